@@ -1,0 +1,154 @@
+import zlib from 'node:zlib';
+import type { HeaderList } from '../protocol/words.ts';
+import { asBuffer } from './ascii.ts';
+import { ByteReader, type ByteSource } from './decoding/byte-reader.ts';
+import { DecodeError } from './decoding/error.ts';
+import { declaredCodings, type Format, identifyFormat } from './decoding/formats.ts';
+import { gunzip } from './decoding/gzip.ts';
+import { OUTPUT_CHUNK_BYTES, pump } from './decoding/pump.ts';
+import { unzstd } from './decoding/zstd.ts';
+import { SNIFF_BYTES } from './mime.ts';
+
+export { DecodeError };
+
+/** The most that is decoded in one blocking call. */
+const MAX_SYNC_BYTES = 4 * 1024 * 1024;
+
+/** The content of a body. With `partial`, an early end of the compressed data is not an error. */
+export async function decodeBody(
+  body: Uint8Array,
+  headers: HeaderList,
+  options: { maxBytes: number; partial?: boolean },
+): Promise<Buffer> {
+  const { maxBytes, partial = false } = options;
+  const codings = declaredCodings(headers);
+  const content =
+    decodeAtOnce(asBuffer(body), codings) ??
+    (await collect(decodeLayers([body], codings, partial, maxBytes), maxBytes + 1));
+  if (!content || content.length > maxBytes) throw tooLarge(maxBytes);
+  return content;
+}
+
+/** As `decodeBody`, in constant memory. Content that precedes a fault is yielded before the error is thrown. */
+export async function* decodeStream(
+  source: AsyncIterable<Uint8Array>,
+  headers: HeaderList,
+  options: { partial?: boolean } = {},
+): AsyncIterable<Uint8Array> {
+  yield* decodeLayers(source, declaredCodings(headers), options.partial ?? false, Number.POSITIVE_INFINITY);
+}
+
+/** At most the first `countBytes` of the content, however large the rest is. */
+export async function decodeStart(
+  body: Uint8Array,
+  headers: HeaderList,
+  options: { countBytes: number; maxBytes: number; partial?: boolean },
+): Promise<Buffer> {
+  const { countBytes, maxBytes, partial = false } = options;
+  const parts: Uint8Array[] = [];
+  let totalBytes = 0;
+  for await (const chunk of decodeLayers([body], declaredCodings(headers), partial, maxBytes)) {
+    parts.push(chunk);
+    totalBytes += chunk.length;
+    if (totalBytes >= countBytes) break;
+  }
+  return Buffer.concat(parts, Math.min(totalBytes, countBytes));
+}
+
+function tooLarge(maxBytes: number): DecodeError {
+  return new DecodeError('too-large', `The body decodes to more than the limit of ${maxBytes} bytes.`);
+}
+
+/** Null once `limitBytes` is reached, so that a bomb is never joined into one buffer. */
+async function collect(source: ByteSource, limitBytes: number): Promise<Buffer | null> {
+  const parts: Uint8Array[] = [];
+  let totalBytes = 0;
+  for await (const chunk of source) {
+    totalBytes += chunk.length;
+    if (totalBytes >= limitBytes) return null;
+    parts.push(chunk);
+  }
+  return Buffer.concat(parts, totalBytes);
+}
+
+/** The usual small, sound body needs no streams. Null leaves everything else, and every fault, to them. */
+function decodeAtOnce(body: Buffer, codings: string[]): Buffer | null {
+  const [coding] = codings;
+  if (coding === undefined) return body;
+  if (codings.length > 1 || body.length > MAX_SYNC_BYTES) return null;
+  const format = identifyFormat(coding, body.subarray(0, SNIFF_BYTES));
+  const options = { maxOutputLength: MAX_SYNC_BYTES };
+  try {
+    switch (format) {
+      case 'plain':
+        return body;
+      case 'gzip': {
+        // The trailer states the size, so one output buffer is usually enough.
+        const statedBytes = body.readUInt32LE(body.length - 4);
+        if (statedBytes > MAX_SYNC_BYTES) return null;
+        return zlib.gunzipSync(body, { ...options, chunkSize: Math.max(statedBytes + 1, 1024) });
+      }
+      case 'zlib':
+        return zlib.inflateSync(body, options);
+      case 'deflate':
+        return zlib.inflateRawSync(body, options);
+      case 'brotli':
+        return zlib.brotliDecompressSync(body, options);
+      case 'zstd':
+        return null;
+    }
+  } catch {
+    return null;
+  }
+}
+
+function decodeLayers(source: ByteSource, codings: string[], partial: boolean, maxBytes: number): ByteSource {
+  return codings.reduce<ByteSource>((outer, coding) => decodeLayer(outer, coding, partial, maxBytes), source);
+}
+
+/** `maxInputBytes` stops a bomb in an outer layer whose inner layer yields nothing. */
+async function* decodeLayer(
+  source: ByteSource,
+  coding: string,
+  partial: boolean,
+  maxInputBytes: number,
+): AsyncGenerator<Buffer> {
+  const input = new ByteReader(Array.isArray(source) ? source : limited(source, maxInputBytes));
+  try {
+    yield* decompress(identifyFormat(coding, await input.peek(SNIFF_BYTES)), input, partial);
+  } catch (error) {
+    if (!(partial && error instanceof DecodeError && error.fault === 'truncated')) throw error;
+  } finally {
+    await input.close();
+  }
+}
+
+async function* limited(source: ByteSource, maxBytes: number): AsyncGenerator<Uint8Array> {
+  let totalBytes = 0;
+  for await (const chunk of source) {
+    // The margin is for the framing of an inner layer, which can outweigh a small content.
+    if (totalBytes > maxBytes + OUTPUT_CHUNK_BYTES) throw tooLarge(maxBytes);
+    totalBytes += chunk.length;
+    yield chunk;
+  }
+}
+
+async function* decompress(format: Format, input: ByteReader, partial: boolean): AsyncGenerator<Buffer> {
+  const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH } = zlib.constants;
+  const flush = format === 'brotli' ? BROTLI_OPERATION_FLUSH : Z_SYNC_FLUSH;
+  const options = { chunkSize: OUTPUT_CHUNK_BYTES, ...(partial && { finishFlush: flush }) };
+  switch (format) {
+    case 'gzip':
+      return yield* gunzip(input);
+    case 'zstd':
+      return yield* unzstd(input);
+    case 'zlib':
+      return yield* pump('deflate', zlib.createInflate(options), input);
+    case 'deflate':
+      return yield* pump('deflate', zlib.createInflateRaw(options), input);
+    case 'brotli':
+      return yield* pump('brotli', zlib.createBrotliDecompress(options), input);
+    case 'plain':
+      for (let chunk = await input.read(); chunk; chunk = await input.read()) yield chunk;
+  }
+}

@@ -1,0 +1,43 @@
+import { type HeaderList, headerValue } from '../../protocol/words.ts';
+import type { Judgement } from '../judgement.ts';
+import { blockedBy, challengedBy } from './refusals.ts';
+
+const WAITING_ROOM: Judgement = { verdict: 'challenge', reason: 'Queue-it sent the request to a waiting room.' };
+const GATE_ADDRESSES: [address: RegExp, judgement: Judgement][] = [
+  [/^https?:\/\/[^/]*\.queue-it\.net[:/]/, WAITING_ROOM],
+  [/^https?:\/\/[^/]*\.captcha-delivery\.com\//, challengedBy('DataDome')],
+  [/^https?:\/\/validate\.perfdrive\.com\//, challengedBy('Radware')],
+  [/^https?:\/\/[^/]*\/\.within\.website\//, challengedBy('Anubis')],
+  [/^https?:\/\/[^/]*\/\.well-known\/sgcaptcha\//, challengedBy('SiteGround')],
+];
+
+/** Headers that only a refusal carries decide alone. Cookies and CDN headers never do. */
+export function recogniseByHeaders(status: number, headers: HeaderList): Judgement | null {
+  for (const [name, rawValue] of headers) {
+    const value = (): string => rawValue.trim().toLowerCase();
+    switch (name.toLowerCase()) {
+      case 'cf-mitigated':
+        if (value() === 'challenge') return challengedBy('Cloudflare');
+        break;
+      case 'x-amzn-waf-action':
+        if (value() === 'challenge' || value() === 'captcha') return challengedBy('AWS WAF');
+        break;
+      case 'x-vercel-mitigated':
+        if (value() === 'challenge') return challengedBy('Vercel');
+        if (value() === 'deny') return blockedBy('Vercel');
+        break;
+      case 'x-dd-b':
+        return challengedBy('DataDome');
+      case 'x-sucuri-block':
+        return blockedBy('Sucuri');
+      case 'x-queueit-redirect':
+        return WAITING_ROOM;
+    }
+  }
+  // Akamai names itself only on responses that its edge made, and not the origin.
+  return status === 403 && /^akamaighost/i.test(headerValue(headers, 'server') ?? '') ? blockedBy('Akamai') : null;
+}
+
+export function recogniseByRedirect(url: string, redirectTo: string): Judgement | null {
+  return GATE_ADDRESSES.find(([address]) => address.test(redirectTo) && !address.test(url))?.[1] ?? null;
+}

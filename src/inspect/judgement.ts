@@ -1,0 +1,6 @@
+import type { Verdict } from '../protocol/words.ts';
+
+export interface Judgement {
+  verdict: Verdict;
+  reason: string | null;
+}

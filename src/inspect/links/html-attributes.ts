@@ -1,0 +1,72 @@
+import { nameSet } from '../markup/names.ts';
+
+/** How an attribute's value is read. A `lazy` value is a requisite only if it looks like a URL. */
+export type AttributeUse = 'page' | 'requisite' | 'srcset' | 'lazy' | 'lazy-srcset' | 'css' | 'document';
+
+const LAZY_SOURCES = nameSet(`data-src data-lazy data-lazy-src data-lazyload data-original data-original-src data-echo
+  data-bg data-background data-background-image data-bg-image data-poster data-src-retina data-hi-res-src
+  data-fallback-src data-flickity-lazyload data-large-src data-full-src data-zoom-image`);
+const LAZY_SETS = nameSet('data-srcset data-lazy-srcset data-original-set data-bgset');
+const HAS_SRC = nameSet(`img image script iframe frame embed audio video source track input bgsound
+  amp-img amp-anim amp-video amp-audio amp-iframe`);
+const HAS_BACKGROUND = nameSet('body table thead tbody tfoot tr td th');
+const SVG_HAS_HREF = nameSet('image use script feimage pattern lineargradient radialgradient textpath mpath filter');
+
+const REQUISITE_RELATION =
+  /(?:^|\s)(?:stylesheet|[\w-]*icon[\w-]*|apple-touch-startup-image|image_src|preload|modulepreload|manifest)(?:\s|$)/;
+/** These name a host, a vocabulary or an endpoint that takes only POST. */
+const UNFETCHED_RELATIONS = nameSet('preconnect dns-prefetch pingback webmention profile');
+const PREVIEW_IMAGES = nameSet('og:image og:image:url og:image:secure_url twitter:image msapplication-tileimage');
+const MAX_RELATION_CHARS = 200;
+
+/** `link`, `base`, `meta` and `param` depend on their other attributes, so the scanner reads those itself. */
+export function attributeUse(element: string, attribute: string): AttributeUse | null {
+  switch (attribute) {
+    case 'class':
+    case 'id':
+    case 'title':
+      return null;
+    case 'href':
+    case 'xlink:href':
+      if (element === 'a' || element === 'area') return 'page';
+      return SVG_HAS_HREF.has(element) ? 'requisite' : null;
+    case 'src':
+      return HAS_SRC.has(element) ? 'requisite' : null;
+    case 'srcset':
+    case 'imagesrcset':
+      return 'srcset';
+    case 'poster':
+      return HAS_SRC.has(element) ? 'requisite' : null;
+    case 'data':
+      return element === 'object' ? 'requisite' : null;
+    case 'background':
+      return HAS_BACKGROUND.has(element) ? 'requisite' : null;
+    case 'srcdoc':
+      return element === 'iframe' ? 'document' : null;
+    case 'style':
+    case 'fill':
+    case 'stroke':
+    case 'filter':
+    case 'mask':
+    case 'clip-path':
+      return 'css';
+    default:
+      if (LAZY_SOURCES.has(attribute)) return 'lazy';
+      return LAZY_SETS.has(attribute) ? 'lazy-srcset' : null;
+  }
+}
+
+export function linkElementUse(rel: string, hasDestination: boolean): 'page' | 'requisite' | null {
+  const relation = rel.slice(0, MAX_RELATION_CHARS).trim().toLowerCase();
+  if (REQUISITE_RELATION.test(relation) || (relation === 'prefetch' && hasDestination)) return 'requisite';
+  return relation.split(/\s+/).every((word) => UNFETCHED_RELATIONS.has(word)) ? null : 'page';
+}
+
+export function isPreviewImage(metaName: string): boolean {
+  return PREVIEW_IMAGES.has(metaName.toLowerCase());
+}
+
+/** Scripts also use the lazy-loading names for flags, colours, JSON and templates. */
+export function looksLikeUrl(value: string): boolean {
+  return /\/|\.[a-z]\w{1,4}(?:$|[?#])/i.test(value) && !/[{}<>"]/.test(value);
+}

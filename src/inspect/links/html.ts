@@ -1,0 +1,198 @@
+import { Source } from '../markup/source.ts';
+import type { Tokenizer } from '../markup/tokenizer.ts';
+import { collapseSpace } from '../text.ts';
+import { cssReferences } from './css.ts';
+import { type AttributeUse, attributeUse, isPreviewImage, linkElementUse, looksLikeUrl } from './html-attributes.ts';
+import type { LinkSet } from './link-set.ts';
+import { parseRefresh } from './refresh.ts';
+import { importMapReferences, scriptReferences } from './script.ts';
+import { srcsetReferences } from './srcset.ts';
+import { resolveUrl } from './url.ts';
+
+export interface PageSummary {
+  title: string | null;
+  /** It has too much text to be a gate or a thin page, so it needs no second look. */
+  isWordy: boolean;
+}
+
+type Content = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' | 'document';
+
+const WORDY_LETTERS = 3000;
+const MAX_TITLE_CHARS = 500;
+/** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
+const MAX_NESTING = 3;
+const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
+
+/** Adds the links of an HTML, XHTML or SVG document in one pass. */
+export function scanPage(source: Source, url: string, links: LinkSet, nesting = 0): PageSummary {
+  const scan = new PageScan(source);
+  scan.run();
+  // The first base element counts for the whole document, wherever it stands.
+  const base = (scan.base === undefined ? null : resolveUrl(scan.base, url, links.encoding)) ?? url;
+  for (const reference of scan.pages) links.add('pages', reference, base);
+  for (const reference of scan.requisites) links.add('requisites', reference, base);
+  if (nesting < MAX_NESTING) {
+    for (const html of scan.documents) scanPage(Source.fromText(html), base, links, nesting + 1);
+  }
+  return { title: scan.title || null, isWordy: scan.letterCount >= WORDY_LETTERS };
+}
+
+class PageScan {
+  readonly pages = new Set<string>();
+  readonly requisites = new Set<string>();
+  readonly documents: string[] = [];
+  base: string | undefined;
+  title: string | undefined;
+  letterCount = 0;
+  private readonly source: Source;
+  private readonly tokens: Tokenizer;
+  /** The attributes already read on this tag; a repeated one is ignored. */
+  private readonly usedAttributes: string[] = [];
+
+  constructor(source: Source) {
+    this.source = source;
+    this.tokens = source.tokenize();
+  }
+
+  run(): void {
+    const { tokens } = this;
+    let content: Content = 'shown';
+    for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+      if (token === 'start') {
+        if (tokens.attributeCount > 0) this.readAttributes();
+        content = this.readElement();
+      } else if (token === 'end') {
+        content = 'shown';
+      } else if (content === 'shown') {
+        if (this.letterCount < WORDY_LETTERS) this.countLetters();
+      } else if (content !== 'unread') {
+        this.readContent(content, this.source.decodeToken(token, tokens.text()));
+      }
+    }
+  }
+
+  private readAttributes(): void {
+    const { tokens, usedAttributes } = this;
+    let usedCount = 0;
+    for (let index = 0; index < tokens.attributeCount; index++) {
+      const name = tokens.attributeName(index);
+      const use = attributeUse(tokens.name, name);
+      if (use === null || (usedCount > 0 && usedAttributes.lastIndexOf(name, usedCount - 1) >= 0)) continue;
+      usedAttributes[usedCount++] = name;
+      this.readValue(use, tokens.attributeValue(index));
+    }
+  }
+
+  private readValue(use: AttributeUse, raw: string): void {
+    if (use === 'page' && raw.startsWith('#')) return;
+    const value = this.source.decodeAttribute(raw);
+    switch (use) {
+      case 'page':
+        this.pages.add(withoutFragment(value));
+        break;
+      case 'requisite':
+        this.requisites.add(withoutFragment(value));
+        break;
+      case 'srcset':
+        this.addRequisites(srcsetReferences(value));
+        break;
+      case 'lazy':
+        this.addRequisites(/url\(/i.test(value) ? cssReferences(value) : [value].filter(looksLikeUrl));
+        break;
+      case 'lazy-srcset':
+        this.addRequisites(srcsetReferences(value).filter(looksLikeUrl));
+        break;
+      case 'css':
+        if (value.includes('(')) this.addRequisites(cssReferences(value));
+        break;
+      case 'document':
+        this.documents.push(value);
+    }
+  }
+
+  /** Returns what the text after this start tag is. */
+  private readElement(): Content {
+    const { tokens } = this;
+    switch (tokens.name) {
+      case 'base':
+        this.base ??= this.attribute('href');
+        return 'shown';
+      case 'link':
+        this.readNamed('href', linkElementUse(this.attribute('rel') ?? '', tokens.attribute('as') !== undefined));
+        return 'shown';
+      case 'meta':
+        this.readMeta();
+        return 'shown';
+      case 'param':
+        if (/^(?:movie|src|url|filename)$/i.test(this.attribute('name') ?? '')) this.readNamed('value', 'lazy');
+        return 'shown';
+      case 'title':
+        return tokens.selfClosed ? 'shown' : tokens.isForeign ? 'unread' : 'title';
+      case 'style':
+        return tokens.selfClosed ? 'shown' : 'style';
+      case 'script': {
+        if (tokens.selfClosed) return 'shown';
+        const type = (this.attribute('type') ?? '').trim().toLowerCase();
+        return type === 'importmap' ? 'import-map' : SCRIPT_TYPE.test(type) ? 'script' : 'unread';
+      }
+      case 'noframes':
+      case 'noembed':
+        return 'document';
+      case 'iframe':
+        return 'unread';
+      default:
+        return 'shown';
+    }
+  }
+
+  private readMeta(): void {
+    if (this.attribute('http-equiv')?.trim().toLowerCase() === 'refresh') {
+      const refresh = parseRefresh(this.attribute('content') ?? '');
+      if (refresh) this.pages.add(refresh.reference);
+    } else if (isPreviewImage(this.attribute('property') ?? this.attribute('name') ?? '')) {
+      this.readNamed('content', 'lazy');
+    }
+  }
+
+  private readContent(content: Content, text: string): void {
+    if (content === 'title') this.title ??= collapseSpace(text).slice(0, MAX_TITLE_CHARS);
+    else if (content === 'style') this.addRequisites(cssReferences(text));
+    else if (content === 'script') this.addRequisites(scriptReferences(text));
+    else if (content === 'import-map') this.addRequisites(importMapReferences(text));
+    else this.documents.push(text);
+  }
+
+  /** Counts letters, digits and, in UTF-8, the lead byte of each other character. */
+  private countLetters(): void {
+    const { input } = this.source;
+    const { textStart, textEnd } = this.tokens;
+    let count = this.letterCount;
+    for (let at = textStart; at < textEnd && count < WORDY_LETTERS; at++) {
+      const code = input.charCodeAt(at);
+      const lower = code | 0x20;
+      if ((lower >= 0x61 && lower <= 0x7a) || (code >= 0x30 && code <= 0x39) || code >= 0xc0) count++;
+    }
+    this.letterCount = count;
+  }
+
+  private readNamed(name: string, use: AttributeUse | null): void {
+    const raw = this.tokens.attribute(name);
+    if (use !== null && raw !== undefined) this.readValue(use, raw);
+  }
+
+  private attribute(name: string): string | undefined {
+    const raw = this.tokens.attribute(name);
+    return raw === undefined ? undefined : this.source.decodeAttribute(raw);
+  }
+
+  private addRequisites(references: string[]): void {
+    for (const reference of references) this.requisites.add(reference);
+  }
+}
+
+/** Makes repeats equal before the costly URL parse. The `#` stays after a space, which would otherwise be trimmed. */
+function withoutFragment(reference: string): string {
+  const at = reference.indexOf('#');
+  if (at <= 0) return reference;
+  return reference.slice(0, reference.charCodeAt(at - 1) <= 0x20 ? at + 1 : at);
+}

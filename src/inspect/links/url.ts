@@ -1,0 +1,58 @@
+import { isAsciiText, percentEncodeByte } from '../ascii.ts';
+import { encodeCharacter } from '../charset.ts';
+
+/** Far above what servers accept. It bounds the cost of host-name conversion, which is not linear. */
+const MAX_REFERENCE_CHARS = 32 * 1024;
+const NON_ASCII_RUN = /[\u0080-\uffff]+/g;
+const ENTER_JIS = '%1B$B';
+const LEAVE_JIS = '%1B(B';
+
+/** The http(s) URL that a reference names, without fragment or credentials. `encoding` is the document's. */
+export function resolveUrl(reference: string, base: string, encoding = 'utf-8'): string | null {
+  if (reference.length > MAX_REFERENCE_CHARS) return null;
+  const url = URL.parse(encodeQuery(reference, encoding), base);
+  if (url === null) return null;
+  let { href } = url;
+  if (!href.startsWith('http://') && !href.startsWith('https://')) return null;
+  if (href.includes('@')) {
+    url.username = '';
+    url.password = '';
+    href = url.href;
+  }
+  const fragmentAt = href.indexOf('#');
+  return fragmentAt < 0 ? href : href.slice(0, fragmentAt);
+}
+
+/** Browsers escape a header's high bytes as they are, which is right for UTF-8 and for any other charset. */
+export function escapeHeaderBytes(value: string): string {
+  return value.replace(/[\x80-\xff]/g, (byte) => percentEncodeByte(byte.charCodeAt(0)));
+}
+
+/** `URL` always writes UTF-8, but a browser writes the query in the document's encoding. */
+function encodeQuery(reference: string, encoding: string): string {
+  if (encoding.startsWith('utf-') || isAsciiText(reference)) return reference;
+  const queryAt = reference.indexOf('?');
+  if (queryAt < 0) return reference;
+  const query = reference.slice(queryAt).replace(NON_ASCII_RUN, (run) => {
+    if (encoding === 'iso-2022-jp') return encodeJisRun(run);
+    return Array.from(run, (character) => escapeBytes(encodeCharacter(character, encoding), character)).join('');
+  });
+  return reference.slice(0, queryAt) + query;
+}
+
+/** ISO-2022-JP is EUC-JP without the high bits, between escape sequences. iconv-lite does not have it. */
+function encodeJisRun(run: string): string {
+  const pieces = Array.from(run, (character) => {
+    const bytes = encodeCharacter(character, 'euc-jp');
+    if (bytes?.length !== 2 || bytes[0] === 0x8e) return escapeBytes(null, character);
+    const sevenBit = bytes.map((byte) => byte & 0x7f);
+    return ENTER_JIS + escapeBytes(sevenBit, character) + LEAVE_JIS;
+  });
+  return pieces.join('').replaceAll(LEAVE_JIS + ENTER_JIS, '');
+}
+
+function escapeBytes(bytes: Uint8Array | null, character: string): string {
+  if (bytes === null) return `%26%23${character.codePointAt(0)}%3B`;
+  const isSafe = (byte: number): boolean => byte > 0x23 && byte < 0x7f;
+  return Array.from(bytes, (byte) => (isSafe(byte) ? String.fromCharCode(byte) : percentEncodeByte(byte))).join('');
+}

@@ -1,0 +1,51 @@
+import { decodeHTML, decodeHTMLAttribute } from 'entities/decode';
+import { isAsciiText } from '../ascii.ts';
+import { decodeAs } from '../charset.ts';
+import { type Syntax, Tokenizer } from './tokenizer.ts';
+
+/**
+ * A document ready for scanning. UTF-8 stays as bytes, one character each, and only the pieces that are used get
+ * decoded. Other encodings are decoded first, because their trail bytes can look like ASCII.
+ */
+export class Source {
+  readonly input: string;
+  readonly syntax: Syntax;
+  readonly holdsBytes: boolean;
+
+  private constructor(input: string, syntax: Syntax, holdsBytes: boolean) {
+    this.input = input;
+    this.syntax = syntax;
+    this.holdsBytes = holdsBytes;
+  }
+
+  static fromBytes(bytes: Buffer, encoding: string, syntax: Syntax): Source {
+    if (encoding !== 'utf-8') return Source.fromText(decodeAs(bytes, encoding), syntax);
+    const bomBytes = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
+    return new Source(bytes.toString('latin1', bomBytes), syntax, true);
+  }
+
+  static fromText(text: string, syntax: Syntax = 'html'): Source {
+    return new Source(text, syntax, false);
+  }
+
+  tokenize(): Tokenizer {
+    return new Tokenizer(this.input, this.syntax);
+  }
+
+  decodeLiteral(raw: string): string {
+    return this.holdsBytes && !isAsciiText(raw) ? Buffer.from(raw, 'latin1').toString('utf8') : raw;
+  }
+
+  decodeAttribute(raw: string): string {
+    const text = this.decodeLiteral(raw);
+    return text.includes('&') ? decodeHTMLAttribute(text) : text;
+  }
+
+  decodeToken(token: 'text' | 'literal', raw: string): string {
+    if (token === 'literal') return this.decodeLiteral(raw);
+    // The attribute rules leave `&copy=3` alone, which is right for a URL in careless XML.
+    if (this.syntax === 'xml') return this.decodeAttribute(raw);
+    const text = this.decodeLiteral(raw);
+    return text.includes('&') ? decodeHTML(text) : text;
+  }
+}

@@ -1,0 +1,205 @@
+import { isSpace } from '../ascii.ts';
+import { ForeignContent } from './foreign-content.ts';
+import { internName } from './names.ts';
+import { rawTextEnd } from './raw-text.ts';
+
+/** `literal` is text in which character references mean nothing: scripts, styles and CDATA. */
+export type Token = 'start' | 'end' | 'text' | 'literal' | 'eof';
+export type Syntax = 'html' | 'xml';
+
+const BANG = 0x21;
+const DOUBLE_QUOTE = 0x22;
+const SINGLE_QUOTE = 0x27;
+const SLASH = 0x2f;
+const LESS = 0x3c;
+const EQUALS = 0x3d;
+const GREATER = 0x3e;
+const QUESTION = 0x3f;
+const COMMENT_END = /--!?>/g;
+
+const isLetter = (code: number): boolean => (code | 0x20) >= 0x61 && (code | 0x20) <= 0x7a;
+
+/**
+ * The WHATWG tokenizer as a cursor that reports offsets and allocates nothing per token. It is written by hand
+ * because every response passes through it: on the Python manual cheerio reads 79 pages/s and htmlparser2 329.
+ * The XML syntax is as forgiving as the HTML one, since real feeds and sitemaps are often not well-formed.
+ */
+export class Tokenizer {
+  /** The lower-case name of the last tag. */
+  name = '';
+  /** The last start tag has no content. HTML elements ignore the slash, so this is for SVG, MathML and XML. */
+  selfClosed = false;
+  /** The last start tag opened an SVG or MathML element inside HTML. */
+  isForeign = false;
+  attributeCount = 0;
+
+  private readonly input: string;
+  private readonly isXml: boolean;
+  private readonly foreign = new ForeignContent();
+  /** Four offsets for each attribute: the start and end of its name, then of its value. */
+  private readonly offsets: number[] = [];
+  private position = 0;
+  private pendingText: 'text' | 'literal' | null = null;
+  textStart = 0;
+  textEnd = 0;
+
+  constructor(input: string, syntax: Syntax = 'html') {
+    this.input = input;
+    this.isXml = syntax === 'xml';
+  }
+
+  next(): Token {
+    const { input } = this;
+    if (this.pendingText !== null) {
+      const token = this.pendingText;
+      this.pendingText = null;
+      return this.emitText(token, this.position, rawTextEnd(input, this.position, this.name));
+    }
+    for (;;) {
+      const at = this.position;
+      if (at >= input.length) return 'eof';
+      if (input.charCodeAt(at) !== LESS || at + 2 >= input.length) return this.readText(at);
+      const second = input.charCodeAt(at + 1);
+      if (isLetter(second)) return this.readTag(at + 1) ? this.open() : 'eof';
+      if (second === SLASH && isLetter(input.charCodeAt(at + 2))) {
+        if (!this.readTag(at + 2)) return 'eof';
+        if (this.foreign.isOpen) this.foreign.close(this.name);
+        return 'end';
+      }
+      if (second !== BANG && second !== SLASH && second !== QUESTION) return this.readText(at);
+      if ((this.isXml || this.foreign.isCurrent) && input.startsWith('<![CDATA[', at)) {
+        const end = this.find(']]>', at + 9);
+        this.emitText('literal', at + 9, end);
+        this.position = end + 3;
+        return 'literal';
+      }
+      this.position = input.startsWith('<!--', at) ? this.commentEnd(at + 4) : this.find('>', at + 2) + 1;
+    }
+  }
+
+  /** The last text token, undecoded. */
+  text(): string {
+    return this.input.slice(this.textStart, this.textEnd);
+  }
+
+  attributeName(index: number): string {
+    return internName(this.input, this.offsets[index * 4] as number, this.offsets[index * 4 + 1] as number);
+  }
+
+  /** Undecoded. */
+  attributeValue(index: number): string {
+    return this.input.slice(this.offsets[index * 4 + 2], this.offsets[index * 4 + 3]);
+  }
+
+  /** The undecoded value of the first attribute with this lower-case name, which is the one that counts. */
+  attribute(name: string): string | undefined {
+    for (let index = 0; index < this.attributeCount; index++) {
+      if (this.attributeName(index) === name) return this.attributeValue(index);
+    }
+    return undefined;
+  }
+
+  private find(needle: string, from: number): number {
+    const at = this.input.indexOf(needle, from);
+    return at < 0 ? this.input.length : at;
+  }
+
+  private readText(start: number): Token {
+    return this.emitText('text', start, this.find('<', start + 1));
+  }
+
+  private emitText(token: Token, start: number, end: number): Token {
+    this.textStart = start;
+    this.textEnd = end;
+    this.position = end;
+    return token;
+  }
+
+  private commentEnd(from: number): number {
+    if (this.input.startsWith('>', from)) return from + 1;
+    if (this.input.startsWith('->', from)) return from + 2;
+    COMMENT_END.lastIndex = from;
+    return COMMENT_END.test(this.input) ? COMMENT_END.lastIndex : this.input.length;
+  }
+
+  private open(): Token {
+    const { name } = this;
+    if (this.isXml) return 'start';
+    this.isForeign =
+      (this.foreign.isOpen || name === 'svg' || name === 'math') && this.foreign.open(name, this.selfClosed);
+    if (this.isForeign) return 'start';
+    this.selfClosed = false;
+    switch (name) {
+      case 'title':
+      case 'textarea':
+        this.pendingText = 'text';
+        break;
+      case 'script':
+      case 'style':
+      case 'iframe':
+      case 'noembed':
+      case 'noframes':
+      case 'xmp':
+      case 'plaintext':
+        this.pendingText = 'literal';
+    }
+    return 'start';
+  }
+
+  /** False when the input ends inside the tag, which then does not exist. */
+  private readTag(nameStart: number): boolean {
+    const { input, offsets } = this;
+    const { length } = input;
+    let at = nameStart + 1;
+    let code = 0;
+    for (; at < length; at++) {
+      code = input.charCodeAt(at);
+      if (code <= GREATER && (code === GREATER || code === SLASH || isSpace(code))) break;
+    }
+    this.name = internName(input, nameStart, at);
+    let used = 0;
+    let afterSlash = false;
+    while (at < length) {
+      code = input.charCodeAt(at);
+      if (code === GREATER) {
+        this.attributeCount = used >> 2;
+        this.selfClosed = afterSlash;
+        this.position = at + 1;
+        return true;
+      }
+      afterSlash = code === SLASH;
+      if (afterSlash || isSpace(code)) {
+        at++;
+        continue;
+      }
+      offsets[used++] = at++;
+      for (; at < length; at++) {
+        code = input.charCodeAt(at);
+        if (code <= GREATER && (code === EQUALS || code === GREATER || code === SLASH || isSpace(code))) break;
+      }
+      offsets[used++] = at;
+      while (at < length && isSpace(input.charCodeAt(at))) at++;
+      let valueStart = at;
+      let valueEnd = at;
+      if (at < length && input.charCodeAt(at) === EQUALS) {
+        at++;
+        while (at < length && isSpace(input.charCodeAt(at))) at++;
+        if (at >= length) break;
+        code = input.charCodeAt(at);
+        if (code === DOUBLE_QUOTE || code === SINGLE_QUOTE) {
+          valueStart = at + 1;
+          valueEnd = this.find(code === DOUBLE_QUOTE ? '"' : "'", valueStart);
+          at = valueEnd + 1;
+        } else {
+          valueStart = at;
+          while (at < length && input.charCodeAt(at) !== GREATER && !isSpace(input.charCodeAt(at))) at++;
+          valueEnd = at;
+        }
+      }
+      offsets[used++] = valueStart;
+      offsets[used++] = valueEnd;
+    }
+    this.position = length;
+    return false;
+  }
+}

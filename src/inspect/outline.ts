@@ -1,0 +1,146 @@
+import { parseRefresh } from './links/refresh.ts';
+import { resolveUrl } from './links/url.ts';
+import { nameSet } from './markup/names.ts';
+import type { Source } from './markup/source.ts';
+import type { Tokenizer } from './markup/tokenizer.ts';
+import { BLOCK_ELEMENTS, collapseSpace, UNSEEN_ELEMENTS } from './text.ts';
+
+/** A closer look at a page with little text. What it says is kept apart from what it does, so quoting is harmless. */
+export interface Outline {
+  title: string;
+  /** All visible text, a line for each block. */
+  text: string;
+  headings: string[];
+  /** The lines of `text` that are not headings, without quotations and code. */
+  statements: string[];
+  /** The fallback text of its frames. */
+  frameText: string;
+  /** Ids, classes, field names and the addresses it loads, as `element.attribute=value` lines. */
+  markup: string;
+  /** The code of its inline scripts. */
+  code: string;
+  scriptSources: string[];
+  /** Unresolved sources of images, media and frames. */
+  pictures: string[];
+  anchorCount: number;
+  formCount: number;
+  /** Fields that a person fills in, other than a CAPTCHA's answer. */
+  fieldCount: number;
+  hasArticle: boolean;
+  /** A meta refresh loads the same URL again. */
+  reloadsItself: boolean;
+}
+
+const HEADINGS = nameSet('h1 h2 h3 h4 h5 h6');
+const QUOTING = nameSet('q blockquote code pre samp kbd cite');
+const PICTURES = nameSet('img video audio source iframe frame embed object');
+const MARKUP_ATTRIBUTES = nameSet('id class name src action');
+const NOT_TYPED = /^(?:hidden|submit|button|image|checkbox|reset)$/i;
+const ANSWER_FIELD = /captcha|answer|challenge|turnstile|verif|^(?:code|solution|field-keywords)$/i;
+/** Enough to show that a page is not scant; it bounds the work of every later pattern. */
+const MAX_TEXT_CHARS = 8000;
+
+export function outlinePage(source: Source, url: string, title: string | null): Outline {
+  const outline: Outline = {
+    title: title ?? '',
+    text: '',
+    headings: [],
+    statements: [],
+    frameText: '',
+    markup: '',
+    code: '',
+    scriptSources: [],
+    pictures: [],
+    anchorCount: 0,
+    formCount: 0,
+    fieldCount: 0,
+    hasArticle: false,
+    reloadsItself: false,
+  };
+  const tokens = source.tokenize();
+  let inside = '';
+  let inHeading = false;
+  let quoteDepth = 0;
+  let line = '';
+  let statement = '';
+
+  const endLine = (): void => {
+    const text = line === '' ? '' : collapseSpace(line).slice(0, MAX_TEXT_CHARS);
+    // Some gates park kilobytes of punctuation-only code in hidden elements.
+    if (text !== '' && outline.text.length < MAX_TEXT_CHARS && /[\p{L}\p{N}]/u.test(text)) {
+      outline.text += outline.text === '' ? text : `\n${text}`;
+      (inHeading ? outline.headings : outline.statements).push(collapseSpace(statement).slice(0, MAX_TEXT_CHARS));
+    }
+    line = '';
+    statement = '';
+  };
+
+  for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+    if (token === 'text' || token === 'literal') {
+      if (inside === 'code') outline.code += `${tokens.text()}\n`;
+      else if (inside === 'iframe') outline.frameText += tokens.text();
+      else if (inside === '' && outline.text.length < MAX_TEXT_CHARS) {
+        const text = source.decodeToken(token, tokens.text());
+        line += text;
+        statement += quoteDepth > 0 ? '"' : text;
+      }
+      continue;
+    }
+    const { name } = tokens;
+    if (BLOCK_ELEMENTS.has(name)) endLine();
+    if (HEADINGS.has(name)) inHeading = token === 'start';
+    else if (QUOTING.has(name)) quoteDepth = Math.max(0, quoteDepth + (token === 'start' ? 1 : -1));
+    inside = token === 'start' && !tokens.selfClosed && UNSEEN_ELEMENTS.has(name) ? name : '';
+    if (inside === 'script' && !/json|template|html/i.test(tokens.attribute('type') ?? '')) inside = 'code';
+    if (token === 'start') noteElement(outline, source, tokens, url);
+  }
+  endLine();
+  return outline;
+}
+
+function noteElement(outline: Outline, source: Source, tokens: Tokenizer, url: string): void {
+  const { name } = tokens;
+  const attribute = (key: string): string => source.decodeAttribute(tokens.attribute(key) ?? '');
+  // The id of a heading or an anchor repeats what the text says.
+  if (!HEADINGS.has(name) && name !== 'a' && name.length <= 32) {
+    for (let index = 0; index < tokens.attributeCount; index++) {
+      const key = tokens.attributeName(index);
+      if (MARKUP_ATTRIBUTES.has(key))
+        outline.markup += `${name}.${key}=${tokens.attributeValue(index).slice(0, 300)}\n`;
+    }
+  }
+  if (PICTURES.has(name)) {
+    const picture = attribute('data-src') || attribute('src') || attribute('srcset') || attribute('data');
+    if (picture !== '') outline.pictures.push(picture);
+  }
+  switch (name) {
+    case 'a':
+      if (tokens.attribute('href') !== undefined) outline.anchorCount++;
+      break;
+    case 'article':
+      outline.hasArticle = true;
+      break;
+    case 'form':
+      outline.formCount++;
+      break;
+    case 'input':
+    case 'textarea':
+    case 'select':
+      if (!NOT_TYPED.test(attribute('type')) && !ANSWER_FIELD.test(attribute('name') || attribute('id'))) {
+        outline.fieldCount++;
+      }
+      break;
+    case 'script':
+      if (attribute('src') !== '') outline.scriptSources.push(attribute('src'));
+      break;
+    case 'link':
+      if (/stylesheet/i.test(attribute('rel'))) outline.markup += `link.href=${attribute('href').slice(0, 300)}\n`;
+      break;
+    case 'meta': {
+      const refresh = /^refresh$/i.test(attribute('http-equiv')) ? parseRefresh(attribute('content')) : null;
+      if (!refresh) break;
+      outline.markup += `meta.refresh=${refresh.reference.slice(0, 300)}\n`;
+      outline.reloadsItself ||= resolveUrl(refresh.reference, url) === url;
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { STATUS_CODES } from 'node:http';
+import { type HeaderList, headerValue } from '../protocol/words.ts';
+import type { Judgement } from './judgement.ts';
+import { escapeHeaderBytes, resolveUrl } from './links/url.ts';
+
+export interface StatusJudgement extends Judgement {
+  redirectTo: string | null;
+}
+
+/** What the status line and Location claim, before the body is looked at. */
+export function judgeStatus(url: string, status: number, headers: HeaderList): StatusJudgement {
+  if (isSuccess(status) || status === 304) return { verdict: 'ok', reason: null, redirectTo: null };
+  const answered = `The server answered ${`${status} ${STATUS_CODES[status] ?? ''}`.trim()}`;
+  const fail = (verdict: Judgement['verdict'], detail = ''): StatusJudgement => ({
+    verdict,
+    reason: `${answered}${detail}.`,
+    redirectTo: null,
+  });
+  if (status >= 300 && status < 400) {
+    const location = headerValue(headers, 'location')?.trim();
+    if (!location) return fail('server-error', ' without a Location');
+    const redirectTo = resolveUrl(escapeHeaderBytes(location), url);
+    if (redirectTo === null) return fail('server-error', ' with a Location that is not an http or https URL');
+    return { verdict: 'redirect', reason: null, redirectTo };
+  }
+  if (status === 429) return fail('throttled');
+  if (status === 503 && headerValue(headers, 'retry-after') !== undefined)
+    return fail('throttled', ' with Retry-After');
+  return fail(status >= 400 && status < 500 ? 'client-error' : 'server-error');
+}
+
+export function isSuccess(status: number): boolean {
+  return status >= 200 && status < 300;
+}
