@@ -14,6 +14,8 @@ export interface RuledPage {
 
 /** Building a tree takes time that grows with the square of its depth. Browsers stop nesting at 512. */
 const MAX_TREE_DEPTH = 2000;
+/** The same holds for the attributes of one tag. */
+const MAX_ATTRIBUTES = 1000;
 const NEEDS_NO_END_TAG = nameSet(`area base br col embed hr img input link meta param source track wbr
   p li dd dt td th tr option optgroup thead tbody tfoot colgroup rt rp a`);
 
@@ -105,8 +107,10 @@ export class RuleCheck {
   }
 
   private async hasElement(selector: string): Promise<boolean> {
-    if (!this.tree && nestsTooDeeply(this.page.html)) {
-      throw new Error(`the page nests elements more than ${MAX_TREE_DEPTH} deep`);
+    if (!this.tree && isTooIntricate(this.page.html)) {
+      throw new Error(
+        `the page has over ${MAX_TREE_DEPTH} levels of nesting, or over ${MAX_ATTRIBUTES} attributes on one tag`,
+      );
     }
     this.tree ??= await parseTree(this.page.html);
     return this.tree.root().find(selector).length > 0;
@@ -118,11 +122,12 @@ async function parseTree(html: string): Promise<CheerioAPI> {
   return load(html, { scriptingEnabled: false });
 }
 
-/** An estimate: an end tag closes everything opened since its start tag, and a stray one closes nothing. */
-function nestsTooDeeply(html: string): boolean {
+/** Depth is estimated: an end tag closes everything opened since its start tag, and a stray one nothing. */
+function isTooIntricate(html: string): boolean {
   const tokens = new Tokenizer(html);
   const open: string[] = [];
   for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+    if (tokens.attributeCount > MAX_ATTRIBUTES) return true;
     if ((token !== 'start' && token !== 'end') || NEEDS_NO_END_TAG.has(tokens.name)) continue;
     if (token === 'end') {
       const depth = open.lastIndexOf(tokens.name);

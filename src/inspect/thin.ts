@@ -19,6 +19,7 @@ const CHANGES_EACH_TIME = new RegExp(
   ].join('|'),
   'gi',
 );
+const MAY_HOLD_ID = /\d[\w.:-]|[\w:-]\d/;
 /** A word with a short number, such as `page12`, is a name and not an id. */
 const NUMBERED_WORD = /^(?![a-f]+\d)(?=[a-z]*[aeiouy])[A-Za-z][a-z]{3,}\d{1,4}$/;
 
@@ -26,10 +27,12 @@ const NUMBERED_WORD = /^(?![a-f]+\d)(?=[a-z]*[aeiouy])[A-Za-z][a-z]{3,}\d{1,4}$/
 export function describeThinPage(page: Outline, url: string, pageLinks: string[]): ThinPage | null {
   if (page.text.length >= MAX_THIN_CHARS || pageLinks.length > MAX_THIN_LINKS) return null;
   const ownAddresses = spellingsOf(url);
+  const origin = url.slice(0, url.indexOf('/', 'https://'.length));
+  const shorten = (link: string): string => (link.startsWith(`${origin}/`) ? link.slice(origin.length) : link);
   const clean = (text: string): string => withoutIds(withoutAny(text.slice(0, MAX_PIECE_CHARS), ownAddresses));
   const gateLike = resemblesGate(page);
   const pictures = page.pictures.slice(0, MAX_PICTURES).map((picture) => {
-    const address = (resolveUrl(picture, url) ?? picture).slice(0, MAX_PIECE_CHARS);
+    const address = shorten(resolveUrl(picture, url) ?? picture).slice(0, MAX_PIECE_CHARS);
     // The id in a photo's name is all that tells gallery pages apart; a gate's picture gets a new id each time.
     return gateLike ? clean(address) : address.replace(/\?.*/, (query) => withoutIds(query, 10));
   });
@@ -38,9 +41,10 @@ export function describeThinPage(page: Outline, url: string, pageLinks: string[]
       .toLowerCase()
       .match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
   return {
-    shape: [clean(page.title).replace(/\s+/g, ' ').trim(), ...new Set([...pageLinks.map(clean), ...pictures])].join(
-      '\n',
-    ),
+    shape: [
+      clean(page.title).replace(/\s+/g, ' ').trim(),
+      ...new Set([...pageLinks.map(shorten).map(clean), ...pictures]),
+    ].join('\n'),
     words: [...new Set(words)],
     gateLike,
   };
@@ -72,7 +76,7 @@ function withoutAny(text: string, addresses: string[]): string {
 }
 
 function withoutIds(text: string, minIdChars = 6): string {
-  if (!/\d/.test(text)) return text;
+  if (!MAY_HOLD_ID.test(text)) return text;
   return text
     .replace(CHANGES_EACH_TIME, '')
     .replace(/[\w-]{20,}/g, (run) => (/\d/.test(run) && /[a-z][A-Z]/.test(run) ? '' : run))

@@ -20,7 +20,7 @@ const PREVIEW_IMAGES = nameSet('og:image og:image:url og:image:secure_url twitte
 const MAX_RELATION_CHARS = 200;
 
 /** `link`, `base`, `meta` and `param` depend on their other attributes, so the scanner reads those itself. */
-export function attributeUse(element: string, attribute: string): AttributeUse | null {
+export function attributeUse(element: string, attribute: string, mayBeSvg: boolean): AttributeUse | null {
   switch (attribute) {
     case 'class':
     case 'id':
@@ -29,7 +29,7 @@ export function attributeUse(element: string, attribute: string): AttributeUse |
     case 'href':
     case 'xlink:href':
       if (element === 'a' || element === 'area') return 'page';
-      return SVG_HAS_HREF.has(element) ? 'requisite' : null;
+      return mayBeSvg && SVG_HAS_HREF.has(element) ? 'requisite' : null;
     case 'src':
       return HAS_SRC.has(element) ? 'requisite' : null;
     case 'srcset':

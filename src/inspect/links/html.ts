@@ -22,6 +22,16 @@ const MAX_TITLE_CHARS = 500;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
 const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
+/**
+ * A run of text and tidy tags that cannot hold a link. Most of a page is that, and a compiled pattern crosses it
+ * faster than the tokenizer: 1,300 against 850 pages/s on the Python manual. The counts bound its stack.
+ */
+const LINKLESS_RUN = new RegExp(
+  '(?:[^<]*<(?:/[a-z][a-z0-9]*|' +
+    '(?!script|style|title|textarea|iframe|noembed|noframes|xmp|plaintext|svg|math|base)[a-z][a-z0-9]*' +
+    '(?: (?:(?:class|id|title|role|lang|dir|colspan)="|href="#)[^"]*"){0,8}(?: ?/)?)>){0,500}',
+  'y',
+);
 
 /** Adds the links of an HTML, XHTML or SVG document in one pass. */
 export function scanPage(source: Source, url: string, links: LinkSet, nesting = 0): PageSummary {
@@ -68,6 +78,7 @@ class PageScan {
       } else if (content !== 'unread') {
         this.readContent(content, this.source.decodeToken(token, tokens.text()));
       }
+      if (token !== 'text' && content === 'shown' && this.letterCount >= WORDY_LETTERS) tokens.skip(LINKLESS_RUN);
     }
   }
 
@@ -76,7 +87,7 @@ class PageScan {
     let usedCount = 0;
     for (let index = 0; index < tokens.attributeCount; index++) {
       const name = tokens.attributeName(index);
-      const use = attributeUse(tokens.name, name);
+      const use = attributeUse(tokens.name, name, tokens.isForeign || this.source.syntax === 'xml');
       if (use === null || (usedCount > 0 && usedAttributes.lastIndexOf(name, usedCount - 1) >= 0)) continue;
       usedAttributes[usedCount++] = name;
       this.readValue(use, tokens.attributeValue(index));

@@ -77,6 +77,13 @@ export class Tokenizer {
     }
   }
 
+  /** Jumps over what a sticky pattern matches here. It must match only whole tokens that leave the state as it is. */
+  skip(pattern: RegExp): void {
+    if (this.pendingText !== null || this.foreign.isOpen) return;
+    pattern.lastIndex = this.position;
+    if (pattern.test(this.input)) this.position = pattern.lastIndex;
+  }
+
   /** The last text token, undecoded. */
   text(): string {
     return this.input.slice(this.textStart, this.textEnd);
