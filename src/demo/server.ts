@@ -1,0 +1,107 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
+import { challengePage } from './challenge-page.ts';
+import type { HiddenLimit, LimitAnswer } from './limits.ts';
+import { HTML_TYPE, type Resource, type Site } from './site.ts';
+import { createSites } from './sites/index.ts';
+
+export interface PracticeWeb {
+  port: number;
+  /** The front page of each site. */
+  seeds: string[];
+  close(): Promise<void>;
+}
+
+const TEXT_TYPE = 'text/plain; charset=utf-8';
+
+/** Serves every practice site from one loopback port, told apart by the Host header. */
+export async function startPracticeWeb(options: { port?: number } = {}): Promise<PracticeWeb> {
+  const hosts = new Map<string, { site: Site; limit: HiddenLimit }>(
+    createSites().map((site) => [site.options.host, { site, limit: site.options.createLimit() }]),
+  );
+  const originOf = (host: string, port: number | undefined): string => `http://${host}:${port}`;
+
+  const server = createServer((request, response) => {
+    const host = (request.headers.host ?? '').toLowerCase().replace(/\.?(?::\d+)?$/, '');
+    const entry = hosts.get(host);
+    if (!entry) {
+      const origins = [...hosts.keys()].map((name) => originOf(name, request.socket.localPort));
+      return send(request, response, 404, { type: TEXT_TYPE, body: `No such site. Try:\n${origins.join('\n')}\n` });
+    }
+    const answer = entry.limit.answer(performance.now());
+    const respond = (): void => serve(entry.site, originOf(host, request.socket.localPort), answer, request, response);
+    if (answer.delayMs === 0) return respond();
+    const timer = setTimeout(respond, answer.delayMs);
+    response.once('close', () => clearTimeout(timer));
+  });
+  // Longer than the holds that the limits cause, so that a connection is not closed just as it is reused.
+  server.keepAliveTimeout = 60_000;
+  await once(server.listen(options.port ?? 0, '127.0.0.1'), 'listening');
+
+  const { port } = server.address() as AddressInfo;
+  return {
+    port,
+    seeds: [...hosts.keys()].map((host) => `${originOf(host, port)}/`),
+    close: () =>
+      new Promise((resolve) => {
+        server.close(() => resolve());
+        server.closeAllConnections();
+      }),
+  };
+}
+
+function serve(
+  site: Site,
+  origin: string,
+  answer: LimitAnswer,
+  request: IncomingMessage,
+  response: ServerResponse,
+): void {
+  for (const [name, value] of answer.headers) response.setHeader(name, value);
+  const [status, resource] = choose(site, origin, answer, request);
+  if (status === 405) response.setHeader('Allow', 'GET, HEAD');
+  if (status !== 200 || answer.challenge) {
+    response.setHeader('Cache-Control', 'no-store');
+    send(request, response, status, resource);
+    return;
+  }
+  // Weak, because one tag stands for every content encoding.
+  const tag = `"${createHash('sha256').update(resource.body).digest('hex').slice(0, 16)}"`;
+  response.setHeader('ETag', `W/${tag}`);
+  if (request.headers['if-none-match']?.includes(tag)) response.writeHead(304, { Vary: 'Accept-Encoding' }).end();
+  else send(request, response, 200, resource);
+}
+
+function choose(site: Site, origin: string, answer: LimitAnswer, request: IncomingMessage): [number, Resource] {
+  const path = request.url?.split('?', 1)[0] ?? '/';
+  if (answer.challenge) {
+    const reference = createHash('sha256').update(path).digest('hex').slice(0, 12);
+    return [answer.status, { type: HTML_TYPE, body: challengePage(site.options.host, reference) }];
+  }
+  if (answer.status === 429) return [429, site.notice('Too many requests', 'Please slow down and try again shortly.')];
+  if (answer.status !== 200) return [answer.status, site.notice('We are very busy', 'Please try again shortly.')];
+  if (request.method !== 'GET' && request.method !== 'HEAD') {
+    return [405, { type: TEXT_TYPE, body: 'This site can only be read.\n' }];
+  }
+  const resource = site.get(path, origin);
+  return resource ? [200, resource] : [404, site.notice('Page not found', 'It may have moved, or never existed.')];
+}
+
+function send(request: IncomingMessage, response: ServerResponse, status: number, { type, body }: Resource): void {
+  const accepted = (request.headers['accept-encoding'] ?? '')
+    .toLowerCase()
+    .split(',')
+    .filter((item) => !/;\s*q=0(?:\.0*)?\s*$/.test(item))
+    .map((item) => item.split(';', 1)[0]?.trim());
+  const encoding = ['br', 'gzip'].find((name) => accepted.includes(name));
+  let bytes: Buffer = Buffer.from(body);
+  // Brotli's default quality is slow enough to show up in the latencies that the crawler measures.
+  if (encoding === 'br') bytes = brotliCompressSync(bytes, { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } });
+  if (encoding === 'gzip') bytes = gzipSync(bytes);
+  if (encoding) response.setHeader('Content-Encoding', encoding);
+  response.writeHead(status, { 'Content-Type': type, 'Content-Length': bytes.length, Vary: 'Accept-Encoding' });
+  response.end(bytes);
+}
