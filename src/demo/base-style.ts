@@ -36,6 +36,7 @@ footer b { display: block; color: var(--ink); }
 .grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(var(--card, 230px), 1fr)); gap: 32px 24px; margin-top: 24px; }
 .split { display: grid; grid-template-columns: var(--columns, 1fr 1fr); gap: 32px 56px; align-items: start; }
 .split > * { min-width: 0; }
+.card .meta { display: block; margin-top: 2px; }
 .more { margin-top: 56px; }
 .pager { display: flex; flex-wrap: wrap; justify-content: center; gap: 6px; margin-top: 40px; font: 14px/34px var(--sans); }
 .pager > * { min-width: 36px; border: 1px solid var(--line); border-radius: var(--radius, 6px); text-align: center; }

@@ -5,9 +5,25 @@ import { Random } from '../random.ts';
 import { type Page, Site } from '../site.ts';
 
 const VERSIONS = list('v6, v5, v4, v3, v2, v1');
-const RESOURCES = list(
-  'stream, topic, queue, schema, snapshot, cursor, worker, schedule, webhook, bucket, index, replica, lease, metric, alert',
-);
+const PURPOSES = {
+  stream: 'An ordered log of events that is only ever added to.',
+  topic: 'A name under which many services hear the same event.',
+  queue: 'Work that waits until exactly one service takes it.',
+  schema: 'The shape that an event must have to be accepted.',
+  snapshot: 'The state of a stream, frozen at one moment.',
+  cursor: 'A bookmark that remembers how far a reader got.',
+  worker: 'A function that runs once for each new event.',
+  schedule: 'Events that are sent by the clock or the calendar.',
+  webhook: 'Delivery of events to a service outside the project.',
+  bucket: 'Storage for payloads too large to travel inline.',
+  index: 'A quick way to find events by one of their fields.',
+  replica: 'A copy of a stream, kept up to date in another region.',
+  lease: 'The sole right to a piece of work, for a limited time.',
+  metric: 'A running count or average over passing events.',
+  alert: 'A message that is sent when a metric crosses a line.',
+  pipeline: 'Several workers joined so that each feeds the next.',
+};
+const RESOURCES = Object.keys(PURPOSES);
 const ACTIONS = Object.entries({
   create: 'Creates a {resource} and returns it once every replica has agreed.',
   get: 'Returns the current state of one {resource}.',
@@ -25,7 +41,7 @@ const ACTIONS = Object.entries({
   describe: 'Explains how a {resource} is set up and what depends on it.',
 });
 const REMARKS = [
-  'the call is safe to repeat: a second request with the same key within {10-60} minutes returns the first result.',
+  'the call is safe to repeat: a second request with the same key within {10|15|30|60} minutes returns the first result.',
   'changes to a {resource} reach every region in about {2-9}00 milliseconds, and reads in the same session see them at once.',
   'if the connection drops, the client tries again up to {3-8} times, waiting a little longer each time.',
   'a project can hold {2-50},000 of these, and the dashboard warns you at {80|90} per cent.',
@@ -34,11 +50,11 @@ const REMARKS = [
   'in tests, the in-memory driver behaves the same way, except that it {never times out|keeps no history|has a single region}.',
 ];
 const OPTIONS = [
-  ['timeout', 'number', 'Milliseconds to wait for an answer. The default is {2-30}000.'],
+  ['timeout', 'number', 'Milliseconds to wait for an answer. The default is {5|10|30}000.'],
   ['region', 'string', 'Where to run the call. The default is the nearest region.'],
   ['signal', 'AbortSignal', 'Cancels the call when it is aborted.'],
   ['dryRun', 'boolean', 'Reports what would happen, and does nothing.'],
-  ['labels', 'string[]', 'Up to {8-32} labels to attach to the audit entry.'],
+  ['labels', 'string[]', 'Up to {8|16|32} labels to attach to the audit entry.'],
 ] as const;
 
 const STYLE = `
@@ -122,9 +138,9 @@ function summarise(template: string, resource: string): string {
 }
 
 function resourceCards(version: string): string {
-  const card = (resource: string): string =>
-    `<a class="card" href="/${version}/${resource}/"><b>${capitalise(resource)}</b> <span class="meta">${summarise('Create, watch and manage a {resource}.', resource)}</span></a>`;
-  return `<div class="grid">${each(RESOURCES, card)}</div>`;
+  const card = ([resource, purpose]: [string, string]): string =>
+    `<a class="card" href="/${version}/${resource}/"><b>${capitalise(resource)}</b> <span class="meta">${purpose}</span></a>`;
+  return `<div class="grid">${each(Object.entries(PURPOSES), card)}</div>`;
 }
 
 function manualPage(version: string, current: string, title: string, content: string): Page {

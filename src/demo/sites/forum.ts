@@ -46,9 +46,9 @@ const STYLE = `
 body { font-size: 15px; }
 .masthead { background: #fff; box-shadow: 0 1px 3px #1f2a1e1a; }
 main.wrap { padding-top: 28px; }
-h1 { font-size: 30px; letter-spacing: -.02em; }
+h1 { margin-bottom: 20px; font-size: 30px; letter-spacing: -.02em; }
 .banner { position: relative; margin-bottom: 24px; overflow: hidden; border-radius: 14px; color: #fff; }
-.banner img { width: 100%; height: 210px; object-fit: cover; object-position: 50% 72%; }
+.banner img { width: 100%; height: 280px; object-fit: cover; object-position: 50% 64%; }
 .banner div { position: absolute; inset: 0; display: grid; align-content: end; padding: 12px 28px; background: linear-gradient(transparent, #10302fb0); }
 .banner h1 { margin-bottom: 4px; }
 .split { --columns: 1fr 280px; gap: 24px; }
@@ -113,7 +113,7 @@ export function createForum(): Site {
       };
     });
 
-  site.image('/banner.svg', () => landscape('allotments', 'forest', 'noon'));
+  site.image('/banner.svg', () => landscape('allotments', 'forest', 'mist'));
   for (const [index, colour] of BADGE_COLOURS.entries())
     site.image(`/badges/${index}.svg`, () => flower(colour, 5 + (index % 4)));
   site.noticePage('/new', 'Members only', 'Ask at the big shed on a Sunday morning for an account.');

@@ -8,7 +8,7 @@ import { createRecipes } from './recipes.ts';
 import { createShop } from './shop.ts';
 import { createWiki } from './wiki.ts';
 
-/** Each site has about as many URLs as its limit lets through in four minutes, so that they finish together. */
+/** Each site has about as many URLs as its limit lets through in three or four minutes. */
 export function createSites(): Site[] {
   const creators = [
     createShop,

@@ -97,14 +97,14 @@ footer { font-family: var(--sans); }
 .front > .story p { font-size: 18px; }
 .front aside { padding-left: 32px; border-left: 1px solid var(--line); }
 .front aside .story + .story { padding-top: 16px; border-top: 1px solid var(--line); }
-.story img { width: 100%; margin-bottom: 14px; aspect-ratio: 16 / 9; object-fit: cover; }
+.story img { width: 100%; margin-bottom: 14px; aspect-ratio: 5 / 3; object-fit: cover; object-position: bottom; }
 .story h3 { font-size: 21px; }
 .story p { color: var(--muted); font-size: 15px; line-height: 1.45; }
 .story .kicker { margin-bottom: 6px; font-size: 11px; }
 .more { margin-top: 32px; padding-top: 16px; border-top: 1px solid var(--ink); }
 .report { max-width: 720px; margin: 16px auto 0; font-size: 19px; }
 .report .lead { font-size: 21px; line-height: 1.4; }
-.report img { width: 100%; margin: 20px 0 28px; aspect-ratio: 2; object-fit: cover; }
+.report img { width: 100%; margin: 20px 0 28px; }
 .report img + p::first-letter { initial-letter: 2; margin-right: 8px; font-weight: 700; }
 `;
 

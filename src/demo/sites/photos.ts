@@ -23,7 +23,7 @@ const LIGHTS: [Sky, string][] = [
 const NOTES = [
   'it is a walk of {4-14} kilometres to {place}, the last of them {without a path|through wet bracken|over loose stone}.',
   'we had come {twice|three times|every month} that year and gone home with nothing, because the cloud never lifted.',
-  'this time the wind dropped {just as we arrived|after an hour of waiting|without warning}, and the far ridges separated one by one.',
+  'that day the wind dropped {just as we arrived|after an hour of waiting|without warning}, and the far ridges separated one by one.',
   'a long lens flattens the distance, so that each line of land reads as a single tone, a little paler than the one in front.',
   'the light held for about {3-12} minutes, which was enough for {two|five|seven} frames and half a flask of tea.',
   'the tripod stood on {a sheep wall|a flat boulder|frozen turf}, weighted with a rucksack to keep it still.',

@@ -98,6 +98,7 @@ main.wrap { padding-top: 16px; }
 .card img { margin-bottom: 12px; border-radius: 18px; }
 .card b { display: block; line-height: 1.35; }
 .method { --columns: 1fr 2fr; margin-top: 40px; }
+.method p + h2 { margin-top: 28px; }
 .method aside { padding: 28px; border: 1px solid var(--line); border-radius: 20px; background: #fff; }
 .method ul, .method ol { margin: 0; padding: 0; list-style: none; }
 .method ul li { padding: 8px 0; border-top: 1px dashed var(--line); }

@@ -18,7 +18,7 @@ const CHAPTERS = {
     'gales blow on some {30-70} days a year, though frost is rare and snow seldom lies.',
   ],
   History: [
-    '{shell middens|a ring of standing stones|traces of field walls} show that people lived here at least {2-5},000 years ago.',
+    '{shell middens|standing stones|traces of field walls} show that people lived here at least {2-5},000 years ago.',
     'the population peaked at {90-400} in 18{30-80}, when {kelp burning|the herring fishery|slate quarrying} gave work to most households.',
     'after the storm of 19{10-50} destroyed the pier, many families moved to {neighbour}.',
     'the lighthouse was automated in 19{60-95}, and its cottages now serve as {a hostel|a bird observatory|a weather station}.',
