@@ -1,0 +1,31 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
+
+const STAMP = join(ROOT, 'dist', '.source-digest');
+
+function sourceDigest(): string {
+  const hash = createHash('sha256');
+  for (const name of ['package.json', 'package-lock.json', 'scripts/bundles.ts']) hash.update(readFileSync(join(ROOT, name)));
+  for (const folder of ['src', 'electron', 'renderer']) {
+    for (const entry of readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
+      if (entry.isFile()) hash.update(entry.name).update(readFileSync(join(entry.parentPath, entry.name)));
+    }
+  }
+  return hash.digest('hex');
+}
+
+export function clean(): void {
+  rmSync(join(ROOT, 'dist'), { recursive: true, force: true });
+}
+
+/** Leaves a current build alone, since a crawl in another terminal may be running from it. */
+export async function buildAll(): Promise<void> {
+  const digest = sourceDigest();
+  if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === digest) return;
+  clean();
+  await Promise.all([nodeBundles, preloadBundle, rendererBundle('production')].map((options) => build(options)));
+  writeFileSync(STAMP, digest);
+}

@@ -1,0 +1,46 @@
+import { fileURLToPath } from 'node:url';
+import type { BuildOptions } from 'esbuild';
+
+export const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+const common: BuildOptions = { absWorkingDir: ROOT, bundle: true, logLevel: 'warning' };
+
+export const nodeBundles: BuildOptions = {
+  ...common,
+  entryPoints: {
+    cli: 'src/cli/main.ts',
+    'engine-worker': 'src/crawl/worker.ts',
+    'inspect-worker': 'src/inspect/worker.ts',
+    'query-worker': 'src/analysis/worker.ts',
+    'electron-main': 'electron/main.ts',
+  },
+  outdir: 'dist',
+  platform: 'node',
+  target: 'node20.19',
+  format: 'esm',
+  splitting: true,
+  packages: 'external',
+};
+
+/** A sandboxed preload has to be one CommonJS file. */
+export const preloadBundle: BuildOptions = {
+  ...common,
+  entryPoints: ['electron/preload.ts'],
+  outfile: 'dist/preload.cjs',
+  format: 'cjs',
+  external: ['electron'],
+};
+
+export function rendererBundle(mode: 'production' | 'development'): BuildOptions {
+  return {
+    ...common,
+    entryPoints: ['renderer/main.tsx', 'renderer/index.html'],
+    outdir: 'dist/renderer',
+    format: 'esm',
+    target: 'chrome140',
+    minify: mode === 'production',
+    sourcemap: mode === 'development' && 'inline',
+    define: { 'process.env.NODE_ENV': JSON.stringify(mode) },
+    loader: { '.html': 'copy', '.woff2': 'file' },
+  };
+}

@@ -1,0 +1,23 @@
+import { type RecordAddress, readUpTo, type StoredResponse, withResponse } from '../archive/stored-response.ts';
+import { bytesToInspect, inspectJob } from '../inspect/job.ts';
+import type { InspectJob, Inspection } from '../inspect/types.ts';
+import type { Settings } from '../protocol/settings.ts';
+import type { UrlKind } from '../protocol/words.ts';
+
+/** Inspects a response that is already in the archive, just as the crawl would have. */
+export function inspectStored(
+  dir: string,
+  address: RecordAddress,
+  { kind, target }: { kind: UrlKind; target: string },
+  settings: Settings,
+  inspect: (job: InspectJob) => Promise<Inspection>,
+): Promise<{ inspection: Inspection; response: StoredResponse }> {
+  return withResponse(dir, address, async (response) => {
+    const { url } = response.record;
+    const { status, headers } = response.head;
+    const { bytes, isCut } = await readUpTo(response.body, bytesToInspect(url, kind, headers, settings));
+    const partial = isCut || response.record.field('warc-truncated') !== undefined;
+    const job = inspectJob({ url, kind, status, headers, body: bytes, partial }, target, settings);
+    return { inspection: await inspect(job), response };
+  });
+}

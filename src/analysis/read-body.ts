@@ -1,0 +1,19 @@
+import { readUpTo, withResponse } from '../archive/stored-response.ts';
+import { decodeStream } from '../inspect/decode.ts';
+import type { CaptureRow } from '../protocol/views.ts';
+import type { HeaderList } from '../protocol/words.ts';
+
+export interface DecodedBody {
+  headers: HeaderList;
+  headText: string;
+  bytes: Buffer;
+  isCut: boolean;
+}
+
+/** Throws when the body cannot be decoded: compressed bytes are never passed off as content. */
+export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number): Promise<DecodedBody> {
+  return withResponse(dir, capture, async ({ head: { headers }, headBytes, body }) => {
+    const decoded = decodeStream(body, headers, { partial: capture.truncated !== null });
+    return { headers, headText: headBytes.toString('latin1'), ...(await readUpTo(decoded, maxBytes)) };
+  });
+}

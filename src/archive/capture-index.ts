@@ -1,0 +1,49 @@
+import type { CaptureRow } from '../protocol/views.ts';
+import type { Verdict } from '../protocol/words.ts';
+import type { Database, SqlValue } from '../store/database.ts';
+import type { Location } from './warc-writer.ts';
+
+export type NewCapture = Omit<CaptureRow, 'id' | 'file' | 'offset' | 'length'> & { location: Location };
+
+export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind, time_ms AS timeMs, status, verdict, reason,
+  mime, title, bytes, digest, truncated, latency_ms AS latencyMs, f.name AS file, offset, length
+  FROM captures c CROSS JOIN files f ON f.id = c.file_id`;
+
+export function indexCapture(db: Database, capture: NewCapture): void {
+  const { run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated } = capture;
+  const { fileId, offset, length } = capture.location;
+  db.run(
+    `INSERT OR IGNORE INTO captures (run_id, url, target, kind, time_ms, status, verdict, reason, mime, title, bytes,
+       digest, truncated, latency_ms, file_id, offset, length) VALUES (${'?, '.repeat(16)}?)`,
+    ...[run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated],
+    ...[capture.latencyMs === null ? null : Math.round(capture.latencyMs), fileId, offset, length],
+  );
+}
+
+export function isIndexed(db: Database, { fileId, offset }: Location): boolean {
+  return db.get('SELECT 1 FROM captures WHERE file_id = ? AND offset = ?', fileId, offset) !== undefined;
+}
+
+export function relabelCapture(db: Database, { fileId, offset }: Location, verdict: Verdict, reason: string): void {
+  db.run('UPDATE captures SET verdict = ?, reason = ? WHERE file_id = ? AND offset = ?', verdict, reason, fileId, offset);
+}
+
+export function captureById(db: Database, id: number): CaptureRow | undefined {
+  return db.get(`${SELECT_CAPTURES} WHERE c.id = ?`, id);
+}
+
+/** Oldest first. */
+export function capturesOf(db: Database, url: string): CaptureRow[] {
+  return db.all(`${SELECT_CAPTURES} WHERE url = ? ORDER BY time_ms, c.id`, url);
+}
+
+/** Every capture that meets `where`, oldest first, read a page at a time so that memory stays flat. */
+export function* eachCapture(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
+  for (let afterId = 0; ; ) {
+    const sql = `${SELECT_CAPTURES} WHERE c.id > ? AND (${where}) ORDER BY c.id LIMIT 2000`;
+    const page = db.all<CaptureRow>(sql, afterId, ...values);
+    yield* page;
+    if (page.length < 2000) return;
+    afterId = (page.at(-1) as CaptureRow).id;
+  }
+}

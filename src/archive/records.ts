@@ -1,0 +1,154 @@
+import { randomUUID } from 'node:crypto';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import { createGzip, gzip, gzipSync } from 'node:zlib';
+import { type HeaderList, headerValue } from '../protocol/words.ts';
+import { finishDigest, newDigest } from './digest.ts';
+import { Spool } from './spool.ts';
+
+const RECORD_END = Buffer.from('\r\n\r\n');
+/** Up to this size, handing the work to another thread costs more than doing it. */
+const SYNC_GZIP_BYTES = 8192;
+const COMPRESSED_TYPE = /^(image\/(?!svg|bmp|tiff)|video\/|audio\/|font\/woff|application\/(zip|gzip|x-gzip|zstd|x-xz))/i;
+
+/** One gzip member holding one record. */
+export type Member = Buffer | Spool;
+export type Fields = [name: string, value: string | number | null | undefined][];
+
+export function newRecordId(): string {
+  return `<urn:uuid:${randomUUID()}>`;
+}
+
+/** Line breaks are taken out, so that no value can add a field of its own. */
+export function formatFields(fields: Fields): string {
+  const present = fields.filter(([, value]) => value !== null && value !== undefined);
+  return present.map(([name, value]) => `${name}: ${String(value).replace(/[\r\n]+/g, ' ')}\r\n`).join('');
+}
+
+function recordHead(fields: Fields, blockDigest: string, blockBytes: number): Buffer {
+  const all: Fields = [...fields, ['WARC-Block-Digest', blockDigest], ['Content-Length', blockBytes]];
+  return Buffer.from(`WARC/1.1\r\n${formatFields(all)}\r\n`);
+}
+
+export function smallRecord(fields: Fields, block: Buffer): Buffer {
+  const head = recordHead(fields, finishDigest(newDigest().update(block)), block.length);
+  // A small window and hash table, because setting up the default ones takes longer than the deflating.
+  return gzipSync(Buffer.concat([head, block, RECORD_END]), { windowBits: 11, memLevel: 4, chunkSize: 1024 });
+}
+
+/** A response's head and body as they arrive, with their digests kept up as they do. */
+export class ResponseBlock {
+  readonly body: Spool;
+  private readonly blockHash = newDigest();
+  private readonly payloadHash = newDigest();
+  payloadDigest = '';
+
+  constructor(
+    readonly head: Buffer,
+    private readonly headers: HeaderList,
+    private readonly spoolDir: string,
+  ) {
+    this.body = new Spool(spoolDir);
+    this.blockHash.update(head);
+  }
+
+  write(bytes: Buffer): Promise<void> | null {
+    this.blockHash.update(bytes);
+    this.payloadHash.update(bytes);
+    return this.body.write(bytes);
+  }
+
+  async finish(): Promise<void> {
+    await this.body.finish();
+    this.payloadDigest = finishDigest(this.payloadHash);
+  }
+
+  async toMember(fields: Fields): Promise<Member> {
+    const { body, head, headers } = this;
+    const all: Fields = [...fields, ['WARC-Payload-Digest', this.payloadDigest]];
+    const start = Buffer.concat([recordHead(all, finishDigest(this.blockHash), head.length + body.size), head]);
+    const isCompressed =
+      /gzip|br|zstd|deflate/i.test(headerValue(headers, 'content-encoding') ?? '') ||
+      COMPRESSED_TYPE.test(headerValue(headers, 'content-type') ?? '');
+    if (body.inMemory) {
+      const record = Buffer.concat([start, body.inMemory, RECORD_END]);
+      if (record.length <= SYNC_GZIP_BYTES) return gzipSync(record, { windowBits: 13, memLevel: 6 });
+      if (isCompressed) return gzipSync(record, { level: 0, memLevel: 1, chunkSize: record.length + 1024 });
+      return promisify(gzip)(record, { level: 4, chunkSize: 65_536 });
+    }
+    // Compressed beside the WARC file, so that other captures do not wait for a long deflate.
+    const member = new Spool(this.spoolDir);
+    try {
+      await pipeline(
+        async function* () {
+          yield start;
+          yield* body.read();
+          yield RECORD_END;
+        },
+        createGzip({ level: isCompressed ? 0 : 1, chunkSize: 262_144 }),
+        async (compressed: AsyncIterable<Buffer>) => {
+          for await (const bytes of compressed) await member.write(bytes);
+        },
+      );
+      await member.finish();
+    } catch (error) {
+      await member.discard();
+      throw error;
+    }
+    return member;
+  }
+}
+
+export interface CaptureIdentity {
+  url: string;
+  timeMs: number;
+  responseId: string;
+}
+
+function captureFields(type: string, id: string, { url, timeMs }: CaptureIdentity): Fields {
+  return [
+    ['WARC-Type', type],
+    ['WARC-Record-ID', id],
+    ['WARC-Date', new Date(timeMs).toISOString()],
+    ['WARC-Target-URI', url],
+  ];
+}
+
+export interface ExchangeFacts extends CaptureIdentity {
+  requestHead: Buffer;
+  address: string | null;
+  truncated: string | null;
+}
+
+/** The request record, then the response record, each naming the other. */
+export async function exchangeRecords(facts: ExchangeFacts, response: ResponseBlock): Promise<[Member, Member]> {
+  const requestId = newRecordId();
+  const linked = (type: string, id: string, otherId: string): Fields => [
+    ...captureFields(type, id, facts),
+    ['WARC-Concurrent-To', otherId],
+    ['WARC-IP-Address', facts.address],
+    ['Content-Type', `application/http;msgtype=${type}`],
+  ];
+  return [
+    smallRecord(linked('request', requestId, facts.responseId), facts.requestHead),
+    await response.toMember([...linked('response', facts.responseId, requestId), ['WARC-Truncated', facts.truncated]]),
+  ];
+}
+
+/** Of several metadata records about one response, the last counts. */
+export function metadataRecord(capture: CaptureIdentity, facts: Fields): Buffer {
+  const fields = captureFields('metadata', newRecordId(), capture);
+  fields.push(['WARC-Refers-To', capture.responseId], ['Content-Type', 'application/warc-fields']);
+  return smallRecord(fields, Buffer.from(formatFields(facts)));
+}
+
+export function warcinfoRecord(fileName: string, facts: Fields): Buffer {
+  const fields: Fields = [
+    ['WARC-Type', 'warcinfo'],
+    ['WARC-Record-ID', newRecordId()],
+    ['WARC-Date', new Date().toISOString()],
+    ['WARC-Filename', fileName],
+    ['Content-Type', 'application/warc-fields'],
+  ];
+  return smallRecord(fields, Buffer.from(formatFields(facts)));
+}

@@ -1,0 +1,161 @@
+import { writeSync } from 'node:fs';
+import { type FileHandle, open, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Collection } from '../store/collection.ts';
+import { type Fields, type Member, warcinfoRecord } from './records.ts';
+import { OPEN_SUFFIX, renameFile, syncFolder, warcName } from './warc-files.ts';
+
+export interface Location {
+  fileId: number;
+  offset: number;
+  length: number;
+}
+
+export interface WriterOptions {
+  runId: number | null;
+  maxBytes(): number;
+  maxAgeMs(): number;
+  warcinfo(): Fields;
+}
+
+interface OpenFile {
+  id: number;
+  path: string;
+  handle: FileHandle;
+  bytes: number;
+  ageTimer: NodeJS.Timeout;
+}
+
+/** Appends records to files of its own making, and knows how far each is both synced and indexed. */
+export class WarcWriter {
+  bytesWritten = 0;
+  private file: OpenFile | null = null;
+  private queue: Promise<unknown> = Promise.resolve();
+  /** In the order of writing. */
+  private readonly unindexed = new Map<Location, number>();
+  private readonly syncedBytes = new Map<number, number>();
+
+  constructor(
+    private readonly collection: Collection,
+    private readonly options: WriterOptions,
+  ) {}
+
+  /** Writes all of the members to one file, or none. The last one's location stays unindexed until `indexed`. */
+  appendCapture(members: Member[]): Promise<Location> {
+    return this.inTurn(async () => {
+      const { file, startOffset } = await this.write(members, true);
+      const length = sizeOf(members.at(-1) as Member);
+      const location = { fileId: file.id, offset: file.bytes - length, length };
+      this.unindexed.set(location, startOffset);
+      return location;
+    });
+  }
+
+  /** For a record that the index does not point to. It never starts a new file for want of room. */
+  appendNote(member: Buffer): Promise<unknown> {
+    return this.inTurn(() => this.write([member], false));
+  }
+
+  /** Everything appended before this call is on disk when it resolves. */
+  async sync(): Promise<void> {
+    const syncing = await this.inTurn(async () => {
+      const { file } = this;
+      if (!file || this.syncedBytes.get(file.id) === file.bytes) return null;
+      return { id: file.id, bytes: file.bytes, done: file.handle.datasync() };
+    });
+    await syncing?.done;
+    if (syncing) this.syncedBytes.set(syncing.id, Math.max(syncing.bytes, this.syncedBytes.get(syncing.id) ?? 0));
+  }
+
+  /** Call inside the transaction that indexes these captures: recovery starts from the offsets stored here. */
+  indexed(locations: Location[]): void {
+    for (const location of locations) this.unindexed.delete(location);
+    const safeBytes = new Map(this.syncedBytes);
+    for (const [{ fileId }, startOffset] of this.unindexed) {
+      safeBytes.set(fileId, Math.min(startOffset, safeBytes.get(fileId) ?? 0));
+    }
+    for (const [id, bytes] of safeBytes) {
+      this.collection.db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, id);
+      if (id !== this.file?.id && bytes === this.syncedBytes.get(id)) this.syncedBytes.delete(id);
+    }
+  }
+
+  /** The next record starts a new file. */
+  closeFile(): Promise<void> {
+    return this.inTurn(() => this.finishFile());
+  }
+
+  private inTurn<Result>(task: () => Promise<Result>): Promise<Result> {
+    const result = this.queue.then(task);
+    this.queue = result.catch(() => {});
+    return result;
+  }
+
+  private async write(members: Member[], mayRoll: boolean): Promise<{ file: OpenFile; startOffset: number }> {
+    const bytes = members.reduce((sum, member) => sum + sizeOf(member), 0);
+    if (mayRoll && this.file && this.file.bytes + bytes > this.options.maxBytes()) await this.finishFile();
+    const file = this.file ?? (await this.startFile());
+    const startOffset = file.bytes;
+    try {
+      for (const member of members) {
+        if (Buffer.isBuffer(member)) writeAll(file, member);
+        else for await (const chunk of member.read()) writeAll(file, chunk);
+      }
+    } catch (error) {
+      file.bytes = startOffset;
+      await file.handle.truncate(startOffset);
+      throw error;
+    }
+    this.bytesWritten += bytes;
+    return { file, startOffset };
+  }
+
+  private async startFile(): Promise<OpenFile> {
+    const { db, dir } = this.collection;
+    const serial = (db.get<{ id: number | null }>('SELECT max(id) AS id FROM files')?.id ?? 0) + 1;
+    const name = warcName(this.collection.name, new Date(), serial);
+    const path = join(dir, name);
+    // The row comes first and is durable, so that recovery never meets a file of ours that it does not know.
+    const { id } = db.durably(() => db.run('INSERT INTO files (name, run_id) VALUES (?, ?)', name, this.options.runId));
+    const handle = await open(path + OPEN_SUFFIX, 'wx', 0o600);
+    const ageTimer = setTimeout(() => this.closeFile().catch(() => {}), this.options.maxAgeMs()).unref();
+    const file = { id, path, handle, bytes: 0, ageTimer };
+    try {
+      writeAll(file, warcinfoRecord(name, this.options.warcinfo()));
+    } catch (error) {
+      clearTimeout(ageTimer);
+      await handle.close();
+      await rm(path + OPEN_SUFFIX);
+      throw error;
+    }
+    syncFolder(dir);
+    this.bytesWritten += file.bytes;
+    this.file = file;
+    return file;
+  }
+
+  private async finishFile(): Promise<void> {
+    const { file } = this;
+    if (!file) return;
+    await file.handle.sync();
+    clearTimeout(file.ageTimer);
+    this.syncedBytes.set(file.id, file.bytes);
+    this.file = null;
+    await file.handle.close();
+    await renameFile(file.path + OPEN_SUFFIX, file.path);
+    syncFolder(this.collection.dir);
+  }
+}
+
+function sizeOf(member: Member): number {
+  return Buffer.isBuffer(member) ? member.length : member.size;
+}
+
+/** Synchronous, because a write only reaches the page cache, and waiting for a thread would cost more. */
+function writeAll(file: OpenFile, bytes: Buffer): void {
+  for (let done = 0; done < bytes.length; ) {
+    const written = writeSync(file.handle.fd, bytes, done, bytes.length - done, file.bytes);
+    done += written;
+    file.bytes += written;
+  }
+}

@@ -1,0 +1,59 @@
+import { StringDecoder } from 'node:string_decoder';
+import type { Command } from 'commander';
+import { resolveCaptures, withoutFragment } from '../analysis/choose-capture.ts';
+import { withResponse } from '../archive/stored-response.ts';
+import { decodeStream } from '../inspect/decode.ts';
+import type { CaptureRow } from '../protocol/views.ts';
+import { parseSeedUrl } from '../settings/seed-url.ts';
+import type { Collection } from '../store/collection.ts';
+import { printable, warn, writeOut } from './output.ts';
+import { withCollection } from './reading.ts';
+import { parseTime } from './time-flag.ts';
+
+async function goodCapture(collection: Collection, typed: string, timeMs: number): Promise<CaptureRow> {
+  const parsed = parseSeedUrl(typed);
+  const url = 'url' in parsed ? parsed.url : withoutFragment(typed);
+  const chain = await resolveCaptures(collection, url, timeMs);
+  if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
+  const capture = chain.at(-1);
+  if (!capture) throw new Error(`${url} is not in this collection. "andante ls" lists what is.`);
+  if (capture.verdict !== 'ok') {
+    const why = capture.verdict === 'redirect' ? 'redirects to a URL that was not saved' : `is ${capture.verdict}: ${capture.reason}`;
+    throw new Error(`There is no good capture of ${url}. The best one ${why}.`);
+  }
+  if (capture.url !== url) warn(`Redirected to ${capture.url}`);
+  if (capture.truncated) warn(`This capture is truncated (${capture.truncated}).`);
+  return capture;
+}
+
+async function writeBody(body: AsyncIterable<Uint8Array>): Promise<void> {
+  // A pipe or file gets the exact bytes. A terminal would obey a page's escape sequences.
+  const decoder = process.stdout.isTTY ? new StringDecoder('utf8') : null;
+  for await (const chunk of body) {
+    await writeOut(decoder ? decoder.write(chunk).replaceAll('\r', '').split('\t').map(printable).join('\t') : chunk);
+  }
+}
+
+export function addCat(program: Command): void {
+  program
+    .command('cat')
+    .description('print the decoded body of the newest good capture of a URL')
+    .argument('<dir>', 'the collection')
+    .argument('<url>')
+    .option('--at <time>', 'the good capture nearest this time', parseTime)
+    .option('--raw', 'the body as it was received, still compressed')
+    .option('--headers', "put the response's head before the body")
+    .action((dir: string, url: string, flags: { at?: number; raw?: boolean; headers?: boolean }) =>
+      withCollection(dir, async (collection) => {
+        const capture = await goodCapture(collection, url, flags.at ?? 8.64e15);
+        await withResponse(collection.dir, capture, ({ head, headBytes, body }) =>
+          writeBody(
+            (async function* () {
+              if (flags.headers) yield headBytes;
+              yield* flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null });
+            })(),
+          ),
+        );
+      }),
+    );
+}

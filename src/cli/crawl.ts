@@ -1,0 +1,18 @@
+import type { Command } from 'commander';
+import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
+
+export function addCrawl(program: Command): void {
+  const command = program
+    .command('crawl')
+    .description('crawl into a collection, as a new run')
+    .argument('[url...]', 'seeds; no scheme means https')
+    .requiredOption('--out <dir>', 'the collection to write, made if need be');
+  addCrawlFlags(command)
+    .option('--demo', 'crawl the practice web, which needs no internet')
+    .addHelpText('after', '\nExample:\n  andante crawl https://example.org --out example --max-pages 500')
+    .action(async (urls: string[], { out, demo, ...flags }: CrawlFlags & { out: string; demo?: boolean }) => {
+      const config = await configFrom(urls, flags);
+      const { attend } = await import('./attend.ts');
+      process.exitCode = await attend(out, flags.json ?? false, (engine) => engine.request('start', { dir: out, config, demo }));
+    });
+}

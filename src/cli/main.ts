@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { VERSION } from '../version.ts';
+import { addCat } from './cat.ts';
+import { addCrawl } from './crawl.ts';
+import { addLs } from './ls.ts';
+import { addMonitor } from './monitor.ts';
+import { EXIT, warn } from './output.ts';
+import { addResume } from './resume.ts';
+import { addSeeds } from './seeds.ts';
+import { addVerify } from './verify.ts';
+
+// A reader such as `head` may close the pipe once it has had enough.
+process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? EXIT.done : EXIT.failed));
+process.stderr.on('error', () => {});
+
+const program = new Command('andante')
+  .description('Crawls each site at the pace that it can bear, and archives every response in WARC.')
+  .version(VERSION)
+  .enablePositionalOptions()
+  .showHelpAfterError('Add --help to see the options.')
+  .exitOverride();
+for (const add of [addCrawl, addResume, addSeeds, addLs, addCat, addVerify, addMonitor]) add(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  else {
+    warn(`error: ${messageOf(error)}`);
+    process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
+  }
+}

@@ -1,0 +1,33 @@
+import { once } from 'node:events';
+
+export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
+
+/** Sites choose what URLs, titles and reasons say, and a terminal would obey their escape sequences. */
+export function printable(text: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what is being replaced
+  return text.replace(/[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, '\ufffd');
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export async function writeOut(data: string | Uint8Array): Promise<void> {
+  if (!process.stdout.write(data)) await once(process.stdout, 'drain');
+}
+
+export async function writeLines(lines: Iterable<string> | AsyncIterable<string>): Promise<void> {
+  let batch = '';
+  for await (const line of lines) {
+    batch += `${line}\n`;
+    if (batch.length < 65_536) continue;
+    await writeOut(batch);
+    batch = '';
+  }
+  await writeOut(batch);
+}
+
+/** JSON leaves the C1 controls as they are, and some terminals obey those too. */
+export function toJson(value: unknown): string {
+  return JSON.stringify(value).replace(/[\x7f-\x9f]/g, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
+}

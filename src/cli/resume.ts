@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
+
+export function addResume(program: Command): void {
+  const command = program
+    .command('resume')
+    .description("continue a collection's last run; page and time limits cover the whole run")
+    .argument('<dir>', 'the collection');
+  addCrawlFlags(command).action(async (dir: string, flags: CrawlFlags) => {
+    const config = await configFrom([], flags);
+    const { attend } = await import('./attend.ts');
+    process.exitCode = await attend(dir, flags.json ?? false, async (engine) => {
+      await engine.request('open', { dir });
+      await engine.request('resume', { config });
+    });
+  });
+}

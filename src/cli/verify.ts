@@ -1,0 +1,23 @@
+import type { Command } from 'commander';
+import { verifyPath } from '../analysis/verify-path.ts';
+import { plural } from '../protocol/format.ts';
+import { EXIT, printable, toJson, warn, writeLines } from './output.ts';
+
+export function addVerify(program: Command): void {
+  program
+    .command('verify')
+    .description('check every record; exit 1 names the file and offset of any damage')
+    .argument('<path>', 'a collection or a WARC file')
+    .option('--json', 'print the findings as JSON')
+    .action(async (path: string, { json }: { json?: boolean }) => {
+      const result = await verifyPath(path);
+      const { files, records, problems } = result;
+      const lines = problems.map(({ file, offset, message }) => printable(`${file} at offset ${offset}: ${message}`));
+      const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
+      const verdict = problems.length === 0 ? `OK: ${checked}.` : `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`;
+      await writeLines(json ? [toJson(result)] : [...lines, verdict]);
+      if (problems.length === 0) return;
+      warn(`Verification failed. The first problem: ${lines[0]}`);
+      process.exitCode = EXIT.failed;
+    });
+}

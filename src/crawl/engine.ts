@@ -1,0 +1,153 @@
+import { resolve } from 'node:path';
+import type { QueryCall } from '../analysis/queries.ts';
+import { UsageError } from '../protocol/errors.ts';
+import {
+  commandSchemas,
+  dispatch,
+  type Handlers,
+  type Input,
+  type Output,
+  querySchemas,
+  type RawRequest,
+  type RequestName,
+} from '../protocol/requests.ts';
+import type { Config } from '../protocol/settings.ts';
+import type { EngineEvent, Snapshot } from '../protocol/views.ts';
+import { readSeeds } from '../settings/seeds.ts';
+import { Thread } from '../threads.ts';
+import type { Board } from './board.ts';
+import { systemClock } from './clock.ts';
+import { type EngineOptions, Session } from './session.ts';
+import { applyConfig, ignoredRobots, vetConfig, withTuning } from './steering.ts';
+
+const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
+
+/** The one implementation of the protocol. The window and the command line are both its clients. */
+export class Engine {
+  private session: Session | null = null;
+  private readonly listeners = new Set<(event: EngineEvent) => void>();
+  private readonly queries = new Thread<QueryCall, unknown>('query');
+  private lastCommand: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly options: EngineOptions = {}) {}
+
+  subscribe(listener: (event: EngineEvent) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
+    return this.handle({ name, input }) as Promise<Output<Name>>;
+  }
+
+  /** Commands run one at a time, in order; queries run beside them. */
+  async handle(request: RawRequest): Promise<unknown> {
+    if (Object.hasOwn(querySchemas, request.name)) return this.queries.call({ dir: this.opened.dir, request });
+    const result = this.lastCommand.then(() => dispatch(commandSchemas, this.commands, request));
+    this.lastCommand = result.catch(() => {});
+    return result;
+  }
+
+  private get opened(): Session {
+    if (!this.session) throw new UsageError('No collection is open.');
+    return this.session;
+  }
+
+  private get board(): Board {
+    const { board, dir } = this.opened;
+    if (!board) throw new UsageError(`${dir} has no run yet.`);
+    return board;
+  }
+
+  private emit(event: EngineEvent): void {
+    for (const listener of this.listeners) listener(event);
+  }
+
+  private announce(): void {
+    this.emit({ type: 'snapshot', snapshot: this.session?.snapshot() ?? NOTHING_OPEN });
+  }
+
+  /** The collection that was open stays open if the new one cannot be. */
+  private async switchTo(dir: string, enter: (session: Session) => Promise<void>): Promise<void> {
+    if (this.session?.run) throw new UsageError('A crawl is running. Stop it first.');
+    const session = new Session(resolve(dir), this.options, (event) => this.emit(event));
+    try {
+      await enter(session);
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+    await this.session?.close();
+    this.session = session;
+    this.announce();
+  }
+
+  private async reconfigure(next: (config: Config) => unknown): Promise<void> {
+    const session = this.opened;
+    await session.change(async (state) => {
+      const ignoredBefore = ignoredRobots(state.record.config);
+      const { config } = await vetConfig(next(state.record.config));
+      const changed = await applyConfig(state, config);
+      // `warcinfo` has to say what was ignored for the captures after it.
+      if (ignoredRobots(config) !== ignoredBefore) await session.run?.writer.closeFile();
+      session.publisher?.reconfigured(changed);
+      session.run?.refresh();
+    });
+  }
+
+  private readonly commands: Handlers<typeof commandSchemas> = {
+    snapshot: () => this.session?.snapshot() ?? NOTHING_OPEN,
+    start: async ({ dir, demo = false, config: input }) => {
+      const { config, seeds } = await vetConfig(input);
+      if (seeds.length === 0 && !demo) throw new UsageError('There is nothing to crawl. Give at least one URL.');
+      await this.switchTo(dir, (session) => session.start(config, seeds, demo));
+    },
+    open: ({ dir }) => this.switchTo(dir, (session) => session.view()),
+    close: async () => {
+      await this.queries.stop();
+      await this.session?.close();
+      this.session = null;
+      this.announce();
+    },
+    pause: () => this.opened.run?.setPaused(true),
+    resume: async ({ config: input = {} }) => {
+      const session = this.opened;
+      if (session.run?.status.state === 'stopping') await session.stop();
+      if (session.run) return session.run.setPaused(false);
+      const { config, seeds } = await vetConfig(input);
+      await session.resume(config, seeds);
+      this.announce();
+    },
+    stop: () => this.opened.stop(),
+    tune: ({ targets, override }) => this.reconfigure((config) => withTuning(config, targets, override)),
+    configure: ({ config }) => this.reconfigure(() => config),
+    unpark: ({ targets }) =>
+      this.opened.change(async (state) => {
+        for (const target of targets) {
+          state.limiter.unpark(target, systemClock.nowMs());
+          state.edits.reviveRobots(target);
+          state.note('user', 'You asked for another try.', target);
+        }
+        this.opened.run?.wake(targets);
+      }),
+    addUrls: ({ text }) =>
+      this.opened.change(async (state) => {
+        const { urls, problems } = readSeeds(text);
+        const added = urls.filter((url) => (state.frontier.find(url)?.state ?? 'skipped') === 'skipped').length;
+        const changed = state.addSeeds(urls);
+        this.opened.run?.wake(changed);
+        return { added, problems };
+      }),
+    editUrls: ({ action, ids }) =>
+      this.opened.change(async ({ edits }) => {
+        const changed =
+          action === 'retry' ? edits.retry(ids) : action === 'front' ? edits.moveToFront(ids ?? []) : edits.remove(ids ?? []);
+        this.opened.run?.refresh();
+        return { changed };
+      }),
+    inFlight: () => this.session?.board?.inFlight() ?? [],
+    summary: () => this.board.summary(),
+    readSeeds: ({ text }) => readSeeds(text),
+    checkConfig: async ({ config }) => void (await vetConfig(config)),
+  };
+}

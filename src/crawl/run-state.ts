@@ -1,0 +1,163 @@
+import type { SeedHosts } from '../fetch/address-guard.ts';
+import { Admission } from '../frontier/admission.ts';
+import { FrontierEdits } from '../frontier/frontier-edits.ts';
+import type { NewUrl } from '../frontier/frontier.ts';
+import { RobotsRegistry } from '../frontier/robots-registry.ts';
+import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
+import type { Trap } from '../frontier/traps.ts';
+import type { PaceMemory } from '../pacing/limiter.ts';
+import { LocalLimiter } from '../pacing/local-limiter.ts';
+import { type Config, type Settings, type Tuning, tuningSchema } from '../protocol/settings.ts';
+import type { Decision } from '../protocol/views.ts';
+import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
+import type { Collection } from '../store/collection.ts';
+import type { Database } from '../store/database.ts';
+import { type RunRecord, saveConfig, saveDecision } from '../store/runs.ts';
+import { systemClock } from './clock.ts';
+import { Statistics } from './statistics.ts';
+
+const SEEDS_PER_BATCH = 10_000;
+
+/** The settings that decide which URLs are fetched, and under which target. */
+function screeningOf(settings: Settings): string {
+  const { scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps, allowPrivate } = settings;
+  const grouping = Object.entries(settings.targets)
+    .filter(([name, { ignoreRobots }]) => ignoreRobots || name.startsWith('*.'))
+    .map(([name, { ignoreRobots }]) => [name, ignoreRobots]);
+  return JSON.stringify([scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps, allowPrivate, grouping]);
+}
+
+/** One run's settings, queues, pace and figures. It sends nothing, so it serves a finished run as well. */
+export class RunState {
+  settings: Settings;
+  readonly db: Database;
+  readonly frontier: SqliteFrontier;
+  readonly edits: FrontierEdits;
+  readonly robots: RobotsRegistry;
+  readonly limiter: LocalLimiter;
+  readonly statistics: Statistics;
+  onDecision: (decision: Decision) => void = () => {};
+  private loadedAdmission: Admission | null = null;
+  private unsavedDecisions: Decision[] = [];
+  private readonly unsavedTraps = new Map<string, Trap & { count: number }>();
+  private readonly reportedTraps = new Set<string>();
+
+  constructor(
+    readonly collection: Collection,
+    readonly record: RunRecord,
+    unattended = false,
+  ) {
+    const { db } = collection;
+    this.db = db;
+    this.settings = resolveSettings(record.config);
+    this.frontier = new SqliteFrontier(db, record.id, () => this.settings);
+    this.edits = new FrontierEdits(db, record.id);
+    this.robots = new RobotsRegistry(db, record.id);
+    this.statistics = new Statistics(db, record.id);
+    this.limiter = new LocalLimiter({
+      tuningFor: (target): Tuning => tuningSchema.parse(targetSettings(this.settings, target)),
+      memoryOf: (target) => this.paceMemory(target),
+      random: Math.random,
+      unattended,
+    });
+  }
+
+  /** Built on first use, since it reads every seed. */
+  get admission(): Admission {
+    if (this.loadedAdmission) return this.loadedAdmission;
+    const admission = new Admission(this.settings, this.robots, (trap) => this.noteTrap(trap));
+    const sql = `SELECT id, url, referrer_id IS NULL AS wasGiven FROM urls INDEXED BY urls_seeds
+      WHERE run_id = ? AND is_seed = 1 AND id > ? ORDER BY id LIMIT ${SEEDS_PER_BATCH}`;
+    for (let afterId = 0, more = true; more; ) {
+      const seeds = this.db.all<{ id: number; url: string; wasGiven: number }>(sql, this.record.id, afterId);
+      for (const { url, wasGiven } of seeds) admission.scope.addSeed(new URL(url), wasGiven === 1);
+      afterId = seeds.at(-1)?.id ?? 0;
+      more = seeds.length === SEEDS_PER_BATCH;
+    }
+    this.loadedAdmission = admission;
+    return admission;
+  }
+
+  readonly seedHosts: SeedHosts = {
+    isSeedHost: (host) => this.admission.scope.isGivenHost(host),
+    wasPrivate: (host, isPrivateNow) => {
+      const sql = 'SELECT was_private AS flag FROM seed_hosts WHERE run_id = ? AND host = ?';
+      const known = this.db.get<{ flag: number }>(sql, this.record.id, host);
+      if (!known) this.db.run('INSERT INTO seed_hosts VALUES (?, ?, ?)', this.record.id, host, Number(isPrivateNow));
+      return known ? known.flag === 1 : isPrivateNow;
+    },
+  };
+
+  /** Returns the targets whose queues changed. */
+  addSeeds(urls: string[]): string[] {
+    const changed = new Set<string>();
+    const seed = { kind: 'page', depth: 0, referrerId: null, hops: 0, isSeed: true } as const;
+    this.db.durably(() => {
+      for (let start = 0; start < urls.length; start += SEEDS_PER_BATCH) {
+        const batch: NewUrl[] = [];
+        for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) {
+          this.admission.admit({ ...seed, url }, null, systemClock.nowMs(), batch);
+        }
+        for (const target of this.frontier.addNow(batch)) changed.add(target);
+      }
+    });
+    return [...changed];
+  }
+
+  /** Saves new settings, and puts the queued and skipped URLs before them if they screen differently. */
+  reconfigure(config: Config): void {
+    const [before, nowMs] = [this.settings, systemClock.nowMs()];
+    this.settings = resolveSettings(config);
+    this.record.config = config;
+    this.limiter.retune(nowMs);
+    const rescreens = screeningOf(before) !== screeningOf(this.settings);
+    if (rescreens) this.loadedAdmission = null;
+    else this.loadedAdmission?.use(this.settings);
+    this.db.durably(() => {
+      saveConfig(this.db, this.record.id, config);
+      if (before.order !== this.settings.order) this.edits.reverseOrder();
+      if (!rescreens) return;
+      this.robots.closed.clear();
+      const { holdTraps, order } = this.settings;
+      this.frontier.addNow(this.edits.rescreen(this.admission, holdTraps, order === 'dfs', nowMs));
+    });
+  }
+
+  decide(decision: Decision): void {
+    this.unsavedDecisions.push(decision);
+    this.onDecision(decision);
+  }
+
+  note(kind: Decision['kind'], text: string, target: string | null = null): void {
+    this.decide({ atMs: systemClock.nowMs(), target, kind, text, rate: null, limit: null });
+  }
+
+  /** Call inside a transaction. */
+  save(): void {
+    const { db, record } = this;
+    for (const target of this.statistics.save()) {
+      const memory = JSON.stringify(this.limiter.memory(target, systemClock.nowMs()));
+      db.run('INSERT OR REPLACE INTO pace_memories VALUES (?, ?)', target, memory);
+    }
+    for (const decision of this.unsavedDecisions) saveDecision(db, record.id, decision);
+    this.unsavedDecisions = [];
+    for (const { pattern, reason, count } of this.unsavedTraps.values()) {
+      const sql = 'INSERT INTO traps VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count';
+      db.run(sql, record.id, pattern, reason, count);
+    }
+    this.unsavedTraps.clear();
+  }
+
+  private paceMemory(target: string): PaceMemory {
+    const row = this.db.get<{ memory: string }>('SELECT memory FROM pace_memories WHERE target = ?', target);
+    const memory = JSON.parse(row?.memory ?? '{}') as PaceMemory;
+    return overrideOf(this.settings, target).ignoreRobots ? { ...memory, crawlDelaySeconds: 0 } : memory;
+  }
+
+  private noteTrap(trap: Trap): void {
+    this.unsavedTraps.set(trap.pattern, { ...trap, count: (this.unsavedTraps.get(trap.pattern)?.count ?? 0) + 1 });
+    if (this.reportedTraps.size > 1000 || this.reportedTraps.has(trap.pattern)) return;
+    this.reportedTraps.add(trap.pattern);
+    this.note('warning', `Holding back a trap. ${trap.reason} To exclude it: ${trap.pattern}`);
+  }
+}

@@ -1,0 +1,292 @@
+import { setMaxListeners } from 'node:events';
+import type { WarcWriter } from '../archive/warc-writer.ts';
+import { Fetcher } from '../fetch/fetcher.ts';
+import { type Lookup, Resolver } from '../fetch/resolver.ts';
+import { countsAsPage, type Lease } from '../frontier/frontier.ts';
+import { countUrls, listTargets } from '../frontier/frontier-queries.ts';
+import { InspectPool } from '../inspect/pool.ts';
+import type { Permit, Report } from '../pacing/limiter.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { formatBytes } from '../protocol/format.ts';
+import type { EndReason, RunView } from '../protocol/views.ts';
+import { saveProgress } from '../store/runs.ts';
+import { Allowances } from './allowances.ts';
+import { systemClock } from './clock.ts';
+import { Committer } from './committer.ts';
+import { freeBytesAt, isDiskFull } from './disk.ts';
+import { HistoryRecorder } from './history-recorder.ts';
+import { machineHasNetwork, NetworkWatch } from './network-watch.ts';
+import type { RunState } from './run-state.ts';
+import { Scheduler } from './scheduler.ts';
+import { Visitor } from './visitor.ts';
+import { writerFor } from './warcinfo.ts';
+
+/** How long requests in flight may take to finish once the run is stopping. */
+const STOP_GRACE_MS = 2000;
+const DISK_RECHECK_MS = 3000;
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+const MAX_BACKLOG_VISITS = 256;
+
+/** The parts of the machine that a test replaces. */
+export interface Environment {
+  lookup?: Lookup;
+  hasNetwork?: () => boolean;
+  freeBytes?: (dir: string) => number;
+}
+
+/** A run while it crawls: it joins the scheduler, the visitor and the committer, and starts and stops them. */
+export class Run {
+  readonly scheduler: Scheduler;
+  readonly visitor: Visitor;
+  readonly writer: WarcWriter;
+  /** Resolves once all is committed and the WARC file is closed. Rejects if the engine itself failed. */
+  readonly ended: Promise<void>;
+  /** Something about these targets, or about the run, is worth showing. */
+  onChange: (targets: Iterable<string>) => void = () => {};
+  private readonly fetcher: Fetcher;
+  private readonly pool = new InspectPool();
+  private readonly committer: Committer;
+  private readonly history: HistoryRecorder;
+  private readonly allowances: Allowances;
+  private readonly aborter = new AbortController();
+  private readonly visits = new Set<Promise<void>>();
+  private requestEnd: (reason: EndReason) => void = () => {};
+  private isStopping = false;
+  private isPausedByUser = false;
+  private obstacle: { reason: string; cancel(): void } | null = null;
+  private lastObstacle: { reason: string; atMs: number } | null = null;
+  private crawlingSinceMs: number | null = null;
+  private cancelTick: () => void = () => {};
+  private cancelDeadline: () => void = () => {};
+  private failure: unknown = null;
+
+  constructor(
+    readonly state: RunState,
+    private readonly environment: Environment,
+  ) {
+    setMaxListeners(0, this.aborter.signal);
+    const report = (report: Report): Promise<void> => this.scheduler.report(report);
+    this.writer = writerFor(state);
+    this.history = new HistoryRecorder(state);
+    this.allowances = new Allowances(state);
+    this.fetcher = new Fetcher(() => state.settings, new Resolver(environment.lookup), state.seedHosts);
+    this.visitor = new Visitor({
+      ...{ state, report, fetcher: this.fetcher, writer: this.writer, pool: this.pool, signal: this.aborter.signal },
+      network: new NetworkWatch({
+        hasNetwork: environment.hasNetwork ?? machineHasNetwork,
+        hasWorked: (target) => state.statistics.of(target).hasWorked,
+        wait: (reason, waitMs) => this.waitOut(reason, waitMs),
+      }),
+      isCrawling: () => this.crawlingSinceMs !== null,
+      onWriteFailure: (error) => void this.onWriteFailure(error),
+    });
+    this.committer = new Committer(state, this.writer, {
+      report,
+      expectsMore: (waitingCount) => this.visits.size > waitingCount && waitingCount < MAX_BACKLOG_VISITS / 2,
+      alongside: () => {
+        this.history.save();
+        saveProgress(state.db, state.record.id, this.activeMs, null);
+      },
+      committed: (targets) => this.wake(targets),
+      failed: (error) => this.onWriteFailure(error) && !this.aborter.signal.aborted,
+    });
+    this.scheduler = new Scheduler(systemClock, state.frontier, state.limiter, {
+      freeSlots: () => this.freeSlots(),
+      unsettledLimit: (target) => this.allowances.unsettledLimit(target),
+      pagesLeft: (target) => this.allowances.pagesLeft(target),
+      isCapped: (target) => this.allowances.isOutOfBytes(target),
+      knownGood: (target) => this.visitor.knownGood(target),
+      visit: (lease, permit) => this.visit(lease, permit),
+      decided: (decisions) => {
+        for (const decision of decisions) state.decide(decision);
+      },
+      drained: () => this.stop(this.naturalEnd()),
+      failed: (error) => this.fail(error),
+    });
+    this.ended = new Promise<EndReason>((resolve) => {
+      this.requestEnd = resolve;
+    }).then((reason) => this.finish(reason));
+  }
+
+  get activeMs(): number {
+    return this.state.record.activeMs + (this.crawlingSinceMs === null ? 0 : systemClock.nowMs() - this.crawlingSinceMs);
+  }
+
+  get status(): Pick<RunView, 'state' | 'pauseReason'> {
+    const state = this.isStopping ? 'stopping' : this.crawlingSinceMs === null ? 'paused' : 'crawling';
+    return { state, pauseReason: this.isPausedByUser ? null : (this.obstacle?.reason ?? null) };
+  }
+
+  /** What our own capacity is short of, if anything. */
+  get shortage(): string | null {
+    if (this.freeSlots().free > 0) return null;
+    return this.visitor.inFlight.size >= this.state.settings.maxSockets ? 'sockets' : 'parse and write backlog';
+  }
+
+  start(): void {
+    const { db, record, edits } = this.state;
+    record.endReason = null;
+    db.transaction(() => {
+      saveProgress(db, record.id, record.activeMs, null);
+      edits.reviveRobots(null);
+      db.run(`UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason') WHERE memory LIKE '%parkedReason%'`);
+    });
+    this.state.limiter.unparkAll();
+    this.pool.warmUp();
+    this.wake(listTargets(db, record.id));
+    this.checkDisk();
+    this.applyPauses();
+  }
+
+  setPaused(isPaused: boolean): void {
+    if (isPaused !== this.isPausedByUser) this.state.note('user', isPaused ? 'You paused the crawl.' : 'You resumed the crawl.');
+    this.isPausedByUser = isPaused;
+    if (!isPaused) this.clearObstacle();
+    this.applyPauses();
+  }
+
+  /** Takes up changed settings or queues. */
+  refresh(): void {
+    this.allowances.forget();
+    this.armDeadline();
+    this.wake(listTargets(this.state.db, this.state.record.id));
+  }
+
+  wake(targets: string[]): void {
+    this.scheduler.wake(targets);
+    this.onChange(targets);
+  }
+
+  stop(reason: EndReason): void {
+    this.isStopping = true;
+    this.obstacle?.cancel();
+    this.applyPauses();
+    this.requestEnd(reason);
+  }
+
+  private fail(error: unknown): void {
+    this.failure ??= error;
+    this.aborter.abort();
+    this.stop('crashed');
+  }
+
+  private freeSlots(): { free: number; total: number } {
+    const total = this.state.settings.maxSockets;
+    const { inFlight, backlogBytes } = this.visitor;
+    const backlogRoom = backlogBytes > MAX_BACKLOG_BYTES ? 0 : MAX_BACKLOG_VISITS - (this.visits.size - inFlight.size);
+    return { free: backlogRoom > 0 ? total - inFlight.size : 0, total };
+  }
+
+  private visit(lease: Lease, permit: Permit): Promise<void> {
+    if (countsAsPage(lease)) this.state.statistics.update(lease.target, (meter) => meter.pagesUnsettled++);
+    if (this.allowances.pageLimitChanged()) this.scheduler.wakeAll();
+    const visit = this.visitor
+      .visit(lease, permit)
+      .then((visits) => this.committer.commit(visits))
+      .then(() => {
+        this.history.touch(lease.target);
+        if (lease.kind === 'requisite') this.giveUpIfDead(lease.target);
+        if (this.allowances.pageLimitChanged()) this.scheduler.wakeAll();
+      })
+      .finally(() => this.visits.delete(visit));
+    this.visits.add(visit);
+    return visit;
+  }
+
+  /** A dead host that only serves requisites is not worth coming back to. */
+  private giveUpIfDead(target: string): void {
+    const reason = this.state.limiter.parkedByErrors(target, systemClock.nowMs());
+    if (reason !== null) this.state.edits.failIfOnlyRequisites(target, `Its host was given up on after ${reason}`);
+  }
+
+  private naturalEnd(): EndReason {
+    if (countUrls(this.state.db, this.state.record.id, null).queued === 0) return 'done';
+    if (this.allowances.pagesLeft(null) === 0) return 'max-pages';
+    return this.scheduler.hasParked() ? 'parked' : 'capped';
+  }
+
+  private applyPauses(): void {
+    const shouldCrawl = !this.isPausedByUser && !this.obstacle && !this.isStopping;
+    if (shouldCrawl !== (this.crawlingSinceMs !== null)) {
+      this.state.record.activeMs = this.activeMs;
+      this.crawlingSinceMs = shouldCrawl ? systemClock.nowMs() : null;
+      this.cancelTick();
+      this.armDeadline();
+      if (shouldCrawl) {
+        this.scheduler.start();
+        this.armTick();
+      } else this.scheduler.pause();
+    }
+    this.onChange([]);
+  }
+
+  private armDeadline(): void {
+    this.cancelDeadline();
+    const { duration } = this.state.settings;
+    if (duration === null || this.crawlingSinceMs === null) return;
+    this.cancelDeadline = systemClock.at(systemClock.nowMs() + duration * 1000 - this.activeMs, () => this.stop('duration'));
+  }
+
+  private armTick(): void {
+    this.cancelTick = systemClock.at((Math.floor(systemClock.nowMs() / 1000) + 1) * 1000, () => {
+      this.armTick();
+      this.history.sample(systemClock.nowMs() - 500);
+      this.committer.commit([]).catch((error: unknown) => this.fail(error));
+      this.checkDisk();
+    });
+  }
+
+  private checkDisk(): void {
+    const freeBytes = (this.environment.freeBytes ?? freeBytesAt)(this.state.collection.dir);
+    const { minFreeBytes } = this.state.settings;
+    if (freeBytes >= minFreeBytes) return;
+    this.waitOut(`Low disk: under ${formatBytes(minFreeBytes)} is free. Make room and the crawl goes on`, DISK_RECHECK_MS);
+  }
+
+  /** True if it may pass. */
+  private onWriteFailure(error: unknown): boolean {
+    if (!isDiskFull(error)) this.fail(new Error(`Writing to the collection failed: ${messageOf(error)}`));
+    else this.waitOut('The disk is full. Make room and the crawl goes on', DISK_RECHECK_MS * 5);
+    return isDiskFull(error);
+  }
+
+  /** Pauses with a reason, and tries again by itself. */
+  private waitOut(reason: string, waitMs: number): void {
+    if (this.obstacle || this.isStopping) return;
+    const nowMs = systemClock.nowMs();
+    if (this.lastObstacle?.reason !== reason || nowMs - this.lastObstacle.atMs > 180_000) this.state.note('warning', `Paused. ${reason}.`);
+    this.lastObstacle = { reason, atMs: nowMs };
+    const cancel = systemClock.at(nowMs + waitMs, () => {
+      this.clearObstacle();
+      this.applyPauses();
+    });
+    this.obstacle = { reason, cancel };
+    this.applyPauses();
+  }
+
+  private clearObstacle(): void {
+    this.obstacle?.cancel();
+    this.obstacle = null;
+    this.checkDisk();
+  }
+
+  private async finish(reason: EndReason): Promise<void> {
+    const { db, record } = this.state;
+    const grace = setTimeout(() => this.aborter.abort(), STOP_GRACE_MS);
+    try {
+      while (this.visits.size > 0) await Promise.allSettled(this.visits);
+      this.history.sample(systemClock.nowMs());
+      await this.writer.closeFile();
+      await this.committer.commit([]);
+      if (this.failure) throw this.failure;
+      record.endReason = reason;
+      db.durably(() => saveProgress(db, record.id, record.activeMs, reason));
+    } catch (error) {
+      throw this.failure ?? error;
+    } finally {
+      clearTimeout(grace);
+      this.fetcher.close();
+      await this.pool.close();
+    }
+  }
+}

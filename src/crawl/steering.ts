@@ -1,0 +1,66 @@
+import { trustContext } from '../fetch/fetcher.ts';
+import { ruleProblem } from '../inspect/rules.ts';
+import { UsageError } from '../protocol/errors.ts';
+import type { Config, TargetOverride } from '../protocol/settings.ts';
+import { checkConfig } from '../settings/check-config.ts';
+import { mergeConfig, overrideOf } from '../settings/resolve.ts';
+import { parseSeedUrl } from '../settings/seed-url.ts';
+import { systemClock } from './clock.ts';
+import { describeChange } from './describe-change.ts';
+import type { RunState } from './run-state.ts';
+
+/** Checks what the schema cannot, and takes the seeds out: they are kept in the frontier. */
+export async function vetConfig(input: unknown): Promise<{ config: Config; seeds: string[] }> {
+  const { seeds = [], ...config } = checkConfig(input);
+  trustContext(config.caFile ?? null);
+  const rules = [config, ...Object.values(config.targets ?? {})].flatMap((holder) => holder.rules ?? []);
+  for (const rule of rules) {
+    const problem = await ruleProblem(rule);
+    if (problem) throw new UsageError(`rules: ${problem}`);
+  }
+  const urls = seeds.map((seed, index) => {
+    const parsed = parseSeedUrl(seed);
+    if ('problem' in parsed) throw new UsageError(`Seed ${index + 1}: ${parsed.problem}`);
+    return parsed.url;
+  });
+  return { config, seeds: urls };
+}
+
+/** The config with `override` laid over the named targets, or with null, over what all targets share. */
+export function withTuning(config: Config, targets: string[] | null, override: TargetOverride): Config {
+  if (targets !== null) {
+    const named = { ...config.targets };
+    for (const name of targets) named[name] = mergeConfig(named[name] ?? {}, override);
+    return { ...config, targets: named };
+  }
+  // "For all" means all, so the targets' own values for these keys give way.
+  const others = Object.entries(config.targets ?? {}).map(([name, own]) => [
+    name,
+    Object.fromEntries(Object.entries(own).filter(([key]) => !(key in override))),
+  ]);
+  return { ...mergeConfig(config, override), targets: Object.fromEntries(others) };
+}
+
+/** Applies and logs new settings. Returns the targets whose own overrides changed. */
+export async function applyConfig(state: RunState, config: Config): Promise<string[]> {
+  const [before, beforeSettings] = [state.record.config, state.settings];
+  state.reconfigure(config);
+  const text = describeChange(before, config);
+  if (text) state.note('user', text);
+  const changed: string[] = [];
+  for (const target of new Set([...Object.keys(before.targets ?? {}), ...Object.keys(config.targets ?? {})])) {
+    const [old, now] = [overrideOf(beforeSettings, target), overrideOf(state.settings, target)];
+    const targetText = describeChange(old, now);
+    if (!targetText) continue;
+    changed.push(target);
+    state.note('user', targetText, target);
+    if (Boolean(old.ignoreRobots) === Boolean(now.ignoreRobots)) continue;
+    const seconds = now.ignoreRobots ? 0 : state.robots.crawlDelaySeconds(target);
+    await state.limiter.report([{ type: 'crawl-delay', target, seconds }], systemClock.nowMs());
+  }
+  return changed;
+}
+
+export function ignoredRobots({ targets = {} }: Config): string {
+  return Object.keys(targets).filter((name) => targets[name]?.ignoreRobots).sort().join();
+}

@@ -1,0 +1,171 @@
+import { readFileSync } from 'node:fs';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { CookieJar } from 'tough-cookie';
+import type { Permit } from '../pacing/limiter.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import type { Settings } from '../protocol/settings.ts';
+import { headerValues, type UrlKind } from '../protocol/words.ts';
+import { overrideOf } from '../settings/resolve.ts';
+import { PRODUCT_TOKEN, VERSION } from '../version.ts';
+import { permittedAddresses, type SeedHosts } from './address-guard.ts';
+import { Connection, IdleConnections } from './connections.ts';
+import { dial } from './dial.ts';
+import { type Exchange, type ExchangeRequest, exchange } from './exchange.ts';
+import { FetchError, toFetchError } from './fetch-error.ts';
+import { LagMeter } from './lag-meter.ts';
+import type { Resolver } from './resolver.ts';
+
+const PAGE_ACCEPT = 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8';
+/** A thread that was away this long was asleep with its machine, and its sockets died meanwhile. */
+const SLEEP_LAG_MS = 5000;
+/** Servers refuse longer Cookie headers, and a site that sets cookies without end would lock us out. */
+const MAX_COOKIE_HEADER_BYTES = 7000;
+
+export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'> {
+  url: string;
+  kind: UrlKind;
+  /** Asked once connected: a hold or a pause may have begun since the permit was granted. */
+  maySend(): Promise<boolean>;
+}
+
+export interface Fetched extends Exchange {
+  startedAtMs: number;
+  address: string | null;
+  /** Time to first byte. */
+  latencyMs: number | null;
+  /** Our own thread was busy for so much of that time that it says little about the site. */
+  latencySpoiled: boolean;
+}
+
+export function userAgentOf({ userAgent, contact }: Settings): string {
+  const name = userAgent ?? `${PRODUCT_TOKEN}/${VERSION}`;
+  return contact && !name.includes(contact) ? `${name} (+${contact})` : name;
+}
+
+export function trustContext(caFile: string | null): SecureContext | undefined {
+  if (caFile === null) return undefined;
+  let pem: string;
+  try {
+    pem = readFileSync(caFile, 'utf8');
+  } catch (error) {
+    throw new UsageError(`caFile: cannot read ${caFile} (${messageOf(error)}). Check the path.`);
+  }
+  if (!pem.includes('-----BEGIN CERTIFICATE-----')) {
+    throw new UsageError(`caFile: ${caFile} holds no certificate. Save it in PEM format.`);
+  }
+  return createSecureContext({ ca: [...rootCertificates, pem] });
+}
+
+export class Fetcher {
+  private readonly idle = new IdleConnections();
+  private readonly lag = new LagMeter();
+  private readonly jar = new CookieJar(undefined, { looseMode: true });
+  private readonly secureContext: SecureContext | undefined;
+  private hasCookies = false;
+
+  constructor(
+    private readonly settings: () => Settings,
+    private readonly resolver: Resolver,
+    private readonly seedHosts: SeedHosts,
+  ) {
+    this.secureContext = trustContext(settings().caFile);
+  }
+
+  /** Null when nothing was sent because the permit had lapsed. Never rejects. */
+  async fetch(permit: Permit, request: FetchRequest): Promise<Fetched | null> {
+    const lagMs = this.lag.begin();
+    try {
+      const fetched = await this.attempt(permit, request, lagMs);
+      if (fetched?.failure && fetched.failure.kind !== 'private' && lagMs() > SLEEP_LAG_MS) {
+        fetched.failure = new FetchError('ours', 'This machine was asleep');
+      }
+      return fetched;
+    } finally {
+      this.lag.end();
+    }
+  }
+
+  cookiesFor(url: string): string {
+    if (!this.hasCookies || !this.settings().cookies) return '';
+    const header = this.jar.getCookieStringSync(url);
+    if (header.length <= MAX_COOKIE_HEADER_BYTES) return header;
+    return header.slice(header.indexOf('; ', header.length - MAX_COOKIE_HEADER_BYTES) + 2).slice(-MAX_COOKIE_HEADER_BYTES);
+  }
+
+  close(): void {
+    this.idle.closeAll();
+  }
+
+  private async attempt(permit: Permit, request: FetchRequest, lagMs: () => number): Promise<Fetched | null> {
+    const url = new URL(request.url);
+    const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
+    let connection: Connection;
+    try {
+      connection = this.idle.take(url.origin) ?? (await this.connect(url, permit, request.signal));
+    } catch (error) {
+      const failure = request.signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
+      return { ...timing, requestHead: Buffer.alloc(0), head: null, truncated: null, failure, address: null };
+    }
+    if (request.signal.aborted || !(await request.maySend())) {
+      this.idle.put(connection);
+      return null;
+    }
+    const [sentAtMs, lagBeforeMs] = [performance.now(), lagMs()];
+    const result = await exchange(connection, {
+      url,
+      headers: this.headersFor(request),
+      settings: this.settings(),
+      signal: request.signal,
+      onHead: (head, storedHead) => {
+        timing.latencyMs = performance.now() - sentAtMs;
+        timing.latencySpoiled = lagMs() - lagBeforeMs > timing.latencyMs / 10;
+        for (const cookie of headerValues(head.headers, 'set-cookie')) this.keepCookie(cookie, request.url);
+        return request.onHead(head, storedHead);
+      },
+    });
+    if (!result.failure) this.idle.put(connection);
+    return { ...result, ...timing, address: connection.address };
+  }
+
+  private keepCookie(cookie: string, url: string): void {
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: such a cookie could not be sent back
+    if (!this.settings().cookies || cookie.length > 4096 || /[\x00-\x08\x0a-\x1f\x7f]/.test(cookie)) return;
+    this.hasCookies = true;
+    this.jar.setCookieSync(cookie, url, { ignoreError: true });
+  }
+
+  private headersFor({ url, kind }: FetchRequest): string[] {
+    const accept = kind === 'page' || kind === 'probe' ? PAGE_ACCEPT : '*/*';
+    const headers = ['User-Agent', userAgentOf(this.settings()), 'Accept', accept, 'Accept-Encoding', 'gzip, br'];
+    const cookies = this.cookiesFor(url);
+    return cookies ? [...headers, 'Cookie', cookies] : headers;
+  }
+
+  private async connect(url: URL, permit: Permit, stopped: AbortSignal): Promise<Connection> {
+    const settings = this.settings();
+    const seconds = settings.connectTimeoutSeconds;
+    const attempt = new AbortController();
+    const giveUp = (): void => attempt.abort(new FetchError('timeout', `Timed out: no connection within ${seconds} s`));
+    const timer = setTimeout(giveUp, seconds * 1000);
+    stopped.addEventListener('abort', giveUp);
+    try {
+      const resolved = await new Promise<string[]>((resolve, reject) => {
+        attempt.signal.addEventListener('abort', () => reject(attempt.signal.reason));
+        this.resolver.resolve(url.hostname).then(resolve, reject);
+      });
+      const socket = await dial({
+        url,
+        addresses: permittedAddresses(url.hostname, resolved, settings.allowPrivate, this.seedHosts),
+        secureContext: this.secureContext,
+        insecureTls: overrideOf(settings, permit.target).insecureTls ?? false,
+        signal: attempt.signal,
+      });
+      const connection = new Connection(url.origin, socket);
+      this.idle.watch(connection);
+      return connection;
+    } finally {
+      clearTimeout(timer);
+      stopped.removeEventListener('abort', giveUp);
+    }
+  }
+}

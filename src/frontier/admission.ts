@@ -1,0 +1,132 @@
+import type { Settings } from '../protocol/settings.ts';
+import { compilePattern, type Pattern } from '../settings/pattern.ts';
+import { overrideOf } from '../settings/resolve.ts';
+import type { NewUrl, UrlFacts } from './frontier.ts';
+import { RecentMap } from './recent-map.ts';
+import type { RobotsRegistry } from './robots-registry.ts';
+import { Scope } from './scope.ts';
+import { withoutTracking } from './tracking.ts';
+import { type Trap, TrapDetector } from './traps.ts';
+
+export const TRAP_PREFIX = 'Trap: ';
+const WAITING_REASON = 'Waiting for robots.txt';
+
+export type Candidate = Omit<UrlFacts, 'target' | 'errand'>;
+export type Ruling = Pick<NewUrl, 'state' | 'reason'>;
+
+/** Decides whether a URL joins a queue, waits for robots.txt or is skipped, and by which rule. */
+export class Admission {
+  readonly scope: Scope;
+  private readonly include: Pattern[];
+  private readonly exclude: Pattern[];
+  /** Most links repeat, and this drops them before URL parsing and SQLite. Holds the least depth seen. */
+  private readonly seen = { page: new RecentMap<number>(60_000), other: new RecentMap<number>(20_000) };
+  private readonly traps = new TrapDetector(Date.now());
+
+  constructor(
+    private settings: Settings,
+    private readonly robots: RobotsRegistry,
+    private readonly onTrap: (trap: Trap) => void,
+  ) {
+    this.scope = new Scope(settings);
+    this.include = settings.include.map(compilePattern);
+    this.exclude = settings.exclude.map(compilePattern);
+  }
+
+  /** Takes up settings that screen URLs in the same way as those before. */
+  use(settings: Settings): void {
+    this.settings = settings;
+  }
+
+  /** Adds the URL to `into`, after its origin's robots.txt if that has yet to be asked for. */
+  admit(candidate: Candidate, referrer: string | null, nowMs: number, into: NewUrl[]): void {
+    const isLink = !candidate.isSeed && candidate.hops === 0;
+    const href = isLink && this.settings.stripTracking ? withoutTracking(candidate.url) : candidate.url;
+    if (isLink) {
+      const seen = candidate.kind === 'page' ? this.seen.page : this.seen.other;
+      if ((seen.get(href) ?? Infinity) <= candidate.depth) return;
+      seen.set(href, candidate.depth);
+    }
+    const url = new URL(href);
+    if (candidate.isSeed) this.scope.addSeed(url, candidate.hops === 0);
+    const facts = { ...candidate, url: href, target: this.scope.targetOf(url), errand: '' };
+    const reason = this.skipReason(facts, url) ?? this.trapReason(facts, url, referrer);
+    // What is over the length limit is kept only to be shown.
+    if (href.length > this.settings.maxUrlLength) facts.url = `${href.slice(0, this.settings.maxUrlLength)}…`;
+    into.push({ ...facts, ...(reason ? { state: 'skipped', reason } : this.byRobots(facts, url, nowMs, into)) });
+  }
+
+  /** The same rules for a URL that is already known, since they may have changed. Traps are not judged again. */
+  screen(facts: UrlFacts, nowMs: number, into: NewUrl[]): Ruling {
+    const url = new URL(facts.url);
+    const reason = this.skipReason(facts, url);
+    return reason ? { state: 'skipped', reason } : this.byRobots(facts, url, nowMs, into);
+  }
+
+  /** Like `screen`, but it queues nothing. */
+  passes(facts: UrlFacts, nowMs: number): boolean {
+    const url = new URL(facts.url);
+    if (this.exclusionOf(facts) !== null) return false;
+    return this.ignoresRobots(facts.target) || this.robots.rulesFor(url.origin, nowMs)?.forbids(url) === null;
+  }
+
+  robotsRequest(origin: string, href: string, hops: number, referrerId: number | null): NewUrl {
+    const facts = { url: href, target: this.scope.targetOf(new URL(href)), kind: 'robots', errand: origin } as const;
+    return { ...facts, depth: 0, hops, referrerId, isSeed: false, state: 'queued', reason: null, again: true };
+  }
+
+  forgetSeen(): void {
+    this.seen.page.clear();
+    this.seen.other.clear();
+  }
+
+  private ignoresRobots(target: string): boolean {
+    return overrideOf(this.settings, target).ignoreRobots === true;
+  }
+
+  private exclusionOf({ url, isSeed, hops }: UrlFacts): string | null {
+    if (isSeed && hops === 0) return null;
+    for (const pattern of this.exclude) {
+      const matches = pattern.test(url);
+      if (matches !== false) return matches ? `Excluded by ${pattern.source}` : `The pattern ${pattern.source} took too long`;
+    }
+    return null;
+  }
+
+  private skipReason(facts: UrlFacts, url: URL): string | null {
+    const { maxUrlLength, maxDepth, maxRedirects, maxSitemapDepth, requisites } = this.settings;
+    if (facts.url.length > maxUrlLength) return `Longer than the limit of ${maxUrlLength} characters (maxUrlLength)`;
+    if (facts.kind === 'sitemap' && facts.hops > maxSitemapDepth) {
+      return `Sitemap indexes nest deeper than the limit of ${maxSitemapDepth} (maxSitemapDepth)`;
+    }
+    if (facts.kind === 'requisite' && !requisites) return 'Requisites are switched off';
+    if (facts.kind === 'requisite' && facts.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
+    if (facts.kind !== 'page' || facts.isSeed) return this.exclusionOf(facts);
+    const reason = this.scope.excludes(url) ?? this.exclusionOf(facts);
+    if (reason) return reason;
+    if (this.include.length > 0 && !this.include.some((pattern) => pattern.test(facts.url))) {
+      return 'Matches no include pattern';
+    }
+    return facts.depth > (maxDepth ?? Infinity) ? `Deeper than the limit of ${maxDepth} (maxDepth)` : null;
+  }
+
+  private trapReason(facts: UrlFacts, url: URL, referrer: string | null): string | null {
+    const trap = facts.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
+    if (trap) this.onTrap(trap);
+    return trap && TRAP_PREFIX + trap.reason;
+  }
+
+  private byRobots(facts: UrlFacts, url: URL, nowMs: number, into: NewUrl[]): Ruling {
+    if (this.ignoresRobots(facts.target)) return { state: 'queued', reason: null };
+    const { origin } = url;
+    const rules = this.robots.rulesFor(origin, nowMs);
+    if (rules) {
+      const line = rules.forbids(url);
+      return line === null ? { state: 'queued', reason: null } : { state: 'skipped', reason: `robots.txt says "${line}"` };
+    }
+    const closure = this.robots.closed.get(origin);
+    if (closure && !facts.isSeed && (facts.kind === 'requisite' || closure.state === 'skipped')) return closure;
+    if (this.robots.claimRequest(origin)) into.push(this.robotsRequest(origin, `${origin}/robots.txt`, 0, null));
+    return { state: 'waiting', reason: WAITING_REASON };
+  }
+}

@@ -1,0 +1,81 @@
+import type { UrlKind } from '../protocol/words.ts';
+
+export interface UrlFacts {
+  url: string;
+  target: string;
+  kind: UrlKind;
+  depth: number;
+  referrerId: number | null;
+  /** Redirects so far, or for a sitemap, indexes so far. */
+  hops: number;
+  /** A seed, or where a seed redirects to. */
+  isSeed: boolean;
+  /** For a robots.txt request, the origin that it is for; a redirect may lead it anywhere. Otherwise empty. */
+  errand: string;
+}
+
+export interface NewUrl extends UrlFacts {
+  state: 'queued' | 'waiting' | 'skipped' | 'failed';
+  reason: string | null;
+  /** Fetch it even if it has been fetched in this run. */
+  again?: boolean;
+}
+
+export interface Lease extends UrlFacts {
+  id: number;
+  attempts: number;
+  /** Refusals do not use up attempts, but they are bounded too. */
+  refusals: number;
+  /** Already archived, but since found nearer a seed: its links are read again from the archive. */
+  reread: boolean;
+}
+
+export interface LeaseRequest {
+  target: string;
+  count: number;
+  /** How many of them may be pages that count toward a page limit. */
+  pages: number;
+}
+
+export interface Offer {
+  target: string;
+  leases: Lease[];
+  /** When the target next has work after these: now, the time at which a retry falls due, or null for never. */
+  nextDueMs: number | null;
+  /** That retry is a robots.txt that has long been unreachable, which does not keep the crawl alive. */
+  dormant: boolean;
+}
+
+export interface Outcome {
+  /** Null when URLs are added with no fetch behind them. */
+  lease: Lease | null;
+  state: 'queued' | 'waiting' | 'retrying' | 'done' | 'failed' | 'skipped';
+  reason: string | null;
+  attempts: number;
+  refusals: number;
+  dueAtMs?: number;
+  links: NewUrl[];
+  /** Ends the wait of an origin's URLs for its robots.txt. */
+  release?: { origin: string; target: string; state: 'queued' | 'failed' | 'skipped'; reason: string | null };
+  /** The page was not what it seemed, so the links that only it gave are dropped. */
+  disown?: boolean;
+}
+
+/** One queue per target. Batched and asynchronous, so that it need not be in this process. */
+export interface Frontier {
+  /** Returns the targets whose queues changed. */
+  add(urls: NewUrl[]): Promise<string[]>;
+  /** `pagesInAll` bounds the counted pages over all the requests. One offer is returned for each. */
+  lease(requests: LeaseRequest[], pagesInAll: number, nowMs: number): Promise<Offer[]>;
+  /** `alongside` writes the capture index; it is committed with the outcomes or before them, never after. */
+  acknowledge(outcomes: Outcome[], alongside: () => void): Promise<string[]>;
+}
+
+/** A redirect's destination is the same page as its source, so only a retry of it counts again. */
+export function countsAsPage(lease: Pick<Lease, 'kind' | 'hops' | 'attempts' | 'reread'>): boolean {
+  return lease.kind === 'page' && !lease.reread && (lease.hops === 0 || lease.attempts > 0);
+}
+
+/** After this many failures a robots.txt is tried only rarely, and no longer keeps the crawl alive. */
+export const ROBOTS_DORMANT_ATTEMPTS = 6;
+export const REMOVED_BY_USER = 'Removed by you';

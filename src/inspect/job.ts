@@ -1,0 +1,21 @@
+import type { Settings } from '../protocol/settings.ts';
+import { type HeaderList, headerValue, type UrlKind } from '../protocol/words.ts';
+import { targetSettings } from '../settings/resolve.ts';
+import type { InspectJob } from './types.ts';
+
+const SNIFF_BYTES = 65_536;
+const OPAQUE_TYPE = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|x-tar|x-iso|vnd\.(?!wap)))/i;
+
+/** How much of a body inspection needs. A large download is never read into memory. */
+export function bytesToInspect(url: string, kind: UrlKind, headers: HeaderList, settings: Settings): number {
+  const type = headerValue(headers, 'content-type') ?? '';
+  if (kind === 'sitemap' || /\.xml(\.gz)?($|\?)/i.test(url)) return settings.maxSitemapBytes;
+  if (kind === 'robots') return SNIFF_BYTES * 16;
+  return OPAQUE_TYPE.test(type) || /octet-stream|gzip/i.test(type) ? SNIFF_BYTES : settings.maxParseBytes + 1;
+}
+
+export function inspectJob(response: Omit<InspectJob, 'rules' | 'limits'>, target: string, settings: Settings): InspectJob {
+  const { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes } = settings;
+  const limits = { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes };
+  return { ...response, rules: targetSettings(settings, target).rules, limits };
+}

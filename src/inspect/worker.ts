@@ -1,0 +1,4 @@
+import { answerCalls } from '../threads.ts';
+import { inspect } from './inspect.ts';
+
+answerCalls(inspect);

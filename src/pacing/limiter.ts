@@ -1,0 +1,78 @@
+import type { Tuning } from '../protocol/settings.ts';
+import type { Decision, PaceState } from '../protocol/views.ts';
+import type { HeaderList, UrlKind, Verdict } from '../protocol/words.ts';
+
+/** Leave to send one request. Fetch takes one as an argument, so nothing can go around pacing. */
+export interface Permit {
+  readonly id: number;
+  readonly target: string;
+  readonly exit: string;
+  /** The target was already failing, so a failure says nothing about the URL. */
+  readonly duringTrouble: boolean;
+  /** Spend this one on a page known to work, to tell a broken site from broken URLs. */
+  readonly wantsKnownGood: boolean;
+}
+
+export interface Want {
+  target: string;
+  count: number;
+}
+
+export interface Grant {
+  target: string;
+  permits: Permit[];
+  /** When to ask again. Null: not before the next report or retuning. */
+  retryAtMs: number | null;
+  /** A parked target does not keep the crawl alive. */
+  parked: boolean;
+}
+
+export interface Judgement {
+  verdict: Verdict;
+  status: number | null;
+  kind: UrlKind;
+  /** Time to first byte. Null when there was none, or when our own lag spoiled the measurement. */
+  latencyMs: number | null;
+  /** This URL has failed before, so it may be broken by itself. */
+  repeated: boolean;
+  timedOut: boolean;
+}
+
+/** A permit ends with `unused` or `judged`. A null judgement means that the failure was ours. */
+export type Report =
+  | { type: 'unused'; permit: Permit }
+  | { type: 'answered'; permit: Permit; status: number; headers: HeaderList }
+  | { type: 'received'; permit: Permit }
+  | { type: 'judged'; permit: Permit; judgement: Judgement | null }
+  | { type: 'crawl-delay'; target: string; seconds: number }
+  | { type: 'false-alarm'; target: string };
+
+export interface Limiter {
+  acquire(wants: Want[], nowMs: number): Promise<Grant[]>;
+  report(reports: Report[], nowMs: number): Promise<Decision[]>;
+  /** False once a hold or pause has begun since the permit was granted. Asked just before sending. */
+  isStillGood(permit: Permit, nowMs: number): Promise<boolean>;
+}
+
+export interface PaceView {
+  state: PaceState;
+  stateText: string;
+  untilMs: number | null;
+  allowedRate: number | null;
+  learnedLimit: number | null;
+  inFlight: number;
+  tuning: Tuning;
+}
+
+/** What a target remembers across restarts and runs. */
+export interface PaceMemory {
+  limit?: number;
+  serverCapacity?: number;
+  hold?: { untilMs: number; reason: string };
+  parkedReason?: string;
+  crawlDelaySeconds?: number;
+  lastSentAtMs?: number;
+  spent?: [untilMs: number, count: number][];
+}
+
+export type Note = (kind: Decision['kind'], text: string) => void;

@@ -1,0 +1,120 @@
+import type { Tuning } from '../protocol/settings.ts';
+import type { Decision } from '../protocol/views.ts';
+import type { HeaderList } from '../protocol/words.ts';
+import type { Grant, Limiter, PaceMemory, PaceView, Permit, Report, Want } from './limiter.ts';
+import type { Random } from './random.ts';
+import { TargetPace, type Ticket } from './target-pace.ts';
+
+export interface LimiterOptions {
+  tuningFor(target: string): Tuning;
+  memoryOf(target: string): PaceMemory;
+  random: Random;
+  /** With nobody there to resume it, a paused target must not keep the crawl alive. */
+  unattended?: boolean;
+}
+
+/** The limiter of one process. */
+export class LocalLimiter implements Limiter {
+  private readonly paces = new Map<string, TargetPace>();
+  private readonly tickets = new Map<number, Ticket>();
+  private decisions: Decision[] = [];
+  private lastPermitId = 0;
+  private nowMs = 0;
+
+  constructor(private readonly options: LimiterOptions) {}
+
+  async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
+    return wants.map(({ target, count }) => {
+      const pace = this.paceOf(target, nowMs);
+      const permits: Permit[] = [];
+      for (;;) {
+        const stop = pace.stop(nowMs);
+        const parked = stop?.state === 'parked' || (stop?.state === 'paused' && this.options.unattended === true);
+        if (stop) return { target, permits, retryAtMs: stop.untilMs, parked };
+        const retryAtMs = pace.readyAtMs(nowMs);
+        if (retryAtMs !== nowMs || permits.length === count) return { target, permits, retryAtMs, parked: false };
+        const { isOpen, wantsKnownGood } = pace.health.breaker;
+        const id = ++this.lastPermitId;
+        this.tickets.set(id, pace.take(nowMs));
+        permits.push({ id, target, exit: 'direct', duringTrouble: isOpen, wantsKnownGood });
+      }
+    });
+  }
+
+  async report(reports: Report[], nowMs: number): Promise<Decision[]> {
+    for (const report of reports) this.apply(report, nowMs);
+    const { decisions } = this;
+    this.decisions = [];
+    return decisions;
+  }
+
+  async isStillGood(permit: Permit, nowMs: number): Promise<boolean> {
+    const pace = this.paceOf(permit.target, nowMs);
+    if (pace.isInterrupted(nowMs)) return false;
+    pace.sending(nowMs);
+    return true;
+  }
+
+  /** Takes up changed settings. */
+  retune(nowMs: number): void {
+    for (const [target, pace] of this.paces) pace.retune(this.options.tuningFor(target), nowMs);
+  }
+
+  /** Takes up the Retry-After of a response that an earlier process received but never acted on. */
+  recall(target: string, status: number, headers: HeaderList, receivedAtMs: number): void {
+    this.paceOf(target, receivedAtMs).obeyRetryAfter(status, headers, receivedAtMs);
+  }
+
+  /** Why the target is parked, if it is and the cause was errors and not refusals. */
+  parkedByErrors(target: string, nowMs: number): string | null {
+    const { parkedReason, breaker } = this.paceOf(target, nowMs).health;
+    return breaker.trouble === 'error' ? parkedReason : null;
+  }
+
+  unparkAll(): void {
+    for (const pace of this.paces.values()) pace.health.parkedReason = null;
+  }
+
+  unpark(target: string, nowMs: number): void {
+    this.paceOf(target, nowMs).health.forgive(nowMs);
+  }
+
+  view(target: string, nowMs: number): PaceView {
+    return this.paceOf(target, nowMs).view(nowMs);
+  }
+
+  memory(target: string, nowMs: number): PaceMemory {
+    return this.paceOf(target, nowMs).memory(nowMs);
+  }
+
+  private apply(report: Report, nowMs: number): void {
+    const pace = this.paceOf('permit' in report ? report.permit.target : report.target, nowMs);
+    if (report.type === 'crawl-delay') pace.setCrawlDelay(report.seconds, nowMs);
+    else if (report.type === 'false-alarm') {
+      pace.health.forgive(nowMs);
+      pace.health.controller.forgetLimit();
+    } else {
+      const ticket = this.tickets.get(report.permit.id);
+      if (!ticket) return;
+      if (report.type === 'answered') pace.answered(ticket, report.status, report.headers, nowMs);
+      else if (report.type === 'unused') pace.giveBack(ticket, nowMs);
+      else pace.freeSlot(ticket);
+      if (report.type === 'judged' && report.judgement) pace.judge(ticket, report.judgement, nowMs);
+      if (report.type === 'judged' || report.type === 'unused') this.tickets.delete(report.permit.id);
+    }
+  }
+
+  private paceOf(target: string, nowMs: number): TargetPace {
+    this.nowMs = nowMs;
+    let pace = this.paces.get(target);
+    if (!pace) {
+      const { tuningFor, memoryOf, random } = this.options;
+      pace = new TargetPace(tuningFor(target), memoryOf(target), nowMs, random, (kind, text) => {
+        const { allowedRate, learnedLimit } = this.view(target, this.nowMs);
+        this.decisions.push({ atMs: this.nowMs, target, kind, text, rate: allowedRate, limit: learnedLimit });
+      });
+      this.paces.set(target, pace);
+    }
+    return pace;
+  }
+}

@@ -1,0 +1,39 @@
+const countFormat = new Intl.NumberFormat('en-US');
+
+export function formatCount(count: number): string {
+  return countFormat.format(count);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Two significant figures, which is all that a measured rate is good for. */
+export function roundRate(perSecond: number): number {
+  return perSecond >= 10 ? Math.round(perSecond) : Number(perSecond.toPrecision(2));
+}
+
+export function formatRate(perSecond: number | null): string {
+  return perSecond === null || !Number.isFinite(perSecond) ? 'unpaced' : `${roundRate(perSecond)}/s`;
+}
+
+export function formatDuration(durationMs: number): string {
+  const seconds = Math.max(0, durationMs) / 1000;
+  if (seconds < 10) return `${Number(seconds.toFixed(seconds < 0.1 ? 2 : 1))} s`;
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${Number((seconds / 3600).toFixed(1))} h`;
+  return `${formatCount(Math.round(seconds / 86_400))} days`;
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ['B', 'kB', 'MB', 'GB', 'TB'];
+  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  const value = bytes / 1000 ** power;
+  return `${Number(value.toFixed(value < 100 && power > 0 ? 1 : 0))} ${units[power]}`;
+}
+
+/** Never rounds up to 100%, which would hide the failures. */
+export function formatShare(share: number | null): string {
+  return share === null ? '–' : `${Math.floor(share * 1000) / 10}%`;
+}

@@ -1,0 +1,159 @@
+import { z } from 'zod';
+import { validationRuleSchema } from './rules.ts';
+
+export const PRESET_NAMES = ['gentle', 'standard', 'own-site'] as const;
+export type PresetName = (typeof PRESET_NAMES)[number];
+export const SCOPES = ['host', 'domain', 'prefix', 'page'] as const;
+
+const rate = z.number().min(0.001).max(1_000_000);
+const count = z.number().int().positive();
+const seconds = z.number().positive().max(1e9);
+const timeoutSeconds = z.number().positive().max(1_000_000);
+const bufferBytes = count.max(500_000_000);
+const headerText = z.string().regex(/^[\x20-\x7e]+$/, 'must be one line of ASCII text');
+
+const tuningShape = {
+  rate: rate.nullable().describe('Requests a second at which each target starts. Empty: unpaced.'),
+  minRate: rate.describe('The floor: cuts never go below this many requests a second.'),
+  maxRate: rate.nullable().describe('The ceiling in requests a second for each target. Empty: none.'),
+  concurrency: count.max(1024).describe('Requests in flight at once for each target.'),
+  burst: count.max(1000).describe('The most requests that may go back to back after a lull.'),
+  mode: z.enum(['adaptive', 'fixed']).describe('Adaptive finds the limit under the ceiling; fixed runs at the ceiling.'),
+  hourlyBudget: count.nullable().describe('The most requests to one target in any hour.'),
+  dailyBudget: count.nullable().describe('The most requests to one target in any 24 hours.'),
+  maxWaitSeconds: seconds.describe('A server that asks for a longer wait than this has its target parked.'),
+  patienceSeconds: seconds.describe('The longest that a failing target is probed before it is parked.'),
+};
+
+const perTargetShape = {
+  ...tuningShape,
+  maxTargetPages: count.nullable().describe('The most pages to try on one target.'),
+  maxTargetBytes: count.nullable().describe('The most bytes to receive from one target.'),
+  rules: z.array(validationRuleSchema).describe('Tests that tell a real page from a challenge.'),
+};
+
+const namedTargetSchema = z.strictObject({
+  ...perTargetShape,
+  paused: z.boolean().describe('Send this target nothing.'),
+  ignoreRobots: z.boolean().describe('Do not obey robots.txt. Only for a site that you have permission to crawl.'),
+  insecureTls: z.boolean().describe('Accept an invalid TLS certificate from this target.'),
+});
+export const targetOverrideSchema = namedTargetSchema.partial();
+
+const settingsSchema = z.strictObject({
+  seeds: z.array(z.string()).describe('The URLs to start from.'),
+  preset: z.enum(PRESET_NAMES).describe('The starting values for pace.'),
+  ...perTargetShape,
+  scope: z.enum(SCOPES).describe("Which links to follow: the seed's host, its domain, its folder, or none."),
+  order: z.enum(['bfs', 'dfs']).describe('Breadth-first or depth-first.'),
+  maxPages: count.nullable().describe('Stop after trying this many pages.'),
+  maxDepth: z.number().int().min(0).nullable().describe('Follow links this many steps from a seed.'),
+  duration: seconds.nullable().describe('Stop after crawling for this many seconds.'),
+  include: z.array(z.string().min(1)).describe('Follow only the links that match one of these regular expressions.'),
+  exclude: z.array(z.string().min(1)).describe('Fetch no URL that matches one of these regular expressions.'),
+  requisites: z.boolean().describe('Save images, styles, scripts and fonts with their page.'),
+  sitemaps: z.boolean().describe('Read the sitemaps that robots.txt names, or /sitemap.xml.'),
+  stripTracking: z.boolean().describe('Drop tracking and session parameters, such as utm_source, from links.'),
+  holdTraps: z.boolean().describe('Hold back repeating paths, endless calendars and parameter explosions.'),
+  allowPrivate: z.boolean().describe('Follow links to private, loopback and link-local addresses.'),
+  userAgent: headerText.nullable().describe('Replaces the User-Agent header. Empty: Andante and its version.'),
+  contact: headerText.nullable().describe("A URL or e-mail address for sites' owners, sent in the User-Agent."),
+  operator: z.string().min(1).nullable().describe('Who runs this crawl, recorded in each WARC file.'),
+  cookies: z.boolean().describe('Send back the cookies that sites set. They are kept in memory only.'),
+  caFile: z.string().min(1).nullable().describe('A PEM file of extra certificate authorities to trust.'),
+  maxAttempts: count.max(100).describe('Tries for one URL. A 429 does not use one up.'),
+  maxRedirects: z.number().int().min(0).max(100).describe('Redirects to follow from one URL.'),
+  maxSockets: count.max(10_000).describe('Requests in flight at once over all targets.'),
+  connectTimeoutSeconds: timeoutSeconds.describe('Time allowed for DNS, TCP and TLS.'),
+  headerTimeoutSeconds: timeoutSeconds.describe("Time allowed for a response's head to arrive."),
+  stallTimeoutSeconds: timeoutSeconds.describe('The longest silence in the middle of a body.'),
+  totalTimeoutSeconds: timeoutSeconds.describe('Time allowed for one whole response.'),
+  streamTimeoutSeconds: timeoutSeconds.describe('Time allowed for audio, video or events of no stated length.'),
+  maxBodyBytes: count.describe('A longer body is cut here and marked as truncated.'),
+  maxDecodedBytes: bufferBytes.describe('A document that decodes to more than this is saved but not read for links.'),
+  maxParseBytes: bufferBytes.describe('Only this much of a document is read for links.'),
+  maxHeaderBytes: count.max(16_000_000).describe('A response with a longer head is refused.'),
+  maxUrlLength: count.describe('A longer URL is skipped.'),
+  maxLinksPerPage: count.describe('Links past this many on one page are not followed.'),
+  maxSitemapBytes: bufferBytes.describe('The largest sitemap to read, decoded.'),
+  maxSitemapDepth: count.describe('How deep sitemap indexes may nest.'),
+  warcSize: count.describe('Start a new WARC file after this many bytes.'),
+  warcAgeSeconds: timeoutSeconds.describe('Start a new WARC file after this many seconds.'),
+  minFreeBytes: z.number().int().min(0).describe('Pause when the disk has less room than this.'),
+  targets: z
+    .record(z.string().min(1), targetOverrideSchema)
+    .describe('Overrides by host name. A key such as *.example.com makes one target of a whole domain.'),
+});
+
+/** What the user chose. Whatever is left out comes from the preset and the defaults. */
+export const configSchema = settingsSchema.partial();
+export type Config = z.infer<typeof configSchema>;
+export type Settings = z.infer<typeof settingsSchema>;
+export type TargetOverride = z.infer<typeof targetOverrideSchema>;
+export type TargetSettings = z.infer<typeof namedTargetSchema>;
+
+export const tuningSchema = z.object({ ...tuningShape, paused: z.boolean() });
+export type Tuning = z.infer<typeof tuningSchema>;
+
+type Preset = Pick<Settings, 'rate' | 'minRate' | 'maxRate' | 'concurrency' | 'burst'>;
+
+export const PRESETS: Record<PresetName, Preset> = {
+  gentle: { rate: 0.5, minRate: 0.05, maxRate: 1, concurrency: 1, burst: 1 },
+  standard: { rate: 1, minRate: 0.2, maxRate: 10, concurrency: 4, burst: 2 },
+  'own-site': { rate: null, minRate: 1, maxRate: null, concurrency: 16, burst: 16 },
+};
+
+const MIB = 1024 * 1024;
+
+export function defaultSettings(preset: PresetName = 'standard'): Settings {
+  return {
+    seeds: [],
+    preset,
+    ...PRESETS[preset],
+    mode: 'adaptive',
+    hourlyBudget: null,
+    dailyBudget: null,
+    maxWaitSeconds: 3600,
+    patienceSeconds: 1800,
+    maxTargetPages: null,
+    maxTargetBytes: null,
+    rules: [],
+    scope: 'host',
+    order: 'bfs',
+    maxPages: null,
+    maxDepth: null,
+    duration: null,
+    include: [],
+    exclude: [],
+    requisites: true,
+    sitemaps: false,
+    stripTracking: false,
+    holdTraps: true,
+    allowPrivate: false,
+    userAgent: null,
+    contact: null,
+    operator: null,
+    cookies: true,
+    caFile: null,
+    maxAttempts: 3,
+    maxRedirects: 20,
+    maxSockets: 256,
+    connectTimeoutSeconds: 15,
+    headerTimeoutSeconds: 30,
+    stallTimeoutSeconds: 30,
+    totalTimeoutSeconds: 3600,
+    streamTimeoutSeconds: 30,
+    maxBodyBytes: 10_000_000_000,
+    maxDecodedBytes: 64 * MIB,
+    maxParseBytes: 32 * MIB,
+    maxHeaderBytes: 256 * 1024,
+    maxUrlLength: 8192,
+    maxLinksPerPage: 200_000,
+    maxSitemapBytes: 64 * MIB,
+    maxSitemapDepth: 5,
+    warcSize: 1_000_000_000,
+    warcAgeSeconds: 86_400,
+    minFreeBytes: 200_000_000,
+    targets: {},
+  };
+}

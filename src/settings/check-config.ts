@@ -1,0 +1,120 @@
+import type { z } from 'zod';
+import { UsageError } from '../protocol/errors.ts';
+import { validationRuleSchema } from '../protocol/rules.ts';
+import { type Config, configSchema, type TargetOverride, targetOverrideSchema } from '../protocol/settings.ts';
+import { compilePattern } from './pattern.ts';
+
+/** Turns a key's path into the name that the user knows it by, such as a flag. */
+export type KeyNamer = (path: string) => string;
+
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
+  for (let i = 1; i <= a.length; i++) {
+    const next = [i];
+    for (let j = 1; j <= b.length; j++) {
+      const replaced = (row[j - 1] as number) + Number(a[i - 1] !== b[j - 1]);
+      next.push(Math.min(replaced, (row[j] as number) + 1, (next[j - 1] as number) + 1));
+    }
+    row = next;
+  }
+  return row[b.length] as number;
+}
+
+function nearest(typed: string, known: string[]): string | undefined {
+  const plain = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '').slice(0, 60);
+  const distance = (word: string): number => {
+    const [a, b] = [plain(typed), plain(word)];
+    return Math.min(editDistance(a, b), a.length > 3 && (a.includes(b) || b.includes(a)) ? 2.5 : Infinity);
+  };
+  return known.filter((word) => distance(word) <= Math.min(3, typed.length / 2)).sort((a, b) => distance(a) - distance(b))[0];
+}
+
+function unknownKey(key: string, path: PropertyKey[]): string {
+  const schema = path.includes('rules') ? validationRuleSchema : path.length > 0 ? targetOverrideSchema : configSchema;
+  const where = path.length > 0 ? ` in ${path.join('.')}` : '';
+  if (schema === configSchema && key in targetOverrideSchema.shape) {
+    return `"${key}" is set for a named target: put it under targets, then the host name.`;
+  }
+  if (schema === targetOverrideSchema && key in configSchema.shape) {
+    return `"${key}"${where} applies to the whole crawl: move it to the top level.`;
+  }
+  const suggestion = nearest(key, Object.keys(schema.shape));
+  return `Unknown key "${key}"${where}. ${suggestion ? `Did you mean "${suggestion}"?` : 'docs/settings.md lists the keys.'}`;
+}
+
+const EXPECTED: Record<string, string> = {
+  number: 'a number, with a point for decimals and no unit',
+  int: 'a whole number',
+  boolean: 'true or false',
+  string: 'text',
+  array: 'a list',
+  object: 'a set of "key: value" lines',
+  record: 'a set of "host: settings" entries',
+};
+
+function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
+  const name = nameOf(issue.path.join('.')) || 'The settings';
+  const given = issue.input === undefined ? 'missing' : JSON.stringify(issue.input).slice(0, 80);
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      return issue.keys.map((key) => unknownKey(key, issue.path));
+    case 'invalid_type':
+      return [`${name} must be ${EXPECTED[issue.expected] ?? issue.expected}, but is ${given}.`];
+    case 'invalid_value': {
+      const suggestion = nearest(String(issue.input), issue.values.map(String));
+      const hint = suggestion ? ` Did you mean "${suggestion}"?` : '';
+      return [`${name} must be one of ${issue.values.join(', ')}, but is ${given}.${hint}`];
+    }
+    case 'too_small':
+      if (issue.origin === 'string') return [`${name} must not be empty.`];
+      return [`${name} must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}, but is ${given}.`];
+    case 'too_big':
+      return [`${name} must be at most ${issue.maximum}, but is ${given}.`];
+    default:
+      return [`${name} ${issue.message.replace(/^Invalid input$/, 'is not valid')}.`];
+  }
+}
+
+function targetName(key: string): string | null {
+  const group = key.startsWith('*.') ? '*.' : '';
+  const host = key.slice(group.length).trim();
+  if (!/^(\[[\da-f:]+\]|[^\s/:*?#@]+)$/i.test(host) || !URL.canParse(`http://${host}`)) return null;
+  return group + new URL(`http://${host}`).hostname.replace(/\.$/, '');
+}
+
+function rateProblems(rates: TargetOverride, prefix: string, nameOf: KeyNamer): string[] {
+  const ceiling = rates.maxRate ?? Infinity;
+  return (['rate', 'minRate'] as const)
+    .filter((key) => (rates[key] ?? 0) > ceiling)
+    .map(
+      (key) =>
+        `${nameOf(prefix + key)} (${rates[key]}) is above ${nameOf(`${prefix}maxRate`)} (${ceiling}). Lower the one or raise the other.`,
+    );
+}
+
+/** Returns the config with its target names normalised, or throws with every mistake named. */
+export function checkConfig(input: unknown, nameOf: KeyNamer = (path) => path): Config {
+  const parsed = configSchema.safeParse(input, { reportInput: true });
+  if (!parsed.success) throw new UsageError(parsed.error.issues.flatMap((issue) => explain(issue, nameOf)).join('\n'));
+  const config = parsed.data;
+  const problems = rateProblems(config, '', nameOf);
+  for (const key of ['include', 'exclude'] as const) {
+    for (const source of config[key] ?? []) {
+      try {
+        compilePattern(source);
+      } catch (error) {
+        problems.push(`${nameOf(key)}: ${(error as Error).message}`);
+      }
+    }
+  }
+  const targets = Object.entries(config.targets ?? {}).map(([key, override]): [string, TargetOverride] => {
+    const name = targetName(key);
+    if (name === null) {
+      problems.push(`"${key}" under targets must be a host name, such as example.com or *.example.com, with no scheme, port or path.`);
+    }
+    problems.push(...rateProblems(override, `targets.${key}.`, nameOf));
+    return [name ?? key, override];
+  });
+  if (problems.length > 0) throw new UsageError(problems.join('\n'));
+  return config.targets ? { ...config, targets: Object.fromEntries(targets) } : config;
+}

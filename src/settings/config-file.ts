@@ -1,0 +1,81 @@
+import { readFile, rename, writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { parseDocument, stringify } from 'yaml';
+import { z } from 'zod';
+import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { type Config, configSchema } from '../protocol/settings.ts';
+import { checkConfig } from './check-config.ts';
+import { decodeTextFile } from './text-file.ts';
+
+const FORMAT_VERSION = 1;
+const LIST_KEYS = ['seeds', 'include', 'exclude'];
+
+export async function readUserFile(path: string): Promise<string> {
+  try {
+    return decodeTextFile(await readFile(path));
+  } catch (error) {
+    const causes: Record<string, string> = {
+      ENOENT: 'there is no such file. Check the path.',
+      EISDIR: 'it is a folder. Name a file in it.',
+      EACCES: 'permission was denied. Make it readable for this user.',
+    };
+    throw new UsageError(`Cannot read ${path}: ${causes[codeOf(error) ?? ''] ?? messageOf(error)}`);
+  }
+}
+
+/** JSON is read as YAML too, which also forgives its comments and trailing commas. */
+function parseText(text: string): unknown {
+  const isJson = /^\s*(\/\/.*\n\s*)*\{/.test(text);
+  const source = isJson ? text.replace(/^\s*?\/\/.*$/gm, '').replace(/^[ \t]+/gm, ' ') : text;
+  const document = parseDocument(source, { merge: true });
+  const [error] = document.errors;
+  if (!error) return document.toJS() ?? {};
+  const hints: Record<string, string> = {
+    TAB_AS_INDENT: ' Indent with spaces.',
+    BAD_DQ_ESCAPE: ' Write a backslash twice inside double quotes.',
+    DUPLICATE_KEY: ' Keep one of the two.',
+  };
+  throw new UsageError(`${error.message.split('\n')[0]?.replace(/:$/, '')}.${hints[error.code] ?? ''}`);
+}
+
+export function parseConfig(text: string): Config {
+  let parsed: unknown;
+  try {
+    parsed = parseText(text);
+  } catch (error) {
+    const hint = /alias/i.test(messageOf(error)) ? '. Put a name that starts with * in quotes.' : '';
+    throw new UsageError(messageOf(error) + hint);
+  }
+  if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) return checkConfig(parsed);
+  const { $schema: _schema, version = FORMAT_VERSION, ...values } = parsed as Record<string, unknown>;
+  if (version !== FORMAT_VERSION) {
+    throw new UsageError(`It is settings format ${version}, and this Andante reads format ${FORMAT_VERSION}. Upgrade Andante.`);
+  }
+  for (const key of LIST_KEYS) {
+    if (typeof values[key] === 'string') values[key] = [values[key]];
+    if (values[key] === null) values[key] = [];
+  }
+  if (values.targets === null) values.targets = {};
+  return checkConfig(values);
+}
+
+export async function readConfigFile(path: string): Promise<Config> {
+  const text = await readUserFile(path);
+  try {
+    const config = parseConfig(text);
+    return config.caFile ? { ...config, caFile: resolve(dirname(path), config.caFile) } : config;
+  } catch (error) {
+    throw new UsageError(`${path}: ${messageOf(error)}`);
+  }
+}
+
+export async function writeConfigFile(path: string, config: Config): Promise<void> {
+  const values = { version: FORMAT_VERSION, ...config };
+  await writeFile(`${path}.part`, /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : stringify(values));
+  await rename(`${path}.part`, path);
+}
+
+export function configJsonSchema(): object {
+  const fileSchema = configSchema.extend({ $schema: z.string().optional(), version: z.literal(FORMAT_VERSION).optional() });
+  return { ...z.toJSONSchema(fileSchema), title: 'Andante settings' };
+}

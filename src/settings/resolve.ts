@@ -1,0 +1,63 @@
+import {
+  type Config,
+  defaultSettings,
+  type Settings,
+  type TargetOverride,
+  type TargetSettings,
+} from '../protocol/settings.ts';
+
+type Rates = Pick<Settings, 'rate' | 'minRate' | 'maxRate'>;
+
+function defined<Values extends object>(values: Values): Values {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Values;
+}
+
+/** A start or floor that is given lifts an inherited ceiling; then the ceiling bounds the other two. */
+function reconcile(inherited: Rates, given: Partial<Rates>): Rates {
+  const { rate, minRate, maxRate } = { ...inherited, ...defined(given) };
+  const lifted = given.maxRate === undefined ? Math.max(given.rate ?? 0, given.minRate ?? 0) : 0;
+  const ceiling = maxRate === null ? Infinity : Math.max(maxRate, lifted);
+  const start = Math.min(rate ?? Infinity, ceiling);
+  return {
+    rate: start === Infinity ? null : start,
+    minRate: Math.min(minRate, given.minRate === undefined ? start : ceiling),
+    maxRate: ceiling === Infinity ? null : ceiling,
+  };
+}
+
+export function resolveSettings(config: Config): Settings {
+  const defaults = defaultSettings(config.preset);
+  return { ...defaults, ...defined(config), ...reconcile(defaults, config) };
+}
+
+/** `top` wins, key by key, and key by key inside each target. */
+export function mergeConfig(base: Config, top: Config): Config {
+  const merged = { ...base, ...defined(top) };
+  if (top.maxRate === undefined && top.rate && base.maxRate && top.rate > base.maxRate) merged.maxRate = top.rate;
+  if (top.maxRate && top.rate === undefined && merged.rate && merged.rate > top.maxRate) merged.rate = top.maxRate;
+  if (top.maxRate && top.minRate === undefined && (merged.minRate ?? 0) > top.maxRate) merged.minRate = top.maxRate;
+  if (base.targets && top.targets) {
+    merged.targets = { ...base.targets };
+    for (const [name, override] of Object.entries(top.targets)) {
+      merged.targets[name] = { ...base.targets[name], ...defined(override) };
+    }
+  }
+  return merged;
+}
+
+export function overrideOf(settings: Settings, target: string): TargetOverride {
+  return (Object.hasOwn(settings.targets, target) && settings.targets[target]) || {};
+}
+
+export function targetSettings(settings: Settings, target: string): TargetSettings {
+  const override = defined(overrideOf(settings, target));
+  const { concurrency, burst, mode, hourlyBudget, dailyBudget, maxWaitSeconds, patienceSeconds } = settings;
+  const { rate, minRate, maxRate, maxTargetPages, maxTargetBytes } = settings;
+  return {
+    ...{ concurrency, burst, mode, hourlyBudget, dailyBudget, maxWaitSeconds, patienceSeconds },
+    ...{ maxTargetPages, maxTargetBytes, paused: false, ignoreRobots: false, insecureTls: false },
+    ...override,
+    ...reconcile({ rate, minRate, maxRate }, override),
+    rules: [...settings.rules, ...(override.rules ?? [])],
+  };
+}

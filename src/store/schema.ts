@@ -1,0 +1,124 @@
+import type { Database } from './database.ts';
+
+/** "Andt", so that another program's database is never mistaken for a collection. */
+export const APPLICATION_ID = 0x416e6474;
+
+const countUrl = (row: string, change: number): string => `
+  INSERT INTO url_counts VALUES (${row}.run_id, ${row}.target, ${row}.state, ${change})
+  ON CONFLICT DO UPDATE SET count = count + ${change};`;
+
+/** Step N turns format N - 1 into format N. A released step never changes. */
+export const MIGRATIONS: string[] = [
+  `
+CREATE TABLE runs (
+  id INTEGER PRIMARY KEY,
+  started_at_ms INTEGER NOT NULL,
+  active_ms INTEGER NOT NULL DEFAULT 0,
+  end_reason TEXT,
+  config TEXT NOT NULL,
+  demo_port INTEGER
+);
+CREATE TABLE pace_memories (target TEXT PRIMARY KEY, memory TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE tallies (run_id INTEGER, target TEXT, tally TEXT NOT NULL, PRIMARY KEY (run_id, target)) WITHOUT ROWID;
+CREATE TABLE seed_hosts (run_id INTEGER, host TEXT, was_private INTEGER NOT NULL, PRIMARY KEY (run_id, host)) WITHOUT ROWID;
+CREATE TABLE robots (
+  run_id INTEGER, origin TEXT, target TEXT NOT NULL, fetched_at_ms INTEGER NOT NULL, status INTEGER,
+  body TEXT NOT NULL, -- the bytes, as Latin-1
+  PRIMARY KEY (run_id, origin)
+);
+CREATE INDEX robots_by_target ON robots (run_id, target);
+
+CREATE TABLE urls (
+  id INTEGER PRIMARY KEY,
+  run_id INTEGER NOT NULL,
+  url TEXT NOT NULL,
+  errand TEXT NOT NULL,
+  target TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  state TEXT NOT NULL,
+  rank INTEGER NOT NULL,
+  position INTEGER NOT NULL, -- the order in a queue, or for a retry the time at which it is due
+  depth INTEGER NOT NULL,
+  hops INTEGER NOT NULL,
+  referrer_id INTEGER,
+  is_seed INTEGER NOT NULL,
+  attempts INTEGER NOT NULL DEFAULT 0,
+  refusals INTEGER NOT NULL DEFAULT 0,
+  reread INTEGER NOT NULL DEFAULT 0,
+  reason TEXT,
+  UNIQUE (run_id, url, errand)
+);
+CREATE INDEX urls_by_queue ON urls (run_id, state, target, rank, position);
+CREATE INDEX urls_seeds ON urls (run_id) WHERE is_seed = 1;
+CREATE TABLE url_counts (
+  run_id INTEGER, target TEXT, state TEXT, count INTEGER NOT NULL, PRIMARY KEY (run_id, target, state)
+) WITHOUT ROWID;
+CREATE TRIGGER url_added AFTER INSERT ON urls WHEN new.errand = '' BEGIN ${countUrl('new', 1)} END;
+CREATE TRIGGER url_removed AFTER DELETE ON urls WHEN old.errand = '' BEGIN ${countUrl('old', -1)} END;
+CREATE TRIGGER url_moved AFTER UPDATE OF state, target ON urls
+  WHEN new.errand = '' AND (old.state != new.state OR old.target != new.target)
+  BEGIN ${countUrl('old', -1)} ${countUrl('new', 1)} END;
+CREATE TABLE traps (
+  run_id INTEGER, pattern TEXT, reason TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (run_id, pattern)
+) WITHOUT ROWID;
+
+CREATE TABLE files (
+  id INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,
+  run_id INTEGER,
+  indexed_bytes INTEGER NOT NULL DEFAULT 0 -- everything before this offset is synced and indexed
+);
+CREATE TABLE captures (
+  id INTEGER PRIMARY KEY,
+  run_id INTEGER,
+  url TEXT NOT NULL,
+  target TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  time_ms INTEGER NOT NULL,
+  status INTEGER NOT NULL,
+  verdict TEXT NOT NULL,
+  reason TEXT,
+  mime TEXT NOT NULL,
+  title TEXT,
+  bytes INTEGER NOT NULL,
+  digest TEXT,
+  truncated TEXT,
+  latency_ms INTEGER,
+  file_id INTEGER NOT NULL,
+  offset INTEGER NOT NULL,
+  length INTEGER NOT NULL,
+  UNIQUE (file_id, offset)
+);
+CREATE INDEX captures_by_url ON captures (url, time_ms);
+CREATE INDEX captures_by_target ON captures (target);
+CREATE INDEX captures_in_trouble ON captures (verdict) WHERE verdict != 'ok';
+
+CREATE TABLE decisions (
+  id INTEGER PRIMARY KEY, run_id INTEGER NOT NULL, at_ms INTEGER NOT NULL, target TEXT, kind TEXT NOT NULL,
+  text TEXT NOT NULL, rate REAL, learned_limit REAL
+);
+CREATE INDEX decisions_by_target ON decisions (run_id, target);
+CREATE TABLE history (
+  run_id INTEGER, target TEXT, second INTEGER, seconds INTEGER NOT NULL,
+  ok INTEGER, redirect INTEGER, throttled INTEGER, challenge INTEGER, blocked INTEGER, suspect INTEGER,
+  client_error INTEGER, server_error INTEGER, network_error INTEGER,
+  latency_ms REAL, allowed_rate REAL, learned_limit REAL, queued INTEGER, done INTEGER,
+  PRIMARY KEY (run_id, target, second)
+) WITHOUT ROWID;
+CREATE INDEX history_by_age ON history (seconds, second);
+`,
+];
+
+export function formatOf(db: Database): number {
+  return db.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
+}
+
+/** Each step commits with its version number, so a kill midway leaves a whole older format. */
+export function migrate(db: Database, steps: string[] = MIGRATIONS): void {
+  for (let format = formatOf(db); format < steps.length; format++) {
+    db.durably(() => {
+      db.exec(steps[format] as string);
+      db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${format + 1}`);
+    });
+  }
+}

@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../protocol/errors.ts';
+import { Database } from './database.ts';
+
+const LOCK_NAME = 'writer.lock';
+
+const isBusy = (error: unknown): boolean => /locked|busy/i.test(messageOf(error));
+
+export class CollectionBusyError extends Error {
+  override name = 'CollectionBusyError';
+}
+
+/**
+ * Takes the one writer's place and returns the function that gives it up. The lock is SQLite's, on an
+ * empty file: it works on every system, and the system drops it when its holder dies.
+ */
+export function lockForWriting(dir: string): () => void {
+  const lock = new Database(join(dir, LOCK_NAME));
+  try {
+    lock.exec('PRAGMA busy_timeout = 300; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+  } catch (error) {
+    lock.close();
+    if (!isBusy(error)) throw error;
+    throw new CollectionBusyError(
+      `${dir} is locked: another Andante is writing to it. Stop that crawl first, or choose another folder.`,
+    );
+  }
+  return () => lock.close();
+}
+
+export function hasLiveWriter(dir: string): boolean {
+  if (!existsSync(join(dir, LOCK_NAME))) return false;
+  const lock = new Database(join(dir, LOCK_NAME), true);
+  try {
+    lock.exec('PRAGMA user_version');
+    return false;
+  } catch (error) {
+    return isBusy(error);
+  } finally {
+    lock.close();
+  }
+}

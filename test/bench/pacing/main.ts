@@ -1,0 +1,41 @@
+// npm run bench:pacing [-- --sockets] [--seed N] [--hosts N]
+import { parseArgs } from 'node:util';
+import { HEADLINE, OTHERS } from './hosts.ts';
+import { printTable, type Score } from './score.ts';
+import { type RateRange, simulate } from './virtual.ts';
+
+const { values } = parseArgs({
+  options: { sockets: { type: 'boolean' }, seed: { type: 'string', default: '1' }, hosts: { type: 'string', default: '40' } },
+});
+const firstSeed = Number(values.seed);
+
+async function scoresOf(kinds: string[], hosts: number, seconds: number, range: RateRange) {
+  const rows: [string, Score[]][] = [];
+  for (const kind of kinds) {
+    const scores = [];
+    for (let seed = firstSeed; seed < firstSeed + hosts; seed++) scores.push((await simulate(kind, seed, seconds, range)).score);
+    rows.push([kind, scores]);
+  }
+  return rows;
+}
+
+const all = (rows: [string, Score[]][]) => rows.flatMap(([, scores]) => scores);
+
+if (values.sockets) {
+  const { overSockets } = await import('./sockets.ts');
+  const rows = await overSockets(firstSeed);
+  printTable('2 minutes over loopback sockets, one host of each kind', [...rows, ['**Mean of the eight**', all(rows)]]);
+} else {
+  for (const minutes of [2, 30]) {
+    const hosts = Math.ceil(Number(values.hosts) / (minutes === 2 ? 1 : 4));
+    const run = (kinds: object, range: RateRange) => scoresOf(Object.keys(kinds), hosts, minutes * 60, range);
+    const headline = await run(HEADLINE, [3, 20]);
+    printTable(`${minutes} simulated minutes, ${hosts} hosts of each kind`, [
+      ...headline,
+      ['**Mean of the eight**', all(headline)],
+      ...(await run(OTHERS, [3, 20])),
+      ['the eight, limits of 1 to 3/s', all(await run(HEADLINE, [1, 3]))],
+      ['the eight, limits of 0.3 to 1/s', all(await run(HEADLINE, [0.3, 1]))],
+    ]);
+  }
+}

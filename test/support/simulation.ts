@@ -1,0 +1,144 @@
+import { Scheduler } from '../../src/crawl/scheduler.ts';
+import type { HiddenLimit, LimitAnswer } from '../../src/demo/limits.ts';
+import type { Lease } from '../../src/frontier/frontier.ts';
+import type { PaceMemory, Permit } from '../../src/pacing/limiter.ts';
+import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
+import { seededRandom } from '../../src/pacing/random.ts';
+import type { Config } from '../../src/protocol/settings.ts';
+import type { Decision } from '../../src/protocol/views.ts';
+import type { Verdict } from '../../src/protocol/words.ts';
+import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
+import { EPOCH_MS, VirtualClock } from './virtual-clock.ts';
+
+export interface SimulatedHost {
+  limit: HiddenLimit;
+  /** One way. */
+  networkMs?: () => number;
+  crawlDelaySeconds?: number;
+  /** Endless by default. */
+  pages?: number;
+}
+
+/** Times count from the start. */
+export interface Exchange {
+  target: string;
+  sentMs: number;
+  arrivedMs: number;
+  answeredMs: number;
+  answer: LimitAnswer;
+}
+
+/** Status 0 stands for a time-out. */
+function verdictOf({ status, challenge, headers }: LimitAnswer): Verdict {
+  if (challenge) return 'challenge';
+  if (status === 429 || (status === 503 && headers.some(([name]) => name === 'Retry-After'))) return 'throttled';
+  return status === 0 ? 'network-error' : status >= 500 ? 'server-error' : status >= 400 ? 'client-error' : 'ok';
+}
+
+/** The real scheduler and limiter in virtual time, with only the network and the queues made up. */
+export class Simulation {
+  clock = new VirtualClock();
+  exchanges: Exchange[] = [];
+  decisions: Decision[] = [];
+  drainedAtMs: number | null = null;
+  limiter: LocalLimiter;
+  scheduler: Scheduler;
+  private settings;
+  private inFlight = 0;
+  private left = new Map<string, number>();
+  private failure: unknown;
+
+  constructor(
+    private hosts: Record<string, SimulatedHost>,
+    config: Config = {},
+    { seed = 1, memories = {} as Record<string, PaceMemory> } = {},
+  ) {
+    this.settings = resolveSettings(config);
+    for (const [target, { pages = Infinity }] of Object.entries(hosts)) this.left.set(target, pages);
+    this.limiter = new LocalLimiter({
+      tuningFor: (target) => targetSettings(this.settings, target),
+      memoryOf: (target) => memories[target] ?? {},
+      random: seededRandom(seed),
+    });
+    this.scheduler = new Scheduler(
+      this.clock,
+      { lease: async (requests, _pages, nowMs) => requests.map(({ target, count }) => this.offer(target, count, nowMs)) },
+      this.limiter,
+      {
+        freeSlots: () => ({ free: this.settings.maxSockets - this.inFlight, total: this.settings.maxSockets }),
+        unsettledLimit: () => Infinity,
+        pagesLeft: () => Infinity,
+        isCapped: () => false,
+        knownGood: () => null,
+        visit: (_lease, permit) => this.visit(permit),
+        decided: (decisions) => this.decisions.push(...decisions),
+        drained: () => {
+          this.drainedAtMs ??= this.elapsedMs;
+        },
+        failed: (error) => {
+          this.failure = error;
+        },
+      },
+    );
+    for (const [target, { crawlDelaySeconds: seconds }] of Object.entries(hosts)) {
+      if (seconds) this.scheduler.report({ type: 'crawl-delay', target, seconds });
+    }
+    this.scheduler.wake(Object.keys(hosts));
+    this.scheduler.start();
+  }
+
+  get elapsedMs() {
+    return this.clock.now - EPOCH_MS;
+  }
+
+  async run(seconds: number) {
+    await this.clock.advance(seconds * 1000);
+    if (this.failure) throw this.failure;
+    return this;
+  }
+
+  retune(config: Config) {
+    this.settings = resolveSettings(config);
+    this.limiter.retune(this.clock.now);
+    this.scheduler.wakeAll();
+  }
+
+  view(target = 'site') {
+    return this.limiter.view(target, this.clock.now);
+  }
+
+  /** Requests a second that were sent between two times, in seconds. */
+  rate(from: number, to: number, target = 'site') {
+    const sent = this.exchanges.filter((e) => e.target === target && e.sentMs >= from * 1000 && e.sentMs < to * 1000);
+    return sent.length / (to - from);
+  }
+
+  private offer(target: string, count: number, nowMs: number) {
+    const taken = Math.min(count, this.left.get(target) ?? 0);
+    const left = (this.left.get(target) ?? 0) - taken;
+    this.left.set(target, left);
+    const leases = Array.from({ length: taken }, () => ({ target, kind: 'page' }) as Lease);
+    return { target, leases, nextDueMs: left > 0 ? nowMs : null, dormant: false };
+  }
+
+  private async visit(permit: Permit) {
+    const { target } = permit;
+    const { limit, networkMs = () => 10 } = this.hosts[target] as SimulatedHost;
+    const exchange = { target, sentMs: this.elapsedMs, answeredMs: Infinity } as Exchange;
+    this.inFlight++;
+    await this.clock.sleep(networkMs());
+    exchange.arrivedMs = this.elapsedMs;
+    exchange.answer = limit.answer(this.elapsedMs);
+    this.exchanges.push(exchange);
+    const { status, headers, delayMs } = exchange.answer;
+    await this.clock.sleep(delayMs + networkMs());
+    exchange.answeredMs = this.elapsedMs;
+    this.inFlight--;
+    const verdict = verdictOf(exchange.answer);
+    if (verdict !== 'ok' && verdict !== 'client-error') this.left.set(target, (this.left.get(target) ?? 0) + 1);
+    if (status > 0) await this.scheduler.report({ type: 'answered', permit, status, headers });
+    const latencyMs = exchange.answeredMs - exchange.sentMs;
+    const judgement = { verdict, status: status || null, kind: 'page', latencyMs, repeated: false, timedOut: status === 0 } as const;
+    await this.scheduler.report({ type: 'judged', permit, judgement });
+  }
+}
