@@ -8,7 +8,8 @@ const STAMP = join(ROOT, 'dist', '.source-digest');
 
 function sourceDigest(): string {
   const hash = createHash('sha256');
-  for (const name of ['package.json', 'package-lock.json', 'scripts/bundles.ts']) hash.update(readFileSync(join(ROOT, name)));
+  for (const name of ['package.json', 'package-lock.json', 'scripts/bundles.ts'])
+    hash.update(readFileSync(join(ROOT, name)));
   for (const folder of ['src', 'electron', 'renderer']) {
     for (const entry of readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
       if (entry.isFile()) hash.update(entry.name).update(readFileSync(join(entry.parentPath, entry.name)));

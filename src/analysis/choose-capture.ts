@@ -28,7 +28,9 @@ export function withoutFragment(url: string): string {
 export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<string | null> {
   return withResponse(dir, capture, async ({ head }) => {
     const location = Buffer.from(headerValue(head.headers, 'location') ?? '', 'latin1').toString('utf8');
-    return location && URL.canParse(location, capture.url) ? withoutFragment(new URL(location, capture.url).href) : null;
+    return location && URL.canParse(location, capture.url)
+      ? withoutFragment(new URL(location, capture.url).href)
+      : null;
   });
 }
 

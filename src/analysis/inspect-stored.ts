@@ -1,6 +1,6 @@
 import { type RecordAddress, readUpTo, type StoredResponse, withResponse } from '../archive/stored-response.ts';
 import { bytesToInspect, inspectJob } from '../inspect/job.ts';
-import type { InspectJob, Inspection } from '../inspect/types.ts';
+import type { Inspection, InspectJob } from '../inspect/types.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/words.ts';
 

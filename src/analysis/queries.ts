@@ -42,7 +42,12 @@ function listCaptures({ db }: Collection, filter: Input<'captures'>): Output<'ca
   const sql = clauses.join(' AND ');
   return {
     total: db.get<{ total: number }>(`SELECT count(*) AS total FROM captures WHERE ${sql}`, ...values)?.total ?? 0,
-    rows: db.all(`${SELECT_CAPTURES} WHERE ${sql} ORDER BY c.id DESC LIMIT ? OFFSET ?`, ...values, filter.limit, filter.offset),
+    rows: db.all(
+      `${SELECT_CAPTURES} WHERE ${sql} ORDER BY c.id DESC LIMIT ? OFFSET ?`,
+      ...values,
+      filter.limit,
+      filter.offset,
+    ),
   };
 }
 
@@ -77,7 +82,8 @@ async function tryRules(collection: Collection, { target, rules }: Input<'tryRul
 
 async function replay(collection: Collection, { url, timeMs, captureId }: Input<'replay'>): Promise<Output<'replay'>> {
   const named = captureId === null ? undefined : captureById(collection.db, captureId);
-  const chain = named && named.verdict !== 'redirect' ? [named] : await resolveCaptures(collection, withoutFragment(url), timeMs);
+  const chain =
+    named && named.verdict !== 'redirect' ? [named] : await resolveCaptures(collection, withoutFragment(url), timeMs);
   if (chain === 'loop') throw new Error('The archived redirects for this address only lead back to it.');
   const [capture] = chain;
   if (!capture) return null;

@@ -51,7 +51,11 @@ async function verifyIndexed(collection: Collection, result: Verification): Prom
     }
     const bytes = statSync(join(collection.dir, onDisk), { throwIfNoEntry: false })?.size ?? Infinity;
     if (unseen.size === 0 && bytes < indexedBytes) {
-      result.problems.push({ file: onDisk, offset: bytes, message: `the file ends short of the ${indexedBytes} bytes written` });
+      result.problems.push({
+        file: onDisk,
+        offset: bytes,
+        message: `the file ends short of the ${indexedBytes} bytes written`,
+      });
     }
   }
   return covered;
@@ -66,7 +70,9 @@ export async function verifyPath(path: string): Promise<Verification> {
     await verifyFile(path, result);
     return result;
   }
-  const names = readdirSync(path).filter((name) => WARC_NAME.test(name)).sort();
+  const names = readdirSync(path)
+    .filter((name) => WARC_NAME.test(name))
+    .sort();
   let covered = new Set<string>();
   if (isCollection(path)) {
     const collection = Collection.openForReading(path);

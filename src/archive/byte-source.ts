@@ -20,7 +20,9 @@ export class ByteSource {
   from(offset: number, minBytes: number): Buffer {
     const end = Math.min(this.size, offset + minBytes);
     if (offset < this.windowOffset || end > this.windowOffset + this.window.length) {
-      const window = Buffer.allocUnsafe(Math.max(0, Math.min(Math.max(minBytes, this.windowBytes), this.size - offset)));
+      const window = Buffer.allocUnsafe(
+        Math.max(0, Math.min(Math.max(minBytes, this.windowBytes), this.size - offset)),
+      );
       const position = offset + (this.range?.start ?? 0);
       this.window = window.subarray(0, readSync(this.descriptor, window, 0, window.length, position));
       this.windowOffset = offset;

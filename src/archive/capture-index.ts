@@ -25,7 +25,13 @@ export function isIndexed(db: Database, { fileId, offset }: Location): boolean {
 }
 
 export function relabelCapture(db: Database, { fileId, offset }: Location, verdict: Verdict, reason: string): void {
-  db.run('UPDATE captures SET verdict = ?, reason = ? WHERE file_id = ? AND offset = ?', verdict, reason, fileId, offset);
+  db.run(
+    'UPDATE captures SET verdict = ?, reason = ? WHERE file_id = ? AND offset = ?',
+    verdict,
+    reason,
+    fileId,
+    offset,
+  );
 }
 
 export function captureById(db: Database, id: number): CaptureRow | undefined {

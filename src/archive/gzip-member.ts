@@ -24,7 +24,8 @@ export class WarcDamage extends Error {
 const torn = (): WarcDamage => new WarcDamage('the file ends in the middle of this record', true);
 
 function headerLength(bytes: Buffer): number {
-  if (!GZIP_MAGIC.subarray(0, bytes.length).equals(bytes.subarray(0, 3))) throw new WarcDamage('no gzip member starts here');
+  if (!GZIP_MAGIC.subarray(0, bytes.length).equals(bytes.subarray(0, 3)))
+    throw new WarcDamage('no gzip member starts here');
   const flags = bytes[3] ?? 0;
   let length = 10;
   if (flags & 4) length += 2 + (bytes[10] ?? 0) + (bytes[11] ?? 0) * 256;

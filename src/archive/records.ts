@@ -9,7 +9,8 @@ import { Spool } from './spool.ts';
 const RECORD_END = Buffer.from('\r\n\r\n');
 /** Up to this size, handing the work to another thread costs more than doing it. */
 const SYNC_GZIP_BYTES = 8192;
-const COMPRESSED_TYPE = /^(image\/(?!svg|bmp|tiff)|video\/|audio\/|font\/woff|application\/(zip|gzip|x-gzip|zstd|x-xz))/i;
+const COMPRESSED_TYPE =
+  /^(image\/(?!svg|bmp|tiff)|video\/|audio\/|font\/woff|application\/(zip|gzip|x-gzip|zstd|x-xz))/i;
 
 /** One gzip member holding one record. */
 export type Member = Buffer | Spool;

@@ -26,7 +26,9 @@ export interface RecordAddress {
 
 /** Other tools store chunk framing, and some claim it without storing it. */
 export async function startsChunked(head: HttpHead, body: ByteCursor): Promise<boolean> {
-  return isChunked(head.headers) && /^[\da-f]{1,12}[ \t]*(;.*)?\r?\n/i.test((await body.peek(64)).toString('latin1', 0, 256));
+  return (
+    isChunked(head.headers) && /^[\da-f]{1,12}[ \t]*(;.*)?\r?\n/i.test((await body.peek(64)).toString('latin1', 0, 256))
+  );
 }
 
 async function* dechunked(body: ByteCursor): AsyncGenerator<Buffer> {

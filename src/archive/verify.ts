@@ -77,7 +77,11 @@ export async function verifyWarc(
     onRecord?.(offset, scanned.length);
     if (scanned.length === null && reportedMemberOffset !== offset) {
       reportedMemberOffset = offset;
-      result.problems.push({ file, offset, message: 'several records share one gzip member, so they cannot be sought' });
+      result.problems.push({
+        file,
+        offset,
+        message: 'several records share one gzip member, so they cannot be sought',
+      });
     }
   }
 }

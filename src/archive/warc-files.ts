@@ -9,7 +9,11 @@ export const OPEN_SUFFIX = '.open';
 export const OWN_WARC_NAME = /-\d{14}-(\d{5,})\.warc\.gz$/;
 
 export function warcName(collectionName: string, time: Date, serial: number): string {
-  const prefix = collectionName.replace(/[^\p{L}\p{N}._-]+/gu, '_').replace(/^[.-]+/, '').slice(0, 60) || 'andante';
+  const prefix =
+    collectionName
+      .replace(/[^\p{L}\p{N}._-]+/gu, '_')
+      .replace(/^[.-]+/, '')
+      .slice(0, 60) || 'andante';
   return `${prefix}-${time.toISOString().replace(/\D/g, '').slice(0, 14)}-${String(serial).padStart(5, '0')}.warc.gz`;
 }
 

@@ -62,13 +62,14 @@ function isGzip(source: ByteSource): boolean {
 export function recordAt(source: ByteSource, offset: number, length: number): Promise<WarcRecord> {
   const likelyBytes = Math.min(length, 4 * 1024 * 1024);
   const isMember = source.from(offset, likelyBytes)[0] === GZIP_MAGIC[0];
-  return readRecord(new ByteCursor(isMember ? new GzipMember(source, offset, likelyBytes).chunks() : source.chunks(offset)));
+  return readRecord(
+    new ByteCursor(isMember ? new GzipMember(source, offset, likelyBytes).chunks() : source.chunks(offset)),
+  );
 }
 
 export type Scanned<Value> =
   /** `length` is null for a record that shares its gzip member with others, and so cannot be sought. */
-  | { offset: number; length: number | null; value: Value; damage?: undefined }
-  | { offset: number; damage: WarcDamage };
+  { offset: number; length: number | null; value: Value; damage?: undefined } | { offset: number; damage: WarcDamage };
 
 /**
  * Gives each record from `fromOffset` on to `visit`, and yields its result once the record has proved whole.
@@ -92,7 +93,8 @@ export async function* scanWarc<Value>(
         const lineBreaks = await cursor.skipLineBreaks();
         const following = await cursor.peek(VERSION_LINE.length);
         if (following.length === 0 && !member && lineBreaks < 2) throw new WarcDamage('the record has no end', true);
-        if (following.length > 0 && lineBreaks === 0) throw new WarcDamage('the record is longer than its Content-Length');
+        if (following.length > 0 && lineBreaks === 0)
+          throw new WarcDamage('the record is longer than its Content-Length');
         isLast = !member || following.length === 0;
         const length = member ? (member.end ?? 0) - offset : cursor.consumedBytes;
         isLost = false;

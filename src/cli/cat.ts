@@ -18,7 +18,10 @@ async function goodCapture(collection: Collection, typed: string, timeMs: number
   const capture = chain.at(-1);
   if (!capture) throw new Error(`${url} is not in this collection. "andante ls" lists what is.`);
   if (capture.verdict !== 'ok') {
-    const why = capture.verdict === 'redirect' ? 'redirects to a URL that was not saved' : `is ${capture.verdict}: ${capture.reason}`;
+    const why =
+      capture.verdict === 'redirect'
+        ? 'redirects to a URL that was not saved'
+        : `is ${capture.verdict}: ${capture.reason}`;
     throw new Error(`There is no good capture of ${url}. The best one ${why}.`);
   }
   if (capture.url !== url) warn(`Redirected to ${capture.url}`);

@@ -16,7 +16,8 @@ export interface CrawlFlags extends Omit<Config, 'seeds'> {
 const BYTES_PER_UNIT: Record<string, number> = { '': 1, k: 1e3, m: 1e6, g: 1e9, ki: 2 ** 10, mi: 2 ** 20, gi: 2 ** 30 };
 
 function number(text: string): number {
-  if (!/^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text.trim())) throw new InvalidArgumentError('Give a number, such as 10 or 0.5.');
+  if (!/^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text.trim()))
+    throw new InvalidArgumentError('Give a number, such as 10 or 0.5.');
   return Number(text);
 }
 

@@ -13,6 +13,8 @@ export function addCrawl(program: Command): void {
     .action(async (urls: string[], { out, demo, ...flags }: CrawlFlags & { out: string; demo?: boolean }) => {
       const config = await configFrom(urls, flags);
       const { attend } = await import('./attend.ts');
-      process.exitCode = await attend(out, flags.json ?? false, (engine) => engine.request('start', { dir: out, config, demo }));
+      process.exitCode = await attend(out, flags.json ?? false, (engine) =>
+        engine.request('start', { dir: out, config, demo }),
+      );
     });
 }

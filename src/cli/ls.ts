@@ -13,10 +13,25 @@ function* pageUrls({ db }: Collection): Generator<string> {
 
 function* captureLines({ db, dir }: Collection): Generator<string> {
   const names = new Map<string, string>();
-  for (const { url, timeMs, status, verdict, mime, file, offset, length, kind, run, reason, truncated } of eachCapture(db)) {
+  for (const { url, timeMs, status, verdict, mime, file, offset, length, kind, run, reason, truncated } of eachCapture(
+    db,
+  )) {
     if (!names.has(file)) names.set(file, currentName(dir, file));
     const time = new Date(timeMs).toISOString();
-    yield toJson({ url, time, status, verdict, mime, file: names.get(file), offset, length, kind, run, reason, truncated });
+    yield toJson({
+      url,
+      time,
+      status,
+      verdict,
+      mime,
+      file: names.get(file),
+      offset,
+      length,
+      kind,
+      run,
+      reason,
+      truncated,
+    });
   }
 }
 

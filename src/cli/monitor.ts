@@ -21,6 +21,10 @@ export function addMonitor(program: Command): void {
         throw new UsageError(`"${dir}" ${cause}. The commands are ${commands}.`);
       }
       const { launchMonitor } = await import('./desktop/launch.ts');
-      process.exitCode = await launchMonitor([...switches, ...(demo ? ['--demo'] : []), ...(dir ? [resolve(dir)] : [])]);
+      process.exitCode = await launchMonitor([
+        ...switches,
+        ...(demo ? ['--demo'] : []),
+        ...(dir ? [resolve(dir)] : []),
+      ]);
     });
 }

@@ -14,7 +14,10 @@ async function repair(dir: string): Promise<void> {
 }
 
 /** Opens a collection to read it, first repairing what a crash left behind. */
-export async function withCollection<Result>(dir: string, use: (collection: Collection) => Promise<Result>): Promise<Result> {
+export async function withCollection<Result>(
+  dir: string,
+  use: (collection: Collection) => Promise<Result>,
+): Promise<Result> {
   const collection = Collection.openForReading(dir);
   try {
     if (!hasLiveWriter(dir) && filesToRepair(collection).length > 0) await repair(dir);

@@ -11,7 +11,8 @@ export async function readSeedFile(path: string): Promise<string[]> {
   const text = path === '-' ? decodeTextFile(await buffer(process.stdin)) : await readUserFile(path);
   const { urls, problems } = readSeeds(text);
   for (const { line, text, reason } of problems) warn(`${path}, line ${line}: ${reason} (${text.slice(0, 120)})`);
-  if (urls.length === 0) throw new UsageError(`${path} holds no URL. Give one on each line, or in a column of a CSV file.`);
+  if (urls.length === 0)
+    throw new UsageError(`${path} holds no URL. Give one on each line, or in a column of a CSV file.`);
   return urls;
 }
 

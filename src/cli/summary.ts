@@ -12,7 +12,10 @@ const ENDINGS: Record<EndReason, string> = {
   stopped: 'Stopped',
   crashed: 'Failed',
 };
-const RESUME_FLAGS: Partial<Record<EndReason, string>> = { 'max-pages': ' --max-pages N', duration: ' --duration SECONDS' };
+const RESUME_FLAGS: Partial<Record<EndReason, string>> = {
+  'max-pages': ' --max-pages N',
+  duration: ' --duration SECONDS',
+};
 
 function section(title: string, total: number, lines: string[]): string[] {
   if (lines.length === 0) return [];
@@ -38,10 +41,14 @@ export function summaryText(summary: RunSummary, dir: string): string {
     ...section(
       'Traps held back',
       summary.traps.length,
-      summary.traps.map(({ reason, pattern, count }) => `${plural(count, 'URL')}. ${reason} To exclude them: --exclude '${pattern}'`),
+      summary.traps.map(
+        ({ reason, pattern, count }) => `${plural(count, 'URL')}. ${reason} To exclude them: --exclude '${pattern}'`,
+      ),
     ),
     ...(summary.resumable
-      ? [`${plural(queued, 'URL')} still queued. To continue: andante resume ${quotedDir}${RESUME_FLAGS[endReason] ?? ''}`]
+      ? [
+          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quotedDir}${RESUME_FLAGS[endReason] ?? ''}`,
+        ]
       : []),
   ].join('\n');
 }

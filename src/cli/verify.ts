@@ -14,7 +14,10 @@ export function addVerify(program: Command): void {
       const { files, records, problems } = result;
       const lines = problems.map(({ file, offset, message }) => printable(`${file} at offset ${offset}: ${message}`));
       const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
-      const verdict = problems.length === 0 ? `OK: ${checked}.` : `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`;
+      const verdict =
+        problems.length === 0
+          ? `OK: ${checked}.`
+          : `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`;
       await writeLines(json ? [toJson(result)] : [...lines, verdict]);
       if (problems.length === 0) return;
       warn(`Verification failed. The first problem: ${lines[0]}`);

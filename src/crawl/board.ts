@@ -1,4 +1,11 @@
-import { countUrls, listTargets, listTraps, listUrls, robotsTrouble, type UrlCounts } from '../frontier/frontier-queries.ts';
+import {
+  countUrls,
+  listTargets,
+  listTraps,
+  listUrls,
+  robotsTrouble,
+  type UrlCounts,
+} from '../frontier/frontier-queries.ts';
 import {
   type RunSummary,
   type RunView,
@@ -70,20 +77,39 @@ export class Board {
     const { db, record, collection } = this.state;
     const { totals, endReason, activeMs } = this.runView();
     const { verdicts, saved, bytes, queued, failed, skipped } = totals;
-    const listed = (state: 'failed' | 'skipped'): UrlRow[] => listUrls(db, record.id, { state, target: null, search: '' }, 0, 100);
+    const listed = (state: 'failed' | 'skipped'): UrlRow[] =>
+      listUrls(db, record.id, { state, target: null, search: '' }, 0, 100);
     // A seed that only redirects has not been fetched until its destination has.
     const fetchedSeed = `SELECT 1 FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
       AND (reread = 1 OR state = 'done' AND coalesce(reason, '') NOT LIKE 'Redirects to %') LIMIT 1`;
     const stuckSeeds = `SELECT url, reason FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
       AND state IN ('skipped', 'waiting') LIMIT 100`;
-    const parked = this.allTargets().filter(({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'));
+    const parked = this.allTargets().filter(
+      ({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'),
+    );
     return {
       ...{ collection: collection.dir, run: record.id, endReason: endReason ?? 'stopped', resumable: queued > 0 },
-      ...{ seedFetched: saved > 0 || db.get(fetchedSeed, record.id) !== undefined, seconds: Math.round(activeMs / 100) / 10 },
-      ...{ saved, requests: totalOf(verdicts), bytes, queued, failed, skipped, validShare: validShare(verdicts), verdicts },
+      ...{
+        seedFetched: saved > 0 || db.get(fetchedSeed, record.id) !== undefined,
+        seconds: Math.round(activeMs / 100) / 10,
+      },
+      ...{
+        saved,
+        requests: totalOf(verdicts),
+        bytes,
+        queued,
+        failed,
+        skipped,
+        validShare: validShare(verdicts),
+        verdicts,
+      },
       failedUrls: listed('failed').map(({ url, reason }) => ({ url, reason: reason ?? '' })),
       unfetchedSeeds: db.all<{ url: string; reason: string }>(stuckSeeds, record.id).map((row) => ({ ...row })),
-      parked: parked.map(({ name, stateText, queued }) => ({ target: name, reason: stateText.replace(/^Parked: /, ''), queued })),
+      parked: parked.map(({ name, stateText, queued }) => ({
+        target: name,
+        reason: stateText.replace(/^Parked: /, ''),
+        queued,
+      })),
       traps: listTraps(db, record.id).map((trap) => ({ ...trap })),
     };
   }
@@ -97,20 +123,27 @@ export class Board {
   /** The pace's own account stands unless something outside it binds first. */
   private standing(name: string, pace: Standing, counts: UrlCounts, nowMs: number): Standing {
     const { db, record, statistics } = this.state;
-    const say = (state: Standing['state'], stateText: string, untilMs: number | null = null): Standing => ({ state, stateText, untilMs });
+    const say = (state: Standing['state'], stateText: string, untilMs: number | null = null): Standing => ({
+      state,
+      stateText,
+      untilMs,
+    });
     const lane = this.run?.scheduler.laneOf(name);
     if (pace.state === 'paused') return pace;
-    if (counts.queued === 0 && statistics.of(name).inFlight === 0) return say('idle', this.run ? 'Nothing queued' : 'Done');
+    if (counts.queued === 0 && statistics.of(name).inFlight === 0)
+      return say('idle', this.run ? 'Nothing queued' : 'Done');
     if (pace.state === 'parked') return pace;
     const robots = counts.waiting === counts.queued ? robotsTrouble(db, record.id, name) : undefined;
     if (robots && (!lane || lane.state === 'parked')) return say('parked', `Parked: ${robots.reason}`);
     const allowances = new Allowances(this.state);
     if (allowances.isOutOfBytes(name)) return say('capped', 'Reached its byte cap');
     if (allowances.pagesLeft(name) === 0) return say('capped', 'Reached its page cap');
-    if (allowances.pagesLeft(null) === 0 && (!lane || lane.state === 'idle')) return say('capped', 'The page limit is reached');
+    if (allowances.pagesLeft(null) === 0 && (!lane || lane.state === 'idle'))
+      return say('capped', 'The page limit is reached');
     if (pace.state === 'holding') return pace;
     if (!this.run) return say('idle', 'Stopped');
-    if (this.run.status.state !== 'crawling') return say('waiting', this.run.status.state === 'paused' ? 'The crawl is paused' : 'Stopping');
+    if (this.run.status.state !== 'crawling')
+      return say('waiting', this.run.status.state === 'paused' ? 'The crawl is paused' : 'Stopping');
     if (robots) return say('holding', robots.reason, robots.dueAtMs);
     if (counts.waiting === counts.queued && counts.waiting > 0) return say('waiting', 'Reading robots.txt');
     if (lane?.state === 'retry-wait') return say('waiting', 'Waiting to retry', lane.dueAtMs);

@@ -6,7 +6,10 @@ import type { Inspection } from '../inspect/types.ts';
 import { isRefusal } from '../protocol/words.ts';
 import type { RunState } from './run-state.ts';
 
-type ResponseFacts = Pick<NewCapture, 'timeMs' | 'status' | 'bytes' | 'digest' | 'truncated' | 'latencyMs' | 'location'> & {
+type ResponseFacts = Pick<
+  NewCapture,
+  'timeMs' | 'status' | 'bytes' | 'digest' | 'truncated' | 'latencyMs' | 'location'
+> & {
   failure: FetchError | null;
 };
 
@@ -20,7 +23,10 @@ export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, i
   const reason = brokeOff ? failure.message : (inspection.reason ?? failure?.message ?? inspection.problem);
   // A frame is fetched as a requisite, but one that is in scope is a page like any other.
   const isFramedPage =
-    lease.kind === 'requisite' && verdict === 'ok' && title !== null && mime.includes('html') &&
+    lease.kind === 'requisite' &&
+    verdict === 'ok' &&
+    title !== null &&
+    mime.includes('html') &&
     state.admission.scope.excludes(new URL(lease.url)) === null;
   return {
     ...{ run: state.record.id, url: lease.url, target: lease.target, kind: isFramedPage ? 'page' : lease.kind },

@@ -67,7 +67,8 @@ export class Committer {
     await this.persistently(() => writer.sync());
     const { outcomes, writes, reports, locations } = this.settler.settle(batch, systemClock.nowMs());
     for (const { type, lease } of batch) {
-      if (type !== 'relabelled' && countsAsPage(lease)) state.statistics.update(lease.target, (meter) => meter.pagesUnsettled--);
+      if (type !== 'relabelled' && countsAsPage(lease))
+        state.statistics.update(lease.target, (meter) => meter.pagesUnsettled--);
     }
     // Crawl-delay has to be in force before the URLs that waited for it are released.
     for (const report of reports) await hooks.report(report);

@@ -6,7 +6,8 @@ function phrase(key: string, value: unknown): string {
   if (key === 'paused') return value ? 'paused it' : 'resumed it';
   if (key === 'mode') return `switched to ${value} pace`;
   if (key === 'concurrency') return `set the in-flight cap to ${value}`;
-  if (key in RATE_NAMES && value !== undefined) return `set ${RATE_NAMES[key]} to ${formatRate(value as number | null)}`;
+  if (key in RATE_NAMES && value !== undefined)
+    return `set ${RATE_NAMES[key]} to ${formatRate(value as number | null)}`;
   if (value === undefined) return `reset ${key}`;
   return typeof value === 'object' && value !== null ? `changed ${key}` : `set ${key} to ${value ?? 'none'}`;
 }

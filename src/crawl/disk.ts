@@ -12,5 +12,7 @@ export function freeBytesAt(dir: string): number {
 }
 
 export function isDiskFull(error: unknown): boolean {
-  return ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(error) ?? '') || /disk is full|disk I\/O error/.test(messageOf(error));
+  return (
+    ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(error) ?? '') || /disk is full|disk I\/O error/.test(messageOf(error))
+  );
 }

@@ -141,7 +141,11 @@ export class Engine {
     editUrls: ({ action, ids }) =>
       this.opened.change(async ({ edits }) => {
         const changed =
-          action === 'retry' ? edits.retry(ids) : action === 'front' ? edits.moveToFront(ids ?? []) : edits.remove(ids ?? []);
+          action === 'retry'
+            ? edits.retry(ids)
+            : action === 'front'
+              ? edits.moveToFront(ids ?? [])
+              : edits.remove(ids ?? []);
         this.opened.run?.refresh();
         return { changed };
       }),

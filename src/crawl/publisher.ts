@@ -61,7 +61,13 @@ export class Publisher {
     for (const name of names) changed.delete(name);
     const targets = names.map((name) => board.targetView(name));
     const decisions = this.decisions.splice(0).slice(-MAX_DECISIONS_PER_UPDATE);
-    this.emit({ type: 'update', run, targets, decisions, config: this.configChanged ? board.state.record.config : undefined });
+    this.emit({
+      type: 'update',
+      run,
+      targets,
+      decisions,
+      config: this.configChanged ? board.state.record.config : undefined,
+    });
     this.configChanged = false;
 
     // A rate falls and a hold ends by time alone, with no event to say so.

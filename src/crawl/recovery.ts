@@ -19,16 +19,29 @@ function leaseFor(state: RunState, url: string): Lease {
   const row = state.db.get<{ errand: string }>(sql, state.record.id, url);
   const target = state.admission.scope.targetOf(new URL(url));
   const standIn = { id: -1, url, target, kind: 'probe', depth: 0, referrerId: null, hops: 0, errand: '' } as const;
-  return (row && state.frontier.find(url, row.errand)) ?? { ...standIn, isSeed: false, attempts: 0, refusals: 0, reread: false };
+  return (
+    (row && state.frontier.find(url, row.errand)) ?? {
+      ...standIn,
+      isSeed: false,
+      attempts: 0,
+      refusals: 0,
+      reread: false,
+    }
+  );
 }
 
 async function attemptOf(state: RunState, pool: InspectPool, location: Repair['unindexed'][0]): Promise<Attempt> {
   const { dir } = state.collection;
   const lease = leaseFor(state, await withResponse(dir, location, async ({ record }) => record.url));
-  const { inspection, response } = await inspectStored(dir, location, lease, state.settings, (job) => pool.inspect(job));
+  const { inspection, response } = await inspectStored(dir, location, lease, state.settings, (job) =>
+    pool.inspect(job),
+  );
   const { record, head, headBytes } = response;
   const truncated = record.field('warc-truncated') ?? null;
-  const failure = truncated === null ? null : new FetchError(truncated === 'length' ? 'permanent' : 'network', 'The body is not whole');
+  const failure =
+    truncated === null
+      ? null
+      : new FetchError(truncated === 'length' ? 'permanent' : 'network', 'The body is not whole');
   const timeMs = Date.parse(record.field('warc-date') ?? '');
   const facts = {
     ...{ timeMs, status: head.status, bytes: record.blockBytes - headBytes.length, truncated, failure },
@@ -38,7 +51,16 @@ async function attemptOf(state: RunState, pool: InspectPool, location: Repair['u
   const identity = { url: lease.url, timeMs, responseId: record.field('warc-record-id') ?? '' };
   state.limiter.recall(lease.target, head.status, head.headers, timeMs);
   const { verdict, reason } = capture;
-  return { type: 'attempt', lease, duringTrouble: true, verdict, reason, failure, response: { capture, identity, inspection }, redirectHasCookies: false };
+  return {
+    type: 'attempt',
+    lease,
+    duringTrouble: true,
+    verdict,
+    reason,
+    failure,
+    response: { capture, identity, inspection },
+    redirectHasCookies: false,
+  };
 }
 
 function requeueLost(state: RunState, { lost }: Repair): void {
@@ -77,7 +99,8 @@ export async function recover(state: RunState): Promise<void> {
       }
       const lost = repair.lost.length > 0 ? ` ${plural(repair.lost.length, 'URL')} will be fetched again.` : '';
       if (repair.message) state.note('warning', `Repaired: ${repair.message}${lost}`);
-      if (repair.unindexed.length > 0) state.note('run', `Recovered ${plural(repair.unindexed.length, 'capture')} from ${file.name}.`);
+      if (repair.unindexed.length > 0)
+        state.note('run', `Recovered ${plural(repair.unindexed.length, 'capture')} from ${file.name}.`);
       db.transaction(() => {
         requeueLost(state, repair);
         finishRepair(collection, repair);

@@ -46,7 +46,10 @@ export class RobotsSettler {
   }
 
   private release(lease: Lease): Outcome {
-    return { ...done(lease), release: { origin: lease.errand, target: this.targetOf(lease), state: 'queued', reason: null } };
+    return {
+      ...done(lease),
+      release: { origin: lease.errand, target: this.targetOf(lease), state: 'queued', reason: null },
+    };
   }
 
   private learned(lease: Lease, status: number | null, body: Uint8Array, effects: Effects, nowMs: number): Outcome {

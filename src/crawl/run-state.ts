@@ -1,7 +1,7 @@
 import type { SeedHosts } from '../fetch/address-guard.ts';
 import { Admission } from '../frontier/admission.ts';
-import { FrontierEdits } from '../frontier/frontier-edits.ts';
 import type { NewUrl } from '../frontier/frontier.ts';
+import { FrontierEdits } from '../frontier/frontier-edits.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
 import type { Trap } from '../frontier/traps.ts';
@@ -20,11 +20,23 @@ const SEEDS_PER_BATCH = 10_000;
 
 /** The settings that decide which URLs are fetched, and under which target. */
 function screeningOf(settings: Settings): string {
-  const { scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps, allowPrivate } = settings;
+  const { scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps, allowPrivate } =
+    settings;
   const grouping = Object.entries(settings.targets)
     .filter(([name, { ignoreRobots }]) => ignoreRobots || name.startsWith('*.'))
     .map(([name, { ignoreRobots }]) => [name, ignoreRobots]);
-  return JSON.stringify([scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps, allowPrivate, grouping]);
+  return JSON.stringify([
+    scope,
+    include,
+    exclude,
+    maxDepth,
+    maxUrlLength,
+    maxSitemapDepth,
+    requisites,
+    holdTraps,
+    allowPrivate,
+    grouping,
+  ]);
 }
 
 /** One run's settings, queues, pace and figures. It sends nothing, so it serves a finished run as well. */

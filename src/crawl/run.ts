@@ -109,7 +109,9 @@ export class Run {
   }
 
   get activeMs(): number {
-    return this.state.record.activeMs + (this.crawlingSinceMs === null ? 0 : systemClock.nowMs() - this.crawlingSinceMs);
+    return (
+      this.state.record.activeMs + (this.crawlingSinceMs === null ? 0 : systemClock.nowMs() - this.crawlingSinceMs)
+    );
   }
 
   get status(): Pick<RunView, 'state' | 'pauseReason'> {
@@ -129,7 +131,9 @@ export class Run {
     db.transaction(() => {
       saveProgress(db, record.id, record.activeMs, null);
       edits.reviveRobots(null);
-      db.run(`UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason') WHERE memory LIKE '%parkedReason%'`);
+      db.run(
+        `UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason') WHERE memory LIKE '%parkedReason%'`,
+      );
     });
     this.state.limiter.unparkAll();
     this.pool.warmUp();
@@ -139,7 +143,8 @@ export class Run {
   }
 
   setPaused(isPaused: boolean): void {
-    if (isPaused !== this.isPausedByUser) this.state.note('user', isPaused ? 'You paused the crawl.' : 'You resumed the crawl.');
+    if (isPaused !== this.isPausedByUser)
+      this.state.note('user', isPaused ? 'You paused the crawl.' : 'You resumed the crawl.');
     this.isPausedByUser = isPaused;
     if (!isPaused) this.clearObstacle();
     this.applyPauses();
@@ -224,7 +229,9 @@ export class Run {
     this.cancelDeadline();
     const { duration } = this.state.settings;
     if (duration === null || this.crawlingSinceMs === null) return;
-    this.cancelDeadline = systemClock.at(systemClock.nowMs() + duration * 1000 - this.activeMs, () => this.stop('duration'));
+    this.cancelDeadline = systemClock.at(systemClock.nowMs() + duration * 1000 - this.activeMs, () =>
+      this.stop('duration'),
+    );
   }
 
   private armTick(): void {
@@ -240,7 +247,10 @@ export class Run {
     const freeBytes = (this.environment.freeBytes ?? freeBytesAt)(this.state.collection.dir);
     const { minFreeBytes } = this.state.settings;
     if (freeBytes >= minFreeBytes) return;
-    this.waitOut(`Low disk: under ${formatBytes(minFreeBytes)} is free. Make room and the crawl goes on`, DISK_RECHECK_MS);
+    this.waitOut(
+      `Low disk: under ${formatBytes(minFreeBytes)} is free. Make room and the crawl goes on`,
+      DISK_RECHECK_MS,
+    );
   }
 
   /** True if it may pass. */
@@ -254,7 +264,8 @@ export class Run {
   private waitOut(reason: string, waitMs: number): void {
     if (this.obstacle || this.isStopping) return;
     const nowMs = systemClock.nowMs();
-    if (this.lastObstacle?.reason !== reason || nowMs - this.lastObstacle.atMs > 180_000) this.state.note('warning', `Paused. ${reason}.`);
+    if (this.lastObstacle?.reason !== reason || nowMs - this.lastObstacle.atMs > 180_000)
+      this.state.note('warning', `Paused. ${reason}.`);
     this.lastObstacle = { reason, atMs: nowMs };
     const cancel = systemClock.at(nowMs + waitMs, () => {
       this.clearObstacle();

@@ -172,7 +172,9 @@ export class Scheduler {
   }
 
   private async dispatch(grants: Grant[], nowMs: number): Promise<void> {
-    const probes = grants.map(({ target, permits }) => (permits[0]?.wantsKnownGood ? this.work.knownGood(target) : null));
+    const probes = grants.map(({ target, permits }) =>
+      permits[0]?.wantsKnownGood ? this.work.knownGood(target) : null,
+    );
     // Asking for nothing still tells whether there is work, so that a hold never delays the end of a crawl.
     const requests = grants.map(({ target, permits }, index): LeaseRequest => {
       return { target, count: probes[index] ? 0 : permits.length, pages: this.work.pagesLeft(target) };

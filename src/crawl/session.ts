@@ -100,7 +100,8 @@ export class Session {
       this.read();
       this.emit({ type: 'snapshot', snapshot: this.snapshot() });
       const decisions = this.early.splice(0);
-      if (this.board && decisions.length > 0) this.emit({ type: 'update', run: this.board.runView(), targets: [], decisions });
+      if (this.board && decisions.length > 0)
+        this.emit({ type: 'update', run: this.board.runView(), targets: [], decisions });
     }
   }
 

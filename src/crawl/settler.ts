@@ -83,14 +83,22 @@ export class Settler {
     }
   }
 
-  private follow(lease: Lease, { links: found, redirectTo }: Inspection, hasCookies: boolean, nowMs: number, reason: string | null = null): Outcome {
+  private follow(
+    lease: Lease,
+    { links: found, redirectTo }: Inspection,
+    hasCookies: boolean,
+    nowMs: number,
+    reason: string | null = null,
+  ): Outcome {
     const { admission, settings } = this.state;
     const outcome = { ...done(lease), reason };
     const admit = (urls: string[], facts: Pick<Candidate, 'kind' | 'depth' | 'hops'>, isSeed = false): void => {
-      for (const url of urls) admission.admit({ url, ...facts, referrerId: lease.id, isSeed }, lease.url, nowMs, outcome.links);
+      for (const url of urls)
+        admission.admit({ url, ...facts, referrerId: lease.id, isSeed }, lease.url, nowMs, outcome.links);
     };
     const { kind, depth, hops } = lease;
-    if (settings.requisites) admit(found.requisites, { kind: 'requisite', depth, hops: kind === 'requisite' ? hops + 1 : 0 });
+    if (settings.requisites)
+      admit(found.requisites, { kind: 'requisite', depth, hops: kind === 'requisite' ? hops + 1 : 0 });
     admit(found.pages, { kind: 'page', depth: depth + 1, hops: 0 });
     admit(found.sitemaps, { kind: 'sitemap', depth, hops: hops + 1 });
     if (redirectTo === null) return outcome;
@@ -101,7 +109,11 @@ export class Settler {
       return { ...outcome, state: 'failed', reason: `Redirect loop: ${redirectTo} leads back here` };
     }
     if (hops >= settings.maxRedirects) {
-      return { ...outcome, state: 'failed', reason: `More than ${settings.maxRedirects} redirects in a row (maxRedirects)` };
+      return {
+        ...outcome,
+        state: 'failed',
+        reason: `More than ${settings.maxRedirects} redirects in a row (maxRedirects)`,
+      };
     }
     admit([redirectTo], { kind, depth, hops: hops + 1 }, lease.isSeed);
     const destination = outcome.links.at(-1);

@@ -64,7 +64,10 @@ export class Meter {
 
   spark(nowMs: number): number[] {
     const first = Math.floor(nowMs / 2000) * 2 - KEPT_SECONDS;
-    return Array.from({ length: KEPT_SECONDS / 2 }, (_, slot) => this.sentIn(first + slot * 2) + this.sentIn(first + slot * 2 + 1));
+    return Array.from(
+      { length: KEPT_SECONDS / 2 },
+      (_, slot) => this.sentIn(first + slot * 2) + this.sentIn(first + slot * 2 + 1),
+    );
   }
 
   isRecentlyActive(nowMs: number): boolean {
@@ -75,7 +78,10 @@ export class Meter {
   takeSlice(): { verdicts: VerdictCounts; latencyMs: number | null } {
     const { slice } = this;
     this.slice = null;
-    return { verdicts: slice?.verdicts ?? noVerdicts(), latencyMs: slice?.latencies ? slice.latencySumMs / slice.latencies : null };
+    return {
+      verdicts: slice?.verdicts ?? noVerdicts(),
+      latencyMs: slice?.latencies ? slice.latencySumMs / slice.latencies : null,
+    };
   }
 
   private sentIn(second: number): number {
@@ -92,7 +98,10 @@ export class Statistics {
     private readonly db: Database,
     private readonly runId: number,
   ) {
-    for (const row of db.all<{ target: string; tally: string }>('SELECT target, tally FROM tallies WHERE run_id = ?', runId)) {
+    for (const row of db.all<{ target: string; tally: string }>(
+      'SELECT target, tally FROM tallies WHERE run_id = ?',
+      runId,
+    )) {
       const counts = JSON.parse(row.tally) as Counts;
       const total = this.whole.counts;
       this.byTarget.set(row.target, new Meter(counts));
@@ -126,7 +135,12 @@ export class Statistics {
   save(): string[] {
     const targets = [...this.unsaved];
     for (const target of targets) {
-      this.db.run('INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)', this.runId, target, JSON.stringify(this.of(target).counts));
+      this.db.run(
+        'INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)',
+        this.runId,
+        target,
+        JSON.stringify(this.of(target).counts),
+      );
     }
     this.unsaved.clear();
     return targets;

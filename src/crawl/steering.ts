@@ -62,5 +62,8 @@ export async function applyConfig(state: RunState, config: Config): Promise<stri
 }
 
 export function ignoredRobots({ targets = {} }: Config): string {
-  return Object.keys(targets).filter((name) => targets[name]?.ignoreRobots).sort().join();
+  return Object.keys(targets)
+    .filter((name) => targets[name]?.ignoreRobots)
+    .sort()
+    .join();
 }

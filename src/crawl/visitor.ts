@@ -1,4 +1,4 @@
-import { captureOf } from './capture-of.ts';
+import { inspectStored } from '../analysis/inspect-stored.ts';
 import { capturesOf, type NewCapture } from '../archive/capture-index.ts';
 import { type CaptureIdentity, exchangeRecords, type Member, newRecordId, ResponseBlock } from '../archive/records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
@@ -12,11 +12,10 @@ import type { InspectPool } from '../inspect/pool.ts';
 import type { Inspection } from '../inspect/types.ts';
 import type { Judgement, Permit, Report } from '../pacing/limiter.ts';
 import { isValid } from '../protocol/words.ts';
+import { captureOf, verdictRecord } from './capture-of.ts';
 import { systemClock } from './clock.ts';
 import type { NetworkWatch } from './network-watch.ts';
 import type { RunState } from './run-state.ts';
-import { inspectStored } from '../analysis/inspect-stored.ts';
-import { verdictRecord } from './capture-of.ts';
 import type { Attempt, Visit } from './visit.ts';
 
 const SUSPECT_REASON = 'Different URLs suddenly returned nearly the same thin page';
@@ -63,7 +62,9 @@ export class Visitor {
     try {
       if (!fetched || fetched.failure?.kind === 'private') {
         await report({ type: 'unused', permit });
-        return [fetched?.failure ? { type: 'refused', lease, reason: fetched.failure.message } : { type: 'returned', lease }];
+        return [
+          fetched?.failure ? { type: 'refused', lease, reason: fetched.failure.message } : { type: 'returned', lease },
+        ];
       }
       await report({ type: 'received', permit });
       const { visits, judgement } = await this.conclude(lease, permit, fetched, block);
@@ -120,11 +121,18 @@ export class Visitor {
       const location = await this.archive(identity, fetched, block).catch(this.parts.onWriteFailure);
       if (!location) return notTheSites;
       const inspection = await this.inspect(lease, head, block, fetched.truncated !== null);
-      const facts = { ...fetched, ...identity, status: head.status, bytes: block.body.size, digest: block.payloadDigest };
+      const facts = {
+        ...fetched,
+        ...identity,
+        status: head.status,
+        bytes: block.body.size,
+        digest: block.payloadDigest,
+      };
       const capture = captureOf(this.parts.state, lease, { ...facts, location }, inspection);
       relabelled = this.compare({ lease, capture, identity }, inspection);
       this.writeVerdict({ lease, capture, identity }, permit.exit);
-      const redirectHasCookies = inspection.redirectTo !== null && this.parts.fetcher.cookiesFor(inspection.redirectTo) !== '';
+      const redirectHasCookies =
+        inspection.redirectTo !== null && this.parts.fetcher.cookiesFor(inspection.redirectTo) !== '';
       Object.assign(attempt, { verdict: capture.verdict, reason: capture.reason, redirectHasCookies });
       attempt.response = { capture, identity, inspection };
     }
@@ -133,6 +141,7 @@ export class Visitor {
       status: head?.status ?? null,
       kind: lease.kind,
       latencyMs: fetched.latencySpoiled ? null : fetched.latencyMs,
+      roundTripMs: fetched.roundTripMs,
       repeated: lease.attempts > 0,
       timedOut: failure?.kind === 'timeout',
     };
@@ -168,8 +177,10 @@ export class Visitor {
   private compare(page: JudgedPage, { thin, mime }: Inspection): Visit[] {
     const { lease, capture } = page;
     const { state, report } = this.parts;
-    if (capture.verdict !== 'ok' || (lease.kind !== 'page' && lease.kind !== 'probe') || !mime.includes('html')) return [];
-    const lookAlikes = this.lookAlikes.get(lease.target) ?? new LookAlikes(state.statistics.of(lease.target).counts.saved);
+    if (capture.verdict !== 'ok' || (lease.kind !== 'page' && lease.kind !== 'probe') || !mime.includes('html'))
+      return [];
+    const lookAlikes =
+      this.lookAlikes.get(lease.target) ?? new LookAlikes(state.statistics.of(lease.target).counts.saved);
     this.lookAlikes.set(lease.target, lookAlikes);
     const likeness = lookAlikes.judge(lease.url, thin, lease.kind === 'probe', page);
     if (likeness.type === 'false-alarm') {
@@ -182,7 +193,10 @@ export class Visitor {
     }
     Object.assign(capture, { verdict: 'suspect', reason: SUSPECT_REASON });
     return likeness.earlier.map((earlier) => {
-      this.writeVerdict({ ...earlier, capture: { ...earlier.capture, verdict: 'suspect', reason: SUSPECT_REASON } }, null);
+      this.writeVerdict(
+        { ...earlier, capture: { ...earlier.capture, verdict: 'suspect', reason: SUSPECT_REASON } },
+        null,
+      );
       return { type: 'relabelled', lease: earlier.lease, capture: earlier.capture, reason: SUSPECT_REASON };
     });
   }
@@ -200,7 +214,9 @@ export class Visitor {
   private async reread(lease: Lease): Promise<Visit> {
     const { state, pool } = this.parts;
     const capture = capturesOf(state.db, lease.url).findLast(({ verdict }) => isValid(verdict));
-    const stored = capture && (await inspectStored(state.collection.dir, capture, lease, state.settings, (job) => pool.inspect(job)));
+    const stored =
+      capture &&
+      (await inspectStored(state.collection.dir, capture, lease, state.settings, (job) => pool.inspect(job)));
     return { type: 'reread', lease, inspection: stored?.inspection ?? null };
   }
 }

@@ -1,5 +1,5 @@
-import { WarcWriter } from '../archive/warc-writer.ts';
 import type { Fields } from '../archive/records.ts';
+import { WarcWriter } from '../archive/warc-writer.ts';
 import { userAgentOf } from '../fetch/fetcher.ts';
 import { PRODUCT_TOKEN, VERSION } from '../version.ts';
 import type { RunState } from './run-state.ts';

@@ -17,7 +17,12 @@ export interface SeedHosts {
 }
 
 /** The addresses that may be contacted. Only these are dialled, so a second DNS answer cannot swap them. */
-export function permittedAddresses(host: string, addresses: string[], allowPrivate: boolean, seeds: SeedHosts): string[] {
+export function permittedAddresses(
+  host: string,
+  addresses: string[],
+  allowPrivate: boolean,
+  seeds: SeedHosts,
+): string[] {
   const publicAddresses = addresses.filter((address) => !isPrivateAddress(address));
   const exempt = seeds.isSeedHost(host) && seeds.wasPrivate(host, publicAddresses.length === 0);
   if (allowPrivate || exempt) return addresses;

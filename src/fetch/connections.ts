@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { Client } from 'undici';
+import type { Dialled } from './dial.ts';
 import { Wire } from './wire.ts';
 
 const IDLE_MS = 4000;
@@ -10,12 +11,14 @@ export class Connection {
   readonly wire: Wire;
   readonly client: Client;
   readonly address: string | null;
+  readonly roundTripMs: number;
   requests = 0;
 
   constructor(
     readonly origin: string,
-    socket: Socket,
+    { socket, roundTripMs }: Dialled,
   ) {
+    this.roundTripMs = roundTripMs;
     this.wire = new Wire(socket);
     this.wire.on('error', () => {});
     this.address = socket.remoteAddress ?? null;

@@ -9,8 +9,13 @@ export interface DialOptions {
   signal: AbortSignal;
 }
 
+export interface Dialled {
+  socket: Socket;
+  roundTripMs: number;
+}
+
 /** Opens a TCP or TLS connection to addresses that have already been resolved and checked. */
-export function dial({ url, addresses, secureContext, insecureTls, signal }: DialOptions): Promise<Socket> {
+export function dial({ url, addresses, secureContext, insecureTls, signal }: DialOptions): Promise<Dialled> {
   signal.throwIfAborted();
   const isSecure = url.protocol === 'https:';
   const host = url.hostname.replace(/^\[|\]$/g, '');
@@ -24,6 +29,7 @@ export function dial({ url, addresses, secureContext, insecureTls, signal }: Dia
     // Node's 250 ms gives up on a distant server's first address before it can answer.
     autoSelectFamilyAttemptTimeout: 2000,
   };
+  const startedAtMs = performance.now();
   const socket = isSecure
     ? tlsConnect({
         ...options,
@@ -36,10 +42,14 @@ export function dial({ url, addresses, secureContext, insecureTls, signal }: Dia
   return new Promise((resolve, reject) => {
     const abort = (): void => void socket.destroy(signal.reason);
     signal.addEventListener('abort', abort, { once: true });
+    let roundTripMs = 0;
     socket.on('error', reject);
+    socket.once('connect', () => {
+      roundTripMs = performance.now() - startedAtMs;
+    });
     socket.once(isSecure ? 'secureConnect' : 'connect', () => {
       signal.removeEventListener('abort', abort);
-      resolve(socket.setNoDelay(true));
+      resolve({ socket: socket.setNoDelay(true), roundTripMs });
     });
   });
 }

@@ -76,7 +76,11 @@ export function exchange(connection: Connection, request: ExchangeRequest): Prom
       onHead(parsed, bytes) {
         head = parsed;
         clearTimeout(silenceTimer);
-        silenceTimer = after(stallTimeoutSeconds, 'timeout', `Timed out: the body stalled for ${stallTimeoutSeconds} s`);
+        silenceTimer = after(
+          stallTimeoutSeconds,
+          'timeout',
+          `Timed out: the body stalled for ${stallTimeoutSeconds} s`,
+        );
         const isEndless =
           LIVE_STREAM_TYPE.test(headerValue(parsed.headers, 'content-type') ?? '') &&
           headerValue(parsed.headers, 'content-length') === undefined;
@@ -100,7 +104,10 @@ export function exchange(connection: Connection, request: ExchangeRequest): Prom
           bodyBytes += kept.length;
           const busy = sink?.write(kept);
           if (kept.length < bytes.length) {
-            settle(new FetchError('permanent', `Cut off at the limit of ${maxBodyBytes} bytes (maxBodyBytes)`), 'length');
+            settle(
+              new FetchError('permanent', `Cut off at the limit of ${maxBodyBytes} bytes (maxBodyBytes)`),
+              'length',
+            );
           } else if (busy) {
             // The socket is paused, never undici's parser, which fails an assertion if the peer then closes.
             waitingForSink++;

@@ -53,7 +53,9 @@ export function toFetchError(error: unknown): FetchError {
   if (error instanceof AggregateError) {
     // One address family is often unreachable while the other tells the real story.
     const causes = error.errors.map(toFetchError);
-    return causes.find(({ kind }) => kind !== 'offline') ?? causes[0] ?? new FetchError('network', 'No address answered');
+    return (
+      causes.find(({ kind }) => kind !== 'offline') ?? causes[0] ?? new FetchError('network', 'No address answered')
+    );
   }
   const code = codeOf(error) ?? '';
   const known = KNOWN[code];

@@ -35,6 +35,7 @@ export interface Fetched extends Exchange {
   latencyMs: number | null;
   /** Our own thread was busy for so much of that time that it says little about the site. */
   latencySpoiled: boolean;
+  roundTripMs?: number;
 }
 
 export function userAgentOf({ userAgent, contact }: Settings): string {
@@ -89,7 +90,9 @@ export class Fetcher {
     if (!this.hasCookies || !this.settings().cookies) return '';
     const header = this.jar.getCookieStringSync(url);
     if (header.length <= MAX_COOKIE_HEADER_BYTES) return header;
-    return header.slice(header.indexOf('; ', header.length - MAX_COOKIE_HEADER_BYTES) + 2).slice(-MAX_COOKIE_HEADER_BYTES);
+    return header
+      .slice(header.indexOf('; ', header.length - MAX_COOKIE_HEADER_BYTES) + 2)
+      .slice(-MAX_COOKIE_HEADER_BYTES);
   }
 
   close(): void {
@@ -124,7 +127,7 @@ export class Fetcher {
       },
     });
     if (!result.failure) this.idle.put(connection);
-    return { ...result, ...timing, address: connection.address };
+    return { ...result, ...timing, address: connection.address, roundTripMs: connection.roundTripMs };
   }
 
   private keepCookie(cookie: string, url: string): void {
@@ -153,14 +156,14 @@ export class Fetcher {
         attempt.signal.addEventListener('abort', () => reject(attempt.signal.reason));
         this.resolver.resolve(url.hostname).then(resolve, reject);
       });
-      const socket = await dial({
+      const dialled = await dial({
         url,
         addresses: permittedAddresses(url.hostname, resolved, settings.allowPrivate, this.seedHosts),
         secureContext: this.secureContext,
         insecureTls: overrideOf(settings, permit.target).insecureTls ?? false,
         signal: attempt.signal,
       });
-      const connection = new Connection(url.origin, socket);
+      const connection = new Connection(url.origin, dialled);
       this.idle.watch(connection);
       return connection;
     } finally {

@@ -34,7 +34,8 @@ export function parseFields(lines: string[]): HeaderList {
   for (const line of lines) {
     const previous = fields.at(-1);
     const colon = line.indexOf(':');
-    if (previous && (line[0] === ' ' || line[0] === '\t')) previous[1] = trimBlanks(`${previous[1]} ${trimBlanks(line)}`);
+    if (previous && (line[0] === ' ' || line[0] === '\t'))
+      previous[1] = trimBlanks(`${previous[1]} ${trimBlanks(line)}`);
     else if (colon > 0) fields.push([trimBlanks(line.slice(0, colon)), trimBlanks(line.slice(colon + 1))]);
   }
   return fields;

@@ -19,7 +19,9 @@ export interface WireListener {
 
 /** Null when the body runs until the connection closes. */
 function statedLength({ headers }: HttpHead): number | null {
-  const lengths = headerValues(headers, 'content-length').flatMap((value) => value.split(',').map((part) => part.trim()));
+  const lengths = headerValues(headers, 'content-length').flatMap((value) =>
+    value.split(',').map((part) => part.trim()),
+  );
   if (new Set(lengths.map((length) => length.replace(/^0+(?=\d)/, ''))).size > 1) {
     throw new FetchError('permanent', `Conflicting Content-Length headers (${lengths.slice(0, 4).join(' and ')})`);
   }
@@ -95,7 +97,8 @@ export class Wire extends Duplex {
 
   private acceptCutHead(): void {
     const head = parseResponseHead(this.partialHead);
-    if (head && head.status >= 300) this.startBody({ ...head }, Buffer.concat([this.partialHead, Buffer.from('\r\n')]), 0);
+    if (head && head.status >= 300)
+      this.startBody({ ...head }, Buffer.concat([this.partialHead, Buffer.from('\r\n')]), 0);
   }
 
   private receive(received: Buffer): void {
@@ -127,7 +130,10 @@ export class Wire extends Duplex {
     }
     const end = headEnd(gathered, searchedBytes);
     if ((end < 0 ? gathered.length : end) > maxHeaderBytes) {
-      throw new FetchError('permanent', `The response head is over the limit of ${maxHeaderBytes} bytes (maxHeaderBytes)`);
+      throw new FetchError(
+        'permanent',
+        `The response head is over the limit of ${maxHeaderBytes} bytes (maxHeaderBytes)`,
+      );
     }
     const head = end < 0 ? null : parseResponseHead(gathered.subarray(0, end));
     if (!head && (end >= 0 || (gathered.length >= 8 && !/HTTP/i.test(gathered.toString('latin1', 0, 8))))) {
@@ -152,7 +158,11 @@ export class Wire extends Duplex {
     this.body = chunked ? new Dechunker() : { remainingBytes: length ?? Infinity };
     this.listener?.onHead(head, bytes);
     if (length === 0) this.endBody();
-    const framing = chunked ? 'transfer-encoding: chunked' : length === null ? 'connection: close' : `content-length: ${length}`;
+    const framing = chunked
+      ? 'transfer-encoding: chunked'
+      : length === null
+        ? 'connection: close'
+        : `content-length: ${length}`;
     const idleSeconds = /timeout=(\d{1,4})/.exec(headerValue(head.headers, 'keep-alive') ?? '')?.[1];
     this.push(`HTTP/1.1 200 OK\r\n${framing}\r\n${idleSeconds ? `keep-alive: timeout=${idleSeconds}\r\n` : ''}\r\n`);
   }

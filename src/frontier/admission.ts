@@ -88,7 +88,8 @@ export class Admission {
     if (isSeed && hops === 0) return null;
     for (const pattern of this.exclude) {
       const matches = pattern.test(url);
-      if (matches !== false) return matches ? `Excluded by ${pattern.source}` : `The pattern ${pattern.source} took too long`;
+      if (matches !== false)
+        return matches ? `Excluded by ${pattern.source}` : `The pattern ${pattern.source} took too long`;
     }
     return null;
   }
@@ -122,7 +123,9 @@ export class Admission {
     const rules = this.robots.rulesFor(origin, nowMs);
     if (rules) {
       const line = rules.forbids(url);
-      return line === null ? { state: 'queued', reason: null } : { state: 'skipped', reason: `robots.txt says "${line}"` };
+      return line === null
+        ? { state: 'queued', reason: null }
+        : { state: 'skipped', reason: `robots.txt says "${line}"` };
     }
     const closure = this.robots.closed.get(origin);
     if (closure && !facts.isSeed && (facts.kind === 'requisite' || closure.state === 'skipped')) return closure;

@@ -28,7 +28,8 @@ export class FrontierEdits {
 
   /** Null means every failed URL. robots.txt and exclusions still apply when their turn comes. */
   retry(ids: number[] | null): number {
-    if (ids === null) return this.db.run(`${REQUEUE} WHERE run_id = ? AND state = 'failed' AND errand = ''`, 0, this.runId).changes;
+    if (ids === null)
+      return this.db.run(`${REQUEUE} WHERE run_id = ? AND state = 'failed' AND errand = ''`, 0, this.runId).changes;
     const sql = `${REQUEUE} WHERE ${IN_IDS} AND +run_id = ? AND state IN ('failed', 'retrying', 'skipped')`;
     return this.db.run(sql, FRONT, JSON.stringify(ids), this.runId).changes;
   }
@@ -75,7 +76,10 @@ export class FrontierEdits {
         if (target !== row.target) this.db.run('UPDATE urls SET target = ? WHERE id = ?', target, row.id);
         if (row.errand !== '') continue;
         const { state, reason } = admission.screen({ ...toLease(row), target }, nowMs, requests);
-        const isSame = state === row.state ? state !== 'skipped' || reason === row.reason : state === 'queued' && row.state === 'retrying';
+        const isSame =
+          state === row.state
+            ? state !== 'skipped' || reason === row.reason
+            : state === 'queued' && row.state === 'retrying';
         if (isSame) continue;
         const sql = 'UPDATE urls SET state = ?, reason = ?, position = ? WHERE id = ?';
         this.db.run(sql, state, reason, dfs ? -row.depth : row.depth, row.id);

@@ -49,12 +49,18 @@ function whereOf({ state, target, search }: UrlFilter, runId: number): [sql: str
 export function listUrls(db: Database, runId: number, filter: UrlFilter, offset: number, limit: number): UrlRow[] {
   const [where, ...values] = whereOf(filter, runId);
   const order = 'ORDER BY u.target, u.rank, u.position, u.id';
-  return db.all(`${SELECT_URLS} WHERE u.id IN (SELECT u.id FROM urls u ${where} ${order} LIMIT ? OFFSET ?) ${order}`, ...values, limit, offset);
+  return db.all(
+    `${SELECT_URLS} WHERE u.id IN (SELECT u.id FROM urls u ${where} ${order} LIMIT ? OFFSET ?) ${order}`,
+    ...values,
+    limit,
+    offset,
+  );
 }
 
 export function countMatching(db: Database, runId: number, filter: UrlFilter): number {
   if (filter.search === '') {
-    const sql = 'SELECT total(count) AS count FROM url_counts WHERE run_id = ? AND state = ? AND (?3 IS NULL OR target = ?3)';
+    const sql =
+      'SELECT total(count) AS count FROM url_counts WHERE run_id = ? AND state = ? AND (?3 IS NULL OR target = ?3)';
     return db.get<{ count: number }>(sql, runId, filter.state, filter.target)?.count ?? 0;
   }
   const [where, ...values] = whereOf(filter, runId);
@@ -66,7 +72,11 @@ export function urlRow(db: Database, runId: number, url: string): UrlRow | undef
 }
 
 /** Why the target's robots.txt has not been read yet, and when it is tried next. */
-export function robotsTrouble(db: Database, runId: number, target: string): { reason: string; dueAtMs: number } | undefined {
+export function robotsTrouble(
+  db: Database,
+  runId: number,
+  target: string,
+): { reason: string; dueAtMs: number } | undefined {
   const sql = `SELECT reason, position AS dueAtMs FROM urls WHERE run_id = ? AND state = 'retrying' AND target = ? AND rank = 0 LIMIT 1`;
   return db.get(sql, runId, target);
 }

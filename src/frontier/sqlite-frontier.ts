@@ -117,7 +117,8 @@ export class SqliteFrontier implements Frontier {
     let pagesLeft = pages;
     while (leases.length < count && leases[0]?.kind !== 'robots') {
       const retryIsDue = (retries[0]?.dueAtMs ?? Infinity) <= nowMs;
-      const retryGoes = retryIsDue && (fresh.length === 0 || (sinceRetry >= RETRY_EVERY - 1 && fresh[0]?.kind !== 'robots'));
+      const retryGoes =
+        retryIsDue && (fresh.length === 0 || (sinceRetry >= RETRY_EVERY - 1 && fresh[0]?.kind !== 'robots'));
       const next = retryGoes ? retries.shift() : fresh.shift();
       if (!next) break;
       if (countsAsPage(next) && pagesLeft-- <= 0) continue;

@@ -14,7 +14,11 @@ export function bytesToInspect(url: string, kind: UrlKind, headers: HeaderList, 
   return OPAQUE_TYPE.test(type) || /octet-stream|gzip/i.test(type) ? SNIFF_BYTES : settings.maxParseBytes + 1;
 }
 
-export function inspectJob(response: Omit<InspectJob, 'rules' | 'limits'>, target: string, settings: Settings): InspectJob {
+export function inspectJob(
+  response: Omit<InspectJob, 'rules' | 'limits'>,
+  target: string,
+  settings: Settings,
+): InspectJob {
   const { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes } = settings;
   const limits = { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes };
   return { ...response, rules: targetSettings(settings, target).rules, limits };

@@ -43,7 +43,8 @@ export class LookAlikes<Page> {
   /** Call for each page judged `ok`, in order. `isProbe`: this URL gave a real page earlier. */
   judge(url: string, thin: ThinPage | null, isProbe: boolean, page: Page): Likeness<Page> {
     this.serial++;
-    const group = thin && this.groups.find(({ shape, words }) => shape === thin.shape && overlap(thin.words, words) >= ALIKE_SHARE);
+    const group =
+      thin && this.groups.find(({ shape, words }) => shape === thin.shape && overlap(thin.words, words) >= ALIKE_SHARE);
     if (thin && group?.standing === 'suspect') return this.judgeAgain(group, url, thin, isProbe);
     for (const other of this.groups) if (other !== group && other.suspectUrls.delete(url)) other.isProven = true;
     this.previous = isProbe ? 'known-good' : 'real';

@@ -2,14 +2,15 @@ import type { Random } from './random.ts';
 
 export type Trouble = 'throttle' | 'challenge' | 'suspect' | 'error';
 
-/** The failure in a row from which the target rests, and its first rest. Rests then double. */
+/** The failure in a row from which the target rests, and its first rest. Each rest after it is longer. */
 const RESTS: Record<Trouble, { from: number; firstMs: number }> = {
   throttle: { from: 1, firstMs: 1000 },
   suspect: { from: 1, firstMs: 1000 },
   // Challenges tend to come with a penalty period, and each request inside it is more harm.
-  challenge: { from: 1, firstMs: 3000 },
+  challenge: { from: 1, firstMs: 4000 },
   error: { from: 5, firstMs: 1000 },
 };
+const REST_GROWTH = 1.6;
 const LONGEST_REST_MS = 300_000;
 const LEAST_PATIENCE_MS = 40_000;
 const LEAST_FAILURES_TO_PARK = 5;
@@ -21,7 +22,6 @@ export class Breaker {
   private failingSinceMs = 0;
   private firstSuccessAtMs: number | null = null;
   private servedPages = false;
-  private lastFailureAtMs = 0;
   private knownPenaltyMs = 0;
 
   constructor(private readonly random: Random) {}
@@ -40,8 +40,8 @@ export class Breaker {
   }
 
   success(nowMs: number): void {
-    if (this.failures > 1 && this.trouble !== 'error') {
-      this.knownPenaltyMs = Math.min(60_000, this.lastFailureAtMs - this.failingSinceMs);
+    if (this.failures > 1 && this.trouble === 'challenge') {
+      this.knownPenaltyMs = Math.min(120_000, (nowMs - this.failingSinceMs) * 0.9);
     }
     this.firstSuccessAtMs ??= nowMs;
     this.failures = 0;
@@ -51,10 +51,12 @@ export class Breaker {
   failure(trouble: Trouble, nowMs: number): number {
     if (this.failures++ === 0) this.failingSinceMs = nowMs;
     this.trouble = trouble;
-    this.lastFailureAtMs = nowMs;
     if (!this.isOpen) return 0;
     const { from, firstMs } = RESTS[trouble];
-    const restMs = Math.max(firstMs * 2 ** (this.failures - from), this.failures === 1 ? this.knownPenaltyMs * 1.5 : 0);
+    const restMs = Math.max(
+      firstMs * REST_GROWTH ** (this.failures - from),
+      this.failures === 1 ? this.knownPenaltyMs : 0,
+    );
     return Math.min(LONGEST_REST_MS, restMs) * (1 + this.random() * 0.1);
   }
 

@@ -1,49 +1,49 @@
-const RECENT_ANSWERS = 12;
-const RUN_OF_ERRORS = 4;
-/** Errors count as unrelated to pace when they go on at this share of the pace at which they began. */
-const SLOWER_SHARE = 0.6;
+/** So many errors within so many answers is a run, which chance seldom makes. */
+const RUNS = {
+  overload: { errors: 3, answers: 7 },
+  any: { errors: 5, answers: 12 },
+  sustained: { errors: 14, answers: 100 },
+};
+/** A limiter that is only just exceeded refuses at even intervals, and chance does not. */
+const EVEN_GAPS = 4;
+const QUIET_ANSWERS = 500;
 
-export type ErrorMeaning = 'strain' | 'chance' | 'unrelated';
+/** `warning`: cut, but learn no limit from it. `chance`: leave the pace alone. */
+export type ErrorMeaning = 'strain' | 'warning' | 'chance';
 
 /** Tells errors that our pace causes from those that a site makes at any pace. */
 export class ErrorWatch {
-  private recent: boolean[] = [];
-  private usualShare = 0;
-  private unrelated = false;
-  private successes = 0;
-  private isolatedAtRates: number[] = [];
+  private answers = 0;
+  private errors: { answer: number; overload: boolean }[] = [];
+  private lastOverloadAnswer = -Infinity;
+  private lastStrainAnswer = -Infinity;
 
   success(): void {
-    this.record(false);
-    this.successes++;
-    if (this.successes === 400) {
-      this.unrelated = false;
-      this.isolatedAtRates = [];
-    }
+    this.answers++;
   }
 
-  /** `overload` is a 503 or a time-out, which is taken at its word until slowing down has failed to cure it. */
-  error(overload: boolean, rate: number): ErrorMeaning {
-    const [successesBefore, usualShare] = [this.successes, this.usualShare];
-    this.successes = 0;
-    this.record(true);
-    if (this.recent.filter(Boolean).length >= RUN_OF_ERRORS + Math.min(3, usualShare * 25)) {
-      this.recent = this.recent.slice(-RUN_OF_ERRORS);
-      if (successesBefore > 0) this.unrelated = false;
-      return 'strain';
-    }
-    if (!overload || this.unrelated) return 'chance';
-    if (successesBefore < 3) return 'strain';
-    this.isolatedAtRates = [...this.isolatedAtRates.slice(-5), rate];
-    if (this.isolatedAtRates.length < 3 || rate > Math.max(...this.isolatedAtRates) * SLOWER_SHARE) return 'strain';
-    this.unrelated = true;
-    this.isolatedAtRates = [];
-    return 'unrelated';
+  /** `overload` is a 503 or a time-out. `isProbing`: we are above a limit, so a refusal is expected. */
+  error(overload: boolean, isProbing: boolean): ErrorMeaning {
+    const answer = ++this.answers;
+    const isFirstInAWhile = overload && answer - this.lastOverloadAnswer > QUIET_ANSWERS;
+    if (overload) this.lastOverloadAnswer = answer;
+    this.errors = [...this.errors.slice(-RUNS.sustained.errors), { answer, overload }];
+    const overloads = this.errors.filter((error) => error.overload);
+    const isRun = (errors: typeof this.errors, run: { errors: number; answers: number }): boolean =>
+      (errors.at(-run.errors)?.answer ?? -Infinity) > answer - run.answers;
+    const goesOn = answer - this.lastStrainAnswer === 1;
+    const isOverloaded =
+      overload && (isRun(overloads, RUNS.overload) || areEven(overloads.map((error) => error.answer)));
+    const isStrain = goesOn || isOverloaded || isRun(this.errors, RUNS.any) || isRun(overloads, RUNS.sustained);
+    if (!isStrain && !(overload && isProbing && isFirstInAWhile)) return isFirstInAWhile ? 'warning' : 'chance';
+    this.errors = [];
+    this.lastStrainAnswer = answer;
+    return 'strain';
   }
+}
 
-  private record(failed: boolean): void {
-    this.recent.push(failed);
-    if (this.recent.length > RECENT_ANSWERS) this.recent.shift();
-    this.usualShare += (Number(failed) - this.usualShare) * 0.01;
-  }
+function areEven(answers: number[]): boolean {
+  const recent = answers.slice(-EVEN_GAPS - 1);
+  const gaps = recent.slice(1).map((answer, index) => answer - (recent[index] as number));
+  return gaps.length === EVEN_GAPS && Math.max(...gaps) <= Math.min(...gaps) * 1.4 + 1;
 }

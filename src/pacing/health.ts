@@ -1,7 +1,7 @@
 import { formatDuration, formatRate } from '../protocol/format.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import { Breaker, type Trouble } from './breaker.ts';
-import { Controller } from './controller.ts';
+import { Controller, type Evidence } from './controller.ts';
 import { ErrorWatch } from './error-watch.ts';
 import { LatencyWatch } from './latency-watch.ts';
 import type { Judgement, Note, PaceMemory } from './limiter.ts';
@@ -12,6 +12,13 @@ export interface Rest {
   untilMs: number;
   reason: string;
 }
+
+const EVIDENCE: Record<Trouble, Evidence> = {
+  throttle: 'stated',
+  challenge: 'costly',
+  suspect: 'costly',
+  error: 'doubtful',
+};
 
 function troubleOf({ verdict, status, timedOut }: Judgement): [Trouble, cause: string] | null {
   if (verdict === 'throttled' || status === 429) return ['throttle', `a ${status}`];
@@ -33,6 +40,7 @@ export class Health {
   rest: Rest | null = null;
   parkedReason: string | null;
   private failedAtMs = -Infinity;
+  private roundTripMs = Infinity;
 
   constructor(
     tuning: Tuning,
@@ -79,23 +87,33 @@ export class Health {
     // Error pages and redirects are cheap to serve, so their speed says nothing about health.
     if (judgement.verdict === 'ok' && judgement.latencyMs !== null && judgement.kind !== 'robots') {
       const sendRate = Math.min(controller.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
-      latency.observe(judgement.kind !== 'requisite', judgement.latencyMs, send.atMs, sendRate, nowMs);
+      this.roundTripMs = Math.min(this.roundTripMs, judgement.roundTripMs ?? 0, judgement.latencyMs * 0.8);
+      latency.observe(
+        judgement.kind !== 'requisite',
+        judgement.latencyMs - this.roundTripMs,
+        send.atMs,
+        sendRate,
+        nowMs,
+      );
     }
     controller.accepted(send, wasPaced && !latency.uneasy && judgement.verdict !== 'client-error', nowMs);
   }
 
-  private failed(send: Send, [trouble, cause]: [Trouble, string], judged: Judgement, tuning: Tuning, nowMs: number): void {
+  private failed(
+    send: Send,
+    [trouble, cause]: [Trouble, string],
+    judged: Judgement,
+    tuning: Tuning,
+    nowMs: number,
+  ): void {
     const { controller, breaker } = this;
     const isNews = send.atMs > this.failedAtMs;
     const overload = judged.timedOut || judged.status === 503 || judged.status === 504;
-    const meaning = trouble === 'error' ? this.errors.error(overload, controller.usedRate()) : 'strain';
-    if (tuning.mode === 'adaptive' && meaning === 'strain') {
-      const what = trouble === 'error' && !overload ? `a run of failures, the last ${cause}` : cause;
-      controller.refused(send, what, tuning.minRate, nowMs);
-    } else if (meaning === 'unrelated') {
-      controller.forgetLimit();
-      this.note('limit', `Errors go on at ${formatRate(controller.rate)} too, so pace is not their cause. Climbing again.`);
-    }
+    const meaning = trouble === 'error' ? this.errors.error(overload, controller.phase === 'probing') : 'strain';
+    if (tuning.mode === 'adaptive' && meaning !== 'chance') {
+      const what = trouble === 'error' && meaning === 'strain' ? `repeated failures, the last ${cause}` : cause;
+      controller.refused(send, what, meaning === 'warning' ? 'none' : EVIDENCE[trouble], tuning.minRate, nowMs);
+    } else if (meaning === 'chance') send.outcome = 'refused';
     if (!isNews) return;
     this.failedAtMs = nowMs;
     const restMs = breaker.failure(trouble, nowMs);

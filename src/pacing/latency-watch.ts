@@ -1,5 +1,6 @@
 // Rising time to first byte may be our load or may be chance. So it is tested: cut, and see whether it falls.
 import { formatRate } from '../protocol/format.ts';
+import { Baseline } from './latency-baseline.ts';
 import type { Note } from './limiter.ts';
 
 /** The rest of a server's capacity is for its visitors. */
@@ -7,9 +8,11 @@ const CAPACITY_SHARE = 0.6;
 /** Differences smaller than this are scheduling noise, however large as a ratio. */
 const NOTICEABLE_MS = 12;
 const STRAINED = 1.7;
-const CALM = 1.2;
+const CALM = 1.1;
 /** A queueing server at 60% of its capacity answers in 2.5 times its idle latency. */
-const STEERED = { raiseBelow: 2, lowerAbove: 2.35, strained: 2.9 };
+const STEERED = { share: 0.56, highest: 2.35, strained: 2.9 };
+const TRIAL_MS = 4000;
+const MAX_SAMPLES = 64;
 const RECHECK_AFTER_MS = 150_000;
 const LONGEST_RECHECK_MS = 1_200_000;
 
@@ -19,41 +22,18 @@ interface Sample {
   excess: number;
 }
 
-/** Pages and static files cost a server different amounts, so each has its own idea of normal. */
-class Baseline {
-  logMs = 0;
-  count = 0;
-  private previousLogMs = 0;
-  private steps: number[] = [];
-
-  /** The spread of log latency, from the median step between neighbours, which a trend barely moves. */
-  get noise(): number {
-    const sorted = this.steps.toSorted((a, b) => a - b);
-    const median = sorted[sorted.length >> 1] ?? 0.5;
-    return median * 1.05 * (1 + 2 / (sorted.length + 1));
-  }
-
-  add(logMs: number, isCalm: boolean): void {
-    if (this.count > 0) this.steps = [...this.steps.slice(-30), Math.abs(logMs - this.previousLogMs)];
-    this.previousLogMs = logMs;
-    this.count++;
-    const noisy = this.noise > 0.15;
-    // It follows a fall quickly and a rise slowly, or a slow climb into overload would become the new normal.
-    const weight = this.count <= (noisy ? 30 : 3) ? 1 / this.count : noisy ? 0.01 : logMs < this.logMs ? 0.1 : 0.0005;
-    if (isCalm || this.count <= 3) this.logMs += (logMs - this.logMs) * weight;
-  }
-}
-
 export class LatencyWatch {
   /** The most that the server should be sent, once it has shown that it is the limit. */
   capRate = Infinity;
-  /** Latency is up, though not yet beyond doubt: a reason not to climb. */
+  /** Latency is up, though not yet beyond doubt: a reason not to climb just now. */
   uneasy = false;
+  /** Pages and static files cost a server different amounts, so each has its own idea of normal. */
   private readonly baselines = { page: new Baseline(), file: new Baseline() };
   private samples: Sample[] = [];
   private trial: { ratio: number; throughput: number; cuts: number } | null = null;
   private steering = false;
   private calmRate = 0;
+  private firstRate = 0;
   private changedAtMs = 0;
   private recheckAfterMs = RECHECK_AFTER_MS;
 
@@ -74,25 +54,32 @@ export class LatencyWatch {
     const baseline = isPage ? this.baselines.page : this.baselines.file;
     const logMs = Math.log(latencyMs + NOTICEABLE_MS / 4);
     const excess = baseline.count < 3 ? 0 : logMs - baseline.logMs;
+    if (baseline.count === 2) this.firstRate ||= sendRate * 0.7;
     const noticeable = latencyMs - Math.exp(baseline.logMs) > NOTICEABLE_MS;
     baseline.add(logMs, !this.trial && !this.steering && excess < Math.log(STRAINED) + 2 * baseline.noise);
-    this.samples = [...this.samples.slice(-39), { atMs: nowMs, excess: noticeable ? excess : Math.min(0, excess) }];
+    this.samples = [
+      ...this.samples.slice(1 - MAX_SAMPLES),
+      { atMs: nowMs, excess: noticeable || this.trial || this.steering ? excess : Math.min(0, excess) },
+    ];
 
     // Noisy latency needs more samples to show the same rise.
-    const needed = Math.min(40, Math.max(3, Math.ceil((baseline.noise * 6) ** 2)));
+    const needed = Math.min(MAX_SAMPLES, Math.max(3, Math.ceil((baseline.noise * 8) ** 2)));
     const recent = this.samples.slice(-needed);
     const ratio = Math.exp(typicalExcess(recent));
-    this.uneasy = !this.steering && baseline.noise < 0.25 && noticeable && excess > Math.log(1.4) + baseline.noise;
-    if (ratio < CALM && !this.uneasy) this.calmRate = sendRate;
+    const isUp = !this.steering && !baseline.isNoisy && noticeable && excess > Math.log(1.4) + baseline.noise;
+    // The climb slows but goes on, or a harmless rise would hold it for good.
+    this.uneasy = isUp && baseline.count % 4 !== 0;
+    if (ratio < CALM + 0.1 && !isUp) this.calmRate = sendRate;
     if (recent.length < needed) return;
 
     if (this.trial) {
       // The queue that built up before the cut has to drain first.
-      if (nowMs - this.changedAtMs > 2500 && this.samples.length >= needed + 2) this.judgeTrial(ratio, nowMs);
+      if (nowMs - this.changedAtMs > TRIAL_MS && this.samples.length >= needed + 2)
+        this.judgeTrial(ratio, baseline.noise, nowMs);
     } else if (ratio > (this.steering ? STEERED.strained : STRAINED)) {
       this.cut(ratio, Math.min(sendRate, throughputOf(recent)), 1, nowMs);
     } else if (this.steering) this.steer(ratio, sendRate, nowMs);
-    else if (this.capRate < Infinity && nowMs - this.changedAtMs > this.recheckAfterMs) {
+    else if (this.capRate < Infinity && nowMs - this.changedAtMs > this.recheckAfterMs / (baseline.isNoisy ? 8 : 1)) {
       this.recheckAfterMs = Math.min(LONGEST_RECHECK_MS, this.recheckAfterMs * 2);
       this.note('probe', `Trying above ${formatRate(this.capRate)} to see whether the server has more room now.`);
       this.setCap(Infinity, nowMs);
@@ -111,34 +98,35 @@ export class LatencyWatch {
     this.note('cut', `Cut to ${formatRate(this.capRate)}: answers take ${ratio.toFixed(1)} times as long as usual.`);
   }
 
-  private judgeTrial(ratio: number, nowMs: number): void {
+  private judgeTrial(ratio: number, noise: number, nowMs: number): void {
     const trial = this.trial as NonNullable<typeof this.trial>;
     const helped = ratio < trial.ratio * 0.85;
-    if (ratio > STEERED.lowerAbove && (helped || trial.cuts < 3)) {
+    const isHigh = ratio > STEERED.highest;
+    if (helped ? isHigh : trial.cuts < (isHigh ? 3 : 2)) {
       this.cut(ratio, this.capRate, helped ? 1 : trial.cuts + 1, nowMs);
       return;
     }
     this.trial = null;
-    this.steering = helped && ratio > CALM;
+    this.steering = helped && ratio > CALM + Math.min(0.15, noise);
     if (!helped) {
-      for (const baseline of Object.values(this.baselines)) baseline.logMs += Math.log(ratio);
+      for (const baseline of Object.values(this.baselines)) baseline.shift(Math.log(ratio));
       this.setCap(Infinity, nowMs);
       this.note('limit', 'Slowing down did not bring latency back, so our load is not the cause. Climbing again.');
     } else if (this.steering) {
       this.note('limit', `The server slows as load grows. Steering from ${formatRate(this.capRate)} to leave it room.`);
     } else {
-      const capacity = Math.min(trial.throughput, Math.max(this.calmRate, trial.throughput * 0.85));
+      const capacity = Math.min(trial.throughput, Math.max(this.calmRate, trial.throughput * 0.92));
       this.setCap(capacity * CAPACITY_SHARE, nowMs);
       this.note('limit', `The server manages about ${formatRate(capacity)}. Settling at 60% of that.`);
     }
   }
 
+  /** A queue's latency goes as 1 / (1 - load), so two paces and their latencies give its capacity. */
   private steer(ratio: number, sendRate: number, nowMs: number): void {
-    if (nowMs - this.changedAtMs < 1500) return;
-    if (ratio > STEERED.lowerAbove) this.setCap(this.capRate * 0.93, nowMs);
-    else if (ratio < STEERED.raiseBelow && sendRate > this.capRate * 0.8) {
-      this.setCap(this.capRate * (ratio < STRAINED ? 1.1 : 1.03), nowMs);
-    }
+    if (nowMs - this.changedAtMs < 1500 || this.samples.length < 4 || sendRate < this.capRate * 0.8) return;
+    const capacity = ratio > 1.02 ? (ratio * this.capRate - this.firstRate) / (ratio - 1) : Infinity;
+    const share = Math.min(1.1, Math.max(0.9, ((capacity * STEERED.share) / this.capRate) ** 0.5));
+    this.setCap(this.capRate * (ratio > STEERED.highest ? Math.min(share, 0.95) : share), nowMs);
   }
 }
 

@@ -33,6 +33,8 @@ export interface Judgement {
   kind: UrlKind;
   /** Time to first byte. Null when there was none, or when our own lag spoiled the measurement. */
   latencyMs: number | null;
+  /** How long the connection's TCP handshake took: the part of the latency that is not the server's. */
+  roundTripMs?: number;
   /** This URL has failed before, so it may be broken by itself. */
   repeated: boolean;
   timedOut: boolean;

@@ -92,7 +92,7 @@ export class LocalLimiter implements Limiter {
     if (report.type === 'crawl-delay') pace.setCrawlDelay(report.seconds, nowMs);
     else if (report.type === 'false-alarm') {
       pace.health.forgive(nowMs);
-      pace.health.controller.forgetLimit();
+      pace.health.controller.forgetLimit(nowMs);
     } else {
       const ticket = this.tickets.get(report.permit.id);
       if (!ticket) return;

@@ -23,10 +23,6 @@ export class SendLog {
     if (index >= 0) this.sends.splice(index, 1);
   }
 
-  forgetBefore(atMs: number): void {
-    this.sends = this.sends.filter((send) => send.atMs >= atMs);
-  }
-
   /** The pace of the last `count` requests, or null when there are too few to tell. */
   recentRate(count: number): number | null {
     const recent = this.sends.slice(-count - 1);

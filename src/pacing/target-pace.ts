@@ -76,7 +76,9 @@ export class TargetPace {
       return { state: 'parked', reason: `Parked: ${stated.reason}`, untilMs: stated.untilMs };
     }
     const spent = (size: number | null, windowMs: number, name: string): Rest | null =>
-      size === null ? null : { untilMs: this.budget.spentUntilMs(size, windowMs, nowMs), reason: `${name} budget spent` };
+      size === null
+        ? null
+        : { untilMs: this.budget.spentUntilMs(size, windowMs, nowMs), reason: `${name} budget spent` };
     const budgets = latest(spent(tuning.hourlyBudget, HOUR_MS, 'Hourly'), spent(tuning.dailyBudget, DAY_MS, 'Daily'));
     const longest = stated.untilMs > nowMs ? latest(stated, budgets) : latest(budgets, health.rest);
     return longest.untilMs > nowMs ? { state: 'holding', ...longest } : null;
@@ -146,7 +148,10 @@ export class TargetPace {
     this.quota.observe(quotas, ticket.serial, Math.max(0, this.sentCount - ticket.serial), nowMs);
     if (!hadQuota && quotas[0]) {
       const { remaining, resetInMs } = quotas[0];
-      this.note('limit', `The server states a quota: ${remaining} left for ${formatDuration(resetInMs)}. Spreading it.`);
+      this.note(
+        'limit',
+        `The server states a quota: ${remaining} left for ${formatDuration(resetInMs)}. Spreading it.`,
+      );
     }
     if (status === 429) {
       const judgement = { status, latencyMs: null, repeated: false, timedOut: false };

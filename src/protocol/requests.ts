@@ -72,7 +72,12 @@ export const querySchemas = {
   },
   capture: {
     input: input({ id: number().int() }),
-    output: object({ capture: captureRowSchema, head: string(), source: string().nullable(), timeline: array(captureRowSchema) }),
+    output: object({
+      capture: captureRowSchema,
+      head: string(),
+      source: string().nullable(),
+      timeline: array(captureRowSchema),
+    }),
   },
   tryRules: { input: input({ target: string(), rules: rulesSchema }), output: array(ruleTrialSchema) },
   /** The decoded response to show for a URL: the capture named, or else the best one near `timeMs`. */

@@ -18,7 +18,9 @@ const tuningShape = {
   maxRate: rate.nullable().describe('The ceiling in requests a second for each target. Empty: none.'),
   concurrency: count.max(1024).describe('Requests in flight at once for each target.'),
   burst: count.max(1000).describe('The most requests that may go back to back after a lull.'),
-  mode: z.enum(['adaptive', 'fixed']).describe('Adaptive finds the limit under the ceiling; fixed runs at the ceiling.'),
+  mode: z
+    .enum(['adaptive', 'fixed'])
+    .describe('Adaptive finds the limit under the ceiling; fixed runs at the ceiling.'),
   hourlyBudget: count.nullable().describe('The most requests to one target in any hour.'),
   dailyBudget: count.nullable().describe('The most requests to one target in any 24 hours.'),
   maxWaitSeconds: seconds.describe('A server that asks for a longer wait than this has its target parked.'),

@@ -26,7 +26,9 @@ function nearest(typed: string, known: string[]): string | undefined {
     const [a, b] = [plain(typed), plain(word)];
     return Math.min(editDistance(a, b), a.length > 3 && (a.includes(b) || b.includes(a)) ? 2.5 : Infinity);
   };
-  return known.filter((word) => distance(word) <= Math.min(3, typed.length / 2)).sort((a, b) => distance(a) - distance(b))[0];
+  return known
+    .filter((word) => distance(word) <= Math.min(3, typed.length / 2))
+    .sort((a, b) => distance(a) - distance(b))[0];
 }
 
 function unknownKey(key: string, path: PropertyKey[]): string {
@@ -110,7 +112,9 @@ export function checkConfig(input: unknown, nameOf: KeyNamer = (path) => path): 
   const targets = Object.entries(config.targets ?? {}).map(([key, override]): [string, TargetOverride] => {
     const name = targetName(key);
     if (name === null) {
-      problems.push(`"${key}" under targets must be a host name, such as example.com or *.example.com, with no scheme, port or path.`);
+      problems.push(
+        `"${key}" under targets must be a host name, such as example.com or *.example.com, with no scheme, port or path.`,
+      );
     }
     problems.push(...rateProblems(override, `targets.${key}.`, nameOf));
     return [name ?? key, override];

@@ -49,7 +49,9 @@ export function parseConfig(text: string): Config {
   if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) return checkConfig(parsed);
   const { $schema: _schema, version = FORMAT_VERSION, ...values } = parsed as Record<string, unknown>;
   if (version !== FORMAT_VERSION) {
-    throw new UsageError(`It is settings format ${version}, and this Andante reads format ${FORMAT_VERSION}. Upgrade Andante.`);
+    throw new UsageError(
+      `It is settings format ${version}, and this Andante reads format ${FORMAT_VERSION}. Upgrade Andante.`,
+    );
   }
   for (const key of LIST_KEYS) {
     if (typeof values[key] === 'string') values[key] = [values[key]];
@@ -76,6 +78,9 @@ export async function writeConfigFile(path: string, config: Config): Promise<voi
 }
 
 export function configJsonSchema(): object {
-  const fileSchema = configSchema.extend({ $schema: z.string().optional(), version: z.literal(FORMAT_VERSION).optional() });
+  const fileSchema = configSchema.extend({
+    $schema: z.string().optional(),
+    version: z.literal(FORMAT_VERSION).optional(),
+  });
   return { ...z.toJSONSchema(fileSchema), title: 'Andante settings' };
 }

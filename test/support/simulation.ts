@@ -62,7 +62,9 @@ export class Simulation {
     });
     this.scheduler = new Scheduler(
       this.clock,
-      { lease: async (requests, _pages, nowMs) => requests.map(({ target, count }) => this.offer(target, count, nowMs)) },
+      {
+        lease: async (requests, _pages, nowMs) => requests.map(({ target, count }) => this.offer(target, count, nowMs)),
+      },
       this.limiter,
       {
         freeSlots: () => ({ free: this.settings.maxSockets - this.inFlight, total: this.settings.maxSockets }),
@@ -138,7 +140,15 @@ export class Simulation {
     if (verdict !== 'ok' && verdict !== 'client-error') this.left.set(target, (this.left.get(target) ?? 0) + 1);
     if (status > 0) await this.scheduler.report({ type: 'answered', permit, status, headers });
     const latencyMs = exchange.answeredMs - exchange.sentMs;
-    const judgement = { verdict, status: status || null, kind: 'page', latencyMs, repeated: false, timedOut: status === 0 } as const;
+    const judgement = {
+      verdict,
+      status: status || null,
+      kind: 'page',
+      latencyMs,
+      roundTripMs: networkMs() + networkMs(),
+      repeated: false,
+      timedOut: status === 0,
+    } as const;
     await this.scheduler.report({ type: 'judged', permit, judgement });
   }
 }

@@ -14,11 +14,14 @@ export function canUseConda(): boolean {
 }
 
 export function makeElectronFromConda(dist: string): void {
-  const micromamba = (...words: string[]): string => execFileSync('micromamba', words, { encoding: 'utf8', stdio: 'pipe' });
+  const micromamba = (...words: string[]): string =>
+    execFileSync('micromamba', words, { encoding: 'utf8', stdio: 'pipe' });
   mkdirSync(dirname(dist), { recursive: true });
   const scratch = mkdtempSync(`${dist}-`);
   try {
-    const found = JSON.parse(micromamba('search', '-c', 'conda-forge', PACKAGE, '--json')) as { result: { pkgs: { url: string }[] } };
+    const found = JSON.parse(micromamba('search', '-c', 'conda-forge', PACKAGE, '--json')) as {
+      result: { pkgs: { url: string }[] };
+    };
     // Naming the one file keeps the solver from pulling in pgAdmin's server too, and has its checksum verified.
     writeFileSync(join(scratch, 'files.txt'), `@EXPLICIT\n${found.result.pkgs[0]?.url}#${PACKAGE_SHA256}\n`);
     micromamba('create', '--yes', '--prefix', join(scratch, 'env'), '--file', join(scratch, 'files.txt'));

@@ -39,7 +39,11 @@ function locate(): ElectronRuntime {
 
   const packageDir = npmPackageDir();
   const official = packageDir && join(packageDir, 'dist');
-  const cached = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'andante', `electron-${CONDA_ELECTRON_VERSION}`);
+  const cached = join(
+    process.env.XDG_CACHE_HOME || join(homedir(), '.cache'),
+    'andante',
+    `electron-${CONDA_ELECTRON_VERSION}`,
+  );
   const present = runtimeAt(official) ?? runtimeAt(cached);
   if (present) return present;
 
@@ -48,17 +52,22 @@ function locate(): ElectronRuntime {
     spawnSync(process.execPath, [join(packageDir, 'install.js')], { stdio: 'ignore', timeout: DOWNLOAD_TIMEOUT_MS });
   }
   if (!runtimeAt(official) && canUseConda()) {
-    warn(`Electron's own download is out of reach. Taking Electron ${CONDA_ELECTRON_VERSION} from conda-forge instead…`);
+    warn(
+      `Electron's own download is out of reach. Taking Electron ${CONDA_ELECTRON_VERSION} from conda-forge instead…`,
+    );
     makeElectronFromConda(cached);
   }
   const runtime = runtimeAt(official) ?? runtimeAt(cached);
   if (runtime) return runtime;
-  throw new Error('Electron could not be downloaded. Check the network, or set ELECTRON_OVERRIDE_DIST_PATH to an unpacked copy.');
+  throw new Error(
+    'Electron could not be downloaded. Check the network, or set ELECTRON_OVERRIDE_DIST_PATH to an unpacked copy.',
+  );
 }
 
 /** An Electron that can run here, fetched and given its system libraries if need be. */
 export function findElectron(): ElectronRuntime {
   const runtime = locate();
-  if (!installPackages(packagesMissingFor(runtime.executable), 'Electron')) throw new Error('Electron is missing system libraries.');
+  if (!installPackages(packagesMissingFor(runtime.executable), 'Electron'))
+    throw new Error('Electron is missing system libraries.');
   return runtime;
 }

@@ -20,7 +20,9 @@ export function hasProgram(name: string): boolean {
 export function installPackages(packages: string[], purpose: string): boolean {
   if (packages.length === 0) return true;
   if (!isRoot || !hasProgram('apt-get')) {
-    warn(`${purpose} needs more system packages. On Debian or Ubuntu, run:\n  sudo apt-get install -y ${packages.join(' ')}`);
+    warn(
+      `${purpose} needs more system packages. On Debian or Ubuntu, run:\n  sudo apt-get install -y ${packages.join(' ')}`,
+    );
     return false;
   }
   warn(`Installing ${packages.join(', ')}…`);
@@ -38,6 +40,8 @@ export function packagesMissingFor(executable: string): string[] {
   if (process.platform !== 'linux') return [];
   if (!spawnSync('ldd', [executable], { encoding: 'utf8' }).stdout?.includes('not found')) return [];
   // Newer releases renamed these two for 64-bit time.
-  const suffix = spawnSync('apt-cache', ['show', 'libasound2t64'], { encoding: 'utf8' }).stdout?.includes('Package:') ? 't64' : '';
+  const suffix = spawnSync('apt-cache', ['show', 'libasound2t64'], { encoding: 'utf8' }).stdout?.includes('Package:')
+    ? 't64'
+    : '';
   return [`libgtk-3-0${suffix}`, 'libnss3', `libasound2${suffix}`, 'libgbm1'];
 }

@@ -81,7 +81,10 @@ export const HEADLINE: Record<string, Make> = {
   },
   'quota headers': (rate, random) => {
     const { seconds, size } = windowFor(rate, random, [2, 5, 10, 30]);
-    return { limit: taking(random, limits.announcedQuota({ quota: size, windowSeconds: seconds })), allowed: steady(size / seconds) };
+    return {
+      limit: taking(random, limits.announcedQuota({ quota: size, windowSeconds: seconds })),
+      allowed: steady(size / seconds),
+    };
   },
   'limit that drops and returns': (rate, random, seconds) => {
     const dropped = rate * between(random, 0.25, 0.5);

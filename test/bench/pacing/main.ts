@@ -5,7 +5,11 @@ import { printTable, type Score } from './score.ts';
 import { type RateRange, simulate } from './virtual.ts';
 
 const { values } = parseArgs({
-  options: { sockets: { type: 'boolean' }, seed: { type: 'string', default: '1' }, hosts: { type: 'string', default: '40' } },
+  options: {
+    sockets: { type: 'boolean' },
+    seed: { type: 'string', default: '1' },
+    hosts: { type: 'string', default: '40' },
+  },
 });
 const firstSeed = Number(values.seed);
 
@@ -13,7 +17,8 @@ async function scoresOf(kinds: string[], hosts: number, seconds: number, range: 
   const rows: [string, Score[]][] = [];
   for (const kind of kinds) {
     const scores = [];
-    for (let seed = firstSeed; seed < firstSeed + hosts; seed++) scores.push((await simulate(kind, seed, seconds, range)).score);
+    for (let seed = firstSeed; seed < firstSeed + hosts; seed++)
+      scores.push((await simulate(kind, seed, seconds, range)).score);
     rows.push([kind, scores]);
   }
   return rows;

@@ -25,7 +25,9 @@ export function score(host: BenchHost, exchanges: Exchange[], seconds: number): 
   return {
     use: Math.min(1, inTime.filter(isValid).length / host.allowed(seconds)),
     harm: harmful.length / inTime.length,
-    insideRetryAfter: inTime.filter(({ sentMs }) => holds.some(({ fromMs, toMs }) => sentMs > fromMs && sentMs < toMs - 0.01)).length,
+    insideRetryAfter: inTime.filter(({ sentMs }) =>
+      holds.some(({ fromMs, toMs }) => sentMs > fromMs && sentMs < toMs - 0.01),
+    ).length,
   };
 }
 
@@ -45,6 +47,8 @@ export function printTable(title: string, rows: [string, Score[]][]) {
   for (const [name, scores] of rows) {
     const { use, worstUse, harm, insideRetryAfter } = summarise(scores);
     const percent = (share: number, digits: number) => `${(share * 100).toFixed(digits)}%`;
-    console.log(`| ${name} | ${percent(use, 1)} | ${percent(worstUse, 0)} | ${percent(harm, 2)} | ${insideRetryAfter} |`);
+    console.log(
+      `| ${name} | ${percent(use, 1)} | ${percent(worstUse, 0)} | ${percent(harm, 2)} | ${insideRetryAfter} |`,
+    );
   }
 }

@@ -6,7 +6,9 @@ import { score } from './score.ts';
 export type RateRange = [low: number, high: number];
 
 export function makeHost(kind: string, seed: number, seconds: number, [low, high]: RateRange) {
-  const random = seededRandom([...kind].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 1_000_003, seed * 7919));
+  const random = seededRandom(
+    [...kind].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 1_000_003, seed * 7919),
+  );
   const rate = low + random() * (high - low);
   const make = HEADLINE[kind] ?? OTHERS[kind];
   if (!make) throw new Error(`No host of kind "${kind}"`);

@@ -1,0 +1,78 @@
+import { app, type BrowserWindow, dialog, Notification, powerSaveBlocker } from 'electron';
+import type { WindowEvent } from '../src/protocol/desktop.ts';
+import { plural } from '../src/protocol/format.ts';
+import type { EngineHost } from './engine-host.ts';
+
+const NOTIFY_EVERY_MS = 60_000;
+
+export function keepAwakeWhileCrawling(engine: EngineHost): void {
+  let blocker: number | null = null;
+  engine.subscribe((event) => {
+    const isPaused = event.type === 'update' && event.run.state === 'paused' && event.run.pauseReason === null;
+    const shouldBlock = engine.isRunning && !isPaused;
+    if (shouldBlock) blocker ??= powerSaveBlocker.start('prevent-app-suspension');
+    else if (blocker !== null) {
+      powerSaveBlocker.stop(blocker);
+      blocker = null;
+    }
+  });
+}
+
+/** Tells a user who is looking elsewhere that the crawl has finished or needs them. */
+export function notifyWhenAway(window: BrowserWindow, engine: EngineHost): void {
+  let wasRunning = false;
+  let troubleShownAtMs = 0;
+  const notify = (title: string, body: string): void => {
+    if (window.isDestroyed() || window.isFocused() || !Notification.isSupported()) return;
+    new Notification({ title, body }).on('click', () => window.show()).show();
+  };
+  engine.subscribe((event: WindowEvent) => {
+    if (event.type === 'snapshot') {
+      const { run, collection } = event.snapshot;
+      if (wasRunning && run?.state === 'ended' && run.endReason !== 'stopped') {
+        notify(`${collection?.name} has finished`, `${plural(run.totals.saved, 'page')} saved.`);
+      }
+      wasRunning = engine.isRunning;
+    }
+    if (event.type !== 'update' || Date.now() - troubleShownAtMs < NOTIFY_EVERY_MS) return;
+    const trouble = event.decisions.find(
+      ({ kind, target }) => kind === 'park' || (kind === 'warning' && !target && event.run.pauseReason),
+    );
+    if (!trouble) return;
+    troubleShownAtMs = Date.now();
+    notify(trouble.target ?? 'The crawl is paused', trouble.text);
+  });
+}
+
+/** Closing the window during a crawl asks first. However the app is told to quit, the crawl stops cleanly. */
+export function quitCleanly(window: BrowserWindow, engine: EngineHost): void {
+  let isQuitting = false;
+  const quit = (): void => {
+    if (isQuitting) return;
+    isQuitting = true;
+    void engine.close().finally(() => {
+      if (!window.isDestroyed()) window.close();
+      app.exit(0);
+    });
+  };
+  window.on('close', (event) => {
+    if (isQuitting) return;
+    event.preventDefault();
+    if (!engine.isRunning) return quit();
+    const question = { message: 'Stop the crawl and quit?', detail: 'Nothing is lost, and you can resume it later.' };
+    void dialog
+      .showMessageBox(window, {
+        ...question,
+        type: 'question',
+        buttons: ['Stop and Quit', 'Keep Crawling'],
+        defaultId: 1,
+        cancelId: 1,
+      })
+      .then(({ response }) => response === 0 && quit());
+  });
+  app.on('before-quit', (event) => {
+    event.preventDefault();
+    quit();
+  });
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, quit);
+}

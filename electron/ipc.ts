@@ -1,0 +1,25 @@
+import { type BrowserWindow, ipcMain } from 'electron';
+import { z } from 'zod';
+import type { Reply } from '../src/protocol/desktop.ts';
+import { messageOf } from '../src/protocol/errors.ts';
+import type { RawRequest } from '../src/protocol/requests.ts';
+import { MONITOR_URL } from './window.ts';
+
+const envelopeSchema = z.strictObject({ name: z.string(), input: z.unknown() });
+
+/** The one way in. Only the monitor's own top frame is heard; each handler checks its payload against the protocol. */
+export function answerWindow(
+  window: BrowserWindow,
+  channel: string,
+  handle: (request: RawRequest) => Promise<unknown>,
+): void {
+  ipcMain.handle(channel, async ({ sender, senderFrame }, payload: unknown): Promise<Reply> => {
+    const isMonitor = !window.isDestroyed() && sender === window.webContents && senderFrame === sender.mainFrame;
+    if (!isMonitor || senderFrame?.url !== MONITOR_URL) return { error: 'Only the monitor may make requests.' };
+    try {
+      return { result: await handle(envelopeSchema.parse(payload)) };
+    } catch (error) {
+      return { error: messageOf(error) };
+    }
+  });
+}

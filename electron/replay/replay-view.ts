@@ -1,0 +1,185 @@
+import { type BrowserWindow, type Rectangle, type Session, WebContentsView } from 'electron';
+import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
+import { messageOf } from '../../src/protocol/errors.ts';
+import type { EngineHost } from '../engine-host.ts';
+import { archivedResponse, noticeResponse } from './responses.ts';
+import { createSealedSession } from './sealed-session.ts';
+
+const MAX_MISSING = 500;
+const WEB_URL = /^https?:/;
+
+const withoutFragment = (url: string): string => url.replace(/#.*$/, '');
+
+/** Shows archived pages under their own origins, in a view with no preload, no network and no way into the app. */
+export class ReplayView {
+  private session: Promise<Session> | null = null;
+  private view: WebContentsView | null = null;
+  private bounds: Rectangle | null = null;
+  private wanted: DesktopInput<'replayShow'> | null = null;
+  private allowScripts = true;
+  private readonly missing = new Set<string>();
+  private readonly captureIds = new Map<string, number>();
+  private failure: string | null = null;
+  private reportTimer: NodeJS.Timeout | null = null;
+
+  constructor(
+    private readonly window: BrowserWindow,
+    private readonly engine: EngineHost,
+    private readonly report: (state: ReplayState) => void,
+  ) {}
+
+  async show(wanted: DesktopInput<'replayShow'>): Promise<void> {
+    if (!WEB_URL.test(wanted.url)) throw new Error('Only http and https addresses can be replayed.');
+    this.wanted = wanted;
+    this.session ??= this.createSession();
+    const session = await this.session;
+    if (this.wanted !== wanted) return;
+    // A fresh view each time, so that a page that has hung cannot hold up the next.
+    this.destroyView();
+    this.view = this.createView(session);
+    this.place(this.bounds, 1);
+    this.view.webContents.loadURL(wanted.url).catch(() => {});
+  }
+
+  place(bounds: Rectangle | null, zoom = this.window.webContents.getZoomFactor()): void {
+    const scaled = (value: number): number => Math.round(value * zoom);
+    this.bounds = bounds && {
+      x: scaled(bounds.x),
+      y: scaled(bounds.y),
+      width: scaled(bounds.width),
+      height: scaled(bounds.height),
+    };
+    this.view?.setVisible(this.bounds !== null && this.failure === null);
+    if (this.bounds) this.view?.setBounds(this.bounds);
+  }
+
+  async go(to: 'back' | 'forward' | 'reload'): Promise<void> {
+    const contents = this.view?.webContents;
+    if (to === 'back') contents?.navigationHistory.goBack();
+    else if (to === 'forward') contents?.navigationHistory.goForward();
+    else if (this.failure !== null && this.wanted) await this.show(this.wanted);
+    else contents?.reload();
+  }
+
+  async setScripts(enabled: boolean): Promise<void> {
+    if (enabled === this.allowScripts) return;
+    this.allowScripts = enabled;
+    await this.go('reload');
+  }
+
+  close(): void {
+    this.wanted = null;
+    this.destroyView();
+    void this.session?.then((session) => session.clearStorageData());
+  }
+
+  private destroyView(): void {
+    const { view } = this;
+    this.view = null;
+    this.failure = null;
+    this.captureIds.clear();
+    if (!view) return;
+    if (!this.window.isDestroyed()) this.window.contentView.removeChildView(view);
+    view.webContents.close();
+  }
+
+  private async createSession(): Promise<Session> {
+    const session = await createSealedSession();
+    for (const scheme of ['http', 'https']) session.protocol.handle(scheme, (request) => this.answer(request));
+    return session;
+  }
+
+  private createView(session: Session): WebContentsView {
+    const view = new WebContentsView({
+      webPreferences: {
+        session,
+        sandbox: true,
+        contextIsolation: true,
+        disableDialogs: true,
+        spellcheck: false,
+        focusOnNavigation: false,
+      },
+    });
+    const contents = view.webContents;
+    view.setBackgroundColor('#ffffff');
+    contents.setWebRTCIPHandlingPolicy('disable_non_proxied_udp');
+    contents.setWindowOpenHandler(({ url, disposition }) => {
+      // A link that asks for a new tab opens here instead.
+      if (WEB_URL.test(url) && disposition.endsWith('-tab') && contents.isFocused())
+        contents.loadURL(url).catch(() => {});
+      return { action: 'deny' };
+    });
+    contents.on('will-frame-navigate', (event) => {
+      if (!WEB_URL.test(event.url) && (event.isMainFrame || !/^(about|blob|data):/.test(event.url)))
+        event.preventDefault();
+    });
+    contents.on('will-redirect', (event) => WEB_URL.test(event.url) || event.preventDefault());
+    contents.on('will-prevent-unload', (event) => event.preventDefault());
+    contents.on(
+      'did-start-navigation',
+      ({ isMainFrame, isSameDocument }) => isMainFrame && !isSameDocument && this.missing.clear(),
+    );
+    const fail = (text: string): void => {
+      if (this.view !== view) return;
+      this.failure ??= text;
+      view.setVisible(false);
+      this.changed();
+    };
+    contents.on('unresponsive', () => {
+      fail('This page stopped responding. Try it with scripts off.');
+      contents.forcefullyCrashRenderer();
+    });
+    contents.on('render-process-gone', () => fail('This page crashed. Try it with scripts off.'));
+    session.removeAllListeners('will-download').on('will-download', (event) => {
+      event.preventDefault();
+      fail('This is a file that a browser would download. "andante cat" writes it out.');
+    });
+    const changed = (): void => this.changed();
+    contents
+      .on('did-start-loading', changed)
+      .on('did-stop-loading', changed)
+      .on('did-navigate', changed)
+      .on('did-navigate-in-page', changed);
+    this.window.contentView.addChildView(view);
+    return view;
+  }
+
+  private async answer(request: Request): Promise<Response> {
+    const url = withoutFragment(request.url);
+    const { wanted } = this;
+    if (!wanted || !['GET', 'HEAD'].includes(request.method)) {
+      return noticeResponse(405, 'Nothing is sent from the archive', url, 'Forms cannot be submitted during replay.');
+    }
+    try {
+      const captureId = url === withoutFragment(wanted.url) ? wanted.captureId : null;
+      const archived = await this.engine.request('replay', { url, timeMs: wanted.timeMs, captureId });
+      if (archived) {
+        if (this.captureIds.size > 10_000) this.captureIds.clear();
+        this.captureIds.set(url, archived.capture.id);
+        return archivedResponse(archived, request, this.allowScripts);
+      }
+      if (this.missing.size < MAX_MISSING) this.missing.add(url);
+      this.changed();
+      const explanation =
+        'The crawl has not saved this address. It may be still queued, out of scope or disallowed; the Frontier screen says which.';
+      return noticeResponse(404, 'Not in this archive', url, explanation);
+    } catch (error) {
+      return noticeResponse(502, 'This capture cannot be shown', url, messageOf(error));
+    }
+  }
+
+  private changed(): void {
+    this.reportTimer ??= setTimeout(() => {
+      this.reportTimer = null;
+      const contents = this.view?.webContents;
+      if (!contents || contents.isDestroyed() || !this.wanted) return;
+      const url = contents.getURL() || this.wanted.url;
+      const { navigationHistory } = contents;
+      this.report({
+        ...{ url, captureId: this.captureIds.get(withoutFragment(url)) ?? null, isLoading: contents.isLoading() },
+        ...{ canGoBack: navigationHistory.canGoBack(), canGoForward: navigationHistory.canGoForward() },
+        ...{ missing: [...this.missing], failure: this.failure },
+      });
+    }, 60);
+  }
+}

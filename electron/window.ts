@@ -1,0 +1,79 @@
+import { readFile } from 'node:fs/promises';
+import { extname, join } from 'node:path';
+import { BrowserWindow, nativeTheme, protocol, screen, session } from 'electron';
+import { readPreferences, updatePreferences } from './preferences.ts';
+
+const SCHEME = 'andante';
+export const MONITOR_URL = `${SCHEME}://monitor/index.html`;
+
+const CONTENT_SECURITY_POLICY =
+  "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const MEDIA_TYPES: Record<string, string> = {
+  '.html': 'text/html; charset=utf-8',
+  '.js': 'text/javascript',
+  '.css': 'text/css',
+  '.woff2': 'font/woff2',
+};
+
+/** Must run before the app is ready. */
+export function registerScheme(): void {
+  protocol.registerSchemesAsPrivileged([{ scheme: SCHEME, privileges: { standard: true, secure: true } }]);
+}
+
+/** The monitor has an origin of its own and not `file:`, so that 'self' means its own files and no others. */
+export function serveMonitor(): void {
+  protocol.handle(SCHEME, async ({ url }) => {
+    const name = new URL(url).pathname.slice(1);
+    const type = /^[\w.-]+$/.test(name) ? MEDIA_TYPES[extname(name)] : undefined;
+    const body = type ? await readFile(join(import.meta.dirname, 'renderer', name)).catch(() => null) : null;
+    if (!type || !body) return new Response(null, { status: 404 });
+    return new Response(body, {
+      headers: { 'Content-Type': type, 'Content-Security-Policy': CONTENT_SECURITY_POLICY },
+    });
+  });
+  const { defaultSession } = session;
+  defaultSession.setPermissionRequestHandler((_contents, permission, allow) =>
+    allow(permission === 'clipboard-sanitized-write'),
+  );
+  // Otherwise Chromium downloads dictionaries.
+  defaultSession.setSpellCheckerLanguages([]);
+  defaultSession.setSpellCheckerEnabled(false);
+}
+
+function isOnScreen(bounds: Electron.Rectangle): boolean {
+  const area = screen.getDisplayMatching(bounds).workArea;
+  const overlapsAcross = bounds.x < area.x + area.width - 100 && bounds.x + bounds.width > area.x + 100;
+  return overlapsAcross && bounds.y >= area.y - 10 && bounds.y < area.y + area.height - 100;
+}
+
+export function createWindow(): BrowserWindow {
+  const { bounds, isMaximized, theme } = readPreferences();
+  nativeTheme.themeSource = theme;
+  const { workAreaSize } = screen.getPrimaryDisplay();
+  const size = { width: Math.min(1400, workAreaSize.width), height: Math.min(900, workAreaSize.height) };
+  const window = new BrowserWindow({
+    ...(bounds && isOnScreen(bounds) ? bounds : size),
+    minWidth: 1024,
+    minHeight: 660,
+    title: 'Andante',
+    backgroundColor: nativeTheme.shouldUseDarkColors ? '#14161a' : '#f6f6f4',
+    webPreferences: {
+      preload: join(import.meta.dirname, 'preload.cjs'),
+      contextIsolation: true,
+      sandbox: true,
+      nodeIntegration: false,
+      spellcheck: false,
+    },
+  });
+  if (isMaximized) window.maximize();
+  const { webContents } = window;
+  webContents.setWindowOpenHandler(() => ({ action: 'deny' }));
+  webContents.on('will-navigate', (event) => event.url !== MONITOR_URL && event.preventDefault());
+  // The crawl is not in this process, so a fresh page simply catches up with it.
+  webContents.on('render-process-gone', (_event, { reason }) => {
+    if (reason !== 'clean-exit') setTimeout(() => window.isDestroyed() || webContents.reload(), 500);
+  });
+  window.on('close', () => updatePreferences({ bounds: window.getNormalBounds(), isMaximized: window.isMaximized() }));
+  void window.loadURL(MONITOR_URL);
+  return window;
+}

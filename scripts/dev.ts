@@ -1,0 +1,36 @@
+// The window reloads when the renderer changes, and the app restarts when anything else does.
+import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { context, type Plugin } from 'esbuild';
+import { spawnMonitor } from '../src/cli/desktop/launch.ts';
+import { clean } from './build-all.ts';
+import { nodeBundles, preloadBundle, rendererBundle } from './bundles.ts';
+
+process.env.ANDANTE_DEV = '1';
+let app: ChildProcess | null = null;
+let restarting: Promise<void> = Promise.resolve();
+
+async function restart(): Promise<void> {
+  if (app) {
+    app.removeAllListeners('exit').kill('SIGTERM');
+    await once(app, 'exit');
+  }
+  app = spawnMonitor(process.argv.slice(2)).on('exit', (code) => process.exit(code ?? 0));
+}
+
+const restartApp: Plugin = {
+  name: 'restart-app',
+  setup(build) {
+    build.onEnd(({ errors }) => {
+      if (errors.length === 0) restarting = restarting.then(restart);
+    });
+  },
+};
+
+clean();
+for (const options of [rendererBundle('development'), preloadBundle]) {
+  const bundler = await context(options);
+  await bundler.rebuild();
+  await bundler.watch();
+}
+await (await context({ ...nodeBundles, plugins: [restartApp] })).watch();

@@ -1,0 +1,9 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { buildAll } from './build-all.ts';
+import { ROOT } from './bundles.ts';
+
+await buildAll();
+// npm runs scripts from the project's folder, but the user's paths are relative to where they stand.
+process.chdir(process.env.INIT_CWD ?? process.cwd());
+await import(pathToFileURL(join(ROOT, 'dist', 'cli.js')).href);

@@ -1,0 +1,38 @@
+// Builds, gets the programs that the tests drive, and runs Vitest. Arguments go to Vitest.
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { findElectron } from '../src/cli/desktop/find-electron.ts';
+import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
+import { messageOf } from '../src/protocol/errors.ts';
+import { buildAll } from './build-all.ts';
+import { ROOT } from './bundles.ts';
+
+await buildAll();
+
+const isLinux = process.platform === 'linux';
+if (isLinux) {
+  const present: Record<string, boolean> = {
+    xvfb: hasProgram('xvfb-run'),
+    xauth: hasProgram('xauth'),
+    wget: hasProgram('wget'),
+    openssl: hasProgram('openssl'),
+    'python3.11-doc': existsSync('/usr/share/doc/python3.11/html/index.html'),
+  };
+  // One at a time, so that a package which this distribution lacks does not hold back the others.
+  for (const name of Object.keys(present)) if (!present[name]) installPackages([name], 'One test suite');
+}
+
+const env = { ...process.env };
+try {
+  env.ANDANTE_TEST_ELECTRON = findElectron().executable;
+} catch (error) {
+  console.error(messageOf(error));
+}
+
+const vitest = [process.execPath, join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', ...process.argv.slice(2)];
+// A virtual display keeps the test windows off the user's screen, and gives them a known size.
+const display =
+  isLinux && hasProgram('xvfb-run') ? ['xvfb-run', '--auto-servernum', '--server-args=-screen 0 1440x960x24'] : [];
+const [program = '', ...args] = [...display, ...vitest];
+process.exitCode = spawnSync(program, args, { cwd: ROOT, stdio: 'inherit', env }).status ?? 1;

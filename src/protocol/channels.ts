@@ -1,0 +1,1 @@
+export const CHANNELS = { engine: 'andante:engine', desktop: 'andante:desktop', event: 'andante:event' };

@@ -1,0 +1,91 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+import { eachCapture } from '../../src/archive/capture-index.ts';
+import { Engine } from '../../src/crawl/engine.ts';
+import type { EngineOptions } from '../../src/crawl/session.ts';
+import type { Config } from '../../src/protocol/settings.ts';
+import type { EngineEvent } from '../../src/protocol/views.ts';
+import type { UrlState } from '../../src/protocol/words.ts';
+import { Collection } from '../../src/store/collection.ts';
+
+export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
+
+export function tempDir() {
+  const dir = mkdtempSync(join(tmpdir(), 'andante-test-'));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 3 }));
+  return dir;
+}
+
+/** No test may ask a real name server, so no link can lead off this machine by name. */
+const noNames = async (host: string): Promise<string[]> => {
+  throw Object.assign(new Error(`No such host: ${host}`), { code: 'ENOTFOUND' });
+};
+
+/** An engine in this process, closed when the test ends. */
+export function testEngine(options: EngineOptions = {}) {
+  const engine = new Engine({ lookup: noNames, hasNetwork: () => true, ...options });
+  const events: EngineEvent[] = [];
+  engine.subscribe((event) => events.push(event));
+  onTestFinished(() => engine.request('close', {}));
+  return {
+    engine,
+    events,
+    /** Waits for the run to end. */
+    async ended() {
+      while ((await engine.request('snapshot', {})).run?.state !== 'ended')
+        await new Promise((wake) => setTimeout(wake, 20));
+      const failure = events.find((event) => event.type === 'failure');
+      if (failure) throw new Error(failure.message);
+      return engine.request('summary', {});
+    },
+    urls: async (state: UrlState) =>
+      (await engine.request('urls', { state, target: null, search: '', offset: 0, limit: 1000 })).rows,
+    decisions: () => engine.request('decisions', { target: null, limit: 1000 }),
+  };
+}
+
+export function capturesIn(dir: string) {
+  const collection = Collection.openForReading(dir);
+  try {
+    return [...eachCapture(collection.db)];
+  } finally {
+    collection.close();
+  }
+}
+
+/** Starts a crawl in this process, unpaced unless the config says otherwise. */
+export async function startCrawl(
+  config: Config,
+  { dir = join(tempDir(), 'crawl'), ...options }: EngineOptions & { dir?: string } = {},
+) {
+  const harness = testEngine(options);
+  await harness.engine.request('start', { dir, config: { preset: 'own-site', ...config } });
+  return { ...harness, dir };
+}
+
+export async function crawl(config: Config, options: EngineOptions & { dir?: string } = {}) {
+  const started = await startCrawl(config, options);
+  const summary = await started.ended();
+  return { ...started, summary, captures: capturesIn(started.dir) };
+}
+
+/** The built command line, in a process of its own. */
+export function startCli(...args: string[]) {
+  const child = spawn(process.execPath, [CLI, ...args], { stdio: ['ignore', 'pipe', 'pipe'] });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const [out, err]: [Buffer[], Buffer[]] = [[], []];
+  child.stdout.on('data', (chunk) => out.push(chunk));
+  child.stderr.on('data', (chunk) => err.push(chunk));
+  const result = once(child, 'close').then(([code]) => {
+    const bytes = Buffer.concat(out);
+    return { code: code as number | null, bytes, stdout: bytes.toString(), stderr: Buffer.concat(err).toString() };
+  });
+  return { child, result };
+}
+
+export const cli = (...args: string[]) => startCli(...args).result;
