@@ -1,0 +1,36 @@
+import type { CaptureFilter } from '../protocol/analysis.ts';
+import type { SqlValue } from '../store/database.ts';
+
+const TYPE_CLAUSES: Record<CaptureFilter['type'], string> = {
+  all: '1',
+  pages: `kind = 'page'`,
+  html: `mime LIKE '%html%'`,
+  images: `mime LIKE 'image/%'`,
+  styles: `(mime = 'text/css' OR mime LIKE '%font%')`,
+  scripts: `(mime LIKE '%script%' OR mime LIKE '%json%')`,
+  documents: `(mime IN ('application/pdf', 'text/plain', 'text/csv', 'application/msword') OR mime LIKE 'application/vnd.%')`,
+};
+
+/** A condition on the captures table, aliased `c`, and its values. */
+export function filterSql(filter: CaptureFilter): { where: string; values: SqlValue[] } {
+  const clauses = [TYPE_CLAUSES[filter.type]];
+  const values: SqlValue[] = [];
+  const add = (clause: string, value: SqlValue): void => {
+    if (value === null) return;
+    clauses.push(clause);
+    values.push(value);
+  };
+  add('target = ?', filter.target);
+  add('status / 100 = ?', filter.statusClass);
+  add('c.run_id = ?', filter.run);
+  add('time_ms >= ?', filter.fromMs);
+  add('time_ms <= ?', filter.toMs);
+  add(`instr(lower(url || ' ' || coalesce(title, '')), lower(?)) > 0`, filter.search || null);
+  add(
+    'verdict IN (SELECT value FROM json_each(?))',
+    filter.verdicts.length > 0 ? JSON.stringify(filter.verdicts) : null,
+  );
+  // Spelled out so that the small index of troubled captures is used.
+  if (filter.verdicts.length > 0 && !filter.verdicts.includes('ok')) clauses.push(`verdict != 'ok'`);
+  return { where: clauses.join(' AND '), values };
+}

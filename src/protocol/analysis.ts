@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { captureRowSchema } from './views.ts';
+
+const { string, number, array, object, strictObject } = z;
+
+/** `spec` is `SELECTOR`, `SELECTOR@ATTRIBUTE` or `jsonld:PATH`. */
+export const fieldSchema = strictObject({ name: string().min(1).max(200), spec: string().min(1).max(2000) });
+
+export const recipeSchema = strictObject({
+  fields: array(fieldSchema).min(1).max(200),
+  /** A regular expression for the URL. */
+  match: string().nullable(),
+  fromMs: number().nullable(),
+  toMs: number().nullable(),
+  /** Every good capture in the range, and not only each URL's newest. */
+  allCaptures: z.boolean(),
+});
+export type Recipe = z.infer<typeof recipeSchema>;
+
+export const extractedRowSchema = object({
+  captureId: number(),
+  url: string(),
+  timeMs: number(),
+  /** One for each field; null where nothing matched. */
+  values: array(string().nullable()),
+  error: string().nullable(),
+});
+export type ExtractedRow = z.infer<typeof extractedRowSchema>;
+
+/** For one run (null: imported captures), how many of the pages read had a value for each field. */
+export const fillRateSchema = object({ run: number().nullable(), pages: number(), filled: array(number()) });
+export type FillRate = z.infer<typeof fillRateSchema>;
+
+/** The snippet is plain text in pieces, so that no markup has to cross to the window. */
+export const searchHitSchema = object({
+  capture: captureRowSchema,
+  snippet: array(object({ text: string(), isMatch: z.boolean() })),
+});
+export type SearchHit = z.infer<typeof searchHitSchema>;
+
+export const pageChangeSchema = object({
+  change: z.enum(['new', 'changed', 'gone']),
+  url: string(),
+  beforeId: number().nullable(),
+  afterId: number().nullable(),
+});
+export type PageChange = z.infer<typeof pageChangeSchema>;
+
+export const textChangeSchema = object({ change: z.enum(['same', 'added', 'removed']), lines: array(string()) });
+export type TextChange = z.infer<typeof textChangeSchema>;
+
+export const captureFilterSchema = strictObject({
+  target: string().nullable(),
+  verdicts: array(captureRowSchema.shape.verdict),
+  /** `pages` is by kind; the rest go by media type. */
+  type: z.enum(['all', 'pages', 'html', 'images', 'styles', 'scripts', 'documents']),
+  /** 2 for 2xx, and so on. */
+  statusClass: number().int().nullable(),
+  run: number().int().nullable(),
+  fromMs: number().nullable(),
+  toMs: number().nullable(),
+  /** Part of the URL or title. */
+  search: string(),
+});
+export type CaptureFilter = z.infer<typeof captureFilterSchema>;
+
+export const ANY_CAPTURE: CaptureFilter = {
+  target: null,
+  verdicts: [],
+  type: 'all',
+  statusClass: null,
+  run: null,
+  fromMs: null,
+  toMs: null,
+  search: '',
+};
+
+/** Long work reports how far it is, and stops when told to. */
+export interface Task {
+  signal?: AbortSignal;
+  onProgress?(done: number, total: number): void;
+}
