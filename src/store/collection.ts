@@ -96,9 +96,9 @@ export class Collection {
     return new Collection(dir, db, null);
   }
 
-  /** Holds large bodies while they arrive. */
+  /** Holds large bodies while they arrive. It gets deleted, so its name must not be one that a user might have. */
   get spoolDir(): string {
-    return join(this.dir, 'spool');
+    return join(this.dir, '.andante-spool');
   }
 
   close(): void {

@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { eachCapture } from '../../src/archive/capture-index.ts';
+import { readUpTo, withResponse } from '../../src/archive/stored-response.ts';
 import { Engine } from '../../src/crawl/engine.ts';
 import type { EngineOptions } from '../../src/crawl/session.ts';
 import type { Config } from '../../src/protocol/settings.ts';
@@ -89,3 +90,28 @@ export function startCli(...args: string[]) {
 }
 
 export const cli = (...args: string[]) => startCli(...args).result;
+
+export const until = (condition: () => unknown) => vi.waitUntil(condition, { timeout: 30_000, interval: 5 });
+
+/** Each URL in that state, by path and query, with the reason for it. */
+export async function reasons({ urls }: Pick<ReturnType<typeof testEngine>, 'urls'>, state: UrlState) {
+  return Object.fromEntries((await urls(state)).map(({ url, reason }) => [url.replace(/^\w+:\/\/[^/]+/, ''), reason]));
+}
+
+/** The newest capture of the URL that ends so, as it is stored. */
+export function stored(dir: string, urlEnd: string) {
+  const capture = capturesIn(dir).findLast(({ url }) => url.endsWith(urlEnd));
+  if (!capture) throw new Error(`Nothing was captured for ${urlEnd}`);
+  return withResponse(dir, capture, async ({ record, headBytes, body }) => ({
+    capture,
+    record,
+    head: headBytes.toString('latin1'),
+    body: (await readUpTo(body, Infinity)).bytes,
+  }));
+}
+
+export const warcsIn = (dir: string) =>
+  readdirSync(dir)
+    .filter((name) => name.includes('.warc.gz'))
+    .sort()
+    .map((name) => join(dir, name));

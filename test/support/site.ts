@@ -74,3 +74,22 @@ export async function startRawSite(answer: (path: string, socket: Socket) => voi
   });
   return Object.assign(await listen(server), { paths });
 }
+
+export const redirect = (location: string, status = 302): Reply => ({ status, headers: { Location: location } });
+
+export const typed = (type: string, body: string | Uint8Array = 'x'): Reply => ({
+  headers: { 'Content-Type': type },
+  body,
+});
+
+/** Pages /0 to /count-1, each linking to its two children. */
+export function tree(count: number) {
+  return (path: string) => {
+    const number = Number(/^\/(\d+)$/.exec(path)?.[1] ?? count);
+    const children = [number * 2 + 1, number * 2 + 2].filter((child) => child < count);
+    return number < count ? page(`Page ${number}`, ...children.map((child) => `/${child}`)) : undefined;
+  };
+}
+
+/** A name server that puts every name on loopback. */
+export const toLoopback = async () => ['127.0.0.1'];
