@@ -1,5 +1,5 @@
 import { networkInterfaces } from 'node:os';
-import type { FetchError } from '../fetch/fetch-error.ts';
+import type { Fetched } from '../fetch/fetcher.ts';
 import type { Lease } from '../frontier/frontier.ts';
 
 const TARGETS_FOR_OUTAGE = 3;
@@ -7,7 +7,7 @@ const FIRST_WAIT_MS = 2000;
 const LONGEST_WAIT_MS = 60_000;
 /** Several sites that stay silent for this long while the machine has a network are taken to be down. */
 const LONGEST_GUESSED_OUTAGE_MS = 3_600_000;
-const LOOPBACK_HOST = /(^|\.)localhost$|^127\.|^\[::1\]$/;
+const LOOPBACK_HOST = /(^|\.)localhost$|^127\.|^\[?::1\]?$/;
 
 export function machineHasNetwork(): boolean {
   const addresses = Object.values(networkInterfaces()).flat();
@@ -29,13 +29,16 @@ export class NetworkWatch {
 
   constructor(private readonly hooks: NetworkHooks) {}
 
-  blamesUs({ url, target }: Lease, failure: FetchError | null, wasAnswered: boolean): boolean {
+  blamesUs(
+    { url, target }: Pick<Lease, 'url' | 'target'>,
+    { failure, address, wasReached }: Pick<Fetched, 'failure' | 'address' | 'wasReached'>,
+  ): boolean {
     if (failure?.kind === 'ours') {
       if (/open files/.test(failure.message)) this.hooks.wait(`${failure.message}. Lower maxSockets`, FIRST_WAIT_MS);
       return true;
     }
-    if (LOOPBACK_HOST.test(target) || (failure && LOOPBACK_HOST.test(new URL(url).hostname))) return false;
-    if (!failure || (wasAnswered && this.hooks.hasNetwork())) {
+    if (LOOPBACK_HOST.test(target) || (failure && LOOPBACK_HOST.test(address ?? new URL(url).hostname))) return false;
+    if (!failure || (wasReached && this.hooks.hasNetwork())) {
       this.silentTargets.clear();
       this.outageSinceMs = null;
       this.anyRemoteAnswer = true;

@@ -7,7 +7,6 @@ import { countUrls, listTargets } from '../frontier/frontier-queries.ts';
 import { InspectPool } from '../inspect/pool.ts';
 import type { Permit, Report } from '../pacing/limiter.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { formatBytes } from '../protocol/format.ts';
 import type { EndReason, RunView } from '../protocol/views.ts';
 import { saveProgress } from '../store/runs.ts';
 import { Allowances } from './allowances.ts';
@@ -16,6 +15,7 @@ import { Committer } from './committer.ts';
 import { freeBytesAt, isDiskFull } from './disk.ts';
 import { HistoryRecorder } from './history-recorder.ts';
 import { machineHasNetwork, NetworkWatch } from './network-watch.ts';
+import { Obstacles } from './obstacles.ts';
 import type { RunState } from './run-state.ts';
 import { Scheduler } from './scheduler.ts';
 import { Visitor } from './visitor.ts';
@@ -23,7 +23,6 @@ import { writerFor } from './warcinfo.ts';
 
 /** How long requests in flight may take to finish once the run is stopping. */
 const STOP_GRACE_MS = 2000;
-const DISK_RECHECK_MS = 3000;
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 const MAX_BACKLOG_VISITS = 256;
 
@@ -48,13 +47,12 @@ export class Run {
   private readonly committer: Committer;
   private readonly history: HistoryRecorder;
   private readonly allowances: Allowances;
+  private readonly obstacles: Obstacles;
   private readonly aborter = new AbortController();
   private readonly visits = new Set<Promise<void>>();
   private requestEnd: (reason: EndReason) => void = () => {};
   private isStopping = false;
   private isPausedByUser = false;
-  private obstacle: { reason: string; cancel(): void } | null = null;
-  private lastObstacle: { reason: string; atMs: number } | null = null;
   private crawlingSinceMs: number | null = null;
   private cancelTick: () => void = () => {};
   private cancelDeadline: () => void = () => {};
@@ -62,20 +60,21 @@ export class Run {
 
   constructor(
     readonly state: RunState,
-    private readonly environment: Environment,
+    environment: Environment,
   ) {
     setMaxListeners(0, this.aborter.signal);
     const report = (report: Report): Promise<void> => this.scheduler.report(report);
     this.writer = writerFor(state);
     this.history = new HistoryRecorder(state);
     this.allowances = new Allowances(state);
+    this.obstacles = new Obstacles(state, environment.freeBytes ?? freeBytesAt, () => this.applyPauses());
     this.fetcher = new Fetcher(() => state.settings, new Resolver(environment.lookup), state.seedHosts);
     this.visitor = new Visitor({
       ...{ state, report, fetcher: this.fetcher, writer: this.writer, pool: this.pool, signal: this.aborter.signal },
       network: new NetworkWatch({
         hasNetwork: environment.hasNetwork ?? machineHasNetwork,
         hasWorked: (target) => state.statistics.of(target).hasWorked,
-        wait: (reason, waitMs) => this.waitOut(reason, waitMs),
+        wait: (reason, waitMs) => this.obstacles.waitOut(reason, waitMs),
       }),
       isCrawling: () => this.crawlingSinceMs !== null,
       onWriteFailure: (error) => void this.onWriteFailure(error),
@@ -116,7 +115,7 @@ export class Run {
 
   get status(): Pick<RunView, 'state' | 'pauseReason'> {
     const state = this.isStopping ? 'stopping' : this.crawlingSinceMs === null ? 'paused' : 'crawling';
-    return { state, pauseReason: this.isPausedByUser ? null : (this.obstacle?.reason ?? null) };
+    return { state, pauseReason: this.isPausedByUser ? null : this.obstacles.reason };
   }
 
   /** What our own capacity is short of, if anything. */
@@ -138,7 +137,7 @@ export class Run {
     this.state.limiter.unparkAll();
     this.pool.warmUp();
     this.wake(listTargets(db, record.id));
-    this.checkDisk();
+    this.obstacles.checkDisk();
     this.applyPauses();
   }
 
@@ -146,7 +145,7 @@ export class Run {
     if (isPaused !== this.isPausedByUser)
       this.state.note('user', isPaused ? 'You paused the crawl.' : 'You resumed the crawl.');
     this.isPausedByUser = isPaused;
-    if (!isPaused) this.clearObstacle();
+    if (!isPaused) this.obstacles.tryAgain();
     this.applyPauses();
   }
 
@@ -164,7 +163,7 @@ export class Run {
 
   stop(reason: EndReason): void {
     this.isStopping = true;
-    this.obstacle?.cancel();
+    this.obstacles.close();
     this.applyPauses();
     this.requestEnd(reason);
   }
@@ -211,7 +210,7 @@ export class Run {
   }
 
   private applyPauses(): void {
-    const shouldCrawl = !this.isPausedByUser && !this.obstacle && !this.isStopping;
+    const shouldCrawl = !this.isPausedByUser && this.obstacles.reason === null && !this.isStopping;
     if (shouldCrawl !== (this.crawlingSinceMs !== null)) {
       this.state.record.activeMs = this.activeMs;
       this.crawlingSinceMs = shouldCrawl ? systemClock.nowMs() : null;
@@ -239,46 +238,15 @@ export class Run {
       this.armTick();
       this.history.sample(systemClock.nowMs() - 500);
       this.committer.commit([]).catch((error: unknown) => this.fail(error));
-      this.checkDisk();
+      this.obstacles.checkDisk();
     });
-  }
-
-  private checkDisk(): void {
-    const freeBytes = (this.environment.freeBytes ?? freeBytesAt)(this.state.collection.dir);
-    const { minFreeBytes } = this.state.settings;
-    if (freeBytes >= minFreeBytes) return;
-    this.waitOut(
-      `Low disk: under ${formatBytes(minFreeBytes)} is free. Make room and the crawl goes on`,
-      DISK_RECHECK_MS,
-    );
   }
 
   /** True if it may pass. */
   private onWriteFailure(error: unknown): boolean {
     if (!isDiskFull(error)) this.fail(new Error(`Writing to the collection failed: ${messageOf(error)}`));
-    else this.waitOut('The disk is full. Make room and the crawl goes on', DISK_RECHECK_MS * 5);
+    else this.obstacles.diskFilled();
     return isDiskFull(error);
-  }
-
-  /** Pauses with a reason, and tries again by itself. */
-  private waitOut(reason: string, waitMs: number): void {
-    if (this.obstacle || this.isStopping) return;
-    const nowMs = systemClock.nowMs();
-    if (this.lastObstacle?.reason !== reason || nowMs - this.lastObstacle.atMs > 180_000)
-      this.state.note('warning', `Paused. ${reason}.`);
-    this.lastObstacle = { reason, atMs: nowMs };
-    const cancel = systemClock.at(nowMs + waitMs, () => {
-      this.clearObstacle();
-      this.applyPauses();
-    });
-    this.obstacle = { reason, cancel };
-    this.applyPauses();
-  }
-
-  private clearObstacle(): void {
-    this.obstacle?.cancel();
-    this.obstacle = null;
-    this.checkDisk();
   }
 
   private async finish(reason: EndReason): Promise<void> {

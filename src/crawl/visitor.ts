@@ -84,6 +84,7 @@ export class Visitor {
     const fetched = await fetcher.fetch(permit, {
       url: lease.url,
       kind: lease.kind,
+      isRetry: lease.attempts > 0,
       signal,
       async maySend() {
         const nowMs = systemClock.nowMs();
@@ -110,7 +111,7 @@ export class Visitor {
   ): Promise<{ visits: Visit[]; judgement: Judgement | null }> {
     const { failure, head } = fetched;
     const notTheSites = { visits: [{ type: 'returned', lease } as const], judgement: null };
-    if (this.parts.network.blamesUs(lease, failure, head !== null)) return notTheSites;
+    if (this.parts.network.blamesUs(lease, fetched)) return notTheSites;
     const attempt: Attempt = {
       ...{ type: 'attempt', lease, duringTrouble: permit.duringTrouble, failure, response: null },
       ...{ verdict: 'network-error', reason: failure?.message ?? null, redirectHasCookies: false },

@@ -12,18 +12,18 @@ import { Connection, IdleConnections } from './connections.ts';
 import { dial } from './dial.ts';
 import { type Exchange, type ExchangeRequest, exchange } from './exchange.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { LagMeter } from './lag-meter.ts';
+import { type Lag, LagMeter } from './lag-meter.ts';
 import type { Resolver } from './resolver.ts';
 
 const PAGE_ACCEPT = 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8';
-/** A thread that was away this long was asleep with its machine, and its sockets died meanwhile. */
-const SLEEP_LAG_MS = 5000;
 /** Servers refuse longer Cookie headers, and a site that sets cookies without end would lock us out. */
 const MAX_COOKIE_HEADER_BYTES = 7000;
 
 export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'> {
   url: string;
   kind: UrlKind;
+  /** A retry gets a new connection, so that it cannot fail for one that the server has silently dropped. */
+  isRetry: boolean;
   /** Asked once connected: a hold or a pause may have begun since the permit was granted. */
   maySend(): Promise<boolean>;
 }
@@ -31,6 +31,8 @@ export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'>
 export interface Fetched extends Exchange {
   startedAtMs: number;
   address: string | null;
+  /** The server answered, or at least took a new connection, so the way to it is open. */
+  wasReached: boolean;
   /** Time to first byte. */
   latencyMs: number | null;
   /** Our own thread was busy for so much of that time that it says little about the site. */
@@ -74,10 +76,11 @@ export class Fetcher {
 
   /** Null when nothing was sent because the permit had lapsed. Never rejects. */
   async fetch(permit: Permit, request: FetchRequest): Promise<Fetched | null> {
-    const lagMs = this.lag.begin();
+    const lag = this.lag.begin();
     try {
-      const fetched = await this.attempt(permit, request, lagMs);
-      if (fetched?.failure && fetched.failure.kind !== 'private' && lagMs() > SLEEP_LAG_MS) {
+      const fetched = await this.attempt(permit, request, lag);
+      // Sockets die while the machine sleeps. A refusal or a limit would be met again, asleep or not.
+      if (fetched?.failure && !['private', 'permanent'].includes(fetched.failure.kind) && lag.hasSlept()) {
         fetched.failure = new FetchError('ours', 'This machine was asleep');
       }
       return fetched;
@@ -99,21 +102,24 @@ export class Fetcher {
     this.idle.closeAll();
   }
 
-  private async attempt(permit: Permit, request: FetchRequest, lagMs: () => number): Promise<Fetched | null> {
+  private async attempt(permit: Permit, request: FetchRequest, lag: Lag): Promise<Fetched | null> {
     const url = new URL(request.url);
     const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
     let connection: Connection;
     try {
-      connection = this.idle.take(url.origin) ?? (await this.connect(url, permit, request.signal));
+      const keptAlive = request.isRetry ? null : this.idle.take(url.origin);
+      connection = keptAlive ?? (await this.connect(url, permit, request.signal));
     } catch (error) {
       const failure = request.signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
-      return { ...timing, requestHead: Buffer.alloc(0), head: null, truncated: null, failure, address: null };
+      const nothing = { requestHead: Buffer.alloc(0), head: null, truncated: null, address: null };
+      return { ...timing, ...nothing, failure, wasReached: false };
     }
     if (request.signal.aborted || !(await request.maySend())) {
       this.idle.put(connection);
       return null;
     }
-    const [sentAtMs, lagBeforeMs] = [performance.now(), lagMs()];
+    const [sentAtMs, lagBeforeMs] = [performance.now(), lag.totalMs()];
+    const isNew = connection.requests === 0;
     const result = await exchange(connection, {
       url,
       headers: this.headersFor(request),
@@ -121,13 +127,14 @@ export class Fetcher {
       signal: request.signal,
       onHead: (head, storedHead) => {
         timing.latencyMs = performance.now() - sentAtMs;
-        timing.latencySpoiled = lagMs() - lagBeforeMs > timing.latencyMs / 10;
+        timing.latencySpoiled = lag.totalMs() - lagBeforeMs > timing.latencyMs / 10;
         for (const cookie of headerValues(head.headers, 'set-cookie')) this.keepCookie(cookie, request.url);
         return request.onHead(head, storedHead);
       },
     });
     if (!result.failure) this.idle.put(connection);
-    return { ...result, ...timing, address: connection.address, roundTripMs: connection.roundTripMs };
+    const { address, roundTripMs } = connection;
+    return { ...result, ...timing, address, roundTripMs, wasReached: isNew || result.head !== null };
   }
 
   private keepCookie(cookie: string, url: string): void {
