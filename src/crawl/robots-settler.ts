@@ -10,7 +10,6 @@ const MAX_REDIRECTS = 8;
 /** A host that does not answer at all is given up on sooner than one that answers with errors. */
 const UNANSWERED_ATTEMPTS = 3;
 const DORMANT_RETRY_MS = 600_000;
-const MAX_SITEMAPS = 5000;
 
 export interface Effects {
   writes: (() => void)[];
@@ -53,20 +52,14 @@ export class RobotsSettler {
   }
 
   private learned(lease: Lease, status: number | null, body: Uint8Array, effects: Effects, nowMs: number): Outcome {
-    const { robots, admission, settings } = this.state;
+    const { robots, admission } = this.state;
     const [origin, target] = [lease.errand, this.targetOf(lease)];
     const rules = robots.learn(origin, body, nowMs);
     effects.writes.push(() => robots.save(origin, target, status, body, nowMs));
-    effects.reports.push({ type: 'crawl-delay', target, seconds: robots.crawlDelaySeconds(target, origin) });
+    const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target, origin);
+    effects.reports.push({ type: 'crawl-delay', target, seconds });
     const outcome = this.release(lease);
-    if (!settings.sitemaps || !admission.scope.touches(new URL(origin))) return outcome;
-    for (const written of rules.sitemaps.length > 0 ? rules.sitemaps.slice(0, MAX_SITEMAPS) : ['/sitemap.xml']) {
-      const url = URL.canParse(written, origin) ? new URL(written, origin) : null;
-      if (!url || !/^https?:$/.test(url.protocol)) continue;
-      const href = url.origin + url.pathname + url.search;
-      const sitemap = { url: href, kind: 'sitemap', depth: 0, referrerId: lease.id, hops: 0, isSeed: false } as const;
-      admission.admit(sitemap, lease.url, nowMs, outcome.links);
-    }
+    admission.admitSitemaps(origin, rules.sitemaps, lease.id, nowMs, outcome.links);
     return outcome;
   }
 

@@ -128,6 +128,7 @@ export class RunState {
     this.db.durably(() => {
       saveConfig(this.db, this.record.id, config);
       if (before.order !== this.settings.order) this.edits.reverseOrder();
+      if (this.settings.sitemaps && !before.sitemaps) this.queueKnownSitemaps(nowMs);
       if (!rescreens) return;
       this.robots.closed.clear();
       const { holdTraps, order } = this.settings;
@@ -158,6 +159,14 @@ export class RunState {
       db.run(sql, record.id, pattern, reason, count);
     }
     this.unsavedTraps.clear();
+  }
+
+  private queueKnownSitemaps(nowMs: number): void {
+    const urls: NewUrl[] = [];
+    for (const [origin, named] of this.robots.sitemapsByOrigin()) {
+      this.admission.admitSitemaps(origin, named, null, nowMs, urls);
+    }
+    this.frontier.addNow(urls);
   }
 
   private paceMemory(target: string): PaceMemory {

@@ -1,3 +1,4 @@
+import { resolveUrl } from '../inspect/links/url.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { compilePattern, type Pattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
@@ -9,6 +10,7 @@ import { withoutTracking } from './tracking.ts';
 import { type Trap, TrapDetector } from './traps.ts';
 
 export const TRAP_PREFIX = 'Trap: ';
+const MAX_SITEMAPS = 5000;
 const WAITING_REASON = 'Waiting for robots.txt';
 
 export type Candidate = Omit<UrlFacts, 'target' | 'errand'>;
@@ -48,7 +50,8 @@ export class Admission {
       seen.set(href, candidate.depth);
     }
     const url = new URL(href);
-    if (candidate.isSeed) this.scope.addSeed(url, candidate.hops === 0);
+    // Links that were out of scope a moment ago have to be judged again.
+    if (candidate.isSeed && this.scope.addSeed(url, candidate.hops === 0)) this.forgetSeen();
     const facts = { ...candidate, url: href, target: this.scope.targetOf(url), errand: '' };
     const reason = this.skipReason(facts, url) ?? this.trapReason(facts, url, referrer);
     // What is over the length limit is kept only to be shown.
@@ -75,12 +78,21 @@ export class Admission {
     return { ...facts, depth: 0, hops, referrerId, isSeed: false, state: 'queued', reason: null, again: true };
   }
 
+  /** Admits the sitemaps that an origin's robots.txt names, or the usual one if it names none. */
+  admitSitemaps(origin: string, named: string[], referrerId: number | null, nowMs: number, into: NewUrl[]): void {
+    if (!this.settings.sitemaps || !this.scope.touches(new URL(origin))) return;
+    for (const written of named.length > 0 ? named.slice(0, MAX_SITEMAPS) : ['/sitemap.xml']) {
+      const url = resolveUrl(written, origin);
+      if (url) this.admit({ url, kind: 'sitemap', depth: 0, referrerId, hops: 0, isSeed: false }, null, nowMs, into);
+    }
+  }
+
   forgetSeen(): void {
     this.seen.page.clear();
     this.seen.other.clear();
   }
 
-  private ignoresRobots(target: string): boolean {
+  ignoresRobots(target: string): boolean {
     return overrideOf(this.settings, target).ignoreRobots === true;
   }
 
@@ -118,9 +130,13 @@ export class Admission {
   }
 
   private byRobots(facts: UrlFacts, url: URL, nowMs: number, into: NewUrl[]): Ruling {
-    if (this.ignoresRobots(facts.target)) return { state: 'queued', reason: null };
     const { origin } = url;
     const rules = this.robots.rulesFor(origin, nowMs);
+    if (this.ignoresRobots(facts.target)) {
+      // It is still the place where a site names its sitemaps.
+      if (this.settings.sitemaps && facts.isSeed && !rules) this.requestRobots(origin, into);
+      return { state: 'queued', reason: null };
+    }
     if (rules) {
       const line = rules.forbids(url);
       return line === null
@@ -129,7 +145,11 @@ export class Admission {
     }
     const closure = this.robots.closed.get(origin);
     if (closure && !facts.isSeed && (facts.kind === 'requisite' || closure.state === 'skipped')) return closure;
-    if (this.robots.claimRequest(origin)) into.push(this.robotsRequest(origin, `${origin}/robots.txt`, 0, null));
+    this.requestRobots(origin, into);
     return { state: 'waiting', reason: WAITING_REASON };
+  }
+
+  private requestRobots(origin: string, into: NewUrl[]): void {
+    if (this.robots.claimRequest(origin)) into.push(this.robotsRequest(origin, `${origin}/robots.txt`, 0, null));
   }
 }

@@ -66,6 +66,12 @@ export class RobotsRegistry {
     this.requested.delete(origin);
   }
 
+  /** The sitemaps that each robots.txt read so far has named. */
+  sitemapsByOrigin(): [origin: string, sitemaps: string[]][] {
+    const rows = this.db.all<{ origin: string }>('SELECT origin FROM robots WHERE run_id = ?', this.runId);
+    return rows.map(({ origin }) => [origin, this.load(origin)?.rules.sitemaps ?? []]);
+  }
+
   /** The longest that any of the target's origins asks for. */
   crawlDelaySeconds(target: string, ...alsoOrigins: string[]): number {
     const sql = 'SELECT origin FROM robots WHERE run_id = ? AND target = ? LIMIT 1000';

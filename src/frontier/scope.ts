@@ -28,14 +28,16 @@ export class Scope {
 
   constructor(private readonly settings: Settings) {}
 
-  /** `wasGiven`: by the user, as opposed to by a seed's redirect. */
-  addSeed(url: URL, wasGiven: boolean): void {
+  /** `wasGiven`: by the user, as opposed to by a seed's redirect. True if this has widened the scope. */
+  addSeed(url: URL, wasGiven: boolean): boolean {
+    const wasOutside = this.settings.scope !== 'page' && this.excludes(url) !== null;
     if (wasGiven) this.givenHosts.add(url.hostname);
     const folders = this.foldersBySite.get(siteOf(url)) ?? new Set();
     this.foldersBySite.set(siteOf(url), this.settings.scope === 'prefix' ? folders.add(folderOf(url)) : folders);
     const domain = this.settings.scope === 'domain' ? domainOf(hostOf(url)) : null;
     if (domain) this.domains.add(domain);
     else if (this.settings.scope === 'domain') this.domains.add(hostOf(url));
+    return wasOutside;
   }
 
   isGivenHost(host: string): boolean {

@@ -165,7 +165,8 @@ export class SqliteFrontier implements Frontier {
       return;
     }
     const isQueued = known.state === 'queued' || known.state === 'waiting';
-    if (isQueued && rank < rankOf(known)) {
+    // A seed stays a page, even when another page embeds it.
+    if (isQueued && rank < rankOf(known) && (url.kind === 'page' || !known.isSeed)) {
       db.run('UPDATE urls SET kind = ?, hops = ?, rank = ? WHERE id = ?', url.kind, url.hops, rank, known.id);
       changed.add(known.target);
     }
@@ -206,12 +207,15 @@ export class SqliteFrontier implements Frontier {
       );
     }
     if (release) {
+      const { origin, target } = release;
+      // A seed's redirect may have made the host part of a domain's target while its URLs waited.
       this.db.run(
-        `UPDATE urls INDEXED BY urls_by_queue SET state = ?, reason = ?
-         WHERE run_id = ? AND state = 'waiting' AND target = ? AND substr(url, 1, ?) = ?`,
-        ...[release.state, release.reason, this.runId, release.target, release.origin.length + 1, `${release.origin}/`],
+        `UPDATE urls INDEXED BY urls_by_queue SET state = ?, reason = ?, target = ?
+         WHERE run_id = ? AND state = 'waiting' AND target IN (?, ?) AND substr(url, 1, ?) = ?`,
+        ...[release.state, release.reason, target, this.runId],
+        ...[target, new URL(origin).hostname, origin.length + 1, `${origin}/`],
       );
-      changed.add(release.target);
+      changed.add(target);
     }
     for (const link of outcome.links) this.insert(link, changed);
   }

@@ -4,12 +4,14 @@ import { targetSettings } from '../settings/resolve.ts';
 import type { InspectJob } from './types.ts';
 
 const SNIFF_BYTES = 65_536;
+const SITEMAP_URL = /(\.xml(\.gz)?|site[-_]?map[^/?]{0,80}\.gz)($|\?)/i;
 const OPAQUE_TYPE = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|x-tar|x-iso|vnd\.(?!wap)))/i;
 
 /** How much of a body inspection needs. A large download is never read into memory. */
 export function bytesToInspect(url: string, kind: UrlKind, headers: HeaderList, settings: Settings): number {
   const type = headerValue(headers, 'content-type') ?? '';
-  if (kind === 'sitemap' || /\.xml(\.gz)?($|\?)/i.test(url)) return settings.maxSitemapBytes;
+  // One byte past a limit is what shows that the limit was hit.
+  if (kind === 'sitemap' || SITEMAP_URL.test(url)) return settings.maxSitemapBytes + 1;
   if (kind === 'robots') return SNIFF_BYTES * 16;
   return OPAQUE_TYPE.test(type) || /octet-stream|gzip/i.test(type) ? SNIFF_BYTES : settings.maxParseBytes + 1;
 }
