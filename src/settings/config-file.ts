@@ -8,6 +8,7 @@ import { checkConfig } from './check-config.ts';
 import { decodeTextFile } from './text-file.ts';
 
 const FORMAT_VERSION = 1;
+const JSON_STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!:)\/\/.*|\/\*[\s\S]*?\*\//g;
 const LIST_KEYS = ['seeds', 'include', 'exclude'];
 
 export async function readUserFile(path: string): Promise<string> {
@@ -25,8 +26,11 @@ export async function readUserFile(path: string): Promise<string> {
 
 /** JSON is read as YAML too, which also forgives its comments and trailing commas. */
 function parseText(text: string): unknown {
-  const isJson = /^\s*(\/\/.*\n\s*)*\{/.test(text);
-  const source = isJson ? text.replace(/^\s*?\/\/.*$/gm, '').replace(/^[ \t]+/gm, ' ') : text;
+  // Strings are matched only so that they are kept. Line breaks stay, for the line numbers in errors.
+  const uncommented = text.replace(JSON_STRING_OR_COMMENT, (found) =>
+    found[0] === '"' ? found : found.replace(/.+/g, ''),
+  );
+  const source = /^\s*\{\s*["}]/.test(uncommented) ? uncommented.replace(/^[ \t]+/gm, ' ') : text;
   const document = parseDocument(source, { merge: true });
   const [error] = document.errors;
   if (!error) return document.toJS() ?? {};
@@ -43,8 +47,9 @@ export function parseConfig(text: string): Config {
   try {
     parsed = parseText(text);
   } catch (error) {
-    const hint = /alias/i.test(messageOf(error)) ? '. Put a name that starts with * in quotes.' : '';
-    throw new UsageError(messageOf(error) + hint);
+    const hint =
+      /^\s*\*\.\S+:/m.test(text) || /alias/i.test(messageOf(error)) ? '. Put a name that starts with * in quotes.' : '';
+    throw new UsageError(hint ? messageOf(error).replace(/\.$/, '') + hint : messageOf(error));
   }
   if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) return checkConfig(parsed);
   const { $schema: _schema, version = FORMAT_VERSION, ...values } = parsed as Record<string, unknown>;

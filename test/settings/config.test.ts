@@ -1,0 +1,68 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import iconv from 'iconv-lite';
+import { expect, test } from 'vitest';
+import { configFrom } from '../../src/cli/crawl-flags.ts';
+import { parseConfig, readConfigFile, writeConfigFile } from '../../src/settings/config-file.ts';
+import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
+import { tempDir } from '../support/crawl.ts';
+
+const CONFIG = { operator: 'Zoë', maxPages: 5, targets: { 'example.org': { maxRate: 0.5 } } };
+const YAML = '# Weekly\noperator: Zoë\nmaxPages: 5\ntargets:\n  Example.ORG:\n    maxRate: 0.5\n';
+
+function saved(content: string | Buffer) {
+  const path = join(tempDir(), 'settings');
+  writeFileSync(path, content);
+  return path;
+}
+
+test.each([
+  ['YAML', YAML],
+  ['CRLF and a byte-order mark', `\uFEFF${YAML.replaceAll('\n', '\r\n')}`],
+  ['UTF-16', iconv.encode(YAML, 'utf-16')],
+  ['Windows-1252', iconv.encode(YAML, 'windows-1252')],
+  ['document markers', `---\n${YAML}...\n`],
+  ['JSON on one line', JSON.stringify({ $schema: 'schema.json', ...CONFIG })],
+  ['JSON with tabs', JSON.stringify(CONFIG, null, '\t')],
+  [
+    'JSON with a comment line and a last comma',
+    `// Weekly\n${JSON.stringify(CONFIG, null, 2).replace(/\n\}$/, ',\n}')}`,
+  ],
+  ['JSON with comments among its values', `/* Weekly */ ${JSON.stringify(CONFIG, null, 2).replace('5,', '5, // few')}`],
+])('%s is read', async (_name, content) => {
+  expect(await readConfigFile(saved(content))).toEqual(CONFIG);
+});
+
+test('what looks like a comment inside a JSON string is kept', () => {
+  const config = { seeds: ['https://example.org/*/a'], exclude: ['/*"// x*/'] };
+  expect(parseConfig(JSON.stringify(config))).toEqual(config);
+});
+
+test.each(['a.yaml', 'a.json'])('%s is read back as it was written', async (name) => {
+  const path = join(tempDir(), name);
+  await writeConfigFile(path, CONFIG);
+  expect(await readConfigFile(path)).toEqual(CONFIG);
+});
+
+test.each([
+  ['max_pages: 5', /"max_pages".*Did you mean "maxPages"/],
+  ['rate: 0,5', /rate must be a number, with a point/],
+  ['scope: domian', /scope.*Did you mean "domain"/],
+  ['ignoreRobots: true', /put it under targets/],
+  ['targets:\n  a.test:\n    maxrate: 1', /"maxrate" in targets\.a\.test.*"maxRate"/],
+  ['targets:\n  https://a.test/: {}', /must be a host name/],
+  ['targets:\n  *.a.test: {}', /in quotes/],
+  ['targets:\n\ta.test: {}', /line 2.*spaces/],
+  ['rate: 1\nrate: 2', /line 2.*Keep one/],
+  ['version: 2', /Upgrade/],
+])('%j is explained', (text, message) => {
+  expect(() => parseConfig(text)).toThrow(message);
+});
+
+test('flags override the file, which overrides the preset', async () => {
+  const config = saved(`preset: gentle\nconcurrency: 3\nrequisites: false\nseeds: b.test\n${YAML}`);
+  const settings = resolveSettings(await configFrom(['a.test'], { config, maxPages: 9, requisites: true }));
+  expect(settings).toMatchObject({ maxPages: 9, concurrency: 3, maxRate: 1, requisites: false });
+  expect(settings.seeds).toHaveLength(2);
+  expect(targetSettings(settings, 'example.org')).toMatchObject({ maxRate: 0.5, concurrency: 3 });
+});
