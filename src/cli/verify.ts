@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { verifyPath } from '../analysis/verify-path.ts';
+import { OPEN_SUFFIX } from '../archive/warc-files.ts';
 import { plural } from '../protocol/format.ts';
 import { EXIT, printable, toJson, warn, writeLines } from './output.ts';
 
@@ -21,6 +22,9 @@ export function addVerify(program: Command): void {
       await writeLines(json ? [toJson(result)] : [...lines, verdict]);
       if (problems.length === 0) return;
       warn(`Verification failed. The first problem: ${lines[0]}`);
+      if (problems.some(({ file }) => file.endsWith(OPEN_SUFFIX))) {
+        warn('A crawl that was killed leaves its last file open. "andante ls" or "resume" on its folder repairs it.');
+      }
       process.exitCode = EXIT.failed;
     });
 }

@@ -1,0 +1,135 @@
+import { execFile, execFileSync, spawnSync } from 'node:child_process';
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { basename, extname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { gunzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { WARCParser } from 'warcio';
+import { verifyPath } from '../../src/analysis/verify-path.ts';
+import { seededRandom } from '../../src/pacing/random.ts';
+import { cli, crawl, tempDir, warcsIn } from '../support/crawl.ts';
+import { has } from '../support/needs.ts';
+import { hasSharedData, sharedData } from '../support/shared-data.ts';
+import { page, startSite, tree, typed } from '../support/site.ts';
+
+/** As the warcio package reads them. */
+async function recordsOf(file: string) {
+  const records = [];
+  const parser = new WARCParser(createReadStream(file));
+  for await (const record of parser) {
+    const body = Buffer.from(await record.readFully());
+    const { warcHeaders, warcType: type, warcTargetURI: url } = record;
+    const fields = Object.fromEntries([...warcHeaders.headers].map(([name, value]) => [name.toLowerCase(), value]));
+    records.push({ type, url, body, fields, version: warcHeaders.statusline });
+  }
+  return records;
+}
+
+test('a file holds warcinfo, then linked records that the index points to', async () => {
+  const site = await startSite({ '/': page('Home') });
+  const { dir, captures } = await crawl({ seeds: [site.origin], operator: 'The library' });
+  const [file = ''] = warcsIn(dir);
+  expect(basename(file)).toMatch(/^crawl-\d{14}-00001\.warc\.gz$/);
+  const records = await recordsOf(file);
+  expect(new Set(records.map(({ version }) => version))).toEqual(new Set(['WARC/1.1']));
+  expect(records[0]?.fields).toMatchObject({ 'warc-type': 'warcinfo', 'warc-filename': basename(file) });
+  expect(records[0]?.body.toString()).toMatch(/software: Andante.*operator: The library.*exit: direct.*settings: \{/s);
+  const [request, response, metadata] = records.filter(({ url }) => url === `${site.origin}/`);
+  const digest = expect.stringMatching(/^sha1:[A-Z2-7]{32}$/);
+  const id = response?.fields['warc-record-id'];
+  expect(request?.fields).toMatchObject({ 'warc-type': 'request', 'warc-concurrent-to': id });
+  expect(response?.fields).toMatchObject({
+    'warc-concurrent-to': request?.fields['warc-record-id'],
+    'warc-ip-address': '127.0.0.1',
+    'warc-block-digest': digest,
+    'warc-payload-digest': digest,
+  });
+  expect(metadata?.fields['warc-refers-to']).toBe(id);
+  expect(metadata?.body.toString()).toContain('verdict: ok');
+  const { offset = 0, length = 0 } = captures.at(-1) ?? {};
+  const member = gunzipSync(readFileSync(file).subarray(offset, offset + length)).toString();
+  expect(member).toMatch(/^WARC\/1\.1\r\nWARC-Type: response/);
+  expect(member.endsWith(`\r\n\r\n${page('Home')}\r\n\r\n`)).toBe(true);
+});
+
+test.each([{ warcSize: 6000 }, { warcAgeSeconds: 0.1 }])('files roll over at %j', async (config) => {
+  const pages = tree(15);
+  const site = await startSite((path) => sleep(150, pages(path)));
+  const { dir } = await crawl({ seeds: [`${site.origin}/0`], ...config });
+  expect(warcsIn(dir).length).toBeGreaterThan(2);
+  for (const file of warcsIn(dir)) {
+    const types = (await recordsOf(file)).map(({ type }) => type).join(' ');
+    expect(types).toMatch(/^warcinfo( request response| metadata)+$/);
+    expect(file).toMatch(/\.warc\.gz$/);
+  }
+  expect((await verifyPath(dir)).problems).toEqual([]);
+});
+
+test('the reader finds seeded damage, and neither throws nor hangs', async () => {
+  const site = await startSite(tree(3));
+  const zipped = readFileSync(warcsIn((await crawl({ seeds: [`${site.origin}/0`] })).dir)[0] ?? '');
+  const [random, file] = [seededRandom(11), join(tempDir(), 'fuzzed.warc')];
+  const below = (limit: number) => Math.floor(random() * limit);
+  let noticed = 0;
+  for (let round = 0; round < 600; round++) {
+    const whole = round % 2 ? zipped : gunzipSync(zipped);
+    const [at, from] = [below(whole.length), below(whole.length)];
+    const junk = [
+      Buffer.from([below(256), below(256)]),
+      whole.subarray(from, from + below(900)),
+      Buffer.alloc(below(99)),
+    ];
+    const parts = [whole.subarray(0, at), junk[below(3)] as Buffer, whole.subarray(at + below(4) ** below(8))];
+    writeFileSync(file, Buffer.concat(parts));
+    const { problems } = await verifyPath(file);
+    for (const { offset } of problems) expect(offset).toBeLessThanOrEqual(statSync(file).size);
+    noticed += Number(problems.length > 0);
+  }
+  // No digest covers a plain record's own fields.
+  expect(noticed).toBeGreaterThan(450);
+});
+
+describe.runIf(hasSharedData)("other tools' files", () => {
+  const names = hasSharedData ? readdirSync(sharedData('warc')).filter((name) => /\.warc(\.gz)?$/.test(name)) : [];
+  test.each(names)('%s', async (name) => {
+    const { problems } = await verifyPath(sharedData(`warc/${name}`));
+    expect(problems.length > 0, JSON.stringify(problems)).toBe(name.startsWith('bad-'));
+  });
+});
+
+const DOCS = '/usr/share/doc/python3.11/html';
+const hasPrograms = ['wget', 'gzip'].every((program) => !spawnSync(program, ['--version']).error);
+
+test.runIf(has('wget, gzip and python3.11-doc', hasPrograms && existsSync(DOCS)))(
+  "Python's documentation is archived as completely as wget fetches it",
+  { timeout: 180_000 },
+  async () => {
+    const types: Record<string, string> = { '.html': 'text/html', '.css': 'text/css', '.js': 'text/javascript' };
+    const fileOf = (path: string) => join(DOCS, decodeURIComponent(new URL(path, 'http://localhost').pathname));
+    const isFile = (path: string) => statSync(fileOf(path), { throwIfNoEntry: false })?.isFile();
+    const site = await startSite((path) =>
+      isFile(path)
+        ? typed(types[extname(fileOf(path))] ?? 'application/octet-stream', readFileSync(fileOf(path)))
+        : undefined,
+    );
+    const [seed, dir] = [`${site.origin}/index.html`, tempDir()];
+    // wget exits with 8 for the links that are broken in the package itself.
+    await promisify(execFile)('wget', ['-q', '--no-proxy', '-r', '-l', 'inf', '-p', '-P', tempDir(), seed]).catch(
+      () => {},
+    );
+    const byWget = [...new Set(site.paths().filter(isFile))];
+    expect(byWget.length).toBeGreaterThan(500);
+
+    site.hits.length = 0;
+    await crawl({ seeds: [seed], warcSize: 4_000_000 }, { dir });
+    expect(new Set(site.paths()).size).toBe(site.paths().length);
+    const bodies = new Map<string | null, Buffer>();
+    for (const file of warcsIn(dir)) {
+      execFileSync('gzip', ['-t', file]);
+      for (const { type, url, body } of await recordsOf(file)) if (type === 'response') bodies.set(url, body);
+    }
+    expect(byWget.filter((path) => !bodies.get(site.origin + path)?.equals(readFileSync(fileOf(path))))).toEqual([]);
+    expect((await cli('verify', dir)).code).toBe(0);
+  },
+);
