@@ -2,16 +2,17 @@ import type { Random } from './random.ts';
 
 export type Trouble = 'throttle' | 'challenge' | 'suspect' | 'error';
 
-/** The failure in a row from which the target rests, and its first rest. Each rest after it is longer. */
-const RESTS: Record<Trouble, { from: number; firstMs: number }> = {
-  throttle: { from: 1, firstMs: 1000 },
-  suspect: { from: 1, firstMs: 1000 },
-  // Challenges tend to come with a penalty period, and each request inside it is more harm.
-  challenge: { from: 1, firstMs: 4000 },
-  error: { from: 5, firstMs: 1000 },
+const GROWING_SECONDS = [1, 1.6, 2.6, 4, 6.5, 10, 17, 27, 43, 70, 110, 180, 300];
+/** The failure in a row from which the target rests, and the rests in order. The last one repeats. */
+const RESTS: Record<Trouble, { from: number; seconds: number[] }> = {
+  // The last probe before parking comes after 60 s, so that a limit by the minute is never taken for a ban.
+  throttle: { from: 1, seconds: [1, 2, 4, 8, 16, 30, 60, 120, 300] },
+  suspect: { from: 1, seconds: GROWING_SECONDS },
+  // Challenges tend to bring a penalty of a round length, so the probes fall just after 5, 10, 20, 30 and 60 s.
+  challenge: { from: 1, seconds: [5, 5.2, 10, 10.5, 30, 60, 180, 300] },
+  error: { from: 5, seconds: GROWING_SECONDS },
 };
-const REST_GROWTH = 1.6;
-const LONGEST_REST_MS = 300_000;
+const REST_JITTER_SHARE = 0.05;
 const LEAST_PATIENCE_MS = 40_000;
 const LEAST_FAILURES_TO_PARK = 5;
 
@@ -41,7 +42,7 @@ export class Breaker {
 
   success(nowMs: number): void {
     if (this.failures > 1 && this.trouble === 'challenge') {
-      this.knownPenaltyMs = Math.min(120_000, (nowMs - this.failingSinceMs) * 0.9);
+      this.knownPenaltyMs = Math.min(120_000, (nowMs - this.failingSinceMs) * 0.97);
     }
     this.firstSuccessAtMs ??= nowMs;
     this.failures = 0;
@@ -52,12 +53,10 @@ export class Breaker {
     if (this.failures++ === 0) this.failingSinceMs = nowMs;
     this.trouble = trouble;
     if (!this.isOpen) return 0;
-    const { from, firstMs } = RESTS[trouble];
-    const restMs = Math.max(
-      firstMs * REST_GROWTH ** (this.failures - from),
-      this.failures === 1 ? this.knownPenaltyMs : 0,
-    );
-    return Math.min(LONGEST_REST_MS, restMs) * (1 + this.random() * 0.1);
+    const { from, seconds } = RESTS[trouble];
+    const restMs = (seconds[Math.min(this.failures - from, seconds.length - 1)] as number) * 1000;
+    const penaltyMs = this.failures === 1 && trouble === 'challenge' ? this.knownPenaltyMs : 0;
+    return Math.max(restMs, penaltyMs) * (1 + this.random() * REST_JITTER_SHARE);
   }
 
   /** A target earns patience by working: one that served for an hour is worth a longer wait than one that never did. */

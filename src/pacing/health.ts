@@ -1,17 +1,14 @@
 import { formatDuration, formatRate } from '../protocol/format.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import { Breaker, type Trouble } from './breaker.ts';
-import { Controller, type Evidence } from './controller.ts';
+import { Controller } from './controller.ts';
 import { ErrorWatch } from './error-watch.ts';
+import { type Hold, NO_HOLD } from './hold.ts';
 import { LatencyWatch } from './latency-watch.ts';
+import type { Evidence } from './limit-estimate.ts';
 import type { Judgement, Note, PaceMemory } from './limiter.ts';
 import type { Random } from './random.ts';
 import type { Send } from './send-log.ts';
-
-export interface Rest {
-  untilMs: number;
-  reason: string;
-}
 
 const EVIDENCE: Record<Trouble, Evidence> = {
   throttle: 'stated',
@@ -37,10 +34,9 @@ export class Health {
   readonly latency: LatencyWatch;
   readonly breaker: Breaker;
   private readonly errors = new ErrorWatch();
-  rest: Rest | null = null;
+  rest: Hold = NO_HOLD;
   parkedReason: string | null;
   private failedAtMs = -Infinity;
-  private roundTripMs = Infinity;
 
   constructor(
     tuning: Tuning,
@@ -58,6 +54,7 @@ export class Health {
   /** `wasPaced`: the request had to wait for the adaptive rate, so the allowance is really being used. */
   judge(send: Send, wasPaced: boolean, judgement: Judgement, tuning: Tuning, nowMs: number): void {
     if (judgement.kind === 'page') this.breaker.sawPage();
+    if (judgement.latencyMs !== null) this.latency.timeNetwork(judgement.roundTripMs ?? 0, judgement.latencyMs);
     const trouble = troubleOf(judgement);
     if (!trouble) this.worked(send, wasPaced, judgement, tuning, nowMs);
     // robots.txt has a back-off of its own, and a URL that fails again while others work is just broken.
@@ -70,7 +67,7 @@ export class Health {
   /** Ends the rest and the parking, but leaves the pace low. */
   forgive(nowMs: number): void {
     this.parkedReason = null;
-    this.rest = null;
+    this.rest = NO_HOLD;
     this.breaker.success(nowMs);
   }
 
@@ -87,14 +84,7 @@ export class Health {
     // Error pages and redirects are cheap to serve, so their speed says nothing about health.
     if (judgement.verdict === 'ok' && judgement.latencyMs !== null && judgement.kind !== 'robots') {
       const sendRate = Math.min(controller.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
-      this.roundTripMs = Math.min(this.roundTripMs, judgement.roundTripMs ?? 0, judgement.latencyMs * 0.8);
-      latency.observe(
-        judgement.kind !== 'requisite',
-        judgement.latencyMs - this.roundTripMs,
-        send.atMs,
-        sendRate,
-        nowMs,
-      );
+      latency.observe(judgement.kind !== 'requisite', judgement.latencyMs, send.atMs, sendRate, nowMs);
     }
     controller.accepted(send, wasPaced && !latency.uneasy && judgement.verdict !== 'client-error', nowMs);
   }

@@ -39,6 +39,14 @@ export class Baseline {
     this.logMs += byLog;
   }
 
+  /** Time that was put down to the network has turned out to be the server's. */
+  lengthen(byMs: number): void {
+    const longer = (logMs: number): number => Math.log(Math.exp(logMs) + byMs);
+    this.logMs = longer(this.logMs);
+    this.early = this.early?.map(longer) ?? null;
+    this.lastTwo = this.lastTwo.map(longer);
+  }
+
   /** From second differences, which a steady rise does not move. */
   private measureNoise(logMs: number): void {
     const [older, newer] = this.lastTwo;

@@ -6,11 +6,13 @@ import type { Note } from './limiter.ts';
 /** The rest of a server's capacity is for its visitors. */
 const CAPACITY_SHARE = 0.6;
 /** Differences smaller than this are scheduling noise, however large as a ratio. */
-const NOTICEABLE_MS = 12;
+const NOTICEABLE_MS = 16;
 const STRAINED = 1.7;
 const CALM = 1.1;
 /** A queueing server at 60% of its capacity answers in 2.5 times its idle latency. */
 const STEERED = { share: 0.56, highest: 2.35, strained: 2.9 };
+/** A swamped server stays this slow until the pace is under its capacity, so more cuts are tried. */
+const SWAMPED = 5;
 const TRIAL_MS = 4000;
 const MAX_SAMPLES = 64;
 const RECHECK_AFTER_MS = 150_000;
@@ -32,6 +34,9 @@ export class LatencyWatch {
   private samples: Sample[] = [];
   private trial: { ratio: number; throughput: number; cuts: number } | null = null;
   private steering = false;
+  /** Just under the steered pace that last strained the server. It eases slowly. */
+  private steeringCeiling = Infinity;
+  private roundTripMs = Infinity;
   private calmRate = 0;
   private firstRate = 0;
   private changedAtMs = 0;
@@ -49,8 +54,20 @@ export class LatencyWatch {
     return this.capRate === Infinity || this.trial ? null : this.capRate / CAPACITY_SHARE;
   }
 
-  observe(isPage: boolean, latencyMs: number, sentAtMs: number, sendRate: number, nowMs: number): void {
+  /** Our own lag can stretch a handshake, so the shortest one counts, and no answer can have been quicker. */
+  timeNetwork(roundTripMs: number, latencyMs: number): void {
+    const shortestMs = Math.min(roundTripMs, latencyMs * 0.8);
+    if (shortestMs >= this.roundTripMs) return;
+    for (const baseline of Object.values(this.baselines)) {
+      if (baseline.count > 0) baseline.lengthen(this.roundTripMs - shortestMs);
+    }
+    this.roundTripMs = shortestMs;
+  }
+
+  /** Call after `timeNetwork`. */
+  observe(isPage: boolean, firstByteMs: number, sentAtMs: number, sendRate: number, nowMs: number): void {
     if (sentAtMs <= this.changedAtMs) return;
+    const latencyMs = firstByteMs - this.roundTripMs;
     const baseline = isPage ? this.baselines.page : this.baselines.file;
     const logMs = Math.log(latencyMs + NOTICEABLE_MS / 4);
     const excess = baseline.count < 3 ? 0 : logMs - baseline.logMs;
@@ -77,6 +94,7 @@ export class LatencyWatch {
       if (nowMs - this.changedAtMs > TRIAL_MS && this.samples.length >= needed + 2)
         this.judgeTrial(ratio, baseline.noise, nowMs);
     } else if (ratio > (this.steering ? STEERED.strained : STRAINED)) {
+      if (this.steering) this.steeringCeiling = this.capRate * 0.85;
       this.cut(ratio, Math.min(sendRate, throughputOf(recent)), 1, nowMs);
     } else if (this.steering) this.steer(ratio, sendRate, nowMs);
     else if (this.capRate < Infinity && nowMs - this.changedAtMs > this.recheckAfterMs / (baseline.isNoisy ? 8 : 1)) {
@@ -102,13 +120,14 @@ export class LatencyWatch {
     const trial = this.trial as NonNullable<typeof this.trial>;
     const helped = ratio < trial.ratio * 0.85;
     const isHigh = ratio > STEERED.highest;
-    if (helped ? isHigh : trial.cuts < (isHigh ? 3 : 2)) {
+    if (helped ? isHigh : trial.cuts < (ratio > SWAMPED ? 5 : isHigh ? 3 : 2)) {
       this.cut(ratio, this.capRate, helped ? 1 : trial.cuts + 1, nowMs);
       return;
     }
     this.trial = null;
     this.steering = helped && ratio > CALM + Math.min(0.15, noise);
     if (!helped) {
+      this.steeringCeiling = Infinity;
       for (const baseline of Object.values(this.baselines)) baseline.shift(Math.log(ratio));
       this.setCap(Infinity, nowMs);
       this.note('limit', 'Slowing down did not bring latency back, so our load is not the cause. Climbing again.');
@@ -124,9 +143,13 @@ export class LatencyWatch {
   /** A queue's latency goes as 1 / (1 - load), so two paces and their latencies give its capacity. */
   private steer(ratio: number, sendRate: number, nowMs: number): void {
     if (nowMs - this.changedAtMs < 1500 || this.samples.length < 4 || sendRate < this.capRate * 0.8) return;
-    const capacity = ratio > 1.02 ? (ratio * this.capRate - this.firstRate) / (ratio - 1) : Infinity;
+    // A server slower than the starting rate was first measured while it was still idle.
+    const baselineRate = Math.min(this.firstRate, this.capRate / 2);
+    const capacity = ratio > 1.02 ? (ratio * this.capRate - baselineRate) / (ratio - 1) : Infinity;
     const share = Math.min(1.1, Math.max(0.9, ((capacity * STEERED.share) / this.capRate) ** 0.5));
-    this.setCap(this.capRate * (ratio > STEERED.highest ? Math.min(share, 0.95) : share), nowMs);
+    const capRate = this.capRate * (ratio > STEERED.highest ? Math.min(share, 0.95) : share);
+    this.steeringCeiling *= 1.002;
+    this.setCap(Math.min(capRate, this.steeringCeiling), nowMs);
   }
 }
 

@@ -1,6 +1,6 @@
 // The pace at which a refusal came overstates the limit, because servers forgive a burst first. So the
-// request log is replayed through the two limiters that servers really use, token buckets and windows,
-// at many settings. A setting explains the log if it was at its fullest whenever the server refused.
+// request log is replayed through the limiters that servers really use, token buckets and windows, at many
+// settings. A setting explains the log if it was at its fullest whenever the server refused.
 import type { Send } from './send-log.ts';
 
 /** The network delays requests unevenly, so the server's count may differ a little from ours. */
@@ -22,6 +22,13 @@ const WINDOWS: [seconds: number, weight: number][] = [
   [30, 0.5],
   [60, 1],
 ];
+/** A fixed window may begin at any moment, so this many beginnings are tried. */
+const FIXED_PHASES = 8;
+/** Scales the weights of the three families against each other. */
+const FAMILY_WEIGHT = { bucket: 1, sliding: 6, fixed: 2 };
+
+/** From a quantile to the limit at it, among all that explain the log. */
+export type Fit = (quantile: number) => number;
 
 interface Candidate {
   ratePerSecond: number;
@@ -33,24 +40,36 @@ interface Model {
   add(send: Send): void;
 }
 
-/** How full the limiter was at the refusals, or null if it was once fuller and did not refuse. */
-function levelAtRefusal(sends: Send[], sinceMs: number, model: Model): number | null {
+/** The limiter refuses from a level that is at most `size` and less than `leeway` under it. */
+interface Threshold {
+  size: number;
+  leeway: number;
+}
+
+/** Null if the limiter was once fuller than at a refusal and did not refuse. */
+function thresholdOf(sends: Send[], sinceMs: number, model: Model): Threshold | null {
   let fullestAccepted = 0;
-  let emptiestRefused = Infinity;
+  let size = Infinity;
+  const leeway = (): number => size + (size < 25 ? SLACK_REQUESTS : 1) - fullestAccepted;
   for (const send of sends) {
     const level = model.levelAt(send.atMs);
     model.add(send);
     if (send.atMs < sinceMs) continue;
-    if (send.outcome === 'limit') emptiestRefused = Math.min(emptiestRefused, level);
+    if (send.outcome === 'limit') size = Math.min(size, level);
     if (send.outcome === 'accepted') fullestAccepted = Math.max(fullestAccepted, level);
-    if (fullestAccepted > emptiestRefused + (emptiestRefused < 25 ? SLACK_REQUESTS : 1)) return null;
+    if (leeway() < 0) return null;
   }
-  return emptiestRefused;
+  return size > 0 ? { size, leeway: leeway() } : null;
+}
+
+/** A setting that only just fits, or fits at one size out of very many, is more likely to be chance. */
+function likelihood({ size, leeway }: Threshold): number {
+  return (leeway + 0.1) / (size + 2);
 }
 
 function bucketCandidate(sends: Send[], ratePerSecond: number): Candidate[] {
   let [level, levelAtMs] = [0, 0];
-  const burst = levelAtRefusal(sends, 0, {
+  const threshold = thresholdOf(sends, 0, {
     levelAt(atMs) {
       level = Math.max(0, level - ((atMs - levelAtMs) / 1000) * ratePerSecond);
       levelAtMs = atMs;
@@ -60,41 +79,55 @@ function bucketCandidate(sends: Send[], ratePerSecond: number): Candidate[] {
       if (outcome === 'accepted') level++;
     },
   });
-  const burstSeconds = Math.max(0, (burst ?? 0) - 3) / ratePerSecond;
-  if (!burst || burstSeconds > LONGEST_BURST_SECONDS) return [];
-  return [{ ratePerSecond, weight: 1 / (1 + (burstSeconds / 3) ** 2) }];
+  if (!threshold) return [];
+  const burstSeconds = Math.max(0, threshold.size - 3) / ratePerSecond;
+  if (burstSeconds > LONGEST_BURST_SECONDS) return [];
+  return [{ ratePerSecond, weight: (FAMILY_WEIGHT.bucket * likelihood(threshold)) / (1 + (burstSeconds / 3) ** 2) }];
 }
 
-function windowCandidate(sends: Send[], sinceMs: number, seconds: number, countsRefused: boolean): number | null {
+/** `startOf` gives the beginning of the window that a request falls in. */
+function windowModel(startOf: (atMs: number) => number, countsRefused: boolean): Model {
   const countedAtMs: number[] = [];
   let oldest = 0;
-  const size = levelAtRefusal(sends, sinceMs, {
+  return {
     levelAt(atMs) {
-      while ((countedAtMs[oldest] ?? Infinity) <= atMs - seconds * 1000) oldest++;
+      const startMs = startOf(atMs);
+      while ((countedAtMs[oldest] ?? Infinity) <= startMs) oldest++;
       return countedAtMs.length - oldest;
     },
     add({ atMs, outcome }) {
       if (outcome === 'accepted' || countsRefused) countedAtMs.push(atMs);
     },
-  });
-  return size ? size / seconds : null;
+  };
 }
 
-/**
- * Returns a function from a quantile to the limit at it, among all that explain the log since `sinceMs`.
- * Null when none does, as after the limit has moved.
- */
-export function fitLimit(sends: Send[], sinceMs: number, refusedRate: number): ((quantile: number) => number) | null {
+function windowCandidates(sends: Send[], sinceMs: number, seconds: number, weight: number): Candidate[] {
+  const windowMs = seconds * 1000;
+  const tried = (startOf: (atMs: number) => number, countsRefused: boolean, share: number): Candidate[] => {
+    const threshold = thresholdOf(sends, sinceMs, windowModel(startOf, countsRefused));
+    return threshold
+      ? [{ ratePerSecond: threshold.size / seconds, weight: weight * share * likelihood(threshold) }]
+      : [];
+  };
+  const sliding = [false, true].flatMap((counts) =>
+    tried((atMs) => atMs - windowMs, counts, FAMILY_WEIGHT.sliding / 2),
+  );
+  const fixed = Array.from({ length: FIXED_PHASES }, (_, phase) => {
+    const originMs = (sends[0]?.atMs ?? 0) - 1 - (windowMs * phase) / FIXED_PHASES;
+    return tried((atMs) => atMs - ((atMs - originMs) % windowMs), false, FAMILY_WEIGHT.fixed / FIXED_PHASES);
+  });
+  return [...sliding, ...fixed.flat()];
+}
+
+/** Null when nothing explains the log since `sinceMs`, as after the limit has moved. */
+export function fitLimit(sends: Send[], sinceMs: number, refusedRate: number): Fit | null {
   const evidence = sends.filter(({ atMs }) => atMs >= sinceMs);
   if (!evidence.some(({ outcome }) => outcome === 'limit')) return null;
   const loggedSeconds = ((sends.at(-1)?.atMs ?? 0) - (sends[0]?.atMs ?? 0)) / 1000;
-  const candidates: Candidate[] = [];
-  for (const [seconds, weight] of WINDOWS) {
-    const ratePerSecond =
-      windowCandidate(sends, sinceMs, seconds, false) ?? windowCandidate(sends, sinceMs, seconds, true);
-    // A window longer than the log fits any single refusal, which says little for it.
-    if (ratePerSecond) candidates.push({ ratePerSecond, weight: seconds > loggedSeconds * 1.5 ? weight / 5 : weight });
-  }
+  // A window longer than the log fits any single refusal, which says little for it.
+  const candidates = WINDOWS.flatMap(([seconds, weight]) =>
+    windowCandidates(sends, sinceMs, seconds, seconds > loggedSeconds * 1.5 ? weight / 5 : weight),
+  );
   for (let rate = refusedRate; rate > refusedRate / 12; rate /= BUCKET_STEP)
     candidates.push(...bucketCandidate(evidence, rate));
   if (candidates.length === 0) return null;

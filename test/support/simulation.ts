@@ -14,6 +14,8 @@ export interface SimulatedHost {
   limit: HiddenLimit;
   /** One way. */
   networkMs?: () => number;
+  /** What the TCP handshake seemed to take. Two network trips by default. */
+  handshakeMs?: (nowMs: number) => number;
   crawlDelaySeconds?: number;
   /** Endless by default. */
   pages?: number;
@@ -125,7 +127,7 @@ export class Simulation {
 
   private async visit(permit: Permit) {
     const { target } = permit;
-    const { limit, networkMs = () => 10 } = this.hosts[target] as SimulatedHost;
+    const { limit, networkMs = () => 10, handshakeMs } = this.hosts[target] as SimulatedHost;
     const exchange = { target, sentMs: this.elapsedMs, answeredMs: Infinity } as Exchange;
     this.inFlight++;
     await this.clock.sleep(networkMs());
@@ -145,7 +147,7 @@ export class Simulation {
       status: status || null,
       kind: 'page',
       latencyMs,
-      roundTripMs: networkMs() + networkMs(),
+      roundTripMs: handshakeMs?.(this.elapsedMs) ?? networkMs() + networkMs(),
       repeated: false,
       timedOut: status === 0,
     } as const;
