@@ -1,5 +1,6 @@
 import * as limits from '../../../src/demo/limits.ts';
 import type { Random } from '../../../src/pacing/random.ts';
+import { EPOCH_MS } from '../../support/virtual-clock.ts';
 
 export interface BenchHost {
   limit: limits.HiddenLimit;
@@ -47,14 +48,18 @@ const bucketWith =
     return { limit: taking(random, limit), allowed: steady(rate) };
   };
 
+const windowOf =
+  (choices: number[]): Make =>
+  (rate, random) => {
+    const { seconds, size } = windowFor(rate, random, choices);
+    const limit = limits.slidingWindow({ maxRequests: size, windowMs: seconds * 1000, countsRefused: random() < 0.3 });
+    return { limit: taking(random, limit), allowed: steady(size / seconds) };
+  };
+
 /** The eight kinds of host that the headline figures are a mean of. */
 export const HEADLINE: Record<string, Make> = {
   'token bucket, Retry-After': bucketWith(true),
-  'sliding window, bare 429': (rate, random) => {
-    const { seconds, size } = windowFor(rate, random, [1, 2, 5, 10]);
-    const limit = limits.slidingWindow({ maxRequests: size, windowMs: seconds * 1000, countsRefused: random() < 0.3 });
-    return { limit: taking(random, limit), allowed: steady(size / seconds) };
-  },
+  'sliding window, bare 429': windowOf([1, 2, 5, 10]),
   'challenge as 200, with a penalty': (rate, random) => {
     const options = { ratePerSecond: rate, burst: burstFor(rate, random), penaltyMs: between(random, 2000, 10_000) };
     return { limit: taking(random, limits.challengeWall(options)), allowed: steady(rate) };
@@ -123,5 +128,80 @@ export const OTHERS: Record<string, Make> = {
     const share = between(random, 0.01, 0.05);
     const limit = { answer: () => answer(random() < share ? oneOf(random, [500, 502, 503]) : 200, 0) };
     return { limit: taking(random, limit), allowed: steady(CEILING * (1 - share)), errorsAreRandom: true };
+  },
+};
+
+/** Latency as a function of the arrivals in the last second or two, as a share of capacity. */
+const slowingBy =
+  (factorAt: (load: number) => number): Make =>
+  (rate, random) => {
+    const normalMs = between(random, 15, 80);
+    const spanMs = Math.max(oneOf(random, [1000, 2000]), 3000 / rate);
+    let arrivals: number[] = [];
+    const limit = {
+      answer(nowMs: number) {
+        arrivals = [...arrivals.filter((atMs) => atMs > nowMs - spanMs), nowMs];
+        return answer(200, normalMs * factorAt((arrivals.length / spanMs / rate) * 1000) * between(random, 0.95, 1.05));
+      },
+    };
+    return { limit, normalMs, allowed: steady(rate * 0.6) };
+  };
+
+/** Harder relatives of the headline hosts. */
+export const VARIANTS: Record<string, Make> = {
+  'token bucket, burst of 3 to 8 s': (rate, random) => {
+    const burst = Math.round(rate * between(random, 3, 8));
+    const limit = limits.tokenBucket({ ratePerSecond: rate, burst, retryAfterSeconds: oneOf(random, [1, 2, 5, 10]) });
+    return { limit: taking(random, limit), allowed: steady(rate) };
+  },
+  'sliding window of 5 or 10 s': windowOf([5, 10]),
+  'sliding window of 20 to 60 s': windowOf([20, 30, 60]),
+  'fixed window, bare 429': (rate, random) => {
+    const { seconds, size } = windowFor(rate, random, [1, 2, 5, 10]);
+    const quota = limits.announcedQuota({ quota: size, windowSeconds: seconds });
+    const limit = { answer: (nowMs: number) => ({ ...quota.answer(nowMs), headers: [] }) };
+    return { limit: taking(random, limit), allowed: steady(size / seconds) };
+  },
+  'challenge, penalty of 10 to 30 s': (rate, random) => {
+    const options = { ratePerSecond: rate, burst: burstFor(rate, random), penaltyMs: between(random, 10_000, 30_000) };
+    return { limit: taking(random, limits.challengeWall(options)), allowed: steady(rate) };
+  },
+  'challenge past a window, with a penalty': (rate, random, total) => {
+    const host = windowOf([1, 2, 5, 10])(rate, random, total);
+    const penaltyMs = between(random, 2000, 10_000);
+    let penaltyEndsAtMs = 0;
+    const limit = {
+      answer(nowMs: number) {
+        const reply = host.limit.answer(nowMs);
+        if (reply.status === 429 && nowMs >= penaltyEndsAtMs) penaltyEndsAtMs = nowMs + penaltyMs;
+        return { ...reply, status: 200, challenge: nowMs < penaltyEndsAtMs };
+      },
+    };
+    return { ...host, limit };
+  },
+  'latency that rises past a knee': (rate, random, seconds) => {
+    const slope = between(random, 3, 15);
+    return slowingBy((load) => 1 + Math.max(0, load - 1) * slope)(rate, random, seconds);
+  },
+  'latency that rises with load squared': slowingBy((load) => 1 + 3 * load ** 2),
+  'X-RateLimit, reset as epoch time': (rate, random) => {
+    const { seconds, size } = windowFor(rate, random, [2, 5, 10, 30, 60]);
+    const [originMs, round] = [EPOCH_MS + random() * 1000, oneOf(random, [Math.ceil, Math.floor])];
+    let [resetsAtMs, remaining] = [0, 0];
+    const limit = {
+      answer(elapsedMs: number) {
+        const nowMs = originMs + elapsedMs;
+        if (nowMs >= resetsAtMs) [resetsAtMs, remaining] = [nowMs + seconds * 1000, size];
+        const status = remaining-- > 0 ? 200 : 429;
+        const headers: [string, string][] = [
+          ['Date', new Date(nowMs).toUTCString()],
+          ['X-RateLimit-Limit', `${size}`],
+          ['X-RateLimit-Remaining', `${Math.max(0, remaining)}`],
+          ['X-RateLimit-Reset', `${round(resetsAtMs / 1000)}`],
+        ];
+        return { ...answer(status, 0), headers };
+      },
+    };
+    return { limit: taking(random, limit), allowed: steady(size / seconds) };
   },
 };

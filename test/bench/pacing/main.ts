@@ -1,6 +1,6 @@
 // npm run bench:pacing [-- --sockets] [--seed N] [--hosts N]
 import { parseArgs } from 'node:util';
-import { HEADLINE, OTHERS } from './hosts.ts';
+import { HEADLINE, OTHERS, VARIANTS } from './hosts.ts';
 import { printTable, type Score } from './score.ts';
 import { type RateRange, simulate } from './virtual.ts';
 
@@ -38,7 +38,7 @@ if (values.sockets) {
     printTable(`${minutes} simulated minutes, ${hosts} hosts of each kind`, [
       ...headline,
       ['**Mean of the eight**', all(headline)],
-      ...(await run(OTHERS, [3, 20])),
+      ...(await run({ ...OTHERS, ...VARIANTS }, [3, 20])),
       ['the eight, limits of 1 to 3/s', all(await run(HEADLINE, [1, 3]))],
       ['the eight, limits of 0.3 to 1/s', all(await run(HEADLINE, [0.3, 1]))],
     ]);

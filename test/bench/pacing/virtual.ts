@@ -1,6 +1,6 @@
 import { seededRandom } from '../../../src/pacing/random.ts';
 import { Simulation } from '../../support/simulation.ts';
-import { CEILING, HEADLINE, OTHERS } from './hosts.ts';
+import { CEILING, HEADLINE, OTHERS, VARIANTS } from './hosts.ts';
 import { score } from './score.ts';
 
 export type RateRange = [low: number, high: number];
@@ -10,7 +10,7 @@ export function makeHost(kind: string, seed: number, seconds: number, [low, high
     [...kind].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 1_000_003, seed * 7919),
   );
   const rate = low + random() * (high - low);
-  const make = HEADLINE[kind] ?? OTHERS[kind];
+  const make = HEADLINE[kind] ?? OTHERS[kind] ?? VARIANTS[kind];
   if (!make) throw new Error(`No host of kind "${kind}"`);
   return { host: make(rate, random, seconds), random, rate };
 }
