@@ -1,0 +1,72 @@
+import type { ByteSource } from '../../archive/byte-source.ts';
+import { finishDigest, newDigest } from '../../archive/digest.ts';
+import { parseResponse } from '../../archive/stored-response.ts';
+import { surt } from '../../archive/surt.ts';
+import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import { mediaType } from '../../inspect/mime.ts';
+import { headerValue } from '../../protocol/words.ts';
+
+const INDEXED_TYPES = new Set(['response', 'revisit', 'resource']);
+
+interface Entry {
+  timestamp: string;
+  facts: { url: string; mime: string; status?: string; digest?: string };
+}
+
+export interface ScanHooks {
+  onRecord?(offset: number): Promise<void>;
+  /** Without it, damage is thrown. */
+  onDamage?(message: string): void;
+}
+
+async function digestOf(body: AsyncIterable<Buffer>): Promise<string> {
+  const hash = newDigest();
+  for await (const bytes of body) hash.update(bytes);
+  return finishDigest(hash);
+}
+
+async function entryOf(record: WarcRecord): Promise<Entry | null> {
+  const { type, url } = record;
+  const timeMs = Date.parse(record.field('warc-date') ?? '');
+  if (!INDEXED_TYPES.has(type) || url === '' || Number.isNaN(timeMs)) return null;
+  const response = type === 'response' ? await parseResponse(record) : null;
+  const contentType = response ? headerValue(response.head.headers, 'content-type') : record.field('content-type');
+  const body = type === 'resource' ? record.block() : response?.body;
+  const digest = record.field('warc-payload-digest') ?? (body && (await digestOf(body)));
+  const isRevisit = type === 'revisit';
+  return {
+    timestamp: new Date(timeMs).toISOString().replace(/\D/g, '').slice(0, 14),
+    facts: {
+      url,
+      mime: isRevisit ? 'warc/revisit' : mediaType(contentType) || 'unk',
+      status: isRevisit ? undefined : String(response?.head.status ?? 200),
+      digest: digest?.replace(/^sha-?1:/i, ''),
+    },
+  };
+}
+
+function refuse(message: string): never {
+  throw new Error(message);
+}
+
+/** A WARC file's CDXJ lines as pywb writes them, in the file's order and without line ends. */
+export async function* cdxjOf(
+  source: ByteSource,
+  filename: string,
+  { onRecord, onDamage = refuse }: ScanHooks = {},
+): AsyncGenerator<string> {
+  let sharedOffset = -1;
+  for await (const scanned of scanWarc(source, 0, entryOf)) {
+    const { offset } = scanned;
+    await onRecord?.(offset);
+    if (scanned.damage) onDamage(`${filename} at offset ${offset}: ${scanned.damage.message}.`);
+    else if (scanned.length === null) {
+      if (offset !== sharedOffset) onDamage(`${filename} at offset ${offset}: several records share one gzip member.`);
+      sharedOffset = offset;
+    } else if (scanned.value) {
+      const { timestamp, facts } = scanned.value;
+      const json = JSON.stringify({ ...facts, length: String(scanned.length), offset: String(offset), filename });
+      yield `${surt(facts.url)} ${timestamp} ${json}`;
+    }
+  }
+}

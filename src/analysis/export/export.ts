@@ -1,0 +1,138 @@
+import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { type FileHandle, open, rm } from 'node:fs/promises';
+import { dirname, extname } from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
+import { renameFile, syncFolder } from '../../archive/warc-files.ts';
+import type { Task } from '../../protocol/analysis.ts';
+import { codeOf, messageOf, UsageError } from '../../protocol/errors.ts';
+import type { Collection } from '../../store/collection.ts';
+import { cdxjOf } from './cdxj.ts';
+import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
+import { LineSorter } from './line-sorter.ts';
+import { pagesList } from './pages-list.ts';
+import { waczStream } from './wacz.ts';
+
+const MAX_LISTED_PROBLEMS = 100;
+const REPORT_EVERY_MS = 50;
+
+export interface Export {
+  captures: number;
+  /** Damaged records, which the index leaves out. */
+  problems: string[];
+}
+
+/** Reports progress in bytes, and lets a cancellation be heard. */
+class Meter {
+  private reportedAtMs = -Infinity;
+
+  constructor(
+    private readonly task: Task,
+    private readonly totalBytes: number,
+  ) {}
+
+  async reach(bytes: number): Promise<void> {
+    if (performance.now() - this.reportedAtMs < REPORT_EVERY_MS) return;
+    this.task.onProgress?.(Math.min(bytes, this.totalBytes), this.totalBytes);
+    await breathe();
+    this.task.signal?.throwIfAborted();
+    this.reportedAtMs = performance.now();
+  }
+}
+
+async function indexFiles(dir: string, files: CommittedFile[], sorter: LineSorter, meter: Meter): Promise<string[]> {
+  const problems: string[] = [];
+  let doneBytes = 0;
+  for (const file of files) {
+    const source = openCommitted(dir, file);
+    try {
+      const lines = cdxjOf(source, file.packedName, {
+        onRecord: (offset) => meter.reach(doneBytes + offset),
+        onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
+      });
+      for await (const line of lines) sorter.add(line);
+    } finally {
+      source.close();
+    }
+    doneBytes += file.bytes;
+  }
+  return problems;
+}
+
+function* fileChunks(dir: string, file: CommittedFile): Generator<Buffer> {
+  const source = openCommitted(dir, file);
+  try {
+    yield* source.chunks(0);
+  } finally {
+    source.close();
+  }
+}
+
+function waczOf({ db, dir, name }: Collection, files: CommittedFile[], sorter: LineSorter): AsyncIterable<Buffer> {
+  return waczStream(name, [
+    ...files.map((file) => ({
+      path: `archive/${file.packedName}`,
+      bytes: file.bytes,
+      chunks: () => fileChunks(dir, file),
+    })),
+    { path: 'indexes/index.cdxj', chunks: () => sorter.chunks() },
+    { path: 'pages/pages.jsonl', chunks: () => pagesList(db, files) },
+  ]);
+}
+
+/** The file appears whole or not at all, and only its owner can read it. */
+async function writeWhole<Result>(path: string, write: (file: FileHandle) => Promise<Result>): Promise<Result> {
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new UsageError(`${path} is a folder. Name a file to write.`);
+  }
+  const partPath = `${path}.${randomBytes(4).toString('hex')}.part`;
+  const file = await open(partPath, 'wx', 0o600).catch((error: unknown) => {
+    const cause = codeOf(error) === 'ENOENT' ? 'its folder does not exist' : messageOf(error);
+    throw new UsageError(`Cannot write ${path}: ${cause}. Choose a folder that you can write to.`);
+  });
+  try {
+    const result = await write(file);
+    await file.sync();
+    await file.close();
+    await renameFile(partPath, path);
+    syncFolder(dirname(path));
+    return result;
+  } catch (error) {
+    await file.close();
+    await rm(partPath, { force: true });
+    throw codeOf(error) === 'ENOSPC' ? new Error(`The disk is too full for ${path}. Free some space.`) : error;
+  }
+}
+
+/** Writes a `.wacz` or a `.cdxj` of what is committed now. Rejects with the signal's reason when it is cancelled. */
+export async function exportCollection(collection: Collection, path: string, task: Task = {}): Promise<Export> {
+  const extension = extname(path).toLowerCase();
+  if (extension !== '.wacz' && extension !== '.cdxj') {
+    throw new UsageError(
+      `Cannot tell what to write to ${path}. End the name in .wacz (everything) or .cdxj (an index).`,
+    );
+  }
+  const isWacz = extension === '.wacz';
+  // An index by itself names the files where they are.
+  const files = committedFiles(collection).map((file) => (isWacz ? file : { ...file, packedName: file.name }));
+  const warcBytes = files.reduce((sum, { bytes }) => sum + bytes, 0);
+  const totalBytes = warcBytes * (isWacz ? 2 : 1);
+  const meter = new Meter(task, totalBytes);
+  const sorter = new LineSorter();
+  try {
+    return await writeWhole(path, async (file) => {
+      const problems = await indexFiles(collection.dir, files, sorter, meter);
+      let doneBytes = warcBytes;
+      for await (const chunk of isWacz ? waczOf(collection, files, sorter) : sorter.chunks()) {
+        await file.writeFile(chunk);
+        doneBytes += chunk.length;
+        await meter.reach(doneBytes);
+      }
+      task.signal?.throwIfAborted();
+      task.onProgress?.(totalBytes, totalBytes);
+      return { captures: sorter.count, problems };
+    });
+  } finally {
+    sorter.close();
+  }
+}

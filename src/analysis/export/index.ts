@@ -1,0 +1,2 @@
+export { cdxjOf } from './cdxj.ts';
+export { type Export, exportCollection } from './export.ts';

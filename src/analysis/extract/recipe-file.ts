@@ -1,0 +1,106 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { parseDocument, stringify } from 'yaml';
+import { renameFile } from '../../archive/warc-files.ts';
+import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
+import { messageOf, UsageError } from '../../protocol/errors.ts';
+import { readUserFile } from '../../settings/config-file.ts';
+import { compilePattern } from '../../settings/pattern.ts';
+import { checkFields, type Field } from './field.ts';
+import { TIME_HINT, timeRange } from './time-range.ts';
+
+const FORMAT_VERSION = 1;
+const KEYS = ['version', 'fields', 'match', 'from', 'to', 'all'];
+const QUOTE_HINT = 'Put a selector or pattern in single quotes if it starts with # [ * or @, or holds " #" or ": ".';
+
+/** Maps keep the fields in their order, which objects do not for names such as "2". */
+function parseText(text: string): unknown {
+  const isJson = /^\s*(\/\/.*\n\s*)*\{/.test(text);
+  const document = parseDocument(isJson ? text.replace(/^[ \t]*\/\/.*$/gm, '').replace(/^[ \t]+/gm, ' ') : text);
+  const [error] = document.errors;
+  if (!error) return document.toJS({ mapAsMap: true });
+  const hints: Record<string, string> = { TAB_AS_INDENT: 'Indent with spaces.', DUPLICATE_KEY: 'Keep one of the two.' };
+  throw new Error(`${error.message.split('\n')[0]?.replace(/:$/, '')}. ${hints[error.code] ?? QUOTE_HINT}`);
+}
+
+function fieldsOf(value: unknown): Field[] {
+  if (!(value instanceof Map) || value.size === 0) {
+    throw new Error('It names no fields. Under "fields:", write indented lines such as "title: h1".');
+  }
+  return [...value].map(([name, spec]) => {
+    if (typeof spec !== 'string') throw new Error(`Field "${name}" has no selector. ${QUOTE_HINT}`);
+    return { name: String(name).trim(), spec: spec.trim() };
+  });
+}
+
+function timeOf(values: Map<unknown, unknown>, key: 'from' | 'to'): number | null {
+  const text = String(values.get(key) ?? '');
+  if (text === '') return null;
+  const range = timeRange(text);
+  if (!range) throw new Error(`"${key}: ${text}" is not a time. ${TIME_HINT}`);
+  return key === 'from' ? range.firstMs : range.lastMs;
+}
+
+function recipeOf(values: unknown): Recipe {
+  if (!(values instanceof Map)) throw new Error('It is not a recipe. Write "fields:", then lines such as "title: h1".');
+  const version = values.get('version') ?? FORMAT_VERSION;
+  if (Number(version) !== FORMAT_VERSION) {
+    const fix = Number(version) > FORMAT_VERSION ? 'Upgrade Andante.' : `Write "version: ${FORMAT_VERSION}".`;
+    throw new Error(`It is recipe format ${version}, and this Andante reads format ${FORMAT_VERSION}. ${fix}`);
+  }
+  const unknown = [...values.keys()].find((key) => !KEYS.includes(key));
+  if (unknown !== undefined) throw new Error(`"${unknown}" is not part of a recipe. Use ${KEYS.join(', ')}.`);
+  const all = String(values.get('all') ?? false);
+  if (!/^(true|false|yes|no)$/i.test(all)) throw new Error(`"all: ${all}" is unclear. Write true or false.`);
+  const match = values.get('match') ?? null;
+  if (match !== null && typeof match === 'object') throw new Error(`"match" is not one pattern. ${QUOTE_HINT}`);
+  const parsed = recipeSchema.safeParse({
+    fields: fieldsOf(values.get('fields')),
+    match: match === null ? null : String(match),
+    fromMs: timeOf(values, 'from'),
+    toMs: timeOf(values, 'to'),
+    allCaptures: /true|yes/i.test(all),
+  });
+  if (!parsed.success) {
+    throw new Error(parsed.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}.`).join(' '));
+  }
+  checkFields(parsed.data.fields);
+  if (parsed.data.match) compilePattern(parsed.data.match);
+  return parsed.data;
+}
+
+export async function readRecipeFile(path: string): Promise<Recipe> {
+  const text = await readUserFile(path);
+  try {
+    return recipeOf(parseText(text));
+  } catch (error) {
+    throw new UsageError(`${path}: ${messageOf(error)}`);
+  }
+}
+
+function toJsonText(values: object, fields: Field[]): string {
+  const lines = fields.map(({ name, spec }) => `    ${JSON.stringify(name)}: ${JSON.stringify(spec)}`);
+  const text = JSON.stringify({ ...values, fields: {} }, null, 2);
+  return `${text.replace('"fields": {}', () => `"fields": {\n${lines.join(',\n')}\n  }`)}\n`;
+}
+
+/** JSON for a name that ends in .json, otherwise YAML. */
+export async function writeRecipeFile(path: string, recipe: Recipe): Promise<void> {
+  const { fields, match, fromMs, toMs, allCaptures } = recipe;
+  checkFields(fields);
+  const values = {
+    version: FORMAT_VERSION,
+    fields: new Map(fields.map(({ name, spec }) => [name, spec])),
+    match: match ?? undefined,
+    from: fromMs === null ? undefined : new Date(fromMs).toISOString(),
+    to: toMs === null ? undefined : new Date(toMs).toISOString(),
+    all: allCaptures,
+  };
+  const partPath = `${path}.part`;
+  try {
+    await writeFile(partPath, /\.json$/i.test(path) ? toJsonText(values, fields) : stringify(values, { lineWidth: 0 }));
+    await renameFile(partPath, path);
+  } catch (error) {
+    await rm(partPath, { force: true }).catch(() => {});
+    throw new UsageError(`Cannot write ${path} (${messageOf(error)}). Choose a folder that you can write to.`);
+  }
+}

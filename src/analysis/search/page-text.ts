@@ -1,0 +1,14 @@
+import { decodeText } from '../../inspect/charset.ts';
+import { visibleText } from '../../inspect/text.ts';
+import type { CaptureRow } from '../../protocol/views.ts';
+import { headerValue } from '../../protocol/words.ts';
+import { readDecoded } from '../read-body.ts';
+
+const MAX_PAGE_BYTES = 16_000_000;
+
+/** What a reader sees of a capture: a line for each block of HTML, and other text as it is. */
+export async function pageText(dir: string, capture: CaptureRow): Promise<string> {
+  const { bytes, headers } = await readDecoded(dir, capture, MAX_PAGE_BYTES);
+  const text = decodeText(bytes, headerValue(headers, 'content-type'));
+  return capture.mime.includes('html') ? visibleText(text) : text;
+}
