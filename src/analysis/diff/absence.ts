@@ -31,7 +31,7 @@ function referrerOf(db: Database, run: number, url: string): string | undefined 
  * the page that used to lead there: the pages behind a challenge, or behind a seed that was left out, are not gone.
  */
 export function isUnlinked(db: Database, url: string, knownInRun: number, run: number): boolean {
-  if (!db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason = 'finished'`, run)) return false;
+  if (!db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason IN ('done', 'parked')`, run)) return false;
   let step: string | undefined = url;
   for (let hop = 0; step !== undefined && hop < MAX_REFERRERS; hop++) {
     if (db.get('SELECT 1 FROM urls WHERE run_id = ? AND url = ?', run, step)) {

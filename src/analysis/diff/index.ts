@@ -1,3 +1,3 @@
-export { checkRun, diffRuns, pageChanges } from './page-changes.ts';
+export { diffRuns, pageChanges } from './page-changes.ts';
 export { diffCaptures } from './text-changes.ts';
 export { unifiedLines } from './unified.ts';

@@ -26,7 +26,7 @@ const PAIRS = `
   FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe'
   GROUP BY url ORDER BY url LIMIT ${WINDOW_URLS}`;
 
-export function checkRun(db: Database, run: number): void {
+function checkRun(db: Database, run: number): void {
   if (db.get('SELECT 1 FROM runs WHERE id = ?', run)) return;
   if (db.get('SELECT 1 FROM captures WHERE run_id = ? LIMIT 1', run)) return;
   const last = db.get<{ id: number | null }>('SELECT max(id) AS id FROM runs')?.id;

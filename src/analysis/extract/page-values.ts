@@ -3,7 +3,7 @@ import { BLOCK_ELEMENTS, collapseSpace } from '../../inspect/text.ts';
 import type { Spec } from './field.ts';
 import { JsonLd } from './json-ld.ts';
 
-type DomNode = ReturnType<CheerioAPI['parseHTML']>[number];
+type DomNode = ReturnType<CheerioAPI['root']>[number]['children'][number];
 
 const CODE_ELEMENTS = new Set(['script', 'style', 'template', 'noscript']);
 

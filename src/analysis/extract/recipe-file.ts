@@ -1,5 +1,5 @@
 import { rm, writeFile } from 'node:fs/promises';
-import { parseDocument, stringify } from 'yaml';
+import { parseDocument, stringify, visit } from 'yaml';
 import { renameFile } from '../../archive/warc-files.ts';
 import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
@@ -16,6 +16,13 @@ const QUOTE_HINT = 'Put a selector or pattern in single quotes if it starts with
 function parseText(text: string): unknown {
   const isJson = /^\s*(\/\/.*\n\s*)*\{/.test(text);
   const document = parseDocument(isJson ? text.replace(/^[ \t]*\/\/.*$/gm, '').replace(/^[ \t]+/gm, ' ') : text);
+  visit(document, {
+    Scalar(_key, { type, value, comment }) {
+      // YAML would silently read `div #price` as `div`.
+      if (type !== 'PLAIN' || value === null || !/^[\w-]/.test(comment ?? '')) return;
+      throw new Error(`"#${comment}" after "${value}" would be taken for a comment. ${QUOTE_HINT}`);
+    },
+  });
   const [error] = document.errors;
   if (!error) return document.toJS({ mapAsMap: true });
   const hints: Record<string, string> = { TAB_AS_INDENT: 'Indent with spaces.', DUPLICATE_KEY: 'Keep one of the two.' };

@@ -43,7 +43,8 @@ function prepare(db: Database): void {
   });
 }
 
-function createPrivately(dir: string): boolean {
+/** Whether the index can be kept in the collection's folder. */
+function createPrivately(dir: string, isRetry = false): boolean {
   const path = join(dir, SEARCH_INDEX_NAME);
   try {
     accessSync(dir, constants.W_OK);
@@ -56,8 +57,9 @@ function createPrivately(dir: string): boolean {
   try {
     accessSync(path, constants.R_OK | constants.W_OK);
     return true;
-  } catch (error) {
-    return codeOf(error) === 'ENOENT' && createPrivately(dir);
+  } catch {
+    // Another process may have removed it just now.
+    return !isRetry && createPrivately(dir, true);
   }
 }
 
@@ -66,7 +68,7 @@ function dropTemporary(): void {
   temporary = null;
 }
 
-function useOnce<Result>(dir: string, use: (index: Database) => Result): Result {
+function openFor<Result>(dir: string, use: (index: Database) => Result): Result {
   if (temporary?.dir !== dir && !createPrivately(dir)) {
     dropTemporary();
     temporary = { dir, db: new Database('') };
@@ -87,7 +89,7 @@ function useOnce<Result>(dir: string, use: (index: Database) => Result): Result 
 export function withIndex<Result>(dir: string, use: (index: Database) => Result): Result {
   for (let attempt = 1; ; attempt++) {
     try {
-      return useOnce(dir, use);
+      return openFor(dir, use);
     } catch (error) {
       const cause = messageOf(error);
       if (attempt === 3 || !(UNUSABLE.test(cause) || REMOVED.test(cause))) {

@@ -1,0 +1,83 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Extraction, RowFormat } from '../analysis/extract/index.ts';
+import { TIME_HINT, timeRange } from '../analysis/extract/time-range.ts';
+import type { Recipe } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { formatCount, formatShare, plural } from '../protocol/format.ts';
+import { EXIT, printable, warn, writeOut } from './output.ts';
+import { withCollection } from './reading.ts';
+
+interface ExtractFlags {
+  field?: string[];
+  recipe?: string;
+  format: RowFormat;
+  match?: string;
+  from?: number;
+  to?: number;
+  all?: boolean;
+}
+
+function parseBound(text: string, end: 'firstMs' | 'lastMs'): number {
+  const range = timeRange(text);
+  if (!range) throw new InvalidArgumentError(TIME_HINT);
+  return range[end];
+}
+
+/** Flags override a recipe file, and a field replaces the file's field of the same name. */
+async function recipeOf(flags: ExtractFlags): Promise<Recipe> {
+  const { parseField, readRecipeFile } = await import('../analysis/extract/index.ts');
+  const saved = flags.recipe === undefined ? undefined : await readRecipeFile(flags.recipe);
+  const typed = (flags.field ?? []).map(parseField);
+  const fields = [...(saved?.fields ?? []).filter(({ name }) => typed.every((field) => field.name !== name)), ...typed];
+  if (fields.length === 0) throw new UsageError('Nothing to extract. Add --field title=h1, or --recipe FILE.');
+  return {
+    fields,
+    match: flags.match ?? saved?.match ?? null,
+    fromMs: flags.from ?? saved?.fromMs ?? null,
+    toMs: flags.to ?? saved?.toMs ?? null,
+    allCaptures: flags.all ?? saved?.allCaptures ?? false,
+  };
+}
+
+/** A pipe or file gets the exact text. A terminal would obey what a page put in it. */
+function writeRows(text: string): Promise<void> {
+  return writeOut(process.stdout.isTTY ? printable(text.replace(/^\ufeff|\r/g, '')) : text);
+}
+
+function report({ fields }: Recipe, { rows, failed, errors, fill }: Extraction): void {
+  for (const { run, pages, filled } of fill) {
+    const shares = fields.map(({ name }, index) => `${name} ${formatShare((filled[index] ?? 0) / pages)}`);
+    warn(`${run === null ? 'Imported' : `Run ${run}`}, ${plural(pages, 'page')}: ${shares.join(', ')}`);
+  }
+  if (rows + failed === 0) warn('No saved HTML page fits. "andante ls" lists the pages; check --match and the dates.');
+  for (const { url, error } of errors) warn(`error: ${url}: ${error}`);
+  if (failed === 0) return;
+  const listed = failed > errors.length ? ` The first ${formatCount(errors.length)} are named above.` : '';
+  warn(`${plural(failed, 'page')} could not be read and got no row.${listed}`);
+  process.exitCode = EXIT.failed;
+}
+
+export function addExtract(program: Command): void {
+  program
+    .command('extract')
+    .description('write a row for each saved page, with fields picked by CSS selector')
+    .argument('<dir>', 'the collection')
+    .option(
+      '--field <name=selector>',
+      'NAME=SELECTOR, NAME=SELECTOR@ATTRIBUTE or NAME=jsonld:PATH; repeatable',
+      (field: string, earlier: string[] = []) => [...earlier, field],
+    )
+    .option('--recipe <file>', 'a saved recipe, in YAML or JSON')
+    .addOption(new Option('--format <format>').choices(['csv', 'jsonl']).default('csv'))
+    .option('--match <regex>', 'only URLs that match')
+    .option('--from <time>', 'only captures from this time on (UTC)', (text) => parseBound(text, 'firstMs'))
+    .option('--to <time>', 'only captures up to this time; a date includes its day', (text) =>
+      parseBound(text, 'lastMs'),
+    )
+    .option('--all', "every good capture, not only each URL's newest")
+    .action(async (dir: string, flags: ExtractFlags) => {
+      const recipe = await recipeOf(flags);
+      const { runRecipe } = await import('../analysis/extract/index.ts');
+      report(recipe, await withCollection(dir, (collection) => runRecipe(collection, recipe, flags.format, writeRows)));
+    });
+}
