@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { createGzip, gzip, gzipSync } from 'node:zlib';
@@ -9,6 +10,7 @@ import { Spool } from './spool.ts';
 const RECORD_END = Buffer.from('\r\n\r\n');
 /** Up to this size, handing the work to another thread costs more than doing it. */
 const SYNC_GZIP_BYTES = 8192;
+const SAMPLE_BYTES = 131_072;
 const COMPRESSED_TYPE =
   /^(image\/(?!svg|bmp|tiff)|video\/|audio\/|font\/woff|application\/(zip|gzip|x-gzip|zstd|x-xz))/i;
 
@@ -35,6 +37,12 @@ export function smallRecord(fields: Fields, block: Buffer): Buffer {
   const head = recordHead(fields, finishDigest(newDigest().update(block)), block.length);
   // A small window and hash table, because setting up the default ones takes longer than the deflating.
   return gzipSync(Buffer.concat([head, block, RECORD_END]), { windowBits: 11, memLevel: 4, chunkSize: 1024 });
+}
+
+/** Downloads are often compressed whatever their type says, and deflating them again takes minutes for nothing. */
+async function shrinks(body: Spool): Promise<boolean> {
+  const sample = await buffer(body.read(SAMPLE_BYTES));
+  return (await promisify(gzip)(sample, { level: 1 })).length < sample.length * 0.9;
 }
 
 /** A response's head and body as they arrive, with their digests kept up as they do. */
@@ -79,6 +87,7 @@ export class ResponseBlock {
     }
     // Compressed beside the WARC file, so that other captures do not wait for a long deflate.
     const member = new Spool(this.spoolDir);
+    const level = isCompressed || !(await shrinks(body)) ? 0 : 1;
     try {
       await pipeline(
         async function* () {
@@ -86,7 +95,7 @@ export class ResponseBlock {
           yield* body.read();
           yield RECORD_END;
         },
-        createGzip({ level: isCompressed ? 0 : 1, chunkSize: 262_144 }),
+        createGzip({ level, chunkSize: 262_144 }),
         async (compressed: AsyncIterable<Buffer>) => {
           for await (const bytes of compressed) await member.write(bytes);
         },
