@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
-import { CookieJar } from 'tough-cookie';
 import type { Permit } from '../pacing/limiter.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
@@ -9,6 +8,7 @@ import { overrideOf } from '../settings/resolve.ts';
 import { PRODUCT_TOKEN, VERSION } from '../version.ts';
 import { permittedAddresses, type SeedHosts } from './address-guard.ts';
 import { Connection, IdleConnections } from './connections.ts';
+import { Cookies } from './cookies.ts';
 import { dial } from './dial.ts';
 import { type Exchange, type ExchangeRequest, exchange } from './exchange.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
@@ -16,8 +16,6 @@ import { type Lag, LagMeter } from './lag-meter.ts';
 import type { Resolver } from './resolver.ts';
 
 const PAGE_ACCEPT = 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8';
-/** Servers refuse longer Cookie headers, and a site that sets cookies without end would lock us out. */
-const MAX_COOKIE_HEADER_BYTES = 7000;
 
 export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'> {
   url: string;
@@ -62,9 +60,8 @@ export function trustContext(caFile: string | null): SecureContext | undefined {
 export class Fetcher {
   private readonly idle = new IdleConnections();
   private readonly lag = new LagMeter();
-  private readonly jar = new CookieJar(undefined, { looseMode: true });
+  private readonly cookies = new Cookies();
   private readonly secureContext: SecureContext | undefined;
-  private hasCookies = false;
 
   constructor(
     private readonly settings: () => Settings,
@@ -90,12 +87,7 @@ export class Fetcher {
   }
 
   cookiesFor(url: string): string {
-    if (!this.hasCookies || !this.settings().cookies) return '';
-    const header = this.jar.getCookieStringSync(url);
-    if (header.length <= MAX_COOKIE_HEADER_BYTES) return header;
-    return header
-      .slice(header.indexOf('; ', header.length - MAX_COOKIE_HEADER_BYTES) + 2)
-      .slice(-MAX_COOKIE_HEADER_BYTES);
+    return this.settings().cookies ? this.cookies.headerFor(url) : '';
   }
 
   close(): void {
@@ -128,20 +120,13 @@ export class Fetcher {
       onHead: (head, storedHead) => {
         timing.latencyMs = performance.now() - sentAtMs;
         timing.latencySpoiled = lag.totalMs() - lagBeforeMs > timing.latencyMs / 10;
-        for (const cookie of headerValues(head.headers, 'set-cookie')) this.keepCookie(cookie, request.url);
+        for (const cookie of headerValues(head.headers, 'set-cookie')) this.cookies.keep(cookie, request.url);
         return request.onHead(head, storedHead);
       },
     });
     if (!result.failure) this.idle.put(connection);
     const { address, roundTripMs } = connection;
     return { ...result, ...timing, address, roundTripMs, wasReached: isNew || result.head !== null };
-  }
-
-  private keepCookie(cookie: string, url: string): void {
-    // biome-ignore lint/suspicious/noControlCharactersInRegex: such a cookie could not be sent back
-    if (!this.settings().cookies || cookie.length > 4096 || /[\x00-\x08\x0a-\x1f\x7f]/.test(cookie)) return;
-    this.hasCookies = true;
-    this.jar.setCookieSync(cookie, url, { ignoreError: true });
   }
 
   private headersFor({ url, kind }: FetchRequest): string[] {
