@@ -82,7 +82,7 @@ export class Board {
     // A seed that only redirects has not been fetched until its destination has.
     const fetchedSeed = `SELECT 1 FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
       AND (reread = 1 OR state = 'done' AND coalesce(reason, '') NOT LIKE 'Redirects to %') LIMIT 1`;
-    const stuckSeeds = `SELECT url, reason FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
+    const stuckSeeds = `SELECT url, target, state, reason FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
       AND state IN ('skipped', 'waiting') LIMIT 100`;
     const parked = this.allTargets().filter(
       ({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'),
@@ -104,7 +104,10 @@ export class Board {
         verdicts,
       },
       failedUrls: listed('failed').map(({ url, reason }) => ({ url, reason: reason ?? '' })),
-      unfetchedSeeds: db.all<{ url: string; reason: string }>(stuckSeeds, record.id).map((row) => ({ ...row })),
+      unfetchedSeeds: db.all<UrlRow>(stuckSeeds, record.id).map(({ url, target, state, reason }) => {
+        const trouble = state === 'waiting' ? robotsTrouble(db, record.id, target) : undefined;
+        return { url, reason: trouble?.reason ?? reason ?? '' };
+      }),
       parked: parked.map(({ name, stateText, queued }) => ({
         target: name,
         reason: stateText.replace(/^Parked: /, ''),

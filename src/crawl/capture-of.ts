@@ -3,7 +3,6 @@ import { type CaptureIdentity, metadataRecord } from '../archive/records.ts';
 import type { FetchError } from '../fetch/fetch-error.ts';
 import type { Lease } from '../frontier/frontier.ts';
 import type { Inspection } from '../inspect/types.ts';
-import { isRefusal } from '../protocol/words.ts';
 import type { RunState } from './run-state.ts';
 
 type ResponseFacts = Pick<
@@ -18,7 +17,8 @@ export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, i
   const { timeMs, status, bytes, digest, truncated, latencyMs, location, failure } = facts;
   const { mime, title } = inspection;
   // A body that we cut at a limit is as good as it will get; one that broke off is worth another try.
-  const brokeOff = failure !== null && failure.kind !== 'permanent' && !isRefusal(inspection.verdict);
+  // A redirect or an error has said all that matters in its head.
+  const brokeOff = failure !== null && failure.kind !== 'permanent' && inspection.verdict === 'ok';
   const verdict = brokeOff ? 'network-error' : inspection.verdict;
   const reason = brokeOff ? failure.message : (inspection.reason ?? failure?.message ?? inspection.problem);
   // A frame is fetched as a requisite, but one that is in scope is a page like any other.

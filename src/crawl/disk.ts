@@ -16,3 +16,7 @@ export function isDiskFull(error: unknown): boolean {
     ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(error) ?? '') || /disk is full|disk I\/O error/.test(messageOf(error))
   );
 }
+
+export function isReadOnly(error: unknown): boolean {
+  return ['EROFS', 'EACCES'].includes(codeOf(error) ?? '') || /readonly database|unable to open/.test(messageOf(error));
+}

@@ -33,7 +33,12 @@ export function fateAfterFailure(attempt: Attempt, maxAttempts: number, nowMs: n
   const refusals = lease.refusals + Number(isFree);
   if (!mayPass(attempt)) return { state: 'failed', reason, attempts: lease.attempts + 1, refusals };
   if (attempts >= maxAttempts || refusals >= MAX_FREE_FAILURES) {
-    return { state: 'failed', reason: `${reason} (tried ${attempts + refusals} times)`, attempts, refusals };
+    return {
+      state: 'failed',
+      reason: `${reason?.replace(/\.$/, '')} (tried ${attempts + refusals} times)`,
+      attempts,
+      refusals,
+    };
   }
   return { state: 'retrying', reason, attempts, refusals, dueAtMs: nowMs + (isFree ? 0 : backoffMs(attempts)) };
 }

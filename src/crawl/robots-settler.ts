@@ -67,7 +67,7 @@ export class RobotsSettler {
     const { robots, frontier } = this.state;
     if (robots.keepOldCopy(lease.errand, nowMs)) return this.release(lease);
     const target = this.targetOf(lease);
-    const text = `robots.txt could not be read: ${reason ?? 'its body cannot be decoded'}`;
+    const text = `robots.txt could not be read: ${reason?.replace(/\.$/, '') ?? 'its body cannot be decoded'}`;
     const attempts = lease.attempts + 1;
     const hasPages = frontier.hasWaitingPages(lease.errand, target);
     const allowedAttempts = response && hasPages ? ROBOTS_DORMANT_ATTEMPTS : UNANSWERED_ATTEMPTS;

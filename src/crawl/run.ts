@@ -63,7 +63,8 @@ export class Run {
     environment: Environment,
   ) {
     setMaxListeners(0, this.aborter.signal);
-    const report = (report: Report): Promise<void> => this.scheduler.report(report);
+    // Some reports are not waited for, and a fault in one must end the run, not the process.
+    const report = (report: Report): Promise<void> => this.scheduler.report(report).catch((error) => this.fail(error));
     this.writer = writerFor(state);
     this.history = new HistoryRecorder(state);
     this.allowances = new Allowances(state);

@@ -1,6 +1,6 @@
 import { filesToRepair } from '../archive/repair.ts';
 import { startPracticeWeb } from '../demo/server.ts';
-import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { Decision, EngineEvent, Snapshot } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
@@ -8,6 +8,7 @@ import { Collection } from '../store/collection.ts';
 import { createRun, lastRun } from '../store/runs.ts';
 import { CollectionBusyError } from '../store/writer-lock.ts';
 import { Board } from './board.ts';
+import { isReadOnly } from './disk.ts';
 import { Publisher } from './publisher.ts';
 import { recover } from './recovery.ts';
 import { type Environment, Run } from './run.ts';
@@ -56,7 +57,7 @@ export class Session {
     this.read();
     if (!this.board || filesToRepair(this.board.state.collection).length === 0) return;
     await this.change(async () => {}).catch((error: unknown) => {
-      if (!(error instanceof CollectionBusyError) && codeOf(error) !== 'EROFS') throw error;
+      if (!(error instanceof CollectionBusyError) && !isReadOnly(error)) throw error;
     });
   }
 

@@ -52,7 +52,7 @@ export class Settler {
 
   private outcomeOf(visit: Visit, settlement: Settlement, nowMs: number): Outcome {
     const { lease } = visit;
-    const { admission, settings, statistics, db } = this.state;
+    const { admission, statistics, db } = this.state;
     const isRobots = lease.kind === 'robots';
     switch (visit.type) {
       case 'returned': {
@@ -75,12 +75,18 @@ export class Settler {
         return { ...done(lease), state: 'retrying', reason: visit.reason, dueAtMs: nowMs + backoffMs(1), disown: true };
       case 'attempt':
         if (isRobots) return this.robots.settle(visit, settlement, nowMs);
-        if (!visit.response || !isValid(visit.verdict)) {
-          return { ...done(lease), ...fateAfterFailure(visit, settings.maxAttempts, nowMs) };
-        }
+        if (!visit.response || !isValid(visit.verdict)) return this.afterFailure(visit, nowMs);
         if (visit.reason) this.state.note('warning', `${lease.url}: ${visit.reason}`, lease.target);
         return this.follow(lease, visit.response.inspection, visit.redirectHasCookies, nowMs, visit.reason);
     }
+  }
+
+  private afterFailure(attempt: Attempt, nowMs: number): Outcome {
+    const { lease, verdict, response } = attempt;
+    const fate = fateAfterFailure(attempt, this.state.settings.maxAttempts, nowMs);
+    // A browser shows what came of a page that always breaks off, so its links are followed.
+    const isLastFragment = fate.state === 'failed' && verdict === 'network-error' && response;
+    return { ...(isLastFragment ? this.follow(lease, response.inspection, false, nowMs) : done(lease)), ...fate };
   }
 
   private follow(

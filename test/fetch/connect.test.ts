@@ -41,7 +41,7 @@ describe.runIf(has('openssl', !spawnSync('openssl', ['version']).error))('TLS', 
 
   test('a plain port is named as such', async () => {
     const { summary } = await crawl({ seeds: [`https://localhost:${(await startSite({})).port}`] });
-    expect(summary.parked[0]?.reason).toContain('Try http://');
+    expect(summary.unfetchedSeeds[0]?.reason).toContain('Try http://');
   });
 });
 

@@ -129,6 +129,13 @@ describe('failures have a name, and the crawl goes on', () => {
     expect(run.site.paths).toEqual(['/odd', '/next']);
   });
 
+  test.each([
+    ['a redirect', 'HTTP/1.1 302 Found\r\nLocation: /found\r\nContent-Length: 9\r\n\r\n'],
+    ['a page', `${OK}Content-Type: text/html\r\nContent-Length: 99\r\n\r\n<a href="/found">x</a>`],
+  ])('%s whose body always breaks off is still followed', async (_name, response) => {
+    expect((await crawlOdd((socket) => socket.end(response))).site.paths).toContain('/found');
+  });
+
   test('a slow file of stated length is left to finish', async () => {
     const answer = (socket: Socket) => {
       socket.write(`${OK}Content-Type: audio/mpeg\r\nContent-Length: 12\r\n\r\n`);
