@@ -54,6 +54,8 @@ const EXPECTED: Record<string, string> = {
   record: 'a set of "host: settings" entries',
 };
 
+const QUOTED: Record<string, RegExp> = { number: /^"\d+(\.\d+)?"$/, boolean: /^"(true|false)"$/ };
+
 function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
   const name = nameOf(issue.path.join('.')) || 'The settings';
   const given = issue.input === undefined ? 'missing' : JSON.stringify(issue.input).slice(0, 80);
@@ -61,6 +63,9 @@ function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
     case 'unrecognized_keys':
       return issue.keys.map((key) => unknownKey(key, issue.path));
     case 'invalid_type':
+      if (QUOTED[issue.expected]?.test(given)) {
+        return [`${name} is the text ${given}. Remove the quotes.`];
+      }
       return [`${name} must be ${EXPECTED[issue.expected] ?? issue.expected}, but is ${given}.`];
     case 'invalid_value': {
       const suggestion = nearest(String(issue.input), issue.values.map(String));

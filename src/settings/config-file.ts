@@ -24,6 +24,11 @@ export async function readUserFile(path: string): Promise<string> {
   }
 }
 
+/** Text that is copied from a web page brings its code fence along, and no-break spaces in its layout. */
+function withoutPasteMarks(text: string): string {
+  return text.replace(/^```\w*$/gm, '').replace(/^[ \u00a0-]+|:\u00a0+/gm, (gap) => gap.replaceAll('\u00a0', ' '));
+}
+
 /** JSON is read as YAML too, which also forgives its comments and trailing commas. */
 function parseText(text: string): unknown {
   // Strings are matched only so that they are kept. Line breaks stay, for the line numbers in errors.
@@ -45,7 +50,7 @@ function parseText(text: string): unknown {
 export function parseConfig(text: string): Config {
   let parsed: unknown;
   try {
-    parsed = parseText(text);
+    parsed = parseText(withoutPasteMarks(text));
   } catch (error) {
     const hint =
       /^\s*\*\.\S+:/m.test(text) || /alias/i.test(messageOf(error)) ? '. Put a name that starts with * in quotes.' : '';

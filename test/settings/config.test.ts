@@ -21,6 +21,7 @@ test.each([
   ['CRLF and a byte-order mark', `\uFEFF${YAML.replaceAll('\n', '\r\n')}`],
   ['UTF-16', iconv.encode(YAML, 'utf-16')],
   ['Windows-1252', iconv.encode(YAML, 'windows-1252')],
+  ['pasted from a web page', `\`\`\`yaml\n${YAML.replace(/(?<=[:\n ]) /g, '\u00a0')}\`\`\`\n`],
   ['document markers', `---\n${YAML}...\n`],
   ['JSON on one line', JSON.stringify({ $schema: 'schema.json', ...CONFIG })],
   ['JSON with tabs', JSON.stringify(CONFIG, null, '\t')],
@@ -47,6 +48,7 @@ test.each(['a.yaml', 'a.json'])('%s is read back as it was written', async (name
 test.each([
   ['max_pages: 5', /"max_pages".*Did you mean "maxPages"/],
   ['rate: 0,5', /rate must be a number, with a point/],
+  ['maxPages: "5"', /maxPages.*Remove the quotes/],
   ['scope: domian', /scope.*Did you mean "domain"/],
   ['ignoreRobots: true', /put it under targets/],
   ['targets:\n  a.test:\n    maxrate: 1', /"maxrate" in targets\.a\.test.*"maxRate"/],
