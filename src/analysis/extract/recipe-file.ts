@@ -13,7 +13,11 @@ const KEYS = ['version', 'fields', 'match', 'from', 'to', 'all'];
 const QUOTE_HINT = 'Put a selector or pattern in single quotes if it starts with # [ * or @, or holds " #" or ": ".';
 
 /** Maps keep the fields in their order, which objects do not for names such as "2". */
-function parseText(text: string): unknown {
+function parseText(pasted: string): unknown {
+  // Copying from a web page or a chat brings code fences, and no-break spaces where YAML needs plain ones.
+  const text = pasted
+    .replace(/^```\w*[ \t]*$/gm, '')
+    .replace(/^[ \u00a0]*(?:[^\n:]*:\u00a0+)?/gm, (start) => start.replaceAll('\u00a0', ' '));
   const isJson = /^\s*(\/\/.*\n\s*)*\{/.test(text);
   const document = parseDocument(isJson ? text.replace(/^[ \t]*\/\/.*$/gm, '').replace(/^[ \t]+/gm, ' ') : text);
   visit(document, {
