@@ -23,10 +23,13 @@ export function suggestFolder(name: string): string {
 
 /** Leaves out those that are gone, such as on a drive that is not plugged in. */
 export function recentCollections(): DesktopOutput<'home'>['recent'] {
-  return readPreferences().recent.flatMap(({ dir, openedAtMs }) => {
+  return readPreferences().recent.flatMap(({ dir, openedAtMs, state }) => {
     try {
-      const bytes = readdirSync(dir).reduce((sum, name) => sum + statSync(join(dir, name)).size, 0);
-      return [{ dir, name: basename(dir), bytes, openedAtMs }];
+      const bytes = readdirSync(dir).reduce(
+        (sum, name) => sum + (statSync(join(dir, name), { throwIfNoEntry: false })?.size ?? 0),
+        0,
+      );
+      return [{ dir, name: basename(dir), bytes, openedAtMs, state }];
     } catch {
       return [];
     }

@@ -1,17 +1,19 @@
 import { watch } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { app } from 'electron';
+import { jobSchema } from '../src/protocol/analysis.ts';
 import { CHANNELS } from '../src/protocol/channels.ts';
-import { desktopSchemas, type WindowEvent } from '../src/protocol/desktop.ts';
+import { desktopSchemas, type ReplaySlot, type WindowEvent } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import { dispatch } from '../src/protocol/requests.ts';
 import { keepAwakeWhileCrawling, notifyWhenAway, quitCleanly } from './citizen.ts';
-import { desktopHandlers } from './desktop-handlers.ts';
 import { EngineHost } from './engine-host.ts';
+import { fileHandlers } from './file-handlers.ts';
 import { suggestFolder } from './folders.ts';
 import { answerWindow } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { rememberCollection } from './preferences.ts';
+import { replayHandlers } from './replay/replay-handlers.ts';
 import { ReplayView } from './replay/replay-view.ts';
 import { createWindow, registerScheme, serveMonitor } from './window.ts';
 
@@ -31,19 +33,28 @@ function run(): void {
   const send = (event: WindowEvent): void => {
     if (!window.isDestroyed() && !window.webContents.isCrashed()) window.webContents.send(CHANNELS.event, event);
   };
-  const replay = new ReplayView(window, engine, (state) => send({ type: 'replay', state }));
-  const handlers = desktopHandlers(window, engine, replay);
-  answerWindow(window, CHANNELS.engine, (request) => engine.handle(request));
+  const viewFor = (slot: ReplaySlot): ReplayView =>
+    new ReplayView(window, engine, `replay-${slot}`, (state) => send({ type: 'replay', slot, state }));
+  const replays = { main: viewFor('main'), second: viewFor('second') };
+  const handlers = { ...fileHandlers(window, engine), ...replayHandlers(window, replays) };
+  answerWindow(window, CHANNELS.engine, async (request) => {
+    // Only a dialog may name a file to write.
+    const job = request.name === 'runJob' ? jobSchema.parse((request.input as { job?: unknown })?.job) : null;
+    if (job && ('path' in job || 'paths' in job)) throw new Error('The window cannot name files.');
+    return engine.handle(request);
+  });
   answerWindow(window, CHANNELS.desktop, (request) => dispatch(desktopSchemas, handlers, request));
   engine.subscribe((event) => {
     send(event);
-    if (event.type === 'snapshot' && engine.dir !== null) rememberCollection(engine.dir);
+    if (event.type === 'snapshot') rememberCollection(event.snapshot);
   });
   installMenu((name) => send({ type: 'action', name }));
   keepAwakeWhileCrawling(engine);
   notifyWhenAway(window, engine);
   quitCleanly(window, engine);
-  window.webContents.on('did-start-navigation', () => replay.close());
+  window.webContents.on('did-start-navigation', () => {
+    for (const replay of Object.values(replays)) replay.close();
+  });
 
   const hasLoaded = new Promise<void>((loaded) => window.webContents.once('did-finish-load', () => loaded()));
   const obey = (argv: string[], workingDir: string): void => {

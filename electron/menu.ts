@@ -29,14 +29,27 @@ export function installMenu(perform: (name: ActionName) => void): void {
       ...(isMac ? [{ role: 'appMenu' } as const] : []),
       {
         label: '&File',
-        submenu: [item('newCrawl'), item('open'), item('demo'), separator, { role: isMac ? 'close' : 'quit' }],
+        submenu: [
+          item('newCrawl'),
+          item('open'),
+          item('demo'),
+          separator,
+          item('import'),
+          item('export'),
+          item('report'),
+          separator,
+          { role: isMac ? 'close' : 'quit' },
+        ],
       },
       { role: 'editMenu' },
-      { label: '&Crawl', submenu: [item('togglePause'), item('stop')] },
+      {
+        label: '&Crawl',
+        submenu: [item('togglePause'), item('stop'), item('crawlAgain'), separator, item('verify'), item('reindex')],
+      },
       {
         label: '&View',
         submenu: [
-          ...(['showMonitor', 'showFrontier', 'showArchive', 'showSettings'] as const).map(item),
+          ...(['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showSettings'] as const).map(item),
           separator,
           { label: 'Appearance', submenu: themes },
           { role: 'resetZoom' },

@@ -2,12 +2,13 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { app } from 'electron';
 import { z } from 'zod';
+import type { Snapshot } from '../src/protocol/views.ts';
 
 const MAX_RECENT = 12;
 
 /** Loose, so that keys written by a newer Andante survive. */
 const preferencesSchema = z.looseObject({
-  recent: z.array(z.looseObject({ dir: z.string(), openedAtMs: z.number() })).catch([]),
+  recent: z.array(z.looseObject({ dir: z.string(), openedAtMs: z.number(), state: z.string().catch('') })).catch([]),
   bounds: z.object({ x: z.number(), y: z.number(), width: z.number(), height: z.number() }).optional().catch(undefined),
   isMaximized: z.boolean().catch(false),
   theme: z.enum(['system', 'light', 'dark']).catch('system'),
@@ -36,7 +37,16 @@ export function updatePreferences(change: Partial<Preferences>): void {
   }
 }
 
-export function rememberCollection(dir: string): void {
-  const others = readPreferences().recent.filter((entry) => entry.dir !== dir);
-  updatePreferences({ recent: [{ dir, openedAtMs: Date.now() }, ...others].slice(0, MAX_RECENT) });
+function stateOf(run: Snapshot['run']): string {
+  if (!run) return 'Imported';
+  // A crawl that is last remembered as running never got to end.
+  if (run.state !== 'ended' || run.endReason === 'crashed') return 'Interrupted';
+  return run.totals.queued > 0 ? 'Can be resumed' : 'Finished';
+}
+
+export function rememberCollection({ collection, run }: Snapshot): void {
+  if (!collection) return;
+  const others = readPreferences().recent.filter(({ dir }) => dir !== collection.dir);
+  const entry = { dir: collection.dir, openedAtMs: Date.now(), state: stateOf(run) };
+  updatePreferences({ recent: [entry, ...others].slice(0, MAX_RECENT) });
 }

@@ -1,6 +1,6 @@
 // Builds, gets the programs that the tests drive, and runs Vitest. Arguments go to Vitest.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { findElectron } from '../src/cli/desktop/find-electron.ts';
 import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
@@ -23,7 +23,19 @@ if (isLinux) {
   for (const name of Object.keys(present)) if (!present[name]) installPackages([name], 'One test suite');
 }
 
-const env = { ...process.env };
+// axe is under a copyleft licence, so it is fetched as a test program and is no dependency of the project.
+const toolsDir = join(ROOT, 'node_modules', '.cache', 'test-tools');
+const axePath = join(toolsDir, 'node_modules', 'axe-core', 'axe.min.js');
+if (!existsSync(axePath)) {
+  mkdirSync(toolsDir, { recursive: true });
+  spawnSync('npm install --prefix . --no-save --no-audit --no-fund --ignore-scripts axe-core@4', {
+    cwd: toolsDir,
+    shell: true,
+    stdio: 'ignore',
+  });
+}
+
+const env: NodeJS.ProcessEnv = { ...process.env, ANDANTE_TEST_AXE: axePath };
 try {
   env.ANDANTE_TEST_ELECTRON = findElectron().executable;
 } catch (error) {

@@ -1,4 +1,4 @@
-import { type BrowserWindow, type Rectangle, type Session, WebContentsView } from 'electron';
+import { type BrowserWindow, type Rectangle, type Session, type WebContents, WebContentsView } from 'electron';
 import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import type { EngineHost } from '../engine-host.ts';
@@ -16,7 +16,7 @@ export class ReplayView {
   private view: WebContentsView | null = null;
   private bounds: Rectangle | null = null;
   private wanted: DesktopInput<'replayShow'> | null = null;
-  private allowScripts = true;
+  private pageWidth: number | null = null;
   private readonly missing = new Set<string>();
   private readonly captureIds = new Map<string, number>();
   private failure: string | null = null;
@@ -25,6 +25,7 @@ export class ReplayView {
   constructor(
     private readonly window: BrowserWindow,
     private readonly engine: EngineHost,
+    private readonly partition: string,
     private readonly report: (state: ReplayState) => void,
   ) {}
 
@@ -37,11 +38,12 @@ export class ReplayView {
     // A fresh view each time, so that a page that has hung cannot hold up the next.
     this.destroyView();
     this.view = this.createView(session);
-    this.place(this.bounds, 1);
+    this.layOut();
     this.view.webContents.loadURL(wanted.url).catch(() => {});
   }
 
-  place(bounds: Rectangle | null, zoom = this.window.webContents.getZoomFactor()): void {
+  place(bounds: Rectangle | null, pageWidth: number | null): void {
+    const zoom = this.window.webContents.getZoomFactor();
     const scaled = (value: number): number => Math.round(value * zoom);
     this.bounds = bounds && {
       x: scaled(bounds.x),
@@ -49,22 +51,23 @@ export class ReplayView {
       width: scaled(bounds.width),
       height: scaled(bounds.height),
     };
-    this.view?.setVisible(this.bounds !== null && this.failure === null);
-    if (this.bounds) this.view?.setBounds(this.bounds);
+    this.pageWidth = pageWidth;
+    this.layOut();
   }
 
-  async go(to: 'back' | 'forward' | 'reload'): Promise<void> {
-    const contents = this.view?.webContents;
-    if (to === 'back') contents?.navigationHistory.goBack();
-    else if (to === 'forward') contents?.navigationHistory.goForward();
-    else if (this.failure !== null && this.wanted) await this.show(this.wanted);
-    else contents?.reload();
+  /** The page on show. */
+  get contents(): WebContents {
+    if (!this.view) throw new Error('No page is being replayed.');
+    return this.view.webContents;
   }
 
-  async setScripts(enabled: boolean): Promise<void> {
-    if (enabled === this.allowScripts) return;
-    this.allowScripts = enabled;
-    await this.go('reload');
+  private layOut(): void {
+    const { view, bounds, pageWidth } = this;
+    view?.setVisible(bounds !== null && this.failure === null);
+    if (!view || !bounds || this.failure !== null) return;
+    const width = Math.min(bounds.width, pageWidth ?? Infinity);
+    view.setBounds({ ...bounds, x: bounds.x + Math.floor((bounds.width - width) / 2), width });
+    view.webContents.setZoomFactor(Math.max(0.25, width / (pageWidth ?? width)));
   }
 
   close(): void {
@@ -84,7 +87,7 @@ export class ReplayView {
   }
 
   private async createSession(): Promise<Session> {
-    const session = await createSealedSession();
+    const session = await createSealedSession(this.partition);
     for (const scheme of ['http', 'https']) session.protocol.handle(scheme, (request) => this.answer(request));
     return session;
   }
@@ -140,6 +143,8 @@ export class ReplayView {
       .on('did-stop-loading', changed)
       .on('did-navigate', changed)
       .on('did-navigate-in-page', changed);
+    // Chromium keeps a zoom for each host.
+    contents.on('did-navigate', () => this.layOut());
     this.window.contentView.addChildView(view);
     return view;
   }
@@ -156,7 +161,7 @@ export class ReplayView {
       if (archived) {
         if (this.captureIds.size > 10_000) this.captureIds.clear();
         this.captureIds.set(url, archived.capture.id);
-        return archivedResponse(archived, request, this.allowScripts);
+        return archivedResponse(archived, request, wanted.scripts);
       }
       if (this.missing.size < MAX_MISSING) this.missing.add(url);
       this.changed();

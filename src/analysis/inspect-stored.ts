@@ -16,7 +16,7 @@ export function inspectStored(
     const { url } = response.record;
     const { status, headers } = response.head;
     const { bytes, isCut } = await readUpTo(response.body, bytesToInspect(url, kind, headers, settings));
-    const partial = isCut || response.record.field('warc-truncated') !== undefined;
+    const partial = isCut || response.payloadRecord.field('warc-truncated') !== undefined;
     const job = inspectJob({ url, kind, status, headers, body: bytes, partial }, target, settings);
     return { inspection: await inspect(job), response };
   });

@@ -1,67 +1,70 @@
-import { captureById, capturesOf, SELECT_CAPTURES } from '../archive/capture-index.ts';
-import { withResponse } from '../archive/stored-response.ts';
-import { countMatching, listTraps, listUrls } from '../frontier/frontier-queries.ts';
-import { decodeText } from '../inspect/charset.ts';
+import { capturesOf, SELECT_CAPTURES } from '../archive/capture-index.ts';
+import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../frontier/frontier-queries.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
-import { messageOf, UsageError } from '../protocol/errors.ts';
+import type { PageChange } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
 import type { Handlers, Input, Output, querySchemas, RawRequest } from '../protocol/requests.ts';
 import type { CaptureRow, RuleTrial } from '../protocol/views.ts';
-import { headerValue } from '../protocol/words.ts';
+import { compilePattern } from '../settings/pattern.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import type { Collection } from '../store/collection.ts';
-import type { SqlValue } from '../store/database.ts';
+import type { Database } from '../store/database.ts';
 import { readHistory, WHOLE_RUN } from '../store/history.ts';
+import { readMeta } from '../store/meta.ts';
 import { lastRun, listDecisions } from '../store/runs.ts';
+import { filterSql } from './capture-filter.ts';
 import { resolveCaptures, withoutFragment } from './choose-capture.ts';
+import { describeCapture, requireCapture } from './describe-capture.ts';
+import { diffCaptures, diffRuns } from './diff/index.ts';
 import { inspectStored } from './inspect-stored.ts';
 import { readDecoded } from './read-body.ts';
+import { searchCaptures, updateSearchIndex } from './search/index.ts';
+import { previewPruning } from './upkeep/doomed.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
-const MAX_SOURCE_BYTES = 512 * 1024;
 const TRIAL_CAPTURES = 100;
-const TEXT_TYPE = /^text\/|json|xml|javascript/;
+const PREVIEW_ROWS = 50;
+const TIMELINE_CAPTURES = 500;
+const INDEXING_SLICE_MS = 400;
 
 export interface QueryCall {
   dir: string;
   request: RawRequest;
 }
 
-function listCaptures({ db }: Collection, filter: Input<'captures'>): Output<'captures'> {
-  const clauses = ['1'];
-  const values: SqlValue[] = [];
-  const where = (clause: string, ...more: SqlValue[]): void => {
-    clauses.push(clause);
-    values.push(...more);
-  };
-  if (filter.target !== null) where('target = ?', filter.target);
-  if (filter.pagesOnly) where(`kind = 'page'`);
-  if (filter.verdicts.length > 0) where('verdict IN (SELECT value FROM json_each(?))', JSON.stringify(filter.verdicts));
-  if (filter.verdicts.length > 0 && !filter.verdicts.includes('ok')) where(`verdict != 'ok'`);
-  if (filter.search) where(`instr(lower(url || ' ' || coalesce(title, '')), lower(?)) > 0`, filter.search);
-  const sql = clauses.join(' AND ');
+function listCaptures(db: Database, { filter, newestFirst, limit, offset }: Input<'captures'>): Output<'captures'> {
+  const { where, values } = filterSql(filter);
+  const order = `ORDER BY c.id ${newestFirst ? 'DESC' : ''}`;
+  const ids = `SELECT c.id FROM captures c WHERE ${where} ${order} LIMIT ? OFFSET ?`;
   return {
-    total: db.get<{ total: number }>(`SELECT count(*) AS total FROM captures WHERE ${sql}`, ...values)?.total ?? 0,
-    rows: db.all(
-      `${SELECT_CAPTURES} WHERE ${sql} ORDER BY c.id DESC LIMIT ? OFFSET ?`,
-      ...values,
-      filter.limit,
-      filter.offset,
-    ),
+    total: db.get<{ total: number }>(`SELECT count(*) AS total FROM captures c WHERE ${where}`, ...values)?.total ?? 0,
+    rows: db.all(`${SELECT_CAPTURES} WHERE c.id IN (${ids}) ${order}`, ...values, limit, offset),
   };
 }
 
-async function describeCapture(collection: Collection, id: number): Promise<Output<'capture'>> {
-  const capture = captureById(collection.db, id);
-  if (!capture) throw new UsageError('That capture is no longer in the collection.');
-  const head = await withResponse(collection.dir, capture, async ({ headBytes }) => headBytes.toString('latin1'));
-  const source = TEXT_TYPE.test(capture.mime)
-    ? await readDecoded(collection.dir, capture, MAX_SOURCE_BYTES).then(
-        ({ bytes, headers, isCut }) => decodeText(bytes, headerValue(headers, 'content-type')) + (isCut ? '\n…' : ''),
-        (error: unknown) => `This body cannot be read: ${messageOf(error)}`,
-      )
-    : null;
-  return { capture, head, source, timeline: capturesOf(collection.db, capture.url).slice(-200) };
+function facets(db: Database): Output<'facets'> {
+  // Hops from one name to the next in the index, so that the cost is by targets and not by captures.
+  const targets = `WITH RECURSIVE names(name) AS (SELECT min(target) FROM captures UNION ALL
+    SELECT (SELECT min(target) FROM captures WHERE target > name) FROM names WHERE name IS NOT NULL)
+    SELECT name FROM names WHERE name IS NOT NULL`;
+  return {
+    targets: db.all<{ name: string }>(targets).map(({ name }) => name),
+    runs: db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id'),
+    retentionDays: readMeta(db, 'retentionDays'),
+  };
+}
+
+function previewExclusion(db: Database, runId: number, source: string): Output<'previewExclusion'> {
+  const pattern = compilePattern(source);
+  const preview = { count: 0, examples: [] as string[] };
+  for (const state of ['queued', 'waiting', 'retrying'] as const) {
+    for (const { url, referrer } of eachUrl(db, runId, { state, target: null, search: '' })) {
+      const isSeed = referrer === null;
+      if (!isSeed && pattern.test(url) !== false && ++preview.count <= PREVIEW_ROWS) preview.examples.push(url);
+    }
+  }
+  return preview;
 }
 
 async function tryRules(collection: Collection, { target, rules }: Input<'tryRules'>): Promise<RuleTrial[]> {
@@ -70,8 +73,8 @@ async function tryRules(collection: Collection, { target, rules }: Input<'tryRul
     if (problem) throw new UsageError(problem);
   }
   const settings = resolveSettings({ ...lastRun(collection.db)?.config, targets: { [target]: { rules } } });
-  const sql = `${SELECT_CAPTURES} WHERE target = ? AND kind = 'page' AND mime LIKE '%html%' AND status BETWEEN 200 AND 299
-    ORDER BY c.id DESC LIMIT ${TRIAL_CAPTURES}`;
+  const sql = `${SELECT_CAPTURES} WHERE target = ? AND kind = 'page' AND mime LIKE '%html%'
+    AND (status BETWEEN 200 AND 299 OR status = 304) ORDER BY c.id DESC LIMIT ${TRIAL_CAPTURES}`;
   const trials: RuleTrial[] = [];
   for (const capture of collection.db.all<CaptureRow>(sql, target)) {
     const { verdict, reason } = (await inspectStored(collection.dir, capture, capture, settings, inspect)).inspection;
@@ -81,19 +84,24 @@ async function tryRules(collection: Collection, { target, rules }: Input<'tryRul
 }
 
 async function replay(collection: Collection, { url, timeMs, captureId }: Input<'replay'>): Promise<Output<'replay'>> {
-  const named = captureId === null ? undefined : captureById(collection.db, captureId);
+  const named = captureId === null ? null : requireCapture(collection, captureId);
   const chain =
     named && named.verdict !== 'redirect' ? [named] : await resolveCaptures(collection, withoutFragment(url), timeMs);
   if (chain === 'loop') throw new Error('The archived redirects for this address only lead back to it.');
   const [capture] = chain;
   if (!capture) return null;
-  const { headers, bytes } = await readDecoded(collection.dir, capture, MAX_REPLAY_BYTES);
-  return { capture, headers, body: new Uint8Array(bytes) };
+  if (capture.payloadId === 0) throw new Error(`${capture.reason}.`);
+  const { status, headers, bytes } = await readDecoded(collection.dir, capture, MAX_REPLAY_BYTES);
+  return { capture: { ...capture, status }, headers, body: new Uint8Array(bytes) };
 }
 
 export function queryHandlers(collection: Collection): Handlers<typeof querySchemas> {
   const { db } = collection;
-  const runId = (): number => db.get<{ id: number | null }>('SELECT max(id) AS id FROM runs')?.id ?? 0;
+  const newest = (table: string): number =>
+    db.get<{ id: number | null }>(`SELECT max(id) AS id FROM ${table}`)?.id ?? 0;
+  const runId = (): number => newest('runs');
+  // Kept, since scrolling asks for one page of it after another.
+  let changes: { key: string; rows: Promise<PageChange[]> } | null = null;
   return {
     history: ({ target, ...range }) => readHistory(db, runId(), target ?? WHOLE_RUN, range),
     decisions: ({ target, limit }) => listDecisions(db, runId(), target, limit),
@@ -101,16 +109,42 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
       total: countMatching(db, runId(), filter),
       rows: listUrls(db, runId(), filter, filter.offset, filter.limit),
     }),
+    urlCounts: () => countByState(db, runId(), null),
+    previewExclusion: ({ pattern }) => previewExclusion(db, runId(), pattern),
     traps: () => listTraps(db, runId()),
-    robots: ({ target }) =>
-      db
-        .all<{ origin: string; status: number | null; body: string }>(
-          'SELECT origin, status, body FROM robots WHERE run_id = ? AND target = ? LIMIT 20',
-          ...[runId(), target],
-        )
-        .map(({ origin, status, body }) => ({ origin, status, text: Buffer.from(body, 'latin1').toString('utf8') })),
-    captures: (filter) => listCaptures(collection, filter),
-    capture: ({ id }) => describeCapture(collection, id),
+    robots({ target }) {
+      const sql = 'SELECT origin, status, body FROM robots WHERE run_id = ? AND target = ? LIMIT 20';
+      const rows = db.all<{ origin: string; status: number | null; body: string }>(sql, runId(), target);
+      return rows.map(({ origin, status, body }) => ({
+        origin,
+        status,
+        text: Buffer.from(body, 'latin1').toString('utf8'),
+      }));
+    },
+    facets: () => facets(db),
+    captures: (input) => listCaptures(db, input),
+    async search({ text, filter, offset, limit }) {
+      const indexed = await updateSearchIndex(collection, { budgetMs: INDEXING_SLICE_MS });
+      return { ...(await searchCaptures(collection, text, filter, offset, limit)), indexed };
+    },
+    capture({ id }) {
+      const capture = requireCapture(collection, id);
+      const all = capturesOf(db, capture.url);
+      const from = Math.max(0, all.findIndex((other) => other.id === id) - TIMELINE_CAPTURES / 2);
+      return { capture, timeline: all.slice(from, from + TIMELINE_CAPTURES) };
+    },
+    inspectCapture: ({ id }) => describeCapture(collection, id),
+    async changes({ beforeRun, afterRun, offset, limit }) {
+      const key = [beforeRun, afterRun, newest('captures')].join();
+      if (changes?.key !== key) changes = { key, rows: diffRuns(collection, beforeRun, afterRun) };
+      const rows = await changes.rows;
+      return { total: rows.length, rows: rows.slice(offset, offset + limit) };
+    },
+    compare: ({ beforeId, afterId }) => diffCaptures(collection, beforeId, afterId),
+    // cheerio is loaded only for those who extract.
+    previewRecipe: async ({ recipe }) =>
+      (await import('./extract/index.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
+    previewPruning: (pruning) => previewPruning(db, pruning),
     tryRules: (input) => tryRules(collection, input),
     replay: (input) => replay(collection, input),
   };

@@ -5,15 +5,15 @@ import type { HeaderList } from '../protocol/words.ts';
 
 export interface DecodedBody {
   headers: HeaderList;
-  headText: string;
+  status: number;
   bytes: Buffer;
   isCut: boolean;
 }
 
 /** Throws when the body cannot be decoded: compressed bytes are never passed off as content. */
 export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number): Promise<DecodedBody> {
-  return withResponse(dir, capture, async ({ head: { headers }, headBytes, body }) => {
+  return withResponse(dir, capture, async ({ head: { status, headers }, body }) => {
     const decoded = decodeStream(body, headers, { partial: capture.truncated !== null });
-    return { headers, headText: headBytes.toString('latin1'), ...(await readUpTo(decoded, maxBytes)) };
+    return { status, headers, ...(await readUpTo(decoded, maxBytes)) };
   });
 }

@@ -1,19 +1,21 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { ByteSource } from '../archive/byte-source.ts';
 import { listFiles } from '../archive/repair.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
-import { OPEN_SUFFIX } from '../archive/warc-files.ts';
+import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
+import { OPEN_SUFFIX, WARC_NAME } from '../archive/warc-files.ts';
+import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { Collection, isCollection } from '../store/collection.ts';
 import { hasLiveWriter } from '../store/writer-lock.ts';
-
-const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
+import { pacer } from './upkeep/pacer.ts';
 
 async function verifyFile(
   path: string,
   result: Verification,
-  options: { size?: number; onRecord?: (offset: number, length: number | null) => void } = {},
+  options: { size?: number; onRecord?: (offset: number, length: number | null) => unknown } = {},
 ): Promise<void> {
   const source = new ByteSource(path, undefined, options.size === undefined ? null : { start: 0, size: options.size });
   try {
@@ -24,10 +26,11 @@ async function verifyFile(
 }
 
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
-async function verifyIndexed(collection: Collection, result: Verification): Promise<Set<string>> {
+async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
+  const [files, pace] = [listFiles(collection), pacer(task)];
   const covered = new Set<string>();
   const isBeingWritten = hasLiveWriter(collection.dir);
-  for (const { id, name, indexedBytes } of listFiles(collection)) {
+  for (const [index, { id, name, indexedBytes }] of files.entries()) {
     covered.add(name).add(name + OPEN_SUFFIX);
     const onDisk = [name + OPEN_SUFFIX, name].find((candidate) => existsSync(join(collection.dir, candidate)));
     // The tail of a file that is being written is not damage.
@@ -43,7 +46,11 @@ async function verifyIndexed(collection: Collection, result: Verification): Prom
     const problemsBefore = result.problems.length;
     await verifyFile(join(collection.dir, onDisk), result, {
       size,
-      onRecord: (offset, length) => unseen.get(offset) === length && unseen.delete(offset),
+      onRecord(offset, length) {
+        if (unseen.get(offset) === length) unseen.delete(offset);
+        task.onProgress?.(index + Math.min(1, offset / indexedBytes), files.length);
+        return pace();
+      },
     });
     if (result.problems.length > problemsBefore) continue;
     for (const offset of unseen.keys()) {
@@ -61,13 +68,15 @@ async function verifyIndexed(collection: Collection, result: Verification): Prom
   return covered;
 }
 
-/** Checks every record of a collection, a folder of WARC files or one file. It repairs nothing. */
-export async function verifyPath(path: string): Promise<Verification> {
+/** Checks every record of a collection, a folder of WARC files or one WARC or WACZ file. It repairs nothing. */
+export async function verifyPath(path: string, task: Task = {}): Promise<Verification> {
   const result: Verification = { files: 0, records: 0, problems: [] };
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) throw new UsageError(`There is nothing at ${path}. Name a collection or a WARC file.`);
   if (!stats.isDirectory()) {
-    await verifyFile(path, result);
+    for await (const { name, source } of warcsIn(path, tmpdir(), result.problems))
+      await verifyWarc(source, name, result);
+    if (isZip(path)) result.problems.push(...(await manifestProblems(path)));
     return result;
   }
   const names = readdirSync(path)
@@ -76,7 +85,7 @@ export async function verifyPath(path: string): Promise<Verification> {
   let covered = new Set<string>();
   if (isCollection(path)) {
     const collection = Collection.openForReading(path);
-    covered = await verifyIndexed(collection, result).finally(() => collection.close());
+    covered = await verifyIndexed(collection, result, task).finally(() => collection.close());
   } else if (names.length === 0) throw new UsageError(`${path} holds no collection and no WARC files.`);
   for (const name of names) if (!covered.has(name)) await verifyFile(join(path, name), result);
   return result;

@@ -3,13 +3,14 @@ import { Collection } from '../store/collection.ts';
 import { answerCalls } from '../threads.ts';
 import { type QueryCall, queryHandlers } from './queries.ts';
 
-let collection: Collection | null = null;
+let opened: { collection: Collection; handlers: ReturnType<typeof queryHandlers> } | null = null;
 
 answerCalls(({ dir, request }: QueryCall) => {
-  if (collection?.dir !== dir) {
-    collection?.close();
-    collection = null;
-    collection = Collection.openForReading(dir);
+  if (opened?.collection.dir !== dir) {
+    opened?.collection.close();
+    opened = null;
+    const collection = Collection.openForReading(dir);
+    opened = { collection, handlers: queryHandlers(collection) };
   }
-  return dispatch(querySchemas, queryHandlers(collection), request);
+  return dispatch(querySchemas, opened.handlers, request);
 });

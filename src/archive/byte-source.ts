@@ -30,9 +30,9 @@ export class ByteSource {
     return this.window.subarray(offset - this.windowOffset);
   }
 
-  *chunks(offset: number): Generator<Buffer> {
-    for (let at = offset; at < this.size; ) {
-      const chunk = this.from(at, 1).subarray(0, 262_144);
+  *chunks(offset: number, end = this.size): Generator<Buffer> {
+    for (let at = offset; at < end; ) {
+      const chunk = this.from(at, 1).subarray(0, Math.min(262_144, end - at));
       if (chunk.length === 0) return;
       at += chunk.length;
       yield chunk;

@@ -3,21 +3,35 @@ import type { Verdict } from '../protocol/words.ts';
 import type { Database, SqlValue } from '../store/database.ts';
 import type { Location } from './warc-writer.ts';
 
-export type NewCapture = Omit<CaptureRow, 'id' | 'file' | 'offset' | 'length'> & { location: Location };
+export type NewCapture = Omit<CaptureRow, 'id' | 'file' | 'offset' | 'length' | `payload${string}`> & {
+  location: Location;
+  payloadId?: number | null;
+};
+
+const ofPayload = (column: string): string =>
+  `iif(c.payload_id, (SELECT ${column} FROM captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
 
 export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind, time_ms AS timeMs, status, verdict, reason,
-  mime, title, bytes, digest, truncated, latency_ms AS latencyMs, f.name AS file, offset, length
+  mime, title, bytes, digest, truncated, latency_ms AS latencyMs, f.name AS file, offset, length,
+  payload_id AS payloadId, ${ofPayload('pf.name')} AS payloadFile, ${ofPayload('p.offset')} AS payloadOffset,
+  ${ofPayload('p.length')} AS payloadLength
   FROM captures c CROSS JOIN files f ON f.id = c.file_id`;
 
-export function indexCapture(db: Database, capture: NewCapture): void {
+export function indexCapture(db: Database, capture: NewCapture): number {
   const { run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated } = capture;
   const { fileId, offset, length } = capture.location;
-  db.run(
+  return db.run(
     `INSERT OR IGNORE INTO captures (run_id, url, target, kind, time_ms, status, verdict, reason, mime, title, bytes,
-       digest, truncated, latency_ms, file_id, offset, length) VALUES (${'?, '.repeat(16)}?)`,
+       digest, truncated, latency_ms, file_id, offset, length, payload_id) VALUES (${'?, '.repeat(17)}?)`,
     ...[run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated],
-    ...[capture.latencyMs === null ? null : Math.round(capture.latencyMs), fileId, offset, length],
-  );
+    ...[
+      capture.latencyMs === null ? null : Math.round(capture.latencyMs),
+      fileId,
+      offset,
+      length,
+      capture.payloadId ?? null,
+    ],
+  ).id;
 }
 
 export function isIndexed(db: Database, { fileId, offset }: Location): boolean {

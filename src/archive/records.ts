@@ -85,28 +85,49 @@ export class ResponseBlock {
       if (isCompressed) return gzipSync(record, { level: 0, memLevel: 1, chunkSize: record.length + 1024 });
       return promisify(gzip)(record, { level: 4, chunkSize: 65_536 });
     }
-    // Compressed beside the WARC file, so that other captures do not wait for a long deflate.
-    const member = new Spool(this.spoolDir);
-    const level = isCompressed || !(await shrinks(body)) ? 0 : 1;
-    try {
-      await pipeline(
-        async function* () {
-          yield start;
-          yield* body.read();
-          yield RECORD_END;
-        },
-        createGzip({ level, chunkSize: 262_144 }),
-        async (compressed: AsyncIterable<Buffer>) => {
-          for await (const bytes of compressed) await member.write(bytes);
-        },
-      );
-      await member.finish();
-    } catch (error) {
-      await member.discard();
-      throw error;
-    }
-    return member;
+    return spooledRecord(start, body.read(), isCompressed || !(await shrinks(body)) ? 0 : 1, this.spoolDir);
   }
+}
+
+/** Compressed beside the WARC file, so that other captures do not wait for a long deflate. */
+async function spooledRecord(
+  start: Buffer,
+  rest: AsyncIterable<Buffer>,
+  level: number,
+  spoolDir: string,
+): Promise<Spool> {
+  const member = new Spool(spoolDir);
+  try {
+    await pipeline(
+      async function* () {
+        yield start;
+        yield* rest;
+        yield RECORD_END;
+      },
+      createGzip({ level, chunkSize: 262_144 }),
+      async (compressed: AsyncIterable<Buffer>) => {
+        for await (const bytes of compressed) await member.write(bytes);
+      },
+    );
+    await member.finish();
+  } catch (error) {
+    await member.discard();
+    throw error;
+  }
+  return member;
+}
+
+/** Another tool's record, with its head and block as they are. */
+export async function compressRecord(
+  head: Buffer,
+  blockBytes: number,
+  block: AsyncIterable<Buffer>,
+  spoolDir: string,
+): Promise<Member> {
+  if (blockBytes > SAMPLE_BYTES * 8) return spooledRecord(head, block, 1, spoolDir);
+  const chunks = [head];
+  for await (const chunk of block) chunks.push(chunk);
+  return gzipSync(Buffer.concat([...chunks, RECORD_END]), { level: 4 });
 }
 
 export interface CaptureIdentity {
@@ -130,18 +151,27 @@ export interface ExchangeFacts extends CaptureIdentity {
   truncated: string | null;
 }
 
-/** The request record, then the response record, each naming the other. */
-export async function exchangeRecords(facts: ExchangeFacts, response: ResponseBlock): Promise<[Member, Member]> {
+/** The request record, then the response record, each naming the other. With `revisit`, only the head is stored. */
+export async function exchangeRecords(
+  facts: ExchangeFacts,
+  response: ResponseBlock,
+  revisit: Fields | null = null,
+): Promise<[Member, Member]> {
   const requestId = newRecordId();
   const linked = (type: string, id: string, otherId: string): Fields => [
     ...captureFields(type, id, facts),
     ['WARC-Concurrent-To', otherId],
     ['WARC-IP-Address', facts.address],
-    ['Content-Type', `application/http;msgtype=${type}`],
+    ['Content-Type', `application/http;msgtype=${type === 'request' ? type : 'response'}`],
   ];
   return [
     smallRecord(linked('request', requestId, facts.responseId), facts.requestHead),
-    await response.toMember([...linked('response', facts.responseId, requestId), ['WARC-Truncated', facts.truncated]]),
+    revisit
+      ? smallRecord([...linked('revisit', facts.responseId, requestId), ...revisit], response.head)
+      : await response.toMember([
+          ...linked('response', facts.responseId, requestId),
+          ['WARC-Truncated', facts.truncated],
+        ]),
   ];
 }
 

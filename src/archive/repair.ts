@@ -34,7 +34,9 @@ export function listFiles(collection: Collection): FileRow[] {
 
 /** Files that were left open, or whose size is not what the index says. This reads none of them. */
 export function filesToRepair(collection: Collection): FileRow[] {
-  return listFiles(collection).filter(({ name, indexedBytes }) => {
+  return listFiles(collection).filter(({ name, indexedBytes, runId }) => {
+    // Only a crawl leaves a file half written.
+    if (runId === null) return false;
     const onDisk = currentName(collection.dir, name);
     const size = statSync(join(collection.dir, onDisk), { throwIfNoEntry: false })?.size;
     // A file that is gone may only have been moved away for a while, so its captures stay indexed.
@@ -62,7 +64,8 @@ export async function repairFile(collection: Collection, file: FileRow): Promise
     for await (const scanned of scanWarc(source, repair.bytes, async (record) => record.type)) {
       if (scanned.damage || scanned.length === null) break;
       const location = { fileId: file.id, file: file.name, offset: scanned.offset, length: scanned.length };
-      if (scanned.value === 'response' && !isIndexed(db, location)) repair.unindexed.push(location);
+      if ((scanned.value === 'response' || scanned.value === 'revisit') && !isIndexed(db, location))
+        repair.unindexed.push(location);
       // A request is whole only with the response that follows it.
       if (scanned.value !== 'request') repair.bytes = scanned.offset + scanned.length;
     }
@@ -88,7 +91,12 @@ export async function repairFile(collection: Collection, file: FileRow): Promise
 
 /** Call once the repair's captures are indexed. Until then, a new crash only leads to the same repair again. */
 export function finishRepair({ db }: Collection, { file, bytes }: Repair): void {
-  db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', file.id, bytes);
+  const lost = 'SELECT id FROM captures WHERE file_id = ? AND offset >= ?';
+  if (db.get(lost, file.id, bytes)) {
+    const orphaned = `payload_id = 0, verdict = 'network-error', reason = 'Its original was lost with the end of a WARC file'`;
+    db.run(`UPDATE captures SET ${orphaned} WHERE payload_id IN (${lost})`, file.id, bytes);
+    db.run(`DELETE FROM captures WHERE id IN (${lost})`, file.id, bytes);
+  }
   if (bytes === 0) db.run('DELETE FROM files WHERE id = ?', file.id);
   else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, file.id);
 }

@@ -16,12 +16,18 @@ export interface StoredResponse {
   headBytes: Buffer;
   /** Without chunk framing, but still content-encoded. */
   body: AsyncIterable<Buffer>;
+  /** For a revisit, its original's; otherwise its own. */
+  payloadRecord: WarcRecord;
+  payloadHead: { head: HttpHead; headBytes: Buffer };
 }
 
 export interface RecordAddress {
   file: string;
   offset: number;
   length: number;
+  payloadFile?: string | null;
+  payloadOffset?: number | null;
+  payloadLength?: number | null;
 }
 
 /** Other tools store chunk framing, and some claim it without storing it. */
@@ -43,10 +49,13 @@ async function* dechunked(body: ByteCursor): AsyncGenerator<Buffer> {
 /** Null when the record's block is not an HTTP response. */
 export async function parseResponse(record: WarcRecord): Promise<StoredResponse | null> {
   const cursor = new ByteCursor(record.block());
-  const headBytes = await cursor.readHead(MAX_HEAD_BYTES);
+  // A resource is a body alone, so it is given the head that it implies.
+  const implied = `HTTP/1.1 200 OK\r\nContent-Type: ${record.field('content-type') ?? 'application/octet-stream'}\r\n\r\n`;
+  const headBytes = record.type === 'resource' ? Buffer.from(implied) : await cursor.readHead(MAX_HEAD_BYTES);
   const head = headBytes && parseResponseHead(headBytes);
   if (!headBytes || !head) return null;
-  return { record, head, headBytes, body: (await startsChunked(head, cursor)) ? dechunked(cursor) : cursor.rest() };
+  const body = (await startsChunked(head, cursor)) ? dechunked(cursor) : cursor.rest();
+  return { record, head, headBytes, body, payloadRecord: record, payloadHead: { head, headBytes } };
 }
 
 /** A writer may rename the file at any moment, so both of its names are tried, and the first again. */
@@ -62,22 +71,56 @@ export function openWarc(dir: string, file: string, windowBytes?: number): ByteS
   throw new Error(`${name} is missing from ${dir}. Put the file back to read its captures.`);
 }
 
-/** The response is readable until `use` settles. */
-export async function withResponse<Result>(
+/** The record at an address, as it is stored. It is readable until `use` settles. */
+export async function ownRecordOf<Result>(
   dir: string,
   { file, offset, length }: RecordAddress,
-  use: (response: StoredResponse) => Promise<Result>,
+  use: (record: WarcRecord) => Promise<Result>,
 ): Promise<Result> {
   const source = openWarc(dir, file, Math.min(length, 1024 * 1024));
   try {
-    const response = await parseResponse(await recordAt(source, offset, length));
-    if (!response) throw new WarcDamage('the record holds no HTTP response');
-    return await use(response);
+    return await use(await recordAt(source, offset, length));
   } catch (error) {
     throw error instanceof WarcDamage ? new Error(`${file} at offset ${offset}: ${error.message}.`) : error;
   } finally {
     source.close();
   }
+}
+
+/** The head to read an original's body with. A 304 brings newer headers, but says nothing of the body's form. */
+function revisitHead(own: HttpHead | undefined, original: HttpHead): HttpHead {
+  const describesBody = ([name]: [string, string]): boolean =>
+    /^(content-(encoding|length)|transfer-encoding)$/i.test(name);
+  const newer = own?.headers.filter((header) => !describesBody(header)) ?? [];
+  const isReplaced = ([name]: [string, string]): boolean =>
+    newer.some(([other]) => other.toLowerCase() === name.toLowerCase());
+  const isWhole = own !== undefined && own.status !== 304;
+  const kept = original.headers.filter((header) => (isWhole ? describesBody(header) : !isReplaced(header)));
+  return { ...(isWhole ? own : original), headers: [...newer, ...kept] };
+}
+
+/** The response at an address, with a revisit resolved to its body. It is readable until `use` settles. */
+export function withResponse<Result>(
+  dir: string,
+  address: RecordAddress,
+  use: (response: StoredResponse) => Promise<Result>,
+): Promise<Result> {
+  const { payloadFile: file, payloadOffset, payloadLength } = address;
+  return ownRecordOf(dir, address, async (record) => {
+    const own = await parseResponse(record);
+    if (!file) {
+      if (!own) throw new WarcDamage('the record holds no HTTP response');
+      return use(own);
+    }
+    return withResponse(dir, { file, offset: payloadOffset ?? 0, length: payloadLength ?? 0 }, (original) =>
+      use({
+        ...original,
+        record,
+        head: revisitHead(own?.head, original.head),
+        headBytes: own?.headBytes ?? original.headBytes,
+      }),
+    );
+  });
 }
 
 /** The first `maxBytes` of a stream, and whether there was more. */

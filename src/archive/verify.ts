@@ -63,7 +63,7 @@ export async function verifyWarc(
   source: ByteSource,
   file: string,
   result: Verification,
-  onRecord?: (offset: number, length: number | null) => void,
+  onRecord?: (offset: number, length: number | null) => unknown,
 ): Promise<void> {
   result.files++;
   if (source.size === 0) result.problems.push({ file, offset: 0, message: 'the file is empty' });
@@ -74,7 +74,7 @@ export async function verifyWarc(
     if (message) result.problems.push({ file, offset, message });
     if (scanned.damage) continue;
     result.records++;
-    onRecord?.(offset, scanned.length);
+    await onRecord?.(offset, scanned.length);
     if (scanned.length === null && reportedMemberOffset !== offset) {
       reportedMemberOffset = offset;
       result.problems.push({

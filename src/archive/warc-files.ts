@@ -5,8 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../protocol/errors.ts';
 
 export const OPEN_SUFFIX = '.open';
-/** The names that Andante gives its own files. */
-export const OWN_WARC_NAME = /-\d{14}-(\d{5,})\.warc\.gz$/;
+export const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
 
 export function warcName(collectionName: string, time: Date, serial: number): string {
   const prefix =

@@ -10,14 +10,16 @@ const MAX_HEAD_BYTES = 1024 * 1024;
 const VERSION_LINE = Buffer.from('WARC/');
 
 export class WarcRecord {
+  readonly fields: HeaderList;
   readonly type: string;
   readonly blockBytes: number;
   private remainingBytes: number;
 
   constructor(
-    readonly fields: HeaderList,
+    readonly headBytes: Buffer,
     private readonly cursor: ByteCursor,
   ) {
+    this.fields = parseFields(headBytes.toString('utf8').split('\n').slice(1));
     const length = this.field('content-length') ?? '';
     if (!/^\d{1,15}$/.test(length)) throw new WarcDamage('the record has no valid Content-Length');
     this.type = this.field('warc-type')?.toLowerCase() ?? '';
@@ -51,7 +53,7 @@ async function readRecord(cursor: ByteCursor): Promise<WarcRecord> {
   if (!VERSION_LINE.subarray(0, start.length).equals(start)) throw new WarcDamage('no WARC record starts here');
   const head = await cursor.readHead(MAX_HEAD_BYTES);
   if (!head) throw new WarcDamage("the record's head has no end", true);
-  return new WarcRecord(parseFields(head.toString('utf8').split('\n').slice(1)), cursor);
+  return new WarcRecord(head, cursor);
 }
 
 function isGzip(source: ByteSource): boolean {

@@ -25,6 +25,7 @@ export async function attend(dir: string, json: boolean, begin: (engine: Engine)
       if (event.type === 'update') progress.update(event.run, event.targets, event.decisions);
       else if (event.type === 'failure')
         reject(new Error(`${event.message}\nWhat was saved is safe. To continue: andante resume ${dir}`));
+      else if (event.type !== 'snapshot') return;
       else if (event.snapshot.run?.state !== 'ended') hasBegun = true;
       else if (hasBegun) resolve();
     });

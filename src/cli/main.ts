@@ -4,10 +4,18 @@ import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { VERSION } from '../version.ts';
 import { addCat } from './cat.ts';
 import { addCrawl } from './crawl.ts';
+import { addDiff } from './diff.ts';
+import { addExport } from './export.ts';
+import { addExtract } from './extract.ts';
+import { addImport } from './import.ts';
 import { addLs } from './ls.ts';
 import { addMonitor } from './monitor.ts';
 import { EXIT, warn } from './output.ts';
+import { addPrune } from './prune.ts';
+import { addReindex } from './reindex.ts';
+import { addReport } from './report.ts';
 import { addResume } from './resume.ts';
+import { addSearch } from './search.ts';
 import { addSeeds } from './seeds.ts';
 import { addVerify } from './verify.ts';
 
@@ -21,7 +29,24 @@ const program = new Command('andante')
   .enablePositionalOptions()
   .showHelpAfterError('Add --help to see the options.')
   .exitOverride();
-for (const add of [addCrawl, addResume, addSeeds, addLs, addCat, addVerify, addMonitor]) add(program);
+for (const add of [
+  addCrawl,
+  addResume,
+  addSeeds,
+  addLs,
+  addCat,
+  addVerify,
+  addExtract,
+  addSearch,
+  addDiff,
+  addImport,
+  addExport,
+  addReport,
+  addReindex,
+  addPrune,
+  addMonitor,
+])
+  add(program);
 
 try {
   await program.parseAsync();

@@ -1,4 +1,4 @@
-import { filesToRepair } from '../archive/repair.ts';
+import { needsUpkeep } from '../analysis/upkeep/doomed.ts';
 import { Collection } from '../store/collection.ts';
 import { hasLiveWriter } from '../store/writer-lock.ts';
 import { warn } from './output.ts';
@@ -13,14 +13,14 @@ async function repair(dir: string): Promise<void> {
   await engine.request('close', {});
 }
 
-/** Opens a collection to read it, first repairing what a crash left behind. */
+/** Opens a collection to read it, first repairing what a crash left behind and deleting what is past its time. */
 export async function withCollection<Result>(
   dir: string,
   use: (collection: Collection) => Promise<Result>,
 ): Promise<Result> {
   const collection = Collection.openForReading(dir);
   try {
-    if (!hasLiveWriter(dir) && filesToRepair(collection).length > 0) await repair(dir);
+    if (!hasLiveWriter(dir) && needsUpkeep(collection)) await repair(dir);
     return await use(collection);
   } finally {
     collection.close();

@@ -7,14 +7,14 @@ import type { RunState } from './run-state.ts';
 
 type ResponseFacts = Pick<
   NewCapture,
-  'timeMs' | 'status' | 'bytes' | 'digest' | 'truncated' | 'latencyMs' | 'location'
+  'timeMs' | 'status' | 'bytes' | 'digest' | 'truncated' | 'latencyMs' | 'location' | 'payloadId'
 > & {
   failure: FetchError | null;
 };
 
 /** The index row for a response. */
 export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, inspection: Inspection): NewCapture {
-  const { timeMs, status, bytes, digest, truncated, latencyMs, location, failure } = facts;
+  const { timeMs, status, bytes, digest, truncated, latencyMs, location, payloadId, failure } = facts;
   const { mime, title } = inspection;
   // A body that we cut at a limit is as good as it will get; one that broke off is worth another try.
   // A redirect or an error has said all that matters in its head.
@@ -30,7 +30,7 @@ export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, i
     state.admission.scope.excludes(new URL(lease.url)) === null;
   return {
     ...{ run: state.record.id, url: lease.url, target: lease.target, kind: isFramedPage ? 'page' : lease.kind },
-    ...{ timeMs, status, verdict, reason, mime, title, bytes, digest, truncated, latencyMs, location },
+    ...{ timeMs, status, verdict, reason, mime, title, bytes, digest, truncated, latencyMs, location, payloadId },
   };
 }
 

@@ -1,9 +1,12 @@
 import { resolve } from 'node:path';
+import type { JobCall } from '../analysis/job-worker.ts';
 import type { QueryCall } from '../analysis/queries.ts';
-import { UsageError } from '../protocol/errors.ts';
+import type { Job, JobResult } from '../protocol/analysis.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
 import {
   commandSchemas,
   dispatch,
+  errandSchemas,
   type Handlers,
   type Input,
   type Output,
@@ -17,9 +20,13 @@ import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
 import type { Board } from './board.ts';
 import { systemClock } from './clock.ts';
+import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
 import { applyConfig, ignoredRobots, vetConfig, withTuning } from './steering.ts';
+import { why } from './why.ts';
 
+const RETENTION_EVERY_MS = 86_400_000;
+const CHANGING_JOBS: Job['type'][] = ['import', 'prune', 'reindex'];
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
 
 /** The one implementation of the protocol. The window and the command line are both its clients. */
@@ -27,6 +34,11 @@ export class Engine {
   private session: Session | null = null;
   private readonly listeners = new Set<(event: EngineEvent) => void>();
   private readonly queries = new Thread<QueryCall, unknown>('query');
+  private readonly jobs = new Thread<JobCall, JobResult>('job', {
+    onEvent: (event) => this.emit(event as EngineEvent),
+  });
+  private job: Promise<unknown> | null = null;
+  private retentionTimer: NodeJS.Timeout | undefined;
   private lastCommand: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly options: EngineOptions = {}) {}
@@ -43,7 +55,13 @@ export class Engine {
   /** Commands run one at a time, in order; queries run beside them. */
   async handle(request: RawRequest): Promise<unknown> {
     if (Object.hasOwn(querySchemas, request.name)) return this.queries.call({ dir: this.opened.dir, request });
-    const result = this.lastCommand.then(() => dispatch(commandSchemas, this.commands, request));
+    if (Object.hasOwn(errandSchemas, request.name)) return dispatch(errandSchemas, this.errands, request);
+    if (request.name === 'close') await this.cancelJob();
+    return this.inTurn(() => dispatch(commandSchemas, this.commands, request));
+  }
+
+  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.lastCommand.then(work);
     this.lastCommand = result.catch(() => {});
     return result;
   }
@@ -79,6 +97,12 @@ export class Engine {
     }
     await this.session?.close();
     this.session = session;
+    clearInterval(this.retentionTimer);
+    this.retentionTimer = setInterval(() => {
+      this.inTurn(() => session.applyRetention()).catch((error: unknown) =>
+        this.emit({ type: 'failure', message: messageOf(error) }),
+      );
+    }, RETENTION_EVERY_MS).unref();
     this.announce();
   }
 
@@ -95,6 +119,36 @@ export class Engine {
     });
   }
 
+  private async runJob(job: Job): Promise<JobResult> {
+    const session = this.opened;
+    if (this.job) throw new UsageError('Other work is still under way. Wait for it, or cancel it.');
+    const work = (): Promise<JobResult> => this.jobs.call({ dir: session.dir, job }).finally(() => this.jobs.stop());
+    const alone = async (): Promise<JobResult> => {
+      if (session.run)
+        throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
+      return session.standAside(work);
+    };
+    const result = CHANGING_JOBS.includes(job.type) ? this.inTurn(alone) : work();
+    this.job = result.catch(() => {});
+    return result.finally(() => {
+      this.job = null;
+    });
+  }
+
+  private async cancelJob(): Promise<void> {
+    if (this.jobs.load > 0) this.jobs.call('cancel').catch(() => {});
+    await this.job;
+  }
+
+  private readonly errands: Handlers<typeof errandSchemas> = {
+    runJob: ({ job }) => this.runJob(job),
+    cancelJob: () => this.cancelJob(),
+    previewSeeds: async ({ urls, config: input }) => {
+      const { config, seeds } = await vetConfig({ ...input, seeds: urls });
+      return previewSeeds(seeds, config, this.options.lookup);
+    },
+  };
+
   private readonly commands: Handlers<typeof commandSchemas> = {
     snapshot: () => this.session?.snapshot() ?? NOTHING_OPEN,
     start: async ({ dir, demo = false, config: input }) => {
@@ -102,8 +156,14 @@ export class Engine {
       if (seeds.length === 0 && !demo) throw new UsageError('There is nothing to crawl. Give at least one URL.');
       await this.switchTo(dir, (session) => session.start(config, seeds, demo));
     },
-    open: ({ dir }) => this.switchTo(dir, (session) => session.view()),
+    crawlAgain: async ({ config: input = {} }) => {
+      if (this.opened.run) throw new UsageError('A crawl is running. Stop it first.');
+      await this.opened.startAgain((await vetConfig(input)).config);
+      this.announce();
+    },
+    open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
     close: async () => {
+      clearInterval(this.retentionTimer);
       await this.queries.stop();
       await this.session?.close();
       this.session = null;
@@ -121,10 +181,20 @@ export class Engine {
     stop: () => this.opened.stop(),
     tune: ({ targets, override }) => this.reconfigure((config) => withTuning(config, targets, override)),
     configure: ({ config }) => this.reconfigure(() => config),
+    park: ({ targets }) =>
+      this.opened.change(async (state) => {
+        for (const target of targets) {
+          state.limiter.park(target, systemClock.nowMs());
+          state.statistics.markChanged(target);
+          state.note('user', 'You parked it.', target);
+        }
+        this.opened.run?.wake(targets);
+      }),
     unpark: ({ targets }) =>
       this.opened.change(async (state) => {
         for (const target of targets) {
           state.limiter.unpark(target, systemClock.nowMs());
+          state.statistics.markChanged(target);
           state.edits.reviveRobots(target);
           state.note('user', 'You asked for another try.', target);
         }
@@ -149,6 +219,14 @@ export class Engine {
         this.opened.run?.refresh();
         return { changed };
       }),
+    why: ({ url }) => why(this.board, url),
+    queueMissing: ({ urls }) =>
+      this.opened.change(async (state) => {
+        const added = state.addWanted(readSeeds(urls.join('\n')).urls).length;
+        this.opened.run?.refresh();
+        return { added };
+      }),
+    setRetention: ({ days }) => this.opened.setRetention(days),
     inFlight: () => this.session?.board?.inFlight() ?? [],
     summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),

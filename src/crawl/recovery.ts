@@ -1,6 +1,7 @@
 import { inspectStored } from '../analysis/inspect-stored.ts';
 import { filesToRepair, finishRepair, type Repair, repairFile } from '../archive/repair.ts';
-import { withResponse } from '../archive/stored-response.ts';
+import { findOriginal, referenceOf } from '../archive/revisit.ts';
+import { ownRecordOf } from '../archive/stored-response.ts';
 import { FetchError } from '../fetch/fetch-error.ts';
 import type { Lease } from '../frontier/frontier.ts';
 import { InspectPool } from '../inspect/pool.ts';
@@ -32,20 +33,35 @@ function leaseFor(state: RunState, url: string): Lease {
 
 async function attemptOf(state: RunState, pool: InspectPool, location: Repair['unindexed'][0]): Promise<Attempt> {
   const { dir } = state.collection;
-  const lease = leaseFor(state, await withResponse(dir, location, async ({ record }) => record.url));
-  const { inspection, response } = await inspectStored(dir, location, lease, state.settings, (job) =>
-    pool.inspect(job),
-  );
+  const reference = await ownRecordOf(dir, location, async (own) => ({
+    ...referenceOf(own),
+    isRevisit: own.type === 'revisit',
+  }));
+  const original = reference.isRevisit ? findOriginal(state.db, reference) : undefined;
+  const address = {
+    ...location,
+    payloadFile: original?.file,
+    payloadOffset: original?.offset,
+    payloadLength: original?.length,
+  };
+  const lease = leaseFor(state, reference.url);
+  const { inspection, response } = await inspectStored(dir, address, lease, state.settings, (job) => pool.inspect(job));
   const { record, head, headBytes } = response;
-  const truncated = record.field('warc-truncated') ?? null;
+  const truncated = response.payloadRecord.field('warc-truncated') ?? null;
   const failure =
     truncated === null
       ? null
       : new FetchError(truncated === 'length' ? 'permanent' : 'network', 'The body is not whole');
-  const timeMs = Date.parse(record.field('warc-date') ?? '');
+  const timeMs = reference.timeMs;
   const facts = {
-    ...{ timeMs, status: head.status, bytes: record.blockBytes - headBytes.length, truncated, failure },
-    ...{ digest: record.field('warc-payload-digest') ?? null, latencyMs: null, location },
+    ...{
+      timeMs,
+      status: reference.isNotModified ? 304 : head.status,
+      bytes: record.blockBytes - headBytes.length,
+      truncated,
+      failure,
+    },
+    ...{ digest: record.field('warc-payload-digest') ?? null, latencyMs: null, location, payloadId: original?.id },
   };
   const capture = captureOf(state, lease, facts, inspection);
   const identity = { url: lease.url, timeMs, responseId: record.field('warc-record-id') ?? '' };

@@ -116,6 +116,26 @@ export class RunState {
     return [...changed];
   }
 
+  /** Queues URLs as a page's requisites are: on any host, and without widening the scope. Returns those now to be fetched. */
+  addWanted(urls: string[]): string[] {
+    const batch: NewUrl[] = [];
+    this.admission.forgetSeen();
+    for (const url of urls) {
+      const kind =
+        this.admission.scope.excludes(new URL(url)) === null && !this.settings.requisites ? 'page' : 'requisite';
+      this.admission.admit(
+        { url, kind, depth: 0, referrerId: null, hops: 0, isSeed: false },
+        null,
+        systemClock.nowMs(),
+        batch,
+      );
+    }
+    this.frontier.addNow(batch.map((url) => ({ ...url, again: true })));
+    return batch
+      .filter(({ errand, state }) => errand === '' && (state === 'queued' || state === 'waiting'))
+      .map(({ url }) => url);
+  }
+
   /** Saves new settings, and puts the queued and skipped URLs before them if they screen differently. */
   reconfigure(config: Config): void {
     const [before, nowMs] = [this.settings, systemClock.nowMs()];

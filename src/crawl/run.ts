@@ -95,7 +95,7 @@ export class Run {
       unsettledLimit: (target) => this.allowances.unsettledLimit(target),
       pagesLeft: (target) => this.allowances.pagesLeft(target),
       isCapped: (target) => this.allowances.isOutOfBytes(target),
-      knownGood: (target) => this.visitor.knownGood(target),
+      knownGood: (target) => this.visitor.suspicion.knownGood(target),
       visit: (lease, permit) => this.visit(lease, permit),
       decided: (decisions) => {
         for (const decision of decisions) state.decide(decision);

@@ -1,19 +1,21 @@
-import { filesToRepair } from '../archive/repair.ts';
+import { needsUpkeep, owedPruning } from '../analysis/upkeep/doomed.ts';
 import { startPracticeWeb } from '../demo/server.ts';
+import { givenSeeds } from '../frontier/frontier-queries.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { Decision, EngineEvent, Snapshot } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { Collection } from '../store/collection.ts';
+import { writeMeta } from '../store/meta.ts';
 import { createRun, lastRun } from '../store/runs.ts';
 import { CollectionBusyError } from '../store/writer-lock.ts';
 import { Board } from './board.ts';
 import { isReadOnly } from './disk.ts';
 import { Publisher } from './publisher.ts';
-import { recover } from './recovery.ts';
 import { type Environment, Run } from './run.ts';
 import { RunState } from './run-state.ts';
 import { applyConfig, vetConfig } from './steering.ts';
+import { upkeep } from './upkeep.ts';
 
 export interface EngineOptions extends Environment {
   /** Nobody is there to resume a paused target, so it does not keep a crawl alive. */
@@ -30,6 +32,8 @@ export class Session {
   private idle: Promise<void> = Promise.resolve();
   private collection: Collection | null = null;
   private early: Decision[] = [];
+  /** The run has stopped only to let old captures be deleted, and clients need not hear of it. */
+  private isInterlude = false;
 
   constructor(
     readonly dir: string,
@@ -52,21 +56,22 @@ export class Session {
     };
   }
 
-  /** Opens for reading, after a repair if one is needed and no other writer is at work. */
-  async view(): Promise<void> {
+  /** Opens for reading, after any upkeep that is needed, unless another writer is at work. */
+  async view(create = false): Promise<void> {
+    if (create) Collection.openForWriting(this.dir, { create }).close();
     this.read();
-    if (!this.board || filesToRepair(this.board.state.collection).length === 0) return;
-    await this.change(async () => {}).catch((error: unknown) => {
+    if (!needsUpkeep(this.collection as Collection)) return;
+    await this.withLock(async () => {}).catch((error: unknown) => {
       if (!(error instanceof CollectionBusyError) && !isReadOnly(error)) throw error;
     });
   }
 
   async start(config: Config, seeds: string[], demo: boolean): Promise<void> {
-    const collection = Collection.openForWriting(this.dir, { create: true });
+    const collection = this.write(true);
     await this.launch(collection, async (serve) => {
-      const previous = lastRun(collection.db);
-      if (previous) await recover(this.stateOf(collection, previous));
-      const web = demo ? await serve(0) : null;
+      const previous = await this.tended(collection);
+      // On the same port the practice web has the same URLs, so that runs can be compared.
+      const web = demo ? await serve(previous?.record.demoPort ?? 0) : null;
       return collection.db.durably(() => {
         const state = this.stateOf(collection, createRun(collection.db, config, web?.port ?? null));
         state.addSeeds([...(web?.seeds ?? []), ...seeds]);
@@ -75,10 +80,22 @@ export class Session {
     });
   }
 
+  /** A new run with the last one's seeds, and its settings under `overlay`. */
+  async startAgain(overlay: Config): Promise<void> {
+    const last = this.board?.state;
+    const seeds = last ? givenSeeds(last.db, last.record.id) : [];
+    if (!last || seeds.length === 0) throw new UsageError('There is nothing to crawl. Give at least one URL.');
+    await this.start(
+      (await vetConfig(mergeConfig(last.record.config, overlay))).config,
+      seeds,
+      last.record.demoPort !== null,
+    );
+  }
+
   async resume(overlay: Config, seeds: string[]): Promise<void> {
     const collection = this.write();
     await this.launch(collection, async (serve) => {
-      const state = await this.lastState(collection);
+      const state = this.required(await this.tended(collection));
       await applyConfig(state, (await vetConfig(mergeConfig(state.record.config, overlay))).config);
       state.addSeeds(seeds);
       if (state.record.demoPort !== null) await serve(state.record.demoPort);
@@ -89,17 +106,59 @@ export class Session {
   /** Applies a change to the run, taking the lock for a moment if it has ended. */
   async change<Result>(work: (state: RunState) => Promise<Result>): Promise<Result> {
     if (this.run?.status.state === 'stopping') await this.idle;
-    if (this.run) return work(this.run.state);
+    return this.run ? work(this.run.state) : this.withLock((_collection, state) => work(this.required(state)));
+  }
+
+  async setRetention(days: number | null): Promise<void> {
+    if (this.run) writeMeta(this.run.state.db, 'retentionDays', days);
+    else await this.withLock(async ({ db }) => writeMeta(db, 'retentionDays', days));
+    await this.applyRetention();
+  }
+
+  /** Deletes what is past its time. A crawl stops for that, and goes on afterwards. */
+  async applyRetention(): Promise<void> {
+    if (!this.collection || owedPruning(this.collection.db, Date.now()) === null) return;
+    const status = this.run?.status;
+    if (!status || status.state === 'stopping') return this.idle.then(() => this.view());
+    this.isInterlude = true;
+    try {
+      await this.stop();
+      await this.resume({}, []);
+      if (status.state === 'paused' && status.pauseReason === null) this.run?.setPaused(true);
+    } finally {
+      this.isInterlude = false;
+      this.announce();
+    }
+  }
+
+  /** Lets go of the collection while another thread changes it. */
+  async standAside<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.release();
+    try {
+      return await work();
+    } finally {
+      this.read();
+      this.announce();
+    }
+  }
+
+  private announce(): void {
+    if (!this.isInterlude) this.emit({ type: 'snapshot', snapshot: this.snapshot() });
+  }
+
+  private async withLock<Result>(
+    work: (collection: Collection, state: RunState | null) => Promise<Result>,
+  ): Promise<Result> {
     const collection = this.write();
     try {
-      const state = await this.lastState(collection);
-      const result = await work(state);
-      collection.db.durably(() => state.save());
+      const state = await this.tended(collection);
+      const result = await work(collection, state);
+      collection.db.durably(() => state?.save());
       return result;
     } finally {
       collection.close();
       this.read();
-      this.emit({ type: 'snapshot', snapshot: this.snapshot() });
+      this.announce();
       const decisions = this.early.splice(0);
       if (this.board && decisions.length > 0)
         this.emit({ type: 'update', run: this.board.runView(), targets: [], decisions });
@@ -129,8 +188,8 @@ export class Session {
     this.board = record && new Board(new RunState(this.collection, record), null);
   }
 
-  private write(): Collection {
-    const collection = Collection.openForWriting(this.dir, { create: false });
+  private write(create = false): Collection {
+    const collection = Collection.openForWriting(this.dir, { create });
     this.release();
     return collection;
   }
@@ -141,11 +200,16 @@ export class Session {
     return state;
   }
 
-  private async lastState(collection: Collection): Promise<RunState> {
+  /** The last run, once the collection has had its upkeep. */
+  private async tended(collection: Collection): Promise<RunState | null> {
     const record = lastRun(collection.db);
-    if (!record) throw new UsageError(`${this.dir} has no run to continue. Start a crawl into it first.`);
-    const state = this.stateOf(collection, record);
-    await recover(state);
+    const state = record && this.stateOf(collection, record);
+    await upkeep(collection, state);
+    return state;
+  }
+
+  private required(state: RunState | null): RunState {
+    if (!state) throw new UsageError(`${this.dir} has no run to continue. Start a crawl into it first.`);
     return state;
   }
 
@@ -181,7 +245,7 @@ export class Session {
         publisher.close();
         this.publisher = null;
         this.read();
-        this.emit({ type: 'snapshot', snapshot: this.snapshot() });
+        this.announce();
       })
       .catch((error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }));
     run.start();

@@ -40,7 +40,11 @@ export class Settler {
     const { lease, verdict } = attempt;
     const capture = attempt.response?.capture;
     this.state.statistics.count(lease.target, (meter) => {
-      meter.answered(verdict, capture?.latencyMs ?? null);
+      // Having no robots.txt is a valid answer, and must not mar a site's success rate.
+      meter.answered(
+        lease.kind === 'robots' && verdict === 'client-error' ? 'ok' : verdict,
+        capture?.latencyMs ?? null,
+      );
       meter.counts.bytes += capture?.bytes ?? 0;
       if (verdict === 'ok' && capture?.kind === 'page') meter.counts.saved++;
       if (countsAsPage(lease) && !isThrottled(attempt)) meter.counts.pagesTried++;

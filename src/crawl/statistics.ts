@@ -1,16 +1,9 @@
 import { noVerdicts, totalOf, type VerdictCounts } from '../protocol/views.ts';
 import type { Verdict } from '../protocol/words.ts';
 import type { Database } from '../store/database.ts';
+import { type Counts, readTallies, saveTally } from '../store/tallies.ts';
 
 const KEPT_SECONDS = 60;
-
-/** What is stored with the run. */
-export interface Counts {
-  verdicts: VerdictCounts;
-  saved: number;
-  bytes: number;
-  pagesTried: number;
-}
 
 /** Counts for one target, or for the whole run, with the last minute's activity. */
 export class Meter {
@@ -38,6 +31,7 @@ export class Meter {
     this.newestSecond = second;
     this.lastSentAtMs = nowMs;
     this.sentBySecond[0] = (this.sentBySecond[0] ?? 0) + 1;
+    this.counts.peakPerSecond = Math.max(this.counts.peakPerSecond ?? 0, this.sentBySecond[0]);
   }
 
   answered(verdict: Verdict, latencyMs: number | null): void {
@@ -98,13 +92,9 @@ export class Statistics {
     private readonly db: Database,
     private readonly runId: number,
   ) {
-    for (const row of db.all<{ target: string; tally: string }>(
-      'SELECT target, tally FROM tallies WHERE run_id = ?',
-      runId,
-    )) {
-      const counts = JSON.parse(row.tally) as Counts;
+    for (const [target, counts] of readTallies(db, runId)) {
       const total = this.whole.counts;
-      this.byTarget.set(row.target, new Meter(counts));
+      this.byTarget.set(target, new Meter(counts));
       for (const key of ['saved', 'bytes', 'pagesTried'] as const) total[key] += counts[key];
       for (const [verdict, count] of Object.entries(counts.verdicts)) total.verdicts[verdict as Verdict] += count;
     }
@@ -131,16 +121,16 @@ export class Statistics {
     this.unsaved.add(target);
   }
 
+  /** Has the target saved with the next commit, its pace included. */
+  markChanged(target: string): void {
+    this.unsaved.add(target);
+  }
+
   /** Returns the targets that were written. */
   save(): string[] {
     const targets = [...this.unsaved];
     for (const target of targets) {
-      this.db.run(
-        'INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)',
-        this.runId,
-        target,
-        JSON.stringify(this.of(target).counts),
-      );
+      saveTally(this.db, this.runId, target, this.of(target).counts);
     }
     this.unsaved.clear();
     return targets;

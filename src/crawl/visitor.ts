@@ -1,13 +1,20 @@
 import { inspectStored } from '../analysis/inspect-stored.ts';
-import { capturesOf, type NewCapture } from '../archive/capture-index.ts';
-import { type CaptureIdentity, exchangeRecords, type Member, newRecordId, ResponseBlock } from '../archive/records.ts';
+import { capturesOf } from '../archive/capture-index.ts';
+import {
+  type CaptureIdentity,
+  exchangeRecords,
+  type Fields,
+  type Member,
+  newRecordId,
+  ResponseBlock,
+} from '../archive/records.ts';
+import { revisitFields } from '../archive/revisit.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import type { Location, WarcWriter } from '../archive/warc-writer.ts';
 import type { Fetched, Fetcher } from '../fetch/fetcher.ts';
 import type { HttpHead } from '../fetch/http-head.ts';
 import type { Lease } from '../frontier/frontier.ts';
 import { bytesToInspect, inspectJob } from '../inspect/job.ts';
-import { LookAlikes } from '../inspect/look-alikes.ts';
 import type { InspectPool } from '../inspect/pool.ts';
 import type { Inspection } from '../inspect/types.ts';
 import type { Judgement, Permit, Report } from '../pacing/limiter.ts';
@@ -15,10 +22,10 @@ import { isValid } from '../protocol/words.ts';
 import { captureOf, verdictRecord } from './capture-of.ts';
 import { systemClock } from './clock.ts';
 import type { NetworkWatch } from './network-watch.ts';
+import { type Earlier, Revisits } from './revisits.ts';
 import type { RunState } from './run-state.ts';
+import { type JudgedPage, SUSPECT, Suspicion } from './suspicion.ts';
 import type { Attempt, Visit } from './visit.ts';
-
-const SUSPECT_REASON = 'Different URLs suddenly returned nearly the same thin page';
 
 export interface VisitorParts {
   state: RunState;
@@ -32,21 +39,20 @@ export interface VisitorParts {
   onWriteFailure(error: unknown): void;
 }
 
-type JudgedPage = { lease: Lease; capture: NewCapture; identity: CaptureIdentity };
+type Answer = { fetched: Fetched; head: HttpHead; block: ResponseBlock; earlier: Earlier | null };
 
 /** Takes one leased URL through fetch, archive and inspect. */
 export class Visitor {
   readonly inFlight = new Set<Lease>();
   /** Bodies held in memory for inspection. */
   backlogBytes = 0;
-  private readonly lookAlikes = new Map<string, LookAlikes<JudgedPage>>();
-  private readonly lastGood = new Map<string, Lease>();
+  readonly suspicion: Suspicion;
+  private readonly revisits: Revisits;
 
-  constructor(private readonly parts: VisitorParts) {}
-
-  knownGood(target: string): Lease | null {
-    const lease = this.lastGood.get(target);
-    return lease ? { ...lease, id: -1, kind: 'probe', isSeed: false, attempts: 0, refusals: 0 } : null;
+  constructor(private readonly parts: VisitorParts) {
+    const { state, report } = parts;
+    this.suspicion = new Suspicion(state, report);
+    this.revisits = new Revisits(state.collection, state.record.id);
   }
 
   /** The lease's own result comes last, after any earlier pages that it has shown to be suspect. */
@@ -55,10 +61,12 @@ export class Visitor {
     const isAllowed = lease.kind === 'robots' || state.admission.passes(lease, systemClock.nowMs());
     if (lease.reread || !isAllowed) {
       await report({ type: 'unused', permit });
-      if (!isAllowed) this.lastGood.delete(lease.target);
+      if (!isAllowed) this.suspicion.forgetKnownGood(lease.target);
       return [lease.reread ? await this.reread(lease) : { type: 'returned', lease }];
     }
-    const { fetched, block } = await this.fetch(lease, permit);
+    this.inFlight.add(lease);
+    const earlier = await this.revisits.earlier(lease);
+    const { fetched, block } = await this.fetch(lease, permit, earlier?.conditions);
     try {
       if (!fetched || fetched.failure?.kind === 'private') {
         await report({ type: 'unused', permit });
@@ -67,7 +75,7 @@ export class Visitor {
         ];
       }
       await report({ type: 'received', permit });
-      const { visits, judgement } = await this.conclude(lease, permit, fetched, block);
+      const { visits, judgement } = await this.conclude(lease, permit, fetched, block, earlier);
       await report({ type: 'judged', permit, judgement });
       return visits;
     } finally {
@@ -75,15 +83,19 @@ export class Visitor {
     }
   }
 
-  private async fetch(lease: Lease, permit: Permit): Promise<{ fetched: Fetched | null; block: ResponseBlock | null }> {
+  private async fetch(
+    lease: Lease,
+    permit: Permit,
+    headers?: string[],
+  ): Promise<{ fetched: Fetched | null; block: ResponseBlock | null }> {
     const { state, fetcher, signal, report, isCrawling } = this.parts;
     const { statistics, limiter } = state;
     let block: ResponseBlock | null = null;
-    this.inFlight.add(lease);
     statistics.update(lease.target, (meter) => meter.inFlight++);
     const fetched = await fetcher.fetch(permit, {
       url: lease.url,
       kind: lease.kind,
+      headers,
       isRetry: lease.attempts > 0,
       signal,
       async maySend() {
@@ -108,6 +120,7 @@ export class Visitor {
     permit: Permit,
     fetched: Fetched,
     block: ResponseBlock | null,
+    earlier: Earlier | null,
   ): Promise<{ visits: Visit[]; judgement: Judgement | null }> {
     const { failure, head } = fetched;
     const notTheSites = { visits: [{ type: 'returned', lease } as const], judgement: null };
@@ -118,30 +131,24 @@ export class Visitor {
     };
     let relabelled: Visit[] = [];
     if (head && block) {
-      const identity = { url: lease.url, timeMs: fetched.startedAtMs, responseId: newRecordId() };
-      const location = await this.archive(identity, fetched, block).catch(this.parts.onWriteFailure);
-      if (!location) return notTheSites;
-      const inspection = await this.inspect(lease, head, block, fetched.truncated !== null);
-      const facts = {
-        ...fetched,
-        ...identity,
-        status: head.status,
-        bytes: block.body.size,
-        digest: block.payloadDigest,
-      };
-      const capture = captureOf(this.parts.state, lease, { ...facts, location }, inspection);
-      relabelled = this.compare({ lease, capture, identity }, inspection);
+      attempt.response = await this.keep(lease, { fetched, head, block, earlier });
+      if (!attempt.response) return notTheSites;
+      const { capture, identity, inspection } = attempt.response;
+      relabelled = this.suspicion.compare({ lease, capture, identity }, inspection).map((page) => {
+        this.writeVerdict({ ...page, capture: { ...page.capture, ...SUSPECT } }, null);
+        return { type: 'relabelled', lease: page.lease, capture: page.capture, reason: SUSPECT.reason };
+      });
       this.writeVerdict({ lease, capture, identity }, permit.exit);
       const redirectHasCookies =
         inspection.redirectTo !== null && this.parts.fetcher.cookiesFor(inspection.redirectTo) !== '';
       Object.assign(attempt, { verdict: capture.verdict, reason: capture.reason, redirectHasCookies });
-      attempt.response = { capture, identity, inspection };
     }
     const judgement: Judgement = {
       verdict: attempt.verdict,
       status: head?.status ?? null,
       kind: lease.kind,
-      latencyMs: fetched.latencySpoiled ? null : fetched.latencyMs,
+      // A 304 is cheap to serve, so its speed says nothing about the server's load.
+      latencyMs: fetched.latencySpoiled || head?.status === 304 ? null : fetched.latencyMs,
       roundTripMs: fetched.roundTripMs,
       repeated: lease.attempts > 0,
       timedOut: failure?.kind === 'timeout',
@@ -149,11 +156,45 @@ export class Visitor {
     return { visits: [...relabelled, attempt], judgement: failure?.kind === 'stale' ? null : judgement };
   }
 
-  private async archive(identity: CaptureIdentity, fetched: Fetched, block: ResponseBlock): Promise<Location> {
+  /** Archives a response and only then inspects it. Null when it could not be written. */
+  private async keep(lease: Lease, { fetched, head, block, earlier }: Answer): Promise<Attempt['response']> {
+    const { state, pool, onWriteFailure } = this.parts;
+    const identity = { url: lease.url, timeMs: fetched.startedAtMs, responseId: newRecordId() };
+    const isNotModified = head.status === 304;
+    const unchanged = (): Earlier | null =>
+      earlier &&
+      !fetched.truncated &&
+      (isNotModified || (head.status === 200 && block.payloadDigest === earlier.capture.digest))
+        ? earlier
+        : null;
+    const revisit = (): Fields | null =>
+      earlier && unchanged() ? revisitFields(earlier.original, isNotModified) : null;
+    const location = await this.archive(identity, fetched, block, revisit).catch(onWriteFailure);
+    if (!location) return null;
+    const same = unchanged()?.capture;
+    const inspection =
+      same && isNotModified
+        ? (await inspectStored(state.collection.dir, same, lease, state.settings, (job) => pool.inspect(job)))
+            .inspection
+        : await this.inspect(lease, head, block, fetched.truncated !== null);
+    const payload = {
+      digest: same ? same.digest : block.payloadDigest,
+      payloadId: same && (same.payloadId ?? same.id),
+    };
+    const facts = { ...fetched, ...identity, ...payload, status: head.status, bytes: block.body.size, location };
+    return { capture: captureOf(state, lease, facts, inspection), identity, inspection };
+  }
+
+  private async archive(
+    identity: CaptureIdentity,
+    fetched: Fetched,
+    block: ResponseBlock,
+    revisit: () => Fields | null,
+  ): Promise<Location> {
     let members: Member[] = [];
     try {
       await block.finish();
-      members = await exchangeRecords({ ...fetched, ...identity }, block);
+      members = await exchangeRecords({ ...fetched, ...identity }, block, revisit());
       return await this.parts.writer.appendCapture(members);
     } finally {
       for (const member of members) if (!Buffer.isBuffer(member)) await member.discard();
@@ -172,39 +213,6 @@ export class Visitor {
     } finally {
       this.backlogBytes -= wantedBytes;
     }
-  }
-
-  /** May turn the capture's verdict to `suspect`, and returns the earlier pages that follow it there. */
-  private compare(page: JudgedPage, { thin, mime }: Inspection): Visit[] {
-    const { lease, capture } = page;
-    const { state, report } = this.parts;
-    if (capture.verdict !== 'ok' || (lease.kind !== 'page' && lease.kind !== 'probe') || !mime.includes('html'))
-      return [];
-    const lookAlikes =
-      this.lookAlikes.get(lease.target) ?? new LookAlikes(state.statistics.of(lease.target).counts.saved);
-    this.lookAlikes.set(lease.target, lookAlikes);
-    const likeness = lookAlikes.judge(lease.url, thin, lease.kind === 'probe', page);
-    if (likeness.type === 'false-alarm') {
-      state.note('limit', 'The look-alike pages stay the same while others work, so they are real.', lease.target);
-      void report({ type: 'false-alarm', target: lease.target });
-    }
-    if (likeness.type !== 'suspect') {
-      if (!capture.truncated) this.remember(lease, thin !== null);
-      return [];
-    }
-    Object.assign(capture, { verdict: 'suspect', reason: SUSPECT_REASON });
-    return likeness.earlier.map((earlier) => {
-      this.writeVerdict(
-        { ...earlier, capture: { ...earlier.capture, verdict: 'suspect', reason: SUSPECT_REASON } },
-        null,
-      );
-      return { type: 'relabelled', lease: earlier.lease, capture: earlier.capture, reason: SUSPECT_REASON };
-    });
-  }
-
-  /** A thin page may yet prove suspect, so it serves as the known good one only for want of any other. */
-  private remember(lease: Lease, isThin: boolean): void {
-    if (!isThin || !this.lastGood.has(lease.target)) this.lastGood.set(lease.target, lease);
   }
 
   private writeVerdict({ lease, capture, identity }: JudgedPage, exit: string | null): void {

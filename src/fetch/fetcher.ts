@@ -20,6 +20,8 @@ const PAGE_ACCEPT = 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q
 export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'> {
   url: string;
   kind: UrlKind;
+  /** More headers, as name and value in turn. */
+  headers?: string[];
   /** A retry gets a new connection, so that it cannot fail for one that the server has silently dropped. */
   isRetry: boolean;
   /** Asked once connected: a hold or a pause may have begun since the permit was granted. */
@@ -114,7 +116,7 @@ export class Fetcher {
     const isNew = connection.requests === 0;
     const result = await exchange(connection, {
       url,
-      headers: this.headersFor(request),
+      headers: [...this.headersFor(request), ...(request.headers ?? [])],
       settings: this.settings(),
       signal: request.signal,
       onHead: (head, storedHead) => {

@@ -43,7 +43,7 @@ export class Admission {
   /** Adds the URL to `into`, after its origin's robots.txt if that has yet to be asked for. */
   admit(candidate: Candidate, referrer: string | null, nowMs: number, into: NewUrl[]): void {
     const isLink = !candidate.isSeed && candidate.hops === 0;
-    const href = isLink && this.settings.stripTracking ? withoutTracking(candidate.url) : candidate.url;
+    const href = isLink ? this.asLink(candidate.url) : candidate.url;
     if (isLink) {
       const seen = candidate.kind === 'page' ? this.seen.page : this.seen.other;
       if ((seen.get(href) ?? Infinity) <= candidate.depth) return;
@@ -71,6 +71,20 @@ export class Admission {
     const url = new URL(facts.url);
     if (this.exclusionOf(facts) !== null) return false;
     return this.ignoresRobots(facts.target) || this.robots.rulesFor(url.origin, nowMs)?.forbids(url) === null;
+  }
+
+  /** The form in which a link to this URL is queued. */
+  asLink(href: string): string {
+    return this.settings.stripTracking ? withoutTracking(href) : href;
+  }
+
+  /** The rule that would skip a link to this page, as far as can be told without a request. */
+  ruleAgainst(href: string, nowMs: number): string | null {
+    const url = new URL(href);
+    const facts = { url: href, target: this.scope.targetOf(url), kind: 'page', errand: '' } as const;
+    const reason = this.skipReason({ ...facts, depth: 1, referrerId: null, hops: 0, isSeed: false }, url);
+    const line = this.ignoresRobots(facts.target) ? null : this.robots.rulesFor(url.origin, nowMs)?.forbids(url);
+    return reason ?? (line ? `robots.txt says "${line}"` : null);
   }
 
   robotsRequest(origin: string, href: string, hops: number, referrerId: number | null): NewUrl {

@@ -13,16 +13,17 @@ export interface UrlCounts {
 export const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.url AS referrer, u.attempts, u.reason,
   iif(u.state = 'retrying', u.position, NULL) AS dueAtMs FROM urls u LEFT JOIN urls r ON r.id = u.referrer_id`;
 
-/** `queued` covers all that is still to do. The counts are kept by triggers, so this never scans the queues. */
+/** The counts are kept by triggers, so this never scans the queues. */
+export function countByState(db: Database, runId: number, target: string | null): Partial<Record<UrlState, number>> {
+  const sql = `SELECT state, sum(count) AS count FROM url_counts WHERE run_id = ? ${target === null ? '' : 'AND target = ?'} GROUP BY state`;
+  const rows = db.all<{ state: UrlState; count: number }>(sql, runId, ...(target === null ? [] : [target]));
+  return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
+}
+
+/** `queued` covers all that is still to do. */
 export function countUrls(db: Database, runId: number, target: string | null): UrlCounts {
-  const select = 'SELECT state, sum(count) AS count FROM url_counts WHERE run_id = ?';
-  const rows =
-    target === null
-      ? db.all<{ state: UrlState; count: number }>(`${select} GROUP BY state`, runId)
-      : db.all<{ state: UrlState; count: number }>(`${select} AND target = ? GROUP BY state`, runId, target);
-  const of = (state: UrlState): number => rows.find((row) => row.state === state)?.count ?? 0;
-  const queued = of('queued') + of('waiting') + of('retrying');
-  return { queued, waiting: of('waiting'), done: of('done'), failed: of('failed'), skipped: of('skipped') };
+  const { queued = 0, waiting = 0, retrying = 0, done = 0, failed = 0, skipped = 0 } = countByState(db, runId, target);
+  return { queued: queued + waiting + retrying, waiting, done, failed, skipped };
 }
 
 /** Every target that has more than skipped URLs. */
@@ -83,4 +84,32 @@ export function robotsTrouble(
 
 export function listTraps(db: Database, runId: number): RunSummary['traps'] {
   return db.all('SELECT pattern, reason, count FROM traps WHERE run_id = ? ORDER BY count DESC LIMIT 100', runId);
+}
+
+/** In the order in which they were found, read a page at a time so that memory stays flat. */
+export function* eachUrl(db: Database, runId: number, filter: UrlFilter): Generator<UrlRow> {
+  const [where, ...values] = whereOf(filter, runId);
+  const sql = `${SELECT_URLS.replace('FROM urls u', 'FROM urls u NOT INDEXED')} ${where} AND u.id > ? ORDER BY u.id LIMIT 5000`;
+  for (
+    let rows = db.all<UrlRow>(sql, ...values, 0);
+    rows.length > 0;
+    rows = db.all(sql, ...values, rows.at(-1)?.id ?? 0)
+  )
+    yield* rows;
+}
+
+/** From the page that linked to it back to the seed. */
+export function referrerChain(db: Database, runId: number, url: string): string[] {
+  const sql = `WITH RECURSIVE chain(url, next, step) AS (
+    SELECT url, referrer_id, 0 FROM urls WHERE run_id = ? AND url = ? AND errand = '' UNION ALL
+    SELECT u.url, u.referrer_id, step + 1 FROM urls u JOIN chain ON u.id = next WHERE step < 50)
+    SELECT url FROM chain WHERE step > 0`;
+  return [...new Set(db.all<{ url: string }>(sql, runId, url).map((row) => row.url))];
+}
+
+/** The URLs that the user gave, and not those that they redirected to. */
+export function givenSeeds(db: Database, runId: number): string[] {
+  const sql =
+    'SELECT url FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1 AND referrer_id IS NULL ORDER BY id';
+  return db.all<{ url: string }>(sql, runId).map(({ url }) => url);
 }

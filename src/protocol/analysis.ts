@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { captureRowSchema } from './views.ts';
+import { captureRowSchema, urlRowSchema } from './views.ts';
+import { URL_STATES } from './words.ts';
 
 const { string, number, array, object, strictObject } = z;
 
@@ -80,3 +81,38 @@ export interface Task {
   signal?: AbortSignal;
   onProgress?(done: number, total: number): void;
 }
+
+/** Which captures to delete. Both conditions must hold. */
+export const pruningSchema = strictObject({ olderThanDays: number().min(0).nullable(), match: string().nullable() });
+export type Pruning = z.infer<typeof pruningSchema>;
+
+export const urlFilterSchema = strictObject({
+  state: z.enum(URL_STATES),
+  target: string().nullable(),
+  search: string(),
+});
+
+/** Long work on a collection. One runs at a time, on a thread of its own. */
+export const jobSchema = z.discriminatedUnion('type', [
+  strictObject({ type: z.literal('extract'), recipe: recipeSchema, path: string() }),
+  strictObject({ type: z.literal('export'), path: string() }),
+  /** `rows` stands in for the query where the database does not have them: those in flight. */
+  strictObject({
+    type: z.literal('exportUrls'),
+    filter: urlFilterSchema.extend({ rows: array(urlRowSchema).optional() }),
+    path: string(),
+  }),
+  strictObject({ type: z.literal('report'), path: string() }),
+  strictObject({ type: z.literal('import'), paths: array(string()).min(1) }),
+  strictObject({ type: z.literal('prune'), pruning: pruningSchema }),
+  strictObject({ type: z.literal('reindex') }),
+  strictObject({ type: z.literal('verify') }),
+]);
+export type Job = z.infer<typeof jobSchema>;
+
+export const jobResultSchema = object({
+  message: string(),
+  problems: array(string()),
+  fill: array(fillRateSchema).optional(),
+});
+export type JobResult = z.infer<typeof jobResultSchema>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jobResultSchema, recipeSchema, urlFilterSchema } from './analysis.ts';
 import type { RawRequest } from './requests.ts';
 import { configSchema } from './settings.ts';
 import type { EngineEvent } from './views.ts';
@@ -7,6 +8,12 @@ const { string, number, boolean, strictObject: input, object } = z;
 const nothing = input({});
 const none = z.void();
 const pixels = number().min(-100_000).max(100_000);
+
+/** Two views can be on show at once, to compare captures. */
+const slot = z.enum(['main', 'second']);
+export type ReplaySlot = z.infer<typeof slot>;
+/** Null when the user closes the dialog. */
+const jobOutput = jobResultSchema.nullable();
 
 const replayStateSchema = object({
   url: string(),
@@ -26,7 +33,9 @@ export const desktopSchemas = {
   home: {
     input: nothing,
     output: object({
-      recent: z.array(object({ dir: string(), name: string(), bytes: number(), openedAtMs: number() })),
+      recent: z.array(
+        object({ dir: string(), name: string(), bytes: number(), openedAtMs: number(), state: string() }),
+      ),
     }),
   },
   /** A folder that does not exist yet, named after `name`. */
@@ -36,15 +45,32 @@ export const desktopSchemas = {
   decodeFile: { input: input({ bytes: z.instanceof(Uint8Array) }), output: string() },
   loadConfig: { input: nothing, output: configSchema.nullable() },
   saveConfig: { input: input({ config: z.record(string(), z.unknown()) }), output: string().nullable() },
-  replayShow: { input: input({ url: string(), timeMs: number(), captureId: number().int().nullable() }), output: none },
-  /** Null hides the view. */
-  replayPlace: {
-    input: input({ bounds: input({ x: pixels, y: pixels, width: pixels, height: pixels }).nullable() }),
+  loadRecipe: { input: nothing, output: recipeSchema.nullable() },
+  saveRecipe: { input: input({ recipe: recipeSchema }), output: string().nullable() },
+  runRecipe: { input: input({ recipe: recipeSchema, format: z.enum(['csv', 'jsonl']) }), output: jobOutput },
+  exportUrls: { input: urlFilterSchema, output: jobOutput },
+  exportArchive: { input: nothing, output: jobOutput },
+  saveReport: { input: nothing, output: jobOutput },
+  /** Null asks which. With no collection open, they go into a new one. */
+  importFiles: { input: input({ paths: z.array(string()).nullable() }), output: jobOutput },
+  replayShow: {
+    input: input({ slot, url: string(), timeMs: number(), captureId: number().int().nullable(), scripts: boolean() }),
     output: none,
   },
-  replayGo: { input: input({ to: z.enum(['back', 'forward', 'reload']) }), output: none },
-  replayScripts: { input: input({ enabled: boolean() }), output: none },
-  replayClose: { input: nothing, output: none },
+  /** Null hides the view. With `pageWidth`, the page is laid out at that width and scaled down to fit. */
+  replayPlace: {
+    input: input({
+      slot,
+      bounds: input({ x: pixels, y: pixels, width: pixels, height: pixels }).nullable(),
+      pageWidth: pixels.nullable(),
+    }),
+    output: none,
+  },
+  replayGo: { input: input({ to: z.enum(['back', 'forward']) }), output: none },
+  replaySave: { input: input({ format: z.enum(['png', 'pdf']) }), output: string().nullable() },
+  /** Waits for a click on an element of the page, and gives a field for it. Null when it is called off. */
+  replayPick: { input: input({ isOn: boolean() }), output: object({ name: string(), spec: string() }).nullable() },
+  replayClose: { input: input({ slot }), output: none },
 };
 
 export type DesktopName = keyof typeof desktopSchemas;
@@ -56,18 +82,25 @@ export const ACTIONS = {
   newCrawl: { label: 'New Crawl…', keys: 'CmdOrCtrl+N' },
   open: { label: 'Open Collection…', keys: 'CmdOrCtrl+O' },
   demo: { label: 'Try the Demo', keys: undefined },
+  import: { label: 'Import WARC or WACZ…', keys: 'CmdOrCtrl+I' },
+  export: { label: 'Export WACZ or CDXJ…', keys: 'CmdOrCtrl+E' },
+  report: { label: 'Save a Run Report…', keys: undefined },
+  verify: { label: 'Verify the Collection', keys: undefined },
+  reindex: { label: 'Rebuild the Index', keys: undefined },
+  crawlAgain: { label: 'Crawl Again', keys: undefined },
   togglePause: { label: 'Pause or Resume', keys: 'CmdOrCtrl+P' },
   stop: { label: 'Stop', keys: 'CmdOrCtrl+.' },
   showMonitor: { label: 'Monitor', keys: 'CmdOrCtrl+1' },
   showFrontier: { label: 'Frontier', keys: 'CmdOrCtrl+2' },
   showArchive: { label: 'Archive', keys: 'CmdOrCtrl+3' },
+  showExtract: { label: 'Extract', keys: 'CmdOrCtrl+4' },
   showSettings: { label: 'Settings', keys: 'CmdOrCtrl+,' },
 } as const;
 export type ActionName = keyof typeof ACTIONS;
 
 export type WindowEvent =
   | EngineEvent
-  | { type: 'replay'; state: ReplayState }
+  | { type: 'replay'; slot: ReplaySlot; state: ReplayState }
   | { type: 'action'; name: ActionName }
   | { type: 'engine-died'; message: string };
 
@@ -78,5 +111,7 @@ export type Reply = { result: unknown } | { error: string };
 export interface Bridge {
   engine(request: RawRequest): Promise<Reply>;
   desktop(request: RawRequest): Promise<Reply>;
+  /** Where a dropped file is on disk. */
+  pathOf(file: File): string;
   subscribe(listener: (event: WindowEvent) => void): void;
 }

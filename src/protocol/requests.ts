@@ -1,4 +1,17 @@
 import { z } from 'zod';
+import {
+  captureFilterSchema,
+  extractedRowSchema,
+  fillRateSchema,
+  jobResultSchema,
+  jobSchema,
+  pageChangeSchema,
+  pruningSchema,
+  recipeSchema,
+  searchHitSchema,
+  textChangeSchema,
+  urlFilterSchema,
+} from './analysis.ts';
 import { UsageError } from './errors.ts';
 import { targetOverrideSchema } from './settings.ts';
 import {
@@ -11,7 +24,7 @@ import {
   snapshotSchema,
   urlRowSchema,
 } from './views.ts';
-import { URL_STATES, VERDICTS } from './words.ts';
+import { URL_STATES } from './words.ts';
 
 const { string, number, boolean, array, strictObject: input, object } = z;
 const nothing = input({});
@@ -28,8 +41,10 @@ const seedProblems = array(object({ line: number(), text: string(), reason: stri
 export const commandSchemas = {
   snapshot: { input: nothing, output: snapshotSchema },
   start: { input: input({ dir, config, demo: boolean().optional() }), output: none },
-  open: { input: input({ dir }), output: none },
+  open: { input: input({ dir, create: boolean().optional() }), output: none },
   close: { input: nothing, output: none },
+  /** A new run into the open collection, from the last run's seeds, with `config` laid over its settings. */
+  crawlAgain: { input: input({ config: config.optional() }), output: none },
   pause: { input: nothing, output: none },
   /** Continues a paused run, or the last run of the open collection with `config` laid over its own. */
   resume: { input: input({ config: config.optional() }), output: none },
@@ -37,6 +52,7 @@ export const commandSchemas = {
   /** Null targets: the settings that all targets share. */
   tune: { input: input({ targets: array(string()).nullable(), override: targetOverrideSchema }), output: none },
   configure: { input: input({ config }), output: none },
+  park: { input: input({ targets: array(string()) }), output: none },
   unpark: { input: input({ targets: array(string()) }), output: none },
   addUrls: { input: input({ text: string() }), output: object({ added: number(), problems: seedProblems }) },
   /** Null ids, with `retry`: every failed URL. */
@@ -44,10 +60,35 @@ export const commandSchemas = {
     input: input({ action: z.enum(['front', 'remove', 'retry']), ids: array(number().int()).nullable() }),
     output: object({ changed: number() }),
   },
+  /** What happened to a URL, or which rule would stop it. `referrers` runs from the nearest to the seed. */
+  why: {
+    input: input({ url: string() }),
+    output: object({
+      answer: string(),
+      depth: number().nullable(),
+      referrers: array(string()),
+      capture: captureRowSchema.nullable(),
+    }),
+  },
+  /** Queues what a replayed page asked for. The URLs do not widen the scope. */
+  queueMissing: { input: input({ urls: array(string()).max(1000) }), output: object({ added: number() }) },
+  /** Null keeps captures for good. */
+  setRetention: { input: input({ days: number().positive().nullable() }), output: none },
   inFlight: { input: nothing, output: array(urlRowSchema) },
   summary: { input: nothing, output: runSummarySchema },
   readSeeds: { input: input({ text: string() }), output: object({ urls: array(string()), problems: seedProblems }) },
   checkConfig: { input: input({ config }), output: none },
+};
+
+/** Requests that may take long, and so do not wait their turn among the commands. */
+export const errandSchemas = {
+  runJob: { input: input({ job: jobSchema }), output: jobResultSchema },
+  cancelJob: { input: nothing, output: none },
+  /** Reads the robots.txt of the first few seeds. Nothing is archived. */
+  previewSeeds: {
+    input: input({ urls: array(string()).max(20), config }),
+    output: array(object({ url: string(), isAllowed: boolean().nullable(), text: string() })),
+  },
 };
 
 /** Requests that only read the open collection. They run on a thread of their own. */
@@ -58,26 +99,74 @@ export const querySchemas = {
   },
   decisions: { input: input({ target, limit: page.limit }), output: array(decisionSchema) },
   urls: {
-    input: input({ state: z.enum(URL_STATES), target, search: string(), ...page }),
+    input: urlFilterSchema.extend(page),
     output: object({ total: number(), rows: array(urlRowSchema) }),
+  },
+  urlCounts: { input: nothing, output: z.partialRecord(z.enum(URL_STATES), number()) },
+  previewExclusion: {
+    input: input({ pattern: string().min(1) }),
+    output: object({ count: number(), examples: array(string()) }),
   },
   traps: { input: nothing, output: runSummarySchema.shape.traps },
   robots: {
     input: input({ target: string() }),
     output: array(object({ origin: string(), status: number().nullable(), text: string() })),
   },
+  /** What the archive can be filtered by. */
+  facets: {
+    input: nothing,
+    output: object({
+      targets: array(string()),
+      runs: array(object({ id: number(), startedAtMs: number() })),
+      retentionDays: number().nullable(),
+    }),
+  },
   captures: {
-    input: input({ target, verdicts: array(z.enum(VERDICTS)), pagesOnly: boolean(), search: string(), ...page }),
+    input: input({ filter: captureFilterSchema, newestFirst: boolean(), ...page }),
     output: object({ total: number(), rows: array(captureRowSchema) }),
+  },
+  /** Indexes a little more of the text with each call, until `indexed.done` reaches its total. */
+  search: {
+    input: input({ text: string(), filter: captureFilterSchema, ...page }),
+    output: object({
+      total: number(),
+      hits: array(searchHitSchema),
+      indexed: object({ done: number(), total: number() }),
+    }),
   },
   capture: {
     input: input({ id: number().int() }),
+    output: object({ capture: captureRowSchema, timeline: array(captureRowSchema) }),
+  },
+  inspectCapture: {
+    input: input({ id: number().int() }),
     output: object({
-      capture: captureRowSchema,
-      head: string(),
+      requestHead: string().nullable(),
+      responseHead: string(),
       source: string().nullable(),
-      timeline: array(captureRowSchema),
+      text: string().nullable(),
+      links: array(object({ url: string(), kind: string(), isArchived: boolean() })),
+      /** Why the body cannot be read, if it cannot. */
+      problem: string().nullable(),
+      address: string().nullable(),
+      exit: string().nullable(),
+      referrers: array(string()),
+      /** Null when the record's digests match its bytes. */
+      damage: string().nullable(),
     }),
+  },
+  changes: {
+    input: input({ beforeRun: number().int(), afterRun: number().int(), ...page }),
+    output: object({ total: number(), rows: array(pageChangeSchema) }),
+  },
+  compare: { input: input({ beforeId: number().int(), afterId: number().int() }), output: array(textChangeSchema) },
+  previewRecipe: {
+    input: input({ recipe: recipeSchema }),
+    output: object({ rows: array(extractedRowSchema), total: number(), fill: array(fillRateSchema) }),
+  },
+  previewPruning: {
+    input: pruningSchema,
+    output: object({ captures: number(), bytes: number(), examples: array(string()) }),
   },
   tryRules: { input: input({ target: string(), rules: rulesSchema }), output: array(ruleTrialSchema) },
   /** The decoded response to show for a URL: the capture named, or else the best one near `timeMs`. */
@@ -87,7 +176,7 @@ export const querySchemas = {
   },
 };
 
-export const requestSchemas = { ...commandSchemas, ...querySchemas };
+export const requestSchemas = { ...commandSchemas, ...errandSchemas, ...querySchemas };
 
 type Schemas = Record<string, { input: z.ZodType; output: z.ZodType }>;
 export type Handlers<Table extends Schemas> = {

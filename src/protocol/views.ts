@@ -126,6 +126,7 @@ export const engineEventSchema = z.discriminatedUnion('type', [
     decisions: z.array(decisionSchema),
     config: configSchema.optional(),
   }),
+  z.object({ type: z.literal('progress'), done: number(), total: number() }),
   z.object({ type: z.literal('failure'), message: string() }),
 ]);
 export type EngineEvent = z.infer<typeof engineEventSchema>;
@@ -176,6 +177,11 @@ export const captureRowSchema = z.object({
   file: string(),
   offset: number(),
   length: number(),
+  /** For a revisit, the capture that holds its body, and where that is. 0 when it is not in the collection. */
+  payloadId: number().nullable(),
+  payloadFile: string().nullable(),
+  payloadOffset: number().nullable(),
+  payloadLength: number().nullable(),
 });
 export type CaptureRow = z.infer<typeof captureRowSchema>;
 

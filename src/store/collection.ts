@@ -2,6 +2,8 @@ import { closeSync, existsSync, mkdirSync, openSync, rmSync, statSync } from 'no
 import { basename, join, resolve } from 'node:path';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Database } from './database.ts';
+import { finishSwap } from './file-swap.ts';
+import { readMeta } from './meta.ts';
 import { APPLICATION_ID, formatOf, MIGRATIONS, migrate } from './schema.ts';
 import { lockForWriting } from './writer-lock.ts';
 
@@ -31,7 +33,7 @@ function checkedFormat(dir: string): number {
   } catch (error) {
     // A writer died while changing the journal mode; the next writer rolls that back.
     if (/readonly/.test(messageOf(error))) return 0;
-    throw new Error(`${path} cannot be read (${messageOf(error)}). The WARC files are not affected.`);
+    throw new Error(`${path} cannot be read (${messageOf(error)}). "andante reindex" rebuilds it from the WARC files.`);
   } finally {
     db.close();
   }
@@ -79,6 +81,7 @@ export class Collection {
       db.exec('PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000');
       migrate(db);
       const collection = new Collection(dir, db, unlock);
+      finishSwap(db, dir, collection.spoolDir);
       rmSync(collection.spoolDir, { recursive: true, force: true });
       return collection;
     } catch (error) {
@@ -103,7 +106,7 @@ export class Collection {
 
   close(): void {
     if (this.unlock) {
-      rmSync(this.spoolDir, { recursive: true, force: true });
+      if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true });
       try {
         // Out of WAL mode the database is one file, which opens from read-only media too.
         this.db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');

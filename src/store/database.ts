@@ -57,14 +57,27 @@ export class Database {
       this.exec('COMMIT');
       return result;
     } catch (error) {
-      try {
-        this.exec('ROLLBACK');
-      } catch {
-        // A full disk makes SQLite roll back by itself.
-      }
+      this.rollBack();
       throw error;
     } finally {
       this.inTransaction = false;
+    }
+  }
+
+  /** A durable transaction around work that has to wait for I/O. Nothing else may use this connection meanwhile. */
+  async atomically<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.exec('PRAGMA synchronous = FULL; BEGIN IMMEDIATE');
+    this.inTransaction = true;
+    try {
+      const result = await work();
+      this.exec('COMMIT');
+      return result;
+    } catch (error) {
+      this.rollBack();
+      throw error;
+    } finally {
+      this.inTransaction = false;
+      this.exec('PRAGMA synchronous = NORMAL');
     }
   }
 
@@ -82,6 +95,14 @@ export class Database {
   close(): void {
     this.statements.clear();
     this.connection.close();
+  }
+
+  private rollBack(): void {
+    try {
+      this.exec('ROLLBACK');
+    } catch {
+      // A full disk makes SQLite roll back by itself.
+    }
   }
 
   private prepared(sql: string): StatementSync {

@@ -10,6 +10,7 @@ const countUrl = (row: string, change: number): string => `
 /** Step N turns format N - 1 into format N. A released step never changes. */
 export const MIGRATIONS: string[] = [
   `
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY,
   started_at_ms INTEGER NOT NULL,
@@ -69,7 +70,7 @@ CREATE TABLE files (
   indexed_bytes INTEGER NOT NULL DEFAULT 0 -- everything before this offset is synced and indexed
 );
 CREATE TABLE captures (
-  id INTEGER PRIMARY KEY,
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
   run_id INTEGER,
   url TEXT NOT NULL,
   target TEXT NOT NULL,
@@ -84,6 +85,7 @@ CREATE TABLE captures (
   digest TEXT,
   truncated TEXT,
   latency_ms INTEGER,
+  payload_id INTEGER, -- for a revisit, the capture that holds its body; 0 while that is not in the collection
   file_id INTEGER NOT NULL,
   offset INTEGER NOT NULL,
   length INTEGER NOT NULL,
@@ -92,6 +94,7 @@ CREATE TABLE captures (
 CREATE INDEX captures_by_url ON captures (url, time_ms);
 CREATE INDEX captures_by_target ON captures (target);
 CREATE INDEX captures_in_trouble ON captures (verdict) WHERE verdict != 'ok';
+CREATE TABLE orphans (capture_id INTEGER PRIMARY KEY, reference TEXT NOT NULL);
 
 CREATE TABLE decisions (
   id INTEGER PRIMARY KEY, run_id INTEGER NOT NULL, at_ms INTEGER NOT NULL, target TEXT, kind TEXT NOT NULL,

@@ -1,0 +1,27 @@
+import { join } from 'node:path';
+import { app, type BrowserWindow, dialog } from 'electron';
+
+/** File kinds by name, each with its extensions. */
+export type Kinds = Record<string, string[]>;
+
+const filtersOf = (kinds: Kinds): Electron.FileFilter[] =>
+  Object.entries(kinds).map(([name, extensions]) => ({ name, extensions }));
+
+export async function askForFiles(window: BrowserWindow, kinds: Kinds, many = false): Promise<string[]> {
+  const properties = many ? (['openFile', 'multiSelections'] as const) : (['openFile'] as const);
+  return (await dialog.showOpenDialog(window, { filters: filtersOf(kinds), properties: [...properties] })).filePaths;
+}
+
+/** Null when the user backs out. A name typed without a fitting extension gets the first. */
+export async function askWhereToSave(window: BrowserWindow, stem: string, kinds: Kinds): Promise<string | null> {
+  const extensions = Object.values(kinds).flat();
+  const defaultPath = join(
+    app.getPath('documents'),
+    `${stem.replace(/[^\p{L}\p{N}._-]+/gu, '-').slice(0, 80)}.${extensions[0]}`,
+  );
+  const { filePath } = await dialog.showSaveDialog(window, { filters: filtersOf(kinds), defaultPath });
+  if (!filePath) return null;
+  return extensions.some((extension) => filePath.toLowerCase().endsWith(`.${extension}`))
+    ? filePath
+    : `${filePath}.${extensions[0]}`;
+}

@@ -1,0 +1,58 @@
+import { writeFile } from 'node:fs/promises';
+import type { BrowserWindow, WebContents } from 'electron';
+import type { desktopSchemas, ReplaySlot } from '../../src/protocol/desktop.ts';
+import type { Handlers } from '../../src/protocol/requests.ts';
+import { askWhereToSave } from '../dialogs.ts';
+import { pickElement } from './element-picker.ts';
+import type { ReplayView } from './replay-view.ts';
+
+const MAX_PICTURE_HEIGHT_PX = 16_000;
+
+type All = Handlers<typeof desktopSchemas>;
+
+/** The whole page, and not only the part in view. */
+async function picture({ debugger: devTools }: WebContents): Promise<Buffer> {
+  devTools.attach('1.3');
+  try {
+    const { contentSize } = await devTools.sendCommand('Page.getLayoutMetrics');
+    const clip = {
+      x: 0,
+      y: 0,
+      width: contentSize.width,
+      height: Math.min(MAX_PICTURE_HEIGHT_PX, contentSize.height),
+      scale: 1,
+    };
+    const { data } = await devTools.sendCommand('Page.captureScreenshot', { captureBeyondViewport: true, clip });
+    return Buffer.from(data, 'base64');
+  } finally {
+    devTools.detach();
+  }
+}
+
+export function replayHandlers(
+  window: BrowserWindow,
+  views: Record<ReplaySlot, ReplayView>,
+): Pick<All, keyof All & `replay${string}`> {
+  let picking: AbortController | null = null;
+  return {
+    replayShow: (wanted) => views[wanted.slot].show(wanted),
+    replayPlace: ({ slot, bounds, pageWidth }) => views[slot].place(bounds, pageWidth),
+    replayGo: ({ to }) => views.main.contents.navigationHistory.goToOffset(to === 'back' ? -1 : 1),
+    async replaySave({ format }) {
+      const { contents } = views.main;
+      const path = await askWhereToSave(window, contents.getTitle(), { [format.toUpperCase()]: [format] });
+      if (path)
+        await writeFile(
+          path,
+          await (format === 'pdf' ? contents.printToPDF({ printBackground: true }) : picture(contents)),
+        );
+      return path;
+    },
+    replayPick({ isOn }) {
+      picking?.abort();
+      picking = isOn ? new AbortController() : null;
+      return picking && pickElement(views.main.contents, picking.signal);
+    },
+    replayClose: ({ slot }) => views[slot].close(),
+  };
+}

@@ -1,0 +1,103 @@
+import './archive.css';
+import { Download, SlidersHorizontal, Trash2, Upload } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { ANY_CAPTURE, type CaptureFilter, type PageChange } from '../../src/protocol/analysis.ts';
+import { ask } from '../shared/bridge.ts';
+import { Empty, IconButton, SearchBox, Tabs } from '../shared/parts.tsx';
+import { attempt, showCapture, useApp } from '../shared/store.ts';
+import { useDebounced, useQuery } from '../shared/use-query.ts';
+import { perform } from '../shell/actions.ts';
+import { CaptureFilters } from './capture-filters.tsx';
+import { CaptureList } from './capture-list.tsx';
+import { ChangeList } from './change-list.tsx';
+import { Comparison, type Pair } from './comparison.tsx';
+import { RetentionDialog } from './retention-dialog.tsx';
+import { Viewer } from './viewer.tsx';
+
+const MODES = { browse: 'Browse', search: 'Search text', changes: 'Changes' };
+
+export function ArchiveScreen(): ReactElement {
+  const opened = useApp((state) => state.openCapture);
+  const [mode, setMode] = useState<keyof typeof MODES>('browse');
+  const [filter, setFilter] = useState<CaptureFilter>({ ...ANY_CAPTURE, type: 'pages' });
+  const [showsAllFilters, setShowsAllFilters] = useState(false);
+  const [typed, setTyped] = useState('');
+  const [compared, setCompared] = useState<{ pair: Pair; over: typeof opened } | null>(null);
+  const [isPruning, setPruning] = useState(false);
+  const facets = useQuery('facets', {}, 5000).data;
+  const text = useDebounced(typed.trim());
+  const compare = (pair: Pair): void => setCompared({ pair, over: opened });
+  const openChange = ({ change, beforeId, afterId }: PageChange): void => {
+    if (change === 'changed' && beforeId !== null && afterId !== null) compare({ beforeId, afterId });
+    else
+      attempt(async () =>
+        showCapture((await ask('capture', { id: (change === 'gone' ? beforeId : afterId) ?? 0 })).capture),
+      );
+  };
+  const toggleFilters = (): void => {
+    // A filter that is out of sight must not go on filtering.
+    if (showsAllFilters) setFilter({ ...filter, statusClass: null, run: null, fromMs: null, toMs: null });
+    setShowsAllFilters(!showsAllFilters);
+  };
+
+  return (
+    <div className="screen archive">
+      <section className="card" aria-label="Captures">
+        <div className="toolbar" style={{ gap: 0 }}>
+          <Tabs label="List" tabs={MODES} current={mode} onChange={setMode} />
+          <span className="grow" />
+          <IconButton icon={Download} label="Import WARC or WACZ files" onClick={() => perform('import')} />
+          <IconButton icon={Upload} label="Export as WACZ or CDXJ" onClick={() => perform('export')} />
+          <IconButton icon={Trash2} label="Delete captures" onClick={() => setPruning(true)} />
+        </div>
+        {mode === 'changes' ? (
+          facets && facets.runs.length > 1 ? (
+            <ChangeList runs={facets.runs} onOpen={openChange} />
+          ) : (
+            <Empty title="There is only one run so far">
+              Crawl again, and the new, changed and gone pages are listed here.
+            </Empty>
+          )
+        ) : (
+          <>
+            <div className="stack padded capture-search">
+              <div className="row">
+                <SearchBox
+                  label={mode === 'search' ? 'Words or a "phrase" in the pages' : 'Filter by URL or title'}
+                  value={typed}
+                  onChange={setTyped}
+                />
+                <IconButton
+                  icon={SlidersHorizontal}
+                  label="More filters"
+                  aria-pressed={showsAllFilters}
+                  onClick={toggleFilters}
+                />
+              </div>
+              <CaptureFilters filter={filter} facets={facets} showsAll={showsAllFilters} onChange={setFilter} />
+            </div>
+            {mode === 'browse' && <CaptureList filter={{ ...filter, search: text }} text="" />}
+            {mode === 'search' &&
+              (text ? (
+                <CaptureList filter={filter} text={text} />
+              ) : (
+                <Empty title="Search the text of every saved page" />
+              ))}
+          </>
+        )}
+      </section>
+      {compared && compared.over === opened ? (
+        <Comparison pair={compared.pair} onClose={() => setCompared(null)} />
+      ) : opened ? (
+        <Viewer opened={opened} onCompare={compare} />
+      ) : (
+        <div className="card">
+          <Empty title="Pick a capture to see it as it was">
+            Pages are replayed from the archive alone. Nothing leaves this machine.
+          </Empty>
+        </div>
+      )}
+      {isPruning && <RetentionDialog retentionDays={facets?.retentionDays ?? null} onClose={() => setPruning(false)} />}
+    </div>
+  );
+}

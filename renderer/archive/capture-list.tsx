@@ -1,0 +1,78 @@
+// biome-ignore-all lint/suspicious/noArrayIndexKey: a snippet's pieces have no identity but their place
+import { type ReactElement, useState } from 'react';
+import type { CaptureFilter, SearchHit } from '../../src/protocol/analysis.ts';
+import { formatCount, plural } from '../../src/protocol/format.ts';
+import { ask } from '../shared/bridge.ts';
+import { Empty, Problem, VerdictBadge } from '../shared/parts.tsx';
+import { useApp } from '../shared/store.ts';
+import { dateTime } from '../shared/time.ts';
+import { usePagedRows } from '../shared/use-paged-rows.ts';
+import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
+
+function HitCells({ hit: { capture, snippet } }: { hit: SearchHit }): ReactElement {
+  const { title, url, verdict, status, timeMs } = capture;
+  return (
+    <Cell className="capture" title={url}>
+      <b className="clip">{title || url.split('/').at(-1) || url}</b>
+      <span className="number">
+        {verdict === 'ok' ? <span className="quiet">{status}</span> : <VerdictBadge verdict={verdict} />}
+      </span>
+      <span className="clip quiet">{url.replace(/^https?:\/\//, '')}</span>
+      <span className="quiet">{dateTime(timeMs).slice(0, 16)}</span>
+      {snippet.length > 0 && (
+        <span className="snippet">
+          {snippet.map(({ text, isMatch }, index) => (isMatch ? <mark key={index}>{text}</mark> : text))}
+        </span>
+      )}
+    </Cell>
+  );
+}
+
+/** Captures that pass the filter; with `text`, the pages that hold it. */
+export function CaptureList({ filter, text }: { filter: CaptureFilter; text: string }): ReactElement {
+  const openId = useApp(({ openCapture }) => openCapture?.id);
+  const [indexing, setIndexing] = useState<{ done: number; total: number } | null>(null);
+  const load = async (offset: number, limit: number): Promise<{ total: number; rows: SearchHit[] }> => {
+    if (!text) {
+      const { total, rows } = await ask('captures', { filter, newestFirst: false, offset, limit });
+      return { total, rows: rows.map((capture) => ({ capture, snippet: [] })) };
+    }
+    const { total, hits, indexed } = await ask('search', { text, filter, offset, limit });
+    // Each step of indexing changes the key below, which asks again.
+    setIndexing(indexed.done < indexed.total ? indexed : null);
+    return { total, rows: hits };
+  };
+  const list = usePagedRows(JSON.stringify([filter, text, text && indexing?.done]), load, {
+    liveMs: text ? null : 1000,
+    holdsStill: Boolean(text),
+  });
+  const progress =
+    text && indexing && ` so far; reading the text of ${formatCount(indexing.total - indexing.done)} more`;
+  const heading =
+    list.total === undefined ? 'Captures' : `${plural(list.total, text ? 'page' : 'capture')}${progress || ''}`;
+  const renderRow = (index: number): ReactElement => {
+    const hit = list.rowAt(index);
+    return hit ? <HitCells hit={hit} /> : <Cell className="quiet">…</Cell>;
+  };
+  return (
+    <VirtualGrid
+      key={text ? 'hits' : 'captures'}
+      label="Captures"
+      columns={[{ key: 'capture', title: heading, width: '1fr' }]}
+      count={list.count}
+      rowPx={text ? 82 : 46}
+      renderRow={renderRow}
+      activeIndex={list.indexOf(({ capture }) => capture.id === openId)}
+      onActivate={(index) => useApp.setState({ openCapture: list.rowAt(index)?.capture ?? null })}
+      onRange={list.onRange}
+      onHover={list.onHover}
+      empty={
+        list.error ? (
+          <Problem text={list.error} />
+        ) : (
+          <Empty title={list.total === undefined || progress ? 'Looking…' : 'Nothing matches'} />
+        )
+      }
+    />
+  );
+}

@@ -1,0 +1,111 @@
+import type { ReactElement } from 'react';
+import { formatBytes, formatCount } from '../../src/protocol/format.ts';
+import type { Output } from '../../src/protocol/requests.ts';
+import type { CaptureRow } from '../../src/protocol/views.ts';
+import { isRefusal } from '../../src/protocol/words.ts';
+import { Empty, Facts, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
+import { useApp } from '../shared/store.ts';
+import { dateTime } from '../shared/time.ts';
+import { useQuery } from '../shared/use-query.ts';
+import { suggestRule } from '../target/target-panel.tsx';
+
+export type InspectorTab = 'details' | 'headers' | 'source' | 'text' | 'links';
+
+function Details({ capture, detail }: { capture: CaptureRow; detail: Output<'inspectCapture'> }): ReactElement {
+  const { verdict, reason, status, mime, bytes, timeMs, latencyMs, truncated, target, title, run } = capture;
+  const canBecomeRule =
+    useApp(({ targets }) => targets.has(target)) && (status < 300 || status === 304) && mime.includes('html');
+  const phrase = title ?? detail.text?.trim().split('\n')[0]?.slice(0, 80) ?? '';
+  const [type, label] = isRefusal(verdict)
+    ? (['accept-text', 'This is fine'] as const)
+    : (['forbid-text', 'This is a challenge'] as const);
+  const verdictLine = (
+    <span key="verdict" className="row" style={{ gap: 14 }}>
+      <VerdictBadge verdict={verdict} />
+      {canBecomeRule && (
+        <button type="button" className="link" onClick={() => suggestRule(target, { type, value: phrase })}>
+          {label}…
+        </button>
+      )}
+    </span>
+  );
+  const check = detail.damage ? (
+    <span className="bad">Damaged: {detail.damage}</span>
+  ) : (
+    'The stored bytes match their digests.'
+  );
+  return (
+    <Scroller label="Details" className="padded">
+      <Facts
+        facts={[
+          ['URL', capture.url],
+          ['Verdict', verdictLine],
+          ['Reason', reason],
+          ['Status', `${status}, ${mime}, ${formatBytes(bytes)} as received`],
+          ['Truncated', truncated],
+          ['Captured', `${dateTime(timeMs)}, ${run === null ? 'imported' : `in run ${run}`}`],
+          ['First byte', latencyMs !== null && `after ${formatCount(latencyMs)} ms`],
+          ['Server address', detail.address],
+          ['Exit', detail.exit],
+          ['Reached by', detail.referrers.length > 0 && detail.referrers.map((url) => <p key={url}>{url}</p>)],
+          [
+            'WARC record',
+            `${capture.file}, offset ${formatCount(capture.offset)}, ${formatCount(capture.length)} bytes`,
+          ],
+          [
+            'Revisit',
+            capture.payloadFile &&
+              `Unchanged. The body is in ${capture.payloadFile} at offset ${formatCount(capture.payloadOffset ?? 0)}.`,
+          ],
+          ['Payload digest', capture.digest && <code key="digest">{capture.digest}</code>],
+          ['Check', check],
+        ]}
+      />
+    </Scroller>
+  );
+}
+
+export function Inspector({
+  tab,
+  capture,
+  onVisit,
+}: {
+  tab: InspectorTab;
+  capture: CaptureRow;
+  onVisit(url: string): void;
+}): ReactElement {
+  const { data, error, isCurrent } = useQuery('inspectCapture', { id: capture.id });
+  if (error) return <Problem text={error} />;
+  if (!data || !isCurrent) return <Empty title="Reading…" />;
+  if (tab === 'details') return <Details capture={capture} detail={data} />;
+  if (tab !== 'headers' && data.problem) return <Problem text={data.problem} />;
+  if (tab === 'links') {
+    if (data.links.length === 0) return <Empty title="It has no links" />;
+    return (
+      <Scroller label="Links" className="padded links">
+        {data.links.map(({ url, kind, isArchived }) => (
+          <p key={`${kind} ${url}`} className="row">
+            <span className="quiet">{kind}</span>
+            <span className="clip grow" title={url}>
+              {url}
+            </span>
+            {isArchived ? (
+              <button type="button" className="link" onClick={() => onVisit(url)}>
+                Replay
+              </button>
+            ) : (
+              <span className="quiet">not archived</span>
+            )}
+          </p>
+        ))}
+      </Scroller>
+    );
+  }
+  const text = { headers: `${data.requestHead ?? ''}${data.responseHead}`, source: data.source, text: data.text }[tab];
+  if (text === null) return <Empty title={`This capture has no ${tab} to show`}>It is {capture.mime}.</Empty>;
+  return (
+    <Scroller label={tab}>
+      {tab === 'text' ? <p className="plain-text">{text}</p> : <pre className="plain-text">{text}</pre>}
+    </Scroller>
+  );
+}

@@ -1,0 +1,41 @@
+import type { ReactElement } from 'react';
+import { plural } from '../../src/protocol/format.ts';
+import { ask } from '../shared/bridge.ts';
+import { Empty, Scroller } from '../shared/parts.tsx';
+import { attempt, notify, useApp } from '../shared/store.ts';
+
+function queue(urls: string[]): void {
+  attempt(async () => {
+    const { added } = await ask('queueMissing', { urls });
+    const hint = useApp.getState().run?.state === 'crawling' ? '' : ' Resume the crawl to fetch them.';
+    notify(
+      added > 0
+        ? `${plural(added, 'URL')} queued.${hint}`
+        : 'Nothing was queued: a rule stops it. "Why?" on the Frontier screen says which.',
+    );
+  });
+}
+
+export function MissingList({ urls }: { urls: string[] }): ReactElement {
+  if (urls.length === 0) return <Empty title="Everything that this page asked for is archived" />;
+  return (
+    <Scroller label="Not archived" className="padded links">
+      <p className="row" style={{ marginBottom: 8 }}>
+        <b className="grow">The page asked for these, and they are not archived.</b>
+        <button type="button" onClick={() => queue(urls)}>
+          Queue all
+        </button>
+      </p>
+      {urls.map((url) => (
+        <p key={url} className="row">
+          <span className="clip grow" title={url}>
+            {url}
+          </span>
+          <button type="button" className="link" onClick={() => queue([url])}>
+            Queue
+          </button>
+        </p>
+      ))}
+    </Scroller>
+  );
+}

@@ -1,0 +1,169 @@
+import { ArrowLeft, ArrowRight, Columns2, FileDown, ImageDown, Monitor, RotateCw, Smartphone } from 'lucide-react';
+import { type ReactElement, useEffect, useState } from 'react';
+import { create } from 'zustand';
+import type { CaptureRow } from '../../src/protocol/views.ts';
+import { ask, askDesktop } from '../shared/bridge.ts';
+import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
+import { ReplayFrame, type Shown } from '../shared/replay-frame.tsx';
+import { attempt, notify, useApp } from '../shared/store.ts';
+import { dateTime } from '../shared/time.ts';
+import { useQuery } from '../shared/use-query.ts';
+import type { Pair } from './comparison.tsx';
+import { Inspector, type InspectorTab } from './inspector.tsx';
+import { MissingList } from './missing-list.tsx';
+
+const WIDTHS_PX = { phone: 390, desktop: 1280 };
+
+/** Remembered from one capture to the next. */
+const useViewer = create<{ tab: 'replay' | 'missing' | InspectorTab; scripts: boolean; pageWidth: number | null }>(
+  () => ({ tab: 'replay', scripts: true, pageWidth: null }),
+);
+
+function shownFor({ url, timeMs, id }: CaptureRow): Shown {
+  return { url, timeMs, captureId: id, scripts: useViewer.getState().scripts };
+}
+
+function save(format: 'png' | 'pdf'): void {
+  attempt(async () => {
+    const path = await askDesktop('replaySave', { format });
+    if (path) notify(`Saved ${path}`);
+  });
+}
+
+function AddressBar({ url, onVisit }: { url: string; onVisit(url: string): void }): ReactElement {
+  const [typed, setTyped] = useState<string | null>(null);
+  const go = async (): Promise<void> => {
+    const [address] = (await ask('readSeeds', { text: typed ?? url })).urls;
+    if (!address) throw new Error(`"${typed}" is not a web address.`);
+    setTyped(null);
+    onVisit(address);
+  };
+  return (
+    <input
+      aria-label="Address"
+      className="grow"
+      value={typed ?? url}
+      onChange={(event) => setTyped(event.target.value)}
+      onBlur={() => setTyped(null)}
+      onKeyDown={({ key }) => key === 'Enter' && attempt(go)}
+    />
+  );
+}
+
+export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pair: Pair): void }): ReactElement {
+  const { tab, scripts, pageWidth } = useViewer();
+  const [shown, setShown] = useState(() => shownFor(opened));
+  useEffect(() => setShown((old) => (old.captureId === opened.id ? old : shownFor(opened))), [opened]);
+  const replay = useApp(({ replays }) => replays.main);
+  // The page may have moved on by a link; the inspector follows it, except past a redirect that was opened on purpose.
+  const staysPut = !replay || (opened.verdict === 'redirect' && shown.captureId === opened.id && !replay.canGoBack);
+  const captureId = staysPut || replay.failure ? shown.captureId : replay.captureId;
+  const { data } = useQuery('capture', captureId === null ? null : { id: captureId });
+  const url = replay?.url ?? shown.url;
+  const show = (change: Partial<Shown>): void =>
+    setShown({ ...shown, url, captureId: replay?.captureId ?? captureId, ...change });
+  const visit = (address: string): void => {
+    show({ url: address, captureId: null });
+    useViewer.setState({ tab: 'replay' });
+  };
+  const timeline = data?.timeline ?? [];
+  const goodOthers = timeline.filter(({ id, verdict }) => id !== captureId && verdict === 'ok');
+  const other = goodOthers.findLast(({ timeMs }) => timeMs <= (data?.capture.timeMs ?? 0)) ?? goodOthers[0];
+  const compare = (): void => {
+    const [before, after] = [other, data?.capture].sort((a, b) => (a?.timeMs ?? 0) - (b?.timeMs ?? 0));
+    if (before && after) onCompare({ beforeId: before.id, afterId: after.id });
+  };
+  const width = (name: keyof typeof WIDTHS_PX, icon: typeof Monitor): ReactElement => (
+    <IconButton
+      icon={icon}
+      label={`Show at ${name} width`}
+      aria-pressed={pageWidth === WIDTHS_PX[name]}
+      onClick={() =>
+        useViewer.setState({ tab: 'replay', pageWidth: pageWidth === WIDTHS_PX[name] ? null : WIDTHS_PX[name] })
+      }
+    />
+  );
+  const missing = replay?.missing.filter((address) => !address.endsWith('/favicon.ico')) ?? [];
+  const missingTab = (
+    <span className={missing.length > 0 ? 'warn' : undefined}>Missing{missing.length > 0 && ` ${missing.length}`}</span>
+  );
+
+  return (
+    <section className="card" aria-label="Replay">
+      <div className="toolbar" style={{ gap: 4 }}>
+        <IconButton
+          icon={ArrowLeft}
+          label="Back"
+          disabled={!replay?.canGoBack}
+          onClick={() => void askDesktop('replayGo', { to: 'back' })}
+        />
+        <IconButton
+          icon={ArrowRight}
+          label="Forward"
+          disabled={!replay?.canGoForward}
+          onClick={() => void askDesktop('replayGo', { to: 'forward' })}
+        />
+        <IconButton icon={RotateCw} label="Reload" onClick={() => show({})} />
+        <AddressBar url={url} onVisit={visit} />
+        {data && (
+          <select
+            aria-label="Timeline of this URL's captures"
+            style={{ flex: 'none' }}
+            value={data.capture.id}
+            onChange={({ target }) => setShown(shownFor(timeline[target.selectedIndex] as CaptureRow))}
+          >
+            {timeline.map(({ id, timeMs, verdict }, index) => (
+              <option key={id} value={id}>
+                {dateTime(timeMs)}
+                {verdict !== 'ok' && `, ${verdict}`}
+                {timeline.length > 1 && ` (${index + 1} of ${timeline.length})`}
+              </option>
+            ))}
+          </select>
+        )}
+        <IconButton icon={Columns2} label="Compare with the capture before" disabled={!other} onClick={compare} />
+      </div>
+      <div className="toolbar" style={{ gap: 2 }}>
+        <Tabs
+          label="View"
+          tabs={{
+            replay: 'Replay',
+            details: 'Details',
+            headers: 'Headers',
+            source: 'Source',
+            text: 'Text',
+            links: 'Links',
+            missing: missingTab,
+          }}
+          current={tab}
+          onChange={(next) => useViewer.setState({ tab: next })}
+        />
+        <span className="grow" />
+        <label className="check" style={{ marginRight: 6 }}>
+          <input
+            type="checkbox"
+            checked={scripts}
+            onChange={({ target }) => {
+              useViewer.setState({ scripts: target.checked });
+              show({ scripts: target.checked });
+            }}
+          />
+          Scripts
+        </label>
+        {width('phone', Smartphone)}
+        {width('desktop', Monitor)}
+        <IconButton icon={ImageDown} label="Save as PNG" disabled={tab !== 'replay'} onClick={() => save('png')} />
+        <IconButton icon={FileDown} label="Save as PDF" disabled={tab !== 'replay'} onClick={() => save('pdf')} />
+      </div>
+      <ReplayFrame slot="main" shown={shown} pageWidth={pageWidth} isHidden={tab !== 'replay'} />
+      {tab === 'missing' && <MissingList urls={missing} />}
+      {tab !== 'replay' &&
+        tab !== 'missing' &&
+        (data ? (
+          <Inspector tab={tab} capture={data.capture} onVisit={visit} />
+        ) : (
+          <Empty title="This address is not archived" />
+        ))}
+    </section>
+  );
+}

@@ -1,0 +1,34 @@
+import { type ReactElement, useState } from 'react';
+import { plural } from '../../src/protocol/format.ts';
+import { ask } from '../shared/bridge.ts';
+import { Dialog } from '../shared/parts.tsx';
+import { attempt, notify } from '../shared/store.ts';
+import { useDebounced, useLoad } from '../shared/use-query.ts';
+import { SeedBox } from '../start/seed-box.tsx';
+
+export function AddUrlsDialog({ onClose }: { onClose(): void }): ReactElement {
+  const [text, setText] = useState('');
+  const typed = useDebounced(text);
+  const read = useLoad(typed, () => ask('readSeeds', { text: typed })).data;
+  const add = (): void =>
+    attempt(async () => {
+      onClose();
+      const { added } = await ask('addUrls', { text });
+      notify(added > 0 ? `${plural(added, 'URL')} added.` : 'Nothing was added: this run knows those URLs already.');
+    });
+  return (
+    <Dialog title="Add URLs" onClose={onClose}>
+      <p className="quiet">They become seeds of this run, so their links are followed under its scope.</p>
+      <SeedBox text={text} read={read} onChange={setText} onSubmit={add} />
+      <div className="row">
+        <span className="grow" />
+        <button type="button" onClick={onClose}>
+          Cancel
+        </button>
+        <button type="button" className="primary" disabled={!read?.urls.length} onClick={add}>
+          Add
+        </button>
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,102 @@
+import { ArrowUpToLine, CircleHelp, RotateCw, X } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { formatDuration } from '../../src/protocol/format.ts';
+import type { UrlRow } from '../../src/protocol/views.ts';
+import type { UrlState } from '../../src/protocol/words.ts';
+import { ask } from '../shared/bridge.ts';
+import { Empty, IconButton, Problem } from '../shared/parts.tsx';
+import { attempt, notify } from '../shared/store.ts';
+import type { PagedRows } from '../shared/use-paged-rows.ts';
+import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
+
+const ACTIONS = {
+  front: [ArrowUpToLine, 'Move to the front', 'Moved to the front of its queue.'],
+  retry: [RotateCw, 'Try again', 'Queued again. robots.txt and exclusions still apply.'],
+  remove: [X, 'Remove', 'Removed from the queue.'],
+} as const;
+const ACTIONS_BY_STATE: Partial<Record<UrlState, (keyof typeof ACTIONS)[]>> = {
+  queued: ['front', 'remove'],
+  waiting: ['remove'],
+  retrying: ['front', 'remove'],
+  failed: ['retry'],
+  skipped: ['retry'],
+};
+
+function reasonOf({ reason, dueAtMs }: UrlRow): string {
+  const waitMs = (dueAtMs ?? 0) - Date.now();
+  return `${reason ?? ''}${dueAtMs === null ? '' : waitMs > 0 ? ` (next try in ${formatDuration(waitMs)})` : ' (due now)'}`;
+}
+
+function edit(action: keyof typeof ACTIONS, id: number): void {
+  attempt(async () => {
+    const { changed } = await ask('editUrls', { action, ids: [id] });
+    const undo = action === 'remove' ? () => ask('editUrls', { action: 'retry', ids: [id] }) : undefined;
+    if (changed > 0) notify(ACTIONS[action][2], undo);
+    else notify('That URL has moved on meanwhile.');
+  });
+}
+
+interface Props {
+  state: UrlState;
+  list: PagedRows<UrlRow>;
+  emptyText: string;
+  onWhy(url: string): void;
+}
+
+export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement {
+  const [activeIndex, setActiveIndex] = useState(-1);
+  const hasReason = state !== 'queued' && state !== 'in-flight';
+  const columns: Column[] = [
+    { key: 'url', title: 'URL', width: '1.4fr' },
+    ...(hasReason ? [{ key: 'reason', title: 'Reason', width: '1.1fr' }] : []),
+    { key: 'kind', title: 'Kind', width: '64px' },
+    { key: 'depth', title: 'Depth', width: '40px', isNumber: true },
+    { key: 'referrer', title: 'Found on', width: '1fr' },
+    { key: 'actions', title: <span className="unseen">Actions</span>, width: '82px' },
+  ];
+  const renderRow = (index: number): ReactElement => {
+    const row = list.rowAt(index);
+    if (!row) return <Cell className="quiet">…</Cell>;
+    return (
+      <>
+        <Cell title={row.url}>{row.url}</Cell>
+        {hasReason && <Cell title={reasonOf(row)}>{reasonOf(row)}</Cell>}
+        <Cell className="quiet">{row.kind}</Cell>
+        <Cell className="number quiet">{row.depth}</Cell>
+        <Cell className="clip quiet" title={row.referrer ?? undefined}>
+          {row.referrer ?? (row.kind === 'page' ? 'a seed' : '')}
+        </Cell>
+        <Cell className="row row-actions">
+          {ACTIONS_BY_STATE[state]?.map((action) => (
+            <IconButton
+              key={action}
+              icon={ACTIONS[action][0]}
+              label={ACTIONS[action][1]}
+              onClick={() => edit(action, row.id)}
+            />
+          ))}
+          <IconButton icon={CircleHelp} label="What happened to it?" onClick={() => onWhy(row.url)} />
+        </Cell>
+      </>
+    );
+  };
+  const empty = list.error ? (
+    <Problem text={list.error} />
+  ) : (
+    <Empty title={list.total === undefined ? 'Loading…' : emptyText} />
+  );
+  return (
+    <VirtualGrid
+      label="URLs"
+      columns={columns}
+      count={list.count}
+      rowPx={28}
+      renderRow={renderRow}
+      activeIndex={activeIndex}
+      onActivate={setActiveIndex}
+      onRange={list.onRange}
+      onHover={list.onHover}
+      empty={empty}
+    />
+  );
+}

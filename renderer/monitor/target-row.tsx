@@ -1,0 +1,109 @@
+import { Pause, Play, RotateCw } from 'lucide-react';
+import { memo, type ReactElement } from 'react';
+import { formatCount, formatRate, formatShare } from '../../src/protocol/format.ts';
+import { challengesOf, validShare } from '../../src/protocol/views.ts';
+import { ask } from '../shared/bridge.ts';
+import { IconButton } from '../shared/parts.tsx';
+import { attempt, useApp } from '../shared/store.ts';
+import { tune } from '../shared/tune.ts';
+import { Cell } from '../shared/virtual-grid.tsx';
+import { RateSlider } from './rate-slider.tsx';
+import { TargetState } from './target-state.tsx';
+
+function Sparkline({ counts }: { counts: number[] }): ReactElement {
+  const most = Math.max(2, ...counts);
+  const points = counts.map((count, index) => `${index * 2},${(17 - (count / most) * 15).toFixed(1)}`).join(' ');
+  return (
+    <svg
+      className="spark"
+      viewBox="0 0 58 18"
+      preserveAspectRatio="none"
+      role="img"
+      aria-label="Requests in the last minute"
+    >
+      <polyline points={points} />
+    </svg>
+  );
+}
+
+function Count({ value, tone = '' }: { value: number; tone?: string }): ReactElement {
+  return <Cell className={`number ${value === 0 ? 'quiet' : tone}`}>{formatCount(value)}</Cell>;
+}
+
+interface Props {
+  name: string;
+  isChecked: boolean;
+  isWide: boolean;
+  onCheck(name: string, isChecked: boolean): void;
+}
+
+export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): ReactElement | null => {
+  const target = useApp((state) => state.targets.get(name));
+  if (!target) return null;
+  const { tuning, verdicts, latencyMs, state } = target;
+  const share = validShare(verdicts);
+  return (
+    <>
+      <Cell className="row">
+        <input
+          type="checkbox"
+          aria-label={`Select ${name}`}
+          checked={isChecked}
+          onChange={(event) => onCheck(name, event.target.checked)}
+        />
+      </Cell>
+      <Cell title={name}>
+        <b>{name}</b>
+      </Cell>
+      <Cell>
+        <TargetState target={target} />
+      </Cell>
+      {isWide && (
+        <Cell className="row">
+          <Sparkline counts={target.spark} />
+        </Cell>
+      )}
+      <Cell className="number">{formatRate(target.rate)}</Cell>
+      {isWide && <Cell className="number quiet">{state === 'idle' ? '–' : formatRate(target.allowedRate)}</Cell>}
+      <Cell className="row ceiling">
+        <RateSlider target={target} />
+      </Cell>
+      <Cell className="row centred">
+        <input
+          type="checkbox"
+          aria-label={`Fixed rate for ${name}`}
+          title="Run at the slider's rate, and do not adapt"
+          checked={tuning.mode === 'fixed'}
+          onChange={({ target: box }) =>
+            tune(
+              [name],
+              { mode: box.checked ? 'fixed' : 'adaptive' },
+              `${name}: ${box.checked ? 'fixed' : 'adaptive'} pace.`,
+            )
+          }
+        />
+      </Cell>
+      {isWide && <Count value={target.inFlight} />}
+      <Count value={target.queued} />
+      <Count value={verdicts.throttled} tone="warn" />
+      <Count value={challengesOf(verdicts)} tone="warn" />
+      <Cell className={(share ?? 1) < 0.9 ? 'number bad' : 'number'}>{formatShare(share)}</Cell>
+      <Cell className="number quiet">{latencyMs === null ? '–' : `${formatCount(Math.round(latencyMs))} ms`}</Cell>
+      <Cell className="row">
+        {state === 'parked' ? (
+          <IconButton
+            icon={RotateCw}
+            label={`Try ${name} again`}
+            onClick={() => attempt(() => ask('unpark', { targets: [name] }))}
+          />
+        ) : (
+          <IconButton
+            icon={tuning.paused ? Play : Pause}
+            label={`${tuning.paused ? 'Resume' : 'Pause'} ${name}`}
+            onClick={() => tune([name], { paused: !tuning.paused }, `${name} ${tuning.paused ? 'resumed' : 'paused'}.`)}
+          />
+        )}
+      </Cell>
+    </>
+  );
+});

@@ -1,0 +1,166 @@
+import { ChevronDown, ChevronUp } from 'lucide-react';
+import { type ReactElement, useCallback, useEffect, useRef, useState, useSyncExternalStore } from 'react';
+import { formatCount } from '../../src/protocol/format.ts';
+import { Empty, SearchBox } from '../shared/parts.tsx';
+import { useApp } from '../shared/store.ts';
+import { type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
+import { BulkTuning } from './bulk-tuning.tsx';
+import { TARGET_COLUMNS } from './target-columns.ts';
+import { TargetRow } from './target-row.tsx';
+import { isTroubled } from './target-state.tsx';
+
+const REORDER_EVERY_MS = 2000;
+const WIDE = matchMedia('(width >= 1360px), (1200px <= width < 1280px)');
+
+interface Arrangement {
+  search: string;
+  troubledOnly: boolean;
+  sortKey: string;
+  direction: 1 | -1;
+}
+
+function arrange({ search, troubledOnly, sortKey, direction }: Arrangement): string[] {
+  const sortValue = TARGET_COLUMNS.find(({ key }) => key === sortKey)?.sortValue ?? (() => 0);
+  const compare = (a: string | number, b: string | number): number => Number(a > b) - Number(a < b);
+  return [...useApp.getState().targets.values()]
+    .filter((target) => target.name.includes(search.trim().toLowerCase()) && (!troubledOnly || isTroubled(target)))
+    .sort((a, b) => direction * compare(sortValue(a), sortValue(b)) || compare(a.name, b.name))
+    .map(({ name }) => name);
+}
+
+/** The order follows the figures, but never while the pointer or the keyboard is in the table. */
+function useOrder(arrangement: Arrangement, isInUse: () => boolean): string[] {
+  const [names, setNames] = useState(() => arrange(arrangement));
+  const targetCount = useApp((state) => state.targets.size);
+  useEffect(() => {
+    const update = (): void => {
+      const next = arrange(arrangement);
+      const keepingPlaces = (old: string[]): string[] => [...new Set([...old, ...next])];
+      setNames((old) => {
+        const wanted = isInUse() ? keepingPlaces(old) : next;
+        return wanted.length === old.length && wanted.every((name, index) => name === old[index]) ? old : wanted;
+      });
+    };
+    if (targetCount > 0) update();
+    const timer = setInterval(update, REORDER_EVERY_MS);
+    return () => clearInterval(timer);
+  }, [arrangement, isInUse, targetCount]);
+  useEffect(() => setNames(arrange(arrangement)), [arrangement]);
+  return names;
+}
+
+function watchWidth(onChange: () => void): () => void {
+  WIDE.addEventListener('change', onChange);
+  return () => WIDE.removeEventListener('change', onChange);
+}
+
+export function TargetTable(): ReactElement {
+  const [arrangement, setArrangement] = useState<Arrangement>({
+    search: '',
+    troubledOnly: false,
+    sortKey: 'name',
+    direction: 1,
+  });
+  const [checked, setChecked] = useState<ReadonlySet<string>>(new Set());
+  const card = useRef<HTMLElement>(null);
+  const isInUse = useCallback(
+    () => card.current?.querySelector('.grid-body:hover, .grid-body :focus-visible') != null,
+    [],
+  );
+  const names = useOrder(arrangement, isInUse);
+  const isWide = useSyncExternalStore(watchWidth, () => WIDE.matches);
+  const openTarget = useApp((state) => state.openTarget);
+  const total = useApp((state) => state.targets.size);
+  const troubled = useApp((state) => [...state.targets.values()].filter(isTroubled).length);
+  const onCheck = useCallback((name: string, isChecked: boolean) => {
+    setChecked((old) => new Set(isChecked ? [...old, name] : [...old].filter((other) => other !== name)));
+  }, []);
+
+  const { sortKey, direction } = arrangement;
+  const Arrow = direction === 1 ? ChevronUp : ChevronDown;
+  const sortBy = (key: string, isNumber = false): void =>
+    setArrangement({
+      ...arrangement,
+      sortKey: key,
+      direction: (key === sortKey ? -direction : isNumber ? -1 : 1) as 1 | -1,
+    });
+  const selectAll = (
+    <input
+      type="checkbox"
+      aria-label="Select all targets"
+      style={{ display: 'block' }}
+      checked={checked.size > 0 && checked.size >= names.length}
+      onChange={(event) => setChecked(new Set(event.target.checked ? names : []))}
+    />
+  );
+  const columns: Column[] = [
+    { key: 'select', title: selectAll, width: '14px' },
+    ...TARGET_COLUMNS.filter(({ isExtra }) => isWide || !isExtra).map(
+      ({ key, title, width, isNumber, sortValue }): Column => ({
+        ...{ key, width, isNumber, sort: key === sortKey ? (direction === 1 ? 'ascending' : 'descending') : undefined },
+        title: sortValue ? (
+          <button type="button" className="link sort" onClick={() => sortBy(key, isNumber)}>
+            {title}
+            {key === sortKey && <Arrow size={11} />}
+          </button>
+        ) : (
+          title
+        ),
+      }),
+    ),
+    { key: 'action', title: <span className="unseen">Action</span>, width: '26px' },
+  ];
+
+  return (
+    <section ref={card} className="card targets" aria-label="Targets">
+      <div className="toolbar">
+        <h2>
+          Targets{' '}
+          <span className="quiet">
+            {names.length < total ? `${formatCount(names.length)} of ${formatCount(total)}` : formatCount(total)}
+          </span>
+        </h2>
+        <SearchBox
+          label="Filter targets"
+          value={arrangement.search}
+          onChange={(search) => setArrangement({ ...arrangement, search })}
+        />
+        <label className={troubled > 0 ? 'check warn' : 'check quiet'} title="Held, parked or under 90% valid">
+          <input
+            type="checkbox"
+            checked={arrangement.troubledOnly}
+            onChange={(event) => setArrangement({ ...arrangement, troubledOnly: event.target.checked })}
+          />
+          In trouble ({formatCount(troubled)})
+        </label>
+        <span className="grow" />
+        {checked.size > 0 ? (
+          <BulkTuning names={[...checked]} />
+        ) : (
+          <span className="row quiet slider-key">
+            <i className="slider-fill" /> actual <i className="slider-limit" /> learned limit{' '}
+            <i className="slider-knob" /> your ceiling
+          </span>
+        )}
+      </div>
+      <VirtualGrid
+        label="Targets"
+        columns={columns}
+        count={names.length}
+        rowPx={32}
+        keyOf={(index) => names[index] as string}
+        renderRow={(index) => (
+          <TargetRow
+            name={names[index] as string}
+            isChecked={checked.has(names[index] as string)}
+            isWide={isWide}
+            onCheck={onCheck}
+          />
+        )}
+        activeIndex={openTarget === null ? -1 : names.indexOf(openTarget)}
+        onActivate={(index) => useApp.setState({ openTarget: names[index] ?? null })}
+        empty={<Empty title={total === 0 ? 'No targets yet' : 'No target matches'} />}
+      />
+    </section>
+  );
+}

@@ -1,0 +1,83 @@
+import { type ReactElement, useState } from 'react';
+import type { ValidationRule } from '../../src/protocol/rules.ts';
+import { NumberField } from '../shared/number-field.tsx';
+import type { Field } from './fields.ts';
+import { RuleList } from './rule-list.tsx';
+
+interface Props {
+  id: string;
+  field: Field;
+  value: unknown;
+  disabled?: boolean;
+  /** Undefined puts the default back. */
+  onChange(value: unknown): void;
+}
+
+function Lines({
+  id,
+  value,
+  onChange,
+}: {
+  id: string;
+  value: string[];
+  onChange(lines: string[]): void;
+}): ReactElement {
+  const [draft, setDraft] = useState<string | null>(null);
+  const type = (text: string): void => {
+    setDraft(text);
+    onChange(text.split('\n').filter((line) => line.trim() !== ''));
+  };
+  return (
+    <textarea
+      id={id}
+      className="mono"
+      rows={2}
+      placeholder="One pattern on each line"
+      value={draft ?? value.join('\n')}
+      onChange={(event) => type(event.target.value)}
+      onBlur={() => setDraft(null)}
+    />
+  );
+}
+
+export function FieldControl({ id, field, value, disabled, onChange }: Props): ReactElement {
+  switch (field.kind) {
+    case 'switch':
+      return (
+        <input id={id} type="checkbox" checked={value === true} onChange={(event) => onChange(event.target.checked)} />
+      );
+    case 'choice':
+      return (
+        <select id={id} value={String(value)} onChange={(event) => onChange(event.target.value)}>
+          {field.choices.map((choice) => (
+            <option key={choice}>{choice}</option>
+          ))}
+        </select>
+      );
+    case 'number':
+      return (
+        <span className="row">
+          <NumberField
+            id={id}
+            placeholder="none"
+            value={value as number | null}
+            onCommit={(typed) => onChange(typed ?? (field.isNullable ? null : undefined))}
+          />
+          <span className="quiet unit">{field.unit}</span>
+        </span>
+      );
+    case 'lines':
+      return <Lines id={id} value={value as string[]} onChange={onChange} />;
+    case 'rules':
+      return <RuleList id={id} rules={value as ValidationRule[]} onChange={onChange} />;
+    case 'text':
+      return (
+        <input
+          id={id}
+          disabled={disabled}
+          value={(value as string | null) ?? ''}
+          onChange={(event) => onChange(event.target.value || undefined)}
+        />
+      );
+  }
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { configSchema, type Settings, targetOverrideSchema } from '../../src/protocol/settings.ts';
+
+type Key = Exclude<keyof Settings, 'seeds' | 'targets'>;
+
+/** Typed so that a new setting cannot be left off the screen. */
+const LABELS: Record<Key | 'paused' | 'ignoreRobots' | 'insecureTls', [group: string, label: string]> = {
+  preset: ['Pace', 'Preset'],
+  mode: ['Pace', 'Mode'],
+  rate: ['Pace', 'Starting rate'],
+  minRate: ['Pace', 'Floor'],
+  maxRate: ['Pace', 'Ceiling'],
+  concurrency: ['Pace', 'In-flight cap'],
+  burst: ['Pace', 'Burst'],
+  hourlyBudget: ['Pace', 'Hourly budget'],
+  dailyBudget: ['Pace', 'Daily budget'],
+  maxWaitSeconds: ['Pace', 'Longest wait'],
+  patienceSeconds: ['Pace', 'Patience'],
+  scope: ['Scope', 'Scope'],
+  order: ['Scope', 'Order'],
+  maxPages: ['Scope', 'Page limit'],
+  maxDepth: ['Scope', 'Depth limit'],
+  duration: ['Scope', 'Time limit'],
+  maxTargetPages: ['Scope', 'Pages per target'],
+  maxTargetBytes: ['Scope', 'Bytes per target'],
+  include: ['Scope', 'Include'],
+  exclude: ['Scope', 'Exclude'],
+  requisites: ['Scope', 'Requisites'],
+  sitemaps: ['Scope', 'Sitemaps'],
+  stripTracking: ['Scope', 'Strip tracking'],
+  holdTraps: ['Scope', 'Hold back traps'],
+  allowPrivate: ['Scope', 'Private addresses'],
+  rules: ['Validation', 'Rules for all targets'],
+  contact: ['Identity', 'Contact'],
+  operator: ['Identity', 'Operator'],
+  userAgent: ['Identity', 'User-Agent'],
+  cookies: ['Network', 'Cookies'],
+  caFile: ['Network', 'Extra authorities'],
+  maxAttempts: ['Network', 'Attempts'],
+  maxRedirects: ['Network', 'Redirects'],
+  maxSockets: ['Network', 'Sockets'],
+  connectTimeoutSeconds: ['Network', 'Connect time-out'],
+  headerTimeoutSeconds: ['Network', 'Header time-out'],
+  stallTimeoutSeconds: ['Network', 'Stall time-out'],
+  totalTimeoutSeconds: ['Network', 'Total time-out'],
+  streamTimeoutSeconds: ['Network', 'Stream time-out'],
+  maxBodyBytes: ['Size limits', 'Body'],
+  maxDecodedBytes: ['Size limits', 'Decoded body'],
+  maxParseBytes: ['Size limits', 'Parsed part'],
+  maxHeaderBytes: ['Size limits', 'Response head'],
+  maxUrlLength: ['Size limits', 'URL length'],
+  maxLinksPerPage: ['Size limits', 'Links per page'],
+  maxSitemapBytes: ['Size limits', 'Sitemap'],
+  maxSitemapDepth: ['Size limits', 'Sitemap depth'],
+  warcSize: ['Storage', 'WARC file size'],
+  warcAgeSeconds: ['Storage', 'WARC file age'],
+  minFreeBytes: ['Storage', 'Free space'],
+  paused: ['Target', 'Paused'],
+  ignoreRobots: ['Target', 'Ignore robots.txt'],
+  insecureTls: ['Target', 'Accept invalid TLS'],
+};
+
+export interface Field {
+  key: string;
+  group: string;
+  label: string;
+  help: string;
+  kind: 'number' | 'text' | 'switch' | 'choice' | 'lines' | 'rules';
+  choices: string[];
+  isNullable: boolean;
+  unit: string;
+  /** It is read once, when a run starts or resumes. */
+  needsRestart: boolean;
+}
+
+function unitOf(key: string): string {
+  if (/^rate$|Rate$/.test(key)) return '/s';
+  if (/Seconds$|^duration$/.test(key)) return 's';
+  return /Bytes$|^warcSize$/.test(key) ? 'bytes' : '';
+}
+
+function fieldsOf(shape: Record<string, z.ZodOptional<z.ZodType>>): Field[] {
+  return Object.entries(LABELS).flatMap(([key, [group, label]]) => {
+    const declared = shape[key]?.unwrap();
+    if (!declared) return [];
+    const type = declared instanceof z.ZodNullable ? (declared.unwrap() as z.ZodType) : declared;
+    const kinds: Record<string, Field['kind']> = {
+      number: 'number',
+      boolean: 'switch',
+      enum: 'choice',
+      array: key === 'rules' ? 'rules' : 'lines',
+    };
+    const choices = type instanceof z.ZodEnum ? type.options.map(String) : [];
+    const facts = { kind: kinds[type.type] ?? 'text', choices, isNullable: type !== declared, unit: unitOf(key) };
+    return [{ key, group, label, help: declared.description ?? '', ...facts, needsRestart: key === 'caFile' }];
+  });
+}
+
+export const CONFIG_FIELDS = fieldsOf(configSchema.shape);
+export const TARGET_FIELDS = fieldsOf(targetOverrideSchema.shape).filter(
+  ({ key }) => key !== 'rules' && key !== 'paused',
+);

@@ -1,0 +1,73 @@
+import './settings.css';
+import { RotateCcw } from 'lucide-react';
+import { type ReactElement, useId } from 'react';
+import { formatBytes, formatCount } from '../../src/protocol/format.ts';
+import { type Config, defaultSettings } from '../../src/protocol/settings.ts';
+import { IconButton } from '../shared/parts.tsx';
+import { FieldControl } from './field-control.tsx';
+import { CONFIG_FIELDS, type Field } from './fields.ts';
+
+function defaultText({ unit }: Field, value: unknown): string {
+  if (typeof value === 'boolean') return value ? 'on' : 'off';
+  if (typeof value === 'number')
+    return unit === 'bytes' ? formatBytes(value) : `${formatCount(value)}${unit === 's' ? ' s' : unit}`;
+  return typeof value === 'string' ? value : 'none';
+}
+
+export function withValue<Values extends object>(values: Values, key: string, value: unknown): Values {
+  const { [key]: _old, ...rest } = values as Record<string, unknown>;
+  return (value === undefined ? rest : { ...rest, [key]: value }) as Values;
+}
+
+interface Props {
+  config: Config;
+  onChange(config: Config): void;
+  isRunning: boolean;
+  /** Keys that the screen shows elsewhere. */
+  without?: string[];
+}
+
+/** Every key of the config file, made from its schema. */
+export function SettingsForm({ config, onChange, isRunning, without = [] }: Props): ReactElement {
+  const id = useId();
+  const defaults: Record<string, unknown> = { ...defaultSettings(config.preset), preset: 'standard' };
+  const given: Record<string, unknown> = config;
+  const fields = CONFIG_FIELDS.filter(({ key }) => !without.includes(key));
+  return (
+    <>
+      {[...new Set(fields.map(({ group }) => group))].map((group) => (
+        <fieldset key={group} className="setting-group">
+          <legend>{group}</legend>
+          {fields
+            .filter((field) => field.group === group)
+            .map((field) => {
+              const { key, label, help } = field;
+              const isLocked = isRunning && field.needsRestart;
+              const change = (value: unknown): void => onChange(withValue(config, key, value));
+              return (
+                <div key={key} className="setting" data-kind={field.kind}>
+                  <div>
+                    <label htmlFor={`${id}-${key}`}>{label}</label> <code className="quiet">{key}</code>
+                    <p className="quiet">
+                      {help}{' '}
+                      {isLocked ? 'Stop the crawl to change it.' : `Default: ${defaultText(field, defaults[key])}.`}
+                    </p>
+                  </div>
+                  <FieldControl
+                    id={`${id}-${key}`}
+                    field={field}
+                    value={key in given ? given[key] : defaults[key]}
+                    disabled={isLocked}
+                    onChange={change}
+                  />
+                  {key in given && !isLocked && (
+                    <IconButton icon={RotateCcw} label={`Reset ${label}`} onClick={() => change(undefined)} />
+                  )}
+                </div>
+              );
+            })}
+        </fieldset>
+      ))}
+    </>
+  );
+}

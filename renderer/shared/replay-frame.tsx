@@ -1,0 +1,44 @@
+import { type ReactElement, useEffect, useRef } from 'react';
+import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
+import { askDesktop } from './bridge.ts';
+import { Empty } from './parts.tsx';
+import { useApp } from './store.ts';
+
+export type Shown = Omit<DesktopInput<'replayShow'>, 'slot'>;
+
+interface Props {
+  slot: ReplaySlot;
+  /** A new object loads the page afresh. */
+  shown: Shown;
+  pageWidth?: number | null;
+  isHidden?: boolean;
+}
+
+/** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */
+export function ReplayFrame({ slot, shown, pageWidth = null, isHidden = false }: Props): ReactElement {
+  const frame = useRef<HTMLDivElement>(null);
+  const failure = useApp(({ replays }) => replays[slot]?.failure);
+  const isCovered = useApp(({ openDialogs }) => openDialogs > 0) || isHidden;
+  useEffect(() => {
+    const element = frame.current as HTMLDivElement;
+    const place = (): void => {
+      const { x, y, width, height } = element.getBoundingClientRect();
+      void askDesktop('replayPlace', { slot, bounds: isCovered ? null : { x, y, width, height }, pageWidth });
+    };
+    const observer = new ResizeObserver(place);
+    for (const watched of [element, document.body]) observer.observe(watched);
+    return () => observer.disconnect();
+  }, [slot, isCovered, pageWidth]);
+  useEffect(() => {
+    useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: null } }));
+    askDesktop('replayShow', { slot, ...shown }).catch((error: Error) =>
+      useApp.setState({ notice: { text: error.message, isError: true } }),
+    );
+  }, [slot, shown]);
+  useEffect(() => () => void askDesktop('replayClose', { slot }), [slot]);
+  return (
+    <div ref={frame} className="replay-frame" hidden={isHidden}>
+      {failure && <Empty title="This capture cannot be shown">{failure}</Empty>}
+    </div>
+  );
+}

@@ -1,0 +1,97 @@
+import { create } from 'zustand';
+import type { JobResult } from '../../src/protocol/analysis.ts';
+import type { ReplaySlot, ReplayState } from '../../src/protocol/desktop.ts';
+import { messageOf } from '../../src/protocol/errors.ts';
+import type { Config } from '../../src/protocol/settings.ts';
+import type { CaptureRow, RunView, Snapshot, TargetView } from '../../src/protocol/views.ts';
+
+export type Screen = 'start' | 'monitor' | 'frontier' | 'archive' | 'extract' | 'settings';
+
+export interface Notice {
+  text: string;
+  isError: boolean;
+  undo?: () => Promise<unknown>;
+}
+
+interface AppState {
+  /** False until the first snapshot has come. */
+  isConnected: boolean;
+  collection: Snapshot['collection'];
+  run: RunView | null;
+  config: Config;
+  targets: ReadonlyMap<string, TargetView>;
+  /** Changes when a list may have changed for a reason other than crawling. */
+  revision: number;
+  /** The engine has gone quiet while it should be crawling. */
+  isStale: boolean;
+  engineFailure: string | null;
+  replays: Record<ReplaySlot, ReplayState | null>;
+  /** Long work that is under way. */
+  job: { label: string; done: number; total: number } | null;
+  /** Shown in a dialog until it is closed. */
+  jobTrouble: JobResult | null;
+  screen: Screen;
+  openTarget: string | null;
+  openCapture: CaptureRow | null;
+  /** Null: the whole run. */
+  chartRangeMs: number | null;
+  openDialogs: number;
+  notice: Notice | null;
+}
+
+export const useApp = create<AppState>(() => ({
+  isConnected: false,
+  collection: null,
+  run: null,
+  config: {},
+  targets: new Map(),
+  revision: 0,
+  isStale: false,
+  engineFailure: null,
+  replays: { main: null, second: null },
+  job: null,
+  jobTrouble: null,
+  screen: 'start',
+  openTarget: null,
+  openCapture: null,
+  chartRangeMs: 300_000,
+  openDialogs: 0,
+  notice: null,
+}));
+
+export function useIsLive(): boolean {
+  return useApp(({ run }) => run?.state === 'crawling' || run?.state === 'stopping');
+}
+
+export function notify(text: string, undo?: Notice['undo']): void {
+  useApp.setState({ notice: { text, isError: false, undo } });
+}
+
+/** Runs something that the user asked for, and shows them its error if it has one. */
+export function attempt(work: () => Promise<unknown>): void {
+  work().then(
+    () => useApp.setState(({ revision }) => ({ revision: revision + 1 })),
+    (error: unknown) => useApp.setState({ notice: { text: messageOf(error), isError: true } }),
+  );
+}
+
+/** Shows the progress of long work, and then what came of it. */
+export function runJob(
+  label: string,
+  start: () => Promise<JobResult | null>,
+  onDone?: (result: JobResult) => void,
+): void {
+  attempt(async () => {
+    if (useApp.getState().job) throw new Error('Other work is still under way. Wait for it, or cancel it.');
+    useApp.setState({ job: { label, done: 0, total: 0 }, notice: null });
+    const result = await start().finally(() => useApp.setState({ job: null }));
+    if (!result) return;
+    onDone?.(result);
+    if (result.problems.length > 0) useApp.setState({ jobTrouble: result });
+    else notify(result.message);
+  });
+}
+
+export function showCapture(capture: CaptureRow): void {
+  useApp.setState({ screen: 'archive', openCapture: capture });
+}

@@ -1,0 +1,50 @@
+import type { ActionName } from '../../src/protocol/desktop.ts';
+import { ask, askDesktop } from '../shared/bridge.ts';
+import { attempt, runJob, type Screen, useApp } from '../shared/store.ts';
+
+const show = (screen: Screen) => async (): Promise<void> => {
+  if (screen === 'start' || useApp.getState().collection) useApp.setState({ screen });
+};
+
+export async function openCollection(dir: string): Promise<void> {
+  await ask('open', { dir });
+  useApp.setState(({ run }) => ({ screen: run ? 'monitor' : 'archive' }));
+}
+
+export function importFiles(paths: string[] | null): void {
+  runJob(
+    'Importing',
+    () => askDesktop('importFiles', { paths }),
+    () => useApp.setState({ screen: 'archive' }),
+  );
+}
+
+const PERFORMERS: Record<ActionName, () => Promise<unknown>> = {
+  newCrawl: show('start'),
+  async open() {
+    const dir = await askDesktop('chooseFolder', { purpose: 'open' });
+    if (dir !== null) await openCollection(dir);
+  },
+  demo: async () => ask('start', { dir: await askDesktop('suggestFolder', { name: 'demo' }), config: {}, demo: true }),
+  import: async () => importFiles(null),
+  export: async () => runJob('Exporting', () => askDesktop('exportArchive', {})),
+  report: async () => runJob('Writing the report', () => askDesktop('saveReport', {})),
+  verify: async () => runJob('Verifying', () => ask('runJob', { job: { type: 'verify' } })),
+  reindex: async () => runJob('Rebuilding the index', () => ask('runJob', { job: { type: 'reindex' } })),
+  crawlAgain: () => ask('crawlAgain', {}),
+  async togglePause() {
+    const { run } = useApp.getState();
+    if (run) await ask(run.state === 'crawling' ? 'pause' : 'resume', {});
+  },
+  stop: async () => useApp.getState().run && ask('stop', {}),
+  showMonitor: show('monitor'),
+  showFrontier: show('frontier'),
+  showArchive: show('archive'),
+  showExtract: show('extract'),
+  showSettings: show('settings'),
+};
+
+/** Menus, shortcuts and buttons all come through here. */
+export function perform(name: ActionName): void {
+  attempt(PERFORMERS[name]);
+}

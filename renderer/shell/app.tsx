@@ -1,0 +1,55 @@
+import './shell.css';
+import type { ReactElement } from 'react';
+import { ArchiveScreen } from '../archive/archive-screen.tsx';
+import { ExtractScreen } from '../extract/extract-screen.tsx';
+import { FrontierScreen } from '../frontier/frontier-screen.tsx';
+import { MonitorScreen } from '../monitor/monitor-screen.tsx';
+import { SettingsScreen } from '../settings/settings-screen.tsx';
+import { Empty } from '../shared/parts.tsx';
+import { type Screen, useApp } from '../shared/store.ts';
+import { StartScreen } from '../start/start-screen.tsx';
+import { ErrorBoundary } from './error-boundary.tsx';
+import { JobTrouble } from './job-trouble.tsx';
+import { RunBar } from './run-bar.tsx';
+import { Sidebar } from './sidebar.tsx';
+import { Toast } from './toast.tsx';
+import { useDroppedArchives } from './use-dropped-archives.ts';
+
+const SCREENS: Record<Screen, () => ReactElement> = {
+  start: StartScreen,
+  monitor: MonitorScreen,
+  frontier: FrontierScreen,
+  archive: ArchiveScreen,
+  extract: ExtractScreen,
+  settings: SettingsScreen,
+};
+const NEED_A_RUN: Screen[] = ['monitor', 'frontier', 'settings'];
+
+export function App(): ReactElement {
+  const screen = useApp((state) => state.screen);
+  const isConnected = useApp((state) => state.isConnected);
+  const isStale = useApp((state) => state.isStale);
+  const dir = useApp((state) => state.collection?.dir);
+  const hasRun = useApp((state) => state.run !== null);
+  useDroppedArchives();
+  const Current = SCREENS[screen];
+  return (
+    <div className="app">
+      <Sidebar />
+      <main className={isStale ? 'stale' : undefined}>
+        {screen !== 'start' && <RunBar />}
+        <ErrorBoundary key={`${screen} ${dir}`}>
+          {!isConnected ? (
+            <Empty title="Starting…" />
+          ) : !hasRun && NEED_A_RUN.includes(screen) ? (
+            <Empty title="Nothing has been crawled into this collection">Its captures are on the Archive screen.</Empty>
+          ) : (
+            <Current />
+          )}
+        </ErrorBoundary>
+      </main>
+      <Toast />
+      <JobTrouble />
+    </div>
+  );
+}

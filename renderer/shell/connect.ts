@@ -1,0 +1,55 @@
+import type { WindowEvent } from '../../src/protocol/desktop.ts';
+import type { Snapshot } from '../../src/protocol/views.ts';
+import { ask, bridge } from '../shared/bridge.ts';
+import { attempt, useApp } from '../shared/store.ts';
+import { perform } from './actions.ts';
+
+const STALE_AFTER_MS = 3000;
+let staleTimer: number | undefined;
+
+function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
+  useApp.setState((state) => {
+    const isAnother = collection?.dir !== state.collection?.dir || run?.id !== state.run?.id;
+    const isRunning = run !== null && run.state !== 'ended';
+    const screen = collection ? (run ? 'monitor' : 'archive') : 'start';
+    const keepsScreen = collection?.dir === state.collection?.dir && !isRunning;
+    return {
+      ...{ isConnected: true, collection, run, config, revision: state.revision + 1 },
+      targets: new Map(targets.map((target) => [target.name, target])),
+      ...(isRunning && { engineFailure: null }),
+      ...(isAnother &&
+        !keepsScreen && { screen, openTarget: null, openCapture: null, chartRangeMs: isRunning ? 300_000 : null }),
+    };
+  });
+}
+
+function receive(event: WindowEvent): void {
+  if (event.type === 'snapshot') takeSnapshot(event.snapshot);
+  else if (event.type === 'update') {
+    useApp.setState((state) => {
+      const targets = event.targets.length > 0 ? new Map(state.targets) : null;
+      for (const target of event.targets) targets?.set(target.name, target);
+      return { run: event.run, targets: targets ?? state.targets, config: event.config ?? state.config };
+    });
+  } else if (event.type === 'replay')
+    useApp.setState(({ replays }) => ({ replays: { ...replays, [event.slot]: event.state } }));
+  else if (event.type === 'progress')
+    useApp.setState(({ job }) => ({ job: job && { ...job, done: event.done, total: event.total } }));
+  else if (event.type === 'action') perform(event.name);
+  else if (event.type === 'engine-died' || useApp.getState().run) useApp.setState({ engineFailure: event.message });
+  else useApp.setState({ notice: { text: event.message, isError: true } });
+
+  if (event.type !== 'snapshot' && event.type !== 'update') return;
+  clearTimeout(staleTimer);
+  if (useApp.getState().isStale) useApp.setState({ isStale: false });
+  if (useApp.getState().run?.state === 'crawling')
+    staleTimer = window.setTimeout(() => useApp.setState({ isStale: true }), STALE_AFTER_MS);
+}
+
+/** Updates hold whole values and not differences, so those that come before the snapshot can simply be dropped. */
+export function connect(): void {
+  bridge.subscribe((event) => {
+    if (event.type !== 'update' || useApp.getState().isConnected) receive(event);
+  });
+  attempt(async () => receive({ type: 'snapshot', snapshot: await ask('snapshot', {}) }));
+}

@@ -1,0 +1,22 @@
+import type { ReactElement } from 'react';
+import { Dialog, Scroller } from '../shared/parts.tsx';
+import { useApp } from '../shared/store.ts';
+
+const close = (): void => useApp.setState({ jobTrouble: null });
+
+export function JobTrouble(): ReactElement | null {
+  const result = useApp((state) => state.jobTrouble);
+  if (!result) return null;
+  return (
+    <Dialog title={result.message} onClose={close}>
+      <div className="card" style={{ height: 200 }}>
+        <Scroller label="Problems">
+          <pre className="plain-text">{result.problems.join('\n')}</pre>
+        </Scroller>
+      </div>
+      <button type="button" style={{ alignSelf: 'end' }} onClick={close}>
+        Close
+      </button>
+    </Dialog>
+  );
+}

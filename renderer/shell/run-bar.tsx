@@ -1,0 +1,102 @@
+import { FileText, FolderOpen, Pause, Play, RotateCw, Square } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { plural } from '../../src/protocol/format.ts';
+import type { EndReason, RunView } from '../../src/protocol/views.ts';
+import { askDesktop } from '../shared/bridge.ts';
+import { IconButton } from '../shared/parts.tsx';
+import { attempt, useApp } from '../shared/store.ts';
+import { elapsed } from '../shared/time.ts';
+import { perform } from './actions.ts';
+
+const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
+  done: ['Finished', ''],
+  stopped: ['Stopped', ''],
+  parked: ['Ended', 'Only parked targets are left. Resume to give them another try.'],
+  'max-pages': ['Ended', 'The page limit is reached. Raise it in Settings, then resume.'],
+  duration: ['Ended', 'The time limit is reached. Raise it in Settings, then resume.'],
+  capped: ['Ended', 'Each target has reached its cap. Raise the caps in Settings, then resume.'],
+  crashed: [
+    'Interrupted',
+    'This crawl was interrupted, or is running in another process. Nothing is lost: resume to go on.',
+  ],
+};
+
+function stateLabel({ state, endReason }: RunView): string {
+  return state === 'ended'
+    ? ENDINGS[endReason ?? 'stopped'][0]
+    : { crawling: 'Crawling', paused: 'Paused', stopping: 'Stopping' }[state];
+}
+
+function Banner({ run }: { run: RunView }): ReactElement | null {
+  const failure = useApp((state) => state.engineFailure);
+  const advice = run.endReason && run.totals.queued > 0 && ENDINGS[run.endReason][1];
+  const text =
+    failure ??
+    (run.pauseReason ? `${run.pauseReason}.` : advice && `${advice} ${plural(run.totals.queued, 'URL')} still queued.`);
+  return text ? (
+    <p className={failure ? 'banner problem' : 'banner'} role="status">
+      {text}
+    </p>
+  ) : null;
+}
+
+export function RunBar(): ReactElement {
+  const run = useApp((state) => state.run);
+  const collection = useApp((state) => state.collection);
+  const isStale = useApp((state) => state.isStale);
+  const isCrawling = run?.state === 'crawling';
+  const Icon = isCrawling ? Pause : Play;
+  return (
+    <header>
+      <div className="run-bar">
+        <h1 className="clip" title={collection?.dir}>
+          {collection?.name}
+        </h1>
+        <IconButton
+          icon={FolderOpen}
+          label="Show the collection's folder"
+          onClick={() => attempt(() => askDesktop('revealCollection', {}))}
+        />
+        {run && (
+          <span className="run-state" data-state={isStale ? 'paused' : run.state}>
+            <i />
+            <b role="status">{isStale ? 'Waiting for the engine' : stateLabel(run)}</b>
+            <span className="quiet">{elapsed(run.activeMs)}</span>
+          </span>
+        )}
+        {run && run.id > 1 && <span className="quiet">Run {run.id}</span>}
+        <span className="grow" />
+        {run && <IconButton icon={FileText} label="Save a run report" onClick={() => perform('report')} />}
+        {run?.state === 'ended' && (
+          <button
+            type="button"
+            title="A new run from the same seeds. Unchanged pages are not stored twice."
+            onClick={() => perform('crawlAgain')}
+          >
+            <RotateCw size={13} />
+            Crawl again
+          </button>
+        )}
+        {run && (run.state !== 'ended' || run.totals.queued > 0) && (
+          <button
+            type="button"
+            className={isCrawling ? '' : 'primary'}
+            style={{ width: 92 }}
+            disabled={run.state === 'stopping'}
+            onClick={() => perform('togglePause')}
+          >
+            <Icon size={13} />
+            {isCrawling ? 'Pause' : 'Resume'}
+          </button>
+        )}
+        {run && run.state !== 'ended' && (
+          <button type="button" disabled={run.state === 'stopping'} onClick={() => perform('stop')}>
+            <Square size={12} />
+            Stop
+          </button>
+        )}
+      </div>
+      {run && <Banner run={run} />}
+    </header>
+  );
+}

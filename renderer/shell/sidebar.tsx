@@ -1,0 +1,40 @@
+import { Activity, Archive, ListOrdered, type LucideIcon, Plus, Settings, Table2 } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { type Screen, useApp } from '../shared/store.ts';
+import { Logo } from './logo.tsx';
+
+const PLACES: [Screen, string, LucideIcon][] = [
+  ['monitor', 'Monitor', Activity],
+  ['frontier', 'Frontier', ListOrdered],
+  ['archive', 'Archive', Archive],
+  ['extract', 'Extract', Table2],
+  ['settings', 'Settings', Settings],
+  ['start', 'New crawl', Plus],
+];
+
+export function Sidebar(): ReactElement {
+  const current = useApp((state) => state.screen);
+  const isOpen = useApp((state) => state.collection !== null);
+  return (
+    <nav className="sidebar" aria-label="Screens">
+      <div className="brand">
+        <Logo size={26} />
+        <span>Andante</span>
+      </div>
+      {PLACES.map(([screen, label, Icon]) => (
+        <button
+          key={screen}
+          type="button"
+          title={label}
+          aria-label={label}
+          aria-current={screen === current ? 'page' : undefined}
+          disabled={!isOpen && screen !== 'start'}
+          onClick={() => useApp.setState({ screen })}
+        >
+          <Icon size={16} />
+          <span>{label}</span>
+        </button>
+      ))}
+    </nav>
+  );
+}

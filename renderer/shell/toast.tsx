@@ -1,0 +1,41 @@
+import { X } from 'lucide-react';
+import { type ReactElement, useEffect } from 'react';
+import { ask } from '../shared/bridge.ts';
+import { IconButton } from '../shared/parts.tsx';
+import { attempt, useApp } from '../shared/store.ts';
+
+const SHOWN_MS = 7000;
+const dismiss = (): void => useApp.setState({ notice: null });
+
+export function Toast(): ReactElement {
+  const notice = useApp((state) => state.notice);
+  useEffect(() => {
+    if (!notice || notice.isError) return;
+    const timer = setTimeout(dismiss, SHOWN_MS);
+    return () => clearTimeout(timer);
+  }, [notice]);
+  const job = useApp((state) => state.job);
+  const undo = notice?.undo;
+  return (
+    <div role="status">
+      {job && (
+        <div className="toast">
+          <span>{job.label}…</span>
+          <progress aria-label={job.label} value={job.total > 0 ? job.done / job.total : undefined} />
+          <IconButton icon={X} label="Cancel" onClick={() => attempt(() => ask('cancelJob', {}))} />
+        </div>
+      )}
+      {notice && (!job || notice.isError) && (
+        <div className={notice.isError ? 'toast problem' : 'toast'}>
+          <span>{notice.text}</span>
+          {undo && (
+            <button type="button" className="link" onClick={() => attempt(() => undo().then(dismiss))}>
+              Undo
+            </button>
+          )}
+          <IconButton icon={X} label="Dismiss" onClick={dismiss} />
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,28 @@
+import { useEffect } from 'react';
+import { bridge } from '../shared/bridge.ts';
+import { importFiles } from './actions.ts';
+
+const ARCHIVE_NAME = /\.(warc|warc\.gz|wacz)$/i;
+
+/** WARC and WACZ files dropped anywhere on the window are imported. */
+export function useDroppedArchives(): void {
+  useEffect(() => {
+    const listening = new AbortController();
+    const options = { capture: true, signal: listening.signal };
+    addEventListener(
+      'dragover',
+      (event) => event.dataTransfer?.types.includes('Files') && event.preventDefault(),
+      options,
+    );
+    const drop = (event: DragEvent): void => {
+      const files = [...(event.dataTransfer?.files ?? [])];
+      const archives = files.filter(({ name }) => ARCHIVE_NAME.test(name));
+      if (files.length > 0) event.preventDefault();
+      if (archives.length === 0) return;
+      event.stopPropagation();
+      importFiles(archives.map((file) => bridge.pathOf(file)));
+    };
+    addEventListener('drop', drop, options);
+    return () => listening.abort();
+  }, []);
+}

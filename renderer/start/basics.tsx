@@ -1,0 +1,81 @@
+import type { ReactElement } from 'react';
+import { formatRate } from '../../src/protocol/format.ts';
+import { type Config, PRESET_NAMES, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
+import { withValue } from '../settings/settings-form.tsx';
+
+export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration'];
+
+const PRESET_TEXT: Record<PresetName, [title: string, audience: string]> = {
+  gentle: ['Gentle', 'Small or fragile sites'],
+  standard: ['Standard', 'Most sites'],
+  'own-site': ['Own site', 'Servers that you operate'],
+};
+const SCOPE_TEXT: Record<Settings['scope'], string> = {
+  host: 'The same host',
+  domain: 'The domain and its subdomains',
+  prefix: 'The same folder and below',
+  page: 'Only these pages',
+};
+
+export function Basics({ config, onChange }: { config: Config; onChange(config: Config): void }): ReactElement {
+  const limit = (key: 'maxPages' | 'maxDepth' | 'duration', label: string, perUnit = 1): ReactElement => (
+    <label>
+      {label}
+      <input
+        type="number"
+        min={0}
+        step="any"
+        placeholder="no limit"
+        value={typeof config[key] === 'number' ? config[key] / perUnit : ''}
+        onChange={({ target }) =>
+          onChange(withValue(config, key, target.value === '' ? undefined : Number(target.value) * perUnit))
+        }
+      />
+    </label>
+  );
+  return (
+    <>
+      <fieldset className="presets">
+        <legend className="unseen">Pace</legend>
+        {PRESET_NAMES.map((preset) => {
+          const { rate, maxRate } = PRESETS[preset];
+          return (
+            <label key={preset}>
+              <span className="row">
+                <input
+                  type="radio"
+                  name="preset"
+                  checked={preset === (config.preset ?? 'standard')}
+                  onChange={() => onChange({ ...config, preset })}
+                />
+                <b>{PRESET_TEXT[preset][0]}</b>
+              </span>
+              <span>{PRESET_TEXT[preset][1]}</span>
+              <span className="quiet">
+                {rate === null ? 'Unpaced until it objects' : `From ${formatRate(rate)} up to ${formatRate(maxRate)}`}
+              </span>
+            </label>
+          );
+        })}
+      </fieldset>
+      <div className="limits">
+        <label>
+          Follow links to
+          <select
+            value={config.scope ?? 'host'}
+            onChange={(event) => onChange(withValue(config, 'scope', event.target.value))}
+          >
+            {Object.entries(SCOPE_TEXT).map(([scope, text]) => (
+              <option key={scope} value={scope}>
+                {text}
+              </option>
+            ))}
+          </select>
+        </label>
+        {limit('maxPages', 'Pages')}
+        {limit('maxDepth', 'Depth')}
+        {limit('duration', 'Minutes', 60)}
+      </div>
+    </>
+  );
+}

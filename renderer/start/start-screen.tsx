@@ -1,0 +1,130 @@
+import './start.css';
+import { Play } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import { create } from 'zustand';
+import { messageOf } from '../../src/protocol/errors.ts';
+import type { Config } from '../../src/protocol/settings.ts';
+import { ConfigFileButtons } from '../settings/config-file-buttons.tsx';
+import { SettingsForm } from '../settings/settings-form.tsx';
+import { ask, askDesktop } from '../shared/bridge.ts';
+import { Problem } from '../shared/parts.tsx';
+import { attempt, useApp } from '../shared/store.ts';
+import { useDebounced, useLoad } from '../shared/use-query.ts';
+import { perform } from '../shell/actions.ts';
+import { BASIC_KEYS, Basics } from './basics.tsx';
+import { Recent } from './recent.tsx';
+import { RobotsPreview } from './robots-preview.tsx';
+import { SeedBox } from './seed-box.tsx';
+
+/** Outside the component, so that a look at another screen does not lose what was typed. */
+const useDraft = create<{ text: string; config: Config; dir: string | null }>(() => ({
+  text: '',
+  config: {},
+  dir: null,
+}));
+
+const suggestFolder = (url: string | undefined): Promise<string> =>
+  askDesktop('suggestFolder', { name: url ? new URL(url).hostname.replace(/^www\./, '') : 'crawl' });
+
+export function StartScreen(): ReactElement {
+  const { text, config, dir } = useDraft();
+  const isRunning = useApp(({ run }) => run !== null && run.state !== 'ended');
+  const [startError, setStartError] = useState<string | null>(null);
+  const [isStarting, setStarting] = useState(false);
+  const [typed, checked] = [useDebounced(text), useDebounced(config)];
+  const seeds = useLoad(typed, () => ask('readSeeds', { text: typed })).data;
+  const suggestion = useLoad(seeds?.urls[0] ?? '', () => suggestFolder(seeds?.urls[0])).data;
+  const configError = useLoad(JSON.stringify(checked), () => ask('checkConfig', { config: checked })).error;
+  const change = (part: Partial<ReturnType<typeof useDraft.getState>>): void => {
+    setStartError(null);
+    useDraft.setState(part);
+  };
+
+  const start = async (): Promise<void> => {
+    setStarting(true);
+    try {
+      const { urls } = await ask('readSeeds', { text });
+      if (urls.length === 0)
+        throw new Error('There is no URL to crawl yet. Paste one above, such as https://example.org.');
+      await ask('start', { dir: dir?.trim() || (await suggestFolder(urls[0])), config: { ...config, seeds: urls } });
+      change({ text: '', dir: null });
+    } catch (error) {
+      setStartError(messageOf(error));
+    }
+    setStarting(false);
+  };
+  const chooseFolder = async (): Promise<void> =>
+    change({ dir: (await askDesktop('chooseFolder', { purpose: 'create' })) ?? dir });
+
+  return (
+    <div className="scroll">
+      <div className="start">
+        <header>
+          <h1>Start a crawl</h1>
+          <p className="quiet">Andante finds the pace that each site can bear, and keeps every response in WARC.</p>
+        </header>
+        <section className="card start-form" aria-label="New crawl">
+          <SeedBox text={text} read={seeds} onChange={(next) => change({ text: next })} onSubmit={() => void start()} />
+          <RobotsPreview urls={seeds?.urls ?? []} config={config} />
+          <Basics config={config} onChange={(next) => change({ config: next })} />
+          <div className="limits folder">
+            <label>
+              Save in
+              <input value={dir ?? suggestion ?? ''} onChange={(event) => change({ dir: event.target.value })} />
+            </label>
+            <button type="button" onClick={() => attempt(chooseFolder)}>
+              Choose…
+            </button>
+          </div>
+          <Problem text={startError ?? configError} />
+          <div className="row" style={{ gap: 14 }}>
+            <button
+              type="button"
+              className="primary large"
+              disabled={isRunning || isStarting}
+              onClick={() => void start()}
+            >
+              <Play size={14} />
+              Start crawl
+            </button>
+            <p className={isRunning ? 'warn' : 'quiet'}>
+              {isRunning
+                ? 'A crawl is running. Stop it before you start another.'
+                : "Andante obeys robots.txt. Check each site's terms of use as well."}
+            </p>
+          </div>
+          <details>
+            <summary>All settings</summary>
+            <div className="row" style={{ marginTop: 12 }}>
+              <ConfigFileButtons
+                config={{ ...config, seeds: seeds?.urls }}
+                onLoad={({ seeds: listed = [], ...loaded }) =>
+                  change({ config: loaded, text: listed.length > 0 ? listed.join('\n') : text })
+                }
+              />
+            </div>
+            <SettingsForm
+              config={config}
+              onChange={(next) => change({ config: next })}
+              isRunning={false}
+              without={BASIC_KEYS}
+            />
+          </details>
+        </section>
+        <div className="stack" style={{ gap: 14 }}>
+          <section className="card demo" aria-label="Demo">
+            <h2>New here?</h2>
+            <p className="quiet">
+              Crawl eight practice sites on this machine. Each hides a different limit; watch Andante find them. No
+              internet is needed.
+            </p>
+            <button type="button" className="large" disabled={isRunning} onClick={() => perform('demo')}>
+              Try the demo
+            </button>
+          </section>
+          <Recent />
+        </div>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,58 @@
+import type { ReactElement } from 'react';
+import { ANY_CAPTURE } from '../../src/protocol/analysis.ts';
+import type { ValidationRule } from '../../src/protocol/rules.ts';
+import { isRefusal, isValid, VERDICTS } from '../../src/protocol/words.ts';
+import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
+import { showCapture } from '../shared/store.ts';
+import { clockTime } from '../shared/time.ts';
+import { useQuery } from '../shared/use-query.ts';
+
+const BAD_VERDICTS = VERDICTS.filter((verdict) => !isValid(verdict));
+
+export function BadResponsesTab({
+  name,
+  onSuggest,
+}: {
+  name: string;
+  onSuggest(rule: ValidationRule): void;
+}): ReactElement {
+  const { data, error } = useQuery(
+    'captures',
+    { filter: { ...ANY_CAPTURE, target: name, verdicts: BAD_VERDICTS }, newestFirst: true, offset: 0, limit: 50 },
+    2000,
+  );
+  if (error) return <Problem text={error} />;
+  if (!data?.rows.length) return <Empty title={data ? 'No bad responses' : 'Loading…'} />;
+  return (
+    <Scroller label="Last bad responses">
+      <ol className="decisions">
+        {data.rows.map((capture) => (
+          <li key={capture.id}>
+            <time className="quiet">{clockTime(capture.timeMs)}</time>
+            <span style={{ flex: 'none', width: 104 }}>
+              <VerdictBadge verdict={capture.verdict} />
+            </span>
+            <span className="clip grow" title={capture.url}>
+              {capture.url}
+            </span>
+            <span className="clip grow quiet" title={capture.reason ?? undefined}>
+              {capture.reason}
+            </span>
+            {isRefusal(capture.verdict) && capture.status < 300 && (
+              <button
+                type="button"
+                className="link"
+                onClick={() => onSuggest({ type: 'accept-text', value: capture.title ?? '' })}
+              >
+                This is fine
+              </button>
+            )}
+            <button type="button" className="link" onClick={() => showCapture(capture)}>
+              Replay
+            </button>
+          </li>
+        ))}
+      </ol>
+    </Scroller>
+  );
+}

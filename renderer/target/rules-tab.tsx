@@ -1,0 +1,73 @@
+import { type ReactElement, useState } from 'react';
+import { plural } from '../../src/protocol/format.ts';
+import type { ValidationRule } from '../../src/protocol/rules.ts';
+import { RuleList } from '../settings/rule-list.tsx';
+import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
+import { showCapture, useApp } from '../shared/store.ts';
+import { tune } from '../shared/tune.ts';
+import { useDebounced, useQuery } from '../shared/use-query.ts';
+
+const NO_RULES: ValidationRule[] = [];
+
+/** Edits a target's validation rules, and shows what they would make of its saved pages before they apply. */
+export function RulesTab({ name, suggestion }: { name: string; suggestion: ValidationRule | null }): ReactElement {
+  const saved = useApp((state) => state.config.targets?.[name]?.rules) ?? NO_RULES;
+  const [draft, setDraft] = useState<ValidationRule[] | null>(suggestion && [...saved, suggestion]);
+  const complete = (rules: ValidationRule[]): ValidationRule[] => rules.filter(({ value }) => value !== '');
+  const tried = complete(useDebounced(draft ?? saved, 400));
+  const trial = useQuery('tryRules', tried.length > 0 ? { target: name, rules: tried } : null);
+  const flagged = trial.data?.filter(({ verdict }) => verdict !== 'ok') ?? [];
+  return (
+    <div className="halves">
+      <div className="scroll padded stack">
+        <RuleList rules={draft ?? saved} onChange={setDraft} />
+        {draft && (
+          <div className="row">
+            <button
+              type="button"
+              className="primary"
+              disabled={trial.error !== null}
+              onClick={() =>
+                tune(
+                  [name],
+                  { rules: complete(draft) },
+                  `${name}: rules saved. They apply to pages fetched from now on.`,
+                )
+              }
+            >
+              Save rules
+            </button>
+            <button type="button" onClick={() => setDraft(null)}>
+              Revert
+            </button>
+          </div>
+        )}
+      </div>
+      {tried.length === 0 ? (
+        <Empty title="Say what a real page looks like">
+          A page that breaks a rule is retried later, and slows the pace. Rules are tried on saved pages as you type.
+        </Empty>
+      ) : (
+        <Scroller label="Trial of the rules" className="padded">
+          <Problem text={trial.error} />
+          {trial.data && (
+            <p role="status">
+              <b>
+                {flagged.length} of the last {plural(trial.data.length, 'saved page')} would be flagged.
+              </b>
+            </p>
+          )}
+          {flagged.map(({ capture, verdict, reason }) => (
+            <p key={capture.id} className="row" title={reason ?? undefined}>
+              <VerdictBadge verdict={verdict} />
+              <span className="clip grow">{capture.url}</span>
+              <button type="button" className="link" onClick={() => showCapture(capture)}>
+                Replay
+              </button>
+            </p>
+          ))}
+        </Scroller>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,66 @@
+import './target.css';
+import { X } from 'lucide-react';
+import { type ReactElement, useEffect } from 'react';
+import { create } from 'zustand';
+import type { ValidationRule } from '../../src/protocol/rules.ts';
+import { DecisionLog, useDecisions } from '../monitor/decision-log.tsx';
+import { useHistory } from '../monitor/use-history.ts';
+import { IconButton, Tabs } from '../shared/parts.tsx';
+import { useApp } from '../shared/store.ts';
+import { BadResponsesTab } from './bad-responses-tab.tsx';
+import { PaceChart } from './pace-chart.tsx';
+import { RobotsTab } from './robots-tab.tsx';
+import { RulesTab } from './rules-tab.tsx';
+import { SuccessChart } from './success-chart.tsx';
+import { TuningTab } from './tuning-tab.tsx';
+
+const TABS = { pace: 'Pace', tuning: 'Tuning', bad: 'Bad responses', rules: 'Rules', robots: 'robots.txt' };
+
+/** The tab is remembered from one target to the next. */
+const usePanel = create<{ tab: keyof typeof TABS; suggestion: ValidationRule | null }>(() => ({
+  tab: 'pace',
+  suggestion: null,
+}));
+
+/** Opens a target's rules with one more filled in, to be tried and saved. */
+export function suggestRule(target: string, suggestion: ValidationRule): void {
+  usePanel.setState({ tab: 'rules', suggestion });
+  useApp.setState({ screen: 'monitor', openTarget: target });
+}
+
+function PaceTab({ name }: { name: string }): ReactElement {
+  const [history, decisions] = [useHistory(name), useDecisions(name)];
+  const limit = history.at(-1)?.learnedLimit ?? null;
+  return (
+    <div className="halves pace">
+      <PaceChart history={history} decisions={decisions.data ?? []} />
+      <SuccessChart history={history} limit={limit} />
+      <DecisionLog decisions={decisions} showsTarget={false} />
+    </div>
+  );
+}
+
+export function TargetPanel({ name }: { name: string }): ReactElement {
+  const { tab, suggestion } = usePanel();
+  useEffect(() => {
+    if (suggestion) usePanel.setState({ suggestion: null });
+  }, [suggestion]);
+  return (
+    <section className="card detail" aria-label={`Details of ${name}`}>
+      <div className="toolbar">
+        <h2 className="clip" style={{ maxWidth: 280, marginRight: 8 }}>
+          {name}
+        </h2>
+        <Tabs label="Details" tabs={TABS} current={tab} onChange={(next) => usePanel.setState({ tab: next })} />
+        <span className="grow" />
+        {tab === 'pace' && <span className="quiet marks-key">▼ cut &ensp;■ hold &ensp;◆ your change</span>}
+        <IconButton icon={X} label="Close the details" onClick={() => useApp.setState({ openTarget: null })} />
+      </div>
+      {tab === 'pace' && <PaceTab key={name} name={name} />}
+      {tab === 'tuning' && <TuningTab key={name} name={name} />}
+      {tab === 'bad' && <BadResponsesTab key={name} name={name} onSuggest={(rule) => suggestRule(name, rule)} />}
+      {tab === 'rules' && <RulesTab key={name} name={name} suggestion={suggestion} />}
+      {tab === 'robots' && <RobotsTab key={name} name={name} />}
+    </section>
+  );
+}

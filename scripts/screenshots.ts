@@ -1,0 +1,73 @@
+// Makes docs/images from a demo crawl. Linux only: ImageMagick takes the whole screen, replay view included.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { findElectron } from '../src/cli/desktop/find-electron.ts';
+import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
+import { launchApp } from '../test/support/window.ts';
+import { buildAll } from './build-all.ts';
+import { ROOT } from './bundles.ts';
+
+const [WIDTH, HEIGHT] = (process.env.SHOT_SIZE ?? '1400x900').split('x').map(Number) as [number, number];
+const CRAWL_MS = Number(process.env.SHOT_AFTER_SECONDS ?? 100) * 1000;
+const outDir = process.argv[2] ?? join(ROOT, 'docs', 'images');
+
+if (!process.env.SHOT_DISPLAY) {
+  if (!hasProgram('xvfb-run') || !hasProgram('import'))
+    installPackages(['xvfb', 'xauth', 'imagemagick', 'fonts-noto-cjk'], 'Screenshots');
+  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  const env = { ...process.env, SHOT_DISPLAY: '1' };
+  process.exit(
+    spawnSync('xvfb-run', ['-a', '-s', `-screen 0 ${WIDTH}x${HEIGHT}x24`, ...again], { stdio: 'inherit', env }).status,
+  );
+}
+
+await buildAll();
+mkdirSync(outDir, { recursive: true });
+const home = mkdtempSync(join(tmpdir(), 'andante-'));
+const { app, window, button, tab, go, resize, theme, errors } = await launchApp(findElectron().executable, home);
+
+async function shoot(name: string): Promise<void> {
+  await window.mouse.move(70, 500);
+  await sleep(1500);
+  execFileSync('import', ['-window', 'root', '-depth', '8', join(outDir, `${name}.png`)]);
+}
+
+try {
+  await resize(WIDTH, HEIGHT);
+  await theme('light');
+  await window.getByLabel('Save in').fill('crawls/example');
+  await window.getByLabel('URLs to crawl').focus();
+  await shoot('start');
+  await button('Try the demo').click();
+  await sleep(CRAWL_MS);
+  await window.getByRole('gridcell', { name: 'shop.localhost', exact: true }).click();
+  await shoot('monitor');
+  await theme('dark');
+  await button('Close the details').click();
+  await shoot('monitor-dark');
+  await theme('light');
+  await go('Frontier');
+  await shoot('frontier');
+  await go('Archive');
+  await window.getByLabel('Target', { exact: true }).selectOption('shop.localhost');
+  await sleep(500);
+  await window.getByRole('gridcell').first().click();
+  await tab('Replay').click();
+  await shoot('archive');
+  await go('Extract');
+  await window.getByLabel('URL pattern').fill('shop.*/products?/');
+  await button('Add a field').click();
+  await window.getByLabel('Name of field 2').fill('price');
+  await window.getByLabel('Selector of field 2').fill('jsonld:offers.price');
+  await sleep(1500);
+  await shoot('extract');
+  await go('Settings');
+  await shoot('settings');
+  if (errors.length > 0) throw new Error(errors.join('\n'));
+} finally {
+  await app.close();
+  rmSync(home, { recursive: true, force: true });
+}

@@ -1,0 +1,122 @@
+import { captureById } from '../archive/capture-index.ts';
+import { openWarc, ownRecordOf, parseResponse, readUpTo } from '../archive/stored-response.ts';
+import { recordProblem } from '../archive/verify.ts';
+import { scanWarc, type WarcRecord } from '../archive/warc-reader.ts';
+import { parseFields } from '../fetch/http-head.ts';
+import { referrerChain } from '../frontier/frontier-queries.ts';
+import { decodeText } from '../inspect/charset.ts';
+import { inspect } from '../inspect/inspect.ts';
+import { visibleText } from '../inspect/text.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import type { Output } from '../protocol/requests.ts';
+import { defaultSettings } from '../protocol/settings.ts';
+import type { CaptureRow } from '../protocol/views.ts';
+import { headerValue } from '../protocol/words.ts';
+import type { Collection } from '../store/collection.ts';
+import { inspectStored } from './inspect-stored.ts';
+import { readDecoded } from './read-body.ts';
+
+const MAX_SOURCE_BYTES = 1024 * 1024;
+const MAX_HEAD_BYTES = 65_536;
+const MAX_LINKS = 2000;
+/** A capture's other records lie near it, though other captures may have been written in between. */
+const NEIGHBOUR_RECORDS = 1000;
+const TEXT_TYPE = /^text\/|json|xml|javascript/;
+
+type Detail = Output<'inspectCapture'>;
+
+export function requireCapture({ db }: Collection, id: number): CaptureRow {
+  const capture = captureById(db, id);
+  if (!capture) throw new UsageError('That capture is no longer in the collection.');
+  return capture;
+}
+
+/** The capture's request and metadata records, which the index does not point to. */
+async function neighbours(
+  { db, dir }: Collection,
+  capture: CaptureRow,
+  own: WarcRecord,
+): Promise<{ request?: string; metadata?: string }> {
+  const [ownId, partnerId] = [own.field('warc-record-id'), own.field('warc-concurrent-to')];
+  const previous = db.get<{ end: number }>(
+    'SELECT offset + length AS end FROM captures WHERE file_id = (SELECT id FROM files WHERE name = ?) AND offset < ? ORDER BY offset DESC LIMIT 1',
+    ...[capture.file, capture.offset],
+  );
+  const found: { request?: string; metadata?: string } = {};
+  const source = openWarc(dir, capture.file, 262_144);
+  const visit = async (record: WarcRecord): Promise<void> => {
+    const { type } = record;
+    const links = [record.field('warc-concurrent-to'), record.field('warc-refers-to')];
+    if (
+      (type !== 'request' && type !== 'metadata') ||
+      !(links.includes(ownId) || record.field('warc-record-id') === partnerId)
+    )
+      return;
+    found[type] = (await readUpTo(record.block(), MAX_HEAD_BYTES)).bytes.toString('utf8');
+  };
+  try {
+    let records = 0;
+    for await (const { offset } of scanWarc(source, previous?.end ?? 0, visit)) {
+      const isComplete = found.request && (found.metadata || capture.run === null);
+      if (isComplete || ++records > NEIGHBOUR_RECORDS || offset > capture.offset + capture.length + 32_000_000) break;
+    }
+  } finally {
+    source.close();
+  }
+  return found;
+}
+
+async function content(
+  collection: Collection,
+  capture: CaptureRow,
+): Promise<Pick<Detail, 'source' | 'text' | 'links'>> {
+  if (!TEXT_TYPE.test(capture.mime)) return { source: null, text: null, links: [] };
+  const { bytes, headers, isCut } = await readDecoded(collection.dir, capture, MAX_SOURCE_BYTES);
+  const source = decodeText(bytes, headerValue(headers, 'content-type'));
+  const { links } = (await inspectStored(collection.dir, capture, capture, defaultSettings(), inspect)).inspection;
+  const listed = Object.entries({ page: links.pages, requisite: links.requisites, sitemap: links.sitemaps }).flatMap(
+    ([kind, urls]) =>
+      urls
+        .slice(0, MAX_LINKS)
+        .map((url) => ({
+          url,
+          kind,
+          isArchived: collection.db.get('SELECT 1 FROM captures WHERE url = ? LIMIT 1', url) !== undefined,
+        })),
+  );
+  const more = isCut ? '\n… This is the first megabyte; "andante cat" prints it all.' : '';
+  return {
+    source: source + more,
+    text: capture.mime.includes('html') ? visibleText(source) + more : null,
+    links: listed,
+  };
+}
+
+export async function describeCapture(collection: Collection, id: number): Promise<Detail> {
+  const { db, dir } = collection;
+  const capture = requireCapture(collection, id);
+  const damage = await ownRecordOf(dir, capture, recordProblem).catch(messageOf);
+  const own = await ownRecordOf(dir, capture, async (record) => ({
+    record,
+    head: (await parseResponse(record))?.headBytes,
+  }));
+  const { request, metadata } = await neighbours(collection, capture, own.record);
+  const facts = parseFields(metadata?.split('\n') ?? []);
+  const referrers = capture.run === null ? [] : referrerChain(db, capture.run, capture.url);
+  const recorded = headerValue(facts, 'referrer');
+  const body = await content(collection, capture).then(
+    (read) => ({ ...read, problem: null }),
+    (error: unknown) => ({
+      source: null,
+      text: null,
+      links: [],
+      problem: `This body cannot be read: ${messageOf(error)}`,
+    }),
+  );
+  return {
+    ...{ ...body, damage, requestHead: request ?? null, responseHead: own.head?.toString('latin1') ?? '' },
+    address: own.record.field('warc-ip-address') ?? null,
+    exit: [headerValue(facts, 'exit'), headerValue(facts, 'exit-country')].filter(Boolean).join(', ') || null,
+    referrers: referrers.length === 0 && recorded ? [recorded] : referrers,
+  };
+}

@@ -1,0 +1,25 @@
+import type { Job } from '../protocol/analysis.ts';
+import { answerCalls } from '../threads.ts';
+import { runJob } from './jobs.ts';
+
+const PROGRESS_EVERY_MS = 250;
+
+export type JobCall = { dir: string; job: Job } | 'cancel';
+
+let cancel = new AbortController();
+let reportedAtMs = 0;
+
+const emit = answerCalls(async (call: JobCall) => {
+  if (call === 'cancel') return cancel.abort();
+  cancel = new AbortController();
+  const { signal } = cancel;
+  const onProgress = (done: number, total: number): void => {
+    if (Date.now() - reportedAtMs < PROGRESS_EVERY_MS) return;
+    reportedAtMs = Date.now();
+    emit({ type: 'progress', done, total });
+  };
+  return runJob(call.dir, call.job, { signal, onProgress }).catch((error: unknown) => {
+    if (signal.aborted) return { message: 'Cancelled.', problems: [] };
+    throw error;
+  });
+});

@@ -1,0 +1,167 @@
+import { escapeUTF8 as escapeHtml } from 'entities';
+import { userAgentOf } from '../../fetch/fetcher.ts';
+import { countUrls } from '../../frontier/frontier-queries.ts';
+import { parseRobots } from '../../frontier/robots-rules.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../../protocol/format.ts';
+import type { Settings } from '../../protocol/settings.ts';
+import { challengesOf, type HistoryPoint, totalOf, validShare } from '../../protocol/views.ts';
+import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
+import type { Collection } from '../../store/collection.ts';
+import type { Database } from '../../store/database.ts';
+import { readHistory, WHOLE_RUN } from '../../store/history.ts';
+import { lastRun } from '../../store/runs.ts';
+import { type Counts, readTallies } from '../../store/tallies.ts';
+import { PRODUCT_TOKEN, VERSION } from '../../version.ts';
+import { svgChart } from './svg-chart.ts';
+
+const DETAILED_TARGETS = 50;
+const LISTED_EVENTS = 100;
+const MAX_ROBOTS_CHARACTERS = 4000;
+const [BLUE, GREEN, AMBER, PURPLE] = ['#3f74e0', '#2e9668', '#e39a16', '#8a55d6'] as const;
+const STYLE = `:root{color-scheme:light dark}body{font:14px/1.5 system-ui,sans-serif;max-width:960px;margin:40px auto;padding:0 20px;font-variant-numeric:tabular-nums}
+h1{margin-bottom:0}h2{margin-top:36px}h3{margin:28px 0 6px}table{border-collapse:collapse;width:100%}td,th{padding:4px 8px;border-bottom:1px solid #8884;text-align:right}
+td:first-child,th:first-child,.words td{text-align:left;overflow-wrap:anywhere}.charts{display:grid;grid-template-columns:1fr 1fr;gap:16px 32px}figure{margin:0}
+figcaption span{margin-left:12px;font-size:12px}figcaption i{display:inline-block;width:8px;height:8px;margin-right:4px}svg text{font-size:11px;fill:currentColor}
+.grid{stroke:#8884}pre{white-space:pre-wrap;overflow-wrap:anywhere;background:#8881;padding:8px}summary{cursor:pointer}`;
+
+function table(head: string[], rows: (string | number)[][], className = ''): string {
+  const cells = (row: (string | number)[], tag: string): string =>
+    `<tr>${row.map((cell) => `<${tag}>${escapeHtml(typeof cell === 'number' ? formatCount(cell) : cell)}</${tag}>`).join('')}</tr>`;
+  return `<table class="${className}">${head.length > 0 ? cells(head, 'th') : ''}${rows.map((row) => cells(row, 'td')).join('\n')}</table>`;
+}
+
+const utc = (atMs: number): string => `${new Date(atMs).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+const perSecond = ({ verdicts, seconds }: HistoryPoint): number => totalOf(verdicts) / seconds;
+
+function chart(
+  title: string,
+  unit: string,
+  history: HistoryPoint[],
+  lines: [string, string, (point: HistoryPoint) => number | null][],
+): string {
+  const timesMs = history.map(({ atMs }) => atMs);
+  return svgChart(
+    title,
+    unit,
+    timesMs,
+    lines.map(([name, color, value]) => ({ name, color, values: history.map(value) })),
+  );
+}
+
+function overview(history: HistoryPoint[]): string {
+  const valid = ({ verdicts }: HistoryPoint): number | null =>
+    totalOf(verdicts) === 0 ? null : (validShare(verdicts) ?? 0) * 100;
+  return [
+    chart('Requests', '/s', history, [
+      ['all', BLUE, perSecond],
+      ['429s', AMBER, ({ verdicts, seconds }) => verdicts.throttled / seconds],
+      ['challenges', PURPLE, ({ verdicts, seconds }) => challengesOf(verdicts) / seconds],
+    ]),
+    chart('Valid success rate', '%', history, [['valid', GREEN, valid]]),
+    chart('Latency', ' ms', history, [['latency', BLUE, ({ latencyMs }) => latencyMs]]),
+    chart('URLs', '', history, [
+      ['queued', BLUE, ({ queued }) => queued],
+      ['done', GREEN, ({ done }) => done],
+    ]),
+  ].join('');
+}
+
+function conduct(db: Database, runId: number, settings: Settings, target: string, counts: Counts): string {
+  const own = targetSettings(settings, target);
+  const count = (sql: string): number =>
+    db.get<{ count: number }>(`SELECT count(*) AS count FROM ${sql}`, runId, target)?.count ?? 0;
+  const ofTarget = 'run_id = ? AND target = ?';
+  const robots = db.all<{ origin: string; body: string }>(
+    `SELECT origin, body FROM robots WHERE ${ofTarget} LIMIT 5`,
+    runId,
+    target,
+  );
+  const delaySeconds = Math.max(
+    0,
+    ...robots.map(({ body }) => parseRobots(Buffer.from(body, 'latin1'), PRODUCT_TOKEN).crawlDelaySeconds ?? 0),
+  );
+  const disallowed = count(`urls WHERE ${ofTarget} AND state = 'skipped' AND reason LIKE 'robots.txt says%'`);
+  const events = db.all<{ atMs: number; text: string }>(
+    `SELECT at_ms AS atMs, text FROM decisions WHERE ${ofTarget} AND kind IN ('cut', 'hold', 'park', 'user') ORDER BY id LIMIT ${LISTED_EVENTS}`,
+    ...[runId, target],
+  );
+  const pace = chart('Pace', '/s', readHistory(db, runId, target, { lastMs: null, maxPoints: 200 }), [
+    ['actual', BLUE, perSecond],
+    ['learned limit', AMBER, ({ learnedLimit }) => learnedLimit],
+  ]);
+  const facts = [
+    ['Most requests in one second', counts.peakPerSecond ?? 'not recorded'],
+    ['Ceiling', `${formatRate(own.maxRate)}, ${own.concurrency} in flight`],
+    ['Times slowed down', count(`decisions WHERE ${ofTarget} AND kind = 'cut'`)],
+    ['Retry-After holds obeyed', count(`decisions WHERE ${ofTarget} AND text LIKE '%Retry-After%'`)],
+    [
+      'robots.txt',
+      own.ignoreRobots ? 'switched off by the operator' : `obeyed; ${plural(disallowed, 'URL')} left alone`,
+    ],
+    ['Crawl-delay', delaySeconds > 0 ? `${delaySeconds} s` : 'none asked'],
+  ];
+  const fold = (summary: string, body: string): string =>
+    `<details><summary>${escapeHtml(summary)}</summary>${body}</details>`;
+  const files = robots
+    .filter(({ body }) => body.trim())
+    .map(({ origin, body }) => {
+      const text = Buffer.from(body, 'latin1').toString('utf8');
+      return fold(
+        `${origin}/robots.txt`,
+        `<pre>${escapeHtml(text.slice(0, MAX_ROBOTS_CHARACTERS))}${text.length > MAX_ROBOTS_CHARACTERS ? '\n…' : ''}</pre>`,
+      );
+    });
+  const log =
+    events.length > 0
+      ? fold(
+          `Cuts, holds and changes (the first ${LISTED_EVENTS})`,
+          table(
+            [],
+            events.map(({ atMs, text }) => [utc(atMs), text]),
+            'words',
+          ),
+        )
+      : '';
+  return `<h3>${escapeHtml(target)}</h3><div class="charts">${table([], facts)}${pace}</div>${log}${files.join('')}`;
+}
+
+/** The last run as one HTML file with no scripts and nothing to load. */
+export function runReport({ db, name }: Collection): string {
+  const run = lastRun(db);
+  if (!run) throw new UsageError('This collection has no run to report on.');
+  const settings = resolveSettings(run.config);
+  const tallies = [...readTallies(db, run.id)].sort(([, a], [, b]) => totalOf(b.verdicts) - totalOf(a.verdicts));
+  const sum = (of: (counts: Counts) => number): number => tallies.reduce((total, [, counts]) => total + of(counts), 0);
+  const { queued, failed } = countUrls(db, run.id, null);
+  const rows = tallies.map(([target, { verdicts, saved, bytes, peakPerSecond }]) => [
+    ...[target, totalOf(verdicts), saved, formatBytes(bytes), formatShare(validShare(verdicts))],
+    ...[verdicts.throttled, challengesOf(verdicts), peakPerSecond ?? '–'],
+  ]);
+  const { seeds: _seeds, caFile: _caFile, ...shown } = settings;
+  const title = escapeHtml(`${name}, run ${run.id}`);
+  return `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>${title}</title><style>${STYLE}</style>
+<h1>${title}</h1><p>Started ${utc(run.startedAtMs)} and crawled for ${formatDuration(run.activeMs)}, as <code>${escapeHtml(userAgentOf(settings))}</code>.<br>
+${plural(
+  sum(({ saved }) => saved),
+  'page',
+)} saved in ${plural(
+    sum(({ verdicts }) => totalOf(verdicts)),
+    'request',
+  )} and ${formatBytes(sum(({ bytes }) => bytes))}.
+${plural(failed, 'URL')} failed, and ${formatCount(queued)} remain queued.</p>
+<div class="charts">${overview(readHistory(db, run.id, WHOLE_RUN, { lastMs: null, maxPoints: 300 }))}</div>
+<h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Peak in 1 s'], rows)}
+<h2>Conduct</h2>${tallies.length > DETAILED_TARGETS ? `<p>For the ${DETAILED_TARGETS} busiest targets.</p>` : ''}
+${tallies
+  .slice(0, DETAILED_TARGETS)
+  .map(([target, counts]) => conduct(db, run.id, settings, target, counts))
+  .join('\n')}
+<h2>Settings</h2>${table(
+    [],
+    Object.entries(shown).map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]),
+    'words',
+  )}
+<p>Made by ${PRODUCT_TOKEN} ${VERSION} on ${utc(Date.now())}.</p></html>\n`;
+}

@@ -1,0 +1,80 @@
+import type { CaptureRow } from '../protocol/views.ts';
+import type { Database, SqlValue } from '../store/database.ts';
+import { SELECT_CAPTURES } from './capture-index.ts';
+import type { Fields } from './records.ts';
+import type { WarcRecord } from './warc-reader.ts';
+
+const PROFILES = 'http://netpreserve.org/warc/1.1/revisit/';
+
+/** The response whose payload a revisit stands for. */
+export interface Original {
+  recordId: string;
+  url: string;
+  timeMs: number;
+  digest: string | null;
+}
+
+export function refersToFields({ recordId, url, timeMs }: Original): Fields {
+  return [
+    ['WARC-Refers-To', recordId],
+    ['WARC-Refers-To-Target-URI', url],
+    ['WARC-Refers-To-Date', new Date(timeMs).toISOString()],
+  ];
+}
+
+export function revisitFields(original: Original, isNotModified: boolean): Fields {
+  return [
+    ['WARC-Profile', PROFILES + (isNotModified ? 'server-not-modified' : 'identical-payload-digest')],
+    ...refersToFields(original),
+    ['WARC-Payload-Digest', original.digest],
+    ['WARC-Truncated', isNotModified ? null : 'length'],
+  ];
+}
+
+export function originalOf(record: WarcRecord): Original {
+  const digest = record.field('warc-payload-digest') ?? null;
+  return { recordId: record.field('warc-record-id') ?? '', url: record.url, timeMs: dateOf(record), digest };
+}
+
+export function dateOf(record: WarcRecord): number {
+  return Date.parse(record.field('warc-date') ?? '') || 0;
+}
+
+/** What a revisit record says of its original. Other tools leave out any of it. */
+export interface Reference {
+  url: string;
+  timeMs: number;
+  refersToUrl: string | null;
+  refersToMs: number | null;
+  digest: string | null;
+  isNotModified: boolean;
+}
+
+export function referenceOf(record: WarcRecord): Reference {
+  return {
+    ...{ url: record.url, timeMs: dateOf(record), digest: record.field('warc-payload-digest') ?? null },
+    refersToUrl: record.field('warc-refers-to-target-uri')?.replace(/^<(.*)>$/, '$1') ?? null,
+    refersToMs: Date.parse(record.field('warc-refers-to-date') ?? '') || null,
+    isNotModified: record.field('warc-profile')?.includes('server-not-modified') ?? false,
+  };
+}
+
+/** By the stated URL and date, then by digest, and for a 304 by the URL's last good response. */
+export function findOriginal(db: Database, reference: Reference): CaptureRow | undefined {
+  const { url, timeMs, refersToUrl, refersToMs, digest, isNotModified } = reference;
+  const find = (where: string, ...values: SqlValue[]): CaptureRow | undefined =>
+    db.get(
+      `${SELECT_CAPTURES} WHERE payload_id IS NULL AND ${where} ORDER BY time_ms <= ? DESC, time_ms DESC LIMIT 1`,
+      ...values,
+      timeMs,
+    );
+  const named = refersToUrl ?? url;
+  return (
+    (refersToMs === null
+      ? undefined
+      : find('url = ? AND time_ms = ? AND (? OR digest = ?)', named, refersToMs, Number(isNotModified), digest)) ??
+    find('url = ? AND digest = ?', named, digest) ??
+    (refersToMs === null ? undefined : find('url = ? AND time_ms / 1000 = ?', named, Math.floor(refersToMs / 1000))) ??
+    (isNotModified ? find(`url = ? AND verdict = 'ok' AND time_ms <= ?`, url, timeMs) : find('digest = ?', digest))
+  );
+}

@@ -1,0 +1,132 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { json } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import yauzl, { type Entry, type ZipFile } from 'yauzl';
+import { messageOf } from '../protocol/errors.ts';
+import { ByteSource } from './byte-source.ts';
+import type { Problem } from './verify.ts';
+
+const WARC_ENTRY = /^archive\/.*\.warc(\.gz)?$/i;
+const MAX_MANIFEST_BYTES = 64 * 1024 * 1024;
+
+export interface NamedSource {
+  name: string;
+  source: ByteSource;
+}
+
+interface Zip {
+  entries: Entry[];
+  file: ZipFile;
+  read(entry: Entry): Promise<Readable>;
+}
+
+export function isZip(path: string): boolean {
+  const source = new ByteSource(path, 4);
+  try {
+    return source.from(0, 2).toString('latin1', 0, 2) === 'PK';
+  } finally {
+    source.close();
+  }
+}
+
+async function openZip(path: string): Promise<Zip> {
+  const file = await promisify<string, yauzl.Options, ZipFile>(yauzl.open)(path, { autoClose: false });
+  const entries: Entry[] = [];
+  await new Promise((resolve, reject) =>
+    file
+      .on('entry', (entry: Entry) => entries.push(entry))
+      .on('end', resolve)
+      .on('error', reject),
+  ).catch((error: unknown) => {
+    file.close();
+    throw error;
+  });
+  return { entries, file, read: promisify<Entry, Readable>(file.openReadStream.bind(file)) };
+}
+
+/** A stored entry is read in place. A deflated one cannot be sought, so it is unpacked first. */
+async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: string): Promise<ByteSource> {
+  if (entry.compressionMethod !== 0) {
+    await pipeline(await zip.read(entry), createWriteStream(unpackedPath, { mode: 0o600 }));
+    return new ByteSource(unpackedPath);
+  }
+  const header = new ByteSource(path, 30);
+  const bytes = header.from(entry.relativeOffsetOfLocalHeader, 30);
+  header.close();
+  const start = entry.relativeOffsetOfLocalHeader + 30 + bytes.readUInt16LE(26) + bytes.readUInt16LE(28);
+  return new ByteSource(path, undefined, { start, size: entry.uncompressedSize });
+}
+
+/** The file itself if it is a WARC, or each WARC inside it if it is a WACZ. Each is open until the next is asked for. */
+export async function* warcsIn(path: string, scratchDir: string, problems: Problem[]): AsyncGenerator<NamedSource> {
+  const file = basename(path);
+  if (!isZip(path)) {
+    const source = new ByteSource(path);
+    try {
+      yield { name: file, source };
+    } finally {
+      source.close();
+    }
+    return;
+  }
+  const report = (offset: number, error: unknown): null => {
+    problems.push({ file, offset, message: `the zip is damaged or cut short (${messageOf(error)})` });
+    return null;
+  };
+  const zip = await openZip(path).catch((error: unknown) => report(0, error));
+  if (!zip) return;
+  const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
+  try {
+    const entries = zip.entries.filter(({ fileName }) => WARC_ENTRY.test(fileName));
+    if (entries.length === 0) problems.push({ file, offset: 0, message: 'this zip has no WARC file under archive/' });
+    await mkdir(scratchDir, { recursive: true, mode: 0o700 });
+    for (const entry of entries) {
+      const source = await sourceOf(zip, path, entry, unpackedPath).catch((error: unknown) =>
+        report(entry.relativeOffsetOfLocalHeader, error),
+      );
+      try {
+        if (source) yield { name: `${file}/${entry.fileName}`, source };
+      } finally {
+        source?.close();
+      }
+    }
+  } finally {
+    zip.file.close();
+    await rm(unpackedPath, { force: true });
+  }
+}
+
+/** Where a WACZ's files differ from the hashes in its manifest. A zip that does not open is left to `warcsIn`. */
+export async function manifestProblems(path: string): Promise<Problem[]> {
+  const zip = await openZip(path).catch(() => null);
+  if (!zip) return [];
+  const problems: Problem[] = [];
+  const report = (entry: Entry | undefined, message: string): void =>
+    void problems.push({ file: basename(path), offset: entry?.relativeOffsetOfLocalHeader ?? 0, message });
+  const named = (name: string): Entry | undefined => zip.entries.find(({ fileName }) => fileName === name);
+  const manifest = named('datapackage.json');
+  try {
+    if (!manifest || manifest.uncompressedSize > MAX_MANIFEST_BYTES) throw new Error('datapackage.json is missing');
+    const { resources = [] } = (await json(await zip.read(manifest))) as {
+      resources?: { path: string; hash?: string }[];
+    };
+    for (const { path: name, hash: stated } of resources) {
+      const [entry, [, algorithm, expected] = []] = [named(name), /^(sha256|sha1|md5):(.+)$/.exec(stated ?? '') ?? []];
+      if (!entry) report(manifest, `${name} is in the manifest but not in the zip`);
+      if (!entry || !algorithm) continue;
+      const hash = createHash(algorithm);
+      for await (const chunk of await zip.read(entry)) hash.update(chunk);
+      if (hash.digest('hex') !== expected) report(entry, `${name} does not match its hash in the manifest`);
+    }
+  } catch (error) {
+    report(manifest, `the manifest cannot be checked (${messageOf(error)})`);
+  } finally {
+    zip.file.close();
+  }
+  return problems;
+}

@@ -1,0 +1,16 @@
+import type { Command } from 'commander';
+import { isCollection } from '../store/collection.ts';
+import { attendJob } from './job.ts';
+import { withCollection } from './reading.ts';
+
+export function addImport(program: Command): void {
+  program
+    .command('import')
+    .description("add other tools' WARC or WACZ files to a collection; of a damaged file, what is readable")
+    .argument('<dir>', 'the collection, made if need be')
+    .argument('<file...>')
+    .action(async (dir: string, paths: string[]) => {
+      if (isCollection(dir)) await withCollection(dir, async () => {});
+      await attendJob(dir, { type: 'import', paths });
+    });
+}

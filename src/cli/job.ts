@@ -1,0 +1,25 @@
+import type { Job } from '../protocol/analysis.ts';
+import { EXIT, printable, warn, writeLines } from './output.ts';
+
+/** Runs a job and prints its result. Problems go to stderr and make the exit code 1. */
+export async function attendJob(dir: string, job: Job): Promise<void> {
+  const { runJob } = await import('../analysis/jobs.ts');
+  const interrupt = new AbortController();
+  process.once('SIGINT', () => interrupt.abort());
+  const showsProgress = process.stderr.isTTY;
+  let shownPercent = -1;
+  const onProgress = (done: number, total: number): void => {
+    const percent = Math.floor((done / total) * 100);
+    if (showsProgress && percent !== shownPercent) process.stderr.write(`\r${percent}%\x1b[K\r`);
+    shownPercent = percent;
+  };
+  try {
+    const { message, problems } = await runJob(dir, job, { signal: interrupt.signal, onProgress });
+    for (const problem of problems) warn(problem);
+    await writeLines([printable(message)]);
+    if (problems.length > 0) process.exitCode = EXIT.failed;
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+  }
+  if (interrupt.signal.aborted) process.exitCode = EXIT.interrupted;
+}

@@ -1,0 +1,15 @@
+import { needsUpkeep, owedPruning } from '../analysis/upkeep/doomed.ts';
+import type { Collection } from '../store/collection.ts';
+import { recover } from './recovery.ts';
+import type { RunState } from './run-state.ts';
+
+/** What a writer does first: repairs a crash, then deletes what is past its time. `state` is the last run's. */
+export async function upkeep(collection: Collection, state: RunState | null): Promise<void> {
+  if (!needsUpkeep(collection)) return;
+  if (state) await recover(state);
+  const pruning = owedPruning(collection.db, Date.now());
+  if (!pruning) return;
+  const { prune } = await import('../analysis/upkeep/prune.ts');
+  const { message, problems } = await prune(collection, pruning);
+  state?.note(problems.length > 0 ? 'warning' : 'run', [message, ...problems].join(' '));
+}

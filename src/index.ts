@@ -1,0 +1,96 @@
+import { readDecoded } from './analysis/read-body.ts';
+import { eachCapture } from './archive/capture-index.ts';
+import { Engine } from './crawl/engine.ts';
+import { decodeText } from './inspect/charset.ts';
+import type { Config } from './protocol/settings.ts';
+import type { RunSummary } from './protocol/views.ts';
+import { headerValue } from './protocol/words.ts';
+import { Collection } from './store/collection.ts';
+
+const MAX_PAGE_BYTES = 500_000_000;
+
+export type { Config, RunSummary };
+
+export interface CrawlOptions extends Config {
+  /** The collection's folder, made if need be. */
+  out: string;
+  /** Aborting stops the crawl cleanly, and leaves it resumable. */
+  signal?: AbortSignal;
+}
+
+export interface Page {
+  url: string;
+  time: Date;
+  mime: string;
+  /** In order, with repeats. */
+  headers: [name: string, value: string][];
+  /** Without its content encoding. */
+  body: Uint8Array;
+  /** The body read in the page's own character set. */
+  text(): string;
+}
+
+export interface PageOptions {
+  match?: RegExp;
+  /** Every good capture, and not only each URL's newest. */
+  all?: boolean;
+}
+
+export interface OpenCollection {
+  /** Throws at a body that cannot be decoded, naming its URL. */
+  pages(options?: PageOptions): AsyncGenerator<Page>;
+  close(): void;
+}
+
+/** Crawls as `andante crawl` does. The options are the keys of the config file. */
+export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<RunSummary> {
+  const engine = new Engine({ unattended: true });
+  const stop = (): void => void engine.request('stop', {}).catch(() => {});
+  const ended = new Promise<string | null>((resolve) => {
+    engine.subscribe((event) => {
+      if (event.type === 'failure') resolve(event.message);
+      else if (event.type === 'snapshot' && event.snapshot.run?.state === 'ended') resolve(null);
+    });
+  });
+  try {
+    signal?.throwIfAborted();
+    signal?.addEventListener('abort', stop);
+    await engine.request('start', { dir: out, config });
+    const failure = await ended;
+    if (failure !== null) throw new Error(failure);
+    return await engine.request('summary', {});
+  } finally {
+    signal?.removeEventListener('abort', stop);
+    await engine.request('close', {});
+  }
+}
+
+/** Opens a collection to read it, which is safe while a crawl is writing to it. */
+export function openCollection(dir: string): OpenCollection {
+  const collection = Collection.openForReading(dir);
+  const isGood = `kind = 'page' AND verdict = 'ok'`;
+  const isNewest = `NOT EXISTS (SELECT 1 FROM captures n WHERE n.url = c.url AND ${isGood} AND (n.time_ms, n.id) > (c.time_ms, c.id))`;
+  return {
+    async *pages({ match, all = false } = {}) {
+      for (const capture of eachCapture(collection.db, all ? isGood : `${isGood} AND ${isNewest}`)) {
+        const { url, timeMs, mime } = capture;
+        if (match && url.search(match) < 0) continue;
+        const { headers, bytes, isCut } = await readDecoded(collection.dir, capture, MAX_PAGE_BYTES).catch(
+          (cause: Error) => {
+            throw new Error(`${url}: ${cause.message}`, { cause });
+          },
+        );
+        if (isCut) throw new Error(`${url} decodes to over ${MAX_PAGE_BYTES} bytes. Stream it with "andante cat".`);
+        yield {
+          url,
+          time: new Date(timeMs),
+          mime,
+          headers,
+          body: bytes,
+          text: () => decodeText(bytes, headerValue(headers, 'content-type')),
+        };
+      }
+    },
+    close: () => collection.close(),
+  };
+}

@@ -1,0 +1,25 @@
+import type { Pruning } from '../protocol/analysis.ts';
+import type { Database } from './database.ts';
+
+/** Facts about the collection as a whole. */
+interface Meta {
+  retentionDays: number;
+  /** A deletion that was begun, with its cut-off fixed, and is finished by the next writer. */
+  pruning: Pruning & { nowMs: number };
+  /** A WARC file whose rewritten copy is already in the index, and has yet to take its place. */
+  swap: { name: string; isEmpty: boolean };
+  /** SHA-256 of each file that has been imported. */
+  imported: string[];
+}
+
+export function readMeta<Key extends keyof Meta>(db: Database, key: Key): Meta[Key] | null {
+  const row = db.get<{ value: string }>('SELECT value FROM meta WHERE key = ?', key);
+  return row ? (JSON.parse(row.value) as Meta[Key]) : null;
+}
+
+export function writeMeta<Key extends keyof Meta>(db: Database, key: Key, value: Meta[Key] | null): void {
+  db.durably(() => {
+    if (value === null) db.run('DELETE FROM meta WHERE key = ?', key);
+    else db.run('INSERT OR REPLACE INTO meta VALUES (?, ?)', key, JSON.stringify(value));
+  });
+}

@@ -1,0 +1,21 @@
+import type { VerdictCounts } from '../protocol/views.ts';
+import type { Database } from './database.ts';
+
+/** One target's figures for one run. */
+export interface Counts {
+  verdicts: VerdictCounts;
+  saved: number;
+  bytes: number;
+  pagesTried: number;
+  /** The most requests sent within one second of the clock. */
+  peakPerSecond?: number;
+}
+
+export function readTallies(db: Database, runId: number): Map<string, Counts> {
+  const rows = db.all<{ target: string; tally: string }>('SELECT target, tally FROM tallies WHERE run_id = ?', runId);
+  return new Map(rows.map(({ target, tally }) => [target, JSON.parse(tally) as Counts]));
+}
+
+export function saveTally(db: Database, runId: number, target: string, counts: Counts): void {
+  db.run('INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)', runId, target, JSON.stringify(counts));
+}

@@ -1,0 +1,31 @@
+import { onTestFinished } from 'vitest';
+import { tempDir } from '../support/crawl.ts';
+import { has } from '../support/needs.ts';
+import { launchApp } from '../support/window.ts';
+
+const electron = process.env.ANDANTE_TEST_ELECTRON ?? '';
+const hasDisplay = process.platform !== 'linux' || Boolean(process.env.DISPLAY);
+export const canOpenWindow = has('Electron and a display, which "npm test" sets up', Boolean(electron) && hasDisplay);
+
+export const PATIENTLY = { timeout: 20_000, interval: 100 };
+
+export async function openApp(args: string[] = [], home = tempDir()) {
+  const opened = await launchApp(electron, home, args);
+  onTestFinished(() => opened.app.close().catch(() => {}));
+  const { window, button } = opened;
+  return {
+    ...opened,
+    home,
+    async startCrawl(urls: string, preset = 'Own site') {
+      await window.getByLabel('URLs to crawl').fill(urls);
+      await window.getByRole('radio', { name: preset }).check();
+      await button('Start crawl').click();
+      await window.getByRole('grid', { name: 'Targets' }).waitFor();
+    },
+    runState: (label: string) => window.locator('.run-state').getByText(label, { exact: true }).waitFor(),
+    async replay(title: string) {
+      await opened.go('Archive');
+      await window.getByRole('grid', { name: 'Captures' }).getByText(title, { exact: true }).first().click();
+    },
+  };
+}
