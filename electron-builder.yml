@@ -1,5 +1,6 @@
 appId: org.andante.monitor
 productName: Andante
+icon: electron/icon.png
 directories:
   output: release
 files:

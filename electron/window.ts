@@ -56,6 +56,7 @@ export function createWindow(): BrowserWindow {
     minWidth: 1024,
     minHeight: 660,
     title: 'Andante',
+    icon: join(import.meta.dirname, 'icon.png'),
     backgroundColor: nativeTheme.shouldUseDarkColors ? '#14161a' : '#f6f6f4',
     webPreferences: {
       preload: join(import.meta.dirname, 'preload.cjs'),

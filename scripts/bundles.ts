@@ -16,6 +16,7 @@ export const nodeBundles: BuildOptions = {
     'extract-worker': 'src/analysis/extract/worker.ts',
     index: 'src/index.ts',
     'electron-main': 'electron/main.ts',
+    icon: 'electron/icon.png',
   },
   outdir: 'dist',
   platform: 'node',
@@ -23,6 +24,7 @@ export const nodeBundles: BuildOptions = {
   format: 'esm',
   splitting: true,
   packages: 'external',
+  loader: { '.png': 'copy' },
 };
 
 /** A sandboxed preload has to be one CommonJS file. */

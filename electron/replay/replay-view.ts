@@ -89,6 +89,10 @@ export class ReplayView {
   private async createSession(): Promise<Session> {
     const session = await createSealedSession(this.partition);
     for (const scheme of ['http', 'https']) session.protocol.handle(scheme, (request) => this.answer(request));
+    session.on('will-download', (_event, _item, contents) => {
+      if (contents === this.view?.webContents && contents.getURL() === '')
+        this.fail(`A browser would download this file. "andante cat" writes it out.`);
+    });
     return session;
   }
 
@@ -122,21 +126,12 @@ export class ReplayView {
       'did-start-navigation',
       ({ isMainFrame, isSameDocument }) => isMainFrame && !isSameDocument && this.missing.clear(),
     );
-    const fail = (text: string): void => {
-      if (this.view !== view) return;
-      this.failure ??= text;
-      view.setVisible(false);
-      this.changed();
-    };
+    const fail = (text: string): void => void (this.view === view && this.fail(text));
     contents.on('unresponsive', () => {
       fail('This page stopped responding. Try it with scripts off.');
       contents.forcefullyCrashRenderer();
     });
     contents.on('render-process-gone', () => fail('This page crashed. Try it with scripts off.'));
-    session.removeAllListeners('will-download').on('will-download', (event) => {
-      event.preventDefault();
-      fail('This is a file that a browser would download. "andante cat" writes it out.');
-    });
     const changed = (): void => this.changed();
     contents
       .on('did-start-loading', changed)
@@ -171,6 +166,12 @@ export class ReplayView {
     } catch (error) {
       return noticeResponse(502, 'This capture cannot be shown', url, messageOf(error));
     }
+  }
+
+  private fail(text: string): void {
+    this.failure ??= text;
+    this.layOut();
+    this.changed();
   }
 
   private changed(): void {

@@ -1,5 +1,6 @@
 import './extract.css';
 import { type ReactElement, useState } from 'react';
+import type { FillRate } from '../../src/protocol/analysis.ts';
 import { plural } from '../../src/protocol/format.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { Empty, Problem } from '../shared/parts.tsx';
@@ -15,7 +16,8 @@ import { usable, useRecipe } from './use-recipe.ts';
 const STAND_IN_FIELDS = [{ name: 'title', spec: 'title' }];
 
 export function ExtractScreen(): ReactElement {
-  const { recipe: draft, fullFill } = useRecipe();
+  const draft = useRecipe((state) => state.recipe);
+  const [exported, setExported] = useState<{ preview: unknown; fill?: FillRate[] } | null>(null);
   const recipe = usable(useDebounced(draft, 350));
   const isRunning = useApp(({ run }) => run?.state === 'crawling');
   const { data, error } = useLoad(JSON.stringify([recipe, isRunning]), async () => {
@@ -23,6 +25,8 @@ export function ExtractScreen(): ReactElement {
     return { ...(await ask('previewRecipe', { recipe: { ...recipe, fields } })), fields: recipe.fields };
   });
   const [activeUrl, setActiveUrl] = useState<string | null>(null);
+  // The figures of a whole export stand only as long as the preview that it was made from.
+  const fullFill = exported?.preview === data ? exported?.fill : undefined;
   const rows = data?.rows ?? [];
   const activeIndex = Math.max(
     0,
@@ -33,7 +37,7 @@ export function ExtractScreen(): ReactElement {
     runJob(
       'Extracting',
       () => askDesktop('runRecipe', { recipe: usable(draft), format }),
-      ({ fill }) => useRecipe.setState({ fullFill: fill ?? null }),
+      ({ fill }) => setExported({ preview: data, fill }),
     );
   const canRun = recipe.fields.length > 0 && Boolean(data?.total);
   const columns: Column[] = [

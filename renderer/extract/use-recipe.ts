@@ -1,5 +1,5 @@
 import { create } from 'zustand';
-import { type FillRate, type Recipe, recipeSchema } from '../../src/protocol/analysis.ts';
+import { type Recipe, recipeSchema } from '../../src/protocol/analysis.ts';
 
 const STORAGE_KEY = 'recipe';
 const FIRST_RECIPE: Recipe = {
@@ -18,10 +18,10 @@ function remembered(): Recipe {
   }
 }
 
-/** `fullFill` is from the last whole run of this very recipe. `loads` counts recipes read from files. */
-export const useRecipe = create<{ recipe: Recipe; fullFill: FillRate[] | null; loads: number }>(() => ({
+/** `loads` counts recipes read from files. */
+export const useRecipe = create<{ recipe: Recipe; loads: number }>(() => ({
   recipe: remembered(),
-  fullFill: null,
+
   loads: 0,
 }));
 
@@ -32,7 +32,7 @@ export function usable(recipe: Recipe): Recipe {
 
 export function editRecipe(change: Partial<Recipe>): void {
   const recipe = { ...useRecipe.getState().recipe, ...change };
-  useRecipe.setState({ recipe, fullFill: null });
+  useRecipe.setState({ recipe });
   localStorage.setItem(STORAGE_KEY, JSON.stringify(usable(recipe)));
 }
 

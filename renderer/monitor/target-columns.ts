@@ -12,8 +12,8 @@ export interface TargetColumn {
 
 /** In the order of the cells in `TargetRow`. */
 export const TARGET_COLUMNS: TargetColumn[] = [
-  { key: 'name', title: 'Target', width: 'minmax(110px, 1fr)', sortValue: ({ name }) => name },
-  { key: 'state', title: 'State', width: 'minmax(180px, 1.65fr)', sortValue: ({ state }) => state },
+  { key: 'name', title: 'Target', width: 'minmax(104px, 1fr)', sortValue: ({ name }) => name },
+  { key: 'state', title: 'State', width: 'minmax(168px, 1.65fr)', sortValue: ({ state }) => state },
   { key: 'spark', title: 'Last min', width: '56px', isExtra: true },
   { key: 'rate', title: 'Actual', width: '46px', isNumber: true, sortValue: ({ rate }) => rate },
   {
@@ -27,7 +27,7 @@ export const TARGET_COLUMNS: TargetColumn[] = [
   {
     key: 'ceiling',
     title: 'Your ceiling, per second',
-    width: 'minmax(175px, 1.5fr)',
+    width: 'minmax(150px, 1.5fr)',
     sortValue: ({ tuning }) => tuning.maxRate ?? Infinity,
   },
   { key: 'fixed', title: 'Fixed', width: '30px' },
