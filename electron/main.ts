@@ -31,7 +31,8 @@ function run(): void {
   const engine = new EngineHost();
   const window = createWindow();
   const send = (event: WindowEvent): void => {
-    if (!window.isDestroyed() && !window.webContents.isCrashed()) window.webContents.send(CHANNELS.event, event);
+    if (!window.isDestroyed() && !window.webContents.isCrashed())
+      window.webContents.send(CHANNELS.event, JSON.stringify(event));
   };
   const viewFor = (slot: ReplaySlot): ReplayView =>
     new ReplayView(window, engine, `replay-${slot}`, (state) => send({ type: 'replay', slot, state }));

@@ -2,6 +2,7 @@ import type { ReactElement, ReactNode } from 'react';
 import { Area, Bar, CartesianGrid, ComposedChart, Line, ResponsiveContainer, Tooltip, XAxis, YAxis } from 'recharts';
 import { Swatch } from './parts.tsx';
 import { clockTime, dateTime } from './time.ts';
+import { WhenIdle } from './when-idle.tsx';
 
 const TICK_STEPS_SECONDS = [
   5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 172_800, 604_800,
@@ -98,38 +99,40 @@ export function TimeChart({ title, unit, points, series, legend = [], max, ticks
         ))}
       </figcaption>
       <div className="chart-plot">
-        <ResponsiveContainer initialDimension={{ width: 200, height: 100 }}>
-          <ComposedChart
-            data={points}
-            syncId="time"
-            syncMethod="value"
-            title={title}
-            margin={{ top: 6, right: 6, bottom: 0, left: 0 }}
-          >
-            <CartesianGrid vertical={false} stroke="var(--line)" />
-            <XAxis
-              {...AXIS}
-              dataKey="atMs"
-              type="number"
-              domain={[fromMs, toMs]}
-              ticks={timeTicks(fromMs, toMs, ticks)}
-              tickFormatter={tickText}
-              height={22}
-              allowDataOverflow
-            />
-            <YAxis
-              {...AXIS}
-              width={unit.length > 2 ? 54 : 44}
-              domain={[0, max ?? 'auto']}
-              tickCount={3}
-              allowDecimals={unit === '/s'}
-              tickFormatter={(value: number) => compact.format(value) + unit}
-            />
-            <Tooltip content={tip} isAnimationActive={false} cursor={{ stroke: 'var(--quiet)' }} />
-            {series.map(draw)}
-            {children}
-          </ComposedChart>
-        </ResponsiveContainer>
+        <WhenIdle>
+          <ResponsiveContainer initialDimension={{ width: 200, height: 100 }}>
+            <ComposedChart
+              data={points}
+              syncId="time"
+              syncMethod="value"
+              title={title}
+              margin={{ top: 6, right: 6, bottom: 0, left: 0 }}
+            >
+              <CartesianGrid vertical={false} stroke="var(--line)" />
+              <XAxis
+                {...AXIS}
+                dataKey="atMs"
+                type="number"
+                domain={[fromMs, toMs]}
+                ticks={timeTicks(fromMs, toMs, ticks)}
+                tickFormatter={tickText}
+                height={22}
+                allowDataOverflow
+              />
+              <YAxis
+                {...AXIS}
+                width={unit.length > 2 ? 54 : 44}
+                domain={[0, max ?? 'auto']}
+                tickCount={3}
+                allowDecimals={unit === '/s'}
+                tickFormatter={(value: number) => compact.format(value) + unit}
+              />
+              <Tooltip content={tip} isAnimationActive={false} cursor={{ stroke: 'var(--quiet)' }} />
+              {series.map(draw)}
+              {children}
+            </ComposedChart>
+          </ResponsiveContainer>
+        </WhenIdle>
       </div>
     </figure>
   );

@@ -48,7 +48,8 @@ function receive(event: WindowEvent): void {
 
 /** Updates hold whole values and not differences, so those that come before the snapshot can simply be dropped. */
 export function connect(): void {
-  bridge.subscribe((event) => {
+  bridge.subscribe((json) => {
+    const event = JSON.parse(json) as WindowEvent;
     if (event.type !== 'update' || useApp.getState().isConnected) receive(event);
   });
   attempt(async () => receive({ type: 'snapshot', snapshot: await ask('snapshot', {}) }));

@@ -11,6 +11,7 @@ import {
 } from 'recharts';
 import { type HistoryPoint, totalOf } from '../../src/protocol/views.ts';
 import { AXIS } from '../shared/time-chart.tsx';
+import { WhenIdle } from '../shared/when-idle.tsx';
 
 /** Success against pace: the limit lies where the dots leave the top. */
 export function SuccessChart({ history, limit }: { history: HistoryPoint[]; limit: number | null }): ReactElement {
@@ -28,16 +29,18 @@ export function SuccessChart({ history, limit }: { history: HistoryPoint[]; limi
         <b>Valid share at each rate</b>
       </figcaption>
       <div className="chart-plot">
-        <ResponsiveContainer initialDimension={{ width: 200, height: 100 }}>
-          <ScatterChart title="Success against rate" margin={{ top: 8, right: 12, bottom: 0, left: 0 }}>
-            <CartesianGrid vertical={false} stroke="var(--line)" />
-            <XAxis {...AXIS} dataKey="rate" type="number" unit="/s" height={22} tickCount={4} />
-            <YAxis {...AXIS} dataKey="share" type="number" unit="%" domain={[0, 100]} tickCount={3} width={44} />
-            <ZAxis dataKey="total" range={[14, 70]} />
-            {limit !== null && <ReferenceLine x={limit} stroke="var(--throttled)" strokeDasharray="4 3" />}
-            <Scatter data={dots} fill="var(--ok)" isAnimationActive={false} />
-          </ScatterChart>
-        </ResponsiveContainer>
+        <WhenIdle>
+          <ResponsiveContainer initialDimension={{ width: 200, height: 100 }}>
+            <ScatterChart title="Success against rate" margin={{ top: 8, right: 12, bottom: 0, left: 0 }}>
+              <CartesianGrid vertical={false} stroke="var(--line)" />
+              <XAxis {...AXIS} dataKey="rate" type="number" unit="/s" height={22} tickCount={4} />
+              <YAxis {...AXIS} dataKey="share" type="number" unit="%" domain={[0, 100]} tickCount={3} width={44} />
+              <ZAxis dataKey="total" range={[14, 70]} />
+              {limit !== null && <ReferenceLine x={limit} stroke="var(--throttled)" strokeDasharray="4 3" />}
+              <Scatter data={dots} fill="var(--ok)" isAnimationActive={false} />
+            </ScatterChart>
+          </ResponsiveContainer>
+        </WhenIdle>
       </div>
     </figure>
   );

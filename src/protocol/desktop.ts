@@ -113,5 +113,6 @@ export interface Bridge {
   desktop(request: RawRequest): Promise<Reply>;
   /** Where a dropped file is on disk. */
   pathOf(file: File): string;
-  subscribe(listener: (event: WindowEvent) => void): void;
+  /** Each `WindowEvent` comes as JSON, because the bridge copies objects many times more slowly than text. */
+  subscribe(listener: (json: string) => void): void;
 }
