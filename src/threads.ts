@@ -3,7 +3,10 @@ import { parentPort, type TransferListItem, Worker } from 'node:worker_threads';
 import { messageOf, UsageError } from './protocol/errors.ts';
 
 type WorkerName = 'engine' | 'inspect' | 'query' | 'job' | 'extract';
-type Reply = { id: number; result?: unknown; error?: { message: string; isUsage: boolean } } | { event: unknown };
+type Reply =
+  | { id: number; result?: unknown; error?: { message: string; isUsage: boolean } }
+  | { event: unknown }
+  | { isReady: true };
 
 export interface ThreadHooks {
   onEvent?(event: unknown): void;
@@ -15,6 +18,7 @@ export class Thread<Call, Result> {
   private worker: Worker | null = null;
   private readonly pending = new Map<number, { resolve(result: Result): void; reject(error: Error): void }>();
   private lastId = 0;
+  private loaded: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly name: WorkerName,
@@ -48,13 +52,16 @@ export class Thread<Call, Result> {
       this.abandon(message);
       this.hooks.onDeath?.(message);
     });
+    this.loaded = new Promise((resolve) => worker.once('message', resolve).once('exit', resolve));
     this.worker = worker;
     return worker;
   }
 
   async stop(): Promise<void> {
-    const { worker } = this;
+    const { worker, loaded } = this;
     this.abandon(`The ${this.name} thread was closed`);
+    // Ending a thread while it links its modules can abort the whole process.
+    await loaded;
     await worker?.terminate();
   }
 
@@ -65,6 +72,7 @@ export class Thread<Call, Result> {
   }
 
   private receive(reply: Reply): void {
+    if ('isReady' in reply) return;
     if ('event' in reply) {
       this.hooks.onEvent?.(reply.event);
       return;
@@ -87,5 +95,6 @@ export function answerCalls<Call>(answer: (call: Call) => Promise<unknown>): (ev
       port.postMessage({ id, error: { message: messageOf(error), isUsage: error instanceof UsageError } });
     }
   });
+  port.postMessage({ isReady: true });
   return (event) => port.postMessage({ event });
 }

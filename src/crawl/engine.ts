@@ -164,9 +164,10 @@ export class Engine {
     open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
     close: async () => {
       clearInterval(this.retentionTimer);
-      await this.queries.stop();
-      await this.session?.close();
+      const { session } = this;
       this.session = null;
+      await this.queries.stop();
+      await session?.close();
       this.announce();
     },
     pause: () => this.opened.run?.setPaused(true),
