@@ -1,6 +1,6 @@
 import { readDecoded } from './analysis/read-body.ts';
 import { eachCapture } from './archive/capture-index.ts';
-import { Engine } from './crawl/engine.ts';
+import { tend } from './crawl/upkeep.ts';
 import { decodeText } from './inspect/charset.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
@@ -44,6 +44,8 @@ export interface OpenCollection {
 
 /** Crawls as `andante crawl` does. The options are the keys of the config file. */
 export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<RunSummary> {
+  // Loaded here, so that a program that only reads starts quickly.
+  const { Engine } = await import('./crawl/engine.ts');
   const engine = new Engine({ unattended: true });
   const stop = (): void => void engine.request('stop', {}).catch(() => {});
   const ended = new Promise<string | null>((resolve) => {
@@ -72,6 +74,7 @@ export function openCollection(dir: string): OpenCollection {
   const isNewest = `NOT EXISTS (SELECT 1 FROM captures n WHERE n.url = c.url AND ${isGood} AND (n.time_ms, n.id) > (c.time_ms, c.id))`;
   return {
     async *pages({ match, all = false } = {}) {
+      await tend(collection);
       for (const capture of eachCapture(collection.db, all ? isGood : `${isGood} AND ${isNewest}`)) {
         const { url, timeMs, mime } = capture;
         if (match && url.search(match) < 0) continue;

@@ -5,6 +5,9 @@ import { headerValue, isRefusal } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
 
 const MAX_HOPS = 20;
+const MAX_READS = 200;
+/** The time to ask for to get the newest capture. */
+export const LATEST_MS = 8.64e15;
 
 function quality({ verdict, truncated }: CaptureRow): number {
   if (verdict === 'ok') return truncated ? 3 : 4;
@@ -35,21 +38,26 @@ export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<st
 }
 
 /** The captures from a URL to the end of its redirects, passing over any redirect that leads back. */
-export async function resolveCaptures(
-  collection: Collection,
-  url: string,
-  timeMs: number,
-  path: string[] = [],
-  budget = { reads: 200 },
-): Promise<CaptureRow[] | 'loop'> {
-  if (path.includes(url) || path.length > MAX_HOPS) return 'loop';
-  const candidates = rankedCaptures(collection, url, timeMs);
-  for (const capture of candidates) {
-    if (capture.verdict !== 'redirect') return [capture];
-    if (budget.reads-- <= 0) break;
-    const next = await redirectOf(collection, capture);
-    const rest = next === null ? [] : await resolveCaptures(collection, next, timeMs, [...path, url], budget);
-    if (rest !== 'loop') return [capture, ...rest];
-  }
-  return candidates.length > 0 ? 'loop' : [];
+export function resolveCaptures(collection: Collection, start: string, timeMs: number): Promise<CaptureRow[] | 'loop'> {
+  let readsLeft = MAX_READS;
+  const returnedTo = new Set<string>();
+  const resolve = async (url: string, path: string[]): Promise<CaptureRow[] | 'loop'> => {
+    if (path.includes(url)) returnedTo.add(url);
+    if (path.includes(url) || path.length > MAX_HOPS) return 'loop';
+    const candidates = rankedCaptures(collection, url, timeMs);
+    const good = candidates.find(({ verdict }) => verdict === 'ok');
+    for (const capture of candidates) {
+      if (capture.verdict !== 'redirect') return [capture];
+      if (readsLeft-- <= 0) break;
+      const next = await redirectOf(collection, capture);
+      const rest = next === null ? [] : await resolve(next, [...path, url]);
+      if (rest === 'loop') continue;
+      // A browser asks afresh at each hop, so two pages that each once redirected to the other would send it round.
+      const leadsWell = rest.at(-1)?.verdict === 'ok' && !returnedTo.has(url);
+      return good && !leadsWell ? [good] : [capture, ...rest];
+    }
+    if (good) return [good];
+    return candidates.length > 0 ? 'loop' : [];
+  };
+  return resolve(start, []);
 }

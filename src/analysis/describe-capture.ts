@@ -76,13 +76,11 @@ async function content(
   const { links } = (await inspectStored(collection.dir, capture, capture, defaultSettings(), inspect)).inspection;
   const listed = Object.entries({ page: links.pages, requisite: links.requisites, sitemap: links.sitemaps }).flatMap(
     ([kind, urls]) =>
-      urls
-        .slice(0, MAX_LINKS)
-        .map((url) => ({
-          url,
-          kind,
-          isArchived: collection.db.get('SELECT 1 FROM captures WHERE url = ? LIMIT 1', url) !== undefined,
-        })),
+      urls.slice(0, MAX_LINKS).map((url) => ({
+        url,
+        kind,
+        isArchived: collection.db.get('SELECT 1 FROM captures WHERE url = ? LIMIT 1', url) !== undefined,
+      })),
   );
   const more = isCut ? '\n… This is the first megabyte; "andante cat" prints it all.' : '';
   return {

@@ -1,6 +1,6 @@
 import { open, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
-import type { Problem } from '../archive/verify.ts';
+import { describeProblem, type Problem } from '../archive/verify.ts';
 import { renameFile } from '../archive/warc-files.ts';
 import { eachUrl } from '../frontier/frontier-queries.ts';
 import type { Job, JobResult, Task } from '../protocol/analysis.ts';
@@ -9,7 +9,6 @@ import { Collection } from '../store/collection.ts';
 import { lastRun } from '../store/runs.ts';
 import { csvHead, csvLine } from './csv.ts';
 import { exportCollection } from './export/index.ts';
-import { runRecipe } from './extract/index.ts';
 import { runReport } from './report/run-report.ts';
 import { importFiles, requireFiles } from './upkeep/import.ts';
 import { pacer } from './upkeep/pacer.ts';
@@ -24,9 +23,7 @@ function changesCollection({ type }: Job): boolean {
 }
 
 function listed(problems: Problem[]): string[] {
-  return problems
-    .slice(0, MAX_LISTED_PROBLEMS)
-    .map(({ file, offset, message }) => `${file} at offset ${offset}: ${message}`);
+  return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeProblem);
 }
 
 /** The file appears only once it is whole, so a cancelled job leaves an older one as it was. */
@@ -73,6 +70,8 @@ async function perform(
 ): Promise<JobResult> {
   switch (job.type) {
     case 'extract': {
+      // cheerio is loaded only for those who extract.
+      const { runRecipe } = await import('./extract/index.ts');
       const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
       const { rows, errors, fill } = await writing(job.path, (write) =>
         runRecipe(collection, job.recipe, format, write, task),
@@ -83,7 +82,10 @@ async function perform(
     }
     case 'export': {
       const { captures, problems } = await exportCollection(collection, job.path, task);
-      return { message: `Exported ${plural(captures, 'capture')} to ${basename(job.path)}.`, problems };
+      return {
+        message: `Exported ${plural(captures, 'capture')} to ${basename(job.path)}.`,
+        problems: problems.map((problem) => `Left out of the index: ${problem}`),
+      };
     }
     case 'exportUrls':
       return exportUrls(collection, job, task);
@@ -91,11 +93,11 @@ async function perform(
       await writing(job.path, (write) => write(runReport(collection)));
       return { message: `Saved the report to ${basename(job.path)}.`, problems: [] };
     case 'import': {
-      const { captures, orphans, alreadyImported, problems } = await importFiles(collection, job.paths, task);
+      const { captures, orphans, duplicates, problems } = await importFiles(collection, job.paths, task);
       const notes = [
         problems.length > 0 && `Found ${plural(problems.length, 'problem')}; what is readable was kept.`,
         orphans > 0 && `${plural(orphans, 'revisit')} will replay once the original is imported too.`,
-        alreadyImported.length > 0 && `Already imported: ${alreadyImported.join(', ')}.`,
+        duplicates > 0 && `Left out ${plural(duplicates, 'capture')} that the collection already has.`,
       ];
       return {
         message: [`Imported ${plural(captures, 'capture')}.`, ...notes].filter(Boolean).join(' '),

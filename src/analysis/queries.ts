@@ -1,4 +1,5 @@
 import { capturesOf, SELECT_CAPTURES } from '../archive/capture-index.ts';
+import { ORPHAN_REASON } from '../archive/revisit.ts';
 import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../frontier/frontier-queries.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
@@ -90,7 +91,7 @@ async function replay(collection: Collection, { url, timeMs, captureId }: Input<
   if (chain === 'loop') throw new Error('The archived redirects for this address only lead back to it.');
   const [capture] = chain;
   if (!capture) return null;
-  if (capture.payloadId === 0) throw new Error(`${capture.reason}.`);
+  if (capture.payloadId === 0) throw new Error(`${ORPHAN_REASON}.`);
   const { status, headers, bytes } = await readDecoded(collection.dir, capture, MAX_REPLAY_BYTES);
   return { capture: { ...capture, status }, headers, body: new Uint8Array(bytes) };
 }

@@ -1,11 +1,11 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { ByteSource } from '../archive/byte-source.ts';
 import { listFiles } from '../archive/repair.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
-import { OPEN_SUFFIX, WARC_NAME } from '../archive/warc-files.ts';
+import { OPEN_SUFFIX, warcNames } from '../archive/warc-files.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { Collection, isCollection } from '../store/collection.ts';
@@ -79,9 +79,7 @@ export async function verifyPath(path: string, task: Task = {}): Promise<Verific
     if (isZip(path)) result.problems.push(...(await manifestProblems(path)));
     return result;
   }
-  const names = readdirSync(path)
-    .filter((name) => WARC_NAME.test(name))
-    .sort();
+  const names = warcNames(path);
   let covered = new Set<string>();
   if (isCollection(path)) {
     const collection = Collection.openForReading(path);

@@ -18,6 +18,16 @@ const COMPRESSED_TYPE =
 export type Member = Buffer | Spool;
 export type Fields = [name: string, value: string | number | null | undefined][];
 
+/** A member's bytes, for reading once: a spooled one is then discarded. */
+export async function* drainMember(member: Member): AsyncGenerator<Buffer> {
+  if (Buffer.isBuffer(member)) return yield member;
+  try {
+    yield* member.read();
+  } finally {
+    await member.discard();
+  }
+}
+
 export function newRecordId(): string {
   return `<urn:uuid:${randomUUID()}>`;
 }

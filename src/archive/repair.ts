@@ -5,6 +5,7 @@ import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
 import { ByteSource } from './byte-source.ts';
 import { isIndexed, SELECT_CAPTURES } from './capture-index.ts';
+import { markOrphans } from './revisit.ts';
 import type { RecordAddress } from './stored-response.ts';
 import { currentName, renameFile, syncFolder } from './warc-files.ts';
 import { scanWarc } from './warc-reader.ts';
@@ -91,12 +92,22 @@ export async function repairFile(collection: Collection, file: FileRow): Promise
 
 /** Call once the repair's captures are indexed. Until then, a new crash only leads to the same repair again. */
 export function finishRepair({ db }: Collection, { file, bytes }: Repair): void {
-  const lost = 'SELECT id FROM captures WHERE file_id = ? AND offset >= ?';
-  if (db.get(lost, file.id, bytes)) {
-    const orphaned = `payload_id = 0, verdict = 'network-error', reason = 'Its original was lost with the end of a WARC file'`;
-    db.run(`UPDATE captures SET ${orphaned} WHERE payload_id IN (${lost})`, file.id, bytes);
-    db.run(`DELETE FROM captures WHERE id IN (${lost})`, file.id, bytes);
-  }
+  if (db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', file.id, bytes).changes > 0) markOrphans(db);
   if (bytes === 0) db.run('DELETE FROM files WHERE id = ?', file.id);
   else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, file.id);
+}
+
+/** Where the last whole capture of a file ends, looking past any damage before it. */
+export async function lastBoundary(path: string): Promise<number> {
+  const source = new ByteSource(path);
+  let endOffset = 0;
+  try {
+    for await (const scanned of scanWarc(source, 0, async (record) => record.type)) {
+      if (!scanned.damage && scanned.value !== 'request')
+        endOffset = scanned.length === null ? source.size : scanned.offset + scanned.length;
+    }
+  } finally {
+    source.close();
+  }
+  return endOffset;
 }

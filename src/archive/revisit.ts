@@ -6,6 +6,9 @@ import type { WarcRecord } from './warc-reader.ts';
 
 const PROFILES = 'http://netpreserve.org/warc/1.1/revisit/';
 
+/** The reason given for a revisit that has no body to show. */
+export const ORPHAN_REASON = 'A revisit record whose original is not in this collection';
+
 /** The response whose payload a revisit stands for. */
 export interface Original {
   recordId: string;
@@ -76,5 +79,14 @@ export function findOriginal(db: Database, reference: Reference): CaptureRow | u
     find('url = ? AND digest = ?', named, digest) ??
     (refersToMs === null ? undefined : find('url = ? AND time_ms / 1000 = ?', named, Math.floor(refersToMs / 1000))) ??
     (isNotModified ? find(`url = ? AND verdict = 'ok' AND time_ms <= ?`, url, timeMs) : find('digest = ?', digest))
+  );
+}
+
+/** A revisit whose original is gone must not pass for a good capture with an empty body. */
+export function markOrphans(db: Database): void {
+  db.run('UPDATE captures SET payload_id = 0 WHERE payload_id > 0 AND payload_id NOT IN (SELECT id FROM captures)');
+  db.run(
+    `UPDATE captures SET verdict = 'network-error', reason = ? WHERE payload_id = 0 AND verdict = 'ok'`,
+    ORPHAN_REASON,
   );
 }

@@ -16,15 +16,15 @@ export interface StoredResponse {
   headBytes: Buffer;
   /** Without chunk framing, but still content-encoded. */
   body: AsyncIterable<Buffer>;
-  /** For a revisit, its original's; otherwise its own. */
+  /** For a revisit, its original; otherwise the record itself. */
   payloadRecord: WarcRecord;
-  payloadHead: { head: HttpHead; headBytes: Buffer };
 }
 
 export interface RecordAddress {
   file: string;
   offset: number;
   length: number;
+  payloadId?: number | null;
   payloadFile?: string | null;
   payloadOffset?: number | null;
   payloadLength?: number | null;
@@ -55,7 +55,7 @@ export async function parseResponse(record: WarcRecord): Promise<StoredResponse 
   const head = headBytes && parseResponseHead(headBytes);
   if (!headBytes || !head) return null;
   const body = (await startsChunked(head, cursor)) ? dechunked(cursor) : cursor.rest();
-  return { record, head, headBytes, body, payloadRecord: record, payloadHead: { head, headBytes } };
+  return { record, head, headBytes, body, payloadRecord: record };
 }
 
 /** A writer may rename the file at any moment, so both of its names are tried, and the first again. */
@@ -99,16 +99,24 @@ function revisitHead(own: HttpHead | undefined, original: HttpHead): HttpHead {
   return { ...(isWhole ? own : original), headers: [...newer, ...kept] };
 }
 
+/** The head that goes with the body. A revisit's own may be a 304's, or frame the body in another way. */
+export function wholeHeadBytes({ record, head, headBytes }: StoredResponse): Buffer {
+  if (record.type !== 'revisit') return headBytes;
+  const lines = head.headers.map(([name, value]) => `${name}: ${value}\r\n`).join('');
+  return Buffer.from(`HTTP/1.1 ${head.status} ${head.statusText}\r\n${lines}\r\n`, 'latin1');
+}
+
 /** The response at an address, with a revisit resolved to its body. It is readable until `use` settles. */
 export function withResponse<Result>(
   dir: string,
   address: RecordAddress,
   use: (response: StoredResponse) => Promise<Result>,
 ): Promise<Result> {
-  const { payloadFile: file, payloadOffset, payloadLength } = address;
+  const { payloadId = null, payloadFile: file, payloadOffset, payloadLength } = address;
   return ownRecordOf(dir, address, async (record) => {
     const own = await parseResponse(record);
     if (!file) {
+      if (payloadId !== null) throw new WarcDamage("this revisit's original is not in the collection");
       if (!own) throw new WarcDamage('the record holds no HTTP response');
       return use(own);
     }

@@ -12,6 +12,10 @@ export interface Problem {
   message: string;
 }
 
+export function describeProblem({ file, offset, message }: Problem): string {
+  return `${file} at offset ${offset}: ${message}`;
+}
+
 export interface Verification {
   files: number;
   records: number;

@@ -1,11 +1,11 @@
-import { closeSync, existsSync, fsyncSync, openSync } from 'node:fs';
+import { closeSync, existsSync, fsyncSync, openSync, readdirSync, statSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../protocol/errors.ts';
 
 export const OPEN_SUFFIX = '.open';
-export const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
+const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
 
 export function warcName(collectionName: string, time: Date, serial: number): string {
   const prefix =
@@ -14,6 +14,14 @@ export function warcName(collectionName: string, time: Date, serial: number): st
       .replace(/^[.-]+/, '')
       .slice(0, 60) || 'andante';
   return `${prefix}-${time.toISOString().replace(/\D/g, '').slice(0, 14)}-${String(serial).padStart(5, '0')}.warc.gz`;
+}
+
+/** The WARC files in a folder, whether or not an index knows them. */
+export function warcNames(dir: string): string[] {
+  if (!existsSync(dir) || !statSync(dir).isDirectory()) return [];
+  return readdirSync(dir)
+    .filter((name) => WARC_NAME.test(name))
+    .sort();
 }
 
 /** The name that a file has on disk right now. */

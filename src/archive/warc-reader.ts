@@ -56,7 +56,7 @@ async function readRecord(cursor: ByteCursor): Promise<WarcRecord> {
   return new WarcRecord(head, cursor);
 }
 
-function isGzip(source: ByteSource): boolean {
+export function isGzip(source: ByteSource): boolean {
   return source.from(0, 1)[0] !== VERSION_LINE[0];
 }
 

@@ -1,18 +1,16 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { Command } from 'commander';
-import { resolveCaptures, withoutFragment } from '../analysis/choose-capture.ts';
-import { withResponse } from '../archive/stored-response.ts';
+import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
+import { wholeHeadBytes, withResponse } from '../archive/stored-response.ts';
 import { decodeStream } from '../inspect/decode.ts';
 import type { CaptureRow } from '../protocol/views.ts';
-import { parseSeedUrl } from '../settings/seed-url.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, warn, writeOut } from './output.ts';
-import { withCollection } from './reading.ts';
+import { indexedUrl, withCollection } from './reading.ts';
 import { parseTime } from './time-flag.ts';
 
 async function goodCapture(collection: Collection, typed: string, timeMs: number): Promise<CaptureRow> {
-  const parsed = parseSeedUrl(typed);
-  const url = 'url' in parsed ? parsed.url : withoutFragment(typed);
+  const url = indexedUrl(typed);
   const chain = await resolveCaptures(collection, url, timeMs);
   if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
   const capture = chain.at(-1);
@@ -48,11 +46,12 @@ export function addCat(program: Command): void {
     .option('--headers', "put the response's head before the body")
     .action((dir: string, url: string, flags: { at?: number; raw?: boolean; headers?: boolean }) =>
       withCollection(dir, async (collection) => {
-        const capture = await goodCapture(collection, url, flags.at ?? 8.64e15);
-        await withResponse(collection.dir, capture, ({ head, headBytes, body }) =>
+        const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS);
+        await withResponse(collection.dir, capture, (response) =>
           writeBody(
             (async function* () {
-              if (flags.headers) yield headBytes;
+              const { head, body } = response;
+              if (flags.headers) yield wholeHeadBytes(response);
               yield* flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null });
             })(),
           ),

@@ -1,13 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { resolveCaptures, withoutFragment } from '../analysis/choose-capture.ts';
+import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
 import { capturesOf } from '../archive/capture-index.ts';
 import type { CaptureRow } from '../protocol/views.ts';
-import { parseSeedUrl } from '../settings/seed-url.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, toJson, warn, writeLines } from './output.ts';
-import { withCollection } from './reading.ts';
-
-const LATEST_MS = 8.64e15;
+import { indexedUrl, withCollection } from './reading.ts';
 
 type Runs = [before: number, after: number];
 
@@ -50,8 +47,7 @@ async function listChanges(collection: Collection, { runs, json }: DiffFlags): P
 }
 
 async function twoCaptures(collection: Collection, typed: string, runs?: Runs): Promise<[CaptureRow, CaptureRow]> {
-  const parsed = parseSeedUrl(typed);
-  const named = 'url' in parsed ? parsed.url : withoutFragment(typed);
+  const named = indexedUrl(typed);
   const goodOf = (url: string): CaptureRow[] =>
     capturesOf(collection.db, url).filter(({ verdict, kind }) => verdict === 'ok' && kind !== 'probe');
   const chain = goodOf(named).length > 0 ? [] : await resolveCaptures(collection, named, LATEST_MS);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { isCollection } from '../store/collection.ts';
 import { attendJob } from './job.ts';
-import { withCollection } from './reading.ts';
+import { tendCollection } from './reading.ts';
 
 export function addImport(program: Command): void {
   program
@@ -10,7 +10,7 @@ export function addImport(program: Command): void {
     .argument('<dir>', 'the collection, made if need be')
     .argument('<file...>')
     .action(async (dir: string, paths: string[]) => {
-      if (isCollection(dir)) await withCollection(dir, async () => {});
+      if (isCollection(dir)) await tendCollection(dir);
       await attendJob(dir, { type: 'import', paths });
     });
 }

@@ -5,7 +5,8 @@ import { EXIT, printable, warn, writeLines } from './output.ts';
 export async function attendJob(dir: string, job: Job): Promise<void> {
   const { runJob } = await import('../analysis/jobs.ts');
   const interrupt = new AbortController();
-  process.once('SIGINT', () => interrupt.abort());
+  // Caught, so that the job can remove what it has half written.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort());
   const showsProgress = process.stderr.isTTY;
   let shownPercent = -1;
   const onProgress = (done: number, total: number): void => {
@@ -20,6 +21,7 @@ export async function attendJob(dir: string, job: Job): Promise<void> {
     if (problems.length > 0) process.exitCode = EXIT.failed;
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
+    warn('Interrupted. Nothing is left half written.');
   }
   if (interrupt.signal.aborted) process.exitCode = EXIT.interrupted;
 }

@@ -1,16 +1,13 @@
-import { needsUpkeep } from '../analysis/upkeep/doomed.ts';
+import { withoutFragment } from '../analysis/choose-capture.ts';
+import { tend } from '../crawl/upkeep.ts';
+import { parseSeedUrl } from '../settings/seed-url.ts';
 import { Collection } from '../store/collection.ts';
-import { hasLiveWriter } from '../store/writer-lock.ts';
 import { warn } from './output.ts';
 
-async function repair(dir: string): Promise<void> {
-  const { Engine } = await import('../crawl/engine.ts');
-  const engine = new Engine();
-  engine.subscribe((event) => {
-    if (event.type === 'update') for (const { text } of event.decisions) warn(text);
-  });
-  await engine.request('open', { dir });
-  await engine.request('close', {});
+/** A URL as the user typed it, in the form that captures are indexed under. */
+export function indexedUrl(typed: string): string {
+  const parsed = parseSeedUrl(typed);
+  return 'url' in parsed ? parsed.url : withoutFragment(typed);
 }
 
 /** Opens a collection to read it, first repairing what a crash left behind and deleting what is past its time. */
@@ -20,9 +17,14 @@ export async function withCollection<Result>(
 ): Promise<Result> {
   const collection = Collection.openForReading(dir);
   try {
-    if (!hasLiveWriter(dir) && needsUpkeep(collection)) await repair(dir);
+    await tend(collection, warn);
     return await use(collection);
   } finally {
     collection.close();
   }
+}
+
+/** For a job, which opens the collection by itself. */
+export function tendCollection(dir: string): Promise<void> {
+  return withCollection(dir, async () => {});
 }

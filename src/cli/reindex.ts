@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { attendJob } from './job.ts';
-import { withCollection } from './reading.ts';
+import { tendCollection } from './reading.ts';
 
 export function addReindex(program: Command): void {
   program
@@ -9,7 +9,7 @@ export function addReindex(program: Command): void {
     .argument('<dir>', 'the collection; its database may be missing or damaged')
     .action(async (dir: string) => {
       // A crash is repaired first where the database allows it, since that also brings the queue up to date.
-      await withCollection(dir, async () => {}).catch(() => {});
+      await tendCollection(dir).catch(() => {});
       await attendJob(dir, { type: 'reindex' });
     });
 }

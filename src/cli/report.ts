@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { attendJob } from './job.ts';
+import { tendCollection } from './reading.ts';
 
 export function addReport(program: Command): void {
   program
@@ -7,5 +8,8 @@ export function addReport(program: Command): void {
     .description("write the last run's charts, figures, settings and conduct as one HTML file")
     .argument('<dir>', 'the collection')
     .argument('<file>', 'the HTML file to write')
-    .action((dir: string, path: string) => attendJob(dir, { type: 'report', path }));
+    .action(async (dir: string, path: string) => {
+      await tendCollection(dir);
+      await attendJob(dir, { type: 'report', path });
+    });
 }

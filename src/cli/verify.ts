@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { verifyPath } from '../analysis/verify-path.ts';
+import { describeProblem } from '../archive/verify.ts';
 import { OPEN_SUFFIX } from '../archive/warc-files.ts';
 import { plural } from '../protocol/format.ts';
 import { EXIT, printable, toJson, warn, writeLines } from './output.ts';
@@ -13,7 +14,7 @@ export function addVerify(program: Command): void {
     .action(async (path: string, { json }: { json?: boolean }) => {
       const result = await verifyPath(path);
       const { files, records, problems } = result;
-      const lines = problems.map(({ file, offset, message }) => printable(`${file} at offset ${offset}: ${message}`));
+      const lines = problems.map((problem) => printable(describeProblem(problem)));
       const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
       const verdict =
         problems.length === 0

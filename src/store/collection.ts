@@ -1,5 +1,6 @@
 import { closeSync, existsSync, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
+import { warcNames } from '../archive/warc-files.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Database } from './database.ts';
 import { finishSwap } from './file-swap.ts';
@@ -15,6 +16,10 @@ export function isCollection(dir: string): boolean {
 
 function requireCollection(dir: string): void {
   if (isCollection(dir)) return;
+  if (warcNames(dir).length > 0)
+    throw new UsageError(
+      `${dir} is not a collection: it has WARC files but no ${DATABASE_NAME}. "andante reindex" builds one.`,
+    );
   const cause = existsSync(dir) ? `it holds no ${DATABASE_NAME}` : 'there is no such folder';
   throw new UsageError(`${dir} is not a collection: ${cause}. Name the folder that a crawl wrote to.`);
 }
@@ -74,8 +79,9 @@ export class Collection {
     requireCollection(dir);
     checkedFormat(dir);
     const unlock = lockForWriting(dir);
+    let db: Database | undefined;
     try {
-      const db = new Database(join(dir, DATABASE_NAME));
+      db = new Database(join(dir, DATABASE_NAME));
       // A commit lost to a power cut is rebuilt from the WARC files, which are synced first.
       db.exec('PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
       db.exec('PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000');
@@ -85,6 +91,7 @@ export class Collection {
       rmSync(collection.spoolDir, { recursive: true, force: true });
       return collection;
     } catch (error) {
+      db?.close();
       unlock();
       throw error;
     }
@@ -106,12 +113,12 @@ export class Collection {
 
   close(): void {
     if (this.unlock) {
-      if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true });
       try {
+        if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true });
         // Out of WAL mode the database is one file, which opens from read-only media too.
         this.db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');
       } catch {
-        // A reader still has it open.
+        // A reader still has it open, or it is damaged. The lock must be given up all the same.
       }
     }
     this.db.close();

@@ -1,10 +1,11 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { syncFolder } from '../archive/warc-files.ts';
 import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
 
-/** Where a WARC file's rewritten copy waits. It is in the spool, so one that the index never took up is swept away. */
-export function rewrittenPath(spoolDir: string, name: string): string {
+/** Where a rewritten or imported WARC file waits. It is in the spool, so one that the index never took up is swept away. */
+export function waitingPath(spoolDir: string, name: string): string {
   return join(spoolDir, `${name}.new`);
 }
 
@@ -12,8 +13,11 @@ export function rewrittenPath(spoolDir: string, name: string): string {
 export function finishSwap(db: Database, dir: string, spoolDir: string): void {
   const swap = readMeta(db, 'swap');
   if (!swap) return;
-  const rewritten = rewrittenPath(spoolDir, swap.name);
-  if (swap.isEmpty) rmSync(join(dir, swap.name), { force: true });
-  else if (existsSync(rewritten)) renameSync(rewritten, join(dir, swap.name));
+  for (const name of swap.names) {
+    const waiting = waitingPath(spoolDir, name);
+    if (swap.isEmpty) rmSync(join(dir, name), { force: true });
+    else if (existsSync(waiting)) renameSync(waiting, join(dir, name));
+  }
+  syncFolder(dir);
   writeMeta(db, 'swap', null);
 }

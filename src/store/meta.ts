@@ -6,10 +6,8 @@ interface Meta {
   retentionDays: number;
   /** A deletion that was begun, with its cut-off fixed, and is finished by the next writer. */
   pruning: Pruning & { nowMs: number };
-  /** A WARC file whose rewritten copy is already in the index, and has yet to take its place. */
-  swap: { name: string; isEmpty: boolean };
-  /** SHA-256 of each file that has been imported. */
-  imported: string[];
+  /** WARC files that the index already describes, and that have yet to leave the spool or, if empty, to be deleted. */
+  swap: { names: string[]; isEmpty: boolean };
 }
 
 export function readMeta<Key extends keyof Meta>(db: Database, key: Key): Meta[Key] | null {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
 import { Database } from './database.ts';
@@ -16,6 +16,12 @@ export class CollectionBusyError extends Error {
  * empty file: it works on every system, and the system drops it when its holder dies.
  */
 export function lockForWriting(dir: string): () => void {
+  try {
+    // Made here for its mode. Never opened if it exists: closing any descriptor would drop this process's lock on it.
+    writeFileSync(join(dir, LOCK_NAME), '', { flag: 'wx', mode: 0o600 });
+  } catch {
+    // It exists, or SQLite is about to say why it cannot.
+  }
   const lock = new Database(join(dir, LOCK_NAME));
   try {
     lock.exec('PRAGMA busy_timeout = 300; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');

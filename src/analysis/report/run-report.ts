@@ -23,7 +23,9 @@ const STYLE = `:root{color-scheme:light dark}body{font:14px/1.5 system-ui,sans-s
 h1{margin-bottom:0}h2{margin-top:36px}h3{margin:28px 0 6px}table{border-collapse:collapse;width:100%}td,th{padding:4px 8px;border-bottom:1px solid #8884;text-align:right}
 td:first-child,th:first-child,.words td{text-align:left;overflow-wrap:anywhere}.charts{display:grid;grid-template-columns:1fr 1fr;gap:16px 32px}figure{margin:0}
 figcaption span{margin-left:12px;font-size:12px}figcaption i{display:inline-block;width:8px;height:8px;margin-right:4px}svg text{font-size:11px;fill:currentColor}
-.grid{stroke:#8884}pre{white-space:pre-wrap;overflow-wrap:anywhere;background:#8881;padding:8px}summary{cursor:pointer}`;
+.grid{stroke:#8884}pre{white-space:pre-wrap;overflow-wrap:anywhere;background:#8881;padding:8px}summary{cursor:pointer}
+details{margin:6px 8px}.words td:first-child{white-space:nowrap;width:1%;padding-right:24px;vertical-align:top}
+@media(max-width:640px){.charts{grid-template-columns:1fr}}@media print{.charts{break-inside:avoid}h2,h3{break-after:avoid}}`;
 
 function table(head: string[], rows: (string | number)[][], className = ''): string {
   const cells = (row: (string | number)[], tag: string): string =>
@@ -115,7 +117,7 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
   const log =
     events.length > 0
       ? fold(
-          `Cuts, holds and changes (the first ${LISTED_EVENTS})`,
+          `Cuts, holds and changes (${events.length === LISTED_EVENTS ? 'the first ' : ''}${events.length})`,
           table(
             [],
             events.map(({ atMs, text }) => [utc(atMs), text]),
@@ -124,6 +126,13 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
         )
       : '';
   return `<h3>${escapeHtml(target)}</h3><div class="charts">${table([], facts)}${pace}</div>${log}${files.join('')}`;
+}
+
+function settingText(value: unknown): string {
+  if (typeof value === 'string') return value;
+  if (typeof value === 'number') return value.toLocaleString('en-US');
+  if (typeof value === 'boolean') return value ? 'yes' : 'no';
+  return Object.keys(value ?? {}).length === 0 ? 'none' : JSON.stringify(value);
 }
 
 /** The last run as one HTML file with no scripts and nothing to load. */
@@ -160,7 +169,7 @@ ${tallies
   .join('\n')}
 <h2>Settings</h2>${table(
     [],
-    Object.entries(shown).map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]),
+    Object.entries(shown).map(([key, value]) => [key, settingText(value)]),
     'words',
   )}
 <p>Made by ${PRODUCT_TOKEN} ${VERSION} on ${utc(Date.now())}.</p></html>\n`;

@@ -20,8 +20,10 @@ export function svgChart(title: string, unit: string, timesMs: number[], lines: 
   const x = (index: number): string =>
     (LEFT + (index / Math.max(1, timesMs.length - 1)) * (WIDTH - LEFT - 4)).toFixed(1);
   const y = (value: number): string => (HEIGHT - BOTTOM - (value / max) * (HEIGHT - BOTTOM - TOP)).toFixed(1);
+  const stamp = (atMs = 0): string => new Date(atMs).toISOString().replace('T', ' ');
+  const isOneDay = stamp(timesMs[0]).slice(0, 10) === stamp(timesMs.at(-1)).slice(0, 10);
   const time = (atMs: number | undefined): string =>
-    atMs ? new Date(atMs).toISOString().slice(5, 19).replace('T', ' ') : '';
+    atMs ? stamp(atMs).slice(isOneDay ? 11 : 0, isOneDay ? 19 : 16) : '';
   const grid = [0, max / 2, max].map(
     (value) =>
       `<path d="M${LEFT} ${y(value)}H${WIDTH}" class="grid"/><text x="${LEFT - 6}" y="${y(value)}" dy="4" text-anchor="end">${compact.format(value)}${unit}</text>`,

@@ -13,6 +13,7 @@ const MAX_EXAMPLES = 100;
 
 export interface Doom {
   beforeMs: number;
+  isByPattern: boolean;
   matches(url: string): boolean;
 }
 
@@ -21,6 +22,7 @@ export function doomOf({ olderThanDays, match }: Pruning, nowMs: number): Doom {
   const pattern = match ? compilePattern(match) : null;
   return {
     beforeMs: olderThanDays === null ? Number.MAX_SAFE_INTEGER : nowMs - olderThanDays * DAY_MS,
+    isByPattern: pattern !== null,
     matches: (url) => !pattern || pattern.test(url) === true,
   };
 }
@@ -53,5 +55,6 @@ export function owedPruning(db: Database, nowMs: number): (Pruning & { nowMs: nu
 
 /** Whether a writer has anything to put right before the collection is read. */
 export function needsUpkeep(collection: Collection): boolean {
-  return owedPruning(collection.db, Date.now()) !== null || filesToRepair(collection).length > 0;
+  const { db } = collection;
+  return readMeta(db, 'swap') !== null || owedPruning(db, Date.now()) !== null || filesToRepair(collection).length > 0;
 }

@@ -1,79 +1,19 @@
 import type { ByteSource } from '../../archive/byte-source.ts';
-import { indexCapture, type NewCapture } from '../../archive/capture-index.ts';
-import { dateOf, findOriginal, type Reference, referenceOf } from '../../archive/revisit.ts';
-import { parseResponse, readUpTo } from '../../archive/stored-response.ts';
+import { indexCapture } from '../../archive/capture-index.ts';
+import { findOriginal, markOrphans, ORPHAN_REASON, type Reference } from '../../archive/revisit.ts';
 import type { Problem } from '../../archive/verify.ts';
-import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
-import { parseFields } from '../../fetch/http-head.ts';
-import { inspect } from '../../inspect/inspect.ts';
-import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
+import { scanWarc } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
-import { defaultSettings } from '../../protocol/settings.ts';
-import { type HeaderList, headerValue, URL_KINDS, type UrlKind, VERDICTS } from '../../protocol/words.ts';
+import { headerValue, URL_KINDS, VERDICTS } from '../../protocol/words.ts';
 import type { Database } from '../../store/database.ts';
+import { describeRecord, type Note } from './describe-record.ts';
 import { pacer } from './pacer.ts';
 
-const MAX_FIELDS_BYTES = 4 * 1024 * 1024;
-const ORPHAN_REASON = 'A revisit record whose original is not in this collection';
-const SETTINGS = defaultSettings();
-
-type Found =
-  | { type: 'capture'; recordId: string; capture: Omit<NewCapture, 'location' | 'run'>; reference: Reference | null }
-  | { type: 'warcinfo' | 'metadata'; refersTo: string; timeMs: number; fields: HeaderList }
-  | null;
-
-function guessKind(url: URL, mime: string): UrlKind {
-  if (url.pathname === '/robots.txt') return 'robots';
-  return /html|pdf/.test(mime) ? 'page' : 'requisite';
-}
-
-async function describe(record: WarcRecord): Promise<Found> {
-  const { type } = record;
-  if (type === 'warcinfo' || type === 'metadata') {
-    const text = (await readUpTo(record.block(), MAX_FIELDS_BYTES)).bytes.toString('utf8');
-    return {
-      type,
-      refersTo: record.field('warc-refers-to') ?? '',
-      timeMs: dateOf(record),
-      fields: parseFields(text.split('\n')),
-    };
-  }
-  if (!['response', 'revisit', 'resource'].includes(type) || !/^https?:/i.test(record.url) || !URL.canParse(record.url))
-    return null;
-  const url = new URL(record.url);
-  url.hash = '';
-  const response = await parseResponse(record);
-  if (!response && type !== 'revisit') return null;
-  const { status, headers } = response?.head ?? { status: 200, headers: [] };
-  const read = response && (await readUpTo(response.body, bytesToInspect(url.href, 'requisite', headers, SETTINGS)));
-  const truncated = type === 'revisit' ? null : (record.field('warc-truncated') ?? null);
-  const job = {
-    url: url.href,
-    kind: 'page',
-    status,
-    headers,
-    body: read?.bytes ?? new Uint8Array(),
-    partial: Boolean(read?.isCut || truncated),
-  } as const;
-  const { verdict, reason, problem, mime, title } = await inspect(inspectJob(job, url.hostname, SETTINGS));
-  // A revisit of a redirect says all that matters in its own head.
-  const reference = type === 'revisit' && verdict !== 'redirect' ? referenceOf(record) : null;
-  const capture = {
-    ...{
-      url: url.href,
-      target: url.hostname,
-      kind: guessKind(url, mime),
-      timeMs: dateOf(record),
-      status,
-      mime,
-      title,
-      truncated,
-    },
-    ...{ bytes: record.blockBytes - (type === 'resource' ? 0 : (response?.headBytes.length ?? 0)), latencyMs: null },
-    ...{ digest: record.field('warc-payload-digest') ?? null, verdict, reason: reason ?? problem },
-    ...(reference && ({ verdict: 'network-error', reason: ORPHAN_REASON, payloadId: 0 } as const)),
-  };
-  return { type: 'capture', recordId: record.field('warc-record-id') ?? '', capture, reference };
+/** Hears what Andante's own files say of their runs. */
+export interface RunListener {
+  /** Returns the run to index the file's captures under. */
+  warcinfo(note: Note, fileName: string): number | null;
+  verdict(note: Note, run: number): void;
 }
 
 /** Builds capture rows from WARC files alone. Use it inside one transaction, and call `finish` last. */
@@ -81,11 +21,10 @@ export class WarcIndexer {
   captures = 0;
   private readonly pace: () => Promise<void>;
 
-  /** `onRun` hears of each run that one of Andante's own files names, and says which run to index it under. */
   constructor(
     private readonly db: Database,
     task: Task,
-    private readonly onRun: (warcinfo: HeaderList, timeMs: number) => number | null,
+    private readonly runs?: RunListener,
   ) {
     this.pace = pacer(task);
     db.exec('CREATE TEMP TABLE record_ids (record_id TEXT PRIMARY KEY, capture_id INTEGER) WITHOUT ROWID');
@@ -99,7 +38,7 @@ export class WarcIndexer {
   ): Promise<void> {
     let run: number | null = null;
     let isOurs = false;
-    for await (const scanned of scanWarc(source, 0, describe)) {
+    for await (const scanned of scanWarc(source, 0, describeRecord)) {
       await this.pace();
       const { offset } = scanned;
       onOffset(offset);
@@ -121,9 +60,12 @@ export class WarcIndexer {
         this.captures++;
       } else if (found?.type === 'warcinfo') {
         isOurs = headerValue(found.fields, 'software')?.startsWith('Andante/') ?? false;
-        run = isOurs ? this.onRun(found.fields, found.timeMs) : null;
+        run = isOurs ? (this.runs?.warcinfo(found, file.name) ?? null) : null;
         this.db.run('UPDATE files SET run_id = ? WHERE id = ?', run, file.id);
-      } else if (found && isOurs) this.applyMetadata(found.refersTo, found.fields);
+      } else if (found && isOurs) {
+        this.applyMetadata(found);
+        if (run !== null) this.runs?.verdict(found, run);
+      }
     }
   }
 
@@ -142,36 +84,30 @@ export class WarcIndexer {
       more = orphans.length > 0;
     }
     db.exec('DROP INDEX captures_by_digest');
+    markOrphans(db);
     return db.get<{ count: number }>('SELECT count(*) AS count FROM orphans')?.count ?? 0;
   }
 
   private adopt(id: number, reference: Reference): void {
     const original = findOriginal(this.db, reference);
     if (!original) return;
-    const { verdict, reason, mime, title, digest, truncated, kind } = original;
+    const { mime, title, digest, truncated, kind } = original;
     this.db.run(
-      `UPDATE captures SET payload_id = ?, mime = ?, title = ?, digest = ?, truncated = ?, verdict = iif(reason = ?, ?, verdict),
-         kind = iif(reason = ?, ?, kind), reason = iif(reason = ?, ?, reason) WHERE id = ?`,
-      ...[
-        original.id,
-        mime,
-        title,
-        digest,
-        truncated,
-        ORPHAN_REASON,
-        verdict,
-        ORPHAN_REASON,
-        kind,
-        ORPHAN_REASON,
-        reason,
-        id,
-      ],
+      'UPDATE captures SET payload_id = ?, mime = ?, title = ?, digest = ?, truncated = ? WHERE id = ?',
+      ...[original.id, mime, title, digest, truncated, id],
+    );
+    // Other tools match bodies across URLs, so the original of a good page can be an error page.
+    const { verdict, reason } = original.status < 300 ? original : { verdict: 'ok', reason: null };
+    this.db.run(
+      'UPDATE captures SET verdict = ?, reason = ?, kind = ? WHERE id = ? AND reason = ?',
+      ...[verdict, reason, kind, id, ORPHAN_REASON],
     );
     this.db.run('DELETE FROM orphans WHERE capture_id = ?', id);
   }
 
   /** The crawl knew more than one response shows, such as the user's rules and the pages around it. */
-  private applyMetadata(recordId: string, fields: HeaderList): void {
+  private applyMetadata({ record, fields }: Note): void {
+    const recordId = record.field('warc-refers-to') ?? '';
     const field = (name: string): string | null => headerValue(fields, name) ?? null;
     const verdict = VERDICTS.find((name) => name === field('verdict'));
     if (!verdict) return;

@@ -1,19 +1,21 @@
 import { appendFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { listFiles } from '../../archive/repair.ts';
+import { formatFields, smallRecord } from '../../archive/records.ts';
+import { type FileRow, listFiles } from '../../archive/repair.ts';
 import { dateOf } from '../../archive/revisit.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import type { Pruning, Task } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import { type Collection, DATABASE_NAME } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
 import { writeMeta } from '../../store/meta.ts';
 import { withoutFragment } from '../choose-capture.ts';
 import { removeSearchIndex } from '../search/index-file.ts';
+import { blockFields } from './describe-record.ts';
 import { type Doom, doomedCaptures, doomOf } from './doomed.ts';
+import { forgetTraces } from './forget-traces.ts';
 import { pacer } from './pacer.ts';
-import { rescueRevisits } from './rescue-revisits.ts';
+import { fieldsBut, rescueRevisits } from './rescue-revisits.ts';
 import { type Edit, rewriteWarc } from './rewrite-warc.ts';
 
 export interface Pruned {
@@ -23,26 +25,34 @@ export interface Pruned {
   problems: string[];
 }
 
-/** Seeds and unfetched URLs stay, and by age so does the last run's list, or resuming would fetch it all again. */
-function forgetTraces(db: Database, doom: Doom, byPattern: boolean): void {
-  const lastRunId = db.get<{ id: number | null }>('SELECT max(id) AS id FROM runs')?.id ?? 0;
-  const isGone = 'NOT EXISTS (SELECT 1 FROM captures c WHERE c.url = urls.url AND c.run_id = urls.run_id)';
-  const sql = `SELECT id, url FROM urls WHERE id > ? AND is_seed = 0 AND state = 'done' AND (? OR run_id < ?) AND ${isGone} ORDER BY id LIMIT 5000`;
-  for (let afterId = 0, more = true; more; ) {
-    const rows = db.all<{ id: number; url: string }>(sql, afterId, Number(byPattern), lastRunId);
-    for (const { id, url } of rows) if (doom.matches(url)) db.run('DELETE FROM urls WHERE id = ?', id);
-    afterId = rows.at(-1)?.id ?? 0;
-    more = rows.length > 0;
-  }
-  for (const { runId, origin } of db.all<{ runId: number; origin: string }>(
-    'SELECT run_id AS runId, origin FROM robots WHERE fetched_at_ms < ?',
-    doom.beforeMs,
-  )) {
-    if (doom.matches(`${origin}/robots.txt`))
-      db.run('DELETE FROM robots WHERE run_id = ? AND origin = ?', runId, origin);
-  }
-  db.run('DELETE FROM orphans WHERE capture_id NOT IN (SELECT id FROM captures)');
-  writeMeta(db, 'imported', null);
+/** Newest first, so that revisits go before their originals, and notes before the captures that lead to them. */
+function filesToRewrite(collection: Collection, doom: Doom): FileRow[] {
+  const fileIds = (where: string): Set<number> =>
+    new Set(
+      collection.db
+        .all<{ id: number }>(`SELECT DISTINCT file_id AS id FROM captures WHERE ${where}`)
+        .map(({ id }) => id),
+    );
+  const [holders, withCaptures] = [fileIds('id IN doomed'), fileIds('1')];
+  const touchedRuns = new Set<number | null>();
+  return listFiles(collection)
+    .filter(({ id, runId }, index, all) => {
+      if (holders.has(id)) touchedRuns.add(runId);
+      // A verdict is written after its response, perhaps into a later file, and any later page may name it as referrer.
+      const mayHoldNotes = doom.isByPattern || holders.has(all[index - 1]?.id ?? 0) || !withCaptures.has(id);
+      return holders.has(id) || (runId !== null && touchedRuns.has(runId) && mayHoldNotes);
+    })
+    .reverse();
+}
+
+async function editOf(record: WarcRecord, doom: Doom, isCrawled: boolean): Promise<Edit> {
+  if (record.url === '' || dateOf(record) >= doom.beforeMs) return 'keep';
+  if (doom.matches(withoutFragment(record.url))) return 'drop';
+  if (record.type !== 'metadata' || !isCrawled) return 'keep';
+  const facts = await blockFields(record);
+  const kept = facts.filter(([name, value]) => name !== 'referrer' || !doom.matches(value));
+  if (kept.length === facts.length) return 'keep';
+  return smallRecord(fieldsBut(record, /^(warc-block-digest|content-length)$/i), Buffer.from(formatFields(kept)));
 }
 
 /** Deletes captures from the WARC files, the database and the text index. If it is killed, the next writer finishes it. */
@@ -70,19 +80,10 @@ export async function prune(
   const doomedCount = count();
   try {
     await rescueRevisits(collection, pace);
-    const holders = new Set(
-      db.all<{ id: number }>('SELECT DISTINCT file_id AS id FROM captures WHERE id IN doomed').map(({ id }) => id),
-    );
-    // A verdict is written after its response, and so may be in the next file. Revisits go before their originals.
-    const files = listFiles(collection)
-      .filter(({ id }, index, all) => holders.has(id) || holders.has(all[index - 1]?.id ?? 0))
-      .reverse();
-    const edit = async (record: WarcRecord): Promise<Edit> =>
-      record.url !== '' && dateOf(record) < doom.beforeMs && doom.matches(withoutFragment(record.url))
-        ? 'drop'
-        : 'keep';
+    const files = filesToRewrite(collection, doom);
     for (const [index, file] of files.entries()) {
       task.onProgress?.(index, files.length);
+      const edit = (record: WarcRecord): Promise<Edit> => editOf(record, doom, file.runId !== null);
       bytes += await rewriteWarc(collection, file, { edit, pace }).catch((error: unknown) => {
         task.signal?.throwIfAborted();
         problems.push(messageOf(error));
@@ -93,7 +94,7 @@ export async function prune(
     problems.push(task.signal?.aborted ? 'It was cancelled part of the way.' : messageOf(error));
   }
   const captures = doomedCount - count();
-  db.transaction(() => forgetTraces(db, doom, Boolean(match)));
+  db.transaction(() => forgetTraces(db, doom));
   // Deleted rows would otherwise linger in free pages and in the log.
   db.exec('DROP TABLE doomed; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
   rmSync(join(dir, `${DATABASE_NAME}.damaged`), { force: true });

@@ -3,7 +3,7 @@ import { captureById, SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import { type Fields, type Member, ResponseBlock, smallRecord } from '../../archive/records.ts';
 import { listFiles } from '../../archive/repair.ts';
 import { originalOf, refersToFields } from '../../archive/revisit.ts';
-import { ownRecordOf, readUpTo, withResponse } from '../../archive/stored-response.ts';
+import { ownRecordOf, readUpTo, wholeHeadBytes, withResponse } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { withoutFramingClaims } from '../../fetch/http-head.ts';
 import type { CaptureRow } from '../../protocol/views.ts';
@@ -13,22 +13,27 @@ import { type Edit, rewriteWarc } from './rewrite-warc.ts';
 const REWRITTEN_FIELD = /^(warc-(refers-to.*|block-digest)|content-length)$/i;
 const REVISIT_FIELD = /^(warc-(type|profile|payload-digest|truncated)|content-type)$/i;
 
-const fieldsBut = (record: WarcRecord, ...patterns: RegExp[]): Fields =>
+export const fieldsBut = (record: WarcRecord, ...patterns: RegExp[]): Fields =>
   record.fields.filter(([name]) => !patterns.some((pattern) => pattern.test(name)));
 
 function asResponse(
   { dir, spoolDir }: Collection,
   revisit: CaptureRow,
   record: WarcRecord,
-): Promise<{ member: Member; status: number }> {
-  return withResponse(dir, revisit, async ({ payloadHead: { head, headBytes }, body }) => {
+): Promise<{ member: Member; status: number; bytes: number }> {
+  return withResponse(dir, revisit, async (response) => {
+    const [{ head, body }, headBytes] = [response, wholeHeadBytes(response)];
     const isChunked = head.headers.some(([name]) => /^transfer-encoding$/i.test(name));
     const block = new ResponseBlock(isChunked ? withoutFramingClaims(headBytes) : headBytes, head.headers, spoolDir);
     for await (const chunk of body) await block.write(chunk);
     await block.finish();
     const fields: Fields = [['WARC-Type', 'response'], ...fieldsBut(record, REWRITTEN_FIELD, REVISIT_FIELD)];
     fields.push(['Content-Type', 'application/http;msgtype=response'], ['WARC-Truncated', revisit.truncated]);
-    return { member: await block.toMember(fields).finally(() => block.body.discard()), status: head.status };
+    return {
+      member: await block.toMember(fields).finally(() => block.body.discard()),
+      status: head.status,
+      bytes: block.body.size,
+    };
   });
 }
 
@@ -54,9 +59,18 @@ export async function rescueRevisits(collection: Collection, pace: () => Promise
       if (!revisit) return 'keep';
       const heir = findHeir(revisit);
       if (!heir) {
-        const { member, status } = await asResponse(collection, captureById(db, revisit.id) as CaptureRow, record);
+        const { member, status, bytes } = await asResponse(
+          collection,
+          captureById(db, revisit.id) as CaptureRow,
+          record,
+        );
         updates.push(() =>
-          db.run('UPDATE captures SET payload_id = NULL, status = ? WHERE id = ?', status, revisit.id),
+          db.run(
+            'UPDATE captures SET payload_id = NULL, status = ?, bytes = ? WHERE id = ?',
+            status,
+            bytes,
+            revisit.id,
+          ),
         );
         return member;
       }

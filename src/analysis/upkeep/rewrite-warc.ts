@@ -1,12 +1,15 @@
 import { mkdirSync } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
-import type { Member } from '../../archive/records.ts';
+import { Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import type { ByteSource } from '../../archive/byte-source.ts';
+import { drainMember, type Member } from '../../archive/records.ts';
 import type { FileRow } from '../../archive/repair.ts';
 import { openWarc } from '../../archive/stored-response.ts';
 import { syncFolder } from '../../archive/warc-files.ts';
-import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import { isGzip, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import type { Collection } from '../../store/collection.ts';
-import { finishSwap, rewrittenPath } from '../../store/file-swap.ts';
+import { finishSwap, waitingPath } from '../../store/file-swap.ts';
 import { writeMeta } from '../../store/meta.ts';
 
 export type Edit = 'keep' | 'drop' | Member;
@@ -16,6 +19,12 @@ export interface Rewrite {
   /** Runs in the transaction that moves the index over to the new file, before the offsets change. */
   alongside?(): void;
   pace(): Promise<void>;
+}
+
+function replacementBytes(member: Member | 'drop', source: ByteSource): AsyncIterable<Buffer> | Buffer[] {
+  if (member === 'drop') return [];
+  // A plain WARC file, put in the folder by hand and reindexed, has to stay plain.
+  return isGzip(source) ? drainMember(member) : Readable.from(drainMember(member)).compose(createGunzip());
 }
 
 /**
@@ -28,7 +37,7 @@ export async function rewriteWarc(
   { edit, alongside, pace }: Rewrite,
 ): Promise<number> {
   const { db, dir, spoolDir } = collection;
-  const path = rewrittenPath(spoolDir, file.name);
+  const path = waitingPath(spoolDir, file.name);
   mkdirSync(spoolDir, { recursive: true, mode: 0o700 });
   const source = openWarc(dir, file.name);
   const output = await open(path, 'w', 0o600);
@@ -52,14 +61,7 @@ export async function rewriteWarc(
       isEmpty &&= value.edit === 'drop' || value.type === 'warcinfo';
       const startBytes = bytes;
       const member = value.edit;
-      const chunks =
-        member === 'drop'
-          ? []
-          : member === 'keep'
-            ? source.chunks(offset, nextOffset)
-            : Buffer.isBuffer(member)
-              ? [member]
-              : member.read();
+      const chunks = member === 'keep' ? source.chunks(offset, nextOffset) : replacementBytes(member, source);
       for await (const chunk of chunks) {
         await output.appendFile(chunk);
         bytes += chunk.length;
@@ -91,10 +93,9 @@ export async function rewriteWarc(
       db.run('UPDATE captures SET offset = -1 - offset WHERE file_id = ? AND offset < 0', file.id);
       if (isEmpty) db.run('DELETE FROM files WHERE id = ?', file.id);
       else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, file.id);
-      writeMeta(db, 'swap', { name: file.name, isEmpty });
+      writeMeta(db, 'swap', { names: [file.name], isEmpty });
     });
     finishSwap(db, dir, spoolDir);
-    syncFolder(dir);
   }
   await rm(path, { force: true });
   return isChanged ? source.size - (isEmpty ? 0 : bytes) : 0;
