@@ -1,0 +1,66 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { expect } from 'vitest';
+import { readDecoded } from '../../src/analysis/read-body.ts';
+import { finishDigest, newDigest } from '../../src/archive/digest.ts';
+import { type Fields, newRecordId, smallRecord } from '../../src/archive/records.ts';
+import { capturesIn, cli } from '../support/crawl.ts';
+import { startSite } from '../support/site.ts';
+
+/** Serves `pages` compressed, as they are when asked for. Paths with "plain" in them get no validator. */
+export function revisitableSite(pages: Record<string, string>) {
+  return startSite((path, request) => {
+    const body = pages[path];
+    if (body === undefined) return undefined;
+    const etag = `"${createHash('sha1').update(body).digest('hex')}"`;
+    if (request.headers['if-none-match'] === etag) return { status: 304, headers: { ETag: etag } };
+    const type = path.endsWith('.txt') ? 'text/plain' : 'text/html; charset=utf-8';
+    const headers = {
+      'Content-Type': type,
+      'Content-Encoding': 'gzip',
+      ...(!path.includes('plain') && { ETag: etag }),
+    };
+    return { headers, body: gzipSync(body) };
+  });
+}
+
+/** The output of a command that has to succeed. */
+export async function output(...args: string[]) {
+  const { code, stdout, stderr } = await cli(...args);
+  expect(code, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+/** Every good capture's URL, time and decoded body, in an order that does not depend on the index. */
+export async function contents(dir: string) {
+  const lines = [];
+  for (const capture of capturesIn(dir).filter(({ verdict }) => verdict === 'ok'))
+    lines.push(`${capture.url} ${capture.timeMs} ${(await readDecoded(dir, capture, Infinity)).bytes}`);
+  return lines.sort();
+}
+
+export const filesIn = (dir: string) =>
+  readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => statSync(join(dir, name)).isFile());
+
+/** The files that hold the text anywhere, with WARC files decompressed. */
+export const filesHolding = (dir: string, text: string) =>
+  filesIn(dir).filter((name) => {
+    const bytes = readFileSync(join(dir, name));
+    return (name.includes('.warc.gz') ? gunzipSync(bytes) : bytes).includes(text);
+  });
+
+/** One record as another tool might write it. `head` is the status and any headers. */
+export function foreignRecord(url: string, timeMs: number, head: string, body = '', type = 'response') {
+  const fields: Fields = [
+    ['WARC-Type', type],
+    ['WARC-Record-ID', newRecordId()],
+    ['WARC-Date', new Date(timeMs).toISOString()],
+    ['WARC-Target-URI', url],
+    ['WARC-Payload-Digest', finishDigest(newDigest().update(body))],
+    ['Content-Type', 'application/http;msgtype=response'],
+  ];
+  const block = `HTTP/1.1 ${head}\r\nContent-Type: text/html\r\n\r\n${type === 'revisit' ? '' : body}`;
+  return smallRecord(fields, Buffer.from(block));
+}
