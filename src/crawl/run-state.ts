@@ -4,7 +4,7 @@ import type { NewUrl } from '../frontier/frontier.ts';
 import { FrontierEdits } from '../frontier/frontier-edits.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
-import type { Trap } from '../frontier/traps.ts';
+import type { Trap } from '../frontier/traps/trap.ts';
 import type { PaceMemory } from '../pacing/limiter.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
 import { type Config, type Settings, type Tuning, tuningSchema } from '../protocol/settings.ts';

@@ -7,7 +7,8 @@ import { RecentMap } from './recent-map.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
 import { Scope } from './scope.ts';
 import { withoutTracking } from './tracking.ts';
-import { type Trap, TrapDetector } from './traps.ts';
+import { TrapDetector } from './traps/detector.ts';
+import type { Trap } from './traps/trap.ts';
 
 export const TRAP_PREFIX = 'Trap: ';
 const MAX_SITEMAPS = 5000;

@@ -1,11 +1,11 @@
 /** A map that forgets what has not been used lately: it holds between `size` and twice `size` entries. */
-export class RecentMap<Value> {
-  private young = new Map<string, Value>();
-  private old = new Map<string, Value>();
+export class RecentMap<Value, Key = string> {
+  private young = new Map<Key, Value>();
+  private old = new Map<Key, Value>();
 
   constructor(private readonly size: number) {}
 
-  get(key: string): Value | undefined {
+  get(key: Key): Value | undefined {
     const young = this.young.get(key);
     if (young !== undefined) return young;
     const old = this.old.get(key);
@@ -13,9 +13,16 @@ export class RecentMap<Value> {
     return old;
   }
 
-  set(key: string, value: Value): void {
+  set(key: Key, value: Value): void {
     if (this.young.size >= this.size) [this.old, this.young] = [this.young, new Map()];
     this.young.set(key, value);
+  }
+
+  obtain(key: Key, create: () => Value): Value {
+    const known = this.get(key);
+    const value = known ?? create();
+    if (known === undefined) this.set(key, value);
+    return value;
   }
 
   clear(): void {

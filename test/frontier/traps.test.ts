@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { RE2JS } from 're2js';
 import { describe, expect, it } from 'vitest';
-import { type Trap, TrapDetector } from '../../src/frontier/traps.ts';
+import { type Trap, TrapDetector } from '../../src/frontier/traps/detector.ts';
 
 const NOW_MS = Date.UTC(2026, 11, 1);
 const MONTH_NAMES = new Intl.DateTimeFormat('en', { month: 'long', timeZone: 'UTC' });
