@@ -1,6 +1,6 @@
 import { findInText } from './seed-list/free-text.ts';
 import { describeProblem, explainNoAddress, isHeading, type SeedProblem } from './seed-list/problems.ts';
-import { findInRow, findTable, URL_HEADING } from './seed-list/table.ts';
+import { findInRow, findTable, readRows, URL_HEADING } from './seed-list/table.ts';
 import { stripInvisible } from './seed-url.ts';
 
 export interface SeedList {
