@@ -32,7 +32,9 @@ export class Revisits {
     const sql = `${SELECT_CAPTURES} WHERE url = ? AND verdict = 'ok' AND c.run_id IS NOT ? ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
     const capture = db.get<CaptureRow>(sql, url, this.runId);
     if (!capture || capture.truncated) return null;
-    return withResponse(dir, capture, async ({ head, payloadRecord }): Promise<Earlier | null> => {
+    return withResponse(dir, capture, async ({ head, payloadRecord, body }): Promise<Earlier | null> => {
+      // Read through, so that a damaged original is fetched again and not referred to.
+      for await (const _chunk of body);
       const condition = (name: string, validator: string): string[] => {
         const value = headerValue(head.headers, validator) ?? '';
         return /^[\x20-\x7e\x80-\xff]+$/.test(value) ? [name, value] : [];

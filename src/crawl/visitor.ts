@@ -225,7 +225,9 @@ export class Visitor {
     const capture = capturesOf(state.db, lease.url).findLast(({ verdict }) => isValid(verdict));
     const stored =
       capture &&
-      (await inspectStored(state.collection.dir, capture, lease, state.settings, (job) => pool.inspect(job)));
+      (await inspectStored(state.collection.dir, capture, lease, state.settings, (job) => pool.inspect(job)).catch(
+        () => null,
+      ));
     return { type: 'reread', lease, inspection: stored?.inspection ?? null };
   }
 }

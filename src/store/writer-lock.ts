@@ -24,7 +24,7 @@ export function lockForWriting(dir: string): () => void {
   }
   const lock = new Database(join(dir, LOCK_NAME));
   try {
-    lock.exec('PRAGMA busy_timeout = 300; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+    lock.exec('PRAGMA busy_timeout = 300; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
   } catch (error) {
     lock.close();
     if (!isBusy(error)) throw error;
