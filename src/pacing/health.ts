@@ -17,6 +17,9 @@ const EVIDENCE: Record<Trouble, Evidence> = {
   error: 'doubtful',
 };
 
+/** The operator of an unpaced site has asked for its full capacity, so only answers well over this are an objection. */
+const UNPACED_NORMAL_MS = 300;
+
 function troubleOf({ verdict, status, timedOut }: Judgement): [Trouble, cause: string] | null {
   if (verdict === 'throttled' || status === 429) return ['throttle', `a ${status}`];
   if (verdict === 'challenge') return ['challenge', 'a challenge page'];
@@ -84,7 +87,8 @@ export class Health {
     // Error pages and redirects are cheap to serve, so their speed says nothing about health.
     if (judgement.verdict === 'ok' && judgement.latencyMs !== null && judgement.kind !== 'robots') {
       const sendRate = Math.min(controller.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
-      latency.observe(judgement.kind !== 'requisite', judgement.latencyMs, send.atMs, sendRate, nowMs);
+      const latencyMs = Math.max(judgement.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
+      latency.observe(judgement.kind !== 'requisite', latencyMs, send.atMs, sendRate, nowMs);
     }
     controller.accepted(send, wasPaced && !latency.uneasy && judgement.verdict !== 'client-error', nowMs);
   }

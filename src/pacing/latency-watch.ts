@@ -10,9 +10,11 @@ const NOTICEABLE_MS = 16;
 const STRAINED = 1.7;
 const CALM = 1.1;
 /** A queueing server at 60% of its capacity answers in 2.5 times its idle latency. */
-const STEERED = { share: 0.56, highest: 2.35, strained: 2.9 };
+const STEERED = { share: 0.56, highest: 2.05, strained: 2.9 };
 /** A swamped server stays this slow until the pace is under its capacity, so more cuts are tried. */
 const SWAMPED = 5;
+/** A server that was calm at this pace, and is still slow at this share of it while nearly idle, is not slow from us. */
+const BLAMELESS = { calmRate: 3, paceShare: 0.25, busyShare: 0.08 };
 const TRIAL_MS = 4000;
 const MAX_SAMPLES = 64;
 const RECHECK_AFTER_MS = 150_000;
@@ -89,7 +91,8 @@ export class LatencyWatch {
     if (ratio < CALM + 0.1 && !isUp) this.calmRate = sendRate;
     if (recent.length < needed) return;
 
-    if (this.trial) {
+    if (ratio > STRAINED && this.isBlameless(latencyMs)) this.dismiss(ratio, nowMs);
+    else if (this.trial) {
       // The queue that built up before the cut has to drain first.
       if (nowMs - this.changedAtMs > TRIAL_MS && this.samples.length >= needed + 2)
         this.judgeTrial(ratio, baseline.noise, nowMs);
@@ -102,6 +105,20 @@ export class LatencyWatch {
       this.note('probe', `Trying above ${formatRate(this.capRate)} to see whether the server has more room now.`);
       this.setCap(Infinity, nowMs);
     }
+  }
+
+  private isBlameless(latencyMs: number): boolean {
+    const isFarUnder = this.calmRate > BLAMELESS.calmRate && this.capRate < this.calmRate * BLAMELESS.paceShare;
+    return isFarUnder && (this.capRate * latencyMs) / 1000 < BLAMELESS.busyShare;
+  }
+
+  private dismiss(ratio: number, nowMs: number): void {
+    this.trial = null;
+    this.steering = false;
+    this.steeringCeiling = Infinity;
+    for (const baseline of Object.values(this.baselines)) baseline.shift(Math.log(ratio));
+    this.setCap(Infinity, nowMs);
+    this.note('limit', 'Slowing down did not bring latency back, so our load is not the cause. Climbing again.');
   }
 
   private setCap(capRate: number, nowMs: number): void {
@@ -127,10 +144,7 @@ export class LatencyWatch {
     this.trial = null;
     this.steering = helped && ratio > CALM + Math.min(0.15, noise);
     if (!helped) {
-      this.steeringCeiling = Infinity;
-      for (const baseline of Object.values(this.baselines)) baseline.shift(Math.log(ratio));
-      this.setCap(Infinity, nowMs);
-      this.note('limit', 'Slowing down did not bring latency back, so our load is not the cause. Climbing again.');
+      this.dismiss(ratio, nowMs);
     } else if (this.steering) {
       this.note('limit', `The server slows as load grows. Steering from ${formatRate(this.capRate)} to leave it room.`);
     } else {

@@ -75,6 +75,10 @@ export class LocalLimiter implements Limiter {
     for (const pace of this.paces.values()) pace.health.parkedReason = null;
   }
 
+  park(target: string, nowMs: number): void {
+    this.paceOf(target, nowMs).health.parkedReason = 'by you';
+  }
+
   unpark(target: string, nowMs: number): void {
     this.paceOf(target, nowMs).health.forgive(nowMs);
   }

@@ -10,6 +10,8 @@ import type { Send } from './send-log.ts';
 import { StatedLimits } from './stated-limits.ts';
 import { TokenBucket } from './token-bucket.ts';
 
+const LONGEST_LATENESS_MS = 200;
+
 export interface Ticket {
   serial: number;
   send: Send;
@@ -31,6 +33,7 @@ export class TargetPace {
   readonly stated: StatedLimits;
   private readonly bucket: TokenBucket;
   private lastSentAtMs: number;
+  private quickestAnswerMs: number | null = null;
   private inFlight = 0;
   private waitedForRate = false;
   private slotBoundShare = 0;
@@ -129,6 +132,10 @@ export class TargetPace {
 
   /** Acts on the head alone, so that no request slips out while the body is read and inspected. */
   answered(ticket: Ticket, status: number, headers: HeaderList, nowMs: number): void {
+    // An answer that is later than the quickest may be to a request that arrived late, and Crawl-delay counts from there.
+    const lateMs = nowMs - ticket.send.atMs - (this.quickestAnswerMs ?? 0);
+    if (lateMs < 0 || this.quickestAnswerMs === null) this.quickestAnswerMs = nowMs - ticket.send.atMs;
+    this.sending(ticket.send.atMs + Math.min(lateMs, LONGEST_LATENESS_MS));
     this.stated.readQuotas(ticket.serial, status, headers, nowMs);
     if (status === 429) {
       const judgement = { status, latencyMs: null, repeated: false, timedOut: false };
