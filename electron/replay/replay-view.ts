@@ -2,6 +2,7 @@ import { type BrowserWindow, type Rectangle, type Session, type WebContents, Web
 import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import type { EngineHost } from '../engine-host.ts';
+import { watchForHang } from './hang-watch.ts';
 import { archivedResponse, noticeResponse } from './responses.ts';
 import { createSealedSession } from './sealed-session.ts';
 
@@ -127,7 +128,7 @@ export class ReplayView {
       ({ isMainFrame, isSameDocument }) => isMainFrame && !isSameDocument && this.missing.clear(),
     );
     const fail = (text: string): void => void (this.view === view && this.fail(text));
-    contents.on('unresponsive', () => {
+    watchForHang(contents, () => {
       fail('This page stopped responding. Try it with scripts off.');
       contents.forcefullyCrashRenderer();
     });

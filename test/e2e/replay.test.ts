@@ -95,7 +95,9 @@ describe.runIf(canOpenWindow)('replay', () => {
     expect(await app.evaluate(({ BrowserWindow }) => BrowserWindow.getAllWindows().length)).toBe(1);
   });
 
-  test('browses the archive, inspects a capture, saves it and queues what is missing', async () => {
+  test('browses the archive, inspects a capture, saves it and queues what is missing', {
+    timeout: 120_000,
+  }, async () => {
     const script =
       '<script>document.querySelector("h1").textContent += " with scripts"; new Image().src = "/late" + ".png"</script>';
     const site = await startSite({
@@ -167,7 +169,7 @@ describe.runIf(canOpenWindow)('replay', () => {
 
     await window.getByLabel('Scripts').check();
     await replay('Hangs');
-    await sleep(1000);
+    await window.getByText('This page stopped responding').waitFor({ timeout: 30_000 });
     await replay('The document');
     await (await replayed(`${site.origin}/doc`)).getByRole('heading', { name: 'The document' }).waitFor();
     expect(errors).toEqual([]);
