@@ -1,7 +1,9 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import { formatRate, roundRate } from '../../src/protocol/format.ts';
+import type { Config } from '../../src/protocol/settings.ts';
 import type { TargetView } from '../../src/protocol/views.ts';
 import { NumberField } from '../shared/number-field.tsx';
+import { useApp } from '../shared/store.ts';
 import { tune } from '../shared/tune.ts';
 
 /** A logarithmic scale with round stops, so that each key press lands on a figure worth having. */
@@ -27,7 +29,7 @@ const percent = (rate: number): string => `${(positionOf(rate) / LAST) * 100}%`;
 export function RateSlider({ target }: { target: TargetView }): ReactElement {
   const { name, rate, learnedLimit, tuning } = target;
   // While the user has hold of it, and until the engine has echoed it, their value is the one shown.
-  const [held, setHeld] = useState<{ ceiling: number | null } | null>(null);
+  const [held, setHeld] = useState<{ ceiling: number | null; before: Config } | null>(null);
   const [isPressed, setPressed] = useState(false);
   const sendTimer = useRef<number | undefined>(undefined);
   useEffect(() => {
@@ -37,10 +39,12 @@ export function RateSlider({ target }: { target: TargetView }): ReactElement {
   }, [held, isPressed]);
 
   const set = (maxRate: number | null, afterMs: number): void => {
-    setHeld({ ceiling: maxRate });
+    // One drag sends many changes, and Undo takes back all of them.
+    const before = held?.before ?? useApp.getState().config;
+    setHeld({ ceiling: maxRate, before });
     clearTimeout(sendTimer.current);
     sendTimer.current = window.setTimeout(
-      () => tune([name], { maxRate }, `${name}: ceiling ${formatRate(maxRate)}.`),
+      () => tune([name], { maxRate }, `${name}: ceiling ${formatRate(maxRate)}.`, before),
       afterMs,
     );
   };

@@ -14,7 +14,12 @@ export async function openCollection(dir: string): Promise<void> {
 export function importFiles(paths: string[] | null): void {
   runJob(
     'Importing',
-    () => askDesktop('importFiles', { paths }),
+    async () => {
+      // No collection is in view on the start screen, so the files get one of their own.
+      const { screen, collection, run } = useApp.getState();
+      if (screen === 'start' && collection && (run?.state ?? 'ended') === 'ended') await ask('close', {});
+      return askDesktop('importFiles', { paths });
+    },
     () => useApp.setState({ screen: 'archive' }),
   );
 }

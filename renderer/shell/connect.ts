@@ -17,6 +17,11 @@ function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
       ...{ isConnected: true, collection, run, config, revision: state.revision + 1 },
       targets: new Map(targets.map((target) => [target.name, target])),
       ...(isRunning && { engineFailure: null }),
+      // An Undo that outlived its collection would write one crawl's settings into another.
+      ...(collection?.dir !== state.collection?.dir && {
+        engineFailure: null,
+        notice: state.notice?.undo ? null : state.notice,
+      }),
       ...(isAnother &&
         !keepsScreen && { screen, openTarget: null, openCapture: null, chartRangeMs: isRunning ? 300_000 : null }),
     };
@@ -36,7 +41,8 @@ function receive(event: WindowEvent): void {
   else if (event.type === 'progress')
     useApp.setState(({ job }) => ({ job: job && { ...job, done: event.done, total: event.total } }));
   else if (event.type === 'action') perform(event.name);
-  else if (event.type === 'engine-died' || useApp.getState().run) useApp.setState({ engineFailure: event.message });
+  else if (useApp.getState().run && useApp.getState().screen !== 'start')
+    useApp.setState({ engineFailure: event.message });
   else useApp.setState({ notice: { text: event.message, isError: true } });
 
   if (event.type !== 'snapshot' && event.type !== 'update') return;

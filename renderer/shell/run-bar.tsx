@@ -1,4 +1,4 @@
-import { FileText, FolderOpen, Pause, Play, RotateCw, Square } from 'lucide-react';
+import { FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import type { EndReason, RunView } from '../../src/protocol/views.ts';
@@ -27,17 +27,27 @@ function stateLabel({ state, endReason }: RunView): string {
     : { crawling: 'Crawling', paused: 'Paused', stopping: 'Stopping' }[state];
 }
 
-function Banner({ run }: { run: RunView }): ReactElement | null {
+function Banner({ run }: { run: RunView }): ReactElement {
   const failure = useApp((state) => state.engineFailure);
   const advice = run.endReason && run.totals.queued > 0 && ENDINGS[run.endReason][1];
-  const text =
-    failure ??
-    (run.pauseReason ? `${run.pauseReason}.` : advice && `${advice} ${plural(run.totals.queued, 'URL')} still queued.`);
-  return text ? (
-    <p className={failure ? 'banner problem' : 'banner'} role="status">
-      {text}
-    </p>
-  ) : null;
+  const text = run.pauseReason
+    ? `${run.pauseReason}.`
+    : advice && `${advice} ${plural(run.totals.queued, 'URL')} still queued.`;
+  return (
+    <>
+      {failure && (
+        <p className="banner problem row" role="alert">
+          <span className="grow">{failure}</span>
+          <IconButton icon={X} label="Dismiss the error" onClick={() => useApp.setState({ engineFailure: null })} />
+        </p>
+      )}
+      {text && (
+        <p className="banner" role="status">
+          {text}
+        </p>
+      )}
+    </>
+  );
 }
 
 export function RunBar(): ReactElement {

@@ -1,23 +1,26 @@
 import { X } from 'lucide-react';
-import { type ReactElement, useEffect } from 'react';
+import { type ReactElement, useEffect, useState } from 'react';
 import { ask } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
-import { attempt, useApp } from '../shared/store.ts';
+import { attempt, type Notice, useApp } from '../shared/store.ts';
 
 const SHOWN_MS = 7000;
 const dismiss = (): void => useApp.setState({ notice: null });
 
 export function Toast(): ReactElement {
   const notice = useApp((state) => state.notice);
+  // Undo must not vanish as the pointer reaches it.
+  const [pointedAt, setPointedAt] = useState<Notice | null>(null);
+  const isHeld = pointedAt === notice;
   useEffect(() => {
-    if (!notice || notice.isError) return;
+    if (!notice || notice.isError || isHeld) return;
     const timer = setTimeout(dismiss, SHOWN_MS);
     return () => clearTimeout(timer);
-  }, [notice]);
+  }, [notice, isHeld]);
   const job = useApp((state) => state.job);
   const undo = notice?.undo;
   return (
-    <div role="status">
+    <div className="toasts" role="status">
       {job && (
         <div className="toast">
           <span>{job.label}…</span>
@@ -26,8 +29,14 @@ export function Toast(): ReactElement {
         </div>
       )}
       {notice && (!job || notice.isError) && (
-        <div className={notice.isError ? 'toast problem' : 'toast'}>
-          <span>{notice.text}</span>
+        <div
+          className={notice.isError ? 'toast problem' : 'toast'}
+          onPointerEnter={() => setPointedAt(notice)}
+          onPointerLeave={() => setPointedAt(null)}
+        >
+          <span className="toast-text" title={notice.text}>
+            {notice.text}
+          </span>
           {undo && (
             <button type="button" className="link" onClick={() => attempt(() => undo().then(dismiss))}>
               Undo

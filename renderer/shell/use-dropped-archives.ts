@@ -1,5 +1,6 @@
 import { useEffect } from 'react';
 import { bridge } from '../shared/bridge.ts';
+import { useApp } from '../shared/store.ts';
 import { importFiles } from './actions.ts';
 
 const ARCHIVE_NAME = /\.(warc|warc\.gz|wacz)$/i;
@@ -18,7 +19,12 @@ export function useDroppedArchives(): void {
       const files = [...(event.dataTransfer?.files ?? [])];
       const archives = files.filter(({ name }) => ARCHIVE_NAME.test(name));
       if (files.length > 0) event.preventDefault();
-      if (archives.length === 0) return;
+      if (archives.length === 0) {
+        // The start screen takes seed lists too.
+        if (files.length > 0 && useApp.getState().screen !== 'start')
+          useApp.setState({ notice: { text: 'Only .warc, .warc.gz and .wacz files can be imported.', isError: true } });
+        return;
+      }
       event.stopPropagation();
       importFiles(archives.map((file) => bridge.pathOf(file)));
     };

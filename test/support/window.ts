@@ -45,10 +45,7 @@ function controls(app: ElectronApplication, window: Page) {
     chooseFile: (path: string) =>
       app.evaluate(({ dialog }, chosen) => {
         const answer = { canceled: false, filePath: chosen, filePaths: [chosen] };
-        Object.assign(dialog, {
-          showSaveDialog: () => Promise.resolve(answer),
-          showOpenDialog: () => Promise.resolve(answer),
-        });
+        for (const name of ['showSaveDialog', 'showOpenDialog']) Reflect.set(dialog, name, async () => answer);
       }, path),
     /** The replay view that is showing a URL. */
     async replayed(url: string | RegExp) {
