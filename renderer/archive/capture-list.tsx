@@ -6,6 +6,7 @@ import { ask } from '../shared/bridge.ts';
 import { Empty, Problem, VerdictBadge } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
+import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
 
@@ -13,11 +14,15 @@ function HitCells({ hit: { capture, snippet } }: { hit: SearchHit }): ReactEleme
   const { title, url, verdict, status, timeMs } = capture;
   return (
     <Cell className="capture" title={url}>
-      <b className="clip">{title || url.split('/').at(-1) || url}</b>
+      <b className="clip" title={title || undefined}>
+        {title || readableUrl(url).split('/').at(-1) || url}
+      </b>
       <span className="number">
         {verdict === 'ok' ? <span className="quiet">{status}</span> : <VerdictBadge verdict={verdict} />}
       </span>
-      <span className="clip quiet">{url.replace(/^https?:\/\//, '')}</span>
+      <span className="clip quiet">
+        <UrlText url={url} hasScheme={false} />
+      </span>
       <span className="quiet">{dateTime(timeMs).slice(0, 16)}</span>
       {snippet.length > 0 && (
         <span className="snippet">

@@ -5,6 +5,7 @@ import type { Output } from '../../src/protocol/requests.ts';
 import { ask } from '../shared/bridge.ts';
 import { Empty, Problem } from '../shared/parts.tsx';
 import { dateTime } from '../shared/time.ts';
+import { UrlText } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
 
@@ -32,7 +33,7 @@ export function ChangeList({
     >
       {runs.map(({ id, startedAtMs }) => (
         <option key={id} value={id}>
-          Run {id}, {dateTime(startedAtMs).slice(0, 10)}
+          Run {id}, {dateTime(startedAtMs).slice(5, 10)}
         </option>
       ))}
     </select>
@@ -60,7 +61,7 @@ export function ChangeList({
           return (
             <>
               <Cell className={row && TONES[row.change]}>{row?.change}</Cell>
-              <Cell title={row?.url}>{row?.url.replace(/^https?:\/\//, '')}</Cell>
+              <Cell>{row && <UrlText url={row.url} hasScheme={false} />}</Cell>
             </>
           );
         }}

@@ -5,6 +5,7 @@ import { plural } from '../../src/protocol/format.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { Empty, Problem } from '../shared/parts.tsx';
 import { runJob, useApp } from '../shared/store.ts';
+import { UrlText } from '../shared/url-text.tsx';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 import { FillRates } from './fill-rates.tsx';
@@ -57,8 +58,8 @@ export function ExtractScreen(): ReactElement {
     const { url, values, error: rowError } = rows[index] as (typeof rows)[0];
     return (
       <>
-        <Cell className="clip quiet" title={url}>
-          {url.replace(/^https?:\/\//, '')}
+        <Cell className="clip quiet">
+          <UrlText url={url} hasScheme={false} />
         </Cell>
         {data?.fields.map(({ name }, field) => (
           <Cell

@@ -7,6 +7,7 @@ import { ask, askDesktop } from '../shared/bridge.ts';
 import { SearchBox, Tabs } from '../shared/parts.tsx';
 import { attempt, notify, runJob, useApp } from '../shared/store.ts';
 import { TargetFilter } from '../shared/target-filter.tsx';
+import { storedUrl } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { AddUrlsDialog } from './add-urls-dialog.tsx';
@@ -51,7 +52,7 @@ export function FrontierScreen(): ReactElement {
   const [target, setTarget] = useState<string | null>(null);
   const [typed, setTyped] = useState('');
   const [dialog, setDialog] = useState<OpenDialog>(null);
-  const filter = { state, target, search: useDebounced(typed.trim()) };
+  const filter = { state, target, search: useDebounced(storedUrl(typed.trim())) };
   const load = async (offset: number, limit: number): Promise<{ total: number; rows: UrlRow[] }> => {
     if (state !== 'in-flight') return ask('urls', { ...filter, offset, limit });
     const rows = (await ask('inFlight', {})).filter(
@@ -85,7 +86,12 @@ export function FrontierScreen(): ReactElement {
           <TargetFilter value={target} onChange={setTarget} />
           <span className="quiet grow clip">{list.total !== undefined && plural(list.total, 'URL')}</span>
           {state === 'failed' && (
-            <button type="button" disabled={!list.total} onClick={() => attempt(retryAll)}>
+            <button
+              type="button"
+              title="Every failed URL, whatever the filter"
+              disabled={!list.total}
+              onClick={() => attempt(retryAll)}
+            >
               Retry all
             </button>
           )}

@@ -6,6 +6,7 @@ import type { UrlState } from '../../src/protocol/words.ts';
 import { ask } from '../shared/bridge.ts';
 import { Empty, IconButton, Problem } from '../shared/parts.tsx';
 import { attempt, notify } from '../shared/store.ts';
+import { UrlText } from '../shared/url-text.tsx';
 import type { PagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 
@@ -47,8 +48,8 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
   const [activeIndex, setActiveIndex] = useState(-1);
   const hasReason = state !== 'queued' && state !== 'in-flight';
   const columns: Column[] = [
-    { key: 'url', title: 'URL', width: '1.4fr' },
-    ...(hasReason ? [{ key: 'reason', title: 'Reason', width: '1.1fr' }] : []),
+    { key: 'url', title: 'URL', width: '1.7fr' },
+    ...(hasReason ? [{ key: 'reason', title: 'Reason', width: '1.4fr' }] : []),
     { key: 'kind', title: 'Kind', width: '64px' },
     { key: 'depth', title: 'Depth', width: '40px', isNumber: true },
     { key: 'referrer', title: 'Found on', width: '1fr' },
@@ -59,12 +60,14 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
     if (!row) return <Cell className="quiet">…</Cell>;
     return (
       <>
-        <Cell title={row.url}>{row.url}</Cell>
+        <Cell>
+          <UrlText url={row.url} />
+        </Cell>
         {hasReason && <Cell title={reasonOf(row)}>{reasonOf(row)}</Cell>}
         <Cell className="quiet">{row.kind}</Cell>
         <Cell className="number quiet">{row.depth}</Cell>
-        <Cell className="clip quiet" title={row.referrer ?? undefined}>
-          {row.referrer ?? (row.kind === 'page' ? 'a seed' : '')}
+        <Cell className="clip quiet">
+          {row.referrer ? <UrlText url={row.referrer} hasScheme={false} /> : row.kind === 'page' && 'a seed'}
         </Cell>
         <Cell className="row row-actions">
           {ACTIONS_BY_STATE[state]?.map((action) => (

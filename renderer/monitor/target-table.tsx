@@ -64,7 +64,9 @@ export function TargetTable(): ReactElement {
   const [checked, setChecked] = useState<ReadonlySet<string>>(new Set());
   const card = useRef<HTMLElement>(null);
   const isInUse = useCallback(
-    () => card.current?.querySelector('.grid-body:hover, .grid-body :focus-visible') != null,
+    () =>
+      card.current?.querySelector('.grid:focus-visible, .grid-body:is(:hover, :active), .grid-body :focus-visible') !=
+      null,
     [],
   );
   const names = useOrder(arrangement, isInUse);
@@ -89,7 +91,7 @@ export function TargetTable(): ReactElement {
       type="checkbox"
       aria-label="Select all targets"
       style={{ display: 'block' }}
-      checked={checked.size > 0 && checked.size >= names.length}
+      checked={names.length > 0 && names.every((name) => checked.has(name))}
       onChange={(event) => setChecked(new Set(event.target.checked ? names : []))}
     />
   );

@@ -46,6 +46,7 @@ export function RuleList({
           </select>
           <input
             aria-label="Text, selector or size"
+            placeholder={type === 'min-bytes' ? '2000' : type.endsWith('selector') ? '.price' : 'Some words'}
             className="grow"
             value={value}
             onChange={(event) => edit(index, { value: event.target.value })}

@@ -64,7 +64,17 @@ function draw({ key, name, color, shape }: Series): ReactElement {
 }
 
 /** All time charts share one cursor, and none of them animates. */
-export function TimeChart({ title, unit, points, series, legend = [], max, ticks = 2, children }: Props): ReactElement {
+export function TimeChart({
+  title,
+  unit,
+  points,
+  series,
+  legend = [],
+  max,
+  ticks: fewestTicks = 2,
+  children,
+}: Props): ReactElement {
+  const ticks = fewestTicks * Math.max(1, Math.floor(innerWidth / 1100));
   const fromMs = points[0]?.atMs ?? Date.now();
   const toMs = Math.max(points.at(-1)?.atMs ?? 0, fromMs + SHORTEST_SPAN_MS);
   const spanMs = toMs - fromMs;

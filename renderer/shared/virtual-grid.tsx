@@ -88,6 +88,12 @@ export function VirtualGrid({
   });
   const items = virtualizer.getVirtualItems();
   const [first, last] = [items[0]?.index ?? 0, items.at(-1)?.index ?? 0];
+  // Rows must not move between being chosen and being acted on, by pointer or by keyboard.
+  const inUse = useRef({ byPointer: false, byKeyboard: false });
+  const setInUse = (change: Partial<typeof inUse.current>): void => {
+    const { byPointer, byKeyboard } = Object.assign(inUse.current, change);
+    onHover?.(byPointer || byKeyboard);
+  };
   useEffect(() => onRange?.(first, last), [first, last, onRange]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
@@ -96,6 +102,7 @@ export function VirtualGrid({
     if (event.key === 'Escape') onActivate(-1);
     if (step === undefined || count === 0) return;
     event.preventDefault();
+    setInUse({ byKeyboard: true });
     const index = Math.max(0, Math.min(count - 1, activeIndex + step));
     virtualizer.scrollToIndex(index);
     onActivate(index);
@@ -121,8 +128,10 @@ export function VirtualGrid({
           } as CSSProperties
         }
         onKeyDown={onKeyDown}
-        onPointerEnter={() => onHover?.(true)}
-        onPointerLeave={() => onHover?.(false)}
+        onPointerEnter={() => setInUse({ byPointer: true })}
+        onPointerLeave={() => setInUse({ byPointer: false })}
+        onFocus={({ target }) => setInUse({ byKeyboard: target.matches(':focus-visible') })}
+        onBlur={() => setInUse({ byKeyboard: false })}
       >
         <div role="row" className="grid-row grid-head">
           {columns.map(({ key, title, isNumber, sort }) => (

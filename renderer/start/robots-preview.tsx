@@ -50,7 +50,9 @@ export function RobotsPreview({ urls, config }: { urls: string[]; config: Config
             <p key={url} className="row" title={`${url}: ${text}`}>
               <Icon size={13} className={tone} />
               <span className="clip">{url}</span>
-              <span className={`clip ${tone}`}>{text}</span>
+              <span className={`clip ${tone}`} style={{ flex: 'none', maxWidth: '65%' }}>
+                {text}
+              </span>
             </p>
           );
         })}

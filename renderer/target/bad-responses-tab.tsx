@@ -5,6 +5,7 @@ import { isRefusal, isValid, VERDICTS } from '../../src/protocol/words.ts';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { showCapture } from '../shared/store.ts';
 import { clockTime } from '../shared/time.ts';
+import { UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 
 const BAD_VERDICTS = VERDICTS.filter((verdict) => !isValid(verdict));
@@ -32,8 +33,8 @@ export function BadResponsesTab({
             <span style={{ flex: 'none', width: 104 }}>
               <VerdictBadge verdict={capture.verdict} />
             </span>
-            <span className="clip grow" title={capture.url}>
-              {capture.url}
+            <span className="clip grow">
+              <UrlText url={capture.url} />
             </span>
             <span className="clip grow quiet" title={capture.reason ?? undefined}>
               {capture.reason}

@@ -1,5 +1,5 @@
 import './target.css';
-import { X } from 'lucide-react';
+import { ChevronsDown, ChevronsUp, X } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import { create } from 'zustand';
 import type { ValidationRule } from '../../src/protocol/rules.ts';
@@ -17,9 +17,10 @@ import { TuningTab } from './tuning-tab.tsx';
 const TABS = { pace: 'Pace', tuning: 'Tuning', bad: 'Bad responses', rules: 'Rules', robots: 'robots.txt' };
 
 /** The tab is remembered from one target to the next. */
-const usePanel = create<{ tab: keyof typeof TABS; suggestion: ValidationRule | null }>(() => ({
+const usePanel = create<{ tab: keyof typeof TABS; suggestion: ValidationRule | null; isEnlarged: boolean }>(() => ({
   tab: 'pace',
   suggestion: null,
+  isEnlarged: false,
 }));
 
 /** Opens a target's rules with one more filled in, to be tried and saved. */
@@ -41,12 +42,12 @@ function PaceTab({ name }: { name: string }): ReactElement {
 }
 
 export function TargetPanel({ name }: { name: string }): ReactElement {
-  const { tab, suggestion } = usePanel();
+  const { tab, suggestion, isEnlarged } = usePanel();
   useEffect(() => {
     if (suggestion) usePanel.setState({ suggestion: null });
   }, [suggestion]);
   return (
-    <section className="card detail" aria-label={`Details of ${name}`}>
+    <section className={isEnlarged ? 'card detail enlarged' : 'card detail'} aria-label={`Details of ${name}`}>
       <div className="toolbar">
         <h2 className="clip" style={{ maxWidth: 280, marginRight: 8 }}>
           {name}
@@ -54,6 +55,12 @@ export function TargetPanel({ name }: { name: string }): ReactElement {
         <Tabs label="Details" tabs={TABS} current={tab} onChange={(next) => usePanel.setState({ tab: next })} />
         <span className="grow" />
         {tab === 'pace' && <span className="quiet marks-key">▼ cut &ensp;■ hold &ensp;◆ your change</span>}
+        <IconButton
+          icon={isEnlarged ? ChevronsDown : ChevronsUp}
+          label="Enlarge the details"
+          aria-pressed={isEnlarged}
+          onClick={() => usePanel.setState({ isEnlarged: !isEnlarged })}
+        />
         <IconButton icon={X} label="Close the details" onClick={() => useApp.setState({ openTarget: null })} />
       </div>
       {tab === 'pace' && <PaceTab key={name} name={name} />}
