@@ -29,7 +29,6 @@ export function dial({ url, addresses, secureContext, insecureTls, signal }: Dia
     // Node's 250 ms gives up on a distant server's first address before it can answer.
     autoSelectFamilyAttemptTimeout: 2000,
   };
-  const startedAtMs = performance.now();
   const socket = isSecure
     ? tlsConnect({
         ...options,
@@ -42,10 +41,12 @@ export function dial({ url, addresses, secureContext, insecureTls, signal }: Dia
   return new Promise((resolve, reject) => {
     const abort = (): void => void socket.destroy(signal.reason);
     signal.addEventListener('abort', abort, { once: true });
+    // Only the time spent waiting counts, or our own work meanwhile would pass for the network's.
+    const before = performance.eventLoopUtilization();
     let roundTripMs = 0;
     socket.on('error', reject);
     socket.once('connect', () => {
-      roundTripMs = performance.now() - startedAtMs;
+      roundTripMs = performance.eventLoopUtilization(before).idle;
     });
     socket.once(isSecure ? 'secureConnect' : 'connect', () => {
       signal.removeEventListener('abort', abort);

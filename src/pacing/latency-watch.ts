@@ -135,7 +135,7 @@ export class LatencyWatch {
 
   private judgeTrial(ratio: number, noise: number, nowMs: number): void {
     const trial = this.trial as NonNullable<typeof this.trial>;
-    const helped = ratio < trial.ratio * 0.85;
+    const helped = ratio < trial.ratio * (noise < 0.1 && ratio < STRAINED ? 0.94 : 0.85);
     const isHigh = ratio > STEERED.highest;
     if (helped ? isHigh : trial.cuts < (ratio > SWAMPED ? 5 : isHigh ? 3 : 2)) {
       this.cut(ratio, this.capRate, helped ? 1 : trial.cuts + 1, nowMs);
@@ -160,7 +160,10 @@ export class LatencyWatch {
     // A server slower than the starting rate was first measured while it was still idle.
     const baselineRate = Math.min(this.firstRate, this.capRate / 2);
     const capacity = ratio > 1.02 ? (ratio * this.capRate - baselineRate) / (ratio - 1) : Infinity;
-    const share = Math.min(1.1, Math.max(0.9, ((capacity * STEERED.share) / this.capRate) ** 0.5));
+    const share = Math.min(
+      ratio < STRAINED ? 1.25 : 1.1,
+      Math.max(0.9, ((capacity * STEERED.share) / this.capRate) ** 0.5),
+    );
     const capRate = this.capRate * (ratio > STEERED.highest ? Math.min(share, 0.95) : share);
     this.steeringCeiling *= 1.002;
     this.setCap(Math.min(capRate, this.steeringCeiling), nowMs);

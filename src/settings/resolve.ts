@@ -17,7 +17,7 @@ function reconcile(inherited: Rates, given: Partial<Rates>): Rates {
   const { rate, minRate, maxRate } = { ...inherited, ...defined(given) };
   const lifted = given.maxRate === undefined ? Math.max(given.rate ?? 0, given.minRate ?? 0) : 0;
   const ceiling = maxRate === null ? Infinity : Math.max(maxRate, lifted);
-  const start = Math.min(rate ?? Infinity, ceiling);
+  const start = Math.min(Math.max(rate ?? Infinity, given.minRate ?? 0), ceiling);
   return {
     rate: start === Infinity ? null : start,
     minRate: Math.min(minRate, given.minRate === undefined ? start : ceiling),
