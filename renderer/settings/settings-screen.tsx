@@ -1,5 +1,5 @@
 import { X } from 'lucide-react';
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
 import type { Config } from '../../src/protocol/settings.ts';
 import { ask } from '../shared/bridge.ts';
 import { IconButton, Problem } from '../shared/parts.tsx';
@@ -7,6 +7,7 @@ import { attempt, notify, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { ConfigFileButtons } from './config-file-buttons.tsx';
 import { SettingsForm, withValue } from './settings-form.tsx';
+import { useDraft } from './use-draft.ts';
 
 const MAX_LISTED_OVERRIDES = 100;
 
@@ -40,7 +41,7 @@ function Overrides({ config, onChange }: { config: Config; onChange(config: Conf
 export function SettingsScreen(): ReactElement {
   const saved = useApp((state) => state.config);
   const isRunning = useApp((state) => state.run?.state !== 'ended');
-  const [draft, setDraft] = useState<Config | null>(null);
+  const [draft, setDraft] = useDraft();
   const config = draft ?? saved;
   const checked = useDebounced(draft);
   const { error } = useQuery('checkConfig', draft && checked && { config: checked });

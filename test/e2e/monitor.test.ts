@@ -127,6 +127,8 @@ describe.runIf(canOpenWindow)('the monitor', () => {
 
     await go('Settings');
     await window.getByLabel('Contact', { exact: true }).fill('https://archive.localhost/about');
+    await go('Monitor');
+    await go('Settings');
     await button('Apply').click();
     await expect
       .poll(() => site.hits.at(-1)?.headers['user-agent'], PATIENTLY)
