@@ -6,6 +6,7 @@ import { isRefusal } from '../../src/protocol/words.ts';
 import { Empty, Facts, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
+import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 import { suggestRule } from '../target/target-panel.tsx';
 
@@ -38,7 +39,7 @@ function Details({ capture, detail }: { capture: CaptureRow; detail: Output<'ins
     <Scroller label="Details" className="padded">
       <Facts
         facts={[
-          ['URL', capture.url],
+          ['URL', readableUrl(capture.url)],
           ['Verdict', verdictLine],
           ['Reason', reason],
           ['Status', `${status}, ${mime}, ${formatBytes(bytes)} as received`],
@@ -47,7 +48,10 @@ function Details({ capture, detail }: { capture: CaptureRow; detail: Output<'ins
           ['First byte', latencyMs !== null && `after ${formatCount(latencyMs)} ms`],
           ['Server address', detail.address],
           ['Exit', detail.exit],
-          ['Reached by', detail.referrers.length > 0 && detail.referrers.map((url) => <p key={url}>{url}</p>)],
+          [
+            'Reached by',
+            detail.referrers.length > 0 && detail.referrers.map((url) => <p key={url}>{readableUrl(url)}</p>),
+          ],
           [
             'WARC record',
             `${capture.file}, offset ${formatCount(capture.offset)}, ${formatCount(capture.length)} bytes`,
@@ -86,8 +90,8 @@ export function Inspector({
         {data.links.map(({ url, kind, isArchived }) => (
           <p key={`${kind} ${url}`} className="row">
             <span className="quiet">{kind}</span>
-            <span className="clip grow" title={url}>
-              {url}
+            <span className="clip grow">
+              <UrlText url={url} />
             </span>
             {isArchived ? (
               <button type="button" className="link" onClick={() => onVisit(url)}>

@@ -3,6 +3,7 @@ import { plural } from '../../src/protocol/format.ts';
 import { ask } from '../shared/bridge.ts';
 import { Empty, Scroller } from '../shared/parts.tsx';
 import { attempt, notify, useApp } from '../shared/store.ts';
+import { UrlText } from '../shared/url-text.tsx';
 
 function queue(urls: string[]): void {
   attempt(async () => {
@@ -28,8 +29,8 @@ export function MissingList({ urls }: { urls: string[] }): ReactElement {
       </p>
       {urls.map((url) => (
         <p key={url} className="row">
-          <span className="clip grow" title={url}>
-            {url}
+          <span className="clip grow">
+            <UrlText url={url} />
           </span>
           <button type="button" className="link" onClick={() => queue([url])}>
             Queue

@@ -83,6 +83,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
       }
     />
   );
+  const canSave = tab === 'replay' && !replay?.failure;
   const missing = replay?.missing.filter((address) => !address.endsWith('/favicon.ico')) ?? [];
   const missingTab = (
     <span className={missing.length > 0 ? 'warn' : undefined}>Missing{missing.length > 0 && ` ${missing.length}`}</span>
@@ -152,8 +153,8 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
         </label>
         {width('phone', Smartphone)}
         {width('desktop', Monitor)}
-        <IconButton icon={ImageDown} label="Save as PNG" disabled={tab !== 'replay'} onClick={() => save('png')} />
-        <IconButton icon={FileDown} label="Save as PDF" disabled={tab !== 'replay'} onClick={() => save('pdf')} />
+        <IconButton icon={ImageDown} label="Save as PNG" disabled={!canSave} onClick={() => save('png')} />
+        <IconButton icon={FileDown} label="Save as PDF" disabled={!canSave} onClick={() => save('pdf')} />
       </div>
       <ReplayFrame slot="main" shown={shown} pageWidth={pageWidth} isHidden={tab !== 'replay'} />
       {tab === 'missing' && <MissingList urls={missing} />}

@@ -49,7 +49,7 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
   const hasReason = state !== 'queued' && state !== 'in-flight';
   const columns: Column[] = [
     { key: 'url', title: 'URL', width: '1.7fr' },
-    ...(hasReason ? [{ key: 'reason', title: 'Reason', width: '1.4fr' }] : []),
+    ...(hasReason ? [{ key: 'reason', title: 'Reason', width: state === 'done' ? '0.5fr' : '1.4fr' }] : []),
     { key: 'kind', title: 'Kind', width: '64px' },
     { key: 'depth', title: 'Depth', width: '40px', isNumber: true },
     { key: 'referrer', title: 'Found on', width: '1fr' },

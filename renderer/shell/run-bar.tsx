@@ -11,7 +11,7 @@ import { perform } from './actions.ts';
 const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   done: ['Finished', ''],
   stopped: ['Stopped', ''],
-  parked: ['Ended', 'Only parked targets are left. Resume to give them another try.'],
+  parked: ['Ended', 'The crawl ended with only parked targets left. Resume to give them another try.'],
   'max-pages': ['Ended', 'The page limit is reached. Raise it in Settings, then resume.'],
   duration: ['Ended', 'The time limit is reached. Raise it in Settings, then resume.'],
   capped: ['Ended', 'Each target has reached its cap. Raise the caps in Settings, then resume.'],

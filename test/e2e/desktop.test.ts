@@ -9,7 +9,9 @@ import { page, startSite } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 
 describe.runIf(canOpenWindow)('the desktop app', () => {
-  test('keeps a held slider still, undoes a whole drag, and outlives its engine', { timeout: 120_000 }, async () => {
+  test('keeps a held slider still, undoes a drag and a parking, and outlives its engine', {
+    timeout: 120_000,
+  }, async () => {
     const links = Array.from({ length: 2000 }, (_, index) => `/緑茶/${index}`);
     const site = await startSite((path) =>
       path === '/robots.txt' ? undefined : page(path, ...(path === '/' ? links : [])),
@@ -29,6 +31,12 @@ describe.runIf(canOpenWindow)('the desktop app', () => {
     await window.getByText(`: ceiling ${held}/s`).waitFor();
     await button('Undo').click();
     await expect.poll(() => field.inputValue(), PATIENTLY).toBe('10');
+
+    await window.getByLabel('Select all targets').check();
+    await button('Park').click();
+    await runState('Ended');
+    await button('Undo').click();
+    await runState('Crawling');
 
     await go('Frontier');
     await window.getByRole('searchbox').fill('緑茶/1999');
