@@ -25,7 +25,11 @@ export function filterSql(filter: CaptureFilter): { where: string; values: SqlVa
   add('c.run_id = ?', filter.run);
   add('time_ms >= ?', filter.fromMs);
   add('time_ms <= ?', filter.toMs);
-  add(`instr(lower(url || ' ' || coalesce(title, '')), lower(?)) > 0`, filter.search || null);
+  if (filter.search) {
+    // URLs are shown decoded, and stored percent-encoded.
+    clauses.push(`(instr(lower(coalesce(title, '')), lower(?)) > 0 OR instr(lower(url), lower(?)) > 0)`);
+    values.push(filter.search, filter.search.replace(/[^\p{ASCII}\p{Surrogate}]+/gu, encodeURIComponent));
+  }
   add(
     'verdict IN (SELECT value FROM json_each(?))',
     filter.verdicts.length > 0 ? JSON.stringify(filter.verdicts) : null,

@@ -1,4 +1,5 @@
 import { isIP, type LookupFunction, type Socket, connect as tcpConnect } from 'node:net';
+import { performance } from 'node:perf_hooks';
 import { type SecureContext, connect as tlsConnect } from 'node:tls';
 
 export interface DialOptions {

@@ -76,7 +76,7 @@ export class LocalLimiter implements Limiter {
   }
 
   park(target: string, nowMs: number): void {
-    this.paceOf(target, nowMs).health.parkedReason = 'by you';
+    this.paceOf(target, nowMs).health.parkedReason = 'you set it aside';
   }
 
   unpark(target: string, nowMs: number): void {
