@@ -14,6 +14,8 @@ const RESTS: Record<Trouble, { from: number; seconds: number[] }> = {
 };
 const REST_JITTER_SHARE = 0.05;
 const LEAST_PATIENCE_MS = 40_000;
+/** A site that allowed many requests and then only gives 429s may just count over a long window. */
+const THROTTLE_PATIENCE_PER_SUCCESS_MS = 2000;
 const LEAST_FAILURES_TO_PARK = 5;
 
 /** Rests a target that keeps failing, probes it singly, and finally gives up on it. */
@@ -22,6 +24,7 @@ export class Breaker {
   trouble: Trouble = 'error';
   private failingSinceMs = 0;
   private firstSuccessAtMs: number | null = null;
+  private successes = 0;
   private servedPages = false;
   private knownPenaltyMs = 0;
 
@@ -45,6 +48,7 @@ export class Breaker {
       this.knownPenaltyMs = Math.min(120_000, (nowMs - this.failingSinceMs) * 0.97);
     }
     this.firstSuccessAtMs ??= nowMs;
+    this.successes++;
     this.failures = 0;
   }
 
@@ -64,6 +68,7 @@ export class Breaker {
     if (this.failures < LEAST_FAILURES_TO_PARK || !this.isOpen) return false;
     if (!this.servedPages && this.trouble === 'error') return true;
     const workedMs = this.failingSinceMs - (this.firstSuccessAtMs ?? this.failingSinceMs);
-    return nowMs - this.failingSinceMs >= Math.min(longestPatienceMs, Math.max(LEAST_PATIENCE_MS, workedMs));
+    const windowMs = this.trouble === 'throttle' ? this.successes * THROTTLE_PATIENCE_PER_SUCCESS_MS : 0;
+    return nowMs - this.failingSinceMs >= Math.min(longestPatienceMs, Math.max(LEAST_PATIENCE_MS, workedMs, windowMs));
   }
 }

@@ -149,6 +149,12 @@ describe('a fragile site', () => {
     expect(simulation.drainedAtMs).toBeLessThan(120_000);
   });
 
+  test('is not parked by a longer window that the first climb has spent', async () => {
+    const simulation = await oneSite(slidingWindow({ maxRequests: 60, windowMs: 100_000 })).run(600);
+    expect(simulation.decisions.filter(({ kind }) => kind === 'park')).toEqual([]);
+    expect(simulation.rate(300, 600)).toBeGreaterThan(0.2);
+  });
+
   test('is not parked by a limit that counts by the minute', async () => {
     const simulation = await oneSite(slidingWindow({ maxRequests: 20, windowMs: 60_000 })).run(200);
     expect(simulation.decisions.filter(({ kind }) => kind === 'park')).toEqual([]);
