@@ -10,6 +10,7 @@ import type { Send } from './send-log.ts';
 import { StatedLimits } from './stated-limits.ts';
 import { TokenBucket } from './token-bucket.ts';
 
+const LATEST_TURN_MS = 100;
 const LONGEST_LATENESS_MS = 200;
 
 export interface Ticket {
@@ -97,7 +98,9 @@ export class TargetPace {
   }
 
   take(nowMs: number): Ticket {
-    const wasPaced = this.waitedForRate && this.allowedRate >= this.health.controller.rate * 0.99;
+    // A target that was ready long before its turn came is held back by our capacity, and not by its rate.
+    const isOnTime = nowMs - this.bucket.readyAtMs() < LATEST_TURN_MS + 1000 / this.allowedRate;
+    const wasPaced = this.waitedForRate && isOnTime && this.allowedRate >= this.health.controller.rate * 0.99;
     const send = this.health.controller.sent(nowMs);
     const previousSentAtMs = this.lastSentAtMs;
     // A hold leaves the bucket full, and a burst is the worst way to come back.

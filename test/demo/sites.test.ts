@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { HTML_TYPE, type Resource, type Site } from '../../src/demo/site.ts';
 import { createSites } from '../../src/demo/sites/index.ts';
 import { parseRobots } from '../../src/frontier/robots-rules.ts';
-import { TrapDetector } from '../../src/frontier/traps.ts';
+import { TrapDetector } from '../../src/frontier/traps/detector.ts';
 
 const ORIGIN = 'http://site.localhost:1';
 

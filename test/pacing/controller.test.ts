@@ -146,7 +146,15 @@ describe('a fragile site', () => {
     expect(gapsMs.at(-1)).toBeGreaterThan(10_000);
     expect(simulation.view().stateText).toMatch(/^Parked: \d+ failures in a row/);
     expect(simulation.exchanges.length - sentMs.length).toBe(1000);
-    expect(simulation.drainedAtMs).toBeLessThan(120_000);
+    expect(simulation.drainedAtMs).toBeLessThan(150_000);
+  });
+
+  test('is not allowed more while our own sockets are what holds it back', async () => {
+    const slow = { limit: { answer: () => ({ status: 200, headers: [], challenge: false, delayMs: 500 }) } };
+    const hosts = Object.fromEntries(Array.from({ length: 20 }, (_, index) => [`site${index}`, slow]));
+    const simulation = await new Simulation(hosts, { maxSockets: 2 }).run(300);
+    expect(simulation.rate(0, 300, 'site0')).toBeGreaterThan(0.1);
+    expect(simulation.view('site0').allowedRate).toBeLessThan(2);
   });
 
   test('is not parked by a longer window that the first climb has spent', async () => {
