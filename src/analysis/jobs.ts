@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { describeProblem, type Problem } from '../archive/verify.ts';
 import { renameFile } from '../archive/warc-files.ts';
 import { eachUrl } from '../frontier/frontier-queries.ts';
-import type { Job, JobResult, Task } from '../protocol/analysis.ts';
+import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { plural } from '../protocol/format.ts';
 import { Collection } from '../store/collection.ts';
 import { lastRun } from '../store/runs.ts';
@@ -17,10 +17,6 @@ import { reindex } from './upkeep/reindex.ts';
 import { verifyPath } from './verify-path.ts';
 
 const MAX_LISTED_PROBLEMS = 1000;
-
-function changesCollection({ type }: Job): boolean {
-  return type === 'import' || type === 'prune' || type === 'reindex';
-}
 
 function listed(problems: Problem[]): string[] {
   return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeProblem);

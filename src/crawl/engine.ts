@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { JobCall } from '../analysis/job-worker.ts';
 import type { QueryCall } from '../analysis/queries.ts';
-import type { Job, JobResult } from '../protocol/analysis.ts';
+import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import {
   commandSchemas,
@@ -26,7 +26,6 @@ import { applyConfig, ignoredRobots, vetConfig, withTuning } from './steering.ts
 import { why } from './why.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
-const CHANGING_JOBS: Job['type'][] = ['import', 'prune', 'reindex'];
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
 
 /** The one implementation of the protocol. The window and the command line are both its clients. */
@@ -128,7 +127,7 @@ export class Engine {
         throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
       return session.standAside(work);
     };
-    const result = CHANGING_JOBS.includes(job.type) ? this.inTurn(alone) : work();
+    const result = changesCollection(job) ? this.inTurn(alone) : work();
     this.job = result.catch(() => {});
     return result.finally(() => {
       this.job = null;

@@ -47,9 +47,8 @@ export class Session {
 
   snapshot(): Snapshot {
     const { board, collection } = this;
-    const isDemo = (board?.state.record.demoPort ?? null) !== null;
     return {
-      collection: collection && { dir: collection.dir, name: collection.name, isDemo },
+      collection: collection && { dir: collection.dir, name: collection.name },
       run: board?.runView() ?? null,
       config: board?.state.record.config ?? {},
       targets: board?.allTargets() ?? [],

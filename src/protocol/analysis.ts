@@ -110,6 +110,11 @@ export const jobSchema = z.discriminatedUnion('type', [
 ]);
 export type Job = z.infer<typeof jobSchema>;
 
+/** Such a job needs the writer's lock, so it cannot run beside a crawl. */
+export function changesCollection({ type }: Job): boolean {
+  return type === 'import' || type === 'prune' || type === 'reindex';
+}
+
 export const jobResultSchema = object({
   message: string(),
   problems: array(string()),

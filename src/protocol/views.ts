@@ -109,7 +109,7 @@ const runViewSchema = z.object({
 export type RunView = z.infer<typeof runViewSchema>;
 
 export const snapshotSchema = z.object({
-  collection: z.object({ dir: string(), name: string(), isDemo: boolean() }).nullable(),
+  collection: z.object({ dir: string(), name: string() }).nullable(),
   run: runViewSchema.nullable(),
   config: configSchema,
   targets: z.array(targetViewSchema),
