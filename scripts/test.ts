@@ -17,6 +17,10 @@ if (isLinux) {
     xauth: hasProgram('xauth'),
     wget: hasProgram('wget'),
     openssl: hasProgram('openssl'),
+    'redis-server': hasProgram('redis-server'),
+    'tinyproxy-bin': hasProgram('tinyproxy'),
+    microsocks: hasProgram('microsocks'),
+    chromium: hasProgram('chromium'),
     'python3.11-doc': existsSync('/usr/share/doc/python3.11/html/index.html'),
   };
   // One at a time, so that a package which this distribution lacks does not hold back the others.

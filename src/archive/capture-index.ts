@@ -3,7 +3,12 @@ import type { Verdict } from '../protocol/words.ts';
 import type { Database, SqlValue } from '../store/database.ts';
 import type { Location } from './warc-writer.ts';
 
-export type NewCapture = Omit<CaptureRow, 'id' | 'file' | 'offset' | 'length' | `payload${string}`> & {
+export type NewCapture = Omit<
+  CaptureRow,
+  'id' | 'file' | 'offset' | 'length' | 'exit' | 'country' | `payload${string}`
+> & {
+  exit?: string | null;
+  country?: string | null;
   location: Location;
   payloadId?: number | null;
 };
@@ -12,7 +17,7 @@ const ofPayload = (column: string): string =>
   `iif(c.payload_id, (SELECT ${column} FROM captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
 
 export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind, time_ms AS timeMs, status, verdict, reason,
-  mime, title, bytes, digest, truncated, latency_ms AS latencyMs, f.name AS file, offset, length,
+  mime, title, bytes, digest, truncated, latency_ms AS latencyMs, exit, country, f.name AS file, offset, length,
   payload_id AS payloadId, ${ofPayload('pf.name')} AS payloadFile, ${ofPayload('p.offset')} AS payloadOffset,
   ${ofPayload('p.length')} AS payloadLength
   FROM captures c CROSS JOIN files f ON f.id = c.file_id`;
@@ -22,7 +27,7 @@ export function indexCapture(db: Database, capture: NewCapture): number {
   const { fileId, offset, length } = capture.location;
   return db.run(
     `INSERT OR IGNORE INTO captures (run_id, url, target, kind, time_ms, status, verdict, reason, mime, title, bytes,
-       digest, truncated, latency_ms, file_id, offset, length, payload_id) VALUES (${'?, '.repeat(17)}?)`,
+       digest, truncated, latency_ms, file_id, offset, length, payload_id, exit, country) VALUES (${'?, '.repeat(19)}?)`,
     ...[run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated],
     ...[
       capture.latencyMs === null ? null : Math.round(capture.latencyMs),
@@ -30,6 +35,8 @@ export function indexCapture(db: Database, capture: NewCapture): number {
       offset,
       length,
       capture.payloadId ?? null,
+      capture.exit ?? null,
+      capture.country ?? null,
     ],
   ).id;
 }

@@ -1,11 +1,5 @@
-import {
-  countUrls,
-  listTargets,
-  listTraps,
-  listUrls,
-  robotsTrouble,
-  type UrlCounts,
-} from '../frontier/frontier-queries.ts';
+import { listTraps, listUrls, robotsTrouble, type UrlCounts } from '../frontier/frontier-queries.ts';
+import type { ExitView } from '../protocol/exits.ts';
 import {
   type RunSummary,
   type RunView,
@@ -44,12 +38,12 @@ export class Board {
       activeMs: this.run?.activeMs ?? record.activeMs,
       atMs: systemClock.nowMs(),
       diskBytes: indexedBytes,
-      totals: this.tally(statistics.whole, countUrls(db, record.id, null)),
+      totals: this.tally(statistics.whole, this.state.counts(null)),
     };
   }
 
   targetNames(): string[] {
-    return listTargets(this.state.db, this.state.record.id);
+    return this.state.targets();
   }
 
   allTargets(): TargetView[] {
@@ -57,13 +51,17 @@ export class Board {
   }
 
   targetView(name: string): TargetView {
-    const { db, record, statistics, limiter } = this.state;
+    const { statistics, limiter } = this.state;
     const nowMs = systemClock.nowMs();
-    const [meter, counts] = [statistics.of(name), countUrls(db, record.id, name)];
+    const [meter, counts] = [statistics.of(name), this.state.counts(name)];
     const { inFlight: _slots, ...pace } = limiter.view(name, nowMs);
     const view = { name, ...pace, ...this.standing(name, pace, counts, nowMs), ...this.tally(meter, counts) };
     const isSending = !['holding', 'paused', 'parked', 'idle', 'capped'].includes(view.state);
     return { ...view, rate: isSending ? view.rate : 0, latencyMs: meter.latencyMs, spark: meter.spark(nowMs) };
+  }
+
+  exits(): ExitView[] {
+    return [];
   }
 
   inFlight(): UrlRow[] {

@@ -45,7 +45,7 @@ export function verdictRecord(
   return metadataRecord(identity, [
     ['verdict', capture.verdict],
     ['reason', capture.reason],
-    ['referrer', referrer?.url],
+    ['referrer', lease.referrer ?? referrer?.url],
     ['exit', exit],
     ['run', capture.run],
     ['target', capture.target],

@@ -73,7 +73,7 @@ export class Committer {
     // Crawl-delay has to be in force before the URLs that waited for it are released.
     for (const report of reports) await hooks.report(report);
     const changed = await this.persistently(() =>
-      state.frontier.acknowledge(outcomes, () => {
+      state.queues.acknowledge(outcomes, () => {
         for (const write of writes) write();
         writer.indexed(locations);
         state.save();

@@ -16,13 +16,15 @@ import {
 } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { EngineEvent, Snapshot } from '../protocol/views.ts';
+import { readProxies } from '../settings/proxy-list.ts';
+import { Secrets } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
 import type { Board } from './board.ts';
 import { systemClock } from './clock.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
-import { applyConfig, ignoredRobots, vetConfig, withTuning } from './steering.ts';
+import { applyConfig, requireMeans, vetConfig, warcinfoClaims, withEnvironment, withTuning } from './steering.ts';
 import { why } from './why.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
@@ -40,7 +42,13 @@ export class Engine {
   private retentionTimer: NodeJS.Timeout | undefined;
   private lastCommand: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly options: EngineOptions = {}) {}
+  private readonly secrets: Secrets;
+  private readonly options: EngineOptions;
+
+  constructor(options: EngineOptions = {}) {
+    this.secrets = options.secrets ?? new Secrets();
+    this.options = { ...options, secrets: this.secrets };
+  }
 
   subscribe(listener: (event: EngineEvent) => void): () => void {
     this.listeners.add(listener);
@@ -108,11 +116,12 @@ export class Engine {
   private async reconfigure(next: (config: Config) => unknown): Promise<void> {
     const session = this.opened;
     await session.change(async (state) => {
-      const ignoredBefore = ignoredRobots(state.record.config);
-      const { config } = await vetConfig(next(state.record.config));
+      const claimsBefore = warcinfoClaims(state.record.config);
+      const { config } = await vetConfig(next(state.record.config), this.secrets);
+      if (session.run) requireMeans(config, this.secrets);
       const changed = await applyConfig(state, config);
-      // `warcinfo` has to say what was ignored for the captures after it.
-      if (ignoredRobots(config) !== ignoredBefore) await session.run?.writer.closeFile();
+      // `warcinfo` has to be true of the captures after it.
+      if (warcinfoClaims(config) !== claimsBefore) await session.run?.writer.closeFile();
       session.publisher?.reconfigured(changed);
       session.run?.refresh();
     });
@@ -142,22 +151,23 @@ export class Engine {
   private readonly errands: Handlers<typeof errandSchemas> = {
     runJob: ({ job }) => this.runJob(job),
     cancelJob: () => this.cancelJob(),
+    listFleets: () => [],
     previewSeeds: async ({ urls, config: input }) => {
-      const { config, seeds } = await vetConfig({ ...input, seeds: urls });
-      return previewSeeds(seeds, config, this.options.lookup);
+      const { config, seeds } = await vetConfig({ ...input, seeds: urls }, this.secrets);
+      return previewSeeds(seeds, withEnvironment(config, seeds, this.secrets), this.secrets, this.options.lookup);
     },
   };
 
   private readonly commands: Handlers<typeof commandSchemas> = {
     snapshot: () => this.session?.snapshot() ?? NOTHING_OPEN,
     start: async ({ dir, demo = false, config: input }) => {
-      const { config, seeds } = await vetConfig(input);
+      const { config, seeds } = await vetConfig(input, this.secrets);
       if (seeds.length === 0 && !demo) throw new UsageError('There is nothing to crawl. Give at least one URL.');
       await this.switchTo(dir, (session) => session.start(config, seeds, demo));
     },
     crawlAgain: async ({ config: input = {} }) => {
       if (this.opened.run) throw new UsageError('A crawl is running. Stop it first.');
-      await this.opened.startAgain((await vetConfig(input)).config);
+      await this.opened.startAgain((await vetConfig(input, this.secrets)).config);
       this.announce();
     },
     open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
@@ -174,7 +184,7 @@ export class Engine {
       const session = this.opened;
       if (session.run?.status.state === 'stopping') await session.stop();
       if (session.run) return session.run.setPaused(false);
-      const { config, seeds } = await vetConfig(input);
+      const { config, seeds } = await vetConfig(input, this.secrets);
       await session.resume(config, seeds);
       this.announce();
     },
@@ -228,8 +238,14 @@ export class Engine {
       }),
     setRetention: ({ days }) => this.opened.setRetention(days),
     inFlight: () => this.session?.board?.inFlight() ?? [],
+    exits: () => this.session?.board?.exits() ?? [],
+    missingSecrets: () => this.secrets.missing(this.session?.board?.state.record.config ?? {}),
+    provideSecrets: ({ values }) => this.secrets.provide(values),
+    readProxies: ({ text }) => readProxies(text),
+    joinFleet: () => {},
+    watchFleet: () => {},
     summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),
-    checkConfig: async ({ config }) => void (await vetConfig(config)),
+    checkConfig: async ({ config }) => void (await vetConfig(config, new Secrets())),
   };
 }

@@ -1,4 +1,3 @@
-import { countUrls } from '../frontier/frontier-queries.ts';
 import type { HistoryPoint } from '../protocol/views.ts';
 import { addHistory, thinHistory, WHOLE_RUN } from '../store/history.ts';
 import type { RunState } from './run-state.ts';
@@ -19,8 +18,8 @@ export class HistoryRecorder {
   }
 
   sample(atMs: number): void {
-    const { db, record, statistics, limiter } = this.state;
-    const { queued, done, failed } = countUrls(db, record.id, null);
+    const { statistics, limiter } = this.state;
+    const { queued, done, failed } = this.state.counts(null);
     const base = { atMs, seconds: 1, allowedRate: null, learnedLimit: null, queued: null, done: null };
     this.unsaved.push([WHOLE_RUN, { ...base, ...statistics.whole.takeSlice(), queued, done: done + failed }]);
     // The first quiet second is kept too, since it shows the hold that caused it.

@@ -1,15 +1,17 @@
 import type { SeedHosts } from '../fetch/address-guard.ts';
 import { Admission } from '../frontier/admission.ts';
-import type { NewUrl } from '../frontier/frontier.ts';
+import type { Frontier, NewUrl } from '../frontier/frontier.ts';
 import { FrontierEdits } from '../frontier/frontier-edits.ts';
+import { countUrls, listTargets, type UrlCounts } from '../frontier/frontier-queries.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
 import type { Trap } from '../frontier/traps/trap.ts';
-import type { PaceMemory } from '../pacing/limiter.ts';
+import type { Limiter, PaceMemory } from '../pacing/limiter.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
 import { type Config, type Settings, type Tuning, tuningSchema } from '../protocol/settings.ts';
 import type { Decision } from '../protocol/views.ts';
 import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
+import { Secrets } from '../settings/secrets.ts';
 import type { Collection } from '../store/collection.ts';
 import type { Database } from '../store/database.ts';
 import { type RunRecord, saveConfig, saveDecision } from '../store/runs.ts';
@@ -39,15 +41,23 @@ function screeningOf(settings: Settings): string {
   ]);
 }
 
+export interface SharedParts {
+  limiter: Limiter;
+  fleet: { frontier: Frontier; counts(target: string | null): UrlCounts; targets(): string[] } | null;
+}
+
 /** One run's settings, queues, pace and figures. It sends nothing, so it serves a finished run as well. */
 export class RunState {
   settings: Settings;
   readonly db: Database;
+  /** The queues in this collection. A fleet's worker leaves them empty. */
   readonly frontier: SqliteFrontier;
   readonly edits: FrontierEdits;
   readonly robots: RobotsRegistry;
   readonly limiter: LocalLimiter;
   readonly statistics: Statistics;
+  /** Set while the run crawls with Redis: the stand-ins for its own limiter and, in a fleet, its own queues. */
+  shared: SharedParts | null = null;
   onDecision: (decision: Decision) => void = () => {};
   private loadedAdmission: Admission | null = null;
   private unsavedDecisions: Decision[] = [];
@@ -57,6 +67,7 @@ export class RunState {
   constructor(
     readonly collection: Collection,
     readonly record: RunRecord,
+    readonly secrets = new Secrets(),
     unattended = false,
   ) {
     const { db } = collection;
@@ -72,6 +83,25 @@ export class RunState {
       random: Math.random,
       unattended,
     });
+  }
+
+  /** The limiter that grants this run's permits. */
+  get gate(): Limiter {
+    return this.shared?.limiter ?? this.limiter;
+  }
+
+  /** The frontier that this run's leases come from. */
+  get queues(): Frontier {
+    return this.shared?.fleet?.frontier ?? this.frontier;
+  }
+
+  /** Over all targets (null), or for one. */
+  counts(target: string | null): UrlCounts {
+    return this.shared?.fleet?.counts(target) ?? countUrls(this.db, this.record.id, target);
+  }
+
+  targets(): string[] {
+    return this.shared?.fleet?.targets() ?? listTargets(this.db, this.record.id);
   }
 
   /** Built on first use, since it reads every seed. */

@@ -3,7 +3,7 @@ import type { WarcWriter } from '../archive/warc-writer.ts';
 import { Fetcher } from '../fetch/fetcher.ts';
 import { type Lookup, Resolver } from '../fetch/resolver.ts';
 import { countsAsPage, type Lease } from '../frontier/frontier.ts';
-import { countUrls, listTargets } from '../frontier/frontier-queries.ts';
+
 import { InspectPool } from '../inspect/pool.ts';
 import type { Permit, Report } from '../pacing/limiter.ts';
 import { messageOf } from '../protocol/errors.ts';
@@ -38,16 +38,19 @@ export class Run {
   readonly scheduler: Scheduler;
   readonly visitor: Visitor;
   readonly writer: WarcWriter;
+  readonly obstacles: Obstacles;
   /** Resolves once all is committed and the WARC file is closed. Rejects if the engine itself failed. */
   readonly ended: Promise<void>;
   /** Something about these targets, or about the run, is worth showing. */
   onChange: (targets: Iterable<string>) => void = () => {};
+  /** This process has nothing more to send. In a fleet that is not yet the end. */
+  onDrained: () => void = () => this.stop(this.naturalEnd());
   private readonly fetcher: Fetcher;
   private readonly pool = new InspectPool();
   private readonly committer: Committer;
   private readonly history: HistoryRecorder;
   private readonly allowances: Allowances;
-  private readonly obstacles: Obstacles;
+
   private readonly aborter = new AbortController();
   private readonly visits = new Set<Promise<void>>();
   private requestEnd: (reason: EndReason) => void = () => {};
@@ -90,7 +93,7 @@ export class Run {
       committed: (targets) => this.wake(targets),
       failed: (error) => this.onWriteFailure(error) && !this.aborter.signal.aborted,
     });
-    this.scheduler = new Scheduler(systemClock, state.frontier, state.limiter, {
+    this.scheduler = new Scheduler(systemClock, state.queues, state.gate, {
       freeSlots: () => this.freeSlots(),
       unsettledLimit: (target) => this.allowances.unsettledLimit(target),
       pagesLeft: (target) => this.allowances.pagesLeft(target),
@@ -100,7 +103,7 @@ export class Run {
       decided: (decisions) => {
         for (const decision of decisions) state.decide(decision);
       },
-      drained: () => this.stop(this.naturalEnd()),
+      drained: () => this.onDrained(),
       failed: (error) => this.fail(error),
     });
     this.ended = new Promise<EndReason>((resolve) => {
@@ -137,7 +140,7 @@ export class Run {
     });
     this.state.limiter.unparkAll();
     this.pool.warmUp();
-    this.wake(listTargets(db, record.id));
+    this.wake(this.state.targets());
     this.obstacles.checkDisk();
     this.applyPauses();
   }
@@ -154,7 +157,7 @@ export class Run {
   refresh(): void {
     this.allowances.forget();
     this.armDeadline();
-    this.wake(listTargets(this.state.db, this.state.record.id));
+    this.wake(this.state.targets());
   }
 
   wake(targets: string[]): void {
@@ -169,7 +172,7 @@ export class Run {
     this.requestEnd(reason);
   }
 
-  private fail(error: unknown): void {
+  fail(error: unknown): void {
     this.failure ??= error;
     this.aborter.abort();
     this.stop('crashed');
@@ -204,8 +207,8 @@ export class Run {
     if (reason !== null) this.state.edits.failIfOnlyRequisites(target, `Its host was given up on after ${reason}`);
   }
 
-  private naturalEnd(): EndReason {
-    if (countUrls(this.state.db, this.state.record.id, null).queued === 0) return 'done';
+  naturalEnd(): EndReason {
+    if (this.state.counts(null).queued === 0) return 'done';
     if (this.allowances.pagesLeft(null) === 0) return 'max-pages';
     return this.scheduler.hasParked() ? 'parked' : 'capped';
   }

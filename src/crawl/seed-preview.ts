@@ -11,6 +11,7 @@ import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import { isRefusal } from '../protocol/words.ts';
 import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
+import type { Secrets } from '../settings/secrets.ts';
 import { PRODUCT_TOKEN } from '../version.ts';
 import { systemClock } from './clock.ts';
 
@@ -21,6 +22,7 @@ const PATIENCE_MS = 12_000;
 export async function previewSeeds(
   urls: string[],
   config: Config,
+  _secrets: Secrets,
   lookup: Lookup | undefined,
 ): Promise<Output<'previewSeeds'>> {
   const settings = { ...resolveSettings(config), maxBodyBytes: 1024 * 1024 };

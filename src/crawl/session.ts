@@ -5,6 +5,7 @@ import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { Decision, EngineEvent, Snapshot } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
+import { Secrets } from '../settings/secrets.ts';
 import { Collection } from '../store/collection.ts';
 import { writeMeta } from '../store/meta.ts';
 import { createRun, lastRun } from '../store/runs.ts';
@@ -14,12 +15,14 @@ import { isReadOnly } from './disk.ts';
 import { Publisher } from './publisher.ts';
 import { type Environment, Run } from './run.ts';
 import { RunState } from './run-state.ts';
-import { applyConfig, vetConfig } from './steering.ts';
+import { applyConfig, requireMeans, vetConfig, withEnvironment } from './steering.ts';
 import { upkeep } from './upkeep.ts';
 
 export interface EngineOptions extends Environment {
   /** Nobody is there to resume a paused target, so it does not keep a crawl alive. */
   unattended?: boolean;
+  /** Where the values of named secrets come from. By default, this process's environment. */
+  secrets?: Secrets;
 }
 
 type PracticeWeb = Awaited<ReturnType<typeof startPracticeWeb>>;
@@ -34,12 +37,15 @@ export class Session {
   private early: Decision[] = [];
   /** The run has stopped only to let old captures be deleted, and clients need not hear of it. */
   private isInterlude = false;
+  private readonly secrets: Secrets;
 
   constructor(
     readonly dir: string,
     private readonly options: EngineOptions,
     private readonly emit: (event: EngineEvent) => void,
-  ) {}
+  ) {
+    this.secrets = options.secrets ?? new Secrets();
+  }
 
   get run(): Run | null {
     return this.board?.run ?? null;
@@ -65,7 +71,9 @@ export class Session {
     });
   }
 
-  async start(config: Config, seeds: string[], demo: boolean): Promise<void> {
+  async start(given: Config, seeds: string[], demo: boolean): Promise<void> {
+    const config = demo ? given : withEnvironment(given, seeds, this.secrets);
+    requireMeans(config, this.secrets);
     const collection = this.write(true);
     await this.launch(collection, async (serve) => {
       const previous = await this.tended(collection);
@@ -85,7 +93,7 @@ export class Session {
     const seeds = last ? givenSeeds(last.db, last.record.id) : [];
     if (!last || seeds.length === 0) throw new UsageError('There is nothing to crawl. Give at least one URL.');
     await this.start(
-      (await vetConfig(mergeConfig(last.record.config, overlay))).config,
+      (await vetConfig(mergeConfig(last.record.config, overlay), this.secrets)).config,
       seeds,
       last.record.demoPort !== null,
     );
@@ -95,7 +103,9 @@ export class Session {
     const collection = this.write();
     await this.launch(collection, async (serve) => {
       const state = this.required(await this.tended(collection));
-      await applyConfig(state, (await vetConfig(mergeConfig(state.record.config, overlay))).config);
+      const { config } = await vetConfig(mergeConfig(state.record.config, overlay), this.secrets);
+      requireMeans(config, this.secrets);
+      await applyConfig(state, config);
       state.addSeeds(seeds);
       if (state.record.demoPort !== null) await serve(state.record.demoPort);
       return state;
@@ -184,7 +194,7 @@ export class Session {
     this.release();
     this.collection = Collection.openForReading(this.dir);
     const record = lastRun(this.collection.db);
-    this.board = record && new Board(new RunState(this.collection, record), null);
+    this.board = record && new Board(new RunState(this.collection, record, this.secrets), null);
   }
 
   private write(create = false): Collection {
@@ -194,7 +204,7 @@ export class Session {
   }
 
   private stateOf(collection: Collection, record: RunState['record']): RunState {
-    const state = new RunState(collection, record, this.options.unattended);
+    const state = new RunState(collection, record, this.secrets, this.options.unattended);
     state.onDecision = (decision) => this.early.push(decision);
     return state;
   }

@@ -4,14 +4,15 @@ import { UsageError } from '../protocol/errors.ts';
 import type { Config, TargetOverride } from '../protocol/settings.ts';
 import { checkConfig } from '../settings/check-config.ts';
 import { mergeConfig, overrideOf } from '../settings/resolve.ts';
+import type { Secrets } from '../settings/secrets.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { systemClock } from './clock.ts';
 import { describeChange } from './describe-change.ts';
 import type { RunState } from './run-state.ts';
 
-/** Checks what the schema cannot, and takes the seeds out: they are kept in the frontier. */
-export async function vetConfig(input: unknown): Promise<{ config: Config; seeds: string[] }> {
-  const { seeds = [], ...config } = checkConfig(input);
+/** Checks what the schema cannot. Takes out the seeds, which the frontier keeps, and the values of secrets. */
+export async function vetConfig(input: unknown, secrets: Secrets): Promise<{ config: Config; seeds: string[] }> {
+  const { seeds = [], ...config } = secrets.keep(checkConfig(input));
   trustContext(config.caFile ?? null);
   const rules = [config, ...Object.values(config.targets ?? {})].flatMap((holder) => holder.rules ?? []);
   for (const rule of rules) {
@@ -24,6 +25,16 @@ export async function vetConfig(input: unknown): Promise<{ config: Config; seeds
     return parsed.url;
   });
   return { config, seeds: urls };
+}
+
+/** The config of a new run, with what the environment adds to it. */
+export function withEnvironment(config: Config, _seeds: string[], _secrets: Secrets): Config {
+  return config;
+}
+
+/** Throws unless all that a run needs from outside its collection is at hand. */
+export function requireMeans(config: Config, secrets: Secrets): void {
+  secrets.require(config);
 }
 
 /** The config with `override` laid over the named targets, or with null, over what all targets share. */
@@ -61,7 +72,8 @@ export async function applyConfig(state: RunState, config: Config): Promise<stri
   return changed;
 }
 
-export function ignoredRobots({ targets = {} }: Config): string {
+/** What a `warcinfo` record states and a change of settings can make untrue. */
+export function warcinfoClaims({ targets = {} }: Config): string {
   return Object.keys(targets)
     .filter((name) => targets[name]?.ignoreRobots)
     .sort()

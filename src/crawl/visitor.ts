@@ -89,7 +89,7 @@ export class Visitor {
     headers?: string[],
   ): Promise<{ fetched: Fetched | null; block: ResponseBlock | null }> {
     const { state, fetcher, signal, report, isCrawling } = this.parts;
-    const { statistics, limiter } = state;
+    const { statistics, gate } = state;
     let block: ResponseBlock | null = null;
     statistics.update(lease.target, (meter) => meter.inFlight++);
     const fetched = await fetcher.fetch(permit, {
@@ -100,7 +100,7 @@ export class Visitor {
       signal,
       async maySend() {
         const nowMs = systemClock.nowMs();
-        const maySend = isCrawling() && (await limiter.isStillGood(permit, nowMs));
+        const maySend = isCrawling() && (await gate.isStillGood(permit, nowMs));
         if (maySend) statistics.update(lease.target, (meter) => meter.sent(nowMs));
         return maySend;
       },

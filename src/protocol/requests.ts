@@ -13,6 +13,7 @@ import {
   urlFilterSchema,
 } from './analysis.ts';
 import { UsageError } from './errors.ts';
+import { exitViewSchema, proxyListSchema } from './exits.ts';
 import { targetOverrideSchema } from './settings.ts';
 import {
   captureRowSchema,
@@ -42,6 +43,10 @@ export const commandSchemas = {
   snapshot: { input: nothing, output: snapshotSchema },
   start: { input: input({ dir, config, demo: boolean().optional() }), output: none },
   open: { input: input({ dir, create: boolean().optional() }), output: none },
+  /** Crawls as one worker of the named fleet, whose Redis is `config.redis`. With seeds, it founds the fleet if need be. */
+  joinFleet: { input: input({ dir, name: string().min(1), config }), output: none },
+  /** Shows and steers a whole fleet, in place of a collection. */
+  watchFleet: { input: input({ redis: string().min(1), name: string().min(1) }), output: none },
   close: { input: nothing, output: none },
   /** A new run into the open collection, from the last run's seeds, with `config` laid over its settings. */
   crawlAgain: { input: input({ config: config.optional() }), output: none },
@@ -75,6 +80,12 @@ export const commandSchemas = {
   /** Null keeps captures for good. */
   setRetention: { input: input({ days: number().positive().nullable() }), output: none },
   inFlight: { input: nothing, output: array(urlRowSchema) },
+  exits: { input: nothing, output: array(exitViewSchema) },
+  /** What the open run needs before it can go on. */
+  missingSecrets: { input: nothing, output: array(object({ name: string(), purpose: string() })) },
+  /** The engine keeps these in memory, and never gives them out. */
+  provideSecrets: { input: input({ values: z.record(string(), string()) }), output: none },
+  readProxies: { input: input({ text: string() }), output: proxyListSchema },
   summary: { input: nothing, output: runSummarySchema },
   readSeeds: { input: input({ text: string() }), output: object({ urls: array(string()), problems: seedProblems }) },
   checkConfig: { input: input({ config }), output: none },
@@ -82,6 +93,8 @@ export const commandSchemas = {
 
 /** Requests that may take long, and so do not wait their turn among the commands. */
 export const errandSchemas = {
+  /** The names of the fleets in a Redis. */
+  listFleets: { input: input({ redis: string().min(1) }), output: array(string()) },
   runJob: { input: input({ job: jobSchema }), output: jobResultSchema },
   cancelJob: { input: nothing, output: none },
   /** Reads the robots.txt of the first few seeds. Nothing is archived. */

@@ -27,8 +27,20 @@ const tuningShape = {
   patienceSeconds: seconds.describe('The longest that a failing target is probed before it is parked.'),
 };
 
+/** A password in `url` is stored as the name of a secret, such as `${PROXY_PASSWORD}`. */
+export const proxySchema = z.strictObject({
+  url: z.string().min(1),
+  label: z.string().min(1).max(100).optional(),
+  country: z.string().min(1).max(100).optional(),
+  pricePerGb: z.number().min(0).optional(),
+});
+export type ProxyConfig = z.infer<typeof proxySchema>;
+
 const perTargetShape = {
   ...tuningShape,
+  exitRate: rate.nullable().describe('The ceiling in requests a second from one exit to one target. Empty: none.'),
+  stickySeconds: seconds.nullable().describe('Keep one exit and one cookie jar for a target for this long.'),
+  stickyRequests: count.nullable().describe('Keep one exit and one cookie jar for a target for this many requests.'),
   maxTargetPages: count.nullable().describe('The most pages to try on one target.'),
   maxTargetBytes: count.nullable().describe('The most bytes to receive from one target.'),
   rules: z.array(validationRuleSchema).describe('Tests that tell a real page from a challenge.'),
@@ -39,6 +51,8 @@ const namedTargetSchema = z.strictObject({
   paused: z.boolean().describe('Send this target nothing.'),
   ignoreRobots: z.boolean().describe('Do not obey robots.txt. Only for a site that you have permission to crawl.'),
   insecureTls: z.boolean().describe('Accept an invalid TLS certificate from this target.'),
+  headers: z.record(z.string(), z.string()).describe('Request headers for this target alone, such as Accept-Language.'),
+  cookiesFile: z.string().min(1).nullable().describe('A cookies.txt whose cookies go to this target alone.'),
 });
 export const targetOverrideSchema = namedTargetSchema.partial();
 
@@ -63,6 +77,18 @@ const settingsSchema = z.strictObject({
   operator: z.string().min(1).nullable().describe('Who runs this crawl, recorded in each WARC file.'),
   cookies: z.boolean().describe('Send back the cookies that sites set. They are kept in memory only.'),
   caFile: z.string().min(1).nullable().describe('A PEM file of extra certificate authorities to trust.'),
+  proxies: z.array(proxySchema).describe('The exits. With any, nothing goes direct.'),
+  pricePerGb: z
+    .number()
+    .min(0)
+    .nullable()
+    .describe('What a gigabyte costs through a proxy that has no price of its own.'),
+  maxSpend: z
+    .number()
+    .positive()
+    .nullable()
+    .describe('Send nothing more once the proxies have cost this much in a run.'),
+  redis: z.string().min(1).nullable().describe("A Redis URL. All processes that use it share each target's budget."),
   maxAttempts: count.max(100).describe('Tries for one URL. A 429 does not use one up.'),
   maxRedirects: z.number().int().min(0).max(100).describe('Redirects to follow from one URL.'),
   maxSockets: count.max(10_000).describe('Requests in flight at once over all targets.'),
@@ -117,6 +143,9 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     dailyBudget: null,
     maxWaitSeconds: 3600,
     patienceSeconds: 1800,
+    exitRate: null,
+    stickySeconds: null,
+    stickyRequests: null,
     maxTargetPages: null,
     maxTargetBytes: null,
     rules: [],
@@ -137,6 +166,10 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     operator: null,
     cookies: true,
     caFile: null,
+    proxies: [],
+    pricePerGb: null,
+    maxSpend: null,
+    redis: null,
     maxAttempts: 3,
     maxRedirects: 20,
     maxSockets: 256,

@@ -6,7 +6,7 @@ import { URL_KINDS, URL_STATES, VERDICTS, type Verdict } from './words.ts';
 const { string, number, boolean } = z;
 const verdict = z.enum(VERDICTS);
 
-const verdictCountsSchema = z.record(verdict, number());
+export const verdictCountsSchema = z.record(verdict, number());
 export type VerdictCounts = z.infer<typeof verdictCountsSchema>;
 
 export function noVerdicts(): VerdictCounts {
@@ -53,7 +53,7 @@ export const decisionSchema = z.object({
   atMs: number(),
   /** Null for one about the whole run. */
   target: string().nullable(),
-  kind: z.enum(['cut', 'hold', 'limit', 'probe', 'park', 'user', 'warning', 'run']),
+  kind: z.enum(['cut', 'hold', 'limit', 'probe', 'park', 'exit', 'user', 'warning', 'run']),
   text: string(),
   rate: number().nullable(),
   limit: number().nullable(),
@@ -92,6 +92,19 @@ export type TargetView = z.infer<typeof targetViewSchema>;
 export const END_REASONS = ['done', 'parked', 'max-pages', 'duration', 'capped', 'stopped', 'crashed'] as const;
 export type EndReason = (typeof END_REASONS)[number];
 
+const workerViewSchema = z.object({
+  name: string(),
+  /** Its own collection, on its own machine. */
+  dir: string(),
+  /** `lost`: it fell silent without leaving, so its URLs go to the others. */
+  state: z.enum(['crawling', 'paused', 'left', 'lost']),
+  pauseReason: string().nullable(),
+  seenAtMs: number(),
+  diskBytes: number(),
+  totals: tallySchema,
+});
+export type WorkerView = z.infer<typeof workerViewSchema>;
+
 const runViewSchema = z.object({
   id: number(),
   state: z.enum(['crawling', 'paused', 'stopping', 'ended']),
@@ -105,6 +118,8 @@ const runViewSchema = z.object({
   atMs: number(),
   diskBytes: number(),
   totals: tallySchema,
+  /** Present when these are the figures of a whole fleet. Its captures are in the workers' collections. */
+  fleet: z.object({ name: string(), workers: z.array(workerViewSchema) }).optional(),
 });
 export type RunView = z.infer<typeof runViewSchema>;
 
@@ -174,6 +189,9 @@ export const captureRowSchema = z.object({
   digest: string().nullable(),
   truncated: string().nullable(),
   latencyMs: number().nullable(),
+  /** The exit's label and country. Null where the capture does not say. */
+  exit: string().nullable(),
+  country: string().nullable(),
   file: string(),
   offset: number(),
   length: number(),

@@ -52,10 +52,11 @@ export function overrideOf(settings: Settings, target: string): TargetOverride {
 export function targetSettings(settings: Settings, target: string): TargetSettings {
   const override = defined(overrideOf(settings, target));
   const { concurrency, burst, mode, hourlyBudget, dailyBudget, maxWaitSeconds, patienceSeconds } = settings;
-  const { rate, minRate, maxRate, maxTargetPages, maxTargetBytes } = settings;
+  const { rate, minRate, maxRate, maxTargetPages, maxTargetBytes, exitRate, stickySeconds, stickyRequests } = settings;
   return {
     ...{ concurrency, burst, mode, hourlyBudget, dailyBudget, maxWaitSeconds, patienceSeconds },
     ...{ maxTargetPages, maxTargetBytes, paused: false, ignoreRobots: false, insecureTls: false },
+    ...{ exitRate, stickySeconds, stickyRequests, headers: {}, cookiesFile: null },
     ...override,
     ...reconcile({ rate, minRate, maxRate }, override),
     rules: [...settings.rules, ...(override.rules ?? [])],

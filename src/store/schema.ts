@@ -21,7 +21,8 @@ CREATE TABLE runs (
 );
 CREATE TABLE pace_memories (target TEXT PRIMARY KEY, memory TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE tallies (run_id INTEGER, target TEXT, tally TEXT NOT NULL, PRIMARY KEY (run_id, target)) WITHOUT ROWID;
-CREATE TABLE seed_hosts (run_id INTEGER, host TEXT, was_private INTEGER NOT NULL, PRIMARY KEY (run_id, host)) WITHOUT ROWID;
+CREATE TABLE exit_tallies (run_id INTEGER, exit TEXT, tally TEXT NOT NULL, PRIMARY KEY (run_id, exit)) WITHOUT ROWID;
+  CREATE TABLE seed_hosts (run_id INTEGER, host TEXT, was_private INTEGER NOT NULL, PRIMARY KEY (run_id, host)) WITHOUT ROWID;
 CREATE TABLE robots (
   run_id INTEGER, origin TEXT, target TEXT NOT NULL, fetched_at_ms INTEGER NOT NULL, status INTEGER,
   body TEXT NOT NULL, -- the bytes, as Latin-1
@@ -85,7 +86,9 @@ CREATE TABLE captures (
   digest TEXT,
   truncated TEXT,
   latency_ms INTEGER,
-  payload_id INTEGER, -- for a revisit, the capture that holds its body; 0 while that is not in the collection
+    exit TEXT,
+    country TEXT,
+    payload_id INTEGER, -- for a revisit, the capture that holds its body; 0 while that is not in the collection
   file_id INTEGER NOT NULL,
   offset INTEGER NOT NULL,
   length INTEGER NOT NULL,

@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { proxySchema } from './settings.ts';
+import { verdictCountsSchema } from './views.ts';
+
+const { string, number, object, array } = z;
+
+/** One way out, with its figures for the run. */
+export const exitViewSchema = object({
+  label: string(),
+  country: string().nullable(),
+  /** Scheme, host and port, never credentials. Empty for the direct connection. */
+  address: string(),
+  state: z.enum(['untried', 'healthy', 'resting']),
+  stateText: string(),
+  untilMs: number().nullable(),
+  latencyMs: number().nullable(),
+  inFlight: number(),
+  verdicts: verdictCountsSchema,
+  /** Failures of the proxy itself, which cost no URL an attempt. */
+  failures: number(),
+  /** Sent and received. */
+  bytes: number(),
+  /** Null when it has no price. */
+  cost: number().nullable(),
+  /** Targets that have blocked this exit alone, and that it is resting for. */
+  restingFor: array(object({ target: string(), untilMs: number() })),
+});
+export type ExitView = z.infer<typeof exitViewSchema>;
+
+export const proxyListSchema = object({
+  proxies: array(proxySchema),
+  problems: array(object({ line: number(), reason: string() })),
+});
+export type ProxyList = z.infer<typeof proxyListSchema>;
