@@ -49,7 +49,9 @@ export function installMenu(perform: (name: ActionName) => void): void {
       {
         label: '&View',
         submenu: [
-          ...(['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showSettings'] as const).map(item),
+          ...(['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showExits', 'showSettings'] as const).map(
+            item,
+          ),
           separator,
           { label: 'Appearance', submenu: themes },
           { role: 'resetZoom' },

@@ -46,6 +46,7 @@ const PERFORMERS: Record<ActionName, () => Promise<unknown>> = {
   showFrontier: show('frontier'),
   showArchive: show('archive'),
   showExtract: show('extract'),
+  showExits: show('exits'),
   showSettings: show('settings'),
 };
 

@@ -94,6 +94,7 @@ export const ACTIONS = {
   showFrontier: { label: 'Frontier', keys: 'CmdOrCtrl+2' },
   showArchive: { label: 'Archive', keys: 'CmdOrCtrl+3' },
   showExtract: { label: 'Extract', keys: 'CmdOrCtrl+4' },
+  showExits: { label: 'Exits', keys: 'CmdOrCtrl+5' },
   showSettings: { label: 'Settings', keys: 'CmdOrCtrl+,' },
 } as const;
 export type ActionName = keyof typeof ACTIONS;
