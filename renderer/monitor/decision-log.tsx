@@ -9,6 +9,7 @@ export const MARKS: Record<Decision['kind'], [mark: string, tone: string]> = {
   cut: ['▼', 'bad'],
   hold: ['■', 'warn'],
   park: ['■', 'bad'],
+  exit: ['⇄', 'warn'],
   warning: ['!', 'warn'],
   user: ['◆', 'accent'],
   probe: ['▲', 'quiet'],

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { configSchema, type Settings, targetOverrideSchema } from '../../src/protocol/settings.ts';
+import { configSchema, type Settings, type TargetOverride, targetOverrideSchema } from '../../src/protocol/settings.ts';
 
 type Key = Exclude<keyof Settings, 'seeds' | 'targets'>;
 
 /** Typed so that a new setting cannot be left off the screen. */
-const LABELS: Record<Key | 'paused' | 'ignoreRobots' | 'insecureTls', [group: string, label: string]> = {
+const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]> = {
   preset: ['Pace', 'Preset'],
   mode: ['Pace', 'Mode'],
   rate: ['Pace', 'Starting rate'],
@@ -34,6 +34,13 @@ const LABELS: Record<Key | 'paused' | 'ignoreRobots' | 'insecureTls', [group: st
   contact: ['Identity', 'Contact'],
   operator: ['Identity', 'Operator'],
   userAgent: ['Identity', 'User-Agent'],
+  proxies: ['Exits', 'Proxies'],
+  exitRate: ['Exits', 'Ceiling per exit'],
+  stickySeconds: ['Exits', 'Session length'],
+  stickyRequests: ['Exits', 'Session requests'],
+  pricePerGb: ['Exits', 'Price per GB'],
+  maxSpend: ['Exits', 'Spending cap'],
+  redis: ['Shared budget', 'Redis'],
   cookies: ['Network', 'Cookies'],
   caFile: ['Network', 'Extra authorities'],
   maxAttempts: ['Network', 'Attempts'],
@@ -57,6 +64,8 @@ const LABELS: Record<Key | 'paused' | 'ignoreRobots' | 'insecureTls', [group: st
   minFreeBytes: ['Storage', 'Free space'],
   paused: ['Target', 'Paused'],
   ignoreRobots: ['Target', 'Ignore robots.txt'],
+  headers: ['Target', 'Headers'],
+  cookiesFile: ['Target', 'Cookies file'],
   insecureTls: ['Target', 'Accept invalid TLS'],
 };
 

@@ -5,7 +5,7 @@ import { messageOf } from '../../src/protocol/errors.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { CaptureRow, RunView, Snapshot, TargetView } from '../../src/protocol/views.ts';
 
-export type Screen = 'start' | 'monitor' | 'frontier' | 'archive' | 'extract' | 'settings';
+export type Screen = 'start' | 'monitor' | 'frontier' | 'exits' | 'archive' | 'extract' | 'settings';
 
 export interface Notice {
   text: string;

@@ -1,6 +1,7 @@
 import './shell.css';
 import type { ReactElement } from 'react';
 import { ArchiveScreen } from '../archive/archive-screen.tsx';
+import { ExitsScreen } from '../exits/exits-screen.tsx';
 import { ExtractScreen } from '../extract/extract-screen.tsx';
 import { FrontierScreen } from '../frontier/frontier-screen.tsx';
 import { MonitorScreen } from '../monitor/monitor-screen.tsx';
@@ -19,11 +20,12 @@ const SCREENS: Record<Screen, () => ReactElement> = {
   start: StartScreen,
   monitor: MonitorScreen,
   frontier: FrontierScreen,
+  exits: ExitsScreen,
   archive: ArchiveScreen,
   extract: ExtractScreen,
   settings: SettingsScreen,
 };
-const NEED_A_RUN: Screen[] = ['monitor', 'frontier', 'settings'];
+const NEED_A_RUN: Screen[] = ['monitor', 'frontier', 'exits', 'settings'];
 
 export function App(): ReactElement {
   const screen = useApp((state) => state.screen);

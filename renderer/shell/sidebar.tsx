@@ -1,4 +1,4 @@
-import { Activity, Archive, ListOrdered, type LucideIcon, Plus, Settings, Table2 } from 'lucide-react';
+import { Activity, Archive, ListOrdered, type LucideIcon, Plus, Settings, Table2, Waypoints } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { type Screen, useApp } from '../shared/store.ts';
 import { Logo } from './logo.tsx';
@@ -8,6 +8,7 @@ const PLACES: [Screen, string, LucideIcon][] = [
   ['frontier', 'Frontier', ListOrdered],
   ['archive', 'Archive', Archive],
   ['extract', 'Extract', Table2],
+  ['exits', 'Exits', Waypoints],
   ['settings', 'Settings', Settings],
   ['start', 'New crawl', Plus],
 ];
