@@ -1,4 +1,5 @@
 import { readDecoded } from './analysis/read-body.ts';
+import { requireVantage, vantageSql } from './analysis/vantage.ts';
 import { eachCapture } from './archive/capture-index.ts';
 import { tend } from './crawl/upkeep.ts';
 import { decodeText } from './inspect/charset.ts';
@@ -22,6 +23,9 @@ export interface Page {
   url: string;
   time: Date;
   mime: string;
+  /** The exit's label and country. Null where the capture does not say. */
+  exit: string | null;
+  country: string | null;
   /** In order, with repeats. */
   headers: [name: string, value: string][];
   /** Without its content encoding. */
@@ -34,6 +38,10 @@ export interface PageOptions {
   match?: RegExp;
   /** Every good capture, and not only each URL's newest. */
   all?: boolean;
+  /** Only captures made through the exit with this label. */
+  exit?: string;
+  /** Only captures made through an exit in this country. */
+  country?: string;
 }
 
 export interface OpenCollection {
@@ -71,12 +79,15 @@ export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<R
 export function openCollection(dir: string): OpenCollection {
   const collection = Collection.openForReading(dir);
   const isGood = `kind = 'page' AND verdict = 'ok'`;
-  const isNewest = `NOT EXISTS (SELECT 1 FROM captures n WHERE n.url = c.url AND ${isGood} AND (n.time_ms, n.id) > (c.time_ms, c.id))`;
   return {
-    async *pages({ match, all = false } = {}) {
+    async *pages({ match, all = false, ...vantage } = {}) {
       await tend(collection);
-      for (const capture of eachCapture(collection.db, all ? isGood : `${isGood} AND ${isNewest}`)) {
-        const { url, timeMs, mime } = capture;
+      requireVantage(collection.db, vantage);
+      const [own, newer] = [vantageSql(vantage), vantageSql(vantage, 'n')];
+      const where = `${isGood} AND ${own.where} AND (? OR NOT EXISTS (SELECT 1 FROM captures n
+        WHERE n.url = c.url AND ${isGood} AND ${newer.where} AND (n.time_ms, n.id) > (c.time_ms, c.id)))`;
+      for (const capture of eachCapture(collection.db, where, ...own.values, Number(all), ...newer.values)) {
+        const { url, timeMs, mime, exit, country } = capture;
         if (match && url.search(match) < 0) continue;
         const { headers, bytes, isCut } = await readDecoded(collection.dir, capture, MAX_PAGE_BYTES).catch(
           (cause: Error) => {
@@ -88,6 +99,8 @@ export function openCollection(dir: string): OpenCollection {
           url,
           time: new Date(timeMs),
           mime,
+          exit,
+          country,
           headers,
           body: bytes,
           text: () => decodeText(bytes, headerValue(headers, 'content-type')),

@@ -51,13 +51,7 @@ export function ArchiveScreen(): ReactElement {
           <IconButton icon={Trash2} label="Delete captures" onClick={() => setPruning(true)} />
         </div>
         {mode === 'changes' ? (
-          facets && facets.runs.length > 1 ? (
-            <ChangeList runs={facets.runs} onOpen={openChange} />
-          ) : (
-            <Empty title="There is only one run so far">
-              Crawl again, and the new, changed and gone pages are listed here.
-            </Empty>
-          )
+          facets && <ChangeList facets={facets} onOpen={openChange} />
         ) : (
           <>
             <div className="stack padded capture-search">

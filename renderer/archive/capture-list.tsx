@@ -8,22 +8,29 @@ import { useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
+import { vantageOf } from '../shared/vantage-menus.tsx';
 import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
 
 function HitCells({ hit: { capture, snippet } }: { hit: SearchHit }): ReactElement {
   const { title, url, verdict, status, timeMs } = capture;
+  const vantage = vantageOf(capture);
   return (
     <Cell className="capture" title={url}>
       <b className="clip" title={title || undefined}>
         {title || readableUrl(url).split('/').at(-1) || url}
       </b>
-      <span className="number">
+      <span className="row capture-marks">
+        {vantage && (
+          <span className="clip vantage" title={`Through the exit ${vantage}`}>
+            {vantage}
+          </span>
+        )}
         {verdict === 'ok' ? <span className="quiet">{status}</span> : <VerdictBadge verdict={verdict} />}
       </span>
       <span className="clip quiet">
         <UrlText url={url} hasScheme={false} />
       </span>
-      <span className="quiet">{dateTime(timeMs).slice(0, 16)}</span>
+      <span className="quiet number">{dateTime(timeMs).slice(0, 16)}</span>
       {snippet.length > 0 && (
         <span className="snippet">
           {snippet.map(({ text, isMatch }, index) => (isMatch ? <mark key={index}>{text}</mark> : text))}

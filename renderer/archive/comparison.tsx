@@ -9,6 +9,7 @@ import { Empty, IconButton, Problem, Scroller, Tabs } from '../shared/parts.tsx'
 import { ReplayFrame } from '../shared/replay-frame.tsx';
 import { dateTime } from '../shared/time.ts';
 import { useQuery } from '../shared/use-query.ts';
+import { vantageOf } from '../shared/vantage-menus.tsx';
 
 const CONTEXT_LINES = 2;
 const PAGE_WIDTH_PX = 1000;
@@ -22,6 +23,10 @@ function Side({ slot, capture }: { slot: ReplaySlot; capture: CaptureRow }): Rea
   const { url, timeMs, id } = capture;
   const shown = useMemo(() => ({ url, timeMs, captureId: id, scripts: true }), [url, timeMs, id]);
   return <ReplayFrame slot={slot} shown={shown} pageWidth={PAGE_WIDTH_PX} />;
+}
+
+function titleOf(capture: CaptureRow): string {
+  return [dateTime(capture.timeMs), vantageOf(capture)].filter(Boolean).join(' from ');
 }
 
 function shortened(lines: string[]): string[] {
@@ -65,8 +70,8 @@ export function Comparison({ pair, onClose }: { pair: Pair; onClose(): void }): 
         <IconButton icon={X} label="Close the comparison" onClick={onClose} />
       </div>
       <div className="side-titles">
-        <b>{before && dateTime(before.timeMs)}</b>
-        <b>{after && dateTime(after.timeMs)}</b>
+        <b className="clip">{before && titleOf(before)}</b>
+        <b className="clip">{after && titleOf(after)}</b>
       </div>
       <Problem text={changes.error} />
       {tab === 'text' && changes.data && <TextChanges changes={changes.data} />}

@@ -6,6 +6,8 @@ import { askDesktop } from '../shared/bridge.ts';
 import { DateRange } from '../shared/date-range.tsx';
 import { IconButton } from '../shared/parts.tsx';
 import { attempt, notify } from '../shared/store.ts';
+import { useQuery } from '../shared/use-query.ts';
+import { VantageMenus } from '../shared/vantage-menus.tsx';
 import { addField, editRecipe, usable, useRecipe } from './use-recipe.ts';
 
 async function loadRecipe(): Promise<void> {
@@ -23,6 +25,7 @@ async function saveRecipe(recipe: Recipe): Promise<void> {
 export function RecipeEditor(): ReactElement {
   const { recipe, loads } = useRecipe();
   const { fields, match, allCaptures } = recipe;
+  const facets = useQuery('facets', {}, 5000).data;
   return (
     <section className="card" aria-label="Recipe">
       <div className="toolbar">
@@ -83,6 +86,7 @@ export function RecipeEditor(): ReactElement {
           onChange={({ target }) => editRecipe({ match: target.value || null })}
         />
         <DateRange key={loads} range={recipe} onChange={editRecipe} />
+        <VantageMenus vantage={recipe} facets={facets} onChange={editRecipe} />
         <label className="check">
           <input
             type="checkbox"

@@ -1,5 +1,6 @@
 import type { CaptureFilter } from '../protocol/analysis.ts';
 import type { SqlValue } from '../store/database.ts';
+import { vantageSql } from './vantage.ts';
 
 const TYPE_CLAUSES: Record<CaptureFilter['type'], string> = {
   all: '1',
@@ -13,8 +14,9 @@ const TYPE_CLAUSES: Record<CaptureFilter['type'], string> = {
 
 /** A condition on the captures table, aliased `c`, and its values. */
 export function filterSql(filter: CaptureFilter): { where: string; values: SqlValue[] } {
-  const clauses = [TYPE_CLAUSES[filter.type]];
-  const values: SqlValue[] = [];
+  const vantage = vantageSql(filter);
+  const clauses = [TYPE_CLAUSES[filter.type], vantage.where];
+  const values: SqlValue[] = vantage.values;
   const add = (clause: string, value: SqlValue): void => {
     if (value === null) return;
     clauses.push(clause);

@@ -1,8 +1,10 @@
 import { capturesOf } from '../archive/capture-index.ts';
 import { withResponse } from '../archive/stored-response.ts';
+import type { Vantage } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import { headerValue, isRefusal } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
+import { isSeenFrom } from './vantage.ts';
 
 const MAX_HOPS = 20;
 const MAX_READS = 200;
@@ -37,14 +39,25 @@ export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<st
   });
 }
 
+/** The hops of one chain may have gone by different exits, so another's redirect serves where there is no other way. */
+function seenFrom(captures: CaptureRow[], vantage: Vantage): CaptureRow[] {
+  const own = captures.filter((capture) => isSeenFrom(capture, vantage));
+  return own.length > 0 ? own : captures.filter(({ verdict }) => verdict === 'redirect');
+}
+
 /** The captures from a URL to the end of its redirects, passing over any redirect that leads back. */
-export function resolveCaptures(collection: Collection, start: string, timeMs: number): Promise<CaptureRow[] | 'loop'> {
+export function resolveCaptures(
+  collection: Collection,
+  start: string,
+  timeMs: number,
+  vantage: Vantage = {},
+): Promise<CaptureRow[] | 'loop'> {
   let readsLeft = MAX_READS;
   const returnedTo = new Set<string>();
   const resolve = async (url: string, path: string[]): Promise<CaptureRow[] | 'loop'> => {
     if (path.includes(url)) returnedTo.add(url);
     if (path.includes(url) || path.length > MAX_HOPS) return 'loop';
-    const candidates = rankedCaptures(collection, url, timeMs);
+    const candidates = seenFrom(rankedCaptures(collection, url, timeMs), vantage);
     const good = candidates.find(({ verdict }) => verdict === 'ok');
     for (const capture of candidates) {
       if (capture.verdict !== 'redirect') return [capture];

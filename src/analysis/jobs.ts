@@ -10,7 +10,7 @@ import { lastRun } from '../store/runs.ts';
 import { csvHead, csvLine } from './csv.ts';
 import { exportCollection } from './export/index.ts';
 import { runReport } from './report/run-report.ts';
-import { importFiles, requireFiles } from './upkeep/import.ts';
+import { filesToImport, importFiles } from './upkeep/import.ts';
 import { pacer } from './upkeep/pacer.ts';
 import { prune } from './upkeep/prune.ts';
 import { reindex } from './upkeep/reindex.ts';
@@ -89,11 +89,12 @@ async function perform(
       await writing(job.path, (write) => write(runReport(collection)));
       return { message: `Saved the report to ${basename(job.path)}.`, problems: [] };
     case 'import': {
-      const { captures, orphans, duplicates, problems } = await importFiles(collection, job.paths, task);
+      const { captures, orphans, duplicates, torn, problems } = await importFiles(collection, job.paths, task);
       const notes = [
         problems.length > 0 && `Found ${plural(problems.length, 'problem')}; what is readable was kept.`,
         orphans > 0 && `${plural(orphans, 'revisit')} will replay once the original is imported too.`,
         duplicates > 0 && `Left out ${plural(duplicates, 'capture')} that the collection already has.`,
+        torn > 0 && `Left out the unfinished last record of ${plural(torn, 'open file')}.`,
       ];
       return {
         message: [`Imported ${plural(captures, 'capture')}.`, ...notes].filter(Boolean).join(' '),
@@ -124,9 +125,10 @@ export async function runJob(dir: string, job: Job, task: Task = {}): Promise<Jo
       problems: listed(problems),
     };
   }
-  if (job.type === 'import') requireFiles(job.paths);
+  // Before the collection is made, so that a wrong path leaves nothing behind.
+  const checked = job.type === 'import' ? { ...job, paths: filesToImport(job.paths) } : job;
   const collection = changesCollection(job)
     ? Collection.openForWriting(dir, { create: job.type === 'import' })
     : Collection.openForReading(dir);
-  return perform(collection, job, task).finally(() => collection.close());
+  return perform(collection, checked, task).finally(() => collection.close());
 }

@@ -17,17 +17,20 @@ import { lastRun, listDecisions } from '../store/runs.ts';
 import { filterSql } from './capture-filter.ts';
 import { resolveCaptures, withoutFragment } from './choose-capture.ts';
 import { describeCapture, requireCapture } from './describe-capture.ts';
-import { diffCaptures, diffRuns } from './diff/index.ts';
+import { diffCaptures, diffSides } from './diff/index.ts';
 import { inspectStored } from './inspect-stored.ts';
 import { readDecoded } from './read-body.ts';
 import { searchCaptures, updateSearchIndex } from './search/index.ts';
 import { previewPruning } from './upkeep/doomed.ts';
+import { namesIn } from './vantage.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
 const TRIAL_CAPTURES = 100;
 const PREVIEW_ROWS = 50;
 const TIMELINE_CAPTURES = 500;
 const INDEXING_SLICE_MS = 400;
+const EXIT_DECISIONS = `SELECT at_ms AS atMs, target, kind, text, rate, learned_limit AS "limit" FROM decisions
+  WHERE run_id = ? AND kind = 'exit' ORDER BY id DESC LIMIT ?`;
 
 export interface QueryCall {
   dir: string;
@@ -45,12 +48,10 @@ function listCaptures(db: Database, { filter, newestFirst, limit, offset }: Inpu
 }
 
 function facets(db: Database): Output<'facets'> {
-  // Hops from one name to the next in the index, so that the cost is by targets and not by captures.
-  const targets = `WITH RECURSIVE names(name) AS (SELECT min(target) FROM captures UNION ALL
-    SELECT (SELECT min(target) FROM captures WHERE target > name) FROM names WHERE name IS NOT NULL)
-    SELECT name FROM names WHERE name IS NOT NULL`;
   return {
-    targets: db.all<{ name: string }>(targets).map(({ name }) => name),
+    targets: namesIn(db, 'target'),
+    exits: namesIn(db, 'exit'),
+    countries: namesIn(db, 'country'),
     runs: db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id'),
     retentionDays: readMeta(db, 'retentionDays'),
   };
@@ -106,6 +107,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
   return {
     history: ({ target, ...range }) => readHistory(db, runId(), target ?? WHOLE_RUN, range),
     decisions: ({ target, limit }) => listDecisions(db, runId(), target, limit),
+    exitDecisions: ({ limit }) => db.all(EXIT_DECISIONS, runId(), limit),
     urls: (filter) => ({
       total: countMatching(db, runId(), filter),
       rows: listUrls(db, runId(), filter, filter.offset, filter.limit),
@@ -135,9 +137,9 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
       return { capture, timeline: all.slice(from, from + TIMELINE_CAPTURES) };
     },
     inspectCapture: ({ id }) => describeCapture(collection, id),
-    async changes({ beforeRun, afterRun, offset, limit }) {
-      const key = [beforeRun, afterRun, newest('captures')].join();
-      if (changes?.key !== key) changes = { key, rows: diffRuns(collection, beforeRun, afterRun) };
+    async changes({ offset, limit, ...sides }) {
+      const key = JSON.stringify([sides, newest('captures')]);
+      if (changes?.key !== key) changes = { key, rows: diffSides(collection, sides) };
       const rows = await changes.rows;
       return { total: rows.length, rows: rows.slice(offset, offset + limit) };
     },

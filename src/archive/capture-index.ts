@@ -76,11 +76,11 @@ export function* eachCapture(db: Database, where = '1', ...values: SqlValue[]): 
 }
 
 /** As `eachCapture`, but in the order of the WARC files, which is the same after a reindex. */
-export function* eachCaptureAsStored(db: Database, where = '1'): Generator<CaptureRow> {
+export function* eachCaptureAsStored(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
   const sql = `${SELECT_CAPTURES} WHERE file_id = ? AND offset > ? AND (${where}) ORDER BY offset LIMIT 2000`;
   for (const { id } of db.all<{ id: number }>('SELECT id FROM files ORDER BY id')) {
     for (let afterOffset: number | undefined = -1; afterOffset !== undefined; ) {
-      const page: CaptureRow[] = db.all(sql, id, afterOffset);
+      const page: CaptureRow[] = db.all(sql, id, afterOffset, ...values);
       yield* page;
       afterOffset = page.at(-1)?.offset;
     }

@@ -1,26 +1,36 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { Command } from 'commander';
 import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
+import { fromWords, requireVantage } from '../analysis/vantage.ts';
 import { wholeHeadBytes, withResponse } from '../archive/stored-response.ts';
 import { decodeStream } from '../inspect/decode.ts';
+import type { Vantage } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, warn, writeOut } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';
 import { parseTime } from './time-flag.ts';
+import { withVantageFlags } from './vantage-flags.ts';
 
-async function goodCapture(collection: Collection, typed: string, timeMs: number): Promise<CaptureRow> {
+export async function goodCapture(
+  collection: Collection,
+  typed: string,
+  timeMs: number,
+  vantage: Vantage,
+): Promise<CaptureRow> {
+  requireVantage(collection.db, vantage);
+  const from = fromWords(vantage);
   const url = indexedUrl(typed);
-  const chain = await resolveCaptures(collection, url, timeMs);
+  const chain = await resolveCaptures(collection, url, timeMs, vantage);
   if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
   const capture = chain.at(-1);
-  if (!capture) throw new Error(`${url} is not in this collection. "andante ls" lists what is.`);
+  if (!capture) throw new Error(`${url}${from} is not in this collection. "andante ls" lists what is.`);
   if (capture.verdict !== 'ok') {
     const why =
       capture.verdict === 'redirect'
         ? 'redirects to a URL that was not saved'
         : `is ${capture.verdict}: ${capture.reason}`;
-    throw new Error(`There is no good capture of ${url}. The best one ${why}.`);
+    throw new Error(`There is no good capture of ${url}${from}. The best one ${why}.`);
   }
   if (capture.url !== url) warn(`Redirected to ${capture.url}`);
   if (capture.truncated) warn(`This capture is truncated (${capture.truncated}).`);
@@ -36,17 +46,16 @@ async function writeBody(body: AsyncIterable<Uint8Array>): Promise<void> {
 }
 
 export function addCat(program: Command): void {
-  program
-    .command('cat')
+  withVantageFlags(program.command('cat'))
     .description('print the decoded body of the newest good capture of a URL')
     .argument('<dir>', 'the collection')
     .argument('<url>')
     .option('--at <time>', 'the good capture nearest this time', parseTime)
     .option('--raw', 'the body as it was received, still compressed')
     .option('--headers', "put the response's head before the body")
-    .action((dir: string, url: string, flags: { at?: number; raw?: boolean; headers?: boolean }) =>
+    .action((dir: string, url: string, flags: Vantage & { at?: number; raw?: boolean; headers?: boolean }) =>
       withCollection(dir, async (collection) => {
-        const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS);
+        const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS, flags);
         await withResponse(collection.dir, capture, (response) =>
           writeBody(
             (async function* () {

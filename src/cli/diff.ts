@@ -1,55 +1,82 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
 import { capturesOf } from '../archive/capture-index.ts';
+import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
+import { goodCapture } from './cat.ts';
 import { printable, toJson, warn, writeLines } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';
 
-type Runs = [before: number, after: number];
-
 interface DiffFlags {
-  runs?: Runs;
+  runs?: Sides;
+  exits?: Sides;
+  countries?: Sides;
   json?: boolean;
 }
 
 const timeOf = ({ timeMs }: CaptureRow): string => new Date(timeMs).toISOString();
 
-function parseRuns(text: string): Runs {
-  const [, before, after] = /^\s*(\d+)\s*,\s*(\d+)\s*$/.exec(text) ?? [];
-  if (!after) throw new InvalidArgumentError('Give two run numbers, the earlier first, such as 1,3.');
-  return [Number(before), Number(after)];
+const SIDE_FLAGS: Record<Sides['by'], { flag: string; help: string; hint: string }> = {
+  run: {
+    flag: 'runs',
+    help: 'the runs to compare (default: the last two)',
+    hint: 'run numbers, the earlier first, such as 1,3',
+  },
+  exit: { flag: 'exits', help: 'compare what two exits saw', hint: "exits' labels, such as berlin,boston" },
+  country: { flag: 'countries', help: 'compare what was seen from two countries', hint: 'countries, such as de,us' },
+};
+
+function sidesOption(by: Sides['by']): Option {
+  const { flag, help, hint } = SIDE_FLAGS[by];
+  const pattern = by === 'run' ? /^(\d+)\s*,\s*(\d+)$/ : /^([^,]+?)\s*,\s*([^,]+)$/;
+  return new Option(`--${flag} <a,b>`, help)
+    .conflicts(Object.values(SIDE_FLAGS).flatMap((other) => (other.flag === flag ? [] : other.flag)))
+    .argParser((text): Sides => {
+      const [, before, after] = pattern.exec(text.trim()) ?? [];
+      if (!before || !after) throw new InvalidArgumentError(`Give two ${hint}.`);
+      return { by, before, after };
+    });
 }
 
-function lastTwoRuns({ db }: Collection): Runs {
+function lastTwoRuns({ db }: Collection): Sides {
   const [after, before] = db.all<{ id: number }>('SELECT id FROM runs ORDER BY id DESC LIMIT 2');
-  if (before && after) return [before.id, after.id];
+  if (before && after) return { by: 'run', before: String(before.id), after: String(after.id) };
   throw new Error(`This collection has ${after ? 'only one run' : 'no runs'}. Crawl into it again, then compare.`);
 }
 
-async function listChanges(collection: Collection, { runs, json }: DiffFlags): Promise<void> {
+async function listChanges(collection: Collection, sides: Sides, json = false): Promise<void> {
   const { pageChanges } = await import('../analysis/diff/index.ts');
-  const [before, after] = runs ?? lastTwoRuns(collection);
+  const { by, before, after } = sides;
   const counts = { new: 0, changed: 0, gone: 0 };
   await writeLines(
     (async function* () {
-      for await (const { change, url } of pageChanges(collection, before, after)) {
+      for await (const { change, url } of pageChanges(collection, sides)) {
         counts[change]++;
-        yield json ? toJson({ change, url }) : `${change}\t${printable(url)}`;
+        const from = onlySide(sides, change);
+        if (json) yield toJson(from === null ? { change, url } : { change: 'only', from, url });
+        else yield `${from === null ? change : `only ${printable(from)}`}\t${printable(url)}`;
       }
     })(),
   );
   warn(
-    `From run ${before} to run ${after}: ${Object.entries(counts)
-      .map(([change, count]) => `${count} ${change}`)
-      .join(', ')}.`,
+    by === 'run'
+      ? `From run ${before} to run ${after}: ${counts.new} new, ${counts.changed} changed, ${counts.gone} gone.`
+      : `Between ${before} and ${after}: ${counts.changed} changed, ${counts.gone} only from ${before}, ${counts.new} only from ${after}.`,
   );
 }
 
-async function twoCaptures(collection: Collection, typed: string, runs?: Runs): Promise<[CaptureRow, CaptureRow]> {
+async function twoCaptures(collection: Collection, typed: string, sides?: Sides): Promise<[CaptureRow, CaptureRow]> {
   const named = indexedUrl(typed);
   const goodOf = (url: string): CaptureRow[] =>
     capturesOf(collection.db, url).filter(({ verdict, kind }) => verdict === 'ok' && kind !== 'probe');
+  if (sides && sides.by !== 'run') {
+    // Each side follows its own redirects, since a site may send each country to a page of its own.
+    const seenFrom = (name: string): Promise<CaptureRow> =>
+      goodCapture(collection, typed, LATEST_MS, { [sides.by]: name });
+    return [await seenFrom(sides.before), await seenFrom(sides.after)];
+  }
+  const runs = sides && [Number(sides.before), Number(sides.after)];
   const chain = goodOf(named).length > 0 ? [] : await resolveCaptures(collection, named, LATEST_MS);
   const url = (chain === 'loop' ? undefined : chain.at(-1)?.url) ?? named;
   const good = goodOf(url);
@@ -60,9 +87,9 @@ async function twoCaptures(collection: Collection, typed: string, runs?: Runs): 
   throw new Error(`Run ${runs[before ? 1 : 0]} has no good capture of ${url}. Name other runs, or leave out --runs.`);
 }
 
-async function showText(collection: Collection, typed: string, { runs, json }: DiffFlags): Promise<void> {
+async function showText(collection: Collection, typed: string, sides?: Sides, json = false): Promise<void> {
   const { diffCaptures, unifiedLines } = await import('../analysis/diff/index.ts');
-  const [before, after] = await twoCaptures(collection, typed, runs);
+  const [before, after] = await twoCaptures(collection, typed, sides);
   const changes = await diffCaptures(collection, before.id, after.id);
   if (json) return writeLines([toJson({ url: after.url, before: timeOf(before), after: timeOf(after), changes })]);
   const hunks = unifiedLines(changes);
@@ -74,14 +101,21 @@ async function showText(collection: Collection, typed: string, { runs, json }: D
 export function addDiff(program: Command): void {
   program
     .command('diff')
-    .description("list the pages that are new, changed or gone between two runs, or show how one page's text changed")
+    .description(
+      "list the pages that are new, changed or gone between two runs, exits or countries, or show how one page's text changed",
+    )
     .argument('<dir>', 'the collection')
     .argument('[url]', 'compare the text of its last two good captures')
-    .option('--runs <a,b>', 'the runs to compare (default: the last two)', parseRuns)
+    .addOption(sidesOption('run'))
+    .addOption(sidesOption('exit'))
+    .addOption(sidesOption('country'))
     .option('--json', 'print JSON lines')
-    .action((dir: string, url: string | undefined, flags: DiffFlags) =>
-      withCollection(dir, (collection) =>
-        url === undefined ? listChanges(collection, flags) : showText(collection, url, flags),
-      ),
-    );
+    .action((dir: string, url: string | undefined, { runs, exits, countries, json }: DiffFlags) => {
+      const sides = runs ?? exits ?? countries;
+      return withCollection(dir, (collection) =>
+        url === undefined
+          ? listChanges(collection, sides ?? lastTwoRuns(collection), json)
+          : showText(collection, url, sides, json),
+      );
+    });
 }

@@ -1,13 +1,14 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Extraction, RowFormat } from '../analysis/extract/index.ts';
 import { TIME_HINT, timeRange } from '../analysis/extract/time-range.ts';
-import type { Recipe } from '../protocol/analysis.ts';
+import type { Recipe, Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
 import { EXIT, printable, warn, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';
+import { withVantageFlags } from './vantage-flags.ts';
 
-interface ExtractFlags {
+interface ExtractFlags extends Vantage {
   field?: string[];
   recipe?: string;
   format: RowFormat;
@@ -36,6 +37,8 @@ async function recipeOf(flags: ExtractFlags): Promise<Recipe> {
     fromMs: flags.from ?? saved?.fromMs ?? null,
     toMs: flags.to ?? saved?.toMs ?? null,
     allCaptures: flags.all ?? saved?.allCaptures ?? false,
+    exit: flags.exit ?? saved?.exit,
+    country: flags.country ?? saved?.country,
   };
 }
 
@@ -58,8 +61,7 @@ function report({ fields }: Recipe, { rows, failed, errors, fill }: Extraction):
 }
 
 export function addExtract(program: Command): void {
-  program
-    .command('extract')
+  withVantageFlags(program.command('extract'))
     .description('write a row for each saved page, with fields picked by CSS selector')
     .argument('<dir>', 'the collection')
     .option(

@@ -6,9 +6,11 @@ import { tendCollection } from './reading.ts';
 export function addImport(program: Command): void {
   program
     .command('import')
-    .description("add other tools' WARC or WACZ files to a collection; of a damaged file, what is readable")
+    .description(
+      "add WARC or WACZ files, or workers' collections, to a collection; of a damaged file, what is readable",
+    )
     .argument('<dir>', 'the collection, made if need be')
-    .argument('<file...>')
+    .argument('<path...>', 'files, or folders of WARC files')
     .action(async (dir: string, paths: string[]) => {
       if (isCollection(dir)) await tendCollection(dir);
       await attendJob(dir, { type: 'import', paths });

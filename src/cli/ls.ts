@@ -1,34 +1,56 @@
 import type { Command } from 'commander';
+import { requireVantage, vantageSql } from '../analysis/vantage.ts';
 import { eachCaptureAsStored } from '../archive/capture-index.ts';
 import { currentName } from '../archive/warc-files.ts';
+import type { Vantage } from '../protocol/analysis.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
+import { withVantageFlags } from './vantage-flags.ts';
 
-function* pageUrls({ db }: Collection): Generator<string> {
-  const isFirstGood = `kind = 'page' AND verdict = 'ok' AND NOT EXISTS
-    (SELECT 1 FROM captures e WHERE e.url = c.url AND e.id < c.id AND e.kind = 'page' AND e.verdict = 'ok')`;
-  for (const { url } of eachCaptureAsStored(db, isFirstGood)) yield printable(url);
+function* pageUrls({ db }: Collection, vantage: Vantage): Generator<string> {
+  const [own, earlier] = [vantageSql(vantage), vantageSql(vantage, 'e')];
+  const isFirstGood = `kind = 'page' AND verdict = 'ok' AND ${own.where} AND NOT EXISTS
+    (SELECT 1 FROM captures e WHERE e.url = c.url AND e.id < c.id AND e.kind = 'page' AND e.verdict = 'ok' AND ${earlier.where})`;
+  for (const { url } of eachCaptureAsStored(db, isFirstGood, ...own.values, ...earlier.values)) yield printable(url);
 }
 
-function* captureLines({ db, dir }: Collection): Generator<string> {
+function* captureLines({ db, dir }: Collection, vantage: Vantage): Generator<string> {
+  const { where, values } = vantageSql(vantage);
   const names = new Map<string, string>();
-  for (const capture of eachCaptureAsStored(db)) {
-    const { url, timeMs, status, verdict, mime, offset, length, kind, run, reason, truncated } = capture;
+  for (const capture of eachCaptureAsStored(db, where, ...values)) {
+    const { url, timeMs, status, verdict, mime, offset, length, kind, run, reason, truncated, exit, country } = capture;
     const file = names.get(capture.file) ?? currentName(dir, capture.file);
     names.set(capture.file, file);
     const time = new Date(timeMs).toISOString();
-    yield toJson({ url, time, status, verdict, mime, file, offset, length, kind, run, reason, truncated });
+    yield toJson({
+      url,
+      time,
+      status,
+      verdict,
+      mime,
+      file,
+      offset,
+      length,
+      kind,
+      run,
+      reason,
+      truncated,
+      exit,
+      country,
+    });
   }
 }
 
 export function addLs(program: Command): void {
-  program
-    .command('ls')
+  withVantageFlags(program.command('ls'))
     .description("list the saved pages' URLs")
     .argument('<dir>', 'the collection')
     .option('--json', 'one JSON line for each capture of any kind')
-    .action((dir: string, { json }: { json?: boolean }) =>
-      withCollection(dir, (collection) => writeLines(json ? captureLines(collection) : pageUrls(collection))),
+    .action((dir: string, { json, ...vantage }: Vantage & { json?: boolean }) =>
+      withCollection(dir, (collection) => {
+        requireVantage(collection.db, vantage);
+        return writeLines((json ? captureLines : pageUrls)(collection, vantage));
+      }),
     );
 }

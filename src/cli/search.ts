@@ -1,15 +1,17 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { ANY_CAPTURE, type SearchHit } from '../protocol/analysis.ts';
+import { requireVantage } from '../analysis/vantage.ts';
+import { ANY_CAPTURE, type SearchHit, type Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, toJson, warn, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
+import { withVantageFlags } from './vantage-flags.ts';
 
 const PAGE_HITS = 1000;
 const REPORT_EVERY_MS = 3000;
 
-interface SearchFlags {
+interface SearchFlags extends Vantage {
   json?: boolean;
   limit?: number;
 }
@@ -26,7 +28,9 @@ function hitLine({ capture: { url, timeMs, title }, snippet: pieces }: SearchHit
 }
 
 async function search(collection: Collection, text: string, flags: SearchFlags): Promise<void> {
-  const { json = false, limit = Infinity } = flags;
+  const { json = false, limit = Infinity, ...vantage } = flags;
+  requireVantage(collection.db, vantage);
+  const filter = { ...ANY_CAPTURE, ...vantage };
   const { searchCaptures, updateSearchIndex } = await import('../analysis/search/index.ts');
   let reportedAtMs = performance.now();
   const { done, unreadable } = await updateSearchIndex(collection, {
@@ -39,7 +43,7 @@ async function search(collection: Collection, text: string, flags: SearchFlags):
   if (unreadable > 0) warn(`${plural(unreadable, 'page')} could not be read, so only the others were searched.`);
   let total = 1;
   for (let offset = 0; offset < Math.min(total, limit); offset += PAGE_HITS) {
-    const found = await searchCaptures(collection, text, ANY_CAPTURE, offset, Math.min(PAGE_HITS, limit - offset));
+    const found = await searchCaptures(collection, text, filter, offset, Math.min(PAGE_HITS, limit - offset));
     await writeLines(found.hits.map((hit) => hitLine(hit, json)));
     total = found.total;
   }
@@ -48,8 +52,7 @@ async function search(collection: Collection, text: string, flags: SearchFlags):
 }
 
 export function addSearch(program: Command): void {
-  program
-    .command('search')
+  withVantageFlags(program.command('search'))
     .description('list the saved pages that hold all of some words, best match first')
     .argument('<dir>', 'the collection')
     .argument('<text...>', 'words; double quotes inside the text make a phrase')

@@ -7,6 +7,10 @@ const { string, number, array, object, strictObject } = z;
 /** `spec` is `SELECTOR`, `SELECTOR@ATTRIBUTE` or `jsonld:PATH`. */
 export const fieldSchema = strictObject({ name: string().min(1).max(200), spec: string().min(1).max(2000) });
 
+/** Where captures were made from: an exit's label, a country, or both. Empty: anywhere. */
+const vantageShape = { exit: string().min(1).optional(), country: string().min(1).optional() };
+export type Vantage = z.infer<z.ZodObject<typeof vantageShape>>;
+
 export const recipeSchema = strictObject({
   fields: array(fieldSchema).min(1).max(200),
   /** A regular expression for the URL. */
@@ -15,6 +19,7 @@ export const recipeSchema = strictObject({
   toMs: number().nullable(),
   /** Every good capture in the range, and not only each URL's newest. */
   allCaptures: z.boolean(),
+  ...vantageShape,
 });
 export type Recipe = z.infer<typeof recipeSchema>;
 
@@ -39,6 +44,11 @@ export const searchHitSchema = object({
 });
 export type SearchHit = z.infer<typeof searchHitSchema>;
 
+/** What to compare: two run numbers, two exits' labels or two countries. */
+export const sidesSchema = strictObject({ by: z.enum(['run', 'exit', 'country']), before: string(), after: string() });
+export type Sides = z.infer<typeof sidesSchema>;
+
+/** Between exits or countries, `gone` is a page saved from the first alone, and `new` from the second alone. */
 export const pageChangeSchema = object({
   change: z.enum(['new', 'changed', 'gone']),
   url: string(),
@@ -46,6 +56,11 @@ export const pageChangeSchema = object({
   afterId: number().nullable(),
 });
 export type PageChange = z.infer<typeof pageChangeSchema>;
+
+/** The one exit or country that has the page. Null if both have answered, and between runs. */
+export function onlySide({ by, before, after }: Sides, change: PageChange['change']): string | null {
+  return by === 'run' ? null : { gone: before, new: after, changed: null }[change];
+}
 
 export const textChangeSchema = object({ change: z.enum(['same', 'added', 'removed']), lines: array(string()) });
 export type TextChange = z.infer<typeof textChangeSchema>;
@@ -62,6 +77,7 @@ export const captureFilterSchema = strictObject({
   toMs: number().nullable(),
   /** Part of the URL or title. */
   search: string(),
+  ...vantageShape,
 });
 export type CaptureFilter = z.infer<typeof captureFilterSchema>;
 

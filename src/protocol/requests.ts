@@ -9,6 +9,7 @@ import {
   pruningSchema,
   recipeSchema,
   searchHitSchema,
+  sidesSchema,
   textChangeSchema,
   urlFilterSchema,
 } from './analysis.ts';
@@ -111,6 +112,7 @@ export const querySchemas = {
     output: array(historyPointSchema),
   },
   decisions: { input: input({ target, limit: page.limit }), output: array(decisionSchema) },
+  exitDecisions: { input: input({ limit: page.limit }), output: array(decisionSchema) },
   urls: {
     input: urlFilterSchema.extend(page),
     output: object({ total: number(), rows: array(urlRowSchema) }),
@@ -130,6 +132,8 @@ export const querySchemas = {
     input: nothing,
     output: object({
       targets: array(string()),
+      exits: array(string()),
+      countries: array(string()),
       runs: array(object({ id: number(), startedAtMs: number() })),
       retentionDays: number().nullable(),
     }),
@@ -169,7 +173,7 @@ export const querySchemas = {
     }),
   },
   changes: {
-    input: input({ beforeRun: number().int(), afterRun: number().int(), ...page }),
+    input: sidesSchema.extend(page),
     output: object({ total: number(), rows: array(pageChangeSchema) }),
   },
   compare: { input: input({ beforeId: number().int(), afterId: number().int() }), output: array(textChangeSchema) },

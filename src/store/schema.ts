@@ -22,7 +22,7 @@ CREATE TABLE runs (
 CREATE TABLE pace_memories (target TEXT PRIMARY KEY, memory TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE tallies (run_id INTEGER, target TEXT, tally TEXT NOT NULL, PRIMARY KEY (run_id, target)) WITHOUT ROWID;
 CREATE TABLE exit_tallies (run_id INTEGER, exit TEXT, tally TEXT NOT NULL, PRIMARY KEY (run_id, exit)) WITHOUT ROWID;
-  CREATE TABLE seed_hosts (run_id INTEGER, host TEXT, was_private INTEGER NOT NULL, PRIMARY KEY (run_id, host)) WITHOUT ROWID;
+CREATE TABLE seed_hosts (run_id INTEGER, host TEXT, was_private INTEGER NOT NULL, PRIMARY KEY (run_id, host)) WITHOUT ROWID;
 CREATE TABLE robots (
   run_id INTEGER, origin TEXT, target TEXT NOT NULL, fetched_at_ms INTEGER NOT NULL, status INTEGER,
   body TEXT NOT NULL, -- the bytes, as Latin-1
@@ -86,9 +86,9 @@ CREATE TABLE captures (
   digest TEXT,
   truncated TEXT,
   latency_ms INTEGER,
-    exit TEXT,
-    country TEXT,
-    payload_id INTEGER, -- for a revisit, the capture that holds its body; 0 while that is not in the collection
+  exit TEXT,
+  country TEXT COLLATE NOCASE,
+  payload_id INTEGER, -- for a revisit, the capture that holds its body; 0 while that is not in the collection
   file_id INTEGER NOT NULL,
   offset INTEGER NOT NULL,
   length INTEGER NOT NULL,
@@ -96,6 +96,8 @@ CREATE TABLE captures (
 );
 CREATE INDEX captures_by_url ON captures (url, time_ms);
 CREATE INDEX captures_by_target ON captures (target);
+CREATE INDEX captures_by_exit ON captures (exit) WHERE exit IS NOT NULL;
+CREATE INDEX captures_by_country ON captures (country) WHERE country IS NOT NULL;
 CREATE INDEX captures_in_trouble ON captures (verdict) WHERE verdict != 'ok';
 CREATE TABLE orphans (capture_id INTEGER PRIMARY KEY, reference TEXT NOT NULL);
 
@@ -104,6 +106,7 @@ CREATE TABLE decisions (
   text TEXT NOT NULL, rate REAL, learned_limit REAL
 );
 CREATE INDEX decisions_by_target ON decisions (run_id, target);
+CREATE INDEX decisions_on_exits ON decisions (run_id) WHERE kind = 'exit';
 CREATE TABLE history (
   run_id INTEGER, target TEXT, second INTEGER, seconds INTEGER NOT NULL,
   ok INTEGER, redirect INTEGER, throttled INTEGER, challenge INTEGER, blocked INTEGER, suspect INTEGER,

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
-import { diffCaptures, diffRuns, unifiedLines } from '../../src/analysis/diff/index.ts';
+import { diffCaptures, diffSides, unifiedLines } from '../../src/analysis/diff/index.ts';
 import { diffLines } from '../../src/analysis/diff/text-changes.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { Collection } from '../../src/store/collection.ts';
@@ -18,7 +18,9 @@ async function changingSite(pages: Record<string, string | Reply>) {
   const collection = Collection.openForReading(dir);
   onTestFinished(() => collection.close());
   const changes = async (before: number, after: number) =>
-    (await diffRuns(collection, before, after)).map(({ change, url }) => `${change} ${url.slice(site.origin.length)}`);
+    (await diffSides(collection, { by: 'run', before: String(before), after: String(after) })).map(
+      ({ change, url }) => `${change} ${url.slice(site.origin.length)}`,
+    );
   return { collection, crawlAgain, changes };
 }
 
@@ -46,7 +48,7 @@ test('lists only new, changed and gone pages', async () => {
     'changed /moved',
     'new /new',
   ]);
-  const [edited] = await diffRuns(collection, 1, 2, 4, 1);
+  const edited = (await diffSides(collection, { by: 'run', before: '1', after: '2' }))[4];
   const text = await diffCaptures(collection, edited?.beforeId ?? 0, edited?.afterId ?? 0);
   expect(text.filter(({ change }) => change !== 'same')).toEqual([{ change: 'added', lines: ['Sold out'] }]);
   await expect(changes(1, 9)).rejects.toThrow(/no run 9/);

@@ -1,113 +1,17 @@
-import { setImmediate as breathe } from 'node:timers/promises';
-import { captureById, SELECT_CAPTURES } from '../../archive/capture-index.ts';
-import type { PageChange, Task } from '../../protocol/analysis.ts';
-import { UsageError } from '../../protocol/errors.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { PageChange, Sides } from '../../protocol/analysis.ts';
 import type { Collection } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
-import { readDecoded } from '../read-body.ts';
-import { isNotFound, isUnlinked, lastAnswer } from './absence.ts';
+import { runChanges } from './run-changes.ts';
+import { vantageChanges } from './vantage-changes.ts';
 
-const WINDOW_URLS = 1000;
-const MAX_COMPARED_BYTES = 64_000_000;
-
-/** A URL with its last good capture in each run. */
-interface Pair {
-  url: string;
-  beforeId: number | null;
-  afterId: number | null;
-  isPage: number | null;
-  digests: number;
+export function pageChanges(collection: Collection, { by, before, after }: Sides): AsyncGenerator<PageChange> {
+  return by === 'run'
+    ? runChanges(collection, Number(before), Number(after))
+    : vantageChanges(collection, { [by]: before }, { [by]: after });
 }
 
-const PAIRS = `
-  SELECT url, max(id) FILTER (WHERE run_id = ?1) AS beforeId, max(id) FILTER (WHERE run_id = ?2) AS afterId,
-    max(kind = 'page') AS isPage, count(DISTINCT coalesce(digest, id)) AS digests
-  FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe'
-  GROUP BY url ORDER BY url LIMIT ${WINDOW_URLS}`;
-
-function checkRun(db: Database, run: number): void {
-  if (db.get('SELECT 1 FROM runs WHERE id = ?', run)) return;
-  if (db.get('SELECT 1 FROM captures WHERE run_id = ? LIMIT 1', run)) return;
-  const last = db.get<{ id: number | null }>('SELECT max(id) AS id FROM runs')?.id;
-  throw new UsageError(
-    `There is no run ${run}. ${last ? `The last run is ${last}.` : 'Crawl into the collection first.'}`,
-  );
-}
-
-/** Digests are of the bytes as sent, so those that differ may still hold the same page in another encoding. */
-async function isSameContent({ db, dir }: Collection, beforeId: number, afterId: number): Promise<boolean> {
-  const [before, after] = [captureById(db, beforeId), captureById(db, afterId)];
-  if (!before || !after) return false;
-  if (before.digest !== null && before.digest === after.digest) return true;
-  try {
-    const old = await readDecoded(dir, before, MAX_COMPARED_BYTES);
-    return !old.isCut && old.bytes.equals((await readDecoded(dir, after, MAX_COMPARED_BYTES)).bytes);
-  } catch {
-    // The digests are all that there is to go by.
-    return false;
-  }
-}
-
-/** A page that one run merely missed is not new in the next, if a run before had it. */
-function lastKnownId(db: Database, url: string, beforeRun: number, afterRun: number): number | null {
-  if (beforeRun > afterRun || lastAnswer(db, beforeRun, url)) return null;
-  const sql = `${SELECT_CAPTURES} WHERE url = ? AND c.run_id < ? AND (verdict = 'ok' OR status IN (404, 410))
-    ORDER BY time_ms DESC LIMIT 1`;
-  const known = db.get<CaptureRow>(sql, url, beforeRun);
-  return known?.verdict === 'ok' && !isUnlinked(db, url, known.run ?? 0, beforeRun) ? known.id : null;
-}
-
-async function changeOf(collection: Collection, pair: Pair, runs: [number, number]): Promise<PageChange | null> {
-  const { db } = collection;
-  const { url, afterId } = pair;
-  if (afterId === null) {
-    const answer = lastAnswer(db, runs[1], url);
-    if (answer?.verdict === 'ok' || (!answer && !isUnlinked(db, url, ...runs))) return null;
-    const change = answer && !isNotFound(answer) ? 'changed' : 'gone';
-    return { change, url, beforeId: pair.beforeId, afterId: change === 'gone' ? null : (answer?.id ?? null) };
-  }
-  if (pair.beforeId !== null && pair.digests === 1) return null;
-  const beforeId = pair.beforeId ?? lastKnownId(db, url, ...runs);
-  if (beforeId === null) return { change: 'new', url, beforeId, afterId };
-  return (await isSameContent(collection, beforeId, afterId)) ? null : { change: 'changed', url, beforeId, afterId };
-}
-
-/** The new, changed and gone pages between two runs, in URL order. A page that now redirects has changed. */
-export async function* pageChanges(
-  collection: Collection,
-  beforeRun: number,
-  afterRun: number,
-  { signal }: Task = {},
-): AsyncGenerator<PageChange> {
-  const { db } = collection;
-  checkRun(db, beforeRun);
-  checkRun(db, afterRun);
-  for (let lastUrl: string | undefined = ''; lastUrl !== undefined; ) {
-    const pairs: Pair[] = db.all(PAIRS, beforeRun, afterRun, lastUrl);
-    for (const [index, pair] of pairs.entries()) {
-      if (index % 50 === 0) await breathe();
-      signal?.throwIfAborted();
-      const change = pair.isPage ? await changeOf(collection, pair, [beforeRun, afterRun]) : null;
-      if (change) yield change;
-    }
-    lastUrl = pairs.at(-1)?.url;
-  }
-}
-
-/** A stretch of `pageChanges`, as a list. */
-export async function diffRuns(
-  collection: Collection,
-  beforeRun: number,
-  afterRun: number,
-  offset = 0,
-  limit = Infinity,
-): Promise<PageChange[]> {
+/** All of `pageChanges`, as a list. */
+export async function diffSides(collection: Collection, sides: Sides): Promise<PageChange[]> {
   const changes: PageChange[] = [];
-  let seen = 0;
-  for await (const change of pageChanges(collection, beforeRun, afterRun)) {
-    if (changes.length >= limit) break;
-    if (seen++ >= offset) changes.push(change);
-  }
+  for await (const change of pageChanges(collection, sides)) changes.push(change);
   return changes;
 }

@@ -9,7 +9,7 @@ import { checkFields, type Field } from './field.ts';
 import { TIME_HINT, timeRange } from './time-range.ts';
 
 const FORMAT_VERSION = 1;
-const KEYS = ['version', 'fields', 'match', 'from', 'to', 'all'];
+const KEYS = ['version', 'fields', 'match', 'from', 'to', 'all', 'exit', 'country'];
 const QUOTE_HINT = 'Put a selector or pattern in single quotes if it starts with # [ * or @, or holds " #" or ": ".';
 
 /** Maps keep the fields in their order, which objects do not for names such as "2". */
@@ -51,6 +51,12 @@ function timeOf(values: Map<unknown, unknown>, key: 'from' | 'to'): number | nul
   return key === 'from' ? range.firstMs : range.lastMs;
 }
 
+function nameOf(values: Map<unknown, unknown>, key: 'exit' | 'country'): string | undefined {
+  const name = values.get(key) ?? '';
+  if (typeof name === 'object') throw new Error(`"${key}" is not one name. ${QUOTE_HINT}`);
+  return String(name) || undefined;
+}
+
 function recipeOf(values: unknown): Recipe {
   if (!(values instanceof Map)) throw new Error('It is not a recipe. Write "fields:", then lines such as "title: h1".');
   const version = values.get('version') ?? FORMAT_VERSION;
@@ -70,6 +76,8 @@ function recipeOf(values: unknown): Recipe {
     fromMs: timeOf(values, 'from'),
     toMs: timeOf(values, 'to'),
     allCaptures: /true|yes/i.test(all),
+    exit: nameOf(values, 'exit'),
+    country: nameOf(values, 'country'),
   });
   if (!parsed.success) {
     throw new Error(parsed.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}.`).join(' '));
@@ -96,7 +104,7 @@ function toJsonText(values: object, fields: Field[]): string {
 
 /** JSON for a name that ends in .json, otherwise YAML. */
 export async function writeRecipeFile(path: string, recipe: Recipe): Promise<void> {
-  const { fields, match, fromMs, toMs, allCaptures } = recipe;
+  const { fields, match, fromMs, toMs, allCaptures, exit, country } = recipe;
   checkFields(fields);
   const values = {
     version: FORMAT_VERSION,
@@ -105,6 +113,8 @@ export async function writeRecipeFile(path: string, recipe: Recipe): Promise<voi
     from: fromMs === null ? undefined : new Date(fromMs).toISOString(),
     to: toMs === null ? undefined : new Date(toMs).toISOString(),
     all: allCaptures,
+    exit,
+    country,
   };
   const partPath = `${path}.part`;
   try {

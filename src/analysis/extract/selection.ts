@@ -5,15 +5,18 @@ import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/views.ts';
 import { compilePattern, type Pattern } from '../../settings/pattern.ts';
 import type { Database } from '../../store/database.ts';
+import { requireVantage, vantageSql } from '../vantage.ts';
 
 const WINDOW_IDS = 5000;
 
 const isGoodPage = (alias: string): string =>
   `${alias}.verdict = 'ok' AND ${alias}.kind = 'page' AND ${alias}.mime LIKE '%html%'`;
-const IS_NEWEST = `NOT EXISTS (SELECT 1 FROM captures n WHERE n.url = c.url AND n.time_ms BETWEEN c.time_ms AND ?
-  AND (n.time_ms > c.time_ms OR n.id > c.id) AND n.id <= ? AND ${isGoodPage('n')})`;
+const isNewest = (
+  among: string,
+): string => `NOT EXISTS (SELECT 1 FROM captures n WHERE n.url = c.url AND n.time_ms BETWEEN c.time_ms AND ?
+  AND (n.time_ms > c.time_ms OR n.id > c.id) AND n.id <= ? AND ${isGoodPage('n')} AND ${among})`;
 
-/** A good page within a recipe's pattern and dates. It is not chosen when a newer capture supersedes it. */
+/** A good page within a recipe's pattern, dates and vantage point. It is not chosen when a newer capture supersedes it. */
 export interface Candidate {
   id: number;
   run: number | null;
@@ -37,6 +40,7 @@ export class Selection {
     if ((recipe.fromMs ?? -Infinity) > (recipe.toMs ?? Infinity)) {
       throw new UsageError('The date range ends before it starts. Swap "from" and "to".');
     }
+    requireVantage(db, recipe);
     this.pattern = recipe.match ? compilePattern(recipe.match) : null;
     this.lastId = db.get<{ id: number | null }>('SELECT max(id) AS id FROM captures')?.id ?? 0;
   }
@@ -45,12 +49,21 @@ export class Selection {
   async *candidates(signal?: AbortSignal): AsyncGenerator<Candidate[]> {
     const fromMs = this.recipe.fromMs ?? Number.MIN_SAFE_INTEGER;
     const toMs = this.recipe.toMs ?? Number.MAX_SAFE_INTEGER;
-    const sql = `SELECT id, run_id AS run, url, CASE WHEN ? THEN 1 ELSE ${IS_NEWEST} END AS isChosen FROM captures c
-      WHERE id > ? AND id <= ? AND ${isGoodPage('c')} AND time_ms BETWEEN ? AND ? ORDER BY id`;
+    const [own, newer] = [vantageSql(this.recipe), vantageSql(this.recipe, 'n')];
+    const sql = `SELECT id, run_id AS run, url, CASE WHEN ? THEN 1 ELSE ${isNewest(newer.where)} END AS isChosen FROM captures c
+      WHERE id > ? AND id <= ? AND ${isGoodPage('c')} AND time_ms BETWEEN ? AND ? AND ${own.where} ORDER BY id`;
     for (let afterId = 0; afterId < this.lastId; afterId += WINDOW_IDS) {
       signal?.throwIfAborted();
       const window = [afterId, Math.min(this.lastId, afterId + WINDOW_IDS), fromMs, toMs];
-      const rows = this.db.all<Candidate>(sql, Number(this.recipe.allCaptures), toMs, this.lastId, ...window);
+      const rows = this.db.all<Candidate>(
+        sql,
+        Number(this.recipe.allCaptures),
+        toMs,
+        this.lastId,
+        ...newer.values,
+        ...window,
+        ...own.values,
+      );
       yield rows.filter(({ url }) => this.matches(url));
       await breathe();
     }

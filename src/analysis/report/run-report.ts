@@ -128,6 +128,24 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
   return `<h3>${escapeHtml(target)}</h3><div class="charts">${table([], facts)}${pace}</div>${log}${files.join('')}`;
 }
 
+/** Empty for a run that only went direct. */
+function exits(db: Database, runId: number): string {
+  const rows = db.all<{ exit: string; country: string | null; responses: number; valid: number; bytes: number }>(
+    `SELECT exit, country, count(*) AS responses, sum(verdict IN ('ok', 'redirect')) AS valid, sum(bytes) AS bytes
+     FROM captures WHERE run_id = ? AND exit IS NOT NULL GROUP BY exit, country ORDER BY responses DESC, exit`,
+    runId,
+  );
+  if (rows.every(({ exit }) => exit === 'direct')) return '';
+  const cells = rows.map(({ exit, country, responses, valid, bytes }) => [
+    exit,
+    country ?? '–',
+    responses,
+    formatBytes(bytes),
+    formatShare(valid / responses),
+  ]);
+  return `<h2>Exits</h2>${table(['Exit', 'Country', 'Responses', 'Received', 'Valid'], cells)}`;
+}
+
 function settingText(value: unknown): string {
   if (typeof value === 'string') return value;
   if (typeof value === 'number') return value.toLocaleString('en-US');
@@ -147,7 +165,8 @@ export function runReport({ db, name }: Collection): string {
     ...[target, totalOf(verdicts), saved, formatBytes(bytes), formatShare(validShare(verdicts))],
     ...[verdicts.throttled, challengesOf(verdicts), peakPerSecond ?? '–'],
   ]);
-  const { seeds: _seeds, caFile: _caFile, ...shown } = settings;
+  const { seeds: _seeds, caFile: _caFile, ...rest } = settings;
+  const shown = { ...rest, proxies: settings.proxies.length };
   const title = escapeHtml(`${name}, run ${run.id}`);
   return `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>${title}</title><style>${STYLE}</style>
@@ -162,6 +181,7 @@ ${plural(
 ${plural(failed, 'URL')} failed, and ${formatCount(queued)} remain queued.</p>
 <div class="charts">${overview(readHistory(db, run.id, WHOLE_RUN, { lastMs: null, maxPoints: 300 }))}</div>
 <h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Peak in 1 s'], rows)}
+${exits(db, run.id)}
 <h2>Conduct</h2>${tallies.length > DETAILED_TARGETS ? `<p>For the ${DETAILED_TARGETS} busiest targets.</p>` : ''}
 ${tallies
   .slice(0, DETAILED_TARGETS)

@@ -1,6 +1,6 @@
 import type { ByteSource } from '../../archive/byte-source.ts';
 import { indexCapture } from '../../archive/capture-index.ts';
-import { findOriginal, markOrphans, ORPHAN_REASON, type Reference } from '../../archive/revisit.ts';
+import { dateOf, findOriginal, markOrphans, ORPHAN_REASON, type Reference } from '../../archive/revisit.ts';
 import type { Problem } from '../../archive/verify.ts';
 import { scanWarc } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
@@ -113,9 +113,13 @@ export class WarcIndexer {
     if (!verdict) return;
     this.db.run(
       `UPDATE captures SET verdict = ?, reason = ?, kind = coalesce(?, kind), target = coalesce(?, target),
-         latency_ms = coalesce(?, latency_ms) WHERE id = (SELECT capture_id FROM record_ids WHERE record_id = ?)`,
+         latency_ms = coalesce(?, latency_ms), exit = coalesce(?, exit), country = coalesce(?, country)
+       WHERE id = coalesce((SELECT capture_id FROM record_ids WHERE record_id = ?),
+         (SELECT max(id) FROM captures WHERE url = ? AND time_ms = ?))`,
       ...[verdict, field('reason'), URL_KINDS.find((kind) => kind === field('kind')) ?? null, field('target')],
-      ...[field('latency-ms') === null ? null : Number(field('latency-ms')) || 0, recordId],
+      ...[field('latency-ms') === null ? null : Number(field('latency-ms')) || 0, field('exit'), field('exit-country')],
+      // A capture from a file that was imported earlier is known only by its URL and time.
+      ...[recordId, record.url, dateOf(record)],
     );
   }
 }

@@ -1,0 +1,38 @@
+import type { ReactElement } from 'react';
+import type { Vantage } from '../../src/protocol/analysis.ts';
+import type { Output } from '../../src/protocol/requests.ts';
+import type { CaptureRow } from '../../src/protocol/views.ts';
+
+/** Such as "berlin, de". Empty for the direct connection, and where the capture does not say. */
+export function vantageOf({ exit, country }: Pick<CaptureRow, 'exit' | 'country'>): string {
+  return exit === 'direct' ? '' : [exit, country].filter(Boolean).join(', ');
+}
+
+interface Props {
+  vantage: Vantage;
+  facets: Output<'facets'> | undefined;
+  onChange(change: Vantage): void;
+}
+
+/** Nothing where every capture was made directly. */
+export function VantageMenus({ vantage, facets, onChange }: Props): ReactElement | null {
+  const { exits = [], countries = [] } = facets ?? {};
+  if (exits.every((exit) => exit === 'direct') && !vantage.exit && !vantage.country) return null;
+  const menu = (key: keyof Vantage, label: string, names: string[]): ReactElement => (
+    <select
+      aria-label={label}
+      className="grow"
+      value={vantage[key] ?? ''}
+      onChange={(event) => onChange({ [key]: event.target.value || undefined })}
+    >
+      <option value="">Any {key}</option>
+      {[...new Set([...names, vantage[key]])].map((name) => name && <option key={name}>{name}</option>)}
+    </select>
+  );
+  return (
+    <div className="row" style={{ gap: 6 }}>
+      {menu('exit', 'Exit', exits)}
+      {menu('country', 'Country', countries)}
+    </div>
+  );
+}

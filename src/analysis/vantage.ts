@@ -1,0 +1,48 @@
+import type { Vantage } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import type { CaptureRow } from '../protocol/views.ts';
+import type { Database } from '../store/database.ts';
+
+const COLUMNS = ['exit', 'country'] as const;
+const MAX_NAMED = 20;
+
+/** A column's distinct values. It hops from one to the next in the index, so the cost is by values and not by captures. */
+export function namesIn(db: Database, column: 'target' | keyof Vantage): string[] {
+  const sql = `WITH RECURSIVE names(name) AS (SELECT min(${column}) FROM captures WHERE ${column} IS NOT NULL UNION ALL
+    SELECT (SELECT min(${column}) FROM captures WHERE ${column} > name) FROM names WHERE name IS NOT NULL)
+    SELECT name FROM names WHERE name IS NOT NULL`;
+  return db.all<{ name: string }>(sql).map(({ name }) => name);
+}
+
+/** A condition on the captures table under this alias, and its values. */
+export function vantageSql(vantage: Vantage, alias = 'c'): { where: string; values: string[] } {
+  const given = COLUMNS.filter((column) => vantage[column] !== undefined);
+  // The plus keeps SQLite from preferring these columns' indexes, which narrow little, to the URL's.
+  const where = given.map((column) => `+${alias}.${column} = ?`).join(' AND ') || '1';
+  return { where, values: given.map((column) => vantage[column] as string) };
+}
+
+export function isSeenFrom(capture: CaptureRow, { exit, country }: Vantage): boolean {
+  return (
+    (exit === undefined || capture.exit === exit) &&
+    (country === undefined || capture.country?.toLowerCase() === country.toLowerCase())
+  );
+}
+
+/** Such as " from de", to follow the word "capture". Empty for anywhere. */
+export function fromWords({ exit, country }: Vantage): string {
+  const names = [exit, country].filter(Boolean);
+  return names.length > 0 ? ` from ${names.join(', ')}` : '';
+}
+
+/** A mistyped name must not pass for an empty result. */
+export function requireVantage(db: Database, vantage: Vantage): void {
+  for (const column of COLUMNS) {
+    const name = vantage[column];
+    if (name === undefined || db.get(`SELECT 1 FROM captures WHERE ${column} = ? LIMIT 1`, name)) continue;
+    const names = namesIn(db, column);
+    const known = `It has: ${names.slice(0, MAX_NAMED).join(', ')}${names.length > MAX_NAMED ? ' and more' : ''}.`;
+    const advice = names.length > 0 ? known : `None of its captures names one.`;
+    throw new UsageError(`This collection has no capture from the ${column} "${name}". ${advice}`);
+  }
+}
