@@ -1,6 +1,139 @@
-import type { ReactElement } from 'react';
-import { Empty } from '../shared/parts.tsx';
+import './exits.css';
+import { Plus, Waypoints } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
+import type { ExitView } from '../../src/protocol/exits.ts';
+import { formatBytes, plural } from '../../src/protocol/format.ts';
+import type { ProxyConfig } from '../../src/protocol/settings.ts';
+import { totalOf } from '../../src/protocol/views.ts';
+import { DecisionLog } from '../monitor/decision-log.tsx';
+import { ask } from '../shared/bridge.ts';
+import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
+import { attempt, useApp } from '../shared/store.ts';
+import { configure } from '../shared/tune.ts';
+import { useLoad, useQuery } from '../shared/use-query.ts';
+import { AddExitsDialog } from './add-exits-dialog.tsx';
+import { EditExitDialog } from './edit-exit-dialog.tsx';
+import { ExitDetails } from './exit-details.tsx';
+import { ExitTable } from './exit-table.tsx';
+import { ExitTotals } from './exit-totals.tsx';
+
+const POLL_MS = 1000;
+const NO_PROXIES: ProxyConfig[] = [];
+
+function setProxies(proxies: ProxyConfig[], done: string): Promise<void> {
+  return configure({ ...useApp.getState().config, proxies }, done);
+}
+
+function Direct({ direct, onAdd }: { direct: ExitView | undefined; onAdd(): void }): ReactElement {
+  const requests = direct ? totalOf(direct.verdicts) : 0;
+  return (
+    <div className="card grow">
+      <div className="empty direct">
+        <Waypoints size={28} />
+        <strong>Requests go out directly, from this machine's own address</strong>
+        {direct && requests > 0 && (
+          <p>
+            {plural(requests, 'request')} and {formatBytes(direct.bytes)} so far.
+          </p>
+        )}
+        <p>
+          Add proxies to crawl from other addresses or countries. From then on nothing goes direct, and each site still
+          has one budget, however many exits share it.
+        </p>
+        <button type="button" className="primary" onClick={onAdd}>
+          <Plus size={13} />
+          Add exits…
+        </button>
+      </div>
+    </div>
+  );
+}
+
+function ExitDecisions(): ReactElement {
+  return (
+    <section className="card" aria-label="Decisions on exits">
+      <div className="toolbar">
+        <h2>Decisions</h2>
+      </div>
+      <DecisionLog
+        decisions={useQuery('exitDecisions', { limit: 100 }, POLL_MS)}
+        showsTarget={false}
+        promise="When an exit is rested or comes back, the reason is given here."
+      />
+    </section>
+  );
+}
 
 export function ExitsScreen(): ReactElement {
-  return <Empty title="Requests go out directly" />;
+  const proxies = useApp(({ config }) => config.proxies ?? NO_PROXIES);
+  const revision = useApp((state) => state.revision);
+  const isEnded = useApp(({ run }) => run?.state === 'ended');
+  const { data, error } = useLoad(String(revision), () => ask('exits', {}), isEnded ? null : POLL_MS);
+  const [selected, setSelected] = useState<string | null>(null);
+  const [dialog, setDialog] = useState<'add' | 'direct' | { index: number } | null>(null);
+  const exits = data?.filter(({ address }) => address !== '') ?? [];
+  const detailed = exits.find(({ label }) => label === selected);
+  const close = (): void => setDialog(null);
+  const edit = (label: string): void => {
+    const index = proxies.findIndex((proxy) => proxy.label === label);
+    if (index >= 0) setDialog({ index });
+  };
+  const remove = (labels: string[]): void => {
+    const doomed = new Set<string | undefined>(labels);
+    const kept = proxies.filter(({ label }) => !doomed.has(label));
+    if (kept.length === 0) setDialog('direct');
+    else attempt(() => setProxies(kept, `Removed ${labels.length > 1 ? plural(labels.length, 'exit') : labels[0]}.`));
+  };
+  const goDirect = (): void => {
+    close();
+    attempt(() => setProxies([], 'Requests now go out directly.'));
+  };
+  return (
+    <div className="screen">
+      <Problem text={error} />
+      {proxies.length === 0 && (
+        <Direct direct={data?.find(({ address }) => address === '')} onAdd={() => setDialog('add')} />
+      )}
+      {proxies.length > 0 && data && (
+        <>
+          <ExitTotals exits={exits} />
+          <ExitTable
+            exits={exits}
+            selected={selected}
+            onSelect={setSelected}
+            onAdd={() => setDialog('add')}
+            onEdit={edit}
+            onRemove={remove}
+          />
+          <div className="detail exit-panels">
+            {detailed && <ExitDetails exit={detailed} onClose={() => setSelected(null)} />}
+            <ExitDecisions />
+          </div>
+        </>
+      )}
+      {dialog === 'add' && (
+        <AddExitsDialog
+          proxies={proxies}
+          onChange={(all) => setProxies(all, `Added ${plural(all.length - proxies.length, 'exit')}.`)}
+          onClose={close}
+        />
+      )}
+      {typeof dialog === 'object' && dialog && (
+        <EditExitDialog
+          proxies={proxies}
+          index={dialog.index}
+          onChange={(all) => setProxies(all, 'Exit changed.')}
+          onClose={close}
+        />
+      )}
+      {dialog === 'direct' && (
+        <Dialog title="Go direct?" onClose={close}>
+          <p>With no exit left, sites will see this machine's own address.</p>
+          <DialogButtons onCancel={close} onClick={goDirect}>
+            Remove and go direct
+          </DialogButtons>
+        </Dialog>
+      )}
+    </div>
+  );
 }

@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import { ask } from '../shared/bridge.ts';
-import { Dialog } from '../shared/parts.tsx';
+import { Dialog, DialogButtons } from '../shared/parts.tsx';
 import { attempt, notify } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { SeedBox } from '../start/seed-box.tsx';
@@ -20,15 +20,9 @@ export function AddUrlsDialog({ onClose }: { onClose(): void }): ReactElement {
     <Dialog title="Add URLs" onClose={onClose}>
       <p className="quiet">They become seeds of this run, so their links are followed under its scope.</p>
       <SeedBox text={text} read={read} onChange={setText} onSubmit={add} />
-      <div className="row">
-        <span className="grow" />
-        <button type="button" onClick={onClose}>
-          Cancel
-        </button>
-        <button type="button" className="primary" disabled={!read?.urls.length} onClick={add}>
-          Add
-        </button>
-      </div>
+      <DialogButtons onCancel={onClose} disabled={!read?.urls.length} onClick={add}>
+        Add
+      </DialogButtons>
     </Dialog>
   );
 }

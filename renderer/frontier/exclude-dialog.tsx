@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import { ask } from '../shared/bridge.ts';
-import { Dialog, Problem, Scroller } from '../shared/parts.tsx';
+import { Dialog, DialogButtons, Problem, Scroller } from '../shared/parts.tsx';
 import { attempt, notify, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 
@@ -42,20 +42,13 @@ export function ExcludeDialog({ initial, onClose }: { initial: string; onClose()
           ))}
         </Scroller>
       </div>
-      <div className="row">
-        <span className="grow" />
-        <button type="button" onClick={onClose}>
-          Cancel
-        </button>
-        <button
-          type="button"
-          className="primary"
-          disabled={!preview.data || !preview.isCurrent || typed !== pattern}
-          onClick={exclude}
-        >
-          Exclude
-        </button>
-      </div>
+      <DialogButtons
+        onCancel={onClose}
+        disabled={!preview.data || !preview.isCurrent || typed !== pattern}
+        onClick={exclude}
+      >
+        Exclude
+      </DialogButtons>
     </Dialog>
   );
 }

@@ -1,5 +1,6 @@
 import './monitor.css';
-import type { ReactElement } from 'react';
+import { type ReactElement, useState } from 'react';
+import { WorkerTable } from '../fleet/worker-table.tsx';
 import { Tabs } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { TargetPanel } from '../target/target-panel.tsx';
@@ -32,14 +33,25 @@ function ChartRange(): ReactElement {
   );
 }
 
-function RunDecisions(): ReactElement {
+function AllDecisions(): ReactElement {
+  return <DecisionLog decisions={useDecisions(null)} showsTarget />;
+}
+
+function RunDetails(): ReactElement {
+  const workers = useApp(({ run }) => run?.fleet?.workers);
+  const [tab, setTab] = useState<'workers' | 'decisions'>('workers');
+  const showsWorkers = workers && tab === 'workers';
   return (
-    <section className="card detail" aria-label="All decisions">
+    <section className="card detail" aria-label={showsWorkers ? 'The fleet' : 'All decisions'}>
       <div className="toolbar">
-        <h2>Decisions</h2>
+        {workers ? (
+          <Tabs label="Fleet" tabs={{ workers: 'Workers', decisions: 'Decisions' }} current={tab} onChange={setTab} />
+        ) : (
+          <h2>Decisions</h2>
+        )}
         <span className="quiet">Select a target to see its chart, rules and robots.txt.</span>
       </div>
-      <DecisionLog decisions={useDecisions(null)} showsTarget />
+      {showsWorkers ? <WorkerTable workers={workers} /> : <AllDecisions />}
     </section>
   );
 }
@@ -54,7 +66,7 @@ export function MonitorScreen(): ReactElement {
       </div>
       <OverviewCharts />
       <TargetTable />
-      {openTarget === null ? <RunDecisions /> : <TargetPanel name={openTarget} />}
+      {openTarget === null ? <RunDetails /> : <TargetPanel name={openTarget} />}
     </div>
   );
 }

@@ -21,7 +21,7 @@ export function isTroubled({ state, verdicts }: TargetView): boolean {
   return state === 'parked' || state === 'holding' || (totalOf(verdicts) >= 10 && (validShare(verdicts) ?? 1) < 0.9);
 }
 
-function Countdown({ untilMs }: { untilMs: number }): ReactElement {
+export function Countdown({ untilMs }: { untilMs: number }): ReactElement {
   const [, setTicks] = useState(0);
   useEffect(() => {
     const timer = setInterval(() => setTicks((ticks) => ticks + 1), 500);

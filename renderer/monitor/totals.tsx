@@ -1,6 +1,7 @@
 import type { ReactElement } from 'react';
 import { formatBytes, formatCount, formatDuration, formatShare, roundRate } from '../../src/protocol/format.ts';
 import { challengesOf, type RunView, type TargetView, validShare } from '../../src/protocol/views.ts';
+import { type Figure, Figures } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 
 /** The slowest target decides, and links not yet found can only add to it, so this is a lower bound. */
@@ -29,7 +30,7 @@ export function Totals(): ReactElement {
     timeLeft(run, targets.values(), config.duration, Boolean(config.maxPages ?? config.maxTargetPages)),
   );
   const { saved, queued, rate, verdicts, bytes, failed } = run.totals;
-  const figures: [label: string, value: string, hint?: string][] = [
+  const figures: Figure[] = [
     ['Pages saved', formatCount(saved)],
     ['Queued', formatCount(queued)],
     ['Requests/s', String(roundRate(rate))],
@@ -41,14 +42,5 @@ export function Totals(): ReactElement {
     ['On disk', formatBytes(run.diskBytes), "The collection's WARC files"],
     ['Time left', left, 'For what is queued now, at the present pace'],
   ];
-  return (
-    <dl className="card totals">
-      {figures.map(([label, value, hint]) => (
-        <div key={label} title={hint}>
-          <dt>{label}</dt>
-          <dd>{value}</dd>
-        </div>
-      ))}
-    </dl>
-  );
+  return <Figures figures={figures} />;
 }

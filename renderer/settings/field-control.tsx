@@ -1,7 +1,11 @@
 import { type ReactElement, useState } from 'react';
 import type { ValidationRule } from '../../src/protocol/rules.ts';
+import type { ProxyConfig } from '../../src/protocol/settings.ts';
+import { ProxyListField } from '../exits/proxy-list-field.tsx';
+import { MaskedText, maskPasswords } from '../shared/masked-text.tsx';
 import { NumberField } from '../shared/number-field.tsx';
 import type { Field } from './fields.ts';
+import { HeaderLines } from './header-lines.tsx';
 import { RuleList } from './rule-list.tsx';
 
 interface Props {
@@ -70,6 +74,22 @@ export function FieldControl({ id, field, value, disabled, onChange }: Props): R
       return <Lines id={id} value={value as string[]} onChange={onChange} />;
     case 'rules':
       return <RuleList id={id} rules={value as ValidationRule[]} onChange={onChange} />;
+    case 'proxies':
+      return <ProxyListField id={id} proxies={value as ProxyConfig[]} onChange={onChange} />;
+    case 'headers':
+      return <HeaderLines id={id} headers={(value ?? {}) as Record<string, string>} onChange={onChange} />;
+    case 'address':
+      return (
+        <MaskedText
+          id={id}
+          rows={1}
+          mask={maskPasswords}
+          placeholder="redis://host:6379"
+          disabled={disabled}
+          value={(value as string | null) ?? ''}
+          onChange={(event) => onChange(event.target.value.trim() || undefined)}
+        />
+      );
     case 'text':
       return (
         <input

@@ -36,8 +36,8 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   userAgent: ['Identity', 'User-Agent'],
   proxies: ['Exits', 'Proxies'],
   exitRate: ['Exits', 'Ceiling per exit'],
-  stickySeconds: ['Exits', 'Session length'],
-  stickyRequests: ['Exits', 'Session requests'],
+  stickySeconds: ['Exits', 'Sticky for'],
+  stickyRequests: ['Exits', 'Sticky requests'],
   pricePerGb: ['Exits', 'Price per GB'],
   maxSpend: ['Exits', 'Spending cap'],
   redis: ['Shared budget', 'Redis'],
@@ -74,13 +74,22 @@ export interface Field {
   group: string;
   label: string;
   help: string;
-  kind: 'number' | 'text' | 'switch' | 'choice' | 'lines' | 'rules';
+  kind: 'number' | 'text' | 'switch' | 'choice' | 'lines' | 'rules' | 'proxies' | 'headers' | 'address';
   choices: string[];
   isNullable: boolean;
   unit: string;
   /** It is read once, when a run starts or resumes. */
   needsRestart: boolean;
 }
+
+const SPECIAL_KINDS: Record<string, Field['kind']> = {
+  rules: 'rules',
+  proxies: 'proxies',
+  headers: 'headers',
+  redis: 'address',
+};
+const READ_ONCE = ['caFile', 'redis'];
+const SESSION_KEYS = ['headers', 'cookiesFile', 'stickySeconds', 'stickyRequests', 'exitRate'];
 
 function unitOf(key: string): string {
   if (/^rate$|Rate$/.test(key)) return '/s';
@@ -97,15 +106,26 @@ function fieldsOf(shape: Record<string, z.ZodOptional<z.ZodType>>): Field[] {
       number: 'number',
       boolean: 'switch',
       enum: 'choice',
-      array: key === 'rules' ? 'rules' : 'lines',
+      array: 'lines',
     };
     const choices = type instanceof z.ZodEnum ? type.options.map(String) : [];
-    const facts = { kind: kinds[type.type] ?? 'text', choices, isNullable: type !== declared, unit: unitOf(key) };
-    return [{ key, group, label, help: declared.description ?? '', ...facts, needsRestart: key === 'caFile' }];
+    const facts = {
+      kind: SPECIAL_KINDS[key] ?? kinds[type.type] ?? 'text',
+      choices,
+      isNullable: type !== declared,
+      unit: unitOf(key),
+    };
+    return [{ key, group, label, help: declared.description ?? '', ...facts, needsRestart: READ_ONCE.includes(key) }];
   });
 }
 
+export function withValue<Values extends object>(values: Values, key: string, value: unknown): Values {
+  const { [key]: _old, ...rest } = values as Record<string, unknown>;
+  return (value === undefined ? rest : { ...rest, [key]: value }) as Values;
+}
+
 export const CONFIG_FIELDS = fieldsOf(configSchema.shape);
-export const TARGET_FIELDS = fieldsOf(targetOverrideSchema.shape).filter(
-  ({ key }) => key !== 'rules' && key !== 'paused',
-);
+const TARGET_FIELDS = fieldsOf(targetOverrideSchema.shape);
+export const TUNING_FIELDS = TARGET_FIELDS.filter(({ key }) => !['rules', 'paused', ...SESSION_KEYS].includes(key));
+/** How Andante appears to one target. */
+export const SESSION_FIELDS = SESSION_KEYS.flatMap((key) => TARGET_FIELDS.filter((field) => field.key === key));

@@ -5,18 +5,14 @@ import { formatBytes, formatCount } from '../../src/protocol/format.ts';
 import { type Config, defaultSettings } from '../../src/protocol/settings.ts';
 import { IconButton } from '../shared/parts.tsx';
 import { FieldControl } from './field-control.tsx';
-import { CONFIG_FIELDS, type Field } from './fields.ts';
+import { CONFIG_FIELDS, type Field, withValue } from './fields.ts';
+import { Overrides } from './overrides.tsx';
 
 function defaultText({ unit }: Field, value: unknown): string {
   if (typeof value === 'boolean') return value ? 'on' : 'off';
   if (typeof value === 'number')
     return unit === 'bytes' ? formatBytes(value) : `${formatCount(value)}${unit === 's' ? ' s' : unit}`;
   return typeof value === 'string' ? value : 'none';
-}
-
-export function withValue<Values extends object>(values: Values, key: string, value: unknown): Values {
-  const { [key]: _old, ...rest } = values as Record<string, unknown>;
-  return (value === undefined ? rest : { ...rest, [key]: value }) as Values;
 }
 
 interface Props {
@@ -68,6 +64,7 @@ export function SettingsForm({ config, onChange, isRunning, without = [] }: Prop
             })}
         </fieldset>
       ))}
+      <Overrides config={config} onChange={onChange} />
     </>
   );
 }

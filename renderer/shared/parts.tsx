@@ -137,6 +137,33 @@ export function Facts({ facts }: { facts: [name: string, value: ReactNode][] }):
   );
 }
 
+export type Figure = [label: string, value: string, hint?: string];
+
+export function Figures({ figures }: { figures: Figure[] }): ReactElement {
+  return (
+    <dl className="card totals">
+      {figures.map(([label, value, hint]) => (
+        <div key={label} title={hint}>
+          <dt>{label}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** Cancel, and the dialog's one action. */
+export function DialogButtons({ onCancel, ...action }: { onCancel(): void } & ComponentProps<'button'>): ReactElement {
+  return (
+    <div className="dialog-buttons">
+      <button type="button" onClick={onCancel}>
+        Cancel
+      </button>
+      <button type="button" className="primary" {...action} />
+    </div>
+  );
+}
+
 export function Dialog({
   title,
   onClose,

@@ -3,8 +3,10 @@ import type { ReactElement } from 'react';
 import { ArchiveScreen } from '../archive/archive-screen.tsx';
 import { ExitsScreen } from '../exits/exits-screen.tsx';
 import { ExtractScreen } from '../extract/extract-screen.tsx';
+import { FleetArchive } from '../fleet/fleet-archive.tsx';
 import { FrontierScreen } from '../frontier/frontier-screen.tsx';
 import { MonitorScreen } from '../monitor/monitor-screen.tsx';
+import { MissingSecrets } from '../settings/missing-secrets.tsx';
 import { SettingsScreen } from '../settings/settings-screen.tsx';
 import { Empty } from '../shared/parts.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
@@ -26,6 +28,7 @@ const SCREENS: Record<Screen, () => ReactElement> = {
   settings: SettingsScreen,
 };
 const NEED_A_RUN: Screen[] = ['monitor', 'frontier', 'exits', 'settings'];
+const NEED_CAPTURES: Screen[] = ['archive', 'extract'];
 
 export function App(): ReactElement {
   const screen = useApp((state) => state.screen);
@@ -33,13 +36,15 @@ export function App(): ReactElement {
   const isStale = useApp((state) => state.isStale);
   const dir = useApp((state) => state.collection?.dir);
   const hasRun = useApp((state) => state.run !== null);
+  const isFleet = useApp((state) => state.run?.fleet !== undefined);
   useDroppedArchives();
-  const Current = SCREENS[screen];
+  const Current = isFleet && NEED_CAPTURES.includes(screen) ? FleetArchive : SCREENS[screen];
   return (
     <div className="app">
       <Sidebar />
       <main className={isStale ? 'stale' : undefined}>
         {screen !== 'start' && <RunBar />}
+        {screen !== 'start' && <MissingSecrets key={dir} />}
         <ErrorBoundary key={`${screen} ${dir}`}>
           {!isConnected ? (
             <Empty title="Starting…" />

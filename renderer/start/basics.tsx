@@ -1,9 +1,10 @@
 import type { ReactElement } from 'react';
 import { formatRate } from '../../src/protocol/format.ts';
 import { type Config, PRESET_NAMES, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
-import { withValue } from '../settings/settings-form.tsx';
+import { ProxyListField } from '../exits/proxy-list-field.tsx';
+import { withValue } from '../settings/fields.ts';
 
-export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration'];
+export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration', 'proxies'];
 
 const PRESET_TEXT: Record<PresetName, [title: string, audience: string]> = {
   gentle: ['Gentle', 'Small or fragile sites'],
@@ -76,6 +77,10 @@ export function Basics({ config, onChange }: { config: Config; onChange(config: 
         {limit('maxDepth', 'Depth')}
         {limit('duration', 'Minutes', 60)}
       </div>
+      <ProxyListField
+        proxies={config.proxies ?? []}
+        onChange={(proxies) => onChange(withValue(config, 'proxies', proxies))}
+      />
     </>
   );
 }

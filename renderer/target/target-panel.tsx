@@ -11,10 +11,18 @@ import { BadResponsesTab } from './bad-responses-tab.tsx';
 import { PaceChart } from './pace-chart.tsx';
 import { RobotsTab } from './robots-tab.tsx';
 import { RulesTab } from './rules-tab.tsx';
+import { SessionTab } from './session-tab.tsx';
 import { SuccessChart } from './success-chart.tsx';
 import { TuningTab } from './tuning-tab.tsx';
 
-const TABS = { pace: 'Pace', tuning: 'Tuning', bad: 'Bad responses', rules: 'Rules', robots: 'robots.txt' };
+const TABS = {
+  pace: 'Pace',
+  tuning: 'Tuning',
+  session: 'Session',
+  bad: 'Bad responses',
+  rules: 'Rules',
+  robots: 'robots.txt',
+};
 
 /** The tab is remembered from one target to the next. */
 const usePanel = create<{ tab: keyof typeof TABS; suggestion: ValidationRule | null; isEnlarged: boolean }>(() => ({
@@ -65,6 +73,7 @@ export function TargetPanel({ name }: { name: string }): ReactElement {
       </div>
       {tab === 'pace' && <PaceTab key={name} name={name} />}
       {tab === 'tuning' && <TuningTab key={name} name={name} />}
+      {tab === 'session' && <SessionTab key={name} name={name} />}
       {tab === 'bad' && <BadResponsesTab key={name} name={name} onSuggest={(rule) => suggestRule(name, rule)} />}
       {tab === 'rules' && <RulesTab key={name} name={name} suggestion={suggestion} />}
       {tab === 'robots' && <RobotsTab key={name} name={name} />}

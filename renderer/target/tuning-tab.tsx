@@ -1,7 +1,7 @@
 import { type ReactElement, useId } from 'react';
 import { defaultSettings } from '../../src/protocol/settings.ts';
 import { FieldControl } from '../settings/field-control.tsx';
-import { TARGET_FIELDS } from '../settings/fields.ts';
+import { TUNING_FIELDS } from '../settings/fields.ts';
 import { useApp } from '../shared/store.ts';
 import { tune } from '../shared/tune.ts';
 
@@ -13,7 +13,7 @@ export function TuningTab({ name }: { name: string }): ReactElement {
   const values: Record<string, unknown> = { ...inherited, ...config.targets?.[name], ...JSON.parse(tuning) };
   return (
     <div className="scroll padded tuning">
-      {TARGET_FIELDS.map((field) => (
+      {TUNING_FIELDS.map((field) => (
         <div key={field.key} className="row" title={field.help}>
           <label htmlFor={`${id}-${field.key}`}>{field.label}</label>
           <FieldControl

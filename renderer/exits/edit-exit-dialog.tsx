@@ -1,0 +1,58 @@
+import { type ReactElement, useState } from 'react';
+import type { ProxyConfig } from '../../src/protocol/settings.ts';
+import { withValue } from '../settings/fields.ts';
+import { ask } from '../shared/bridge.ts';
+import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
+import { useSubmit } from '../shared/use-submit.ts';
+import { addressOf } from './proxy-text.ts';
+
+const FIELDS = [
+  ['label', 'Label', 'its address'],
+  ['country', 'Country', 'none'],
+  ['pricePerGb', 'Price per GB', 'the common price'],
+] as const;
+
+interface Props {
+  proxies: ProxyConfig[];
+  index: number;
+  onChange(proxies: ProxyConfig[]): unknown;
+  onClose(): void;
+}
+
+export function EditExitDialog({ proxies, index, onChange, onClose }: Props): ReactElement {
+  const [proxy] = useState(proxies[index] as ProxyConfig);
+  const [typed, setTyped] = useState<Partial<Record<keyof ProxyConfig, string>>>({});
+  const [submit, error] = useSubmit(async () => {
+    const edited = Object.entries(typed).reduce((own, [key, text]) => {
+      const value = key === 'pricePerGb' ? Number(text) : text.trim();
+      return withValue(own, key, text.trim() === '' ? undefined : value);
+    }, proxy);
+    const all = proxies.with(index, edited);
+    await ask('checkConfig', { config: { proxies: all } });
+    await onChange(all);
+    onClose();
+  });
+  return (
+    <Dialog title={`Edit ${addressOf(proxy)}`} onClose={onClose}>
+      <div className="exit-fields">
+        {FIELDS.map(([key, label, placeholder]) => (
+          <label key={key}>
+            {label}
+            <input
+              {...(key === 'pricePerGb' && { type: 'number', min: 0, step: 'any' })}
+              placeholder={placeholder}
+              value={typed[key] ?? proxy[key] ?? ''}
+              onChange={(event) => setTyped({ ...typed, [key]: event.target.value })}
+              onKeyDown={(event) => event.key === 'Enter' && submit()}
+            />
+          </label>
+        ))}
+      </div>
+      <p className="quiet">Captures that are already made keep the label and country that they were made under.</p>
+      <Problem text={error} />
+      <DialogButtons onCancel={onClose} onClick={submit}>
+        Save
+      </DialogButtons>
+    </Dialog>
+  );
+}

@@ -1,0 +1,81 @@
+import { Check, CircleDashed, Clock } from 'lucide-react';
+import type { ReactElement, ReactNode } from 'react';
+import type { ExitView } from '../../src/protocol/exits.ts';
+import { formatBytes, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
+import { totalOf, validShare } from '../../src/protocol/views.ts';
+import { Countdown } from '../monitor/target-state.tsx';
+import { formatCost } from './proxy-text.ts';
+
+const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
+
+/** 2 while it rests for all targets, and 1 while it rests for some. */
+export const troubleOf = ({ state, restingFor }: ExitView): number =>
+  state === 'resting' ? 2 : Math.min(1, restingFor.length);
+
+function Health({ exit }: { exit: ExitView }): ReactElement {
+  const { state, stateText, untilMs, restingFor } = exit;
+  const first = state === 'resting' ? undefined : restingFor[0];
+  const [Icon, tone] = first ? [Clock, 'warn'] : LOOKS[state];
+  const text = first
+    ? `Resting for ${restingFor.length > 1 ? plural(restingFor.length, 'target') : first.target}`
+    : stateText;
+  const endMs = first && restingFor.length === 1 ? first.untilMs : untilMs;
+  return (
+    <span className={`row ${tone}`} style={{ gap: 5 }} title={text}>
+      <Icon size={13} />
+      <span className="clip">
+        {text}
+        {endMs !== null && ':'}
+      </span>
+      {endMs !== null && <Countdown untilMs={endMs} />}
+    </span>
+  );
+}
+
+export interface ExitColumn {
+  title: string;
+  width: string;
+  isNumber?: boolean;
+  sortValue(exit: ExitView): string | number;
+  show(exit: ExitView): ReactNode;
+}
+
+const words = (title: string, width: string, of: (exit: ExitView) => string | null): ExitColumn => ({
+  ...{ title, width, sortValue: (exit) => of(exit) ?? '' },
+  show: (exit) => <span title={of(exit) ?? undefined}>{of(exit) ?? '–'}</span>,
+});
+
+const figure = (
+  title: string,
+  widthPx: number,
+  of: (exit: ExitView) => number | null,
+  format: (value: number) => string,
+): ExitColumn => ({
+  ...{ title, width: `${widthPx}px`, isNumber: true, sortValue: (exit) => of(exit) ?? -1 },
+  show(exit) {
+    const value = of(exit);
+    return value === null ? '–' : format(value);
+  },
+});
+
+export const EXIT_COLUMNS: ExitColumn[] = [
+  words('Exit', 'minmax(90px, 1fr)', ({ label }) => label),
+  words('Country', '56px', ({ country }) => country),
+  words('Address', 'minmax(110px, 1.3fr)', ({ address }) => address),
+  {
+    title: 'Health',
+    width: 'minmax(170px, 2.4fr)',
+    sortValue: (exit) => -troubleOf(exit),
+    show: (exit) => <Health exit={exit} />,
+  },
+  figure(
+    'Latency',
+    60,
+    ({ latencyMs }) => latencyMs,
+    (latencyMs) => `${formatCount(Math.round(latencyMs))} ms`,
+  ),
+  figure('Valid', 48, ({ verdicts }) => validShare(verdicts), formatShare),
+  figure('Requests', 66, ({ verdicts }) => totalOf(verdicts), formatCount),
+  figure('Traffic', 60, ({ bytes }) => bytes, formatBytes),
+  figure('Cost', 62, ({ cost }) => cost, formatCost),
+];

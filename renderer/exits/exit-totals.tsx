@@ -1,0 +1,69 @@
+import type { ReactElement } from 'react';
+import type { ExitView } from '../../src/protocol/exits.ts';
+import { formatBytes, formatCount, formatShare } from '../../src/protocol/format.ts';
+import { totalOf } from '../../src/protocol/views.ts';
+import { withValue } from '../settings/fields.ts';
+import { NumberField } from '../shared/number-field.tsx';
+import { Figures } from '../shared/parts.tsx';
+import { attempt, useApp } from '../shared/store.ts';
+import { configure } from '../shared/tune.ts';
+import { formatCost } from './proxy-text.ts';
+
+function Spending({ spent }: { spent: number | null }): ReactElement {
+  const config = useApp((state) => state.config);
+  const field = (key: 'pricePerGb' | 'maxSpend', label: string): ReactElement => (
+    // biome-ignore lint/a11y/noLabelWithoutControl: NumberField is an input
+    <label>
+      <span className="quiet">{label}</span>
+      <NumberField
+        placeholder="none"
+        value={config[key]}
+        onCommit={(value) => attempt(() => configure(withValue(config, key, value ?? undefined), `${label} changed.`))}
+      />
+    </label>
+  );
+  const cap = config.maxSpend;
+  const share = cap && spent !== null ? Math.min(1, spent / cap) : null;
+  return (
+    <div className="card spending">
+      {field('pricePerGb', 'Price per GB')}
+      {field('maxSpend', 'Spending cap')}
+      {cap && (
+        <div>
+          {share === null ? (
+            <span className="warn">The cap needs a price</span>
+          ) : (
+            <>
+              <span className={share === 1 ? 'bad' : 'quiet'}>
+                {share === 1 ? 'The cap is reached' : `${formatShare(share)} of the cap spent`}
+              </span>
+              <progress aria-label="Share of the cap spent" value={share} />
+            </>
+          )}
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function ExitTotals({ exits }: { exits: ExitView[] }): ReactElement {
+  const sum = (of: (exit: ExitView) => number): number => exits.reduce((total, exit) => total + of(exit), 0);
+  const requests = sum(({ verdicts }) => totalOf(verdicts));
+  const valid = sum(({ verdicts }) => verdicts.ok + verdicts.redirect);
+  const spent = exits.some(({ cost }) => cost !== null) ? sum(({ cost }) => cost ?? 0) : null;
+  return (
+    <div className="row" style={{ alignItems: 'stretch', gap: 10 }}>
+      <Figures
+        figures={[
+          ['Healthy', formatCount(sum(({ state }) => Number(state === 'healthy')))],
+          ['Resting', formatCount(sum(({ state }) => Number(state === 'resting')))],
+          ['Requests', formatCount(requests)],
+          ['Valid', formatShare(requests === 0 ? null : valid / requests)],
+          ['Traffic', formatBytes(sum(({ bytes }) => bytes)), 'Sent and received'],
+          ['Cost', formatCost(spent), 'In the currency of your price'],
+        ]}
+      />
+      <Spending spent={spent} />
+    </div>
+  );
+}

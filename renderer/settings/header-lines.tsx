@@ -1,0 +1,50 @@
+import { type ReactElement, useState } from 'react';
+import { dots, MaskedText } from '../shared/masked-text.tsx';
+
+type Headers = Record<string, string>;
+
+const SECRET_LINE = /^([^:\n]*(?:auth|cookie|token|key|secret|session|password)[^:\n]*: *(?:Bearer |Basic )?)(.+)$/gim;
+
+const maskSecrets = (text: string): string => text.replace(SECRET_LINE, (_line, name, value) => name + dots(value));
+
+/** A line without a colon becomes a name without a value, so that the engine's check has its say. */
+function parseLines(text: string): Headers {
+  const lines = text.split('\n').filter((line) => line.trim() !== '');
+  return Object.fromEntries(
+    lines.map((line) => {
+      const [name = '', ...value] = line.split(':');
+      return [name.trim(), value.join(':').trim()];
+    }),
+  );
+}
+
+export function HeaderLines({
+  id,
+  headers,
+  onChange,
+}: {
+  id: string;
+  headers: Headers;
+  onChange(headers: Headers): void;
+}): ReactElement {
+  const [typed, setTyped] = useState<string | null>(null);
+  return (
+    <MaskedText
+      id={id}
+      rows={3}
+      mask={maskSecrets}
+      placeholder="Accept-Language: de-DE"
+      value={
+        typed ??
+        Object.entries(headers)
+          .map((header) => header.join(': '))
+          .join('\n')
+      }
+      onChange={(event) => {
+        setTyped(event.target.value);
+        onChange(parseLines(event.target.value));
+      }}
+      onBlur={() => setTyped(null)}
+    />
+  );
+}
