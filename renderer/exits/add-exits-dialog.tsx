@@ -2,7 +2,8 @@ import { type ReactElement, useState } from 'react';
 import { formatCount, plural } from '../../src/protocol/format.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { ask } from '../shared/bridge.ts';
-import { MaskedText, maskPasswords } from '../shared/masked-text.tsx';
+import { MaskedText } from '../shared/masked-text.tsx';
+import { maskPasswords } from '../shared/masks.ts';
 import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { useSubmit } from '../shared/use-submit.ts';
@@ -10,7 +11,7 @@ import { addressOf } from './proxy-text.ts';
 
 const LISTED = 4;
 const EXAMPLES =
-  'http://user:password@proxy.example:8080\nsocks5://proxy.example:1080\nproxy.example:8080:user:password';
+  'http://user:password@proxy.example:8080\nsocks5://proxy.example:1080 label=berlin country=de price=2.5\nproxy.example:8080:user:password';
 
 interface Props {
   proxies: ProxyConfig[];
@@ -37,8 +38,8 @@ export function AddExitsDialog({ proxies, onChange, onClose }: Props): ReactElem
   return (
     <Dialog title="Add exits" onClose={onClose}>
       <p className="quiet">
-        Paste HTTP, HTTPS or SOCKS5 proxies, one on each line. A gateway's user name may hold <code>{'{country}'}</code>{' '}
-        and <code>{'{session}'}</code>. Passwords are never stored in the collection.
+        Paste HTTP, HTTPS or SOCKS5 proxies, one on each line, or a provider's CSV. A gateway's user name may hold{' '}
+        <code>{'{country}'}</code> and <code>{'{session}'}</code>. Passwords are never stored in the collection.
       </p>
       <MaskedText
         aria-label="Proxies to add"

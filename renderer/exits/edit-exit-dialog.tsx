@@ -6,6 +6,7 @@ import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
 import { useSubmit } from '../shared/use-submit.ts';
 import { addressOf } from './proxy-text.ts';
 
+const PASSWORD = /:[^:@/]+@/;
 const FIELDS = [
   ['label', 'Label', 'its address'],
   ['country', 'Country', 'none'],
@@ -22,12 +23,14 @@ interface Props {
 export function EditExitDialog({ proxies, index, onChange, onClose }: Props): ReactElement {
   const [proxy] = useState(proxies[index] as ProxyConfig);
   const [typed, setTyped] = useState<Partial<Record<keyof ProxyConfig, string>>>({});
+  const [password, setPassword] = useState('');
   const [submit, error] = useSubmit(async () => {
     const edited = Object.entries(typed).reduce((own, [key, text]) => {
       const value = key === 'pricePerGb' ? Number(text) : text.trim();
       return withValue(own, key, text.trim() === '' ? undefined : value);
     }, proxy);
-    const all = proxies.with(index, edited);
+    const url = password ? proxy.url.replace(PASSWORD, `:${encodeURIComponent(password)}@`) : proxy.url;
+    const all = proxies.with(index, { ...edited, url });
     await ask('checkConfig', { config: { proxies: all } });
     await onChange(all);
     onClose();
@@ -47,6 +50,17 @@ export function EditExitDialog({ proxies, index, onChange, onClose }: Props): Re
             />
           </label>
         ))}
+        {PASSWORD.test(proxy.url) && (
+          <label>
+            New password
+            <input
+              type="password"
+              placeholder="unchanged"
+              value={password}
+              onChange={(event) => setPassword(event.target.value)}
+            />
+          </label>
+        )}
       </div>
       <p className="quiet">Captures that are already made keep the label and country that they were made under.</p>
       <Problem text={error} />

@@ -1,11 +1,8 @@
 import { type ReactElement, useState } from 'react';
-import { dots, MaskedText } from '../shared/masked-text.tsx';
+import { MaskedText } from '../shared/masked-text.tsx';
+import { maskHeaders } from '../shared/masks.ts';
 
 type Headers = Record<string, string>;
-
-const SECRET_LINE = /^([^:\n]*(?:auth|cookie|token|key|secret|session|password)[^:\n]*: *(?:Bearer |Basic )?)(.+)$/gim;
-
-const maskSecrets = (text: string): string => text.replace(SECRET_LINE, (_line, name, value) => name + dots(value));
 
 /** A line without a colon becomes a name without a value, so that the engine's check has its say. */
 function parseLines(text: string): Headers {
@@ -32,7 +29,7 @@ export function HeaderLines({
     <MaskedText
       id={id}
       rows={3}
-      mask={maskSecrets}
+      mask={maskHeaders}
       placeholder="Accept-Language: de-DE"
       value={
         typed ??
