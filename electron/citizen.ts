@@ -1,6 +1,7 @@
 import { app, type BrowserWindow, dialog, Notification, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
+import type { AttachableEngine } from './attachable-engine.ts';
 import type { EngineHost } from './engine-host.ts';
 
 const NOTIFY_EVERY_MS = 60_000;
@@ -19,7 +20,7 @@ export function keepAwakeWhileCrawling(engine: EngineHost): void {
 }
 
 /** Tells a user who is looking elsewhere that the crawl has finished or needs them. */
-export function notifyWhenAway(window: BrowserWindow, engine: EngineHost): void {
+export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine): void {
   let wasRunning = false;
   let troubleShownAtMs = 0;
   const notify = (title: string, body: string): void => {
@@ -32,7 +33,7 @@ export function notifyWhenAway(window: BrowserWindow, engine: EngineHost): void 
       if (wasRunning && run?.state === 'ended' && run.endReason !== 'stopped') {
         notify(`${collection?.name} has finished`, `${plural(run.totals.saved, 'page')} saved.`);
       }
-      wasRunning = engine.isRunning;
+      wasRunning = run !== null && run.state !== 'ended';
     }
     if (event.type !== 'update' || Date.now() - troubleShownAtMs < NOTIFY_EVERY_MS) return;
     const trouble = event.decisions.find(

@@ -1,8 +1,6 @@
 import { join } from 'node:path';
 import { app, type BrowserWindow, dialog } from 'electron';
-
-/** File kinds by name, each with its extensions. */
-export type Kinds = Record<string, string[]>;
+import { type Kinds, safeFileName } from '../src/protocol/file-jobs.ts';
 
 const filtersOf = (kinds: Kinds): Electron.FileFilter[] =>
   Object.entries(kinds).map(([name, extensions]) => ({ name, extensions }));
@@ -15,10 +13,7 @@ export async function askForFiles(window: BrowserWindow, kinds: Kinds, many = fa
 /** Null when the user backs out. A name typed without a fitting extension gets the first. */
 export async function askWhereToSave(window: BrowserWindow, stem: string, kinds: Kinds): Promise<string | null> {
   const extensions = Object.values(kinds).flat();
-  const defaultPath = join(
-    app.getPath('documents'),
-    `${stem.replace(/[^\p{L}\p{N}._-]+/gu, '-').slice(0, 80)}.${extensions[0]}`,
-  );
+  const defaultPath = join(app.getPath('documents'), `${safeFileName(stem).slice(0, 80)}.${extensions[0]}`);
   const { filePath } = await dialog.showSaveDialog(window, { filters: filtersOf(kinds), defaultPath });
   if (!filePath) return null;
   return extensions.some((extension) => filePath.toLowerCase().endsWith(`.${extension}`))

@@ -1,21 +1,38 @@
+import { createWriteStream, openAsBlob } from 'node:fs';
+import { rename, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
+import { Writable } from 'node:stream';
 import { type BrowserWindow, dialog, shell } from 'electron';
 import { readRecipeFile, writeRecipeFile } from '../src/analysis/extract/recipe-file.ts';
-import type { Job, JobResult } from '../src/protocol/analysis.ts';
 import type { desktopSchemas } from '../src/protocol/desktop.ts';
+import { ARCHIVE_KINDS, fileJobs, SETTINGS_KINDS, type WriteWith } from '../src/protocol/file-jobs.ts';
 import type { Handlers } from '../src/protocol/requests.ts';
+import { freshFolder } from '../src/remote/folders.ts';
 import { checkConfig } from '../src/settings/check-config.ts';
-import { readConfigFile, writeConfigFile } from '../src/settings/config-file.ts';
+import { parseConfig, readConfigFile, readUserFile, writeConfigFile } from '../src/settings/config-file.ts';
+import { splitSecrets } from '../src/settings/secrets.ts';
 import { decodeTextFile } from '../src/settings/text-file.ts';
-import { askForFiles, askWhereToSave, type Kinds } from './dialogs.ts';
-import type { EngineHost } from './engine-host.ts';
-import { collectionsHome, recentCollections, suggestFolder } from './folders.ts';
+import type { AttachableEngine } from './attachable-engine.ts';
+import { askForFiles, askWhereToSave } from './dialogs.ts';
+import { collectionsHome, recentCollections } from './folders.ts';
+import type { SecretStore } from './secret-store.ts';
 
-const SETTINGS_KINDS = { 'YAML or JSON': ['yaml', 'yml', 'json'] };
+type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `attach${string}` | 'detach'>;
 
-type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}`>;
+/** The file appears only once it is whole. */
+async function download(url: string, path: string): Promise<void> {
+  const { ok, status, body } = await fetch(url, { redirect: 'error' });
+  if (!ok || !body) throw new Error(`The server did not send the file (${status}).`);
+  try {
+    await body.pipeTo(Writable.toWeb(createWriteStream(`${path}.part`, { mode: 0o600 })));
+    await rename(`${path}.part`, path);
+  } finally {
+    await rm(`${path}.part`, { force: true });
+  }
+}
 
-export function fileHandlers(window: BrowserWindow, engine: EngineHost): FileHandlers {
+/** Dialogs always name files on this machine. With a server attached, those files are uploaded and downloaded. */
+export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, secrets: SecretStore): FileHandlers {
   const load = async <Loaded>(read: (path: string) => Promise<Loaded>): Promise<Loaded | null> => {
     const [path] = await askForFiles(window, SETTINGS_KINDS);
     return path ? read(path) : null;
@@ -25,13 +42,18 @@ export function fileHandlers(window: BrowserWindow, engine: EngineHost): FileHan
     if (path) await write(path);
     return path;
   };
-  const writeWith = async (suffix: string, kinds: Kinds, jobFor: (path: string) => Job): Promise<JobResult | null> => {
+  const writeWith: WriteWith = async (suffix, kinds, jobFor) => {
     if (engine.dir === null) throw new Error('Open a collection first.');
     const path = await askWhereToSave(window, basename(engine.dir) + suffix, kinds);
-    return path === null ? null : engine.request('runJob', { job: jobFor(path) });
+    if (path === null) return null;
+    if (engine.remote) return engine.remote.runJobInto(basename(path), jobFor, (url) => download(url, path));
+    return engine.request('runJob', { job: jobFor(path) });
   };
+  const suggestFolder = async (name: string): Promise<string> =>
+    engine.remote?.request('suggestFolder', { name }) ?? freshFolder(collectionsHome(), name);
   return {
-    home: () => ({ recent: recentCollections() }),
+    ...fileJobs(writeWith, () => engine.request('inFlight', {})),
+    home: () => engine.remote?.request('home', {}) ?? { recent: recentCollections() },
     suggestFolder: ({ name }) => suggestFolder(name),
     async chooseFolder({ purpose }) {
       const { filePaths } = await dialog.showOpenDialog(window, {
@@ -42,34 +64,38 @@ export function fileHandlers(window: BrowserWindow, engine: EngineHost): FileHan
       return filePaths[0] ?? null;
     },
     revealCollection() {
-      if (engine.dir !== null) shell.showItemInFolder(engine.dir);
+      if (engine.dir !== null && !engine.remote) shell.showItemInFolder(engine.dir);
     },
     decodeFile: ({ bytes }) => decodeTextFile(bytes),
-    loadConfig: () => load(readConfigFile),
+    // For a server, the paths in the file are the server's, and are left as they are.
+    loadConfig: () => load(engine.remote ? async (path) => parseConfig(await readUserFile(path)) : readConfigFile),
     saveConfig({ config }) {
-      const checked = checkConfig(config);
-      return save('andante', (path) => writeConfigFile(path, checked));
+      const { config: named, values } = splitSecrets(checkConfig(config));
+      return save('andante', async (path) => {
+        await writeConfigFile(path, named);
+        await secrets.keep(values);
+        await engine.local.request('provideSecrets', { values });
+      });
     },
     loadRecipe: () => load(readRecipeFile),
     saveRecipe: ({ recipe }) => save('recipe', (path) => writeRecipeFile(path, recipe)),
-    runRecipe: ({ recipe, format }) =>
-      writeWith('', { [format.toUpperCase()]: [format] }, (path) => ({ type: 'extract', recipe, path })),
-    async exportUrls(filter) {
-      const rows = filter.state === 'in-flight' ? await engine.request('inFlight', {}) : undefined;
-      return writeWith(`-${filter.state}`, { CSV: ['csv'] }, (path) => ({
-        type: 'exportUrls',
-        filter: { ...filter, rows },
-        path,
-      }));
-    },
-    exportArchive: () => writeWith('', { WACZ: ['wacz'], CDXJ: ['cdxj'] }, (path) => ({ type: 'export', path })),
-    saveReport: () => writeWith('-report', { HTML: ['html'] }, (path) => ({ type: 'report', path })),
     async importFiles({ paths: dropped }) {
-      const paths = dropped ?? (await askForFiles(window, { 'Web archives': ['warc', 'gz', 'wacz'] }, true));
-      if (paths[0] === undefined) return null;
+      const chosen = dropped ?? (await askForFiles(window, ARCHIVE_KINDS, true));
+      if (chosen[0] === undefined) return null;
+      const paths: string[] = [];
+      for (const path of chosen)
+        paths.push(engine.remote ? await engine.remote.upload(basename(path), await openAsBlob(path)) : path);
       if (engine.dir === null)
-        await engine.request('open', { dir: suggestFolder(basename(paths[0]).split('.')[0] ?? ''), create: true });
+        await engine.request('open', {
+          dir: await suggestFolder(basename(chosen[0]).split('.')[0] ?? ''),
+          create: true,
+        });
       return engine.request('runJob', { job: { type: 'import', paths } });
+    },
+    storedSecrets: async () => ({ names: Object.keys(await secrets.all()).sort(), isOnDisk: await secrets.isOnDisk() }),
+    async forgetSecrets() {
+      await secrets.forget();
+      if (!engine.local.isRunning) await engine.local.restart();
     },
   };
 }

@@ -1,43 +1,66 @@
 import { watch } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { app } from 'electron';
+import { app, safeStorage } from 'electron';
 import { jobSchema } from '../src/protocol/analysis.ts';
 import { CHANNELS } from '../src/protocol/channels.ts';
 import { desktopSchemas, type ReplaySlot, type WindowEvent } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
-import { dispatch } from '../src/protocol/requests.ts';
+import { isAddress } from '../src/protocol/remote.ts';
+import { dispatch, type Handlers } from '../src/protocol/requests.ts';
+import { freshFolder } from '../src/remote/folders.ts';
+import { AttachableEngine } from './attachable-engine.ts';
 import { keepAwakeWhileCrawling, notifyWhenAway, quitCleanly } from './citizen.ts';
 import { EngineHost } from './engine-host.ts';
 import { fileHandlers } from './file-handlers.ts';
-import { suggestFolder } from './folders.ts';
+import { collectionsHome } from './folders.ts';
 import { answerWindow } from './ipc.ts';
-import { installMenu } from './menu.ts';
+import { installMenu, showAttachment } from './menu.ts';
 import { rememberCollection } from './preferences.ts';
 import { replayHandlers } from './replay/replay-handlers.ts';
 import { ReplayView } from './replay/replay-view.ts';
+import { SecretStore } from './secret-store.ts';
 import { createWindow, registerScheme, serveMonitor } from './window.ts';
 
-/** Acts on `[DIR] [--demo]`. Every other switch is Chromium's. */
-async function obeyArguments(engine: EngineHost, argv: string[], workingDir: string): Promise<void> {
-  const [dir] = argv.filter((arg) => !arg.startsWith('-')).slice(process.defaultApp ? 2 : 1);
-  const path = dir === undefined ? null : resolve(workingDir, dir);
-  if (argv.includes('--demo'))
-    await engine.request('start', { dir: path ?? suggestFolder('demo'), config: {}, demo: true });
+/** Acts on `[DIR | ADDRESS] [--demo] [--fleet-redis=URL --fleet-name=NAME]`. Every other switch is Chromium's. */
+async function obeyArguments(engine: AttachableEngine, argv: string[], workingDir: string): Promise<void> {
+  const [place] = argv.filter((arg) => !arg.startsWith('-')).slice(process.defaultApp ? 2 : 1);
+  if (place !== undefined && isAddress(place)) return engine.attach(place, process.env.ANDANTE_TOKEN ?? '');
+  const [redis, name] = ['--fleet-redis=', '--fleet-name='].map((flag) =>
+    argv.find((arg) => arg.startsWith(flag))?.slice(flag.length),
+  );
+  const path = place === undefined ? null : resolve(workingDir, place);
+  const isDemo = argv.includes('--demo');
+  // These all mean this machine.
+  if (redis || isDemo || path !== null) await engine.detach();
+  if (redis && name) await engine.request('watchFleet', { redis, name });
+  else if (isDemo)
+    await engine.request('start', { dir: path ?? freshFolder(collectionsHome(), 'demo'), config: {}, demo: true });
   else if (path !== null) await engine.request('open', { dir: path });
 }
 
 function run(): void {
   serveMonitor();
-  const engine = new EngineHost();
   const window = createWindow();
   const send = (event: WindowEvent): void => {
     if (!window.isDestroyed() && !window.webContents.isCrashed())
       window.webContents.send(CHANNELS.event, JSON.stringify(event));
   };
+  const hasLoaded = new Promise<void>((loaded) => window.webContents.once('did-finish-load', () => loaded()));
+  const secrets = new SecretStore(join(app.getPath('userData'), 'secrets.bin'), safeStorage, (message) =>
+    hasLoaded.then(() => send({ type: 'warning', message })),
+  );
+  const local = new EngineHost(() => secrets.all());
+  const engine = new AttachableEngine(local, secrets);
   const viewFor = (slot: ReplaySlot): ReplayView =>
     new ReplayView(window, engine, `replay-${slot}`, (state) => send({ type: 'replay', slot, state }));
   const replays = { main: viewFor('main'), second: viewFor('second') };
-  const handlers = { ...fileHandlers(window, engine), ...replayHandlers(window, replays) };
+  const handlers: Handlers<typeof desktopSchemas> = {
+    ...fileHandlers(window, engine, secrets),
+    ...replayHandlers(window, replays),
+    attachment: () => engine.remote?.attachment ?? null,
+    attach: ({ address, token }) => engine.attach(address, token),
+    detach: () => engine.detach(),
+  };
   answerWindow(window, CHANNELS.engine, async (request) => {
     // Only a dialog may name a file to write.
     const job = request.name === 'runJob' ? jobSchema.parse((request.input as { job?: unknown })?.job) : null;
@@ -47,17 +70,18 @@ function run(): void {
   answerWindow(window, CHANNELS.desktop, (request) => dispatch(desktopSchemas, handlers, request));
   engine.subscribe((event) => {
     send(event);
-    if (event.type === 'snapshot') rememberCollection(event.snapshot);
+    if (event.type === 'attachment') showAttachment(event.attachment);
   });
+  local.subscribe((event) => event.type === 'snapshot' && rememberCollection(event.snapshot));
   installMenu((name) => send({ type: 'action', name }));
-  keepAwakeWhileCrawling(engine);
+  // Only the app's own crawl keeps the machine awake, or ends with the app.
+  keepAwakeWhileCrawling(local);
+  quitCleanly(window, local);
   notifyWhenAway(window, engine);
-  quitCleanly(window, engine);
   window.webContents.on('did-start-navigation', () => {
     for (const replay of Object.values(replays)) replay.close();
   });
 
-  const hasLoaded = new Promise<void>((loaded) => window.webContents.once('did-finish-load', () => loaded()));
   const obey = (argv: string[], workingDir: string): void => {
     obeyArguments(engine, argv, workingDir).catch((error: unknown) =>
       hasLoaded.then(() => send({ type: 'failure', message: messageOf(error) })),

@@ -1,5 +1,5 @@
 import { Menu, type MenuItemConstructorOptions, nativeTheme } from 'electron';
-import { ACTIONS, type ActionName } from '../src/protocol/desktop.ts';
+import { ACTIONS, type ActionName, type Attachment, MENUS } from '../src/protocol/desktop.ts';
 import { readPreferences, updatePreferences } from './preferences.ts';
 
 const THEMES = { system: 'Follow the System', light: 'Light', dark: 'Dark' } as const;
@@ -12,6 +12,8 @@ export function installMenu(perform: (name: ActionName) => void): void {
     click: () => perform(name),
   });
   const separator: MenuItemConstructorOptions = { type: 'separator' };
+  const itemsOf = (groups: ActionName[][]): MenuItemConstructorOptions[] =>
+    groups.flatMap((names) => [separator, ...names.map(item)]).slice(1);
   const themes = (Object.keys(THEMES) as (keyof typeof THEMES)[]).map(
     (theme): MenuItemConstructorOptions => ({
       label: THEMES[theme],
@@ -29,29 +31,17 @@ export function installMenu(perform: (name: ActionName) => void): void {
       ...(isMac ? [{ role: 'appMenu' } as const] : []),
       {
         label: '&File',
-        submenu: [
-          item('newCrawl'),
-          item('open'),
-          item('demo'),
-          separator,
-          item('import'),
-          item('export'),
-          item('report'),
-          separator,
-          { role: isMac ? 'close' : 'quit' },
-        ],
+        submenu: [...itemsOf(MENUS.File), separator, { role: isMac ? 'close' : 'quit' }],
       },
       { role: 'editMenu' },
       {
         label: '&Crawl',
-        submenu: [item('togglePause'), item('stop'), item('crawlAgain'), separator, item('verify'), item('reindex')],
+        submenu: itemsOf(MENUS.Crawl),
       },
       {
         label: '&View',
         submenu: [
-          ...(['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showExits', 'showSettings'] as const).map(
-            item,
-          ),
+          ...itemsOf(MENUS.View),
           separator,
           { label: 'Appearance', submenu: themes },
           { role: 'resetZoom' },
@@ -62,4 +52,13 @@ export function installMenu(perform: (name: ActionName) => void): void {
       },
     ]),
   );
+  showAttachment(null);
+}
+
+export function showAttachment(attachment: Attachment | null): void {
+  const enabled = { detach: attachment !== null, demo: !attachment?.isOneCollection };
+  for (const [id, isEnabled] of Object.entries(enabled)) {
+    const item = Menu.getApplicationMenu()?.getMenuItemById(id);
+    if (item) item.enabled = isEnabled;
+  }
 }

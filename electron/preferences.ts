@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { app } from 'electron';
 import { z } from 'zod';
 import type { Snapshot } from '../src/protocol/views.ts';
+import { collectionState } from '../src/remote/folders.ts';
 
 const MAX_RECENT = 12;
 
@@ -37,16 +38,12 @@ export function updatePreferences(change: Partial<Preferences>): void {
   }
 }
 
-function stateOf(run: Snapshot['run']): string {
-  if (!run) return 'Imported';
-  // A crawl that is last remembered as running never got to end.
-  if (run.state !== 'ended' || run.endReason === 'crashed') return 'Interrupted';
-  return run.totals.queued > 0 ? 'Can be resumed' : 'Finished';
-}
-
 export function rememberCollection({ collection, run }: Snapshot): void {
-  if (!collection) return;
+  if (!collection || run?.fleet) return;
   const others = readPreferences().recent.filter(({ dir }) => dir !== collection.dir);
-  const entry = { dir: collection.dir, openedAtMs: Date.now(), state: stateOf(run) };
+  const state = collectionState(
+    run && { endReason: run.state === 'ended' ? run.endReason : null, hasQueue: run.totals.queued > 0 },
+  );
+  const entry = { dir: collection.dir, openedAtMs: Date.now(), state };
   updatePreferences({ recent: [entry, ...others].slice(0, MAX_RECENT) });
 }

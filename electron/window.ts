@@ -1,19 +1,11 @@
-import { readFile } from 'node:fs/promises';
-import { extname, join } from 'node:path';
+import { join } from 'node:path';
 import { BrowserWindow, nativeTheme, protocol, screen, session } from 'electron';
+import { MONITOR_POLICY } from '../src/protocol/desktop.ts';
+import { monitorFile } from '../src/remote/monitor-files.ts';
 import { readPreferences, updatePreferences } from './preferences.ts';
 
 const SCHEME = 'andante';
 export const MONITOR_URL = `${SCHEME}://monitor/index.html`;
-
-const CONTENT_SECURITY_POLICY =
-  "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-const MEDIA_TYPES: Record<string, string> = {
-  '.html': 'text/html; charset=utf-8',
-  '.js': 'text/javascript',
-  '.css': 'text/css',
-  '.woff2': 'font/woff2',
-};
 
 /** Must run before the app is ready. */
 export function registerScheme(): void {
@@ -23,12 +15,10 @@ export function registerScheme(): void {
 /** The monitor has an origin of its own and not `file:`, so that 'self' means its own files and no others. */
 export function serveMonitor(): void {
   protocol.handle(SCHEME, async ({ url }) => {
-    const name = new URL(url).pathname.slice(1);
-    const type = /^[\w.-]+$/.test(name) ? MEDIA_TYPES[extname(name)] : undefined;
-    const body = type ? await readFile(join(import.meta.dirname, 'renderer', name)).catch(() => null) : null;
-    if (!type || !body) return new Response(null, { status: 404 });
-    return new Response(body, {
-      headers: { 'Content-Type': type, 'Content-Security-Policy': CONTENT_SECURITY_POLICY },
+    const file = await monitorFile(new URL(url).pathname.slice(1));
+    if (!file) return new Response(null, { status: 404 });
+    return new Response(file.body, {
+      headers: { 'Content-Type': file.type, 'Content-Security-Policy': MONITOR_POLICY },
     });
   });
   const { defaultSession } = session;

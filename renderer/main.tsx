@@ -2,8 +2,8 @@ import './shared/no-eval.ts';
 import './shared/tokens.css';
 import './shared/controls.css';
 import { createRoot } from 'react-dom/client';
-import { App } from './shell/app.tsx';
+import { Frame } from './remote/frame.tsx';
 import { connect } from './shell/connect.ts';
 
 connect();
-createRoot(document.getElementById('root') as HTMLElement).render(<App />);
+createRoot(document.getElementById('root') as HTMLElement).render(<Frame />);

@@ -1,7 +1,8 @@
 import { type BrowserWindow, type Rectangle, type Session, type WebContents, WebContentsView } from 'electron';
 import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
-import type { EngineHost } from '../engine-host.ts';
+import { NOT_ARCHIVED } from '../../src/remote/replay/notice-page.ts';
+import type { AttachableEngine } from '../attachable-engine.ts';
 import { watchForHang } from './hang-watch.ts';
 import { archivedResponse, noticeResponse } from './responses.ts';
 import { createSealedSession } from './sealed-session.ts';
@@ -25,7 +26,7 @@ export class ReplayView {
 
   constructor(
     private readonly window: BrowserWindow,
-    private readonly engine: EngineHost,
+    private readonly engine: AttachableEngine,
     private readonly partition: string,
     private readonly report: (state: ReplayState) => void,
   ) {}
@@ -161,9 +162,7 @@ export class ReplayView {
       }
       if (this.missing.size < MAX_MISSING) this.missing.add(url);
       this.changed();
-      const explanation =
-        'The crawl has not saved this address. It may be still queued, out of scope or disallowed; the Frontier screen says which.';
-      return noticeResponse(404, 'Not in this archive', url, explanation);
+      return noticeResponse(404, NOT_ARCHIVED.title, url, NOT_ARCHIVED.explanation);
     } catch (error) {
       return noticeResponse(502, 'This capture cannot be shown', url, messageOf(error));
     }

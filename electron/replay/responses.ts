@@ -1,4 +1,5 @@
 import type { Output } from '../../src/protocol/requests.ts';
+import { noticePage } from '../../src/remote/replay/notice-page.ts';
 
 /** These described the original transfer, or would have the browser act outside the page. */
 const DROPPED_HEADERS =
@@ -38,13 +39,7 @@ export function archivedResponse(
 }
 
 export function noticeResponse(status: number, title: string, url: string, explanation: string): Response {
-  const text = (raw: string): string => raw.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
-  const page = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">
-    <title>${text(title)}</title>
-    <body style="font:15px/1.5 system-ui,sans-serif;max-width:34rem;margin:16vh auto;padding:0 2rem">
-    <h1 style="font-size:1.3rem">${text(title)}</h1>
-    <p style="font-family:monospace;overflow-wrap:anywhere;opacity:.75">${text(url)}</p><p>${text(explanation)}</p>`;
-  return new Response(page, {
+  return new Response(noticePage(title, url, explanation), {
     status,
     headers: { 'Content-Type': 'text/html; charset=utf-8', 'Cache-Control': 'no-store' },
   });

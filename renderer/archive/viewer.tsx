@@ -2,9 +2,10 @@ import { ArrowLeft, ArrowRight, Columns2, FileDown, ImageDown, Monitor, RotateCw
 import { type ReactElement, useEffect, useState } from 'react';
 import { create } from 'zustand';
 import type { CaptureRow } from '../../src/protocol/views.ts';
+import { isBrowser } from '../remote/store.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
-import { ReplayFrame, type Shown } from '../shared/replay-frame.tsx';
+import { ReplayFrame, type Shown, stepReplay } from '../shared/replay-frame.tsx';
 import { attempt, notify, useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
 import { useQuery } from '../shared/use-query.ts';
@@ -92,17 +93,12 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
   return (
     <section className="card" aria-label="Replay">
       <div className="toolbar" style={{ gap: 4 }}>
-        <IconButton
-          icon={ArrowLeft}
-          label="Back"
-          disabled={!replay?.canGoBack}
-          onClick={() => void askDesktop('replayGo', { to: 'back' })}
-        />
+        <IconButton icon={ArrowLeft} label="Back" disabled={!replay?.canGoBack} onClick={() => stepReplay('back')} />
         <IconButton
           icon={ArrowRight}
           label="Forward"
           disabled={!replay?.canGoForward}
-          onClick={() => void askDesktop('replayGo', { to: 'forward' })}
+          onClick={() => stepReplay('forward')}
         />
         <IconButton icon={RotateCw} label="Reload" onClick={() => show({})} />
         <AddressBar url={url} onVisit={visit} />
@@ -140,21 +136,35 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
           onChange={(next) => useViewer.setState({ tab: next })}
         />
         <span className="grow" />
-        <label className="check" style={{ marginRight: 6 }}>
-          <input
-            type="checkbox"
-            checked={scripts}
-            onChange={({ target }) => {
-              useViewer.setState({ scripts: target.checked });
-              show({ scripts: target.checked });
-            }}
-          />
-          Scripts
-        </label>
+        {isBrowser ? (
+          <span
+            className="quiet clip"
+            style={{ marginRight: 6 }}
+            title="A browser replays pages without their scripts. Attach the desktop app to run them, or to save a page as PNG or PDF."
+          >
+            No scripts
+          </span>
+        ) : (
+          <label className="check" style={{ marginRight: 6 }}>
+            <input
+              type="checkbox"
+              checked={scripts}
+              onChange={({ target }) => {
+                useViewer.setState({ scripts: target.checked });
+                show({ scripts: target.checked });
+              }}
+            />
+            Scripts
+          </label>
+        )}
         {width('phone', Smartphone)}
         {width('desktop', Monitor)}
-        <IconButton icon={ImageDown} label="Save as PNG" disabled={!canSave} onClick={() => save('png')} />
-        <IconButton icon={FileDown} label="Save as PDF" disabled={!canSave} onClick={() => save('pdf')} />
+        {!isBrowser && (
+          <>
+            <IconButton icon={ImageDown} label="Save as PNG" disabled={!canSave} onClick={() => save('png')} />
+            <IconButton icon={FileDown} label="Save as PDF" disabled={!canSave} onClick={() => save('pdf')} />
+          </>
+        )}
       </div>
       <ReplayFrame slot="main" shown={shown} pageWidth={pageWidth} isHidden={tab !== 'replay'} />
       {tab === 'missing' && <MissingList urls={missing} />}

@@ -1,6 +1,7 @@
 import { MousePointerClick } from 'lucide-react';
 import { type ReactElement, useMemo, useState } from 'react';
 import type { ExtractedRow } from '../../src/protocol/analysis.ts';
+import { isBrowser } from '../remote/store.ts';
 import { askDesktop } from '../shared/bridge.ts';
 import { ReplayFrame } from '../shared/replay-frame.tsx';
 import { attempt, useApp } from '../shared/store.ts';
@@ -19,17 +20,24 @@ export function SamplePage({ row: { url, timeMs, captureId } }: { row: Extracted
   return (
     <section className="card sample" aria-label="Sample page">
       <div className="toolbar">
-        <button
-          type="button"
-          className={isPicking ? 'primary' : undefined}
-          aria-pressed={isPicking}
-          disabled={!currentUrl}
-          onClick={() => attempt(toggle)}
-        >
-          <MousePointerClick size={14} />
-          {isPicking ? 'Click an element below' : 'Pick an element'}
-        </button>
-        <span className="clip quiet">{currentUrl ?? url}</span>
+        {!isBrowser && (
+          <button
+            type="button"
+            className={isPicking ? 'primary' : undefined}
+            aria-pressed={isPicking}
+            disabled={!currentUrl}
+            onClick={() => attempt(toggle)}
+          >
+            <MousePointerClick size={14} />
+            {isPicking ? 'Click an element below' : 'Pick an element'}
+          </button>
+        )}
+        <span className="clip grow quiet">{currentUrl ?? url}</span>
+        {isBrowser && (
+          <span className="quiet" style={{ flex: 'none' }}>
+            Picking needs the desktop app
+          </span>
+        )}
       </div>
       <ReplayFrame slot="main" shown={shown} />
     </section>

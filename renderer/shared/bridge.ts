@@ -1,7 +1,8 @@
 import type { Bridge, DesktopInput, DesktopName, DesktopOutput, Reply } from '../../src/protocol/desktop.ts';
 import type { Input, Output, RequestName } from '../../src/protocol/requests.ts';
+import { browserBridge } from '../remote/browser-bridge.ts';
 
-export const bridge = (window as unknown as { andante: Bridge }).andante;
+export const bridge = (window as { andante?: Bridge }).andante ?? browserBridge;
 
 async function unwrap<Result>(reply: Promise<Reply>): Promise<Result> {
   const settled = await reply;

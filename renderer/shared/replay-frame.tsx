@@ -1,12 +1,14 @@
 import { type ReactElement, useEffect, useRef } from 'react';
 import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
+import { SimpleReplay, stepSimpleReplay } from '../remote/simple-replay.tsx';
+import { isBrowser } from '../remote/store.ts';
 import { askDesktop } from './bridge.ts';
 import { Empty } from './parts.tsx';
 import { useApp } from './store.ts';
 
 export type Shown = Omit<DesktopInput<'replayShow'>, 'slot'>;
 
-interface Props {
+export interface ReplayProps {
   slot: ReplaySlot;
   /** A new object loads the page afresh. */
   shown: Shown;
@@ -15,7 +17,7 @@ interface Props {
 }
 
 /** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */
-export function ReplayFrame({ slot, shown, pageWidth = null, isHidden = false }: Props): ReactElement {
+function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {
   const frame = useRef<HTMLDivElement>(null);
   const failure = useApp(({ replays }) => replays[slot]?.failure);
   const isCovered = useApp(({ openDialogs }) => openDialogs > 0) || isHidden;
@@ -41,4 +43,11 @@ export function ReplayFrame({ slot, shown, pageWidth = null, isHidden = false }:
       {failure && <Empty title="This capture cannot be shown">{failure}</Empty>}
     </div>
   );
+}
+
+export const ReplayFrame = isBrowser ? SimpleReplay : ReplayPlace;
+
+export function stepReplay(to: DesktopInput<'replayGo'>['to']): void {
+  if (isBrowser) stepSimpleReplay({ to });
+  else void askDesktop('replayGo', { to });
 }

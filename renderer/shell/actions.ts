@@ -1,10 +1,14 @@
 import type { ActionName } from '../../src/protocol/desktop.ts';
+import { useRemote } from '../remote/store.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { attempt, runJob, type Screen, useApp } from '../shared/store.ts';
 
 const show = (screen: Screen) => async (): Promise<void> => {
   if (screen === 'start' || useApp.getState().collection) useApp.setState({ screen });
 };
+
+const showDialog = (name: 'attach' | 'collections' | 'fleet' | 'secrets') => async (): Promise<void> =>
+  useRemote.setState({ dialog: { name } });
 
 export async function openCollection(dir: string): Promise<void> {
   await ask('open', { dir });
@@ -27,10 +31,15 @@ export function importFiles(paths: string[] | null): void {
 const PERFORMERS: Record<ActionName, () => Promise<unknown>> = {
   newCrawl: show('start'),
   async open() {
+    if (useRemote.getState().attachment) return showDialog('collections')();
     const dir = await askDesktop('chooseFolder', { purpose: 'open' });
     if (dir !== null) await openCollection(dir);
   },
   demo: async () => ask('start', { dir: await askDesktop('suggestFolder', { name: 'demo' }), config: {}, demo: true }),
+  watchFleet: showDialog('fleet'),
+  attach: showDialog('attach'),
+  detach: () => askDesktop('detach', {}),
+  secrets: showDialog('secrets'),
   import: async () => importFiles(null),
   export: async () => runJob('Exporting', () => askDesktop('exportArchive', {})),
   report: async () => runJob('Writing the report', () => askDesktop('saveReport', {})),

@@ -1,6 +1,7 @@
 import type { WindowEvent } from '../../src/protocol/desktop.ts';
 import type { Snapshot } from '../../src/protocol/views.ts';
-import { ask, bridge } from '../shared/bridge.ts';
+import { isBrowser, useRemote } from '../remote/store.ts';
+import { ask, askDesktop, bridge } from '../shared/bridge.ts';
 import { attempt, useApp } from '../shared/store.ts';
 import { perform } from './actions.ts';
 
@@ -40,6 +41,8 @@ function receive(event: WindowEvent): void {
     useApp.setState(({ replays }) => ({ replays: { ...replays, [event.slot]: event.state } }));
   else if (event.type === 'progress')
     useApp.setState(({ job }) => ({ job: job && { ...job, done: event.done, total: event.total } }));
+  else if (event.type === 'attachment') useRemote.setState({ attachment: event.attachment });
+  else if (event.type === 'warning') useApp.setState({ notice: { text: event.message, isError: true } });
   else if (event.type === 'action') perform(event.name);
   else if (useApp.getState().run && useApp.getState().screen !== 'start')
     useApp.setState({ engineFailure: event.message });
@@ -58,5 +61,10 @@ export function connect(): void {
     const event = JSON.parse(json) as WindowEvent;
     if (event.type !== 'update' || useApp.getState().isConnected) receive(event);
   });
-  attempt(async () => receive({ type: 'snapshot', snapshot: await ask('snapshot', {}) }));
+  // A server sends its snapshot unasked.
+  if (isBrowser) return;
+  attempt(async () => {
+    receive({ type: 'attachment', attachment: await askDesktop('attachment', {}) });
+    receive({ type: 'snapshot', snapshot: await ask('snapshot', {}) });
+  });
 }

@@ -2,6 +2,7 @@ import { FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from 'lucide-r
 import type { ReactElement } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import type { EndReason, RunView } from '../../src/protocol/views.ts';
+import { useIsRemote } from '../remote/store.ts';
 import { askDesktop } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';
@@ -54,6 +55,7 @@ export function RunBar(): ReactElement {
   const run = useApp((state) => state.run);
   const collection = useApp((state) => state.collection);
   const isStale = useApp((state) => state.isStale);
+  const hasFolderHere = !useIsRemote() && !run?.fleet;
   const isCrawling = run?.state === 'crawling';
   const Icon = isCrawling ? Pause : Play;
   return (
@@ -62,11 +64,13 @@ export function RunBar(): ReactElement {
         <h1 className="clip" title={collection?.dir}>
           {collection?.name}
         </h1>
-        <IconButton
-          icon={FolderOpen}
-          label="Show the collection's folder"
-          onClick={() => attempt(() => askDesktop('revealCollection', {}))}
-        />
+        {hasFolderHere && (
+          <IconButton
+            icon={FolderOpen}
+            label="Show the collection's folder"
+            onClick={() => attempt(() => askDesktop('revealCollection', {}))}
+          />
+        )}
         {run && (
           <span className="run-state" data-state={isStale ? 'paused' : run.state}>
             <i />
@@ -76,8 +80,10 @@ export function RunBar(): ReactElement {
         )}
         {run && run.id > 1 && <span className="quiet">Run {run.id}</span>}
         <span className="grow" />
-        {run && <IconButton icon={FileText} label="Save a run report" onClick={() => perform('report')} />}
-        {run?.state === 'ended' && (
+        {run && !run.fleet && (
+          <IconButton icon={FileText} label="Save a run report" onClick={() => perform('report')} />
+        )}
+        {run?.state === 'ended' && !run.fleet && (
           <button
             type="button"
             title="A new run from the same seeds. Unchanged pages are not stored twice."

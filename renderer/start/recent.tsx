@@ -1,26 +1,24 @@
 import { FolderOpen } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { formatBytes } from '../../src/protocol/format.ts';
+import { useIsRemote, useRemote } from '../remote/store.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { attempt, useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
 import { useLoad } from '../shared/use-query.ts';
 import { openCollection, perform } from '../shell/actions.ts';
 
-export function Recent(): ReactElement {
-  const { data } = useLoad('home', () => askDesktop('home', {}));
+export function CollectionList({ onChosen }: { onChosen?(): void }): ReactElement {
+  const connection = useRemote(({ attachment }) => attachment?.state);
+  const { data, error } = useLoad(`home ${connection}`, () => askDesktop('home', {}));
   const openDir = useApp((state) => state.collection?.dir);
+  const choose = (work: () => Promise<unknown>): void => {
+    onChosen?.();
+    attempt(work);
+  };
   return (
-    <section className="card recent" aria-label="Recent collections">
-      <div className="toolbar">
-        <h2 className="grow" style={{ flex: 1 }}>
-          Recent collections
-        </h2>
-        <button type="button" onClick={() => perform('open')}>
-          <FolderOpen size={14} />
-          Open…
-        </button>
-      </div>
+    <>
+      {error && <p className="quiet padded">{error}</p>}
       {data?.recent.length === 0 && (
         <p className="quiet padded">Each crawl is kept in a folder of WARC files. Yours will be listed here.</p>
       )}
@@ -30,7 +28,7 @@ export function Recent(): ReactElement {
             <button
               type="button"
               title={dir}
-              onClick={() => (dir === openDir ? perform('showMonitor') : attempt(() => openCollection(dir)))}
+              onClick={() => choose(async () => (dir === openDir ? perform('showMonitor') : openCollection(dir)))}
             >
               <b className="clip">{name}</b>
               <span className="quiet">
@@ -46,7 +44,7 @@ export function Recent(): ReactElement {
               <button
                 type="button"
                 className="primary resume"
-                onClick={() => attempt(() => openCollection(dir).then(() => ask('resume', {})))}
+                onClick={() => choose(() => openCollection(dir).then(() => ask('resume', {})))}
               >
                 Resume
               </button>
@@ -54,6 +52,27 @@ export function Recent(): ReactElement {
           </li>
         ))}
       </ul>
+    </>
+  );
+}
+
+export function Recent(): ReactElement {
+  const isRemote = useIsRemote();
+  const title = isRemote ? 'Collections on the server' : 'Recent collections';
+  return (
+    <section className="card recent" aria-label={title}>
+      <div className="toolbar">
+        <h2 className="grow" style={{ flex: 1 }}>
+          {title}
+        </h2>
+        {!isRemote && (
+          <button type="button" onClick={() => perform('open')}>
+            <FolderOpen size={14} />
+            Open…
+          </button>
+        )}
+      </div>
+      <CollectionList />
     </section>
   );
 }

@@ -4,6 +4,7 @@ import { type ReactElement, useState } from 'react';
 import { create } from 'zustand';
 import { messageOf } from '../../src/protocol/errors.ts';
 import type { Config } from '../../src/protocol/settings.ts';
+import { isBrowser, useRemote } from '../remote/store.ts';
 import { ConfigFileButtons } from '../settings/config-file-buttons.tsx';
 import { SettingsForm } from '../settings/settings-form.tsx';
 import { ask, askDesktop } from '../shared/bridge.ts';
@@ -28,7 +29,8 @@ const suggestFolder = (url: string | undefined): Promise<string> =>
 
 export function StartScreen(): ReactElement {
   const { text, config, dir } = useDraft();
-  const isRunning = useApp(({ run }) => run !== null && run.state !== 'ended');
+  const isRunning = useApp(({ run }) => run !== null && run.state !== 'ended' && !run.fleet);
+  const attachment = useRemote((state) => state.attachment);
   const [startError, setStartError] = useState<string | null>(null);
   const [isStarting, setStarting] = useState(false);
   const [typed, checked] = [useDebounced(text), useDebounced(config)];
@@ -69,12 +71,18 @@ export function StartScreen(): ReactElement {
           <Basics config={config} onChange={(next) => change({ config: next })} />
           <div className="limits folder">
             <label>
-              Save in
-              <input value={dir ?? suggestion ?? ''} onChange={(event) => change({ dir: event.target.value })} />
+              {attachment ? 'Save on the server in' : 'Save in'}
+              <input
+                readOnly={attachment?.isOneCollection}
+                value={dir ?? suggestion ?? ''}
+                onChange={(event) => change({ dir: event.target.value })}
+              />
             </label>
-            <button type="button" onClick={() => attempt(chooseFolder)}>
-              Choose…
-            </button>
+            {!attachment && (
+              <button type="button" onClick={() => attempt(chooseFolder)}>
+                Choose…
+              </button>
+            )}
           </div>
           <Problem text={startError ?? configError} />
           <div className="row" style={{ gap: 14 }}>
@@ -112,17 +120,30 @@ export function StartScreen(): ReactElement {
           </details>
         </section>
         <div className="stack" style={{ gap: 14 }}>
-          <section className="card demo" aria-label="Demo">
-            <h2>New here?</h2>
-            <p className="quiet">
-              Crawl eight practice sites on this machine. Each hides a different limit; watch Andante find them. No
-              internet is needed.
-            </p>
-            <button type="button" className="large" disabled={isRunning} onClick={() => perform('demo')}>
-              Try the demo
+          {!attachment?.isOneCollection && (
+            <section className="card demo" aria-label="Demo">
+              <h2>New here?</h2>
+              <p className="quiet">
+                Crawl eight practice sites on {attachment ? 'the server' : 'this machine'}. Each hides a different
+                limit; watch Andante find them. No internet is needed.
+              </p>
+              <button type="button" className="large" disabled={isRunning} onClick={() => perform('demo')}>
+                Try the demo
+              </button>
+            </section>
+          )}
+          <Recent />
+          <section className="card demo" aria-label="Other machines">
+            <h2>Other machines</h2>
+            {!isBrowser && (
+              <button type="button" disabled={isRunning && !attachment} onClick={() => perform('attach')}>
+                Attach to a server…
+              </button>
+            )}
+            <button type="button" disabled={isRunning} onClick={() => perform('watchFleet')}>
+              Watch a fleet…
             </button>
           </section>
-          <Recent />
         </div>
       </div>
     </div>

@@ -17,6 +17,7 @@ import { addReport } from './report.ts';
 import { addResume } from './resume.ts';
 import { addSearch } from './search.ts';
 import { addSeeds } from './seeds.ts';
+import { addServe } from './serve.ts';
 import { addVerify } from './verify.ts';
 
 // A reader such as `head` may close the pipe once it has had enough.
@@ -44,6 +45,7 @@ for (const add of [
   addReport,
   addReindex,
   addPrune,
+  addServe,
   addMonitor,
 ])
   add(program);

@@ -1,30 +1,51 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { UsageError } from '../protocol/errors.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import { isAddress, parseAddress } from '../protocol/remote.ts';
 import { isCollection } from '../store/collection.ts';
+import { warn } from './output.ts';
+import { addOpeningFlags, type OpeningFlags } from './serve.ts';
 
-/** `andante [DIR]`. Options that it does not know are Chromium's, and pass through. */
+function checkAddress(address: string, { demo, redis }: OpeningFlags): void {
+  if (demo || redis) throw new UsageError('An address stands alone. Give --demo or --redis to "andante serve".');
+  if (parseAddress(address).token || process.env.ANDANTE_TOKEN) return;
+  throw new UsageError(
+    'To attach to a server, end its address with #token=TOKEN, or set ANDANTE_TOKEN. To crawl a site, use "andante crawl".',
+  );
+}
+
+/** `andante [DIR | ADDRESS]`. Options that it does not know are Chromium's, and pass through. */
 export function addMonitor(program: Command): void {
-  program
-    .usage('[dir] [--demo] | <command> [options]')
-    .argument('[dir...]', 'open the monitor, on this collection if one is named')
-    .option('--demo', 'open the monitor and start crawling the practice web')
+  addOpeningFlags(program)
+    .usage('[dir | address] [options] | <command> [options]')
+    .argument('[dir...]', 'open the monitor: on this collection, or attached to the server at this address')
     .allowUnknownOption()
     .helpCommand(true)
-    .action(async (words: string[], { demo }: { demo?: boolean }) => {
+    .action(async (words: string[], flags: OpeningFlags) => {
+      const { demo, redis, name } = flags;
       const switches = words.filter((word) => word.startsWith('-'));
-      const [dir, extra] = words.filter((word) => !word.startsWith('-'));
-      if (dir !== undefined && (extra !== undefined || !(demo || isCollection(dir)))) {
+      const [place, extra] = words.filter((word) => !word.startsWith('-'));
+      const isRemote = place !== undefined && isAddress(place);
+      if (isRemote) checkAddress(place, flags);
+      else if (place !== undefined && (extra !== undefined || !(demo || isCollection(place)))) {
         const commands = program.commands.map((command) => command.name()).join(', ');
-        const cause = existsSync(dir) ? 'is not a collection' : 'is neither a command nor a collection';
-        throw new UsageError(`"${dir}" ${cause}. The commands are ${commands}.`);
+        const cause = existsSync(place) ? 'is not a collection' : 'is neither a command nor a collection';
+        throw new UsageError(`"${place}" ${cause}. The commands are ${commands}.`);
       }
       const { launchMonitor } = await import('./desktop/launch.ts');
-      process.exitCode = await launchMonitor([
-        ...switches,
-        ...(demo ? ['--demo'] : []),
-        ...(dir ? [resolve(dir)] : []),
-      ]);
+      try {
+        process.exitCode = await launchMonitor([
+          ...switches,
+          ...(demo ? ['--demo'] : []),
+          ...(redis ? [`--fleet-redis=${redis}`, `--fleet-name=${name}`] : []),
+          ...(place ? [isRemote ? place : resolve(place)] : []),
+        ]);
+      } catch (error) {
+        if (isRemote) throw new Error(`${messageOf(error)} Open the address in a browser instead.`);
+        warn(`${messageOf(error)} The monitor is served to a browser instead.`);
+        const { serveUntilStopped } = await import('./serving.ts');
+        process.exitCode = await serveUntilStopped(place, flags, place !== undefined);
+      }
     });
 }

@@ -28,8 +28,28 @@ const replayStateSchema = object({
 });
 export type ReplayState = z.infer<typeof replayStateSchema>;
 
-/** What only the desktop shell can do: dialogs, files that the user picks, and the replay view. */
+/** The server that the monitor is showing, in place of an engine of its own. */
+const attachmentSchema = object({
+  /** Without the token. */
+  address: string(),
+  /** A `lost` connection is tried again; a `refused` one is not. */
+  state: z.enum(['connecting', 'connected', 'lost', 'refused']),
+  problem: string().nullable(),
+  /** The collection, or the folder of collections, that it serves. */
+  root: string(),
+  isOneCollection: boolean(),
+});
+export type Attachment = z.infer<typeof attachmentSchema>;
+
+/** What the shell around the monitor does: dialogs, files that the user picks, and the replay view. */
 export const desktopSchemas = {
+  attachment: { input: nothing, output: attachmentSchema.nullable() },
+  /** The token is in the address unless it is given apart. */
+  attach: { input: input({ address: string(), token: string() }), output: none },
+  detach: { input: nothing, output: none },
+  /** The names of the secrets that the app remembers. */
+  storedSecrets: { input: nothing, output: object({ names: z.array(string()), isOnDisk: boolean() }) },
+  forgetSecrets: { input: nothing, output: none },
   home: {
     input: nothing,
     output: object({
@@ -82,6 +102,10 @@ export const ACTIONS = {
   newCrawl: { label: 'New Crawl…', keys: 'CmdOrCtrl+N' },
   open: { label: 'Open Collection…', keys: 'CmdOrCtrl+O' },
   demo: { label: 'Try the Demo', keys: undefined },
+  watchFleet: { label: 'Watch a Fleet…', keys: undefined },
+  attach: { label: 'Attach to a Server…', keys: undefined },
+  detach: { label: 'Detach from the Server', keys: undefined },
+  secrets: { label: 'Stored Secrets…', keys: undefined },
   import: { label: 'Import WARC or WACZ…', keys: 'CmdOrCtrl+I' },
   export: { label: 'Export WACZ or CDXJ…', keys: 'CmdOrCtrl+E' },
   report: { label: 'Save a Run Report…', keys: undefined },
@@ -99,10 +123,30 @@ export const ACTIONS = {
 } as const;
 export type ActionName = keyof typeof ACTIONS;
 
+/** Each menu's actions, in groups. */
+export const MENUS = {
+  File: [
+    ['newCrawl', 'open', 'demo'],
+    ['watchFleet', 'attach', 'detach', 'secrets'],
+    ['import', 'export', 'report'],
+  ],
+  Crawl: [
+    ['togglePause', 'stop', 'crawlAgain'],
+    ['verify', 'reindex'],
+  ],
+  View: [['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showExits', 'showSettings']],
+} satisfies Record<string, ActionName[][]>;
+
+/** The monitor's own page may load its own files, and nothing else. */
+export const MONITOR_POLICY =
+  "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
 export type WindowEvent =
   | EngineEvent
   | { type: 'replay'; slot: ReplaySlot; state: ReplayState }
   | { type: 'action'; name: ActionName }
+  | { type: 'attachment'; attachment: Attachment | null }
+  | { type: 'warning'; message: string }
   | { type: 'engine-died'; message: string };
 
 /** Errors cross as values, because Electron would wrap their messages in its own words. */
@@ -112,7 +156,7 @@ export type Reply = { result: unknown } | { error: string };
 export interface Bridge {
   engine(request: RawRequest): Promise<Reply>;
   desktop(request: RawRequest): Promise<Reply>;
-  /** Where a dropped file is on disk. */
+  /** What `importFiles` knows a dropped file by: on the desktop, its path. */
   pathOf(file: File): string;
   /** Each `WindowEvent` comes as JSON, because the bridge copies objects many times more slowly than text. */
   subscribe(listener: (json: string) => void): void;

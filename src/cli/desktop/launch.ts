@@ -1,27 +1,37 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
+import { distDir } from '../../remote/monitor-files.ts';
 import { EXIT } from '../output.ts';
 import { findElectron } from './find-electron.ts';
 import { isRoot } from './system-packages.ts';
 
+/** An Electron that fails sooner than this never had a window, as with a DISPLAY that leads nowhere. */
+const START_MS = 10_000;
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+
 export function spawnMonitor(args: string[]): ChildProcess {
-  const { executable } = findElectron();
   const isHeadless = args.some((arg) => /^--(headless|ozone-platform=headless)/.test(arg));
-  if (process.platform === 'linux' && !process.env.DISPLAY && !process.env.WAYLAND_DISPLAY && !isHeadless) {
-    throw new Error('There is no display to open the monitor on. Use "andante crawl", or run this under xvfb-run.');
-  }
-  const appDir = dirname(dirname(createRequire(import.meta.url).resolve('#workers/engine')));
+  if (process.platform === 'linux' && !process.env.DISPLAY && !process.env.WAYLAND_DISPLAY && !isHeadless)
+    throw new Error('There is no display.');
+  const { executable } = findElectron();
   const { ELECTRON_RUN_AS_NODE: _asNode, ...env } = process.env;
   // Chromium refuses to start as root with its sandbox on.
-  return spawn(executable, [appDir, ...(isRoot ? ['--no-sandbox'] : []), ...args], { stdio: 'inherit', env });
+  return spawn(executable, [dirname(distDir()), ...(isRoot ? ['--no-sandbox'] : []), ...args], {
+    stdio: 'inherit',
+    env,
+  });
 }
 
-/** Resolves with the exit code once the window has closed. */
+/** Resolves with the exit code once the window has closed. Throws if there can be no window. */
 export async function launchMonitor(args: string[]): Promise<number> {
   const child = spawnMonitor(args);
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));
-  const [code] = (await once(child, 'exit')) as [number | null];
+  const startedAtMs = Date.now();
+  const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
+  for (const signal of STOP_SIGNALS) process.on(signal, pass);
+  const [code, endedBy] = (await once(child, 'exit')) as [number | null, string | null];
+  for (const signal of STOP_SIGNALS) process.off(signal, pass);
+  const wasStopped = child.killed || /^SIG(INT|TERM|KILL|HUP)$/.test(endedBy ?? '');
+  if (code !== 0 && !wasStopped && Date.now() - startedAtMs < START_MS) throw new Error('Electron could not start.');
   return code ?? EXIT.interrupted;
 }

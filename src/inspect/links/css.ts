@@ -1,4 +1,5 @@
 import { isSpace } from '../ascii.ts';
+import type { OnReference } from './url.ts';
 
 const ESCAPE = /\\(?:([0-9a-f]{1,6})(?:\r\n|[ \t\n\r\f])?|\r\n|[\n\r\f]|([\s\S]))/gi;
 const HEX_ESCAPE = /[0-9a-f]{1,6}(?:\r\n|[ \t\n\r\f])?/iy;
@@ -6,16 +7,22 @@ const HEX_ESCAPE = /[0-9a-f]{1,6}(?:\r\n|[ \t\n\r\f])?/iy;
 const TAKES_URL_STRINGS = /^(?:url|src|image|(?:-webkit-)?image-set)$/;
 const BACKSLASH = 0x5c;
 
-/** The references of a style sheet or `style` attribute, by the token rules of CSS Syntax Level 3. */
 export function cssReferences(css: string): string[] {
   const references: string[] = [];
+  scanCss(css, (reference) => references.push(reference));
+  return references;
+}
+
+/** Finds the references of a style sheet or `style` attribute, by the token rules of CSS Syntax Level 3. */
+export function scanCss(css: string, found: OnReference): void {
   /** For each open parenthesis, whether strings directly inside it are URLs. */
   const functions: boolean[] = [];
   let atRule = '';
   let followsImport = false;
   // These two rules hold URLs that name things and are never fetched.
-  const add = (raw: string): void => {
-    if (raw !== '' && atRule !== 'namespace' && !atRule.endsWith('document')) references.push(unescapeCss(raw));
+  const add = (start: number, end: number): void => {
+    if (end > start && atRule !== 'namespace' && !atRule.endsWith('document'))
+      found(unescapeCss(css.slice(start, end)), start, end);
   };
 
   for (let at = 0; at < css.length; ) {
@@ -34,7 +41,7 @@ export function cssReferences(css: string): string[] {
     followsImport = false;
     if (character === '"' || character === "'") {
       const end = stringEnd(css, at + 1, code);
-      if (css[end] === character && (isImported || functions.at(-1))) add(css.slice(at + 1, end));
+      if (css[end] === character && (isImported || functions.at(-1))) add(at + 1, end);
       at = end + 1;
     } else if (character === '@') {
       const end = nameEnd(css, at + 1);
@@ -57,7 +64,6 @@ export function cssReferences(css: string): string[] {
       at++;
     }
   }
-  return references;
 }
 
 function isNameCode(code: number): boolean {
@@ -98,7 +104,7 @@ function stringEnd(css: string, from: number, quote: number): number {
 }
 
 /** Returns the offset after the token. A URL that the input cuts off is dropped, as it may be incomplete. */
-function readBareUrl(css: string, start: number, add: (raw: string) => void): number {
+function readBareUrl(css: string, start: number, add: (start: number, end: number) => void): number {
   let at = start;
   while (at < css.length) {
     const code = css.charCodeAt(at);
@@ -106,7 +112,7 @@ function readBareUrl(css: string, start: number, add: (raw: string) => void): nu
     at = code === BACKSLASH ? escapeEnd(css, at) : at + 1;
   }
   let close = spaceEnd(css, at);
-  if (css[close] === ')') add(css.slice(start, at));
+  if (css[close] === ')') add(start, at);
   while (close < css.length && css[close] !== ')') close += css[close] === '\\' ? 2 : 1;
   return close + 1;
 }

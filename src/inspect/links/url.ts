@@ -7,6 +7,9 @@ const NON_ASCII_RUN = /[\u0080-\uffff]+/g;
 const ENTER_JIS = '%1B$B';
 const LEAVE_JIS = '%1B(B';
 
+/** Told of each reference in a text, with the offsets of its spelling there. */
+export type OnReference = (reference: string, start: number, end: number) => void;
+
 /** The http(s) URL that a reference names, without fragment or credentials. `encoding` is the document's. */
 export function resolveUrl(reference: string, base: string, encoding = 'utf-8'): string | null {
   if (reference.length > MAX_REFERENCE_CHARS) return null;

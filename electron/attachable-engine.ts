@@ -1,0 +1,84 @@
+import { WebSocket } from 'ws';
+import type { Attachment, WindowEvent } from '../src/protocol/desktop.ts';
+import { parseAddress } from '../src/protocol/remote.ts';
+import { RemoteClient } from '../src/protocol/remote-client.ts';
+import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
+import type { EngineHost } from './engine-host.ts';
+import { type SecretStore, withoutSecrets } from './secret-store.ts';
+
+/** Electron's own sockets resolve no names, on purpose. The limit leaves room for the largest replayed body. */
+const openSocket = (url: string, protocols: string[]): globalThis.WebSocket =>
+  new WebSocket(url, protocols, { maxPayload: 2 ** 30 }) as unknown as globalThis.WebSocket;
+
+/** The engine that the window shows: the app's own, or a server's. Stored secrets go to its own only. */
+export class AttachableEngine {
+  remote: RemoteClient | null = null;
+  /** Of the open collection, on whichever machine. */
+  dir: string | null = null;
+  private readonly listeners: ((event: WindowEvent) => void)[] = [];
+
+  constructor(
+    readonly local: EngineHost,
+    private readonly secrets: SecretStore,
+  ) {
+    local.subscribe((event) => this.remote || this.emit(event));
+  }
+
+  subscribe(listener: (event: WindowEvent) => void): void {
+    this.listeners.push(listener);
+  }
+
+  async handle(request: RawRequest): Promise<unknown> {
+    if (this.remote) return this.remote.handle(request);
+    const { request: named, values } = withoutSecrets(request);
+    // Not awaited apart, so that requests reach the engine in the order in which they were made.
+    const provided = Object.keys(values).length > 0 && this.local.request('provideSecrets', { values });
+    const [result] = await Promise.all([this.local.handle(named), provided]);
+    await this.secrets.keep(values);
+    return result;
+  }
+
+  request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
+    return this.handle({ name, input }) as Promise<Output<Name>>;
+  }
+
+  /** What was on show stays there if the server cannot be reached or refuses. */
+  async attach(address: string, givenToken: string): Promise<void> {
+    if (this.local.isRunning) throw new Error('A crawl is running on this machine. Stop it first.');
+    const { base, token } = parseAddress(address);
+    await new Promise<void>((resolve, reject) => {
+      const onChange = (attachment: Attachment): void => {
+        if (this.remote !== client && attachment.state !== 'connected') {
+          client.close();
+          const { state, problem } = attachment;
+          reject(new Error(state === 'refused' ? `${problem}` : `No server answers at ${base}: ${problem}.`));
+          return;
+        }
+        if (this.remote !== client) this.remote?.close();
+        this.remote = client;
+        this.emit({ type: 'attachment', attachment });
+        resolve();
+      };
+      const client: RemoteClient = new RemoteClient(
+        base,
+        token ?? givenToken.trim(),
+        { onChange, onEvent: (event) => 'slot' in event || this.emit(event) },
+        openSocket,
+      );
+    });
+    await this.local.request('close', {});
+  }
+
+  async detach(): Promise<void> {
+    if (!this.remote) return;
+    this.remote.close();
+    this.remote = null;
+    this.emit({ type: 'attachment', attachment: null });
+    this.emit({ type: 'snapshot', snapshot: await this.local.request('snapshot', {}) });
+  }
+
+  private emit(event: WindowEvent): void {
+    if (event.type === 'snapshot') this.dir = event.snapshot.collection?.dir ?? null;
+    for (const listener of this.listeners) listener(event);
+  }
+}

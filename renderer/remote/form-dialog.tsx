@@ -1,0 +1,45 @@
+import { type ReactElement, type ReactNode, useState } from 'react';
+import { messageOf } from '../../src/protocol/errors.ts';
+import { Dialog, Problem } from '../shared/parts.tsx';
+import { closeDialog } from './store.ts';
+
+interface Props {
+  title: string;
+  action: string;
+  isReady?: boolean;
+  /** Its error is shown in the dialog. */
+  onSubmit(): Promise<unknown>;
+  children: ReactNode;
+}
+
+export function FormDialog({ title, action, isReady = true, onSubmit, children }: Props): ReactElement {
+  const [problem, setProblem] = useState<string | null>(null);
+  const [isBusy, setBusy] = useState(false);
+  return (
+    <Dialog title={title} onClose={closeDialog}>
+      <form
+        className="stack remote-form"
+        onChange={() => setProblem(null)}
+        onSubmit={(event) => {
+          event.preventDefault();
+          setProblem(null);
+          setBusy(true);
+          onSubmit()
+            .catch((error: unknown) => setProblem(messageOf(error)))
+            .finally(() => setBusy(false));
+        }}
+      >
+        {children}
+        <Problem text={problem} />
+        <div className="row" style={{ justifyContent: 'end' }}>
+          <button type="button" onClick={closeDialog}>
+            Cancel
+          </button>
+          <button type="submit" className="primary" disabled={!isReady || isBusy}>
+            {action}
+          </button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}

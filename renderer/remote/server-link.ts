@@ -1,0 +1,49 @@
+// The browser's connection to the server that it was loaded from.
+import type { WindowEvent } from '../../src/protocol/desktop.ts';
+import { parseAddress, type ReplayNews } from '../../src/protocol/remote.ts';
+import { RemoteClient } from '../../src/protocol/remote-client.ts';
+
+const TOKEN_KEY = 'andante-token';
+
+export const replayListeners = new Set<(news: ReplayNews) => void>();
+let client: RemoteClient | null = null;
+let listener: (event: WindowEvent) => void = () => {};
+
+export function server(): RemoteClient {
+  if (!client) throw new Error('The server is not connected.');
+  return client;
+}
+
+/** The token is kept for this tab alone. A browser may forbid even that, and then a reload asks again. */
+function remembered(token: string | null): string {
+  try {
+    if (token !== null) sessionStorage.setItem(TOKEN_KEY, token);
+    return sessionStorage.getItem(TOKEN_KEY) ?? '';
+  } catch {
+    return token ?? '';
+  }
+}
+
+export function signIn(token: string | null): void {
+  client?.close();
+  client = new RemoteClient(parseAddress(location.href).base, remembered(token), {
+    onEvent(event) {
+      if (!('slot' in event)) listener(event);
+      else for (const hear of replayListeners) hear(event);
+    },
+    onChange: (attachment) => listener({ type: 'attachment', attachment }),
+  });
+  listener({ type: 'attachment', attachment: client.attachment });
+}
+
+/** A fragment is sent to no server, and this one does not stay in the address bar or the tab's history either. */
+export function connectToServer(onEvent: typeof listener): void {
+  listener = onEvent;
+  const readAddress = (): void => {
+    const { token } = parseAddress(location.href);
+    history.replaceState(null, '', location.pathname);
+    if (token !== null || !client) signIn(token);
+  };
+  addEventListener('hashchange', readAddress);
+  readAddress();
+}

@@ -1,0 +1,89 @@
+import { type ReactElement, useEffect, useRef, useState } from 'react';
+import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
+import { type ReplayNews, replayHref } from '../../src/protocol/remote.ts';
+import type { ReplayProps } from '../shared/replay-frame.tsx';
+import { useApp } from '../shared/store.ts';
+import { replayListeners, server } from './server-link.ts';
+import { useRemote } from './store.ts';
+
+const MAX_MISSING = 500;
+
+interface Visit {
+  url: string;
+  captureId: number | null;
+}
+
+const steppers: Partial<Record<ReplaySlot, (by: number) => void>> = {};
+
+export function stepSimpleReplay({ to }: DesktopInput<'replayGo'>): void {
+  steppers.main?.(to === 'back' ? -1 : 1);
+}
+
+/** A sandboxed frame tells nothing of itself, so its history is kept here, from what the server says it has served. */
+function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: string; loads: number } | null {
+  const [loaded, setLoaded] = useState<{ href: string; loads: number } | null>(null);
+  const isConnected = useRemote(({ attachment }) => attachment?.state === 'connected');
+  const trail = useRef({ shown, visits: [shown] as Visit[], at: 0 });
+  useEffect(() => {
+    if (!isConnected) return;
+    if (trail.current.shown !== shown) trail.current = { shown, visits: [shown], at: 0 };
+    const { current } = trail;
+    const missing = new Set<string>();
+    let isAwaited = false;
+    const step = (by: number): void => {
+      current.at += by;
+      isAwaited = true;
+      const { url, captureId } = current.visits[current.at] as Visit;
+      const href = replayHref({ key: server().replayKey, slot, as: 'page', timeMs: shown.timeMs, url, captureId });
+      setLoaded((old) => ({ href, loads: (old?.loads ?? 0) + 1 }));
+    };
+    const hear = (news: ReplayNews): void => {
+      if (news.slot !== slot) return;
+      if (news.type === 'replay-visit') {
+        if (!isAwaited) current.visits.length = ++current.at;
+        current.visits[current.at] = { url: news.url, captureId: news.captureId };
+        isAwaited = false;
+        missing.clear();
+      } else if (missing.size < MAX_MISSING) missing.add(news.url);
+      const { visits, at } = current;
+      const state = {
+        ...(visits[at] as Visit),
+        ...{ isLoading: false, failure: null, missing: [...missing] },
+        ...{ canGoBack: at > 0, canGoForward: at < visits.length - 1 },
+      };
+      useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: state } }));
+    };
+    useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: null } }));
+    replayListeners.add(hear);
+    steppers[slot] = step;
+    step(0);
+    return () => void replayListeners.delete(hear);
+  }, [slot, shown, isConnected]);
+  return loaded;
+}
+
+export function SimpleReplay({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {
+  const loaded = useVisits(slot, shown);
+  const holder = useRef<HTMLDivElement>(null);
+  const [room, setRoom] = useState(0);
+  useEffect(() => {
+    const observer = new ResizeObserver(([entry]) => setRoom(entry?.contentRect.width ?? 0));
+    observer.observe(holder.current as HTMLDivElement);
+    return () => observer.disconnect();
+  }, []);
+  const scale = pageWidth && room > 0 ? Math.min(1, room / pageWidth) : 1;
+  return (
+    <div ref={holder} className="replay-frame simple-replay" hidden={isHidden}>
+      {loaded && (
+        <iframe
+          key={loaded.loads}
+          title="Archived page"
+          sandbox=""
+          referrerPolicy="no-referrer"
+          src={loaded.href}
+          style={{ width: pageWidth ?? '100%', height: `${100 / scale}%`, scale }}
+        />
+      )}
+    </div>
+  );
+}

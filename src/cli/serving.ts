@@ -1,0 +1,80 @@
+import { isIPv6 } from 'node:net';
+import { homedir, hostname } from 'node:os';
+import { join } from 'node:path';
+import { Engine } from '../crawl/engine.ts';
+import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { Access, isLoopback, randomKey } from '../remote/access.ts';
+import { servedEnvironment } from '../remote/environment.ts';
+import { ServedFolder } from '../remote/served-folder.ts';
+import { RemoteServer } from '../remote/server.ts';
+import { Secrets } from '../settings/secrets.ts';
+import { EXIT, warn, writeOut } from './output.ts';
+import { DEFAULT_PORT, type ServeFlags } from './serve.ts';
+
+/** Wrappers such as npm pass a Ctrl-C on, so a second signal counts only after this long. */
+const SAME_PRESS_MS = 1000;
+
+async function listen(server: RemoteServer, port: number | undefined, host: string): Promise<number> {
+  try {
+    return await server.listen(port ?? DEFAULT_PORT, host);
+  } catch (error) {
+    const isTaken = codeOf(error) === 'EADDRINUSE';
+    if (isTaken && port === undefined) return listen(server, 0, host);
+    const cause = isTaken ? 'the port is taken' : messageOf(error);
+    throw new UsageError(`Cannot listen on ${host}, port ${port ?? DEFAULT_PORT}: ${cause}. Change --port or --host.`);
+  }
+}
+
+function interruption(): Promise<void> {
+  let firstAtMs: number | undefined;
+  return new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
+      process.on(signal, () => {
+        firstAtMs ??= Date.now();
+        if (Date.now() - firstAtMs > SAME_PRESS_MS) process.exit(EXIT.interrupted);
+        resolve();
+      });
+  });
+}
+
+/** Resolves with the exit code after Ctrl-C. With `isOneCollection`, `dir` is a collection even before it exists. */
+export async function serveUntilStopped(
+  dir: string | undefined,
+  { host = '127.0.0.1', port, token: flagged, allowHost = [], demo, redis, name }: ServeFlags,
+  isOneCollection?: boolean,
+): Promise<number> {
+  if (host.trim() === '') throw new UsageError('--host is empty. To listen on every address, give 0.0.0.0.');
+  const given = flagged ?? (process.env.ANDANTE_TOKEN || undefined);
+  const token = given ?? randomKey();
+  const access = new Access(token, host, allowHost);
+  const home = process.env.ANDANTE_HOME || join(homedir(), 'Documents', 'Andante');
+  const folder = new ServedFolder(dir ?? home, isOneCollection);
+  const engine = new Engine({ secrets: new Secrets(servedEnvironment(process.env)) });
+  const server = new RemoteServer(engine, folder, access);
+  let isCrawling = false;
+  engine.subscribe((event) => {
+    if (event.type === 'failure') warn(`error: ${event.message}`);
+    if (event.type !== 'snapshot') return;
+    const { run } = event.snapshot;
+    isCrawling = run !== null && run.state !== 'ended' && !run.fleet;
+  });
+  const interrupted = interruption();
+  try {
+    const boundPort = await listen(server, port, host);
+    if (redis && name) await engine.request('watchFleet', { redis, name });
+    else if (demo) await engine.request('start', { dir: folder.suggest('demo'), config: {}, demo });
+    else if (folder.isOneCollection) await engine.request('open', { dir: folder.root });
+
+    const shownHost = ['0.0.0.0', '::'].includes(host) ? hostname() : isIPv6(host) ? `[${host}]` : host;
+    warn(`Serving ${folder.root}. Open this address in a browser or the desktop app; Ctrl-C stops.`);
+    if (!isLoopback(host)) warn('The connection is not encrypted. Use it on a trusted network, or behind TLS.');
+    // A token that the user chose is a standing secret, and stays out of logs.
+    if (given) warn('The monitor will ask for your token.');
+    await writeOut(`http://${shownHost}:${boundPort}/${given ? '' : `#token=${token}`}\n`);
+    await interrupted;
+    if (isCrawling) warn('Stopping… The crawl can be resumed.');
+    return isCrawling ? EXIT.interrupted : EXIT.done;
+  } finally {
+    await server.close();
+  }
+}

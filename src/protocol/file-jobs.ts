@@ -1,0 +1,38 @@
+import type { Job, JobResult } from './analysis.ts';
+import type { desktopSchemas } from './desktop.ts';
+import type { Handlers } from './requests.ts';
+import type { UrlRow } from './views.ts';
+
+/** File kinds by name, each with its extensions. */
+export type Kinds = Record<string, string[]>;
+
+export const SETTINGS_KINDS: Kinds = { 'YAML or JSON': ['yaml', 'yml', 'json'] };
+export const ARCHIVE_KINDS: Kinds = { 'Web archives': ['warc', 'gz', 'wacz'] };
+
+/** Runs the job into a file that is named after the collection and `suffix`. Null when the user backs out. */
+export type WriteWith = (suffix: string, kinds: Kinds, jobFor: (path: string) => Job) => Promise<JobResult | null>;
+
+export function safeFileName(name: string): string {
+  return name.replace(/[^\p{L}\p{N}._-]+/gu, '-').replace(/^[.-]+/, '');
+}
+
+/** The requests that end in a file, whether a dialog names it or a browser downloads it. */
+export function fileJobs(
+  writeWith: WriteWith,
+  inFlight: () => Promise<UrlRow[]>,
+): Pick<Handlers<typeof desktopSchemas>, 'runRecipe' | 'exportUrls' | 'exportArchive' | 'saveReport'> {
+  return {
+    runRecipe: ({ recipe, format }) =>
+      writeWith('', { [format.toUpperCase()]: [format] }, (path) => ({ type: 'extract', recipe, path })),
+    async exportUrls(filter) {
+      const rows = filter.state === 'in-flight' ? await inFlight() : undefined;
+      return writeWith(`-${filter.state}`, { CSV: ['csv'] }, (path) => ({
+        type: 'exportUrls',
+        filter: { ...filter, rows },
+        path,
+      }));
+    },
+    exportArchive: () => writeWith('', { WACZ: ['wacz'], CDXJ: ['cdxj'] }, (path) => ({ type: 'export', path })),
+    saveReport: () => writeWith('-report', { HTML: ['html'] }, (path) => ({ type: 'report', path })),
+  };
+}

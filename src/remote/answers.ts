@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { basename } from 'node:path';
+import { readRecipeFile, writeRecipeFile } from '../analysis/extract/recipe-file.ts';
+import type { Engine } from '../crawl/engine.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import { remoteSchemas } from '../protocol/remote.ts';
+import { dispatch, type Handlers, type Input, type RawRequest } from '../protocol/requests.ts';
+import type { Config } from '../protocol/settings.ts';
+import { checkConfig } from '../settings/check-config.ts';
+import { parseConfig, readUserFile, writeConfigFile } from '../settings/config-file.ts';
+import { splitSecrets } from '../settings/secrets.ts';
+import { decodeTextFile } from '../settings/text-file.ts';
+import { confine } from './confine.ts';
+import type { ServedFolder } from './served-folder.ts';
+import type { Transfers } from './transfers.ts';
+
+export interface Served {
+  engine: Engine;
+  folder: ServedFolder;
+  /** The open run's. */
+  config: Config;
+}
+
+function remoteHandlers({ folder }: Served, transfers: Transfers): Handlers<typeof remoteSchemas> {
+  const reading = async <Read>(transfer: string, read: (path: string) => Promise<Read>): Promise<Read> => {
+    const path = transfers.pathOf(transfer);
+    try {
+      return await read(path);
+    } catch (error) {
+      throw new UsageError(`${basename(path)}: ${messageOf(error).replace(`${path}: `, '')}`);
+    } finally {
+      await transfers.remove([transfer]);
+    }
+  };
+  return {
+    home: () => ({ recent: folder.list() }),
+    suggestFolder: ({ name }) => folder.suggest(name),
+    decodeFile: ({ bytes }) => decodeTextFile(bytes),
+    newTransfer: ({ name }) => transfers.create(name),
+    hasTransfer: ({ transfer }) => existsSync(transfers.pathOf(transfer)),
+    readConfig: ({ transfer }) => reading(transfer, async (path) => parseConfig(await readUserFile(path))),
+    writeConfig: ({ transfer, config }) =>
+      writeConfigFile(transfers.pathOf(transfer), splitSecrets(checkConfig(config)).config),
+    readRecipe: ({ transfer }) => reading(transfer, readRecipeFile),
+    writeRecipe: ({ transfer, recipe }) => writeRecipeFile(transfers.pathOf(transfer), recipe),
+  };
+}
+
+/** Answers one client's request, by itself or through the engine. */
+export async function answer(served: Served, transfers: Transfers, request: RawRequest): Promise<unknown> {
+  if (Object.hasOwn(remoteSchemas, request.name))
+    return dispatch(remoteSchemas, remoteHandlers(served, transfers), request);
+  const confined = await confine(request, served.folder, transfers, served.config);
+  const job = request.name === 'runJob' ? (request.input as Input<'runJob'>).job : null;
+  return served.engine.handle(confined).finally(() => job?.type === 'import' && transfers.remove(job.paths));
+}

@@ -1,0 +1,109 @@
+// Every path that a client sends is checked here, and replaced with the real one.
+import type { Job } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import {
+  dispatch,
+  type Handlers,
+  type Input,
+  type RawRequest,
+  type RequestName,
+  requestSchemas,
+} from '../protocol/requests.ts';
+import type { Config } from '../protocol/settings.ts';
+import type { ServedFolder } from './served-folder.ts';
+import type { Transfers } from './transfers.ts';
+
+type Fields = Record<string, unknown>;
+type Guards = { [Name in RequestName]: (input: Input<Name>) => Input<Name> };
+
+const PATH_KEY = /(File|Dir|Path)s?$/;
+const isFields = (value: unknown): value is Fields =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+const noPaths = <Given>(input: Given): Given => input;
+
+/** A Redis client would also take the path of a socket. */
+function overTcp(redis: string): string {
+  if (/^rediss?:\/\/[^/]/i.test(redis) && !redis.slice(redis.lastIndexOf('@') + 1).includes('?')) return redis;
+  throw new UsageError('Through a server, Redis is named as redis://HOST:PORT or rediss://HOST:PORT, with no query.');
+}
+
+/** `current` is the open run's config. What it names already was the operator's choice, and may stay where it is. */
+function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config): Guards {
+  const settings = <Given extends Fields>(given: Given, before: Fields = {}): Given => {
+    const entries = Object.entries(given).map(([key, value]) => {
+      if (value === null || value === undefined || value === before[key]) return [key, value];
+      if (PATH_KEY.test(key)) return [key, folder.inside(String(value))];
+      return [key, key === 'redis' ? overTcp(String(value)) : value];
+    });
+    return Object.fromEntries(entries);
+  };
+  const config = (given: Fields, before: Config): Fields => {
+    const checked = settings(given, before);
+    if (!isFields(given.targets)) return checked;
+    const targets = Object.entries(given.targets).map(([name, own]) => [
+      name,
+      isFields(own) ? settings(own, before.targets?.[name]) : own,
+    ]);
+    return { ...checked, targets: Object.fromEntries(targets) };
+  };
+  const withConfig = <Given extends { config?: Fields }>(input: Given): Given =>
+    input.config ? { ...input, config: config(input.config, current) } : input;
+  const withDir = <Given extends { dir: string }>(input: Given): Given => ({
+    ...input,
+    dir: folder.collectionAt(input.dir),
+  });
+  const withRedis = <Given extends { redis: string }>(input: Given): Given => ({
+    ...input,
+    redis: overTcp(input.redis),
+  });
+  const job = (given: Job): Job => {
+    switch (given.type) {
+      // Only into a transfer: a path in the served folder could be a collection's own file.
+      case 'extract':
+      case 'export':
+      case 'exportUrls':
+      case 'report':
+        return { ...given, path: transfers.pathOf(given.path) };
+      case 'import':
+        return {
+          ...given,
+          paths: given.paths.map((path) => (transfers.has(path) ? transfers.pathOf(path) : folder.inside(path))),
+        };
+      case 'prune':
+      case 'reindex':
+      case 'verify':
+        return given;
+    }
+  };
+  return {
+    start: (input) => withConfig(withDir(input)),
+    joinFleet: (input) => withConfig(withDir(input)),
+    open: withDir,
+    ...{ crawlAgain: withConfig, resume: withConfig, configure: withConfig },
+    ...{ checkConfig: withConfig, previewSeeds: withConfig },
+    ...{ watchFleet: withRedis, listFleets: withRedis },
+    tune: (input) => ({ ...input, override: settings(input.override) }),
+    runJob: (input) => ({ job: job(input.job) }),
+    ...{ snapshot: noPaths, close: noPaths, pause: noPaths, stop: noPaths, park: noPaths, unpark: noPaths },
+    ...{ addUrls: noPaths, editUrls: noPaths, why: noPaths, queueMissing: noPaths, setRetention: noPaths },
+    ...{ inFlight: noPaths, exits: noPaths, missingSecrets: noPaths, provideSecrets: noPaths, readProxies: noPaths },
+    ...{ summary: noPaths, readSeeds: noPaths, cancelJob: noPaths, history: noPaths, decisions: noPaths },
+    ...{ urls: noPaths, urlCounts: noPaths, previewExclusion: noPaths, traps: noPaths, robots: noPaths },
+    ...{ facets: noPaths, captures: noPaths, search: noPaths, capture: noPaths, inspectCapture: noPaths },
+    ...{ changes: noPaths, compare: noPaths, previewRecipe: noPaths, previewPruning: noPaths, tryRules: noPaths },
+    ...{ replay: noPaths, exitDecisions: noPaths },
+  };
+}
+
+/** A request that the table above does not know fails, both to compile and to run. */
+export async function confine(
+  request: RawRequest,
+  folder: ServedFolder,
+  transfers: Transfers,
+  current: Config,
+): Promise<RawRequest> {
+  const guards = guardsFor(folder, transfers, current);
+  if (!Object.hasOwn(guards, request.name)) throw new UsageError(`A server takes no request named "${request.name}".`);
+  const input = await dispatch(requestSchemas, guards as unknown as Handlers<typeof requestSchemas>, request);
+  return { name: request.name, input };
+}

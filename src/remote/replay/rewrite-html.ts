@@ -1,0 +1,124 @@
+// The page is written anew from its tokens, and no `<` is left but those of the tags written here. So a browser that
+// reads the markup differently from the scanner still meets no element that has not been through this file.
+import { decodeHTMLAttribute } from 'entities/decode';
+import { escapeUTF8 } from 'entities/escape';
+import { attributeUse, linkElementUse, looksLikeUrl } from '../../inspect/links/html-attributes.ts';
+import { parseRefresh } from '../../inspect/links/refresh.ts';
+import { nameSet } from '../../inspect/markup/names.ts';
+import { type Syntax, Tokenizer } from '../../inspect/markup/tokenizer.ts';
+import type { Links } from './links.ts';
+
+type Attributes = Map<string, string>;
+
+const MAX_NESTING = 3;
+const PLAIN_NAME = /^[a-z_][\w:.-]*$/;
+/** `set` and `animate` could put an outside URL back into a link. */
+const DROPPED = nameSet('script base noembed noframes embed param portal fencedframe set animate');
+const UNSHOWN_CONTENT = nameSet('script noembed noframes iframe');
+const RENAMED = new Map([
+  ['xmp', 'pre'],
+  ['plaintext', 'pre'],
+  ['object', 'span'],
+]);
+const VOID = nameSet('area br col frame hr img input link meta source track wbr');
+/** Those that the scanner does not follow, and a browser might; and those that rewriting makes untrue. */
+const DROPPED_ATTRIBUTE =
+  /^(on.*|href|xlink:href|xml:base|src|srcdoc|data|action|formaction|ping|target|download|integrity|manifest|attributionsrc|referrerpolicy|sandbox|csp)$/;
+/** No script will be there to load these. */
+const LAZY = { src: ['data-src', 'data-lazy-src', 'data-original'], srcset: ['data-srcset', 'data-lazy-srcset'] };
+
+function attributesOf(tokens: Tokenizer): Attributes {
+  const attributes: Attributes = new Map();
+  for (let index = 0; index < tokens.attributeCount; index++) {
+    const name = tokens.attributeName(index);
+    if (PLAIN_NAME.test(name) && !attributes.has(name))
+      attributes.set(name, decodeHTMLAttribute(tokens.attributeValue(index)));
+  }
+  return attributes;
+}
+
+function baseOf(html: string, syntax: Syntax): string {
+  const tokens = new Tokenizer(/<base/i.test(html) ? html : '', syntax);
+  for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+    const href = token === 'start' && tokens.name === 'base' ? attributesOf(tokens).get('href') : undefined;
+    if (href !== undefined) return href;
+  }
+  return '';
+}
+
+function rewriteValue(element: string, name: string, value: string, links: Links, nesting: number): string | null {
+  switch (element === 'link' && name === 'href' ? 'requisite' : attributeUse(element, name, true)) {
+    case 'page':
+      return links.href(value);
+    case 'requisite':
+      return links.href(value, element.endsWith('frame') ? 'frame' : 'part');
+    case 'srcset':
+      return links.srcset(value);
+    case 'css':
+      return links.css(value);
+    case 'document':
+      return nesting < MAX_NESTING ? rewriteHtml(value, 'html', links.inFrame(), nesting + 1) : null;
+    default:
+      return DROPPED_ATTRIBUTE.test(name) ? null : value;
+  }
+}
+
+/** A sandboxed page cannot refresh, so the reader gets a link. */
+function refreshLink(attributes: Attributes, links: Links): string {
+  const isRefresh = attributes.get('http-equiv')?.trim().toLowerCase() === 'refresh';
+  const reference = isRefresh && parseRefresh(attributes.get('content') ?? '')?.reference;
+  const href = reference && links.href(reference);
+  return href ? `<p>This page leads on to <a href="${escapeUTF8(href)}">${escapeUTF8(reference)}</a>.</p>` : '';
+}
+
+function startTag(element: string, attributes: Attributes, links: Links, nesting: number): string | null {
+  if (element === 'meta' && !/^(viewport|color-scheme)$/i.test(attributes.get('name') ?? '')) return null;
+  if (element === 'meta') attributes.delete('http-equiv');
+  if (element === 'link') {
+    // No policy stops a preconnect or a DNS prefetch, so only style sheets stay.
+    const words = (attributes.get('rel') ?? '').toLowerCase().split(/\s+/);
+    const isPreloadedSheet = attributes.get('as') === 'style' && linkElementUse(words.join(' '), true) === 'requisite';
+    if (!words.includes('stylesheet') && !isPreloadedSheet) return null;
+    attributes.set('rel', words.includes('alternate') ? 'alternate stylesheet' : 'stylesheet');
+  }
+  for (const [name, lazyNames] of element === 'img' || element === 'source' ? Object.entries(LAZY) : []) {
+    const lazy = lazyNames.map((lazyName) => attributes.get(lazyName) ?? '').find(looksLikeUrl);
+    if (lazy) attributes.set(name, lazy);
+  }
+  let tag = `<${element}`;
+  for (const [name, given] of attributes) {
+    const value = rewriteValue(element, name, given, links, nesting);
+    if (value !== null) tag += ` ${name}="${escapeUTF8(value)}"`;
+  }
+  return tag;
+}
+
+/** An HTML or XHTML page as HTML with no scripts, whose every URL leads into the replay. */
+export function rewriteHtml(html: string, syntax: Syntax, documentLinks: Links, nesting = 0): string {
+  const links = documentLinks.withBase(baseOf(html, syntax));
+  const tokens = new Tokenizer(html, syntax);
+  // The doctype decides between the layout modes.
+  let result = /<!doctype[^<>]*>/i.exec(html.slice(0, 4096))?.[0] ?? (syntax === 'xml' ? '<!doctype html>' : '');
+  let within = '';
+  for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+    if (token === 'text' || token === 'literal') {
+      const text = tokens.text();
+      if (within === 'style') result += links.css(text.replace(/<!--|-->/g, ' ')).replaceAll('<', '\\3c ');
+      else if (!UNSHOWN_CONTENT.has(within))
+        result += token === 'text' ? text.replaceAll('<', '&lt;') : escapeUTF8(text);
+      continue;
+    }
+    within = token === 'start' && !tokens.selfClosed ? tokens.name : '';
+    const element = RENAMED.get(tokens.name) ?? tokens.name;
+    if (DROPPED.has(element) || !PLAIN_NAME.test(element)) continue;
+    if (token === 'end') {
+      if (syntax === 'html' || !VOID.has(element)) result += `</${element}>`;
+      continue;
+    }
+    const attributes = attributesOf(tokens);
+    const tag = startTag(element, attributes, links, nesting);
+    if (tag === null) result += refreshLink(attributes, links);
+    else result += tokens.selfClosed && !VOID.has(element) ? `${tag}></${element}>` : `${tag}>`;
+  }
+  return result;
+}
