@@ -13,6 +13,7 @@ import {
   querySchemas,
   type RawRequest,
   type RequestName,
+  requestSchemas,
 } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { EngineEvent, Snapshot } from '../protocol/views.ts';
@@ -21,10 +22,11 @@ import { Secrets } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
 import type { Board } from './board.ts';
-import { systemClock } from './clock.ts';
+import type { FleetWatch } from './fleet/watch.ts';
+import { retuneRun } from './retune.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
-import { applyConfig, requireMeans, vetConfig, warcinfoClaims, withEnvironment, withTuning } from './steering.ts';
+import { vetConfig, withEnvironment, withTuning } from './steering.ts';
 import { why } from './why.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
@@ -33,6 +35,8 @@ const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, target
 /** The one implementation of the protocol. The window and the command line are both its clients. */
 export class Engine {
   private session: Session | null = null;
+  /** A fleet that is on show in place of a collection. */
+  private fleet: { watch: FleetWatch; handlers: Partial<Handlers<typeof requestSchemas>> } | null = null;
   private readonly listeners = new Set<(event: EngineEvent) => void>();
   private readonly queries = new Thread<QueryCall, unknown>('query');
   private readonly jobs = new Thread<JobCall, JobResult>('job', {
@@ -55,13 +59,23 @@ export class Engine {
     return () => this.listeners.delete(listener);
   }
 
+  /** The open run is one worker's part of a fleet. */
+  get isWorker(): boolean {
+    return Boolean(this.session?.board?.state.enlistment);
+  }
+
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
     return this.handle({ name, input }) as Promise<Output<Name>>;
   }
 
   /** Commands run one at a time, in order; queries run beside them. */
   async handle(request: RawRequest): Promise<unknown> {
-    if (Object.hasOwn(querySchemas, request.name)) return this.queries.call({ dir: this.opened.dir, request });
+    const { fleet } = this;
+    if (fleet && Object.hasOwn(fleet.handlers, request.name)) {
+      return dispatch(requestSchemas, fleet.handlers as Handlers<typeof requestSchemas>, request);
+    }
+    if (Object.hasOwn(querySchemas, request.name))
+      return this.queries.call({ dir: fleet?.watch.dir ?? this.opened.dir, request });
     if (Object.hasOwn(errandSchemas, request.name)) return dispatch(errandSchemas, this.errands, request);
     if (request.name === 'close') await this.cancelJob();
     return this.inTurn(() => dispatch(commandSchemas, this.commands, request));
@@ -74,6 +88,11 @@ export class Engine {
   }
 
   private get opened(): Session {
+    if (this.fleet) {
+      throw new UsageError(
+        'A fleet\'s captures are in its workers\' collections. Merge them with "andante import", and open that.',
+      );
+    }
     if (!this.session) throw new UsageError('No collection is open.');
     return this.session;
   }
@@ -89,7 +108,32 @@ export class Engine {
   }
 
   private announce(): void {
-    this.emit({ type: 'snapshot', snapshot: this.session?.snapshot() ?? NOTHING_OPEN });
+    this.emit({ type: 'snapshot', snapshot: (this.fleet?.watch ?? this.session)?.snapshot() ?? NOTHING_OPEN });
+  }
+
+  /** Closes whatever is open. */
+  private async leave(): Promise<void> {
+    const { session, fleet } = this;
+    clearInterval(this.retentionTimer);
+    this.session = null;
+    this.fleet = null;
+    await this.queries.stop();
+    await session?.close();
+    await fleet?.watch.close();
+  }
+
+  private async watchFleet(redis: string, name: string): Promise<void> {
+    if (this.session?.run) throw new UsageError('A crawl is running. Stop it first.');
+    const [{ FleetWatch }, { watchHandlers }] = await Promise.all([
+      import('./fleet/watch.ts'),
+      import('./fleet/watch-handlers.ts'),
+    ]);
+    const watch = await FleetWatch.open(redis, name, this.secrets, (event) => this.emit(event));
+    await this.leave();
+    const runJob = (job: Job): Promise<JobResult> =>
+      job.type === 'exportUrls' ? this.callJob(watch.dir, job) : this.runJob(job);
+    this.fleet = { watch, handlers: watchHandlers(watch, runJob) };
+    this.announce();
   }
 
   /** The collection that was open stays open if the new one cannot be. */
@@ -102,7 +146,7 @@ export class Engine {
       await session.close();
       throw error;
     }
-    await this.session?.close();
+    await (this.fleet ? this.leave() : this.session?.close());
     this.session = session;
     clearInterval(this.retentionTimer);
     this.retentionTimer = setInterval(() => {
@@ -116,21 +160,23 @@ export class Engine {
   private async reconfigure(next: (config: Config) => unknown): Promise<void> {
     const session = this.opened;
     await session.change(async (state) => {
-      const claimsBefore = warcinfoClaims(state.record.config);
       const { config } = await vetConfig(next(state.record.config), this.secrets);
-      if (session.run) requireMeans(config, this.secrets);
-      const changed = await applyConfig(state, config);
-      // `warcinfo` has to be true of the captures after it.
-      if (warcinfoClaims(config) !== claimsBefore) await session.run?.writer.closeFile();
+      const changed = await retuneRun(state, session.run, config);
       session.publisher?.reconfigured(changed);
-      session.run?.refresh();
+    });
+  }
+
+  private setParked(targets: string[], isParked: boolean): Promise<void> {
+    return this.opened.change(async (state) => {
+      for (const target of targets) state.setParked(target, isParked);
+      this.opened.run?.wake(targets);
     });
   }
 
   private async runJob(job: Job): Promise<JobResult> {
     const session = this.opened;
     if (this.job) throw new UsageError('Other work is still under way. Wait for it, or cancel it.');
-    const work = (): Promise<JobResult> => this.jobs.call({ dir: session.dir, job }).finally(() => this.jobs.stop());
+    const work = (): Promise<JobResult> => this.callJob(session.dir, job);
     const alone = async (): Promise<JobResult> => {
       if (session.run)
         throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
@@ -143,6 +189,10 @@ export class Engine {
     });
   }
 
+  private callJob(dir: string, job: Job): Promise<JobResult> {
+    return this.jobs.call({ dir, job }).finally(() => this.jobs.stop());
+  }
+
   private async cancelJob(): Promise<void> {
     if (this.jobs.load > 0) this.jobs.call('cancel').catch(() => {});
     await this.job;
@@ -151,7 +201,14 @@ export class Engine {
   private readonly errands: Handlers<typeof errandSchemas> = {
     runJob: ({ job }) => this.runJob(job),
     cancelJob: () => this.cancelJob(),
-    listFleets: () => [],
+    listFleets: async ({ redis }) => {
+      const [{ openRedis }, { listFleets }] = await Promise.all([
+        import('./sharing.ts'),
+        import('../redis/fleet-store.ts'),
+      ]);
+      const link = await openRedis(redis, this.secrets);
+      return listFleets(link).finally(() => link.close());
+    },
     previewSeeds: async ({ urls, config: input }) => {
       const { config, seeds } = await vetConfig({ ...input, seeds: urls }, this.secrets);
       return previewSeeds(seeds, withEnvironment(config, seeds, this.secrets), this.secrets, this.options.lookup);
@@ -172,11 +229,7 @@ export class Engine {
     },
     open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
     close: async () => {
-      clearInterval(this.retentionTimer);
-      const { session } = this;
-      this.session = null;
-      await this.queries.stop();
-      await session?.close();
+      await this.leave();
       this.announce();
     },
     pause: () => this.opened.run?.setPaused(true),
@@ -191,25 +244,8 @@ export class Engine {
     stop: () => this.opened.stop(),
     tune: ({ targets, override }) => this.reconfigure((config) => withTuning(config, targets, override)),
     configure: ({ config }) => this.reconfigure(() => config),
-    park: ({ targets }) =>
-      this.opened.change(async (state) => {
-        for (const target of targets) {
-          state.limiter.park(target, systemClock.nowMs());
-          state.statistics.markChanged(target);
-          state.note('user', 'You parked it.', target);
-        }
-        this.opened.run?.wake(targets);
-      }),
-    unpark: ({ targets }) =>
-      this.opened.change(async (state) => {
-        for (const target of targets) {
-          state.limiter.unpark(target, systemClock.nowMs());
-          state.statistics.markChanged(target);
-          state.edits.reviveRobots(target);
-          state.note('user', 'You asked for another try.', target);
-        }
-        this.opened.run?.wake(targets);
-      }),
+    park: ({ targets }) => this.setParked(targets, true),
+    unpark: ({ targets }) => this.setParked(targets, false),
     addUrls: ({ text }) =>
       this.opened.change(async (state) => {
         const { urls, problems } = readSeeds(text);
@@ -242,8 +278,11 @@ export class Engine {
     missingSecrets: () => this.secrets.missing(this.session?.board?.state.record.config ?? {}),
     provideSecrets: ({ values }) => this.secrets.provide(values),
     readProxies: ({ text }) => readProxies(text),
-    joinFleet: () => {},
-    watchFleet: () => {},
+    joinFleet: async ({ dir, name, config: input }) => {
+      const { config, seeds } = await vetConfig(input, this.secrets);
+      await this.switchTo(dir, (session) => session.join(name, config, seeds));
+    },
+    watchFleet: ({ redis, name }) => this.watchFleet(redis, name),
     summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),
     checkConfig: async ({ config }) => void (await vetConfig(config, new Secrets())),

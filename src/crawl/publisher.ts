@@ -2,10 +2,10 @@ import type { Decision, EngineEvent } from '../protocol/views.ts';
 import type { Board } from './board.ts';
 import { systemClock } from './clock.ts';
 
-const INTERVAL_MS = 250;
+export const UPDATE_EVERY_MS = 250;
 /** With thousands of busy targets each is refreshed less often, so that an update stays small. */
-const MAX_TARGETS_PER_UPDATE = 400;
-const MAX_DECISIONS_PER_UPDATE = 200;
+export const MAX_TARGETS_PER_UPDATE = 400;
+export const MAX_DECISIONS_PER_UPDATE = 200;
 
 /** Batches a crawling run's changes into updates, four a second at most. A quiet, paused run sends none. */
 export class Publisher {
@@ -24,7 +24,7 @@ export class Publisher {
 
   touch(targets: Iterable<string>): void {
     for (const target of targets) this.changed.add(target);
-    if (!this.isClosed) this.timer ??= setTimeout(() => this.publish(), INTERVAL_MS);
+    if (!this.isClosed) this.timer ??= setTimeout(() => this.publish(), UPDATE_EVERY_MS);
   }
 
   /** The user has changed settings, and should see these targets follow at once. */

@@ -1,4 +1,4 @@
-import { type Lease, type Outcome, ROBOTS_DORMANT_ATTEMPTS } from '../frontier/frontier.ts';
+import { type Lease, type Outcome, type Release, ROBOTS_DORMANT_ATTEMPTS } from '../frontier/frontier.ts';
 import type { Closure } from '../frontier/robots-registry.ts';
 import type { Report } from '../pacing/limiter.ts';
 import { isRefusal } from '../protocol/words.ts';
@@ -44,10 +44,10 @@ export class RobotsSettler {
     return this.state.admission.scope.targetOf(new URL(lease.errand));
   }
 
-  private release(lease: Lease): Outcome {
+  private release(lease: Lease, file?: Release['file']): Outcome {
     return {
       ...done(lease),
-      release: { origin: lease.errand, target: this.targetOf(lease), state: 'queued', reason: null },
+      release: { origin: lease.errand, target: this.targetOf(lease), state: 'queued', reason: null, file },
     };
   }
 
@@ -58,18 +58,18 @@ export class RobotsSettler {
     effects.writes.push(() => robots.save(origin, target, status, body, nowMs));
     const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target, origin);
     effects.reports.push({ type: 'crawl-delay', target, seconds });
-    const outcome = this.release(lease);
+    const outcome = this.release(lease, { status, body });
     admission.admitSitemaps(origin, rules.sitemaps, lease.id, nowMs, outcome.links);
     return outcome;
   }
 
   private unreachable({ lease, reason, response, failure }: Attempt, nowMs: number): Outcome {
-    const { robots, frontier } = this.state;
+    const { robots, queues } = this.state;
     if (robots.keepOldCopy(lease.errand, nowMs)) return this.release(lease);
     const target = this.targetOf(lease);
     const text = `robots.txt could not be read: ${reason?.replace(/\.$/, '') ?? 'its body cannot be decoded'}`;
     const attempts = lease.attempts + 1;
-    const hasPages = frontier.hasWaitingPages(lease.errand, target);
+    const hasPages = queues.hasWaitingPages(lease.errand, target);
     const allowedAttempts = response && hasPages ? ROBOTS_DORMANT_ATTEMPTS : UNANSWERED_ATTEMPTS;
     const retry = { ...done(lease), state: 'retrying', reason: text, attempts } as const;
     if (attempts < allowedAttempts && failure?.kind !== 'permanent') {

@@ -3,7 +3,9 @@ import { Admission } from '../frontier/admission.ts';
 import type { Frontier, NewUrl } from '../frontier/frontier.ts';
 import { FrontierEdits } from '../frontier/frontier-edits.ts';
 import { countUrls, listTargets, type UrlCounts } from '../frontier/frontier-queries.ts';
+import { screeningOf } from '../frontier/rejudge.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
+import { folderOf } from '../frontier/scope.ts';
 import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
 import type { Trap } from '../frontier/traps/trap.ts';
 import type { Limiter, PaceMemory } from '../pacing/limiter.ts';
@@ -14,32 +16,12 @@ import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve
 import { Secrets } from '../settings/secrets.ts';
 import type { Collection } from '../store/collection.ts';
 import type { Database } from '../store/database.ts';
+import { type Enlisted, readMeta } from '../store/meta.ts';
 import { type RunRecord, saveConfig, saveDecision } from '../store/runs.ts';
 import { systemClock } from './clock.ts';
 import { Statistics } from './statistics.ts';
 
 const SEEDS_PER_BATCH = 10_000;
-
-/** The settings that decide which URLs are fetched, and under which target. */
-function screeningOf(settings: Settings): string {
-  const { scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps, allowPrivate } =
-    settings;
-  const grouping = Object.entries(settings.targets)
-    .filter(([name, { ignoreRobots }]) => ignoreRobots || name.startsWith('*.'))
-    .map(([name, { ignoreRobots }]) => [name, ignoreRobots]);
-  return JSON.stringify([
-    scope,
-    include,
-    exclude,
-    maxDepth,
-    maxUrlLength,
-    maxSitemapDepth,
-    requisites,
-    holdTraps,
-    allowPrivate,
-    grouping,
-  ]);
-}
 
 export interface SharedParts {
   limiter: Limiter;
@@ -58,6 +40,9 @@ export class RunState {
   readonly statistics: Statistics;
   /** Set while the run crawls with Redis: the stand-ins for its own limiter and, in a fleet, its own queues. */
   shared: SharedParts | null = null;
+  enlistment: Enlisted | null;
+  /** A fleet's seeds, which are no rows here: one URL for each folder, and whether a user gave it. */
+  readonly sharedSeeds = new Map<string, boolean>();
   onDecision: (decision: Decision) => void = () => {};
   private loadedAdmission: Admission | null = null;
   private unsavedDecisions: Decision[] = [];
@@ -72,6 +57,8 @@ export class RunState {
   ) {
     const { db } = collection;
     this.db = db;
+    const enlistment = readMeta(db, 'enlistment');
+    this.enlistment = enlistment?.runId === record.id ? enlistment : null;
     this.settings = resolveSettings(record.config);
     this.frontier = new SqliteFrontier(db, record.id, () => this.settings);
     this.edits = new FrontierEdits(db, record.id);
@@ -97,7 +84,9 @@ export class RunState {
 
   /** Over all targets (null), or for one. */
   counts(target: string | null): UrlCounts {
-    return this.shared?.fleet?.counts(target) ?? countUrls(this.db, this.record.id, target);
+    if (this.shared?.fleet) return this.shared.fleet.counts(target);
+    const counts = countUrls(this.db, this.record.id, target);
+    return this.enlistment && target === null ? { ...counts, queued: this.enlistment.queued } : counts;
   }
 
   targets(): string[] {
@@ -116,6 +105,7 @@ export class RunState {
       afterId = seeds.at(-1)?.id ?? 0;
       more = seeds.length === SEEDS_PER_BATCH;
     }
+    for (const [url, wasGiven] of this.sharedSeeds) admission.scope.addSeed(new URL(url), wasGiven);
     this.loadedAdmission = admission;
     return admission;
   }
@@ -133,17 +123,31 @@ export class RunState {
   /** Returns the targets whose queues changed. */
   addSeeds(urls: string[]): string[] {
     const changed = new Set<string>();
-    const seed = { kind: 'page', depth: 0, referrerId: null, hops: 0, isSeed: true } as const;
     this.db.durably(() => {
-      for (let start = 0; start < urls.length; start += SEEDS_PER_BATCH) {
-        const batch: NewUrl[] = [];
-        for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) {
-          this.admission.admit({ ...seed, url }, null, systemClock.nowMs(), batch);
-        }
-        for (const target of this.frontier.addNow(batch)) changed.add(target);
-      }
+      for (const batch of this.admitSeeds(urls)) for (const target of this.frontier.addNow(batch)) changed.add(target);
     });
     return [...changed];
+  }
+
+  *admitSeeds(urls: string[]): Generator<NewUrl[]> {
+    const seed = { kind: 'page', depth: 0, referrerId: null, hops: 0, isSeed: true } as const;
+    for (let start = 0; start < urls.length; start += SEEDS_PER_BATCH) {
+      const batch: NewUrl[] = [];
+      for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) {
+        this.admission.admit({ ...seed, url }, null, systemClock.nowMs(), batch);
+      }
+      yield batch;
+    }
+  }
+
+  /** Widens the scope by seeds that are in a fleet's frontier. */
+  rememberSeeds(seeds: Pick<NewUrl, 'url' | 'hops'>[]): void {
+    for (const { url: href, hops } of seeds) {
+      const url = new URL(href);
+      const folder = url.origin + folderOf(url);
+      this.sharedSeeds.set(folder, hops === 0 || this.sharedSeeds.get(folder) === true);
+      if (this.admission.scope.addSeed(url, hops === 0)) this.admission.forgetSeen();
+    }
   }
 
   /** Queues URLs as a page's requisites are: on any host, and without widening the scope. Returns those now to be fetched. */
@@ -177,13 +181,25 @@ export class RunState {
     else this.loadedAdmission?.use(this.settings);
     this.db.durably(() => {
       saveConfig(this.db, this.record.id, config);
+      // A fleet's queues are seen to by the member that made the change.
+      if (rescreens) this.robots.closed.clear();
+      if (this.enlistment) return;
       if (before.order !== this.settings.order) this.edits.reverseOrder();
-      if (this.settings.sitemaps && !before.sitemaps) this.queueKnownSitemaps(nowMs);
+      if (this.settings.sitemaps && !before.sitemaps) this.frontier.addNow(this.knownSitemaps());
       if (!rescreens) return;
-      this.robots.closed.clear();
       const { holdTraps, order } = this.settings;
       this.frontier.addNow(this.edits.rescreen(this.admission, holdTraps, order === 'dfs', nowMs));
     });
+  }
+
+  setParked(target: string, isParked: boolean): void {
+    if (isParked) this.limiter.park(target, systemClock.nowMs());
+    else {
+      this.limiter.unpark(target, systemClock.nowMs());
+      this.edits.reviveRobots(target);
+    }
+    this.statistics.markChanged(target);
+    this.note('user', isParked ? 'You parked it.' : 'You asked for another try.', target);
   }
 
   decide(decision: Decision): void {
@@ -211,12 +227,12 @@ export class RunState {
     this.unsavedTraps.clear();
   }
 
-  private queueKnownSitemaps(nowMs: number): void {
+  knownSitemaps(): NewUrl[] {
     const urls: NewUrl[] = [];
     for (const [origin, named] of this.robots.sitemapsByOrigin()) {
-      this.admission.admitSitemaps(origin, named, null, nowMs, urls);
+      this.admission.admitSitemaps(origin, named, null, systemClock.nowMs(), urls);
     }
-    this.frontier.addNow(urls);
+    return urls;
   }
 
   private paceMemory(target: string): PaceMemory {

@@ -15,6 +15,7 @@ import { isReadOnly } from './disk.ts';
 import { Publisher } from './publisher.ts';
 import { type Environment, Run } from './run.ts';
 import { RunState } from './run-state.ts';
+import type { Sharing } from './sharing.ts';
 import { applyConfig, requireMeans, vetConfig, withEnvironment } from './steering.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -26,6 +27,12 @@ export interface EngineOptions extends Environment {
 }
 
 type PracticeWeb = Awaited<ReturnType<typeof startPracticeWeb>>;
+
+/** What a run may need beside its collection. Whatever it takes is closed when it ends. */
+interface Means {
+  serve(port: number): Promise<PracticeWeb>;
+  connect(redis: string): Promise<Sharing>;
+}
 
 /** One open collection. It holds the writer's lock only while it crawls or makes a change. */
 export class Session {
@@ -75,7 +82,8 @@ export class Session {
     const config = demo ? given : withEnvironment(given, seeds, this.secrets);
     requireMeans(config, this.secrets);
     const collection = this.write(true);
-    await this.launch(collection, async (serve) => {
+    await this.launch(collection, async ({ serve, connect }) => {
+      if (config.redis) await connect(config.redis);
       const previous = await this.tended(collection);
       // On the same port the practice web has the same URLs, so that runs can be compared.
       const web = demo ? await serve(previous?.record.demoPort ?? 0) : null;
@@ -84,6 +92,23 @@ export class Session {
         state.addSeeds([...(web?.seeds ?? []), ...seeds]);
         return state;
       });
+    });
+  }
+
+  /** Crawls as one worker of a fleet. */
+  async join(name: string, given: Config, seeds: string[]): Promise<void> {
+    const { redis } = given;
+    if (!redis) throw new UsageError('A worker needs Redis. Give its URL with --redis.');
+    const { enlist } = await import('./fleet/enlist.ts');
+    const collection = this.write(true);
+    await this.launch(collection, async ({ connect }) => {
+      const sharing = await connect(redis);
+      sharing.worker = await enlist({
+        ...{ link: sharing.link, name, given, seeds, secrets: this.secrets },
+        previous: await this.tended(collection),
+        newRun: (config) => this.stateOf(collection, createRun(collection.db, config, null)),
+      });
+      return sharing.worker.member.state;
     });
   }
 
@@ -100,11 +125,14 @@ export class Session {
   }
 
   async resume(overlay: Config, seeds: string[]): Promise<void> {
+    const enlistment = this.board?.state.enlistment;
+    if (enlistment) return this.join(enlistment.name, { redis: enlistment.own.redis, ...overlay }, seeds);
     const collection = this.write();
-    await this.launch(collection, async (serve) => {
+    await this.launch(collection, async ({ serve, connect }) => {
       const state = this.required(await this.tended(collection));
       const { config } = await vetConfig(mergeConfig(state.record.config, overlay), this.secrets);
       requireMeans(config, this.secrets);
+      if (config.redis) await connect(config.redis);
       await applyConfig(state, config);
       state.addSeeds(seeds);
       if (state.record.demoPort !== null) await serve(state.record.demoPort);
@@ -114,6 +142,8 @@ export class Session {
 
   /** Applies a change to the run, taking the lock for a moment if it has ended. */
   async change<Result>(work: (state: RunState) => Promise<Result>): Promise<Result> {
+    const fleet = this.board?.state.enlistment?.name;
+    if (fleet) throw new UsageError(`This is one worker's part of fleet "${fleet}". Watch the fleet to change it.`);
     if (this.run?.status.state === 'stopping') await this.idle;
     return this.run ? work(this.run.state) : this.withLock((_collection, state) => work(this.required(state)));
   }
@@ -222,27 +252,39 @@ export class Session {
     return state;
   }
 
-  private async launch(
-    collection: Collection,
-    prepare: (serve: (port: number) => Promise<PracticeWeb>) => Promise<RunState>,
-  ): Promise<void> {
+  private async launch(collection: Collection, prepare: (means: Means) => Promise<RunState>): Promise<void> {
     let web: PracticeWeb | undefined;
+    let sharing: Sharing | undefined;
     let run: Run;
     try {
-      const state = await prepare(async (port) => {
-        web = await startPracticeWeb({ port });
-        return web;
+      const state = await prepare({
+        serve: async (port) => {
+          web = await startPracticeWeb({ port });
+          return web;
+        },
+        connect: async (redis) => {
+          // Loaded only here: without the setting, nothing needs Redis.
+          const { openRedis, Sharing } = await import('./sharing.ts');
+          sharing = new Sharing(await openRedis(redis, this.secrets));
+          return sharing;
+        },
       });
+      sharing?.install(state);
       run = new Run(state, this.options);
     } catch (error) {
       await web?.close();
+      await sharing?.close();
       collection.close();
       this.read();
       throw error;
     }
     this.collection = collection;
     this.board = new Board(run.state, run);
-    const publisher = new Publisher(this.board, this.emit);
+    const publisher = new Publisher(this.board, (event) => {
+      sharing?.worker?.hear(event);
+      this.emit(event);
+    });
+    sharing?.attach(run, this.board);
     this.publisher = publisher;
     run.onChange = (targets) => publisher.touch(targets);
     run.state.onDecision = (decision) => publisher.decided(decision);
@@ -252,6 +294,7 @@ export class Session {
       .then(async () => {
         await web?.close();
         publisher.close();
+        await sharing?.close();
         this.publisher = null;
         this.read();
         this.announce();

@@ -18,6 +18,8 @@ export interface Settlement extends Effects {
   locations: Location[];
 }
 
+const triedPage = (attempt: Attempt): boolean => countsAsPage(attempt.lease) && !isThrottled(attempt);
+
 /** Decides what each visit means for its URL, the index and the figures. It writes nothing itself. */
 export class Settler {
   private readonly robots: RobotsSettler;
@@ -31,7 +33,11 @@ export class Settler {
     const settlement: Settlement = { outcomes: [], locations: [], writes: [], reports: [] };
     for (const visit of visits) {
       if (visit.type === 'attempt') this.record(visit, settlement);
-      if (visit.lease.kind !== 'probe') settlement.outcomes.push(this.outcomeOf(visit, settlement, nowMs));
+      if (visit.lease.kind === 'probe') continue;
+      const outcome = this.outcomeOf(visit, settlement, nowMs);
+      if (visit.type === 'attempt')
+        outcome.spent = { isPage: triedPage(visit), bytes: visit.response?.capture.bytes ?? 0 };
+      settlement.outcomes.push(outcome);
     }
     return settlement;
   }
@@ -47,7 +53,7 @@ export class Settler {
       );
       meter.counts.bytes += capture?.bytes ?? 0;
       if (verdict === 'ok' && capture?.kind === 'page') meter.counts.saved++;
-      if (countsAsPage(lease) && !isThrottled(attempt)) meter.counts.pagesTried++;
+      if (triedPage(attempt)) meter.counts.pagesTried++;
     });
     if (!capture) return;
     settlement.locations.push(capture.location);

@@ -1,9 +1,10 @@
 import type { Database } from '../store/database.ts';
-import { type Admission, TRAP_PREFIX } from './admission.ts';
+import type { Admission } from './admission.ts';
 import { type Lease, type NewUrl, REMOVED_BY_USER } from './frontier.ts';
+import { rejudge } from './rejudge.ts';
 import { LEASE_COLUMNS, RANK, toLease } from './sqlite-frontier.ts';
 
-const FRONT = -1_000_000_000;
+export const FRONT = -1_000_000_000;
 const PENDING = `state IN ('queued', 'waiting', 'retrying')`;
 const IN_IDS = 'id IN (SELECT value FROM json_each(?))';
 const REQUEUE = `UPDATE urls SET state = 'queued', reason = NULL, attempts = 0, refusals = 0, position = ?`;
@@ -69,20 +70,12 @@ export class FrontierEdits {
       );
       for (const row of rows) {
         afterId = row.id;
-        const staysSkipped =
-          row.reason === REMOVED_BY_USER || row.url.endsWith('…') || (holdTraps && row.reason?.startsWith(TRAP_PREFIX));
-        if (staysSkipped) continue;
-        const target = admission.scope.targetOf(new URL(row.url));
-        if (target !== row.target) this.db.run('UPDATE urls SET target = ? WHERE id = ?', target, row.id);
-        if (row.errand !== '') continue;
-        const { state, reason } = admission.screen({ ...toLease(row), target }, nowMs, requests);
-        const isSame =
-          state === row.state
-            ? state !== 'skipped' || reason === row.reason
-            : state === 'queued' && row.state === 'retrying';
-        if (isSame) continue;
+        const ruling = rejudge({ ...row, ...toLease(row) }, admission, holdTraps, nowMs, requests);
+        if (!ruling) continue;
+        this.db.run('UPDATE urls SET target = ? WHERE id = ?', ruling.target, row.id);
+        if (!ruling.state) continue;
         const sql = 'UPDATE urls SET state = ?, reason = ?, position = ? WHERE id = ?';
-        this.db.run(sql, state, reason, dfs ? -row.depth : row.depth, row.id);
+        this.db.run(sql, ruling.state, ruling.reason ?? null, dfs ? -row.depth : row.depth, row.id);
       }
       if (rows.length === 0) return requests;
     }

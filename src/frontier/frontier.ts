@@ -48,6 +48,15 @@ export interface Offer {
   dormant: boolean;
 }
 
+export interface Release {
+  origin: string;
+  target: string;
+  state: 'queued' | 'failed' | 'skipped';
+  reason: string | null;
+  /** The file that was read. A release to the queue without one lets the old copy stand. */
+  file?: { status: number | null; body: Uint8Array };
+}
+
 export interface Outcome {
   /** Null when URLs are added with no fetch behind them. */
   lease: Lease | null;
@@ -58,7 +67,9 @@ export interface Outcome {
   dueAtMs?: number;
   links: NewUrl[];
   /** Ends the wait of an origin's URLs for its robots.txt. */
-  release?: { origin: string; target: string; state: 'queued' | 'failed' | 'skipped'; reason: string | null };
+  release?: Release;
+  /** What the visit has used of the page and byte limits. */
+  spent?: { isPage: boolean; bytes: number };
   /** The page was not what it seemed, so the links that only it gave are dropped. */
   disown?: boolean;
 }
@@ -71,6 +82,8 @@ export interface Frontier {
   lease(requests: LeaseRequest[], pagesInAll: number, nowMs: number): Promise<Offer[]>;
   /** `alongside` writes the capture index; it is committed with the outcomes or before them, never after. */
   acknowledge(outcomes: Outcome[], alongside: () => void): Promise<string[]>;
+  /** Whether more than requisites waits for this origin's robots.txt. Asked while that file is leased. */
+  hasWaitingPages(origin: string, target: string): boolean;
 }
 
 /** A redirect's destination is the same page as its source, so only a retry of it counts again. */

@@ -16,7 +16,7 @@ function siteOf(url: URL): string {
 }
 
 /** `/docs` is taken for a folder, since the alternative is the whole host. */
-function folderOf({ pathname }: URL): string {
+export function folderOf({ pathname }: URL): string {
   return /^\/[^/.]+$/.test(pathname) ? `${pathname}/` : pathname.slice(0, pathname.lastIndexOf('/') + 1);
 }
 

@@ -15,7 +15,7 @@ import {
 /** Within a target, lower ranks go first. Only the last counts toward page limits. */
 export const RANK = { robots: 0, completing: 1, page: 2 };
 /** While fresh URLs wait, retries get at most one request in this many. */
-const RETRY_EVERY = 5;
+export const RETRY_EVERY = 5;
 
 export const LEASE_COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, is_seed AS isSeed, errand,
   attempts, refusals, reread`;
@@ -83,7 +83,19 @@ export class SqliteFrontier implements Frontier {
     return row && { ...row, ...toLease(row) };
   }
 
-  /** Whether more than requisites waits for this origin's robots.txt. */
+  /** Notes how a URL of another frontier has ended here, so that the collection can account for its own work. */
+  record({ lease, state, reason, attempts, dueAtMs = 0 }: Outcome): void {
+    if (!lease) return;
+    this.db.run('DELETE FROM urls WHERE run_id = ? AND url = ? AND errand = ?', this.runId, lease.url, lease.errand);
+    if (state !== 'done' && state !== 'failed' && !(state === 'retrying' && lease.kind === 'robots')) return;
+    const { id } = this.db.run(
+      INSERT,
+      ...[this.runId, lease.url, lease.errand, lease.target, lease.kind, state, rankOf(lease), Math.ceil(dueAtMs)],
+      ...[lease.depth, lease.hops, null, 0, reason],
+    );
+    this.db.run('UPDATE urls SET attempts = ? WHERE id = ?', attempts, id);
+  }
+
   hasWaitingPages(origin: string, target: string): boolean {
     const sql = `SELECT 1 FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = 'waiting' AND target = ?
       AND kind = 'page' AND substr(url, 1, ?) = ? LIMIT 1`;

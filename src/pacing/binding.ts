@@ -16,6 +16,7 @@ interface Pace {
   health: Health;
   stated: StatedLimits;
   allowedRate: number;
+  othersCeiling: number;
   isSlotBound: boolean;
 }
 
@@ -28,6 +29,7 @@ export function whatBinds(pace: Pace, { mode, maxRate, concurrency }: Tuning): [
   if (binds(1000 / crawlDelayMs)) return ['crawl-delay', `Crawl-delay: ${crawlDelayMs / 1000} s`];
   if (binds(quota.ratePerSecond)) return ['quota', 'Spreading its stated quota'];
   if (pace.isSlotBound) return ['in-flight-cap', `At its cap of ${concurrency} in flight`];
+  if (binds(pace.othersCeiling) && !binds(maxRate ?? Infinity)) return ['ceiling', 'At the ceiling of another process'];
   if (mode === 'fixed') return ['ceiling', maxRate === null ? 'Unpaced' : `Fixed at ${formatRate(maxRate)}`];
   if (binds(maxRate ?? Infinity)) return ['ceiling', 'At your ceiling'];
   if (controller.rate === Infinity) return ['ceiling', 'Unpaced'];

@@ -92,6 +92,15 @@ export class Controller {
     this.note('cut', `${change} ${formatRate(this.rate)} after ${cause}.${outlook}`);
   }
 
+  /** Takes over a limit that another process has found. */
+  adoptLimit(limit: number, nowMs: number): void {
+    if (limit === this.limit) return;
+    this.estimate.restart(limit, nowMs);
+    this.rate = Math.min(this.rate, limit / 2);
+    this.probingSinceMs = null;
+    this.cruisingSinceMs = nowMs;
+  }
+
   forgetLimit(nowMs: number): void {
     this.estimate.restart(null, nowMs);
     this.probingSinceMs = null;

@@ -39,6 +39,8 @@ export class Health {
   private readonly errors = new ErrorWatch();
   rest: Hold = NO_HOLD;
   parkedReason: string | null;
+  /** How often `forgive` has been called. */
+  forgiveness = 0;
   private failedAtMs = -Infinity;
 
   constructor(
@@ -69,6 +71,7 @@ export class Health {
 
   /** Ends the rest and the parking, but leaves the pace low. */
   forgive(nowMs: number): void {
+    this.forgiveness++;
     this.parkedReason = null;
     this.rest = NO_HOLD;
     this.breaker.success(nowMs);

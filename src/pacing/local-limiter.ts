@@ -28,17 +28,29 @@ export class LocalLimiter implements Limiter {
       const pace = this.paceOf(target, nowMs);
       const permits: Permit[] = [];
       for (;;) {
-        const stop = pace.stop(nowMs);
-        const parked = stop?.state === 'parked' || (stop?.state === 'paused' && this.options.unattended === true);
-        if (stop) return { target, permits, retryAtMs: stop.untilMs, parked };
+        const refusal = this.refusal(target, nowMs);
+        if (refusal) return { ...refusal, permits };
         const retryAtMs = pace.readyAtMs(nowMs);
         if (retryAtMs !== nowMs || permits.length === count) return { target, permits, retryAtMs, parked: false };
-        const { isOpen, wantsKnownGood } = pace.health.breaker;
-        const id = ++this.lastPermitId;
-        this.tickets.set(id, pace.take(nowMs));
-        permits.push({ id, target, exit: 'direct', duringTrouble: isOpen, wantsKnownGood });
+        permits.push(this.issue(target, nowMs));
       }
     });
+  }
+
+  /** The answer for a target that may be sent nothing at all just now. */
+  refusal(target: string, nowMs: number): Omit<Grant, 'permits'> | null {
+    const stop = this.paceOf(target, nowMs).stop(nowMs);
+    const parked = stop?.state === 'parked' || (stop?.state === 'paused' && this.options.unattended === true);
+    return stop && { target, retryAtMs: stop.untilMs, parked };
+  }
+
+  /** Counts a request, without asking whether it may go. `waitedForRate` is for one that another bucket has paced. */
+  issue(target: string, nowMs: number, waitedForRate?: boolean): Permit {
+    const pace = this.paceOf(target, nowMs);
+    const { isOpen, wantsKnownGood } = pace.health.breaker;
+    const id = ++this.lastPermitId;
+    this.tickets.set(id, pace.take(nowMs, waitedForRate));
+    return { id, target, exit: 'direct', duringTrouble: isOpen, wantsKnownGood };
   }
 
   async report(reports: Report[], nowMs: number): Promise<Decision[]> {
@@ -75,8 +87,8 @@ export class LocalLimiter implements Limiter {
     for (const pace of this.paces.values()) pace.health.parkedReason = null;
   }
 
-  park(target: string, nowMs: number): void {
-    this.paceOf(target, nowMs).health.parkedReason = 'you set it aside';
+  park(target: string, nowMs: number, reason = 'you set it aside'): void {
+    this.paceOf(target, nowMs).health.parkedReason = reason;
   }
 
   unpark(target: string, nowMs: number): void {
@@ -91,7 +103,7 @@ export class LocalLimiter implements Limiter {
     return this.paceOf(target, nowMs).memory(nowMs);
   }
 
-  private apply(report: Report, nowMs: number): void {
+  apply(report: Report, nowMs: number): void {
     const pace = this.paceOf('permit' in report ? report.permit.target : report.target, nowMs);
     if (report.type === 'crawl-delay') pace.setCrawlDelay(report.seconds, nowMs);
     else if (report.type === 'false-alarm') {
@@ -108,7 +120,7 @@ export class LocalLimiter implements Limiter {
     }
   }
 
-  private paceOf(target: string, nowMs: number): TargetPace {
+  paceOf(target: string, nowMs: number): TargetPace {
     this.nowMs = nowMs;
     let pace = this.paces.get(target);
     if (!pace) {

@@ -3,7 +3,7 @@ import type { PaceState } from '../protocol/views.ts';
 import type { HeaderList } from '../protocol/words.ts';
 import { whatBinds } from './binding.ts';
 import { Health } from './health.ts';
-import { latest } from './hold.ts';
+import { type Hold, latest } from './hold.ts';
 import type { Judgement, Note, PaceMemory, PaceView } from './limiter.ts';
 import type { Random } from './random.ts';
 import type { Send } from './send-log.ts';
@@ -33,7 +33,9 @@ export class TargetPace {
   readonly health: Health;
   readonly stated: StatedLimits;
   private readonly bucket: TokenBucket;
-  private lastSentAtMs: number;
+  lastSentAtMs: number;
+  /** The lowest ceiling among the other processes that share this target's budget. */
+  othersCeiling = Infinity;
   private quickestAnswerMs: number | null = null;
   private inFlight = 0;
   private waitedForRate = false;
@@ -56,7 +58,12 @@ export class TargetPace {
   get allowedRate(): number {
     const { mode, maxRate } = this.tuning;
     const own = mode === 'fixed' ? (maxRate ?? Infinity) : this.health.controller.rate;
-    return Math.min(own, this.stated.ratePerSecond);
+    return Math.min(own, this.stated.ratePerSecond, this.othersCeiling);
+  }
+
+  /** A budget or a quota is in force, which every single request counts against. */
+  get countsRequests(): boolean {
+    return (this.tuning.hourlyBudget ?? this.tuning.dailyBudget) !== null || this.stated.quota.ratePerSecond < Infinity;
   }
 
   /** Of late, requests have mostly waited for a free slot and not for the rate. */
@@ -84,23 +91,44 @@ export class TargetPace {
 
   /** When a request may go: a time, or null for "when one in flight is done". */
   readyAtMs(nowMs: number): number | null {
-    const single = this.health.breaker.isOpen || this.stated.quota.isStale(nowMs);
-    const slots = single ? 1 : this.tuning.concurrency;
     const readyAtMs = Math.max(this.bucket.readyAtMs(), this.lastSentAtMs + this.stated.leastGapMs);
     if (readyAtMs > nowMs + 0.01) {
       this.waitedForRate = true;
       return readyAtMs;
     }
-    if (this.inFlight < slots) return nowMs;
-    this.waitedForRate = false;
-    this.slotBoundShare += (1 - this.slotBoundShare) * 0.2;
+    if (this.inFlight < this.slots(nowMs)) return nowMs;
+    this.waitedForSlot();
     return null;
   }
 
-  take(nowMs: number): Ticket {
+  waitedForSlot(): void {
+    this.waitedForRate = false;
+    this.slotBoundShare += (1 - this.slotBoundShare) * 0.2;
+  }
+
+  /** What this process would allow by itself, apart from the learned rate. */
+  claim(nowMs: number): { ceiling: number; burst: number; slots: number; gapMs: number; isAdaptive: boolean } {
+    const isAdaptive = this.tuning.mode === 'adaptive';
+    const latencyCap = isAdaptive ? Math.max(this.tuning.minRate, this.health.latency.capRate) : Infinity;
+    const ceiling = Math.min(this.tuning.maxRate ?? Infinity, this.stated.ratePerSecond, latencyCap);
+    return { ceiling, burst: this.burst, slots: this.slots(nowMs), gapMs: this.stated.leastGapMs, isAdaptive };
+  }
+
+  /** Takes up what the processes that share this target's budget have agreed on. */
+  follow(shared: { rate: number; othersCeiling: number; asked: Hold | null; rest: Hold | null }, nowMs: number): void {
+    const { health, stated } = this;
+    health.controller.rate = shared.rate;
+    this.othersCeiling = shared.othersCeiling;
+    if (shared.asked) stated.hold = latest(stated.hold, shared.asked);
+    if (shared.rest) health.rest = latest(health.rest, shared.rest);
+    this.applyRate(nowMs);
+  }
+
+  take(nowMs: number, waitedElsewhere?: boolean): Ticket {
     // A target that was ready long before its turn came is held back by our capacity, and not by its rate.
     const isOnTime = nowMs - this.bucket.readyAtMs() < LATEST_TURN_MS + 1000 / this.allowedRate;
-    const wasPaced = this.waitedForRate && isOnTime && this.allowedRate >= this.health.controller.rate * 0.99;
+    const waited = waitedElsewhere ?? (this.waitedForRate && isOnTime);
+    const wasPaced = waited && this.allowedRate >= this.health.controller.rate * 0.99;
     const send = this.health.controller.sent(nowMs);
     const previousSentAtMs = this.lastSentAtMs;
     // A hold leaves the bucket full, and a burst is the worst way to come back.
@@ -212,15 +240,22 @@ export class TargetPace {
     return Math.max(this.stated.hold.untilMs, this.health.rest.untilMs);
   }
 
-  private applyRate(nowMs: number): void {
+  private slots(nowMs: number): number {
+    return this.health.breaker.isOpen || this.stated.quota.isStale(nowMs) ? 1 : this.tuning.concurrency;
+  }
+
+  private get burst(): number {
     const { controller, latency } = this.health;
-    const { minRate, maxRate, burst } = this.tuning;
-    controller.rate = Math.min(maxRate ?? Infinity, Math.max(minRate, Math.min(controller.rate, latency.capRate)));
-    const rate = this.allowedRate;
     // Near a known limit a burst is what tips it over; only enough is kept to make up for late timers.
     const nearLimit = controller.limit !== null || latency.capRate < Infinity;
-    const capacity = nearLimit ? 1.15 + rate / 100 : Math.max(2, rate / 10);
-    this.bucket.setRate(rate, Math.min(burst, capacity), nowMs);
+    return Math.min(this.tuning.burst, nearLimit ? 1.15 + this.allowedRate / 100 : Math.max(2, this.allowedRate / 10));
+  }
+
+  private applyRate(nowMs: number): void {
+    const { controller, latency } = this.health;
+    const { minRate, maxRate } = this.tuning;
+    controller.rate = Math.min(maxRate ?? Infinity, Math.max(minRate, Math.min(controller.rate, latency.capRate)));
+    this.bucket.setRate(this.allowedRate, this.burst, nowMs);
   }
 }
 

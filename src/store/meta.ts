@@ -1,9 +1,23 @@
 import type { Pruning } from '../protocol/analysis.ts';
+import type { Config } from '../protocol/settings.ts';
 import type { Database } from './database.ts';
+
+/** Says that a run is one worker's part of a fleet. */
+export interface Enlisted {
+  runId: number;
+  name: string;
+  fleetId: string;
+  workerId: string;
+  /** The settings that are this worker's alone. */
+  own: Config;
+  /** What the fleet had left to do when this worker last left it. */
+  queued: number;
+}
 
 /** Facts about the collection as a whole. */
 interface Meta {
   retentionDays: number;
+  enlistment: Enlisted;
   /** A deletion that was begun, with its cut-off fixed, and is finished by the next writer. */
   pruning: Pruning & { nowMs: number };
   /** WARC files that the index already describes, and that have yet to leave the spool or, if empty, to be deleted. */

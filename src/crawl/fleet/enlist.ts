@@ -1,0 +1,65 @@
+import { randomUUID } from 'node:crypto';
+import type { Config } from '../../protocol/settings.ts';
+import { openFleet } from '../../redis/fleet-store.ts';
+import type { RedisLink } from '../../redis/link.ts';
+import { mergeConfig } from '../../settings/resolve.ts';
+import type { Secrets } from '../../settings/secrets.ts';
+import { writeMeta } from '../../store/meta.ts';
+import type { RunState } from '../run-state.ts';
+import { applyConfig, requireMeans, vetConfig, withEnvironment } from '../steering.ts';
+import { FleetMember } from './member.ts';
+import { foundingSettings, sortSettings } from './own-settings.ts';
+import { FleetWorker } from './worker.ts';
+
+export interface Enlistment {
+  link: RedisLink;
+  name: string;
+  given: Config;
+  seeds: string[];
+  secrets: Secrets;
+  /** The collection's last run, which goes on if it was for this same fleet. */
+  previous: RunState | null;
+  newRun(config: Config): RunState;
+}
+
+/** Joins a fleet, after founding it if there are seeds and it is not there yet. */
+export async function enlist({
+  link,
+  name,
+  given,
+  seeds,
+  secrets,
+  previous,
+  newRun,
+}: Enlistment): Promise<FleetWorker> {
+  requireMeans(given, secrets);
+  const fleet = await openFleet(link, name, seeds.length > 0 ? { config: foundingSettings(given) } : null);
+  const earlier = previous?.enlistment?.fleetId === fleet.id ? previous.enlistment : null;
+  const sorted = sortSettings(given, fleet.given);
+  const own = { ...earlier?.own, ...sorted.own };
+  const { config: fleetConfig } = await vetConfig(mergeConfig(fleet.config, sorted.changes), secrets);
+  const { config } = await vetConfig({ ...fleet.config, ...own }, secrets);
+  requireMeans({ ...fleetConfig, ...own }, secrets);
+
+  const state = earlier && previous ? previous : newRun(config);
+  const workerId = earlier?.workerId ?? randomUUID();
+  state.enlistment = { runId: state.record.id, name, fleetId: fleet.id, workerId, own, queued: 0 };
+  writeMeta(state.db, 'enlistment', state.enlistment);
+  await applyConfig(state, config);
+  const member = new FleetMember(link, fleet, state);
+  await member.pulse();
+
+  const { proxies } = withEnvironment(config, [...seeds, ...state.sharedSeeds.keys()], secrets);
+  if (proxies !== config.proxies) own.proxies = proxies;
+  const before = state.settings;
+  await applyConfig(state, { ...fleetConfig, ...own });
+  if (Object.keys(sorted.changes).length > 0) {
+    const nowGiven = mergeConfig(fleet.given, sorted.changes);
+    await member.steer({ config: JSON.stringify(fleetConfig), given: JSON.stringify(nowGiven) });
+    await member.requeue(before);
+  }
+  await member.addSeeds(seeds);
+  await member.urls.revive('robots', null);
+  state.note('run', `Joined fleet "${name}" in Redis at ${link.address}.`);
+  return new FleetWorker(member, state.enlistment, seeds, await member.pulse());
+}

@@ -1,0 +1,199 @@
+// Founding and steering a fleet, and the regular call by which each member keeps up with it.
+import type { FactEntry } from './facts.ts';
+import { type Caller, FACTS_PER_CALL } from './queue-scripts.ts';
+import { FLEET_LUA, ROWS_LUA, URLS_PER_CALL } from './rows-lua.ts';
+import { HELD_FOR_MS, Script } from './script.ts';
+
+const FLEETS_KEY = 'andante:fleets';
+const KEPT_DECISIONS = 5000;
+export const COUNTED_STATES = ['queued', 'waiting', 'retrying', 'done', 'failed', 'skipped'] as const;
+
+/** All text, as a Redis hash holds it. */
+export interface Meta {
+  id: string;
+  format: string;
+  foundedAtMs: string;
+  /** JSON. It names secrets, and holds none. */
+  config: string;
+  /** JSON: the settings as a command line last gave them. */
+  given: string;
+}
+
+export const listFleetsScript = new Script<object, string[]>(`return redis.call('SMEMBERS', '${FLEETS_KEY}')`);
+
+/** Returns the fleet, after founding it as `founding` says if there is none. */
+export const openScript = new Script<
+  { fleet: string; founding: Omit<Meta, 'foundedAtMs'> | null },
+  { meta?: Meta; nowMs: number }
+>(
+  FLEET_LUA,
+  `
+if input.founding and redis.call('EXISTS', key('meta')) == 0 then
+  for name, value in pairs(input.founding) do redis.call('HSET', key('meta'), name, value) end
+  redis.call('HSET', key('meta'), 'foundedAtMs', now)
+  redis.call('SADD', '${FLEETS_KEY}', input.fleet)
+end
+local fields, meta = redis.call('HGETALL', key('meta')), nil
+for index = 1, #fields, 2 do
+  meta = meta or {}
+  meta[fields[index]] = fields[index + 1]
+end
+return { meta = meta, nowMs = now }
+`,
+);
+
+/** Deletes a fleet's keys, some at each call. The first call takes it away from its members. */
+export const deleteScript = new Script<{ fleet: string; cursor: string }, { cursor: string }>(
+  FLEET_LUA,
+  `
+redis.call('DEL', key('meta'))
+local found = redis.call('SCAN', input.cursor, 'MATCH', prefix .. '*', 'COUNT', 1000)
+for _, name in ipairs(found[2]) do redis.call('UNLINK', name) end
+if found[1] == '0' then redis.call('SREM', '${FLEETS_KEY}', input.fleet) end
+return { cursor = found[1] }
+`,
+);
+
+export interface Steering {
+  config?: string;
+  given?: string;
+  isPaused?: boolean;
+  /** Ends the workers that have joined so far. */
+  stops?: boolean;
+  fact?: { type: 'park' | 'unpark'; targets: string[] };
+}
+
+export const steerScript = new Script<Caller & Steering, unknown>(
+  FLEET_LUA,
+  `
+requireFleet()
+if input.config then
+  redis.call('HSET', key('meta'), 'config', input.config)
+  redis.call('HINCRBY', key('meta'), 'configVersion', 1)
+end
+if input.given then redis.call('HSET', key('meta'), 'given', input.given) end
+if input.isPaused ~= nil then redis.call('HSET', key('meta'), 'paused', input.isPaused and 1 or 0) end
+if input.stops then redis.call('HSET', key('meta'), 'stoppedAtMs', now, 'paused', 0) end
+if input.fact then tell(input.fact) end
+`,
+);
+
+export interface Pulse {
+  facts: FactEntry[];
+  /** Each target whose queues have changed since `changes`, with its count for each of COUNTED_STATES. */
+  targets: { name: string; counts: number[] }[];
+  totals: number[];
+  changes: number;
+  /** There is more to hear at once. */
+  hasMore: boolean;
+  leases: number;
+  pagesTried: number;
+  configVersion: number;
+  /** Only when it is not the version that the caller has. */
+  config?: string;
+  isPaused: boolean;
+  stoppedAtMs: number;
+  spend: number;
+}
+
+/** Also renews the caller's leases and takes back those that have expired. */
+export const pulseScript = new Script<Caller & { changes: number; configVersion: number; heldIds: number[] }, Pulse>(
+  ROWS_LUA,
+  `
+local STATES = { '${COUNTED_STATES.join("', '")}' }
+for _, id in ipairs(input.heldIds) do
+  local row = load(id)
+  if row and row.owner == input.process then redis.call('ZADD', key('leases'), now + ${HELD_FOR_MS}, id) end
+end
+for _, id in ipairs(redis.call('ZRANGEBYSCORE', key('leases'), '-inf', now, 'LIMIT', 0, ${URLS_PER_CALL})) do
+  local row = load(id)
+  update(row, function() endLease(row) end)
+end
+local pulse = { targets = {}, totals = {}, changes = input.changes, spend = 0, hasMore = continueReleases() }
+pulse.facts = readFacts(${FACTS_PER_CALL})
+local found = redis.call('ZRANGEBYSCORE', key('changed'), '(' .. input.changes, '+inf', 'WITHSCORES', 'LIMIT', 0, 1000)
+for index = 1, #found, 2 do
+  local fields, counts = {}, {}
+  for at, state in ipairs(STATES) do fields[at] = state .. ' ' .. found[index] end
+  for at, count in ipairs(redis.call('HMGET', key('counts'), unpack(fields))) do counts[at] = tonumber(count or 0) end
+  table.insert(pulse.targets, { name = found[index], counts = counts })
+  pulse.changes = tonumber(found[index + 1])
+end
+for at, state in ipairs(STATES) do pulse.totals[at] = redis.call('ZCARD', key('list', state)) end
+for _, spend in ipairs(redis.call('HVALS', key('spend'))) do pulse.spend = pulse.spend + spend end
+local meta = redis.call('HMGET', key('meta'), 'configVersion', 'paused', 'stoppedAtMs')
+pulse.configVersion, pulse.isPaused, pulse.stoppedAtMs = tonumber(meta[1] or 0), meta[2] == '1', tonumber(meta[3] or 0)
+if pulse.configVersion ~= input.configVersion then pulse.config = redis.call('HGET', key('meta'), 'config') end
+pulse.hasMore = pulse.hasMore or #found == 2000 or #pulse.facts == ${FACTS_PER_CALL}
+pulse.leases = redis.call('ZCARD', key('leases'))
+pulse.pagesTried = tonumber(redis.call('HGET', key('spent'), 'pages') or 0)
+return pulse
+`,
+);
+
+/** A worker's account of itself. The figures are JSON that only a monitor reads. */
+export interface Bulletin {
+  worker: string;
+  view: string;
+  details: string | null;
+  spend: number | null;
+  targets: { name: string; view: string }[];
+  /** Several workers make the same decision from the same events. Those with one `gist` are kept once. */
+  decisions: { gist: string; json: string }[];
+}
+
+export const postScript = new Script<Caller & Bulletin, unknown>(
+  FLEET_LUA,
+  `
+requireFleet()
+redis.call('HSET', key('workers'), input.worker, now .. ' ' .. input.view)
+if input.details then redis.call('HSET', key('details'), input.worker, input.details) end
+if input.spend then redis.call('HSET', key('spend'), input.worker, input.spend) end
+for _, target in ipairs(input.targets) do
+  local field = input.worker .. ' ' .. target.name
+  redis.call('HSET', key('views'), field, target.view)
+  redis.call('ZADD', key('viewed'), redis.call('HINCRBY', key('meta'), 'views', 1), field)
+end
+for _, decision in ipairs(input.decisions) do
+  local gist = key('said', redis.sha1hex(decision.gist))
+  if (redis.call('GET', gist) or input.worker) == input.worker then
+    redis.call('SET', gist, input.worker, 'PX', 5000)
+    redis.call('XADD', key('decisions'), 'MAXLEN', '~', ${KEPT_DECISIONS}, '*', 'decision', decision.json)
+  end
+end
+`,
+);
+
+export interface Bulletins {
+  nowMs: number;
+  workers: { id: string; seenAtMs: number; view: string }[];
+  targets: { worker: string; view: string }[];
+  views: number;
+  decisions: FactEntry[];
+  hasMore: boolean;
+}
+
+export const bulletinsScript = new Script<Caller & { views: number; decisionId: string }, Bulletins>(
+  FLEET_LUA,
+  `
+requireFleet()
+local reply = { nowMs = now, workers = {}, targets = {}, decisions = {}, views = input.views }
+local workers = redis.call('HGETALL', key('workers'))
+for index = 1, #workers, 2 do
+  local seenAtMs, view = workers[index + 1]:match('^(%d+) (.*)')
+  table.insert(reply.workers, { id = workers[index], seenAtMs = tonumber(seenAtMs), view = view })
+end
+local found = redis.call('ZRANGEBYSCORE', key('viewed'), '(' .. input.views, '+inf', 'WITHSCORES', 'LIMIT', 0, 1000)
+for index = 1, #found, 2 do
+  table.insert(reply.targets, { worker = found[index]:match('^%S+'), view = redis.call('HGET', key('views'), found[index]) })
+  reply.views = tonumber(found[index + 1])
+end
+for index, entry in ipairs(redis.call('XRANGE', key('decisions'), '(' .. input.decisionId, '+')) do
+  reply.decisions[index] = { id = entry[1], json = entry[2][2] }
+end
+reply.hasMore = #found == 2000
+return reply
+`,
+);
+
+export const detailsScript = new Script<Caller, string[]>(FLEET_LUA, `return redis.call('HVALS', key('details'))`);

@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+
+/** How long a slot or a lease outlives the last sign of life from the process that holds it. */
+export const HELD_FOR_MS = 10_000;
+export const RENEW_EVERY_MS = HELD_FOR_MS / 4;
+
+const PRELUDE = `
+local input = cjson.decode(ARGV[1])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+`;
+
+/** Lua that Redis runs atomically. It sees its argument as `input` and the server's time in ms as `now`. */
+export class Script<Input extends object, Reply> {
+  readonly source: string;
+  readonly digest: string;
+
+  constructor(...parts: string[]) {
+    this.source = `${PRELUDE}return cjson.encode((function()\n${parts.join('\n')}\nend)() or {})`;
+    this.digest = createHash('sha1').update(this.source).digest('hex');
+  }
+
+  /** Lua's JSON reader takes null for a value, and refuses half of a surrogate pair. */
+  encode(input: Input): string {
+    const json = JSON.stringify(input, (_key, value: unknown) => value ?? undefined);
+    return json.replace(/\\(?:\\|ud[89a-f][\da-f]{2})/g, (found) => (found === '\\\\' ? found : '\ufffd'));
+  }
+
+  /** Lua writes an empty list as an empty object. No reply has a use for one of those. */
+  decode(json: string): Reply {
+    const isEmpty = (value: unknown): boolean => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
+    return JSON.parse(json, (_key, value: unknown) => (isEmpty(value) ? [] : value)) as Reply;
+  }
+}

@@ -1,0 +1,34 @@
+import { onTestFinished } from 'vitest';
+import { hasProgram } from '../../src/cli/desktop/system-packages.ts';
+import { RedisLink } from '../../src/redis/link.ts';
+import { tempDir } from './crawl.ts';
+import { has } from './needs.ts';
+import { freePort, kill, startProgram } from './programs.ts';
+
+/** Name `valkey-server` here to run the same tests against Valkey. */
+const SERVER = process.env.ANDANTE_TEST_REDIS ?? 'redis-server';
+
+export const hasRedis = () => has(SERVER, SERVER.includes('/') || hasProgram(SERVER));
+
+/** A real server with persistence on, which lives until the test ends. */
+export async function startRedis({ password = '' } = {}) {
+  const [port, dir] = [await freePort(), tempDir()];
+  const args = ['--bind', '127.0.0.1', '--port', `${port}`, '--dir', dir, '--appendonly', 'yes', '--save', ''];
+  if (password) args.push('--requirepass', password);
+  let { child } = await startProgram(SERVER, args, port);
+  const url = `redis://${password && `:${encodeURIComponent(password)}@`}127.0.0.1:${port}`;
+  return {
+    url,
+    dir,
+    kill: () => kill(child),
+    signal: (signal: NodeJS.Signals) => child.kill(signal),
+    async restart() {
+      ({ child } = await startProgram(SERVER, args, port));
+    },
+    async link() {
+      const link = await RedisLink.open(url);
+      onTestFinished(() => link.close());
+      return link;
+    },
+  };
+}
