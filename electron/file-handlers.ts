@@ -20,8 +20,8 @@ import type { SecretStore } from './secret-store.ts';
 type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `attach${string}` | 'detach'>;
 
 /** The file appears only once it is whole. */
-async function download(url: string, path: string): Promise<void> {
-  const { ok, status, body } = await fetch(url, { redirect: 'error' });
+async function download(url: string, path: string, signal: AbortSignal): Promise<void> {
+  const { ok, status, body } = await fetch(url, { redirect: 'error', signal });
   if (!ok || !body) throw new Error(`The server did not send the file (${status}).`);
   try {
     await body.pipeTo(Writable.toWeb(createWriteStream(`${path}.part`, { mode: 0o600 })));
@@ -46,7 +46,8 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     if (engine.dir === null) throw new Error('Open a collection first.');
     const path = await askWhereToSave(window, basename(engine.dir) + suffix, kinds);
     if (path === null) return null;
-    if (engine.remote) return engine.remote.runJobInto(basename(path), jobFor, (url) => download(url, path));
+    if (engine.remote)
+      return engine.remote.runJobInto(basename(path), jobFor, (url, signal) => download(url, path, signal));
     return engine.request('runJob', { job: jobFor(path) });
   };
   const suggestFolder = async (name: string): Promise<string> =>

@@ -55,6 +55,7 @@ export function BrowserMenu(): ReactElement {
                   key={name}
                   type="button"
                   popoverTarget="menu"
+                  popoverTargetAction="hide"
                   disabled={!isOpen && !NEED_NOTHING_OPEN.includes(name)}
                   onClick={() => perform(name)}
                 >

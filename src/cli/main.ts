@@ -19,6 +19,7 @@ import { addSearch } from './search.ts';
 import { addSeeds } from './seeds.ts';
 import { addServe } from './serve.ts';
 import { addVerify } from './verify.ts';
+import { addWorker } from './worker.ts';
 
 // A reader such as `head` may close the pipe once it has had enough.
 process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? EXIT.done : EXIT.failed));
@@ -46,6 +47,7 @@ for (const add of [
   addReindex,
   addPrune,
   addServe,
+  addWorker,
   addMonitor,
 ])
   add(program);

@@ -36,6 +36,8 @@ export class RemoteClient {
   /** Either the next try or the end of patience with a silent server. */
   private timer: ReturnType<typeof setTimeout> | undefined;
   private isClosed = false;
+  /** To the user, a file's way up or down is part of its job. */
+  private moving = new AbortController();
 
   constructor(
     address: string,
@@ -48,8 +50,12 @@ export class RemoteClient {
   }
 
   handle({ name, input }: RawRequest): Promise<unknown> {
+    if (name === 'cancelJob') {
+      this.moving.abort(new Error('Cancelled.'));
+      this.moving = new AbortController();
+    }
     return new Promise((resolve, reject) => {
-      if (this.attachment.state !== 'connected') throw new Error('The server is not connected, so nothing was done.');
+      if (this.attachment.state !== 'connected') throw new Error('The server is not connected.');
       const data = encodeMessage({ id: ++this.lastId, name, input });
       if (new Blob([data]).size > MAX_REQUEST_BYTES)
         throw new Error(`A server takes ${formatBytes(MAX_REQUEST_BYTES)} at a time. Send this in smaller parts.`);
@@ -65,7 +71,7 @@ export class RemoteClient {
   /** Resolves with the transfer that now holds the file. */
   async upload(name: string, body: Blob): Promise<string> {
     const transfer = await this.request('newTransfer', { name });
-    const response = await this.fetch(transfer, { method: 'PUT', body });
+    const response = await this.fetch(transfer, { method: 'PUT', body, signal: this.moving.signal });
     if (!response.ok) throw new Error(`${name} could not be uploaded: ${await response.text()}`);
     return transfer;
   }
@@ -74,11 +80,12 @@ export class RemoteClient {
   async runJobInto(
     name: string,
     jobFor: (path: string) => Job,
-    download: (url: string) => void | Promise<void>,
+    download: (url: string, signal: AbortSignal) => void | Promise<void>,
   ): Promise<JobResult> {
     const transfer = await this.request('newTransfer', { name });
     const result = await this.request('runJob', { job: jobFor(transfer) });
-    if (await this.request('hasTransfer', { transfer })) await download(this.attachment.address + transfer);
+    if (await this.request('hasTransfer', { transfer }))
+      await download(this.attachment.address + transfer, this.moving.signal);
     return result;
   }
 
@@ -118,7 +125,8 @@ export class RemoteClient {
     this.socket = socket;
     socket.binaryType = 'arraybuffer';
     socket.onerror = () => {};
-    socket.onclose = () => this.retry('the connection closed');
+    socket.onclose = () =>
+      this.retry(this.attachment.state === 'connected' ? 'the connection closed' : 'no WebSocket could be opened');
     socket.onmessage = ({ data }) => {
       this.expectNews();
       let message: ServerMessage;

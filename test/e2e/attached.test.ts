@@ -43,10 +43,10 @@ describe.runIf(canOpenWindow)('the desktop app and a server', { timeout: 120_000
     const { base, address, root, engine } = await startServer();
     const { window, home, button, chooseFile, menu } = await openApp(['--password-store=basic']);
     await button('Attach to a server…').click();
-    await window.getByLabel('Address').fill(base);
+    await window.getByRole('textbox', { name: 'Address' }).fill(base);
     await button('Attach').click();
     await window.getByText('The token is missing.').waitFor();
-    await window.getByLabel('Address').fill(address);
+    await window.getByRole('textbox', { name: 'Address' }).fill(address);
     await button('Attach').click();
     await window.getByText('Collections on the server').waitFor();
     await chooseFile(warcsIn(dir)[0] as string);
