@@ -21,7 +21,7 @@ export function importFiles(paths: string[] | null): void {
     async () => {
       // No collection is in view on the start screen, so the files get one of their own.
       const { screen, collection, run } = useApp.getState();
-      if (screen === 'start' && collection && (run?.state ?? 'ended') === 'ended') await ask('close', {});
+      if (screen === 'start' && collection && (!run || run.fleet || run.state === 'ended')) await ask('close', {});
       return askDesktop('importFiles', { paths });
     },
     () => useApp.setState({ screen: 'archive' }),

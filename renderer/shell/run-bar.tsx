@@ -1,9 +1,9 @@
-import { FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from 'lucide-react';
+import { EyeOff, FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import type { EndReason, RunView } from '../../src/protocol/views.ts';
 import { useIsRemote } from '../remote/store.ts';
-import { askDesktop } from '../shared/bridge.ts';
+import { ask, askDesktop } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';
 import { elapsed } from '../shared/time.ts';
@@ -15,6 +15,7 @@ const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   parked: ['Ended', 'The crawl ended with only parked targets left. Resume to give them another try.'],
   'max-pages': ['Ended', 'The page limit is reached. Raise it in Settings, then resume.'],
   duration: ['Ended', 'The time limit is reached. Raise it in Settings, then resume.'],
+  'max-spend': ['Ended', 'The spending cap is reached. Raise it on the Exits screen, then resume.'],
   capped: ['Ended', 'Each target has reached its cap. Raise the caps in Settings, then resume.'],
   crashed: [
     'Interrupted',
@@ -82,6 +83,12 @@ export function RunBar(): ReactElement {
         <span className="grow" />
         {run && !run.fleet && (
           <IconButton icon={FileText} label="Save a run report" onClick={() => perform('report')} />
+        )}
+        {run?.fleet && (
+          <button type="button" title="The workers go on." onClick={() => attempt(() => ask('close', {}))}>
+            <EyeOff size={13} />
+            Close this view
+          </button>
         )}
         {run?.state === 'ended' && !run.fleet && (
           <button

@@ -77,7 +77,10 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
   };
   return {
     start: (input) => withConfig(withDir(input)),
-    joinFleet: (input) => withConfig(withDir(input)),
+    // A worker takes its settings from Redis, past this check, and they could name any file.
+    joinFleet() {
+      throw new UsageError('A client cannot make the server a worker. Run "andante worker" on that machine.');
+    },
     open: withDir,
     ...{ crawlAgain: withConfig, resume: withConfig, configure: withConfig },
     ...{ checkConfig: withConfig, previewSeeds: withConfig },
@@ -91,7 +94,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
     ...{ urls: noPaths, urlCounts: noPaths, previewExclusion: noPaths, traps: noPaths, robots: noPaths },
     ...{ facets: noPaths, captures: noPaths, search: noPaths, capture: noPaths, inspectCapture: noPaths },
     ...{ changes: noPaths, compare: noPaths, previewRecipe: noPaths, previewPruning: noPaths, tryRules: noPaths },
-    ...{ replay: noPaths, exitDecisions: noPaths },
+    ...{ replay: noPaths, exitDecisions: noPaths, exitCosts: noPaths },
   };
 }
 

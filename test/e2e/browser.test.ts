@@ -1,7 +1,10 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { endlessSite, startServer, TOKEN } from '../remote/support.ts';
+import { startCli, tempDir } from '../support/crawl.ts';
+import { hasRedis, startRedis } from '../support/redis.ts';
 import { page, redirect, startSite, typed } from '../support/site.ts';
 import { PATIENTLY } from './app.ts';
 import { hasChromium, openBrowser } from './browser.ts';
@@ -52,6 +55,22 @@ describe.runIf(hasChromium)('the monitor in a browser', { timeout: 120_000 }, ()
     await menu('Open Collection…');
     await tab.getByRole('dialog').getByText('Can be resumed').click();
     await button('Resume').waitFor();
+  });
+
+  test.runIf(hasRedis())('watches a fleet from its dialog, and "serve" opens on one', async () => {
+    const [site, { url }] = [await endlessSite(), await startRedis({ password: 'hunter2' })];
+    startCli('worker', `${site.origin}/0`, '--redis', url, '--name', 'news', '--out', join(tempDir(), 'part'));
+    await expect.poll(() => site.paths().length, PATIENTLY).toBeGreaterThan(0);
+    const { child } = startCli('serve', tempDir(), '--port', '0', '--redis', url, '--name', 'news');
+    const { tab, button } = await openBrowser(String((await once(child.stdout, 'data'))[0]).trim());
+    await tab.getByRole('heading', { name: 'news' }).waitFor();
+    await button('Close this view').click();
+    await button('Watch a fleet…').click();
+    await tab.getByRole('dialog').getByLabel('Redis URL').fill(url);
+    await button('Find fleets').click();
+    await button('Watch').click();
+    await tab.getByRole('grid', { name: 'Targets' }).getByText('127.0.0.1').first().waitFor();
+    expect(await tab.content()).not.toContain('hunter2');
   });
 
   test('replays pages with their parts and links, and the live site sees no connection', async () => {

@@ -74,12 +74,10 @@ test('no path in a request leads out of the served folder', async () => {
     const requests: [string, object][] = [
       ['open', { dir: path, create: true }],
       ['start', { dir: path, config: {}, demo: true }],
-      ['joinFleet', { dir: path, name: 'fleet', config: {} }],
       ['runJob', { job: { type: 'import', paths: [path] } }],
       ['tune', { targets: ['a.test'], override: { cookiesFile: path } }],
       ...configs.flatMap((config): [string, object][] => [
         ['start', { dir: 'new', config }],
-        ['joinFleet', { dir: 'new', name: 'fleet', config }],
         ['previewSeeds', { urls: [], config }],
         ...['resume', 'crawlAgain', 'configure', 'checkConfig'].map((name): [string, object] => [name, { config }]),
       ]),
@@ -91,6 +89,9 @@ test('no path in a request leads out of the served folder', async () => {
     await expect(client.request('runJob', { job: { type: 'report', path } })).rejects.toThrow('cannot name a file');
     await expect(client.request('readConfig', { transfer: path })).rejects.toThrow('cannot name a file');
   }
+  await expect(client.request('joinFleet', { dir: 'new', name: 'fleet', config: {} })).rejects.toThrow(
+    'andante worker',
+  );
   await expect(client.request('listFleets', { redis: join(outside, 'socket') })).rejects.toThrow('redis://HOST');
   await expect(client.request('open', { dir: root, create: true })).rejects.toThrow('Name a folder in it');
   await expect(client.handle({ name: 'constructor', input: {} })).rejects.toThrow('no request named');
