@@ -13,6 +13,8 @@ export function withSettingsTable(page: string): string {
     paused: false,
     ignoreRobots: false,
     insecureTls: false,
+    headers: {},
+    cookiesFile: null,
     ...defaultSettings(),
   };
   const rows = Object.entries({ ...configSchema.shape, ...targetOverrideSchema.shape }).map(([key, schema]) => {

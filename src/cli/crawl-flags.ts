@@ -5,9 +5,10 @@ import { checkConfig } from '../settings/check-config.ts';
 import { readConfigFile } from '../settings/config-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
+import { type AccessFlags, proxiesFrom, withTargetFlags } from './access-flags.ts';
 import { readSeedFile } from './seeds.ts';
 
-export interface CrawlFlags extends Omit<Config, 'seeds'> {
+export interface CrawlFlags extends Omit<Config, 'seeds' | 'proxies'>, AccessFlags {
   seeds?: string;
   config?: string;
   json?: boolean;
@@ -21,8 +22,11 @@ function number(text: string): number {
   return Number(text);
 }
 
-function limit(text: string): number | null {
-  return text === 'none' ? null : number(text);
+/** Stands for null, which commander would turn into an empty string. */
+const NO_LIMIT = Symbol('none');
+
+function limit(text: string): number | typeof NO_LIMIT {
+  return text === 'none' ? NO_LIMIT : number(text);
 }
 
 function bytes(text: string): number {
@@ -33,7 +37,7 @@ function bytes(text: string): number {
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** The flags that `crawl` and `resume` share. Each is a config key in kebab case. */
+/** The flags that `crawl` and `resume` share. Most are a config key in kebab case. */
 export function addCrawlFlags(command: Command): Command {
   return command
     .option('--seeds <file>', 'read seeds from a text, CSV or TSV file; - for standard input')
@@ -56,14 +60,42 @@ export function addCrawlFlags(command: Command): Command {
     .option('--user-agent <ua>', 'replace the User-Agent header')
     .option('--contact <url>', "where sites' owners can reach you; sent in the User-Agent")
     .option('--warc-size <bytes>', 'start a new WARC file at this size (default: 1GB)', bytes)
+    .option(
+      '--proxy <url>',
+      'go out by this proxy, such as "socks5://user:pass@host:1080 label=a country=de" (repeatable); "none" goes direct',
+      repeated,
+    )
+    .option('--proxies <file>', 'read proxies from a list, one a line')
+    .option('--exit-rate <r>', 'the ceiling from one exit to one target, in requests a second', limit)
+    .option('--sticky-seconds <n>', 'keep one exit and cookie jar for each target for this long', limit)
+    .option('--sticky-requests <n>', 'keep one exit and cookie jar for this many requests', limit)
+    .option('--price-per-gb <price>', 'what a gigabyte costs through the proxies', limit)
+    .option('--max-spend <sum>', 'stop once the proxies have cost this much', limit)
+    .option(
+      '--header <[target=]name: value>',
+      "a request header for the seeds' target, or the named one (repeatable)",
+      repeated,
+    )
+    .option(
+      '--cookies-file <[target=]file>',
+      "a cookies.txt for the seeds' target, or the named one (repeatable)",
+      repeated,
+    )
+    .option('--redis <url>', "share each target's budget with all processes that use this Redis")
     .option('--json', 'print the summary as JSON');
 }
 
 const asFlag = (key: string): string => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
-/** Flags override the config file. Seeds from every source are added together. */
-export async function configFrom(urls: string[], flags: CrawlFlags): Promise<Config> {
-  const { seeds: seedFile, config: configFile, json: _json, requisites, ...values } = flags;
+/** Flags override the config file. Seeds from every source are added together. `lastRunIn` holds the run that is continued or repeated. */
+export async function configFrom(urls: string[], flags: CrawlFlags, lastRunIn?: string): Promise<Config> {
+  const { seeds: seedFile, config: configFile, json: _json, requisites, ...rest } = flags;
+  const { proxy: _proxy, proxies: _proxies, header: _header, cookiesFile: _cookiesFile, ...plain } = rest;
+  const lifted = Object.entries(plain).map(([key, value]: [string, unknown]) => [
+    key,
+    value === NO_LIMIT ? null : value,
+  ]);
+  const values = { ...Object.fromEntries(lifted), ...(await proxiesFrom(flags)) };
   const given = checkConfig(requisites === false ? { ...values, requisites } : values, asFlag);
   const fromFile = configFile === undefined ? {} : await readConfigFile(configFile);
   const typed = urls.map((text) => {
@@ -72,5 +104,6 @@ export async function configFrom(urls: string[], flags: CrawlFlags): Promise<Con
     throw new UsageError(`"${text.replace(/[^/\s]*@/, '')}" cannot be crawled. ${parsed.problem}`);
   });
   const listed = seedFile === undefined ? [] : await readSeedFile(seedFile);
-  return { ...mergeConfig(fromFile, given), seeds: typed.concat(listed, fromFile.seeds ?? []) };
+  const seeds = typed.concat(listed, fromFile.seeds ?? []);
+  return withTargetFlags({ ...mergeConfig(fromFile, given), seeds }, flags, lastRunIn);
 }

@@ -13,7 +13,7 @@ export function addCrawl(program: Command): void {
     .option('--demo', 'crawl the practice web, which needs no internet')
     .addHelpText('after', '\nExample:\n  andante crawl https://example.org --out example --max-pages 500')
     .action(async (urls: string[], { out, demo, ...flags }: CrawlFlags & { out: string; demo?: boolean }) => {
-      const config = await configFrom(urls, flags);
+      const config = await configFrom(urls, flags, out);
       const begin = async (engine: Engine): Promise<void> => {
         if (demo || config.seeds?.length || !isCollection(out))
           return engine.request('start', { dir: out, config, demo });

@@ -7,7 +7,7 @@ export function addResume(program: Command): void {
     .description("continue a collection's last run; page and time limits cover the whole run")
     .argument('<dir>', 'the collection');
   addCrawlFlags(command).action(async (dir: string, flags: CrawlFlags) => {
-    const config = await configFrom([], flags);
+    const config = await configFrom([], flags, dir);
     const { attend } = await import('./attend.ts');
     process.exitCode = await attend(dir, flags.json ?? false, async (engine) => {
       await engine.request('open', { dir });

@@ -1,3 +1,5 @@
+import { formatCost } from '../crawl/exit-ledger.ts';
+import { DIRECT } from '../exits/exit.ts';
 import { formatBytes, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
 import { challengesOf, type EndReason, type RunSummary } from '../protocol/views.ts';
 
@@ -8,6 +10,7 @@ const ENDINGS: Record<EndReason, string> = {
   parked: 'Ended with only parked targets left',
   'max-pages': 'Reached the page limit',
   duration: 'Reached the time limit',
+  'max-spend': 'Reached the spending cap',
   capped: "Reached the targets' caps",
   stopped: 'Stopped',
   crashed: 'Failed',
@@ -15,6 +18,7 @@ const ENDINGS: Record<EndReason, string> = {
 const RESUME_FLAGS: Partial<Record<EndReason, string>> = {
   'max-pages': ' --max-pages N',
   duration: ' --duration SECONDS',
+  'max-spend': ' --max-spend SUM',
 };
 
 function section(title: string, total: number, lines: string[]): string[] {
@@ -23,14 +27,23 @@ function section(title: string, total: number, lines: string[]): string[] {
   return [`${title}:`, ...[...lines.slice(0, LISTED), ...more].map((line) => `  ${line}`)];
 }
 
+function exitLine({ label, country, requests, validShare, failures, bytes, cost }: RunSummary['exits'][0]): string {
+  const figures = [plural(requests, 'request'), requests > 0 && `${formatShare(validShare)} valid`, formatBytes(bytes)];
+  const extras = [failures > 0 && plural(failures, 'proxy failure'), cost !== null && `cost ${formatCost(cost)}`];
+  return `${label}${country ? ` (${country})` : ''}: ${[...figures, ...extras].filter(Boolean).join(', ')}`;
+}
+
 export function summaryText(summary: RunSummary, dir: string): string {
   const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
   const quotedDir = /^[\w./:\\-]+$/.test(dir) ? dir : `"${dir}"`;
+  const proxies = summary.exits.filter(({ label }) => label !== DIRECT);
+  const cost = proxies.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
   return [
     `${ENDINGS[endReason]}: ${plural(saved, 'page')} saved to ${dir} in ${formatDuration(seconds * 1000)}.`,
     `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(summary.validShare)} valid; ` +
       `${verdicts.throttled} throttled, ${challengesOf(verdicts)} challenged, ${formatCount(failed)} failed, ${formatCount(skipped)} skipped.`,
+    ...section(cost > 0 ? `Exits, which cost ${formatCost(cost)}` : 'Exits', proxies.length, proxies.map(exitLine)),
     ...section('Failed', failed, summary.failedUrls.map(withReason)),
     ...section('Seeds not fetched', summary.unfetchedSeeds.length, summary.unfetchedSeeds.map(withReason)),
     ...section(

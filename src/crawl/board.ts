@@ -11,6 +11,7 @@ import {
 } from '../protocol/views.ts';
 import { Allowances } from './allowances.ts';
 import { systemClock } from './clock.ts';
+import { exitStanding, exitViews } from './exit-views.ts';
 import type { Run } from './run.ts';
 import type { RunState } from './run-state.ts';
 import type { Meter } from './statistics.ts';
@@ -61,7 +62,7 @@ export class Board {
   }
 
   exits(): ExitView[] {
-    return [];
+    return exitViews(this.state, this.run?.exits ?? null, systemClock.nowMs());
   }
 
   inFlight(): UrlRow[] {
@@ -111,6 +112,9 @@ export class Board {
         reason: stateText.replace(/^Parked: /, ''),
         queued,
       })),
+      exits: this.exits().map(({ label, country, verdicts, failures, bytes, cost }) => {
+        return { label, country, requests: totalOf(verdicts), validShare: validShare(verdicts), failures, bytes, cost };
+      }),
       traps: listTraps(db, record.id).map((trap) => ({ ...trap })),
     };
   }
@@ -145,10 +149,12 @@ export class Board {
     if (!this.run) return say('idle', 'Stopped');
     if (this.run.status.state !== 'crawling')
       return say('waiting', this.run.status.state === 'paused' ? 'The crawl is paused' : 'Stopping');
+    const byExits = exitStanding(this.run.exits, name, nowMs);
+    if (byExits?.state === 'holding') return byExits;
     if (robots) return say('holding', robots.reason, robots.dueAtMs);
     if (counts.waiting === counts.queued && counts.waiting > 0) return say('waiting', 'Reading robots.txt');
     if (lane?.state === 'retry-wait') return say('waiting', 'Waiting to retry', lane.dueAtMs);
     const shortage = lane?.state === 'ready' && nowMs - lane.readySinceMs > STARVED_MS ? this.run.shortage : null;
-    return shortage ? say('capacity', `Held back by our own ${shortage}`) : pace;
+    return shortage ? say('capacity', `Held back by our own ${shortage}`) : (byExits ?? pace);
   }
 }

@@ -7,14 +7,14 @@ import type { RunState } from './run-state.ts';
 
 type ResponseFacts = Pick<
   NewCapture,
-  'timeMs' | 'status' | 'bytes' | 'digest' | 'truncated' | 'latencyMs' | 'location' | 'payloadId'
+  'timeMs' | 'status' | 'bytes' | 'digest' | 'truncated' | 'latencyMs' | 'location' | 'payloadId' | 'exit' | 'country'
 > & {
   failure: FetchError | null;
 };
 
 /** The index row for a response. */
 export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, inspection: Inspection): NewCapture {
-  const { timeMs, status, bytes, digest, truncated, latencyMs, location, payloadId, failure } = facts;
+  const { timeMs, status, bytes, digest, truncated, latencyMs, location, payloadId, exit, country, failure } = facts;
   const { mime, title } = inspection;
   // A body that we cut at a limit is as good as it will get; one that broke off is worth another try.
   // A redirect or an error has said all that matters in its head.
@@ -31,22 +31,18 @@ export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, i
   return {
     ...{ run: state.record.id, url: lease.url, target: lease.target, kind: isFramedPage ? 'page' : lease.kind },
     ...{ timeMs, status, verdict, reason, mime, title, bytes, digest, truncated, latencyMs, location, payloadId },
+    ...{ exit, country },
   };
 }
 
-export function verdictRecord(
-  state: RunState,
-  lease: Lease,
-  capture: NewCapture,
-  identity: CaptureIdentity,
-  exit: string | null,
-): Buffer {
+export function verdictRecord(state: RunState, lease: Lease, capture: NewCapture, identity: CaptureIdentity): Buffer {
   const referrer = state.db.get<{ url: string }>('SELECT url FROM urls WHERE id = ?', lease.referrerId);
   return metadataRecord(identity, [
     ['verdict', capture.verdict],
     ['reason', capture.reason],
     ['referrer', lease.referrer ?? referrer?.url],
-    ['exit', exit],
+    ['exit', capture.exit],
+    ['exit-country', capture.country],
     ['run', capture.run],
     ['target', capture.target],
     ['kind', capture.kind],

@@ -8,6 +8,8 @@ function phrase(key: string, value: unknown): string {
   if (key === 'concurrency') return `set the in-flight cap to ${value}`;
   if (key in RATE_NAMES && value !== undefined)
     return `set ${RATE_NAMES[key]} to ${formatRate(value as number | null)}`;
+  if (key === 'proxies' && Array.isArray(value)) return `changed the proxies (now ${value.length})`;
+  if (key === 'redis' && value) return 'set redis';
   if (value === undefined) return `reset ${key}`;
   return typeof value === 'object' && value !== null ? `changed ${key}` : `set ${key} to ${value ?? 'none'}`;
 }

@@ -2,6 +2,7 @@ import { inspectStored } from '../analysis/inspect-stored.ts';
 import { filesToRepair, finishRepair, type Repair, repairFile } from '../archive/repair.ts';
 import { findOriginal, referenceOf } from '../archive/revisit.ts';
 import { ownRecordOf } from '../archive/stored-response.ts';
+import { DIRECT } from '../exits/exit.ts';
 import { FetchError } from '../fetch/fetch-error.ts';
 import type { Lease } from '../frontier/frontier.ts';
 import { InspectPool } from '../inspect/pool.ts';
@@ -62,6 +63,7 @@ async function attemptOf(state: RunState, pool: InspectPool, location: Repair['u
       failure,
     },
     ...{ digest: record.field('warc-payload-digest') ?? null, latencyMs: null, location, payloadId: original?.id },
+    ...{ exit: record.field('andante-exit') ?? DIRECT, country: record.field('andante-exit-country') },
   };
   const capture = captureOf(state, lease, facts, inspection);
   const identity = { url: lease.url, timeMs, responseId: record.field('warc-record-id') ?? '' };
@@ -105,7 +107,7 @@ export async function recover(state: RunState): Promise<void> {
       for (const location of repair.unindexed) {
         const attempt = await attemptOf(state, pool, location);
         const { lease, response } = attempt;
-        if (response) await writer.appendNote(verdictRecord(state, lease, response.capture, response.identity, null));
+        if (response) await writer.appendNote(verdictRecord(state, lease, response.capture, response.identity));
         const { outcomes, writes, reports } = settler.settle([attempt], systemClock.nowMs());
         await limiter.report(reports, systemClock.nowMs());
         await frontier.acknowledge(outcomes, () => {

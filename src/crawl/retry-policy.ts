@@ -13,11 +13,11 @@ export function backoffMs(failures: number): number {
   return Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)) * (1 + Math.random() / 2);
 }
 
-function mayPass({ verdict, failure, response, duringTrouble }: Attempt): boolean {
+function mayPass({ verdict, failure, response, duringTrouble, mayBeTheExit = false }: Attempt): boolean {
   const status = response?.capture.status ?? 0;
   if (verdict === 'network-error') return failure?.kind !== 'permanent';
   if (verdict === 'server-error') return status >= 500 && status !== 501 && status !== 505;
-  return isRefusal(verdict) || status === 408 || status === 425 || (status === 403 && duringTrouble);
+  return isRefusal(verdict) || status === 408 || status === 425 || (status === 403 && (duringTrouble || mayBeTheExit));
 }
 
 export function isThrottled({ verdict, response }: Attempt): boolean {

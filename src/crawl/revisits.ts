@@ -26,7 +26,7 @@ export class Revisits {
   }
 
   /** Null unless the URL's last good capture is whole and can still be read. */
-  async earlier({ url, kind }: Lease): Promise<Earlier | null> {
+  async earlier({ url, kind }: Lease, country: string | null): Promise<Earlier | null> {
     if (!this.hasEarlier || kind === 'probe') return null;
     const { db, dir } = this.collection;
     const sql = `${SELECT_CAPTURES} WHERE url = ? AND verdict = 'ok' AND c.run_id IS NOT ? ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
@@ -39,7 +39,9 @@ export class Revisits {
         const value = headerValue(head.headers, validator) ?? '';
         return /^[\x20-\x7e\x80-\xff]+$/.test(value) ? [name, value] : [];
       };
-      const conditions = [...condition('If-None-Match', 'etag'), ...condition('If-Modified-Since', 'last-modified')];
+      const validators = [...condition('If-None-Match', 'etag'), ...condition('If-Modified-Since', 'last-modified')];
+      // A site may serve each country its own page under one date, so a 304 would hide the very difference.
+      const conditions = capture.country === country ? validators : [];
       return head.status === 200 ? { capture, original: originalOf(payloadRecord), conditions } : null;
     }).catch(() => null);
   }

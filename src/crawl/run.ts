@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { WarcWriter } from '../archive/warc-writer.ts';
-import { Fetcher } from '../fetch/fetcher.ts';
-import { type Lookup, Resolver } from '../fetch/resolver.ts';
+import type { Fetcher } from '../fetch/fetcher.ts';
+import type { Lookup } from '../fetch/resolver.ts';
 import { countsAsPage, type Lease } from '../frontier/frontier.ts';
 
 import { InspectPool } from '../inspect/pool.ts';
@@ -16,6 +16,7 @@ import { freeBytesAt, isDiskFull } from './disk.ts';
 import { HistoryRecorder } from './history-recorder.ts';
 import { machineHasNetwork, NetworkWatch } from './network-watch.ts';
 import { Obstacles } from './obstacles.ts';
+import { RunExits } from './run-exits.ts';
 import type { RunState } from './run-state.ts';
 import { Scheduler } from './scheduler.ts';
 import { Visitor } from './visitor.ts';
@@ -39,6 +40,7 @@ export class Run {
   readonly visitor: Visitor;
   readonly writer: WarcWriter;
   readonly obstacles: Obstacles;
+  readonly exits: RunExits;
   /** Resolves once all is committed and the WARC file is closed. Rejects if the engine itself failed. */
   readonly ended: Promise<void>;
   /** Something about these targets, or about the run, is worth showing. */
@@ -72,9 +74,11 @@ export class Run {
     this.history = new HistoryRecorder(state);
     this.allowances = new Allowances(state);
     this.obstacles = new Obstacles(state, environment.freeBytes ?? freeBytesAt, () => this.applyPauses());
-    this.fetcher = new Fetcher(() => state.settings, new Resolver(environment.lookup), state.seedHosts);
+    this.exits = new RunExits(state, () => this.stop('max-spend'));
+    this.fetcher = this.exits.fetcherWith(environment.lookup);
     this.visitor = new Visitor({
       ...{ state, report, fetcher: this.fetcher, writer: this.writer, pool: this.pool, signal: this.aborter.signal },
+      exits: this.exits,
       network: new NetworkWatch({
         hasNetwork: environment.hasNetwork ?? machineHasNetwork,
         hasWorked: (target) => state.statistics.of(target).hasWorked,
@@ -88,12 +92,13 @@ export class Run {
       expectsMore: (waitingCount) => this.visits.size > waitingCount && waitingCount < MAX_BACKLOG_VISITS / 2,
       alongside: () => {
         this.history.save();
+        this.exits.ledger.save();
         saveProgress(state.db, state.record.id, this.activeMs, null);
       },
       committed: (targets) => this.wake(targets),
       failed: (error) => this.onWriteFailure(error) && !this.aborter.signal.aborted,
     });
-    this.scheduler = new Scheduler(systemClock, state.queues, state.gate, {
+    this.scheduler = new Scheduler(systemClock, state.queues, this.exits.limiter, {
       freeSlots: () => this.freeSlots(),
       unsettledLimit: (target) => this.allowances.unsettledLimit(target),
       pagesLeft: (target) => this.allowances.pagesLeft(target),
@@ -119,7 +124,7 @@ export class Run {
 
   get status(): Pick<RunView, 'state' | 'pauseReason'> {
     const state = this.isStopping ? 'stopping' : this.crawlingSinceMs === null ? 'paused' : 'crawling';
-    return { state, pauseReason: this.isPausedByUser ? null : this.obstacles.reason };
+    return { state, pauseReason: this.isPausedByUser ? null : (this.obstacles.reason ?? this.exits.outage) };
   }
 
   /** What our own capacity is short of, if anything. */
@@ -139,6 +144,8 @@ export class Run {
       );
     });
     this.state.limiter.unparkAll();
+    this.exits.announce();
+    this.exits.checkCap();
     this.pool.warmUp();
     this.wake(this.state.targets());
     this.obstacles.checkDisk();
@@ -156,6 +163,8 @@ export class Run {
   /** Takes up changed settings or queues. */
   refresh(): void {
     this.allowances.forget();
+    this.fetcher.identities.load();
+    this.exits.checkCap();
     this.armDeadline();
     this.wake(this.state.targets());
   }

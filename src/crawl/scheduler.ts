@@ -196,7 +196,7 @@ export class Scheduler {
       else if (!hasMore) this.setState(lane, offer.dormant ? 'parked' : 'retry-wait', offer.nextDueMs);
       else this.setState(lane, grant.retryAtMs === nowMs ? 'ready' : 'paced', grant.retryAtMs);
     }
-    if (unused.length > 0) await this.limiter.report(unused, nowMs);
+    if (unused.length > 0) this.work.decided(await this.limiter.report(unused, nowMs));
   }
 
   private startVisit(lane: Lane, lease: Lease, permit: Permit): void {

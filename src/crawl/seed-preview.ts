@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ExitLimiter } from '../exits/exit-limiter.ts';
 import { Fetcher } from '../fetch/fetcher.ts';
 import { type Lookup, Resolver } from '../fetch/resolver.ts';
 import { parseRobots, type RobotsRules } from '../frontier/robots-rules.ts';
@@ -14,6 +15,8 @@ import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve
 import type { Secrets } from '../settings/secrets.ts';
 import { PRODUCT_TOKEN } from '../version.ts';
 import { systemClock } from './clock.ts';
+import { newSessionId } from './run-exits.ts';
+import { requireMeans } from './steering.ts';
 
 const MAX_REDIRECTS = 5;
 const PATIENCE_MS = 12_000;
@@ -22,20 +25,22 @@ const PATIENCE_MS = 12_000;
 export async function previewSeeds(
   urls: string[],
   config: Config,
-  _secrets: Secrets,
+  secrets: Secrets,
   lookup: Lookup | undefined,
 ): Promise<Output<'previewSeeds'>> {
+  requireMeans({ ...config, redis: null }, secrets);
   const settings = { ...resolveSettings(config), maxBodyBytes: 1024 * 1024 };
   const hosts = new Set(urls.map((url) => new URL(url).hostname));
-  const fetcher = new Fetcher(() => settings, new Resolver(lookup), {
-    isSeedHost: (host) => hosts.has(host),
-    wasPrivate: () => true,
+  const fetcher = new Fetcher({
+    ...{ settings: () => settings, secrets, resolver: new Resolver(lookup) },
+    seedHosts: { isSeedHost: (host) => hosts.has(host), wasPrivate: () => true },
   });
-  const limiter = new LocalLimiter({
+  const gate = new LocalLimiter({
     tuningFor: (target) => targetSettings(settings, target),
     memoryOf: () => ({}),
     random: Math.random,
   });
+  const limiter = new ExitLimiter({ gate: () => gate, settings: () => settings, park() {}, newSessionId });
   const signal = AbortSignal.timeout(PATIENCE_MS);
 
   const permitFor = async (target: string): Promise<Permit> => {
@@ -64,8 +69,11 @@ export async function previewSeeds(
       maySend: async () => true,
       onHead: () => sink,
     });
+    const { kind, message = '' } = fetched?.failure ?? {};
+    if (kind === 'exit') limiter.failed(permit, url, kind, message, systemClock.nowMs());
     const answered = fetched?.head ? [{ type: 'answered', permit, ...fetched.head } as const] : [];
     await limiter.report([...answered, { type: 'judged', permit, judgement: null }], systemClock.nowMs());
+    if (kind === 'exit' && limiter.exits.some(({ failures }) => failures === 0)) return read(url, hops);
     if (!fetched?.head) throw new Error(signal.aborted ? 'No answer in time' : fetched?.failure?.message);
     const response = {
       url,

@@ -1,14 +1,19 @@
-import { trustContext } from '../fetch/fetcher.ts';
+import { trustContext } from '../fetch/dialler.ts';
 import { ruleProblem } from '../inspect/rules.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config, TargetOverride } from '../protocol/settings.ts';
 import { checkConfig } from '../settings/check-config.ts';
+import { readCookiesFile } from '../settings/cookies-file.ts';
+import { headerProblem } from '../settings/headers.ts';
+import { environmentProxies } from '../settings/proxy-environment.ts';
+import { isRedisUrl } from '../settings/redis-url.ts';
 import { mergeConfig, overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { systemClock } from './clock.ts';
 import { describeChange } from './describe-change.ts';
 import type { RunState } from './run-state.ts';
+import { vantagePoints } from './warcinfo.ts';
 
 /** Checks what the schema cannot. Takes out the seeds, which the frontier keeps, and the values of secrets. */
 export async function vetConfig(input: unknown, secrets: Secrets): Promise<{ config: Config; seeds: string[] }> {
@@ -28,13 +33,26 @@ export async function vetConfig(input: unknown, secrets: Secrets): Promise<{ con
 }
 
 /** The config of a new run, with what the environment adds to it. */
-export function withEnvironment(config: Config, _seeds: string[], _secrets: Secrets): Config {
-  return config;
+export function withEnvironment(config: Config, seeds: string[], secrets: Secrets): Config {
+  const proxies = config.proxies ? [] : environmentProxies(secrets.environment, seeds);
+  return proxies.length > 0 ? secrets.keep({ ...config, proxies }) : config;
 }
 
 /** Throws unless all that a run needs from outside its collection is at hand. */
 export function requireMeans(config: Config, secrets: Secrets): void {
   secrets.require(config);
+  const { redis, proxies = [], pricePerGb = null, maxSpend, targets = {} } = config;
+  if (redis && !isRedisUrl(secrets.reveal(redis))) throw new UsageError('redis must be a redis:// or rediss:// URL.');
+  if (maxSpend && pricePerGb === null && proxies.some((proxy) => proxy.pricePerGb === undefined)) {
+    throw new UsageError('A spending cap needs a price for every proxy. Set pricePerGb (--price-per-gb).');
+  }
+  for (const [target, { headers = {}, cookiesFile }] of Object.entries(targets)) {
+    if (cookiesFile) readCookiesFile(cookiesFile, target);
+    for (const [name, text] of Object.entries(headers)) {
+      const problem = headerProblem(name, secrets.fill(text).trim());
+      if (problem) throw new UsageError(`The headers of ${target}: ${problem}`);
+    }
+  }
 }
 
 /** The config with `override` laid over the named targets, or with null, over what all targets share. */
@@ -58,6 +76,9 @@ export async function applyConfig(state: RunState, config: Config): Promise<stri
   state.reconfigure(config);
   const text = describeChange(before, config);
   if (text) state.note('user', text);
+  if (before.proxies?.length && !config.proxies?.length) {
+    state.note('warning', "You removed the last proxy. Requests now go direct, from this machine's own address.");
+  }
   const changed: string[] = [];
   for (const target of new Set([...Object.keys(before.targets ?? {}), ...Object.keys(config.targets ?? {})])) {
     const [old, now] = [overrideOf(beforeSettings, target), overrideOf(state.settings, target)];
@@ -73,9 +94,7 @@ export async function applyConfig(state: RunState, config: Config): Promise<stri
 }
 
 /** What a `warcinfo` record states and a change of settings can make untrue. */
-export function warcinfoClaims({ targets = {} }: Config): string {
-  return Object.keys(targets)
-    .filter((name) => targets[name]?.ignoreRobots)
-    .sort()
-    .join();
+export function warcinfoClaims({ targets = {}, proxies = [] }: Config): string {
+  const ignoring = Object.keys(targets).filter((name) => targets[name]?.ignoreRobots);
+  return JSON.stringify([ignoring.sort(), vantagePoints(proxies)]);
 }

@@ -16,6 +16,8 @@ export interface Attempt {
   response: { capture: NewCapture; identity: CaptureIdentity; inspection: Inspection } | null;
   /** The site now has cookies for the URL that it redirects to. */
   redirectHasCookies: boolean;
+  /** A 403 that may be meant for the exit and not for the URL. */
+  mayBeTheExit?: boolean;
 }
 
 /** What became of one lease. */

@@ -1,7 +1,7 @@
 import { inspectStored } from '../analysis/inspect-stored.ts';
 import { capturesOf } from '../archive/capture-index.ts';
 import {
-  type CaptureIdentity,
+  type ExchangeFacts,
   exchangeRecords,
   type Fields,
   type Member,
@@ -11,6 +11,7 @@ import {
 import { revisitFields } from '../archive/revisit.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import type { Location, WarcWriter } from '../archive/warc-writer.ts';
+import { DIRECT } from '../exits/exit.ts';
 import type { Fetched, Fetcher } from '../fetch/fetcher.ts';
 import type { HttpHead } from '../fetch/http-head.ts';
 import type { Lease } from '../frontier/frontier.ts';
@@ -23,6 +24,7 @@ import { captureOf, verdictRecord } from './capture-of.ts';
 import { systemClock } from './clock.ts';
 import type { NetworkWatch } from './network-watch.ts';
 import { type Earlier, Revisits } from './revisits.ts';
+import type { RunExits } from './run-exits.ts';
 import type { RunState } from './run-state.ts';
 import { type JudgedPage, SUSPECT, Suspicion } from './suspicion.ts';
 import type { Attempt, Visit } from './visit.ts';
@@ -30,6 +32,7 @@ import type { Attempt, Visit } from './visit.ts';
 export interface VisitorParts {
   state: RunState;
   fetcher: Fetcher;
+  exits: RunExits;
   writer: WarcWriter;
   pool: InspectPool;
   network: NetworkWatch;
@@ -39,7 +42,7 @@ export interface VisitorParts {
   onWriteFailure(error: unknown): void;
 }
 
-type Answer = { fetched: Fetched; head: HttpHead; block: ResponseBlock; earlier: Earlier | null };
+type Answer = { permit: Permit; fetched: Fetched; head: HttpHead; block: ResponseBlock; earlier: Earlier | null };
 
 /** Takes one leased URL through fetch, archive and inspect. */
 export class Visitor {
@@ -57,7 +60,7 @@ export class Visitor {
 
   /** The lease's own result comes last, after any earlier pages that it has shown to be suspect. */
   async visit(lease: Lease, permit: Permit): Promise<Visit[]> {
-    const { state, report } = this.parts;
+    const { state, exits, report } = this.parts;
     const isAllowed = lease.kind === 'robots' || state.admission.passes(lease, systemClock.nowMs());
     if (lease.reread || !isAllowed) {
       await report({ type: 'unused', permit });
@@ -65,7 +68,7 @@ export class Visitor {
       return [lease.reread ? await this.reread(lease) : { type: 'returned', lease }];
     }
     this.inFlight.add(lease);
-    const earlier = await this.revisits.earlier(lease);
+    const earlier = await this.revisits.earlier(lease, permit.country ?? null);
     const { fetched, block } = await this.fetch(lease, permit, earlier?.conditions);
     try {
       if (!fetched || fetched.failure?.kind === 'private') {
@@ -73,6 +76,13 @@ export class Visitor {
         return [
           fetched?.failure ? { type: 'refused', lease, reason: fetched.failure.message } : { type: 'returned', lease },
         ];
+      }
+      if (exits.takesBlame(permit, lease.url, fetched)) {
+        // Once the request is written the site may have had it, so its turn stays spent.
+        await report(
+          fetched.requestHead.length > 0 ? { type: 'judged', permit, judgement: null } : { type: 'unused', permit },
+        );
+        return [{ type: 'returned', lease }];
       }
       await report({ type: 'received', permit });
       const { visits, judgement } = await this.conclude(lease, permit, fetched, block, earlier);
@@ -88,8 +98,8 @@ export class Visitor {
     permit: Permit,
     headers?: string[],
   ): Promise<{ fetched: Fetched | null; block: ResponseBlock | null }> {
-    const { state, fetcher, signal, report, isCrawling } = this.parts;
-    const { statistics, gate } = state;
+    const { state, fetcher, exits, signal, report, isCrawling } = this.parts;
+    const { statistics } = state;
     let block: ResponseBlock | null = null;
     statistics.update(lease.target, (meter) => meter.inFlight++);
     const fetched = await fetcher.fetch(permit, {
@@ -100,7 +110,7 @@ export class Visitor {
       signal,
       async maySend() {
         const nowMs = systemClock.nowMs();
-        const maySend = isCrawling() && (await gate.isStillGood(permit, nowMs));
+        const maySend = isCrawling() && (await exits.limiter.isStillGood(permit, nowMs));
         if (maySend) statistics.update(lease.target, (meter) => meter.sent(nowMs));
         return maySend;
       },
@@ -123,6 +133,7 @@ export class Visitor {
     earlier: Earlier | null,
   ): Promise<{ visits: Visit[]; judgement: Judgement | null }> {
     const { failure, head } = fetched;
+    const { exits, fetcher } = this.parts;
     const notTheSites = { visits: [{ type: 'returned', lease } as const], judgement: null };
     if (this.parts.network.blamesUs(lease, fetched)) return notTheSites;
     const attempt: Attempt = {
@@ -131,18 +142,22 @@ export class Visitor {
     };
     let relabelled: Visit[] = [];
     if (head && block) {
-      attempt.response = await this.keep(lease, { fetched, head, block, earlier });
+      attempt.response = await this.keep(lease, { permit, fetched, head, block, earlier });
       if (!attempt.response) return notTheSites;
       const { capture, identity, inspection } = attempt.response;
       relabelled = this.suspicion.compare({ lease, capture, identity }, inspection).map((page) => {
-        this.writeVerdict({ ...page, capture: { ...page.capture, ...SUSPECT } }, null);
+        this.writeVerdict({ ...page, capture: { ...page.capture, ...SUSPECT } });
+        exits.ledger.relabelled(page.capture.exit ?? DIRECT);
         return { type: 'relabelled', lease: page.lease, capture: page.capture, reason: SUSPECT.reason };
       });
-      this.writeVerdict({ lease, capture, identity }, permit.exit);
-      const redirectHasCookies =
-        inspection.redirectTo !== null && this.parts.fetcher.cookiesFor(inspection.redirectTo) !== '';
-      Object.assign(attempt, { verdict: capture.verdict, reason: capture.reason, redirectHasCookies });
+      this.writeVerdict({ lease, capture, identity });
+      const { redirectTo } = inspection;
+      const redirectHasCookies = redirectTo !== null && fetcher.identities.hasCookies(permit, lease.url, redirectTo);
+      const mayBeTheExit = head.status === 403 && exits.limiter.mayBeBlocked(permit, lease.attempts > 0);
+      Object.assign(attempt, { verdict: capture.verdict, reason: capture.reason, redirectHasCookies, mayBeTheExit });
     }
+    const lacksRobots = lease.kind === 'robots' && attempt.verdict === 'client-error';
+    exits.ledger.answered(permit.exit, lacksRobots ? 'ok' : attempt.verdict, fetched.latencyMs);
     const judgement: Judgement = {
       verdict: attempt.verdict,
       status: head?.status ?? null,
@@ -157,7 +172,7 @@ export class Visitor {
   }
 
   /** Archives a response and only then inspects it. Null when it could not be written. */
-  private async keep(lease: Lease, { fetched, head, block, earlier }: Answer): Promise<Attempt['response']> {
+  private async keep(lease: Lease, { permit, fetched, head, block, earlier }: Answer): Promise<Attempt['response']> {
     const { state, pool, onWriteFailure } = this.parts;
     const identity = { url: lease.url, timeMs: fetched.startedAtMs, responseId: newRecordId() };
     const isNotModified = head.status === 304;
@@ -169,7 +184,9 @@ export class Visitor {
         : null;
     const revisit = (): Fields | null =>
       earlier && unchanged() ? revisitFields(earlier.original, isNotModified) : null;
-    const location = await this.archive(identity, fetched, block, revisit).catch(onWriteFailure);
+    const vantage = { exit: permit.exit, country: permit.country ?? null };
+    const exchange = { ...fetched, ...identity, vantage: vantage.exit === DIRECT ? undefined : vantage };
+    const location = await this.archive(exchange, block, revisit).catch(onWriteFailure);
     if (!location) return null;
     const same = unchanged()?.capture;
     const inspection =
@@ -181,20 +198,19 @@ export class Visitor {
       digest: same ? same.digest : block.payloadDigest,
       payloadId: same && (same.payloadId ?? same.id),
     };
-    const facts = { ...fetched, ...identity, ...payload, status: head.status, bytes: block.body.size, location };
+    const facts = { ...exchange, ...vantage, ...payload, status: head.status, bytes: block.body.size, location };
     return { capture: captureOf(state, lease, facts, inspection), identity, inspection };
   }
 
   private async archive(
-    identity: CaptureIdentity,
-    fetched: Fetched,
+    exchange: ExchangeFacts,
     block: ResponseBlock,
     revisit: () => Fields | null,
   ): Promise<Location> {
     let members: Member[] = [];
     try {
       await block.finish();
-      members = await exchangeRecords({ ...fetched, ...identity }, block, revisit());
+      members = await exchangeRecords(exchange, block, revisit());
       return await this.parts.writer.appendCapture(members);
     } finally {
       for (const member of members) if (!Buffer.isBuffer(member)) await member.discard();
@@ -215,8 +231,8 @@ export class Visitor {
     }
   }
 
-  private writeVerdict({ lease, capture, identity }: JudgedPage, exit: string | null): void {
-    const record = verdictRecord(this.parts.state, lease, capture, identity, exit);
+  private writeVerdict({ lease, capture, identity }: JudgedPage): void {
+    const record = verdictRecord(this.parts.state, lease, capture, identity);
     this.parts.writer.appendNote(record).catch(this.parts.onWriteFailure);
   }
 

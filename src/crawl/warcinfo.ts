@@ -1,8 +1,16 @@
 import type { Fields } from '../archive/records.ts';
 import { WarcWriter } from '../archive/warc-writer.ts';
+import { DIRECT, namedProxies } from '../exits/exit.ts';
 import { userAgentOf } from '../fetch/fetcher.ts';
+import type { ProxyConfig } from '../protocol/settings.ts';
 import { PRODUCT_TOKEN, VERSION } from '../version.ts';
 import type { RunState } from './run-state.ts';
+
+/** Each exit's label, with its country where it has one. */
+export function vantagePoints(proxies: ProxyConfig[]): string[] {
+  const names = namedProxies(proxies).map(({ label, country }) => (country ? `${label} (${country})` : label));
+  return names.length > 0 ? names : [DIRECT];
+}
 
 function warcinfoOf({ settings, record, collection }: RunState): Fields {
   const { seeds: _seeds, caFile: _caFile, ...recorded } = settings;
@@ -15,7 +23,7 @@ function warcinfoOf({ settings, record, collection }: RunState): Fields {
     ['operator', settings.operator ?? settings.contact ?? 'not stated'],
     ['http-header-user-agent', userAgentOf(settings)],
     ['robots', ignoring.length > 0 ? `obey, but ignore for ${ignoring.map(([name]) => name).join(', ')}` : 'obey'],
-    ['exit', 'direct'],
+    ...vantagePoints(settings.proxies).map((name): Fields[0] => ['exit', name]),
     ['run', record.id],
     ['settings', JSON.stringify(recorded)],
   ];

@@ -6,20 +6,32 @@ import { Wire } from './wire.ts';
 const IDLE_MS = 4000;
 const MAX_IDLE_CONNECTIONS = 512;
 
+/** The socket whose bytes are paid for, which under a tunnel is the one to the proxy. */
+interface Metered {
+  socket: Socket;
+  count(bytes: number): void;
+}
+
 /** One socket with its own undici client, so that each response is known to belong to one wire. */
 export class Connection {
   readonly wire: Wire;
   readonly client: Client;
   readonly address: string | null;
   readonly roundTripMs: number;
+  readonly forward: Dialled['forward'];
   requests = 0;
+  private countedBytes = 0;
 
   constructor(
-    readonly origin: string,
-    { socket, roundTripMs }: Dialled,
+    origin: string,
+    /** The exit, session and origin that it may be used for. */
+    readonly key: string,
+    { socket, roundTripMs, forward }: Dialled,
+    private readonly metered: Metered,
   ) {
     this.roundTripMs = roundTripMs;
-    this.wire = new Wire(socket);
+    this.wire = new Wire(socket, forward?.rewrite);
+    this.forward = forward;
     this.wire.on('error', () => {});
     this.address = socket.remoteAddress ?? null;
     let handedOver = false;
@@ -40,7 +52,16 @@ export class Connection {
     });
   }
 
+  countBytes(): void {
+    const { socket, count } = this.metered;
+    const newBytes = socket.bytesRead + socket.bytesWritten - this.countedBytes;
+    if (!(newBytes > 0)) return;
+    this.countedBytes += newBytes;
+    count(newBytes);
+  }
+
   close(): void {
+    this.countBytes();
     this.client.destroy().catch(() => {});
     this.wire.destroy();
   }
@@ -48,11 +69,11 @@ export class Connection {
 
 /** Kept-alive connections that are not in use. They close by themselves after a few seconds. */
 export class IdleConnections {
-  private readonly byOrigin = new Map<string, Set<Connection>>();
+  private readonly byKey = new Map<string, Set<Connection>>();
   private readonly oldestFirst = new Set<Connection>();
 
-  take(origin: string): Connection | null {
-    for (const connection of this.byOrigin.get(origin) ?? []) {
+  take(key: string): Connection | null {
+    for (const connection of this.byKey.get(key) ?? []) {
       this.forget(connection);
       if (connection.wire.reusable) return connection;
       connection.close();
@@ -60,8 +81,9 @@ export class IdleConnections {
     return null;
   }
 
-  watch(connection: Connection): void {
+  watch(connection: Connection): Connection {
     connection.wire.once('close', () => this.forget(connection));
+    return connection;
   }
 
   put(connection: Connection): void {
@@ -69,8 +91,8 @@ export class IdleConnections {
       connection.close();
       return;
     }
-    const siblings = this.byOrigin.get(connection.origin) ?? new Set();
-    this.byOrigin.set(connection.origin, siblings.add(connection));
+    const siblings = this.byKey.get(connection.key) ?? new Set();
+    this.byKey.set(connection.key, siblings.add(connection));
     this.oldestFirst.add(connection);
     if (this.oldestFirst.size > MAX_IDLE_CONNECTIONS) this.drop(this.oldestFirst.values().next().value as Connection);
   }
@@ -86,7 +108,7 @@ export class IdleConnections {
 
   private forget(connection: Connection): void {
     this.oldestFirst.delete(connection);
-    const siblings = this.byOrigin.get(connection.origin);
-    if (siblings?.delete(connection) && siblings.size === 0) this.byOrigin.delete(connection.origin);
+    const siblings = this.byKey.get(connection.key);
+    if (siblings?.delete(connection) && siblings.size === 0) this.byKey.delete(connection.key);
   }
 }

@@ -1,4 +1,5 @@
-import { type Cookie, CookieJar, MemoryCookieStore } from 'tough-cookie';
+import { Cookie, CookieJar, MemoryCookieStore } from 'tough-cookie';
+import type { FileCookie } from '../settings/cookies-file.ts';
 
 const MAX_COOKIE_BYTES = 4096;
 /** As in browsers. Without it, a site that names a cookie after each page would fill memory. */
@@ -12,6 +13,13 @@ export class Cookies {
   private readonly jar = new CookieJar(this.store, { looseMode: true });
   /** By domain, then by path and name; the one that was set longest ago comes first. */
   private readonly kept = new Map<string, Map<string, Cookie>>();
+
+  /** `own`: the user's, which are never pushed out, though the site may replace them. */
+  constructor(private readonly own: FileCookie[] = []) {
+    for (const { expiresAtMs, ...cookie } of own) {
+      void this.store.putCookie(new Cookie({ ...cookie, expires: expiresAtMs ? new Date(expiresAtMs) : 'Infinity' }));
+    }
+  }
 
   keep(setCookie: string, url: string): void {
     // biome-ignore lint/suspicious/noControlCharactersInRegex: such a cookie could not be sent back
@@ -33,7 +41,7 @@ export class Cookies {
 
   /** Empty when there are none. */
   headerFor(url: string): string {
-    if (this.kept.size === 0) return '';
+    if (this.kept.size === 0 && this.own.length === 0) return '';
     const header = this.jar.getCookieStringSync(url);
     if (header.length <= MAX_HEADER_BYTES) return header;
     return header.slice(header.indexOf('; ', header.length - MAX_HEADER_BYTES) + 2);

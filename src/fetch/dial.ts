@@ -1,6 +1,6 @@
 import { isIP, type LookupFunction, type Socket, connect as tcpConnect } from 'node:net';
 import { performance } from 'node:perf_hooks';
-import { type SecureContext, connect as tlsConnect } from 'node:tls';
+import { type ConnectionOptions, type SecureContext, connect as tlsConnect } from 'node:tls';
 
 export interface DialOptions {
   url: URL;
@@ -13,32 +13,44 @@ export interface DialOptions {
 export interface Dialled {
   socket: Socket;
   roundTripMs: number;
+  /** Set when the socket ends at a proxy that is to be asked for whole URLs. */
+  forward?: { rewrite(head: Buffer): Buffer; hasCredentials: boolean };
+}
+
+export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
+export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
+
+function tlsOptions({ url, secureContext, insecureTls }: Omit<DialOptions, 'addresses'>): ConnectionOptions {
+  const host = bareHost(url.hostname);
+  const servername = isIP(host) ? undefined : host.replace(/\.$/, '');
+  return { host, servername, ALPNProtocols: ['http/1.1'], secureContext, rejectUnauthorized: !insecureTls };
+}
+
+/** Speaks TLS with the site over a tunnel. */
+export function secure(tunnel: Socket, options: Omit<DialOptions, 'addresses'>): Promise<Socket> {
+  const socket = tlsConnect({ ...tlsOptions(options), socket: tunnel });
+  return new Promise((resolve, reject) => {
+    socket.on('error', reject).once('secureConnect', () => resolve(socket));
+    socket.once('close', () => reject(new Error('The tunnel closed')));
+  });
 }
 
 /** Opens a TCP or TLS connection to addresses that have already been resolved and checked. */
-export function dial({ url, addresses, secureContext, insecureTls, signal }: DialOptions): Promise<Dialled> {
+export function dial(given: DialOptions): Promise<Dialled> {
+  const { url, addresses, signal } = given;
   signal.throwIfAborted();
   const isSecure = url.protocol === 'https:';
-  const host = url.hostname.replace(/^\[|\]$/g, '');
   const answers = addresses.map((address) => ({ address, family: isIP(address) }));
   const lookup: LookupFunction = (_host, _options, callback) => setImmediate(callback, null, answers);
   const options = {
-    host,
-    port: Number(url.port) || (isSecure ? 443 : 80),
+    host: bareHost(url.hostname),
+    port: portOf(url),
     lookup,
     autoSelectFamily: true,
     // Node's 250 ms gives up on a distant server's first address before it can answer.
     autoSelectFamilyAttemptTimeout: 2000,
   };
-  const socket = isSecure
-    ? tlsConnect({
-        ...options,
-        servername: isIP(host) ? undefined : host.replace(/\.$/, ''),
-        ALPNProtocols: ['http/1.1'],
-        secureContext,
-        rejectUnauthorized: !insecureTls,
-      })
-    : tcpConnect(options);
+  const socket = isSecure ? tlsConnect({ ...options, ...tlsOptions(given) }) : tcpConnect(options);
   return new Promise((resolve, reject) => {
     const abort = (): void => void socket.destroy(signal.reason);
     signal.addEventListener('abort', abort, { once: true });

@@ -3,6 +3,7 @@ import { headerValue } from '../protocol/words.ts';
 import type { Connection } from './connections.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { type HttpHead, isChunked, withoutFramingClaims } from './http-head.ts';
+import { proxyErrorIn, proxyKeepsAlive } from './proxy-answers.ts';
 
 const LIVE_STREAM_TYPE = /^(audio\/|video\/|text\/event-stream|multipart\/x-mixed-replace|application\/ogg)/i;
 
@@ -48,6 +49,7 @@ export function exchange(connection: Connection, request: ExchangeRequest): Prom
       clearTimeout(silenceTimer);
       clearTimeout(totalTimer);
       signal.removeEventListener('abort', onAbort);
+      connection.countBytes();
       if (failure) connection.close();
       else wire.socket.resume();
       resolve({ requestHead: wire.requestHead, head, truncated: failure && head ? truncated : null, failure });
@@ -71,9 +73,14 @@ export function exchange(connection: Connection, request: ExchangeRequest): Prom
       maxHeaderBytes: settings.maxHeaderBytes,
       onBytes() {
         sawBytes = true;
-        if (head) silenceTimer.refresh();
+        if (!head) return;
+        silenceTimer.refresh();
+        connection.countBytes();
       },
       onHead(parsed, bytes) {
+        const proxyError = connection.forward && proxyErrorIn(parsed);
+        if (proxyError) return settle(proxyError);
+        if (connection.forward && !proxyKeepsAlive(parsed)) wire.reusable = false;
         head = parsed;
         clearTimeout(silenceTimer);
         silenceTimer = after(

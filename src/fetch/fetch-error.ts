@@ -3,8 +3,10 @@ import { codeOf, messageOf } from '../protocol/errors.ts';
 /**
  * `timeout` and `network` may pass; `permanent` will not. `private` is our own refusal. `offline` may be
  * this machine's fault. `stale` is a kept-alive connection that the server had already closed.
+ * `exit` is the proxy's own failure; `tunnel` is its failure to get through, which may be the site's.
  */
-export type FailureKind = 'timeout' | 'network' | 'permanent' | 'private' | 'offline' | 'stale' | 'ours';
+export type FailureKind =
+  'timeout' | 'network' | 'permanent' | 'private' | 'offline' | 'stale' | 'exit' | 'tunnel' | 'ours';
 
 export class FetchError extends Error {
   override name = 'FetchError';

@@ -1,19 +1,14 @@
-import { readFileSync } from 'node:fs';
-import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import type { Permit } from '../pacing/limiter.ts';
-import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { headerValues, type UrlKind } from '../protocol/words.ts';
-import { overrideOf } from '../settings/resolve.ts';
+import { type HeaderList, headerValue, headerValues, type UrlKind } from '../protocol/words.ts';
 import { PRODUCT_TOKEN, VERSION } from '../version.ts';
-import { permittedAddresses, type SeedHosts } from './address-guard.ts';
-import { Connection, IdleConnections } from './connections.ts';
-import { Cookies } from './cookies.ts';
-import { dial } from './dial.ts';
+import { type Connection, IdleConnections } from './connections.ts';
+import { Dialler, type DiallerParts } from './dialler.ts';
 import { type Exchange, type ExchangeRequest, exchange } from './exchange.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
+import { Identities, type Identity, type IdentityParts } from './identities.ts';
 import { type Lag, LagMeter } from './lag-meter.ts';
-import type { Resolver } from './resolver.ts';
+import { redactHead } from './redaction.ts';
 
 const PAGE_ACCEPT = 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8';
 
@@ -30,6 +25,9 @@ export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'>
 
 export interface Fetched extends Exchange {
   startedAtMs: number;
+  /** The headers whose values are left out of the stored request, and of the stored response. */
+  redacted?: { request: string[]; response: string[] };
+  /** Null behind a proxy, which does not tell the site's. */
   address: string | null;
   /** The server answered, or at least took a new connection, so the way to it is open. */
   wasReached: boolean;
@@ -45,32 +43,20 @@ export function userAgentOf({ userAgent, contact }: Settings): string {
   return contact && !name.includes(contact) ? `${name} (+${contact})` : name;
 }
 
-export function trustContext(caFile: string | null): SecureContext | undefined {
-  if (caFile === null) return undefined;
-  let pem: string;
-  try {
-    pem = readFileSync(caFile, 'utf8');
-  } catch (error) {
-    throw new UsageError(`caFile: cannot read ${caFile} (${messageOf(error)}). Check the path.`);
-  }
-  if (!pem.includes('-----BEGIN CERTIFICATE-----')) {
-    throw new UsageError(`caFile: ${caFile} holds no certificate. Save it in PEM format.`);
-  }
-  return createSecureContext({ ca: [...rootCertificates, pem] });
-}
-
 export class Fetcher {
+  readonly identities: Identities;
   private readonly idle = new IdleConnections();
   private readonly lag = new LagMeter();
-  private readonly cookies = new Cookies();
-  private readonly secureContext: SecureContext | undefined;
+  private readonly dialler: Dialler;
+  private readonly settings: () => Settings;
+  /** Exits by which a site has answered. */
+  private readonly provenExits = new Set<string>();
 
-  constructor(
-    private readonly settings: () => Settings,
-    private readonly resolver: Resolver,
-    private readonly seedHosts: SeedHosts,
-  ) {
-    this.secureContext = trustContext(settings().caFile);
+  constructor(parts: DiallerParts & IdentityParts) {
+    this.settings = parts.settings;
+    this.dialler = new Dialler(parts);
+    this.identities = new Identities(parts);
+    this.identities.load();
   }
 
   /** Null when nothing was sent because the permit had lapsed. Never rejects. */
@@ -88,81 +74,77 @@ export class Fetcher {
     }
   }
 
-  cookiesFor(url: string): string {
-    return this.settings().cookies ? this.cookies.headerFor(url) : '';
-  }
-
   close(): void {
     this.idle.closeAll();
   }
 
   private async attempt(permit: Permit, request: FetchRequest, lag: Lag): Promise<Fetched | null> {
     const url = new URL(request.url);
+    const { signal } = request;
+    const route = this.dialler.routeOf(permit, url.origin);
+    if (!route) return null;
     const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
     let connection: Connection;
+    let identity: Identity;
     try {
-      const keptAlive = request.isRetry ? null : this.idle.take(url.origin);
-      connection = keptAlive ?? (await this.connect(url, permit, request.signal));
+      identity = this.identities.of(permit, url);
+      const keptAlive = request.isRetry ? null : this.idle.take(route.key);
+      connection = keptAlive ?? this.idle.watch(await this.dialler.connect(url, permit, route, signal));
     } catch (error) {
-      const failure = request.signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
+      const failure = signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
       const nothing = { requestHead: Buffer.alloc(0), head: null, truncated: null, address: null };
       return { ...timing, ...nothing, failure, wasReached: false };
     }
-    if (request.signal.aborted || !(await request.maySend())) {
+    if (signal.aborted || !(await request.maySend())) {
       this.idle.put(connection);
       return null;
     }
     const [sentAtMs, lagBeforeMs] = [performance.now(), lag.totalMs()];
     const isNew = connection.requests === 0;
+    const settings = this.settings();
+    const redacted = {
+      request: connection.forward?.hasCredentials ? ['Proxy-Authorization'] : [],
+      response: [] as string[],
+    };
     const result = await exchange(connection, {
       url,
-      headers: [...this.headersFor(request), ...(request.headers ?? [])],
-      settings: this.settings(),
-      signal: request.signal,
+      headers: [...this.headersFor(request, identity), ...(request.headers ?? [])],
+      settings,
+      signal,
       onHead: (head, storedHead) => {
         timing.latencyMs = performance.now() - sentAtMs;
         timing.latencySpoiled = lag.totalMs() - lagBeforeMs > timing.latencyMs / 10;
-        for (const cookie of headerValues(head.headers, 'set-cookie')) this.cookies.keep(cookie, request.url);
-        return request.onHead(head, storedHead);
+        this.provenExits.add(permit.exit);
+        for (const cookie of settings.cookies ? headerValues(head.headers, 'set-cookie') : []) {
+          identity.jar.keep(cookie, request.url);
+        }
+        const { bytes, names } = redactHead(storedHead, identity.confidences);
+        redacted.response = names;
+        return request.onHead(head, bytes);
       },
     });
+    const sent = redactHead(result.requestHead, identity.confidences);
+    redacted.request.push(...sent.names);
     if (!result.failure) this.idle.put(connection);
-    const { address, roundTripMs } = connection;
-    return { ...result, ...timing, address, roundTripMs, wasReached: isNew || result.head !== null };
-  }
-
-  private headersFor({ url, kind }: FetchRequest): string[] {
-    const accept = kind === 'page' || kind === 'probe' ? PAGE_ACCEPT : '*/*';
-    const headers = ['User-Agent', userAgentOf(this.settings()), 'Accept', accept, 'Accept-Encoding', 'gzip, br'];
-    const cookies = this.cookiesFor(url);
-    return cookies ? [...headers, 'Cookie', cookies] : headers;
-  }
-
-  private async connect(url: URL, permit: Permit, stopped: AbortSignal): Promise<Connection> {
-    const settings = this.settings();
-    const seconds = settings.connectTimeoutSeconds;
-    const attempt = new AbortController();
-    const giveUp = (): void => attempt.abort(new FetchError('timeout', `Timed out: no connection within ${seconds} s`));
-    const timer = setTimeout(giveUp, seconds * 1000);
-    stopped.addEventListener('abort', giveUp);
-    try {
-      const resolved = await new Promise<string[]>((resolve, reject) => {
-        attempt.signal.addEventListener('abort', () => reject(attempt.signal.reason));
-        this.resolver.resolve(url.hostname).then(resolve, reject);
-      });
-      const dialled = await dial({
-        url,
-        addresses: permittedAddresses(url.hostname, resolved, settings.allowPrivate, this.seedHosts),
-        secureContext: this.secureContext,
-        insecureTls: overrideOf(settings, permit.target).insecureTls ?? false,
-        signal: attempt.signal,
-      });
-      const connection = new Connection(url.origin, dialled);
-      this.idle.watch(connection);
-      return connection;
-    } finally {
-      clearTimeout(timer);
-      stopped.removeEventListener('abort', giveUp);
+    else if (route.proxy && !signal.aborted) {
+      const isSilence = ['network', 'timeout', 'stale'].includes(result.failure.kind);
+      const isUnproven = connection.forward && !result.head && !this.provenExits.has(permit.exit);
+      const doubt = isSilence && isUnproven ? new FetchError('tunnel', 'The proxy gave no answer') : result.failure;
+      result.failure = (isSilence && (await this.dialler.proxyFailure(route.proxy, url, signal))) || doubt;
     }
+    return {
+      ...{ ...result, ...timing, requestHead: sent.bytes, redacted, roundTripMs: connection.roundTripMs },
+      ...{ address: route.proxy ? null : connection.address, wasReached: isNew || result.head !== null },
+    };
+  }
+
+  private headersFor({ kind }: FetchRequest, { headers, cookieHeader }: Identity): string[] {
+    const ours: HeaderList = [
+      ['User-Agent', userAgentOf(this.settings())],
+      ['Accept', kind === 'page' || kind === 'probe' ? PAGE_ACCEPT : '*/*'],
+      ['Accept-Encoding', 'gzip, br'],
+    ];
+    const kept = ours.filter(([name]) => headerValue(headers, name.toLowerCase()) === undefined);
+    return [...kept, ...headers, cookieHeader ? ['Cookie', cookieHeader] : []].flat();
   }
 }

@@ -1,5 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
+import { bareHost } from './dial.ts';
 
 export type Lookup = (host: string) => Promise<string[]>;
 
@@ -9,16 +10,29 @@ const MAX_HOSTS = 50_000;
 
 const systemLookup: Lookup = async (host) => (await lookup(host, { all: true })).map(({ address }) => address);
 
-/** A DNS cache. `localhost` and its subdomains never reach a name server (RFC 6761). */
+/** The addresses of a host that needs no name server: a literal, or `localhost` and its subdomains (RFC 6761). */
+export function evidentAddresses(host: string): string[] | null {
+  const literal = bareHost(host);
+  if (isIP(literal)) return [literal];
+  return /(^|\.)localhost\.?$/.test(host) ? ['127.0.0.1', '::1'] : null;
+}
+
+/** A DNS cache. */
 export class Resolver {
   private readonly cache = new Map<string, { addresses: Promise<string[]>; freshUntilMs: number }>();
 
   constructor(private readonly lookUp: Lookup = systemLookup) {}
 
+  resolveWithin(host: string, signal: AbortSignal): Promise<string[]> {
+    return new Promise((resolve, reject) => {
+      signal.addEventListener('abort', () => reject(signal.reason));
+      this.resolve(host).then(resolve, reject);
+    });
+  }
+
   async resolve(host: string): Promise<string[]> {
-    const literal = host.replace(/^\[|\]$/g, '');
-    if (isIP(literal)) return [literal];
-    if (/(^|\.)localhost\.?$/.test(host)) return ['127.0.0.1', '::1'];
+    const evident = evidentAddresses(host);
+    if (evident) return evident;
     const known = this.cache.get(host);
     if (known && known.freshUntilMs > Date.now()) return known.addresses;
     const entry = {

@@ -39,7 +39,10 @@ export class Wire extends Duplex {
   private body: { remainingBytes: number } | Dechunker | null = null;
   private ended = false;
 
-  constructor(readonly socket: Socket) {
+  constructor(
+    readonly socket: Socket,
+    private readonly rewriteHead = (head: Buffer): Buffer => head,
+  ) {
     super({ allowHalfOpen: false });
     socket.on('data', (bytes: Buffer) => {
       try {
@@ -70,8 +73,8 @@ export class Wire extends Duplex {
   override _read(): void {}
 
   override _write(bytes: Buffer, _encoding: string, done: () => void): void {
+    if (!this.ended) this.socket.write(this.requestHead.length === 0 ? this.rewriteHead(bytes) : bytes);
     this.requestHead = Buffer.concat([this.requestHead, bytes]);
-    if (!this.ended) this.socket.write(bytes);
     done();
   }
 

@@ -2,11 +2,21 @@ import type { Tuning } from '../protocol/settings.ts';
 import type { Decision, PaceState } from '../protocol/views.ts';
 import type { HeaderList, UrlKind, Verdict } from '../protocol/words.ts';
 
+/** One identity towards a target: it fills a gateway's `{session}`, and has its own connections. */
+export interface ExitSession {
+  readonly id: string;
+  /** A sticky session has its own cookies too. */
+  readonly isSticky: boolean;
+}
+
 /** Leave to send one request. Fetch takes one as an argument, so nothing can go around pacing. */
 export interface Permit {
   readonly id: number;
   readonly target: string;
+  /** The exit's label. */
   readonly exit: string;
+  readonly country?: string | null;
+  readonly session?: ExitSession;
   /** The target was already failing, so a failure says nothing about the URL. */
   readonly duringTrouble: boolean;
   /** Spend this one on a page known to work, to tell a broken site from broken URLs. */

@@ -38,7 +38,9 @@ export type ProxyConfig = z.infer<typeof proxySchema>;
 
 const perTargetShape = {
   ...tuningShape,
-  exitRate: rate.nullable().describe('The ceiling in requests a second from one exit to one target. Empty: none.'),
+  exitRate: rate
+    .nullable()
+    .describe('The ceiling in requests a second from one exit to one target. Empty: none, or 1 for a sticky target.'),
   stickySeconds: seconds.nullable().describe('Keep one exit and one cookie jar for a target for this long.'),
   stickyRequests: count.nullable().describe('Keep one exit and one cookie jar for a target for this many requests.'),
   maxTargetPages: count.nullable().describe('The most pages to try on one target.'),

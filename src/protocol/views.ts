@@ -89,7 +89,16 @@ const targetViewSchema = tallySchema.extend({
 });
 export type TargetView = z.infer<typeof targetViewSchema>;
 
-export const END_REASONS = ['done', 'parked', 'max-pages', 'duration', 'capped', 'stopped', 'crashed'] as const;
+export const END_REASONS = [
+  'done',
+  'parked',
+  'max-pages',
+  'duration',
+  'max-spend',
+  'capped',
+  'stopped',
+  'crashed',
+] as const;
 export type EndReason = (typeof END_REASONS)[number];
 
 const workerViewSchema = z.object({
@@ -228,6 +237,17 @@ export const runSummarySchema = z.object({
   /** Seeds that a rule stopped, or whose robots.txt could not be read. The first hundred. */
   unfetchedSeeds: z.array(z.object({ url: string(), reason: string() })),
   parked: z.array(z.object({ target: string(), reason: string(), queued: number() })),
+  exits: z.array(
+    z.object({
+      label: string(),
+      country: string().nullable(),
+      requests: number(),
+      validShare: number().nullable(),
+      failures: number(),
+      bytes: number(),
+      cost: number().nullable(),
+    }),
+  ),
   traps: z.array(z.object({ pattern: string(), reason: string(), count: number() })),
 });
 export type RunSummary = z.infer<typeof runSummarySchema>;

@@ -1,7 +1,14 @@
 import type { z } from 'zod';
 import { UsageError } from '../protocol/errors.ts';
 import { validationRuleSchema } from '../protocol/rules.ts';
-import { type Config, configSchema, type TargetOverride, targetOverrideSchema } from '../protocol/settings.ts';
+import {
+  type Config,
+  configSchema,
+  proxySchema,
+  type TargetOverride,
+  targetOverrideSchema,
+} from '../protocol/settings.ts';
+import { checkAccess, withProxyObjects } from './check-access.ts';
 import { compilePattern } from './pattern.ts';
 
 /** Turns a key's path into the name that the user knows it by, such as a flag. */
@@ -32,8 +39,12 @@ function nearest(typed: string, known: string[]): string | undefined {
 }
 
 function unknownKey(key: string, path: PropertyKey[]): string {
-  const schema = path.includes('rules') ? validationRuleSchema : path.length > 0 ? targetOverrideSchema : configSchema;
+  const nested = path[0] === 'proxies' ? proxySchema : targetOverrideSchema;
+  const schema = path.includes('rules') ? validationRuleSchema : path.length > 0 ? nested : configSchema;
   const where = path.length > 0 ? ` in ${path.join('.')}` : '';
+  if (schema === proxySchema) {
+    return `A key${where} is unknown. A proxy has url, label, country and pricePerGb, and its password goes in url.`;
+  }
   if (schema === configSchema && key in targetOverrideSchema.shape) {
     return `"${key}" is set for a named target: put it under targets, then the host name.`;
   }
@@ -56,9 +67,21 @@ const EXPECTED: Record<string, string> = {
 
 const QUOTED: Record<string, RegExp> = { number: /^"\d+(\.\d+)?"$/, boolean: /^"(true|false)"$/ };
 
+/** What was given in its place is described and not quoted wherever it might hold a secret. */
+function shown({ input, path }: z.core.$ZodIssue): string {
+  if (input === undefined) return 'missing';
+  const isHolder = path.length === 0 || (path[0] === 'targets' && path.length <= 2);
+  const mayBeSecret = path.some((key) => key === 'proxies' || key === 'redis' || key === 'headers');
+  if (input === null || path.at(-1) === 'pricePerGb' || !(isHolder || mayBeSecret)) {
+    return JSON.stringify(input).slice(0, 80);
+  }
+  if (typeof input === 'number') return 'a number (put it in quotes if it is text)';
+  return EXPECTED[Array.isArray(input) ? 'array' : typeof input] ?? 'something else';
+}
+
 function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
   const name = nameOf(issue.path.join('.')) || 'The settings';
-  const given = issue.input === undefined ? 'missing' : JSON.stringify(issue.input).slice(0, 80);
+  const given = shown(issue);
   switch (issue.code) {
     case 'unrecognized_keys':
       return issue.keys.map((key) => unknownKey(key, issue.path));
@@ -82,7 +105,7 @@ function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
   }
 }
 
-function targetName(key: string): string | null {
+export function targetName(key: string): string | null {
   const group = key.startsWith('*.') ? '*.' : '';
   const host = key.slice(group.length).trim();
   if (!/^(\[[\da-f:]+\]|[^\s/:*?#@]+)$/i.test(host) || !URL.canParse(`http://${host}`)) return null;
@@ -101,10 +124,11 @@ function rateProblems(rates: TargetOverride, prefix: string, nameOf: KeyNamer): 
 
 /** Returns the config with its target names normalised, or throws with every mistake named. */
 export function checkConfig(input: unknown, nameOf: KeyNamer = (path) => path): Config {
-  const parsed = configSchema.safeParse(input, { reportInput: true });
+  const problems: string[] = [];
+  const parsed = configSchema.safeParse(withProxyObjects(input, nameOf, problems), { reportInput: true });
   if (!parsed.success) throw new UsageError(parsed.error.issues.flatMap((issue) => explain(issue, nameOf)).join('\n'));
-  const config = parsed.data;
-  const problems = rateProblems(config, '', nameOf);
+  const config = checkAccess(parsed.data, nameOf, problems);
+  problems.push(...rateProblems(config, '', nameOf));
   for (const key of ['include', 'exclude'] as const) {
     for (const source of config[key] ?? []) {
       try {

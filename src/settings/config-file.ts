@@ -3,13 +3,14 @@ import { dirname, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
-import { type Config, configSchema } from '../protocol/settings.ts';
+import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
 import { checkConfig } from './check-config.ts';
+import { splitSecrets } from './secrets.ts';
 import { decodeTextFile } from './text-file.ts';
 
 const FORMAT_VERSION = 1;
 const JSON_STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!:)\/\/.*|\/\*[\s\S]*?\*\//g;
-const LIST_KEYS = ['seeds', 'include', 'exclude'];
+const LIST_KEYS = ['seeds', 'include', 'exclude', 'proxies'];
 
 export async function readUserFile(path: string): Promise<string> {
   try {
@@ -75,20 +76,28 @@ export async function readConfigFile(path: string): Promise<Config> {
   const text = await readUserFile(path);
   try {
     const config = parseConfig(text);
+    for (const override of Object.values(config.targets ?? {})) {
+      if (override.cookiesFile) override.cookiesFile = resolve(dirname(path), override.cookiesFile);
+    }
     return config.caFile ? { ...config, caFile: resolve(dirname(path), config.caFile) } : config;
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);
   }
 }
 
+/** Secrets are written by name only, since a settings file gets shared. */
 export async function writeConfigFile(path: string, config: Config): Promise<void> {
-  const values = { version: FORMAT_VERSION, ...config };
+  const values = { version: FORMAT_VERSION, ...splitSecrets(config).config };
   await writeFile(`${path}.part`, /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : stringify(values));
   await rename(`${path}.part`, path);
 }
 
 export function configJsonSchema(): object {
   const fileSchema = configSchema.extend({
+    proxies: z
+      .array(z.union([z.string().min(1), proxySchema]))
+      .describe(configSchema.shape.proxies.unwrap().description ?? '')
+      .optional(),
     $schema: z.string().optional(),
     version: z.literal(FORMAT_VERSION).optional(),
   });

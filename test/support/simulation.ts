@@ -1,5 +1,6 @@
 import { Scheduler } from '../../src/crawl/scheduler.ts';
 import type { HiddenLimit, LimitAnswer } from '../../src/demo/limits.ts';
+import { ExitLimiter } from '../../src/exits/exit-limiter.ts';
 import type { Lease } from '../../src/frontier/frontier.ts';
 import type { PaceMemory, Permit } from '../../src/pacing/limiter.ts';
 import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
@@ -19,11 +20,15 @@ export interface SimulatedHost {
   crawlDelaySeconds?: number;
   /** Endless by default. */
   pages?: number;
+  /** What becomes of a request by this exit, where it is not what the limit says. */
+  byExit?: (permit: Permit, nowMs: number) => LimitAnswer | 'exit' | 'tunnel' | undefined;
 }
 
 /** Times count from the start. */
 export interface Exchange {
   target: string;
+  exit: string;
+  session?: string;
   sentMs: number;
   arrivedMs: number;
   answeredMs: number;
@@ -33,6 +38,7 @@ export interface Exchange {
 /** Status 0 stands for a time-out. */
 function verdictOf({ status, challenge, headers }: LimitAnswer): Verdict {
   if (challenge) return 'challenge';
+  if (headers.some(([name]) => name === 'X-Sucuri-Block')) return 'blocked';
   if (status === 429 || (status === 503 && headers.some(([name]) => name === 'Retry-After'))) return 'throttled';
   return status === 0 ? 'network-error' : status >= 500 ? 'server-error' : status >= 400 ? 'client-error' : 'ok';
 }
@@ -44,7 +50,9 @@ export class Simulation {
   decisions: Decision[] = [];
   drainedAtMs: number | null = null;
   limiter: LocalLimiter;
+  exits: ExitLimiter;
   scheduler: Scheduler;
+  private sessions = 0;
   private settings;
   private inFlight = 0;
   private left = new Map<string, number>();
@@ -62,12 +70,18 @@ export class Simulation {
       memoryOf: (target) => memories[target] ?? {},
       random: seededRandom(seed),
     });
+    this.exits = new ExitLimiter({
+      gate: () => this.limiter,
+      settings: () => this.settings,
+      park: (target, reason, nowMs) => this.limiter.park(target, nowMs, reason),
+      newSessionId: () => `s${++this.sessions}`,
+    });
     this.scheduler = new Scheduler(
       this.clock,
       {
         lease: async (requests, _pages, nowMs) => requests.map(({ target, count }) => this.offer(target, count, nowMs)),
       },
-      this.limiter,
+      this.exits,
       {
         freeSlots: () => ({ free: this.settings.maxSockets - this.inFlight, total: this.settings.maxSockets }),
         unsettledLimit: () => Infinity,
@@ -127,12 +141,25 @@ export class Simulation {
 
   private async visit(permit: Permit) {
     const { target } = permit;
-    const { limit, networkMs = () => 10, handshakeMs } = this.hosts[target] as SimulatedHost;
-    const exchange = { target, sentMs: this.elapsedMs, answeredMs: Infinity } as Exchange;
+    const { limit, networkMs = () => 10, handshakeMs, byExit } = this.hosts[target] as SimulatedHost;
+    const exchange = {
+      target,
+      exit: permit.exit,
+      session: permit.session?.id,
+      sentMs: this.elapsedMs,
+      answeredMs: Infinity,
+    } as Exchange;
     this.inFlight++;
     await this.clock.sleep(networkMs());
     exchange.arrivedMs = this.elapsedMs;
-    exchange.answer = limit.answer(this.elapsedMs);
+    const [url, own] = [`http://${target}/${permit.id}`, byExit?.(permit, this.elapsedMs)];
+    if (typeof own === 'string' && this.exits.failed(permit, url, own, 'It failed', this.clock.now)) {
+      this.inFlight--;
+      this.left.set(target, (this.left.get(target) ?? 0) + 1);
+      return this.scheduler.report({ type: 'unused', permit });
+    }
+    exchange.answer =
+      typeof own === 'string' ? { status: 0, headers: [], delayMs: 0 } : (own ?? limit.answer(this.elapsedMs));
     this.exchanges.push(exchange);
     const { status, headers, delayMs } = exchange.answer;
     await this.clock.sleep(delayMs + networkMs());
@@ -140,6 +167,7 @@ export class Simulation {
     this.inFlight--;
     const verdict = verdictOf(exchange.answer);
     if (verdict !== 'ok' && verdict !== 'client-error') this.left.set(target, (this.left.get(target) ?? 0) + 1);
+    if (status > 0) this.exits.reached(permit, url, this.clock.now);
     if (status > 0) await this.scheduler.report({ type: 'answered', permit, status, headers });
     const latencyMs = exchange.answeredMs - exchange.sentMs;
     const judgement = {

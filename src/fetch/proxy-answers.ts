@@ -1,0 +1,30 @@
+import { headerValue } from '../protocol/words.ts';
+import { FetchError } from './fetch-error.ts';
+import type { HttpHead } from './http-head.ts';
+
+export const BAD_CREDENTIALS = 'The proxy refused the user name or password';
+
+const PROXY_SERVER = /^(tinyproxy|privoxy|mitmproxy|3proxy|polipo|ccproxy)/i;
+const ERROR_HEADER = /^(x-squid-error|x-(luminati|brd|crawlera|smartproxy|webshare|proxy)-err.*|zyte-error.*)$/i;
+
+/**
+ * Outside a tunnel, a proxy's own error page arrives just as the site's answer would. Null for the site's.
+ * A request to slow down is always taken as the site's, because waiting is the safe mistake.
+ */
+export function proxyErrorIn({ status, headers }: HttpHead): FetchError | null {
+  if (status === 407) return new FetchError('exit', BAD_CREDENTIALS);
+  if (status < 400 || status === 429 || headerValue(headers, 'retry-after') !== undefined) return null;
+  const server = headerValue(headers, 'server');
+  const isSigned =
+    PROXY_SERVER.test(server ?? '') ||
+    headers.some(([name]) => ERROR_HEADER.test(name)) ||
+    /;\s*error=(dns_|destination_|connection_|proxy_)/.test(headerValue(headers, 'proxy-status') ?? '');
+  if (isSigned && status === 401) return new FetchError('exit', BAD_CREDENTIALS);
+  const isBareGatewayError = (status === 502 || status === 504) && !server && !headerValue(headers, 'via');
+  return isSigned || isBareGatewayError ? new FetchError('tunnel', `The proxy could not fetch it (${status})`) : null;
+}
+
+/** Some forward proxies close after every answer without saying so. */
+export function proxyKeepsAlive({ headers }: HttpHead): boolean {
+  return ['connection', 'proxy-connection'].some((name) => /keep-alive/i.test(headerValue(headers, name) ?? ''));
+}

@@ -1,0 +1,42 @@
+const MARK = '[redacted]';
+/** A shorter value would be found by chance in headers that have nothing to do with it. */
+const SHORTEST_SOUGHT = 8;
+/** The archive cannot be read or followed without these. */
+const NEVER_SOUGHT_IN = /^(content-(type|length|encoding)|transfer-encoding|location|host)$/i;
+
+/** The credentials that a request carried. */
+export interface Confidences {
+  /** Headers that are secret as a whole, in lower case. */
+  names: string[];
+  /** Values to look for in the other headers, where a site may echo them. */
+  values: string[];
+}
+
+export interface RedactedHead {
+  bytes: Buffer;
+  /** The headers that were changed. */
+  names: string[];
+}
+
+/**
+ * A request's or response's head without the user's credentials. Every cookie goes, whoever set it: one that a site
+ * gives to a signed-in visitor opens the account just as well.
+ */
+export function redactHead(head: Buffer, confidences: Confidences | null): RedactedHead {
+  if (!confidences) return { bytes: head, names: [] };
+  const sought = confidences.values.filter(({ length }) => length >= SHORTEST_SOUGHT);
+  const redact = (name: string, value: string): string => {
+    if (/^cookie$/i.test(name)) return value.replace(/(^ |; ?)([^=;]*=)?[^;]*/g, `$1$2${MARK}`);
+    if (/^set-cookie2?$/i.test(name)) return value.replace(/^(\s*(?:[^=;]*=)?)[^;]*/, `$1${MARK}`);
+    if (confidences.names.includes(name.toLowerCase())) return ` ${MARK}`;
+    return NEVER_SOUGHT_IN.test(name) ? value : sought.reduce((text, secret) => text.replaceAll(secret, MARK), value);
+  };
+  const names = new Set<string>();
+  const field = /(?<=\n)([^:\r\n]+):([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)/g;
+  const text = head.toString('latin1').replace(field, (_line, name: string, value: string) => {
+    const kept = redact(name.trim(), value);
+    if (kept !== value) names.add(name.trim());
+    return `${name}:${kept}`;
+  });
+  return { bytes: Buffer.from(text, 'latin1'), names: [...names] };
+}

@@ -1,0 +1,42 @@
+// The checks on settings that may hold a secret. No message here quotes a value.
+import type { Config } from '../protocol/settings.ts';
+import { headerProblem } from './headers.ts';
+import { checkProxy, readProxy } from './proxy-list.ts';
+import { isRedisUrl } from './redis-url.ts';
+
+type Namer = (path: string) => string;
+
+/** Turns the proxies that are written as one line of text into objects. */
+export function withProxyObjects(input: unknown, nameOf: Namer, problems: string[]): unknown {
+  const given = (input as { proxies?: unknown } | null)?.proxies;
+  const list = typeof given === 'string' ? [given] : given;
+  if (!Array.isArray(list)) return input;
+  const proxies = list.flatMap((entry: unknown, index) => {
+    if (typeof entry !== 'string') return [entry];
+    const proxy = readProxy(entry);
+    if (!('problem' in proxy)) return [proxy];
+    problems.push(`${nameOf('proxies')}, number ${index + 1}: ${proxy.problem}`);
+    return [];
+  });
+  return { ...(input as object), proxies };
+}
+
+/** Returns the config with its proxies in the stored spelling. */
+export function checkAccess(config: Config, nameOf: Namer, problems: string[]): Config {
+  if (config.redis && !/^\$\{\w+\}$/.test(config.redis) && !isRedisUrl(config.redis)) {
+    problems.push(`${nameOf('redis')} must be a URL such as redis://host:6379 or rediss://:password@host:6380/0.`);
+  }
+  for (const [target, { headers = {} }] of Object.entries(config.targets ?? {})) {
+    for (const [name, value] of Object.entries(headers)) {
+      const problem = headerProblem(name, value);
+      if (problem) problems.push(`${nameOf(`targets.${target}.headers`)}: ${problem}`);
+    }
+  }
+  const proxies = config.proxies?.map((given, index) => {
+    const proxy = checkProxy(given);
+    if (!('problem' in proxy)) return proxy;
+    problems.push(`${nameOf('proxies')}, number ${index + 1}: ${proxy.problem}`);
+    return given;
+  });
+  return proxies ? { ...config, proxies } : config;
+}
