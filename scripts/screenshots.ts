@@ -1,11 +1,15 @@
 // Makes docs/images from a demo crawl. Linux only: ImageMagick takes the whole screen, replay view included.
 import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { createServer, request } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findElectron } from '../src/cli/desktop/find-electron.ts';
 import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
+import { freePort } from '../test/support/programs.ts';
 import { launchApp } from '../test/support/window.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
@@ -33,6 +37,20 @@ async function shoot(name: string): Promise<void> {
   await window.mouse.move(70, 500);
   await sleep(1500);
   execFileSync('import', ['-window', 'root', '-depth', '8', join(outDir, `${name}.png`)]);
+}
+
+/** A proxy that leads only to loopback. A real one would ask a name server for the demo's hosts. */
+async function startProxy(): Promise<string> {
+  const server = createServer((asked, answer) => {
+    const { port, pathname, search } = new URL(asked.url ?? '');
+    request({ host: '127.0.0.1', port, path: pathname + search, headers: asked.headers }, (response) => {
+      response.pipe(answer.writeHead(response.statusCode ?? 502, response.headers));
+    })
+      .on('error', () => answer.destroy())
+      .end();
+  });
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
 try {
@@ -66,6 +84,21 @@ try {
   await shoot('extract');
   await go('Settings');
   await shoot('settings');
+  await go('Exits');
+  const proxies = [`127.0.0.1:${await freePort()} label=tokyo country=jp`];
+  for (const [label, country] of Object.entries({ paris: 'fr', denver: 'us', boston: 'us', berlin: 'de' }))
+    proxies.unshift(`${await startProxy()} label=${label} country=${country}`);
+  await button('Add exits…').click();
+  await window.getByLabel('Proxies to add').fill(proxies.join('\n'));
+  await button('Add 5 exits').click();
+  for (const [label, value] of Object.entries({ 'Price per GB': '8', 'Spending cap': '25' })) {
+    await window.getByLabel(label).fill(value);
+    await window.getByLabel(label).press('Enter');
+    await window.getByText(`${label} changed.`).waitFor();
+  }
+  await window.getByRole('gridcell', { name: 'berlin', exact: true }).click();
+  await sleep(20_000);
+  await shoot('exits');
   if (errors.length > 0) throw new Error(errors.join('\n'));
 } finally {
   await app.close();

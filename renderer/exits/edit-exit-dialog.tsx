@@ -62,7 +62,9 @@ export function EditExitDialog({ proxies, index, onChange, onClose }: Props): Re
           </label>
         )}
       </div>
-      <p className="quiet">Captures that are already made keep the label and country that they were made under.</p>
+      <p className="quiet">
+        Under a new label, an exit's figures start afresh. Saved captures keep the label and country that they had.
+      </p>
       <Problem text={error} />
       <DialogButtons onCancel={onClose} onClick={submit}>
         Save

@@ -1,10 +1,10 @@
 import { Check, CircleDashed, Clock } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
+import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
 import { totalOf, validShare } from '../../src/protocol/views.ts';
 import { Countdown } from '../monitor/target-state.tsx';
-import { formatCost } from './proxy-text.ts';
 
 const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
 
@@ -61,7 +61,7 @@ const figure = (
 export const EXIT_COLUMNS: ExitColumn[] = [
   words('Exit', 'minmax(90px, 1fr)', ({ label }) => label),
   words('Country', '56px', ({ country }) => country),
-  words('Address', 'minmax(110px, 1.3fr)', ({ address }) => address),
+  words('Address', 'minmax(110px, 1.3fr)', ({ address }) => address || null),
   {
     title: 'Health',
     width: 'minmax(170px, 2.4fr)',

@@ -1,4 +1,5 @@
 import type { ReactElement } from 'react';
+import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare } from '../../src/protocol/format.ts';
 import { totalOf } from '../../src/protocol/views.ts';
@@ -7,7 +8,7 @@ import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';
 import { configure } from '../shared/tune.ts';
-import { formatCost } from './proxy-text.ts';
+import { useQuery } from '../shared/use-query.ts';
 
 function Spending({ spent }: { spent: number | null }): ReactElement {
   const config = useApp((state) => state.config);
@@ -50,7 +51,12 @@ export function ExitTotals({ exits }: { exits: ExitView[] }): ReactElement {
   const sum = (of: (exit: ExitView) => number): number => exits.reduce((total, exit) => total + of(exit), 0);
   const requests = sum(({ verdicts }) => totalOf(verdicts));
   const valid = sum(({ verdicts }) => verdicts.ok + verdicts.redirect);
-  const spent = exits.some(({ cost }) => cost !== null) ? sum(({ cost }) => cost ?? 0) : null;
+  const saved = useQuery('exitCosts', {}, 5000).data ?? [];
+  // The live figures replace the saved ones, which leaves those of exits that are gone.
+  const costs = [...new Map([...saved, ...exits].map(({ label, cost }) => [label, cost])).values()].filter(
+    (cost) => cost !== null,
+  );
+  const spent = costs.length > 0 ? costs.reduce((total, cost) => total + cost) : null;
   return (
     <div className="row" style={{ alignItems: 'stretch', gap: 10 }}>
       <Figures
@@ -60,7 +66,7 @@ export function ExitTotals({ exits }: { exits: ExitView[] }): ReactElement {
           ['Requests', formatCount(requests)],
           ['Valid', formatShare(requests === 0 ? null : valid / requests)],
           ['Traffic', formatBytes(sum(({ bytes }) => bytes)), 'Sent and received'],
-          ['Cost', formatCost(spent), 'In the currency of your price'],
+          ['Cost', formatCost(spent), 'In the currency of your price, with exits that have been removed'],
         ]}
       />
       <Spending spent={spent} />

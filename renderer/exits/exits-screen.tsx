@@ -16,7 +16,9 @@ import { EditExitDialog } from './edit-exit-dialog.tsx';
 import { ExitDetails } from './exit-details.tsx';
 import { ExitTable } from './exit-table.tsx';
 import { ExitTotals } from './exit-totals.tsx';
+import { matchExits } from './match-exits.ts';
 
+const WORKERS_OWN = "This exit is a worker's own, not the fleet's. Change it where that worker is started.";
 const POLL_MS = 1000;
 const NO_PROXIES: ProxyConfig[] = [];
 
@@ -30,7 +32,7 @@ function Direct({ direct, onAdd }: { direct: ExitView | undefined; onAdd(): void
     <div className="card grow">
       <div className="empty direct">
         <Waypoints size={28} />
-        <strong>Requests go out directly, from this machine's own address</strong>
+        <strong>Requests go out directly, without a proxy</strong>
         {direct && requests > 0 && (
           <p>
             {plural(requests, 'request')} and {formatBytes(direct.bytes)} so far.
@@ -70,20 +72,27 @@ export function ExitsScreen(): ReactElement {
   const isEnded = useApp(({ run }) => run?.state === 'ended');
   const { data, error } = useLoad(String(revision), () => ask('exits', {}), isEnded ? null : POLL_MS);
   const [selected, setSelected] = useState<string | null>(null);
-  const [dialog, setDialog] = useState<'add' | 'direct' | { index: number } | null>(null);
-  const exits = data?.filter(({ address }) => address !== '') ?? [];
+  const [dialog, setDialog] = useState<'add' | 'direct' | { index: number; proxies: ProxyConfig[] } | null>(null);
+  const exits = data ?? [];
+  const isDirect = proxies.length === 0 && exits.every(({ address }) => address === '');
+  const matched = matchExits(proxies, exits);
   const detailed = exits.find(({ label }) => label === selected);
   const close = (): void => setDialog(null);
-  const edit = (label: string): void => {
-    const index = proxies.findIndex((proxy) => proxy.label === label);
-    if (index >= 0) setDialog({ index });
-  };
-  const remove = (labels: string[]): void => {
-    const doomed = new Set<string | undefined>(labels);
-    const kept = proxies.filter(({ label }) => !doomed.has(label));
-    if (kept.length === 0) setDialog('direct');
-    else attempt(() => setProxies(kept, `Removed ${labels.length > 1 ? plural(labels.length, 'exit') : labels[0]}.`));
-  };
+  const edit = (label: string): void =>
+    attempt(async () => {
+      const index = matched.findIndex((match) => match.label === label);
+      if (index < 0) throw new Error(WORKERS_OWN);
+      setDialog({ index, proxies: matched.map(({ proxy }) => proxy) });
+    });
+  const remove = (labels: string[]): void =>
+    attempt(async () => {
+      const doomed = new Set<string | undefined>(labels);
+      const kept = matched.filter(({ label }) => !doomed.has(label)).map(({ proxy }) => proxy);
+      const count = proxies.length - kept.length;
+      if (count === 0) throw new Error(WORKERS_OWN);
+      if (kept.length === 0) setDialog('direct');
+      else await setProxies(kept, `Removed ${labels.length > 1 ? plural(count, 'exit') : labels[0]}.`);
+    });
   const goDirect = (): void => {
     close();
     attempt(() => setProxies([], 'Requests now go out directly.'));
@@ -91,10 +100,8 @@ export function ExitsScreen(): ReactElement {
   return (
     <div className="screen">
       <Problem text={error} />
-      {proxies.length === 0 && (
-        <Direct direct={data?.find(({ address }) => address === '')} onAdd={() => setDialog('add')} />
-      )}
-      {proxies.length > 0 && data && (
+      {data && isDirect && <Direct direct={data[0]} onAdd={() => setDialog('add')} />}
+      {data && !isDirect && (
         <>
           <ExitTotals exits={exits} />
           <ExitTable
@@ -119,16 +126,11 @@ export function ExitsScreen(): ReactElement {
         />
       )}
       {typeof dialog === 'object' && dialog && (
-        <EditExitDialog
-          proxies={proxies}
-          index={dialog.index}
-          onChange={(all) => setProxies(all, 'Exit changed.')}
-          onClose={close}
-        />
+        <EditExitDialog {...dialog} onChange={(all) => setProxies(all, 'Exit changed.')} onClose={close} />
       )}
       {dialog === 'direct' && (
         <Dialog title="Go direct?" onClose={close}>
-          <p>With no exit left, sites will see this machine's own address.</p>
+          <p>With no exit left, sites will see the crawling machine's own address.</p>
           <DialogButtons onCancel={close} onClick={goDirect}>
             Remove and go direct
           </DialogButtons>

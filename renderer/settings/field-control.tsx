@@ -96,6 +96,7 @@ export function FieldControl({ id, field, value, disabled, onChange }: Props): R
         <input
           id={id}
           disabled={disabled}
+          placeholder={field.key === 'cookiesFile' ? 'The path of a cookies.txt' : undefined}
           value={(value as string | null) ?? ''}
           onChange={(event) => onChange(event.target.value || undefined)}
         />

@@ -56,7 +56,7 @@ export function SettingsForm({ config, onChange, isRunning, without = [] }: Prop
                     disabled={isLocked}
                     onChange={change}
                   />
-                  {key in given && !isLocked && (
+                  {key in given && !isLocked && field.kind !== 'proxies' && (
                     <IconButton icon={RotateCcw} label={`Reset ${label}`} onClick={() => change(undefined)} />
                   )}
                 </div>

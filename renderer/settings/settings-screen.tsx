@@ -14,6 +14,7 @@ export function SettingsScreen(): ReactElement {
   const config = draft ?? saved;
   const checked = useDebounced(draft);
   const { error } = useQuery('checkConfig', draft && checked && { config: checked });
+  const goesDirect = Boolean(saved.proxies?.length) && !config.proxies?.length;
   const apply = async (): Promise<void> => {
     await configure(config, 'Settings applied.');
     setDraft(null);
@@ -23,7 +24,9 @@ export function SettingsScreen(): ReactElement {
       <div className="card grow">
         <div className="toolbar">
           <h2>Settings of this run</h2>
-          <span className="grow warn">{draft && 'Not applied yet'}</span>
+          <span className="grow warn">
+            {draft && `Not applied yet${goesDirect ? '. With no proxy left, requests will go direct' : ''}`}
+          </span>
           <ConfigFileButtons config={config} onLoad={({ seeds: _seeds, ...loaded }) => setDraft(loaded)} />
           <button type="button" disabled={!draft} onClick={() => setDraft(null)}>
             Discard

@@ -4,6 +4,7 @@ import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../fr
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
 import type { PageChange } from '../protocol/analysis.ts';
+import { costOf } from '../protocol/cost.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Handlers, Input, Output, querySchemas, RawRequest } from '../protocol/requests.ts';
 import type { CaptureRow, RuleTrial } from '../protocol/views.ts';
@@ -11,6 +12,7 @@ import { compilePattern } from '../settings/pattern.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import type { Collection } from '../store/collection.ts';
 import type { Database } from '../store/database.ts';
+import { readExitTallies } from '../store/exit-tallies.ts';
 import { readHistory, WHOLE_RUN } from '../store/history.ts';
 import { readMeta } from '../store/meta.ts';
 import { lastRun, listDecisions } from '../store/runs.ts';
@@ -107,6 +109,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
   return {
     history: ({ target, ...range }) => readHistory(db, runId(), target ?? WHOLE_RUN, range),
     decisions: ({ target, limit }) => listDecisions(db, runId(), target, limit),
+    exitCosts: () => [...readExitTallies(db, runId())].map(([label, tally]) => ({ label, cost: costOf(tally) })),
     exitDecisions: ({ limit }) => db.all(EXIT_DECISIONS, runId(), limit),
     urls: (filter) => ({
       total: countMatching(db, runId(), filter),

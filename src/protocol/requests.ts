@@ -112,6 +112,8 @@ export const querySchemas = {
     output: array(historyPointSchema),
   },
   decisions: { input: input({ target, limit: page.limit }), output: array(decisionSchema) },
+  /** As last saved. It includes exits that have been removed or renamed, whose cost still counts towards the cap. */
+  exitCosts: { input: nothing, output: array(object({ label: string(), cost: number().nullable() })) },
   exitDecisions: { input: input({ limit: page.limit }), output: array(decisionSchema) },
   urls: {
     input: urlFilterSchema.extend(page),

@@ -1,36 +1,13 @@
-import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { has } from '../support/needs.ts';
+import { freePort } from '../support/programs.ts';
 import { canOpenWindow, openApp } from './app.ts';
+import { hasAxe, startAudit } from './audit.ts';
 
-const axePath = process.env.ANDANTE_TEST_AXE ?? '';
-
-describe.runIf(canOpenWindow && has('axe, which "npm test" fetches', existsSync(axePath)))('every screen', () => {
+describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
   test('has nothing that axe finds serious, and fits 1024×700, in light and dark', { timeout: 180_000 }, async () => {
-    const { window, button, tab, go, theme, resize, runState } = await openApp();
-    await resize(1024, 700);
-    await window.evaluate(readFileSync(axePath, 'utf8'));
-    const findings: string[] = [];
-    const check = async (screen: string) => {
-      for (const name of ['light', 'dark'] as const) {
-        await theme(name);
-        await window.waitForFunction(
-          (dark) => matchMedia('(prefers-color-scheme: dark)').matches === dark,
-          name === 'dark',
-        );
-        const found: string[] = await window.evaluate(`axe.run().then(({ violations }) => violations
-          .filter(({ impact }) => impact === 'serious' || impact === 'critical')
-          .map(({ id, nodes }) => id + ': ' + nodes[0].html.slice(0, 160)))`);
-        findings.push(...found.map((finding) => `${screen}, ${name}: ${finding}`));
-      }
-      const overflowing = await window.evaluate(() =>
-        [...document.querySelectorAll('main, .toolbar, .grid, .totals')]
-          .filter((box) => box.scrollWidth > box.clientWidth + 1)
-          .map((box) => box.className || box.tagName),
-      );
-      findings.push(...overflowing.map((name) => `${screen}: ${name} overflows`));
-    };
-
+    const opened = await openApp();
+    const { window, button, tab, go, runState } = opened;
+    const { check, findings } = await startAudit(opened);
     await window.getByText('All settings').click();
     await check('start');
     await button('Try the demo').click();
@@ -43,7 +20,7 @@ describe.runIf(canOpenWindow && has('axe, which "npm test" fetches', existsSync(
     await window.getByLabel('Select all targets').check();
     await check('monitor');
     await window.getByRole('gridcell', { name: 'shop.localhost', exact: true }).click();
-    for (const name of ['Pace', 'Tuning', 'Bad responses', 'Rules', 'robots.txt']) {
+    for (const name of ['Pace', 'Tuning', 'Session', 'Bad responses', 'Rules', 'robots.txt']) {
       await tab(name).click();
       await check(name);
     }
@@ -64,6 +41,23 @@ describe.runIf(canOpenWindow && has('axe, which "npm test" fetches', existsSync(
     await check('extract');
     await go('Settings');
     await check('settings');
+    await button('Add a target…').click();
+    await window.getByLabel('Headers').fill('Authorization: secret');
+    await check('override');
+    await button('Cancel').click();
+    await go('Exits');
+    await check('direct');
+    await button('Add exits…').click();
+    await window.getByLabel('Proxies to add').fill(`ann:secret@127.0.0.1:${await freePort()} label=berlin\nnonsense`);
+    await window.getByText(/^Line 2/).waitFor();
+    await check('adding exits');
+    await button('Add 1 exit').click();
+    await window.getByRole('gridcell', { name: 'berlin', exact: true }).click();
+    await window.getByLabel('Spending cap').fill('10');
+    await window.getByLabel('Spending cap').press('Enter');
+    await check('exits');
+    await button('Edit berlin').click();
+    await check('editing an exit');
     expect(findings).toEqual([]);
   });
 });

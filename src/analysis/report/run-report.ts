@@ -2,6 +2,7 @@ import { escapeUTF8 as escapeHtml } from 'entities';
 import { userAgentOf } from '../../fetch/fetcher.ts';
 import { countUrls } from '../../frontier/frontier-queries.ts';
 import { parseRobots } from '../../frontier/robots-rules.ts';
+import { costOf, formatCost } from '../../protocol/cost.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../../protocol/format.ts';
 import type { Settings } from '../../protocol/settings.ts';
@@ -9,6 +10,7 @@ import { challengesOf, type HistoryPoint, totalOf, validShare } from '../../prot
 import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
+import { readExitTallies } from '../../store/exit-tallies.ts';
 import { readHistory, WHOLE_RUN } from '../../store/history.ts';
 import { lastRun } from '../../store/runs.ts';
 import { type Counts, readTallies } from '../../store/tallies.ts';
@@ -130,20 +132,21 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
 
 /** Empty for a run that only went direct. */
 function exits(db: Database, runId: number): string {
-  const rows = db.all<{ exit: string; country: string | null; responses: number; valid: number; bytes: number }>(
-    `SELECT exit, country, count(*) AS responses, sum(verdict IN ('ok', 'redirect')) AS valid, sum(bytes) AS bytes
-     FROM captures WHERE run_id = ? AND exit IS NOT NULL GROUP BY exit, country ORDER BY responses DESC, exit`,
-    runId,
-  );
-  if (rows.every(({ exit }) => exit === 'direct')) return '';
-  const cells = rows.map(({ exit, country, responses, valid, bytes }) => [
-    exit,
-    country ?? '–',
-    responses,
-    formatBytes(bytes),
-    formatShare(valid / responses),
-  ]);
-  return `<h2>Exits</h2>${table(['Exit', 'Country', 'Responses', 'Received', 'Valid'], cells)}`;
+  const tallies = [...readExitTallies(db, runId)];
+  if (tallies.every(([, { address }]) => address === '')) return '';
+  const rows = tallies.map(([label, tally]) => {
+    const { country, verdicts, failures, bytes } = tally;
+    return [
+      label,
+      country ?? '–',
+      totalOf(verdicts),
+      formatShare(validShare(verdicts)),
+      failures,
+      formatBytes(bytes),
+      formatCost(costOf(tally)),
+    ];
+  });
+  return `<h2>Exits</h2>${table(['Exit', 'Country', 'Requests', 'Valid', 'Own failures', 'Traffic', 'Cost'], rows)}`;
 }
 
 function settingText(value: unknown): string {
