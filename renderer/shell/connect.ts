@@ -65,6 +65,8 @@ export function connect(): void {
   if (isBrowser) return;
   attempt(async () => {
     receive({ type: 'attachment', attachment: await askDesktop('attachment', {}) });
-    receive({ type: 'snapshot', snapshot: await ask('snapshot', {}) });
+    const snapshot = await ask('snapshot', {});
+    // One that came unasked meanwhile is as new, and may be of a fleet or a server that has just been opened.
+    if (!useApp.getState().isConnected) receive({ type: 'snapshot', snapshot });
   });
 }

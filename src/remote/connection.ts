@@ -59,6 +59,7 @@ export class Connection {
   }
 
   tell(event: ServerEvent): void {
+    if (this.feed === 'catching-up' && event.type === 'snapshot') this.feed = 'live';
     if (this.feed === 'live' && this.socket.bufferedAmount > MAX_UNSENT_BYTES) this.feed = 'behind';
     // A snapshot makes up for the others.
     if (this.feed === 'live' || event.type === 'failure') void this.send({ event });
@@ -77,8 +78,8 @@ export class Connection {
   private async catchUp(): Promise<void> {
     this.feed = 'catching-up';
     const snapshot = await this.served.engine.request('snapshot', {});
-    this.feed = 'live';
-    await this.send({ event: { type: 'snapshot', snapshot } });
+    // The engine may have announced one by itself meanwhile.
+    if (this.feed === 'catching-up') this.tell({ type: 'snapshot', snapshot });
   }
 
   private beat(): void {

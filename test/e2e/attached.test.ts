@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { startServer } from '../remote/support.ts';
-import { crawl, tempDir, warcsIn } from '../support/crawl.ts';
+import { endlessSite, startServer } from '../remote/support.ts';
+import { crawl, tempDir, testEngine, warcsIn } from '../support/crawl.ts';
+import { hasRedis, startRedis } from '../support/redis.ts';
 import { page, startSite, typed } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 
@@ -36,6 +37,20 @@ describe.runIf(canOpenWindow)('the desktop app and a server', { timeout: 120_000
     expect(errors).toEqual([]);
     await app.close();
     expect((await engine.request('snapshot', {})).run?.state).toBe('crawling');
+  });
+
+  test.runIf(hasRedis())('opens on a fleet, and quits without stopping it', async () => {
+    const [site, { url }] = [await endlessSite(), await startRedis({ password: 'hunter2' })];
+    await testEngine().engine.request('joinFleet', {
+      dir: tempDir(),
+      name: 'news',
+      config: { redis: url, seeds: [`${site.origin}/0`] },
+    });
+    const { app, runState } = await openApp([`--fleet-redis=${url}`, '--fleet-name=news']);
+    await runState('Crawling');
+    await app.close();
+    const before = site.paths().length;
+    await expect.poll(() => site.paths().length, PATIENTLY).toBeGreaterThan(before + 2);
   });
 
   test('attaches from the start screen, uploads, detaches, and keeps passwords off the disk', async () => {
