@@ -81,6 +81,7 @@ try {
   await window.getByLabel('Name of field 2').fill('price');
   await window.getByLabel('Selector of field 2').fill('jsonld:offers.price');
   await sleep(1500);
+  await window.getByRole('columnheader', { name: 'price' }).waitFor();
   await shoot('extract');
   await go('Settings');
   await shoot('settings');

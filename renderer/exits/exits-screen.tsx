@@ -59,7 +59,7 @@ function ExitDecisions(): ReactElement {
       </div>
       <DecisionLog
         decisions={useQuery('exitDecisions', { limit: 100 }, POLL_MS)}
-        showsTarget={false}
+        showsTarget
         promise="When an exit is rested or comes back, the reason is given here."
       />
     </section>
