@@ -15,7 +15,8 @@ export interface FileCookie {
 }
 
 /** Editors turn the tabs into spaces and trim the one before an empty value, so any blanks separate. */
-const LINE = /^(\S+)\s+(true|false)\s+(\/.*?)\s+(true|false)\s+(?:(-?[\d.]+)(?:\t| +))?([^\t ]*)(?:[\t ]+(.*))?$/i;
+const LINE =
+  /^(\S+)\s+(true|false)\s+(\/.*?)\s+(true|false)\s+(?:(-?\d+(?:\.\d*)?(?:e\+?\d+)?)(?: *\t *| +))?([^\t ]*)(?:[\t ]+([^\t]*))?$/i;
 const FORMAT = 'Export it in the Netscape format: domain, TRUE or FALSE, path, TRUE or FALSE, expiry, name, value.';
 
 /** Reads the Netscape format of curl, wget and browser extensions. No error quotes a line. */
@@ -23,7 +24,7 @@ export function parseCookiesFile(text: string): FileCookie[] {
   if (/^\s*[[{]/.test(text)) throw new Error(`It is JSON. ${FORMAT}`);
   return text.split('\n').flatMap((raw, index) => {
     const line = raw.trim().replace(/^#HttpOnly_/i, '');
-    if (line === '' || line.startsWith('#')) return [];
+    if (line === '' || /^(#|```)/.test(line)) return [];
     const [, host, subdomains = '', path = '/', secure = '', expiry, key = '', value = ''] = LINE.exec(line) ?? [];
     if (!host || /\p{Cc}/u.test(key + value)) throw new Error(`Line ${index + 1} is not a cookie. ${FORMAT}`);
     // wget writes the port after the host.

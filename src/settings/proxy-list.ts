@@ -57,9 +57,11 @@ export function readProxies(text: string): ProxyList {
     .split(/\r\n|[\n\r]/)
     .map((raw, index) => ({ line: index + 1, text: raw.replace(/[\uFEFF\u200B]/g, '') }))
     .filter(({ text }) => !/^[\s,;]*($|#|\/\/|```)/.test(text));
-  const [head, ...rows] = lines;
+  // A spreadsheet may have a title above its columns, but a proxy above them is no title.
+  const headAt = lines.findIndex(({ text }) => hasProxyColumns(text) || /:\d/.test(text));
+  const head = lines[headAt];
   const isTable = head !== undefined && hasProxyColumns(head.text);
-  const entries = isTable ? rows : lines;
+  const entries = isTable ? lines.slice(headAt + 1) : lines;
   const texts = entries.map(({ text }) => text);
   const read = isTable ? readProxyTable(head.text, texts).map(checkProxy) : texts.map(readProxy);
   const proxies = new Map<string, ProxyConfig>();

@@ -39,7 +39,7 @@ export function readProxyTable(head: string, rows: string[]): ProxyConfig[] {
     const [, written = scheme ? `${scheme}://` : '', host] = /^(\w+:\/\/)?(.*)$/.exec(address) ?? [];
     const escaped = (text: string): string => text.replace(/[%:@]/g, encodeURIComponent);
     const credentials = user ? `${escaped(user)}:${escaped(password)}@` : '';
-    const url = `${written}${credentials}${host}${port ? `:${port}` : ''}`;
+    const url = `${written}${credentials}${host}${port ? `:${port.replace(/\.0$/, '')}` : ''}`;
     return { url, ...(label && { label }), ...(country && { country }), ...(price && { pricePerGb: Number(price) }) };
   });
 }

@@ -107,11 +107,7 @@ describe.runIf(hasProxies)('secrets', () => {
       expect(headers.via).toContain('tinyproxy');
     }
 
-    outputs.push(
-      await cli('report', dir, '--out', report),
-      await cli('export', dir, '--out', wacz),
-      await cli('verify', dir),
-    );
+    outputs.push(await cli('report', dir, report), await cli('export', dir, wacz), await cli('verify', dir));
     expect(outputs.slice(2).map(({ code, stderr }) => code && stderr)).toEqual([0, 0, 0, 0]);
     const files = readdirSync(work, { recursive: true, encoding: 'utf8' }).map((name) => join(work, name));
     const everything = [

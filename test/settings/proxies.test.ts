@@ -29,7 +29,7 @@ test.each([
     { url: 'http://me-{country}:${PW}@gate.example:80', label: 'Paris 1', country: 'fr', pricePerGb: 2.5 },
   ],
   [
-    'IP;Port;Username;Password;Country\n10.0.0.1;80;me;"a;""b%41";de',
+    'Our proxies\nIP;Port;Username;Password;Country\n10.0.0.1;80;me;"a;""b%41";de',
     { url: 'http://me:a%3B%22b%2541@10.0.0.1:80', country: 'de' },
   ],
 ])('%j is read', (line, proxy) => {
