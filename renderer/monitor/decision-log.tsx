@@ -49,7 +49,11 @@ export function DecisionLog({
                 {target === null ? (
                   'All targets'
                 ) : (
-                  <button type="button" className="link" onClick={() => useApp.setState({ openTarget: target })}>
+                  <button
+                    type="button"
+                    className="link"
+                    onClick={() => useApp.setState({ screen: 'monitor', openTarget: target })}
+                  >
                     {target}
                   </button>
                 )}
