@@ -9,6 +9,7 @@ import { ReplayFrame, type Shown, stepReplay } from '../shared/replay-frame.tsx'
 import { attempt, notify, useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
 import { useQuery } from '../shared/use-query.ts';
+import { vantageOf } from '../shared/vantage-menus.tsx';
 import type { Pair } from './comparison.tsx';
 import { Inspector, type InspectorTab } from './inspector.tsx';
 import { MissingList } from './missing-list.tsx';
@@ -109,9 +110,10 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
             value={data.capture.id}
             onChange={({ target }) => setShown(shownFor(timeline[target.selectedIndex] as CaptureRow))}
           >
-            {timeline.map(({ id, timeMs, verdict }, index) => (
+            {timeline.map(({ id, timeMs, verdict, ...vantage }, index) => (
               <option key={id} value={id}>
                 {dateTime(timeMs)}
+                {vantageOf(vantage) && `, ${vantageOf(vantage)}`}
                 {verdict !== 'ok' && `, ${verdict}`}
                 {timeline.length > 1 && ` (${index + 1} of ${timeline.length})`}
               </option>

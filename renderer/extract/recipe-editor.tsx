@@ -2,6 +2,7 @@
 import { Plus, X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Recipe } from '../../src/protocol/analysis.ts';
+import { isBrowser } from '../remote/store.ts';
 import { askDesktop } from '../shared/bridge.ts';
 import { DateRange } from '../shared/date-range.tsx';
 import { IconButton } from '../shared/parts.tsx';
@@ -75,7 +76,7 @@ export function RecipeEditor(): ReactElement {
         </div>
         <p className="quiet">
           <code>.price</code> takes the text, <code>img@src</code> an attribute, and <code>jsonld:offers.price</code>{' '}
-          structured data. Or pick an element in the page.
+          structured data.{!isBrowser && ' Or pick an element in the page.'}
         </p>
         <h3>Pages</h3>
         <input

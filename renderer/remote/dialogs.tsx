@@ -1,5 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import { ask, askDesktop } from '../shared/bridge.ts';
+import { MaskedText } from '../shared/masked-text.tsx';
+import { maskPasswords } from '../shared/masks.ts';
 import { Dialog } from '../shared/parts.tsx';
 import { notify, useApp } from '../shared/store.ts';
 import { useLoad } from '../shared/use-query.ts';
@@ -58,11 +60,19 @@ function Fleet(): ReactElement {
       onSubmit={submit}
     >
       <p className="quiet">See and retune all the workers of a crawl that is shared through Redis.</p>
-      <label>
+      <label htmlFor="redis-url">
         Redis URL
-        <input
+        <MaskedText
+          mask={maskPasswords}
+          rows={1}
+          id="redis-url"
           placeholder="redis://127.0.0.1:6379"
           value={typed}
+          onKeyDown={(event) => {
+            if (event.key !== 'Enter') return;
+            event.preventDefault();
+            event.currentTarget.form?.requestSubmit();
+          }}
           onChange={({ target }) => {
             setTyped(target.value);
             setFound(null);

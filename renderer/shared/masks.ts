@@ -1,3 +1,5 @@
+import { isCredential } from '../../src/protocol/credentials.ts';
+
 const START = String.raw`(?:\w+:\/\/)?`;
 const HOST = String.raw`(?:\[[^\]]*\]|[^:@/]*)`;
 /** The spellings of an address with a password, which is the second group. The first that fits counts. */
@@ -10,8 +12,6 @@ const WITH_PASSWORD = [
   // Still being typed: whatever follows the colon is not a port.
   String.raw`(${START}${HOST}:(?!\/\/|\d+(?:[/#]|$)))(.+)()`,
 ].map((source) => new RegExp(`^${source}$`));
-const SECRET_HEADER =
-  /^[^:]*(auth|cookie|token|key|secret|sess|passw|cred|sign|srf|jwt|bypass)|: *(bearer|basic|token) /i;
 
 /** A secret's name, such as `${TOKEN}`, is no secret. */
 function dots(secret: string): string {
@@ -34,6 +34,6 @@ export function maskPasswords(text: string): string {
 
 export function maskHeaders(text: string): string {
   return text.replace(/^([^:\n]*: *)(.+)$/gm, (line, name, value) =>
-    SECRET_HEADER.test(line) ? name + dots(value) : line,
+    isCredential(name, value) ? name + dots(value) : line,
   );
 }

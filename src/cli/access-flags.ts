@@ -2,11 +2,12 @@
 import { resolve } from 'node:path';
 import { givenSeeds } from '../frontier/frontier-queries.ts';
 import { Scope } from '../frontier/scope.ts';
+import { isCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
 import { targetName } from '../settings/check-config.ts';
 import { readUserFile } from '../settings/config-file.ts';
-import { headerProblem, isCredential } from '../settings/headers.ts';
+import { headerProblem } from '../settings/headers.ts';
 import { readProxies, readProxy } from '../settings/proxy-list.ts';
 import { mergeConfig, resolveSettings } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';

@@ -7,6 +7,7 @@ import { addCrawl } from './crawl.ts';
 import { addDiff } from './diff.ts';
 import { addExport } from './export.ts';
 import { addExtract } from './extract.ts';
+import { addFleet } from './fleet.ts';
 import { addImport } from './import.ts';
 import { addLs } from './ls.ts';
 import { addMonitor } from './monitor.ts';
@@ -48,6 +49,8 @@ for (const add of [
   addPrune,
   addServe,
   addWorker,
+  addFleet,
+
   addMonitor,
 ])
   add(program);

@@ -1,5 +1,5 @@
-import { formatCost } from '../crawl/exit-ledger.ts';
 import { DIRECT } from '../exits/exit.ts';
+import { formatCost } from '../protocol/cost.ts';
 import { formatBytes, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
 import { challengesOf, type EndReason, type RunSummary } from '../protocol/views.ts';
 

@@ -107,8 +107,12 @@ export class Engine {
     for (const listener of this.listeners) listener(event);
   }
 
+  private snapshot(): Snapshot {
+    return (this.fleet?.watch ?? this.session)?.snapshot() ?? NOTHING_OPEN;
+  }
+
   private announce(): void {
-    this.emit({ type: 'snapshot', snapshot: (this.fleet?.watch ?? this.session)?.snapshot() ?? NOTHING_OPEN });
+    this.emit({ type: 'snapshot', snapshot: this.snapshot() });
   }
 
   /** Closes whatever is open. */
@@ -216,7 +220,7 @@ export class Engine {
   };
 
   private readonly commands: Handlers<typeof commandSchemas> = {
-    snapshot: () => this.session?.snapshot() ?? NOTHING_OPEN,
+    snapshot: () => this.snapshot(),
     start: async ({ dir, demo = false, config: input }) => {
       const { config, seeds } = await vetConfig(input, this.secrets);
       if (seeds.length === 0 && !demo) throw new UsageError('There is nothing to crawl. Give at least one URL.');
@@ -285,6 +289,6 @@ export class Engine {
     watchFleet: ({ redis, name }) => this.watchFleet(redis, name),
     summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),
-    checkConfig: async ({ config }) => void (await vetConfig(config, new Secrets())),
+    checkConfig: async ({ config }) => void (await vetConfig(config, new Secrets(this.secrets.environment))),
   };
 }

@@ -1,18 +1,10 @@
 import { DIRECT, namedProxies } from '../exits/exit.ts';
+import { costOf } from '../protocol/cost.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { noVerdicts } from '../protocol/views.ts';
 import type { Verdict } from '../protocol/words.ts';
 import { type ExitTally, readExitTallies, saveExitTally } from '../store/exit-tallies.ts';
 import type { RunState } from './run-state.ts';
-
-export function costOf({ bytes, pricePerGb }: ExitTally): number | null {
-  return pricePerGb === null ? null : (bytes / 1e9) * pricePerGb;
-}
-
-/** In whatever currency the prices are. A small sum keeps two figures, so that it does not show as nothing. */
-export function formatCost(cost: number): string {
-  return cost > 0 && cost < 0.1 ? String(Number(cost.toPrecision(2))) : cost.toFixed(2);
-}
 
 /** Each exit's figures for a run, and what they have cost. */
 export class ExitLedger {

@@ -1,9 +1,10 @@
 import type { Exit } from '../exits/exit.ts';
+import { costOf } from '../protocol/cost.ts';
 import type { ExitView } from '../protocol/exits.ts';
 import { formatRate } from '../protocol/format.ts';
 import { type TargetView, totalOf } from '../protocol/views.ts';
 import type { ExitTally } from '../store/exit-tallies.ts';
-import { costOf, ExitLedger } from './exit-ledger.ts';
+import { ExitLedger } from './exit-ledger.ts';
 import type { RunExits } from './run-exits.ts';
 import type { RunState } from './run-state.ts';
 

@@ -4,9 +4,10 @@ import { FetchError } from '../fetch/fetch-error.ts';
 import { type Fetched, Fetcher } from '../fetch/fetcher.ts';
 import { type Lookup, Resolver } from '../fetch/resolver.ts';
 import type { Permit } from '../pacing/limiter.ts';
+import { formatCost } from '../protocol/cost.ts';
 import { plural } from '../protocol/format.ts';
 import { systemClock } from './clock.ts';
-import { ExitLedger, formatCost } from './exit-ledger.ts';
+import { ExitLedger } from './exit-ledger.ts';
 import type { RunState } from './run-state.ts';
 
 /** Eight letters and digits, which is what the strictest gateways accept. */

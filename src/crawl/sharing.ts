@@ -29,6 +29,7 @@ export class Sharing {
     this.limiter.onDecisions = (decisions) => {
       for (const decision of decisions) state.decide(decision);
     };
+    this.limiter.isWithheld = () => this.worker?.lacksMeans ?? false;
     state.shared = { limiter: this.limiter, fleet: this.worker?.member ?? null };
   }
 

@@ -188,10 +188,9 @@ export class ExitLimiter implements Limiter {
 }
 
 /** Takes out of a judgement what the exit put into it. */
-function forThePace({ exits, session: { path }, isHeldBack }: Ticket, judgement: Judgement): Judgement {
+function forThePace({ exits, session: { path }, isHeldBack }: Ticket, given: Judgement): Judgement {
+  const judgement = { ...given, wasHeldBack: isHeldBack };
   const { verdict, kind, latencyMs } = judgement;
-  // The controller takes a client error as an answer that shows health but earns no growth.
-  if (isHeldBack && (verdict === 'ok' || verdict === 'redirect')) return { ...judgement, verdict: 'client-error' };
   if (verdict !== 'ok' || latencyMs === null || kind === 'robots') return judgement;
   // A distant exit is late by the same amount each time, which must not pass for a straining server.
   const sort = Number(kind === 'requisite');

@@ -44,8 +44,9 @@ export class Connection {
       keepAliveTimeoutThreshold: 500,
       allowH2: false,
       connect: (_options, callback) => {
-        // A second connection would be a request that no permit covers.
-        const error = handedOver ? Object.assign(new Error('closed'), { code: 'UND_ERR_SOCKET' }) : null;
+        // A second connection would be a request that no permit covers. With undici's own code for a closed socket,
+        // it would ask again without end.
+        const error = handedOver ? Object.assign(new Error('closed'), { code: 'EPIPE' }) : null;
         handedOver = true;
         queueMicrotask(() => (error ? callback(error, null) : callback(null, this.wire as unknown as Socket)));
       },

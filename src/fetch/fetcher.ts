@@ -95,7 +95,8 @@ export class Fetcher {
       const nothing = { requestHead: Buffer.alloc(0), head: null, truncated: null, address: null };
       return { ...timing, ...nothing, failure, wasReached: false };
     }
-    if (signal.aborted || !(await request.maySend())) {
+    // Asking Redis takes time, in which the server may have closed a connection that was idle.
+    if (signal.aborted || !(await request.maySend()) || (connection.requests > 0 && !connection.wire.reusable)) {
       this.idle.put(connection);
       return null;
     }

@@ -1,8 +1,9 @@
 import type { ExitSession, Permit } from '../pacing/limiter.ts';
+import { isCredential } from '../protocol/credentials.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { HeaderList } from '../protocol/words.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
-import { headerProblem, isCredential } from '../settings/headers.ts';
+import { headerProblem } from '../settings/headers.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { Cookies } from './cookies.ts';

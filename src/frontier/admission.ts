@@ -1,9 +1,9 @@
 import { resolveUrl } from '../inspect/links/url.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { RecentMap } from '../recent-map.ts';
 import { compilePattern, type Pattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { NewUrl, UrlFacts } from './frontier.ts';
-import { RecentMap } from './recent-map.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
 import { Scope } from './scope.ts';
 import { withoutTracking } from './tracking.ts';

@@ -1,6 +1,6 @@
+import { RecentMap } from '../recent-map.ts';
 import type { Database } from '../store/database.ts';
 import { PRODUCT_TOKEN } from '../version.ts';
-import { RecentMap } from './recent-map.ts';
 import { parseRobots, type RobotsRules } from './robots-rules.ts';
 
 const FRESH_MS = 86_400_000;

@@ -93,7 +93,8 @@ export class Health {
       const latencyMs = Math.max(judgement.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
       latency.observe(judgement.kind !== 'requisite', latencyMs, send.atMs, sendRate, nowMs);
     }
-    controller.accepted(send, wasPaced && !latency.uneasy && judgement.verdict !== 'client-error', nowMs);
+    const mayGrow = wasPaced && !judgement.wasHeldBack && !latency.uneasy && judgement.verdict !== 'client-error';
+    controller.accepted(send, mayGrow, nowMs);
   }
 
   private failed(

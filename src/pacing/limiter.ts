@@ -48,6 +48,8 @@ export interface Judgement {
   /** This URL has failed before, so it may be broken by itself. */
   repeated: boolean;
   timedOut: boolean;
+  /** Something other than the target's rate set this request's time, so its success is no reason to go faster. */
+  wasHeldBack?: boolean;
 }
 
 /** A permit ends with `unused` or `judged`. A null judgement means that the failure was ours. */

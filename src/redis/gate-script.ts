@@ -38,8 +38,8 @@ export interface GateRequest {
   events: PaceEvent[];
   freed: string[];
   renewed: string[];
-  /** An id for each permit wanted. */
-  wanted: string[];
+  /** An id for each permit wanted. With none, the process asks only when it could have one. Null: it does not ask. */
+  wanted: string[] | null;
   /** Grant nothing unless the process has read the whole log: it counts requests against a budget or a quota. */
   mustBeCurrent: boolean;
 }
@@ -155,7 +155,7 @@ local function grant(pace, op, limits, slotsKey, answer)
     end
     if answer.waitMs or answer.isSlotBound then break end
   end
-  claim.waitingSince = #answer.granted == 0 and answer.waitMs and (claim.waitingSince or now) or nil
+  claim.waitingSince = #op.wanted > 0 and #answer.granted == 0 and answer.waitMs and (claim.waitingSince or now) or nil
   claim.backAt = math.floor(now + (answer.waitMs or 0))
   claim.untilMs = math.max(claim.untilMs, claim.backAt + CLAIM_MS)
 end
@@ -200,7 +200,7 @@ local function serve(op)
   for _, id in ipairs(op.freed) do redis.call('ZREM', slotsKey, id) end
 
   answer.wasBehind = not heard or (op.claim.isAdaptive and not pace.rate) or (op.mustBeCurrent and not isCurrent)
-  if #op.wanted > 0 and not answer.wasBehind then grant(pace, op, limits, slotsKey, answer) end
+  if op.wanted and not answer.wasBehind then grant(pace, op, limits, slotsKey, answer) end
 
   if #op.events > 0 or op.move == 'cut' then
     pace.seq = pace.seq + 1

@@ -15,6 +15,8 @@ type Granted = Pick<GateAnswer, 'waitMs' | 'wasBehind'> & { permits: Permit[] };
 export class SharedLimiter implements Limiter {
   /** Decisions that follow from what other processes have met. */
   onDecisions: (decisions: Decision[]) => void = () => {};
+  /** While this is true, no request goes. */
+  isWithheld: () => boolean = () => false;
   private readonly process = randomUUID().slice(0, 13);
   private readonly targets = new Map<string, SharedTarget>();
   /** Targets with something to tell, and targets with slots to renew. */
@@ -41,7 +43,7 @@ export class SharedLimiter implements Limiter {
 
   async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
     const granted = new Map<string, Granted>();
-    let open = wants;
+    let open = this.isWithheld() ? [] : wants;
     // A process that is new to a target needs one exchange to catch up, and perhaps another to offer its rate.
     for (let round = 0; round < 3; round++) {
       open = open.filter(({ target }) => !this.local.refusal(target, this.nowMs()));
@@ -73,7 +75,7 @@ export class SharedLimiter implements Limiter {
   }
 
   async isStillGood(permit: Permit, nowMs: number): Promise<boolean> {
-    if (!(await this.local.isStillGood(permit, nowMs))) return false;
+    if (this.isWithheld() || !(await this.local.isStillGood(permit, nowMs))) return false;
     const target = this.targetOf(permit.target);
     target.noteSending();
     this.untold.add(target);
@@ -116,13 +118,14 @@ export class SharedLimiter implements Limiter {
   }
 
   private async exchange(wants: Want[]): Promise<Map<string, Granted> | null> {
-    const counts = new Map([...this.untold].map((target) => [target, 0]));
+    const counts = new Map<SharedTarget, number | null>([...this.untold].map((target) => [target, null]));
     for (const { target, count } of wants) counts.set(this.targetOf(target), count);
     const granted = new Map<string, Granted>();
     if (counts.size === 0) return granted;
     const targets = [...counts.keys()];
     const requests = targets.map((target) => {
-      const ids = Array.from({ length: counts.get(target) ?? 0 }, () => `${this.process}:${++this.lastId}`);
+      const length = counts.get(target) ?? null;
+      const ids = length === null ? null : Array.from({ length }, () => `${this.process}:${++this.lastId}`);
       return target.request(ids, this.renewalIsDue, this.nowMs());
     });
     this.untold.clear();
@@ -138,7 +141,7 @@ export class SharedLimiter implements Limiter {
       }
       target.hear(answer, nowMs - reply.nowMs, nowMs);
       const permits = answer.granted.map((wasPaced, turn) => {
-        const [permit, id] = [this.local.issue(target.name, nowMs, wasPaced), request?.wanted[turn] as string];
+        const [permit, id] = [this.local.issue(target.name, nowMs, wasPaced), request?.wanted?.[turn] as string];
         this.idsByPermit.set(permit.id, id);
         target.heldIds.add(id);
         this.busy.add(target);

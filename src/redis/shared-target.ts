@@ -53,7 +53,7 @@ export class SharedTarget {
     return true;
   }
 
-  request(wanted: string[], renews: boolean, nowMs: number): GateRequest {
+  request(wanted: string[] | null, renews: boolean, nowMs: number): GateRequest {
     const pace = this.local.paceOf(this.name, nowMs);
     const { controller, rest, forgiveness } = pace.health;
     const { limit, spent } = pace.memory(nowMs);
@@ -76,7 +76,7 @@ export class SharedTarget {
       events: this.events.splice(0),
       freed: this.freed.splice(0),
       renewed: renews ? [...this.heldIds] : [],
-      wanted: pace.countsRequests ? wanted.slice(0, 1) : wanted,
+      wanted: wanted && pace.countsRequests ? wanted.slice(0, 1) : wanted,
       mustBeCurrent: pace.countsRequests,
     };
     this.agreedRate = rate;

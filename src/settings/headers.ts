@@ -1,14 +1,6 @@
 /** Andante or the proxy writes these, and a wrong one would break the exchange or the archive. */
 const RESERVED =
   /^(host|content-length|transfer-encoding|connection|keep-alive|upgrade|te|trailer|expect|accept-encoding|range|if-.*|proxy-.*)$/i;
-const CREDENTIAL = /auth|cookie|token|secret|passw|key|session|credential|signature|csrf|xsrf|jwt|bearer|bypass/i;
-const CREDENTIAL_VALUE = /^(bearer|basic|token) |\$\{[A-Za-z_]\w*\}/i;
-
-/** Whether this header's value has to be kept out of everything that is stored. */
-export function isCredential(name: string, value: string): boolean {
-  return CREDENTIAL.test(name) || CREDENTIAL_VALUE.test(value);
-}
-
 /** Never quotes a value, nor a name that is not one, since either may be a secret. */
 export function headerProblem(name: string, value: string): string | null {
   if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) return "A header's name may hold only letters, digits and hyphens.";

@@ -1,7 +1,8 @@
 // A stored config names each secret as ${NAME}. The values live in memory and in the environment only.
+
+import { isCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
-import { isCredential } from './headers.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
 import { formatProxyUrl, parseProxyUrl } from './proxy-url.ts';

@@ -1,12 +1,16 @@
 import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
-import { createServer as createTcpServer } from 'node:net';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { permittedAddresses, type SeedHosts } from '../../src/fetch/address-guard.ts';
+import { Connection } from '../../src/fetch/connections.ts';
+import { exchange } from '../../src/fetch/exchange.ts';
 import { LagMeter } from '../../src/fetch/lag-meter.ts';
 import { Resolver } from '../../src/fetch/resolver.ts';
+import { defaultSettings } from '../../src/protocol/settings.ts';
 import { crawl, reasons, tempDir } from '../support/crawl.ts';
 import { has } from '../support/needs.ts';
 import { listen, page, redirect, startSite, toLoopback } from '../support/site.ts';
@@ -116,4 +120,19 @@ describe('private addresses', () => {
     const wasPublic: SeedHosts = { isSeedHost: () => true, wasPrivate: () => false };
     expect(() => permittedAddresses('a.test', ['127.0.0.1'], false, wasPublic)).toThrow(/Private address/);
   });
+});
+
+test('a request on a connection that closed while it waited for its turn fails, and makes no other', async () => {
+  const site = await startSite({ '/': page('Home') });
+  const socket = connect(site.port, '127.0.0.1');
+  await once(socket, 'connect');
+  const connection = new Connection(site.origin, site.origin, { socket, roundTripMs: 0 }, { count() {} });
+  const { signal } = new AbortController();
+  const request = { url: new URL(site.origin), headers: [], settings: defaultSettings(), signal };
+  const send = () => exchange(connection, { ...request, onHead: () => ({ write: () => null }) });
+  expect((await send()).head.status).toBe(200);
+  socket.destroy();
+  await once(connection.wire, 'close');
+  expect((await send()).failure.kind).toBe('stale');
+  expect(site.connections).toBe(1);
 });

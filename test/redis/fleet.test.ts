@@ -204,12 +204,13 @@ describe.runIf(hasRedis())('a fleet', () => {
 
     await engine.request('pause', {});
     await until(async () => {
-      const { fleet, totals } = (await snapshot()).run;
-      return fleet.workers.every(({ state }) => state === 'paused') && totals.saved === site.paths().length;
+      const { run, targets } = await snapshot();
+      const isCounted = [run.totals, targets[0]].every(({ saved }) => saved === site.paths().length);
+      return isCounted && run.fleet.workers.every(({ state }) => state === 'paused');
     });
     const { run, targets } = await snapshot();
     expect(run).toMatchObject({ state: 'paused', totals: { skipped: 1 }, fleet: { name: 'test', workers: [{}, {}] } });
-    expect(targets).toMatchObject([{ name: '127.0.0.1', saved: run.totals.saved }]);
+    expect(targets).toMatchObject([{ name: '127.0.0.1', queued: run.totals.queued }]);
     expect(await engine.request('history', { target: null, lastMs: null, maxPoints: 100 })).not.toEqual([]);
     expect((await engine.request('why', { url: `${site.origin}/2` })).answer).toBe('It was skipped. Excluded by /2$.');
     const [removed] = await urls('queued');
@@ -225,11 +226,12 @@ describe.runIf(hasRedis())('a fleet', () => {
 
     await engine.request('resume', {});
     await until(() => site.paths().includes('/2') && site.paths().includes('/extra'));
-    expect((await decisions()).filter(({ text }) => text === 'You set the ceiling to 7/s.')).toHaveLength(1);
+
     await engine.request('stop', {});
     for (const { ended } of workers) expect((await ended()).endReason).toBe('stopped');
     expect(site.paths()).not.toContain(new URL(removed.url).pathname);
     await until(async () => (await snapshot()).run.state === 'ended');
+    expect((await decisions()).filter(({ text }) => text === 'You set the ceiling to 7/s.')).toHaveLength(1);
     await expect(engine.request('resume', {})).rejects.toThrow('No worker is running');
   });
 

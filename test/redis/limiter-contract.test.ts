@@ -72,6 +72,14 @@ describe.each(Object.entries(kinds))('the %s limiter', (_name, make) => {
     expect((await limiter.ask(1, 'other')).permits).toHaveLength(1);
   });
 
+  test('tells when a permit could be had, without granting one', async () => {
+    const limiter = await make({ rate: 0.05, minRate: 0.05 });
+    const { permits, retryAtMs } = await limiter.ask(0);
+    expect([permits, retryAtMs !== null && retryAtMs <= Date.now()]).toEqual([[], true]);
+    await limiter.take();
+    expect((await limiter.ask(0)).retryAtMs - Date.now()).toBeGreaterThan(15_000);
+  });
+
   test('never exceeds its ceiling by more than a burst', async () => {
     const limiter = await make({ rate: 40, maxRate: 40 });
     const startMs = Date.now();

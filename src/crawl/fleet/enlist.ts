@@ -8,7 +8,7 @@ import { writeMeta } from '../../store/meta.ts';
 import type { RunState } from '../run-state.ts';
 import { applyConfig, requireMeans, vetConfig, withEnvironment } from '../steering.ts';
 import { FleetMember } from './member.ts';
-import { foundingSettings, sortSettings } from './own-settings.ts';
+import { fleetSettings, sortSettings } from './own-settings.ts';
 import { FleetWorker } from './worker.ts';
 
 export interface Enlistment {
@@ -33,7 +33,7 @@ export async function enlist({
   newRun,
 }: Enlistment): Promise<FleetWorker> {
   requireMeans(given, secrets);
-  const fleet = await openFleet(link, name, seeds.length > 0 ? { config: foundingSettings(given) } : null);
+  const fleet = await openFleet(link, name, seeds.length > 0 ? { config: fleetSettings(given) } : null);
   const earlier = previous?.enlistment?.fleetId === fleet.id ? previous.enlistment : null;
   const sorted = sortSettings(given, fleet.given);
   const own = { ...earlier?.own, ...sorted.own };

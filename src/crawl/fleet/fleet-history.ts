@@ -35,11 +35,10 @@ export class FleetHistory {
     };
     const { queued, done, failed } = this.member.counts(null);
     db.transaction(() => {
-      const verdicts = this.gain(WHOLE_RUN, this.board.runView().totals);
-      addHistory(db, record.id, WHOLE_RUN, { ...blank, verdicts, queued, done: done + failed });
+      const latencies: number[] = [];
       for (const target of this.active) {
         const view = this.board.targetView(target);
-        const { latencyMs, allowedRate, learnedLimit } = view;
+        const { latencyMs, allowedRate, learnedLimit, rate } = view;
         addHistory(db, record.id, target, {
           ...blank,
           verdicts: this.gain(target, view),
@@ -47,7 +46,11 @@ export class FleetHistory {
           allowedRate,
           learnedLimit,
         });
+        if (latencyMs !== null && rate > 0) latencies.push(latencyMs);
       }
+      const latencyMs = latencies.length > 0 ? latencies.reduce((sum, one) => sum + one) / latencies.length : null;
+      const verdicts = this.gain(WHOLE_RUN, this.board.runView().totals);
+      addHistory(db, record.id, WHOLE_RUN, { ...blank, verdicts, latencyMs, queued, done: done + failed });
       if (second % 60 === 0) thinHistory(db, nowMs);
     });
     this.active.clear();

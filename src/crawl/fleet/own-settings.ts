@@ -15,8 +15,8 @@ const OWN_KEYS = new Set<string>([
 const pick = (config: Config, isWanted: (key: keyof Config) => boolean): Config =>
   Object.fromEntries(Object.entries(config).filter(([key]) => isWanted(key as keyof Config)));
 
-/** The founder's proxies become the fleet's, so that a worker that names none does not go direct. */
-export function foundingSettings(given: Config): Config {
+/** Proxies are the fleet's too, so that a worker that names none does not go direct. */
+export function fleetSettings(given: Config): Config {
   return pick(given, (key) => key === 'proxies' || !OWN_KEYS.has(key));
 }
 

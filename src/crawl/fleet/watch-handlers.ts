@@ -7,6 +7,7 @@ import { compilePattern } from '../../settings/pattern.ts';
 import { readSeeds } from '../../settings/seeds.ts';
 import { vetConfig, withTuning } from '../steering.ts';
 import { aboutKnown, aboutUnknown, withParsed } from '../why.ts';
+import { fleetSettings } from './own-settings.ts';
 import type { FleetWatch } from './watch.ts';
 
 const EXAMPLES = 50;
@@ -19,10 +20,10 @@ export function watchHandlers(
   const { member, board } = watch;
   const { state, urls } = member;
 
-  const reconfigure = async (next: (config: Config) => unknown): Promise<void> => {
+  const reconfigure = async (next: (config: Config) => Config): Promise<void> => {
     const before = await watch.inTurn(async () => {
       const { settings, record } = state;
-      const { redis: _redis, ...config } = (await vetConfig(next(record.config), state.secrets)).config;
+      const { config } = await vetConfig(fleetSettings(next(record.config)), state.secrets);
       await member.steer({ config: JSON.stringify(config) });
       watch.adopt(config);
       return settings;
@@ -31,7 +32,6 @@ export function watchHandlers(
   };
 
   return {
-    snapshot: () => watch.snapshot(),
     pause: () => member.steer({ isPaused: true }),
     async resume() {
       await member.steer({ isPaused: false });

@@ -15,6 +15,8 @@ const HOLD_MS = 3000;
 
 /** Keeps a run in step with its fleet: new work, new settings, pauses, and the end. */
 export class FleetWorker {
+  /** The fleet's settings need something that this machine does not have. */
+  lacksMeans = false;
   private bulletin: BulletinWriter | null = null;
   private timer: NodeJS.Timeout | undefined;
   private beating: Promise<void> = Promise.resolve();
@@ -83,8 +85,7 @@ export class FleetWorker {
     const isReconfigured = await this.obeyConfig(run);
     this.obeyPause(run, pulse);
     const { maxSpend, maxPages } = run.state.settings;
-    if (pulse.spend >= (maxSpend ?? Infinity))
-      run.obstacles.waitOut('The fleet has reached its spending cap (maxSpend)', HOLD_MS);
+    if (pulse.spend >= (maxSpend ?? Infinity)) run.stop('max-spend');
     if (pulse.stoppedAtMs > member.store.fleet.openedAtMs) run.stop('stopped');
 
     if (pulse.changed.length > 0 || isReconfigured) {
@@ -117,7 +118,7 @@ export class FleetWorker {
   /** Holds, rather than go on by the old settings, while the new ones need what this machine lacks. */
   private async obeyConfig(run: Run): Promise<boolean> {
     const config = JSON.stringify(this.member.config);
-    if (config === this.appliedConfig) return false;
+    if (config === this.appliedConfig && !this.lacksMeans) return false;
     try {
       await retuneRun(
         run.state,
@@ -126,10 +127,12 @@ export class FleetWorker {
       );
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
+      this.lacksMeans = true;
       run.obstacles.waitOut(`The fleet's new settings cannot be used here. ${messageOf(error)}`, HOLD_MS);
       return false;
     }
     this.appliedConfig = config;
+    this.lacksMeans = false;
     return true;
   }
 }

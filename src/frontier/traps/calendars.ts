@@ -1,4 +1,4 @@
-import { RecentMap } from '../recent-map.ts';
+import { RecentMap } from '../../recent-map.ts';
 import { hash } from './facets.ts';
 import { hostPattern, quote, type Trap } from './trap.ts';
 

@@ -1,4 +1,4 @@
-import { RecentMap } from '../recent-map.ts';
+import { RecentMap } from '../../recent-map.ts';
 import { SESSION_NAME } from './growing-queries.ts';
 import { hostPattern, quote, type Trap } from './trap.ts';
 

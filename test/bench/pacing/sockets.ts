@@ -16,6 +16,16 @@ const CLI = fileURLToPath(new URL('../../../dist/cli.js', import.meta.url));
 const CHALLENGE =
   '<!doctype html><title>Just a moment...</title><p>Checking your browser.</p><script>window._cf_chl_opt={}</script>';
 
+export async function runCli(args: string[]) {
+  const child = spawn(process.execPath, [CLI, ...args], { stdio: ['ignore', 'ignore', 'pipe'] });
+  let progress = '';
+  child.stderr.on('data', (chunk) => {
+    progress += chunk;
+  });
+  const [code] = await once(child, 'close');
+  if (code !== 0) throw new Error(`The crawl exited with ${code}:\n${progress.slice(-6000)}`);
+}
+
 /** One page of an endless tree. They are tiny, so that they also test that thin pages are not taken for gates. */
 function pageOf(number: number) {
   const links = [1, 2, 3].map((child) => `<a href="/p/${number * 3 + child}">Next</a>`);
@@ -49,8 +59,11 @@ async function serve(host: BenchHost, target: string) {
   return { server, exchanges, seedUrl: `http://${target}:${(server.address() as AddressInfo).port}/p/0` };
 }
 
-/** The built command line against one loopback server of each headline kind, scored by what the servers saw. */
-export async function overSockets(seed: number): Promise<[string, Score[]][]> {
+/**
+ * The built command line against one loopback server of each headline kind, scored by what the servers saw.
+ * Each of `commands` is one process.
+ */
+export async function overSockets(seed: number, commands = [['crawl']]): Promise<[string, Score[]][]> {
   const sites = await Promise.all(
     Object.keys(HEADLINE).map(async (kind, index) => {
       const { host } = makeHost(kind, seed, SECONDS, [3, 20]);
@@ -60,14 +73,10 @@ export async function overSockets(seed: number): Promise<[string, Score[]][]> {
   const dir = mkdtempSync(join(tmpdir(), 'andante-bench-'));
   try {
     const flags = ['--preset', 'standard', '--max-rate', `${CEILING}`, '--duration', `${SECONDS}`];
-    const args = [CLI, 'crawl', ...sites.map(({ seedUrl }) => seedUrl), '--out', join(dir, 'crawl'), ...flags];
-    const child = spawn(process.execPath, args, { stdio: ['ignore', 'ignore', 'pipe'] });
-    let progress = '';
-    child.stderr.on('data', (chunk) => {
-      progress += chunk;
-    });
-    const [code] = await once(child, 'close');
-    if (code !== 0) throw new Error(`The crawl exited with ${code}:\n${progress.slice(-2000)}`);
+    const seeds = sites.map(({ seedUrl }) => seedUrl);
+    await Promise.all(
+      commands.map((command, index) => runCli([...command, ...seeds, '--out', join(dir, `${index}`), ...flags])),
+    );
     return sites.map(({ kind, host, exchanges }) => [kind, [score(host, exchanges, SECONDS)]]);
   } finally {
     for (const { server } of sites) server.close().closeAllConnections();
