@@ -122,6 +122,19 @@ local function isAnothersTurn(pace)
   end
 end
 
+-- Each waiting process is told of a turn of its own, so that they do not all come back for the same one.
+local function nextFreeTurn(pace, readyAt, intervalMs)
+  local taken = {}
+  for process, claim in pairs(pace.claims) do
+    if process ~= me and (claim.backAt or 0) > now then table.insert(taken, claim.backAt) end
+  end
+  table.sort(taken)
+  for _, backAt in ipairs(taken) do
+    if backAt < readyAt + intervalMs / 2 then readyAt = readyAt + intervalMs end
+  end
+  return readyAt
+end
+
 local function othersHoldSlots(key)
   for _, id in ipairs(redis.call('ZRANGE', key, 0, -1)) do
     if id:sub(1, #me) ~= me then return true end
@@ -138,7 +151,8 @@ local function grant(pace, op, limits, slotsKey, answer)
     local readyAt = math.max(pace.filledAt + lackMs, pace.sentAt + limits.gapMs)
     local id = op.wanted[#answer.granted + 1]
     if readyAt > now + 0.01 then
-      pace.dueAt, answer.waitMs = math.ceil(readyAt), math.ceil(readyAt - now)
+      pace.dueAt = math.ceil(readyAt)
+      answer.waitMs = math.ceil(nextFreeTurn(pace, readyAt, math.max(1000 / limits.rate, limits.gapMs)) - now)
     elseif free <= 0 then
       pace.dueAt, answer.isSlotBound = nil, true
       -- Nothing tells us when another process frees a slot, so we ask again, the more rarely the longer it takes.

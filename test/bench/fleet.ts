@@ -91,7 +91,7 @@ try {
   console.log(
     '| Workers | Redis CPU a request, ms | Scripts a request | Bytes a known URL | Log of a target, kB |\n|--:|--:|--:|--:|--:|',
   );
-  for (const workers of [1, 3]) await measureCost(url, dir, workers);
+  for (const workers of [1, 3, 6]) await measureCost(url, dir, workers);
   const worker = ['worker', '--redis', url, '--name', 'pacing'];
   const rows = await overSockets(1, [worker, worker, worker]);
   printTable('Three workers, 2 minutes over sockets', [...rows, ['All', rows.flatMap(([, scores]) => scores)]]);

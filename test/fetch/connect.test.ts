@@ -126,13 +126,13 @@ test('a request on a connection that closed while it waited for its turn fails, 
   const site = await startSite({ '/': page('Home') });
   const socket = connect(site.port, '127.0.0.1');
   await once(socket, 'connect');
-  const connection = new Connection(site.origin, site.origin, { socket, roundTripMs: 0 }, { count() {} });
+  const connection = new Connection(site.origin, site.origin, { socket, roundTripMs: 0 }, { socket, count() {} });
   const { signal } = new AbortController();
   const request = { url: new URL(site.origin), headers: [], settings: defaultSettings(), signal };
   const send = () => exchange(connection, { ...request, onHead: () => ({ write: () => null }) });
   expect((await send()).head.status).toBe(200);
   socket.destroy();
-  await once(connection.wire, 'close');
+  await new Promise((closed) => connection.wire.once('close', closed));
   expect((await send()).failure.kind).toBe('stale');
   expect(site.connections).toBe(1);
 });

@@ -90,7 +90,13 @@ export class FleetWorker {
 
     if (pulse.changed.length > 0 || isReconfigured) {
       this.isDrained = false;
-      run.wake(pulse.changed);
+      // A target that waits for its turn will find the new URLs then, and need not ask Redis now.
+      const isWaiting = (target: string): boolean => {
+        const lane = run.scheduler.laneOf(target);
+        return lane?.state === 'paced' && lane.dueAtMs !== null && member.counts(target).queued > pulse.leases;
+      };
+      run.onChange(pulse.changed);
+      run.wake(pulse.changed.filter((target) => !isWaiting(target)));
     }
     // Another worker's lease may yet bring links, or expire. A fleet with no URLs at all is still being seeded.
     const isOver = wasDrained && this.isDrained && pulse.leases === 0 && pulse.totals.some((count) => count > 0);
