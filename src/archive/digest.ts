@@ -1,4 +1,4 @@
-import { createHash, type Hash } from 'node:crypto';
+import { createHash, type Hash, hash } from 'node:crypto';
 
 const BASE32 = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567';
 
@@ -16,8 +16,12 @@ export function newDigest(): Hash {
   return createHash('sha1');
 }
 
-export function finishDigest(hash: Hash): string {
-  return `sha1:${base32(hash.digest())}`;
+export function finishDigest(digest: Hash): string {
+  return `sha1:${base32(digest.digest())}`;
+}
+
+export function digestOf(bytes: Buffer): string {
+  return `sha1:${base32(hash('sha1', bytes, 'buffer'))}`;
 }
 
 /** Checks bytes against a stated digest, in any of the spellings that WARC writers use. */

@@ -4,9 +4,11 @@ import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { createGzip, gzip, gzipSync } from 'node:zlib';
 import { type HeaderList, headerValue } from '../protocol/words.ts';
-import { finishDigest, newDigest } from './digest.ts';
+import { digestOf, finishDigest, newDigest } from './digest.ts';
 import { Spool } from './spool.ts';
+import { storedMember } from './stored-member.ts';
 
+const LINE_BREAK = /[\r\n]/;
 const RECORD_END = Buffer.from('\r\n\r\n');
 /** Up to this size, handing the work to another thread costs more than doing it. */
 const SYNC_GZIP_BYTES = 8192;
@@ -34,19 +36,24 @@ export function newRecordId(): string {
 
 /** Line breaks are taken out, so that no value can add a field of its own. */
 export function formatFields(fields: Fields): string {
-  const present = fields.filter(([, value]) => value !== null && value !== undefined);
-  return present.map(([name, value]) => `${name}: ${String(value).replace(/[\r\n]+/g, ' ')}\r\n`).join('');
+  let text = '';
+  for (const field of fields) {
+    const value = field[1];
+    if (value === null || value === undefined) continue;
+    text += `${field[0]}: ${typeof value === 'string' && LINE_BREAK.test(value) ? value.replace(/[\r\n]+/g, ' ') : value}\r\n`;
+  }
+  return text;
 }
 
 function recordHead(fields: Fields, blockDigest: string, blockBytes: number): Buffer {
-  const all: Fields = [...fields, ['WARC-Block-Digest', blockDigest], ['Content-Length', blockBytes]];
-  return Buffer.from(`WARC/1.1\r\n${formatFields(all)}\r\n`);
+  return Buffer.from(
+    `WARC/1.1\r\n${formatFields(fields)}WARC-Block-Digest: ${blockDigest}\r\nContent-Length: ${blockBytes}\r\n\r\n`,
+  );
 }
 
+/** For requests and metadata. Deflating one would save some 170 bytes, at several times the cost of all else. */
 export function smallRecord(fields: Fields, block: Buffer): Buffer {
-  const head = recordHead(fields, finishDigest(newDigest().update(block)), block.length);
-  // A small window and hash table, because setting up the default ones takes longer than the deflating.
-  return gzipSync(Buffer.concat([head, block, RECORD_END]), { windowBits: 11, memLevel: 4, chunkSize: 1024 });
+  return storedMember([Buffer.concat([recordHead(fields, digestOf(block), block.length), block, RECORD_END])]);
 }
 
 /** Downloads are often compressed whatever their type says, and deflating them again takes minutes for nothing. */
@@ -90,9 +97,10 @@ export class ResponseBlock {
       /gzip|br|zstd|deflate/i.test(headerValue(headers, 'content-encoding') ?? '') ||
       COMPRESSED_TYPE.test(headerValue(headers, 'content-type') ?? '');
     if (body.inMemory) {
+      if (isCompressed) return storedMember([start, body.inMemory, RECORD_END]);
       const record = Buffer.concat([start, body.inMemory, RECORD_END]);
       if (record.length <= SYNC_GZIP_BYTES) return gzipSync(record, { windowBits: 13, memLevel: 6 });
-      if (isCompressed) return gzipSync(record, { level: 0, memLevel: 1, chunkSize: record.length + 1024 });
+
       return promisify(gzip)(record, { level: 4, chunkSize: 65_536 });
     }
     return spooledRecord(start, body.read(), isCompressed || !(await shrinks(body)) ? 0 : 1, this.spoolDir);

@@ -1,4 +1,4 @@
-import { writeSync } from 'node:fs';
+import { writevSync } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Collection } from '../store/collection.ts';
@@ -97,10 +97,8 @@ export class WarcWriter {
     const file = this.file ?? (await this.startFile());
     const startOffset = file.bytes;
     try {
-      for (const member of members) {
-        if (Buffer.isBuffer(member)) writeAll(file, member);
-        else for await (const chunk of member.read()) writeAll(file, chunk);
-      }
+      if (members.every((member) => Buffer.isBuffer(member))) writeAll(file, ...members);
+      else for (const member of members) for await (const chunk of chunksOf(member)) writeAll(file, chunk);
     } catch (error) {
       file.bytes = startOffset;
       await file.handle.truncate(startOffset);
@@ -152,10 +150,13 @@ function sizeOf(member: Member): number {
 }
 
 /** Synchronous, because a write only reaches the page cache, and waiting for a thread would cost more. */
-function writeAll(file: OpenFile, bytes: Buffer): void {
-  for (let done = 0; done < bytes.length; ) {
-    const written = writeSync(file.handle.fd, bytes, done, bytes.length - done, file.bytes);
-    done += written;
-    file.bytes += written;
-  }
+function writeAll(file: OpenFile, ...buffers: Buffer[]): void {
+  const written = writevSync(file.handle.fd, buffers, file.bytes);
+  file.bytes += written;
+  if (written < buffers.reduce((sum, { length }) => sum + length, 0))
+    writeAll(file, Buffer.concat(buffers).subarray(written));
+}
+
+function chunksOf(member: Member): Iterable<Buffer> | AsyncIterable<Buffer> {
+  return Buffer.isBuffer(member) ? [member] : member.read();
 }

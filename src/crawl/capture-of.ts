@@ -29,18 +29,32 @@ export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, i
     mime.includes('html') &&
     state.admission.scope.excludes(new URL(lease.url)) === null;
   return {
-    ...{ run: state.record.id, url: lease.url, target: lease.target, kind: isFramedPage ? 'page' : lease.kind },
-    ...{ timeMs, status, verdict, reason, mime, title, bytes, digest, truncated, latencyMs, location, payloadId },
-    ...{ exit, country },
+    run: state.record.id,
+    url: lease.url,
+    target: lease.target,
+    kind: isFramedPage ? 'page' : lease.kind,
+    timeMs,
+    status,
+    verdict,
+    reason,
+    mime,
+    title,
+    bytes,
+    digest,
+    truncated,
+    latencyMs,
+    location,
+    payloadId,
+    exit,
+    country,
   };
 }
 
-export function verdictRecord(state: RunState, lease: Lease, capture: NewCapture, identity: CaptureIdentity): Buffer {
-  const referrer = state.db.get<{ url: string }>('SELECT url FROM urls WHERE id = ?', lease.referrerId);
+export function verdictRecord(lease: Lease, capture: NewCapture, identity: CaptureIdentity): Buffer {
   return metadataRecord(identity, [
     ['verdict', capture.verdict],
     ['reason', capture.reason],
-    ['referrer', lease.referrer ?? referrer?.url],
+    ['referrer', lease.referrer],
     ['exit', capture.exit],
     ['exit-country', capture.country],
     ['run', capture.run],

@@ -107,7 +107,7 @@ export async function recover(state: RunState): Promise<void> {
       for (const location of repair.unindexed) {
         const attempt = await attemptOf(state, pool, location);
         const { lease, response } = attempt;
-        if (response) await writer.appendNote(verdictRecord(state, lease, response.capture, response.identity));
+        if (response) await writer.appendNote(verdictRecord(lease, response.capture, response.identity));
         const { outcomes, writes, reports } = settler.settle([attempt], systemClock.nowMs());
         await limiter.report(reports, systemClock.nowMs());
         await frontier.acknowledge(outcomes, () => {

@@ -107,10 +107,16 @@ export class Settler {
     reason: string | null = null,
   ): Outcome {
     const { admission, settings } = this.state;
-    const outcome = { ...done(lease), reason };
+    const outcome = done(lease);
+    outcome.reason = reason;
     const admit = (urls: string[], facts: Pick<Candidate, 'kind' | 'depth' | 'hops'>, isSeed = false): void => {
       for (const url of urls)
-        admission.admit({ url, ...facts, referrerId: lease.id, isSeed }, lease.url, nowMs, outcome.links);
+        admission.admit(
+          { url, kind: facts.kind, depth: facts.depth, hops: facts.hops, referrerId: lease.id, isSeed },
+          lease.url,
+          nowMs,
+          outcome.links,
+        );
     };
     const { kind, depth, hops } = lease;
     if (settings.requisites)

@@ -137,8 +137,15 @@ export class Visitor {
     const notTheSites = { visits: [{ type: 'returned', lease } as const], judgement: null };
     if (this.parts.network.blamesUs(lease, fetched)) return notTheSites;
     const attempt: Attempt = {
-      ...{ type: 'attempt', lease, duringTrouble: permit.duringTrouble, failure, response: null },
-      ...{ verdict: 'network-error', reason: failure?.message ?? null, redirectHasCookies: false },
+      type: 'attempt',
+      lease,
+      duringTrouble: permit.duringTrouble,
+      failure,
+      response: null,
+      verdict: 'network-error',
+      reason: failure?.message ?? null,
+      redirectHasCookies: false,
+      mayBeTheExit: false,
     };
     let relabelled: Visit[] = [];
     if (head && block) {
@@ -185,7 +192,18 @@ export class Visitor {
     const revisit = (): Fields | null =>
       earlier && unchanged() ? revisitFields(earlier.original, isNotModified) : null;
     const vantage = { exit: permit.exit, country: permit.country ?? null };
-    const exchange = { ...fetched, ...identity, vantage: vantage.exit === DIRECT ? undefined : vantage };
+    const { requestHead, address, truncated, redacted, latencyMs, failure } = fetched;
+    const { url, timeMs, responseId } = identity;
+    const exchange = {
+      url,
+      timeMs,
+      responseId,
+      requestHead,
+      address,
+      truncated,
+      redacted,
+      vantage: vantage.exit === DIRECT ? undefined : vantage,
+    };
     const location = await this.archive(exchange, block, revisit).catch(onWriteFailure);
     if (!location) return null;
     const same = unchanged()?.capture;
@@ -194,11 +212,19 @@ export class Visitor {
         ? (await inspectStored(state.collection.dir, same, lease, state.settings, (job) => pool.inspect(job)))
             .inspection
         : await this.inspect(lease, head, block, fetched.truncated !== null);
-    const payload = {
+    const facts = {
+      timeMs,
+      status: head.status,
+      bytes: block.body.size,
       digest: same ? same.digest : block.payloadDigest,
       payloadId: same && (same.payloadId ?? same.id),
+      truncated,
+      latencyMs,
+      location,
+      failure,
+      exit: vantage.exit,
+      country: vantage.country,
     };
-    const facts = { ...exchange, ...vantage, ...payload, status: head.status, bytes: block.body.size, location };
     return { capture: captureOf(state, lease, facts, inspection), identity, inspection };
   }
 
@@ -224,7 +250,14 @@ export class Visitor {
     this.backlogBytes += wantedBytes;
     try {
       const bytes = body.inMemory ?? (await readUpTo(body.read(wantedBytes), wantedBytes)).bytes;
-      const response = { url, kind, ...head, body: bytes, partial: isCut || bytes.length < body.size };
+      const response = {
+        url,
+        kind,
+        status: head.status,
+        headers: head.headers,
+        body: bytes,
+        partial: isCut || bytes.length < body.size,
+      };
       return await this.parts.pool.inspect(inspectJob(response, target, settings));
     } finally {
       this.backlogBytes -= wantedBytes;
@@ -232,7 +265,7 @@ export class Visitor {
   }
 
   private writeVerdict({ lease, capture, identity }: JudgedPage): void {
-    const record = verdictRecord(this.parts.state, lease, capture, identity);
+    const record = verdictRecord(lease, capture, identity);
     this.parts.writer.appendNote(record).catch(this.parts.onWriteFailure);
   }
 

@@ -134,8 +134,17 @@ export class Fetcher {
       result.failure = (isSilence && (await this.dialler.proxyFailure(route.proxy, url, signal))) || doubt;
     }
     return {
-      ...{ ...result, ...timing, requestHead: sent.bytes, redacted, roundTripMs: connection.roundTripMs },
-      ...{ address: route.proxy ? null : connection.address, wasReached: isNew || result.head !== null },
+      requestHead: sent.bytes,
+      head: result.head,
+      truncated: result.truncated,
+      failure: result.failure,
+      startedAtMs: timing.startedAtMs,
+      latencyMs: timing.latencyMs,
+      latencySpoiled: timing.latencySpoiled,
+      redacted,
+      roundTripMs: connection.roundTripMs,
+      address: route.proxy ? null : connection.address,
+      wasReached: isNew || result.head !== null,
     };
   }
 

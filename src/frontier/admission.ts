@@ -53,11 +53,25 @@ export class Admission {
     const url = new URL(href);
     // Links that were out of scope a moment ago have to be judged again.
     if (candidate.isSeed && this.scope.addSeed(url, candidate.hops === 0)) this.forgetSeen();
-    const facts = { ...candidate, url: href, target: this.scope.targetOf(url), errand: '' };
-    const reason = this.skipReason(facts, url) ?? this.trapReason(facts, url, referrer);
+    const { kind, depth, referrerId, hops, isSeed } = candidate;
+    const target = this.scope.targetOf(url);
+    const found: NewUrl = {
+      url: href,
+      target,
+      kind,
+      depth,
+      referrerId,
+      hops,
+      isSeed,
+      errand: '',
+      state: 'skipped',
+      reason: null,
+    };
+    found.reason = this.skipReason(found, url) ?? this.trapReason(found, url, referrer);
     // What is over the length limit is kept only to be shown.
-    if (href.length > this.settings.maxUrlLength) facts.url = `${href.slice(0, this.settings.maxUrlLength)}…`;
-    into.push({ ...facts, ...(reason ? { state: 'skipped', reason } : this.byRobots(facts, url, nowMs, into)) });
+    if (href.length > this.settings.maxUrlLength) found.url = `${href.slice(0, this.settings.maxUrlLength)}…`;
+    if (found.reason === null) Object.assign(found, this.byRobots(found, url, nowMs, into));
+    into.push(found);
   }
 
   /** The same rules for a URL that is already known, since they may have changed. Traps are not judged again. */

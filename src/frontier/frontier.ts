@@ -28,8 +28,8 @@ export interface Lease extends UrlFacts {
   refusals: number;
   /** Already archived, but since found nearer a seed: its links are read again from the archive. */
   reread: boolean;
-  /** The referrer's URL, from a frontier whose rows are not in this collection. */
-  referrer?: string;
+  /** The referrer's URL. */
+  referrer?: string | null;
 }
 
 export interface LeaseRequest {

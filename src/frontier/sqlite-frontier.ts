@@ -18,17 +18,32 @@ export const RANK = { robots: 0, completing: 1, page: 2 };
 export const RETRY_EVERY = 5;
 
 export const LEASE_COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, is_seed AS isSeed, errand,
-  attempts, refusals, reread`;
+  attempts, refusals, reread, (SELECT url FROM urls r WHERE r.id = urls.referrer_id) AS referrer`;
 
 const INSERT = `INSERT INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reason)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
 
-function rankOf(url: Pick<Lease, 'kind' | 'hops' | 'attempts' | 'reread'>): number {
-  return url.kind === 'robots' ? RANK.robots : countsAsPage(url) ? RANK.page : RANK.completing;
+function rankOf({ kind, hops }: Pick<Lease, 'kind' | 'hops'>, attempts: number, reread: boolean): number {
+  return kind === 'robots' ? RANK.robots : countsAsPage({ kind, hops, attempts, reread }) ? RANK.page : RANK.completing;
 }
 
 export function toLease(row: Lease): Lease {
-  return { ...row, isSeed: Boolean(row.isSeed), reread: Boolean(row.reread) };
+  const { id, url, target, kind, depth, referrerId, hops, isSeed, errand, attempts, refusals, reread, referrer } = row;
+  return {
+    id,
+    url,
+    target,
+    kind,
+    depth,
+    referrerId,
+    hops,
+    isSeed: Boolean(isSeed),
+    errand,
+    attempts,
+    refusals,
+    reread: Boolean(reread),
+    referrer,
+  };
 }
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
@@ -58,7 +73,7 @@ export class SqliteFrontier implements Frontier {
   async lease(requests: LeaseRequest[], pagesInAll: number, nowMs: number): Promise<Offer[]> {
     let pagesLeft = pagesInAll;
     return requests.map((request) => {
-      const offer = this.offer({ ...request, pages: Math.min(request.pages, pagesLeft) }, nowMs);
+      const offer = this.offer(request, Math.min(request.pages, pagesLeft), nowMs);
       pagesLeft -= offer.leases.filter(countsAsPage).length;
       return offer;
     });
@@ -80,7 +95,7 @@ export class SqliteFrontier implements Frontier {
   find(url: string, errand = ''): (Lease & { state: string; reason: string | null }) | undefined {
     const sql = `SELECT ${LEASE_COLUMNS}, state, reason FROM urls WHERE run_id = ? AND url = ? AND errand = ?`;
     const row = this.db.get<Lease & { state: string; reason: string | null }>(sql, this.runId, url, errand);
-    return row && { ...row, ...toLease(row) };
+    return row && Object.assign(toLease(row), { state: row.state, reason: row.reason });
   }
 
   /** Notes how a URL of another frontier has ended here, so that the collection can account for its own work. */
@@ -90,7 +105,16 @@ export class SqliteFrontier implements Frontier {
     if (state !== 'done' && state !== 'failed' && !(state === 'retrying' && lease.kind === 'robots')) return;
     const { id } = this.db.run(
       INSERT,
-      ...[this.runId, lease.url, lease.errand, lease.target, lease.kind, state, rankOf(lease), Math.ceil(dueAtMs)],
+      ...[
+        this.runId,
+        lease.url,
+        lease.errand,
+        lease.target,
+        lease.kind,
+        state,
+        rankOf(lease, attempts, false),
+        Math.ceil(dueAtMs),
+      ],
       ...[lease.depth, lease.hops, null, 0, reason],
     );
     this.db.run('UPDATE urls SET attempts = ? WHERE id = ?', attempts, id);
@@ -106,7 +130,7 @@ export class SqliteFrontier implements Frontier {
     return this.settings().order === 'dfs' ? -depth : depth;
   }
 
-  private offer({ target, count, pages }: LeaseRequest, nowMs: number): Offer {
+  private offer({ target, count }: LeaseRequest, pages: number, nowMs: number): Offer {
     const ids = this.leased.get(target) ?? new Set();
     const taken = JSON.stringify([...ids]);
     const where = `FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = ? AND target = ?
@@ -145,7 +169,7 @@ export class SqliteFrontier implements Frontier {
   }
 
   private insert(url: NewUrl, changed: Set<string>): void {
-    const rank = rankOf({ ...url, attempts: 0, reread: false });
+    const rank = rankOf(url, 0, false);
     const { changes } = this.db.run(
       INSERT,
       ...[this.runId, url.url, url.errand, url.target, url.kind, url.state, rank, this.positionOf(url.depth)],
@@ -178,7 +202,7 @@ export class SqliteFrontier implements Frontier {
     }
     const isQueued = known.state === 'queued' || known.state === 'waiting';
     // A seed stays a page, even when another page embeds it.
-    if (isQueued && rank < rankOf(known) && (url.kind === 'page' || !known.isSeed)) {
+    if (isQueued && rank < rankOf(known, known.attempts, known.reread) && (url.kind === 'page' || !known.isSeed)) {
       db.run('UPDATE urls SET kind = ?, hops = ?, rank = ? WHERE id = ?', url.kind, url.hops, rank, known.id);
       changed.add(known.target);
     }
@@ -204,7 +228,7 @@ export class SqliteFrontier implements Frontier {
       const position = state === 'retrying' ? Math.ceil(outcome.dueAtMs ?? 0) : this.positionOf(lease.depth);
       this.db.run(
         'UPDATE urls SET state = ?, reason = ?, attempts = ?, refusals = ?, rank = ?, position = ?, reread = ? WHERE id = ?',
-        ...[state, reason, attempts, refusals, rankOf({ ...lease, attempts }), position],
+        ...[state, reason, attempts, refusals, rankOf(lease, attempts, lease.reread), position],
         ...[Number(lease.reread && state !== 'done'), lease.id],
       );
       if (state === 'done') this.queueReread(lease.id, lease.depth);

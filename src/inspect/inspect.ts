@@ -21,7 +21,9 @@ const MAX_GATE_JSON_BYTES = 4096;
 export async function inspect(job: InspectJob): Promise<Inspection> {
   const byStatus = judgeStatus(job.url, job.status, job.headers);
   const inspection: Inspection = {
-    ...byStatus,
+    verdict: byStatus.verdict,
+    reason: byStatus.reason,
+    redirectTo: byStatus.redirectTo,
     mime: mediaType(headerValue(job.headers, 'content-type')) || 'application/octet-stream',
     title: null,
     links: { pages: [], requisites: [], sitemaps: [] },

@@ -23,5 +23,6 @@ export function inspectJob(
 ): InspectJob {
   const { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes } = settings;
   const limits = { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes };
-  return { ...response, rules: targetSettings(settings, target).rules, limits };
+  const { url, kind, status, headers, body, partial } = response;
+  return { url, kind, status, headers, body, partial, rules: targetSettings(settings, target).rules, limits };
 }

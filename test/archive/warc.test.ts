@@ -4,9 +4,11 @@ import { basename, extname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { WARCParser } from 'warcio';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
+import { storedMember } from '../../src/archive/stored-member.ts';
 import { seededRandom } from '../../src/pacing/random.ts';
 import { cli, crawl, tempDir, warcsIn } from '../support/crawl.ts';
 import { has } from '../support/needs.ts';
@@ -133,3 +135,14 @@ test.runIf(has('wget, gzip and python3.11-doc', hasPrograms && existsSync(DOCS))
     expect((await cli('verify', dir)).code).toBe(0);
   },
 );
+
+test('a stored member unpacks to its parts, wherever they meet the size of a block', () => {
+  const size = fc.oneof(fc.constantFrom(0, 1, 65_534, 65_535, 65_536, 131_070), fc.nat(200_000));
+  fc.assert(
+    fc.property(fc.array(size, { maxLength: 4 }), (sizes) => {
+      const parts = [...sizes.map((bytes) => Buffer.alloc(bytes, `part of ${bytes}`)), Buffer.from('end')];
+      expect(gunzipSync(storedMember(parts)).equals(Buffer.concat(parts))).toBe(true);
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+});

@@ -1,7 +1,9 @@
 import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { cssReferences } from '../../src/inspect/links/css.ts';
 import { scriptReferences } from '../../src/inspect/links/script.ts';
+import { resolverFor, resolveUrl } from '../../src/inspect/links/url.ts';
 import { linksOf, PROSE, SITE, serve } from './support.ts';
 
 // Text in front switches the scanner to its fast path, which must find the same.
@@ -181,4 +183,45 @@ test('a missing type is sniffed, and plain text is not read as HTML', async () =
   });
   expect((await serve('%PDF-1.4', { type: null })).mime).toBe('application/pdf');
   expect((await linksOf('<a href=/a>', { type: 'text/plain' })).pages).toEqual([]);
+});
+
+test('references that are joined by hand come out as the URL parser has them', () => {
+  const pieces = [
+    '/',
+    '//',
+    '../',
+    './',
+    '..',
+    '.',
+    'a',
+    'b.html',
+    'c.',
+    '~d-e',
+    '?',
+    '?q=1',
+    '&',
+    '#f',
+    ':',
+    '%2e',
+    '\\',
+    ' ',
+    '\n',
+    'é',
+    "'",
+  ];
+  const bases = [
+    'http://a/',
+    'https://example.org:8443/x/y/z.html?p=/q/r#s/t',
+    'http://u:p@[::1]//x//',
+    'https://h/x/',
+    'ftp://h/x/',
+    'about:blank',
+  ];
+  fc.assert(
+    fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 6 }), fc.constantFrom(...bases), (parts, base) => {
+      const reference = parts.join('');
+      expect(resolverFor(base)(reference, 'utf-8')).toBe(resolveUrl(reference, base));
+    }),
+    { seed: 1, numRuns: 20_000 },
+  );
 });

@@ -17,19 +17,25 @@ export interface PageSummary {
 
 type Content = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' | 'document';
 
+const [DOUBLE_QUOTE, LESS, GREATER] = [0x22, 0x3c, 0x3e];
 const WORDY_LETTERS = 3000;
 const MAX_TITLE_CHARS = 500;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
 const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
+const INERT_ATTRIBUTE = '(?:class|id|title|role|lang|dir|colspan|rel|target|accesskey|aria-[a-z]+)="';
+const INERT_TAG =
+  '/[a-z][a-z0-9]*|(?!script|style|title|textarea|iframe|noembed|noframes|xmp|plaintext|svg|math|base)[a-z][a-z0-9]*' +
+  `(?: (?:${INERT_ATTRIBUTE}|href="#)[^"]*"){0,8}(?: ?/)?`;
+const INERT_ATTRIBUTES = `(?: ${INERT_ATTRIBUTE}[^"]*"){0,8}`;
+
 /**
- * A run of text and tidy tags that cannot hold a link. Most of a page is that, and a compiled pattern crosses it
- * faster than the tokenizer: 1,300 against 850 pages/s on the Python manual. The counts bound its stack.
+ * A run of text and tidy tags that cannot hold a link, and then an anchor whose address needs no decoding, if one
+ * follows. Most of a page is that, and a compiled pattern crosses it several times as fast as the tokenizer.
+ * The counts bound its stack.
  */
-const LINKLESS_RUN = new RegExp(
-  '(?:[^<]*<(?:/[a-z][a-z0-9]*|' +
-    '(?!script|style|title|textarea|iframe|noembed|noframes|xmp|plaintext|svg|math|base)[a-z][a-z0-9]*' +
-    '(?: (?:(?:class|id|title|role|lang|dir|colspan)="|href="#)[^"]*"){0,8}(?: ?/)?)>){0,500}',
+const TIDY_RUN = new RegExp(
+  `(?:[^<]*<(?:${INERT_TAG})>){0,500}(?:[^<]*<a${INERT_ATTRIBUTES} href="([!$%'-~]+)(?:#[^"]*)?"${INERT_ATTRIBUTES}>)?`,
   'y',
 );
 
@@ -74,11 +80,24 @@ class PageScan {
       } else if (token === 'end') {
         content = 'shown';
       } else if (content === 'shown') {
-        if (this.letterCount < WORDY_LETTERS) this.countLetters();
+        if (this.letterCount < WORDY_LETTERS) this.countLetters(tokens.textStart, tokens.textEnd, false);
       } else if (content !== 'unread') {
         this.readContent(content, this.source.decodeToken(token, tokens.text()));
       }
-      if (token !== 'text' && content === 'shown' && this.letterCount >= WORDY_LETTERS) tokens.skip(LINKLESS_RUN);
+      if (token !== 'text' && content === 'shown') this.crossTidyRuns();
+    }
+  }
+
+  private crossTidyRuns(): void {
+    for (let last = ''; ; ) {
+      const run = this.tokens.skip(TIDY_RUN);
+      if (!run) return;
+      if (this.letterCount < WORDY_LETTERS) this.countLetters(run.index, TIDY_RUN.lastIndex, true);
+      const reference = run[1];
+      if (reference === undefined) return;
+      // Neighbours often point into one page, and comparing is cheaper than hashing.
+      if (reference !== last) this.pages.add(reference);
+      last = reference;
     }
   }
 
@@ -174,12 +193,13 @@ class PageScan {
   }
 
   /** Counts letters, digits and, in UTF-8, the lead byte of each other character. */
-  private countLetters(): void {
+  private countLetters(start: number, end: number, hasTidyTags: boolean): void {
     const { input } = this.source;
-    const { textStart, textEnd } = this.tokens;
+
     let count = this.letterCount;
-    for (let at = textStart; at < textEnd && count < WORDY_LETTERS; at++) {
+    for (let at = start; at < end && count < WORDY_LETTERS; at++) {
       const code = input.charCodeAt(at);
+      if (code === LESS && hasTidyTags) at = tidyTagEnd(input, at);
       const lower = code | 0x20;
       if ((lower >= 0x61 && lower <= 0x7a) || (code >= 0x30 && code <= 0x39) || code >= 0xc0) count++;
     }
@@ -198,6 +218,14 @@ class PageScan {
 
   private addRequisites(references: string[]): void {
     for (const reference of references) this.requisites.add(reference);
+  }
+}
+
+function tidyTagEnd(input: string, start: number): number {
+  for (let at = start + 1; ; at++) {
+    const code = input.charCodeAt(at);
+    if (code === GREATER) return at;
+    if (code === DOUBLE_QUOTE) at = input.indexOf('"', at + 1);
   }
 }
 

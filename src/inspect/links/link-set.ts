@@ -1,5 +1,5 @@
 import type { FoundLinks } from '../types.ts';
-import { resolveUrl } from './url.ts';
+import { resolverFor } from './url.ts';
 
 export type LinkRole = keyof FoundLinks;
 
@@ -19,6 +19,7 @@ export class LinkSet {
     requisites: new Set(),
     sitemaps: new Set(),
   };
+  private resolver: { base: string; resolve: ReturnType<typeof resolverFor> } | null = null;
   private count = 0;
   private resolvedChars = 0;
 
@@ -30,7 +31,8 @@ export class LinkSet {
     if (this.overflowed || NOT_A_LINK.test(reference)) return;
     this.resolvedChars += base.length + reference.length;
     this.overflowed = this.resolvedChars > MAX_RESOLVED_CHARS;
-    const url = resolveUrl(reference, base, this.encoding);
+    if (this.resolver?.base !== base) this.resolver = { base, resolve: resolverFor(base) };
+    const url = this.resolver.resolve(reference, this.encoding);
     if (url === null || this.urls[role].has(url)) return;
     if (this.count >= this.maxLinks) {
       this.overflowed = true;

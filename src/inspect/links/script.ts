@@ -3,7 +3,8 @@ import { nameSet } from '../markup/names.ts';
 
 /** Anything else is a bare specifier, which only an import map or a bundler can place. */
 const URL_SPECIFIER = /^(?:\.{0,2}\/|https?:\/\/)/i;
-const MAY_IMPORT = /\bimport\b|\bfrom\s{0,64}["'/]/;
+/** Most scripts import nothing by a URL, and need not be read. A slash may begin a comment, behind which anything can be. */
+const MAY_IMPORT = /\b(?:import|from)\s{0,64}(?:\(\s{0,64})?(?:["'`](?:\.{0,2}\\?\/|[hH][tT])|\/[/*])|import\.meta/;
 const ARGUMENT_END = /\s{0,64}[),]/y;
 const MODULE_BASE = /\s{0,64},\s{0,64}import\.meta\.url/y;
 const LINE_END = /[\n\r]/g;

@@ -78,10 +78,12 @@ export class Tokenizer {
   }
 
   /** Jumps over what a sticky pattern matches here. It must match only whole tokens that leave the state as it is. */
-  skip(pattern: RegExp): void {
-    if (this.pendingText !== null || this.foreign.isOpen) return;
+  skip(pattern: RegExp): RegExpExecArray | null {
+    if (this.pendingText !== null || this.foreign.isOpen) return null;
     pattern.lastIndex = this.position;
-    if (pattern.test(this.input)) this.position = pattern.lastIndex;
+    const match = pattern.exec(this.input);
+    if (match) this.position = pattern.lastIndex;
+    return match;
   }
 
   /** The last text token, undecoded. */
