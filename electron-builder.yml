@@ -1,19 +1,58 @@
 appId: org.andante.monitor
 productName: Andante
 icon: electron/icon.png
+artifactName: ${name}-${version}-${os}-${arch}.${ext}
 directories:
   output: release
+publish: null
+npmRebuild: false
+# macOS names the language one way, and the others the other.
+electronLanguages: [en, en-US]
 files:
   - dist/**
-  - package.json
-  # Electron has SQLite built in; this package is for Node 20.
-  - "!node_modules/@photostructure/**"
-npmRebuild: false
+  - LICENSE
+  - "!dist/{types,cli.js,index.js,.source-digest}"
+  # Electron has SQLite built in, and the rest serve only the command line.
+  - "!node_modules/{@photostructure,node-addon-api,node-gyp-build}{,/**}"
+  - "!node_modules/{commander,prom-client,@opentelemetry,tdigest,bintrees}{,/**}"
+  - "!**/node_modules/**/*.{map,ts,cts,mts}"
+  - "!**/node_modules/*/docs{,/**}"
+
+electronFuses:
+  runAsNode: false
+  enableNodeOptionsEnvironmentVariable: false
+  enableNodeCliInspectArguments: false
+  onlyLoadAppFromAsar: true
+  # Electron checks this on macOS and Windows.
+  enableEmbeddedAsarIntegrityValidation: true
+  enableCookieEncryption: true
+  grantFileProtocolExtraPrivileges: false
+  # Setting fuses breaks Electron's own signature, and Apple silicon runs nothing without one.
+  resetAdHocDarwinSignature: true
+
 linux:
-  target: dir
+  target:
+    - { target: AppImage, arch: [x64, arm64] }
+    - { target: deb, arch: [x64, arm64] }
+    - { target: tar.gz, arch: [x64, arm64] }
   category: Network
-  executableName: andante
+  maintainer: The Andante maintainers
+  synopsis: Crawl monitor and WARC archiver
+  # The command line is "andante", and both may be installed.
+  executableName: andante-monitor
+
+# Signed when CSC_LINK is set, and notarised when the APPLE_ variables are too.
 mac:
-  target: dir
+  target:
+    - { target: dmg, arch: [x64, arm64] }
+    - { target: zip, arch: [x64, arm64] }
+  category: public.app-category.developer-tools
+
+# Signed when WIN_CSC_LINK is set.
 win:
-  target: dir
+  target:
+    - { target: nsis, arch: [x64, arm64] }
+    - { target: zip, arch: [x64, arm64] }
+nsis:
+  oneClick: false
+  allowToChangeInstallationDirectory: true

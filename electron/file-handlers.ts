@@ -1,9 +1,10 @@
 import { createWriteStream, openAsBlob } from 'node:fs';
-import { rename, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { Writable } from 'node:stream';
 import { type BrowserWindow, dialog, shell } from 'electron';
 import { readRecipeFile, writeRecipeFile } from '../src/analysis/extract/recipe-file.ts';
+import { renameFile } from '../src/held-files.ts';
 import type { desktopSchemas } from '../src/protocol/desktop.ts';
 import { ARCHIVE_KINDS, fileJobs, SETTINGS_KINDS, type WriteWith } from '../src/protocol/file-jobs.ts';
 import type { Handlers } from '../src/protocol/requests.ts';
@@ -25,7 +26,7 @@ async function download(url: string, path: string, signal: AbortSignal): Promise
   if (!ok || !body) throw new Error(`The server did not send the file (${status}).`);
   try {
     await body.pipeTo(Writable.toWeb(createWriteStream(`${path}.part`, { mode: 0o600 })));
-    await rename(`${path}.part`, path);
+    await renameFile(`${path}.part`, path);
   } finally {
     await rm(`${path}.part`, { force: true });
   }

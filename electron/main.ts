@@ -97,6 +97,8 @@ function run(): void {
 }
 
 registerScheme();
+// Windows shows notifications only under the id that the installer gave the shortcut.
+if (process.platform === 'win32') app.setAppUserModelId(app.isPackaged ? 'org.andante.monitor' : process.execPath);
 // The engine resolves names by itself, so Chromium never needs to, whatever a replayed page hints at.
 app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
 if (app.requestSingleInstanceLock({ argv: process.argv })) void app.whenReady().then(run);

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
+import { notices } from './notices.ts';
 
 const STAMP = join(ROOT, 'dist', '.source-digest');
 
@@ -27,6 +28,8 @@ export async function buildAll(): Promise<void> {
   const digest = sourceDigest();
   if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === digest) return;
   clean();
-  await Promise.all([nodeBundles, preloadBundle, rendererBundle('production')].map((options) => build(options)));
+  const bundles = [nodeBundles, preloadBundle, rendererBundle('production')];
+  const built = await Promise.all(bundles.map((options) => build({ ...options, metafile: true })));
+  writeFileSync(join(ROOT, 'dist', 'third-party-licences.txt'), notices(built.map(({ metafile }) => metafile)));
   writeFileSync(STAMP, digest);
 }

@@ -1,8 +1,8 @@
 // Plain JavaScript, because it runs before anything is installed.
-import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { npmIn } from './npm.mjs';
 
 const root = new URL('..', import.meta.url);
 const [major, minor] = process.versions.node.split('.').map(Number);
@@ -18,11 +18,6 @@ const digest = createHash('sha256')
 
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== digest) {
   console.error('Installing dependencies…');
-  // No dependency needs its install script, and stdout is kept for the app's results.
-  const { status } = spawnSync(
-    'npm install --include=dev --ignore-scripts --no-save --no-audit --no-fund --loglevel=error',
-    { cwd: fileURLToPath(root), stdio: ['ignore', 2, 2], shell: true },
-  );
-  if (status !== 0) process.exit(status ?? 1);
+  npmIn(fileURLToPath(root), 'install --include=dev --no-save');
   writeFileSync(stamp, digest);
 }

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { findElectron } from '../src/cli/desktop/find-electron.ts';
+import { installFromNpm } from '../src/cli/desktop/official-electron.ts';
 import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import { buildAll } from './build-all.ts';
@@ -32,11 +33,11 @@ const toolsDir = join(ROOT, 'node_modules', '.cache', 'test-tools');
 const axePath = join(toolsDir, 'node_modules', 'axe-core', 'axe.min.js');
 if (!existsSync(axePath)) {
   mkdirSync(toolsDir, { recursive: true });
-  spawnSync('npm install --prefix . --no-save --no-audit --no-fund --ignore-scripts axe-core@4', {
-    cwd: toolsDir,
-    shell: true,
-    stdio: 'ignore',
-  });
+  try {
+    installFromNpm(toolsDir, 'axe-core@4');
+  } catch (error) {
+    console.error(`axe could not be installed: ${messageOf(error)}`);
+  }
 }
 
 const env: NodeJS.ProcessEnv = { ...process.env, ANDANTE_TEST_AXE: axePath };

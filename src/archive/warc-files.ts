@@ -1,18 +1,21 @@
 import { closeSync, existsSync, fsyncSync, openSync, readdirSync, statSync } from 'node:fs';
-import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../protocol/errors.ts';
+
+export { renameFile } from '../held-files.ts';
 
 export const OPEN_SUFFIX = '.open';
 const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
+/** Windows takes `aux.example.warc.gz` for a device, whatever follows the first dot. */
+const WINDOWS_DEVICE = /^(con|prn|aux|nul|(?:com|lpt)[\d¹²³])\./i;
 
 export function warcName(collectionName: string, time: Date, serial: number): string {
-  const prefix =
-    collectionName
-      .replace(/[^\p{L}\p{N}._-]+/gu, '_')
-      .replace(/^[.-]+/, '')
-      .slice(0, 60) || 'andante';
+  const letters = collectionName
+    .normalize()
+    .replace(/[^\p{L}\p{N}._-]+/gu, '_')
+    .replace(/^[.-]+/, '')
+    .replace(WINDOWS_DEVICE, '$1_');
+  // Cut between characters. Fifty of four bytes each still leave the name under the usual limit of 255 bytes.
+  const prefix = [...letters].slice(0, 50).join('') || 'andante';
   return `${prefix}-${time.toISOString().replace(/\D/g, '').slice(0, 14)}-${String(serial).padStart(5, '0')}.warc.gz`;
 }
 
@@ -39,17 +42,5 @@ export function syncFolder(dir: string): void {
     // Some network file systems cannot sync a folder.
   } finally {
     closeSync(folder);
-  }
-}
-
-/** On Windows a virus scanner or an indexer can hold a file for a moment. */
-export async function renameFile(from: string, to: string): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await rename(from, to);
-    } catch (error) {
-      if (attempt === 10 || (codeOf(error) !== 'EPERM' && codeOf(error) !== 'EBUSY')) throw error;
-      await sleep(100 * attempt);
-    }
   }
 }

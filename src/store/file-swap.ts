@@ -1,6 +1,7 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { syncFolder } from '../archive/warc-files.ts';
+import { onceReleased } from '../held-files.ts';
 import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
 
@@ -15,8 +16,8 @@ export function finishSwap(db: Database, dir: string, spoolDir: string): void {
   if (!swap) return;
   for (const name of swap.names) {
     const waiting = waitingPath(spoolDir, name);
-    if (swap.isEmpty) rmSync(join(dir, name), { force: true });
-    else if (existsSync(waiting)) renameSync(waiting, join(dir, name));
+    if (swap.isEmpty) onceReleased(() => rmSync(join(dir, name), { force: true }));
+    else if (existsSync(waiting)) onceReleased(() => renameSync(waiting, join(dir, name)));
   }
   syncFolder(dir);
   writeMeta(db, 'swap', null);

@@ -1,13 +1,14 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { onceReleased } from '../../held-files.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { ELECTRON_VERSION } from '../../version.ts';
 import { warn } from '../output.ts';
 import { CONDA_ELECTRON_VERSION, canUseConda, makeElectronFromConda } from './conda-electron.ts';
+import { downloadElectron } from './official-electron.ts';
 import { installPackages, packagesMissingFor } from './system-packages.ts';
 
-const DOWNLOAD_TIMEOUT_MS = 600_000;
 const EXECUTABLES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'Electron.app/Contents/MacOS/Electron',
   win32: 'electron.exe',
@@ -18,50 +19,57 @@ export interface ElectronRuntime {
   executable: string;
 }
 
-function runtimeAt(dist: string | null): ElectronRuntime | null {
-  const executable = dist && join(dist, EXECUTABLES[process.platform] ?? 'electron');
-  return dist && executable && existsSync(executable) ? { dist, executable } : null;
+function runtimeAt(dist: string): ElectronRuntime {
+  return { dist, executable: join(dist, EXECUTABLES[process.platform] ?? 'electron') };
 }
 
-function npmPackageDir(): string | null {
+const isPresent = ({ executable }: ElectronRuntime): boolean => existsSync(executable);
+
+function cachedRuntime(version: string): ElectronRuntime {
+  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
+  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
+  const cacheDir = XDG_CACHE_HOME || (process.platform === 'win32' && LOCALAPPDATA) || usual;
+  return runtimeAt(resolve(cacheDir, 'andante', `electron-${version}`));
+}
+
+/** The runtime appears whole or not at all, even when two processes fetch it at once. */
+function fetchRuntime(runtime: ElectronRuntime, makeIn: (scratch: string) => string): ElectronRuntime {
+  mkdirSync(dirname(runtime.dist), { recursive: true });
+  const scratch = mkdtempSync(`${runtime.dist}-`);
   try {
-    return dirname(createRequire(import.meta.url).resolve('electron/package.json'));
-  } catch {
-    return null;
+    const made = makeIn(scratch);
+    if (!isPresent(runtime)) {
+      // A cache cleaner may have left a part of it.
+      rmSync(runtime.dist, { recursive: true, force: true });
+      onceReleased(() => renameSync(made, runtime.dist));
+    }
+    return runtime;
+  } finally {
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
   }
 }
 
 function locate(): ElectronRuntime {
   const override = process.env.ELECTRON_OVERRIDE_DIST_PATH;
-  const overridden = runtimeAt(override ?? null);
-  if (overridden) return overridden;
-  if (override) warn(`ELECTRON_OVERRIDE_DIST_PATH is ${override}, which holds no Electron. Looking elsewhere.`);
-
-  const packageDir = npmPackageDir();
-  const official = packageDir && join(packageDir, 'dist');
-  const cached = join(
-    process.env.XDG_CACHE_HOME || join(homedir(), '.cache'),
-    'andante',
-    `electron-${CONDA_ELECTRON_VERSION}`,
-  );
-  const present = runtimeAt(official) ?? runtimeAt(cached);
+  if (override) {
+    const overridden = runtimeAt(resolve(override));
+    if (isPresent(overridden)) return overridden;
+    warn(`ELECTRON_OVERRIDE_DIST_PATH is ${override}, which holds no Electron. Looking elsewhere.`);
+  }
+  const [official, conda] = [cachedRuntime(ELECTRON_VERSION), cachedRuntime(CONDA_ELECTRON_VERSION)];
+  const present = [official, conda].find(isPresent);
   if (present) return present;
 
-  if (packageDir) {
-    warn('Downloading Electron…');
-    spawnSync(process.execPath, [join(packageDir, 'install.js')], { stdio: 'ignore', timeout: DOWNLOAD_TIMEOUT_MS });
+  warn(`Downloading Electron ${ELECTRON_VERSION} to ${official.dist}…`);
+  try {
+    return fetchRuntime(official, downloadElectron);
+  } catch (error) {
+    const failure = `Electron could not be downloaded (${messageOf(error)}).`;
+    if (!canUseConda())
+      throw new Error(`${failure} Check the network, or set ELECTRON_OVERRIDE_DIST_PATH to an unpacked copy.`);
+    warn(`${failure} Taking Electron ${CONDA_ELECTRON_VERSION} from conda-forge instead…`);
+    return fetchRuntime(conda, makeElectronFromConda);
   }
-  if (!runtimeAt(official) && canUseConda()) {
-    warn(
-      `Electron's own download is out of reach. Taking Electron ${CONDA_ELECTRON_VERSION} from conda-forge instead…`,
-    );
-    makeElectronFromConda(cached);
-  }
-  const runtime = runtimeAt(official) ?? runtimeAt(cached);
-  if (runtime) return runtime;
-  throw new Error(
-    'Electron could not be downloaded. Check the network, or set ELECTRON_OVERRIDE_DIST_PATH to an unpacked copy.',
-  );
 }
 
 /** An Electron that can run here, fetched and given its system libraries if need be. */

@@ -27,11 +27,16 @@ export function spawnMonitor(args: string[]): ChildProcess {
 export async function launchMonitor(args: string[]): Promise<number> {
   const child = spawnMonitor(args);
   const startedAtMs = Date.now();
-  const pass = (signal: NodeJS.Signals): void => void child.kill(signal);
+  let isInterrupted = false;
+  const pass = (signal: NodeJS.Signals): void => {
+    isInterrupted = true;
+    // On Windows a signal cannot be sent, only a kill. The app gets the console's Ctrl-C by itself.
+    if (process.platform !== 'win32') child.kill(signal);
+  };
   for (const signal of STOP_SIGNALS) process.on(signal, pass);
   const [code, endedBy] = (await once(child, 'exit')) as [number | null, string | null];
   for (const signal of STOP_SIGNALS) process.off(signal, pass);
-  const wasStopped = child.killed || /^SIG(INT|TERM|KILL|HUP)$/.test(endedBy ?? '');
+  const wasStopped = isInterrupted || /^SIG(INT|TERM|KILL|HUP)$/.test(endedBy ?? '');
   if (code !== 0 && !wasStopped && Date.now() - startedAtMs < START_MS) throw new Error('Electron could not start.');
   return code ?? EXIT.interrupted;
 }
