@@ -8,10 +8,10 @@ import { summaryText } from './summary.ts';
 const REPEAT_SIGNAL_MS = 1000;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-function exitCodeOf({ endReason, seedFetched, failed }: RunSummary, isWorker: boolean): number {
+function exitCodeOf({ endReason, seedFetched }: RunSummary, fleetHasFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
   // The others may have left a worker nothing to do.
-  if (seedFetched || (isWorker && failed === 0)) return EXIT.done;
+  if (seedFetched || fleetHasFetched) return EXIT.done;
   warn('No seed could be fetched.');
   return EXIT.failed;
 }
@@ -51,7 +51,7 @@ export async function attend(dir: string, json: boolean, begin: (engine: Engine)
     progress.clear();
     const summary = await engine.request('summary', {});
     await writeOut(`${json ? toJson(summary) : printable(summaryText(summary, dir))}\n`);
-    return exitCodeOf(summary, engine.isWorker);
+    return exitCodeOf(summary, engine.fleetHasFetched);
   } finally {
     await engine.request('close', {});
     for (const signal of SIGNALS) process.off(signal, interrupt);

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Engine } from '../crawl/engine.ts';
+import { fleetSettings } from '../crawl/fleet/own-settings.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, formatCount, formatRate, plural } from '../protocol/format.ts';
 import type { Config } from '../protocol/settings.ts';
@@ -58,9 +59,18 @@ async function steer(
   await engine.request('watchFleet', { redis, name });
   const { config, run } = await engine.request('snapshot', {});
   if (order === 'delete') return remove(redis, name, run as RunView).then(() => null);
-  if (Object.keys(changes).length > 0) await engine.request('configure', { config: mergeConfig(config, changes) });
-  if (seeds.length > 0) await engine.request('addUrls', { text: seeds.join('\n') });
-  if (order) await engine.request(order, {});
+  if (Object.keys(changes).length > 0) {
+    await engine.request('configure', { config: mergeConfig(config, changes) });
+    warn(`Set ${Object.keys(changes).join(', ')} for fleet "${name}".`);
+  }
+  if (seeds.length > 0) {
+    const { added } = await engine.request('addUrls', { text: seeds.join('\n') });
+    warn(`Added ${plural(added, 'new seed')} to fleet "${name}".`);
+  }
+  if (order) {
+    await engine.request(order, {});
+    warn(`Told the workers of fleet "${name}" to ${order}.`);
+  }
   return run;
 }
 
@@ -81,6 +91,8 @@ export function addFleet(program: Command): void {
       const hasChanges = order !== undefined || Object.keys(config).length > 1 || Boolean(config.seeds?.length);
       if (!redis) throw new UsageError('Give the URL of Redis with --redis.');
       if (name === undefined && hasChanges) throw new UsageError('Name the fleet that this is for.');
+      const own = Object.keys(config).find((key) => !(key in fleetSettings(config)));
+      if (own) throw new UsageError(`${own} is each worker's own setting. Give it to "andante worker".`);
       const engine = new (await import('../crawl/engine.ts')).Engine();
       try {
         for (const one of name === undefined ? await engine.request('listFleets', { redis }) : [name]) {

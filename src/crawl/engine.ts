@@ -59,9 +59,9 @@ export class Engine {
     return () => this.listeners.delete(listener);
   }
 
-  /** The open run is one worker's part of a fleet. */
-  get isWorker(): boolean {
-    return Boolean(this.session?.board?.state.enlistment);
+  /** The run that has just ended was a worker's, and some worker of its fleet has fetched something. */
+  get fleetHasFetched(): boolean {
+    return this.session?.fleetHasFetched ?? false;
   }
 
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {

@@ -38,6 +38,7 @@ interface Means {
 export class Session {
   board: Board | null = null;
   publisher: Publisher | null = null;
+  fleetHasFetched = false;
   /** Resolves when the run that is crawling has ended and the lock is free. */
   private idle: Promise<void> = Promise.resolve();
   private collection: Collection | null = null;
@@ -284,7 +285,6 @@ export class Session {
       sharing?.worker?.hear(event);
       this.emit(event);
     });
-    sharing?.attach(run, this.board);
     this.publisher = publisher;
     run.onChange = (targets) => publisher.touch(targets);
     run.state.onDecision = (decision) => publisher.decided(decision);
@@ -295,11 +295,13 @@ export class Session {
         await web?.close();
         publisher.close();
         await sharing?.close();
+        this.fleetHasFetched = (sharing?.worker?.member.counts(null).done ?? 0) > 0;
         this.publisher = null;
         this.read();
         this.announce();
       })
       .catch((error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }));
     run.start();
+    sharing?.attach(run, this.board);
   }
 }

@@ -29,10 +29,11 @@ export class Sharing {
     this.limiter.onDecisions = (decisions) => {
       for (const decision of decisions) state.decide(decision);
     };
-    this.limiter.isWithheld = () => this.worker?.lacksMeans ?? false;
+    this.limiter.isWithheld = () => this.worker?.mustWait ?? false;
     state.shared = { limiter: this.limiter, fleet: this.worker?.member ?? null };
   }
 
+  /** Call once the run has started. */
   attach(run: Run, board: Board): void {
     this.link.onTrouble = (reason) => run.obstacles.waitOut(`${reason}. Nothing is sent until it answers`, RECHECK_MS);
     this.link.reconnectListeners.add(() => {

@@ -1,9 +1,12 @@
 import type { NewUrl } from '../frontier/frontier.ts';
 
+/** A parking without a reason is the user's. */
+export type Parking = { type: 'park' | 'unpark'; targets: string[]; reason?: string };
+
 /** What every member of a fleet has to learn, also one that joins later. They are kept in a stream, in order. */
 export type Fact =
   | { type: 'seeds'; seeds: Pick<NewUrl, 'url' | 'hops'>[] }
-  | { type: 'park' | 'unpark'; targets: string[] }
+  | Parking
   | {
       type: 'robots';
       origin: string;

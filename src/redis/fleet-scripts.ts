@@ -1,5 +1,5 @@
 // Founding and steering a fleet, and the regular call by which each member keeps up with it.
-import type { FactEntry } from './facts.ts';
+import type { FactEntry, Parking } from './facts.ts';
 import { type Caller, FACTS_PER_CALL } from './queue-scripts.ts';
 import { FLEET_LUA, ROWS_LUA, URLS_PER_CALL } from './rows-lua.ts';
 import { HELD_FOR_MS, Script } from './script.ts';
@@ -17,6 +17,7 @@ export interface Meta {
   config: string;
   /** JSON: the settings as a command line last gave them. */
   given: string;
+  paused: string;
 }
 
 export const listFleetsScript = new Script<object, string[]>(`return redis.call('SMEMBERS', '${FLEETS_KEY}')`);
@@ -60,7 +61,7 @@ export interface Steering {
   isPaused?: boolean;
   /** Ends the workers that have joined so far. */
   stops?: boolean;
-  fact?: { type: 'park' | 'unpark'; targets: string[] };
+  fact?: Parking;
 }
 
 export const steerScript = new Script<Caller & Steering, unknown>(
@@ -87,6 +88,8 @@ export interface Pulse {
   /** There is more to hear at once. */
   hasMore: boolean;
   leases: number;
+  /** Part of a list of seeds has yet to be queued. */
+  isSeeding: boolean;
   pagesTried: number;
   configVersion: number;
   /** Only when it is not the version that the caller has. */
@@ -126,6 +129,7 @@ pulse.configVersion, pulse.isPaused, pulse.stoppedAtMs = tonumber(meta[1] or 0),
 if pulse.configVersion ~= input.configVersion then pulse.config = redis.call('HGET', key('meta'), 'config') end
 pulse.hasMore = pulse.hasMore or #found == 2000 or #pulse.facts == ${FACTS_PER_CALL}
 pulse.leases = redis.call('ZCARD', key('leases'))
+pulse.isSeeding = redis.call('EXISTS', key('seeding')) == 1
 pulse.pagesTried = tonumber(redis.call('HGET', key('spent'), 'pages') or 0)
 return pulse
 `,
@@ -193,6 +197,18 @@ for index, entry in ipairs(redis.call('XRANGE', key('decisions'), '(' .. input.d
 end
 reply.hasMore = #found == 2000
 return reply
+`,
+);
+
+export const companyScript = new Script<Caller & { worker: string }, { hasCompany?: boolean }>(
+  FLEET_LUA,
+  `
+local workers = redis.call('HGETALL', key('workers'))
+for index = 1, #workers, 2 do
+  local seenAtMs, view = workers[index + 1]:match('^(%d+) (.*)')
+  local isAtWork = now - seenAtMs <= ${HELD_FOR_MS} and cjson.decode(view).state ~= 'left'
+  if isAtWork and workers[index] ~= input.worker then return { hasCompany = true } end
+end
 `,
 );
 

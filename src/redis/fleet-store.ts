@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config, Settings } from '../protocol/settings.ts';
 import { type Fact, FactReader } from './facts.ts';
@@ -9,6 +10,7 @@ import type { Script } from './script.ts';
 
 /** Of the keys in Redis. A fleet in a newer one is refused untouched. */
 const FORMAT = 1;
+const LOOK_AGAIN_MS = 250;
 
 /** A fleet as it was found. */
 export interface Fleet {
@@ -25,23 +27,28 @@ export async function listFleets(link: RedisLink): Promise<string[]> {
   return (await link.run(listFleetsScript, {})).sort();
 }
 
-/** Finds the fleet, or with `founding`, founds it if there is none. */
+/** Finds the fleet. If there is none, it founds one as `founding` says, or waits up to `patienceMs` for a founder. */
 export async function openFleet(
   link: RedisLink,
   name: string,
-  founding: { config: Config; id?: string } | null,
+  founding: { config: Config; given?: Config; id?: string; isPaused?: boolean } | null,
+  patienceMs = 0,
 ): Promise<Fleet> {
   if (!/^[\w.-]{1,100}$/.test(name)) {
     throw new UsageError(`"${name}" cannot name a fleet. Use up to 100 letters, digits, dots, dashes and underscores.`);
   }
-  const json = JSON.stringify(founding?.config);
   const first: Omit<Meta, 'foundedAtMs'> | null = founding && {
     id: founding.id ?? randomUUID(),
     format: String(FORMAT),
-    config: json,
-    given: json,
+    config: JSON.stringify(founding.config),
+    given: JSON.stringify(founding.given ?? founding.config),
+    paused: founding.isPaused ? '1' : '0',
   };
   const { meta, nowMs } = await link.run(openScript, { fleet: name, founding: first });
+  if (!meta && patienceMs > 0) {
+    await sleep(LOOK_AGAIN_MS);
+    return openFleet(link, name, null, patienceMs - LOOK_AGAIN_MS);
+  }
   if (!meta) {
     const names = await listFleets(link);
     const known = names.length > 0 ? `It has ${names.join(', ')}.` : 'It has none.';

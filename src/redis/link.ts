@@ -31,6 +31,10 @@ export class RedisLink {
     if (!/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url)) {
       throw new UsageError('The Redis URL must look like redis://host:6379, or rediss:// for TLS.');
     }
+    // The client would take it, but it would be stored with the settings.
+    if (new URL(url).searchParams.has('password')) {
+      throw new UsageError('Give the password of Redis as redis://:PASSWORD@host, where it is kept secret.');
+    }
     const client = new Redis(url, {
       lazyConnect: true,
       enableOfflineQueue: false,

@@ -36,7 +36,11 @@ export class SharedLimiter implements Limiter {
   ) {
     this.renewal = setInterval(() => this.renew(), RENEW_EVERY_MS).unref();
     link.reconnectListeners.add(() => {
-      for (const target of this.targets.values()) target.loseTrack();
+      for (const target of this.targets.values()) {
+        target.loseTrack();
+        // A process asks nothing about a target that it holds, so a server that has forgotten the hold must be told.
+        if (this.local.refusal(target.name, this.nowMs())) this.untold.add(target);
+      }
       this.renew();
     });
   }

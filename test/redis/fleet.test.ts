@@ -1,9 +1,10 @@
-import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import type { Config } from '../../src/protocol/settings.ts';
+import { Script } from '../../src/redis/script.ts';
 import { capturesIn, cli, startCli, startCrawl, tempDir, testEngine, until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
 import { type Hit, page, redirect, startSite, tree } from '../support/site.ts';
@@ -103,6 +104,11 @@ describe.runIf(hasRedis())('a shared budget', () => {
     expect(site.paths()).toHaveLength(4);
     const wrong = await cli('resume', dir, '--redis', redis.url.replace('w0rd', 'word'));
     expect(wrong).toMatchObject({ code: 2, stderr: expect.stringContaining('refused the password') });
+    const inQuery = `redis://${new URL(redis.url).host}?password=${encodeURIComponent(password)}`;
+    expect(await cli('resume', dir, '--redis', inQuery)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('kept secret'),
+    });
   });
 
   test('nothing is sent if Redis cannot be reached at the start', async () => {
@@ -254,6 +260,75 @@ describe.runIf(hasRedis())('a fleet', () => {
     expect(text).not.toContain('hush-hush');
   });
 
+  test('waits for its founder, and ends with 1 if no worker could fetch anything', async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(3))];
+    const early = startWorker(redis.url);
+    await sleep(500);
+    await startWorker(redis.url, { seeds: [`${site.origin}/0`], preset: 'own-site' });
+    expect((await (await early).ended()).endReason).toBe('done');
+
+    const closed = await startSite({ '/robots.txt': { body: 'User-agent: *\nDisallow: /' } });
+    const result = await cli('worker', closed.origin, '--redis', redis.url, '--name', 'closed', '--out', tempDir());
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('No seed could be fetched') });
+  });
+
+  test('loses no seed to a founder that is killed while it queues them', async () => {
+    const [redis, site, list] = [await startRedis(), await startSite(tree(1)), join(tempDir(), 'seeds.txt')];
+    writeFileSync(list, Array.from({ length: 8000 }, (_, number) => `${site.origin}/${number}`).join('\n'));
+    const link = await redis.link();
+    const known = new Script<object, number>(`return redis.call('HLEN', 'andante:fleet:test:seen')`);
+    const founder = startCli('worker', '--seeds', list, '--redis', redis.url, '--name', 'test', '--out', tempDir());
+    await until(async () => (await link.run(known, {})) > 0);
+    founder.child.kill('SIGKILL');
+    await founder.result;
+    const { ended } = await startWorker(redis.url, { maxPages: 1 });
+    expect(await ended()).toMatchObject({ endReason: 'max-pages', queued: 7999 });
+  });
+
+  test('keeps a parked target from a worker that joins, until all have left', async () => {
+    const redis = await startRedis();
+    const [parked, other] = [await startSite(tree(5000)), await startSite(tree(5000))];
+    const seeds = [`${parked.origin}/0`, `http://localhost:${other.port}/0`];
+    const first = await startWorker(redis.url, { seeds, rate: 20, maxRate: 20 });
+    const { engine, snapshot } = await startWatch(redis.url);
+    await engine.request('park', { targets: ['127.0.0.1'] });
+    await until(async () => (await snapshot()).targets.some(({ state }) => state === 'parked'));
+    await sleep(300);
+    const sentBefore = parked.hits.length;
+    const second = await startWorker(redis.url);
+    await until(async () => (await second.engine.request('snapshot', {})).run.totals.saved > 5);
+    expect(parked.hits).toHaveLength(sentBefore);
+    for (const worker of [first, second]) await worker.engine.request('stop', {});
+    await first.engine.request('resume', {});
+    await until(() => parked.hits.length > sentBefore);
+  });
+
+  test("parks a target for all workers when blocks spread over one worker's exits", async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(5000))];
+    const blocking = { status: 403, body: '<title>Access denied</title><p>Sorry, you have been blocked</p>' };
+    const exits = [await startSite(() => blocking), await startSite(() => blocking)];
+    const direct = await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 10, maxRate: 10 });
+    await until(() => site.hits.length > 5);
+    const blocked = await startWorker(redis.url, { proxies: exits.map(({ origin }) => ({ url: origin })) });
+    for (const { ended } of [blocked, direct]) expect((await ended()).endReason).toBe('parked');
+  });
+
+  test('stays paused when it is founded again in an empty Redis', async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(5000))];
+    const worker = await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 20 });
+    const { engine, snapshot } = await startWatch(redis.url);
+    await engine.request('pause', {});
+    await until(async () => (await worker.engine.request('snapshot', {})).run.state === 'paused');
+    await redis.kill();
+    await until(async () => (await snapshot()).run.pauseReason !== null);
+    rmSync(join(redis.dir, 'appendonlydir'), { recursive: true });
+    await redis.restart();
+    await until(async () => (await snapshot()).run.pauseReason === null);
+    const link = await redis.link();
+    const isPaused = new Script<object, string>(`return redis.call('HGET', 'andante:fleet:test:meta', 'paused')`);
+    expect(await link.run(isPaused, {})).toBe('1');
+  });
+
   test('is named in errors, listed and deleted', async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(3))];
     await (await startWorker(redis.url, { seeds: [`${site.origin}/0`], preset: 'own-site' })).ended();
@@ -265,8 +340,11 @@ describe.runIf(hasRedis())('a fleet', () => {
     });
     expect((await worker('test')).code).toBe(0);
     expect((await cli('fleet', '--redis', redis.url)).stdout).toContain('test: done. 3 pages saved');
+    expect(await cli('fleet', 'test', '--redis', redis.url, '--duration', '5')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("duration is each worker's own"),
+    });
     expect((await cli('fleet', 'test', '--redis', redis.url, '--delete')).code).toBe(0);
     expect((await cli('fleet', '--redis', redis.url)).stdout).toBe('');
-    expect((await worker('test')).code).toBe(2);
   });
 });

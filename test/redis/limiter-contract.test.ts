@@ -1,5 +1,7 @@
 // What the crawl loop relies on, of both limiters. Redis keeps its own time, so these tests use the real clock,
 // and assert only what no delay can make untrue.
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Judgement, Limiter, Permit } from '../../src/pacing/limiter.ts';
@@ -154,7 +156,8 @@ describe.runIf(hasRedis())('processes that share a Redis', () => {
     const { permits, retryAtMs } = await second.ask();
     expect(permits).toEqual([]);
     expect(retryAtMs - second.now()).toBeGreaterThan(15_000);
-    expect(retryAtMs - second.now()).toBeLessThanOrEqual(20_001);
+    // The next turn is kept for the first process, which has been told of it.
+    expect(retryAtMs - second.now()).toBeLessThanOrEqual(40_001);
   });
 
   test('keep to the strictest ceiling, and each gets turns', async () => {
@@ -234,6 +237,20 @@ describe.runIf(hasRedis())('processes that share a Redis', () => {
     expect((await waiting.ask()).permits).toEqual([]);
     await waiting.take();
     expect((await waiting.ask()).permits).toEqual([]);
+  });
+
+  test('put back a hold that they were sitting out when Redis came back empty', async () => {
+    const redis = await startRedis();
+    const first = await processOn(redis, UNPACED);
+    await first.refuse(await first.take(), [['Retry-After', '600']]);
+    await redis.kill();
+    rmSync(join(redis.dir, 'appendonlydir'), { recursive: true });
+    await redis.restart();
+    const late = await processOn(redis, UNPACED);
+    await until(async () => {
+      for (const permit of (await late.ask()).permits) await late.report({ type: 'unused', permit });
+      return late.view().state === 'holding';
+    });
   });
 
   test('get no permit while Redis is lost, and put a hold back that it has forgotten', async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Config } from '../../protocol/settings.ts';
+import { companyScript } from '../../redis/fleet-scripts.ts';
 import { openFleet } from '../../redis/fleet-store.ts';
 import type { RedisLink } from '../../redis/link.ts';
 import { mergeConfig } from '../../settings/resolve.ts';
@@ -11,6 +12,9 @@ import { FleetMember } from './member.ts';
 import { fleetSettings, sortSettings } from './own-settings.ts';
 import { FleetWorker } from './worker.ts';
 
+/** Workers that are started together come up in any order. */
+const WAIT_FOR_FOUNDER_MS = 5000;
+
 export interface Enlistment {
   link: RedisLink;
   name: string;
@@ -20,6 +24,14 @@ export interface Enlistment {
   /** The collection's last run, which goes on if it was for this same fleet. */
   previous: RunState | null;
   newRun(config: Config): RunState;
+}
+
+/** The first worker back gives parked targets another try, as `resume` does. One that joins others leaves them parked. */
+async function unparkIfAlone(member: FleetMember, worker: string): Promise<void> {
+  const targets = [...member.parked.keys()];
+  if (targets.length === 0 || (await member.store.run(companyScript, { worker })).hasCompany) return;
+  await member.steer({ fact: { type: 'unpark', targets } });
+  member.parked.clear();
 }
 
 /** Joins a fleet, after founding it if there are seeds and it is not there yet. */
@@ -33,7 +45,8 @@ export async function enlist({
   newRun,
 }: Enlistment): Promise<FleetWorker> {
   requireMeans(given, secrets);
-  const fleet = await openFleet(link, name, seeds.length > 0 ? { config: fleetSettings(given) } : null);
+  const founding = seeds.length > 0 ? { config: fleetSettings(given) } : null;
+  const fleet = await openFleet(link, name, founding, WAIT_FOR_FOUNDER_MS);
   const earlier = previous?.enlistment?.fleetId === fleet.id ? previous.enlistment : null;
   const sorted = sortSettings(given, fleet.given);
   const own = { ...earlier?.own, ...sorted.own };
@@ -58,7 +71,8 @@ export async function enlist({
     await member.steer({ config: JSON.stringify(fleetConfig), given: JSON.stringify(nowGiven) });
     await member.requeue(before);
   }
-  await member.addSeeds(seeds);
+  await member.seeder.add(seeds);
+  await unparkIfAlone(member, workerId);
   await member.urls.revive('robots', null);
   state.note('run', `Joined fleet "${name}" in Redis at ${link.address}.`);
   return new FleetWorker(member, state.enlistment, seeds, await member.pulse());

@@ -4,7 +4,7 @@ import type { UrlCounts } from '../../frontier/frontier-queries.ts';
 import { screeningOf } from '../../frontier/rejudge.ts';
 import type { Config, Settings } from '../../protocol/settings.ts';
 import type { UrlState } from '../../protocol/words.ts';
-import type { Fact } from '../../redis/facts.ts';
+import type { Fact, Parking } from '../../redis/facts.ts';
 import { COUNTED_STATES, type Pulse, pulseScript, type Steering, steerScript } from '../../redis/fleet-scripts.ts';
 import { type Fleet, FleetStore } from '../../redis/fleet-store.ts';
 import { FleetUrls } from '../../redis/fleet-urls.ts';
@@ -13,6 +13,7 @@ import { RedisFrontier } from '../../redis/redis-frontier.ts';
 import { RENEW_EVERY_MS } from '../../redis/script.ts';
 import { systemClock } from '../clock.ts';
 import type { RunState } from '../run-state.ts';
+import { Seeder } from './seeder.ts';
 
 export const PULSE_EVERY_MS = 200;
 
@@ -25,6 +26,9 @@ export class FleetMember {
   readonly store: FleetStore;
   readonly frontier: RedisFrontier;
   readonly urls: FleetUrls;
+  readonly seeder: Seeder;
+  /** The targets that are parked for the whole fleet, each with its reason unless the user parked it. */
+  readonly parked = new Map<string, string | undefined>();
   /** The fleet's settings, as last heard. */
   config: Config;
   private readonly countsByTarget = new Map<string, UrlCounts>();
@@ -59,6 +63,7 @@ export class FleetMember {
         }),
       systemClock.nowMs,
     );
+    this.seeder = new Seeder(this.store, this.frontier, state);
     link.reconnectListeners.add(() => {
       // The server may have lost its last writes. Their pages are fetched again, and their links must not be passed over.
       state.admission.forgetSeen();
@@ -106,13 +111,6 @@ export class FleetMember {
     await this.store.run(steerScript, steering);
   }
 
-  async addSeeds(urls: string[]): Promise<void> {
-    for (const batch of this.state.admitSeeds(urls)) {
-      this.state.rememberSeeds(batch.filter(({ isSeed }) => isSeed));
-      await this.frontier.add(batch);
-    }
-  }
-
   /** Brings the queues into line with settings that this member has just changed, and told the fleet of. */
   async requeue(before: Settings): Promise<void> {
     const { state } = this;
@@ -130,11 +128,20 @@ export class FleetMember {
     const { state } = this;
     if (fact.type === 'seeds') state.rememberSeeds(fact.seeds);
     else if (fact.type === 'robots') this.learnRobots(fact);
-    else {
-      for (const target of fact.targets) {
-        state.setParked(target, fact.type === 'park');
-        if (this.countsByTarget.has(target)) this.changed.add(target);
+    else this.learnParking(fact);
+  }
+
+  private learnParking({ type, targets, reason }: Parking): void {
+    const { state, parked } = this;
+    for (const target of targets) {
+      if (reason === undefined) state.setParked(target, type === 'park');
+      else {
+        state.limiter.park(target, systemClock.nowMs(), reason);
+        state.statistics.markChanged(target);
       }
+      if (type === 'park') parked.set(target, reason);
+      else parked.delete(target);
+      if (this.countsByTarget.has(target)) this.changed.add(target);
     }
   }
 

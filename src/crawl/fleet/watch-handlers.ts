@@ -52,7 +52,7 @@ export function watchHandlers(
     async addUrls({ text }) {
       const { urls: seeds, problems } = readSeeds(text);
       const added = await urls.countNew(seeds);
-      await member.addSeeds(seeds);
+      await member.seeder.add(seeds);
       return { added, problems };
     },
     editUrls: async ({ action, ids }) => ({

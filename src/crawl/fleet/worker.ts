@@ -5,6 +5,7 @@ import { openFleet } from '../../redis/fleet-store.ts';
 import { unlessTrouble } from '../../redis/link.ts';
 import { type Enlisted, writeMeta } from '../../store/meta.ts';
 import type { Board } from '../board.ts';
+import { systemClock } from '../clock.ts';
 import { retuneRun } from '../retune.ts';
 import type { Run } from '../run.ts';
 import { vetConfig } from '../steering.ts';
@@ -16,7 +17,10 @@ const HOLD_MS = 3000;
 /** Keeps a run in step with its fleet: new work, new settings, pauses, and the end. */
 export class FleetWorker {
   /** The fleet's settings need something that this machine does not have. */
-  lacksMeans = false;
+  private lacksMeans = false;
+  private isSeeding: boolean;
+  /** Targets that this worker has parked, and the others have yet to hear of. */
+  private readonly newlyParked = new Set<string>();
   private bulletin: BulletinWriter | null = null;
   private timer: NodeJS.Timeout | undefined;
   private beating: Promise<void> = Promise.resolve();
@@ -33,9 +37,17 @@ export class FleetWorker {
     private readonly firstPulse: Pulse,
   ) {
     this.appliedConfig = JSON.stringify(member.config);
+    this.isSeeding = firstPulse.isSeeding;
   }
 
+  /** Until all seeds are in, the scope is not known, and a page's links would be judged wrongly. */
+  get mustWait(): boolean {
+    return this.lacksMeans || this.isSeeding;
+  }
+
+  /** Call once the run has started, since that unparks every target. */
   start(run: Run, board: Board): void {
+    for (const [target, reason] of this.member.parked) run.state.limiter.park(target, systemClock.nowMs(), reason);
     this.bulletin = new BulletinWriter(this.member.store, this.enlistment.workerId, board);
     run.onDrained = () => {
       this.isDrained = true;
@@ -58,7 +70,9 @@ export class FleetWorker {
   }
 
   hear(event: EngineEvent): void {
-    if (event.type === 'update') this.bulletin?.add(event.targets, event.decisions);
+    if (event.type !== 'update') return;
+    this.bulletin?.add(event.targets, event.decisions);
+    for (const { kind, target } of event.decisions) if (kind === 'park' && target) this.newlyParked.add(target);
   }
 
   /** Whatever Redis does not hear now is made good when the leases expire. */
@@ -69,6 +83,7 @@ export class FleetWorker {
     await this.beating;
     const farewell = async (): Promise<void> => {
       await member.frontier.flush();
+      await this.tellParkings();
       await member.pulse();
       await this.bulletin?.postLast();
     };
@@ -81,7 +96,10 @@ export class FleetWorker {
     const wasDrained = this.isDrained;
     await this.reseed();
     await member.frontier.flush();
+    await this.tellParkings();
+    if (this.isSeeding) await member.seeder.queueNextBatch();
     const pulse = await member.pulse();
+    this.isSeeding = pulse.isSeeding;
     const isReconfigured = await this.obeyConfig(run);
     this.obeyPause(run, pulse);
     const { maxSpend, maxPages } = run.state.settings;
@@ -99,7 +117,8 @@ export class FleetWorker {
       run.wake(pulse.changed.filter((target) => !isWaiting(target)));
     }
     // Another worker's lease may yet bring links, or expire. A fleet with no URLs at all is still being seeded.
-    const isOver = wasDrained && this.isDrained && pulse.leases === 0 && pulse.totals.some((count) => count > 0);
+    const isSeeded = !pulse.isSeeding && pulse.totals.some((count) => count > 0);
+    const isOver = wasDrained && this.isDrained && pulse.leases === 0 && isSeeded;
     if (isOver && run.status.state === 'crawling') {
       const end = run.naturalEnd();
       run.stop(end !== 'done' && pulse.pagesTried >= (maxPages ?? Infinity) ? 'max-pages' : end);
@@ -109,11 +128,27 @@ export class FleetWorker {
 
   /** A server that restarts within a moment of the seeds' arrival may have lost them, or the whole fleet. */
   private async reseed(): Promise<void> {
-    const { store, config } = this.member;
+    const { store, config, frontier, seeder } = this.member;
     if (!this.mustReseed || this.seeds.length === 0) return;
-    await openFleet(store.link, store.fleet.name, { config, id: store.fleet.id });
-    await this.member.addSeeds(this.seeds);
+    const { name, id, given } = store.fleet;
+    await openFleet(store.link, name, { config, given, id, isPaused: this.isPaused });
+    // While Redis refuses writes, the seeds must not pile up behind what it has yet to take.
+    await frontier.flush();
+    await seeder.offer(this.seeds);
     this.mustReseed = false;
+  }
+
+  /** Otherwise each of the others would go on until its own exits were blocked as well. */
+  private async tellParkings(): Promise<void> {
+    const { member } = this;
+    for (const target of this.newlyParked) {
+      const reason = member.state.limiter.paceOf(target, systemClock.nowMs()).health.parkedReason;
+      if (reason !== null && !member.parked.has(target)) {
+        await member.steer({ fact: { type: 'park', targets: [target], reason } });
+        member.parked.set(target, reason);
+      }
+      this.newlyParked.delete(target);
+    }
   }
 
   private obeyPause(run: Run, { isPaused }: Pulse): void {
