@@ -1,4 +1,5 @@
 // The flags that may hold a secret. No error here quotes what was typed.
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { givenSeeds } from '../frontier/frontier-queries.ts';
 import { Scope } from '../frontier/scope.ts';
@@ -93,6 +94,10 @@ export function withTargetFlags(config: Config, { header = [], cookiesFile = [] 
     }
   }
   for (const [named, path] of cookiesFile.map(split)) {
+    // name=value is a cookie itself, whose value an error about a missing file would print.
+    if (!existsSync(path) && path !== 'none' && (/=/.test(path) || (named !== null && !ofSeeds.includes(named)))) {
+      throw new UsageError("--cookies-file names no file. Check the path, or give cookies with --header 'Cookie: …'.");
+    }
     for (const target of chosen('--cookies-file', named, true)) {
       targets[target] = { ...targets[target], cookiesFile: path === 'none' ? null : resolve(path) };
     }

@@ -101,7 +101,7 @@ export async function configFrom(urls: string[], flags: CrawlFlags, lastRunIn?: 
   const typed = urls.map((text) => {
     const parsed = parseSeedUrl(text);
     if ('url' in parsed) return parsed.url;
-    throw new UsageError(`"${text.replace(/[^/\s]*@/, '')}" cannot be crawled. ${parsed.problem}`);
+    throw new UsageError(`"${text.replace(/^(\w+:\/\/)?.*@/s, '$1')}" cannot be crawled. ${parsed.problem}`);
   });
   const listed = seedFile === undefined ? [] : await readSeedFile(seedFile);
   const seeds = typed.concat(listed, fromFile.seeds ?? []);

@@ -17,6 +17,10 @@ function healthOf(
     return { state: 'resting', stateText: exit.cause, untilMs: exit.restsUntilMs > nowMs ? exit.restsUntilMs : null };
   }
   const { verdicts, failures } = tally;
+  // An ended run has no rests to show.
+  if (!exit && verdicts.blocked > 0 && verdicts.ok === 0) {
+    return { state: 'resting', stateText: 'Only blocks came back', untilMs: null };
+  }
   if (totalOf(verdicts) > verdicts['network-error']) return { state: 'healthy', stateText: 'Healthy', untilMs: null };
   if (failures > 0) return { state: 'resting', stateText: 'No request has got through', untilMs: null };
   return {

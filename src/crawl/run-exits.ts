@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { ExitLimiter } from '../exits/exit-limiter.ts';
 import { FetchError } from '../fetch/fetch-error.ts';
 import { type Fetched, Fetcher } from '../fetch/fetcher.ts';
+import { isDenial } from '../fetch/proxy-answers.ts';
 import { type Lookup, Resolver } from '../fetch/resolver.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import { formatCost } from '../protocol/cost.ts';
@@ -82,9 +83,11 @@ export class RunExits {
       if (head) this.limiter.reached(permit, url, nowMs);
       return false;
     }
-    const isTheExits = this.limiter.failed(permit, url, failure.kind, failure.message, nowMs);
+    const kind = isDenial(failure) ? 'denied' : failure.kind;
+    const isTheExits = this.limiter.failed(permit, url, kind, failure.message, nowMs);
+    const cause = kind === 'denied' ? 'The proxy turns this site down, though it serves others' : failure.message;
     if (isTheExits) this.ledger.failed(permit.exit);
-    else Object.assign(fetched, { failure: new FetchError('network', failure.message), wasReached: true });
+    else Object.assign(fetched, { failure: new FetchError('network', cause), wasReached: true });
     return isTheExits;
   }
 }

@@ -80,12 +80,13 @@ export class ExitLimiter implements Limiter {
   /** The site answered by this permit's exit. */
   reached(permit: Permit, url: string, nowMs: number): void {
     const ticket = this.tickets.get(permit.id);
-    if (ticket) this.signals.reached(ticket, url, nowMs);
+    if (ticket) this.signals.reached(Object.assign(ticket, { url }), nowMs);
   }
 
-  /** True when the failure is the exit's. `tunnel`: the proxy answered, but did not get through to the site. */
-  failed(permit: Permit, url: string, kind: 'exit' | 'tunnel', cause: string, nowMs: number): boolean {
+  /** True when the failure is the exit's. `denied`: the proxy turned us down. `tunnel`: it did not reach the site. */
+  failed(permit: Permit, url: string, kind: 'exit' | 'denied' | 'tunnel', cause: string, nowMs: number): boolean {
     const ticket = this.tickets.get(permit.id);
+    if (ticket && kind === 'denied') return this.signals.denied(ticket, url, cause, nowMs);
     if (ticket && kind === 'tunnel') return this.signals.tunnelFailed(ticket, url, cause, nowMs);
     if (ticket) this.signals.exitFailed(ticket, cause, nowMs);
     return true;
@@ -123,7 +124,7 @@ export class ExitLimiter implements Limiter {
         continue;
       }
       const { exit } = taken.session.path;
-      const trip = { ...taken, target, exits, grantedAtMs: nowMs, isRateSignal: false };
+      const trip = { ...taken, target, exits, grantedAtMs: nowMs, isRateSignal: false, url: '' };
       this.tickets.set(permit.id, { ...trip, permit, isHeldBack: exits.waitsForExit || isBlocked, holdsExit: true });
       exit.inFlight++;
       permits.push({ ...permit, exit: exit.label, country: exit.proxy?.country ?? null, session: taken.session });

@@ -10,7 +10,7 @@ import { TunnelDoubts } from './tunnel-doubts.ts';
 const FIRST_BLOCK_REST_MS = 600_000;
 const LONGEST_BLOCK_REST_MS = 6 * 3_600_000;
 const UNREACHED_REST_MS = 60_000;
-const FORBIDDEN_IN_A_ROW = 3;
+const OTHERS_FIRST_MS = 1000;
 
 /** One request's way out. */
 export interface Trip {
@@ -19,6 +19,8 @@ export interface Trip {
   session: Session;
   grantedAtMs: number;
   isRateSignal: boolean;
+  /** Empty until the site has answered. */
+  url: string;
 }
 
 export interface SignalHooks {
@@ -41,8 +43,9 @@ export class Signals {
     if (status === 429 || (status >= 400 && headerValue(headers, 'retry-after') !== undefined)) this.pin(trip, nowMs);
   }
 
-  reached({ target, exits, session, grantedAtMs }: Trip, url: string, nowMs: number): void {
+  reached({ target, exits, session, grantedAtMs, url }: Trip, nowMs: number): void {
     const { exit } = session.path;
+    Object.assign(session.path, { deniedAtMs: null, isDenied: false });
     if (exit.answer(grantedAtMs, nowMs)) this.hooks.note('exit', `Exit ${exit.label} works again.`, null, nowMs);
     if (session.isSticky && session.startedAtMs === null) {
       session.startedAtMs = grantedAtMs;
@@ -59,6 +62,19 @@ export class Signals {
   exitFailed({ exits, session, grantedAtMs }: Trip, cause: string, nowMs: number): void {
     this.rest(session.path.exit, cause, grantedAtMs, nowMs);
     exits.leave(session.path);
+  }
+
+  /** Gateways turn down a site that they do not serve just as they do a wrong password. False: it is the site. */
+  denied(trip: Trip, url: string, cause: string, nowMs: number): boolean {
+    const { path } = trip.session;
+    const { exit, deniedAtMs } = path;
+    if (deniedAtMs !== null && trip.grantedAtMs > deniedAtMs && exit.failures === 0) path.isDenied = true;
+    if (path.isDenied && exit.failures === 0) return this.tunnelFailed(trip, url, cause, nowMs);
+    this.exitFailed(trip, cause, nowMs);
+    path.deniedAtMs = nowMs;
+    // Another target must get the exit's next try, or this one could keep it down for all.
+    path.triesAfterMs = exit.restsUntilMs + OTHERS_FIRST_MS;
+    return true;
   }
 
   /** False when the failure has to be put down to the site. */
@@ -83,29 +99,37 @@ export class Signals {
 
   /** True when the answer is about this exit alone, and must not count against the target's pace. */
   judged(trip: Trip, { verdict, status, kind, repeated }: Judgement, nowMs: number): boolean {
-    const { exits, session } = trip;
+    const { exits, session, url } = trip;
     const { path } = session;
     if (verdict === 'throttled' || verdict === 'challenge' || verdict === 'suspect') this.pin(trip, nowMs);
     if (trip.isRateSignal || status === null) return false;
     path.forbidden = status === 403 ? path.forbidden + 1 : 0;
     if (verdict !== 'blocked' && status !== 403) {
       if (status < 500 && exits.pinned && trip.grantedAtMs > exits.pinned.sinceMs) exits.unpin();
-      if (isValid(verdict) && kind !== 'robots') {
-        exits.servedAtMs = nowMs;
-        if (path.restsUntilMs <= nowMs) path.blocks = 0;
-      }
+      if (isValid(verdict) && kind !== 'robots') this.served(trip, nowMs);
       return false;
     }
+    exits.refusals.refused(path, url, nowMs);
     // A block that follows a rate signal is the same signal, said louder.
     if (exits.pinned || this.hooks.exits().length < 2 || trip.grantedAtMs <= exits.parkedAtMs) return false;
     if (path.blocks > 0 && path.restsUntilMs > nowMs) return true;
     // A URL that is refused again while others are served is refused for itself.
     if (repeated && exits.servedAtMs > exits.blockedAtMs && verdict === 'blocked') return false;
-    // One 403 is a private page. A run of them is a block only if other exits are being served meanwhile.
-    const othersAreServed = [...exits.paths.values()].some((other) => other.lastTurn > 0 && other.forbidden === 0);
-    if (verdict !== 'blocked' && !(path.forbidden >= FORBIDDEN_IN_A_ROW && othersAreServed)) return false;
-    this.blocked(trip, nowMs);
-    return true;
+    const isBlock =
+      verdict === 'blocked' ? !exits.refusals.wasRefusedElsewhere(path, url) : exits.refusals.isForbidden(path);
+    if (isBlock) this.blocked(trip, nowMs);
+    return isBlock;
+  }
+
+  private served({ target, exits, session: { path }, url, grantedAtMs }: Trip, nowMs: number): void {
+    exits.servedAtMs = nowMs;
+    if (path.restsUntilMs <= nowMs) path.blocks = 0;
+    for (const cleared of exits.refusals.served(path, url, grantedAtMs, nowMs)) {
+      if (cleared.blocks === 0) continue;
+      Object.assign(cleared, { blocks: 0, restsUntilMs: 0 });
+      const text = `Exit ${cleared.exit.label} is not blocked after all: ${path.exit.label} was refused the same pages.`;
+      this.hooks.note('exit', text, target, nowMs);
+    }
   }
 
   private blocked({ target, exits, session: { path } }: Trip, nowMs: number): void {
@@ -121,6 +145,7 @@ export class Signals {
     const reason = `blocks have spread to exits ${blocked.map(({ exit }) => exit.label).join(', ')}`;
     // When the user asks for another try, it starts afresh.
     for (const each of blocked) Object.assign(each, { blocks: 0, restsUntilMs: 0 });
+    for (const each of exits.paths.values()) exits.refusals.forget(each);
     exits.parkedAtMs = nowMs;
     this.hooks.park(target, reason, nowMs);
     this.hooks.note('park', `Parked: ${reason}.`, target, nowMs);

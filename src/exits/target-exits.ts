@@ -1,6 +1,7 @@
 import type { ExitSession } from '../pacing/limiter.ts';
 import type { TargetSettings } from '../protocol/settings.ts';
 import type { Exit } from './exit.ts';
+import { Refusals } from './refusals.ts';
 
 const STICKY_RATE = 1;
 /** A late timer may be made up for by this much, or the rate would always fall short. */
@@ -28,6 +29,12 @@ export class Path {
   blocks = 0;
   /** Plain 403s in a row. */
   forbidden = 0;
+  /** When the proxy last turned a request down. Null once one gets through. */
+  deniedAtMs: number | null = null;
+  /** The proxy turns this target down and serves others. */
+  isDenied = false;
+  /** A wait that is no rest, and is not shown as one. */
+  triesAfterMs = 0;
   session: Session | null = null;
   /** For pages, and for other files. */
   readonly quickestMs = [Infinity, Infinity];
@@ -35,7 +42,7 @@ export class Path {
   constructor(readonly exit: Exit) {}
 
   get availableAtMs(): number {
-    return Math.max(this.restsUntilMs, this.exit.restsUntilMs);
+    return Math.max(this.restsUntilMs, this.triesAfterMs, this.exit.restsUntilMs);
   }
 }
 
@@ -49,6 +56,7 @@ export interface Session extends ExitSession {
 /** Chooses the exit and the session for each of one target's requests. */
 export class TargetExits {
   readonly paths = new Map<Exit, Path>();
+  readonly refusals = new Refusals();
   /** The session that got a rate signal. Nothing goes another way until the target has served it again. */
   pinned: { session: Session; sinceMs: number } | null = null;
   /** The exits, and not the target's pace, are what the next request waits for. */
@@ -112,6 +120,7 @@ export class TargetExits {
       if (exits.has(exit)) continue;
       this.leave(path);
       this.paths.delete(exit);
+      this.refusals.forget(path);
     }
   }
 

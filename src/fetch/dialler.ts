@@ -11,7 +11,7 @@ import { permittedAddresses, type SeedHosts } from './address-guard.ts';
 import { Connection } from './connections.ts';
 import { dial } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { dialProxy, dialThrough } from './proxy-dial.ts';
+import { dialProxy, dialThrough, greet } from './proxy-dial.ts';
 import { evidentAddresses, type Resolver } from './resolver.ts';
 
 export function trustContext(caFile: string | null): SecureContext | undefined {
@@ -96,21 +96,19 @@ export class Dialler {
       } catch (error) {
         count(leg.socket.bytesRead + leg.socket.bytesWritten);
         leg.socket.destroy();
-        throw error;
+        const isMute = signal.aborted && !stopped.aborted && leg.socket.bytesRead === 0;
+        throw (isMute && (await this.proxyFailure(proxy, url, stopped))) || error;
       }
     });
   }
 
-  /** A proxy that dies looks like a site that hangs up, until it is found to take no connection. Null if it does. */
+  /** A proxy that dies looks like a site that hangs up or is silent, until it is asked itself. Null if it answers. */
   proxyFailure(proxy: ProxyAddress, url: URL, stopped: AbortSignal): Promise<FetchError | null> {
     const options = { url, secureContext: this.secureContext, insecureTls: false };
-    return this.inTime(stopped, (signal) => dialProxy(proxy, this.parts.resolver, { ...options, signal })).then(
-      ({ socket }) => {
-        socket.destroy();
-        return null;
-      },
-      toFetchError,
-    );
+    return this.inTime(stopped, async (signal) => {
+      const { socket } = await dialProxy(proxy, this.parts.resolver, { ...options, signal });
+      return greet(socket, proxy, signal).finally(() => socket.destroy());
+    }).then((failure) => (stopped.aborted ? new FetchError('ours', 'Stopped') : failure), toFetchError);
   }
 
   private async inTime<Result>(stopped: AbortSignal, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {

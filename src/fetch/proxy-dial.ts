@@ -6,12 +6,15 @@ import type { ProxyAddress } from '../settings/proxy-url.ts';
 import { bareHost, type Dialled, type DialOptions, dial, portOf, secure } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { type HttpHead, headEnd, parseResponseHead } from './http-head.ts';
-import { BAD_CREDENTIALS } from './proxy-answers.ts';
+import { BAD_CREDENTIALS, PAYMENT_DUE } from './proxy-answers.ts';
 import type { Resolver } from './resolver.ts';
 
 const MAX_HEAD_BYTES = 65_536;
 /** Longer than any time allowed for connecting, which our own signal keeps. */
 const SOCKS_TIMEOUT_MS = 2 ** 31 - 1;
+
+/** Version 5, with or without a password. */
+const SOCKS_GREETING = Buffer.from([5, 2, 0, 2]);
 
 type Options = Omit<DialOptions, 'addresses'>;
 
@@ -26,6 +29,17 @@ export async function dialProxy(proxy: ProxyAddress, resolver: Resolver, options
     const cause = message.replace(/, or insecureTls.*|\. Set insecureTls.*/, '');
     throw new FetchError(kind === 'ours' ? kind : 'exit', `The proxy cannot be reached. ${cause}`);
   }
+}
+
+/** Asks what any proxy answers by itself, since one that is frozen or cut off still takes connections. */
+export function greet(socket: Socket, { scheme }: ProxyAddress, signal: AbortSignal): Promise<FetchError | null> {
+  return new Promise((resolve) => {
+    signal.addEventListener('abort', () => resolve(new FetchError('exit', 'The proxy has stopped answering')));
+    socket.once('data', () => resolve(null));
+    // A live one might hang up on such a request too, so this only raises a doubt.
+    socket.once('close', () => resolve(new FetchError('tunnel', 'The proxy closed the connection')));
+    socket.resume().write(scheme === 'socks5' ? SOCKS_GREETING : 'OPTIONS * HTTP/1.1\r\n\r\n');
+  });
 }
 
 function authorization({ user, password }: ProxyAddress): string {
@@ -63,7 +77,7 @@ async function connectTunnel(socket: Socket, proxy: ProxyAddress, url: URL): Pro
   const head = await readHead(socket);
   if (!head) throw new FetchError('exit', 'The proxy does not speak HTTP. Check its scheme and port');
   if (head.status === 407 || head.status === 401) throw new FetchError('exit', BAD_CREDENTIALS);
-  if (head.status === 402) throw new FetchError('exit', 'The proxy asks for payment (402)');
+  if (head.status === 402) throw new FetchError('exit', PAYMENT_DUE);
   if (head.status >= 300) throw new FetchError('tunnel', `The proxy could not open a tunnel (${head.status})`);
 }
 

@@ -33,12 +33,12 @@ export function readProxyTable(head: string, rows: string[]): ProxyConfig[] {
   const names = namesOf(head);
   return rows.map((row) => {
     const cells = cellsOf(row, separatorOf(head));
-    const [address = '', port, user, password = '', scheme, label, country, price] = Object.values(COLUMNS).map(
+    const [address = '', port, user = '', password = '', scheme, label, country, price] = Object.values(COLUMNS).map(
       (column) => cells[names.findIndex((name) => column.test(name))] || undefined,
     );
     const [, written = scheme ? `${scheme}://` : '', host] = /^(\w+:\/\/)?(.*)$/.exec(address) ?? [];
     const escaped = (text: string): string => text.replace(/[%:@]/g, encodeURIComponent);
-    const credentials = user ? `${escaped(user)}:${escaped(password)}@` : '';
+    const credentials = user || password ? `${escaped(user)}:${escaped(password)}@` : '';
     const url = `${written}${credentials}${host}${port ? `:${port.replace(/\.0$/, '')}` : ''}`;
     return { url, ...(label && { label }), ...(country && { country }), ...(price && { pricePerGb: Number(price) }) };
   });

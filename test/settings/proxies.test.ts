@@ -121,3 +121,7 @@ test('cookies.txt is read with tabs or spaces, and a bad line is named but not q
   ]);
   expect(() => parseCookiesFile('\nsid=hunter2')).toThrow(/^Line 2 (?!.*hunter2)/);
 });
+
+test('a table keeps a password that has no user name', () => {
+  expect(readProxies('host,port,password\na.example,8080,pw').proxies).toEqual([{ url: 'http://:pw@a.example:8080' }]);
+});
