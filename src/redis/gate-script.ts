@@ -198,6 +198,8 @@ local function serve(op)
   op.claim.untilMs = math.floor(now + CLAIM_MS + 1000 / math.min(op.claim.ceiling, op.rate))
   pace.claims[me] = op.claim
   local limits = strictest(pace)
+  -- Until a rate is agreed, the bucket must not fill at the ceiling.
+  if op.claim.isAdaptive and not pace.rate then limits.rate = math.min(limits.rate, op.rate) end
   pace.allowed, pace.burst = limits.rate, limits.burst
 
   for _, event in ipairs(op.events) do

@@ -66,7 +66,7 @@ const kinds = {
 
 describe.each(Object.entries(kinds))('the %s limiter', (_name, make) => {
   test('grants one permit at the start, and says when the next is due', async () => {
-    const limiter = await make({ rate: 0.05, minRate: 0.05 });
+    const limiter = await make({ rate: 0.05, minRate: 0.05, maxRate: 1000 });
     const { permits, retryAtMs } = await limiter.ask(4);
     expect(permits).toHaveLength(1);
     expect(retryAtMs - Date.now()).toBeGreaterThan(15_000);
