@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import type { JobCall } from '../analysis/job-worker.ts';
 import type { QueryCall } from '../analysis/queries.ts';
 import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
@@ -15,18 +14,18 @@ import {
   type RequestName,
   requestSchemas,
 } from '../protocol/requests.ts';
-import type { Config } from '../protocol/settings.ts';
 import type { EngineEvent, Snapshot } from '../protocol/views.ts';
 import { readProxies } from '../settings/proxy-list.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
 import type { Board } from './board.ts';
+import { editHandlers } from './edit-handlers.ts';
 import type { FleetWatch } from './fleet/watch.ts';
-import { retuneRun } from './retune.ts';
+import { JobRunner } from './job-runner.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
-import { vetConfig, withEnvironment, withTuning } from './steering.ts';
+import { vetConfig, withEnvironment } from './steering.ts';
 import { why } from './why.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
@@ -39,10 +38,7 @@ export class Engine {
   private fleet: { watch: FleetWatch; handlers: Partial<Handlers<typeof requestSchemas>> } | null = null;
   private readonly listeners = new Set<(event: EngineEvent) => void>();
   private readonly queries = new Thread<QueryCall, unknown>('query');
-  private readonly jobs = new Thread<JobCall, JobResult>('job', {
-    onEvent: (event) => this.emit(event as EngineEvent),
-  });
-  private job: Promise<unknown> | null = null;
+  private readonly jobs = new JobRunner((event) => this.emit(event));
   private retentionTimer: NodeJS.Timeout | undefined;
   private lastCommand: Promise<unknown> = Promise.resolve();
 
@@ -77,7 +73,7 @@ export class Engine {
     if (Object.hasOwn(querySchemas, request.name))
       return this.queries.call({ dir: fleet?.watch.dir ?? this.opened.dir, request });
     if (Object.hasOwn(errandSchemas, request.name)) return dispatch(errandSchemas, this.errands, request);
-    if (request.name === 'close') await this.cancelJob();
+    if (request.name === 'close') await this.jobs.cancel();
     return this.inTurn(() => dispatch(commandSchemas, this.commands, request));
   }
 
@@ -135,7 +131,7 @@ export class Engine {
     const watch = await FleetWatch.open(redis, name, this.secrets, (event) => this.emit(event));
     await this.leave();
     const runJob = (job: Job): Promise<JobResult> =>
-      job.type === 'exportUrls' ? this.callJob(watch.dir, job) : this.runJob(job);
+      job.type === 'exportUrls' ? this.jobs.call(watch.dir, job) : this.runJob(job);
     this.fleet = { watch, handlers: watchHandlers(watch, runJob) };
     this.announce();
   }
@@ -161,50 +157,20 @@ export class Engine {
     this.announce();
   }
 
-  private async reconfigure(next: (config: Config) => unknown): Promise<void> {
-    const session = this.opened;
-    await session.change(async (state) => {
-      const { config } = await vetConfig(next(state.record.config), this.secrets);
-      const changed = await retuneRun(state, session.run, config);
-      session.publisher?.reconfigured(changed);
-    });
-  }
-
-  private setParked(targets: string[], isParked: boolean): Promise<void> {
-    return this.opened.change(async (state) => {
-      for (const target of targets) state.setParked(target, isParked);
-      this.opened.run?.wake(targets);
-    });
-  }
-
   private async runJob(job: Job): Promise<JobResult> {
     const session = this.opened;
-    if (this.job) throw new UsageError('Other work is still under way. Wait for it, or cancel it.');
-    const work = (): Promise<JobResult> => this.callJob(session.dir, job);
+    const work = (): Promise<JobResult> => this.jobs.call(session.dir, job);
     const alone = async (): Promise<JobResult> => {
       if (session.run)
         throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
       return session.standAside(work);
     };
-    const result = changesCollection(job) ? this.inTurn(alone) : work();
-    this.job = result.catch(() => {});
-    return result.finally(() => {
-      this.job = null;
-    });
-  }
-
-  private callJob(dir: string, job: Job): Promise<JobResult> {
-    return this.jobs.call({ dir, job }).finally(() => this.jobs.stop());
-  }
-
-  private async cancelJob(): Promise<void> {
-    if (this.jobs.load > 0) this.jobs.call('cancel').catch(() => {});
-    await this.job;
+    return this.jobs.exclusively(() => (changesCollection(job) ? this.inTurn(alone) : work()));
   }
 
   private readonly errands: Handlers<typeof errandSchemas> = {
     runJob: ({ job }) => this.runJob(job),
-    cancelJob: () => this.cancelJob(),
+    cancelJob: () => this.jobs.cancel(),
     listFleets: async ({ redis }) => {
       const [{ openRedis }, { listFleets }] = await Promise.all([
         import('./sharing.ts'),
@@ -246,36 +212,8 @@ export class Engine {
       this.announce();
     },
     stop: () => this.opened.stop(),
-    tune: ({ targets, override }) => this.reconfigure((config) => withTuning(config, targets, override)),
-    configure: ({ config }) => this.reconfigure(() => config),
-    park: ({ targets }) => this.setParked(targets, true),
-    unpark: ({ targets }) => this.setParked(targets, false),
-    addUrls: ({ text }) =>
-      this.opened.change(async (state) => {
-        const { urls, problems } = readSeeds(text);
-        const added = urls.filter((url) => (state.frontier.find(url)?.state ?? 'skipped') === 'skipped').length;
-        const changed = state.addSeeds(urls);
-        this.opened.run?.wake(changed);
-        return { added, problems };
-      }),
-    editUrls: ({ action, ids }) =>
-      this.opened.change(async ({ edits }) => {
-        const changed =
-          action === 'retry'
-            ? edits.retry(ids)
-            : action === 'front'
-              ? edits.moveToFront(ids ?? [])
-              : edits.remove(ids ?? []);
-        this.opened.run?.refresh();
-        return { changed };
-      }),
+    ...editHandlers(() => this.opened),
     why: ({ url }) => why(this.board, url),
-    queueMissing: ({ urls }) =>
-      this.opened.change(async (state) => {
-        const added = state.addWanted(readSeeds(urls.join('\n')).urls).length;
-        this.opened.run?.refresh();
-        return { added };
-      }),
     setRetention: ({ days }) => this.opened.setRetention(days),
     inFlight: () => this.session?.board?.inFlight() ?? [],
     exits: () => this.session?.board?.exits() ?? [],

@@ -1,5 +1,4 @@
 import { needsUpkeep, owedPruning } from '../analysis/upkeep/doomed.ts';
-import { startPracticeWeb } from '../demo/server.ts';
 import { givenSeeds } from '../frontier/frontier-queries.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
@@ -12,10 +11,10 @@ import { createRun, lastRun } from '../store/runs.ts';
 import { CollectionBusyError } from '../store/writer-lock.ts';
 import { Board } from './board.ts';
 import { isReadOnly } from './disk.ts';
+import { Means } from './means.ts';
 import { Publisher } from './publisher.ts';
 import { type Environment, Run } from './run.ts';
 import { RunState } from './run-state.ts';
-import type { Sharing } from './sharing.ts';
 import { applyConfig, requireMeans, vetConfig, withEnvironment } from './steering.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -24,14 +23,6 @@ export interface EngineOptions extends Environment {
   unattended?: boolean;
   /** Where the values of named secrets come from. By default, this process's environment. */
   secrets?: Secrets;
-}
-
-type PracticeWeb = Awaited<ReturnType<typeof startPracticeWeb>>;
-
-/** What a run may need beside its collection. Whatever it takes is closed when it ends. */
-interface Means {
-  serve(port: number): Promise<PracticeWeb>;
-  connect(redis: string): Promise<Sharing>;
 }
 
 /** One open collection. It holds the writer's lock only while it crawls or makes a change. */
@@ -254,31 +245,19 @@ export class Session {
   }
 
   private async launch(collection: Collection, prepare: (means: Means) => Promise<RunState>): Promise<void> {
-    let web: PracticeWeb | undefined;
-    let sharing: Sharing | undefined;
+    const means = new Means(this.secrets);
     let run: Run;
     try {
-      const state = await prepare({
-        serve: async (port) => {
-          web = await startPracticeWeb({ port });
-          return web;
-        },
-        connect: async (redis) => {
-          // Loaded only here: without the setting, nothing needs Redis.
-          const { openRedis, Sharing } = await import('./sharing.ts');
-          sharing = new Sharing(await openRedis(redis, this.secrets));
-          return sharing;
-        },
-      });
-      sharing?.install(state);
+      const state = await prepare(means);
+      means.sharing?.install(state);
       run = new Run(state, this.options);
     } catch (error) {
-      await web?.close();
-      await sharing?.close();
+      await means.close();
       collection.close();
       this.read();
       throw error;
     }
+    const { sharing } = means;
     this.collection = collection;
     this.board = new Board(run.state, run);
     const publisher = new Publisher(this.board, (event) => {
@@ -292,9 +271,8 @@ export class Session {
     this.idle = run.ended
       .catch((error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }))
       .then(async () => {
-        await web?.close();
         publisher.close();
-        await sharing?.close();
+        await means.close();
         this.fleetHasFetched = (sharing?.worker?.member.counts(null).done ?? 0) > 0;
         this.publisher = null;
         this.read();
