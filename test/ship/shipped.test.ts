@@ -1,0 +1,175 @@
+import { createHash } from 'node:crypto';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { ZipFile } from 'yazl';
+import { ROOT } from '../../scripts/bundles.ts';
+import { ELECTRON_VERSION, VERSION } from '../../src/version.ts';
+import { canOpenWindow, PATIENTLY } from '../e2e/app.ts';
+import { capturesIn, tempDir } from '../support/crawl.ts';
+import { page, startSite, typed } from '../support/site.ts';
+import { copyCheckout, run, start, startWindow } from './support.ts';
+
+const BUILD_MS = 400_000;
+const isLinux = process.platform === 'linux';
+const scratch = mkdtempSync(join(tmpdir(), 'andante-ship-'));
+const clone = join(scratch, 'a clone');
+const filesIn = (dir: string) =>
+  readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => statSync(join(dir, name)).isFile());
+
+beforeAll(() => copyCheckout(clone));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+describe.runIf(isLinux)('the packed package', () => {
+  const prefix = join(scratch, 'global é');
+  const andante = join(prefix, 'bin/andante');
+  const installed = join(prefix, 'lib/node_modules/andante');
+  const project = join(scratch, 'project');
+
+  beforeAll(async () => {
+    const tarball = join(scratch, `andante-${VERSION}.tgz`);
+    await run(clone, 'npm', 'pack', '--pack-destination', scratch);
+    await run(scratch, 'npm', 'install', '--global', '--prefix', prefix, tarball);
+    mkdirSync(project);
+    writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+    await run(project, 'npm', 'install', tarball);
+  }, BUILD_MS);
+
+  test('holds the build and the manual, and no path of the machine that made it', () => {
+    const names = filesIn(installed).filter((name) => !name.startsWith('node_modules'));
+    const wanted =
+      /^(package\.json|README\.md|LICENSE|docs\/.+\.(md|json|png|svg)|dist\/.+\.(c?js|css|html|woff2|png|txt|d\.ts))$/;
+    expect(names.filter((name) => !wanted.test(name))).toEqual([]);
+    expect(names.filter((name) => readFileSync(join(installed, name)).includes(scratch))).toEqual([]);
+    expect(readFileSync(join(installed, 'dist/third-party-licences.txt'), 'utf8')).toMatch(
+      /^react \d.+\n\nMIT License/m,
+    );
+  });
+
+  test('its commands crawl, extract and verify', async () => {
+    const site = await startSite({ '/': page('Home', '/next'), '/next': page('Next') });
+    const dir = tempDir();
+    await run(dir, andante, 'crawl', site.origin, '--out', 'my site', '--preset', 'own-site');
+    expect(await run(dir, andante, 'extract', 'my site', '--field', 'title=title')).toMatch(/Home.*Next/s);
+    await run(dir, andante, 'verify', 'my site');
+  });
+
+  test('its library is typed under both resolutions, and runs', async () => {
+    const site = await startSite({ '/': page('Home') });
+    const source = `import { crawl, openCollection } from 'andante';
+      // @ts-expect-error Were the options untyped, this would pass.
+      export const wrong = () => crawl({ out: 'out', maxPages: 'many' });
+      const saved: number = (await crawl({ out: 'out', seeds: ['${site.origin}'], preset: 'own-site' })).saved;
+      const collection = openCollection('out');
+      for await (const { url } of collection.pages()) console.log(saved, url);
+      collection.close();`;
+    writeFileSync(join(project, 'main.ts'), source);
+    const tsc = [join(ROOT, 'node_modules/.bin/tsc'), 'main.ts', '--strict', '--target', 'es2022'] as const;
+    await run(project, ...tsc, '--module', 'preserve', '--moduleResolution', 'bundler', '--noEmit');
+    await run(project, ...tsc, '--module', 'nodenext');
+    expect(await run(project, process.execPath, 'main.js')).toBe(`1 ${site.origin}/\n`);
+  });
+
+  test.runIf(canOpenWindow)('it opens the monitor', async () => {
+    const { window, stop } = await startWindow(andante, tempDir(), ['--demo']);
+    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(8);
+    expect(await stop()).toBe(0);
+  });
+
+  test('it fetches Electron into the cache, and serves a browser if the download is not the real one', async () => {
+    const zip = new ZipFile();
+    zip.addBuffer(Buffer.from('#!/bin/sh\necho "opening $1"\n'), 'electron', { mode: 0o100755 });
+    zip.end();
+    const bytes = await buffer(zip.outputStream);
+    const sums = `${createHash('sha256').update(bytes).digest('hex')} *electron-v${ELECTRON_VERSION}-linux-${process.arch}.zip`;
+    const mirror = await startSite((path) => typed('application/octet-stream', path.endsWith('.zip') ? bytes : sums));
+    const [home, programs] = [tempDir(), tempDir()];
+    // Without micromamba there is no other source.
+    symlinkSync(process.execPath, join(programs, 'node'));
+    symlinkSync((await run(home, 'sh', '-c', 'command -v npm')).trim(), join(programs, 'npm'));
+    const env = {
+      ...{ PATH: programs, DISPLAY: 'unused', XDG_CACHE_HOME: home, ANDANTE_HOME: home },
+      ...{ ELECTRON_MIRROR: `${mirror.origin}/`, ELECTRON_OVERRIDE_DIST_PATH: '', npm_config_prefer_offline: 'true' },
+    };
+    const before = filesIn(installed);
+
+    const refused = start(andante, [], env);
+    const address = await refused.printed(/http:\/\/127\.0\.0\.1:\d+\/(?=\S*token)/);
+    expect(refused.output()).toMatch(/could not be downloaded \(.*checksum.*served to a browser/s);
+    expect((await fetch(`${address}main.js`)).headers.get('content-type')).toBe('text/javascript');
+    expect(readdirSync(join(home, 'andante'))).toEqual([]);
+    await refused.stop();
+
+    for (const isFirst of [true, false]) {
+      const trusting = start(andante, [], { ...env, electron_use_remote_checksums: '1' });
+      await trusting.printed(/opening .*\n/);
+      expect(trusting.output()).toContain(`opening ${installed}\n`);
+      expect(trusting.output().includes('Downloading')).toBe(isFirst);
+      expect(await trusting.exited).toBe(0);
+    }
+    expect(readdirSync(join(home, 'andante'))).toEqual([`electron-${ELECTRON_VERSION}`]);
+    // A global install may be read-only.
+    expect(filesIn(installed)).toEqual(before);
+  }, 120_000);
+});
+
+describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
+  const unpacked = process.arch === 'x64' ? 'linux-unpacked' : `linux-${process.arch}-unpacked`;
+  const app = join(scratch, 'the app', 'andante-monitor');
+
+  beforeAll(async () => {
+    await run(clone, 'npm', 'run', 'package');
+    // Out of the clone, so that a package which the build lacks cannot be found in a folder above it.
+    await run(clone, 'mv', join('release', unpacked), dirname(app));
+  }, BUILD_MS);
+
+  test('has its fuses set, and only English locales', async () => {
+    const wire = await getCurrentFuseWire(app);
+    const wanted = {
+      RunAsNode: '0',
+      EnableNodeOptionsEnvironmentVariable: '0',
+      EnableNodeCliInspectArguments: '0',
+      GrantFileProtocolExtraPrivileges: '0',
+      OnlyLoadAppFromAsar: '1',
+      EnableEmbeddedAsarIntegrityValidation: '1',
+      EnableCookieEncryption: '1',
+    };
+    const stateOf = (name: string) => String.fromCharCode(wire[FuseV1Options[name]]);
+    expect(Object.fromEntries(Object.keys(wanted).map((name) => [name, stateOf(name)]))).toEqual(wanted);
+    expect(readdirSync(join(dirname(app), 'locales')).sort()).toEqual(['en-GB.pak', 'en-US.pak']);
+  });
+
+  test('crawls the demo, replays a page, and quits cleanly each time', async () => {
+    const home = tempDir();
+    const { window, pageAt, stop } = await startWindow(app, home, [], { ELECTRON_RUN_AS_NODE: '1' });
+    await window.getByRole('button', { name: 'Try the demo' }).click();
+    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(8);
+    const dir = join(home, 'collections', readdirSync(join(home, 'collections'))[0] ?? '');
+    const goodPages = () => capturesIn(dir).filter(({ verdict, title }) => verdict === 'ok' && title);
+    await expect.poll(() => goodPages().length, PATIENTLY).toBeGreaterThan(10);
+
+    await window.getByRole('navigation').getByRole('button', { name: 'Archive' }).click();
+    const [{ url, title }] = goodPages();
+    await window.getByLabel('Filter by URL or title').fill(url);
+    await window.getByRole('grid', { name: 'Captures' }).getByText(title, { exact: true }).first().click();
+    const view = await pageAt(/^http:/);
+    await expect.poll(() => view.title(), PATIENTLY).toBe(title);
+    expect(await stop()).toBe(0);
+    expect(readdirSync(dir).filter((name) => name.endsWith('.open'))).toEqual([]);
+
+    // While the threads are still loading, which is when ending one is most delicate.
+    for (const args of [[dir], ['--demo'], []]) expect(await (await startWindow(app, home, args)).stop()).toBe(0);
+  }, 180_000);
+});
