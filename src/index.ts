@@ -53,15 +53,8 @@ export interface OpenCollection {
 /** Crawls as `andante crawl` does. The options are the keys of the config file. */
 export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<RunSummary> {
   // Loaded here, so that a program that only reads starts quickly.
-  const { Engine } = await import('./crawl/engine.ts');
-  const engine = new Engine({ unattended: true });
+  const { engine, ended } = (await import('./crawl/unattended.ts')).unattendedEngine();
   const stop = (): void => void engine.request('stop', {}).catch(() => {});
-  const ended = new Promise<string | null>((resolve) => {
-    engine.subscribe((event) => {
-      if (event.type === 'failure') resolve(event.message);
-      else if (event.type === 'snapshot' && event.snapshot.run?.state === 'ended') resolve(null);
-    });
-  });
   try {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', stop);

@@ -1,8 +1,8 @@
 import { open, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { describeProblem, type Problem } from '../archive/verify.ts';
-import { renameFile } from '../archive/warc-files.ts';
 import { eachUrl } from '../frontier/frontier-queries.ts';
+import { renameFile } from '../held-files.ts';
 import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { plural } from '../protocol/format.ts';
 import { Collection } from '../store/collection.ts';

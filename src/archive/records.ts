@@ -99,7 +99,8 @@ export class ResponseBlock {
     if (body.inMemory) {
       if (isCompressed) return storedMember([start, body.inMemory, RECORD_END]);
       const record = Buffer.concat([start, body.inMemory, RECORD_END]);
-      if (record.length <= SYNC_GZIP_BYTES) return gzipSync(record, { windowBits: 13, memLevel: 6 });
+      if (record.length <= SYNC_GZIP_BYTES)
+        return gzipSync(record, { windowBits: 13, memLevel: 6, chunkSize: record.length + 64 });
 
       return promisify(gzip)(record, { level: 4, chunkSize: 65_536 });
     }

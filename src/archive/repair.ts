@@ -1,13 +1,14 @@
 import { existsSync, statSync } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { renameFile } from '../held-files.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
 import { ByteSource } from './byte-source.ts';
 import { isIndexed, SELECT_CAPTURES } from './capture-index.ts';
 import { markOrphans } from './revisit.ts';
 import type { RecordAddress } from './stored-response.ts';
-import { currentName, renameFile, syncFolder } from './warc-files.ts';
+import { currentName, syncFolder } from './warc-files.ts';
 import { scanWarc } from './warc-reader.ts';
 import type { Location } from './warc-writer.ts';
 

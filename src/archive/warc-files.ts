@@ -1,8 +1,6 @@
 import { closeSync, existsSync, fsyncSync, openSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
-export { renameFile } from '../held-files.ts';
-
 export const OPEN_SUFFIX = '.open';
 const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
 /** Windows takes `aux.example.warc.gz` for a device, whatever follows the first dot. */

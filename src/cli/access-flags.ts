@@ -1,7 +1,7 @@
 // The flags that may hold a secret. No error here quotes what was typed.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { givenSeeds } from '../frontier/frontier-queries.ts';
+import { seedOrigins } from '../frontier/frontier-queries.ts';
 import { Scope } from '../frontier/scope.ts';
 import { isCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
@@ -53,7 +53,7 @@ function inFull(config: Config, dir: string | undefined): Config {
   const collection = Collection.openForReading(dir);
   try {
     const run = lastRun(collection.db);
-    return run ? { ...mergeConfig(run.config, config), seeds: givenSeeds(collection.db, run.id) } : config;
+    return run ? { ...mergeConfig(run.config, config), seeds: seedOrigins(collection.db, run.id, true) } : config;
   } finally {
     collection.close();
   }

@@ -1,12 +1,13 @@
-import { Engine } from '../crawl/engine.ts';
+import type { Engine } from '../crawl/engine.ts';
+import type { SeedBatches } from '../crawl/launches.ts';
+import { unattendedEngine } from '../crawl/unattended.ts';
 import type { RunSummary } from '../protocol/views.ts';
-import { EXIT, printable, toJson, warn, writeOut } from './output.ts';
+import { EXIT, printable, quoted, STOP_SIGNALS, toJson, warn, writeOut } from './output.ts';
 import { Progress } from './progress.ts';
 import { summaryText } from './summary.ts';
 
 /** npm and other wrappers pass on the terminal's Ctrl-C, so one key press can arrive twice. */
 const REPEAT_SIGNAL_MS = 1000;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 function exitCodeOf({ endReason, seedFetched }: RunSummary, fleetHasFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
@@ -17,21 +18,14 @@ function exitCodeOf({ endReason, seedFetched }: RunSummary, fleetHasFetched: boo
 }
 
 /** Starts a run with `begin`, shows its progress until it ends, prints its summary and returns the exit code. */
-export async function attend(dir: string, json: boolean, begin: (engine: Engine) => Promise<void>): Promise<number> {
-  const engine = new Engine({ unattended: true });
+export async function attend(
+  { dir, json, moreSeeds }: { dir: string; json?: boolean; moreSeeds: SeedBatches },
+  begin: (engine: Engine) => Promise<void>,
+): Promise<number> {
+  const { engine, ended } = unattendedEngine(moreSeeds);
   const progress = new Progress(process.stderr);
+  engine.subscribe((event) => event.type === 'update' && progress.update(event.run, event.targets, event.decisions));
   let hasBegun = false;
-  const ended = new Promise<void>((resolve, reject) => {
-    engine.subscribe((event) => {
-      if (event.type === 'update') progress.update(event.run, event.targets, event.decisions);
-      else if (event.type === 'failure')
-        reject(new Error(`${event.message}\nWhat was saved is safe. To continue: andante resume ${dir}`));
-      else if (event.type !== 'snapshot') return;
-      else if (event.snapshot.run?.state !== 'ended') hasBegun = true;
-      else if (hasBegun) resolve();
-    });
-  });
-
   let interruptedAtMs: number | null = null;
   const interrupt = (): void => {
     if (interruptedAtMs !== null) {
@@ -42,18 +36,21 @@ export async function attend(dir: string, json: boolean, begin: (engine: Engine)
     progress.say('Stopping… Press Ctrl-C again to quit at once; the crawl stays resumable either way.');
     if (hasBegun) engine.request('stop', {}).catch(() => {});
   };
-  for (const signal of SIGNALS) process.on(signal, interrupt);
+  for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
 
   try {
     await begin(engine);
+    hasBegun = true;
     if (interruptedAtMs !== null) await engine.request('stop', {});
-    await ended;
+    const failure = await ended;
+    if (failure !== null)
+      throw new Error(`${failure}\nWhat was saved is safe. To continue: andante resume ${quoted(dir)}`);
     progress.clear();
     const summary = await engine.request('summary', {});
     await writeOut(`${json ? toJson(summary) : printable(summaryText(summary, dir))}\n`);
     return exitCodeOf(summary, engine.fleetHasFetched);
   } finally {
     await engine.request('close', {});
-    for (const signal of SIGNALS) process.off(signal, interrupt);
+    for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
   }
 }

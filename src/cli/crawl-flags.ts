@@ -88,7 +88,11 @@ export function addCrawlFlags(command: Command): Command {
 const asFlag = (key: string): string => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 /** Flags override the config file. Seeds from every source are added together. `lastRunIn` holds the run that is continued or repeated. */
-export async function configFrom(urls: string[], flags: CrawlFlags, lastRunIn?: string): Promise<Config> {
+export async function configFrom(
+  urls: string[],
+  flags: CrawlFlags,
+  lastRunIn?: string,
+): Promise<{ config: Config; moreSeeds: AsyncIterable<string[]> | string[][] }> {
   const { seeds: seedFile, config: configFile, json: _json, requisites, ...rest } = flags;
   const { proxy: _proxy, proxies: _proxies, header: _header, cookiesFile: _cookiesFile, ...plain } = rest;
   const lifted = Object.entries(plain).map(([key, value]: [string, unknown]) => [
@@ -103,7 +107,11 @@ export async function configFrom(urls: string[], flags: CrawlFlags, lastRunIn?: 
     if ('url' in parsed) return parsed.url;
     throw new UsageError(`"${text.replace(/^(\w+:\/\/)?.*@/s, '$1')}" cannot be crawled. ${parsed.problem}`);
   });
-  const listed = seedFile === undefined ? [] : await readSeedFile(seedFile);
-  const seeds = typed.concat(listed, fromFile.seeds ?? []);
-  return withTargetFlags({ ...mergeConfig(fromFile, given), seeds }, flags, lastRunIn);
+  const moreSeeds = seedFile === undefined ? null : readSeedFile(seedFile);
+  const listed = [(await moreSeeds?.next())?.value ?? []];
+  // These flags go to the seeds' targets, so they need to see them all.
+  if (moreSeeds && (flags.header || flags.cookiesFile)) for await (const batch of moreSeeds) listed.push(batch);
+  const seeds = typed.concat(listed.flat(), fromFile.seeds ?? []);
+  const config = await withTargetFlags({ ...mergeConfig(fromFile, given), seeds }, flags, lastRunIn);
+  return { config, moreSeeds: moreSeeds ?? [] };
 }

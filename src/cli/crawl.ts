@@ -13,7 +13,7 @@ export function addCrawl(program: Command): void {
     .option('--demo', 'crawl the practice web, which needs no internet')
     .addHelpText('after', '\nExample:\n  andante crawl https://example.org --out example --max-pages 500')
     .action(async (urls: string[], { out, demo, ...flags }: CrawlFlags & { out: string; demo?: boolean }) => {
-      const config = await configFrom(urls, flags, out);
+      const { config, moreSeeds } = await configFrom(urls, flags, out);
       const begin = async (engine: Engine): Promise<void> => {
         if (demo || config.seeds?.length || !isCollection(out))
           return engine.request('start', { dir: out, config, demo });
@@ -21,6 +21,6 @@ export function addCrawl(program: Command): void {
         await engine.request('crawlAgain', { config });
       };
       const { attend } = await import('./attend.ts');
-      process.exitCode = await attend(out, flags.json ?? false, (engine) => begin(engine));
+      process.exitCode = await attend({ dir: out, json: flags.json, moreSeeds }, begin);
     });
 }

@@ -86,7 +86,9 @@ export function addFleet(program: Command): void {
   addCrawlFlags(command).action(
     async (name: string | undefined, flags: CrawlFlags & Partial<Record<Order, boolean>>) => {
       const { pause: _pause, resume: _resume, stop: _stop, delete: _delete, ...crawlFlags } = flags;
-      const { redis, ...config } = await configFrom([], crawlFlags);
+      const given = await configFrom([], crawlFlags);
+      const { redis, ...config } = given.config;
+      for await (const batch of given.moreSeeds) for (const url of batch) config.seeds?.push(url);
       const order = orders.find((one) => flags[one]);
       const hasChanges = order !== undefined || Object.keys(config).length > 1 || Boolean(config.seeds?.length);
       if (!redis) throw new UsageError('Give the URL of Redis with --redis.');

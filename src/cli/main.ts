@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { keepHeapTight } from '../crawl/heap.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { VERSION } from '../version.ts';
 import { addCat } from './cat.ts';
@@ -26,11 +27,15 @@ import { addWorker } from './worker.ts';
 process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? EXIT.done : EXIT.failed));
 process.stderr.on('error', () => {});
 
+keepHeapTight();
+
 const program = new Command('andante')
   .description('Crawls each site at the pace that it can bear, and archives every response in WARC.')
   .version(VERSION)
   .enablePositionalOptions()
   .showHelpAfterError('Add --help to see the options.')
+  // The value of a mistyped flag may hold a password.
+  .configureOutput({ outputError: (text, write) => write(text.replace(/(unknown option '[^=']*)=.*'/, "$1'")) })
   .exitOverride();
 for (const add of [
   addCrawl,

@@ -2,6 +2,14 @@ import { once } from 'node:events';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
 
+/** The last is Windows's Ctrl-Break. */
+export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGBREAK'] as const;
+
+/** A path as it would have to be typed. */
+export function quoted(path: string): string {
+  return /^[\w./:\\-]+$/.test(path) ? path : `"${path}"`;
+}
+
 /** Sites choose what URLs, titles and reasons say, and a terminal would obey their escape sequences. */
 export function printable(text: string): string {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what is being replaced

@@ -1,19 +1,44 @@
-import { buffer } from 'node:stream/consumers';
+import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import { UsageError } from '../protocol/errors.ts';
-import { readUserFile } from '../settings/config-file.ts';
-import { readSeeds } from '../settings/seeds.ts';
-import { decodeTextFile } from '../settings/text-file.ts';
+import { formatCount } from '../protocol/format.ts';
+import { unreadable } from '../settings/config-file.ts';
+import { SeedReader } from '../settings/seeds.ts';
+import { decodeTextPieces } from '../settings/text-file.ts';
 import { warn, writeLines } from './output.ts';
 
-/** Reports each unusable line on stderr. A list with no URL at all is a mistake. */
-export async function readSeedFile(path: string): Promise<string[]> {
-  const text = path === '-' ? decodeTextFile(await buffer(process.stdin)) : await readUserFile(path);
-  const { urls, problems } = readSeeds(text);
-  for (const { line, text, reason } of problems) warn(`${path}, line ${line}: ${reason} (${text.slice(0, 120)})`);
-  if (urls.length === 0)
-    throw new UsageError(`${path} holds no URL. Give one on each line, or in a column of a CSV file.`);
-  return urls;
+const PIECE_BYTES = 1_000_000;
+const REPORT_EVERY_URLS = 500_000;
+
+async function* piecesOf(path: string): ReturnType<typeof decodeTextPieces> {
+  try {
+    yield* decodeTextPieces(path === '-' ? process.stdin : createReadStream(path), PIECE_BYTES);
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+/**
+ * A list's URLs in batches, none empty, so that one of any length fits in memory. Each unusable line is reported on
+ * stderr. A list with no URL at all is a mistake.
+ */
+export async function* readSeedFile(path: string): AsyncGenerator<string[], undefined> {
+  const reader = new SeedReader();
+  let count = 0;
+  for await (const { text: piece, isLast } of piecesOf(path)) {
+    const { urls, problems } = reader.read(piece, isLast);
+    for (const { line, text, reason } of problems) warn(`${path}, line ${line}: ${reason} (${text.slice(0, 120)})`);
+    if (urls.length > 0) yield urls;
+    count += urls.length;
+    if (count % REPORT_EVERY_URLS < urls.length && count >= REPORT_EVERY_URLS)
+      warn(`${path}: ${formatCount(count)} URLs so far`);
+  }
+  if (count === 0) throw new UsageError(`${path} holds no URL. Give one on each line, or in a column of a CSV file.`);
+}
+
+async function* eachOnce(batches: AsyncIterable<string[]>): AsyncGenerator<string> {
+  const seen = new Set<string>();
+  for await (const urls of batches) yield* urls.filter((url) => !seen.has(url) && seen.add(url));
 }
 
 export function addSeeds(program: Command): void {
@@ -21,5 +46,5 @@ export function addSeeds(program: Command): void {
     .command('seeds')
     .description('print the URLs read from a seed list, one a line')
     .argument('<file>', 'a text, CSV or TSV file; - for standard input')
-    .action(async (file: string) => writeLines(await readSeedFile(file)));
+    .action((file: string) => writeLines(eachOnce(readSeedFile(file))));
 }

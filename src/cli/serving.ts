@@ -8,7 +8,7 @@ import { servedEnvironment } from '../remote/environment.ts';
 import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
-import { EXIT, warn, writeOut } from './output.ts';
+import { EXIT, STOP_SIGNALS, warn, writeOut } from './output.ts';
 import { DEFAULT_PORT, type ServeFlags } from './serve.ts';
 
 /** Wrappers such as npm pass a Ctrl-C on, so a second signal counts only after this long. */
@@ -28,7 +28,7 @@ async function listen(server: RemoteServer, port: number | undefined, host: stri
 function interruption(): Promise<void> {
   let firstAtMs: number | undefined;
   return new Promise((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
+    for (const signal of STOP_SIGNALS)
       process.on(signal, () => {
         firstAtMs ??= Date.now();
         if (Date.now() - firstAtMs > SAME_PRESS_MS) process.exit(EXIT.interrupted);

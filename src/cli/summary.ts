@@ -2,6 +2,7 @@ import { DIRECT } from '../exits/exit.ts';
 import { formatCost } from '../protocol/cost.ts';
 import { formatBytes, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
 import { challengesOf, type EndReason, type RunSummary } from '../protocol/views.ts';
+import { quoted } from './output.ts';
 
 const LISTED = 10;
 
@@ -36,7 +37,6 @@ function exitLine({ label, country, requests, validShare, failures, bytes, cost 
 export function summaryText(summary: RunSummary, dir: string): string {
   const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
-  const quotedDir = /^[\w./:\\-]+$/.test(dir) ? dir : `"${dir}"`;
   const proxies = summary.exits.filter(({ label }) => label !== DIRECT);
   const cost = proxies.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
   return [
@@ -60,7 +60,7 @@ export function summaryText(summary: RunSummary, dir: string): string {
     ),
     ...(summary.resumable
       ? [
-          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quotedDir}${RESUME_FLAGS[endReason] ?? ''}`,
+          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quoted(dir)}${RESUME_FLAGS[endReason] ?? ''}`,
         ]
       : []),
   ].join('\n');

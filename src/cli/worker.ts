@@ -17,9 +17,9 @@ Example:
   andante worker --redis redis://queue:6379 --name example --out part-2`,
     )
     .action(async (urls: string[], { name, out, ...flags }: CrawlFlags & { name: string; out: string }) => {
-      const config = await configFrom(urls, flags);
+      const { config, moreSeeds } = await configFrom(urls, flags);
       const { attend } = await import('./attend.ts');
-      process.exitCode = await attend(out, flags.json ?? false, (engine) =>
+      process.exitCode = await attend({ dir: out, json: flags.json, moreSeeds }, (engine) =>
         engine.request('joinFleet', { dir: out, name, config }),
       );
     });

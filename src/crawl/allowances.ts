@@ -5,19 +5,11 @@ import type { RunState } from './run-state.ts';
 /** Commits are grouped, so a fast target needs this many more URLs under way than it has in flight. */
 const UNCOMMITTED_PER_TARGET = 48;
 
-type Caps = Pick<TargetSettings, 'maxTargetPages' | 'maxTargetBytes' | 'concurrency'>;
-
 /** What the user's page and byte limits still allow. */
 export class Allowances {
-  private readonly caps = new Map<string, Caps>();
   private wasOutOfPages = false;
 
   constructor(private readonly state: RunState) {}
-
-  /** Call when the settings have changed. */
-  forget(): void {
-    this.caps.clear();
-  }
 
   /** Over all targets (null), or for one. */
   pagesLeft(target: string | null): number {
@@ -44,13 +36,7 @@ export class Allowances {
     return concurrency + (this.state.settings.order === 'dfs' || maxTargetBytes !== null ? 0 : UNCOMMITTED_PER_TARGET);
   }
 
-  private capsOf(target: string): Caps {
-    let caps = this.caps.get(target);
-    if (!caps) {
-      const { maxTargetPages, maxTargetBytes, concurrency } = targetSettings(this.state.settings, target);
-      caps = { maxTargetPages, maxTargetBytes, concurrency };
-      this.caps.set(target, caps);
-    }
-    return caps;
+  private capsOf(target: string): TargetSettings {
+    return targetSettings(this.state.settings, target);
   }
 }

@@ -83,7 +83,7 @@ export class Board {
       AND (reread = 1 OR state = 'done' AND coalesce(reason, '') NOT LIKE 'Redirects to %') LIMIT 1`;
     const stuckSeeds = `SELECT url, target, state, reason FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
       AND state IN ('skipped', 'waiting') LIMIT 100`;
-    const parked = this.allTargets().filter(
+    const parked = this.targetsInTrouble().filter(
       ({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'),
     );
     return {
@@ -117,6 +117,18 @@ export class Board {
       }),
       traps: listTraps(db, record.id).map((trap) => ({ ...trap })),
     };
+  }
+
+  /** Every target that may be parked or paused, without a look at the thousands that cannot be. */
+  private targetsInTrouble(): TargetView[] {
+    const { db, record, settings } = this.state;
+    const sql = `SELECT target FROM pace_memories WHERE memory LIKE '%parkedReason%' OR memory LIKE '%"hold"%'
+      UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ? AND state = 'retrying' AND errand != ''`;
+    const names = new Set([
+      ...db.all<{ target: string }>(sql, record.id).map(({ target }) => target),
+      ...Object.keys(settings.targets),
+    ]);
+    return [...names].sort().map((name) => this.targetView(name));
   }
 
   private tally(meter: Meter, { queued, failed, skipped }: UrlCounts): Tally {

@@ -23,6 +23,7 @@ import type { Board } from './board.ts';
 import { editHandlers } from './edit-handlers.ts';
 import type { FleetWatch } from './fleet/watch.ts';
 import { JobRunner } from './job-runner.ts';
+import { asWorker, lastRunAgain, NOTHING_TO_CRAWL, newRun, sameAgain } from './launches.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
 import { vetConfig, withEnvironment } from './steering.ts';
@@ -180,8 +181,9 @@ export class Engine {
       return listFleets(link).finally(() => link.close());
     },
     previewSeeds: async ({ urls, config: input }) => {
-      const { config, seeds } = await vetConfig({ ...input, seeds: urls }, this.secrets);
-      return previewSeeds(seeds, withEnvironment(config, seeds, this.secrets), this.secrets, this.options.lookup);
+      const secrets = this.secrets.copy();
+      const { config, seeds } = await vetConfig({ ...input, seeds: urls }, secrets);
+      return previewSeeds(seeds, withEnvironment(config, seeds, secrets), secrets, this.options.lookup);
     },
   };
 
@@ -189,12 +191,12 @@ export class Engine {
     snapshot: () => this.snapshot(),
     start: async ({ dir, demo = false, config: input }) => {
       const { config, seeds } = await vetConfig(input, this.secrets);
-      if (seeds.length === 0 && !demo) throw new UsageError('There is nothing to crawl. Give at least one URL.');
-      await this.switchTo(dir, (session) => session.start(config, seeds, demo));
+      if (seeds.length === 0 && !demo) throw new UsageError(NOTHING_TO_CRAWL);
+      await this.switchTo(dir, (session) => session.launch(newRun(config, seeds, demo, this.secrets), true));
     },
     crawlAgain: async ({ config: input = {} }) => {
       if (this.opened.run) throw new UsageError('A crawl is running. Stop it first.');
-      await this.opened.startAgain((await vetConfig(input, this.secrets)).config);
+      await this.opened.launch(sameAgain((await vetConfig(input, this.secrets)).config, this.secrets));
       this.announce();
     },
     open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
@@ -208,7 +210,7 @@ export class Engine {
       if (session.run?.status.state === 'stopping') await session.stop();
       if (session.run) return session.run.setPaused(false);
       const { config, seeds } = await vetConfig(input, this.secrets);
-      await session.resume(config, seeds);
+      await session.launch(lastRunAgain(config, seeds, this.secrets));
       this.announce();
     },
     stop: () => this.opened.stop(),
@@ -222,11 +224,11 @@ export class Engine {
     readProxies: ({ text }) => readProxies(text),
     joinFleet: async ({ dir, name, config: input }) => {
       const { config, seeds } = await vetConfig(input, this.secrets);
-      await this.switchTo(dir, (session) => session.join(name, config, seeds));
+      await this.switchTo(dir, (session) => session.launch(asWorker(name, config, seeds, this.secrets), true));
     },
     watchFleet: ({ redis, name }) => this.watchFleet(redis, name),
     summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),
-    checkConfig: async ({ config }) => void (await vetConfig(config, new Secrets(this.secrets.environment))),
+    checkConfig: async ({ config }) => void (await vetConfig(config, this.secrets.copy())),
   };
 }

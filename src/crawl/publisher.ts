@@ -5,6 +5,7 @@ import { systemClock } from './clock.ts';
 export const UPDATE_EVERY_MS = 250;
 /** With thousands of busy targets each is refreshed less often, so that an update stays small. */
 export const MAX_TARGETS_PER_UPDATE = 400;
+const TARGETS_PER_BRIEF_UPDATE = 25;
 export const MAX_DECISIONS_PER_UPDATE = 200;
 
 /** Batches a crawling run's changes into updates, four a second at most. A quiet, paused run sends none. */
@@ -20,6 +21,7 @@ export class Publisher {
   constructor(
     private readonly board: Board,
     private readonly emit: (event: EngineEvent) => void,
+    private readonly isBrief: boolean,
   ) {}
 
   touch(targets: Iterable<string>): void {
@@ -53,7 +55,7 @@ export class Publisher {
     if (run.state !== this.lastState) for (const target of board.targetNames()) changed.add(target);
     this.lastState = run.state;
     for (const target of changed) {
-      if (urgent.size >= MAX_TARGETS_PER_UPDATE) break;
+      if (urgent.size >= (this.isBrief ? TARGETS_PER_BRIEF_UPDATE : MAX_TARGETS_PER_UPDATE)) break;
       urgent.add(target);
     }
     const names = [...urgent];

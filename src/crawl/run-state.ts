@@ -2,7 +2,7 @@ import type { SeedHosts } from '../fetch/address-guard.ts';
 import { Admission } from '../frontier/admission.ts';
 import type { Frontier, NewUrl } from '../frontier/frontier.ts';
 import { FrontierEdits } from '../frontier/frontier-edits.ts';
-import { countUrls, listTargets, type UrlCounts } from '../frontier/frontier-queries.ts';
+import { countUrls, listTargets, seedBatches, seedOrigins, type UrlCounts } from '../frontier/frontier-queries.ts';
 import { screeningOf } from '../frontier/rejudge.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import { folderOf } from '../frontier/scope.ts';
@@ -10,7 +10,7 @@ import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
 import type { Trap } from '../frontier/traps/trap.ts';
 import type { Limiter, PaceMemory } from '../pacing/limiter.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
-import { type Config, type Settings, type Tuning, tuningSchema } from '../protocol/settings.ts';
+import { type Config, type Settings, type TargetSettings, type Tuning, tuningSchema } from '../protocol/settings.ts';
 import type { Decision } from '../protocol/views.ts';
 import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
@@ -19,12 +19,21 @@ import type { Database } from '../store/database.ts';
 import { type Enlisted, readMeta } from '../store/meta.ts';
 import { type RunRecord, saveConfig, saveDecision } from '../store/runs.ts';
 import { systemClock } from './clock.ts';
+import type { KeepsTargets } from './idle-targets.ts';
 import { Statistics } from './statistics.ts';
 
 const SEEDS_PER_BATCH = 10_000;
 
+const tunings = new WeakMap<TargetSettings, Tuning>();
+
+/** Thousands of targets have the same settings, and so share one object. */
+function tuningOf(settings: TargetSettings): Tuning {
+  if (!tunings.has(settings)) tunings.set(settings, tuningSchema.parse(settings));
+  return tunings.get(settings) as Tuning;
+}
+
 export interface SharedParts {
-  limiter: Limiter;
+  limiter: Limiter & KeepsTargets;
   fleet: { frontier: Frontier; counts(target: string | null): UrlCounts; targets(): string[] } | null;
 }
 
@@ -65,7 +74,7 @@ export class RunState {
     this.robots = new RobotsRegistry(db, record.id);
     this.statistics = new Statistics(db, record.id);
     this.limiter = new LocalLimiter({
-      tuningFor: (target): Tuning => tuningSchema.parse(targetSettings(this.settings, target)),
+      tuningFor: (target) => tuningOf(targetSettings(this.settings, target)),
       memoryOf: (target) => this.paceMemory(target),
       random: Math.random,
       unattended,
@@ -93,17 +102,15 @@ export class RunState {
     return this.shared?.fleet?.targets() ?? listTargets(this.db, this.record.id);
   }
 
-  /** Built on first use, since it reads every seed. */
+  /** Built on first use, since it reads where the seeds are. */
   get admission(): Admission {
     if (this.loadedAdmission) return this.loadedAdmission;
     const admission = new Admission(this.settings, this.robots, (trap) => this.noteTrap(trap));
-    const sql = `SELECT id, url, referrer_id IS NULL AS wasGiven FROM urls INDEXED BY urls_seeds
-      WHERE run_id = ? AND is_seed = 1 AND id > ? ORDER BY id LIMIT ${SEEDS_PER_BATCH}`;
-    for (let afterId = 0, more = true; more; ) {
-      const seeds = this.db.all<{ id: number; url: string; wasGiven: number }>(sql, this.record.id, afterId);
-      for (const { url, wasGiven } of seeds) admission.scope.addSeed(new URL(url), wasGiven === 1);
-      afterId = seeds.at(-1)?.id ?? 0;
-      more = seeds.length === SEEDS_PER_BATCH;
+    const { db, record, settings } = this;
+    for (const wasGiven of [true, false]) {
+      const batches =
+        settings.scope === 'prefix' ? seedBatches(db, record.id, wasGiven) : [seedOrigins(db, record.id, wasGiven)];
+      for (const batch of batches) for (const url of batch) admission.scope.addSeed(new URL(url), wasGiven);
     }
     for (const [url, wasGiven] of this.sharedSeeds) admission.scope.addSeed(new URL(url), wasGiven);
     this.loadedAdmission = admission;

@@ -14,6 +14,7 @@ import { systemClock } from './clock.ts';
 import { Committer } from './committer.ts';
 import { freeBytesAt, isDiskFull } from './disk.ts';
 import { HistoryRecorder } from './history-recorder.ts';
+import { IdleTargets } from './idle-targets.ts';
 import { machineHasNetwork, NetworkWatch } from './network-watch.ts';
 import { Obstacles } from './obstacles.ts';
 import { RunExits } from './run-exits.ts';
@@ -52,6 +53,7 @@ export class Run {
   private readonly committer: Committer;
   private readonly history: HistoryRecorder;
   private readonly allowances: Allowances;
+  private readonly idleTargets: IdleTargets;
 
   private readonly aborter = new AbortController();
   private readonly visits = new Set<Promise<void>>();
@@ -111,6 +113,11 @@ export class Run {
       drained: () => this.onDrained(),
       failed: (error) => this.fail(error),
     });
+    this.idleTargets = new IdleTargets(state, (target) => this.scheduler.isBusy(target), [
+      this.scheduler,
+      this.visitor.suspicion,
+      this.exits.limiter,
+    ]);
     this.ended = new Promise<EndReason>((resolve) => {
       this.requestEnd = resolve;
     }).then((reason) => this.finish(reason));
@@ -162,7 +169,6 @@ export class Run {
 
   /** Takes up changed settings or queues. */
   refresh(): void {
-    this.allowances.forget();
     this.fetcher.identities.load();
     this.exits.checkCap();
     this.armDeadline();
@@ -252,6 +258,7 @@ export class Run {
       this.history.sample(systemClock.nowMs() - 500);
       this.committer.commit([]).catch((error: unknown) => this.fail(error));
       this.obstacles.checkDisk();
+      this.idleTargets.sweep(systemClock.nowMs());
     });
   }
 

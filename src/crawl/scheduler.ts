@@ -5,6 +5,9 @@ import type { Clock } from './clock.ts';
 import { DueHeap } from './due-heap.ts';
 
 const PERMITS_PER_TURN = 4;
+/** When targets queue for sockets, one that has had its turn keeps it for a few requests, while its connection is open. */
+const REQUESTS_PER_STINT = 8;
+const CONNECTION_WARM_MS = 2000;
 
 /** The rest of the crawl, as the scheduler sees it. */
 export interface Work {
@@ -35,6 +38,9 @@ interface Lane {
   /** Nothing else is sent while robots.txt is being read. */
   readingRobots: boolean;
   readySinceMs: number;
+  /** Requests since it last waited in line, and the time of the last. */
+  stint: number;
+  sentAtMs: number;
 }
 
 /** Sleeps until the earliest target is due, then takes permits and leases for the due ones, in turn. */
@@ -42,6 +48,8 @@ export class Scheduler {
   private readonly lanes = new Map<string, Lane>();
   /** In order of arrival, which is what keeps the scheduling fair. */
   private readonly ready = new Set<Lane>();
+  /** Those of `ready` that are in the middle of a stint. */
+  private readonly warm = new Set<Lane>();
   private readonly sleepers = new DueHeap<Lane>();
   /** Lanes that may yet send something. */
   private readonly alive = new Set<Lane>();
@@ -74,7 +82,16 @@ export class Scheduler {
     for (const target of targets) {
       let lane = this.lanes.get(target);
       if (!lane) {
-        lane = { target, state: 'idle', dueAtMs: null, unsettled: 0, readingRobots: false, readySinceMs: 0 };
+        lane = {
+          target,
+          state: 'idle',
+          dueAtMs: null,
+          unsettled: 0,
+          readingRobots: false,
+          readySinceMs: 0,
+          stint: 0,
+          sentAtMs: 0,
+        };
         this.lanes.set(target, lane);
       }
       this.setState(lane, 'ready', null);
@@ -88,6 +105,19 @@ export class Scheduler {
 
   hasParked(): boolean {
     return [...this.lanes.values()].some(({ state }) => state === 'parked');
+  }
+
+  /** It may yet send something, or has yet to commit something. */
+  isBusy(target: string): boolean {
+    const lane = this.lanes.get(target);
+    return lane !== undefined && (lane.state !== 'idle' || lane.unsettled > 0 || this.turning);
+  }
+
+  forget(target: string): void {
+    const lane = this.lanes.get(target);
+    // An entry that is still in the heap must not bring it back.
+    if (lane) lane.dueAtMs = null;
+    this.lanes.delete(target);
   }
 
   laneOf(target: string): Readonly<Lane> | undefined {
@@ -120,8 +150,7 @@ export class Scheduler {
 
   private setState(lane: Lane, state: LaneState, dueAtMs: number | null): void {
     if (state === 'ready') {
-      if (!this.ready.has(lane)) lane.readySinceMs = this.clock.nowMs();
-      this.ready.add(lane);
+      this.lineUp(lane);
     } else if (dueAtMs !== null && (lane.dueAtMs === null || dueAtMs < lane.dueAtMs)) {
       // An earlier entry is left to wake the lane, so that the heap holds about one for each.
       lane.dueAtMs = dueAtMs;
@@ -130,6 +159,20 @@ export class Scheduler {
     lane.state = state;
     if (state === 'idle' || state === 'parked') this.alive.delete(lane);
     else this.alive.add(lane);
+  }
+
+  private lineUp(lane: Lane): void {
+    const nowMs = this.clock.nowMs();
+    if (!this.ready.has(lane)) lane.readySinceMs = nowMs;
+    this.ready.add(lane);
+    if (lane.stint >= REQUESTS_PER_STINT || nowMs - lane.sentAtMs > CONNECTION_WARM_MS) lane.stint = 0;
+    // Only with nothing in flight, or it would open one more connection and not use the one that it has.
+    if (lane.stint > 0 && lane.unsettled === 0) this.warm.add(lane);
+  }
+
+  private *inOrder(): Generator<Lane> {
+    yield* this.warm;
+    yield* this.ready;
   }
 
   private async turn(): Promise<void> {
@@ -155,9 +198,10 @@ export class Scheduler {
     const wants = [];
     let { free, total } = this.work.freeSlots();
     const share = Math.max(1, Math.min(PERMITS_PER_TURN, Math.floor(free / this.ready.size)));
-    for (const lane of this.ready) {
+    for (const lane of this.inOrder()) {
       if (free <= 0) break;
       this.ready.delete(lane);
+      this.warm.delete(lane);
       // The last quarter of the slots is kept for targets with nothing in flight, so slow ones cannot take all.
       const limit = lane.readingRobots ? 0 : free < total / 4 ? 1 : this.work.unsettledLimit(lane.target);
       const count = Math.min(share, free, limit - lane.unsettled);
@@ -201,6 +245,8 @@ export class Scheduler {
 
   private startVisit(lane: Lane, lease: Lease, permit: Permit): void {
     lane.unsettled++;
+    lane.stint++;
+    lane.sentAtMs = this.clock.nowMs();
     this.unsettled++;
     if (lease.kind === 'robots') lane.readingRobots = true;
     this.work

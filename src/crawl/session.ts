@@ -1,21 +1,18 @@
 import { needsUpkeep, owedPruning } from '../analysis/upkeep/doomed.ts';
-import { givenSeeds } from '../frontier/frontier-queries.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import type { Config } from '../protocol/settings.ts';
 import type { Decision, EngineEvent, Snapshot } from '../protocol/views.ts';
-import { mergeConfig } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { Collection } from '../store/collection.ts';
 import { writeMeta } from '../store/meta.ts';
-import { createRun, lastRun } from '../store/runs.ts';
+import { lastRun, type RunRecord } from '../store/runs.ts';
 import { CollectionBusyError } from '../store/writer-lock.ts';
 import { Board } from './board.ts';
 import { isReadOnly } from './disk.ts';
+import { type Launch, lastRunAgain, requireRun, type SeedBatches } from './launches.ts';
 import { Means } from './means.ts';
 import { Publisher } from './publisher.ts';
 import { type Environment, Run } from './run.ts';
 import { RunState } from './run-state.ts';
-import { applyConfig, requireMeans, vetConfig, withEnvironment } from './steering.ts';
 import { upkeep } from './upkeep.ts';
 
 export interface EngineOptions extends Environment {
@@ -23,6 +20,10 @@ export interface EngineOptions extends Environment {
   unattended?: boolean;
   /** Where the values of named secrets come from. By default, this process's environment. */
   secrets?: Secrets;
+  /** No monitor is watching, so snapshots leave the targets out and updates hold only a few. */
+  isBrief?: boolean;
+  /** More seeds for the first run that is started or resumed. */
+  moreSeeds?: SeedBatches;
 }
 
 /** One open collection. It holds the writer's lock only while it crawls or makes a change. */
@@ -56,7 +57,7 @@ export class Session {
       collection: collection && { dir: collection.dir, name: collection.name },
       run: board?.runView() ?? null,
       config: board?.state.record.config ?? {},
-      targets: board?.allTargets() ?? [],
+      targets: board && !this.options.isBrief ? board.allTargets() : [],
     };
   }
 
@@ -70,74 +71,12 @@ export class Session {
     });
   }
 
-  async start(given: Config, seeds: string[], demo: boolean): Promise<void> {
-    const config = demo ? given : withEnvironment(given, seeds, this.secrets);
-    requireMeans(config, this.secrets);
-    const collection = this.write(true);
-    await this.launch(collection, async ({ serve, connect }) => {
-      if (config.redis) await connect(config.redis);
-      const previous = await this.tended(collection);
-      // On the same port the practice web has the same URLs, so that runs can be compared.
-      const web = demo ? await serve(previous?.record.demoPort ?? 0) : null;
-      return collection.db.durably(() => {
-        const state = this.stateOf(collection, createRun(collection.db, config, web?.port ?? null));
-        state.addSeeds([...(web?.seeds ?? []), ...seeds]);
-        return state;
-      });
-    });
-  }
-
-  /** Crawls as one worker of a fleet. */
-  async join(name: string, given: Config, seeds: string[]): Promise<void> {
-    const { redis } = given;
-    if (!redis) throw new UsageError('A worker needs Redis. Give its URL with --redis.');
-    const { enlist } = await import('./fleet/enlist.ts');
-    const collection = this.write(true);
-    await this.launch(collection, async ({ connect }) => {
-      const sharing = await connect(redis);
-      sharing.worker = await enlist({
-        ...{ link: sharing.link, name, given, seeds, secrets: this.secrets },
-        previous: await this.tended(collection),
-        newRun: (config) => this.stateOf(collection, createRun(collection.db, config, null)),
-      });
-      return sharing.worker.member.state;
-    });
-  }
-
-  /** A new run with the last one's seeds, and its settings under `overlay`. */
-  async startAgain(overlay: Config): Promise<void> {
-    const last = this.board?.state;
-    const seeds = last ? givenSeeds(last.db, last.record.id) : [];
-    if (!last || seeds.length === 0) throw new UsageError('There is nothing to crawl. Give at least one URL.');
-    await this.start(
-      (await vetConfig(mergeConfig(last.record.config, overlay), this.secrets)).config,
-      seeds,
-      last.record.demoPort !== null,
-    );
-  }
-
-  async resume(overlay: Config, seeds: string[]): Promise<void> {
-    const enlistment = this.board?.state.enlistment;
-    if (enlistment) return this.join(enlistment.name, { redis: enlistment.own.redis, ...overlay }, seeds);
-    const collection = this.write();
-    await this.launch(collection, async ({ serve, connect }) => {
-      const state = this.required(await this.tended(collection));
-      const { config } = await vetConfig(mergeConfig(state.record.config, overlay), this.secrets);
-      requireMeans(config, this.secrets);
-      if (config.redis) await connect(config.redis);
-      await applyConfig(state, config);
-      state.addSeeds(seeds);
-      if (state.record.demoPort !== null) await serve(state.record.demoPort);
-      return state;
-    });
-  }
-
   /** Applies a change to the run, taking the lock for a moment if it has ended. */
   async change<Result>(work: (state: RunState) => Promise<Result>): Promise<Result> {
     const fleet = this.board?.state.enlistment?.name;
     if (fleet) throw new UsageError(`This is one worker's part of fleet "${fleet}". Watch the fleet to change it.`);
     if (this.run?.status.state === 'stopping') await this.idle;
-    return this.run ? work(this.run.state) : this.withLock((_collection, state) => work(this.required(state)));
+    return this.run ? work(this.run.state) : this.withLock((_collection, state) => work(requireRun(state, this.dir)));
   }
 
   async setRetention(days: number | null): Promise<void> {
@@ -154,7 +93,7 @@ export class Session {
     this.isInterlude = true;
     try {
       await this.stop();
-      await this.resume({}, []);
+      await this.launch(lastRunAgain({}, [], this.secrets));
       if (status.state === 'paused' && status.pauseReason === null) this.run?.setPaused(true);
     } finally {
       this.isInterlude = false;
@@ -225,7 +164,7 @@ export class Session {
     return collection;
   }
 
-  private stateOf(collection: Collection, record: RunState['record']): RunState {
+  private stateOf(collection: Collection, record: RunRecord): RunState {
     const state = new RunState(collection, record, this.secrets, this.options.unattended);
     state.onDecision = (decision) => this.early.push(decision);
     return state;
@@ -239,16 +178,15 @@ export class Session {
     return state;
   }
 
-  private required(state: RunState | null): RunState {
-    if (!state) throw new UsageError(`${this.dir} has no run to continue. Start a crawl into it first.`);
-    return state;
-  }
-
-  private async launch(collection: Collection, prepare: (means: Means) => Promise<RunState>): Promise<void> {
+  /** Begins a run. With `create`, the collection is made if need be. */
+  async launch(prepare: Launch, create = false): Promise<void> {
+    const collection = this.write(create);
     const means = new Means(this.secrets);
     let run: Run;
     try {
-      const state = await prepare(means);
+      const previous = await this.tended(collection);
+      const stateOf = (record: RunRecord): RunState => this.stateOf(collection, record);
+      const state = await prepare({ collection, previous, means, stateOf, moreSeeds: this.options.moreSeeds ?? [] });
       means.sharing?.install(state);
       run = new Run(state, this.options);
     } catch (error) {
@@ -260,10 +198,11 @@ export class Session {
     const { sharing } = means;
     this.collection = collection;
     this.board = new Board(run.state, run);
-    const publisher = new Publisher(this.board, (event) => {
+    const publish = (event: EngineEvent): void => {
       sharing?.worker?.hear(event);
       this.emit(event);
-    });
+    };
+    const publisher = new Publisher(this.board, publish, Boolean(this.options.isBrief) && !sharing?.worker);
     this.publisher = publisher;
     run.onChange = (targets) => publisher.touch(targets);
     run.state.onDecision = (decision) => publisher.decided(decision);

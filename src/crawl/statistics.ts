@@ -1,7 +1,7 @@
 import { noVerdicts, totalOf, type VerdictCounts } from '../protocol/views.ts';
 import type { Verdict } from '../protocol/words.ts';
 import type { Database } from '../store/database.ts';
-import { type Counts, readTallies, saveTally } from '../store/tallies.ts';
+import { type Counts, readTallies, readTally, saveTally } from '../store/tallies.ts';
 
 const KEPT_SECONDS = 60;
 
@@ -27,7 +27,8 @@ export class Meter {
     const second = Math.floor(nowMs / 1000);
     if (nowMs - this.lastSentAtMs > KEPT_SECONDS * 1000) this.firstSentAtMs = nowMs;
     const gap = Math.min(KEPT_SECONDS, second - this.newestSecond);
-    if (gap > 0) this.sentBySecond = [...new Array(gap).fill(0), ...this.sentBySecond].slice(0, KEPT_SECONDS);
+    if (gap === KEPT_SECONDS) this.sentBySecond = [];
+    else if (gap > 0) this.sentBySecond = new Array(gap).fill(0).concat(this.sentBySecond.slice(0, KEPT_SECONDS - gap));
     this.newestSecond = second;
     this.lastSentAtMs = nowMs;
     this.sentBySecond[0] = (this.sentBySecond[0] ?? 0) + 1;
@@ -92,9 +93,9 @@ export class Statistics {
     private readonly db: Database,
     private readonly runId: number,
   ) {
-    for (const [target, counts] of readTallies(db, runId)) {
+    for (const counts of readTallies(db, runId).values()) {
       const total = this.whole.counts;
-      this.byTarget.set(target, new Meter(counts));
+
       for (const key of ['saved', 'bytes', 'pagesTried'] as const) total[key] += counts[key];
       for (const [verdict, count] of Object.entries(counts.verdicts)) total.verdicts[verdict as Verdict] += count;
     }
@@ -103,10 +104,22 @@ export class Statistics {
   of(target: string): Meter {
     let meter = this.byTarget.get(target);
     if (!meter) {
-      meter = new Meter();
+      meter = new Meter(readTally(this.db, this.runId, target));
       this.byTarget.set(target, meter);
     }
     return meter;
+  }
+
+  /** Those in memory that have sent nothing for a minute, and whose figures are saved. */
+  quietTargets(nowMs: number): string[] {
+    const quiet = [...this.byTarget].filter(
+      ([target, meter]) => !meter.isRecentlyActive(nowMs) && !this.unsaved.has(target),
+    );
+    return quiet.map(([target]) => target);
+  }
+
+  forget(target: string): void {
+    this.byTarget.delete(target);
   }
 
   /** Applies a change to the target's meter and to the whole run's. */

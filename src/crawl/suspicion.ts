@@ -32,6 +32,11 @@ export class Suspicion {
     return lease ? { ...lease, id: -1, kind: 'probe', isSeed: false, attempts: 0, refusals: 0 } : null;
   }
 
+  forget(target: string): void {
+    this.lookAlikes.delete(target);
+    this.lastGood.delete(target);
+  }
+
   forgetKnownGood(target: string): void {
     this.lastGood.delete(target);
   }

@@ -97,6 +97,13 @@ export class ExitLimiter implements Limiter {
     return this.pool.length > 1 && (!isRepeat || (this.tickets.get(permit.id)?.session.path.forbidden ?? 0) > 0);
   }
 
+  /** A target that has sessions or rests keeps them. */
+  forget(target: string): void {
+    const exits = this.targets.get(target);
+    const isPlain = !exits || (!exits.pinned && !exits.rules.sticky && exits.blockedAtMs === -Infinity);
+    if (isPlain) this.targets.delete(target);
+  }
+
   /** Null until the target has needed an exit. */
   stateOf(target: string): TargetExits | null {
     this.takeUpSettings();

@@ -1,6 +1,7 @@
 import type { RunSummary, UrlRow } from '../protocol/views.ts';
 import type { UrlState } from '../protocol/words.ts';
 import type { Database } from '../store/database.ts';
+import { ORIGIN_OF_URL } from '../store/schema.ts';
 
 export interface UrlCounts {
   queued: number;
@@ -10,13 +11,17 @@ export interface UrlCounts {
   skipped: number;
 }
 
+type StateCount = { state: UrlState; count: number };
+
 export const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.url AS referrer, u.attempts, u.reason,
   iif(u.state = 'retrying', u.position, NULL) AS dueAtMs FROM urls u LEFT JOIN urls r ON r.id = u.referrer_id`;
 
 /** The counts are kept by triggers, so this never scans the queues. */
 export function countByState(db: Database, runId: number, target: string | null): Partial<Record<UrlState, number>> {
-  const sql = `SELECT state, sum(count) AS count FROM url_counts WHERE run_id = ? ${target === null ? '' : 'AND target = ?'} GROUP BY state`;
-  const rows = db.all<{ state: UrlState; count: number }>(sql, runId, ...(target === null ? [] : [target]));
+  const rows =
+    target === null
+      ? db.all<StateCount>('SELECT state, count FROM url_totals WHERE run_id = ?', runId)
+      : db.all<StateCount>('SELECT state, count FROM url_counts WHERE run_id = ? AND target = ?', runId, target);
   return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
 }
 
@@ -30,7 +35,7 @@ export function countUrls(db: Database, runId: number, target: string | null): U
 export function listTargets(db: Database, runId: number): string[] {
   const sql = `SELECT target FROM url_counts WHERE run_id = ?1 AND state != 'skipped' AND count > 0
     UNION SELECT target FROM tallies WHERE run_id = ?1
-    UNION SELECT target FROM urls WHERE run_id = ?1 AND state IN ('queued', 'retrying') AND rank = 0`;
+    UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ?1 AND state IN ('queued', 'retrying') AND errand != ''`;
   return db.all<{ target: string }>(sql, runId).map(({ target }) => target);
 }
 
@@ -59,11 +64,7 @@ export function listUrls(db: Database, runId: number, filter: UrlFilter, offset:
 }
 
 export function countMatching(db: Database, runId: number, filter: UrlFilter): number {
-  if (filter.search === '') {
-    const sql =
-      'SELECT total(count) AS count FROM url_counts WHERE run_id = ? AND state = ? AND (?3 IS NULL OR target = ?3)';
-    return db.get<{ count: number }>(sql, runId, filter.state, filter.target)?.count ?? 0;
-  }
+  if (filter.search === '') return countByState(db, runId, filter.target)[filter.state] ?? 0;
   const [where, ...values] = whereOf(filter, runId);
   return db.get<{ count: number }>(`SELECT count(*) AS count FROM urls u ${where}`, ...values)?.count ?? 0;
 }
@@ -107,9 +108,22 @@ export function referrerChain(db: Database, runId: number, url: string): string[
   return [...new Set(db.all<{ url: string }>(sql, runId, url).map((row) => row.url))];
 }
 
-/** The URLs that the user gave, and not those that they redirected to. */
-export function givenSeeds(db: Database, runId: number): string[] {
-  const sql =
-    'SELECT url FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1 AND referrer_id IS NULL ORDER BY id';
-  return db.all<{ url: string }>(sql, runId).map(({ url }) => url);
+/** In batches, so that memory stays flat. `wasGiven`: by the user, and not by another seed's redirect. */
+export function* seedBatches(db: Database, runId: number, wasGiven: boolean): Generator<string[], undefined> {
+  const sql = `SELECT id, url FROM urls INDEXED BY urls_seeds
+    WHERE run_id = ? AND is_seed = 1 AND (referrer_id IS NULL) = ? AND id > ? ORDER BY id LIMIT 10000`;
+  for (let afterId: number | undefined = 0; afterId !== undefined; ) {
+    const rows: { id: number; url: string }[] = db.all(sql, runId, Number(wasGiven), afterId);
+    if (rows.length > 0) yield rows.map(({ url }) => url);
+    afterId = rows.at(-1)?.id;
+  }
+}
+
+/** Hops from one origin to the next in the index, so that the cost is by origins and not by seeds. */
+export function seedOrigins(db: Database, runId: number, wasGiven: boolean): string[] {
+  const next = `SELECT ${ORIGIN_OF_URL} FROM urls INDEXED BY urls_seed_origins
+    WHERE run_id = ?1 AND is_seed = 1 AND (referrer_id IS NULL) = ?2 AND ${ORIGIN_OF_URL} > origin ORDER BY 1 LIMIT 1`;
+  const sql = `WITH RECURSIVE origins(origin) AS (SELECT '' UNION ALL SELECT (${next}) FROM origins WHERE origin IS NOT NULL)
+    SELECT origin FROM origins WHERE origin != ''`;
+  return db.all<{ origin: string }>(sql, runId, Number(wasGiven)).map(({ origin }) => origin);
 }

@@ -92,6 +92,10 @@ export class SqliteFrontier implements Frontier {
     return [...changed];
   }
 
+  forget(target: string): void {
+    this.freshSinceRetry.delete(target);
+  }
+
   find(url: string, errand = ''): (Lease & { state: string; reason: string | null }) | undefined {
     const sql = `SELECT ${LEASE_COLUMNS}, state, reason FROM urls WHERE run_id = ? AND url = ? AND errand = ?`;
     const row = this.db.get<Lease & { state: string; reason: string | null }>(sql, this.runId, url, errand);
@@ -132,9 +136,10 @@ export class SqliteFrontier implements Frontier {
 
   private offer({ target, count }: LeaseRequest, pages: number, nowMs: number): Offer {
     const ids = this.leased.get(target) ?? new Set();
-    const taken = JSON.stringify([...ids]);
+    // A search in text, because "NOT IN" builds a table for each query.
+    const taken = `,${[...ids].join()},`;
     const where = `FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = ? AND target = ?
-      AND id NOT IN (SELECT value FROM json_each(?))`;
+      AND instr(?, ',' || id || ',') = 0`;
     const lastRank = pages > 0 ? RANK.page : RANK.completing;
     const fresh = this.db.all<Lease>(
       `SELECT ${LEASE_COLUMNS} ${where} AND rank <= ? ORDER BY rank, position, id LIMIT ?`,
@@ -182,9 +187,13 @@ export class SqliteFrontier implements Frontier {
 
   /** A known URL has been found again, perhaps with a better claim: nearer a seed, or needed by a page. */
   private meetAgain(url: NewUrl, rank: number, changed: Set<string>): void {
+    const { db } = this;
+    // Mostly it has none, and finding that out is far cheaper than reading the row.
+    const mayChange = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ?
+      AND (state = 'skipped' OR depth > ? OR rank > ? OR is_seed < ?)`;
+    if (!url.again && !db.get(mayChange, this.runId, url.url, url.errand, url.depth, rank, Number(url.isSeed))) return;
     const known = this.find(url.url, url.errand);
     if (!known) return;
-    const { db } = this;
     const position = this.positionOf(url.depth);
     if (url.isSeed && !known.isSeed) {
       db.run('UPDATE urls SET is_seed = 1, referrer_id = ? WHERE id = ?', url.referrerId, known.id);

@@ -95,8 +95,13 @@ export class LocalLimiter implements Limiter {
     this.paceOf(target, nowMs).health.forgive(nowMs);
   }
 
+  /** Looking at a target does not make it take up memory. */
   view(target: string, nowMs: number): PaceView {
-    return this.paceOf(target, nowMs).view(nowMs);
+    return (this.paces.get(target) ?? this.newPace(target, nowMs)).view(nowMs);
+  }
+
+  forget(target: string): void {
+    this.paces.delete(target);
   }
 
   memory(target: string, nowMs: number): PaceMemory {
@@ -124,13 +129,17 @@ export class LocalLimiter implements Limiter {
     this.nowMs = nowMs;
     let pace = this.paces.get(target);
     if (!pace) {
-      const { tuningFor, memoryOf, random } = this.options;
-      pace = new TargetPace(tuningFor(target), memoryOf(target), nowMs, random, (kind, text) => {
-        const { allowedRate, learnedLimit } = this.view(target, this.nowMs);
-        this.decisions.push({ atMs: this.nowMs, target, kind, text, rate: allowedRate, limit: learnedLimit });
-      });
+      pace = this.newPace(target, nowMs);
       this.paces.set(target, pace);
     }
     return pace;
+  }
+
+  private newPace(target: string, nowMs: number): TargetPace {
+    const { tuningFor, memoryOf, random } = this.options;
+    return new TargetPace(tuningFor(target), memoryOf(target), nowMs, random, (kind, text) => {
+      const { allowedRate, learnedLimit } = this.view(target, this.nowMs);
+      this.decisions.push({ atMs: this.nowMs, target, kind, text, rate: allowedRate, limit: learnedLimit });
+    });
   }
 }

@@ -12,8 +12,13 @@ export const ARCHIVE_KINDS: Kinds = { 'Web archives': ['warc', 'gz', 'wacz'] };
 /** Runs the job into a file that is named after the collection and `suffix`. Null when the user backs out. */
 export type WriteWith = (suffix: string, kinds: Kinds, jobFor: (path: string) => Job) => Promise<JobResult | null>;
 
+const WINDOWS_DEVICE = /^(con|prn|aux|nul|(?:com|lpt)\d)(?=\.|$)/i;
+
 export function safeFileName(name: string): string {
-  return name.replace(/[^\p{L}\p{N}._-]+/gu, '-').replace(/^[.-]+/, '');
+  return name
+    .replace(/[^\p{L}\p{N}._-]+/gu, '-')
+    .replace(/^[.-]+|\.+$/g, '')
+    .replace(WINDOWS_DEVICE, '$1_');
 }
 
 /** The requests that end in a file, whether a dialog names it or a browser downloads it. */

@@ -86,6 +86,10 @@ export class SharedLimiter implements Limiter {
     return (await this.tell()) && this.local.isStillGood(permit, this.nowMs());
   }
 
+  forget(target: string): void {
+    this.targets.delete(target);
+  }
+
   close(): void {
     clearInterval(this.renewal);
   }

@@ -1,7 +1,8 @@
-import { readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
+import { renameFile } from '../held-files.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
 import { checkConfig } from './check-config.ts';
@@ -16,13 +17,17 @@ export async function readUserFile(path: string): Promise<string> {
   try {
     return decodeTextFile(await readFile(path));
   } catch (error) {
-    const causes: Record<string, string> = {
-      ENOENT: 'there is no such file. Check the path.',
-      EISDIR: 'it is a folder. Name a file in it.',
-      EACCES: 'permission was denied. Make it readable for this user.',
-    };
-    throw new UsageError(`Cannot read ${path}: ${causes[codeOf(error) ?? ''] ?? messageOf(error)}`);
+    throw unreadable(path, error);
   }
+}
+
+export function unreadable(path: string, error: unknown): UsageError {
+  const causes: Record<string, string> = {
+    ENOENT: 'there is no such file. Check the path.',
+    EISDIR: 'it is a folder. Name a file in it.',
+    EACCES: 'permission was denied. Make it readable for this user.',
+  };
+  return new UsageError(`Cannot read ${path}: ${causes[codeOf(error) ?? ''] ?? messageOf(error)}`);
 }
 
 /** Text that is copied from a web page brings its code fence along, and no-break spaces in its layout. */
@@ -89,7 +94,7 @@ export async function readConfigFile(path: string): Promise<Config> {
 export async function writeConfigFile(path: string, config: Config): Promise<void> {
   const values = { version: FORMAT_VERSION, ...splitSecrets(config).config };
   await writeFile(`${path}.part`, /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : stringify(values));
-  await rename(`${path}.part`, path);
+  await renameFile(`${path}.part`, path);
 }
 
 export function configJsonSchema(): object {

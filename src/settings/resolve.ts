@@ -8,6 +8,8 @@ import {
 
 type Rates = Pick<Settings, 'rate' | 'minRate' | 'maxRate'>;
 
+const NO_OVERRIDE: TargetOverride = Object.freeze({});
+
 function defined<Values extends object>(values: Values): Values {
   return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Values;
 }
@@ -46,11 +48,24 @@ export function mergeConfig(base: Config, top: Config): Config {
 }
 
 export function overrideOf(settings: Settings, target: string): TargetOverride {
-  return (Object.hasOwn(settings.targets, target) && settings.targets[target]) || {};
+  return (Object.hasOwn(settings.targets, target) && settings.targets[target]) || NO_OVERRIDE;
 }
 
+const resolvedTargets = new WeakMap<Settings, Map<TargetOverride, TargetSettings>>();
+
+/** Asked for at every request, so it is worked out once. All targets without an override get the same object. */
 export function targetSettings(settings: Settings, target: string): TargetSettings {
-  const override = defined(overrideOf(settings, target));
+  const override = overrideOf(settings, target);
+  let known = resolvedTargets.get(settings);
+  if (!known) {
+    known = new Map();
+    resolvedTargets.set(settings, known);
+  }
+  if (!known.has(override)) known.set(override, withOverride(settings, defined(override)));
+  return known.get(override) as TargetSettings;
+}
+
+function withOverride(settings: Settings, override: TargetOverride): TargetSettings {
   const { concurrency, burst, mode, hourlyBudget, dailyBudget, maxWaitSeconds, patienceSeconds } = settings;
   const { rate, minRate, maxRate, maxTargetPages, maxTargetBytes, exitRate, stickySeconds, stickyRequests } = settings;
   return {

@@ -95,6 +95,13 @@ export class Secrets {
     for (const [name, value] of Object.entries(values)) this.values.set(name, value);
   }
 
+  /** For a trial, whose half-typed passwords must not replace those of a running crawl. */
+  copy(): Secrets {
+    const copy = new Secrets(this.environment);
+    copy.provide(Object.fromEntries(this.values));
+    return copy;
+  }
+
   /** Takes the values out of a config, which is then safe to store. */
   keep(config: Config): Config {
     const split = splitSecrets(config);

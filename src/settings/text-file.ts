@@ -35,6 +35,29 @@ export function decodeTextFile(bytes: Uint8Array): string {
   return text.replaceAll('\0', '').replace(/\r\r?\n|\r/g, '\n');
 }
 
+/** As `decodeTextFile`, in pieces of about `pieceBytes` that end at line breaks. UTF-16 and UTF-32 come in one piece. */
+export async function* decodeTextPieces(
+  source: AsyncIterable<Buffer>,
+  pieceBytes: number,
+): AsyncGenerator<{ text: string; isLast: boolean }> {
+  let chunks: Buffer[] = [];
+  let bytes = 0;
+  let isWide: boolean | undefined;
+  for await (const chunk of source) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    // Not at a lone CR that ends the chunk: the LF that belongs to it may come with the next.
+    const end = chunk.lastIndexOf('\n') + 1 || chunk.subarray(0, -2).lastIndexOf('\r') + 1;
+    if (bytes < pieceBytes || end === 0) continue;
+    isWide ??= Buffer.concat(chunks, SNIFF_BYTES).subarray(0, bytes).includes(0);
+    if (isWide) continue;
+    yield { text: decodeTextFile(Buffer.concat(chunks, bytes - chunk.length + end)), isLast: false };
+    chunks = [chunk.subarray(end)];
+    bytes = chunk.length - end;
+  }
+  yield { text: decodeTextFile(Buffer.concat(chunks)), isLast: true };
+}
+
 function decode(buffer: Buffer, start: string): string {
   if (start.startsWith('\xFF\xFE\0\0')) return iconv.decode(buffer, 'utf-32le');
   if (start.startsWith('\0\0\xFE\xFF')) return iconv.decode(buffer, 'utf-32be');

@@ -88,7 +88,7 @@ export class Collection {
       migrate(db);
       const collection = new Collection(dir, db, unlock);
       finishSwap(db, dir, collection.spoolDir);
-      rmSync(collection.spoolDir, { recursive: true, force: true });
+      rmSync(collection.spoolDir, { recursive: true, force: true, maxRetries: 5 });
       return collection;
     } catch (error) {
       db?.close();
@@ -114,7 +114,7 @@ export class Collection {
   close(): void {
     if (this.unlock) {
       try {
-        if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true });
+        if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true, maxRetries: 5 });
         // Out of WAL mode the database is one file, which opens from read-only media too.
         this.db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');
       } catch {

@@ -5,7 +5,11 @@ export const APPLICATION_ID = 0x416e6474;
 
 const countUrl = (row: string, change: number): string => `
   INSERT INTO url_counts VALUES (${row}.run_id, ${row}.target, ${row}.state, ${change})
-  ON CONFLICT DO UPDATE SET count = count + ${change};`;
+  ON CONFLICT DO UPDATE SET count = count + ${change};
+  INSERT INTO url_totals VALUES (${row}.run_id, ${row}.state, ${change}) ON CONFLICT DO UPDATE SET count = count + ${change};`;
+
+/** A URL's origin, in SQL. A query has to spell it this way to use the index. */
+export const ORIGIN_OF_URL = `substr(url, 1, instr(substr(url, 9), '/') + 7)`;
 
 /** Step N turns format N - 1 into format N. A released step never changes. */
 export const MIGRATIONS: string[] = [
@@ -52,6 +56,9 @@ CREATE TABLE urls (
 );
 CREATE INDEX urls_by_queue ON urls (run_id, state, target, rank, position);
 CREATE INDEX urls_seeds ON urls (run_id) WHERE is_seed = 1;
+CREATE INDEX urls_seed_origins ON urls (run_id, referrer_id IS NULL, ${ORIGIN_OF_URL}) WHERE is_seed = 1;
+CREATE INDEX urls_robots ON urls (run_id, state, target) WHERE errand != '';
+CREATE TABLE url_totals (run_id INTEGER, state TEXT, count INTEGER NOT NULL, PRIMARY KEY (run_id, state)) WITHOUT ROWID;
 CREATE TABLE url_counts (
   run_id INTEGER, target TEXT, state TEXT, count INTEGER NOT NULL, PRIMARY KEY (run_id, target, state)
 ) WITHOUT ROWID;
@@ -95,6 +102,7 @@ CREATE TABLE captures (
   UNIQUE (file_id, offset)
 );
 CREATE INDEX captures_by_url ON captures (url, time_ms);
+CREATE INDEX captures_by_time ON captures (time_ms);
 CREATE INDEX captures_by_target ON captures (target);
 CREATE INDEX captures_by_exit ON captures (exit) WHERE exit IS NOT NULL;
 CREATE INDEX captures_by_country ON captures (country) WHERE country IS NOT NULL;

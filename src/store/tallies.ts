@@ -16,6 +16,11 @@ export function readTallies(db: Database, runId: number): Map<string, Counts> {
   return new Map(rows.map(({ target, tally }) => [target, JSON.parse(tally) as Counts]));
 }
 
+export function readTally(db: Database, runId: number, target: string): Counts | undefined {
+  const row = db.get<{ tally: string }>('SELECT tally FROM tallies WHERE run_id = ? AND target = ?', runId, target);
+  return row && (JSON.parse(row.tally) as Counts);
+}
+
 export function saveTally(db: Database, runId: number, target: string, counts: Counts): void {
   db.run('INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)', runId, target, JSON.stringify(counts));
 }

@@ -1,6 +1,6 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { parseDocument, stringify, visit } from 'yaml';
-import { renameFile } from '../../archive/warc-files.ts';
+import { renameFile } from '../../held-files.ts';
 import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { readUserFile } from '../../settings/config-file.ts';

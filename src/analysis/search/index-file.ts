@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { accessSync, closeSync, constants, openSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { onceReleased } from '../../held-files.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { Database } from '../../store/database.ts';
 
@@ -10,7 +11,6 @@ const UNUSABLE =
   /malformed|not a database|corrupt|no such (table|column)|file format|vtable constructor|another version/i;
 /** What SQLite says when the file was removed under it. */
 const REMOVED = /readonly database|disk I\/O error|unable to open/i;
-const REMOVE_ATTEMPTS = 30;
 
 // Captures with one payload share one text, so crawling an unchanged site again adds almost nothing.
 const SCHEMA = `
@@ -106,17 +106,10 @@ export function withIndex<Result>(dir: string, use: (index: Database) => Result)
 export function removeSearchIndex(dir: string): void {
   if (temporary?.dir === resolve(dir)) dropTemporary();
   const path = join(dir, SEARCH_INDEX_NAME);
-  for (let attempt = 1; ; attempt++) {
-    try {
-      for (const suffix of ['', '-journal', '-wal', '-shm']) rmSync(path + suffix, { force: true });
-      return;
-    } catch (error) {
-      if (codeOf(error) === 'EROFS') return;
-      // Windows cannot delete a file while another process is in the middle of a step.
-      if (attempt === REMOVE_ATTEMPTS || (codeOf(error) !== 'EBUSY' && codeOf(error) !== 'EPERM')) {
-        throw new Error(`${path} cannot be deleted (${messageOf(error)}). Close what is searching it, and try again.`);
-      }
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
-    }
+  try {
+    for (const suffix of ['', '-journal', '-wal', '-shm']) onceReleased(() => rmSync(path + suffix, { force: true }));
+  } catch (error) {
+    if (codeOf(error) === 'EROFS') return;
+    throw new Error(`${path} cannot be deleted (${messageOf(error)}). Close what is searching it, and try again.`);
   }
 }

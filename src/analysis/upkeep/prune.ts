@@ -4,6 +4,7 @@ import { formatFields, smallRecord } from '../../archive/records.ts';
 import { type FileRow, listFiles } from '../../archive/repair.ts';
 import { dateOf } from '../../archive/revisit.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
+import { onceReleased } from '../../held-files.ts';
 import type { Pruning, Task } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
@@ -97,7 +98,7 @@ export async function prune(
   db.transaction(() => forgetTraces(db, doom));
   // Deleted rows would otherwise linger in free pages and in the log.
   db.exec('DROP TABLE doomed; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
-  rmSync(join(dir, `${DATABASE_NAME}.damaged`), { force: true });
+  onceReleased(() => rmSync(join(dir, `${DATABASE_NAME}.damaged`), { force: true }));
   removeSearchIndex(dir);
   const conditions = [
     olderThanDays !== null && `older than ${plural(olderThanDays, 'day')}`,

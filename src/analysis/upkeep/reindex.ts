@@ -4,6 +4,7 @@ import { ByteSource } from '../../archive/byte-source.ts';
 import { lastBoundary, listFiles, repairFile } from '../../archive/repair.ts';
 import type { Problem } from '../../archive/verify.ts';
 import { OPEN_SUFFIX, warcNames } from '../../archive/warc-files.ts';
+import { onceReleased } from '../../held-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { Collection, DATABASE_NAME, isCollection } from '../../store/collection.ts';
@@ -38,9 +39,13 @@ function openEvenIfDamaged(dir: string): Collection {
     if (!/malformed|not a database/.test(messageOf(error))) throw error;
   }
   const unlock = lockForWriting(dir);
-  renameSync(join(dir, DATABASE_NAME), join(dir, `${DATABASE_NAME}.damaged`));
-  for (const suffix of ['-wal', '-shm']) rmSync(join(dir, DATABASE_NAME + suffix), { force: true });
-  unlock();
+  try {
+    onceReleased(() => renameSync(join(dir, DATABASE_NAME), join(dir, `${DATABASE_NAME}.damaged`)));
+    for (const suffix of ['-wal', '-shm'])
+      onceReleased(() => rmSync(join(dir, DATABASE_NAME + suffix), { force: true }));
+  } finally {
+    unlock();
+  }
   return Collection.openForWriting(dir, { create: true });
 }
 

@@ -14,7 +14,7 @@ export interface Table {
 }
 
 const SAMPLE_ROWS = 500;
-const MAX_LINES_PER_CELL = 100;
+export const MAX_LINES_PER_CELL = 100;
 const COMMENT = /^\s*(?:#(?!\d+[,;\t|])|\/\/(?:\s|\/|$|https?:)|<!--)/i;
 export const URL_HEADING =
   /^(?:[\p{L}]+[ _-])?(?:ur[li]|link|lien|enlace|seed|site|web ?(?:site|seite|page)?|homepage|domain|host|add?ress?e?)(?:e?s)?$/iu;

@@ -1,0 +1,100 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { LATEST_MS } from '../../../src/analysis/choose-capture.ts';
+import { queryHandlers } from '../../../src/analysis/queries.ts';
+import { indexCapture } from '../../../src/archive/capture-index.ts';
+import { newRecordId, smallRecord } from '../../../src/archive/records.ts';
+import { WarcWriter } from '../../../src/archive/warc-writer.ts';
+import { seededRandom } from '../../../src/pacing/random.ts';
+import { Collection } from '../../../src/store/collection.ts';
+import { writeMeta } from '../../../src/store/meta.ts';
+import { createRun } from '../../../src/store/runs.ts';
+import { andanteCommand, timed } from '../crawl/contenders.ts';
+import { median, printTable } from './support.ts';
+
+const BATCH = 10_000;
+const urlOf = (number: number) =>
+  `http://site-${number % 1000}.localhost/articles/2026/a-section-of-the-site/${number}`;
+
+async function fill(dir: string, count: number) {
+  const collection = Collection.openForWriting(dir, { create: true });
+  const { db } = collection;
+  const run = createRun(db, {}, null).id;
+  const writer = new WarcWriter(collection, {
+    runId: run,
+    maxBytes: () => 1e9,
+    maxAgeMs: () => 1e9,
+    warcinfo: () => [],
+  });
+  // With a retention policy, each opening also has to find out whether anything is past its time.
+  writeMeta(db, 'retentionDays', 365);
+  for (let start = 0; start < count; start += BATCH) {
+    const captures = [];
+    for (let number = start; number < start + BATCH; number++) {
+      const [url, timeMs, body] = [urlOf(number), Date.now(), `<title>Page ${number}</title>`];
+      const fields = {
+        'WARC-Type': 'response',
+        'WARC-Record-ID': newRecordId(),
+        'WARC-Date': new Date(timeMs).toISOString(),
+        'WARC-Target-URI': url,
+        'Content-Type': 'application/http;msgtype=response',
+      };
+      const location = await writer.appendCapture([
+        smallRecord(Object.entries(fields), Buffer.from(`HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n${body}`)),
+      ]);
+      captures.push({
+        run,
+        url,
+        target: new URL(url).hostname,
+        kind: 'page',
+        timeMs,
+        status: 200,
+        verdict: 'ok',
+        reason: null,
+        mime: 'text/html',
+        title: null,
+        bytes: body.length,
+        digest: null,
+        truncated: null,
+        latencyMs: null,
+        location,
+      });
+    }
+    await (start + BATCH < count ? writer.sync() : writer.closeFile());
+    db.transaction(() => {
+      for (const capture of captures) indexCapture(db, capture);
+      writer.indexed(captures.map(({ location }) => location));
+    });
+  }
+  collection.close();
+}
+
+/** Finding one capture and reading its body: in a process that has the collection open, and with a whole `andante cat`. */
+export async function measureLookup(dir: string) {
+  const rows = [];
+  for (const count of [10_000, 1_000_000]) {
+    const path = join(dir, 'collection');
+    await fill(path, count);
+    const random = seededRandom(1);
+    const anyUrl = () => urlOf(Math.floor(random() * count));
+    const collection = Collection.openForReading(path);
+    const { replay } = queryHandlers(collection);
+    const [lookupsMs, catsMs] = [[], []];
+    for (let turn = 0; turn < 3000; turn++) {
+      const startedMs = performance.now();
+      if (!(await replay({ url: anyUrl(), timeMs: LATEST_MS, captureId: null })))
+        throw new Error('A capture was not found.');
+      lookupsMs.push(performance.now() - startedMs);
+    }
+    collection.close();
+    for (let turn = 0; turn < 9; turn++)
+      catsMs.push((await timed([andanteCommand('cat', path, anyUrl())], dir)).seconds * 1000);
+    rows.push({
+      Captures: count.toLocaleString('en-US'),
+      'One lookup, ms': median(lookupsMs).toFixed(2),
+      '`andante cat`, ms': Math.round(median(catsMs)),
+    });
+    rmSync(path, { recursive: true });
+  }
+  printTable('Looking up one capture, medians', rows);
+}

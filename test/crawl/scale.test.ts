@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { IdleTargets } from '../../src/crawl/idle-targets.ts';
+import { done } from '../../src/crawl/robots-settler.ts';
+import { RunState } from '../../src/crawl/run-state.ts';
+import type { Config } from '../../src/protocol/settings.ts';
+import { Collection } from '../../src/store/collection.ts';
+import { createRun } from '../../src/store/runs.ts';
+import { crawl, tempDir } from '../support/crawl.ts';
+import { page, startSite } from '../support/site.ts';
+
+function newState(config: Config) {
+  const collection = Collection.openForWriting(join(tempDir(), 'crawl'), { create: true });
+  onTestFinished(() => collection.close());
+  return new RunState(collection, createRun(collection.db, config, null));
+}
+
+test('a target with nothing to do is let go of, and comes back with its figures and its hold', async () => {
+  const state = newState({ targets: { 'idle.test': { ignoreRobots: true } } });
+  const { statistics, limiter, frontier } = state;
+  const nowMs = Date.now();
+  state.addSeeds(['https://idle.test/', 'https://queued.test/']);
+  const [{ leases }] = await frontier.lease([{ target: 'idle.test', count: 1, pages: 1 }], 1, nowMs);
+  limiter.recall('idle.test', 429, [['Retry-After', '600']], nowMs);
+  for (const target of ['idle.test', 'queued.test']) {
+    statistics.count(target, (meter) => {
+      meter.sent(nowMs);
+      meter.counts.saved++;
+    });
+  }
+  await frontier.acknowledge([done(leases[0])], () => state.save());
+
+  const forgotten: string[] = [];
+  const idle = new IdleTargets(state, () => false, [{ forget: (target) => forgotten.push(target) }]);
+  const pace = limiter.paceOf('idle.test', nowMs);
+  idle.sweep(nowMs + 30_000);
+  expect(forgotten).toEqual([]);
+  idle.sweep(nowMs + 90_000);
+  expect(forgotten).toEqual(['idle.test']);
+  expect(limiter.paceOf('idle.test', nowMs + 90_000)).not.toBe(pace);
+  expect(limiter.view('idle.test', nowMs + 90_000)).toMatchObject({ state: 'holding', untilMs: nowMs + 600_000 });
+  expect([statistics.of('idle.test').counts.saved, statistics.whole.counts.saved]).toEqual([1, 2]);
+});
+
+test.each(['host', 'prefix'] as const)('a run that is opened again has the %s scope of all its seeds', (scope) => {
+  const seeds = [
+    'http://a/x/',
+    'https://a.test/x/1',
+    'https://a.test/y/2',
+    'https://a.test:8443/x/',
+    'https://a.test.b/x/',
+  ];
+  const first = newState({ scope });
+  first.addSeeds(seeds);
+  const again = new RunState(first.collection, first.record).admission.scope;
+  expect(seeds.map((seed) => again.excludes(new URL('next', seed)))).toEqual(seeds.map(() => null));
+  expect(again.isGivenHost('a.test.b')).toBe(true);
+  expect(again.excludes(new URL('https://a.test:9/x/'))).toMatch(/Out of scope/);
+  expect(again.excludes(new URL('https://a.test/z/')) === null).toBe(scope === 'host');
+});
+
+test('with more targets than connections can be kept for, each still uses one connection for several requests', async () => {
+  const site = await startSite((path) => (path === '/robots.txt' ? undefined : page(path)));
+  const origins = Array.from({ length: 700 }, (_, index) => `http://site-${index}.localhost:${site.port}`);
+  const seeds = origins.flatMap((origin) => [`${origin}/a`, `${origin}/b`]);
+  expect((await crawl({ seeds, maxSockets: 32 })).summary.saved).toBe(1400);
+  expect(site.connections).toBeLessThan(site.hits.length / 2);
+});
