@@ -5,5 +5,5 @@ import { setFlagsFromString } from 'node:v8';
  * that is over 100 MB of garbage. This is for Andante's own processes, and not for a program that uses the library.
  */
 export function keepHeapTight(): void {
-  setFlagsFromString('--heap-growing-percent=40');
+  setFlagsFromString('--heap-growing-percent=70');
 }
