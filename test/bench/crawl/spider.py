@@ -1,6 +1,5 @@
 import scrapy
 from scrapy.http import HtmlResponse
-from scrapy.linkextractors import LinkExtractor
 
 
 class Copies(scrapy.Spider):
@@ -18,9 +17,15 @@ class Copies(scrapy.Spider):
     def __init__(self, seeds):
         super().__init__()
         self.start_urls = seeds.split(",")
-        origins = "|".join(url.rsplit("/", 1)[0].replace(".", r"\.") for url in self.start_urls)
-        self.links = LinkExtractor(allow=f"^({origins})/")
+        self.origins = tuple(url.rsplit("/", 1)[0] + "/" for url in self.start_urls)
+        self.seen = set(self.start_urls)
 
     def parse(self, response):
-        if isinstance(response, HtmlResponse):
-            yield from response.follow_all(self.links.extract_links(response))
+        if not isinstance(response, HtmlResponse):
+            return
+        # Repeats are dropped here, since LinkExtractor and the duplicate filter are several times slower at it.
+        for href in {href.partition("#")[0] for href in response.xpath("//a/@href").getall()}:
+            url = response.urljoin(href)
+            if url.startswith(self.origins) and url not in self.seen:
+                self.seen.add(url)
+                yield scrapy.Request(url)
