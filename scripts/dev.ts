@@ -2,7 +2,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { context, type Plugin } from 'esbuild';
-import { spawnMonitor } from '../src/cli/desktop/launch.ts';
+import { spawnMonitor } from '../src/cli/launch.ts';
 import { clean } from './build-all.ts';
 import { nodeBundles, preloadBundle, rendererBundle } from './bundles.ts';
 

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build, type Configuration } from 'electron-builder';
-import { findElectron } from '../src/cli/desktop/find-electron.ts';
+import { findElectron } from '../src/system/find-electron.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
 

@@ -7,12 +7,12 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findElectron } from '../src/cli/desktop/find-electron.ts';
-import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
-import { freePort } from '../test/support/programs.ts';
-import { launchApp } from '../test/support/window.ts';
+import { findElectron } from '../src/system/find-electron.ts';
+import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
+import { launchApp } from './drive-app.ts';
+import { freePort } from './free-port.ts';
 
 const [WIDTH, HEIGHT] = (process.env.SHOT_SIZE ?? '1400x900').split('x').map(Number) as [number, number];
 const CRAWL_MS = Number(process.env.SHOT_AFTER_SECONDS ?? 100) * 1000;

@@ -2,10 +2,10 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { findElectron } from '../src/cli/desktop/find-electron.ts';
-import { installFromNpm } from '../src/cli/desktop/official-electron.ts';
-import { hasProgram, installPackages } from '../src/cli/desktop/system-packages.ts';
 import { messageOf } from '../src/protocol/errors.ts';
+import { findElectron } from '../src/system/find-electron.ts';
+import { installFromNpm } from '../src/system/official-electron.ts';
+import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
 

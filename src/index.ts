@@ -1,7 +1,7 @@
 import { readDecoded } from './analysis/read-body.ts';
 import { requireVantage, vantageSql } from './analysis/vantage.ts';
 import { eachCapture } from './archive/capture-index.ts';
-import { tend } from './crawl/upkeep.ts';
+import { tend } from './crawl/tend.ts';
 import { decodeText } from './inspect/charset.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';

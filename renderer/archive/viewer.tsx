@@ -2,10 +2,11 @@ import { ArrowLeft, ArrowRight, Columns2, FileDown, ImageDown, Monitor, RotateCw
 import { type ReactElement, useEffect, useState } from 'react';
 import { create } from 'zustand';
 import type { CaptureRow } from '../../src/protocol/views.ts';
-import { isBrowser } from '../remote/store.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
-import { ReplayFrame, type Shown, stepReplay } from '../shared/replay-frame.tsx';
+import { isBrowser } from '../shared/remote-store.ts';
+import { ReplayFrame, stepReplay } from '../shared/replay-frame.tsx';
+import type { Shown } from '../shared/replay-props.ts';
 import { attempt, notify, useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
 import { useQuery } from '../shared/use-query.ts';

@@ -4,7 +4,7 @@ import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
 import { totalOf, validShare } from '../../src/protocol/views.ts';
-import { Countdown } from '../monitor/target-state.tsx';
+import { Countdown } from '../shared/countdown.tsx';
 
 const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
 

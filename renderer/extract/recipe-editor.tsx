@@ -2,10 +2,10 @@
 import { Plus, X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Recipe } from '../../src/protocol/analysis.ts';
-import { isBrowser } from '../remote/store.ts';
 import { askDesktop } from '../shared/bridge.ts';
 import { DateRange } from '../shared/date-range.tsx';
 import { IconButton } from '../shared/parts.tsx';
+import { isBrowser } from '../shared/remote-store.ts';
 import { attempt, notify } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
 import { VantageMenus } from '../shared/vantage-menus.tsx';

@@ -1,8 +1,8 @@
 import { MousePointerClick } from 'lucide-react';
 import { type ReactElement, useMemo, useState } from 'react';
 import type { ExtractedRow } from '../../src/protocol/analysis.ts';
-import { isBrowser } from '../remote/store.ts';
 import { askDesktop } from '../shared/bridge.ts';
+import { isBrowser } from '../shared/remote-store.ts';
 import { ReplayFrame } from '../shared/replay-frame.tsx';
 import { attempt, useApp } from '../shared/store.ts';
 import { addField } from './use-recipe.ts';

@@ -1,10 +1,10 @@
 import './monitor.css';
 import { type ReactElement, useState } from 'react';
 import { WorkerTable } from '../fleet/worker-table.tsx';
+import { DecisionLog, useDecisions } from '../shared/decision-log.tsx';
 import { Tabs } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { TargetPanel } from '../target/target-panel.tsx';
-import { DecisionLog, useDecisions } from './decision-log.tsx';
 import { OverviewCharts } from './overview-charts.tsx';
 import { TargetTable } from './target-table.tsx';
 import { Totals } from './totals.tsx';

@@ -2,7 +2,7 @@ import { memo, type ReactElement } from 'react';
 import { challengesOf, type HistoryPoint, validShare } from '../../src/protocol/views.ts';
 import { VERDICTS } from '../../src/protocol/words.ts';
 import { type Point, type Series, TimeChart } from '../shared/time-chart.tsx';
-import { useHistory } from './use-history.ts';
+import { useHistory } from '../shared/use-history.ts';
 
 const BY_VERDICT = VERDICTS.map((key): Series => ({ key, name: key, color: `var(--${key})`, shape: 'stack' }));
 const VALID: Series[] = [{ key: 'valid', name: 'valid', color: 'var(--ok)', shape: 'line' }];

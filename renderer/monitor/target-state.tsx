@@ -1,7 +1,7 @@
 import { Check, CirclePause, CircleSlash, Clock, Gauge, type LucideIcon, MoveRight, TrendingUp } from 'lucide-react';
-import { type ReactElement, useEffect, useState } from 'react';
-import { formatDuration } from '../../src/protocol/format.ts';
+import type { ReactElement } from 'react';
 import { type PaceState, type TargetView, totalOf, validShare } from '../../src/protocol/views.ts';
+import { Countdown } from '../shared/countdown.tsx';
 
 const LOOKS: Partial<Record<PaceState, [LucideIcon, tone: string]>> = {
   climbing: [TrendingUp, ''],
@@ -19,15 +19,6 @@ const LOOKS: Partial<Record<PaceState, [LucideIcon, tone: string]>> = {
 
 export function isTroubled({ state, verdicts }: TargetView): boolean {
   return state === 'parked' || state === 'holding' || (totalOf(verdicts) >= 10 && (validShare(verdicts) ?? 1) < 0.9);
-}
-
-export function Countdown({ untilMs }: { untilMs: number }): ReactElement {
-  const [, setTicks] = useState(0);
-  useEffect(() => {
-    const timer = setInterval(() => setTicks((ticks) => ticks + 1), 500);
-    return () => clearInterval(timer);
-  }, []);
-  return <span style={{ flex: 'none' }}>{formatDuration(Math.ceil((untilMs - Date.now()) / 1000) * 1000)} left</span>;
 }
 
 export function TargetState({ target: { state, stateText, untilMs } }: { target: TargetView }): ReactElement {

@@ -1,9 +1,9 @@
 import { Menu } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import { ACTIONS, type ActionName, MENUS } from '../../src/protocol/desktop.ts';
+import { perform } from '../shared/actions.ts';
+import { useRemote } from '../shared/remote-store.ts';
 import { useApp } from '../shared/store.ts';
-import { perform } from '../shell/actions.ts';
-import { useRemote } from './store.ts';
 
 const DESKTOP_ONLY: ActionName[] = ['attach', 'detach', 'secrets'];
 const NEED_NOTHING_OPEN: ActionName[] = ['newCrawl', 'open', 'demo', 'watchFleet', 'import'];

@@ -3,11 +3,11 @@ import { ask, askDesktop } from '../shared/bridge.ts';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
 import { Dialog } from '../shared/parts.tsx';
+import { closeDialog, type RemoteDialog, useRemote } from '../shared/remote-store.ts';
 import { notify, useApp } from '../shared/store.ts';
 import { useLoad } from '../shared/use-query.ts';
 import { CollectionList } from '../start/recent.tsx';
 import { FormDialog } from './form-dialog.tsx';
-import { closeDialog, type RemoteDialog, useRemote } from './store.ts';
 
 const FORMATS: Record<string, string> = {
   WACZ: 'The whole archive in one file, for replay tools.',

@@ -1,7 +1,7 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { Dialog, Problem } from '../shared/parts.tsx';
-import { closeDialog } from './store.ts';
+import { closeDialog } from '../shared/remote-store.ts';
 
 interface Props {
   title: string;

@@ -2,14 +2,14 @@ import './remote.css';
 import { Server, Unplug } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Attachment } from '../../src/protocol/desktop.ts';
+import { perform } from '../shared/actions.ts';
 import { Empty } from '../shared/parts.tsx';
+import { isBrowser, useRemote } from '../shared/remote-store.ts';
 import { useApp } from '../shared/store.ts';
-import { perform } from '../shell/actions.ts';
 import { App } from '../shell/app.tsx';
 import { BrowserMenu } from './browser-menu.tsx';
 import { RemoteDialogs } from './dialogs.tsx';
 import { SignIn } from './sign-in.tsx';
-import { isBrowser, useRemote } from './store.ts';
 
 function ServerBar({ address, state, problem, root }: Attachment): ReactElement {
   const { host } = new URL(address);

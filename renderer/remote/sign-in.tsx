@@ -1,8 +1,8 @@
 import { type ReactElement, useState } from 'react';
 import { isAddress, parseAddress } from '../../src/protocol/remote.ts';
 import { Problem } from '../shared/parts.tsx';
+import { signIn } from '../shared/server-link.ts';
 import { Logo } from '../shell/logo.tsx';
-import { signIn } from './server-link.ts';
 
 export function SignIn({ problem }: { problem: string | null }): ReactElement {
   const [typed, setTyped] = useState('');

@@ -1,12 +1,12 @@
 import { type ReactElement, useState } from 'react';
 import type { ValidationRule } from '../../src/protocol/rules.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { ProxyListField } from '../exits/proxy-list-field.tsx';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import type { Field } from './fields.ts';
 import { HeaderLines } from './header-lines.tsx';
+import { ProxyListField } from './proxy-list-field.tsx';
 import { RuleList } from './rule-list.tsx';
 
 interface Props {

@@ -1,6 +1,6 @@
 import type { Bridge, DesktopInput, DesktopName, DesktopOutput, Reply } from '../../src/protocol/desktop.ts';
 import type { Input, Output, RequestName } from '../../src/protocol/requests.ts';
-import { browserBridge } from '../remote/browser-bridge.ts';
+import { browserBridge } from './browser-bridge.ts';
 
 export const bridge = (window as { andante?: Bridge }).andante ?? browserBridge;
 

@@ -1,20 +1,11 @@
 import { type ReactElement, useEffect, useRef } from 'react';
-import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
-import { SimpleReplay, stepSimpleReplay } from '../remote/simple-replay.tsx';
-import { isBrowser } from '../remote/store.ts';
+import type { DesktopInput } from '../../src/protocol/desktop.ts';
 import { askDesktop } from './bridge.ts';
 import { Empty } from './parts.tsx';
+import { isBrowser } from './remote-store.ts';
+import type { ReplayProps } from './replay-props.ts';
+import { SimpleReplay, stepSimpleReplay } from './simple-replay.tsx';
 import { useApp } from './store.ts';
-
-export type Shown = Omit<DesktopInput<'replayShow'>, 'slot'>;
-
-export interface ReplayProps {
-  slot: ReplaySlot;
-  /** A new object loads the page afresh. */
-  shown: Shown;
-  pageWidth?: number | null;
-  isHidden?: boolean;
-}
 
 /** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */
 function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {

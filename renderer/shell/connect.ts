@@ -1,9 +1,9 @@
 import type { WindowEvent } from '../../src/protocol/desktop.ts';
 import type { Snapshot } from '../../src/protocol/views.ts';
-import { isBrowser, useRemote } from '../remote/store.ts';
+import { perform } from '../shared/actions.ts';
 import { ask, askDesktop, bridge } from '../shared/bridge.ts';
+import { isBrowser, useRemote } from '../shared/remote-store.ts';
 import { attempt, useApp } from '../shared/store.ts';
-import { perform } from './actions.ts';
 
 const STALE_AFTER_MS = 3000;
 let staleTimer: number | undefined;

@@ -2,12 +2,12 @@ import { EyeOff, FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from '
 import type { ReactElement } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import type { EndReason, RunView } from '../../src/protocol/views.ts';
-import { useIsRemote } from '../remote/store.ts';
+import { perform } from '../shared/actions.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
+import { useIsRemote } from '../shared/remote-store.ts';
 import { attempt, useApp } from '../shared/store.ts';
 import { elapsed } from '../shared/time.ts';
-import { perform } from './actions.ts';
 
 const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   done: ['Finished', ''],

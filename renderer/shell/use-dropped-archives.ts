@@ -1,7 +1,7 @@
 import { useEffect } from 'react';
+import { importFiles } from '../shared/actions.ts';
 import { bridge } from '../shared/bridge.ts';
 import { useApp } from '../shared/store.ts';
-import { importFiles } from './actions.ts';
 
 const ARCHIVE_NAME = /\.(warc|warc\.gz|wacz)$/i;
 

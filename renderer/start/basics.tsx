@@ -1,8 +1,8 @@
 import type { ReactElement } from 'react';
 import { formatRate } from '../../src/protocol/format.ts';
 import { type Config, PRESET_NAMES, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
-import { ProxyListField } from '../exits/proxy-list-field.tsx';
 import { withValue } from '../settings/fields.ts';
+import { ProxyListField } from '../settings/proxy-list-field.tsx';
 
 export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration', 'proxies'];
 

@@ -1,12 +1,12 @@
 import { FolderOpen } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { formatBytes } from '../../src/protocol/format.ts';
-import { useIsRemote, useRemote } from '../remote/store.ts';
+import { openCollection, perform } from '../shared/actions.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
+import { useIsRemote, useRemote } from '../shared/remote-store.ts';
 import { attempt, useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
 import { useLoad } from '../shared/use-query.ts';
-import { openCollection, perform } from '../shell/actions.ts';
 
 export function CollectionList({ onChosen }: { onChosen?(): void }): ReactElement {
   const connection = useRemote(({ attachment }) => attachment?.state);

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import { ReferenceLine } from 'recharts';
 import { type Decision, type HistoryPoint, totalOf } from '../../src/protocol/views.ts';
-import { MARKS } from '../monitor/decision-log.tsx';
+import { MARKS } from '../shared/decision-log.tsx';
 import { type Series, TimeChart } from '../shared/time-chart.tsx';
 
 const SERIES: Series[] = [

@@ -5,10 +5,10 @@ import { ByteSource } from '../archive/byte-source.ts';
 import { listFiles } from '../archive/repair.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
-import { OPEN_SUFFIX, warcNames } from '../archive/warc-files.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { Collection, isCollection } from '../store/collection.ts';
+import { OPEN_SUFFIX, warcNames } from '../store/warc-files.ts';
 import { hasLiveWriter } from '../store/writer-lock.ts';
 import { pacer } from './upkeep/pacer.ts';
 

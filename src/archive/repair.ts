@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { renameFile } from '../held-files.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
+import { currentName, syncFolder } from '../store/warc-files.ts';
 import { ByteSource } from './byte-source.ts';
 import { isIndexed, SELECT_CAPTURES } from './capture-index.ts';
 import { markOrphans } from './revisit.ts';
 import type { RecordAddress } from './stored-response.ts';
-import { currentName, syncFolder } from './warc-files.ts';
 import { scanWarc } from './warc-reader.ts';
 import type { Location } from './warc-writer.ts';
 

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { Dechunker } from '../fetch/dechunker.ts';
-import { type HttpHead, isChunked, parseResponseHead } from '../fetch/http-head.ts';
+import { Dechunker } from '../http/dechunker.ts';
+import { type HttpHead, isChunked, parseResponseHead } from '../http/head.ts';
 import { codeOf } from '../protocol/errors.ts';
+import { OPEN_SUFFIX } from '../store/warc-files.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import { ByteSource } from './byte-source.ts';
 import { WarcDamage } from './gzip-member.ts';
-import { OPEN_SUFFIX } from './warc-files.ts';
 import { recordAt, type WarcRecord } from './warc-reader.ts';
 
 const MAX_HEAD_BYTES = 16_000_000;

@@ -1,5 +1,5 @@
-import { Dechunker } from '../fetch/dechunker.ts';
-import { parseResponseHead } from '../fetch/http-head.ts';
+import { Dechunker } from '../http/dechunker.ts';
+import { parseResponseHead } from '../http/head.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import type { ByteSource } from './byte-source.ts';
 import { DigestCheck } from './digest.ts';

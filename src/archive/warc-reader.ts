@@ -1,6 +1,6 @@
 // Written by hand because recovery and `verify` need the exact offset of every kind of damage,
 // and a way past it. The warcio package logs damage to the console and reports neither.
-import { parseFields } from '../fetch/http-head.ts';
+import { parseFields } from '../http/head.ts';
 import { type HeaderList, headerValue } from '../protocol/words.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import type { ByteSource } from './byte-source.ts';

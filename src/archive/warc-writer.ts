@@ -3,8 +3,8 @@ import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { renameFile } from '../held-files.ts';
 import type { Collection } from '../store/collection.ts';
+import { OPEN_SUFFIX, syncFolder, warcName } from '../store/warc-files.ts';
 import { type Fields, type Member, warcinfoRecord } from './records.ts';
-import { OPEN_SUFFIX, syncFolder, warcName } from './warc-files.ts';
 
 export interface Location {
   fileId: number;

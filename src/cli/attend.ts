@@ -2,7 +2,8 @@ import type { Engine } from '../crawl/engine.ts';
 import type { SeedBatches } from '../crawl/launches.ts';
 import { unattendedEngine } from '../crawl/unattended.ts';
 import type { RunSummary } from '../protocol/views.ts';
-import { EXIT, printable, quoted, STOP_SIGNALS, toJson, warn, writeOut } from './output.ts';
+import { printable, warn } from '../system/terminal.ts';
+import { EXIT, quoted, STOP_SIGNALS, toJson, writeOut } from './output.ts';
 import { Progress } from './progress.ts';
 import { summaryText } from './summary.ts';
 

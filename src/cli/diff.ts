@@ -4,8 +4,9 @@ import { capturesOf } from '../archive/capture-index.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
+import { printable, warn } from '../system/terminal.ts';
 import { goodCapture } from './cat.ts';
-import { printable, toJson, warn, writeLines } from './output.ts';
+import { toJson, writeLines } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';
 
 interface DiffFlags {

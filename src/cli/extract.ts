@@ -4,7 +4,8 @@ import { TIME_HINT, timeRange } from '../analysis/extract/time-range.ts';
 import type { Recipe, Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
-import { EXIT, printable, warn, writeOut } from './output.ts';
+import { printable, warn } from '../system/terminal.ts';
+import { EXIT, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';
 import { withVantageFlags } from './vantage-flags.ts';
 

@@ -1,5 +1,6 @@
 import type { Job } from '../protocol/analysis.ts';
-import { EXIT, printable, warn, writeLines } from './output.ts';
+import { printable, warn } from '../system/terminal.ts';
+import { EXIT, writeLines } from './output.ts';
 
 /** Runs a job and prints its result. Problems go to stderr and make the exit code 1. */
 export async function attendJob(dir: string, job: Job): Promise<void> {

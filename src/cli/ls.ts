@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { requireVantage, vantageSql } from '../analysis/vantage.ts';
 import { eachCaptureAsStored } from '../archive/capture-index.ts';
-import { currentName } from '../archive/warc-files.ts';
 import type { Vantage } from '../protocol/analysis.ts';
 import type { Collection } from '../store/collection.ts';
-import { printable, toJson, writeLines } from './output.ts';
+import { currentName } from '../store/warc-files.ts';
+import { printable } from '../system/terminal.ts';
+import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
 import { withVantageFlags } from './vantage-flags.ts';
 

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { keepHeapTight } from '../crawl/heap.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { warn } from '../system/terminal.ts';
 import { VERSION } from '../version.ts';
 import { addCat } from './cat.ts';
 import { addCrawl } from './crawl.ts';
@@ -12,7 +13,7 @@ import { addFleet } from './fleet.ts';
 import { addImport } from './import.ts';
 import { addLs } from './ls.ts';
 import { addMonitor } from './monitor.ts';
-import { EXIT, warn } from './output.ts';
+import { EXIT } from './output.ts';
 import { addPrune } from './prune.ts';
 import { addReindex } from './reindex.ts';
 import { addReport } from './report.ts';

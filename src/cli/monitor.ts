@@ -4,8 +4,8 @@ import type { Command } from 'commander';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isAddress, parseAddress } from '../protocol/remote.ts';
 import { isCollection } from '../store/collection.ts';
-import { warn } from './output.ts';
-import { addOpeningFlags, type OpeningFlags } from './serve.ts';
+import { warn } from '../system/terminal.ts';
+import { addOpeningFlags, type OpeningFlags } from './serve-flags.ts';
 
 function checkAddress(address: string, { demo, redis }: OpeningFlags): void {
   if (demo || redis) throw new UsageError('An address stands alone. Give --demo or --redis to "andante serve".');
@@ -33,7 +33,7 @@ export function addMonitor(program: Command): void {
         const cause = existsSync(place) ? 'is not a collection' : 'is neither a command nor a collection';
         throw new UsageError(`"${place}" ${cause}. The commands are ${commands}.`);
       }
-      const { launchMonitor } = await import('./desktop/launch.ts');
+      const { launchMonitor } = await import('./launch.ts');
       try {
         process.exitCode = await launchMonitor([
           ...switches,

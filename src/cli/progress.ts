@@ -1,6 +1,6 @@
 import { formatCount, formatRate, formatShare } from '../protocol/format.ts';
 import { challengesOf, type Decision, type RunView, type TargetView, validShare } from '../protocol/views.ts';
-import { printable } from './output.ts';
+import { printable } from '../system/terminal.ts';
 
 const PLAIN_EVERY_MS = 5000;
 const SHOWN_TARGETS = 8;

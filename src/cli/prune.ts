@@ -5,8 +5,9 @@ import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
 import { Collection } from '../store/collection.ts';
 import { writeMeta } from '../store/meta.ts';
+import { printable, warn } from '../system/terminal.ts';
 import { attendJob } from './job.ts';
-import { printable, warn, writeLines } from './output.ts';
+import { writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
 
 const SHOWN_EXAMPLES = 20;

@@ -1,8 +1,8 @@
 import { withoutFragment } from '../analysis/choose-capture.ts';
-import { tend } from '../crawl/upkeep.ts';
+import { tend } from '../crawl/tend.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { Collection } from '../store/collection.ts';
-import { warn } from './output.ts';
+import { warn } from '../system/terminal.ts';
 
 /** A URL as the user typed it, in the form that captures are indexed under. */
 export function indexedUrl(typed: string): string {

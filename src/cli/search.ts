@@ -4,7 +4,8 @@ import { ANY_CAPTURE, type SearchHit, type Vantage } from '../protocol/analysis.
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
 import type { Collection } from '../store/collection.ts';
-import { printable, toJson, warn, writeLines } from './output.ts';
+import { printable, warn } from '../system/terminal.ts';
+import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
 import { withVantageFlags } from './vantage-flags.ts';
 

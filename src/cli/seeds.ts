@@ -5,7 +5,8 @@ import { formatCount } from '../protocol/format.ts';
 import { unreadable } from '../settings/config-file.ts';
 import { SeedReader } from '../settings/seeds.ts';
 import { decodeTextPieces } from '../settings/text-file.ts';
-import { warn, writeLines } from './output.ts';
+import { warn } from '../system/terminal.ts';
+import { writeLines } from './output.ts';
 
 const PIECE_BYTES = 1_000_000;
 const REPORT_EVERY_URLS = 500_000;

@@ -8,8 +8,9 @@ import { servedEnvironment } from '../remote/environment.ts';
 import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
-import { EXIT, STOP_SIGNALS, warn, writeOut } from './output.ts';
-import { DEFAULT_PORT, type ServeFlags } from './serve.ts';
+import { warn } from '../system/terminal.ts';
+import { EXIT, STOP_SIGNALS, writeOut } from './output.ts';
+import { DEFAULT_PORT, type ServeFlags } from './serve-flags.ts';
 
 /** Wrappers such as npm pass a Ctrl-C on, so a second signal counts only after this long. */
 const SAME_PRESS_MS = 1000;

@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import { verifyPath } from '../analysis/verify-path.ts';
 import { describeProblem } from '../archive/verify.ts';
-import { OPEN_SUFFIX } from '../archive/warc-files.ts';
 import { plural } from '../protocol/format.ts';
-import { EXIT, printable, toJson, warn, writeLines } from './output.ts';
+import { OPEN_SUFFIX } from '../store/warc-files.ts';
+import { printable, warn } from '../system/terminal.ts';
+import { EXIT, toJson, writeLines } from './output.ts';
 
 export function addVerify(program: Command): void {
   program

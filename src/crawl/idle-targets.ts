@@ -1,11 +1,6 @@
-import type { RunState } from './run-state.ts';
+import type { KeepsTargets, RunState } from './run-state.ts';
 
 const SWEEP_EVERY_MS = 15_000;
-
-export interface KeepsTargets {
-  /** Drops what it keeps in memory for a target that has nothing queued and nothing under way. */
-  forget(target: string): void;
-}
 
 /** Lets go of targets that have had nothing to do for a minute. What they had learned is in the database. */
 export class IdleTargets {

@@ -19,7 +19,6 @@ import type { Database } from '../store/database.ts';
 import { type Enlisted, readMeta } from '../store/meta.ts';
 import { type RunRecord, saveConfig, saveDecision } from '../store/runs.ts';
 import { systemClock } from './clock.ts';
-import type { KeepsTargets } from './idle-targets.ts';
 import { Statistics } from './statistics.ts';
 
 const SEEDS_PER_BATCH = 10_000;
@@ -254,4 +253,9 @@ export class RunState {
     this.reportedTraps.add(trap.pattern);
     this.note('warning', `Holding back a trap. ${trap.reason} To exclude it: ${trap.pattern}`);
   }
+}
+
+export interface KeepsTargets {
+  /** Drops what it keeps in memory for a target that has nothing queued and nothing under way. */
+  forget(target: string): void;
 }

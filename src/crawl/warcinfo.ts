@@ -1,8 +1,8 @@
 import type { Fields } from '../archive/records.ts';
 import { WarcWriter } from '../archive/warc-writer.ts';
 import { DIRECT, namedProxies } from '../exits/exit.ts';
-import { userAgentOf } from '../fetch/fetcher.ts';
 import type { ProxyConfig } from '../protocol/settings.ts';
+import { userAgentOf } from '../settings/user-agent.ts';
 import { PRODUCT_TOKEN, VERSION } from '../version.ts';
 import type { RunState } from './run-state.ts';
 

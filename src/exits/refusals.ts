@@ -1,5 +1,5 @@
 // A 403 or a block page may be about the page and not the address. What becomes of the same URL elsewhere tells which.
-import type { Path } from './target-exits.ts';
+import type { Path } from './path.ts';
 
 const FORBIDDEN_IN_A_ROW = 3;
 const REMEMBERED_URLS = 50;

@@ -4,7 +4,8 @@ import { formatDuration } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
 import { type HeaderList, headerValue, isValid } from '../protocol/words.ts';
 import type { Exit } from './exit.ts';
-import type { Path, Session, TargetExits } from './target-exits.ts';
+import type { Path, Session } from './path.ts';
+import type { TargetExits } from './target-exits.ts';
 import { TunnelDoubts } from './tunnel-doubts.ts';
 
 const FIRST_BLOCK_REST_MS = 600_000;

@@ -1,7 +1,7 @@
 // A proxy that cannot reach a site says much the same whether the site is down or its own way on is broken.
 // So the request is tried again, by other exits where there are any, until one of the two has been shown.
 import { RecentMap } from '../recent-map.ts';
-import type { Path } from './target-exits.ts';
+import type { Path } from './path.ts';
 
 const REMEMBERED = 10_000;
 const MOST_EXITS_TRIED = 4;

@@ -1,8 +1,8 @@
+import { type HttpHead, isChunked, withoutFramingClaims } from '../http/head.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { headerValue } from '../protocol/words.ts';
 import type { Connection } from './connections.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { type HttpHead, isChunked, withoutFramingClaims } from './http-head.ts';
 import { proxyErrorIn, proxyKeepsAlive } from './proxy-answers.ts';
 
 const LIVE_STREAM_TYPE = /^(audio\/|video\/|text\/event-stream|multipart\/x-mixed-replace|application\/ogg)/i;

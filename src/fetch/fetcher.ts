@@ -1,7 +1,7 @@
 import type { Permit } from '../pacing/limiter.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { type HeaderList, headerValue, headerValues, type UrlKind } from '../protocol/words.ts';
-import { PRODUCT_TOKEN, VERSION } from '../version.ts';
+import { userAgentOf } from '../settings/user-agent.ts';
 import { type Connection, IdleConnections } from './connections.ts';
 import { Dialler, type DiallerParts } from './dialler.ts';
 import { type Exchange, type ExchangeRequest, exchange } from './exchange.ts';
@@ -36,11 +36,6 @@ export interface Fetched extends Exchange {
   /** Our own thread was busy for so much of that time that it says little about the site. */
   latencySpoiled: boolean;
   roundTripMs?: number;
-}
-
-export function userAgentOf({ userAgent, contact }: Settings): string {
-  const name = userAgent ?? `${PRODUCT_TOKEN}/${VERSION}`;
-  return contact && !name.includes(contact) ? `${name} (+${contact})` : name;
 }
 
 export class Fetcher {

@@ -1,6 +1,6 @@
+import type { HttpHead } from '../http/head.ts';
 import { headerValue } from '../protocol/words.ts';
 import { FetchError } from './fetch-error.ts';
-import type { HttpHead } from './http-head.ts';
 
 export const BAD_CREDENTIALS = 'The proxy refused the user name or password';
 export const PAYMENT_DUE = 'The proxy asks for payment (402)';

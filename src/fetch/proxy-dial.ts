@@ -1,11 +1,11 @@
 // undici's proxy agents are not used: the archive needs the socket itself, to record the true bytes of each head.
 import type { Socket } from 'node:net';
 import { SocksClient } from 'socks';
+import { type HttpHead, headEnd, parseResponseHead } from '../http/head.ts';
 import { codeOf, messageOf } from '../protocol/errors.ts';
 import type { ProxyAddress } from '../settings/proxy-url.ts';
 import { bareHost, type Dialled, type DialOptions, dial, portOf, secure } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { type HttpHead, headEnd, parseResponseHead } from './http-head.ts';
 import { BAD_CREDENTIALS, PAYMENT_DUE } from './proxy-answers.ts';
 import type { Resolver } from './resolver.ts';
 

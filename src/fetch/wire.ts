@@ -3,10 +3,10 @@
 // is recorded here and undici is handed a tidy one, which spares the site a second, lenient request.
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
+import { Dechunker } from '../http/dechunker.ts';
+import { type HttpHead, headEnd, isChunked, parseResponseHead } from '../http/head.ts';
 import { headerValue, headerValues } from '../protocol/words.ts';
-import { Dechunker } from './dechunker.ts';
 import { FetchError } from './fetch-error.ts';
-import { type HttpHead, headEnd, isChunked, parseResponseHead } from './http-head.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);
 const MAX_INTERIM_HEADS = 20;

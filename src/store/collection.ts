@@ -1,11 +1,11 @@
 import { closeSync, existsSync, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
-import { warcNames } from '../archive/warc-files.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Database } from './database.ts';
 import { finishSwap } from './file-swap.ts';
 import { readMeta } from './meta.ts';
 import { APPLICATION_ID, formatOf, MIGRATIONS, migrate } from './schema.ts';
+import { warcNames } from './warc-files.ts';
 import { lockForWriting } from './writer-lock.ts';
 
 export const DATABASE_NAME = 'andante.sqlite';

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { runJob } from '../../src/analysis/jobs.ts';
-import { seededRandom } from '../../src/pacing/random.ts';
 import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite } from '../archive/support.ts';
 import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, until, warcsIn } from '../support/crawl.ts';
+import { seededRandom } from '../support/random.ts';
 import { page, startSite, tree } from '../support/site.ts';
 
 const DAY_MS = 86_400_000;

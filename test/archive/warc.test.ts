@@ -9,9 +9,9 @@ import { describe, expect, test } from 'vitest';
 import { WARCParser } from 'warcio';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { storedMember } from '../../src/archive/stored-member.ts';
-import { seededRandom } from '../../src/pacing/random.ts';
 import { cli, crawl, tempDir, warcsIn } from '../support/crawl.ts';
 import { has } from '../support/needs.ts';
+import { seededRandom } from '../support/random.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { page, startSite, tree, typed } from '../support/site.ts';
 

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { WARCParser } from 'warcio';
 import { crawl, openCollection } from '../../src/index.ts';
-import { seededRandom } from '../../src/pacing/random.ts';
+import { seededRandom } from '../support/random.ts';
 
 const [PAGES, WORDS_PER_PAGE, ROUNDS] = [100, 60_000, 3];
 const random = seededRandom(1);

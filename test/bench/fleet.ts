@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { freePort } from '../support/programs.ts';
+import { freePort } from '../../scripts/free-port.ts';
 import { page } from '../support/site.ts';
 import { printTable } from './pacing/score.ts';
 import { overSockets, runCli } from './pacing/sockets.ts';

@@ -9,11 +9,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { findElectron } from '../../src/cli/desktop/find-electron.ts';
+import { launchApp } from '../../scripts/drive-app.ts';
 import { RunState } from '../../src/crawl/run-state.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { createRun, saveProgress } from '../../src/store/runs.ts';
-import { launchApp } from '../support/window.ts';
+import { findElectron } from '../../src/system/find-electron.ts';
 
 const [TARGETS, URLS_PER_TARGET] = [5000, 300];
 const { values } = parseArgs({

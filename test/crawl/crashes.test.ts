@@ -5,9 +5,9 @@ import { constants, gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { filesToRepair, repairFile } from '../../src/archive/repair.ts';
-import { seededRandom } from '../../src/pacing/random.ts';
 import { Collection, DATABASE_NAME } from '../../src/store/collection.ts';
 import { capturesIn, cli, crawl, startCli, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
+import { seededRandom } from '../support/random.ts';
 import { startSite, tree } from '../support/site.ts';
 
 /** The paths whose responses are whole on disk, read without repairing anything or using our own reader. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { freePort } from '../support/programs.ts';
+import { freePort } from '../../scripts/free-port.ts';
 import { canOpenWindow, openApp } from './app.ts';
 import { hasAxe, startAudit } from './audit.ts';
 

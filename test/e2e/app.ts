@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
+import { launchApp } from '../../scripts/drive-app.ts';
 import { tempDir } from '../support/crawl.ts';
 import { has } from '../support/needs.ts';
-import { launchApp } from '../support/window.ts';
 
 const electron = process.env.ANDANTE_TEST_ELECTRON ?? '';
 const hasDisplay = process.platform !== 'linux' || Boolean(process.env.DISPLAY);

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { freePort } from '../../scripts/free-port.ts';
 import { capturesIn, cli, tempDir } from '../support/crawl.ts';
-import { freePort } from '../support/programs.ts';
 import { hasProxies, startMicrosocks, startTinyproxy } from '../support/proxies.ts';
 import { page, startSite, tree } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';

@@ -5,9 +5,9 @@ import { connect, createServer as createTcpServer } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { freePort } from '../../scripts/free-port.ts';
 import { Secrets } from '../../src/settings/secrets.ts';
 import { crawl, reasons, startCrawl, testEngine, until, warcsIn } from '../support/crawl.ts';
-import { freePort } from '../support/programs.ts';
 import { hasProxies, loopbackCertificate, startMicrosocks, startTinyproxy } from '../support/proxies.ts';
 import { listen, page, type Route, startSite, tree } from '../support/site.ts';
 

@@ -1,9 +1,10 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { freePort } from '../../scripts/free-port.ts';
 import { tempDir } from './crawl.ts';
 import { has } from './needs.ts';
-import { freePort, kill, startProgram } from './programs.ts';
+import { kill, startProgram } from './programs.ts';
 
 export const hasProxies = ['tinyproxy', 'microsocks', 'openssl'].every((program) =>
   has(program, !spawnSync(program, ['-h']).error),

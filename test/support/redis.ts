@@ -1,9 +1,10 @@
 import { onTestFinished } from 'vitest';
-import { hasProgram } from '../../src/cli/desktop/system-packages.ts';
+import { freePort } from '../../scripts/free-port.ts';
 import { RedisLink } from '../../src/redis/link.ts';
+import { hasProgram } from '../../src/system/system-packages.ts';
 import { tempDir } from './crawl.ts';
 import { has } from './needs.ts';
-import { freePort, kill, startProgram } from './programs.ts';
+import { kill, startProgram } from './programs.ts';
 
 /** Name `valkey-server` here to run the same tests against Valkey. */
 const SERVER = process.env.ANDANTE_TEST_REDIS ?? 'redis-server';

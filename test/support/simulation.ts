@@ -4,11 +4,11 @@ import { ExitLimiter } from '../../src/exits/exit-limiter.ts';
 import type { Lease } from '../../src/frontier/frontier.ts';
 import type { PaceMemory, Permit } from '../../src/pacing/limiter.ts';
 import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
-import { seededRandom } from '../../src/pacing/random.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { Decision } from '../../src/protocol/views.ts';
 import type { Verdict } from '../../src/protocol/words.ts';
 import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
+import { seededRandom } from './random.ts';
 import { EPOCH_MS, VirtualClock } from './virtual-clock.ts';
 
 export interface SimulatedHost {

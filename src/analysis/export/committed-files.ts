@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
 import { ByteSource } from '../../archive/byte-source.ts';
 import { listFiles } from '../../archive/repair.ts';
-import { OPEN_SUFFIX } from '../../archive/warc-files.ts';
 import { codeOf } from '../../protocol/errors.ts';
 import type { Collection } from '../../store/collection.ts';
+import { OPEN_SUFFIX } from '../../store/warc-files.ts';
 
 /** The part of a WARC file that was synced and indexed when the export began. */
 export interface CommittedFile {

@@ -1,5 +1,4 @@
 import { escapeUTF8 as escapeHtml } from 'entities';
-import { userAgentOf } from '../../fetch/fetcher.ts';
 import { countUrls } from '../../frontier/frontier-queries.ts';
 import { parseRobots } from '../../frontier/robots-rules.ts';
 import { costOf, formatCost } from '../../protocol/cost.ts';
@@ -8,6 +7,7 @@ import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plur
 import type { Settings } from '../../protocol/settings.ts';
 import { challengesOf, type HistoryPoint, totalOf, validShare } from '../../protocol/views.ts';
 import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
+import { userAgentOf } from '../../settings/user-agent.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
 import { readExitTallies } from '../../store/exit-tallies.ts';

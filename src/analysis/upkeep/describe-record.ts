@@ -2,7 +2,7 @@ import type { NewCapture } from '../../archive/capture-index.ts';
 import { dateOf, ORPHAN_REASON, type Reference, referenceOf } from '../../archive/revisit.ts';
 import { parseResponse, readUpTo } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
-import { parseFields } from '../../fetch/http-head.ts';
+import { parseFields } from '../../http/head.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
 import { defaultSettings } from '../../protocol/settings.ts';

@@ -6,11 +6,11 @@ import type { ByteSource } from '../../archive/byte-source.ts';
 import { drainMember, type Member } from '../../archive/records.ts';
 import type { FileRow } from '../../archive/repair.ts';
 import { openWarc } from '../../archive/stored-response.ts';
-import { syncFolder } from '../../archive/warc-files.ts';
 import { isGzip, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import type { Collection } from '../../store/collection.ts';
 import { finishSwap, waitingPath } from '../../store/file-swap.ts';
 import { writeMeta } from '../../store/meta.ts';
+import { syncFolder } from '../../store/warc-files.ts';
 
 export type Edit = 'keep' | 'drop' | Member;
 

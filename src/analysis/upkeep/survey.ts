@@ -1,10 +1,10 @@
 import { dateOf } from '../../archive/revisit.ts';
 import { type Problem, recordProblem } from '../../archive/verify.ts';
 import type { NamedSource } from '../../archive/wacz-reader.ts';
-import { OPEN_SUFFIX } from '../../archive/warc-files.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import { type HeaderList, headerValue } from '../../protocol/words.ts';
 import type { Database } from '../../store/database.ts';
+import { OPEN_SUFFIX } from '../../store/warc-files.ts';
 import { blockFields, capturedUrl } from './describe-record.ts';
 
 /** By URL, time and digest. A revisit is indexed under its original's digest, whatever its own record says. */

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { findElectron } from '../../../src/cli/desktop/find-electron.ts';
+import { launchApp } from '../../../scripts/drive-app.ts';
 import type { Bridge } from '../../../src/protocol/desktop.ts';
-import { launchApp } from '../../support/window.ts';
+import { findElectron } from '../../../src/system/find-electron.ts';
 
 const CLI = fileURLToPath(new URL('../../../dist/cli.js', import.meta.url));
 const SPIDER = fileURLToPath(new URL('spider.py', import.meta.url));

@@ -1,4 +1,4 @@
-import { seededRandom } from '../../../src/pacing/random.ts';
+import { seededRandom } from '../../support/random.ts';
 import { Simulation } from '../../support/simulation.ts';
 import { CEILING, HEADLINE, OTHERS, VARIANTS } from './hosts.ts';
 import { score } from './score.ts';

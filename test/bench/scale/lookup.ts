@@ -5,10 +5,10 @@ import { queryHandlers } from '../../../src/analysis/queries.ts';
 import { indexCapture } from '../../../src/archive/capture-index.ts';
 import { newRecordId, smallRecord } from '../../../src/archive/records.ts';
 import { WarcWriter } from '../../../src/archive/warc-writer.ts';
-import { seededRandom } from '../../../src/pacing/random.ts';
 import { Collection } from '../../../src/store/collection.ts';
 import { writeMeta } from '../../../src/store/meta.ts';
 import { createRun } from '../../../src/store/runs.ts';
+import { seededRandom } from '../../support/random.ts';
 import { andanteCommand, timed } from '../crawl/contenders.ts';
 import { median, printTable } from './support.ts';
 

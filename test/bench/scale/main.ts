@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { installPackages } from '../../../src/cli/desktop/system-packages.ts';
+import { installPackages } from '../../../src/system/system-packages.ts';
 import { measureFrontier } from './frontier.ts';
 import { measureIdle } from './idle.ts';
 import { measureLookup } from './lookup.ts';

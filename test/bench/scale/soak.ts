@@ -2,8 +2,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { seededRandom } from '../../../src/pacing/random.ts';
 import { totalOf } from '../../../src/protocol/views.ts';
+import { seededRandom } from '../../support/random.ts';
 import { page } from '../../support/site.ts';
 import { megabytes, printTable, serveHosts, serveProbed } from './support.ts';
 

@@ -1,9 +1,9 @@
 import { type ReactElement, useState } from 'react';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { withValue } from '../settings/fields.ts';
 import { ask } from '../shared/bridge.ts';
 import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
 import { useSubmit } from '../shared/use-submit.ts';
+import { withValue } from './fields.ts';
 import { addressOf } from './proxy-text.ts';
 
 const PASSWORD = /:[^:@/]+@/;

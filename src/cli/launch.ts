@@ -1,10 +1,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
-import { distDir } from '../../remote/monitor-files.ts';
-import { EXIT } from '../output.ts';
-import { findElectron } from './find-electron.ts';
-import { isRoot } from './system-packages.ts';
+import { distDir } from '../remote/monitor-files.ts';
+import { findElectron } from '../system/find-electron.ts';
+import { isRoot } from '../system/system-packages.ts';
+import { EXIT } from './output.ts';
 
 /** An Electron that fails sooner than this never had a window, as with a DISPLAY that leads nowhere. */
 const START_MS = 10_000;

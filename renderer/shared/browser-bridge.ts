@@ -3,9 +3,9 @@ import type { Bridge, desktopSchemas, Reply } from '../../src/protocol/desktop.t
 import { messageOf } from '../../src/protocol/errors.ts';
 import { ARCHIVE_KINDS, fileJobs, type Kinds, SETTINGS_KINDS, type WriteWith } from '../../src/protocol/file-jobs.ts';
 import type { Handlers } from '../../src/protocol/requests.ts';
-import { useApp } from '../shared/store.ts';
+import { closeDialog, useRemote } from './remote-store.ts';
 import { connectToServer, server } from './server-link.ts';
-import { closeDialog, useRemote } from './store.ts';
+import { useApp } from './store.ts';
 
 /** Dropped files, by the names that `pathOf` gave them. */
 const dropped = new Map<string, File>();

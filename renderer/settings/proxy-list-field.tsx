@@ -1,5 +1,5 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: a proxy without a label has no identity but its place
-import './exits.css';
+import './settings.css';
 import { Pencil, Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { formatCount, plural } from '../../src/protocol/format.ts';

@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
 import type { Decision } from '../../src/protocol/views.ts';
-import { Empty, Problem, Scroller } from '../shared/parts.tsx';
-import { useApp } from '../shared/store.ts';
-import { clockTime, dateTime } from '../shared/time.ts';
-import { type Loaded, useQuery } from '../shared/use-query.ts';
+import { Empty, Problem, Scroller } from './parts.tsx';
+import { useApp } from './store.ts';
+import { clockTime, dateTime } from './time.ts';
+import { type Loaded, useQuery } from './use-query.ts';
 
 export const MARKS: Record<Decision['kind'], [mark: string, tone: string]> = {
   cut: ['▼', 'bad'],

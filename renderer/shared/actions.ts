@@ -1,7 +1,7 @@
 import type { ActionName } from '../../src/protocol/desktop.ts';
-import { useRemote } from '../remote/store.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
-import { attempt, runJob, type Screen, useApp } from '../shared/store.ts';
+import { ask, askDesktop } from './bridge.ts';
+import { useRemote } from './remote-store.ts';
+import { attempt, runJob, type Screen, useApp } from './store.ts';
 
 const show = (screen: Screen) => async (): Promise<void> => {
   if (screen === 'start' || useApp.getState().collection) useApp.setState({ screen });

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { warn } from '../output.ts';
+import { warn } from './terminal.ts';
 
 export const isRoot = process.getuid?.() === 0;
 

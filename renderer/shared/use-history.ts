@@ -1,6 +1,6 @@
 import type { HistoryPoint } from '../../src/protocol/views.ts';
-import { useApp } from '../shared/store.ts';
-import { useQuery } from '../shared/use-query.ts';
+import { useApp } from './store.ts';
+import { useQuery } from './use-query.ts';
 
 const NO_POINTS: HistoryPoint[] = [];
 

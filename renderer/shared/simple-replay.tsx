@@ -1,10 +1,10 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
 import { type ReplayNews, replayHref } from '../../src/protocol/remote.ts';
-import type { ReplayProps } from '../shared/replay-frame.tsx';
-import { useApp } from '../shared/store.ts';
+import { useRemote } from './remote-store.ts';
+import type { ReplayProps } from './replay-props.ts';
 import { replayListeners, server } from './server-link.ts';
-import { useRemote } from './store.ts';
+import { useApp } from './store.ts';
 
 const MAX_MISSING = 500;
 

@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import { UsageError } from '../protocol/errors.ts';
+
+/** What the monitor opens on, in a window or served. */
+export interface OpeningFlags {
+  demo?: boolean;
+  redis?: string;
+  name?: string;
+}
+
+export interface ServeFlags extends OpeningFlags {
+  host?: string;
+  port?: number;
+  token?: string;
+  allowHost?: string[];
+}
+
+export const DEFAULT_PORT = 7610;
+
+export function addOpeningFlags(command: Command): Command {
+  return command
+    .option('--demo', 'start crawling the practice web')
+    .option('--redis <url>', 'with --name, watch a fleet in this Redis')
+    .option('--name <name>', "the fleet's name")
+    .hook('preAction', (own, acting) => {
+      const { demo, redis, name } = own.opts<OpeningFlags>();
+      if (own !== acting || (redis === undefined && name === undefined)) return;
+      if (!redis || !name) throw new UsageError('To watch a fleet, give both --redis URL and --name NAME.');
+      if (demo) throw new UsageError('The monitor shows a fleet or the demo. Leave out --demo or --redis.');
+    });
+}
