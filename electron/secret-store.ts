@@ -7,6 +7,7 @@ import { renameFile } from '../src/held-files.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { RawRequest } from '../src/protocol/requests.ts';
 import { type SecretValues, splitSecrets } from '../src/settings/secrets.ts';
+import { Turns } from '../src/turns.ts';
 
 /** Electron 41 has only the synchronous calls, and 46 only the others. */
 export type Keychain = Partial<SafeStorage>;
@@ -37,7 +38,7 @@ export function withoutSecrets(request: RawRequest): { request: RawRequest; valu
 /** The values of secrets, encrypted with a key that the system's keychain holds. */
 export class SecretStore {
   private values: SecretValues = {};
-  private turn: Promise<unknown>;
+  private readonly turns = new Turns();
   /** What cannot be decrypted now, as with a locked keychain, must not be written over. */
   private isUnreadable = false;
   private hasWarned = false;
@@ -47,11 +48,11 @@ export class SecretStore {
     private readonly keychain: Keychain,
     private readonly warn: (message: string) => void,
   ) {
-    this.turn = this.read();
+    void this.turns.take(() => this.read());
   }
 
   async all(): Promise<SecretValues> {
-    await this.turn;
+    await this.turns.over;
     return this.values;
   }
 
@@ -65,26 +66,22 @@ export class SecretStore {
 
   async keep(values: SecretValues): Promise<void> {
     if (Object.keys(values).length === 0) return;
-    await this.inTurn(async () => {
-      this.values = { ...this.values, ...values };
-      if (await this.isOnDisk()) return this.write();
-      if (!this.hasWarned) this.warn(`No keychain is available to protect passwords. ${MEMORY_ONLY}`);
-      this.hasWarned = true;
-    }).catch((error: unknown) => this.warn(`Passwords could not be stored (${messageOf(error)}). ${MEMORY_ONLY}`));
+    await this.turns
+      .take(async () => {
+        this.values = { ...this.values, ...values };
+        if (await this.isOnDisk()) return this.write();
+        if (!this.hasWarned) this.warn(`No keychain is available to protect passwords. ${MEMORY_ONLY}`);
+        this.hasWarned = true;
+      })
+      .catch((error: unknown) => this.warn(`Passwords could not be stored (${messageOf(error)}). ${MEMORY_ONLY}`));
   }
 
   forget(): Promise<void> {
-    return this.inTurn(() => {
+    return this.turns.take(() => {
       this.values = {};
       this.isUnreadable = false;
       return rm(this.path, { force: true });
     });
-  }
-
-  private inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.turn.then(work);
-    this.turn = done.catch(() => {});
-    return done;
   }
 
   private async read(): Promise<void> {

@@ -1,5 +1,5 @@
 // Makes docs/images from a demo crawl. Linux only: ImageMagick takes the whole screen, replay view included.
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer, request } from 'node:http';
@@ -13,6 +13,7 @@ import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
 import { launchApp } from './drive-app.ts';
 import { freePort } from './free-port.ts';
+import { restartOnVirtualDisplay } from './virtual-display.ts';
 
 const [WIDTH, HEIGHT] = (process.env.SHOT_SIZE ?? '1400x900').split('x').map(Number) as [number, number];
 const CRAWL_MS = Number(process.env.SHOT_AFTER_SECONDS ?? 100) * 1000;
@@ -21,11 +22,7 @@ const outDir = process.argv[2] ?? join(ROOT, 'docs', 'images');
 if (!process.env.SHOT_DISPLAY) {
   if (!hasProgram('xvfb-run') || !hasProgram('import'))
     installPackages(['xvfb', 'xauth', 'imagemagick', 'fonts-noto-cjk'], 'Screenshots');
-  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  const env = { ...process.env, SHOT_DISPLAY: '1' };
-  process.exit(
-    spawnSync('xvfb-run', ['-a', '-s', `-screen 0 ${WIDTH}x${HEIGHT}x24`, ...again], { stdio: 'inherit', env }).status,
-  );
+  restartOnVirtualDisplay(`${WIDTH}x${HEIGHT}`, { ...process.env, SHOT_DISPLAY: '1' });
 }
 
 await buildAll();

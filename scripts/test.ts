@@ -8,6 +8,7 @@ import { installFromNpm } from '../src/system/official-electron.ts';
 import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
+import { onVirtualDisplay } from './virtual-display.ts';
 
 await buildAll();
 
@@ -47,9 +48,7 @@ try {
   console.error(messageOf(error));
 }
 
-const vitest = [process.execPath, join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', ...process.argv.slice(2)];
-// A virtual display keeps the test windows off the user's screen, and gives them a known size.
-const display =
-  isLinux && hasProgram('xvfb-run') ? ['xvfb-run', '--auto-servernum', '--server-args=-screen 0 1440x960x24'] : [];
-const [program = '', ...args] = [...display, ...vitest];
+const vitest = [join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', ...process.argv.slice(2)];
+const [program, args] =
+  isLinux && hasProgram('xvfb-run') ? onVirtualDisplay([process.execPath, ...vitest]) : [process.execPath, vitest];
 process.exitCode = spawnSync(program, args, { cwd: ROOT, stdio: 'inherit', env }).status ?? 1;

@@ -1,16 +1,15 @@
 import { type BrowserWindow, type Rectangle, type Session, type WebContents, WebContentsView } from 'electron';
 import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
+import { MAX_MISSING_URLS } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
+import { withoutFragment } from '../../src/protocol/url.ts';
 import { NOT_ARCHIVED } from '../../src/remote/replay/notice-page.ts';
 import type { AttachableEngine } from '../attachable-engine.ts';
 import { watchForHang } from './hang-watch.ts';
 import { archivedResponse, noticeResponse } from './responses.ts';
 import { createSealedSession } from './sealed-session.ts';
 
-const MAX_MISSING = 500;
 const WEB_URL = /^https?:/;
-
-const withoutFragment = (url: string): string => url.replace(/#.*$/, '');
 
 /** Shows archived pages under their own origins, in a view with no preload, no network and no way into the app. */
 export class ReplayView {
@@ -160,7 +159,7 @@ export class ReplayView {
         this.captureIds.set(url, archived.capture.id);
         return archivedResponse(archived, request, wanted.scripts);
       }
-      if (this.missing.size < MAX_MISSING) this.missing.add(url);
+      if (this.missing.size < MAX_MISSING_URLS) this.missing.add(url);
       this.changed();
       return noticeResponse(404, NOT_ARCHIVED.title, url, NOT_ARCHIVED.explanation);
     } catch (error) {

@@ -4,7 +4,7 @@ import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
 import { totalOf, validShare } from '../../src/protocol/views.ts';
-import { Countdown } from '../shared/countdown.tsx';
+import { StateLine } from '../shared/state-line.tsx';
 
 const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
 
@@ -15,21 +15,12 @@ export const troubleOf = ({ state, restingFor }: ExitView): number =>
 function Health({ exit }: { exit: ExitView }): ReactElement {
   const { state, stateText, untilMs, restingFor } = exit;
   const first = state === 'resting' ? undefined : restingFor[0];
-  const [Icon, tone] = first ? [Clock, 'warn'] : LOOKS[state];
+  const [icon, tone] = first ? [Clock, 'warn'] : LOOKS[state];
   const text = first
     ? `Resting for ${restingFor.length > 1 ? plural(restingFor.length, 'target') : first.target}`
     : stateText;
   const endMs = first && restingFor.length === 1 ? first.untilMs : untilMs;
-  return (
-    <span className={`row ${tone}`} style={{ gap: 5 }} title={text}>
-      <Icon size={13} />
-      <span className="clip">
-        {text}
-        {endMs !== null && ':'}
-      </span>
-      {endMs !== null && <Countdown untilMs={endMs} />}
-    </span>
-  );
+  return <StateLine icon={icon} tone={tone} text={text} untilMs={endMs} />;
 }
 
 export interface ExitColumn {

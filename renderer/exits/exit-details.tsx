@@ -3,8 +3,8 @@ import type { ReactElement } from 'react';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatCount } from '../../src/protocol/format.ts';
 import { VERDICTS } from '../../src/protocol/words.ts';
-import { Countdown } from '../shared/countdown.tsx';
 import { Facts, IconButton, Scroller, VerdictBadge } from '../shared/parts.tsx';
+import { Countdown } from '../shared/state-line.tsx';
 
 const LISTED_TARGETS = 100;
 

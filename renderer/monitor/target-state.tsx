@@ -1,7 +1,7 @@
 import { Check, CirclePause, CircleSlash, Clock, Gauge, type LucideIcon, MoveRight, TrendingUp } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { type PaceState, type TargetView, totalOf, validShare } from '../../src/protocol/views.ts';
-import { Countdown } from '../shared/countdown.tsx';
+import { StateLine } from '../shared/state-line.tsx';
 
 const LOOKS: Partial<Record<PaceState, [LucideIcon, tone: string]>> = {
   climbing: [TrendingUp, ''],
@@ -22,15 +22,6 @@ export function isTroubled({ state, verdicts }: TargetView): boolean {
 }
 
 export function TargetState({ target: { state, stateText, untilMs } }: { target: TargetView }): ReactElement {
-  const [Icon, tone] = LOOKS[state] ?? [Gauge, ''];
-  return (
-    <span className={`row ${tone}`} style={{ gap: 5 }} title={stateText}>
-      <Icon size={13} className={tone || 'quiet'} />
-      <span className="clip">
-        {stateText}
-        {untilMs !== null && ':'}
-      </span>
-      {untilMs !== null && <Countdown untilMs={untilMs} />}
-    </span>
-  );
+  const [icon, tone] = LOOKS[state] ?? [Gauge, ''];
+  return <StateLine icon={icon} tone={tone} iconTone={tone || 'quiet'} text={stateText} untilMs={untilMs} />;
 }

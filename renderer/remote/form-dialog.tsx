@@ -1,6 +1,6 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
-import { Dialog, Problem } from '../shared/parts.tsx';
+import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
 import { closeDialog } from '../shared/remote-store.ts';
 
 interface Props {
@@ -31,14 +31,9 @@ export function FormDialog({ title, action, isReady = true, onSubmit, children }
       >
         {children}
         <Problem text={problem} />
-        <div className="row" style={{ justifyContent: 'end' }}>
-          <button type="button" onClick={closeDialog}>
-            Cancel
-          </button>
-          <button type="submit" className="primary" disabled={!isReady || isBusy}>
-            {action}
-          </button>
-        </div>
+        <DialogButtons onCancel={closeDialog} type="submit" disabled={!isReady || isBusy}>
+          {action}
+        </DialogButtons>
       </form>
     </Dialog>
   );

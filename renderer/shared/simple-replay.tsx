@@ -1,12 +1,11 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
+import { MAX_MISSING_URLS } from '../../src/protocol/desktop.ts';
 import { type ReplayNews, replayHref } from '../../src/protocol/remote.ts';
 import { useRemote } from './remote-store.ts';
 import type { ReplayProps } from './replay-props.ts';
 import { replayListeners, server } from './server-link.ts';
 import { useApp } from './store.ts';
-
-const MAX_MISSING = 500;
 
 interface Visit {
   url: string;
@@ -44,7 +43,7 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
         current.visits[current.at] = { url: news.url, captureId: news.captureId };
         isAwaited = false;
         missing.clear();
-      } else if (missing.size < MAX_MISSING) missing.add(news.url);
+      } else if (missing.size < MAX_MISSING_URLS) missing.add(news.url);
       const { visits, at } = current;
       const state = {
         ...(visits[at] as Visit),

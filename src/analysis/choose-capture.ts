@@ -1,6 +1,8 @@
-import { capturesOf } from '../archive/capture-index.ts';
+import { captureById, capturesOf } from '../archive/capture-index.ts';
 import { withResponse } from '../archive/stored-response.ts';
 import type { Vantage } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { withoutFragment } from '../protocol/url.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import { headerValue, isRefusal } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
@@ -23,11 +25,6 @@ export function rankedCaptures({ db }: Collection, url: string, timeMs: number):
   return capturesOf(db, url)
     .reverse()
     .sort((a, b) => quality(b) - quality(a) || distance(a) - distance(b));
-}
-
-export function withoutFragment(url: string): string {
-  if (!URL.canParse(url)) return url;
-  return new URL(url).href.replace(/#.*$/, '');
 }
 
 export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<string | null> {
@@ -73,4 +70,10 @@ export function resolveCaptures(
     return candidates.length > 0 ? 'loop' : [];
   };
   return resolve(start, []);
+}
+
+export function requireCapture({ db }: Collection, id: number): CaptureRow {
+  const capture = captureById(db, id);
+  if (!capture) throw new UsageError('That capture is no longer in the collection.');
+  return capture;
 }

@@ -1,4 +1,3 @@
-import { captureById } from '../archive/capture-index.ts';
 import { openWarc, ownRecordOf, parseResponse, readUpTo } from '../archive/stored-response.ts';
 import { recordProblem } from '../archive/verify.ts';
 import { scanWarc, type WarcRecord } from '../archive/warc-reader.ts';
@@ -7,12 +6,13 @@ import { parseFields } from '../http/head.ts';
 import { decodeText } from '../inspect/charset.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { visibleText } from '../inspect/text.ts';
-import { messageOf, UsageError } from '../protocol/errors.ts';
+import { messageOf } from '../protocol/errors.ts';
 import type { Output } from '../protocol/requests.ts';
 import { defaultSettings } from '../protocol/settings.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import { headerValue } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
+import { requireCapture } from './choose-capture.ts';
 import { inspectStored } from './inspect-stored.ts';
 import { readDecoded } from './read-body.ts';
 
@@ -24,12 +24,6 @@ const NEIGHBOUR_RECORDS = 1000;
 const TEXT_TYPE = /^text\/|json|xml|javascript/;
 
 type Detail = Output<'inspectCapture'>;
-
-export function requireCapture({ db }: Collection, id: number): CaptureRow {
-  const capture = captureById(db, id);
-  if (!capture) throw new UsageError('That capture is no longer in the collection.');
-  return capture;
-}
 
 /** The capture's request and metadata records, which the index does not point to. */
 async function neighbours(

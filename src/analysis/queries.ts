@@ -1,5 +1,6 @@
 import { capturesOf, SELECT_CAPTURES } from '../archive/capture-index.ts';
 import { ORPHAN_REASON } from '../archive/revisit.ts';
+import { previewExclusion } from '../frontier/exclusion-preview.ts';
 import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../frontier/frontier-queries.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
@@ -7,18 +8,18 @@ import type { PageChange } from '../protocol/analysis.ts';
 import { costOf } from '../protocol/cost.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Handlers, Input, Output, querySchemas, RawRequest } from '../protocol/requests.ts';
+import { withoutFragment } from '../protocol/url.ts';
 import type { CaptureRow, RuleTrial } from '../protocol/views.ts';
-import { compilePattern } from '../settings/pattern.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import type { Collection } from '../store/collection.ts';
 import type { Database } from '../store/database.ts';
 import { readExitTallies } from '../store/exit-tallies.ts';
 import { readHistory, WHOLE_RUN } from '../store/history.ts';
 import { readMeta } from '../store/meta.ts';
-import { lastRun, listDecisions } from '../store/runs.ts';
+import { lastRun, listDecisions, listExitDecisions } from '../store/runs.ts';
 import { filterSql } from './capture-filter.ts';
-import { resolveCaptures, withoutFragment } from './choose-capture.ts';
-import { describeCapture, requireCapture } from './describe-capture.ts';
+import { requireCapture, resolveCaptures } from './choose-capture.ts';
+import { describeCapture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff/index.ts';
 import { inspectStored } from './inspect-stored.ts';
 import { readDecoded } from './read-body.ts';
@@ -31,8 +32,6 @@ const TRIAL_CAPTURES = 100;
 const PREVIEW_ROWS = 50;
 const TIMELINE_CAPTURES = 500;
 const INDEXING_SLICE_MS = 400;
-const EXIT_DECISIONS = `SELECT at_ms AS atMs, target, kind, text, rate, learned_limit AS "limit" FROM decisions
-  WHERE run_id = ? AND kind = 'exit' ORDER BY id DESC LIMIT ?`;
 
 export interface QueryCall {
   dir: string;
@@ -57,18 +56,6 @@ function facets(db: Database): Output<'facets'> {
     runs: db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id'),
     retentionDays: readMeta(db, 'retentionDays'),
   };
-}
-
-function previewExclusion(db: Database, runId: number, source: string): Output<'previewExclusion'> {
-  const pattern = compilePattern(source);
-  const preview = { count: 0, examples: [] as string[] };
-  for (const state of ['queued', 'waiting', 'retrying'] as const) {
-    for (const { url, referrer } of eachUrl(db, runId, { state, target: null, search: '' })) {
-      const isSeed = referrer === null;
-      if (!isSeed && pattern.test(url) !== false && ++preview.count <= PREVIEW_ROWS) preview.examples.push(url);
-    }
-  }
-  return preview;
 }
 
 async function tryRules(collection: Collection, { target, rules }: Input<'tryRules'>): Promise<RuleTrial[]> {
@@ -110,13 +97,13 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     history: ({ target, ...range }) => readHistory(db, runId(), target ?? WHOLE_RUN, range),
     decisions: ({ target, limit }) => listDecisions(db, runId(), target, limit),
     exitCosts: () => [...readExitTallies(db, runId())].map(([label, tally]) => ({ label, cost: costOf(tally) })),
-    exitDecisions: ({ limit }) => db.all(EXIT_DECISIONS, runId(), limit),
+    exitDecisions: ({ limit }) => listExitDecisions(db, runId(), limit),
     urls: (filter) => ({
       total: countMatching(db, runId(), filter),
       rows: listUrls(db, runId(), filter, filter.offset, filter.limit),
     }),
     urlCounts: () => countByState(db, runId(), null),
-    previewExclusion: ({ pattern }) => previewExclusion(db, runId(), pattern),
+    previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => eachUrl(db, runId(), filter)),
     traps: () => listTraps(db, runId()),
     robots({ target }) {
       const sql = 'SELECT origin, status, body FROM robots WHERE run_id = ? AND target = ? LIMIT 20';

@@ -10,7 +10,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { Collection, isCollection } from '../store/collection.ts';
 import { OPEN_SUFFIX, warcNames } from '../store/warc-files.ts';
 import { hasLiveWriter } from '../store/writer-lock.ts';
-import { pacer } from './upkeep/pacer.ts';
+import { pacer } from './pacer.ts';
 
 async function verifyFile(
   path: string,

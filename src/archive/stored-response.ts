@@ -59,11 +59,15 @@ export async function parseResponse(record: WarcRecord): Promise<StoredResponse 
 }
 
 /** A writer may rename the file at any moment, so both of its names are tried, and the first again. */
-export function openWarc(dir: string, file: string, windowBytes?: number): ByteSource {
+export function openWarc(dir: string, file: string, windowBytes?: number, sizeBytes?: number): ByteSource {
   const name = file.endsWith(OPEN_SUFFIX) ? file.slice(0, -OPEN_SUFFIX.length) : file;
   for (const candidate of [name, name + OPEN_SUFFIX, name]) {
     try {
-      return new ByteSource(join(dir, candidate), windowBytes);
+      return new ByteSource(
+        join(dir, candidate),
+        windowBytes,
+        sizeBytes === undefined ? null : { start: 0, size: sizeBytes },
+      );
     } catch (error) {
       if (codeOf(error) !== 'ENOENT') throw error;
     }

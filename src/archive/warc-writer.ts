@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { renameFile } from '../held-files.ts';
 import type { Collection } from '../store/collection.ts';
 import { OPEN_SUFFIX, syncFolder, warcName } from '../store/warc-files.ts';
+import { Turns } from '../turns.ts';
 import { type Fields, type Member, warcinfoRecord } from './records.ts';
 
 export interface Location {
@@ -31,7 +32,7 @@ interface OpenFile {
 export class WarcWriter {
   bytesWritten = 0;
   private file: OpenFile | null = null;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
   /** In the order of writing. */
   private readonly unindexed = new Map<Location, number>();
   private readonly syncedBytes = new Map<number, number>();
@@ -43,7 +44,7 @@ export class WarcWriter {
 
   /** Writes all of the members to one file, or none. The last one's location stays unindexed until `indexed`. */
   appendCapture(members: Member[]): Promise<Location> {
-    return this.inTurn(async () => {
+    return this.turns.take(async () => {
       const { file, startOffset } = await this.write(members, true);
       const length = sizeOf(members.at(-1) as Member);
       const location = { fileId: file.id, offset: file.bytes - length, length };
@@ -54,12 +55,12 @@ export class WarcWriter {
 
   /** For a record that the index does not point to. It never starts a new file for want of room. */
   appendNote(member: Buffer): Promise<unknown> {
-    return this.inTurn(() => this.write([member], false));
+    return this.turns.take(() => this.write([member], false));
   }
 
   /** Everything appended before this call is on disk when it resolves. */
   async sync(): Promise<void> {
-    const syncing = await this.inTurn(async () => {
+    const syncing = await this.turns.take(async () => {
       const { file } = this;
       if (!file || this.syncedBytes.get(file.id) === file.bytes) return null;
       return { id: file.id, bytes: file.bytes, done: file.handle.datasync() };
@@ -83,13 +84,7 @@ export class WarcWriter {
 
   /** The next record starts a new file. */
   closeFile(): Promise<void> {
-    return this.inTurn(() => this.finishFile());
-  }
-
-  private inTurn<Result>(task: () => Promise<Result>): Promise<Result> {
-    const result = this.queue.then(task);
-    this.queue = result.catch(() => {});
-    return result;
+    return this.turns.take(() => this.finishFile());
   }
 
   private async write(members: Member[], mayRoll: boolean): Promise<{ file: OpenFile; startOffset: number }> {

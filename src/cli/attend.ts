@@ -3,12 +3,9 @@ import type { SeedBatches } from '../crawl/launches.ts';
 import { unattendedEngine } from '../crawl/unattended.ts';
 import type { RunSummary } from '../protocol/views.ts';
 import { printable, warn } from '../system/terminal.ts';
-import { EXIT, quoted, STOP_SIGNALS, toJson, writeOut } from './output.ts';
+import { EXIT, quoted, REPEAT_SIGNAL_MS, STOP_SIGNALS, toJson, writeOut } from './output.ts';
 import { Progress } from './progress.ts';
 import { summaryText } from './summary.ts';
-
-/** npm and other wrappers pass on the terminal's Ctrl-C, so one key press can arrive twice. */
-const REPEAT_SIGNAL_MS = 1000;
 
 function exitCodeOf({ endReason, seedFetched }: RunSummary, fleetHasFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;

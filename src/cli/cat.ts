@@ -8,9 +8,9 @@ import type { Vantage } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/views.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, warn } from '../system/terminal.ts';
+import { parseBound } from './flag-values.ts';
 import { writeOut } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';
-import { parseTime } from './time-flag.ts';
 import { withVantageFlags } from './vantage-flags.ts';
 
 export async function goodCapture(
@@ -51,7 +51,7 @@ export function addCat(program: Command): void {
     .description('print the decoded body of the newest good capture of a URL')
     .argument('<dir>', 'the collection')
     .argument('<url>')
-    .option('--at <time>', 'the good capture nearest this time', parseTime)
+    .option('--at <time>', 'the good capture nearest this time', (text) => parseBound(text, 'firstMs'))
     .option('--raw', 'the body as it was received, still compressed')
     .option('--headers', "put the response's head before the body")
     .action((dir: string, url: string, flags: Vantage & { at?: number; raw?: boolean; headers?: boolean }) =>

@@ -6,6 +6,7 @@ import { readConfigFile } from '../settings/config-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { type AccessFlags, proxiesFrom, withTargetFlags } from './access-flags.ts';
+import { repeated } from './flag-values.ts';
 import { readSeedFile } from './seeds.ts';
 
 export interface CrawlFlags extends Omit<Config, 'seeds' | 'proxies'>, AccessFlags {
@@ -34,8 +35,6 @@ function bytes(text: string): number {
   if (amount === undefined) throw new InvalidArgumentError('Give a size, such as 500000 or 100MB.');
   return Math.round(number(amount) * (BYTES_PER_UNIT[unit.toLowerCase()] ?? 1));
 }
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** The flags that `crawl` and `resume` share. Most are a config key in kebab case. */
 export function addCrawlFlags(command: Command): Command {

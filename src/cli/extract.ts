@@ -1,10 +1,10 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Extraction, RowFormat } from '../analysis/extract/index.ts';
-import { TIME_HINT, timeRange } from '../analysis/extract/time-range.ts';
 import type { Recipe, Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/terminal.ts';
+import { parseBound, repeated } from './flag-values.ts';
 import { EXIT, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';
 import { withVantageFlags } from './vantage-flags.ts';
@@ -17,12 +17,6 @@ interface ExtractFlags extends Vantage {
   from?: number;
   to?: number;
   all?: boolean;
-}
-
-function parseBound(text: string, end: 'firstMs' | 'lastMs'): number {
-  const range = timeRange(text);
-  if (!range) throw new InvalidArgumentError(TIME_HINT);
-  return range[end];
 }
 
 /** Flags override a recipe file, and a field replaces the file's field of the same name. */
@@ -68,7 +62,7 @@ export function addExtract(program: Command): void {
     .option(
       '--field <name=selector>',
       'NAME=SELECTOR, NAME=SELECTOR@ATTRIBUTE or NAME=jsonld:PATH; repeatable',
-      (field: string, earlier: string[] = []) => [...earlier, field],
+      repeated,
     )
     .option('--recipe <file>', 'a saved recipe, in YAML or JSON')
     .addOption(new Option('--format <format>').choices(['csv', 'jsonl']).default('csv'))

@@ -29,3 +29,6 @@ export async function writeLines(lines: Iterable<string> | AsyncIterable<string>
 export function toJson(value: unknown): string {
   return JSON.stringify(value).replace(/[\x7f-\x9f]/g, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
 }
+
+/** npm and other wrappers pass on the terminal's Ctrl-C, so one key press can arrive twice. */
+export const REPEAT_SIGNAL_MS = 1000;

@@ -1,5 +1,5 @@
-import { withoutFragment } from '../analysis/choose-capture.ts';
 import { tend } from '../crawl/tend.ts';
+import { withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { Collection } from '../store/collection.ts';
 import { warn } from '../system/terminal.ts';

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { repeated } from './flag-values.ts';
 import { addOpeningFlags, DEFAULT_PORT, type ServeFlags } from './serve-flags.ts';
 
 function parsePort(text: string): number {
@@ -17,7 +18,7 @@ export function addServe(program: Command): void {
     .option(
       '--allow-host <name>',
       'a further name to answer to, such as that of a reverse proxy (repeatable)',
-      (name: string, names: string[] = []) => [...names, name],
+      repeated,
     );
   addOpeningFlags(command)
     .addHelpText('after', '\nExample:\n  andante serve ~/crawls')

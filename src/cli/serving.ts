@@ -9,11 +9,8 @@ import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { warn } from '../system/terminal.ts';
-import { EXIT, STOP_SIGNALS, writeOut } from './output.ts';
+import { EXIT, REPEAT_SIGNAL_MS, STOP_SIGNALS, writeOut } from './output.ts';
 import { DEFAULT_PORT, type ServeFlags } from './serve-flags.ts';
-
-/** Wrappers such as npm pass a Ctrl-C on, so a second signal counts only after this long. */
-const SAME_PRESS_MS = 1000;
 
 async function listen(server: RemoteServer, port: number | undefined, host: string): Promise<number> {
   try {
@@ -32,7 +29,7 @@ function interruption(): Promise<void> {
     for (const signal of STOP_SIGNALS)
       process.on(signal, () => {
         firstAtMs ??= Date.now();
-        if (Date.now() - firstAtMs > SAME_PRESS_MS) process.exit(EXIT.interrupted);
+        if (Date.now() - firstAtMs > REPEAT_SIGNAL_MS) process.exit(EXIT.interrupted);
         resolve();
       });
   });

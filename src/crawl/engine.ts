@@ -19,6 +19,7 @@ import { readProxies } from '../settings/proxy-list.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
+import { Turns } from '../turns.ts';
 import type { Board } from './board.ts';
 import { editHandlers } from './edit-handlers.ts';
 import type { FleetWatch } from './fleet/watch.ts';
@@ -41,7 +42,7 @@ export class Engine {
   private readonly queries = new Thread<QueryCall, unknown>('query');
   private readonly jobs = new JobRunner((event) => this.emit(event));
   private retentionTimer: NodeJS.Timeout | undefined;
-  private lastCommand: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   private readonly secrets: Secrets;
   private readonly options: EngineOptions;
@@ -75,13 +76,7 @@ export class Engine {
       return this.queries.call({ dir: fleet?.watch.dir ?? this.opened.dir, request });
     if (Object.hasOwn(errandSchemas, request.name)) return dispatch(errandSchemas, this.errands, request);
     if (request.name === 'close') await this.jobs.cancel();
-    return this.inTurn(() => dispatch(commandSchemas, this.commands, request));
-  }
-
-  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.lastCommand.then(work);
-    this.lastCommand = result.catch(() => {});
-    return result;
+    return this.turns.take(() => dispatch(commandSchemas, this.commands, request));
   }
 
   private get opened(): Session {
@@ -151,9 +146,9 @@ export class Engine {
     this.session = session;
     clearInterval(this.retentionTimer);
     this.retentionTimer = setInterval(() => {
-      this.inTurn(() => session.applyRetention()).catch((error: unknown) =>
-        this.emit({ type: 'failure', message: messageOf(error) }),
-      );
+      this.turns
+        .take(() => session.applyRetention())
+        .catch((error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }));
     }, RETENTION_EVERY_MS).unref();
     this.announce();
   }
@@ -166,7 +161,7 @@ export class Engine {
         throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
       return session.standAside(work);
     };
-    return this.jobs.exclusively(() => (changesCollection(job) ? this.inTurn(alone) : work()));
+    return this.jobs.exclusively(() => (changesCollection(job) ? this.turns.take(alone) : work()));
   }
 
   private readonly errands: Handlers<typeof errandSchemas> = {

@@ -1,6 +1,7 @@
 import { isIP, type LookupFunction, type Socket, connect as tcpConnect } from 'node:net';
 import { performance } from 'node:perf_hooks';
 import { type ConnectionOptions, type SecureContext, connect as tlsConnect } from 'node:tls';
+import { bareHost, portOf } from '../protocol/url.ts';
 
 export interface DialOptions {
   url: URL;
@@ -16,9 +17,6 @@ export interface Dialled {
   /** Set when the socket ends at a proxy that is to be asked for whole URLs. */
   forward?: { rewrite(head: Buffer): Buffer; hasCredentials: boolean };
 }
-
-export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
-export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 
 function tlsOptions({ url, secureContext, insecureTls }: Omit<DialOptions, 'addresses'>): ConnectionOptions {
   const host = bareHost(url.hostname);

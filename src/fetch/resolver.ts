@@ -1,6 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
-import { bareHost } from './dial.ts';
+import { bareHost } from '../protocol/url.ts';
 
 export type Lookup = (host: string) => Promise<string[]>;
 

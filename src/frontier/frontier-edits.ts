@@ -2,7 +2,7 @@ import type { Database } from '../store/database.ts';
 import type { Admission } from './admission.ts';
 import { type Lease, type NewUrl, REMOVED_BY_USER } from './frontier.ts';
 import { rejudge } from './rejudge.ts';
-import { LEASE_COLUMNS, RANK, toLease } from './sqlite-frontier.ts';
+import { LEASE_COLUMNS, RANK, toLease } from './url-rows.ts';
 
 export const FRONT = -1_000_000_000;
 const PENDING = `state IN ('queued', 'waiting', 'retrying')`;

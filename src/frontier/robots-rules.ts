@@ -1,3 +1,5 @@
+import { trimBlanks } from '../http/head.ts';
+
 /**
  * robots.txt, as RFC 9309 defines it.
  *
@@ -110,15 +112,6 @@ function* records(body: Uint8Array): Generator<[key: string, value: string]> {
     const key = match[1].toLowerCase();
     yield [MISSPELT_KEYS.get(key) ?? key, trimBlanks(record.slice(match[0].length))];
   }
-}
-
-/** String.trim would also take 0xA0, which is the last octet of letters such as à. */
-function trimBlanks(octets: string): string {
-  let start = 0;
-  let end = octets.length;
-  while (start < end && octets.charCodeAt(start) <= 0x20) start++;
-  while (end > start && octets.charCodeAt(end - 1) <= 0x20) end--;
-  return octets.slice(start, end);
 }
 
 function octetsToText(octets: string): string {

@@ -11,40 +11,13 @@ import {
   REMOVED_BY_USER,
   ROBOTS_DORMANT_ATTEMPTS,
 } from './frontier.ts';
+import { LEASE_COLUMNS, RANK, rankOf, toLease } from './url-rows.ts';
 
-/** Within a target, lower ranks go first. Only the last counts toward page limits. */
-export const RANK = { robots: 0, completing: 1, page: 2 };
 /** While fresh URLs wait, retries get at most one request in this many. */
 export const RETRY_EVERY = 5;
 
-export const LEASE_COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, is_seed AS isSeed, errand,
-  attempts, refusals, reread, (SELECT url FROM urls r WHERE r.id = urls.referrer_id) AS referrer`;
-
 const INSERT = `INSERT INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reason)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
-
-function rankOf({ kind, hops }: Pick<Lease, 'kind' | 'hops'>, attempts: number, reread: boolean): number {
-  return kind === 'robots' ? RANK.robots : countsAsPage({ kind, hops, attempts, reread }) ? RANK.page : RANK.completing;
-}
-
-export function toLease(row: Lease): Lease {
-  const { id, url, target, kind, depth, referrerId, hops, isSeed, errand, attempts, refusals, reread, referrer } = row;
-  return {
-    id,
-    url,
-    target,
-    kind,
-    depth,
-    referrerId,
-    hops,
-    isSeed: Boolean(isSeed),
-    errand,
-    attempts,
-    refusals,
-    reread: Boolean(reread),
-    referrer,
-  };
-}
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {

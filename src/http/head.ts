@@ -21,7 +21,7 @@ export function headEnd(bytes: Buffer, from = 0): number {
 }
 
 /** Not `trim`, which would also eat the byte 0xA0 at the end of a UTF-8 character. */
-function trimBlanks(text: string): string {
+export function trimBlanks(text: string): string {
   let [start, end] = [0, text.length];
   while (start < end && text.charCodeAt(start) <= 0x20) start++;
   while (end > start && text.charCodeAt(end - 1) <= 0x20) end--;

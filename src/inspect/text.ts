@@ -45,3 +45,5 @@ export function visibleText(html: string): string {
 export function collapseSpace(text: string): string {
   return text.replace(/\s{2,}|[^\S ]/g, ' ').trim();
 }
+
+export const MAX_TITLE_CHARS = 500;

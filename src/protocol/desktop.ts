@@ -15,6 +15,9 @@ export type ReplaySlot = z.infer<typeof slot>;
 /** Null when the user closes the dialog. */
 const jobOutput = jobResultSchema.nullable();
 
+/** The most that a replay lists as missing. */
+export const MAX_MISSING_URLS = 500;
+
 const replayStateSchema = object({
   url: string(),
   /** The capture that is on show; null when the address is not archived. */

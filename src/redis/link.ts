@@ -4,6 +4,7 @@ import type { Script } from './script.ts';
 
 const ANSWER_WITHIN_MS = 4000;
 const RECONNECT_EVERY_MS = 500;
+export const RETRY_AFTER_TROUBLE_MS = 500;
 
 /** Redis is out of reach, or will not do the work just now. The message is for the user. */
 export class RedisTrouble extends Error {

@@ -1,12 +1,13 @@
 import type { Frontier, Lease, LeaseRequest, NewUrl, Offer, Outcome } from '../frontier/frontier.ts';
 import { folderOf } from '../frontier/scope.ts';
+import { toLease } from '../frontier/url-rows.ts';
 import { targetSettings } from '../settings/resolve.ts';
+import { Turns } from '../turns.ts';
 import type { FleetStore } from './fleet-store.ts';
-import { unlessTrouble } from './link.ts';
+import { RETRY_AFTER_TROUBLE_MS, unlessTrouble } from './link.ts';
 import { acknowledgeScript, leaseScript, type Settled, type StoredRow } from './queue-scripts.ts';
 import { URLS_PER_CALL } from './rows-lua.ts';
 
-const RETRY_AFTER_TROUBLE_MS = 500;
 const NO_VISIT = { lease: null, state: 'done', reason: null, attempts: 0, refusals: 0, dueInMs: 0 } as const;
 
 interface Batch {
@@ -18,22 +19,7 @@ interface Batch {
 
 /** A page that is found nearer a seed is fetched again, since its capture may be on another machine. */
 export function leaseOf(row: StoredRow): Lease {
-  const { id, url, target, kind, depth, referrerId = null, hops, isSeed, errand, attempts, refusals, referrer } = row;
-  return {
-    id,
-    url,
-    target,
-    kind,
-    depth,
-    referrerId,
-    hops,
-    isSeed,
-    errand,
-    attempts,
-    refusals,
-    reread: false,
-    referrer,
-  };
+  return toLease({ ...row, referrerId: row.referrerId ?? null, reread: false });
 }
 
 /** One seed for each folder is all that the other workers need to know the scope. */
@@ -53,7 +39,7 @@ export class RedisFrontier implements Frontier {
   private readonly unsent: Batch[] = [];
   private readonly sinceRetry = new Map<string, number>();
   private readonly originsWithPages = new Set<string>();
-  private lastFlush: Promise<unknown> = Promise.resolve();
+  private readonly flushes = new Turns();
 
   constructor(
     private readonly store: FleetStore,
@@ -119,7 +105,7 @@ export class RedisFrontier implements Frontier {
 
   /** Sends what is waiting, in order, and returns the targets whose queues changed. */
   flush(): Promise<string[]> {
-    const flushed = this.lastFlush.then(async () => {
+    return this.flushes.take(async () => {
       const changed = new Set<string>();
       for (let batch = this.unsent[0]; batch; batch = this.unsent[0]) {
         const { cursor, outcomes, leaseIds } = batch;
@@ -132,8 +118,6 @@ export class RedisFrontier implements Frontier {
       }
       return [...changed];
     });
-    this.lastFlush = flushed.catch(() => {});
-    return flushed;
   }
 
   /** A page with very many links sends most of them ahead, so that it is never finished before they are in. */

@@ -1,6 +1,6 @@
 import { REMOVED_BY_USER } from '../frontier/frontier.ts';
 import { FRONT } from '../frontier/frontier-edits.ts';
-import { RANK } from '../frontier/sqlite-frontier.ts';
+import { RANK } from '../frontier/url-rows.ts';
 
 /** The most URLs that one script moves, since Redis serves nobody else meanwhile. */
 export const URLS_PER_CALL = 500;

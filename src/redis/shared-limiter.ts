@@ -2,12 +2,11 @@ import { randomUUID } from 'node:crypto';
 import type { Grant, Limiter, Permit, Report, Want } from '../pacing/limiter.ts';
 import type { LocalLimiter } from '../pacing/local-limiter.ts';
 import type { Decision } from '../protocol/views.ts';
+import { Turns } from '../turns.ts';
 import { type GateAnswer, gateScript } from './gate-script.ts';
-import { type RedisLink, unlessTrouble } from './link.ts';
+import { RETRY_AFTER_TROUBLE_MS, type RedisLink, unlessTrouble } from './link.ts';
 import { RENEW_EVERY_MS } from './script.ts';
 import { SharedTarget } from './shared-target.ts';
-
-const RETRY_AFTER_TROUBLE_MS = 500;
 
 type Granted = Pick<GateAnswer, 'waitMs' | 'wasBehind'> & { permits: Permit[] };
 
@@ -26,7 +25,8 @@ export class SharedLimiter implements Limiter {
   private readonly renewal: NodeJS.Timeout;
   private renewalIsDue = false;
   private lastId = 0;
-  private lastExchange: Promise<unknown> = Promise.resolve();
+  /** One at a time keeps each log in order, and lets the reports that arrive meanwhile go together. */
+  private readonly exchanges = new Turns();
   private nextTelling: Promise<boolean> | null = null;
 
   constructor(
@@ -51,7 +51,7 @@ export class SharedLimiter implements Limiter {
     // A process that is new to a target needs one exchange to catch up, and perhaps another to offer its rate.
     for (let round = 0; round < 3; round++) {
       open = open.filter(({ target }) => !this.local.refusal(target, this.nowMs()));
-      const answers = open.length > 0 ? await this.inTurn(() => this.exchange(open)) : null;
+      const answers = open.length > 0 ? await this.exchanges.take(() => this.exchange(open)) : null;
       for (const [target, answer] of answers ?? []) granted.set(target, answer);
       open = open.filter(({ target }) => answers?.get(target)?.wasBehind);
     }
@@ -109,16 +109,9 @@ export class SharedLimiter implements Limiter {
     if (this.untold.size > 0) void this.tell();
   }
 
-  /** One exchange at a time keeps each log in order, and lets the reports that arrive meanwhile go together. */
-  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.lastExchange.then(work);
-    this.lastExchange = result.catch(() => {});
-    return result;
-  }
-
   /** False if Redis has not heard it. */
   private tell(): Promise<boolean> {
-    this.nextTelling ??= this.inTurn(async () => {
+    this.nextTelling ??= this.exchanges.take(async () => {
       this.nextTelling = null;
       return (await this.exchange([])) !== null;
     });

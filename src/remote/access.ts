@@ -4,6 +4,7 @@ import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { UsageError } from '../protocol/errors.ts';
 import { TOKEN_SUBPROTOCOL } from '../protocol/remote.ts';
+import { bareHost } from '../protocol/url.ts';
 
 export interface Refusal {
   status: 401 | 403;
@@ -11,12 +12,10 @@ export interface Refusal {
 }
 
 const digestOf = (text: string): Buffer => createHash('sha256').update(text).digest();
-const unbracketed = (name: string): string => name.replace(/^\[|\]$/g, '');
-
 export const randomKey = (): string => randomBytes(24).toString('base64url');
 
 export function isLoopback(name: string): boolean {
-  return /^(localhost|127(\.\d+){3}|::1)$/.test(unbracketed(name));
+  return /^(localhost|127(\.\d+){3}|::1)$/.test(bareHost(name));
 }
 
 /** Who may talk to the server. */
@@ -44,8 +43,7 @@ export class Access {
   /** A stranger's name can be made to resolve to this machine, and its pages would then count as the server's own. */
   checkHost({ headers }: IncomingMessage): Refusal | null {
     const name = URL.parse(`http://${headers.host ?? ''}`)?.hostname ?? '';
-    const isOwn =
-      isIP(unbracketed(name)) !== 0 || [this.boundHost, hostname()].some((own) => own.toLowerCase() === name);
+    const isOwn = isIP(bareHost(name)) !== 0 || [this.boundHost, hostname()].some((own) => own.toLowerCase() === name);
     if (isLoopback(name) || (isOwn && !isLoopback(this.boundHost))) return null;
     if (this.allowed.some((url) => url.hostname === name)) return null;
     return { status: 403, text: `This server does not answer to "${name}". Start it with --allow-host ${name}.` };

@@ -1,6 +1,7 @@
 import ipaddr from 'ipaddr.js';
 import { UsageError } from '../protocol/errors.ts';
 import type { ProxyConfig } from '../protocol/settings.ts';
+import { portOf } from '../protocol/url.ts';
 import { readProxies } from './proxy-list.ts';
 
 export type Variables = Record<string, string | undefined>;
@@ -18,11 +19,12 @@ export function proxiesIn(variables: Variables, name: string): ReturnType<typeof
   return readProxies(variable(variables, name).replace(next, '\n'));
 }
 
-function isExempt({ hostname, port, protocol }: URL, noProxy: string): boolean {
+function isExempt(url: URL, noProxy: string): boolean {
+  const { hostname } = url;
   const host = hostname.replace(/^\[|\]$|\.$/g, '');
   const address = ipaddr.isValid(host) ? ipaddr.process(host) : null;
   if (address?.range() === 'loopback' || /(^|\.)localhost$/.test(host)) return true;
-  const withPort = `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`;
+  const withPort = `${hostname}:${portOf(url)}`;
   return noProxy.split(/[\s,]+/).some((entry) => {
     if (ipaddr.isValidCIDR(entry)) {
       const range = ipaddr.parseCIDR(entry);

@@ -50,33 +50,23 @@ export class Database {
 
   transaction<Result>(work: () => Result): Result {
     if (this.inTransaction) return work();
-    this.exec('BEGIN IMMEDIATE');
-    this.inTransaction = true;
+    this.begin();
     try {
-      const result = work();
-      this.exec('COMMIT');
-      return result;
+      return this.commit(work());
     } catch (error) {
-      this.rollBack();
-      throw error;
-    } finally {
-      this.inTransaction = false;
+      throw this.rollBack(error);
     }
   }
 
   /** A durable transaction around work that has to wait for I/O. Nothing else may use this connection meanwhile. */
   async atomically<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.exec('PRAGMA synchronous = FULL; BEGIN IMMEDIATE');
-    this.inTransaction = true;
+    this.exec('PRAGMA synchronous = FULL');
+    this.begin();
     try {
-      const result = await work();
-      this.exec('COMMIT');
-      return result;
+      return this.commit(await work());
     } catch (error) {
-      this.rollBack();
-      throw error;
+      throw this.rollBack(error);
     } finally {
-      this.inTransaction = false;
       this.exec('PRAGMA synchronous = NORMAL');
     }
   }
@@ -97,12 +87,25 @@ export class Database {
     this.connection.close();
   }
 
-  private rollBack(): void {
+  private begin(): void {
+    this.exec('BEGIN IMMEDIATE');
+    this.inTransaction = true;
+  }
+
+  private commit<Result>(result: Result): Result {
+    this.exec('COMMIT');
+    this.inTransaction = false;
+    return result;
+  }
+
+  private rollBack(cause: unknown): unknown {
+    this.inTransaction = false;
     try {
       this.exec('ROLLBACK');
     } catch {
       // A full disk makes SQLite roll back by itself.
     }
+    return cause;
   }
 
   private prepared(sql: string): StatementSync {

@@ -43,10 +43,15 @@ export function saveDecision(db: Database, runId: number, { atMs, target, kind, 
   );
 }
 
+const SELECT_DECISIONS = 'SELECT at_ms AS atMs, target, kind, text, rate, learned_limit AS "limit" FROM decisions';
+
 /** Newest first. */
 export function listDecisions(db: Database, runId: number, target: string | null, limit: number): Decision[] {
-  const select = 'SELECT at_ms AS atMs, target, kind, text, rate, learned_limit AS "limit" FROM decisions';
   return target === null
-    ? db.all(`${select} WHERE +run_id = ? ORDER BY id DESC LIMIT ?`, runId, limit)
-    : db.all(`${select} WHERE run_id = ? AND target = ? ORDER BY id DESC LIMIT ?`, runId, target, limit);
+    ? db.all(`${SELECT_DECISIONS} WHERE +run_id = ? ORDER BY id DESC LIMIT ?`, runId, limit)
+    : db.all(`${SELECT_DECISIONS} WHERE run_id = ? AND target = ? ORDER BY id DESC LIMIT ?`, runId, target, limit);
+}
+
+export function listExitDecisions(db: Database, runId: number, limit: number): Decision[] {
+  return db.all(`${SELECT_DECISIONS} WHERE run_id = ? AND kind = 'exit' ORDER BY id DESC LIMIT ?`, runId, limit);
 }

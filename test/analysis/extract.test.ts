@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseSpec } from '../../src/analysis/extract/field.ts';
 import * as extract from '../../src/analysis/extract/index.ts';
 import { pageValues } from '../../src/analysis/extract/page-values.ts';
-import { timeRange } from '../../src/analysis/extract/time-range.ts';
+import { timeRange } from '../../src/analysis/time-range.ts';
 import type { Recipe } from '../../src/protocol/analysis.ts';
 import { UsageError } from '../../src/protocol/errors.ts';
 import { Collection } from '../../src/store/collection.ts';

@@ -1,6 +1,6 @@
 // npm run bench:window [-- --minutes N]
 // The real window over 5,000 loopback targets and a million queued URLs, while they are being crawled.
-import { fork, spawnSync } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -10,18 +10,17 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { launchApp } from '../../scripts/drive-app.ts';
+import { restartOnVirtualDisplay } from '../../scripts/virtual-display.ts';
 import { RunState } from '../../src/crawl/run-state.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { createRun, saveProgress } from '../../src/store/runs.ts';
 import { findElectron } from '../../src/system/find-electron.ts';
+import { percentile } from './percentile.ts';
 
 const [TARGETS, URLS_PER_TARGET] = [5000, 300];
 const { values } = parseArgs({
   options: { minutes: { type: 'string', default: '10' }, serve: { type: 'boolean' }, shot: { type: 'string' } },
 });
-const percentile = (samples: number[], share: number) =>
-  samples.toSorted((a, b) => a - b)[Math.floor((samples.length - 1) * share)] ?? Number.NaN;
-
 async function serve() {
   const text = 'A page that is long enough not to be thin. '.repeat(30);
   const server = createServer((request, response) => {
@@ -139,8 +138,5 @@ async function measure() {
 }
 
 if (values.serve) await serve();
-else if (process.platform === 'linux' && !process.env.DISPLAY) {
-  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  process.exitCode =
-    spawnSync('xvfb-run', ['-a', '-s', '-screen 0 1440x960x24', ...again], { stdio: 'inherit' }).status ?? 1;
-} else await measure();
+else if (process.platform === 'linux' && !process.env.DISPLAY) restartOnVirtualDisplay();
+else await measure();

@@ -1,21 +1,20 @@
 import { diffArrays } from 'diff';
-import { captureById } from '../../archive/capture-index.ts';
 import type { TextChange } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Collection } from '../../store/collection.ts';
+import { requireCapture } from '../choose-capture.ts';
 import { pageText } from '../search/page-text.ts';
 
 const DIFF_LIMIT_MS = 2000;
 const TEXT_TYPE = /^text\/|html|json|[/+]xml|javascript/;
 
-async function linesOf({ db, dir }: Collection, id: number): Promise<string[]> {
-  const capture = captureById(db, id);
-  if (!capture) throw new UsageError('That capture is no longer in the collection.');
+async function linesOf(collection: Collection, id: number): Promise<string[]> {
+  const capture = requireCapture(collection, id);
   if (capture.verdict === 'redirect') return [];
   if (!TEXT_TYPE.test(capture.mime)) {
     throw new UsageError(`${capture.url} is ${capture.mime}, not text. Save each capture with "andante cat --at".`);
   }
-  const text = await pageText(dir, capture);
+  const text = await pageText(collection.dir, capture);
   return text === '' ? [] : text.replace(/\r?\n$/, '').split(/\r?\n/);
 }
 

@@ -5,8 +5,8 @@ import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { readUserFile } from '../../settings/config-file.ts';
 import { compilePattern } from '../../settings/pattern.ts';
+import { TIME_HINT, timeRange } from '../time-range.ts';
 import { checkFields, type Field } from './field.ts';
-import { TIME_HINT, timeRange } from './time-range.ts';
 
 const FORMAT_VERSION = 1;
 const KEYS = ['version', 'fields', 'match', 'from', 'to', 'all', 'exit', 'country'];

@@ -12,8 +12,8 @@ import { type Collection, isCollection } from '../../store/collection.ts';
 import { finishSwap, waitingPath } from '../../store/file-swap.ts';
 import { writeMeta } from '../../store/meta.ts';
 import { OPEN_SUFFIX, syncFolder, warcName, warcNames } from '../../store/warc-files.ts';
+import { pacer } from '../pacer.ts';
 import { WarcIndexer } from './index-warc.ts';
-import { pacer } from './pacer.ts';
 import { Survey } from './survey.ts';
 
 export interface Imported {

@@ -6,8 +6,8 @@ import { scanWarc } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { headerValue, URL_KINDS, VERDICTS } from '../../protocol/words.ts';
 import type { Database } from '../../store/database.ts';
+import { pacer } from '../pacer.ts';
 import { describeRecord, type Note } from './describe-record.ts';
-import { pacer } from './pacer.ts';
 
 /** Hears what Andante's own files say of their runs. */
 export interface RunListener {

@@ -8,14 +8,14 @@ import { onceReleased } from '../../held-files.ts';
 import type { Pruning, Task } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
+import { withoutFragment } from '../../protocol/url.ts';
 import { type Collection, DATABASE_NAME } from '../../store/collection.ts';
 import { writeMeta } from '../../store/meta.ts';
-import { withoutFragment } from '../choose-capture.ts';
+import { pacer } from '../pacer.ts';
 import { removeSearchIndex } from '../search/index-file.ts';
 import { blockFields } from './describe-record.ts';
 import { type Doom, doomedCaptures, doomOf } from './doomed.ts';
 import { forgetTraces } from './forget-traces.ts';
-import { pacer } from './pacer.ts';
 import { fieldsBut, rescueRevisits } from './rescue-revisits.ts';
 import { type Edit, rewriteWarc } from './rewrite-warc.ts';
 

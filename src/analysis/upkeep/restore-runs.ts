@@ -1,5 +1,5 @@
 import { dateOf } from '../../archive/revisit.ts';
-import { RANK } from '../../frontier/sqlite-frontier.ts';
+import { RANK } from '../../frontier/url-rows.ts';
 import { type Config, configSchema } from '../../protocol/settings.ts';
 import { noVerdicts } from '../../protocol/views.ts';
 import { headerValue } from '../../protocol/words.ts';

@@ -1,16 +1,14 @@
+import { previewExclusion } from '../../frontier/exclusion-preview.ts';
 import type { Job, JobResult } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Handlers, requestSchemas } from '../../protocol/requests.ts';
 import type { Config } from '../../protocol/settings.ts';
 import type { UrlRow } from '../../protocol/views.ts';
-import { compilePattern } from '../../settings/pattern.ts';
 import { readSeeds } from '../../settings/seeds.ts';
 import { vetConfig, withTuning } from '../steering.ts';
 import { aboutKnown, aboutUnknown, withParsed } from '../why.ts';
 import { fleetSettings } from './own-settings.ts';
 import type { FleetWatch } from './watch.ts';
-
-const EXAMPLES = 50;
 
 /** The requests that a fleet answers in its own way. */
 export function watchHandlers(
@@ -21,7 +19,7 @@ export function watchHandlers(
   const { state, urls } = member;
 
   const reconfigure = async (next: (config: Config) => Config): Promise<void> => {
-    const before = await watch.inTurn(async () => {
+    const before = await watch.turns.take(async () => {
       const { settings, record } = state;
       const { config } = await vetConfig(fleetSettings(next(record.config)), state.secrets);
       await member.steer({ config: JSON.stringify(config) });
@@ -71,17 +69,7 @@ export function watchHandlers(
     inFlight: async () => (await urls.list({ state: 'in-flight', target: null, search: '' }, 0, 1000)).rows,
     urls: (filter) => urls.list(filter, filter.offset, filter.limit),
     urlCounts: () => member.countByState(),
-    async previewExclusion({ pattern: source }) {
-      const pattern = compilePattern(source);
-      const preview = { count: 0, examples: [] as string[] };
-      for (const pending of ['queued', 'waiting', 'retrying'] as const) {
-        for await (const { url, referrer } of urls.each({ state: pending, target: null, search: '' })) {
-          if (referrer !== null && pattern.test(url) !== false && ++preview.count <= EXAMPLES)
-            preview.examples.push(url);
-        }
-      }
-      return preview;
-    },
+    previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls.each(filter)),
     traps: () => board.traps(),
     exits: () => board.exits(),
     // The workers need the secrets. The monitor sends nothing.

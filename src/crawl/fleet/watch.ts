@@ -9,6 +9,7 @@ import { type RedisLink, RedisTrouble } from '../../redis/link.ts';
 import type { Secrets } from '../../settings/secrets.ts';
 import { Collection } from '../../store/collection.ts';
 import { createRun, saveDecision } from '../../store/runs.ts';
+import { Turns } from '../../turns.ts';
 import { systemClock } from '../clock.ts';
 import { MAX_DECISIONS_PER_UPDATE, MAX_TARGETS_PER_UPDATE, UPDATE_EVERY_MS } from '../publisher.ts';
 import { RunState } from '../run-state.ts';
@@ -26,7 +27,8 @@ export class FleetWatch {
   private history: FleetHistory | null = null;
   private readonly changed = new Set<string>();
   private timer: NodeJS.Timeout | undefined;
-  private lastRefresh: Promise<unknown> = Promise.resolve();
+  /** A change takes its turn between two readings of Redis, so that an older answer cannot undo it. */
+  readonly turns = new Turns();
   private lastPublished = '';
   private isClosed = false;
 
@@ -74,13 +76,6 @@ export class FleetWatch {
     };
   }
 
-  /** Runs `work` between two readings of Redis, so that an older answer cannot undo it. */
-  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.lastRefresh.then(work);
-    this.lastRefresh = result.catch(() => {});
-    return result;
-  }
-
   adopt(config: Config): void {
     this.member.config = config;
     this.member.state.reconfigure(config);
@@ -91,7 +86,7 @@ export class FleetWatch {
     this.isClosed = true;
     clearTimeout(this.timer);
     this.member.store.link.close();
-    await this.lastRefresh;
+    await this.turns.over;
     this.member.state.collection.close();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
   }
@@ -99,10 +94,12 @@ export class FleetWatch {
   private schedule(): void {
     if (this.isClosed) return;
     this.timer = setTimeout(() => {
-      this.inTurn(() => this.refresh()).then(
-        () => this.schedule(),
-        (error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }),
-      );
+      this.turns
+        .take(() => this.refresh())
+        .then(
+          () => this.schedule(),
+          (error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }),
+        );
     }, UPDATE_EVERY_MS);
   }
 

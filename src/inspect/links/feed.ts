@@ -1,5 +1,5 @@
 import { Source } from '../markup/source.ts';
-import { collapseSpace } from '../text.ts';
+import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { scanPage } from './html.ts';
 import type { LinkRole, LinkSet } from './link-set.ts';
 import { resolveUrl } from './url.ts';
@@ -29,7 +29,6 @@ const ATTRIBUTE_USES = new Map<string, [attribute: string, role: LinkRole]>([
   ['itunes:image', ['href', 'requisites']],
 ]);
 const MAX_BASE_DEPTH = 8;
-const MAX_TITLE_CHARS = 500;
 
 /** Adds the links of an RSS or Atom feed, and returns its title. */
 export function scanFeed(source: Source, url: string, links: LinkSet): string | null {

@@ -1,6 +1,6 @@
 import { Source } from '../markup/source.ts';
 import type { Tokenizer } from '../markup/tokenizer.ts';
-import { collapseSpace } from '../text.ts';
+import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { cssReferences } from './css.ts';
 import { type AttributeUse, attributeUse, isPreviewImage, linkElementUse, looksLikeUrl } from './html-attributes.ts';
 import type { LinkSet } from './link-set.ts';
@@ -19,7 +19,6 @@ type Content = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' 
 
 const [DOUBLE_QUOTE, LESS, GREATER] = [0x22, 0x3c, 0x3e];
 const WORDY_LETTERS = 3000;
-const MAX_TITLE_CHARS = 500;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
 const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
@@ -118,10 +117,10 @@ class PageScan {
     const value = this.source.decodeAttribute(raw);
     switch (use) {
       case 'page':
-        this.pages.add(withoutFragment(value));
+        this.pages.add(cutAtFragment(value));
         break;
       case 'requisite':
-        this.requisites.add(withoutFragment(value));
+        this.requisites.add(cutAtFragment(value));
         break;
       case 'srcset':
         this.addRequisites(srcsetReferences(value));
@@ -230,7 +229,7 @@ function tidyTagEnd(input: string, start: number): number {
 }
 
 /** Makes repeats equal before the costly URL parse. The `#` stays after a space, which would otherwise be trimmed. */
-function withoutFragment(reference: string): string {
+function cutAtFragment(reference: string): string {
   const at = reference.indexOf('#');
   if (at <= 0) return reference;
   return reference.slice(0, reference.charCodeAt(at - 1) <= 0x20 ? at + 1 : at);

@@ -8,6 +8,7 @@ import { mediaType } from '../../inspect/mime.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { type ReplayAddress, replayHref } from '../../protocol/remote.ts';
 import type { Output } from '../../protocol/requests.ts';
+import { headerValue } from '../../protocol/words.ts';
 import type { Connection } from '../connection.ts';
 import { Links } from './links.ts';
 import { NOT_ARCHIVED, noticePage } from './notice-page.ts';
@@ -36,12 +37,9 @@ function addressOf(query: URLSearchParams): ReplayAddress {
   };
 }
 
-const headerOf = ({ headers }: Archived, wanted: string): string | undefined =>
-  headers.find(([name]) => name.toLowerCase() === wanted)?.[1];
-
 /** Only markup that was written here is ever a document. Anything else is shown as text, or inside such a page. */
 function contentOf(archived: Archived, address: ReplayAddress): Content {
-  const contentType = headerOf(archived, 'content-type');
+  const contentType = headerValue(archived.headers, 'content-type');
   const mime = mediaType(contentType) || mediaType(archived.capture.mime);
   const bytes = asBuffer(archived.body);
   const read = (format: 'html' | 'xml' | 'css'): [text: string, links: Links] => {
@@ -89,7 +87,7 @@ export async function answerReplay(
     const archived = await engine.request('replay', { url, timeMs, captureId: address.captureId });
     if (!archived) return send(404, [HTML, noticePage(NOT_ARCHIVED.title, url, NOT_ARCHIVED.explanation)]);
     const { id, status } = archived.capture;
-    const location = status >= 300 && status < 400 && headerOf(archived, 'location');
+    const location = status >= 300 && status < 400 && headerValue(archived.headers, 'location');
     const next = location && new Links(address, 'utf-8').href(escapeHeaderBytes(location));
     if (next) response.writeHead(302, { Location: next, 'Access-Control-Allow-Origin': 'null' }).end();
     else send(200, contentOf(archived, address), id);

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Task } from '../../protocol/analysis.ts';
+import type { Task } from '../protocol/analysis.ts';
 
 const TURN_MS = 50;
 
