@@ -10,9 +10,9 @@ import { ARCHIVE_KINDS, fileJobs, SETTINGS_KINDS, type WriteWith } from '../src/
 import type { Handlers } from '../src/protocol/requests.ts';
 import { freshFolder } from '../src/remote/folders.ts';
 import { checkConfig } from '../src/settings/check-config.ts';
-import { parseConfig, readConfigFile, readUserFile, writeConfigFile } from '../src/settings/config-file.ts';
+import { parseConfig, readConfigFile, writeConfigFile } from '../src/settings/config-file.ts';
 import { splitSecrets } from '../src/settings/secrets.ts';
-import { decodeTextFile } from '../src/settings/text-file.ts';
+import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askWhereToSave } from './dialogs.ts';
 import { collectionsHome, recentCollections } from './folders.ts';

@@ -1,6 +1,10 @@
 import './shared/no-eval.ts';
 import './shared/tokens.css';
 import './shared/controls.css';
+import './shared/layout.css';
+import './shared/parts.css';
+import './shared/grid.css';
+import './shared/chart.css';
 import { createRoot } from 'react-dom/client';
 import { Frame } from './remote/frame.tsx';
 import { connect } from './shell/connect.ts';

@@ -181,9 +181,13 @@ export class ReplayView {
       const url = contents.getURL() || this.wanted.url;
       const { navigationHistory } = contents;
       this.report({
-        ...{ url, captureId: this.captureIds.get(withoutFragment(url)) ?? null, isLoading: contents.isLoading() },
-        ...{ canGoBack: navigationHistory.canGoBack(), canGoForward: navigationHistory.canGoForward() },
-        ...{ missing: [...this.missing], failure: this.failure },
+        url,
+        captureId: this.captureIds.get(withoutFragment(url)) ?? null,
+        isLoading: contents.isLoading(),
+        canGoBack: navigationHistory.canGoBack(),
+        canGoForward: navigationHistory.canGoForward(),
+        missing: [...this.missing],
+        failure: this.failure,
       });
     }, 60);
   }

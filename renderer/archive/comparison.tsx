@@ -4,7 +4,7 @@ import { type ReactElement, useMemo, useState } from 'react';
 import type { TextChange } from '../../src/protocol/analysis.ts';
 import type { ReplaySlot } from '../../src/protocol/desktop.ts';
 import { plural } from '../../src/protocol/format.ts';
-import type { CaptureRow } from '../../src/protocol/views.ts';
+import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { Empty, IconButton, Problem, Scroller, Tabs } from '../shared/parts.tsx';
 import { ReplayFrame } from '../shared/replay-frame.tsx';
 import { dateTime } from '../shared/time.ts';

@@ -2,7 +2,8 @@ import { type ReactElement, useState } from 'react';
 import type { Pruning } from '../../src/protocol/analysis.ts';
 import { formatBytes, plural } from '../../src/protocol/format.ts';
 import { ask } from '../shared/bridge.ts';
-import { Dialog, Problem, Scroller } from '../shared/parts.tsx';
+import { Dialog } from '../shared/dialog.tsx';
+import { Problem, Scroller } from '../shared/parts.tsx';
 import { attempt, notify, runJob, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 

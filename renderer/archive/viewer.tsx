@@ -1,7 +1,7 @@
 import { ArrowLeft, ArrowRight, Columns2, FileDown, ImageDown, Monitor, RotateCw, Smartphone } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
 import { create } from 'zustand';
-import type { CaptureRow } from '../../src/protocol/views.ts';
+import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
 import { isBrowser } from '../shared/remote-store.ts';

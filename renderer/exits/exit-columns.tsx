@@ -3,7 +3,7 @@ import type { ReactElement, ReactNode } from 'react';
 import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
-import { totalOf, validShare } from '../../src/protocol/views.ts';
+import { totalOf, validShare } from '../../src/protocol/verdict-counts.ts';
 import { StateLine } from '../shared/state-line.tsx';
 
 const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
@@ -32,7 +32,9 @@ export interface ExitColumn {
 }
 
 const words = (title: string, width: string, of: (exit: ExitView) => string | null): ExitColumn => ({
-  ...{ title, width, sortValue: (exit) => of(exit) ?? '' },
+  title,
+  width,
+  sortValue: (exit) => of(exit) ?? '',
   show: (exit) => <span title={of(exit) ?? undefined}>{of(exit) ?? '–'}</span>,
 });
 
@@ -42,7 +44,10 @@ const figure = (
   of: (exit: ExitView) => number | null,
   format: (value: number) => string,
 ): ExitColumn => ({
-  ...{ title, width: `${widthPx}px`, isNumber: true, sortValue: (exit) => of(exit) ?? -1 },
+  title,
+  width: `${widthPx}px`,
+  isNumber: true,
+  sortValue: (exit) => of(exit) ?? -1,
   show(exit) {
     const value = of(exit);
     return value === null ? '–' : format(value);

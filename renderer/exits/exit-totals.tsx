@@ -2,7 +2,7 @@ import type { ReactElement } from 'react';
 import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare } from '../../src/protocol/format.ts';
-import { totalOf } from '../../src/protocol/views.ts';
+import { totalOf } from '../../src/protocol/verdict-counts.ts';
 import { withValue } from '../settings/fields.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';

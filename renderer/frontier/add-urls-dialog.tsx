@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons } from '../shared/parts.tsx';
+import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { attempt, notify } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { SeedBox } from '../start/seed-box.tsx';

@@ -1,7 +1,8 @@
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons, Problem, Scroller } from '../shared/parts.tsx';
+import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { Problem, Scroller } from '../shared/parts.tsx';
 import { attempt, notify, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 

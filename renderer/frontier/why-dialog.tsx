@@ -1,5 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import { Dialog, Facts, Problem } from '../shared/parts.tsx';
+import { Dialog } from '../shared/dialog.tsx';
+import { Facts, Problem } from '../shared/parts.tsx';
 import { showCapture } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 

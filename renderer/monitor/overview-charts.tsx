@@ -1,5 +1,6 @@
 import { memo, type ReactElement } from 'react';
-import { challengesOf, type HistoryPoint, validShare } from '../../src/protocol/views.ts';
+import type { HistoryPoint } from '../../src/protocol/rows.ts';
+import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
 import { VERDICTS } from '../../src/protocol/words.ts';
 import { type Point, type Series, TimeChart } from '../shared/time-chart.tsx';
 import { useHistory } from '../shared/use-history.ts';
@@ -20,8 +21,13 @@ function toPoint({ atMs, seconds, verdicts, latencyMs, queued, done }: HistoryPo
   const share = validShare(verdicts);
   return {
     ...Object.fromEntries(VERDICTS.map((verdict) => [verdict, verdicts[verdict] / seconds])),
-    ...{ atMs, latencyMs, queued, done, valid: share === null ? null : share * 100 },
-    ...{ throttledCount: verdicts.throttled, challengeCount: challengesOf(verdicts) },
+    atMs,
+    latencyMs,
+    queued,
+    done,
+    valid: share === null ? null : share * 100,
+    throttledCount: verdicts.throttled,
+    challengeCount: challengesOf(verdicts),
   };
 }
 

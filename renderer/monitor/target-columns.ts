@@ -1,4 +1,5 @@
-import { challengesOf, type TargetView, validShare } from '../../src/protocol/views.ts';
+import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import type { TargetView } from '../../src/protocol/views.ts';
 
 export interface TargetColumn {
   key: string;

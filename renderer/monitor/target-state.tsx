@@ -1,6 +1,7 @@
 import { Check, CirclePause, CircleSlash, Clock, Gauge, type LucideIcon, MoveRight, TrendingUp } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { type PaceState, type TargetView, totalOf, validShare } from '../../src/protocol/views.ts';
+import { totalOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import type { PaceState, TargetView } from '../../src/protocol/views.ts';
 import { StateLine } from '../shared/state-line.tsx';
 
 const LOOKS: Partial<Record<PaceState, [LucideIcon, tone: string]>> = {

@@ -99,7 +99,10 @@ export function TargetTable(): ReactElement {
     { key: 'select', title: selectAll, width: '14px' },
     ...TARGET_COLUMNS.filter(({ isExtra }) => isWide || !isExtra).map(
       ({ key, title, width, isNumber, sortValue }): Column => ({
-        ...{ key, width, isNumber, sort: key === sortKey ? (direction === 1 ? 'ascending' : 'descending') : undefined },
+        key,
+        width,
+        isNumber,
+        sort: key === sortKey ? (direction === 1 ? 'ascending' : 'descending') : undefined,
         title: sortValue ? (
           <button type="button" className="link sort" onClick={() => sortBy(key, isNumber)}>
             {title}

@@ -1,6 +1,7 @@
 import type { ReactElement } from 'react';
 import { formatBytes, formatCount, formatDuration, formatShare, roundRate } from '../../src/protocol/format.ts';
-import { challengesOf, type RunView, type TargetView, validShare } from '../../src/protocol/views.ts';
+import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import type { RunView, TargetView } from '../../src/protocol/views.ts';
 import { type Figure, Figures } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 

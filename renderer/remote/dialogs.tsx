@@ -1,8 +1,8 @@
 import { type ReactElement, useState } from 'react';
 import { ask, askDesktop } from '../shared/bridge.ts';
+import { Dialog } from '../shared/dialog.tsx';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
-import { Dialog } from '../shared/parts.tsx';
 import { closeDialog, type RemoteDialog, useRemote } from '../shared/remote-store.ts';
 import { notify, useApp } from '../shared/store.ts';
 import { useLoad } from '../shared/use-query.ts';

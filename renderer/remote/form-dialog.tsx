@@ -1,6 +1,7 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
-import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
+import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { Problem } from '../shared/parts.tsx';
 import { closeDialog } from '../shared/remote-store.ts';
 
 interface Props {

@@ -1,7 +1,8 @@
 import { type ReactElement, useState } from 'react';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons, Problem } from '../shared/parts.tsx';
+import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { Problem } from '../shared/parts.tsx';
 import { useSubmit } from '../shared/use-submit.ts';
 import { withValue } from './fields.ts';
 import { addressOf } from './proxy-text.ts';

@@ -1,15 +1,6 @@
 import { type LucideIcon, Search } from 'lucide-react';
-import {
-  type ComponentProps,
-  type KeyboardEvent,
-  type ReactElement,
-  type ReactNode,
-  useEffect,
-  useId,
-  useRef,
-} from 'react';
+import type { ComponentProps, KeyboardEvent, ReactElement, ReactNode } from 'react';
 import type { Verdict } from '../../src/protocol/words.ts';
-import { useApp } from './store.ts';
 
 export function Swatch({ color, children }: { color: string; children: ReactNode }): ReactElement {
   return (
@@ -149,45 +140,5 @@ export function Figures({ figures }: { figures: Figure[] }): ReactElement {
         </div>
       ))}
     </dl>
-  );
-}
-
-/** Cancel, and the dialog's one action. */
-export function DialogButtons({ onCancel, ...action }: { onCancel(): void } & ComponentProps<'button'>): ReactElement {
-  return (
-    <div className="dialog-buttons">
-      <button type="button" onClick={onCancel}>
-        Cancel
-      </button>
-      <button type="button" className="primary" {...action} />
-    </div>
-  );
-}
-
-export function Dialog({
-  title,
-  onClose,
-  children,
-}: {
-  title: string;
-  onClose(): void;
-  children: ReactNode;
-}): ReactElement {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const titleId = useId();
-  useEffect(() => {
-    // The replay view is drawn over the whole page, so it has to know to step aside.
-    const count = (by: number): void => useApp.setState(({ openDialogs }) => ({ openDialogs: openDialogs + by }));
-    dialog.current?.showModal();
-    count(1);
-    return () => count(-1);
-  }, []);
-  return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
-      <div className="stack" style={{ gap: 12 }}>
-        <h2 id={titleId}>{title}</h2>
-        {children}
-      </div>
-    </dialog>
   );
 }

@@ -47,8 +47,11 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
       const { visits, at } = current;
       const state = {
         ...(visits[at] as Visit),
-        ...{ isLoading: false, failure: null, missing: [...missing] },
-        ...{ canGoBack: at > 0, canGoForward: at < visits.length - 1 },
+        isLoading: false,
+        failure: null,
+        missing: [...missing],
+        canGoBack: at > 0,
+        canGoForward: at < visits.length - 1,
       };
       useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: state } }));
     };

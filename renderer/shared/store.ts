@@ -2,8 +2,9 @@ import { create } from 'zustand';
 import type { JobResult } from '../../src/protocol/analysis.ts';
 import type { ReplaySlot, ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
+import type { CaptureRow } from '../../src/protocol/rows.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import type { CaptureRow, RunView, Snapshot, TargetView } from '../../src/protocol/views.ts';
+import type { RunView, Snapshot, TargetView } from '../../src/protocol/views.ts';
 
 export type Screen = 'start' | 'monitor' | 'frontier' | 'exits' | 'archive' | 'extract' | 'settings';
 

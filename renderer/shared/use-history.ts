@@ -1,4 +1,4 @@
-import type { HistoryPoint } from '../../src/protocol/views.ts';
+import type { HistoryPoint } from '../../src/protocol/rows.ts';
 import { useApp } from './store.ts';
 import { useQuery } from './use-query.ts';
 

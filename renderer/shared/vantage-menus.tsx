@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import type { Vantage } from '../../src/protocol/analysis.ts';
 import type { Output } from '../../src/protocol/requests.ts';
-import type { CaptureRow } from '../../src/protocol/views.ts';
+import type { CaptureRow } from '../../src/protocol/rows.ts';
 
 /** Such as "berlin, de". Empty for the direct connection, and where the capture does not say. */
 export function vantageOf({ exit, country }: Pick<CaptureRow, 'exit' | 'country'>): string {

@@ -15,7 +15,11 @@ function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
     const screen = collection ? (run ? 'monitor' : 'archive') : 'start';
     const keepsScreen = collection?.dir === state.collection?.dir && !isRunning;
     return {
-      ...{ isConnected: true, collection, run, config, revision: state.revision + 1 },
+      isConnected: true,
+      collection,
+      run,
+      config,
+      revision: state.revision + 1,
       targets: new Map(targets.map((target) => [target.name, target])),
       ...(isRunning && { engineFailure: null }),
       // An Undo that outlived its collection would write one crawl's settings into another.

@@ -1,5 +1,6 @@
 import type { ReactElement } from 'react';
-import { Dialog, Scroller } from '../shared/parts.tsx';
+import { Dialog } from '../shared/dialog.tsx';
+import { Scroller } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 
 const close = (): void => useApp.setState({ jobTrouble: null });

@@ -9,7 +9,8 @@ import {
   YAxis,
   ZAxis,
 } from 'recharts';
-import { type HistoryPoint, totalOf } from '../../src/protocol/views.ts';
+import type { HistoryPoint } from '../../src/protocol/rows.ts';
+import { totalOf } from '../../src/protocol/verdict-counts.ts';
 import { AXIS } from '../shared/time-chart.tsx';
 import { WhenIdle } from '../shared/when-idle.tsx';
 

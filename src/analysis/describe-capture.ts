@@ -8,8 +8,8 @@ import { inspect } from '../inspect/inspect.ts';
 import { visibleText } from '../inspect/text.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Output } from '../protocol/requests.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import { defaultSettings } from '../protocol/settings.ts';
-import type { CaptureRow } from '../protocol/views.ts';
 import { headerValue } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
 import { requireCapture } from './choose-capture.ts';
@@ -106,7 +106,10 @@ export async function describeCapture(collection: Collection, id: number): Promi
     }),
   );
   return {
-    ...{ ...body, damage, requestHead: request ?? null, responseHead: own.head?.toString('latin1') ?? '' },
+    ...body,
+    damage,
+    requestHead: request ?? null,
+    responseHead: own.head?.toString('latin1') ?? '',
     address: own.record.field('warc-ip-address') ?? null,
     exit: [headerValue(facts, 'exit'), headerValue(facts, 'exit-country')].filter(Boolean).join(', ') || null,
     referrers: referrers.length === 0 && recorded ? [recorded] : referrers,

@@ -1,6 +1,6 @@
 import { readUpTo, withResponse } from '../archive/stored-response.ts';
 import { decodeStream } from '../inspect/decode.ts';
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { HeaderList } from '../protocol/words.ts';
 
 export interface DecodedBody {

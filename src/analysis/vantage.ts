@@ -1,6 +1,6 @@
 import type { Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { Database } from '../store/database.ts';
 
 const COLUMNS = ['exit', 'country'] as const;

@@ -1,4 +1,4 @@
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { Verdict } from '../protocol/words.ts';
 import type { Database, SqlValue } from '../store/database.ts';
 import type { Location } from './warc-writer.ts';

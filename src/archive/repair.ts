@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { renameFile } from '../held-files.ts';
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { Collection } from '../store/collection.ts';
 import { currentName, syncFolder } from '../store/warc-files.ts';
 import { ByteSource } from './byte-source.ts';

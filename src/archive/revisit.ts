@@ -1,4 +1,4 @@
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { Database, SqlValue } from '../store/database.ts';
 import { SELECT_CAPTURES } from './capture-index.ts';
 import type { Fields } from './records.ts';
@@ -55,7 +55,9 @@ export interface Reference {
 
 export function referenceOf(record: WarcRecord): Reference {
   return {
-    ...{ url: record.url, timeMs: dateOf(record), digest: record.field('warc-payload-digest') ?? null },
+    url: record.url,
+    timeMs: dateOf(record),
+    digest: record.field('warc-payload-digest') ?? null,
     refersToUrl: record.field('warc-refers-to-target-uri')?.replace(/^<(.*)>$/, '$1') ?? null,
     refersToMs: Date.parse(record.field('warc-refers-to-date') ?? '') || null,
     isNotModified: record.field('warc-profile')?.includes('server-not-modified') ?? false,

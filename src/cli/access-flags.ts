@@ -7,11 +7,11 @@ import { isCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
 import { targetName } from '../settings/check-config.ts';
-import { readUserFile } from '../settings/config-file.ts';
 import { headerProblem } from '../settings/headers.ts';
 import { readProxies, readProxy } from '../settings/proxy-list.ts';
 import { mergeConfig, resolveSettings } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
+import { readUserFile } from '../settings/text-file.ts';
 import { Collection, isCollection } from '../store/collection.ts';
 import { lastRun } from '../store/runs.ts';
 

@@ -5,7 +5,7 @@ import { fromWords, requireVantage } from '../analysis/vantage.ts';
 import { wholeHeadBytes, withResponse } from '../archive/stored-response.ts';
 import { decodeStream } from '../inspect/decode.ts';
 import type { Vantage } from '../protocol/analysis.ts';
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { parseBound } from './flag-values.ts';

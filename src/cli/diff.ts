@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
 import { capturesOf } from '../archive/capture-index.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import type { Collection } from '../store/collection.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { goodCapture } from './cat.ts';

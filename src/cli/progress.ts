@@ -1,5 +1,6 @@
 import { formatCount, formatRate, formatShare } from '../protocol/format.ts';
-import { challengesOf, type Decision, type RunView, type TargetView, validShare } from '../protocol/views.ts';
+import { challengesOf, validShare } from '../protocol/verdict-counts.ts';
+import type { Decision, RunView, TargetView } from '../protocol/views.ts';
 import { printable } from '../system/terminal.ts';
 
 const PLAIN_EVERY_MS = 5000;

@@ -2,9 +2,8 @@ import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount } from '../protocol/format.ts';
-import { unreadable } from '../settings/config-file.ts';
 import { SeedReader } from '../settings/seeds.ts';
-import { decodeTextPieces } from '../settings/text-file.ts';
+import { decodeTextPieces, unreadable } from '../settings/text-file.ts';
 import { warn } from '../system/terminal.ts';
 import { writeLines } from './output.ts';
 

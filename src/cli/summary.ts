@@ -1,7 +1,8 @@
 import { DIRECT } from '../exits/exit.ts';
 import { formatCost } from '../protocol/cost.ts';
 import { formatBytes, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
-import { challengesOf, type EndReason, type RunSummary } from '../protocol/views.ts';
+import { challengesOf } from '../protocol/verdict-counts.ts';
+import type { EndReason, RunSummary } from '../protocol/views.ts';
 import { quoted } from './output.ts';
 
 const LISTED = 10;

@@ -1,14 +1,8 @@
 import { listTraps, listUrls, robotsTrouble, type UrlCounts } from '../frontier/frontier-queries.ts';
 import type { ExitView } from '../protocol/exits.ts';
-import {
-  type RunSummary,
-  type RunView,
-  type Tally,
-  type TargetView,
-  totalOf,
-  type UrlRow,
-  validShare,
-} from '../protocol/views.ts';
+import type { UrlRow } from '../protocol/rows.ts';
+import { totalOf, validShare } from '../protocol/verdict-counts.ts';
+import type { RunSummary, RunView, Tally, TargetView } from '../protocol/views.ts';
 import { Allowances } from './allowances.ts';
 import { systemClock } from './clock.ts';
 import { exitStanding, exitViews } from './exit-views.ts';
@@ -87,21 +81,20 @@ export class Board {
       ({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'),
     );
     return {
-      ...{ collection: collection.dir, run: record.id, endReason: endReason ?? 'stopped', resumable: queued > 0 },
-      ...{
-        seedFetched: saved > 0 || db.get(fetchedSeed, record.id) !== undefined,
-        seconds: Math.round(activeMs / 100) / 10,
-      },
-      ...{
-        saved,
-        requests: totalOf(verdicts),
-        bytes,
-        queued,
-        failed,
-        skipped,
-        validShare: validShare(verdicts),
-        verdicts,
-      },
+      collection: collection.dir,
+      run: record.id,
+      endReason: endReason ?? 'stopped',
+      resumable: queued > 0,
+      seedFetched: saved > 0 || db.get(fetchedSeed, record.id) !== undefined,
+      seconds: Math.round(activeMs / 100) / 10,
+      saved,
+      requests: totalOf(verdicts),
+      bytes,
+      queued,
+      failed,
+      skipped,
+      validShare: validShare(verdicts),
+      verdicts,
       failedUrls: listed('failed').map(({ url, reason }) => ({ url, reason: reason ?? '' })),
       unfetchedSeeds: db.all<UrlRow>(stuckSeeds, record.id).map(({ url, target, state, reason }) => {
         const trouble = state === 'waiting' ? robotsTrouble(db, record.id, target) : undefined;

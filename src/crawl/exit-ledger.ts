@@ -1,7 +1,7 @@
 import { DIRECT, namedProxies } from '../exits/exit.ts';
 import { costOf } from '../protocol/cost.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { noVerdicts } from '../protocol/views.ts';
+import { noVerdicts } from '../protocol/verdict-counts.ts';
 import type { Verdict } from '../protocol/words.ts';
 import { type ExitTally, readExitTallies, saveExitTally } from '../store/exit-tallies.ts';
 import type { RunState } from './run-state.ts';

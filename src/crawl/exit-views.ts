@@ -2,7 +2,8 @@ import type { Exit } from '../exits/exit.ts';
 import { costOf } from '../protocol/cost.ts';
 import type { ExitView } from '../protocol/exits.ts';
 import { formatRate } from '../protocol/format.ts';
-import { type TargetView, totalOf } from '../protocol/views.ts';
+import { totalOf } from '../protocol/verdict-counts.ts';
+import type { TargetView } from '../protocol/views.ts';
 import type { ExitTally } from '../store/exit-tallies.ts';
 import { ExitLedger } from './exit-ledger.ts';
 import type { RunExits } from './run-exits.ts';
@@ -41,7 +42,14 @@ export function exitViews(state: RunState, live: RunExits | null, nowMs: number)
     const { country, address, latencyMs, verdicts, failures, bytes } = tally;
     const exit = exits.get(label);
     return {
-      ...{ label, country, address, latencyMs, failures, bytes, verdicts: { ...verdicts }, cost: costOf(tally) },
+      label,
+      country,
+      address,
+      latencyMs,
+      failures,
+      bytes,
+      verdicts: { ...verdicts },
+      cost: costOf(tally),
       ...healthOf(tally, exit, nowMs),
       inFlight: exit?.proxy ? exit.inFlight : exit ? state.statistics.whole.inFlight : 0,
       restingFor: rests.get(label) ?? [],

@@ -1,4 +1,4 @@
-import type { HistoryPoint } from '../protocol/views.ts';
+import type { HistoryPoint } from '../protocol/rows.ts';
 import { addHistory, thinHistory, WHOLE_RUN } from '../store/history.ts';
 import type { RunState } from './run-state.ts';
 

@@ -55,15 +55,17 @@ async function attemptOf(state: RunState, pool: InspectPool, location: Repair['u
       : new FetchError(truncated === 'length' ? 'permanent' : 'network', 'The body is not whole');
   const timeMs = reference.timeMs;
   const facts = {
-    ...{
-      timeMs,
-      status: reference.isNotModified ? 304 : head.status,
-      bytes: record.blockBytes - headBytes.length,
-      truncated,
-      failure,
-    },
-    ...{ digest: record.field('warc-payload-digest') ?? null, latencyMs: null, location, payloadId: original?.id },
-    ...{ exit: record.field('andante-exit') ?? DIRECT, country: record.field('andante-exit-country') },
+    timeMs,
+    status: reference.isNotModified ? 304 : head.status,
+    bytes: record.blockBytes - headBytes.length,
+    truncated,
+    failure,
+    digest: record.field('warc-payload-digest') ?? null,
+    latencyMs: null,
+    location,
+    payloadId: original?.id,
+    exit: record.field('andante-exit') ?? DIRECT,
+    country: record.field('andante-exit-country'),
   };
   const capture = captureOf(state, lease, facts, inspection);
   const identity = { url: lease.url, timeMs, responseId: record.field('warc-record-id') ?? '' };

@@ -2,7 +2,7 @@ import { SELECT_CAPTURES } from '../archive/capture-index.ts';
 import { type Original, originalOf } from '../archive/revisit.ts';
 import { withResponse } from '../archive/stored-response.ts';
 import type { Lease } from '../frontier/frontier.ts';
-import type { CaptureRow } from '../protocol/views.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import { headerValue } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
 

@@ -57,7 +57,9 @@ export class RunExits {
     const { state } = this;
     const secureOrigin = `SELECT 1 FROM robots WHERE run_id = ? AND target = ? AND origin LIKE 'https:%'`;
     return new Fetcher({
-      ...{ settings: () => state.settings, secrets: state.secrets, seedHosts: state.seedHosts },
+      settings: () => state.settings,
+      secrets: state.secrets,
+      seedHosts: state.seedHosts,
       resolver: new Resolver(lookup),
       usedHttps: (target) => state.db.get(secureOrigin, state.record.id, target) !== undefined,
       carried: (exit, bytes) => {

@@ -79,7 +79,12 @@ export class Run {
     this.exits = new RunExits(state, () => this.stop('max-spend'));
     this.fetcher = this.exits.fetcherWith(environment.lookup);
     this.visitor = new Visitor({
-      ...{ state, report, fetcher: this.fetcher, writer: this.writer, pool: this.pool, signal: this.aborter.signal },
+      state,
+      report,
+      fetcher: this.fetcher,
+      writer: this.writer,
+      pool: this.pool,
+      signal: this.aborter.signal,
       exits: this.exits,
       network: new NetworkWatch({
         hasNetwork: environment.hasNetwork ?? machineHasNetwork,

@@ -32,7 +32,9 @@ export async function previewSeeds(
   const settings = { ...resolveSettings(config), maxBodyBytes: 1024 * 1024 };
   const hosts = new Set(urls.map((url) => new URL(url).hostname));
   const fetcher = new Fetcher({
-    ...{ settings: () => settings, secrets, resolver: new Resolver(lookup) },
+    settings: () => settings,
+    secrets,
+    resolver: new Resolver(lookup),
     seedHosts: { isSeedHost: (host) => hosts.has(host), wasPrivate: () => true },
   });
   const gate = new LocalLimiter({

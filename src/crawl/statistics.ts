@@ -1,4 +1,4 @@
-import { noVerdicts, totalOf, type VerdictCounts } from '../protocol/views.ts';
+import { noVerdicts, totalOf, type VerdictCounts } from '../protocol/verdict-counts.ts';
 import type { Verdict } from '../protocol/words.ts';
 import type { Database } from '../store/database.ts';
 import { type Counts, readTallies, readTally, saveTally } from '../store/tallies.ts';

@@ -1,5 +1,5 @@
 import type { Output } from '../protocol/requests.ts';
-import type { UrlRow } from '../protocol/views.ts';
+import type { UrlRow } from '../protocol/rows.ts';
 import type { UrlState } from '../protocol/words.ts';
 import { compilePattern } from '../settings/pattern.ts';
 

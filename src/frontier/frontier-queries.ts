@@ -1,4 +1,5 @@
-import type { RunSummary, UrlRow } from '../protocol/views.ts';
+import type { UrlRow } from '../protocol/rows.ts';
+import type { RunSummary } from '../protocol/views.ts';
 import type { UrlState } from '../protocol/words.ts';
 import type { Database } from '../store/database.ts';
 import { ORIGIN_OF_URL } from '../store/schema.ts';

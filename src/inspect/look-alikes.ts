@@ -59,8 +59,14 @@ export class LookAlikes<Page> {
     const oldestWatched = this.groups.findIndex(({ standing }) => standing === 'watched');
     if (this.groups.length >= MAX_GROUPS) this.groups.splice(Math.max(0, oldestWatched), 1);
     this.groups.push({
-      ...{ shape, words: new Set(words), standing: 'watched', pagesBefore: this.distinctPages },
-      ...{ members: [{ url, serial: this.serial, page }], suspectUrls: new Set(), isProven: false, signsOfGenuine: 0 },
+      shape,
+      words: new Set(words),
+      standing: 'watched',
+      pagesBefore: this.distinctPages,
+      members: [{ url, serial: this.serial, page }],
+      suspectUrls: new Set(),
+      isProven: false,
+      signsOfGenuine: 0,
     });
   }
 

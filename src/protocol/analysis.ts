@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { captureRowSchema, urlRowSchema } from './views.ts';
+import { captureRowSchema, urlRowSchema } from './rows.ts';
 import { URL_STATES } from './words.ts';
 
 const { string, number, array, object, strictObject } = z;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { proxySchema } from './settings.ts';
-import { verdictCountsSchema } from './views.ts';
+import { verdictCountsSchema } from './verdict-counts.ts';
 
 const { string, number, object, array } = z;
 

@@ -1,7 +1,7 @@
 import type { Job, JobResult } from './analysis.ts';
 import type { desktopSchemas } from './desktop.ts';
 import type { Handlers } from './requests.ts';
-import type { UrlRow } from './views.ts';
+import type { UrlRow } from './rows.ts';
 
 /** File kinds by name, each with its extensions. */
 export type Kinds = Record<string, string[]>;

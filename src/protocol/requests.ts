@@ -15,17 +15,10 @@ import {
 } from './analysis.ts';
 import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
+import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
+import { rulesSchema } from './rules.ts';
 import { targetOverrideSchema } from './settings.ts';
-import {
-  captureRowSchema,
-  decisionSchema,
-  historyPointSchema,
-  rulesSchema,
-  ruleTrialSchema,
-  runSummarySchema,
-  snapshotSchema,
-  urlRowSchema,
-} from './views.ts';
+import { decisionSchema, runSummarySchema, snapshotSchema } from './views.ts';
 import { URL_STATES } from './words.ts';
 
 const { string, number, boolean, array, strictObject: input, object } = z;

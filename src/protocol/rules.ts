@@ -11,3 +11,5 @@ export const validationRuleSchema = z.strictObject({
   urlContains: text.optional().describe('Test only the pages whose URL holds this text.'),
 });
 export type ValidationRule = z.infer<typeof validationRuleSchema>;
+
+export const rulesSchema = z.array(validationRuleSchema);

@@ -1,33 +1,8 @@
 import { z } from 'zod';
-import { validationRuleSchema } from './rules.ts';
 import { configSchema, tuningSchema } from './settings.ts';
-import { URL_KINDS, URL_STATES, VERDICTS, type Verdict } from './words.ts';
+import { verdictCountsSchema } from './verdict-counts.ts';
 
 const { string, number, boolean } = z;
-const verdict = z.enum(VERDICTS);
-
-export const verdictCountsSchema = z.record(verdict, number());
-export type VerdictCounts = z.infer<typeof verdictCountsSchema>;
-
-export function noVerdicts(): VerdictCounts {
-  return Object.fromEntries(VERDICTS.map((name) => [name, 0])) as Record<Verdict, number>;
-}
-
-export function totalOf(counts: VerdictCounts): number {
-  return VERDICTS.reduce((sum, name) => sum + counts[name], 0);
-}
-
-/** The validated success rate: real pages and redirects as a share of all requests. */
-export function validShare(counts: VerdictCounts): number | null {
-  const total = totalOf(counts);
-  return total === 0 ? null : (counts.ok + counts.redirect) / total;
-}
-
-/** Challenge, block and suspect pages together. */
-export function challengesOf(counts: VerdictCounts): number {
-  return counts.challenge + counts.blocked + counts.suspect;
-}
-
 /** What binds a target's pace right now. */
 const paceStateSchema = z.enum([
   'climbing',
@@ -154,68 +129,6 @@ export const engineEventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('failure'), message: string() }),
 ]);
 export type EngineEvent = z.infer<typeof engineEventSchema>;
-
-export const historyPointSchema = z.object({
-  atMs: number(),
-  seconds: number(),
-  verdicts: verdictCountsSchema,
-  latencyMs: number().nullable(),
-  allowedRate: number().nullable(),
-  learnedLimit: number().nullable(),
-  queued: number().nullable(),
-  done: number().nullable(),
-});
-export type HistoryPoint = z.infer<typeof historyPointSchema>;
-
-export const urlRowSchema = z.object({
-  id: number(),
-  url: string(),
-  target: string(),
-  kind: z.enum(URL_KINDS),
-  state: z.enum(URL_STATES),
-  depth: number(),
-  referrer: string().nullable(),
-  attempts: number(),
-  reason: string().nullable(),
-  dueAtMs: number().nullable(),
-});
-export type UrlRow = z.infer<typeof urlRowSchema>;
-
-export const captureRowSchema = z.object({
-  id: number(),
-  run: number().nullable(),
-  url: string(),
-  target: string(),
-  kind: z.enum(URL_KINDS),
-  timeMs: number(),
-  status: number(),
-  verdict,
-  reason: string().nullable(),
-  mime: string(),
-  title: string().nullable(),
-  /** Of the body as received. */
-  bytes: number(),
-  digest: string().nullable(),
-  truncated: string().nullable(),
-  latencyMs: number().nullable(),
-  /** The exit's label and country. Null where the capture does not say. */
-  exit: string().nullable(),
-  country: string().nullable(),
-  file: string(),
-  offset: number(),
-  length: number(),
-  /** For a revisit, the capture that holds its body, and where that is. 0 when it is not in the collection. */
-  payloadId: number().nullable(),
-  payloadFile: string().nullable(),
-  payloadOffset: number().nullable(),
-  payloadLength: number().nullable(),
-});
-export type CaptureRow = z.infer<typeof captureRowSchema>;
-
-export const ruleTrialSchema = z.object({ capture: captureRowSchema, verdict, reason: string().nullable() });
-export type RuleTrial = z.infer<typeof ruleTrialSchema>;
-
-export const rulesSchema = z.array(validationRuleSchema);
 
 export const runSummarySchema = z.object({
   collection: string(),

@@ -1,7 +1,7 @@
 import type { Admission } from '../frontier/admission.ts';
 import type { UrlFilter } from '../frontier/frontier-queries.ts';
 import { rejudge } from '../frontier/rejudge.ts';
-import type { UrlRow } from '../protocol/views.ts';
+import type { UrlRow } from '../protocol/rows.ts';
 import type { FleetStore } from './fleet-store.ts';
 import { chainScript, countNewScript, type Edit, editScript, type Listing, listScript } from './list-scripts.ts';
 import type { StoredRow } from './queue-scripts.ts';

@@ -1,7 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import type { Engine } from '../crawl/engine.ts';
 import type { ExitView } from '../protocol/exits.ts';
-import { type RunView, type Tally, type TargetView, totalOf, type VerdictCounts } from '../protocol/views.ts';
+import { totalOf, type VerdictCounts } from '../protocol/verdict-counts.ts';
+import type { RunView, Tally, TargetView } from '../protocol/views.ts';
 import { VERDICTS } from '../protocol/words.ts';
 
 /** Targets, and exits, past this many are summed under one label. */

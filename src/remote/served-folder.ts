@@ -73,7 +73,10 @@ export class ServedFolder {
     return (this.isOneCollection ? [this.root] : folders.map(({ name }) => join(this.root, name)))
       .filter(isCollection)
       .map((dir) => ({
-        ...{ dir, name: basename(dir), bytes: folderBytes(dir), state: stateOf(dir) },
+        dir,
+        name: basename(dir),
+        bytes: folderBytes(dir),
+        state: stateOf(dir),
         openedAtMs: statSync(join(dir, DATABASE_NAME)).mtimeMs,
       }))
       .sort((a, b) => b.openedAtMs - a.openedAtMs);

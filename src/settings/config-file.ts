@@ -1,34 +1,17 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
 import { renameFile } from '../held-files.ts';
-import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
 import { checkConfig } from './check-config.ts';
 import { splitSecrets } from './secrets.ts';
-import { decodeTextFile } from './text-file.ts';
+import { readUserFile } from './text-file.ts';
 
 const FORMAT_VERSION = 1;
 const JSON_STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!:)\/\/.*|\/\*[\s\S]*?\*\//g;
 const LIST_KEYS = ['seeds', 'include', 'exclude', 'proxies'];
-
-export async function readUserFile(path: string): Promise<string> {
-  try {
-    return decodeTextFile(await readFile(path));
-  } catch (error) {
-    throw unreadable(path, error);
-  }
-}
-
-export function unreadable(path: string, error: unknown): UsageError {
-  const causes: Record<string, string> = {
-    ENOENT: 'there is no such file. Check the path.',
-    EISDIR: 'it is a folder. Name a file in it.',
-    EACCES: 'permission was denied. Make it readable for this user.',
-  };
-  return new UsageError(`Cannot read ${path}: ${causes[codeOf(error) ?? ''] ?? messageOf(error)}`);
-}
 
 /** Text that is copied from a web page brings its code fence along, and no-break spaces in its layout. */
 function withoutPasteMarks(text: string): string {

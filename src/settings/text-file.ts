@@ -1,5 +1,7 @@
 import { isUtf8 } from 'node:buffer';
+import { readFile } from 'node:fs/promises';
 import iconv from 'iconv-lite';
+import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 
 /** Files that people mistake for text, by their first bytes. */
 const BINARY_FORMATS: readonly { magic: string; cause: string; fix: string }[] = [
@@ -95,4 +97,21 @@ function looksBinary(text: string): boolean {
   let controls = 0;
   for (const character of sample) if (character < ' ' && !/\s/.test(character)) controls++;
   return controls > 2 + sample.length / 50;
+}
+
+export async function readUserFile(path: string): Promise<string> {
+  try {
+    return decodeTextFile(await readFile(path));
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+export function unreadable(path: string, error: unknown): UsageError {
+  const causes: Record<string, string> = {
+    ENOENT: 'there is no such file. Check the path.',
+    EISDIR: 'it is a folder. Name a file in it.',
+    EACCES: 'permission was denied. Make it readable for this user.',
+  };
+  return new UsageError(`Cannot read ${path}: ${causes[codeOf(error) ?? ''] ?? messageOf(error)}`);
 }

@@ -1,4 +1,4 @@
-import type { VerdictCounts } from '../protocol/views.ts';
+import type { VerdictCounts } from '../protocol/verdict-counts.ts';
 import type { Database } from './database.ts';
 
 /** One exit's figures for one run. */

@@ -1,4 +1,5 @@
-import { type HistoryPoint, noVerdicts } from '../protocol/views.ts';
+import type { HistoryPoint } from '../protocol/rows.ts';
+import { noVerdicts } from '../protocol/verdict-counts.ts';
 import { VERDICTS } from '../protocol/words.ts';
 import type { Database } from './database.ts';
 

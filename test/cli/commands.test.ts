@@ -78,8 +78,14 @@ describe('ls, cat and verify', () => {
     const lines = (await cli('ls', dir, '--json')).stdout.trim().split('\n');
     expect(lines).toHaveLength(site.hits.length);
     expect(JSON.parse(lines[1] ?? '')).toMatchObject({
-      ...{ url: `${site.origin}/`, status: 200, verdict: 'ok', mime: 'text/html', time: expect.stringMatching(/Z$/) },
-      ...{ file: basename(warcsIn(dir)[0] ?? ''), offset: expect.any(Number), length: expect.any(Number) },
+      url: `${site.origin}/`,
+      status: 200,
+      verdict: 'ok',
+      mime: 'text/html',
+      time: expect.stringMatching(/Z$/),
+      file: basename(warcsIn(dir)[0] ?? ''),
+      offset: expect.any(Number),
+      length: expect.any(Number),
     });
   });
 

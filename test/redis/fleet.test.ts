@@ -1,124 +1,13 @@
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import type { Config } from '../../src/protocol/settings.ts';
 import { Script } from '../../src/redis/script.ts';
-import { capturesIn, cli, startCli, startCrawl, tempDir, testEngine, until } from '../support/crawl.ts';
+import { cli, startCli, tempDir, until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
-import { type Hit, page, redirect, startSite, tree } from '../support/site.ts';
-
-const allPaths = (count: number) => Array.from({ length: count }, (_, number) => `/${number}`).sort();
-const savedPaths = (...dirs: string[]) =>
-  [
-    ...new Set(
-      dirs
-        .flatMap(capturesIn)
-        .filter(({ kind, verdict }) => kind === 'page' && verdict === 'ok')
-        .map(({ url }) => new URL(url).pathname),
-    ),
-  ].sort();
-
-/** The most requests that arrived within any one span of this length. */
-const peak = (hits: Hit[], spanMs: number) =>
-  Math.max(...hits.map(({ atMs }) => hits.filter((hit) => hit.atMs >= atMs && hit.atMs < atMs + spanMs).length));
-
-async function startWorker(redis: string, config: Config = {}, dir = join(tempDir(), 'part')) {
-  const harness = testEngine({ unattended: true });
-  await harness.engine.request('joinFleet', { dir, name: 'test', config: { redis, ...config } });
-  return { ...harness, dir };
-}
-
-async function startWatch(redis: string) {
-  const { engine, urls, decisions } = testEngine();
-  await engine.request('watchFleet', { redis, name: 'test' });
-  return { engine, urls, decisions, snapshot: () => engine.request('snapshot', {}) };
-}
-
-describe.runIf(hasRedis())('a shared budget', () => {
-  test('three unrelated crawls against a ceiling of 5/s give 5/s, and one Retry-After stops them all', async () => {
-    const redis = await startRedis();
-    let refusedAtMs = 0;
-    const site = await startSite((path) => {
-      if (site.hits.length !== 36) return tree(1000)(path);
-      refusedAtMs = Date.now();
-      return { status: 429, headers: { 'Retry-After': '3' } };
-    });
-    const flags = ['--redis', redis.url, '--rate', '5', '--max-rate', '5'];
-    const crawls = ['a', 'b', 'c'].map((name) =>
-      startCli('crawl', `${site.origin}/0`, '--out', join(tempDir(), name), '--user-agent', name, ...flags),
-    );
-    await until(() => site.hits.length >= 39);
-    for (const { child } of crawls) child.kill('SIGINT');
-    const before = site.hits.slice(0, 36);
-    expect(peak(before, 4000)).toBeLessThanOrEqual(4 * 5 + 3);
-    expect(peak(before, 4000)).toBeGreaterThanOrEqual(4 * 5 - 4);
-    expect(new Set(before.map(({ headers }) => headers['user-agent']))).toEqual(new Set(['a', 'b', 'c']));
-    // One may have been on its way already.
-    expect(site.hits.filter(({ atMs }) => atMs > refusedAtMs + 150 && atMs < refusedAtMs + 3000)).toEqual([]);
-    for (const { result } of crawls) expect((await result).code).toBe(130);
-  });
-
-  test('a crawl holds while Redis is lost, says so, and goes on', async () => {
-    const [redis, site] = [await startRedis(), await startSite(tree(30))];
-    const crawl = await startCrawl({ seeds: [`${site.origin}/0`], redis: redis.url, rate: 20, maxRate: 20 });
-    await until(() => site.hits.length > 5);
-    await redis.kill();
-    await until(async () =>
-      (await crawl.engine.request('snapshot', {})).run.pauseReason?.includes('cannot be reached'),
-    );
-    const sentBefore = site.hits.length;
-    await sleep(700);
-    expect(site.hits).toHaveLength(sentBefore);
-    await redis.restart();
-    expect(await crawl.ended()).toMatchObject({ endReason: 'done', saved: 30 });
-  });
-
-  test('the password of Redis is not stored, and resume asks for it', async () => {
-    const password = 'p@ss/w0rd-of-redis';
-    const [redis, site, dir] = [await startRedis({ password }), await startSite(tree(4)), join(tempDir(), 'crawl')];
-    const first = await cli(
-      'crawl',
-      `${site.origin}/0`,
-      '--out',
-      dir,
-      '--redis',
-      redis.url,
-      '--preset',
-      'own-site',
-      '--max-pages',
-      '2',
-    );
-    expect(first.code).toBe(0);
-    const files = readdirSync(dir).map((name) =>
-      (name.endsWith('.gz') ? gunzipSync : Buffer.from)(readFileSync(join(dir, name))),
-    );
-    expect(`${Buffer.concat(files)}${first.stderr}${first.stdout}`).not.toContain('w0rd-of-redis');
-    expect(await cli('resume', dir, '--max-pages', '9')).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining('ANDANTE_REDIS'),
-    });
-    expect(site.paths()).toHaveLength(2);
-    expect((await cli('resume', dir, '--max-pages', '9', '--redis', redis.url)).code).toBe(0);
-    expect(site.paths()).toHaveLength(4);
-    const wrong = await cli('resume', dir, '--redis', redis.url.replace('w0rd', 'word'));
-    expect(wrong).toMatchObject({ code: 2, stderr: expect.stringContaining('refused the password') });
-    const inQuery = `redis://${new URL(redis.url).host}?password=${encodeURIComponent(password)}`;
-    expect(await cli('resume', dir, '--redis', inQuery)).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining('kept secret'),
-    });
-  });
-
-  test('nothing is sent if Redis cannot be reached at the start', async () => {
-    const [redis, site] = [await startRedis(), await startSite(tree(4))];
-    await redis.kill();
-    const result = await cli('crawl', site.origin, '--out', join(tempDir(), 'crawl'), '--redis', redis.url);
-    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('Cannot reach Redis') });
-    expect(site.hits).toEqual([]);
-  });
-});
+import { redirect, startSite, tree } from '../support/site.ts';
+import { allPaths, savedPaths, startWorker } from './support.ts';
 
 describe.runIf(hasRedis())('a fleet', () => {
   test('shares the work, robots.txt and the scope, and fetches nothing twice', async () => {
@@ -200,66 +89,6 @@ describe.runIf(hasRedis())('a fleet', () => {
     expect(site.paths().sort()).toEqual(allPaths(50));
   });
 
-  test('is shown, retuned, edited, paused and stopped by a monitor', async () => {
-    const redis = await startRedis();
-    const site = await startSite((path) => (path === '/extra' ? page('Extra') : tree(5000)(path)));
-    const config = { seeds: [`${site.origin}/0`], rate: 20, maxRate: 20, exclude: ['/2$'] };
-    const workers = [await startWorker(redis.url, config), await startWorker(redis.url)];
-    const { engine, snapshot, urls, decisions } = await startWatch(redis.url);
-    await until(async () => (await snapshot()).run.totals.saved > 20);
-
-    await engine.request('pause', {});
-    await until(async () => {
-      const { run, targets } = await snapshot();
-      const isCounted = [run.totals, targets[0]].every(({ saved }) => saved === site.paths().length);
-      return isCounted && run.fleet.workers.every(({ state }) => state === 'paused');
-    });
-    const { run, targets } = await snapshot();
-    expect(run).toMatchObject({ state: 'paused', totals: { skipped: 1 }, fleet: { name: 'test', workers: [{}, {}] } });
-    expect(targets).toMatchObject([{ name: '127.0.0.1', queued: run.totals.queued }]);
-    expect(await engine.request('history', { target: null, lastMs: null, maxPoints: 100 })).not.toEqual([]);
-    expect((await engine.request('why', { url: `${site.origin}/2` })).answer).toBe('It was skipped. Excluded by /2$.');
-    const [removed] = await urls('queued');
-    expect(await engine.request('editUrls', { action: 'remove', ids: [removed.id] })).toEqual({ changed: 1 });
-    expect(await engine.request('addUrls', { text: `${site.origin}/extra\n${site.origin}/0` })).toMatchObject({
-      added: 1,
-    });
-    await engine.request('configure', { config: { rate: 20, maxRate: 20 } });
-    await engine.request('tune', { targets: ['127.0.0.1'], override: { maxRate: 7 } });
-    for (const worker of workers) {
-      await until(async () => (await worker.engine.request('snapshot', {})).targets[0].tuning.maxRate === 7);
-    }
-
-    await engine.request('resume', {});
-    await until(() => site.paths().includes('/2') && site.paths().includes('/extra'));
-
-    await engine.request('stop', {});
-    for (const { ended } of workers) expect((await ended()).endReason).toBe('stopped');
-    expect(site.paths()).not.toContain(new URL(removed.url).pathname);
-    await until(async () => (await snapshot()).run.state === 'ended');
-    expect((await decisions()).filter(({ text }) => text === 'You set the ceiling to 7/s.')).toHaveLength(1);
-    await expect(engine.request('resume', {})).rejects.toThrow('No worker is running');
-  });
-
-  test('holds a worker that lacks the password of a proxy which the monitor has added', async () => {
-    const [redis, site] = [await startRedis(), await startSite(tree(5000))];
-    const worker = await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 10 });
-    const { engine, snapshot } = await startWatch(redis.url);
-    const proxy = await startSite({});
-    await engine.request('configure', {
-      config: { proxies: [{ url: `http://user:hush-hush@127.0.0.1:${proxy.port}` }] },
-    });
-    await until(async () => (await snapshot()).run.pauseReason?.includes('ANDANTE_PROXY'));
-    const sentBefore = site.hits.length;
-    await sleep(3500);
-    expect([site.hits.length, proxy.hits.length]).toEqual([sentBefore, 0]);
-    await worker.engine.request('stop', {});
-    const stored = readdirSync(redis.dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-    const text = stored.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1')).join();
-    expect(text).toContain(`127.0.0.1:${proxy.port}`);
-    expect(text).not.toContain('hush-hush');
-  });
-
   test('waits for its founder, and ends with 1 if no worker could fetch anything', async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(3))];
     const early = startWorker(redis.url);
@@ -285,24 +114,6 @@ describe.runIf(hasRedis())('a fleet', () => {
     expect(await ended()).toMatchObject({ endReason: 'max-pages', queued: 7999 });
   });
 
-  test('keeps a parked target from a worker that joins, until all have left', async () => {
-    const redis = await startRedis();
-    const [parked, other] = [await startSite(tree(5000)), await startSite(tree(5000))];
-    const seeds = [`${parked.origin}/0`, `http://localhost:${other.port}/0`];
-    const first = await startWorker(redis.url, { seeds, rate: 20, maxRate: 20 });
-    const { engine, snapshot } = await startWatch(redis.url);
-    await engine.request('park', { targets: ['127.0.0.1'] });
-    await until(async () => (await snapshot()).targets.some(({ state }) => state === 'parked'));
-    await sleep(300);
-    const sentBefore = parked.hits.length;
-    const second = await startWorker(redis.url);
-    await until(async () => (await second.engine.request('snapshot', {})).run.totals.saved > 5);
-    expect(parked.hits).toHaveLength(sentBefore);
-    for (const worker of [first, second]) await worker.engine.request('stop', {});
-    await first.engine.request('resume', {});
-    await until(() => parked.hits.length > sentBefore);
-  });
-
   test("parks a target for all workers when blocks spread over one worker's exits", async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(5000))];
     const blocking = { status: 403, body: '<title>Access denied</title><p>Sorry, you have been blocked</p>' };
@@ -311,22 +122,6 @@ describe.runIf(hasRedis())('a fleet', () => {
     await until(() => site.hits.length > 5);
     const blocked = await startWorker(redis.url, { proxies: exits.map(({ origin }) => ({ url: origin })) });
     for (const { ended } of [blocked, direct]) expect((await ended()).endReason).toBe('parked');
-  });
-
-  test('stays paused when it is founded again in an empty Redis', async () => {
-    const [redis, site] = [await startRedis(), await startSite(tree(5000))];
-    const worker = await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 20 });
-    const { engine, snapshot } = await startWatch(redis.url);
-    await engine.request('pause', {});
-    await until(async () => (await worker.engine.request('snapshot', {})).run.state === 'paused');
-    await redis.kill();
-    await until(async () => (await snapshot()).run.pauseReason !== null);
-    rmSync(join(redis.dir, 'appendonlydir'), { recursive: true });
-    await redis.restart();
-    await until(async () => (await snapshot()).run.pauseReason === null);
-    const link = await redis.link();
-    const isPaused = new Script<object, string>(`return redis.call('HGET', 'andante:fleet:test:meta', 'paused')`);
-    expect(await link.run(isPaused, {})).toBe('1');
   });
 
   test('is named in errors, listed and deleted', async () => {

@@ -100,8 +100,13 @@ describe.runIf(isLinux)('the packed package', () => {
     symlinkSync(process.execPath, join(programs, 'node'));
     symlinkSync((await run(home, 'sh', '-c', 'command -v npm')).trim(), join(programs, 'npm'));
     const env = {
-      ...{ PATH: programs, DISPLAY: 'unused', XDG_CACHE_HOME: home, ANDANTE_HOME: home },
-      ...{ ELECTRON_MIRROR: `${mirror.origin}/`, ELECTRON_OVERRIDE_DIST_PATH: '', npm_config_prefer_offline: 'true' },
+      PATH: programs,
+      DISPLAY: 'unused',
+      XDG_CACHE_HOME: home,
+      ANDANTE_HOME: home,
+      ELECTRON_MIRROR: `${mirror.origin}/`,
+      ELECTRON_OVERRIDE_DIST_PATH: '',
+      npm_config_prefer_offline: 'true',
     };
     const before = filesIn(installed);
 

@@ -2,7 +2,7 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import { SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import type { PageChange } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
 import { isNotFound, isUnlinked, lastAnswer } from './absence.ts';

@@ -1,7 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { capturesOf } from '../../archive/capture-index.ts';
 import type { PageChange, Vantage } from '../../protocol/analysis.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import type { Verdict } from '../../protocol/words.ts';
 import type { Collection } from '../../store/collection.ts';
 import { redirectOf } from '../choose-capture.ts';

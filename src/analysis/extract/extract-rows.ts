@@ -2,7 +2,7 @@ import { decodeText } from '../../inspect/charset.ts';
 import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import { headerValue } from '../../protocol/words.ts';
 import { readDecoded } from '../read-body.ts';
 import { type Field, parseSpec, type Spec } from './field.ts';

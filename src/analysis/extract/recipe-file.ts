@@ -3,8 +3,8 @@ import { parseDocument, stringify, visit } from 'yaml';
 import { renameFile } from '../../held-files.ts';
 import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
-import { readUserFile } from '../../settings/config-file.ts';
 import { compilePattern } from '../../settings/pattern.ts';
+import { readUserFile } from '../../settings/text-file.ts';
 import { TIME_HINT, timeRange } from '../time-range.ts';
 import { checkFields, type Field } from './field.ts';
 

@@ -2,7 +2,7 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import { SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import type { Recipe } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import { compilePattern, type Pattern } from '../../settings/pattern.ts';
 import type { Database } from '../../store/database.ts';
 import { requireVantage, vantageSql } from '../vantage.ts';

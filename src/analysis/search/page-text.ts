@@ -1,6 +1,6 @@
 import { decodeText } from '../../inspect/charset.ts';
 import { visibleText } from '../../inspect/text.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import { headerValue } from '../../protocol/words.ts';
 import { readDecoded } from '../read-body.ts';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { captureById, SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import type { Task } from '../../protocol/analysis.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
 import { currentName } from '../../store/warc-files.ts';

@@ -57,9 +57,19 @@ export async function describeRecord(record: WarcRecord): Promise<Note | FoundCa
   // A revisit of a redirect says all that matters in its own head, and one of an error has its own verdict.
   const reference = type === 'revisit' && (status === 304 || verdict !== 'redirect') ? referenceOf(record) : null;
   const capture = {
-    ...{ url: url.href, target: url.hostname, kind: guessKind(url, mime), timeMs: dateOf(record), status, mime, title },
-    ...{ bytes: record.blockBytes - (type === 'resource' ? 0 : (response?.headBytes.length ?? 0)), latencyMs: null },
-    ...{ digest: record.field('warc-payload-digest') ?? null, truncated, verdict, reason: reason ?? problem },
+    url: url.href,
+    target: url.hostname,
+    kind: guessKind(url, mime),
+    timeMs: dateOf(record),
+    status,
+    mime,
+    title,
+    bytes: record.blockBytes - (type === 'resource' ? 0 : (response?.headBytes.length ?? 0)),
+    latencyMs: null,
+    digest: record.field('warc-payload-digest') ?? null,
+    truncated,
+    verdict,
+    reason: reason ?? problem,
     ...(reference && { payloadId: 0 }),
     ...(reference && status < 400 && ({ verdict: 'network-error', reason: ORPHAN_REASON } as const)),
   };

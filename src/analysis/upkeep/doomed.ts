@@ -2,7 +2,7 @@ import { eachCapture } from '../../archive/capture-index.ts';
 import { filesToRepair } from '../../archive/repair.ts';
 import type { Pruning } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import { compilePattern } from '../../settings/pattern.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';

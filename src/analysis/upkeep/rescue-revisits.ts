@@ -6,7 +6,7 @@ import { originalOf, refersToFields } from '../../archive/revisit.ts';
 import { ownRecordOf, readUpTo, wholeHeadBytes, withResponse } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { withoutFramingClaims } from '../../http/head.ts';
-import type { CaptureRow } from '../../protocol/views.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import type { Collection } from '../../store/collection.ts';
 import { type Edit, rewriteWarc } from './rewrite-warc.ts';
 

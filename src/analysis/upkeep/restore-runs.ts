@@ -1,7 +1,7 @@
 import { dateOf } from '../../archive/revisit.ts';
 import { RANK } from '../../frontier/url-rows.ts';
 import { type Config, configSchema } from '../../protocol/settings.ts';
-import { noVerdicts } from '../../protocol/views.ts';
+import { noVerdicts } from '../../protocol/verdict-counts.ts';
 import { headerValue } from '../../protocol/words.ts';
 import type { Database } from '../../store/database.ts';
 import type { Note } from './describe-record.ts';

@@ -48,7 +48,12 @@ export class BulletinWriter {
     const { state, pauseReason, diskBytes, totals, activeMs } = this.board.runView();
     const name = `${hostname()}/${collection.name}`;
     const view: PostedWorker = {
-      ...{ name, dir: collection.dir, pauseReason, diskBytes, totals, activeMs },
+      name,
+      dir: collection.dir,
+      pauseReason,
+      diskBytes,
+      totals,
+      activeMs,
       state: hasLeft ? 'left' : state === 'paused' ? 'paused' : 'crawling',
     };
     const isDetailed = systemClock.nowMs() - this.detailedAtMs > DETAILS_EVERY_MS;

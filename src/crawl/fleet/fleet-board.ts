@@ -1,14 +1,6 @@
 import type { ExitView } from '../../protocol/exits.ts';
-import {
-  type Decision,
-  noVerdicts,
-  type RunSummary,
-  type RunView,
-  type Tally,
-  type TargetView,
-  type VerdictCounts,
-  type WorkerView,
-} from '../../protocol/views.ts';
+import { noVerdicts, type VerdictCounts } from '../../protocol/verdict-counts.ts';
+import type { Decision, RunSummary, RunView, Tally, TargetView, WorkerView } from '../../protocol/views.ts';
 import { VERDICTS } from '../../protocol/words.ts';
 import { bulletinsScript, detailsScript } from '../../redis/fleet-scripts.ts';
 import { HELD_FOR_MS } from '../../redis/script.ts';
@@ -155,9 +147,14 @@ export class FleetBoard {
   private tally(target: string | null, all: Tally[], working: Tally[]): Tally {
     const { queued, failed, skipped } = this.member.counts(target);
     return {
-      ...{ verdicts: sumVerdicts(all), saved: sum(all, ({ saved }) => saved), bytes: sum(all, ({ bytes }) => bytes) },
-      ...{ inFlight: sum(working, ({ inFlight }) => inFlight), rate: sum(working, ({ rate }) => rate) },
-      ...{ queued, failed, skipped },
+      verdicts: sumVerdicts(all),
+      saved: sum(all, ({ saved }) => saved),
+      bytes: sum(all, ({ bytes }) => bytes),
+      inFlight: sum(working, ({ inFlight }) => inFlight),
+      rate: sum(working, ({ rate }) => rate),
+      queued,
+      failed,
+      skipped,
     };
   }
 }

@@ -1,4 +1,5 @@
-import { noVerdicts, type TargetView, type VerdictCounts } from '../../protocol/views.ts';
+import { noVerdicts, type VerdictCounts } from '../../protocol/verdict-counts.ts';
+import type { TargetView } from '../../protocol/views.ts';
 import { VERDICTS } from '../../protocol/words.ts';
 import { addHistory, thinHistory, WHOLE_RUN } from '../../store/history.ts';
 import type { FleetBoard } from './fleet-board.ts';

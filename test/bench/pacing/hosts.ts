@@ -95,8 +95,11 @@ export const HEADLINE: Record<string, Make> = {
     const dropped = rate * between(random, 0.25, 0.5);
     const [after, lasts] = [seconds * between(random, 0.25, 0.4), seconds * between(random, 0.25, 0.35)];
     const limit = limits.dropsAndReturns({
-      ...{ ratePerSecond: rate, droppedRatePerSecond: dropped, burst: burstFor(dropped * 2, random) },
-      ...{ dropsAfterMs: after * 1000, dropLastsMs: lasts * 1000 },
+      ratePerSecond: rate,
+      droppedRatePerSecond: dropped,
+      burst: burstFor(dropped * 2, random),
+      dropsAfterMs: after * 1000,
+      dropLastsMs: lasts * 1000,
     });
     return { limit: taking(random, limit), allowed: (total) => rate * (total - lasts) + dropped * lasts };
   },

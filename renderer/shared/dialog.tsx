@@ -1,0 +1,42 @@
+import { type ComponentProps, type ReactElement, type ReactNode, useEffect, useId, useRef } from 'react';
+import { useApp } from './store.ts';
+
+/** Cancel, and the dialog's one action. */
+export function DialogButtons({ onCancel, ...action }: { onCancel(): void } & ComponentProps<'button'>): ReactElement {
+  return (
+    <div className="dialog-buttons">
+      <button type="button" onClick={onCancel}>
+        Cancel
+      </button>
+      <button type="button" className="primary" {...action} />
+    </div>
+  );
+}
+
+export function Dialog({
+  title,
+  onClose,
+  children,
+}: {
+  title: string;
+  onClose(): void;
+  children: ReactNode;
+}): ReactElement {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useEffect(() => {
+    // The replay view is drawn over the whole page, so it has to know to step aside.
+    const count = (by: number): void => useApp.setState(({ openDialogs }) => ({ openDialogs: openDialogs + by }));
+    dialog.current?.showModal();
+    count(1);
+    return () => count(-1);
+  }, []);
+  return (
+    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+      <div className="stack" style={{ gap: 12 }}>
+        <h2 id={titleId}>{title}</h2>
+        {children}
+      </div>
+    </dialog>
+  );
+}

@@ -1,0 +1,70 @@
+// The rows that queries page through.
+import { z } from 'zod';
+import { verdictCountsSchema } from './verdict-counts.ts';
+import { URL_KINDS, URL_STATES, VERDICTS } from './words.ts';
+
+const { string, number } = z;
+const verdict = z.enum(VERDICTS);
+
+export const historyPointSchema = z.object({
+  atMs: number(),
+  seconds: number(),
+  verdicts: verdictCountsSchema,
+  latencyMs: number().nullable(),
+  allowedRate: number().nullable(),
+  learnedLimit: number().nullable(),
+  queued: number().nullable(),
+  done: number().nullable(),
+});
+
+export type HistoryPoint = z.infer<typeof historyPointSchema>;
+
+export const urlRowSchema = z.object({
+  id: number(),
+  url: string(),
+  target: string(),
+  kind: z.enum(URL_KINDS),
+  state: z.enum(URL_STATES),
+  depth: number(),
+  referrer: string().nullable(),
+  attempts: number(),
+  reason: string().nullable(),
+  dueAtMs: number().nullable(),
+});
+
+export type UrlRow = z.infer<typeof urlRowSchema>;
+
+export const captureRowSchema = z.object({
+  id: number(),
+  run: number().nullable(),
+  url: string(),
+  target: string(),
+  kind: z.enum(URL_KINDS),
+  timeMs: number(),
+  status: number(),
+  verdict,
+  reason: string().nullable(),
+  mime: string(),
+  title: string().nullable(),
+  /** Of the body as received. */
+  bytes: number(),
+  digest: string().nullable(),
+  truncated: string().nullable(),
+  latencyMs: number().nullable(),
+  /** The exit's label and country. Null where the capture does not say. */
+  exit: string().nullable(),
+  country: string().nullable(),
+  file: string(),
+  offset: number(),
+  length: number(),
+  /** For a revisit, the capture that holds its body, and where that is. 0 when it is not in the collection. */
+  payloadId: number().nullable(),
+  payloadFile: string().nullable(),
+  payloadOffset: number().nullable(),
+  payloadLength: number().nullable(),
+});
+
+export type CaptureRow = z.infer<typeof captureRowSchema>;
+
+export const ruleTrialSchema = z.object({ capture: captureRowSchema, verdict, reason: string().nullable() });
+export type RuleTrial = z.infer<typeof ruleTrialSchema>;
