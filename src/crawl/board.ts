@@ -30,7 +30,7 @@ export class Board {
       ...(this.run?.status ?? { state: 'ended', pauseReason: null }),
       endReason: this.run ? null : (record.endReason ?? 'crashed'),
       startedAtMs: record.startedAtMs,
-      activeMs: this.run?.activeMs ?? record.activeMs,
+      activeMs: this.run?.stopwatch.activeMs ?? record.activeMs,
       atMs: systemClock.nowMs(),
       diskBytes: indexedBytes,
       totals: this.tally(statistics.whole, this.state.counts(null)),

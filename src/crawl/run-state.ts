@@ -7,7 +7,6 @@ import { screeningOf } from '../frontier/rejudge.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import { folderOf } from '../frontier/scope.ts';
 import { SqliteFrontier } from '../frontier/sqlite-frontier.ts';
-import type { Trap } from '../frontier/traps/trap.ts';
 import type { Limiter, PaceMemory } from '../pacing/limiter.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
 import { type Config, type Settings, type TargetSettings, type Tuning, tuningSchema } from '../protocol/settings.ts';
@@ -19,9 +18,9 @@ import type { Database } from '../store/database.ts';
 import { type Enlisted, readMeta } from '../store/meta.ts';
 import { type RunRecord, saveConfig, saveDecision } from '../store/runs.ts';
 import { systemClock } from './clock.ts';
+import { admitSeeds, admitWanted } from './given-urls.ts';
 import { Statistics } from './statistics.ts';
-
-const SEEDS_PER_BATCH = 10_000;
+import { TrapLog } from './trap-log.ts';
 
 const tunings = new WeakMap<TargetSettings, Tuning>();
 
@@ -29,6 +28,11 @@ const tunings = new WeakMap<TargetSettings, Tuning>();
 function tuningOf(settings: TargetSettings): Tuning {
   if (!tunings.has(settings)) tunings.set(settings, tuningSchema.parse(settings));
   return tunings.get(settings) as Tuning;
+}
+
+export interface KeepsTargets {
+  /** Drops what it keeps in memory for a target that has nothing queued and nothing under way. */
+  forget(target: string): void;
 }
 
 export interface SharedParts {
@@ -54,8 +58,7 @@ export class RunState {
   onDecision: (decision: Decision) => void = () => {};
   private loadedAdmission: Admission | null = null;
   private unsavedDecisions: Decision[] = [];
-  private readonly unsavedTraps = new Map<string, Trap & { count: number }>();
-  private readonly reportedTraps = new Set<string>();
+  private readonly traps = new TrapLog((text) => this.note('warning', text));
 
   constructor(
     readonly collection: Collection,
@@ -104,7 +107,7 @@ export class RunState {
   /** Built on first use, since it reads where the seeds are. */
   get admission(): Admission {
     if (this.loadedAdmission) return this.loadedAdmission;
-    const admission = new Admission(this.settings, this.robots, (trap) => this.noteTrap(trap));
+    const admission = new Admission(this.settings, this.robots, (trap) => this.traps.add(trap));
     const { db, record, settings } = this;
     for (const wasGiven of [true, false]) {
       const batches =
@@ -130,20 +133,10 @@ export class RunState {
   addSeeds(urls: string[]): string[] {
     const changed = new Set<string>();
     this.db.durably(() => {
-      for (const batch of this.admitSeeds(urls)) for (const target of this.frontier.addNow(batch)) changed.add(target);
+      for (const batch of admitSeeds(this.admission, urls))
+        for (const target of this.frontier.addNow(batch)) changed.add(target);
     });
     return [...changed];
-  }
-
-  *admitSeeds(urls: string[]): Generator<NewUrl[]> {
-    const seed = { kind: 'page', depth: 0, referrerId: null, hops: 0, isSeed: true } as const;
-    for (let start = 0; start < urls.length; start += SEEDS_PER_BATCH) {
-      const batch: NewUrl[] = [];
-      for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) {
-        this.admission.admit({ ...seed, url }, null, systemClock.nowMs(), batch);
-      }
-      yield batch;
-    }
   }
 
   /** Widens the scope by seeds that are in a fleet's frontier. */
@@ -156,20 +149,9 @@ export class RunState {
     }
   }
 
-  /** Queues URLs as a page's requisites are: on any host, and without widening the scope. Returns those now to be fetched. */
+  /** Queues what a replay was missing. Returns the URLs that are now to be fetched. */
   addWanted(urls: string[]): string[] {
-    const batch: NewUrl[] = [];
-    this.admission.forgetSeen();
-    for (const url of urls) {
-      const kind =
-        this.admission.scope.excludes(new URL(url)) === null && !this.settings.requisites ? 'page' : 'requisite';
-      this.admission.admit(
-        { url, kind, depth: 0, referrerId: null, hops: 0, isSeed: false },
-        null,
-        systemClock.nowMs(),
-        batch,
-      );
-    }
+    const batch = admitWanted(this.admission, urls, this.settings.requisites);
     this.frontier.addNow(batch.map((url) => ({ ...url, again: true })));
     return batch
       .filter(({ errand, state }) => errand === '' && (state === 'queued' || state === 'waiting'))
@@ -226,11 +208,7 @@ export class RunState {
     }
     for (const decision of this.unsavedDecisions) saveDecision(db, record.id, decision);
     this.unsavedDecisions = [];
-    for (const { pattern, reason, count } of this.unsavedTraps.values()) {
-      const sql = 'INSERT INTO traps VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count';
-      db.run(sql, record.id, pattern, reason, count);
-    }
-    this.unsavedTraps.clear();
+    this.traps.save(db, record.id);
   }
 
   knownSitemaps(): NewUrl[] {
@@ -246,16 +224,4 @@ export class RunState {
     const memory = JSON.parse(row?.memory ?? '{}') as PaceMemory;
     return overrideOf(this.settings, target).ignoreRobots ? { ...memory, crawlDelaySeconds: 0 } : memory;
   }
-
-  private noteTrap(trap: Trap): void {
-    this.unsavedTraps.set(trap.pattern, { ...trap, count: (this.unsavedTraps.get(trap.pattern)?.count ?? 0) + 1 });
-    if (this.reportedTraps.size > 1000 || this.reportedTraps.has(trap.pattern)) return;
-    this.reportedTraps.add(trap.pattern);
-    this.note('warning', `Holding back a trap. ${trap.reason} To exclude it: ${trap.pattern}`);
-  }
-}
-
-export interface KeepsTargets {
-  /** Drops what it keeps in memory for a target that has nothing queued and nothing under way. */
-  forget(target: string): void;
 }

@@ -20,6 +20,7 @@ import { Obstacles } from './obstacles.ts';
 import { RunExits } from './run-exits.ts';
 import type { RunState } from './run-state.ts';
 import { Scheduler } from './scheduler.ts';
+import { Stopwatch } from './stopwatch.ts';
 import { Visitor } from './visitor.ts';
 import { writerFor } from './warcinfo.ts';
 
@@ -42,6 +43,7 @@ export class Run {
   readonly writer: WarcWriter;
   readonly obstacles: Obstacles;
   readonly exits: RunExits;
+  readonly stopwatch: Stopwatch;
   /** Resolves once all is committed and the WARC file is closed. Rejects if the engine itself failed. */
   readonly ended: Promise<void>;
   /** Something about these targets, or about the run, is worth showing. */
@@ -60,9 +62,6 @@ export class Run {
   private requestEnd: (reason: EndReason) => void = () => {};
   private isStopping = false;
   private isPausedByUser = false;
-  private crawlingSinceMs: number | null = null;
-  private cancelTick: () => void = () => {};
-  private cancelDeadline: () => void = () => {};
   private failure: unknown = null;
 
   constructor(
@@ -74,6 +73,7 @@ export class Run {
     const report = (report: Report): Promise<void> => this.scheduler.report(report).catch((error) => this.fail(error));
     this.writer = writerFor(state);
     this.history = new HistoryRecorder(state);
+    this.stopwatch = new Stopwatch(state, { tick: () => this.tick(), timeIsUp: () => this.stop('duration') });
     this.allowances = new Allowances(state);
     this.obstacles = new Obstacles(state, environment.freeBytes ?? freeBytesAt, () => this.applyPauses());
     this.exits = new RunExits(state, () => this.stop('max-spend'));
@@ -91,7 +91,7 @@ export class Run {
         hasWorked: (target) => state.statistics.of(target).hasWorked,
         wait: (reason, waitMs) => this.obstacles.waitOut(reason, waitMs),
       }),
-      isCrawling: () => this.crawlingSinceMs !== null,
+      isCrawling: () => this.stopwatch.isRunning,
       onWriteFailure: (error) => void this.onWriteFailure(error),
     });
     this.committer = new Committer(state, this.writer, {
@@ -100,7 +100,7 @@ export class Run {
       alongside: () => {
         this.history.save();
         this.exits.ledger.save();
-        saveProgress(state.db, state.record.id, this.activeMs, null);
+        saveProgress(state.db, state.record.id, this.stopwatch.activeMs, null);
       },
       committed: (targets) => this.wake(targets),
       failed: (error) => this.onWriteFailure(error) && !this.aborter.signal.aborted,
@@ -128,14 +128,8 @@ export class Run {
     }).then((reason) => this.finish(reason));
   }
 
-  get activeMs(): number {
-    return (
-      this.state.record.activeMs + (this.crawlingSinceMs === null ? 0 : systemClock.nowMs() - this.crawlingSinceMs)
-    );
-  }
-
   get status(): Pick<RunView, 'state' | 'pauseReason'> {
-    const state = this.isStopping ? 'stopping' : this.crawlingSinceMs === null ? 'paused' : 'crawling';
+    const state = this.isStopping ? 'stopping' : this.stopwatch.isRunning ? 'crawling' : 'paused';
     return { state, pauseReason: this.isPausedByUser ? null : (this.obstacles.reason ?? this.exits.outage) };
   }
 
@@ -176,7 +170,7 @@ export class Run {
   refresh(): void {
     this.fetcher.identities.load();
     this.exits.checkCap();
-    this.armDeadline();
+    this.stopwatch.armDeadline();
     this.wake(this.state.targets());
   }
 
@@ -200,7 +194,8 @@ export class Run {
 
   private freeSlots(): { free: number; total: number } {
     const total = this.state.settings.maxSockets;
-    const { inFlight, backlogBytes } = this.visitor;
+    const { inFlight } = this.visitor;
+    const { backlogBytes } = this.visitor.keeper;
     const backlogRoom = backlogBytes > MAX_BACKLOG_BYTES ? 0 : MAX_BACKLOG_VISITS - (this.visits.size - inFlight.size);
     return { free: backlogRoom > 0 ? total - inFlight.size : 0, total };
   }
@@ -235,36 +230,19 @@ export class Run {
 
   private applyPauses(): void {
     const shouldCrawl = !this.isPausedByUser && this.obstacles.reason === null && !this.isStopping;
-    if (shouldCrawl !== (this.crawlingSinceMs !== null)) {
-      this.state.record.activeMs = this.activeMs;
-      this.crawlingSinceMs = shouldCrawl ? systemClock.nowMs() : null;
-      this.cancelTick();
-      this.armDeadline();
-      if (shouldCrawl) {
-        this.scheduler.start();
-        this.armTick();
-      } else this.scheduler.pause();
+    if (shouldCrawl !== this.stopwatch.isRunning) {
+      this.stopwatch.setRunning(shouldCrawl);
+      if (shouldCrawl) this.scheduler.start();
+      else this.scheduler.pause();
     }
     this.onChange([]);
   }
 
-  private armDeadline(): void {
-    this.cancelDeadline();
-    const { duration } = this.state.settings;
-    if (duration === null || this.crawlingSinceMs === null) return;
-    this.cancelDeadline = systemClock.at(systemClock.nowMs() + duration * 1000 - this.activeMs, () =>
-      this.stop('duration'),
-    );
-  }
-
-  private armTick(): void {
-    this.cancelTick = systemClock.at((Math.floor(systemClock.nowMs() / 1000) + 1) * 1000, () => {
-      this.armTick();
-      this.history.sample(systemClock.nowMs() - 500);
-      this.committer.commit([]).catch((error: unknown) => this.fail(error));
-      this.obstacles.checkDisk();
-      this.idleTargets.sweep(systemClock.nowMs());
-    });
+  private tick(): void {
+    this.history.sample(systemClock.nowMs() - 500);
+    this.committer.commit([]).catch((error: unknown) => this.fail(error));
+    this.obstacles.checkDisk();
+    this.idleTargets.sweep(systemClock.nowMs());
   }
 
   /** True if it may pass. */

@@ -1,59 +1,35 @@
-import { inspectStored } from '../analysis/inspect-stored.ts';
-import { capturesOf } from '../archive/capture-index.ts';
-import {
-  type ExchangeFacts,
-  exchangeRecords,
-  type Fields,
-  type Member,
-  newRecordId,
-  ResponseBlock,
-} from '../archive/records.ts';
-import { revisitFields } from '../archive/revisit.ts';
-import { readUpTo } from '../archive/stored-response.ts';
-import type { Location, WarcWriter } from '../archive/warc-writer.ts';
+import { ResponseBlock } from '../archive/records.ts';
 import { DIRECT } from '../exits/exit.ts';
 import type { Fetched, Fetcher } from '../fetch/fetcher.ts';
 import type { Lease } from '../frontier/frontier.ts';
-import type { HttpHead } from '../http/head.ts';
-import { bytesToInspect, inspectJob } from '../inspect/job.ts';
-import type { InspectPool } from '../inspect/pool.ts';
-import type { Inspection } from '../inspect/types.ts';
 import type { Judgement, Permit, Report } from '../pacing/limiter.ts';
-import { isValid } from '../protocol/words.ts';
-import { captureOf, verdictRecord } from './capture-of.ts';
 import { systemClock } from './clock.ts';
+import { Keeper, type KeeperParts } from './keeper.ts';
 import type { NetworkWatch } from './network-watch.ts';
 import { type Earlier, Revisits } from './revisits.ts';
 import type { RunExits } from './run-exits.ts';
-import type { RunState } from './run-state.ts';
-import { type JudgedPage, SUSPECT, Suspicion } from './suspicion.ts';
+import { SUSPECT, Suspicion } from './suspicion.ts';
 import type { Attempt, Visit } from './visit.ts';
 
-export interface VisitorParts {
-  state: RunState;
+export interface VisitorParts extends KeeperParts {
   fetcher: Fetcher;
   exits: RunExits;
-  writer: WarcWriter;
-  pool: InspectPool;
   network: NetworkWatch;
   signal: AbortSignal;
   isCrawling(): boolean;
   report(report: Report): Promise<void>;
-  onWriteFailure(error: unknown): void;
 }
-
-type Answer = { permit: Permit; fetched: Fetched; head: HttpHead; block: ResponseBlock; earlier: Earlier | null };
 
 /** Takes one leased URL through fetch, archive and inspect. */
 export class Visitor {
   readonly inFlight = new Set<Lease>();
-  /** Bodies held in memory for inspection. */
-  backlogBytes = 0;
+  readonly keeper: Keeper;
   readonly suspicion: Suspicion;
   private readonly revisits: Revisits;
 
   constructor(private readonly parts: VisitorParts) {
     const { state, report } = parts;
+    this.keeper = new Keeper(parts);
     this.suspicion = new Suspicion(state, report);
     this.revisits = new Revisits(state.collection, state.record.id);
   }
@@ -65,7 +41,7 @@ export class Visitor {
     if (lease.reread || !isAllowed) {
       await report({ type: 'unused', permit });
       if (!isAllowed) this.suspicion.forgetKnownGood(lease.target);
-      return [lease.reread ? await this.reread(lease) : { type: 'returned', lease }];
+      return [lease.reread ? await this.keeper.reread(lease) : { type: 'returned', lease }];
     }
     this.inFlight.add(lease);
     const earlier = await this.revisits.earlier(lease, permit.country ?? null);
@@ -149,15 +125,15 @@ export class Visitor {
     };
     let relabelled: Visit[] = [];
     if (head && block) {
-      attempt.response = await this.keep(lease, { permit, fetched, head, block, earlier });
+      attempt.response = await this.keeper.keep(lease, { permit, fetched, head, block, earlier });
       if (!attempt.response) return notTheSites;
       const { capture, identity, inspection } = attempt.response;
       relabelled = this.suspicion.compare({ lease, capture, identity }, inspection).map((page) => {
-        this.writeVerdict({ ...page, capture: { ...page.capture, ...SUSPECT } });
+        this.keeper.writeVerdict({ ...page, capture: { ...page.capture, ...SUSPECT } });
         exits.ledger.relabelled(page.capture.exit ?? DIRECT);
         return { type: 'relabelled', lease: page.lease, capture: page.capture, reason: SUSPECT.reason };
       });
-      this.writeVerdict({ lease, capture, identity });
+      this.keeper.writeVerdict({ lease, capture, identity });
       const { redirectTo } = inspection;
       const redirectHasCookies = redirectTo !== null && fetcher.identities.hasCookies(permit, lease.url, redirectTo);
       const mayBeTheExit = head.status === 403 && exits.limiter.mayBeBlocked(permit, lease.attempts > 0);
@@ -176,107 +152,5 @@ export class Visitor {
       timedOut: failure?.kind === 'timeout',
     };
     return { visits: [...relabelled, attempt], judgement: failure?.kind === 'stale' ? null : judgement };
-  }
-
-  /** Archives a response and only then inspects it. Null when it could not be written. */
-  private async keep(lease: Lease, { permit, fetched, head, block, earlier }: Answer): Promise<Attempt['response']> {
-    const { state, pool, onWriteFailure } = this.parts;
-    const identity = { url: lease.url, timeMs: fetched.startedAtMs, responseId: newRecordId() };
-    const isNotModified = head.status === 304;
-    const unchanged = (): Earlier | null =>
-      earlier &&
-      !fetched.truncated &&
-      (isNotModified || (head.status === 200 && block.payloadDigest === earlier.capture.digest))
-        ? earlier
-        : null;
-    const revisit = (): Fields | null =>
-      earlier && unchanged() ? revisitFields(earlier.original, isNotModified) : null;
-    const vantage = { exit: permit.exit, country: permit.country ?? null };
-    const { requestHead, address, truncated, redacted, latencyMs, failure } = fetched;
-    const { url, timeMs, responseId } = identity;
-    const exchange = {
-      url,
-      timeMs,
-      responseId,
-      requestHead,
-      address,
-      truncated,
-      redacted,
-      vantage: vantage.exit === DIRECT ? undefined : vantage,
-    };
-    const location = await this.archive(exchange, block, revisit).catch(onWriteFailure);
-    if (!location) return null;
-    const same = unchanged()?.capture;
-    const inspection =
-      same && isNotModified
-        ? (await inspectStored(state.collection.dir, same, lease, state.settings, (job) => pool.inspect(job)))
-            .inspection
-        : await this.inspect(lease, head, block, fetched.truncated !== null);
-    const facts = {
-      timeMs,
-      status: head.status,
-      bytes: block.body.size,
-      digest: same ? same.digest : block.payloadDigest,
-      payloadId: same && (same.payloadId ?? same.id),
-      truncated,
-      latencyMs,
-      location,
-      failure,
-      exit: vantage.exit,
-      country: vantage.country,
-    };
-    return { capture: captureOf(state, lease, facts, inspection), identity, inspection };
-  }
-
-  private async archive(
-    exchange: ExchangeFacts,
-    block: ResponseBlock,
-    revisit: () => Fields | null,
-  ): Promise<Location> {
-    let members: Member[] = [];
-    try {
-      await block.finish();
-      members = await exchangeRecords(exchange, block, revisit());
-      return await this.parts.writer.appendCapture(members);
-    } finally {
-      for (const member of members) if (!Buffer.isBuffer(member)) await member.discard();
-    }
-  }
-
-  private async inspect(lease: Lease, head: HttpHead, { body }: ResponseBlock, isCut: boolean): Promise<Inspection> {
-    const { settings } = this.parts.state;
-    const { url, kind, target } = lease;
-    const wantedBytes = Math.min(body.size, bytesToInspect(url, kind, head.headers, settings));
-    this.backlogBytes += wantedBytes;
-    try {
-      const bytes = body.inMemory ?? (await readUpTo(body.read(wantedBytes), wantedBytes)).bytes;
-      const response = {
-        url,
-        kind,
-        status: head.status,
-        headers: head.headers,
-        body: bytes,
-        partial: isCut || bytes.length < body.size,
-      };
-      return await this.parts.pool.inspect(inspectJob(response, target, settings));
-    } finally {
-      this.backlogBytes -= wantedBytes;
-    }
-  }
-
-  private writeVerdict({ lease, capture, identity }: JudgedPage): void {
-    const record = verdictRecord(lease, capture, identity);
-    this.parts.writer.appendNote(record).catch(this.parts.onWriteFailure);
-  }
-
-  private async reread(lease: Lease): Promise<Visit> {
-    const { state, pool } = this.parts;
-    const capture = capturesOf(state.db, lease.url).findLast(({ verdict }) => isValid(verdict));
-    const stored =
-      capture &&
-      (await inspectStored(state.collection.dir, capture, lease, state.settings, (job) => pool.inspect(job)).catch(
-        () => null,
-      ));
-    return { type: 'reread', lease, inspection: stored?.inspection ?? null };
   }
 }

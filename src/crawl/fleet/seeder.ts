@@ -3,6 +3,7 @@ import type { FleetStore } from '../../redis/fleet-store.ts';
 import type { RedisFrontier } from '../../redis/redis-frontier.ts';
 import { URLS_PER_CALL } from '../../redis/rows-lua.ts';
 import { finishSeedsScript, offerSeedsScript, takeSeedsScript } from '../../redis/seed-scripts.ts';
+import { admitSeeds } from '../given-urls.ts';
 import type { RunState } from '../run-state.ts';
 
 /** Each seed may bring a robots.txt and a sitemap with it. */
@@ -45,7 +46,7 @@ export class Seeder {
   }
 
   private async queue(urls: string[]): Promise<void> {
-    for (const batch of this.state.admitSeeds(urls)) {
+    for (const batch of admitSeeds(this.state.admission, urls)) {
       this.state.rememberSeeds(batch.filter(({ isSeed }) => isSeed));
       await this.frontier.add(batch);
     }
