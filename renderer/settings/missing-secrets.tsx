@@ -1,7 +1,9 @@
 import { KeyRound } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import type { ActionName } from '../../src/protocol/desktop.ts';
 import { plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
+import { perform } from '../shared/actions.ts';
 import { ask } from '../shared/bridge.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Problem } from '../shared/parts.tsx';
@@ -9,7 +11,15 @@ import { useApp } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
 import { useSubmit } from '../shared/use-submit.ts';
 
-function SecretsDialog({ missing, onClose }: { missing: Output<'missingSecrets'>; onClose(): void }): ReactElement {
+const onClose = (): void => useApp.setState({ secretsPrompt: null });
+
+function SecretsDialog({
+  missing,
+  next,
+}: {
+  missing: Output<'missingSecrets'>;
+  next: ActionName | null;
+}): ReactElement {
   const [typed, setTyped] = useState<Record<string, string>>({});
   const [isShared, setShared] = useState(false);
   const valueFor = (name: string): string => typed[isShared ? (missing[0]?.name ?? '') : name] ?? '';
@@ -17,6 +27,7 @@ function SecretsDialog({ missing, onClose }: { missing: Output<'missingSecrets'>
   const [submit, error] = useSubmit(async () => {
     await ask('provideSecrets', { values: Object.fromEntries(given) });
     onClose();
+    if (next) perform(next);
   });
   return (
     <Dialog title="Secrets for this run" onClose={onClose}>
@@ -54,7 +65,7 @@ function SecretsDialog({ missing, onClose }: { missing: Output<'missingSecrets'>
 export function MissingSecrets(): ReactElement | null {
   const isEnded = useApp(({ run }) => run?.state === 'ended');
   const { data = [] } = useQuery('missingSecrets', isEnded ? {} : null);
-  const [isEntering, setEntering] = useState(false);
+  const prompt = useApp(({ secretsPrompt }) => secretsPrompt);
   const missing = [...new Map(data.map((secret) => [secret.name, secret])).values()];
   if (!missing[0]) return null;
   const more = missing.length > 1 ? ` and ${plural(missing.length - 1, 'more secret')}` : '';
@@ -65,12 +76,12 @@ export function MissingSecrets(): ReactElement | null {
           To go on, this run needs {missing[0].purpose}
           {more}. Secrets are not stored in a collection.
         </span>
-        <button type="button" onClick={() => setEntering(true)}>
+        <button type="button" onClick={() => useApp.setState({ secretsPrompt: { next: null } })}>
           <KeyRound size={13} />
           Enter secrets…
         </button>
       </div>
-      {isEntering && <SecretsDialog missing={missing} onClose={() => setEntering(false)} />}
+      {prompt && <SecretsDialog missing={missing} next={prompt.next} />}
     </>
   );
 }

@@ -28,6 +28,13 @@ export function importFiles(paths: string[] | null): void {
   );
 }
 
+/** False if the run lacks some. The user is then asked for them, and `next` is performed again. */
+async function hasSecretsFor(next: ActionName): Promise<boolean> {
+  if (useApp.getState().run?.state !== 'ended' || (await ask('missingSecrets', {})).length === 0) return true;
+  useApp.setState(({ screen }) => ({ secretsPrompt: { next }, screen: screen === 'start' ? 'monitor' : screen }));
+  return false;
+}
+
 const PERFORMERS: Record<ActionName, () => Promise<unknown>> = {
   newCrawl: show('start'),
   async open() {
@@ -45,10 +52,10 @@ const PERFORMERS: Record<ActionName, () => Promise<unknown>> = {
   report: async () => runJob('Writing the report', () => askDesktop('saveReport', {})),
   verify: async () => runJob('Verifying', () => ask('runJob', { job: { type: 'verify' } })),
   reindex: async () => runJob('Rebuilding the index', () => ask('runJob', { job: { type: 'reindex' } })),
-  crawlAgain: () => ask('crawlAgain', {}),
+  crawlAgain: async () => (await hasSecretsFor('crawlAgain')) && ask('crawlAgain', {}),
   async togglePause() {
     const { run } = useApp.getState();
-    if (run) await ask(run.state === 'crawling' ? 'pause' : 'resume', {});
+    if (run && (await hasSecretsFor('togglePause'))) await ask(run.state === 'crawling' ? 'pause' : 'resume', {});
   },
   stop: async () => useApp.getState().run && ask('stop', {}),
   showMonitor: show('monitor'),

@@ -1,6 +1,6 @@
 import { create } from 'zustand';
 import type { JobResult } from '../../src/protocol/analysis.ts';
-import type { ReplaySlot, ReplayState } from '../../src/protocol/desktop.ts';
+import type { ActionName, ReplaySlot, ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import type { Config } from '../../src/protocol/settings.ts';
@@ -31,6 +31,8 @@ interface AppState {
   job: { label: string; done: number; total: number } | null;
   /** Shown in a dialog until it is closed. */
   jobTrouble: JobResult | null;
+  /** The dialog for a run's missing secrets is open. `next` is the action that was waiting for them. */
+  secretsPrompt: { next: ActionName | null } | null;
   screen: Screen;
   openTarget: string | null;
   openCapture: CaptureRow | null;
@@ -52,6 +54,7 @@ export const useApp = create<AppState>(() => ({
   replays: { main: null, second: null },
   job: null,
   jobTrouble: null,
+  secretsPrompt: null,
   screen: 'start',
   openTarget: null,
   openCapture: null,

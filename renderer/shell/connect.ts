@@ -25,6 +25,7 @@ function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
       // An Undo that outlived its collection would write one crawl's settings into another.
       ...(collection?.dir !== state.collection?.dir && {
         engineFailure: null,
+        secretsPrompt: null,
         notice: state.notice?.undo ? null : state.notice,
       }),
       ...(isAnother &&

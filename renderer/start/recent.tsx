@@ -2,7 +2,7 @@ import { FolderOpen } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { formatBytes } from '../../src/protocol/format.ts';
 import { openCollection, perform } from '../shared/actions.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { askDesktop } from '../shared/bridge.ts';
 import { useIsRemote, useRemote } from '../shared/remote-store.ts';
 import { attempt, useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';
@@ -44,7 +44,7 @@ export function CollectionList({ onChosen }: { onChosen?(): void }): ReactElemen
               <button
                 type="button"
                 className="primary resume"
-                onClick={() => choose(() => openCollection(dir).then(() => ask('resume', {})))}
+                onClick={() => choose(() => openCollection(dir).then(() => perform('togglePause')))}
               >
                 Resume
               </button>

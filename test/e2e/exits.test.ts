@@ -81,14 +81,15 @@ describe.runIf(canOpenWindow && hasProxies)('exits in the window', { timeout: 12
     const { window, button, go, runState } = await openApp([dir]);
     await window.getByText(/this run needs the password of proxy/).waitFor();
     await button('Enter secrets…').click();
-    await window.getByLabel(/^The password of proxy/).fill(PASSWORD);
-    await button('Use these').click();
-    await button('Enter secrets…').waitFor({ state: 'detached' });
+    await button('Cancel').click();
     await go('Settings');
     await button('Reset Time limit').click();
     await button('Apply').click();
     const before = site.paths().length;
     await button('Resume').click();
+    await window.getByLabel(/^The password of proxy/).fill(PASSWORD);
+    await button('Use these').click();
+    await button('Enter secrets…').waitFor({ state: 'detached' });
     await runState('Crawling');
     await expect.poll(() => site.paths().length, PATIENTLY).toBeGreaterThan(before);
     await button('Stop').click();
