@@ -87,6 +87,27 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     await until(() => parked.hits.length > sentBefore);
   });
 
+  test('shows no rates while Redis is lost, and live ones once it is back', async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(5000))];
+    await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 20, maxRate: 20 });
+    const { engine } = await startWatch(redis.url);
+    const shown = { run: null, target: null };
+    engine.subscribe((event) => {
+      if (event.type === 'update') Object.assign(shown, { run: event.run, target: event.targets[0] ?? shown.target });
+    });
+    const isLive = () => shown.run?.totals.rate > 0 && shown.target?.rate > 0;
+    await until(isLive);
+    await redis.kill();
+    await until(() => shown.run.pauseReason !== null);
+    const still = { rate: 0, inFlight: 0 };
+    expect(shown).toMatchObject({
+      run: { totals: still, fleet: { workers: [{ state: 'paused', totals: still }] } },
+      target: { ...still, stateText: 'Waiting for Redis' },
+    });
+    await redis.restart();
+    await until(isLive);
+  });
+
   test('stays paused when it is founded again in an empty Redis', async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(5000))];
     const worker = await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 20 });

@@ -19,6 +19,15 @@ function sumVerdicts(parts: { verdicts: VerdictCounts }[]): VerdictCounts {
 
 const isAtWork = ({ state }: Pick<WorkerView, 'state'>): boolean => state === 'crawling' || state === 'paused';
 
+const stilled = (totals: Tally): Tally => ({ ...totals, rate: 0, inFlight: 0 });
+
+/** While Redis cannot be read, a target's last pace must not pass for its present one. */
+function outOfTouch(view: TargetView): TargetView {
+  const still = { ...view, rate: 0, inFlight: 0, spark: [] };
+  if (['idle', 'parked', 'paused', 'capped'].includes(view.state)) return still;
+  return { ...still, state: 'waiting', stateText: 'Waiting for Redis', untilMs: null, allowedRate: 0 };
+}
+
 /** Adds up the workers' bulletins into the views of one run. */
 export class FleetBoard {
   isPaused = false;
@@ -55,7 +64,7 @@ export class FleetBoard {
         const worker = JSON.parse(view) as PostedWorker;
         const silentMs = reply.nowMs - seenAtMs;
         const state = isAtWork(worker) && silentMs > HELD_FOR_MS ? 'lost' : worker.state;
-        const totals = isAtWork({ state }) ? worker.totals : { ...worker.totals, rate: 0, inFlight: 0 };
+        const totals = isAtWork({ state }) ? worker.totals : stilled(worker.totals);
         this.workers.set(id, { ...worker, state, totals, seenAtMs: systemClock.nowMs() - silentMs });
       }
       for (const { worker, view } of reply.targets) {
@@ -76,7 +85,9 @@ export class FleetBoard {
 
   runView(): RunView {
     const { state, store } = this.member;
-    const workers = [...this.workers.values()].sort((a, b) => a.name.localeCompare(b.name));
+    const workers = [...this.workers.values()]
+      .map((worker) => this.asKnown(worker))
+      .sort((a, b) => a.name.localeCompare(b.name));
     const working = workers.filter(isAtWork);
     const totals = this.tally(
       null,
@@ -101,7 +112,9 @@ export class FleetBoard {
 
   targetView(name: string): TargetView {
     const all = [...(this.views.get(name) ?? [])];
-    const working = all.filter(([id]) => isAtWork(this.workers.get(id) ?? { state: 'lost' })).map(([, view]) => view);
+    const working = all
+      .filter(([id]) => isAtWork(this.workers.get(id) ?? { state: 'lost' }))
+      .map(([, view]) => (this.trouble === null ? view : outOfTouch(view)));
     const views = all.map(([, view]) => view);
     const tally = this.tally(name, views, working);
     const { inFlight: _slots, ...own } = this.member.state.limiter.view(name, systemClock.nowMs());
@@ -138,6 +151,12 @@ export class FleetBoard {
       byPattern.set(trap.pattern, { ...trap, count: trap.count + (byPattern.get(trap.pattern)?.count ?? 0) });
     }
     return [...byPattern.values()].sort((a, b) => b.count - a.count);
+  }
+
+  /** Workers hold while Redis is lost, whatever they last posted. */
+  private asKnown(worker: PostedWorker & WorkerView): PostedWorker & WorkerView {
+    if (this.trouble === null || !isAtWork(worker)) return worker;
+    return { ...worker, state: 'paused', pauseReason: this.trouble, totals: stilled(worker.totals) };
   }
 
   private async details(): Promise<WorkerDetails[]> {

@@ -119,12 +119,14 @@ export class FleetWatch {
 
   private async refresh(): Promise<void> {
     const { board, member, changed } = this;
+    const wasInTouch = board.trouble === null;
     const news = await this.read().catch((error: unknown) => {
       if (!(error instanceof RedisTrouble)) throw error;
       board.trouble = error.message;
       return { changed: [], decisions: [] };
     });
     if (this.isClosed) return;
+    if (wasInTouch !== (board.trouble === null)) for (const target of member.targets()) changed.add(target);
     this.history?.sample(news.changed, systemClock.nowMs());
     const known = new Set(member.targets());
     const names = [...changed].slice(0, MAX_TARGETS_PER_UPDATE);
