@@ -1,10 +1,8 @@
-import { createWriteStream, openAsBlob } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { openAsBlob } from 'node:fs';
 import { basename } from 'node:path';
-import { Writable } from 'node:stream';
 import { type BrowserWindow, dialog, shell } from 'electron';
 import { readRecipeFile, writeRecipeFile } from '../src/analysis/extract/recipe-file.ts';
-import { renameFile } from '../src/held-files.ts';
+import { writeWhole } from '../src/durable-files.ts';
 import type { desktopSchemas } from '../src/protocol/desktop.ts';
 import { ARCHIVE_KINDS, fileJobs, SETTINGS_KINDS, type WriteWith } from '../src/protocol/file-jobs.ts';
 import type { Handlers } from '../src/protocol/requests.ts';
@@ -20,16 +18,10 @@ import type { SecretStore } from './secret-store.ts';
 
 type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `attach${string}` | 'detach'>;
 
-/** The file appears only once it is whole. */
 async function download(url: string, path: string, signal: AbortSignal): Promise<void> {
   const { ok, status, body } = await fetch(url, { redirect: 'error', signal });
   if (!ok || !body) throw new Error(`The server did not send the file (${status}).`);
-  try {
-    await body.pipeTo(Writable.toWeb(createWriteStream(`${path}.part`, { mode: 0o600 })));
-    await renameFile(`${path}.part`, path);
-  } finally {
-    await rm(`${path}.part`, { force: true });
-  }
+  await writeWhole(path, (file) => body.pipeTo(new WritableStream({ write: (bytes) => file.appendFile(bytes) })));
 }
 
 /** Dialogs always name files on this machine. With a server attached, those files are uploaded and downloaded. */

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { SafeStorage } from 'electron';
 import { z } from 'zod';
-import { renameFile } from '../src/held-files.ts';
+import { writeWhole } from '../src/durable-files.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { RawRequest } from '../src/protocol/requests.ts';
 import { type SecretValues, splitSecrets } from '../src/settings/secrets.ts';
@@ -101,7 +101,6 @@ export class SecretStore {
     const text = JSON.stringify(this.values);
     const bytes = (await this.keychain.encryptStringAsync?.(text)) ?? this.keychain.encryptString?.(text);
     await mkdir(dirname(this.path), { recursive: true });
-    await writeFile(`${this.path}.part`, bytes as Buffer, { mode: 0o600 });
-    await renameFile(`${this.path}.part`, this.path);
+    await writeWhole(this.path, (file) => file.writeFile(bytes as Buffer));
   }
 }

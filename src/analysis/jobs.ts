@@ -1,8 +1,7 @@
-import { open, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { describeProblem, type Problem } from '../archive/verify.ts';
+import { writeWhole } from '../durable-files.ts';
 import { eachUrl } from '../frontier/frontier-queries.ts';
-import { renameFile } from '../held-files.ts';
 import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { plural } from '../protocol/format.ts';
 import { Collection } from '../store/collection.ts';
@@ -22,19 +21,11 @@ function listed(problems: Problem[]): string[] {
   return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeProblem);
 }
 
-/** The file appears only once it is whole, so a cancelled job leaves an older one as it was. */
-async function writing<Result>(
+function writing<Result>(
   path: string,
   work: (write: (text: string) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
-  const file = await open(`${path}.part`, 'w', 0o600);
-  try {
-    const result = await work((text) => file.appendFile(text)).finally(() => file.close());
-    await renameFile(`${path}.part`, path);
-    return result;
-  } finally {
-    await rm(`${path}.part`, { force: true });
-  }
+  return writeWhole(path, (file) => work((text) => file.appendFile(text)));
 }
 
 async function exportUrls(

@@ -1,10 +1,11 @@
 import { existsSync, statSync } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { syncFolder } from '../durable-files.ts';
 import { renameFile } from '../held-files.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Collection } from '../store/collection.ts';
-import { currentName, syncFolder } from '../store/warc-files.ts';
+import { currentName } from '../store/warc-files.ts';
 import { ByteSource } from './byte-source.ts';
 import { isIndexed, SELECT_CAPTURES } from './capture-index.ts';
 import { markOrphans } from './revisit.ts';

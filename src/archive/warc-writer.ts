@@ -1,9 +1,10 @@
 import { writevSync } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { syncFolder } from '../durable-files.ts';
 import { renameFile } from '../held-files.ts';
 import type { Collection } from '../store/collection.ts';
-import { OPEN_SUFFIX, syncFolder, warcName } from '../store/warc-files.ts';
+import { OPEN_SUFFIX, warcName } from '../store/warc-files.ts';
 import { Turns } from '../turns.ts';
 import { type Fields, type Member, warcinfoRecord } from './records.ts';
 

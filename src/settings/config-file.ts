@@ -1,8 +1,7 @@
-import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
-import { renameFile } from '../held-files.ts';
+import { writeSharedText } from '../durable-files.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
 import { checkConfig } from './check-config.ts';
@@ -76,8 +75,7 @@ export async function readConfigFile(path: string): Promise<Config> {
 /** Secrets are written by name only, since a settings file gets shared. */
 export async function writeConfigFile(path: string, config: Config): Promise<void> {
   const values = { version: FORMAT_VERSION, ...splitSecrets(config).config };
-  await writeFile(`${path}.part`, /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : stringify(values));
-  await renameFile(`${path}.part`, path);
+  await writeSharedText(path, /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : stringify(values));
 }
 
 export function configJsonSchema(): object {

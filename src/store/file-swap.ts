@@ -1,9 +1,9 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { syncFolder } from '../durable-files.ts';
 import { onceReleased } from '../held-files.ts';
 import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
-import { syncFolder } from './warc-files.ts';
 
 /** Where a rewritten or imported WARC file waits. It is in the spool, so one that the index never took up is swept away. */
 export function waitingPath(spoolDir: string, name: string): string {

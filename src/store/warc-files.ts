@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fsyncSync, openSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 export const OPEN_SUFFIX = '.open';
@@ -28,17 +28,4 @@ export function warcNames(dir: string): string[] {
 /** The name that a file has on disk right now. */
 export function currentName(dir: string, name: string): string {
   return existsSync(join(dir, name + OPEN_SUFFIX)) ? name + OPEN_SUFFIX : name;
-}
-
-/** Makes a new or renamed file's name survive a power cut. */
-export function syncFolder(dir: string): void {
-  if (process.platform === 'win32') return;
-  const folder = openSync(dir, 'r');
-  try {
-    fsyncSync(folder);
-  } catch {
-    // Some network file systems cannot sync a folder.
-  } finally {
-    closeSync(folder);
-  }
 }

@@ -1,13 +1,9 @@
-import { randomBytes } from 'node:crypto';
-import { statSync } from 'node:fs';
-import { type FileHandle, open, rm } from 'node:fs/promises';
-import { dirname, extname } from 'node:path';
+import { extname } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
-import { renameFile } from '../../held-files.ts';
+import { writeWhole } from '../../durable-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
-import { codeOf, messageOf, UsageError } from '../../protocol/errors.ts';
+import { UsageError } from '../../protocol/errors.ts';
 import type { Collection } from '../../store/collection.ts';
-import { syncFolder } from '../../store/warc-files.ts';
 import { cdxjOf } from './cdxj.ts';
 import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
 import { LineSorter } from './line-sorter.ts';
@@ -79,30 +75,6 @@ function waczOf({ db, dir, name }: Collection, files: CommittedFile[], sorter: L
     { path: 'indexes/index.cdxj', chunks: () => sorter.chunks() },
     { path: 'pages/pages.jsonl', chunks: () => pagesList(db, files) },
   ]);
-}
-
-/** The file appears whole or not at all, and only its owner can read it. */
-async function writeWhole<Result>(path: string, write: (file: FileHandle) => Promise<Result>): Promise<Result> {
-  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new UsageError(`${path} is a folder. Name a file to write.`);
-  }
-  const partPath = `${path}.${randomBytes(4).toString('hex')}.part`;
-  const file = await open(partPath, 'wx', 0o600).catch((error: unknown) => {
-    const cause = codeOf(error) === 'ENOENT' ? 'its folder does not exist' : messageOf(error);
-    throw new UsageError(`Cannot write ${path}: ${cause}. Choose a folder that you can write to.`);
-  });
-  try {
-    const result = await write(file);
-    await file.sync();
-    await file.close();
-    await renameFile(partPath, path);
-    syncFolder(dirname(path));
-    return result;
-  } catch (error) {
-    await file.close();
-    await rm(partPath, { force: true });
-    throw codeOf(error) === 'ENOSPC' ? new Error(`The disk is too full for ${path}. Free some space.`) : error;
-  }
 }
 
 /** Writes a `.wacz` or a `.cdxj` of what is committed now. Rejects with the signal's reason when it is cancelled. */

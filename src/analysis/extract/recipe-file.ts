@@ -1,6 +1,5 @@
-import { rm, writeFile } from 'node:fs/promises';
 import { parseDocument, stringify, visit } from 'yaml';
-import { renameFile } from '../../held-files.ts';
+import { writeSharedText } from '../../durable-files.ts';
 import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { compilePattern } from '../../settings/pattern.ts';
@@ -116,12 +115,5 @@ export async function writeRecipeFile(path: string, recipe: Recipe): Promise<voi
     exit,
     country,
   };
-  const partPath = `${path}.part`;
-  try {
-    await writeFile(partPath, /\.json$/i.test(path) ? toJsonText(values, fields) : stringify(values, { lineWidth: 0 }));
-    await renameFile(partPath, path);
-  } catch (error) {
-    await rm(partPath, { force: true }).catch(() => {});
-    throw new UsageError(`Cannot write ${path} (${messageOf(error)}). Choose a folder that you can write to.`);
-  }
+  await writeSharedText(path, /\.json$/i.test(path) ? toJsonText(values, fields) : stringify(values, { lineWidth: 0 }));
 }

@@ -6,12 +6,13 @@ import { compressRecord, drainMember, type Member } from '../../archive/records.
 import type { Problem } from '../../archive/verify.ts';
 import { warcsIn } from '../../archive/wacz-reader.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import { syncFolder } from '../../durable-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Collection, isCollection } from '../../store/collection.ts';
 import { finishSwap, waitingPath } from '../../store/file-swap.ts';
 import { writeMeta } from '../../store/meta.ts';
-import { OPEN_SUFFIX, syncFolder, warcName, warcNames } from '../../store/warc-files.ts';
+import { OPEN_SUFFIX, warcName, warcNames } from '../../store/warc-files.ts';
 import { pacer } from '../pacer.ts';
 import { WarcIndexer } from './index-warc.ts';
 import { Survey } from './survey.ts';

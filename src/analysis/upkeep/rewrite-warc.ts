@@ -7,10 +7,10 @@ import { drainMember, type Member } from '../../archive/records.ts';
 import type { FileRow } from '../../archive/repair.ts';
 import { openWarc } from '../../archive/stored-response.ts';
 import { isGzip, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import { syncFolder } from '../../durable-files.ts';
 import type { Collection } from '../../store/collection.ts';
 import { finishSwap, waitingPath } from '../../store/file-swap.ts';
 import { writeMeta } from '../../store/meta.ts';
-import { syncFolder } from '../../store/warc-files.ts';
 
 export type Edit = 'keep' | 'drop' | Member;
 
