@@ -14,7 +14,7 @@ const preferencesSchema = z.looseObject({
   isMaximized: z.boolean().catch(false),
   theme: z.enum(['system', 'light', 'dark']).catch('system'),
 });
-export type Preferences = z.infer<typeof preferencesSchema>;
+type Preferences = z.infer<typeof preferencesSchema>;
 
 function path(): string {
   return join(app.getPath('userData'), 'preferences.json');

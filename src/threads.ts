@@ -8,7 +8,7 @@ type Reply =
   | { event: unknown }
   | { isReady: true };
 
-export interface ThreadHooks {
+interface ThreadHooks {
   onEvent?(event: unknown): void;
   onDeath?(message: string): void;
 }

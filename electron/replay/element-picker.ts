@@ -10,7 +10,7 @@ interface DomNode {
   children?: DomNode[];
 }
 
-export interface PickedField {
+interface PickedField {
   name: string;
   spec: string;
 }

@@ -2,7 +2,7 @@ import type { ExitView } from '../../src/protocol/exits.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { addressOf } from '../settings/proxy-text.ts';
 
-export interface Matched {
+interface Matched {
   /** The label of its exit. Undefined until the engine has reported one. */
   label: string | undefined;
   proxy: ProxyConfig;

@@ -1,7 +1,7 @@
 import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
 import type { TargetView } from '../../src/protocol/views.ts';
 
-export interface TargetColumn {
+interface TargetColumn {
   key: string;
   title: string;
   width: string;

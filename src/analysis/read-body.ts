@@ -3,7 +3,7 @@ import { decodeStream } from '../inspect/decode.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { HeaderList } from '../protocol/words.ts';
 
-export interface DecodedBody {
+interface DecodedBody {
   headers: HeaderList;
   status: number;
   bytes: Buffer;

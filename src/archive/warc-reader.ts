@@ -69,7 +69,7 @@ export function recordAt(source: ByteSource, offset: number, length: number): Pr
   );
 }
 
-export type Scanned<Value> =
+type Scanned<Value> =
   /** `length` is null for a record that shares its gzip member with others, and so cannot be sought. */
   { offset: number; length: number | null; value: Value; damage?: undefined } | { offset: number; damage: WarcDamage };
 

@@ -14,7 +14,7 @@ export interface Location {
   length: number;
 }
 
-export interface WriterOptions {
+interface WriterOptions {
   runId: number | null;
   maxBytes(): number;
   maxAgeMs(): number;
@@ -31,7 +31,6 @@ interface OpenFile {
 
 /** Appends records to files of its own making, and knows how far each is both synced and indexed. */
 export class WarcWriter {
-  bytesWritten = 0;
   private file: OpenFile | null = null;
   private readonly turns = new Turns();
   /** In the order of writing. */
@@ -101,7 +100,6 @@ export class WarcWriter {
       await file.handle.truncate(startOffset);
       throw error;
     }
-    this.bytesWritten += bytes;
     return { file, startOffset };
   }
 
@@ -124,7 +122,6 @@ export class WarcWriter {
       throw error;
     }
     syncFolder(dir);
-    this.bytesWritten += file.bytes;
     this.file = file;
     return file;
   }

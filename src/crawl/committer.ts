@@ -11,7 +11,7 @@ import type { Visit } from './visit.ts';
 const GROUPING_MS = 25;
 const RETRY_MS = 2000;
 
-export interface CommitHooks {
+interface CommitHooks {
   /** Whether other visits will soon want a commit too. */
   expectsMore(waitingCount: number): boolean;
   report(report: Report): Promise<void>;

@@ -13,7 +13,7 @@ import { applyConfig, requireMeans, vetConfig, withEnvironment } from './steerin
 /** In batches, so that a list of any length fits in memory. */
 export type SeedBatches = AsyncIterable<string[]> | Iterable<string[]>;
 
-export interface Pad {
+interface Pad {
   collection: Collection;
   /** The collection's last run. */
   previous: RunState | null;

@@ -14,7 +14,7 @@ export function machineHasNetwork(): boolean {
   return addresses.some((entry) => entry && !entry.internal && !/^(fe80:|169\.254\.)/.test(entry.address));
 }
 
-export interface NetworkHooks {
+interface NetworkHooks {
   hasNetwork(): boolean;
   hasWorked(target: string): boolean;
   /** Hold all requests for this long, then try again. */

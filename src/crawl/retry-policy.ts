@@ -7,7 +7,7 @@ const MAX_FREE_FAILURES = 25;
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 300_000;
 
-export type Fate = Pick<Outcome, 'state' | 'reason' | 'attempts' | 'refusals' | 'dueAtMs'>;
+type Fate = Pick<Outcome, 'state' | 'reason' | 'attempts' | 'refusals' | 'dueAtMs'>;
 
 export function backoffMs(failures: number): number {
   return Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)) * (1 + Math.random() / 2);

@@ -35,7 +35,7 @@ export interface KeepsTargets {
   forget(target: string): void;
 }
 
-export interface SharedParts {
+interface SharedParts {
   limiter: Limiter & KeepsTargets;
   fleet: { frontier: Frontier; counts(target: string | null): UrlCounts; targets(): string[] } | null;
 }

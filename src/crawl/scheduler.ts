@@ -10,7 +10,7 @@ const REQUESTS_PER_STINT = 8;
 const CONNECTION_WARM_MS = 2000;
 
 /** The rest of the crawl, as the scheduler sees it. */
-export interface Work {
+interface Work {
   /** Requests that we have the sockets and the backlog room to start. */
   freeSlots(): { free: number; total: number };
   /** The most URLs that one target may have between lease and commit. */
@@ -28,7 +28,7 @@ export interface Work {
   failed(error: unknown): void;
 }
 
-export type LaneState = 'ready' | 'paced' | 'retry-wait' | 'idle' | 'parked';
+type LaneState = 'ready' | 'paced' | 'retry-wait' | 'idle' | 'parked';
 
 interface Lane {
   target: string;

@@ -13,7 +13,7 @@ import type { Attempt, Visit } from './visit.ts';
 /** A site may send a visitor round once or twice to set a cookie. More than that is a loop. */
 const COOKIE_ROUND_HOPS = 4;
 
-export interface Settlement extends Effects {
+interface Settlement extends Effects {
   outcomes: Outcome[];
   locations: Location[];
 }

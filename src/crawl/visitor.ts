@@ -11,7 +11,7 @@ import type { RunExits } from './run-exits.ts';
 import { SUSPECT, Suspicion } from './suspicion.ts';
 import type { Attempt, Visit } from './visit.ts';
 
-export interface VisitorParts extends KeeperParts {
+interface VisitorParts extends KeeperParts {
   fetcher: Fetcher;
   exits: RunExits;
   network: NetworkWatch;

@@ -15,7 +15,7 @@ export interface Page {
   lang?: string;
 }
 
-export interface SiteOptions {
+interface SiteOptions {
   host: string;
   name: string;
   /** Shown in the footer. */

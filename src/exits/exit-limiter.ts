@@ -8,7 +8,7 @@ import { type ExitRules, exitRulesOf, TargetExits } from './target-exits.ts';
 
 const NO_GROWTH_AFTER_BLOCK_MS = 300_000;
 
-export interface ExitLimiterOptions {
+interface ExitLimiterOptions {
   /** The limiter that keeps each target's total. */
   gate(): Limiter;
   /** A change of settings must be a new object. */

@@ -1,7 +1,7 @@
 import ipaddr from 'ipaddr.js';
 import { FetchError } from './fetch-error.ts';
 
-export function isPrivateAddress(address: string): boolean {
+function isPrivateAddress(address: string): boolean {
   const parsed = ipaddr.process(address);
   if (parsed.range() === 'rfc6052') {
     // NAT64 carries an IPv4 address in its last four bytes.

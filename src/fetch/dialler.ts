@@ -39,7 +39,7 @@ export interface DiallerParts {
 }
 
 /** The way that one permit's request takes. Connections are shared only within one `key`. */
-export interface Route {
+interface Route {
   key: string;
   proxy: ProxyAddress | null;
 }

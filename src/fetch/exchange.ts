@@ -7,7 +7,7 @@ import { proxyErrorIn, proxyKeepsAlive } from './proxy-answers.ts';
 
 const LIVE_STREAM_TYPE = /^(audio\/|video\/|text\/event-stream|multipart\/x-mixed-replace|application\/ogg)/i;
 
-export interface BodySink {
+interface BodySink {
   /** Returns a promise when it needs a moment; nothing more is read from the socket until then. */
   write(bytes: Buffer): Promise<void> | null;
 }

@@ -5,8 +5,7 @@ import { codeOf, messageOf } from '../protocol/errors.ts';
  * this machine's fault. `stale` is a kept-alive connection that the server had already closed.
  * `exit` is the proxy's own failure; `tunnel` is its failure to get through, which may be the site's.
  */
-export type FailureKind =
-  'timeout' | 'network' | 'permanent' | 'private' | 'offline' | 'stale' | 'exit' | 'tunnel' | 'ours';
+type FailureKind = 'timeout' | 'network' | 'permanent' | 'private' | 'offline' | 'stale' | 'exit' | 'tunnel' | 'ours';
 
 export class FetchError extends Error {
   override name = 'FetchError';

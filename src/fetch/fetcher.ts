@@ -12,7 +12,7 @@ import { redactHead } from './redaction.ts';
 
 const PAGE_ACCEPT = 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8';
 
-export interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'> {
+interface FetchRequest extends Pick<ExchangeRequest, 'onHead' | 'signal'> {
   url: string;
   kind: UrlKind;
   /** More headers, as name and value in turn. */

@@ -12,7 +12,7 @@ export interface Confidences {
   values: string[];
 }
 
-export interface RedactedHead {
+interface RedactedHead {
   bytes: Buffer;
   /** The headers that were changed. */
   names: string[];

@@ -11,7 +11,7 @@ import { FetchError } from './fetch-error.ts';
 const NOTHING: Buffer = Buffer.alloc(0);
 const MAX_INTERIM_HEADS = 20;
 
-export interface WireListener {
+interface WireListener {
   maxHeaderBytes: number;
   onBytes(): void;
   onHead(head: HttpHead, bytes: Buffer): void;

@@ -14,7 +14,7 @@ export interface UrlCounts {
 
 type StateCount = { state: UrlState; count: number };
 
-export const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.url AS referrer, u.attempts, u.reason,
+const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.url AS referrer, u.attempts, u.reason,
   iif(u.state = 'retrying', u.position, NULL) AS dueAtMs FROM urls u LEFT JOIN urls r ON r.id = u.referrer_id`;
 
 /** The counts are kept by triggers, so this never scans the queues. */

@@ -4,7 +4,7 @@ import { asBuffer } from './ascii.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType } from './mime.ts';
 
-export type TextFormat = 'html' | 'xml' | 'css' | 'plain';
+type TextFormat = 'html' | 'xml' | 'css' | 'plain';
 
 const PRESCAN_BYTES = 1024;
 const CHARSET_PARAMETER = /charset\s{0,16}=\s{0,16}["']?\s{0,16}([\w.:-]{1,40})/i;

@@ -7,7 +7,7 @@ import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType, SNIFF_BYTES, sniffMediaType, startsLikeHtml } from './mime.ts';
 import type { InspectJob } from './types.ts';
 
-export type ContentFormat =
+type ContentFormat =
   'html' | 'xhtml' | 'svg' | 'css' | 'script' | 'json' | 'feed' | 'xml-sitemap' | 'text-sitemap' | 'other';
 
 /** A response's decoded body, and what it turned out to be. */

@@ -20,7 +20,7 @@ interface Group<Page> {
   signsOfGenuine: number;
 }
 
-export type Likeness<Page> =
+type Likeness<Page> =
   | { type: 'fine' }
   /** `earlier` had passed as fine until now. */
   | { type: 'suspect'; earlier: Page[] }

@@ -5,7 +5,7 @@ import { nameSet } from './markup/names.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { collapseSpace, visibleText } from './text.ts';
 
-export interface RuledPage {
+interface RuledPage {
   html: string;
   title: string | null;
   /** After content decoding. */

@@ -9,7 +9,7 @@ const EVEN_GAPS = 4;
 const QUIET_ANSWERS = 500;
 
 /** `warning`: cut, but learn no limit from it. `chance`: leave the pace alone. */
-export type ErrorMeaning = 'strain' | 'warning' | 'chance';
+type ErrorMeaning = 'strain' | 'warning' | 'chance';
 
 /** Tells errors that our pace causes from those that a site makes at any pace. */
 export class ErrorWatch {

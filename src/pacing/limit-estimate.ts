@@ -20,7 +20,7 @@ const PENALTY_MS = { noticed: 3500, long: 7000, longest: 120_000 };
 export type Evidence = 'stated' | 'costly' | 'doubtful' | 'none';
 
 /** The first refusal after a success. */
-export interface Refusal {
+interface Refusal {
   send: Send;
   /** The pace that drew it. */
   rate: number;

@@ -5,7 +5,7 @@ import type { Grant, Limiter, PaceMemory, PaceView, Permit, Report, Want } from 
 import type { Random } from './random.ts';
 import { TargetPace, type Ticket } from './target-pace.ts';
 
-export interface LimiterOptions {
+interface LimiterOptions {
   tuningFor(target: string): Tuning;
   memoryOf(target: string): PaceMemory;
   random: Random;

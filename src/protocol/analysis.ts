@@ -5,7 +5,7 @@ import { URL_STATES } from './words.ts';
 const { string, number, array, object, strictObject } = z;
 
 /** `spec` is `SELECTOR`, `SELECTOR@ATTRIBUTE` or `jsonld:PATH`. */
-export const fieldSchema = strictObject({ name: string().min(1).max(200), spec: string().min(1).max(2000) });
+const fieldSchema = strictObject({ name: string().min(1).max(200), spec: string().min(1).max(2000) });
 
 /** Where captures were made from: an exit's label, a country, or both. Empty: anywhere. */
 const vantageShape = { exit: string().min(1).optional(), country: string().min(1).optional() };

@@ -37,7 +37,7 @@ export type ServedName = keyof Served;
 export type ServedInput<Name extends ServedName> = z.infer<Served[Name]['input']>;
 export type ServedOutput<Name extends ServedName> = z.infer<Served[Name]['output']>;
 
-export interface Welcome {
+interface Welcome {
   root: string;
   /** Otherwise `root` is a folder of collections. */
   isOneCollection: boolean;

@@ -198,7 +198,6 @@ export type Handlers<Table extends Schemas> = {
 };
 
 export type RequestName = keyof typeof requestSchemas;
-export type QueryName = keyof typeof querySchemas;
 export type Input<Name extends RequestName> = z.infer<(typeof requestSchemas)[Name]['input']>;
 export type Output<Name extends RequestName> = z.infer<(typeof requestSchemas)[Name]['output']>;
 

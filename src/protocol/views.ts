@@ -64,16 +64,7 @@ const targetViewSchema = tallySchema.extend({
 });
 export type TargetView = z.infer<typeof targetViewSchema>;
 
-export const END_REASONS = [
-  'done',
-  'parked',
-  'max-pages',
-  'duration',
-  'max-spend',
-  'capped',
-  'stopped',
-  'crashed',
-] as const;
+const END_REASONS = ['done', 'parked', 'max-pages', 'duration', 'max-spend', 'capped', 'stopped', 'crashed'] as const;
 export type EndReason = (typeof END_REASONS)[number];
 
 const workerViewSchema = z.object({

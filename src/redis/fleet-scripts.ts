@@ -136,7 +136,7 @@ return pulse
 );
 
 /** A worker's account of itself. The figures are JSON that only a monitor reads. */
-export interface Bulletin {
+interface Bulletin {
   worker: string;
   view: string;
   details: string | null;
@@ -168,7 +168,7 @@ end
 `,
 );
 
-export interface Bulletins {
+interface Bulletins {
   nowMs: number;
   workers: { id: string; seenAtMs: number; view: string }[];
   targets: { worker: string; view: string }[];

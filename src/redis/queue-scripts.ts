@@ -106,7 +106,7 @@ return changed
 `,
 );
 
-export interface Wanted {
+interface Wanted {
   target: string;
   count: number;
   pages: number;
@@ -116,7 +116,7 @@ export interface Wanted {
   sinceRetry: number;
 }
 
-export interface Offered {
+interface Offered {
   rows: (StoredRow & { hasWaitingPages?: boolean })[];
   /** Absent when the target has no more. */
   dueInMs?: number;

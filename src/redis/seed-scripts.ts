@@ -5,7 +5,7 @@ import { FLEET_LUA } from './rows-lua.ts';
 import { HELD_FOR_MS, Script } from './script.ts';
 
 /** Some seeds, one a line, named by their digest. */
-export interface SeedBatch {
+interface SeedBatch {
   id: string;
   text: string;
 }

@@ -12,7 +12,7 @@ import { checkAccess, withProxyObjects } from './check-access.ts';
 import { compilePattern } from './pattern.ts';
 
 /** Turns a key's path into the name that the user knows it by, such as a flag. */
-export type KeyNamer = (path: string) => string;
+type KeyNamer = (path: string) => string;
 
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);

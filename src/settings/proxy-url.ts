@@ -1,5 +1,5 @@
 // Not `URL`: lists spell proxies in ways that it refuses, and it would misread a password that holds / ? or #.
-export type ProxyScheme = 'http' | 'https' | 'socks5';
+type ProxyScheme = 'http' | 'https' | 'socks5';
 
 export interface ProxyAddress {
   scheme: ProxyScheme;

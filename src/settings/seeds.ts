@@ -3,7 +3,7 @@ import { describeProblem, explainNoAddress, isHeading, type SeedProblem } from '
 import { findInRow, findTable, MAX_LINES_PER_CELL, readRows, type Table, URL_HEADING } from './seed-list/table.ts';
 import { stripInvisible } from './seed-url.ts';
 
-export interface SeedList {
+interface SeedList {
   /** Normalised, in order, each once. */
   urls: string[];
   problems: SeedProblem[];

@@ -14,7 +14,7 @@ const EXECUTABLES: Partial<Record<NodeJS.Platform, string>> = {
   win32: 'electron.exe',
 };
 
-export interface ElectronRuntime {
+interface ElectronRuntime {
   dist: string;
   executable: string;
 }

@@ -4,7 +4,7 @@ import type { FoundLinks, Inspection, InspectJob, InspectLimits } from '../../sr
 export const SITE = 'http://site.test';
 export const PROSE = `<p>${'The quick brown fox jumps over the lazy dog. '.repeat(100)}</p>`;
 
-export interface Serving extends Partial<Omit<InspectJob, 'body' | 'limits'>> {
+interface Serving extends Partial<Omit<InspectJob, 'body' | 'limits'>> {
   /** Null sends no Content-Type. */
   type?: string | null;
   limits?: Partial<InspectLimits>;

@@ -2,7 +2,7 @@ import type { Database } from '../../store/database.ts';
 
 const MAX_REFERRERS = 200;
 
-export interface Answer {
+interface Answer {
   id: number;
   status: number;
   verdict: string;

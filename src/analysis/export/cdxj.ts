@@ -13,7 +13,7 @@ interface Entry {
   facts: { url: string; mime: string; status?: string; digest?: string };
 }
 
-export interface ScanHooks {
+interface ScanHooks {
   onRecord?(offset: number): Promise<void>;
   /** Without it, damage is thrown. */
   onDamage?(message: string): void;

@@ -17,7 +17,7 @@ const isNewest = (
   AND (n.time_ms > c.time_ms OR n.id > c.id) AND n.id <= ? AND ${isGoodPage('n')} AND ${among})`;
 
 /** A good page within a recipe's pattern, dates and vantage point. It is not chosen when a newer capture supersedes it. */
-export interface Candidate {
+interface Candidate {
   id: number;
   run: number | null;
   url: string;

@@ -4,7 +4,7 @@ import { escapeUTF8 as escapeHtml } from 'entities';
 const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [440, 150, 52, 20, 8];
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
-export interface ChartLine {
+interface ChartLine {
   name: string;
   color: string;
   values: (number | null)[];

@@ -17,7 +17,7 @@ import { pacer } from '../pacer.ts';
 import { WarcIndexer } from './index-warc.ts';
 import { Survey } from './survey.ts';
 
-export interface Imported {
+interface Imported {
   captures: number;
   /** Revisits whose originals are in no file so far. */
   orphans: number;

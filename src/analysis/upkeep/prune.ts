@@ -19,7 +19,7 @@ import { forgetTraces } from './forget-traces.ts';
 import { fieldsBut, rescueRevisits } from './rescue-revisits.ts';
 import { type Edit, rewriteWarc } from './rewrite-warc.ts';
 
-export interface Pruned {
+interface Pruned {
   captures: number;
   bytes: number;
   message: string;

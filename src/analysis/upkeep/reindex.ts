@@ -15,7 +15,7 @@ import { RunRestorer } from './restore-runs.ts';
 
 const NO_SERIAL = Number.MAX_SAFE_INTEGER;
 
-export interface Reindexed {
+interface Reindexed {
   files: number;
   captures: number;
   problems: Problem[];

@@ -14,7 +14,7 @@ import { writeMeta } from '../../store/meta.ts';
 
 export type Edit = 'keep' | 'drop' | Member;
 
-export interface Rewrite {
+interface Rewrite {
   edit(record: WarcRecord, offset: number): Promise<Edit>;
   /** Runs in the transaction that moves the index over to the new file, before the offsets change. */
   alongside?(): void;

@@ -15,7 +15,7 @@ import { FleetWorker } from './worker.ts';
 /** Workers that are started together come up in any order. */
 const WAIT_FOR_FOUNDER_MS = 5000;
 
-export interface Enlistment {
+interface Enlistment {
   link: RedisLink;
   name: string;
   given: Config;

@@ -28,7 +28,7 @@ const FORMS = {
   },
 } as const;
 
-export type Form = keyof typeof FORMS;
+type Form = keyof typeof FORMS;
 export const FORM_NAMES = Object.keys(FORMS) as Form[];
 export const FINISHES = ['dipped', 'banded', 'fluted', 'speckled', 'tidal', 'plain'] as const;
 

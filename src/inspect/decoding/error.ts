@@ -1,4 +1,4 @@
-export type DecodeFault = 'too-large' | 'truncated' | 'corrupt' | 'unsupported';
+type DecodeFault = 'too-large' | 'truncated' | 'corrupt' | 'unsupported';
 
 export class DecodeError extends Error {
   override readonly name = 'DecodeError';

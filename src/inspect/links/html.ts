@@ -9,7 +9,7 @@ import { importMapReferences, scriptReferences } from './script.ts';
 import { srcsetReferences } from './srcset.ts';
 import { resolveUrl } from './url.ts';
 
-export interface PageSummary {
+interface PageSummary {
   title: string | null;
   /** It has too much text to be a gate or a thin page, so it needs no second look. */
   isWordy: boolean;

@@ -1,4 +1,4 @@
-export interface Refresh {
+interface Refresh {
   delaySeconds: number;
   /** Empty when the page reloads itself. */
   reference: string;

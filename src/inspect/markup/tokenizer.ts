@@ -4,7 +4,7 @@ import { internName } from './names.ts';
 import { rawTextEnd } from './raw-text.ts';
 
 /** `literal` is text in which character references mean nothing: scripts, styles and CDATA. */
-export type Token = 'start' | 'end' | 'text' | 'literal' | 'eof';
+type Token = 'start' | 'end' | 'text' | 'literal' | 'eof';
 export type Syntax = 'html' | 'xml';
 
 const BANG = 0x21;
