@@ -1,8 +1,6 @@
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { _electron, type ElectronApplication, type Page } from 'playwright-core';
-
-const APP_DIR = fileURLToPath(new URL('../..', import.meta.url));
+import { ROOT } from './bundles.ts';
 
 /** The real app, with its own settings and collections under `home`. */
 export async function launchApp(executablePath: string, home: string, args: string[] = []) {
@@ -10,7 +8,7 @@ export async function launchApp(executablePath: string, home: string, args: stri
   const app = await _electron.launch({
     executablePath,
     args: [
-      APP_DIR,
+      ROOT,
       ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
       '--disable-gpu',
       `--user-data-dir=${join(home, 'profile')}`,
