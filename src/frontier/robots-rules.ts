@@ -1,11 +1,10 @@
-import { trimBlanks } from '../http/head.ts';
-
 /**
  * robots.txt, as RFC 9309 defines it.
  *
  * The robots-parser package (version 3) is not used because it disagrees with 12 of the 378 standard cases in
  * Google's robotstxt-spec-test suite, and on 6 of those the suite and the RFC agree with each other.
  */
+import { trimBlanks } from '../http/head.ts';
 
 export interface RobotsRules {
   /** null when allowed, else the deciding line, like "Disallow: /no". */

@@ -13,7 +13,7 @@ import { waczStream } from './wacz.ts';
 const MAX_LISTED_PROBLEMS = 100;
 const REPORT_EVERY_MS = 50;
 
-export interface Export {
+interface Export {
   captures: number;
   /** Damaged records, which the index leaves out. */
   problems: string[];

@@ -1,2 +1,2 @@
 export { cdxjOf } from './cdxj.ts';
-export { type Export, exportCollection } from './export.ts';
+export { exportCollection } from './export.ts';

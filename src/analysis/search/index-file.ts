@@ -5,7 +5,7 @@ import { onceReleased } from '../../held-files.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { Database } from '../../store/database.ts';
 
-export const SEARCH_INDEX_NAME = 'search.sqlite';
+const SEARCH_INDEX_NAME = 'search.sqlite';
 const INDEX_VERSION = 1;
 const UNUSABLE =
   /malformed|not a database|corrupt|no such (table|column)|file format|vtable constructor|another version/i;

@@ -16,7 +16,7 @@ const STEP_CHARS = 4_000_000;
 const IS_PENDING = `c.id > ? AND c.id <= ? AND verdict = 'ok' AND kind = 'page'
   AND (mime LIKE '%html%' OR mime IN ('text/plain', 'text/markdown'))`;
 
-export interface IndexStatus {
+interface IndexStatus {
   done: number;
   total: number;
   /** Of the pages done, those whose body could not be read. */
