@@ -42,7 +42,7 @@ function statusLines({ fleet, state, endReason, totals }: RunView, json: boolean
 async function remove(redis: string, name: string, { state }: RunView): Promise<void> {
   if (state !== 'ended') throw new UsageError(`Fleet "${name}" has workers at work. End them first, with --stop.`);
   const [{ openRedis }, { deleteFleet }] = await Promise.all([
-    import('../crawl/sharing.ts'),
+    import('../crawl/fleet/sharing.ts'),
     import('../redis/fleet-store.ts'),
   ]);
   const link = await openRedis(redis, new Secrets());

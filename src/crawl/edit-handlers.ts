@@ -1,9 +1,9 @@
 import type { commandSchemas, Handlers } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import { readSeeds } from '../settings/seeds.ts';
-import { retuneRun } from './retune.ts';
+import { retuneRun } from './run/retune.ts';
 import type { Session } from './session.ts';
-import { vetConfig, withTuning } from './steering.ts';
+import { vetConfig, withTuning } from './state/steering.ts';
 
 type EditName = 'tune' | 'configure' | 'park' | 'unpark' | 'addUrls' | 'editUrls' | 'queueMissing';
 

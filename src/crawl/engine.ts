@@ -20,15 +20,15 @@ import { Secrets } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
 import { Turns } from '../turns.ts';
-import type { Board } from './board.ts';
 import { editHandlers } from './edit-handlers.ts';
 import type { FleetWatch } from './fleet/watch.ts';
 import { JobRunner } from './job-runner.ts';
 import { asWorker, lastRunAgain, NOTHING_TO_CRAWL, newRun, sameAgain } from './launches.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
-import { vetConfig, withEnvironment } from './steering.ts';
-import { why } from './why.ts';
+import { vetConfig, withEnvironment } from './state/steering.ts';
+import type { Board } from './views/board.ts';
+import { why } from './views/why.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
@@ -169,7 +169,7 @@ export class Engine {
     cancelJob: () => this.jobs.cancel(),
     listFleets: async ({ redis }) => {
       const [{ openRedis }, { listFleets }] = await Promise.all([
-        import('./sharing.ts'),
+        import('./fleet/sharing.ts'),
         import('../redis/fleet-store.ts'),
       ]);
       const link = await openRedis(redis, this.secrets);

@@ -7,8 +7,8 @@ import type { Secrets } from '../settings/secrets.ts';
 import type { Collection } from '../store/collection.ts';
 import { createRun, type RunRecord } from '../store/runs.ts';
 import type { Means } from './means.ts';
-import type { RunState } from './run-state.ts';
-import { applyConfig, requireMeans, vetConfig, withEnvironment } from './steering.ts';
+import type { RunState } from './state/run-state.ts';
+import { applyConfig, requireMeans, vetConfig, withEnvironment } from './state/steering.ts';
 
 /** In batches, so that a list of any length fits in memory. */
 export type SeedBatches = AsyncIterable<string[]> | Iterable<string[]>;

@@ -1,6 +1,6 @@
 import { startPracticeWeb } from '../demo/server.ts';
 import type { Secrets } from '../settings/secrets.ts';
-import type { Sharing } from './sharing.ts';
+import type { Sharing } from './fleet/sharing.ts';
 
 type PracticeWeb = Awaited<ReturnType<typeof startPracticeWeb>>;
 
@@ -18,7 +18,7 @@ export class Means {
 
   readonly connect = async (redis: string): Promise<Sharing> => {
     // Loaded only here: without the setting, nothing needs Redis.
-    const { openRedis, Sharing } = await import('./sharing.ts');
+    const { openRedis, Sharing } = await import('./fleet/sharing.ts');
     this.sharing = new Sharing(await openRedis(redis, this.secrets));
     return this.sharing;
   };

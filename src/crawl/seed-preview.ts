@@ -14,9 +14,9 @@ import { isRefusal } from '../protocol/words.ts';
 import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { PRODUCT_TOKEN } from '../version.ts';
-import { systemClock } from './clock.ts';
-import { newSessionId } from './run-exits.ts';
-import { requireMeans } from './steering.ts';
+import { systemClock } from './state/clock.ts';
+import { requireMeans } from './state/steering.ts';
+import { newSessionId } from './visit/run-exits.ts';
 
 const MAX_REDIRECTS = 5;
 const PATIENCE_MS = 12_000;

@@ -6,14 +6,14 @@ import { Collection } from '../store/collection.ts';
 import { writeMeta } from '../store/meta.ts';
 import { lastRun, type RunRecord } from '../store/runs.ts';
 import { CollectionBusyError } from '../store/writer-lock.ts';
-import { Board } from './board.ts';
-import { isReadOnly } from './disk.ts';
 import { type Launch, lastRunAgain, requireRun, type SeedBatches } from './launches.ts';
 import { Means } from './means.ts';
-import { Publisher } from './publisher.ts';
-import { type Environment, Run } from './run.ts';
-import { RunState } from './run-state.ts';
+import { isReadOnly } from './run/disk.ts';
+import { type Environment, Run } from './run/run.ts';
+import { RunState } from './state/run-state.ts';
 import { upkeep } from './upkeep.ts';
+import { Board } from './views/board.ts';
+import { Publisher } from './views/publisher.ts';
 
 export interface EngineOptions extends Environment {
   /** Nobody is there to resume a paused target, so it does not keep a crawl alive. */

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { IdleTargets } from '../../src/crawl/idle-targets.ts';
-import { done } from '../../src/crawl/robots-settler.ts';
-import { RunState } from '../../src/crawl/run-state.ts';
+import { done } from '../../src/crawl/commit/robots-settler.ts';
+import { IdleTargets } from '../../src/crawl/run/idle-targets.ts';
+import { RunState } from '../../src/crawl/state/run-state.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { createRun } from '../../src/store/runs.ts';

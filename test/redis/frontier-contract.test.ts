@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { done } from '../../src/crawl/robots-settler.ts';
+import { done } from '../../src/crawl/commit/robots-settler.ts';
 import type { Frontier, Lease, NewUrl, Outcome } from '../../src/frontier/frontier.ts';
 import { SqliteFrontier } from '../../src/frontier/sqlite-frontier.ts';
 import type { Config } from '../../src/protocol/settings.ts';

@@ -1,4 +1,4 @@
-import { Scheduler } from '../../src/crawl/scheduler.ts';
+import { Scheduler } from '../../src/crawl/run/scheduler.ts';
 import type { HiddenLimit, LimitAnswer } from '../../src/demo/limits.ts';
 import { ExitLimiter } from '../../src/exits/exit-limiter.ts';
 import type { Lease } from '../../src/frontier/frontier.ts';

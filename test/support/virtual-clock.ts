@@ -1,5 +1,5 @@
 import { setImmediate as settle } from 'node:timers/promises';
-import { DueHeap } from '../../src/crawl/due-heap.ts';
+import { DueHeap } from '../../src/crawl/run/due-heap.ts';
 
 export const EPOCH_MS = Date.UTC(2026, 0, 1);
 

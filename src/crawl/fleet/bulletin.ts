@@ -4,8 +4,8 @@ import type { ExitView } from '../../protocol/exits.ts';
 import type { Decision, RunSummary, TargetView, WorkerView } from '../../protocol/views.ts';
 import { postScript } from '../../redis/fleet-scripts.ts';
 import type { FleetStore } from '../../redis/fleet-store.ts';
-import type { Board } from '../board.ts';
-import { systemClock } from '../clock.ts';
+import { systemClock } from '../state/clock.ts';
+import type { Board } from '../views/board.ts';
 
 const DETAILS_EVERY_MS = 1000;
 const MAX_UNPOSTED_DECISIONS = 500;

@@ -4,7 +4,7 @@ import type { Decision, RunSummary, RunView, Tally, TargetView, WorkerView } fro
 import { VERDICTS } from '../../protocol/words.ts';
 import { bulletinsScript, detailsScript } from '../../redis/fleet-scripts.ts';
 import { HELD_FOR_MS } from '../../redis/script.ts';
-import { systemClock } from '../clock.ts';
+import { systemClock } from '../state/clock.ts';
 import type { PostedWorker, WorkerDetails } from './bulletin.ts';
 import type { FleetMember } from './member.ts';
 

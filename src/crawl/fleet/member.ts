@@ -11,8 +11,8 @@ import { FleetUrls } from '../../redis/fleet-urls.ts';
 import type { RedisLink } from '../../redis/link.ts';
 import { RedisFrontier } from '../../redis/redis-frontier.ts';
 import { RENEW_EVERY_MS } from '../../redis/script.ts';
-import { systemClock } from '../clock.ts';
-import type { RunState } from '../run-state.ts';
+import { systemClock } from '../state/clock.ts';
+import type { RunState } from '../state/run-state.ts';
 import { Seeder } from './seeder.ts';
 
 export const PULSE_EVERY_MS = 200;

@@ -3,8 +3,8 @@ import type { FleetStore } from '../../redis/fleet-store.ts';
 import type { RedisFrontier } from '../../redis/redis-frontier.ts';
 import { URLS_PER_CALL } from '../../redis/rows-lua.ts';
 import { finishSeedsScript, offerSeedsScript, takeSeedsScript } from '../../redis/seed-scripts.ts';
-import { admitSeeds } from '../given-urls.ts';
-import type { RunState } from '../run-state.ts';
+import { admitSeeds } from '../state/given-urls.ts';
+import type { RunState } from '../state/run-state.ts';
 
 /** Each seed may bring a robots.txt and a sitemap with it. */
 const SEEDS_IN_ONE_CALL = Math.floor(URLS_PER_CALL / 4);

@@ -5,8 +5,8 @@ import type { Handlers, requestSchemas } from '../../protocol/requests.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
 import type { Config } from '../../protocol/settings.ts';
 import { readSeeds } from '../../settings/seeds.ts';
-import { vetConfig, withTuning } from '../steering.ts';
-import { aboutKnown, aboutUnknown, withParsed } from '../why.ts';
+import { vetConfig, withTuning } from '../state/steering.ts';
+import { aboutKnown, aboutUnknown, withParsed } from '../views/why.ts';
 import { fleetSettings } from './own-settings.ts';
 import type { FleetWatch } from './watch.ts';
 

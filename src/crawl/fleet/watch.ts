@@ -10,13 +10,13 @@ import type { Secrets } from '../../settings/secrets.ts';
 import { Collection } from '../../store/collection.ts';
 import { createRun, saveDecision } from '../../store/runs.ts';
 import { Turns } from '../../turns.ts';
-import { systemClock } from '../clock.ts';
-import { MAX_DECISIONS_PER_UPDATE, MAX_TARGETS_PER_UPDATE, UPDATE_EVERY_MS } from '../publisher.ts';
-import { RunState } from '../run-state.ts';
-import { openRedis } from '../sharing.ts';
+import { systemClock } from '../state/clock.ts';
+import { RunState } from '../state/run-state.ts';
+import { MAX_DECISIONS_PER_UPDATE, MAX_TARGETS_PER_UPDATE, UPDATE_EVERY_MS } from '../views/publisher.ts';
 import { FleetBoard } from './fleet-board.ts';
 import { FleetHistory } from './fleet-history.ts';
 import { FleetMember } from './member.ts';
+import { openRedis } from './sharing.ts';
 
 /**
  * Follows a fleet for a monitor. Charts, decisions and robots.txt files go into a collection of its own that is

@@ -4,11 +4,11 @@ import type { Pulse } from '../../redis/fleet-scripts.ts';
 import { openFleet } from '../../redis/fleet-store.ts';
 import { unlessTrouble } from '../../redis/link.ts';
 import { type Enlisted, writeMeta } from '../../store/meta.ts';
-import type { Board } from '../board.ts';
-import { systemClock } from '../clock.ts';
-import { retuneRun } from '../retune.ts';
-import type { Run } from '../run.ts';
-import { vetConfig } from '../steering.ts';
+import { retuneRun } from '../run/retune.ts';
+import type { Run } from '../run/run.ts';
+import { systemClock } from '../state/clock.ts';
+import { vetConfig } from '../state/steering.ts';
+import type { Board } from '../views/board.ts';
 import { BulletinWriter } from './bulletin.ts';
 import { type FleetMember, PULSE_EVERY_MS } from './member.ts';
 

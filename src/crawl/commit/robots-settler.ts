@@ -1,0 +1,92 @@
+import { type Lease, type Outcome, type Release, ROBOTS_DORMANT_ATTEMPTS } from '../../frontier/frontier.ts';
+import type { Closure } from '../../frontier/robots-registry.ts';
+import type { Report } from '../../pacing/limiter.ts';
+import { isRefusal } from '../../protocol/words.ts';
+import type { RunState } from '../state/run-state.ts';
+import type { Attempt } from '../visit/visit.ts';
+import { backoffMs } from './retry-policy.ts';
+
+const MAX_REDIRECTS = 8;
+/** A host that does not answer at all is given up on sooner than one that answers with errors. */
+const UNANSWERED_ATTEMPTS = 3;
+const DORMANT_RETRY_MS = 600_000;
+
+export interface Effects {
+  writes: (() => void)[];
+  reports: Report[];
+}
+
+/** Turns the answer to a robots.txt request into rules, following RFC 9309's table of fetch results. */
+export class RobotsSettler {
+  constructor(private readonly state: RunState) {}
+
+  settle(attempt: Attempt, effects: Effects, nowMs: number): Outcome {
+    const { lease, verdict, response } = attempt;
+    const status = response?.capture.status ?? null;
+    const redirectTo = verdict === 'redirect' ? response?.inspection.redirectTo : null;
+    if (redirectTo && redirectTo !== lease.url && lease.hops < MAX_REDIRECTS) {
+      const next = this.state.admission.robotsRequest(lease.errand, redirectTo, lease.hops + 1, lease.id);
+      return { ...done(lease), links: [next] };
+    }
+    const body = verdict === 'ok' ? response?.inspection.robotsBody : new Uint8Array();
+    const isUnreachable = verdict === 'network-error' || isRefusal(verdict) || (status ?? 0) >= 500;
+    if (isUnreachable || !body) return this.unreachable(attempt, nowMs);
+    return this.learned(lease, status, body, effects, nowMs);
+  }
+
+  /** We refused to connect. Past a redirect that only makes the file unavailable. */
+  refused(lease: Lease, reason: string, effects: Effects, nowMs: number): Outcome {
+    if (lease.hops > 0) return this.learned(lease, null, new Uint8Array(), effects, nowMs);
+    return this.close(lease, { state: 'skipped', reason });
+  }
+
+  private targetOf(lease: Lease): string {
+    return this.state.admission.scope.targetOf(new URL(lease.errand));
+  }
+
+  private release(lease: Lease, file?: Release['file']): Outcome {
+    return {
+      ...done(lease),
+      release: { origin: lease.errand, target: this.targetOf(lease), state: 'queued', reason: null, file },
+    };
+  }
+
+  private learned(lease: Lease, status: number | null, body: Uint8Array, effects: Effects, nowMs: number): Outcome {
+    const { robots, admission } = this.state;
+    const [origin, target] = [lease.errand, this.targetOf(lease)];
+    const rules = robots.learn(origin, body, nowMs);
+    effects.writes.push(() => robots.save(origin, target, status, body, nowMs));
+    const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target, origin);
+    effects.reports.push({ type: 'crawl-delay', target, seconds });
+    const outcome = this.release(lease, { status, body });
+    admission.admitSitemaps(origin, rules.sitemaps, lease.id, nowMs, outcome.links);
+    return outcome;
+  }
+
+  private unreachable({ lease, reason, response, failure }: Attempt, nowMs: number): Outcome {
+    const { robots, queues } = this.state;
+    if (robots.keepOldCopy(lease.errand, nowMs)) return this.release(lease);
+    const target = this.targetOf(lease);
+    const text = `robots.txt could not be read: ${reason?.replace(/\.$/, '') ?? 'its body cannot be decoded'}`;
+    const attempts = lease.attempts + 1;
+    const hasPages = queues.hasWaitingPages(lease.errand, target);
+    const allowedAttempts = response && hasPages ? ROBOTS_DORMANT_ATTEMPTS : UNANSWERED_ATTEMPTS;
+    const retry = { ...done(lease), state: 'retrying', reason: text, attempts } as const;
+    if (attempts < allowedAttempts && failure?.kind !== 'permanent') {
+      if (attempts === 1) this.state.note('hold', `Holding ${lease.errand} with its queue intact. ${text}.`, target);
+      return { ...retry, dueAtMs: nowMs + backoffMs(attempts) };
+    }
+    if (!hasPages) return this.close(lease, { state: 'failed', reason: text });
+    if (lease.attempts < ROBOTS_DORMANT_ATTEMPTS) this.state.note('park', `Parked ${lease.errand}. ${text}.`, target);
+    return { ...retry, attempts: Math.max(attempts, ROBOTS_DORMANT_ATTEMPTS), dueAtMs: nowMs + DORMANT_RETRY_MS };
+  }
+
+  private close(lease: Lease, closure: Closure): Outcome {
+    this.state.robots.close(lease.errand, closure);
+    return { ...done(lease), ...closure, release: { origin: lease.errand, target: this.targetOf(lease), ...closure } };
+  }
+}
+
+export function done(lease: Lease): Outcome {
+  return { lease, state: 'done', reason: null, attempts: lease.attempts, refusals: lease.refusals, links: [] };
+}

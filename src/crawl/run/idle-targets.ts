@@ -1,0 +1,24 @@
+import type { KeepsTargets, RunState } from '../state/run-state.ts';
+
+const SWEEP_EVERY_MS = 15_000;
+
+/** Lets go of targets that have had nothing to do for a minute. What they had learned is in the database. */
+export class IdleTargets {
+  private sweptAtMs = 0;
+
+  constructor(
+    private readonly state: RunState,
+    private readonly isBusy: (target: string) => boolean,
+    private readonly keepers: KeepsTargets[],
+  ) {}
+
+  sweep(nowMs: number): void {
+    if (nowMs - this.sweptAtMs < SWEEP_EVERY_MS) return;
+    this.sweptAtMs = nowMs;
+    const { statistics, frontier, limiter, shared } = this.state;
+    for (const target of statistics.quietTargets(nowMs)) {
+      if (this.isBusy(target) || this.state.counts(target).queued > 0) continue;
+      for (const keeper of [...this.keepers, shared?.limiter, limiter, frontier, statistics]) keeper?.forget(target);
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import { DIRECT, namedProxies } from '../../exits/exit.ts';
+import { costOf } from '../../protocol/cost.ts';
+import type { Settings } from '../../protocol/settings.ts';
+import { noVerdicts } from '../../protocol/verdict-counts.ts';
+import type { Verdict } from '../../protocol/words.ts';
+import { type ExitTally, readExitTallies, saveExitTally } from '../../store/exit-tallies.ts';
+import type { RunState } from './run-state.ts';
+
+/** Each exit's figures for a run, and what they have cost. */
+export class ExitLedger {
+  private readonly tallies: Map<string, ExitTally>;
+  private readonly unsaved = new Set<string>();
+  private settings: Settings | null = null;
+  private labels: string[] = [];
+  private spentSoFar = 0;
+
+  constructor(private readonly state: RunState) {
+    this.tallies = readExitTallies(state.db, state.record.id);
+  }
+
+  /** The exits that the settings name now. */
+  get current(): [label: string, tally: ExitTally][] {
+    this.takeUpSettings();
+    return this.labels.map((label) => [label, this.tallies.get(label) as ExitTally]);
+  }
+
+  /** Over all exits, including those that have been removed. */
+  get spent(): number {
+    this.takeUpSettings();
+    return this.spentSoFar;
+  }
+
+  get isOverCap(): boolean {
+    return this.spent >= (this.state.settings.maxSpend ?? Infinity);
+  }
+
+  carried(label: string, bytes: number): void {
+    const tally = this.changed(label);
+    if (!tally) return;
+    tally.bytes += bytes;
+    this.spentSoFar += (bytes / 1e9) * (tally.pricePerGb ?? 0);
+  }
+
+  failed(label: string): void {
+    const tally = this.changed(label);
+    if (tally) tally.failures++;
+  }
+
+  answered(label: string, verdict: Verdict, latencyMs: number | null): void {
+    const tally = this.changed(label);
+    if (!tally) return;
+    tally.verdicts[verdict]++;
+    if (latencyMs !== null) tally.latencyMs = (tally.latencyMs ?? latencyMs) * 0.8 + latencyMs * 0.2;
+  }
+
+  relabelled(label: string): void {
+    const tally = this.changed(label);
+    if (!tally) return;
+    tally.verdicts.ok--;
+    tally.verdicts.suspect++;
+  }
+
+  /** Call inside a transaction. */
+  save(): void {
+    const { db, record } = this.state;
+    for (const label of this.unsaved) saveExitTally(db, record.id, label, this.tallies.get(label) as ExitTally);
+    this.unsaved.clear();
+  }
+
+  private changed(label: string): ExitTally | undefined {
+    this.takeUpSettings();
+    if (this.tallies.has(label)) this.unsaved.add(label);
+    return this.tallies.get(label);
+  }
+
+  private takeUpSettings(): void {
+    const { settings } = this.state;
+    if (settings === this.settings) return;
+    this.settings = settings;
+    const proxies = namedProxies(settings.proxies).map(({ label, address, country = null, pricePerGb }) => {
+      return { label, address, country, pricePerGb: pricePerGb ?? settings.pricePerGb };
+    });
+    const exits = proxies.length > 0 ? proxies : [{ label: DIRECT, address: '', country: null, pricePerGb: null }];
+    for (const { label, ...facts } of exits) {
+      const figures = this.tallies.get(label) ?? { verdicts: noVerdicts(), failures: 0, bytes: 0, latencyMs: null };
+      this.tallies.set(label, { ...figures, ...facts });
+    }
+    this.labels = exits.map(({ label }) => label);
+    this.spentSoFar = [...this.tallies.values()].reduce((sum, tally) => sum + (costOf(tally) ?? 0), 0);
+  }
+}

@@ -1,0 +1,40 @@
+import type { Fields } from '../../archive/records.ts';
+import { WarcWriter } from '../../archive/warc-writer.ts';
+import { DIRECT, namedProxies } from '../../exits/exit.ts';
+import type { ProxyConfig } from '../../protocol/settings.ts';
+import { userAgentOf } from '../../settings/user-agent.ts';
+import { PRODUCT_TOKEN, VERSION } from '../../version.ts';
+import type { RunState } from './run-state.ts';
+
+/** Each exit's label, with its country where it has one. */
+export function vantagePoints(proxies: ProxyConfig[]): string[] {
+  const names = namedProxies(proxies).map(({ label, country }) => (country ? `${label} (${country})` : label));
+  return names.length > 0 ? names : [DIRECT];
+}
+
+function warcinfoOf({ settings, record, collection }: RunState): Fields {
+  const { seeds: _seeds, caFile: _caFile, ...recorded } = settings;
+  const ignoring = Object.entries(settings.targets).filter(([, { ignoreRobots }]) => ignoreRobots);
+  return [
+    ['software', `${PRODUCT_TOKEN}/${VERSION}`],
+    ['format', 'WARC File Format 1.1'],
+    ['conformsTo', 'https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/'],
+    ['isPartOf', collection.name],
+    ['operator', settings.operator ?? settings.contact ?? 'not stated'],
+    ['http-header-user-agent', userAgentOf(settings)],
+    ['robots', ignoring.length > 0 ? `obey, but ignore for ${ignoring.map(([name]) => name).join(', ')}` : 'obey'],
+    ...vantagePoints(settings.proxies).map((name): Fields[0] => ['exit', name]),
+    ['run', record.id],
+    ['settings', JSON.stringify(recorded)],
+  ];
+}
+
+/** A writer whose files open with this run's `warcinfo` and roll over by its settings. */
+export function writerFor(state: RunState): WarcWriter {
+  return new WarcWriter(state.collection, {
+    runId: state.record.id,
+    maxBytes: () => state.settings.warcSize,
+    maxAgeMs: () => state.settings.warcAgeSeconds * 1000,
+    warcinfo: () => warcinfoOf(state),
+  });
+}
