@@ -63,7 +63,8 @@ test.each([
 
 test('flags override the file, which overrides the preset', async () => {
   const config = saved(`preset: gentle\nconcurrency: 3\nrequisites: false\nseeds: b.test\n${YAML}`);
-  const settings = resolveSettings(await configFrom(['a.test'], { config, maxPages: 9, requisites: true }));
+  const given = await configFrom(['a.test'], { config, maxPages: 9, requisites: true });
+  const settings = resolveSettings(given.config);
   expect(settings).toMatchObject({ maxPages: 9, concurrency: 3, maxRate: 1, requisites: false });
   expect(settings.seeds).toHaveLength(2);
   expect(targetSettings(settings, 'example.org')).toMatchObject({ maxRate: 0.5, concurrency: 3 });
