@@ -20,6 +20,7 @@ export class Connection {
   readonly roundTripMs: number;
   readonly forward: Dialled['forward'];
   requests = 0;
+  idleSinceMs = 0;
   private countedBytes = 0;
 
   constructor(
@@ -76,7 +77,8 @@ export class IdleConnections {
   take(key: string): Connection | null {
     for (const connection of this.byKey.get(key) ?? []) {
       this.forget(connection);
-      if (connection.wire.reusable) return connection;
+      // After a long spell of other work, this thread has not yet seen what the server has closed meanwhile.
+      if (connection.wire.reusable && Date.now() - connection.idleSinceMs < IDLE_MS) return connection;
       connection.close();
     }
     return null;
@@ -95,6 +97,7 @@ export class IdleConnections {
     const siblings = this.byKey.get(connection.key) ?? new Set();
     this.byKey.set(connection.key, siblings.add(connection));
     this.oldestFirst.add(connection);
+    connection.idleSinceMs = Date.now();
     if (this.oldestFirst.size > MAX_IDLE_CONNECTIONS) this.drop(this.oldestFirst.values().next().value as Connection);
   }
 

@@ -2,7 +2,6 @@ import type { UrlRow } from '../protocol/rows.ts';
 import type { RunSummary } from '../protocol/views.ts';
 import type { UrlState } from '../protocol/words.ts';
 import type { Database } from '../store/database.ts';
-import { ORIGIN_OF_URL } from '../store/schema.ts';
 
 export interface UrlCounts {
   queued: number;
@@ -122,8 +121,9 @@ export function* seedBatches(db: Database, runId: number, wasGiven: boolean): Ge
 
 /** Hops from one origin to the next in the index, so that the cost is by origins and not by seeds. */
 export function seedOrigins(db: Database, runId: number, wasGiven: boolean): string[] {
-  const next = `SELECT ${ORIGIN_OF_URL} FROM urls INDEXED BY urls_seed_origins
-    WHERE run_id = ?1 AND is_seed = 1 AND (referrer_id IS NULL) = ?2 AND ${ORIGIN_OF_URL} > origin ORDER BY 1 LIMIT 1`;
+  // "0" is the character after "/", so this is the first seed past all of that origin's.
+  const next = `SELECT substr(url, 1, instr(substr(url, 9), '/') + 7) FROM urls INDEXED BY urls_seed_origins
+    WHERE run_id = ?1 AND is_seed = 1 AND (referrer_id IS NULL) = ?2 AND url >= origin || '0' ORDER BY url LIMIT 1`;
   const sql = `WITH RECURSIVE origins(origin) AS (SELECT '' UNION ALL SELECT (${next}) FROM origins WHERE origin IS NOT NULL)
     SELECT origin FROM origins WHERE origin != ''`;
   return db.all<{ origin: string }>(sql, runId, Number(wasGiven)).map(({ origin }) => origin);

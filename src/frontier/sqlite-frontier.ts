@@ -16,7 +16,7 @@ import { LEASE_COLUMNS, RANK, rankOf, toLease } from './url-rows.ts';
 /** While fresh URLs wait, retries get at most one request in this many. */
 export const RETRY_EVERY = 5;
 
-const INSERT = `INSERT INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reason)
+const INSERT = `INSERT OR FAIL INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reason)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */

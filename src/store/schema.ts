@@ -3,13 +3,12 @@ import type { Database } from './database.ts';
 /** "Andt", so that another program's database is never mistaken for a collection. */
 export const APPLICATION_ID = 0x416e6474;
 
+// A statement that might fail halfway makes SQLite journal every page that it touches, which triples the cost of adding
+// a URL. So the counts have no NOT NULL, no index on `urls` calls a function, and the frontier inserts with OR FAIL.
 const countUrl = (row: string, change: number): string => `
   INSERT INTO url_counts VALUES (${row}.run_id, ${row}.target, ${row}.state, ${change})
   ON CONFLICT DO UPDATE SET count = count + ${change};
   INSERT INTO url_totals VALUES (${row}.run_id, ${row}.state, ${change}) ON CONFLICT DO UPDATE SET count = count + ${change};`;
-
-/** A URL's origin, in SQL. A query has to spell it this way to use the index. */
-export const ORIGIN_OF_URL = `substr(url, 1, instr(substr(url, 9), '/') + 7)`;
 
 /** Step N turns format N - 1 into format N. A released step never changes. */
 export const MIGRATIONS: string[] = [
@@ -56,11 +55,11 @@ CREATE TABLE urls (
 );
 CREATE INDEX urls_by_queue ON urls (run_id, state, target, rank, position);
 CREATE INDEX urls_seeds ON urls (run_id) WHERE is_seed = 1;
-CREATE INDEX urls_seed_origins ON urls (run_id, referrer_id IS NULL, ${ORIGIN_OF_URL}) WHERE is_seed = 1;
+CREATE INDEX urls_seed_origins ON urls (run_id, referrer_id IS NULL, url) WHERE is_seed = 1;
 CREATE INDEX urls_robots ON urls (run_id, state, target) WHERE errand != '';
-CREATE TABLE url_totals (run_id INTEGER, state TEXT, count INTEGER NOT NULL, PRIMARY KEY (run_id, state)) WITHOUT ROWID;
+CREATE TABLE url_totals (run_id INTEGER, state TEXT, count INTEGER, PRIMARY KEY (run_id, state)) WITHOUT ROWID;
 CREATE TABLE url_counts (
-  run_id INTEGER, target TEXT, state TEXT, count INTEGER NOT NULL, PRIMARY KEY (run_id, target, state)
+  run_id INTEGER, target TEXT, state TEXT, count INTEGER, PRIMARY KEY (run_id, target, state)
 ) WITHOUT ROWID;
 CREATE TRIGGER url_added AFTER INSERT ON urls WHEN new.errand = '' BEGIN ${countUrl('new', 1)} END;
 CREATE TRIGGER url_removed AFTER DELETE ON urls WHEN old.errand = '' BEGIN ${countUrl('old', -1)} END;

@@ -18,7 +18,9 @@ interface Settlement extends Effects {
   locations: Location[];
 }
 
-const triedPage = (attempt: Attempt): boolean => countsAsPage(attempt.lease) && !isThrottled(attempt);
+/** A request on a connection that the server had already closed never reached it. */
+const triedPage = (attempt: Attempt): boolean =>
+  countsAsPage(attempt.lease) && !isThrottled(attempt) && attempt.failure?.kind !== 'stale';
 
 /** Decides what each visit means for its URL, the index and the figures. It writes nothing itself. */
 export class Settler {

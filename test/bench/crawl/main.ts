@@ -5,6 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { restartOnVirtualDisplay } from '../../../scripts/virtual-display.ts';
 import { hasProgram, installPackages } from '../../../src/system/system-packages.ts';
 import { andante, andanteWindow, type Contender, type Cost, scrapy, wget2, wgets } from './contenders.ts';
 import { type Served, SITE_DIR, startNginx } from './nginx.ts';
@@ -37,13 +38,7 @@ if (
   )
 )
   process.exit(1);
-if (!process.env.DISPLAY) {
-  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  process.exit(
-    spawnSync('xvfb-run', ['--auto-servernum', '--server-args=-screen 0 1440x960x24', ...again], { stdio: 'inherit' })
-      .status,
-  );
-}
+if (!process.env.DISPLAY) restartOnVirtualDisplay();
 
 const names = values.only?.split(',') ?? Object.keys(CONTENDERS);
 const unknown = names.find((name) => !CONTENDERS[name]);

@@ -10,7 +10,8 @@ import { writeMeta } from '../../../src/store/meta.ts';
 import { createRun } from '../../../src/store/runs.ts';
 import { seededRandom } from '../../support/random.ts';
 import { andanteCommand, timed } from '../crawl/contenders.ts';
-import { median, printTable } from './support.ts';
+import { percentile } from '../percentile.ts';
+import { printTable } from './support.ts';
 
 const BATCH = 10_000;
 const urlOf = (number: number) =>
@@ -91,8 +92,8 @@ export async function measureLookup(dir: string) {
       catsMs.push((await timed([andanteCommand('cat', path, anyUrl())], dir)).seconds * 1000);
     rows.push({
       Captures: count.toLocaleString('en-US'),
-      'One lookup, ms': median(lookupsMs).toFixed(2),
-      '`andante cat`, ms': Math.round(median(catsMs)),
+      'One lookup, ms': percentile(lookupsMs, 0.5).toFixed(2),
+      '`andante cat`, ms': Math.round(percentile(catsMs, 0.5)),
     });
     rmSync(path, { recursive: true });
   }

@@ -8,7 +8,6 @@ import type { Input, Output, RequestName } from '../../../src/protocol/requests.
 import { andanteCommand } from '../crawl/contenders.ts';
 
 export const megabytes = (bytes: number) => Math.round(bytes / 1e5) / 10;
-export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 export function printTable(title: string, rows: Record<string, string | number>[]) {
   const columns = Object.keys(rows[0]);
