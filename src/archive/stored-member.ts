@@ -14,7 +14,8 @@ export function storedMember(parts: Buffer[]): Buffer {
   const member = Buffer.allocUnsafe(GZIP_HEAD.length + blockCount * BLOCK_HEAD_BYTES + contentBytes + 8);
   let [at, blocksLeft, checksum] = [GZIP_HEAD.copy(member), blockCount, 0];
   for (const part of parts) {
-    checksum = crc32(part, checksum);
+    // Node resets the sum for an empty buffer that has no memory behind it.
+    if (part.length > 0) checksum = crc32(part, checksum);
     for (let start = 0; start < part.length; start += MAX_BLOCK_BYTES) {
       const bytes = Math.min(MAX_BLOCK_BYTES, part.length - start);
       at = member.writeUInt8(--blocksLeft === 0 ? 1 : 0, at);

@@ -31,7 +31,11 @@ export async function attend(
       return;
     }
     interruptedAtMs = Date.now();
-    progress.say('Stopping… Press Ctrl-C again to quit at once; the crawl stays resumable either way.');
+    progress.say(
+      hasBegun
+        ? 'Stopping… Press Ctrl-C again to quit at once; the crawl stays resumable either way.'
+        : 'Stopping once the seeds are queued… Press Ctrl-C again to quit without them.',
+    );
     if (hasBegun) engine.request('stop', {}).catch(() => {});
   };
   for (const signal of STOP_SIGNALS) process.on(signal, interrupt);

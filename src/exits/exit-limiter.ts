@@ -100,8 +100,11 @@ export class ExitLimiter implements Limiter {
   /** A target that has sessions or rests keeps them. */
   forget(target: string): void {
     const exits = this.targets.get(target);
+    const hasGatewaySession = [...(exits?.paths.keys() ?? [])].some(({ proxy }) =>
+      /(\{|%7B)session(\}|%7D)/i.test(proxy?.url ?? ''),
+    );
     const isPlain = !exits || (!exits.pinned && !exits.rules.sticky && exits.blockedAtMs === -Infinity);
-    if (isPlain) this.targets.delete(target);
+    if (isPlain && !hasGatewaySession) this.targets.delete(target);
   }
 
   /** Null until the target has needed an exit. */

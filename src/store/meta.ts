@@ -12,6 +12,8 @@ export interface Enlisted {
   own: Config;
   /** What the fleet had left to do when this worker last left it. */
   queued: number;
+  /** The same for each target that was parked or paused then. */
+  queuedByTarget?: Record<string, number>;
 }
 
 /** Facts about the collection as a whole. */

@@ -140,7 +140,11 @@ test('a stored member unpacks to its parts, wherever they meet the size of a blo
   const size = fc.oneof(fc.constantFrom(0, 1, 65_534, 65_535, 65_536, 131_070), fc.nat(200_000));
   fc.assert(
     fc.property(fc.array(size, { maxLength: 4 }), (sizes) => {
-      const parts = [...sizes.map((bytes) => Buffer.alloc(bytes, `part of ${bytes}`)), Buffer.from('end')];
+      const parts = [
+        ...sizes.map((bytes) => Buffer.alloc(bytes, `part of ${bytes}`)),
+        Buffer.from(new ArrayBuffer(0)),
+        Buffer.from('end'),
+      ];
       expect(gunzipSync(storedMember(parts)).equals(Buffer.concat(parts))).toBe(true);
     }),
     { seed: 1, numRuns: 100 },

@@ -124,6 +124,16 @@ describe.runIf(hasRedis())('a fleet', () => {
     for (const { ended } of [blocked, direct]) expect((await ended()).endReason).toBe('parked');
   });
 
+  test('names a parked target in the summary of a worker', async () => {
+    const redis = await startRedis();
+    const site = await startSite({ '/': { status: 429, headers: { 'Retry-After': '90000' } } });
+    const summary = await (await startWorker(redis.url, { seeds: [site.origin], preset: 'own-site' })).ended();
+    expect(summary).toMatchObject({
+      endReason: 'parked',
+      parked: [{ target: '127.0.0.1', reason: 'Retry-After', queued: 1 }],
+    });
+  });
+
   test('is named in errors, listed and deleted', async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(3))];
     await (await startWorker(redis.url, { seeds: [`${site.origin}/0`], preset: 'own-site' })).ended();

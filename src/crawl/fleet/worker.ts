@@ -88,7 +88,9 @@ export class FleetWorker {
       await this.bulletin?.postLast();
     };
     await farewell().catch(unlessTrouble);
-    writeMeta(member.state.db, 'enlistment', { ...enlistment, queued: member.counts(null).queued });
+    const stuck = member.targets().filter((target) => member.state.limiter.view(target, Date.now()).allowedRate === 0);
+    const queuedByTarget = Object.fromEntries(stuck.map((target) => [target, member.counts(target).queued]));
+    writeMeta(member.state.db, 'enlistment', { ...enlistment, queued: member.counts(null).queued, queuedByTarget });
   }
 
   private async beat(run: Run): Promise<void> {

@@ -183,6 +183,8 @@ export class Scheduler {
       const [dueAtMs, lane] = this.sleepers.pop() as [number, Lane];
       if (lane.dueAtMs !== dueAtMs) continue;
       lane.dueAtMs = null;
+      // One that has waited for its pace gets no head start, or its rate would climb on bursts that prove nothing.
+      if (lane.unsettled === 0) lane.stint = 0;
       this.setState(lane, 'ready', null);
     }
     const wants = this.chooseWants();

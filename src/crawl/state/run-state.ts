@@ -97,7 +97,12 @@ export class RunState {
   counts(target: string | null): UrlCounts {
     if (this.shared?.fleet) return this.shared.fleet.counts(target);
     const counts = countUrls(this.db, this.record.id, target);
-    return this.enlistment && target === null ? { ...counts, queued: this.enlistment.queued } : counts;
+    if (!this.enlistment) return counts;
+    const { queued, queuedByTarget = {} } = this.enlistment;
+    return {
+      ...counts,
+      queued: target === null ? queued : Object.hasOwn(queuedByTarget, target) ? (queuedByTarget[target] ?? 0) : 0,
+    };
   }
 
   targets(): string[] {
