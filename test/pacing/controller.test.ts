@@ -149,10 +149,10 @@ describe('a fragile site', () => {
     expect(simulation.drainedAtMs).toBeLessThan(150_000);
   });
 
-  test('is not allowed more while our own sockets are what holds it back', async () => {
+  test.each([20, 400])('is not allowed more while our own sockets hold it and %i others back', async (length) => {
     const slow = { limit: { answer: () => ({ status: 200, headers: [], challenge: false, delayMs: 500 }) } };
-    const hosts = Object.fromEntries(Array.from({ length: 20 }, (_, index) => [`site${index}`, slow]));
-    const simulation = await new Simulation(hosts, { maxSockets: 2 }).run(300);
+    const hosts = Object.fromEntries(Array.from({ length }, (_, index) => [`site${index}`, slow]));
+    const simulation = await new Simulation(hosts, { maxSockets: length / 10 }).run(300);
     expect(simulation.rate(0, 300, 'site0')).toBeGreaterThan(0.1);
     expect(simulation.view('site0').allowedRate).toBeLessThan(2);
   });

@@ -5,7 +5,8 @@ import type { Clock } from '../state/clock.ts';
 import { DueHeap } from './due-heap.ts';
 
 const PERMITS_PER_TURN = 4;
-/** When targets queue for sockets, one that has had its turn keeps it for a few requests, while its connection is open. */
+/** In a line this long, a target's connection would be closed before its next turn. So it keeps its turn for a stint. */
+const LONG_LINE_TARGETS = 256;
 const REQUESTS_PER_STINT = 8;
 const CONNECTION_WARM_MS = 2000;
 
@@ -167,7 +168,7 @@ export class Scheduler {
     this.ready.add(lane);
     if (lane.stint >= REQUESTS_PER_STINT || nowMs - lane.sentAtMs > CONNECTION_WARM_MS) lane.stint = 0;
     // Only with nothing in flight, or it would open one more connection and not use the one that it has.
-    if (lane.stint > 0 && lane.unsettled === 0) this.warm.add(lane);
+    if (lane.stint > 0 && lane.unsettled === 0 && this.ready.size > LONG_LINE_TARGETS) this.warm.add(lane);
   }
 
   private *inOrder(): Generator<Lane> {
@@ -183,8 +184,7 @@ export class Scheduler {
       const [dueAtMs, lane] = this.sleepers.pop() as [number, Lane];
       if (lane.dueAtMs !== dueAtMs) continue;
       lane.dueAtMs = null;
-      // One that has waited for its pace gets no head start, or its rate would climb on bursts that prove nothing.
-      if (lane.unsettled === 0) lane.stint = 0;
+
       this.setState(lane, 'ready', null);
     }
     const wants = this.chooseWants();
@@ -234,6 +234,8 @@ export class Scheduler {
       for (const lease of knownGood && offer.nextDueMs !== null ? [knownGood] : offer.leases) {
         this.startVisit(lane, lease, permits.shift() as Permit);
       }
+      // One that has to wait for its pace gets no head start, or its rate would climb on bursts that prove nothing.
+      if ((grant.retryAtMs ?? 0) > nowMs) lane.stint = 0;
       unused.push(...permits.map((permit): Report => ({ type: 'unused', permit })));
 
       if (this.ready.has(lane)) continue;
