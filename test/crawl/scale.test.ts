@@ -6,8 +6,7 @@ import { RunState } from '../../src/crawl/state/run-state.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { createRun } from '../../src/store/runs.ts';
-import { crawl, tempDir } from '../support/crawl.ts';
-import { page, startSite } from '../support/site.ts';
+import { tempDir } from '../support/crawl.ts';
 
 function newState(config: Config) {
   const collection = Collection.openForWriting(join(tempDir(), 'crawl'), { create: true });
@@ -57,12 +56,4 @@ test.each(['host', 'prefix'] as const)('a run that is opened again has the %s sc
   expect(again.isGivenHost('a.test.b')).toBe(true);
   expect(again.excludes(new URL('https://a.test:9/x/'))).toMatch(/Out of scope/);
   expect(again.excludes(new URL('https://a.test/z/')) === null).toBe(scope === 'host');
-});
-
-test('with more targets than connections can be kept for, each still uses one connection for several requests', async () => {
-  const site = await startSite((path) => (path === '/robots.txt' ? undefined : page(path)));
-  const origins = Array.from({ length: 700 }, (_, index) => `http://site-${index}.localhost:${site.port}`);
-  const seeds = origins.flatMap((origin) => [`${origin}/a`, `${origin}/b`]);
-  expect((await crawl({ seeds, maxSockets: 32 })).summary.saved).toBe(1400);
-  expect(site.connections).toBeLessThan(site.hits.length / 2);
 });

@@ -56,3 +56,13 @@ test('fixed mode makes no cuts, but rests after a 429', async () => {
   expect(simulation.rate(4, 12)).toBeCloseTo(8, 0);
   expect(simulation.view().stateText).toBe('Fixed at 8/s');
 });
+
+test('in a long line each target sends eight requests in a row, on one connection, and none is left out', async () => {
+  const site = { limit: { answer: () => ({ status: 200, headers: [], challenge: false, delayMs: 30 }) } };
+  const names = Array.from({ length: 300 }, (_, index) => `site${index}`);
+  const hosts = Object.fromEntries(names.map((name) => [name, site]));
+  const { exchanges } = await new Simulation(hosts, { preset: 'own-site', maxSockets: 1 }).run(130);
+  const order = exchanges.map(({ target }) => target);
+  expect(order.slice(80, 96)).toEqual([...Array(8).fill('site10'), ...Array(8).fill('site11')]);
+  expect(new Set(order).size).toBe(300);
+});
