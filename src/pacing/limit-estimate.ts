@@ -4,6 +4,9 @@ import type { Send, SendLog } from './send-log.ts';
 /** Among the limits that fit the evidence, how far up to aim: lower where being wrong costs more. */
 const QUANTILE = { first: 0.5, later: 0.3, costly: 0.3, costlyLater: 0.15 };
 const REFIT_EVERY_MS = 1500;
+/** A fit replays the whole log, so a longer log is fitted more rarely. Otherwise the cost of a request would grow. */
+const SHORT_LOG_MS = 120_000;
+const REFIT_SHARE_OF_LOG = 0.04;
 const REFIT_FOR_MS = 90_000;
 /** Where a refusal brings a long penalty, edging up is worth the risk only if the limit is likely this much higher. */
 const WORTH_A_PENALTY_RATIO = 1.4;
@@ -99,7 +102,9 @@ export class LimitEstimate {
 
   /** Each accepted request rules out the lowest explanations of the last refusal. */
   refine(nowMs: number): void {
-    const isDue = nowMs - this.fittedAtMs > REFIT_EVERY_MS && nowMs - (this.refusedAtMs ?? -Infinity) < REFIT_FOR_MS;
+    const loggedMs = nowMs - (this.log.sends[0]?.atMs ?? nowMs);
+    const everyMs = Math.max(REFIT_EVERY_MS, (loggedMs - SHORT_LOG_MS) * REFIT_SHARE_OF_LOG);
+    const isDue = nowMs - this.fittedAtMs > everyMs && nowMs - (this.refusedAtMs ?? -Infinity) < REFIT_FOR_MS;
     if (!isDue || this.limit === null || this.failedProbes > 0) return;
     this.fittedAtMs = nowMs;
     const limitAt = fitLimit(this.log.sends, this.evidenceSinceMs, this.refusedRate * 0.95);
