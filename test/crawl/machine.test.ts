@@ -10,13 +10,14 @@ const disk = vi.hoisted(() => ({ roomBytes: Infinity, code: 'ENOSPC' }));
 
 vi.mock('node:fs', async (original) => {
   const fs = await original<typeof import('node:fs')>();
-  const writeSync = (file: number, bytes: Buffer, offset: number, length: number, position: number) => {
+  const writevSync = (file: number, buffers: Buffer[], position: number) => {
+    const bytes = Buffer.concat(buffers);
     if (disk.roomBytes === 0) throw Object.assign(new Error(disk.code), { code: disk.code });
-    const written = fs.writeSync(file, bytes, offset, Math.min(length, disk.roomBytes), position);
+    const written = fs.writeSync(file, bytes, 0, Math.min(bytes.length, disk.roomBytes), position);
     disk.roomBytes -= written;
     return written;
   };
-  return { ...fs, writeSync };
+  return { ...fs, writevSync };
 });
 
 const pauseReason = ({ engine }: Awaited<ReturnType<typeof startCrawl>>) =>
