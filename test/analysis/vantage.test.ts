@@ -1,12 +1,14 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/index.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { previewRecipe, readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/index.ts';
 import { runJob } from '../../src/analysis/jobs.ts';
 import { openCollection } from '../../src/index.ts';
+import { Collection } from '../../src/store/collection.ts';
 import { output } from '../archive/support.ts';
 import { capturesIn, cli, tempDir } from '../support/crawl.ts';
 import { folderOf, recordsOf, SITE, warcinfo } from './worker-files.ts';
 
+const recipe = { fields: [{ name: 'h', spec: 'h1' }], match: null, fromMs: null, toMs: null, allCaptures: false };
 const movedTo = (path: string) => ({ head: `302 Found\r\nLocation: ${path}`, verdict: 'redirect' });
 const lines = async (...args: string[]) => (await output(...args)).replaceAll(SITE, '').trim().split(/\r?\n/);
 
@@ -74,10 +76,19 @@ test('the library and recipe files know exits and countries', async () => {
   collection.close();
   expect(seen).toEqual([['berlin', expect.stringContaining('Ten euros')]]);
 
-  const recipe = { fields: [{ name: 'h', spec: 'h1' }], match: null, fromMs: null, toMs: null, allCaptures: false };
   const path = join(tempDir(), 'recipe.yaml');
   await writeRecipeFile(path, { ...recipe, country: 'no' });
   expect(await readRecipeFile(path)).toEqual({ ...recipe, country: 'no' });
+});
+
+test("a recipe's preview follows a change of exit or country", async () => {
+  const collection = Collection.openForReading(await seenFromTwoCountries());
+  onTestFinished(() => collection.close());
+  const headings = async (vantage: object) =>
+    (await previewRecipe(collection, { ...recipe, match: 'price', ...vantage }, 10)).rows.flatMap((row) => row.values);
+  expect(await headings({ country: 'de' })).toEqual(['Ten euros']);
+  expect(await headings({ country: 'us' })).toEqual(['Twelve dollars']);
+  expect(await headings({ exit: 'berlin' })).toEqual(['Ten euros']);
 });
 
 test('pruning and reindexing keep them', async () => {

@@ -38,13 +38,14 @@ interface Survey {
   sampledIds: number[];
 }
 
-/** Fields are edited far more often than the pattern or the dates, and only those need a new survey. */
+/** Fields are edited far more often than what selects the pages, and only that needs a new survey. */
 const lastSurveys = new WeakMap<Collection, Survey>();
 
 async function survey(collection: Collection, recipe: Recipe, limit: number): Promise<Survey> {
   const { db } = collection;
   const revision = db.get('SELECT data_version, total_changes() AS changes FROM pragma_data_version');
-  const key = JSON.stringify([recipe.match, recipe.fromMs, recipe.toMs, recipe.allCaptures, limit, revision]);
+  const { fields: _fields, ...selecting } = recipe;
+  const key = JSON.stringify([selecting, limit, revision]);
   const last = lastSurveys.get(collection);
   if (last?.key === key) return last;
 
