@@ -60,10 +60,10 @@ async function perform(
       // cheerio is loaded only for those who extract.
       const { runRecipe } = await import('./extract/index.ts');
       const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
-      const { rows, errors, fill } = await writing(job.path, (write) =>
+      const { rows, failed, errors, fill } = await writing(job.path, (write) =>
         runRecipe(collection, job.recipe, format, write, task),
       );
-      const unread = errors.length > 0 ? ` ${plural(errors.length, 'page')} could not be read.` : '';
+      const unread = failed > 0 ? ` ${plural(failed, 'page')} could not be read.` : '';
       const problems = errors.slice(0, MAX_LISTED_PROBLEMS).map(({ url, error }) => `${url}: ${error}`);
       return { message: `Saved ${plural(rows, 'row')} to ${basename(job.path)}.${unread}`, problems, fill };
     }
