@@ -14,7 +14,8 @@ import { addField, editRecipe, usable, useRecipe } from './use-recipe.ts';
 async function loadRecipe(): Promise<void> {
   const loaded = await askDesktop('loadRecipe', {});
   if (!loaded) return;
-  editRecipe(loaded);
+  // A recipe that names no exit or country comes from a server without those keys.
+  editRecipe({ exit: undefined, country: undefined, ...loaded });
   useRecipe.setState(({ loads }) => ({ loads: loads + 1 }));
 }
 

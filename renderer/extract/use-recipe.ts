@@ -19,11 +19,7 @@ function remembered(): Recipe {
 }
 
 /** `loads` counts recipes read from files. */
-export const useRecipe = create<{ recipe: Recipe; loads: number }>(() => ({
-  recipe: remembered(),
-
-  loads: 0,
-}));
+export const useRecipe = create<{ recipe: Recipe; loads: number }>(() => ({ recipe: remembered(), loads: 0 }));
 
 /** Without the rows that are still being filled in. */
 export function usable(recipe: Recipe): Recipe {
