@@ -1,6 +1,5 @@
 import { type BrowserWindow, type Rectangle, type Session, type WebContents, WebContentsView } from 'electron';
-import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
-import { MAX_MISSING_URLS } from '../../src/protocol/desktop.ts';
+import { type DesktopInput, MAX_MISSING_URLS, type ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { withoutFragment } from '../../src/protocol/url.ts';
 import { NOT_ARCHIVED } from '../../src/remote/replay/notice-page.ts';

@@ -5,7 +5,7 @@ import { Empty } from './parts.tsx';
 import { isBrowser } from './remote-store.ts';
 import type { ReplayProps } from './replay-props.ts';
 import { SimpleReplay, stepSimpleReplay } from './simple-replay.tsx';
-import { useApp } from './store.ts';
+import { setReplay, showError, useApp } from './store.ts';
 
 /** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */
 function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {
@@ -23,10 +23,8 @@ function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: Replay
     return () => observer.disconnect();
   }, [slot, isCovered, pageWidth]);
   useEffect(() => {
-    useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: null } }));
-    askDesktop('replayShow', { slot, ...shown }).catch((error: Error) =>
-      useApp.setState({ notice: { text: error.message, isError: true } }),
-    );
+    setReplay(slot, null);
+    askDesktop('replayShow', { slot, ...shown }).catch((error: Error) => showError(error.message));
   }, [slot, shown]);
   useEffect(() => () => void askDesktop('replayClose', { slot }), [slot]);
   return (

@@ -1,11 +1,10 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
-import type { DesktopInput, ReplaySlot } from '../../src/protocol/desktop.ts';
-import { MAX_MISSING_URLS } from '../../src/protocol/desktop.ts';
+import { type DesktopInput, MAX_MISSING_URLS, type ReplaySlot } from '../../src/protocol/desktop.ts';
 import { type ReplayNews, replayHref } from '../../src/protocol/remote.ts';
 import { useRemote } from './remote-store.ts';
 import type { ReplayProps } from './replay-props.ts';
 import { replayListeners, server } from './server-link.ts';
-import { useApp } from './store.ts';
+import { setReplay } from './store.ts';
 
 interface Visit {
   url: string;
@@ -53,9 +52,9 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
         canGoBack: at > 0,
         canGoForward: at < visits.length - 1,
       };
-      useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: state } }));
+      setReplay(slot, state);
     };
-    useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: null } }));
+    setReplay(slot, null);
     replayListeners.add(hear);
     steppers[slot] = step;
     step(0);

@@ -71,11 +71,19 @@ export function notify(text: string, undo?: Notice['undo']): void {
   useApp.setState({ notice: { text, isError: false, undo } });
 }
 
+export function showError(text: string): void {
+  useApp.setState({ notice: { text, isError: true } });
+}
+
+export function setReplay(slot: ReplaySlot, state: ReplayState | null): void {
+  useApp.setState(({ replays }) => ({ replays: { ...replays, [slot]: state } }));
+}
+
 /** Runs something that the user asked for, and shows them its error if it has one. */
 export function attempt(work: () => Promise<unknown>): void {
   work().then(
     () => useApp.setState(({ revision }) => ({ revision: revision + 1 })),
-    (error: unknown) => useApp.setState({ notice: { text: messageOf(error), isError: true } }),
+    (error: unknown) => showError(messageOf(error)),
   );
 }
 

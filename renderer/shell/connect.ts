@@ -3,7 +3,7 @@ import type { Snapshot } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
 import { ask, askDesktop, bridge } from '../shared/bridge.ts';
 import { isBrowser, useRemote } from '../shared/remote-store.ts';
-import { attempt, useApp } from '../shared/store.ts';
+import { attempt, setReplay, showError, useApp } from '../shared/store.ts';
 
 const STALE_AFTER_MS = 3000;
 let staleTimer: number | undefined;
@@ -42,16 +42,15 @@ function receive(event: WindowEvent): void {
       for (const target of event.targets) targets?.set(target.name, target);
       return { run: event.run, targets: targets ?? state.targets, config: event.config ?? state.config };
     });
-  } else if (event.type === 'replay')
-    useApp.setState(({ replays }) => ({ replays: { ...replays, [event.slot]: event.state } }));
+  } else if (event.type === 'replay') setReplay(event.slot, event.state);
   else if (event.type === 'progress')
     useApp.setState(({ job }) => ({ job: job && { ...job, done: event.done, total: event.total } }));
   else if (event.type === 'attachment') useRemote.setState({ attachment: event.attachment });
-  else if (event.type === 'warning') useApp.setState({ notice: { text: event.message, isError: true } });
+  else if (event.type === 'warning') showError(event.message);
   else if (event.type === 'action') perform(event.name);
   else if (useApp.getState().run && useApp.getState().screen !== 'start')
     useApp.setState({ engineFailure: event.message });
-  else useApp.setState({ notice: { text: event.message, isError: true } });
+  else showError(event.message);
 
   if (event.type !== 'snapshot' && event.type !== 'update') return;
   clearTimeout(staleTimer);

@@ -1,7 +1,7 @@
 import { useEffect } from 'react';
 import { importFiles } from '../shared/actions.ts';
 import { bridge } from '../shared/bridge.ts';
-import { useApp } from '../shared/store.ts';
+import { showError, useApp } from '../shared/store.ts';
 
 const ARCHIVE_NAME = /\.(warc|warc\.gz|wacz)$/i;
 
@@ -22,7 +22,7 @@ export function useDroppedArchives(): void {
       if (archives.length === 0) {
         // The start screen takes seed lists too.
         if (files.length > 0 && useApp.getState().screen !== 'start')
-          useApp.setState({ notice: { text: 'Only .warc, .warc.gz and .wacz files can be imported.', isError: true } });
+          showError('Only .warc, .warc.gz and .wacz files can be imported.');
         return;
       }
       event.stopPropagation();
