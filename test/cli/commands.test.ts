@@ -4,6 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { Progress } from '../../src/cli/progress.ts';
 import { runSummarySchema } from '../../src/protocol/views.ts';
+import { isCollection } from '../../src/store/collection.ts';
 import { VERSION } from '../../src/version.ts';
 import { cli, crawl, startCli, tempDir, until, warcsIn } from '../support/crawl.ts';
 import { page, redirect, startSite, tree, typed } from '../support/site.ts';
@@ -66,6 +67,23 @@ describe('crawl and resume', () => {
     hangs = false;
     expect(JSON.parse((await cli('resume', dir, '--json')).stdout).saved).toBe(7);
     expect(site.paths()).toHaveLength(8);
+  });
+
+  test.skipIf(process.platform === 'win32')('Ctrl-C while seeds are being queued stops after the last', async () => {
+    const [site, dir] = [await startSite({ '/first': page('First'), '/last': page('Last') }), tempDir()];
+    const { child, result } = startCli('crawl', '--seeds=-', '--out', dir, '--preset=own-site');
+    let said = '';
+    child.stderr.on('data', (chunk) => (said += chunk));
+    // A list is read a megabyte at a time, and the run is made once the first has come.
+    child.stdin.write(`${site.origin}/first\n${`# ${'-'.repeat(1000)}\n`.repeat(1100)}`);
+    await until(() => isCollection(dir));
+    child.kill('SIGINT');
+    await until(() => said.includes('Stopping'));
+    expect(said).toContain('Stopping once the seeds are queued');
+    child.stdin.end(`${site.origin}/last\n`);
+    expect(await result).toMatchObject({ code: 130, stdout: expect.stringContaining('andante resume') });
+    const resumed = await cli('resume', dir, '--json');
+    expect([resumed.code, JSON.parse(resumed.stdout)]).toMatchObject([0, { saved: 2, run: 1 }]);
   });
 });
 

@@ -161,3 +161,14 @@ test('exits can be added and removed while a crawl runs', async () => {
   await run.run(10);
   expect([exitsUsed(run, 0, 10), exitsUsed(run, 10.1, 20), exitsUsed(run, 20.1)]).toEqual(['direct', 'ab', 'bc']);
 });
+
+test.each([
+  ['keeps its session with a gateway', 'http://ann-{session}:x@a.invalid:1', ['s1']],
+  ['leaves nothing behind with a plain proxy', 'http://ann:x@a.invalid:1', ['s1', 's2']],
+])('a target that is let go of as idle %s', async (_name, url, sessions) => {
+  const run = await simulate({ proxies: [{ url }] }).run(5);
+  run.exits.forget('site');
+  await run.run(5);
+  expect(sent(run, 6).length).toBeGreaterThan(0);
+  expect([...new Set(sent(run).map(({ session }) => session))]).toEqual(sessions);
+});

@@ -77,7 +77,7 @@ export async function crawl(config: Config, options: EngineOptions & { dir?: str
 
 /** The built command line, in a process of its own. */
 export function startCli(...args: string[]) {
-  const child = spawn(process.execPath, [CLI, ...args], { stdio: ['ignore', 'pipe', 'pipe'] });
+  const child = spawn(process.execPath, [CLI, ...args]);
   onTestFinished(() => void child.kill('SIGKILL'));
   const [out, err]: [Buffer[], Buffer[]] = [[], []];
   child.stdout.on('data', (chunk) => out.push(chunk));
