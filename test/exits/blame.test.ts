@@ -3,10 +3,10 @@ import { describe, expect, test } from 'vitest';
 import { configFrom } from '../../src/cli/crawl-flags.ts';
 import { crawl, reasons, startCrawl, until } from '../support/crawl.ts';
 import { listen, page, tree } from '../support/site.ts';
+import { texts } from './support.ts';
 
 const site = tree(30);
 const seeds = ['http://site.invalid/0'];
-const texts = (decisions: { text: string }[]) => decisions.map(({ text }) => text).join('\n');
 
 /** A proxy that answers for every site by itself, unless `instead` does. */
 async function startProxy(label: string, instead: (url: URL, response: ServerResponse) => unknown = () => false) {

@@ -4,8 +4,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { AttachableEngine } from '../../electron/attachable-engine.ts';
 import { EngineHost } from '../../electron/engine-host.ts';
 import { type Keychain, SecretStore, withoutSecrets } from '../../electron/secret-store.ts';
+import { endlessSite, startServer } from '../remote/support.ts';
 import { tempDir, until } from '../support/crawl.ts';
-import { endlessSite, startServer } from './support.ts';
 
 const flipped = (bytes: Buffer) => Buffer.from(bytes.map((byte) => ~byte));
 const synchronous: Keychain = {
