@@ -3,7 +3,7 @@
 import { formatDuration, formatRate } from '../protocol/format.ts';
 import { type Evidence, LimitEstimate } from './limit-estimate.ts';
 import type { Note } from './limiter.ts';
-import { type Send, SendLog } from './send-log.ts';
+import { OPEN_MS, type Send, SendLog } from './send-log.ts';
 
 /** Adding a step per success grows the rate by that share of itself each second. */
 const CLIMB_STEP = 0.35;
@@ -13,6 +13,8 @@ const LARGEST_STEP_SHARE = 0.25;
 const CRUISE_SHARE = 0.95;
 /** Refusals that go on say more about a penalty period than about the limit, so they cut less than the first. */
 const FURTHER_CUT_SHARE = 0.7;
+/** Once a limit is known, the log has to reach back over two probes. */
+const EVIDENCE_MS = 900_000;
 
 export type Phase = 'climbing' | 'recovering' | 'cruising' | 'probing';
 
@@ -52,7 +54,7 @@ export class Controller {
   }
 
   sent(nowMs: number): Send {
-    return this.log.add(nowMs, this.limit === null ? 70_000 : 900_000);
+    return this.log.add(nowMs, this.limit === null ? OPEN_MS : EVIDENCE_MS);
   }
 
   accepted(send: Send, mayGrow: boolean, nowMs: number): void {
@@ -72,7 +74,7 @@ export class Controller {
     send.outcome = 'refused';
     if (this.isOldNews(send)) return;
     const [before, usedRate] = [this.rate, this.usedRate()];
-    const showsLimit = this.acceptedSinceCut && evidence !== 'none' && this.log.sends.length > 3;
+    const showsLimit = this.acceptedSinceCut && evidence !== 'none' && this.log.size > 3;
     if (showsLimit) {
       // A refusal while recovering comes from a window still full of the earlier rush, not from this slow pace.
       const rate = Math.max(usedRate, this.phase === 'recovering' ? this.cruiseRate : 0);

@@ -102,12 +102,12 @@ export class LimitEstimate {
 
   /** Each accepted request rules out the lowest explanations of the last refusal. */
   refine(nowMs: number): void {
-    const loggedMs = nowMs - (this.log.sends[0]?.atMs ?? nowMs);
+    const loggedMs = nowMs - this.log.firstAtMs;
     const everyMs = Math.max(REFIT_EVERY_MS, (loggedMs - SHORT_LOG_MS) * REFIT_SHARE_OF_LOG);
     const isDue = nowMs - this.fittedAtMs > everyMs && nowMs - (this.refusedAtMs ?? -Infinity) < REFIT_FOR_MS;
     if (!isDue || this.limit === null || this.failedProbes > 0) return;
     this.fittedAtMs = nowMs;
-    const limitAt = fitLimit(this.log.sends, this.evidenceSinceMs, this.refusedRate * 0.95);
+    const limitAt = fitLimit(this.log.all(), this.evidenceSinceMs, this.refusedRate * 0.95);
     if (!limitAt || (this.longestPenaltyMs > PENALTY_MS.long && limitAt(0.5) < this.limit * WORTH_A_PENALTY_RATIO))
       return;
     this.limit = Math.max(this.limit, limitAt(this.quantile()));
@@ -150,8 +150,9 @@ export class LimitEstimate {
 
   /** Gives up older evidence only as far as it must, which is how a moving limit is followed. */
   private fitSince(startsMs: number[]): Fit | null {
+    const sends = this.log.all();
     for (const sinceMs of startsMs) {
-      const limitAt = fitLimit(this.log.sends, sinceMs, this.refusedRate);
+      const limitAt = fitLimit(sends, sinceMs, this.refusedRate);
       if (!limitAt) continue;
       this.evidenceSinceMs = sinceMs;
       return limitAt;

@@ -4,35 +4,78 @@ export interface Send {
   outcome: 'accepted' | 'limit' | 'refused';
 }
 
+/** A failure that comes later than this after its request says nothing about a rate limit. */
+export const OPEN_MS = 70_000;
 const MAX_SENDS = 3000;
+const SETTLED_AT_ONCE = 63;
+const NO_TIMES = new Float64Array();
 
 /** A target's recent requests. One still in flight counts as accepted. */
 export class SendLog {
-  sends: Send[] = [];
+  /** Those whose outcome may yet change. */
+  private readonly open: Send[] = [];
+  /** Of an older one that was accepted only the time is kept, in a seventh of the memory. */
+  private acceptedAtMs = NO_TIMES;
+  private refusals: Send[] = [];
+
+  get size(): number {
+    return this.acceptedAtMs.length + this.refusals.length + this.open.length;
+  }
+
+  /** Infinity while the log is empty. */
+  get firstAtMs(): number {
+    return Math.min(this.acceptedAtMs[0] ?? Infinity, (this.refusals[0] ?? this.open[0])?.atMs ?? Infinity);
+  }
 
   add(nowMs: number, keepMs: number): Send {
+    const { open } = this;
     const send: Send = { atMs: nowMs, outcome: 'accepted' };
-    this.sends.push(send);
-    if (this.sends.length % 64 === 0 && (this.sends[63] as Send).atMs < nowMs - keepMs) this.sends.splice(0, 63);
-    if (this.sends.length > MAX_SENDS) this.sends.splice(0, MAX_SENDS / 4);
+    open.push(send);
+    if ((open[SETTLED_AT_ONCE]?.atMs ?? nowMs) < nowMs - OPEN_MS && open.length > SETTLED_AT_ONCE * 2) {
+      this.settle(open.splice(0, SETTLED_AT_ONCE), nowMs - keepMs);
+    }
+    if (this.size > MAX_SENDS) this.dropOldest(MAX_SENDS / 4);
     return send;
   }
 
   remove(send: Send): void {
-    const index = this.sends.lastIndexOf(send);
-    if (index >= 0) this.sends.splice(index, 1);
+    const index = this.open.lastIndexOf(send);
+    if (index >= 0) this.open.splice(index, 1);
+  }
+
+  /** Oldest first. */
+  all(): Send[] {
+    const accepted = Array.from(this.acceptedAtMs, (atMs): Send => ({ atMs, outcome: 'accepted' }));
+    return [...accepted, ...this.refusals].sort((a, b) => a.atMs - b.atMs).concat(this.open);
   }
 
   /** The pace of the last `count` requests, or null when there are too few to tell. */
   recentRate(count: number): number | null {
-    const recent = this.sends.slice(-count - 1);
+    const recent = this.open.slice(-count - 1);
     const [first, last] = [recent[0], recent.at(-1)];
     if (!first || !last || first === last) return null;
     return ((recent.length - 1) / Math.max(recent.length, last.atMs - first.atMs)) * 1000;
   }
 
   acceptedRate(fromMs: number, toMs: number): number {
-    const accepted = this.sends.filter(({ atMs, outcome }) => outcome === 'accepted' && atMs > fromMs && atMs <= toMs);
-    return (accepted.length / Math.max(1, toMs - fromMs)) * 1000;
+    let count = 0;
+    for (const atMs of this.acceptedAtMs) if (atMs > fromMs && atMs <= toMs) count++;
+    for (const { atMs, outcome } of this.open) if (outcome === 'accepted' && atMs > fromMs && atMs <= toMs) count++;
+    return (count / Math.max(1, toMs - fromMs)) * 1000;
+  }
+
+  private settle(sends: Send[], keepFromMs: number): void {
+    const times = sends.filter(({ outcome }) => outcome === 'accepted').map(({ atMs }) => atMs);
+    const kept = [...this.acceptedAtMs, ...times].filter((atMs) => atMs >= keepFromMs);
+    this.acceptedAtMs = kept.length > 0 ? Float64Array.from(kept) : NO_TIMES;
+    this.refusals = [...this.refusals, ...sends].filter(
+      ({ atMs, outcome }) => outcome !== 'accepted' && atMs >= keepFromMs,
+    );
+  }
+
+  private dropOldest(count: number): void {
+    const settledCount = this.size - this.open.length;
+    this.open.splice(0, Math.max(0, count - settledCount));
+    if (settledCount > 0) this.settle([], count < settledCount ? (this.all()[count] as Send).atMs : Infinity);
   }
 }
