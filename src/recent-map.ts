@@ -1,4 +1,4 @@
-/** A map that forgets what has not been used lately: it holds between `size` and twice `size` entries. */
+/** A map that forgets what has not been used lately. It holds at most twice `size` entries. */
 export class RecentMap<Value, Key = string> {
   private young = new Map<Key, Value>();
   private old = new Map<Key, Value>();
@@ -14,7 +14,7 @@ export class RecentMap<Value, Key = string> {
   }
 
   set(key: Key, value: Value): void {
-    if (this.young.size >= this.size) [this.old, this.young] = [this.young, new Map()];
+    if (this.young.size >= this.size) this.age();
     this.young.set(key, value);
   }
 
@@ -23,6 +23,11 @@ export class RecentMap<Value, Key = string> {
     const value = known ?? create();
     if (known === undefined) this.set(key, value);
     return value;
+  }
+
+  /** Forgets what has not been used since the last call. */
+  age(): void {
+    [this.old, this.young] = [this.young, new Map()];
   }
 
   clear(): void {

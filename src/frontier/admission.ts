@@ -24,6 +24,8 @@ export class Admission {
   private readonly exclude: Pattern[];
   /** Most links repeat, and this drops them before URL parsing and SQLite. Holds the least depth seen. */
   private readonly seen = { page: new RecentMap<number>(60_000), other: new RecentMap<number>(20_000) };
+  /** A link that was forgotten and has come again must not count twice toward its trap. */
+  private readonly trapped = new RecentMap<true>(20_000);
   private readonly traps = new TrapDetector(Date.now());
 
   constructor(
@@ -116,6 +118,12 @@ export class Admission {
     }
   }
 
+  /** Forgets the links that no page has had since the last call. Those that repeat, as in menus, stay. */
+  ageSeen(): void {
+    this.seen.page.age();
+    this.seen.other.age();
+  }
+
   forgetSeen(): void {
     this.seen.page.clear();
     this.seen.other.clear();
@@ -154,8 +162,10 @@ export class Admission {
 
   private trapReason(facts: UrlFacts, url: URL, referrer: string | null): string | null {
     const trap = facts.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
-    if (trap) this.onTrap(trap);
-    return trap && TRAP_PREFIX + trap.reason;
+    if (!trap) return null;
+    if (!this.trapped.get(facts.url)) this.onTrap(trap);
+    this.trapped.set(facts.url, true);
+    return TRAP_PREFIX + trap.reason;
   }
 
   private byRobots(facts: UrlFacts, url: URL, nowMs: number, into: NewUrl[]): Ruling {

@@ -11,6 +11,7 @@ import {
   REMOVED_BY_USER,
   ROBOTS_DORMANT_ATTEMPTS,
 } from './frontier.ts';
+import { releaseAll, releaseBulk } from './release.ts';
 import { LEASE_COLUMNS, RANK, rankOf, toLease } from './url-rows.ts';
 
 /** While fresh URLs wait, retries get at most one request in this many. */
@@ -18,6 +19,9 @@ export const RETRY_EVERY = 5;
 
 const INSERT = `INSERT OR FAIL INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reason)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+
+/** With a bare parameter as its limit, SQLite plans a statement anew each time, which triples the cost of a lease. */
+const LIMIT = 'LIMIT ? + 0';
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {
@@ -53,6 +57,7 @@ export class SqliteFrontier implements Frontier {
   }
 
   async acknowledge(outcomes: Outcome[], alongside: () => void): Promise<string[]> {
+    for (const { release } of outcomes) if (release) await releaseBulk(this.db, this.runId, release);
     const changed = new Set<string>();
     this.db.transaction(() => {
       for (const outcome of outcomes) this.apply(outcome, changed);
@@ -115,13 +120,13 @@ export class SqliteFrontier implements Frontier {
       AND instr(?, ',' || id || ',') = 0`;
     const lastRank = pages > 0 ? RANK.page : RANK.completing;
     const fresh = this.db.all<Lease>(
-      `SELECT ${LEASE_COLUMNS} ${where} AND rank <= ? ORDER BY rank, position, id LIMIT ?`,
+      `SELECT ${LEASE_COLUMNS} ${where} AND rank <= ? ORDER BY rank, position, id ${LIMIT}`,
       ...[this.runId, 'queued', target, taken, lastRank, count + 1],
     );
     const retries: (Lease & { dueAtMs: number })[] = [];
     const anyRetry = `SELECT 1 FROM urls WHERE run_id = ? AND state = 'retrying' AND target = ? LIMIT 1`;
     for (let rank = this.db.get(anyRetry, this.runId, target) ? 0 : Infinity; rank <= lastRank; rank++) {
-      const sql = `SELECT ${LEASE_COLUMNS}, position AS dueAtMs ${where} AND rank = ? ORDER BY position LIMIT ?`;
+      const sql = `SELECT ${LEASE_COLUMNS}, position AS dueAtMs ${where} AND rank = ? ORDER BY position ${LIMIT}`;
       retries.push(...this.db.all<(typeof retries)[0]>(sql, this.runId, 'retrying', target, taken, rank, count + 1));
     }
     retries.sort((a, b) => a.dueAtMs - b.dueAtMs);
@@ -225,15 +230,8 @@ export class SqliteFrontier implements Frontier {
       );
     }
     if (release) {
-      const { origin, target } = release;
-      // A seed's redirect may have made the host part of a domain's target while its URLs waited.
-      this.db.run(
-        `UPDATE urls INDEXED BY urls_by_queue SET state = ?, reason = ?, target = ?
-         WHERE run_id = ? AND state = 'waiting' AND target IN (?, ?) AND substr(url, 1, ?) = ?`,
-        ...[release.state, release.reason, target, this.runId],
-        ...[target, new URL(origin).hostname, origin.length + 1, `${origin}/`],
-      );
-      changed.add(target);
+      releaseAll(this.db, this.runId, release);
+      changed.add(release.target);
     }
     for (const link of outcome.links) this.insert(link, changed);
   }

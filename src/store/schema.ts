@@ -56,6 +56,7 @@ CREATE TABLE urls (
 CREATE INDEX urls_by_queue ON urls (run_id, state, target, rank, position);
 CREATE INDEX urls_seeds ON urls (run_id) WHERE is_seed = 1;
 CREATE INDEX urls_seed_origins ON urls (run_id, referrer_id IS NULL, url) WHERE is_seed = 1;
+CREATE INDEX urls_skipped_seeds ON urls (run_id) WHERE is_seed = 1 AND state = 'skipped';
 CREATE INDEX urls_robots ON urls (run_id, state, target) WHERE errand != '';
 CREATE TABLE url_totals (run_id INTEGER, state TEXT, count INTEGER, PRIMARY KEY (run_id, state)) WITHOUT ROWID;
 CREATE TABLE url_counts (

@@ -3,6 +3,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { done } from '../../src/crawl/commit/robots-settler.ts';
 import { IdleTargets } from '../../src/crawl/run/idle-targets.ts';
 import { RunState } from '../../src/crawl/state/run-state.ts';
+import type { NewUrl } from '../../src/frontier/frontier.ts';
+import { countByState, listTraps } from '../../src/frontier/frontier-queries.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { createRun } from '../../src/store/runs.ts';
@@ -56,4 +58,55 @@ test.each(['host', 'prefix'] as const)('a run that is opened again has the %s sc
   expect(again.isGivenHost('a.test.b')).toBe(true);
   expect(again.excludes(new URL('https://a.test:9/x/'))).toMatch(/Out of scope/);
   expect(again.excludes(new URL('https://a.test/z/')) === null).toBe(scope === 'host');
+});
+
+test('links that no longer repeat are let go of, and a trap counts each of its URLs once all the same', () => {
+  const state = newState({ targets: { 'a.test': { ignoreRobots: true } } });
+  state.addSeeds(['https://a.test/']);
+  const idle = new IdleTargets(state, () => true, []);
+  const admitted = (...paths: string[]) => {
+    const found: NewUrl[] = [];
+    for (const path of paths) {
+      const link = {
+        url: `https://a.test${path}`,
+        kind: 'page',
+        depth: 1,
+        referrerId: 1,
+        hops: 0,
+        isSeed: false,
+      } as const;
+      state.admission.admit(link, 'https://a.test/', Date.now(), found);
+    }
+    return found.map(({ url }) => new URL(url).pathname);
+  };
+  const trap = '/news'.repeat(4);
+  expect(admitted('/menu', '/once', trap)).toEqual(['/menu', '/once', trap]);
+  for (const minute of [1, 2, 3]) {
+    idle.sweep(Date.now() + minute * 60_000);
+    expect(admitted('/menu')).toEqual([]);
+  }
+  expect(admitted('/menu', '/once', trap)).toEqual(['/once', trap]);
+  state.save();
+  expect(listTraps(state.db, state.record.id)).toMatchObject([{ count: 1 }]);
+});
+
+test("robots.txt frees a long queue with breaks for other work, and leaves another origin's URLs waiting", async () => {
+  const state = newState({});
+  const origins = ['http://a.test', 'https://a.test', 'https://a.test'];
+  state.addSeeds(Array.from({ length: 9000 }, (_, index) => `${origins[index % 3]}/${index}`));
+  const counts = () => countByState(state.db, state.record.id, 'a.test');
+  const release = { origin: 'https://a.test', target: 'a.test', state: 'queued', reason: null } as const;
+  const queuedAtBreaks = new Set<number>();
+  let look = setImmediate(function again() {
+    queuedAtBreaks.add(counts().queued);
+    look = setImmediate(again);
+  });
+  const robots = state.frontier.find('https://a.test/robots.txt', release.origin);
+  await state.frontier.acknowledge([{ ...done(robots), release }], () => {});
+  clearImmediate(look);
+  expect(queuedAtBreaks.size).toBeGreaterThan(3);
+  expect(counts()).toEqual({ queued: 6000, waiting: 3000 });
+  expect(state.db.all("SELECT DISTINCT substr(url, 1, 5) AS scheme FROM urls WHERE state = 'waiting'")).toEqual([
+    { scheme: 'http:' },
+  ]);
 });

@@ -2,7 +2,7 @@ import type { KeepsTargets, RunState } from '../state/run-state.ts';
 
 const SWEEP_EVERY_MS = 15_000;
 
-/** Lets go of targets that have had nothing to do for a minute. What they had learned is in the database. */
+/** Lets go of targets that have had nothing to do for a minute, and of old links. The database has what they knew. */
 export class IdleTargets {
   private sweptAtMs = 0;
 
@@ -15,7 +15,8 @@ export class IdleTargets {
   sweep(nowMs: number): void {
     if (nowMs - this.sweptAtMs < SWEEP_EVERY_MS) return;
     this.sweptAtMs = nowMs;
-    const { statistics, frontier, limiter, shared } = this.state;
+    const { admission, statistics, frontier, limiter, shared } = this.state;
+    admission.ageSeen();
     for (const target of statistics.quietTargets(nowMs)) {
       if (this.isBusy(target) || this.state.counts(target).queued > 0) continue;
       for (const keeper of [...this.keepers, shared?.limiter, limiter, frontier, statistics]) keeper?.forget(target);

@@ -75,8 +75,10 @@ export class Board {
     // A seed that only redirects has not been fetched until its destination has.
     const fetchedSeed = `SELECT 1 FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
       AND (reread = 1 OR state = 'done' AND coalesce(reason, '') NOT LIKE 'Redirects to %') LIMIT 1`;
-    const stuckSeeds = `SELECT url, target, state, reason FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
-      AND state IN ('skipped', 'waiting') LIMIT 100`;
+    const stuckSeeds = `SELECT url, target, state, reason FROM urls INDEXED BY urls_skipped_seeds
+      WHERE run_id = ?1 AND is_seed = 1 AND state = 'skipped'
+      UNION ALL SELECT url, target, state, reason FROM urls INDEXED BY urls_by_queue
+      WHERE run_id = ?1 AND is_seed = 1 AND state = 'waiting' LIMIT 100`;
     const parked = this.targetsInTrouble().filter(
       ({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'),
     );

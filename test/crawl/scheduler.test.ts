@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { cuts, oneSite, reply, scripted } from '../pacing/support.ts';
 import { Simulation } from '../support/simulation.ts';
-import { cuts, oneSite, reply, scripted } from './support.ts';
 
 test('slow targets that could fill every socket do not starve a quick one', async () => {
   const slow = () => ({ limit: scripted(() => reply(200, {}, 20_000)) });
