@@ -1,4 +1,5 @@
 import type { Output } from '../../src/protocol/requests.ts';
+import { escapeHeaderBytes } from '../../src/protocol/url.ts';
 import { noticePage } from '../../src/remote/replay/notice-page.ts';
 
 /** These described the original transfer, or would have the browser act outside the page. */
@@ -23,8 +24,7 @@ export function archivedResponse(
   const headers = new Headers({ 'Cache-Control': 'no-store', 'X-DNS-Prefetch-Control': 'off' });
   for (const [name, value] of stored) {
     if (DROPPED_HEADERS.test(name) || !/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[\0\r\n]/.test(value)) continue;
-    const escaped = (byte: string): string => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`;
-    headers.append(name, name.toLowerCase() === 'location' ? value.replace(/[\x80-\xff]/g, escaped) : value);
+    headers.append(name, name.toLowerCase() === 'location' ? escapeHeaderBytes(value) : value);
   }
   if (!headers.has('content-type')) headers.set('Content-Type', capture.mime);
   if (!allowScripts) headers.append('Content-Security-Policy', "script-src 'none'");

@@ -2,7 +2,7 @@ import type { ReactElement } from 'react';
 import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare } from '../../src/protocol/format.ts';
-import { totalOf } from '../../src/protocol/verdict-counts.ts';
+import { totalOf, validOf } from '../../src/protocol/verdict-counts.ts';
 import { withValue } from '../settings/fields.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';
@@ -50,7 +50,7 @@ function Spending({ spent }: { spent: number | null }): ReactElement {
 export function ExitTotals({ exits }: { exits: ExitView[] }): ReactElement {
   const sum = (of: (exit: ExitView) => number): number => exits.reduce((total, exit) => total + of(exit), 0);
   const requests = sum(({ verdicts }) => totalOf(verdicts));
-  const valid = sum(({ verdicts }) => verdicts.ok + verdicts.redirect);
+  const valid = sum(({ verdicts }) => validOf(verdicts));
   const saved = useQuery('exitCosts', {}, 5000).data ?? [];
   // The live figures replace the saved ones, which leaves those of exits that are gone.
   const costs = [...new Map([...saved, ...exits].map(({ label, cost }) => [label, cost])).values()].filter(

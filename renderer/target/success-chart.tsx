@@ -10,7 +10,7 @@ import {
   ZAxis,
 } from 'recharts';
 import type { HistoryPoint } from '../../src/protocol/rows.ts';
-import { totalOf } from '../../src/protocol/verdict-counts.ts';
+import { totalOf, validOf } from '../../src/protocol/verdict-counts.ts';
 import { AXIS } from '../shared/time-chart.tsx';
 import { WhenIdle } from '../shared/when-idle.tsx';
 
@@ -21,7 +21,7 @@ export function SuccessChart({ history, limit }: { history: HistoryPoint[]; limi
     const total = totalOf(verdicts);
     const rate = Number((total / seconds).toPrecision(2));
     const sum = byRate.get(rate) ?? { valid: 0, total: 0 };
-    if (total > 0) byRate.set(rate, { valid: sum.valid + verdicts.ok + verdicts.redirect, total: sum.total + total });
+    if (total > 0) byRate.set(rate, { valid: sum.valid + validOf(verdicts), total: sum.total + total });
   }
   const dots = [...byRate].map(([rate, { valid, total }]) => ({ rate, total, share: (valid / total) * 100 }));
   return (

@@ -88,9 +88,7 @@ async function replay(collection: Collection, { url, timeMs, captureId }: Input<
 
 export function queryHandlers(collection: Collection): Handlers<typeof querySchemas> {
   const { db } = collection;
-  const newest = (table: string): number =>
-    db.get<{ id: number | null }>(`SELECT max(id) AS id FROM ${table}`)?.id ?? 0;
-  const runId = (): number => newest('runs');
+  const runId = (): number => db.lastId('runs');
   // Kept, since scrolling asks for one page of it after another.
   let changes: { key: string; rows: Promise<PageChange[]> } | null = null;
   return {
@@ -128,7 +126,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     },
     inspectCapture: ({ id }) => describeCapture(collection, id),
     async changes({ offset, limit, ...sides }) {
-      const key = JSON.stringify([sides, newest('captures')]);
+      const key = JSON.stringify([sides, db.lastId('captures')]);
       if (changes?.key !== key) changes = { key, rows: diffSides(collection, sides) };
       const rows = await changes.rows;
       return { total: rows.length, rows: rows.slice(offset, offset + limit) };

@@ -6,10 +6,13 @@ import type { Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import yauzl, { type Entry, type ZipFile } from 'yauzl';
+import type { Entry, Options, ZipFile } from 'yauzl';
+import { onDemand } from '../on-demand.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { ByteSource } from './byte-source.ts';
 import type { Problem } from './verify.ts';
+
+const yauzl = onDemand<typeof import('yauzl')>('yauzl');
 
 const WARC_ENTRY = /^archive\/.*\.warc(\.gz)?$/i;
 const MAX_MANIFEST_BYTES = 64 * 1024 * 1024;
@@ -35,7 +38,7 @@ export function isZip(path: string): boolean {
 }
 
 async function openZip(path: string): Promise<Zip> {
-  const file = await promisify<string, yauzl.Options, ZipFile>(yauzl.open)(path, { autoClose: false });
+  const file = await promisify<string, Options, ZipFile>(yauzl().open)(path, { autoClose: false });
   const entries: Entry[] = [];
   await new Promise((resolve, reject) =>
     file

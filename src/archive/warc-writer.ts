@@ -105,7 +105,7 @@ export class WarcWriter {
 
   private async startFile(): Promise<OpenFile> {
     const { db, dir } = this.collection;
-    const serial = (db.get<{ id: number | null }>('SELECT max(id) AS id FROM files')?.id ?? 0) + 1;
+    const serial = db.lastId('files') + 1;
     const name = warcName(this.collection.name, new Date(), serial);
     const path = join(dir, name);
     // The row comes first and is durable, so that recovery never meets a file of ours that it does not know.

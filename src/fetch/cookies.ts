@@ -1,5 +1,8 @@
-import { Cookie, CookieJar, MemoryCookieStore } from 'tough-cookie';
+import type { Cookie, CookieJar } from 'tough-cookie';
+import { onDemand } from '../on-demand.ts';
 import type { FileCookie } from '../settings/cookies-file.ts';
+
+const tough = onDemand<typeof import('tough-cookie')>('tough-cookie');
 
 const MAX_COOKIE_BYTES = 4096;
 /** As in browsers. Without it, a site that names a cookie after each page would fill memory. */
@@ -9,16 +12,21 @@ const MAX_HEADER_BYTES = 7000;
 
 /** The cookies that sites have set, in memory only. */
 export class Cookies {
-  private readonly store = new MemoryCookieStore();
-  private readonly jar = new CookieJar(this.store, { looseMode: true });
+  private madeJar: CookieJar | null = null;
   /** By domain, then by path and name; the one that was set longest ago comes first. */
   private readonly kept = new Map<string, Map<string, Cookie>>();
 
   /** `own`: the user's, which are never pushed out, though the site may replace them. */
   constructor(private readonly own: FileCookie[] = []) {
     for (const { expiresAtMs, ...cookie } of own) {
-      void this.store.putCookie(new Cookie({ ...cookie, expires: expiresAtMs ? new Date(expiresAtMs) : 'Infinity' }));
+      const expires = expiresAtMs ? new Date(expiresAtMs) : 'Infinity';
+      void this.jar.store.putCookie(new (tough().Cookie)({ ...cookie, expires }));
     }
+  }
+
+  private get jar(): CookieJar {
+    this.madeJar ??= new (tough().CookieJar)(null, { looseMode: true });
+    return this.madeJar;
   }
 
   keep(setCookie: string, url: string): void {
@@ -35,7 +43,7 @@ export class Cookies {
     for (const [oldName, { path, key }] of siblings) {
       if (siblings.size <= MAX_COOKIES_PER_DOMAIN) break;
       siblings.delete(oldName);
-      void this.store.removeCookie(cookie.domain, path ?? '/', key);
+      void this.jar.store.removeCookie(cookie.domain, path ?? '/', key);
     }
   }
 

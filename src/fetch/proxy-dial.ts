@@ -1,7 +1,7 @@
 // undici's proxy agents are not used: the archive needs the socket itself, to record the true bytes of each head.
 import type { Socket } from 'node:net';
-import { SocksClient } from 'socks';
 import { type HttpHead, headEnd, parseResponseHead } from '../http/head.ts';
+import { onDemand } from '../on-demand.ts';
 import { codeOf, messageOf } from '../protocol/errors.ts';
 import { bareHost, portOf } from '../protocol/url.ts';
 import type { ProxyAddress } from '../settings/proxy-url.ts';
@@ -9,6 +9,8 @@ import { type Dialled, type DialOptions, dial, secure } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { BAD_CREDENTIALS, PAYMENT_DUE } from './proxy-answers.ts';
 import type { Resolver } from './resolver.ts';
+
+const socks = onDemand<typeof import('socks')>('socks');
 
 const MAX_HEAD_BYTES = 65_536;
 /** Longer than any time allowed for connecting, which our own signal keeps. */
@@ -84,7 +86,7 @@ async function connectTunnel(socket: Socket, proxy: ProxyAddress, url: URL): Pro
 
 async function socksTunnel(socket: Socket, { host, port, user, password }: ProxyAddress, url: URL): Promise<void> {
   try {
-    await SocksClient.createConnection({
+    await socks().SocksClient.createConnection({
       proxy: { host: bareHost(host), port, type: 5, userId: user, password },
       command: 'connect',
       destination: { host: bareHost(url.hostname), port: portOf(url) },

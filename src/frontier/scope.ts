@@ -1,5 +1,7 @@
-import { getDomain } from 'tldts';
+import { onDemand } from '../on-demand.ts';
 import type { Settings } from '../protocol/settings.ts';
+
+const tldts = onDemand<typeof import('tldts')>('tldts');
 
 function hostOf(url: URL): string {
   return url.hostname.endsWith('.') ? url.hostname.slice(0, -1) : url.hostname;
@@ -7,7 +9,7 @@ function hostOf(url: URL): string {
 
 /** Private suffixes count, so that one github.io site does not bring in all the others. */
 function domainOf(host: string): string | null {
-  return getDomain(host, { allowPrivateDomains: true });
+  return tldts().getDomain(host, { allowPrivateDomains: true });
 }
 
 /** A default port is empty in a URL, which is what makes http and https one site. */

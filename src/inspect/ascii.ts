@@ -9,10 +9,6 @@ export function isAsciiText(text: string): boolean {
   return !NON_ASCII.test(text);
 }
 
-export function percentEncodeByte(byte: number): string {
-  return `%${byte.toString(16).toUpperCase().padStart(2, '0')}`;
-}
-
 /** A view, not a copy: bodies lose their Buffer methods on the way to a worker. */
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);

@@ -1,8 +1,10 @@
 import { isUtf8 } from 'node:buffer';
-import iconv from 'iconv-lite';
+import { onDemand } from '../on-demand.ts';
 import { asBuffer } from './ascii.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType } from './mime.ts';
+
+const iconv = onDemand<typeof import('iconv-lite')>('iconv-lite');
 
 type TextFormat = 'html' | 'xml' | 'css' | 'plain';
 
@@ -37,12 +39,12 @@ export function decodeAs(bytes: Buffer, encoding: string): string {
   if (encoding === 'utf-8') return bytes.toString('utf8', encodingOfBom(bytes) === 'utf-8' ? 3 : 0);
   // TextDecoder comes second because Node 20 reads windows-1252 as Latin-1, and ICU's CJK tables are not the web's.
   const name = iconvName(encoding);
-  return iconv.encodingExists(name) ? iconv.decode(bytes, name) : new TextDecoder(encoding).decode(bytes);
+  return iconv().encodingExists(name) ? iconv().decode(bytes, name) : new TextDecoder(encoding).decode(bytes);
 }
 
 /** One character's bytes, or null if the encoding lacks it. */
 export function encodeCharacter(character: string, encoding: string): Buffer | null {
-  const bytes = iconv.encode(character, encoding === 'gbk' ? encoding : iconvName(encoding));
+  const bytes = iconv().encode(character, encoding === 'gbk' ? encoding : iconvName(encoding));
   return bytes[0] === 0x3f && character !== '?' ? null : bytes;
 }
 

@@ -1,3 +1,4 @@
+import { escapeHeaderBytes } from '../protocol/url.ts';
 import { headerValue } from '../protocol/words.ts';
 import { type Content, readContent } from './content.ts';
 import { recogniseGate } from './gates/generic.ts';
@@ -7,7 +8,7 @@ import { isGateTitle } from './gates/wording.ts';
 import type { Judgement } from './judgement.ts';
 import { type ScannedDocument, scanDocument } from './links/document.ts';
 import { parseRefresh } from './links/refresh.ts';
-import { escapeHeaderBytes, resolveUrl } from './links/url.ts';
+import { resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
 import { type Outline, outlinePage } from './outline.ts';
 import { RuleCheck, rulesFor } from './rules.ts';

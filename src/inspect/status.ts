@@ -1,7 +1,8 @@
 import { STATUS_CODES } from 'node:http';
+import { escapeHeaderBytes } from '../protocol/url.ts';
 import { type HeaderList, headerValue } from '../protocol/words.ts';
 import type { Judgement } from './judgement.ts';
-import { escapeHeaderBytes, resolveUrl } from './links/url.ts';
+import { resolveUrl } from './links/url.ts';
 
 export interface StatusJudgement extends Judgement {
   redirectTo: string | null;

@@ -5,3 +5,12 @@ export function withoutFragment(url: string): string {
 
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
+
+export function percentEncodeByte(byte: number): string {
+  return `%${byte.toString(16).toUpperCase().padStart(2, '0')}`;
+}
+
+/** Browsers escape a header's high bytes as they are, which is right for UTF-8 and for any other charset. */
+export function escapeHeaderBytes(value: string): string {
+  return value.replace(/[\x80-\xff]/g, (byte) => percentEncodeByte(byte.charCodeAt(0)));
+}

@@ -12,10 +12,15 @@ export function totalOf(counts: VerdictCounts): number {
   return VERDICTS.reduce((sum, name) => sum + counts[name], 0);
 }
 
-/** The validated success rate: real pages and redirects as a share of all requests. */
+/** Real pages and redirects. */
+export function validOf(counts: VerdictCounts): number {
+  return counts.ok + counts.redirect;
+}
+
+/** The validated success rate. */
 export function validShare(counts: VerdictCounts): number | null {
   const total = totalOf(counts);
-  return total === 0 ? null : (counts.ok + counts.redirect) / total;
+  return total === 0 ? null : validOf(counts) / total;
 }
 
 /** Challenge, block and suspect pages together. */

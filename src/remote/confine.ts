@@ -1,6 +1,8 @@
 // Every path that a client sends is checked here, and replaced with the real one.
+
 import type { Job } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/is-record.ts';
 import {
   dispatch,
   type Handlers,
@@ -17,8 +19,6 @@ type Fields = Record<string, unknown>;
 type Guards = { [Name in RequestName]: (input: Input<Name>) => Input<Name> };
 
 const PATH_KEY = /(File|Dir|Path)s?$/;
-const isFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 const noPaths = <Given>(input: Given): Given => input;
 
 /** A Redis client would also take the path of a socket. */
@@ -39,10 +39,10 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
   };
   const config = (given: Fields, before: Config): Fields => {
     const checked = settings(given, before);
-    if (!isFields(given.targets)) return checked;
+    if (!isRecord(given.targets)) return checked;
     const targets = Object.entries(given.targets).map(([name, own]) => [
       name,
-      isFields(own) ? settings(own, before.targets?.[name]) : own,
+      isRecord(own) ? settings(own, before.targets?.[name]) : own,
     ]);
     return { ...checked, targets: Object.fromEntries(targets) };
   };

@@ -1,12 +1,14 @@
 import { dirname, resolve } from 'node:path';
-import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
 import { writeSharedText } from '../durable-files.ts';
+import { onDemand } from '../on-demand.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
 import { checkConfig } from './check-config.ts';
 import { splitSecrets } from './secrets.ts';
 import { readUserFile } from './text-file.ts';
+
+const yaml = onDemand<typeof import('yaml')>('yaml');
 
 const FORMAT_VERSION = 1;
 const JSON_STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!:)\/\/.*|\/\*[\s\S]*?\*\//g;
@@ -24,7 +26,7 @@ function parseText(text: string): unknown {
     found[0] === '"' ? found : found.replace(/.+/g, ''),
   );
   const source = /^\s*\{\s*["}]/.test(uncommented) ? uncommented.replace(/^[ \t]+/gm, ' ') : text;
-  const document = parseDocument(source, { merge: true });
+  const document = yaml().parseDocument(source, { merge: true });
   const [error] = document.errors;
   if (!error) return document.toJS() ?? {};
   const hints: Record<string, string> = {
@@ -75,7 +77,10 @@ export async function readConfigFile(path: string): Promise<Config> {
 /** Secrets are written by name only, since a settings file gets shared. */
 export async function writeConfigFile(path: string, config: Config): Promise<void> {
   const values = { version: FORMAT_VERSION, ...splitSecrets(config).config };
-  await writeSharedText(path, /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : stringify(values));
+  await writeSharedText(
+    path,
+    /\.json$/i.test(path) ? `${JSON.stringify(values, null, 2)}\n` : yaml().stringify(values),
+  );
 }
 
 export function configJsonSchema(): object {

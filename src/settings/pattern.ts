@@ -1,6 +1,8 @@
 import { createContext, Script } from 'node:vm';
-import { RE2JS } from 're2js';
+import { onDemand } from '../on-demand.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+
+const re2 = onDemand<typeof import('re2js')>('re2js');
 
 const BACKTRACKING_LIMIT_MS = 100;
 const MAX_TIMEOUTS = 3;
@@ -35,6 +37,7 @@ function guarded(source: string, regex: RegExp): Pattern {
 
 /** A user's regular expression, in a form that cannot hang: linear in the text wherever RE2 can run it. */
 export function compilePattern(source: string): Pattern {
+  const { RE2JS } = re2();
   try {
     const linear = RE2JS.compile(source);
     return { source, test: (text) => linear.test(text) };

@@ -2,6 +2,7 @@
 
 import { isCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/is-record.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
@@ -13,9 +14,6 @@ export type SecretValues = Record<string, string>;
 const REFERENCE = /\$\{([A-Za-z_]\w*)\}/g;
 const ONLY_A_REFERENCE = /^\$\{[A-Za-z_]\w*\}$/;
 const LISTED_MISSING = 10;
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function mapValues(record: object, change: (value: unknown, key: string) => unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));

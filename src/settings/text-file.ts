@@ -1,7 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { readFile } from 'node:fs/promises';
-import iconv from 'iconv-lite';
+import { onDemand } from '../on-demand.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+
+const iconv = onDemand<typeof import('iconv-lite')>('iconv-lite');
 
 /** Files that people mistake for text, by their first bytes. */
 const BINARY_FORMATS: readonly { magic: string; cause: string; fix: string }[] = [
@@ -61,12 +63,12 @@ export async function* decodeTextPieces(
 }
 
 function decode(buffer: Buffer, start: string): string {
-  if (start.startsWith('\xFF\xFE\0\0')) return iconv.decode(buffer, 'utf-32le');
-  if (start.startsWith('\0\0\xFE\xFF')) return iconv.decode(buffer, 'utf-32be');
-  if (start.startsWith('\xFF\xFE')) return iconv.decode(buffer, 'utf-16le');
-  if (start.startsWith('\xFE\xFF')) return iconv.decode(buffer, 'utf-16be');
+  if (start.startsWith('\xFF\xFE\0\0')) return iconv().decode(buffer, 'utf-32le');
+  if (start.startsWith('\0\0\xFE\xFF')) return iconv().decode(buffer, 'utf-32be');
+  if (start.startsWith('\xFF\xFE')) return iconv().decode(buffer, 'utf-16le');
+  if (start.startsWith('\xFE\xFF')) return iconv().decode(buffer, 'utf-16be');
   const utf16 = sniffUtf16(buffer);
-  if (utf16) return iconv.decode(buffer, utf16);
+  if (utf16) return iconv().decode(buffer, utf16);
   if (isUtf8(buffer)) return buffer.toString('utf8');
   // Line by line, so that one line appended by an older editor does not garble the rest of a UTF-8 file.
   return buffer
@@ -75,7 +77,7 @@ function decode(buffer: Buffer, start: string): string {
     .replace(/[^\r\n]+/g, (octets) => {
       if (!/[\x80-\xFF]/.test(octets)) return octets;
       const line = Buffer.from(octets, 'latin1');
-      return isUtf8(line) ? line.toString('utf8') : iconv.decode(line, 'windows-1252');
+      return isUtf8(line) ? line.toString('utf8') : iconv().decode(line, 'windows-1252');
     });
 }
 

@@ -48,6 +48,11 @@ export class Database {
     return this.prepared(sql).all(...values) as Row[];
   }
 
+  /** 0 for an empty table. */
+  lastId(table: 'runs' | 'files' | 'captures'): number {
+    return this.get<{ id: number | null }>(`SELECT max(id) AS id FROM ${table}`)?.id ?? 0;
+  }
+
   transaction<Result>(work: () => Result): Result {
     if (this.inTransaction) return work();
     this.begin();

@@ -28,7 +28,7 @@ const PAIRS = `
 function checkRun(db: Database, run: number): void {
   if (db.get('SELECT 1 FROM runs WHERE id = ?', run)) return;
   if (db.get('SELECT 1 FROM captures WHERE run_id = ? LIMIT 1', run)) return;
-  const last = db.get<{ id: number | null }>('SELECT max(id) AS id FROM runs')?.id;
+  const last = db.lastId('runs');
   throw new UsageError(
     `There is no run ${run}. ${last ? `The last run is ${last}.` : 'Crawl into the collection first.'}`,
   );

@@ -1,8 +1,6 @@
-type JsonObject = Record<string, unknown>;
+import { isRecord } from '../../protocol/is-record.ts';
 
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
+type JsonObject = Record<string, unknown>;
 
 /** Forgives what templates commonly leave: comment or CDATA wrappers, and raw line breaks in strings. */
 function parseBlock(text: string): unknown {
@@ -18,7 +16,7 @@ function parseBlock(text: string): unknown {
 
 function* nodesOf(value: unknown): Generator<JsonObject> {
   if (Array.isArray(value)) for (const item of value) yield* nodesOf(item);
-  if (!isObject(value)) return;
+  if (!isRecord(value)) return;
   yield value;
   yield* nodesOf(value['@graph']);
 }
@@ -49,7 +47,7 @@ export class JsonLd {
       }
       return null;
     }
-    if (!isObject(value)) return step === undefined ? String(value) : null;
+    if (!isRecord(value)) return step === undefined ? String(value) : null;
     if (step === undefined) return '@value' in value ? this.follow(value['@value'], []) : JSON.stringify(value);
     // In a graph, one node points to another by its @id.
     const holder = Object.hasOwn(value, step)

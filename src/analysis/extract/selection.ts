@@ -42,7 +42,7 @@ export class Selection {
     }
     requireVantage(db, recipe);
     this.pattern = recipe.match ? compilePattern(recipe.match) : null;
-    this.lastId = db.get<{ id: number | null }>('SELECT max(id) AS id FROM captures')?.id ?? 0;
+    this.lastId = db.lastId('captures');
   }
 
   /** Oldest first, a window of ids at a time, so that no query is long however few captures match. */

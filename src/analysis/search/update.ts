@@ -116,7 +116,7 @@ export async function updateSearchIndex(
   if (withIndex(dir, (index) => isStale(collection, index))) removeSearchIndex(dir);
   let progress = withIndex(dir, progressOf);
   // Fixed now, or a fast crawl would keep this from ever returning.
-  const endId = db.get<{ id: number | null }>('SELECT max(id) AS id FROM captures')?.id ?? 0;
+  const endId = db.lastId('captures');
   const countSql = `SELECT count(*) AS count FROM captures c WHERE ${IS_PENDING}`;
   const total = progress.done + (db.get<{ count: number }>(countSql, progress.lastId, endId)?.count ?? 0);
   const deadlineMs = performance.now() + budgetMs;

@@ -88,7 +88,7 @@ async function importFile(collection: Collection, path: string, result: Imported
     result.duplicates += survey.duplicates;
     result.torn += Number(survey.isTorn);
     if (!survey.hasNews) continue;
-    const id = (db.get<{ id: number | null }>('SELECT max(id) AS id FROM files')?.id ?? 0) + 1;
+    const id = db.lastId('files') + 1;
     const name = warcName(`imported-${basename(named.name).replace(/(\.warc|\.gz|\.open)+$/i, '')}`, new Date(), id);
     await copyRecords(collection, named.source, survey, waitingPath(spoolDir, name), inPass(1, named.source));
     const copy = new ByteSource(waitingPath(spoolDir, name));

@@ -1,4 +1,5 @@
-import { isAsciiText, percentEncodeByte } from '../ascii.ts';
+import { percentEncodeByte } from '../../protocol/url.ts';
+import { isAsciiText } from '../ascii.ts';
 import { encodeCharacter } from '../charset.ts';
 
 /** Far above what servers accept. It bounds the cost of host-name conversion, which is not linear. */
@@ -41,11 +42,6 @@ export function resolverFor(base: string): (reference: string, encoding: string)
     for (; reference.startsWith('../', at); at += 3) if (end > rootEnd) end = folder.lastIndexOf('/', end - 1);
     return folder.slice(0, end + 1) + reference.slice(at);
   };
-}
-
-/** Browsers escape a header's high bytes as they are, which is right for UTF-8 and for any other charset. */
-export function escapeHeaderBytes(value: string): string {
-  return value.replace(/[\x80-\xff]/g, (byte) => percentEncodeByte(byte.charCodeAt(0)));
 }
 
 /** `URL` always writes UTF-8, but a browser writes the query in the document's encoding. */

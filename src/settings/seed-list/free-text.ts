@@ -1,5 +1,7 @@
-import { parse as parseHost } from 'tldts';
+import { onDemand } from '../../on-demand.ts';
 import { parseSeedUrl } from '../seed-url.ts';
+
+const tldts = onDemand<typeof import('tldts')>('tldts');
 
 /** What one line or cell holds. Both lists are empty for ordinary text. */
 export interface Found {
@@ -104,10 +106,10 @@ export function isAddress(word: string): boolean {
   if (!/[.:。]|^localhost/i.test(word)) return false;
   // Most names are plain ASCII, and need no second trip through the URL parser.
   const plainHost = /^(?:[a-z0-9-]+\.)+[a-z]+(?=\/|$)/.exec(word)?.[0];
-  if (plainHost && parseHost(plainHost, { extractHostname: false }).isIcann) return true;
+  if (plainHost && tldts().parse(plainHost, { extractHostname: false }).isIcann) return true;
   const result = parseSeedUrl(word);
   if ('problem' in result) return false;
-  const { hostname, isIp, isIcann } = parseHost(result.url);
+  const { hostname, isIp, isIcann } = tldts().parse(result.url);
   const hasPortAndPath = /^[a-z][\w.-]*:\d{2,5}\//i.test(word);
   return isIp || (isIcann && hostname?.includes('.')) || PRIVATE_SUFFIX.test(hostname ?? '') || hasPortAndPath;
 }
