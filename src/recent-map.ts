@@ -25,6 +25,11 @@ export class RecentMap<Value, Key = string> {
     return value;
   }
 
+  delete(key: Key): void {
+    this.young.delete(key);
+    this.old.delete(key);
+  }
+
   /** Forgets what has not been used since the last call. */
   age(): void {
     [this.old, this.young] = [this.young, new Map()];

@@ -74,12 +74,17 @@ export class RobotsRegistry {
 
   /** The longest that any of the target's origins asks for. */
   crawlDelaySeconds(target: string, ...alsoOrigins: string[]): number {
-    const sql = 'SELECT origin FROM robots WHERE run_id = ? AND target = ? LIMIT 1000';
-    const origins = [
-      ...this.db.all<{ origin: string }>(sql, this.runId, target).map((row) => row.origin),
-      ...alsoOrigins,
-    ];
+    const origins = [...this.originsOf(target), ...alsoOrigins];
     return Math.max(0, ...origins.map((origin) => this.load(origin)?.rules.crawlDelaySeconds ?? 0));
+  }
+
+  forget(target: string): void {
+    for (const origin of this.originsOf(target)) this.known.delete(origin);
+  }
+
+  private originsOf(target: string): string[] {
+    const sql = 'SELECT origin FROM robots WHERE run_id = ? AND target = ? LIMIT 1000';
+    return this.db.all<{ origin: string }>(sql, this.runId, target).map(({ origin }) => origin);
   }
 
   private load(origin: string): Known | null {

@@ -24,6 +24,8 @@ export function folderOf({ pathname }: URL): string {
 
 /** Where the seeds allow a crawl to go, and which target each host belongs to. */
 export class Scope {
+  private readonly sites = new Set<string>();
+  /** Only for the scope "prefix". */
   private readonly foldersBySite = new Map<string, Set<string>>();
   private readonly domains = new Set<string>();
   private readonly givenHosts = new Set<string>();
@@ -34,8 +36,10 @@ export class Scope {
   addSeed(url: URL, wasGiven: boolean): boolean {
     const wasOutside = this.settings.scope !== 'page' && this.excludes(url) !== null;
     if (wasGiven) this.givenHosts.add(url.hostname);
-    const folders = this.foldersBySite.get(siteOf(url)) ?? new Set();
-    this.foldersBySite.set(siteOf(url), this.settings.scope === 'prefix' ? folders.add(folderOf(url)) : folders);
+    const site = siteOf(url);
+    this.sites.add(site);
+    if (this.settings.scope === 'prefix')
+      this.foldersBySite.set(site, (this.foldersBySite.get(site) ?? new Set<string>()).add(folderOf(url)));
     const domain = this.settings.scope === 'domain' ? domainOf(hostOf(url)) : null;
     if (domain) this.domains.add(domain);
     else if (this.settings.scope === 'domain') this.domains.add(hostOf(url));
@@ -48,7 +52,7 @@ export class Scope {
 
   /** Whether any page of this origin could be in scope. */
   touches(url: URL): boolean {
-    return this.foldersBySite.has(siteOf(url)) || this.domainFor(hostOf(url)) !== null;
+    return this.sites.has(siteOf(url)) || this.domainFor(hostOf(url)) !== null;
   }
 
   /** Why a link to this page is not followed, or null if it is. */

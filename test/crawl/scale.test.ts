@@ -43,6 +43,18 @@ test('a target with nothing to do is let go of, and comes back with its figures 
   expect([statistics.of('idle.test').counts.saved, statistics.whole.counts.saved]).toEqual([1, 2]);
 });
 
+test("an idle target's robots.txt leaves memory, and is read from the collection when it is needed again", () => {
+  const state = newState({});
+  const [origin, body, nowMs] = ['https://a.test', Buffer.from('User-agent: *\nDisallow: /private'), Date.now()];
+  const rules = state.robots.learn(origin, body, nowMs);
+  state.robots.save(origin, 'a.test', 200, body, nowMs);
+  state.statistics.of('a.test').sent(nowMs);
+  new IdleTargets(state, () => false, []).sweep(nowMs + 90_000);
+  const again = state.robots.rulesFor(origin, nowMs + 90_000);
+  expect(again).not.toBe(rules);
+  expect(again.forbids(new URL('/private', origin))).toBe('Disallow: /private');
+});
+
 test.each(['host', 'prefix'] as const)('a run that is opened again has the %s scope of all its seeds', (scope) => {
   const seeds = [
     'http://a/x/',

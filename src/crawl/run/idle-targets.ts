@@ -15,11 +15,12 @@ export class IdleTargets {
   sweep(nowMs: number): void {
     if (nowMs - this.sweptAtMs < SWEEP_EVERY_MS) return;
     this.sweptAtMs = nowMs;
-    const { admission, statistics, frontier, limiter, shared } = this.state;
+    const { admission, statistics, frontier, robots, limiter, shared } = this.state;
+    const keepers = [...this.keepers, shared?.limiter, limiter, frontier, robots, statistics];
     admission.ageSeen();
     for (const target of statistics.quietTargets(nowMs)) {
       if (this.isBusy(target) || this.state.counts(target).queued > 0) continue;
-      for (const keeper of [...this.keepers, shared?.limiter, limiter, frontier, statistics]) keeper?.forget(target);
+      for (const keeper of keepers) keeper?.forget(target);
     }
   }
 }
