@@ -1,4 +1,3 @@
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { LATEST_MS } from '../../../src/analysis/choose-capture.ts';
 import { queryHandlers } from '../../../src/analysis/queries.ts';
@@ -72,30 +71,41 @@ async function fill(dir: string, count: number) {
 
 /** Finding one capture and reading its body: in a process that has the collection open, and with a whole `andante cat`. */
 export async function measureLookup(dir: string) {
-  const rows = [];
+  const random = seededRandom(1);
+  const sizes = [];
   for (const count of [10_000, 1_000_000]) {
-    const path = join(dir, 'collection');
+    const path = join(dir, `${count}`);
     await fill(path, count);
-    const random = seededRandom(1);
-    const anyUrl = () => urlOf(Math.floor(random() * count));
     const collection = Collection.openForReading(path);
-    const { replay } = queryHandlers(collection);
-    const [lookupsMs, catsMs] = [[], []];
-    for (let turn = 0; turn < 3000; turn++) {
+    const anyUrl = () => urlOf(Math.floor(random() * count));
+    sizes.push({
+      count,
+      path,
+      collection,
+      anyUrl,
+      replay: queryHandlers(collection).replay,
+      lookupsMs: [],
+      catsMs: [],
+    });
+  }
+  // In turns, so that the machine's drift falls on both alike.
+  for (let turn = 0; turn < 3000; turn++) {
+    for (const { replay, anyUrl, lookupsMs } of sizes) {
       const startedMs = performance.now();
       if (!(await replay({ url: anyUrl(), timeMs: LATEST_MS, captureId: null })))
         throw new Error('A capture was not found.');
       lookupsMs.push(performance.now() - startedMs);
     }
-    collection.close();
-    for (let turn = 0; turn < 9; turn++)
-      catsMs.push((await timed([andanteCommand('cat', path, anyUrl())], dir)).seconds * 1000);
-    rows.push({
-      Captures: count.toLocaleString('en-US'),
-      'One lookup, ms': percentile(lookupsMs, 0.5).toFixed(2),
-      '`andante cat`, ms': Math.round(percentile(catsMs, 0.5)),
-    });
-    rmSync(path, { recursive: true });
   }
+  for (const { collection } of sizes) collection.close();
+  for (let turn = 0; turn < 15; turn++) {
+    for (const { path, anyUrl, catsMs } of sizes)
+      catsMs.push((await timed([andanteCommand('cat', path, anyUrl())], dir)).seconds * 1000);
+  }
+  const rows = sizes.map(({ count, lookupsMs, catsMs }) => ({
+    Captures: count.toLocaleString('en-US'),
+    'One lookup, ms': percentile(lookupsMs, 0.5).toFixed(2),
+    '`andante cat`, ms': Math.round(percentile(catsMs, 0.5)),
+  }));
   printTable('Looking up one capture, medians', rows);
 }

@@ -1,25 +1,29 @@
-// npm run bench:scale [-- --only frontier,ten-million,lookup,idle,soak --minutes N]
-// All of it takes about an hour and 6 GB of disk, on Linux. docs/performance.md has the results.
+// npm run bench:scale [-- --only frontier,lookup,bodies,analysis,idle,soak --minutes N --max-urls N]
+// All of it takes about an hour and 10 GB of disk, on Linux. docs/performance.md has the results.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { installPackages } from '../../../src/system/system-packages.ts';
+import { measureAnalysis } from './analysis.ts';
+import { measureBodies } from './bodies.ts';
 import { measureFrontier } from './frontier.ts';
 import { measureIdle } from './idle.ts';
 import { measureLookup } from './lookup.ts';
 import { measureSoak } from './soak.ts';
 
-const { values } = parseArgs({ options: { only: { type: 'string' }, minutes: { type: 'string', default: '20' } } });
+const { values } = parseArgs({
+  options: {
+    only: { type: 'string' },
+    minutes: { type: 'string', default: '20' },
+    'max-urls': { type: 'string', default: 'Infinity' },
+  },
+});
 const PARTS: Record<string, (dir: string) => Promise<void>> = {
-  frontier: (dir) =>
-    measureFrontier(dir, [
-      [100_000, 10_000],
-      [1_000_000, 100],
-      [1_000_000, 10_000],
-    ]),
-  'ten-million': (dir) => measureFrontier(dir, [[10_000_000, 10_000]]),
+  frontier: (dir) => measureFrontier(dir, Number(values['max-urls'])),
   lookup: measureLookup,
+  bodies: measureBodies,
+  analysis: measureAnalysis,
   idle: measureIdle,
   soak: (dir) => measureSoak(dir, Number(values.minutes)),
 };

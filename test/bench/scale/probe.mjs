@@ -6,10 +6,11 @@ if (isMainThread) {
   process.on('message', () => {
     const { user, system } = process.cpuUsage();
     globalThis.gc();
-    const { heapUsed, rss } = process.memoryUsage();
+    const { heapUsed, arrayBuffers, rss } = process.memoryUsage();
     const after = process.cpuUsage();
     process.send({
       heapBytes: heapUsed,
+      bufferBytes: arrayBuffers,
       rssBytes: rss,
       handles: process.getActiveResourcesInfo().length,
       openFiles: readdirSync('/proc/self/fd').length,

@@ -48,13 +48,14 @@ export async function measureSoak(dir: string, minutes: number) {
   };
   await engine.ask('start', { dir: 'soak', config });
   const rows = [];
+  let last = { requests: 0, cpuMs: (await engine.read()).cpuAfterMs };
   for (let reading = 1; reading <= READINGS; reading++) {
     await engine.ask('pause', {});
     await engine.ask('tune', { targets: null, override: { concurrency: 3 + (reading % 2) } });
     await engine.ask('resume', {});
     await engine.ask('urls', { state: 'failed', target: null, search: '', offset: 0, limit: 100 });
     await sleep((minutes * 60_000) / READINGS);
-    const { heapBytes, rssBytes, handles, openFiles } = await engine.read();
+    const { heapBytes, bufferBytes, rssBytes, handles, openFiles, cpuBeforeMs, cpuAfterMs } = await engine.read();
     const { verdicts } = (await engine.ask('snapshot', {})).run.totals;
     const strays = readdirSync(join(dir, 'soak'), { recursive: true }).filter(
       (name) => !/\.warc\.gz$/.test(String(name)),
@@ -63,12 +64,15 @@ export async function measureSoak(dir: string, minutes: number) {
       Minute: (reading * minutes) / READINGS,
       Requests: totalOf(verdicts),
       'Not ok': totalOf(verdicts) - verdicts.ok,
+      'CPU a request, ms': ((cpuBeforeMs - last.cpuMs) / (totalOf(verdicts) - last.requests)).toFixed(1),
       'Heap, MB': megabytes(heapBytes),
+      'Buffers, MB': megabytes(bufferBytes),
       'RSS, MB': Math.round(rssBytes / 1e6),
       Handles: handles,
       'Sockets and files': openFiles,
       'Files but finished WARCs': strays.length,
     });
+    last = { requests: totalOf(verdicts), cpuMs: cpuAfterMs };
     console.error(Object.values(rows.at(-1)).join(' '));
   }
   printTable('A soak with faults', rows);

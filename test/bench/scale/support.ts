@@ -30,6 +30,7 @@ export async function serveHosts(listener: RequestListener) {
 
 export interface Reading {
   heapBytes: number;
+  bufferBytes: number;
   rssBytes: number;
   handles: number;
   openFiles: number;
