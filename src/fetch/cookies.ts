@@ -1,32 +1,26 @@
-import type { Cookie, CookieJar } from 'tough-cookie';
-import { onDemand } from '../on-demand.ts';
+import { Cookie, CookieJar, MemoryCookieStore } from 'tough-cookie';
 import type { FileCookie } from '../settings/cookies-file.ts';
-
-const tough = onDemand<typeof import('tough-cookie')>('tough-cookie');
 
 const MAX_COOKIE_BYTES = 4096;
 /** As in browsers. Without it, a site that names a cookie after each page would fill memory. */
 const MAX_COOKIES_PER_DOMAIN = 180;
+/** A domain with three cookies takes about 2 kB. */
+export const MAX_DOMAINS = 20_000;
 /** Servers refuse longer Cookie headers, and a site that sets cookies without end would lock us out. */
 const MAX_HEADER_BYTES = 7000;
 
 /** The cookies that sites have set, in memory only. */
 export class Cookies {
-  private madeJar: CookieJar | null = null;
-  /** By domain, then by path and name; the one that was set longest ago comes first. */
+  private readonly store = new MemoryCookieStore();
+  private readonly jar = new CookieJar(this.store, { looseMode: true });
+  /** By domain, the one asked longest ago first. Then by path and name, the one set longest ago first. */
   private readonly kept = new Map<string, Map<string, Cookie>>();
 
   /** `own`: the user's, which are never pushed out, though the site may replace them. */
   constructor(private readonly own: FileCookie[] = []) {
     for (const { expiresAtMs, ...cookie } of own) {
-      const expires = expiresAtMs ? new Date(expiresAtMs) : 'Infinity';
-      void this.jar.store.putCookie(new (tough().Cookie)({ ...cookie, expires }));
+      void this.store.putCookie(new Cookie({ ...cookie, expires: expiresAtMs ? new Date(expiresAtMs) : 'Infinity' }));
     }
-  }
-
-  private get jar(): CookieJar {
-    this.madeJar ??= new (tough().CookieJar)(null, { looseMode: true });
-    return this.madeJar;
   }
 
   keep(setCookie: string, url: string): void {
@@ -43,15 +37,30 @@ export class Cookies {
     for (const [oldName, { path, key }] of siblings) {
       if (siblings.size <= MAX_COOKIES_PER_DOMAIN) break;
       siblings.delete(oldName);
-      void this.jar.store.removeCookie(cookie.domain, path ?? '/', key);
+      void this.store.removeCookie(cookie.domain, path ?? '/', key);
     }
+    if (this.kept.size > MAX_DOMAINS) this.dropDomain(this.kept.keys().next().value as string);
   }
 
   /** Empty when there are none. */
   headerFor(url: string): string {
     if (this.kept.size === 0 && this.own.length === 0) return '';
+    this.markUsed(new URL(url).hostname);
     const header = this.jar.getCookieStringSync(url);
     if (header.length <= MAX_HEADER_BYTES) return header;
     return header.slice(header.indexOf('; ', header.length - MAX_HEADER_BYTES) + 2);
+  }
+
+  private markUsed(host: string): void {
+    for (const labels = host.split('.'); labels.length > 0; labels.shift()) {
+      const domain = labels.join('.');
+      const cookies = this.kept.get(domain);
+      if (cookies && this.kept.delete(domain)) this.kept.set(domain, cookies);
+    }
+  }
+
+  private dropDomain(domain: string): void {
+    this.kept.delete(domain);
+    if (!this.own.some((cookie) => cookie.domain === domain)) void this.store.removeCookies(domain, '');
   }
 }

@@ -24,8 +24,8 @@ export class Admission {
   private readonly exclude: Pattern[];
   /** Most links repeat, and this drops them before URL parsing and SQLite. Holds the least depth seen. */
   private readonly seen = { page: new RecentMap<number>(60_000), other: new RecentMap<number>(20_000) };
-  /** A link that was forgotten and has come again must not count twice toward its trap. */
-  private readonly trapped = new RecentMap<true>(20_000);
+  /** The same for links into traps, but it does not age: judged again from another page, one might get through. */
+  private readonly trapped = new RecentMap<number>(20_000);
   private readonly traps = new TrapDetector(Date.now());
 
   constructor(
@@ -49,7 +49,7 @@ export class Admission {
     const href = isLink ? this.asLink(candidate.url) : candidate.url;
     if (isLink) {
       const seen = candidate.kind === 'page' ? this.seen.page : this.seen.other;
-      if ((seen.get(href) ?? Infinity) <= candidate.depth) return;
+      if ((seen.get(href) ?? this.trapped.get(href) ?? Infinity) <= candidate.depth) return;
       seen.set(href, candidate.depth);
     }
     const url = new URL(href);
@@ -127,6 +127,7 @@ export class Admission {
   forgetSeen(): void {
     this.seen.page.clear();
     this.seen.other.clear();
+    this.trapped.clear();
   }
 
   ignoresRobots(target: string): boolean {
@@ -163,8 +164,8 @@ export class Admission {
   private trapReason(facts: UrlFacts, url: URL, referrer: string | null): string | null {
     const trap = facts.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
     if (!trap) return null;
-    if (!this.trapped.get(facts.url)) this.onTrap(trap);
-    this.trapped.set(facts.url, true);
+    this.onTrap(trap);
+    this.trapped.set(facts.url, facts.depth);
     return TRAP_PREFIX + trap.reason;
   }
 

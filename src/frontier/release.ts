@@ -23,13 +23,16 @@ export function releaseAll(db: Database, runId: number, { origin, target, state,
  */
 export async function releaseBulk(db: Database, runId: number, release: Release): Promise<void> {
   const { origin, target, state, reason } = release;
-  const sql = `UPDATE urls SET state = ?, reason = ? WHERE substr(url, 1, ?) = ? AND id IN (
-    SELECT id FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = 'waiting' AND target = ?
-    ORDER BY rank, position, id LIMIT ${ROWS_PER_SLICE} OFFSET ?)`;
-  // The rows of the target's other origins stay where they are, and are stepped over.
-  for (let others = 0; (countByState(db, runId, target).waiting ?? 0) - others > FEW_ROWS; ) {
-    others +=
-      ROWS_PER_SLICE - db.run(sql, state, reason, origin.length + 1, `${origin}/`, runId, target, others).changes;
+  const targets = new Set([target, new URL(origin).hostname]);
+  const isLong = (): boolean => [...targets].some((name) => (countByState(db, runId, name).waiting ?? 0) > FEW_ROWS);
+  // By URL, so that the target's other origins cost nothing. "0" is the character after "/".
+  const range = 'run_id = ? AND url >= ? AND url < ?';
+  const next = `SELECT url FROM urls WHERE ${range} ORDER BY url LIMIT 1 OFFSET ${ROWS_PER_SLICE}`;
+  const update = `UPDATE urls SET state = ?, reason = ?, target = ? WHERE ${range} AND +state = 'waiting'`;
+  for (let [from, end] = [`${origin}/`, `${origin}0`]; from !== end && isLong(); ) {
+    const to = db.get<{ url: string }>(next, runId, from, end)?.url ?? end;
+    db.run(update, state, reason, target, runId, from, to);
+    from = to;
     await nextTurn();
   }
 }

@@ -72,7 +72,7 @@ test.each(['host', 'prefix'] as const)('a run that is opened again has the %s sc
   expect(again.excludes(new URL('https://a.test/z/')) === null).toBe(scope === 'host');
 });
 
-test('links that no longer repeat are let go of, and a trap counts each of its URLs once all the same', () => {
+test('links that no longer repeat are let go of, but one into a trap is not judged again', () => {
   const state = newState({ targets: { 'a.test': { ignoreRobots: true } } });
   state.addSeeds(['https://a.test/']);
   const idle = new IdleTargets(state, () => true, []);
@@ -97,7 +97,7 @@ test('links that no longer repeat are let go of, and a trap counts each of its U
     idle.sweep(Date.now() + minute * 60_000);
     expect(admitted('/menu')).toEqual([]);
   }
-  expect(admitted('/menu', '/once', trap)).toEqual(['/once', trap]);
+  expect(admitted('/menu', '/once', trap)).toEqual(['/once']);
   state.save();
   expect(listTraps(state.db, state.record.id)).toMatchObject([{ count: 1 }]);
 });
@@ -116,7 +116,7 @@ test("robots.txt frees a long queue with breaks for other work, and leaves anoth
   const robots = state.frontier.find('https://a.test/robots.txt', release.origin);
   await state.frontier.acknowledge([{ ...done(robots), release }], () => {});
   clearImmediate(look);
-  expect(queuedAtBreaks.size).toBeGreaterThan(3);
+  expect([...queuedAtBreaks].filter((queued) => queued > 0 && queued < 6000)).toEqual([2000, 4000]);
   expect(counts()).toEqual({ queued: 6000, waiting: 3000 });
   expect(state.db.all("SELECT DISTINCT substr(url, 1, 5) AS scheme FROM urls WHERE state = 'waiting'")).toEqual([
     { scheme: 'http:' },

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Cookies } from '../../src/fetch/cookies.ts';
+import { Cookies, MAX_DOMAINS } from '../../src/fetch/cookies.ts';
 
 test('a cookie goes back only where it belongs, and a malformed one does no harm', () => {
   const cookies = new Cookies();
@@ -16,4 +16,16 @@ test('a site that sets cookies without end keeps only those that it set last', (
   expect(cookies.headerFor(url)).toMatch(/^session=1; .*p999=1$/);
   for (const name of 'abc') cookies.keep(`${name}=${'x'.repeat(4000)}`, url);
   expect(cookies.headerFor(url)).toMatch(/^c=x+$/);
+});
+
+test('among too many sites, those that were asked longest ago lose their cookies', () => {
+  const cookies = new Cookies();
+  cookies.keep('a=1; Domain=busy.org', 'https://www.busy.org/');
+  cookies.keep('b=2', 'https://finished.org/');
+  for (let site = 0; site < MAX_DOMAINS; site++) {
+    cookies.keep('c=3', `https://site-${site}.org/`);
+    if (site % 1000 === 0) cookies.headerFor('https://shop.busy.org/');
+  }
+  const hosts = ['www.busy', 'finished', 'site-0', 'site-1'];
+  expect(hosts.map((host) => cookies.headerFor(`https://${host}.org/`))).toEqual(['a=1', '', '', 'c=3']);
 });
