@@ -94,7 +94,7 @@ export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }
   };
   const isFiltered = rows.length < exits.length;
   return (
-    <section className="card targets" aria-label="All exits">
+    <section className="card main-list" aria-label="All exits">
       <div className="toolbar">
         <h2>
           Exits{' '}

@@ -51,7 +51,7 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
     { key: 'url', title: 'URL', width: '1.7fr' },
     ...(hasReason ? [{ key: 'reason', title: 'Reason', width: state === 'done' ? '0.5fr' : '1.4fr' }] : []),
     { key: 'kind', title: 'Kind', width: '64px' },
-    { key: 'depth', title: 'Depth', width: '40px', isNumber: true },
+    { key: 'depth', title: 'Depth', width: '56px' },
     { key: 'referrer', title: 'Found on', width: '1fr' },
     { key: 'actions', title: <span className="unseen">Actions</span>, width: '82px' },
   ];
@@ -65,7 +65,7 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
         </Cell>
         {hasReason && <Cell title={reasonOf(row)}>{reasonOf(row)}</Cell>}
         <Cell className="quiet">{row.kind}</Cell>
-        <Cell className="number quiet">{row.depth}</Cell>
+        <Cell className="quiet">{row.depth}</Cell>
         <Cell className="clip quiet">
           {row.referrer ? <UrlText url={row.referrer} hasScheme={false} /> : row.kind === 'page' && 'a seed'}
         </Cell>

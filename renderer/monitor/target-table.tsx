@@ -117,7 +117,7 @@ export function TargetTable(): ReactElement {
   ];
 
   return (
-    <section ref={card} className="card targets" aria-label="Targets">
+    <section ref={card} className="card main-list" aria-label="Targets">
       <div className="toolbar">
         <h2>
           Targets{' '}
