@@ -7,6 +7,7 @@ import type { NewUrl, UrlFacts } from './frontier.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
 import { Scope } from './scope.ts';
 import { withoutTracking } from './tracking.ts';
+import { mayShowEvents } from './traps/calendars.ts';
 import { TrapDetector } from './traps/detector.ts';
 import type { Trap } from './traps/trap.ts';
 
@@ -32,6 +33,7 @@ export class Admission {
     private settings: Settings,
     private readonly robots: RobotsRegistry,
     private readonly onTrap: (trap: Trap) => void,
+    private readonly hasAlready: (url: string, kind: Candidate['kind'], depth: number) => boolean,
   ) {
     this.scope = new Scope(settings);
     this.include = settings.include.map(compilePattern);
@@ -51,6 +53,9 @@ export class Admission {
       const seen = candidate.kind === 'page' ? this.seen.page : this.seen.other;
       if ((seen.get(href) ?? this.trapped.get(href) ?? Infinity) <= candidate.depth) return;
       seen.set(href, candidate.depth);
+      // A lookup costs half as much as judging the link and then failing to add it.
+      const mayPassOver = referrer !== null && !mayShowEvents(href);
+      if (mayPassOver && this.hasAlready(href, candidate.kind, candidate.depth)) return;
     }
     const url = new URL(href);
     // Links that were out of scope a moment ago have to be judged again.

@@ -80,6 +80,13 @@ export class SqliteFrontier implements Frontier {
     return row && Object.assign(toLease(row), { state: row.state, reason: row.reason });
   }
 
+  /** Whether one more link of this kind and depth would change nothing. It is the opposite of `mayChange` below. */
+  hasAlready(url: string, kind: NewUrl['kind'], depth: number): boolean {
+    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ''
+      AND state != 'skipped' AND depth <= ? AND rank <= ?`;
+    return this.db.get(sql, this.runId, url, depth, rankOf({ kind, hops: 0 }, 0, false)) !== undefined;
+  }
+
   /** Notes how a URL of another frontier has ended here, so that the collection can account for its own work. */
   record({ lease, state, reason, attempts, dueAtMs = 0 }: Outcome): void {
     if (!lease) return;

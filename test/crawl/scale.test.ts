@@ -122,3 +122,26 @@ test("robots.txt frees a long queue with breaks for other work, and leaves anoth
     { scheme: 'http:' },
   ]);
 });
+
+test('a link to a known URL goes no further, unless it has a better claim or may show a calendar its present', () => {
+  const state = newState({ targets: { 'a.test': { ignoreRobots: true } }, maxDepth: 3 });
+  state.addSeeds(['https://a.test/']);
+  const admitted = (path: string, kind: 'page' | 'requisite', depth: number) => {
+    const found: NewUrl[] = [];
+    const link = { url: `https://a.test${path}`, kind, depth, referrerId: 1, hops: 0, isSeed: false };
+    state.admission.forgetSeen();
+    state.admission.admit(link, 'https://a.test/', Date.now(), found);
+    state.frontier.addNow(found);
+    return found.map((url) => url.state).join();
+  };
+  expect([4, 4, 3, 3, 4, 2].map((depth) => admitted('/x', 'page', depth))).toEqual([
+    'skipped',
+    'skipped',
+    'queued',
+    '',
+    '',
+    'queued',
+  ]);
+  expect([2, 2].map((depth) => admitted('/x', 'requisite', depth))).toEqual(['queued', '']);
+  expect([2, 2].map((depth) => admitted('/events/today', 'page', depth))).toEqual(['queued', 'queued']);
+});

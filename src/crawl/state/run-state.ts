@@ -112,7 +112,12 @@ export class RunState {
   /** Built on first use, since it reads where the seeds are. */
   get admission(): Admission {
     if (this.loadedAdmission) return this.loadedAdmission;
-    const admission = new Admission(this.settings, this.robots, (trap) => this.traps.add(trap));
+    const admission = new Admission(
+      this.settings,
+      this.robots,
+      (trap) => this.traps.add(trap),
+      (url, kind, depth) => !this.enlistment && this.frontier.hasAlready(url, kind, depth),
+    );
     const { db, record, settings } = this;
     for (const wasGiven of [true, false]) {
       const batches =

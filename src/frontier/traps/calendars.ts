@@ -51,6 +51,11 @@ interface Calendar {
   isEndless: boolean;
 }
 
+/** Such a link is worth checking though its URL is known: after a resume, it is what shows a calendar's present. */
+export function mayShowEvents(href: string): boolean {
+  return IS_ABOUT_EVENTS.test(href);
+}
+
 export class Calendars {
   readonly #thisYear: number;
   readonly #known = new RecentMap<Calendar, number>(MAX_CALENDARS);
