@@ -93,7 +93,8 @@ export class Metrics {
   constructor(private readonly engine: Engine) {
     if (processFigures) return;
     processFigures = new Registry();
-    collectDefaultMetrics({ register: processFigures });
+    // At its default of 10 ms, sampling the event loop takes nearly 1% of a core even while the crawl is paused.
+    collectDefaultMetrics({ register: processFigures, eventLoopMonitoringPrecision: 100 });
   }
 
   async text(clients: number): Promise<string> {

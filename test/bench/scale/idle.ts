@@ -3,7 +3,7 @@ import { page } from '../../support/site.ts';
 import { megabytes, printTable, type Reading, serveHosts, serveProbed } from './support.ts';
 
 const TARGETS = 10_000;
-const PAUSE_MS = 30_000;
+const PAUSE_MS = 120_000;
 
 /** Ten thousand targets finish, while one endless site keeps the crawl alive. Then the crawl is paused. */
 export async function measureIdle(dir: string) {
