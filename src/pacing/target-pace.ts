@@ -61,9 +61,13 @@ export class TargetPace {
     return Math.min(own, this.stated.ratePerSecond, this.othersCeiling);
   }
 
+  get hasBudget(): boolean {
+    return (this.tuning.hourlyBudget ?? this.tuning.dailyBudget) !== null;
+  }
+
   /** A budget or a quota is in force, which every single request counts against. */
   get countsRequests(): boolean {
-    return (this.tuning.hourlyBudget ?? this.tuning.dailyBudget) !== null || this.stated.quota.ratePerSecond < Infinity;
+    return this.hasBudget || this.stated.quota.ratePerSecond < Infinity;
   }
 
   /** Of late, requests have mostly waited for a free slot and not for the rate. */

@@ -51,6 +51,8 @@ export interface GateAnswer {
   /** The process has missed part of the log, and has `memory` in its place. */
   isLost: boolean;
   memory?: string;
+  /** Permits that were granted after `memory` was made. */
+  sentSinceMemory?: number;
   /** It may ask again at once, now that it has caught up. */
   wasBehind: boolean;
   /** For each permit granted, whether it had to wait for the rate. */
@@ -77,6 +79,11 @@ local function readLog(key, pace, cursor)
   if count == 0 then return {} end
   if not count or count < 0 or count > redis.call('LLEN', key) then return nil end
   return redis.call('LRANGE', key, -count, -1)
+end
+
+-- A memory lacks the requests that its process is only now told of.
+local function remember(pace, memory, heard)
+  pace.memory, pace.sentSinceMemory = memory, select(2, table.concat(heard):gsub('"type":"sent"', ''))
 end
 
 local function shareRate(pace, op, isCurrent)
@@ -165,6 +172,7 @@ local function grant(pace, op, limits, slotsKey, answer)
       pace.dueAt, pace.lastId, pace.previousSentAt, pace.sentAt = nil, id, pace.sentAt, now
       redis.call('ZADD', slotsKey, now + ${HELD_FOR_MS}, id)
       table.insert(answer.granted, wasPaced)
+      if op.mustBeCurrent then pace.sentSinceMemory = (pace.sentSinceMemory or 0) + 1 end
       table.insert(op.events, { type = 'sent', id = id, wasPaced = wasPaced })
     end
     if answer.waitMs or answer.isSlotBound then break end
@@ -182,7 +190,8 @@ local function serve(op)
   local heard = readLog(logKey, pace, op.cursor)
   local isCurrent = heard ~= nil and #heard == 0
   local answer = { heard = heard or {}, isLost = not heard, granted = {}, isSlotBound = false }
-  if not heard then answer.memory = pace.memory elseif op.memory then pace.memory = op.memory end
+  if not heard then answer.memory, answer.sentSinceMemory = pace.memory, pace.sentSinceMemory
+  elseif op.memory then remember(pace, op.memory, heard) end
 
   if now > pace.filledAt then
     pace.tokens, pace.filledAt = math.min(pace.burst, pace.tokens + (now - pace.filledAt) / 1000 * pace.allowed), now

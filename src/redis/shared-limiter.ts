@@ -47,11 +47,13 @@ export class SharedLimiter implements Limiter {
 
   async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
     const granted = new Map<string, Granted>();
+    const mayAsk = ({ target }: Want): boolean => !this.local.refusal(target, this.nowMs());
     let open = this.isWithheld() ? [] : wants;
     // A process that is new to a target needs one exchange to catch up, and perhaps another to offer its rate.
     for (let round = 0; round < 3; round++) {
-      open = open.filter(({ target }) => !this.local.refusal(target, this.nowMs()));
-      const answers = open.length > 0 ? await this.exchanges.take(() => this.exchange(open)) : null;
+      open = open.filter(mayAsk);
+      // An exchange that is ahead in the line may bring word that a budget is spent.
+      const answers = open.length > 0 ? await this.exchanges.take(() => this.exchange(open.filter(mayAsk))) : null;
       for (const [target, answer] of answers ?? []) granted.set(target, answer);
       open = open.filter(({ target }) => answers?.get(target)?.wasBehind);
     }

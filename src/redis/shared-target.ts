@@ -91,7 +91,7 @@ export class SharedTarget {
     const { controller } = pace.health;
     // A cut of our own that was made while this answer was on its way has yet to be told.
     const untoldRate = controller.rate < (this.agreedRate ?? 0) ? controller.rate : Infinity;
-    if (answer.isLost) this.catchUp(pace, JSON.parse(answer.memory ?? '{}') as PaceMemory, nowMs);
+    if (answer.isLost) this.catchUp(pace, answer, nowMs);
     for (const entry of answer.heard) {
       const { atMs, events } = JSON.parse(entry) as { atMs: number; events: PaceEvent[] };
       for (const event of Object.values(events)) this.replay(event, Math.min(nowMs, atMs + skewMs));
@@ -121,12 +121,14 @@ export class SharedTarget {
     if (this.events.push(event) > MAX_UNSENT_EVENTS) this.events.shift();
   }
 
-  private catchUp(pace: TargetPace, { limit, spent }: PaceMemory, nowMs: number): void {
+  private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: GateAnswer, nowMs: number): void {
+    const { limit, spent } = JSON.parse(memory) as PaceMemory;
     for (const permit of this.othersPermits.values())
       this.local.apply({ type: 'judged', permit, judgement: null }, nowMs);
     this.othersPermits.clear();
     if (limit !== undefined) pace.health.controller.adoptLimit(limit, nowMs);
     if (spent) pace.stated.budget.minutes.splice(0, Infinity, ...spent);
+    if (pace.hasBudget) pace.stated.budget.spend(sentSinceMemory, nowMs);
   }
 
   private replay(event: PaceEvent, atMs: number): void {

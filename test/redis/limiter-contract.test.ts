@@ -223,6 +223,27 @@ describe.runIf(hasRedis())('processes that share a Redis', () => {
     expect(granted).toBe(10);
   });
 
+  test('count requests that are still in flight when a process joins', async () => {
+    const redis = await startRedis();
+    const config = { ...UNPACED, hourlyBudget: 3 };
+    const [first, late] = [await processOn(redis, config), await processOn(redis, config)];
+    await first.finish(await first.take());
+    await first.take();
+    await late.finish(await late.take());
+    expect((await late.ask()).permits).toEqual([]);
+  });
+
+  test('send nothing past a budget that they hear is spent while they wait to ask', async () => {
+    const redis = await startRedis();
+    const config = { ...UNPACED, hourlyBudget: 2 };
+    const [first, second] = [await processOn(redis, config), await processOn(redis, config)];
+    const permit = await first.take();
+    await first.report({ type: 'received', permit });
+    await second.take();
+    const [, { permits }] = await Promise.all([first.finish(permit), first.ask()]);
+    expect(permits).toEqual([]);
+  });
+
   test("get a dead process's slots back, but not a live one's", async () => {
     const redis = await startRedis();
     const config = { ...UNPACED, concurrency: 2 };
