@@ -80,11 +80,9 @@ export class SqliteFrontier implements Frontier {
     return row && Object.assign(toLease(row), { state: row.state, reason: row.reason });
   }
 
-  /** Whether one more link of this kind and depth would change nothing. It is the opposite of `mayChange` below. */
+  /** Whether one more link of this kind and depth would change nothing. */
   hasAlready(url: string, kind: NewUrl['kind'], depth: number): boolean {
-    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ''
-      AND state != 'skipped' AND depth <= ? AND rank <= ?`;
-    return this.db.get(sql, this.runId, url, depth, rankOf({ kind, hops: 0 }, 0, false)) !== undefined;
+    return this.hasAsGoodAs({ url, errand: '', depth, isSeed: false }, rankOf({ kind, hops: 0 }, 0, false));
   }
 
   /** Notes how a URL of another frontier has ended here, so that the collection can account for its own work. */
@@ -170,13 +168,18 @@ export class SqliteFrontier implements Frontier {
     else if (changes > 0 && url.state !== 'skipped') changed.add(url.target);
   }
 
+  /** The URL is known, was not skipped, and has a claim that is no worse than this one. */
+  private hasAsGoodAs(claim: Pick<NewUrl, 'url' | 'errand' | 'depth' | 'isSeed'>, rank: number): boolean {
+    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ?
+      AND state != 'skipped' AND depth <= ? AND rank <= ? AND is_seed >= ?`;
+    return this.db.get(sql, this.runId, claim.url, claim.errand, claim.depth, rank, Number(claim.isSeed)) !== undefined;
+  }
+
   /** A known URL has been found again, perhaps with a better claim: nearer a seed, or needed by a page. */
   private meetAgain(url: NewUrl, rank: number, changed: Set<string>): void {
     const { db } = this;
     // Mostly it has none, and finding that out is far cheaper than reading the row.
-    const mayChange = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ?
-      AND (state = 'skipped' OR depth > ? OR rank > ? OR is_seed < ?)`;
-    if (!url.again && !db.get(mayChange, this.runId, url.url, url.errand, url.depth, rank, Number(url.isSeed))) return;
+    if (!url.again && this.hasAsGoodAs(url, rank)) return;
     const known = this.find(url.url, url.errand);
     if (!known) return;
     const position = this.positionOf(url.depth);

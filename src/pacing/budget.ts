@@ -1,6 +1,12 @@
+import type { Tuning } from '../protocol/settings.ts';
+
 const MINUTE_MS = 60_000;
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 86_400_000;
+
+export function hasBudget({ hourlyBudget, dailyBudget }: Tuning): boolean {
+  return (hourlyBudget ?? dailyBudget) !== null;
+}
 
 /** Counts requests by the minute, for the user's rolling hourly and daily budgets. */
 export class Budget {

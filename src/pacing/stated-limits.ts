@@ -1,7 +1,7 @@
 import { formatDuration } from '../protocol/format.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { HeaderList } from '../protocol/words.ts';
-import { Budget, DAY_MS, HOUR_MS } from './budget.ts';
+import { Budget, DAY_MS, HOUR_MS, hasBudget } from './budget.ts';
 import { type Hold, latest, NO_HOLD } from './hold.ts';
 import type { Note, PaceMemory } from './limiter.ts';
 import { Quota } from './quota.ts';
@@ -54,7 +54,7 @@ export class StatedLimits {
   spend(requests: number, tuning: Tuning, nowMs: number): void {
     this.sentCount += requests;
     this.quota.spend(requests);
-    if ((tuning.hourlyBudget ?? tuning.dailyBudget) !== null) this.budget.spend(requests, nowMs);
+    if (hasBudget(tuning)) this.budget.spend(requests, nowMs);
   }
 
   /** `serial` is `sentCount` as it was once the answered request had been counted. */

@@ -2,6 +2,7 @@ import type { Tuning } from '../protocol/settings.ts';
 import type { PaceState } from '../protocol/views.ts';
 import type { HeaderList } from '../protocol/words.ts';
 import { whatBinds } from './binding.ts';
+import { hasBudget } from './budget.ts';
 import { Health } from './health.ts';
 import { type Hold, latest } from './hold.ts';
 import type { Judgement, Note, PaceMemory, PaceView } from './limiter.ts';
@@ -62,7 +63,7 @@ export class TargetPace {
   }
 
   get hasBudget(): boolean {
-    return (this.tuning.hourlyBudget ?? this.tuning.dailyBudget) !== null;
+    return hasBudget(this.tuning);
   }
 
   /** A budget or a quota is in force, which every single request counts against. */
