@@ -1,7 +1,8 @@
 import { resolveUrl } from '../inspect/links/url.ts';
+import { UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { RecentMap } from '../recent-map.ts';
-import { compilePattern, type Pattern } from '../settings/pattern.ts';
+import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { NewUrl, UrlFacts } from './frontier.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
@@ -18,11 +19,25 @@ const WAITING_REASON = 'Waiting for robots.txt';
 export type Candidate = Omit<UrlFacts, 'target' | 'errand'>;
 export type Ruling = Pick<NewUrl, 'state' | 'reason'>;
 
+/** A pattern that cannot be decided matters only if no other one matches. */
+function firstMatch(patterns: UrlPattern[], url: string): UrlPattern | UsageError | null {
+  let undecided: UsageError | null = null;
+  for (const pattern of patterns) {
+    try {
+      if (pattern.test(url)) return pattern;
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      undecided ??= error;
+    }
+  }
+  return undecided;
+}
+
 /** Decides whether a URL joins a queue, waits for robots.txt or is skipped, and by which rule. */
 export class Admission {
   readonly scope: Scope;
-  private readonly include: Pattern[];
-  private readonly exclude: Pattern[];
+  private readonly include: UrlPattern[];
+  private readonly exclude: UrlPattern[];
   /** Most links repeat, and this drops them before URL parsing and SQLite. Holds the least depth seen. */
   private readonly seen = { page: new RecentMap<number>(60_000), other: new RecentMap<number>(20_000) };
   /** The same for links into traps, but it does not age: judged again from another page, one might get through. */
@@ -36,8 +51,8 @@ export class Admission {
     private readonly hasAlready: (url: string, kind: Candidate['kind'], depth: number) => boolean,
   ) {
     this.scope = new Scope(settings);
-    this.include = settings.include.map(compilePattern);
-    this.exclude = settings.exclude.map(compilePattern);
+    this.include = settings.include.map(compileUrlPattern);
+    this.exclude = settings.exclude.map(compileUrlPattern);
   }
 
   /** Takes up settings that screen URLs in the same way as those before. */
@@ -141,12 +156,8 @@ export class Admission {
 
   private exclusionOf({ url, isSeed, hops }: UrlFacts): string | null {
     if (isSeed && hops === 0) return null;
-    for (const pattern of this.exclude) {
-      const matches = pattern.test(url);
-      if (matches !== false)
-        return matches ? `Excluded by ${pattern.source}` : `The pattern ${pattern.source} took too long`;
-    }
-    return null;
+    const match = firstMatch(this.exclude, url);
+    return match instanceof UsageError ? match.message : match && `Excluded by ${match.source}`;
   }
 
   private skipReason(facts: UrlFacts, url: URL): string | null {
@@ -160,9 +171,9 @@ export class Admission {
     if (facts.kind !== 'page' || facts.isSeed) return this.exclusionOf(facts);
     const reason = this.scope.excludes(url) ?? this.exclusionOf(facts);
     if (reason) return reason;
-    if (this.include.length > 0 && !this.include.some((pattern) => pattern.test(facts.url))) {
-      return 'Matches no include pattern';
-    }
+    const included = firstMatch(this.include, facts.url);
+    if (included instanceof UsageError) return included.message;
+    if (this.include.length > 0 && !included) return 'Matches no include pattern';
     return facts.depth > (maxDepth ?? Infinity) ? `Deeper than the limit of ${maxDepth} (maxDepth)` : null;
   }
 

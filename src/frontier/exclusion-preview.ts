@@ -1,7 +1,7 @@
 import type { Output } from '../protocol/requests.ts';
 import type { UrlRow } from '../protocol/rows.ts';
 import type { UrlState } from '../protocol/words.ts';
-import { compilePattern } from '../settings/pattern.ts';
+import { compileUrlPattern } from '../settings/pattern.ts';
 
 const MAX_EXAMPLES = 50;
 
@@ -10,12 +10,12 @@ export async function previewExclusion(
   source: string,
   urlsIn: (filter: { state: UrlState; target: null; search: string }) => Iterable<UrlRow> | AsyncIterable<UrlRow>,
 ): Promise<Output<'previewExclusion'>> {
-  const pattern = compilePattern(source);
+  const pattern = compileUrlPattern(source);
   const preview = { count: 0, examples: [] as string[] };
   for (const state of ['queued', 'waiting', 'retrying'] as const) {
     for await (const { url, referrer } of urlsIn({ state, target: null, search: '' })) {
       const isSeed = referrer === null;
-      if (!isSeed && pattern.test(url) !== false && ++preview.count <= MAX_EXAMPLES) preview.examples.push(url);
+      if (!isSeed && pattern.test(url) && ++preview.count <= MAX_EXAMPLES) preview.examples.push(url);
     }
   }
   return preview;

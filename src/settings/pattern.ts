@@ -1,49 +1,29 @@
-import { createContext, Script } from 'node:vm';
+import { domainToUnicode } from 'node:url';
 import { onDemand } from '../on-demand.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { compileBacktracking } from './backtracking.ts';
 
 const re2 = onDemand<typeof import('re2js')>('re2js');
 
-const BACKTRACKING_LIMIT_MS = 100;
-const MAX_TIMEOUTS = 3;
-const runTest = new Script('regex.test(text)');
+/** A quotation, a class, an escape, the "?" of a query with the character before it, or a space. */
+const TOKEN = /\\Q.*?(?:\\E|$)|\[(?:\[:\w+:\]|\\.|[^\]\\])*\]|\\(?:x\w\w|u\w{4}|[pP]\w|\d+|.)|[\w/]\?(?=[\w.%-]+=)| /gs;
+const NAMES_NON_ASCII = /[^\0-\x7f]|\\p|\\u(?!00[0-7])|\\x(?:\{\w{3}|\{?[89a-f])/i;
+const NEGATES = /\(\?<?!|\[\^|\\P/;
+const HAS_QUERY = /[^(]\?[^=?\s]+=/;
 
-export interface Pattern {
+export interface UrlPattern {
   source: string;
-  /** Null when the pattern took too long to decide. */
-  test(text: string): boolean | null;
+  /** Takes a URL in stored form. Throws a `UsageError` if the pattern cannot be decided for it. */
+  test(url: string): boolean;
 }
 
-/** Look-arounds and back-references need the backtracking engine, so there a time limit stands guard. */
-function guarded(source: string, regex: RegExp): Pattern {
-  const context = createContext({ regex, text: '' });
-  let timeouts = 0;
-  let slowFromLength = Infinity;
-  return {
-    source,
-    test(text) {
-      if (timeouts >= MAX_TIMEOUTS && text.length >= slowFromLength) return null;
-      context.text = text;
-      try {
-        return runTest.runInContext(context, { timeout: BACKTRACKING_LIMIT_MS }) as boolean;
-      } catch {
-        timeouts++;
-        slowFromLength = Math.min(slowFromLength, text.length);
-        return null;
-      }
-    },
-  };
-}
-
-/** A user's regular expression, in a form that cannot hang: linear in the text wherever RE2 can run it. */
-export function compilePattern(source: string): Pattern {
-  const { RE2JS } = re2();
+/** A user's regular expression, in a form that cannot hang, and whose answer depends on the text alone. */
+export function compilePattern(source: string): { test(text: string): boolean | null } {
   try {
-    const linear = RE2JS.compile(source);
-    return { source, test: (text) => linear.test(text) };
+    return re2().RE2JS.compile(source);
   } catch {
     try {
-      return guarded(source, new RegExp(source));
+      return { test: compileBacktracking(new RegExp(source).source) };
     } catch (error) {
       const cause = messageOf(error).split(': ').at(-1);
       throw new UsageError(
@@ -51,4 +31,67 @@ export function compilePattern(source: string): Pattern {
       );
     }
   }
+}
+
+/** Puts letters in place of their percent escapes and Punycode. */
+function inLetters(text: string): string {
+  return text
+    .replace(/(?:%[c-f][\da-f](?:%[89ab][\da-f])+)/gi, (escapes) => {
+      const letter = Buffer.from(escapes.replaceAll('%', ''), 'hex').toString();
+      return letter.includes('\ufffd') ? escapes : letter;
+    })
+    .replace(/\bxn--[a-z\d-]+/g, (label) => domainToUnicode(label) || label)
+    .normalize();
+}
+
+/** Lets a space match its escape, and a query's "?" itself. Done inside the pattern, so that negations hold. */
+function widened(source: string): string {
+  return source.replace(TOKEN, (token) => {
+    if (/^[\w/]\?$/.test(token)) return `(?:${token[0]}\\??)?`;
+    if (token.startsWith('\\Q')) return token.replaceAll(' ', '%20');
+    return /^(?:\\? |\\s|\[(?!\^).*(?: |\\s).*)$/s.test(token) ? `(?:${token}|%20)` : token;
+  });
+}
+
+function asExpression(source: string): (url: string) => boolean | null {
+  // Mistakes are reported in the user's own text.
+  compilePattern(source);
+  const stored = compilePattern(widened(source));
+  if (!NAMES_NON_ASCII.test(source)) return (url) => stored.test(url);
+  const shown = compilePattern(widened(inLetters(source)));
+  // "Not zoë" is true of every stored URL, so a pattern that negates is tried on the letters alone.
+  if (NEGATES.test(source)) return (url) => shown.test(inLetters(url));
+  return (url) => shown.test(inLetters(url)) || stored.test(url);
+}
+
+/** A pasted URL, or a part of one with its query, taken letter for letter. */
+function asPasted(source: string): ((url: string) => boolean) | null {
+  const [, start, text = '', end] = /^(\^)?(.*?)(\$)?$/s.exec(source) ?? [];
+  const isWhole = /^https?:\/\//i.test(text) && URL.canParse(text);
+  if (text.includes('\\') || !(isWhole || HAS_QUERY.test(text))) return null;
+  const wanted = inLetters(isWhole ? new URL(text).href : text.replaceAll(' ', '%20'));
+  const literal = new RegExp(`${start ?? ''}${wanted.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}${end ?? ''}`);
+  return (url) => literal.test(inLetters(url));
+}
+
+/** A pattern that matches URLs as they are stored, as the app shows them, and as a user pastes them. */
+export function compileUrlPattern(source: string): UrlPattern {
+  const pasted = asPasted(source);
+  let expression: (url: string) => boolean | null = () => false;
+  try {
+    expression = asExpression(source);
+  } catch (error) {
+    // A query such as ?q=c++ is no regular expression.
+    if (!pasted || !/^https?:\/\/[^(|[*]*\?/i.test(source)) throw error;
+  }
+  return {
+    source,
+    test(url) {
+      const isMatch = pasted?.(url) || expression(url);
+      if (isMatch !== null) return isMatch;
+      throw new UsageError(
+        `The pattern ${source} takes too many steps on ${url.slice(0, 200)}. Write it without nested repeats or back-references.`,
+      );
+    },
+  };
 }

@@ -2,7 +2,7 @@ import { parseDocument, stringify, visit } from 'yaml';
 import { writeSharedText } from '../../durable-files.ts';
 import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
-import { compilePattern } from '../../settings/pattern.ts';
+import { compileUrlPattern } from '../../settings/pattern.ts';
 import { readUserFile } from '../../settings/text-file.ts';
 import { TIME_HINT, timeRange } from '../time-range.ts';
 import { checkFields, type Field } from './field.ts';
@@ -82,7 +82,7 @@ function recipeOf(values: unknown): Recipe {
     throw new Error(parsed.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}.`).join(' '));
   }
   checkFields(parsed.data.fields);
-  if (parsed.data.match) compilePattern(parsed.data.match);
+  if (parsed.data.match) compileUrlPattern(parsed.data.match);
   return parsed.data;
 }
 

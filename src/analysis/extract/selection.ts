@@ -3,7 +3,7 @@ import { SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import type { Recipe } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { compilePattern, type Pattern } from '../../settings/pattern.ts';
+import { compileUrlPattern, type UrlPattern } from '../../settings/pattern.ts';
 import type { Database } from '../../store/database.ts';
 import { requireVantage, vantageSql } from '../vantage.ts';
 
@@ -30,7 +30,7 @@ export function capturesByIds(db: Database, ids: number[]): CaptureRow[] {
 
 /** The captures that a recipe covers, as of now: what a crawl adds later is left out. */
 export class Selection {
-  private readonly pattern: Pattern | null;
+  private readonly pattern: UrlPattern | null;
   private readonly lastId: number;
 
   constructor(
@@ -41,7 +41,7 @@ export class Selection {
       throw new UsageError('The date range ends before it starts. Swap "from" and "to".');
     }
     requireVantage(db, recipe);
-    this.pattern = recipe.match ? compilePattern(recipe.match) : null;
+    this.pattern = recipe.match ? compileUrlPattern(recipe.match) : null;
     this.lastId = db.lastId('captures');
   }
 
@@ -64,7 +64,7 @@ export class Selection {
         ...window,
         ...own.values,
       );
-      yield rows.filter(({ url }) => this.matches(url));
+      yield rows.filter(({ url }) => this.pattern?.test(url) ?? true);
       await breathe();
     }
   }
@@ -80,11 +80,5 @@ export class Selection {
       const ids = window.filter(({ isChosen }) => isChosen).map(({ id }) => id);
       for (let at = 0; at < ids.length; at += size) yield capturesByIds(this.db, ids.slice(at, at + size));
     }
-  }
-
-  private matches(url: string): boolean {
-    const isMatch = this.pattern ? this.pattern.test(url) : true;
-    if (isMatch !== null) return isMatch;
-    throw new UsageError(`"${this.recipe.match}" takes too long on ${url}. Write it without nested repeats.`);
   }
 }
