@@ -1,5 +1,7 @@
+import { isIP } from 'node:net';
 import { Redis } from 'ioredis';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { bareHost } from '../protocol/url.ts';
 import type { Script } from './script.ts';
 
 const ANSWER_WITHIN_MS = 4000;
@@ -36,6 +38,7 @@ export class RedisLink {
     if (new URL(url).searchParams.has('password')) {
       throw new UsageError('Give the password of Redis as redis://:PASSWORD@host, where it is kept secret.');
     }
+    const { protocol, hostname, host: address } = new URL(url);
     const client = new Redis(url, {
       lazyConnect: true,
       enableOfflineQueue: false,
@@ -45,9 +48,12 @@ export class RedisLink {
       commandTimeout: ANSWER_WITHIN_MS * 2,
       socketTimeout: ANSWER_WITHIN_MS,
       retryStrategy: () => RECONNECT_EVERY_MS,
+      // After a failover the name leads to the new primary, while this connection stays with the demoted one.
+      reconnectOnError: ({ message }) => message.includes('READONLY'),
+      // Node sends no SNI unless told to, and hosted servers are routed by it. It may not hold an address.
+      ...(protocol === 'rediss:' && !isIP(bareHost(hostname)) && { tls: { servername: hostname } }),
       protocol: 2,
     });
-    const address = new URL(url).host;
     let cause: unknown;
     client.on('error', (error) => {
       cause = error;
