@@ -1,3 +1,4 @@
+// Run by `node --import tsx`. The `tsx` command kills a child that is too busy to acknowledge a Ctrl-C at once.
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildAll } from './build-all.ts';
