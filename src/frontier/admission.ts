@@ -13,6 +13,7 @@ import { TrapDetector } from './traps/detector.ts';
 import type { Trap } from './traps/trap.ts';
 
 export const TRAP_PREFIX = 'Trap: ';
+const UNDECIDED_PREFIX = 'Undecided: ';
 const MAX_SITEMAPS = 5000;
 const WAITING_REASON = 'Waiting for robots.txt';
 
@@ -90,6 +91,8 @@ export class Admission {
       reason: null,
     };
     found.reason = this.skipReason(found, url) ?? this.trapReason(found, url, referrer);
+    // A failure is listed in the run's summary, where a skip would pass for a decision.
+    if (found.reason?.startsWith(UNDECIDED_PREFIX)) found.state = 'failed';
     // What is over the length limit is kept only to be shown.
     if (href.length > this.settings.maxUrlLength) found.url = `${href.slice(0, this.settings.maxUrlLength)}…`;
     if (found.reason === null) Object.assign(found, this.byRobots(found, url, nowMs, into));
@@ -157,7 +160,7 @@ export class Admission {
   private exclusionOf({ url, isSeed, hops }: UrlFacts): string | null {
     if (isSeed && hops === 0) return null;
     const match = firstMatch(this.exclude, url);
-    return match instanceof UsageError ? match.message : match && `Excluded by ${match.source}`;
+    return match instanceof UsageError ? UNDECIDED_PREFIX + match.message : match && `Excluded by ${match.source}`;
   }
 
   private skipReason(facts: UrlFacts, url: URL): string | null {
@@ -172,7 +175,7 @@ export class Admission {
     const reason = this.scope.excludes(url) ?? this.exclusionOf(facts);
     if (reason) return reason;
     const included = firstMatch(this.include, facts.url);
-    if (included instanceof UsageError) return included.message;
+    if (included instanceof UsageError) return UNDECIDED_PREFIX + included.message;
     if (this.include.length > 0 && !included) return 'Matches no include pattern';
     return facts.depth > (maxDepth ?? Infinity) ? `Deeper than the limit of ${maxDepth} (maxDepth)` : null;
   }
