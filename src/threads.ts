@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { parentPort, type TransferListItem, Worker } from 'node:worker_threads';
 import { messageOf, UsageError } from './protocol/errors.ts';
 
-type WorkerName = 'engine' | 'inspect' | 'query' | 'job' | 'extract';
+type WorkerName = 'engine' | 'inspect' | 'query' | 'job';
 type Reply =
   | { id: number; result?: unknown; error?: { message: string; isUsage: boolean } }
   | { event: unknown }

@@ -55,10 +55,15 @@ export function ExtractScreen(): ReactElement {
     })),
   ];
   const renderRow = (index: number): ReactElement => {
-    const { url, values, error: rowError } = rows[index] as (typeof rows)[0];
+    const { url, values, error: rowError, warning } = rows[index] as (typeof rows)[0];
     return (
       <>
-        <Cell className="clip quiet">
+        <Cell className="row clip quiet">
+          {warning && (
+            <b className="bad" title={warning}>
+              Truncated
+            </b>
+          )}
           <UrlText url={url} hasScheme={false} />
         </Cell>
         {data?.fields.map(({ name }, field) => (

@@ -42,12 +42,14 @@ function writeRows(text: string): Promise<void> {
   return writeOut(process.stdout.isTTY ? printable(text.replace(/^\ufeff|\r/g, '')) : text);
 }
 
-function report({ fields }: Recipe, { rows, failed, errors, fill }: Extraction): void {
+function report({ fields }: Recipe, { rows, failed, errors, truncated, warnings, fill }: Extraction): void {
   for (const { run, pages, filled } of fill) {
     const shares = fields.map(({ name }, index) => `${name} ${formatShare((filled[index] ?? 0) / pages)}`);
     warn(`${run === null ? 'Imported' : `Run ${run}`}, ${plural(pages, 'page')}: ${shares.join(', ')}`);
   }
   if (rows + failed === 0) warn('No saved HTML page fits. "andante ls" lists the pages; check --match and the dates.');
+  for (const { url, warning } of warnings) warn(`warning: ${url}: ${warning}`);
+  if (truncated > warnings.length) warn(`warning: ${plural(truncated, 'row')} in all came from truncated captures.`);
   for (const { url, error } of errors) warn(`error: ${url}: ${error}`);
   if (failed === 0) return;
   const listed = failed > errors.length ? ` The first ${formatCount(errors.length)} are named above.` : '';

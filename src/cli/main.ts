@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { keepHeapTight } from '../crawl/heap.ts';
-import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
 import { warn } from '../system/terminal.ts';
 import { VERSION } from '../version.ts';
 import { addCat } from './cat.ts';
@@ -13,7 +13,7 @@ import { addFleet } from './fleet.ts';
 import { addImport } from './import.ts';
 import { addLs } from './ls.ts';
 import { addMonitor } from './monitor.ts';
-import { EXIT } from './output.ts';
+import { EXIT, exitOnFailedWrite } from './output.ts';
 import { addPrune } from './prune.ts';
 import { addReindex } from './reindex.ts';
 import { addReport } from './report.ts';
@@ -24,8 +24,7 @@ import { addServe } from './serve.ts';
 import { addVerify } from './verify.ts';
 import { addWorker } from './worker.ts';
 
-// A reader such as `head` may close the pipe once it has had enough.
-process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? EXIT.done : EXIT.failed));
+process.stdout.on('error', exitOnFailedWrite);
 process.stderr.on('error', () => {});
 
 keepHeapTight();

@@ -1,4 +1,7 @@
 import { once } from 'node:events';
+import { fstatSync, writeFileSync } from 'node:fs';
+import { codeOf, messageOf } from '../protocol/errors.ts';
+import { warn } from '../system/terminal.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
 
@@ -10,8 +13,23 @@ export function quoted(path: string): string {
   return /^[\w./:\\-]+$/.test(path) ? path : `"${path}"`;
 }
 
+export function exitOnFailedWrite(error: unknown): never {
+  // A reader such as `head` may close the pipe once it has had enough.
+  if (codeOf(error) === 'EPIPE') process.exit(EXIT.done);
+  warn(
+    `error: The output is incomplete: it could not be written (${messageOf(error)}). Make room, or send it elsewhere.`,
+  );
+  process.exit(EXIT.failed);
+}
+
 export async function writeOut(data: string | Uint8Array): Promise<void> {
-  if (!process.stdout.write(data)) await once(process.stdout, 'drain');
+  try {
+    // To a file, process.stdout takes a write that a full disk cut short for a whole one.
+    if (fstatSync(process.stdout.fd).isFile()) writeFileSync(process.stdout.fd, data);
+    else if (!process.stdout.write(data)) await once(process.stdout, 'drain');
+  } catch (error) {
+    exitOnFailedWrite(error);
+  }
 }
 
 export async function writeLines(lines: Iterable<string> | AsyncIterable<string>): Promise<void> {

@@ -1,8 +1,6 @@
 import type { CheerioAPI } from 'cheerio';
 import type { ValidationRule } from '../protocol/rules.ts';
 import type { Judgement } from './judgement.ts';
-import { nameSet } from './markup/names.ts';
-import { Tokenizer } from './markup/tokenizer.ts';
 import { collapseSpace, visibleText } from './text.ts';
 
 interface RuledPage {
@@ -12,12 +10,8 @@ interface RuledPage {
   sizeBytes: number;
 }
 
-/** Building a tree takes time that grows with the square of its depth. Browsers stop nesting at 512. */
-const MAX_TREE_DEPTH = 2000;
-/** The same holds for the attributes of one tag. */
-const MAX_ATTRIBUTES = 1000;
-const NEEDS_NO_END_TAG = nameSet(`area base br col embed hr img input link meta param source track wbr
-  p li dd dt td th tr option optgroup thead tbody tfoot colgroup rt rp a`);
+/** Browsers stop nesting at 512. */
+const TREE_LIMITS = { maxDepth: 2000, maxElements: 400_000 };
 
 /** Why a rule can never work, in a sentence; null for a sound one. */
 export async function ruleProblem(rule: ValidationRule): Promise<string | null> {
@@ -107,34 +101,12 @@ export class RuleCheck {
   }
 
   private async hasElement(selector: string): Promise<boolean> {
-    if (!this.tree && isTooIntricate(this.page.html)) {
-      throw new Error(
-        `the page has over ${MAX_TREE_DEPTH} levels of nesting, or over ${MAX_ATTRIBUTES} attributes on one tag`,
-      );
-    }
     this.tree ??= await parseTree(this.page.html);
     return this.tree.root().find(selector).length > 0;
   }
 }
 
 async function parseTree(html: string): Promise<CheerioAPI> {
-  const { load } = await import('cheerio');
-  return load(html, { scriptingEnabled: false });
-}
-
-/** Depth is estimated: an end tag closes everything opened since its start tag, and a stray one nothing. */
-function isTooIntricate(html: string): boolean {
-  const tokens = new Tokenizer(html);
-  const open: string[] = [];
-  for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
-    if (tokens.attributeCount > MAX_ATTRIBUTES) return true;
-    if ((token !== 'start' && token !== 'end') || NEEDS_NO_END_TAG.has(tokens.name)) continue;
-    if (token === 'end') {
-      const depth = open.lastIndexOf(tokens.name);
-      if (depth >= 0) open.length = depth;
-    } else if (!tokens.selfClosed && open.push(tokens.name) > MAX_TREE_DEPTH) {
-      return true;
-    }
-  }
-  return false;
+  // cheerio is loaded only for those who have a selector rule.
+  return (await import('./tree.ts')).parseTree(html, TREE_LIMITS);
 }

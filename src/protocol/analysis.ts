@@ -30,6 +30,7 @@ export const extractedRowSchema = object({
   /** One for each field; null where nothing matched. */
   values: array(string().nullable()),
   error: string().nullable(),
+  warning: string().optional(),
 });
 export type ExtractedRow = z.infer<typeof extractedRowSchema>;
 

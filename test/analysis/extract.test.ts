@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { PAGE_LIMITS } from '../../src/analysis/extract/extract-rows.ts';
 import { parseSpec } from '../../src/analysis/extract/field.ts';
 import * as extract from '../../src/analysis/extract/index.ts';
 import { pageValues } from '../../src/analysis/extract/page-values.ts';
@@ -59,7 +60,7 @@ describe('fields', () => {
     ['jsonld:@type', 'WebSite'],
     ['jsonld:constructor', null],
   ])('%s gives %s', (spec, value) => {
-    expect(pageValues(html, [parseSpec(extract.parseField(`x=${spec}`).spec)])).toEqual([value]);
+    expect(pageValues(html, [parseSpec(extract.parseField(`x=${spec}`).spec)], PAGE_LIMITS.small)).toEqual([value]);
   });
 
   test.each(['h1', '=h1', 'a[rel=next]', 'x=', 'x=@href', 'x=a[', 'x=p:nope', 'x=p >', 'url=a', 'x=jsonld:'])(

@@ -1,37 +1,58 @@
 import { decodeText } from '../../inspect/charset.ts';
+import { TreeTooLarge } from '../../inspect/tree.ts';
 import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { headerValue } from '../../protocol/words.ts';
 import { readDecoded } from '../read-body.ts';
-import { type Field, parseSpec, type Spec } from './field.ts';
+import { withinCpuTime } from './cpu-limit.ts';
+import { type Field, parseSpec } from './field.ts';
 import { pageValues } from './page-values.ts';
 
-/** A parsed page takes some thirty times its size in memory. */
-const MAX_PAGE_BYTES = 32_000_000;
+export const PAGE_LIMITS = {
+  small: { maxBytes: 1_000_000, maxElements: 25_000, maxDepth: 500 },
+  large: { maxBytes: 32_000_000, maxElements: 400_000, maxDepth: 10_000 },
+};
+const MAX_CPU_SECONDS = 15;
+export const CAT_HINT = 'Read it with "andante cat".';
 
 export interface ExtractJob {
   dir: string;
   fields: Field[];
   captures: CaptureRow[];
+  size: keyof typeof PAGE_LIMITS;
 }
 
-async function extractRow(dir: string, capture: CaptureRow, specs: Spec[]): Promise<ExtractedRow> {
-  const row = { captureId: capture.id, url: capture.url, timeMs: capture.timeMs };
+function rowOf({ id, url, timeMs }: CaptureRow, values: ExtractedRow['values']): ExtractedRow {
+  return { captureId: id, url, timeMs, values, error: null };
+}
+
+export function failedRow(capture: CaptureRow, fields: Field[], error: string): ExtractedRow {
+  return { ...rowOf(capture, Array(fields.length).fill(null)), error };
+}
+
+async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow): Promise<ExtractedRow | null> {
+  const limits = PAGE_LIMITS[size];
   try {
-    const { bytes, headers, isCut } = await readDecoded(dir, capture, MAX_PAGE_BYTES);
-    if (isCut) throw new Error(`The page is over ${formatBytes(MAX_PAGE_BYTES)}. Read it with "andante cat".`);
-    return { ...row, values: pageValues(decodeText(bytes, headerValue(headers, 'content-type')), specs), error: null };
+    const { bytes, headers, isCut } = await readDecoded(dir, capture, limits.maxBytes);
+    if (isCut) throw new TreeTooLarge(`The page is over ${formatBytes(limits.maxBytes)}`);
+    const html = decodeText(bytes, headerValue(headers, 'content-type'));
+    const specs = fields.map(({ spec }) => parseSpec(spec));
+    const values = withinCpuTime(MAX_CPU_SECONDS * 1000, () => pageValues(html, specs, limits));
+    if (!values) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. Try simpler selectors.`);
+    if (capture.truncated === null) return rowOf(capture, values);
+    const warning = `The capture is truncated (${capture.truncated}), so fields may be missing or cut short.`;
+    return { ...rowOf(capture, values), warning };
   } catch (error) {
-    return { ...row, values: specs.map(() => null), error: messageOf(error) };
+    if (!(error instanceof TreeTooLarge)) return failedRow(capture, fields, messageOf(error));
+    return size === 'small' ? null : failedRow(capture, fields, `${error.message}. ${CAT_HINT}`);
   }
 }
 
-/** One row for each capture, in order. A page that cannot be read gets a row with its error. */
-export async function extractRows({ dir, fields, captures }: ExtractJob): Promise<ExtractedRow[]> {
-  const specs = fields.map(({ spec }) => parseSpec(spec));
-  const rows: ExtractedRow[] = [];
-  for (const capture of captures) rows.push(await extractRow(dir, capture, specs));
+/** One row for each capture, in order, with its error if it cannot be read. Null for a page that is not small. */
+export async function extractRows(job: ExtractJob): Promise<(ExtractedRow | null)[]> {
+  const rows: (ExtractedRow | null)[] = [];
+  for (const capture of job.captures) rows.push(await extractRow(job, capture));
   return rows;
 }

@@ -1,5 +1,6 @@
-import { type CheerioAPI, load } from 'cheerio';
+import type { CheerioAPI } from 'cheerio';
 import { BLOCK_ELEMENTS, collapseSpace } from '../../inspect/text.ts';
+import { parseTree, type TreeLimits } from '../../inspect/tree.ts';
 import type { Spec } from './field.ts';
 import { JsonLd } from './json-ld.ts';
 
@@ -31,9 +32,8 @@ function jsonLdOf($: CheerioAPI): JsonLd {
 }
 
 /** One value for each spec: its first match with white space collapsed, or null. */
-export function pageValues(html: string, specs: Spec[]): (string | null)[] {
-  // The tree that a browser builds with scripts off, which is where fields are picked by clicking.
-  const $ = load(html, { scriptingEnabled: false });
+export function pageValues(html: string, specs: Spec[], limits: TreeLimits): (string | null)[] {
+  const $ = parseTree(html, limits);
   let jsonLd: JsonLd | undefined;
   const rawValue = (spec: Spec): string | null => {
     if ('jsonLdPath' in spec) {

@@ -1,32 +1,95 @@
+import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
+import { Tinypool } from 'tinypool';
 import type { ExtractedRow } from '../../protocol/analysis.ts';
-import { Thread } from '../../threads.ts';
-import { type ExtractJob, extractRows } from './extract-rows.ts';
+import { codeOf } from '../../protocol/errors.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
+import { CAT_HINT, type ExtractJob, extractRows, failedRow } from './extract-rows.ts';
+import type { Field } from './field.ts';
 
-const MAX_THREADS = 16;
+type Size = ExtractJob['size'];
+type Rows = (ExtractedRow | null)[];
+
+/** Together these keep the process under 1 GB. */
+const THREADS = {
+  small: { count: Math.min(4, availableParallelism()), heapMb: 80 },
+  large: { count: 1, heapMb: 450 },
+};
 /** Up to here, starting threads takes longer than the work. */
 const INLINE_PAGES = 128;
 
-/** Extracts on this thread at first, and on every core once the work has proved large. */
+/** Extracts small pages on this thread at first and later on several, and large ones on a thread of their own. */
 export class ExtractPool {
-  private readonly threads = Array.from(
-    { length: Math.min(MAX_THREADS, availableParallelism()) },
-    () => new Thread<ExtractJob, ExtractedRow[]>('extract'),
-  );
+  private readonly pools: Partial<Record<Size, Tinypool>> = {};
+  private readonly starts: Promise<unknown>[] = [];
   private pages = 0;
+  private isClosed = false;
+
+  constructor(
+    private readonly dir: string,
+    private readonly fields: Field[],
+    private readonly inlinePages = INLINE_PAGES,
+  ) {}
 
   /** How many jobs to have under way, so that no thread waits for its next. */
   get appetite(): number {
-    return this.pages <= INLINE_PAGES ? 1 : this.threads.length * 3;
+    return this.pages <= this.inlinePages ? 1 : THREADS.small.count * 3;
   }
 
-  extract(job: ExtractJob): Promise<ExtractedRow[]> {
-    this.pages += job.captures.length;
-    if (this.pages <= INLINE_PAGES) return extractRows(job);
-    return this.threads.reduce((least, next) => (next.load < least.load ? next : least)).call(job);
+  async extract(captures: CaptureRow[]): Promise<ExtractedRow[]> {
+    this.pages += captures.length;
+    const isInline = this.pages <= this.inlinePages;
+    const rows = await (isInline ? extractRows(this.job('small', captures)) : this.run('small', captures));
+    return Promise.all(captures.map((capture, index) => rows[index] ?? this.extractLarge(capture)));
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.threads.map((thread) => thread.stop()));
+    this.isClosed = true;
+    // Ending a thread while it links its modules can abort the whole process.
+    await Promise.all(this.starts);
+    await Promise.all(Object.values(this.pools).map((pool) => pool.destroy()));
+  }
+
+  private async extractLarge(capture: CaptureRow): Promise<ExtractedRow> {
+    const [row] = await this.run('large', [capture]);
+    const problem = `The page takes over ${THREADS.large.heapMb} MB of memory. ${CAT_HINT}`;
+    return row ?? failedRow(capture, this.fields, problem);
+  }
+
+  private job(size: Size, captures: CaptureRow[]): ExtractJob {
+    return { dir: this.dir, fields: this.fields, captures, size };
+  }
+
+  /** Gives no rows if the thread ran out of memory. */
+  private async run(size: Size, captures: CaptureRow[]): Promise<Rows> {
+    if (this.isClosed) throw new Error('The extraction has ended.');
+    this.pools[size] ??= this.start(size);
+    const pool = this.pools[size];
+    return pool.run(this.job(size, captures)).catch((error: unknown) => {
+      if (codeOf(error) !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+      this.watchStart(pool, size);
+      return [];
+    });
+  }
+
+  private start(size: Size): Tinypool {
+    const { count, heapMb } = THREADS[size];
+    const pool = new Tinypool({
+      filename: createRequire(import.meta.url).resolve('#workers/extract'),
+      minThreads: count,
+      maxThreads: count,
+      execArgv: [],
+      useAtomics: false,
+      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: 16 },
+    });
+    // A thread that fails to start fails its job too, and is reported there.
+    pool.on('error', () => {});
+    this.watchStart(pool, size);
+    return pool;
+  }
+
+  /** A thread has started once it has answered an empty job. */
+  private watchStart(pool: Tinypool, size: Size): void {
+    this.starts.push(Promise.allSettled(pool.threads.map(() => pool.run(this.job(size, [])))));
   }
 }

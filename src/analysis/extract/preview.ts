@@ -1,9 +1,9 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { ExtractedRow, FillRate, Recipe } from '../../protocol/analysis.ts';
 import type { Collection } from '../../store/collection.ts';
-import { extractRows } from './extract-rows.ts';
 import { checkFields } from './field.ts';
 import { FillCounter } from './fill.ts';
+import { ExtractPool } from './pool.ts';
 import { capturesByIds, Selection } from './selection.ts';
 
 const MAX_SAMPLED_RUNS = 12;
@@ -83,12 +83,17 @@ export async function previewRecipe(
   const { total, shownIds, sampledIds } = await survey(collection, recipe, limit);
   const rows: ExtractedRow[] = [];
   const fill = new FillCounter();
-  for (const capture of capturesByIds(collection.db, [...shownIds, ...sampledIds])) {
-    for (const row of await extractRows({ dir: collection.dir, fields, captures: [capture] })) {
-      if (shownIds.includes(capture.id)) rows.push(row);
-      if (sampledIds.includes(capture.id)) fill.add(capture.run, row);
+  const pool = new ExtractPool(collection.dir, fields, Infinity);
+  try {
+    for (const capture of capturesByIds(collection.db, [...shownIds, ...sampledIds])) {
+      for (const row of await pool.extract([capture])) {
+        if (shownIds.includes(capture.id)) rows.push(row);
+        if (sampledIds.includes(capture.id)) fill.add(capture.run, row);
+      }
+      await breathe();
     }
-    await breathe();
+  } finally {
+    await pool.close();
   }
   return { rows, total, fill: fill.rates };
 }

@@ -19,6 +19,9 @@ export interface Extraction {
   /** Pages that could not be read. `errors` names the first thousand. */
   failed: number;
   errors: { url: string; error: string }[];
+  /** Rows from truncated captures. `warnings` names the first thousand. */
+  truncated: number;
+  warnings: { url: string; warning: string }[];
   fill: FillRate[];
 }
 
@@ -34,14 +37,10 @@ function formatRow(format: RowFormat, columns: string[], { url, timeMs, values }
 }
 
 /** Keeps the pool busy, and yields its batches in their order. */
-async function* startBatches(
-  pool: ExtractPool,
-  batches: AsyncIterable<CaptureRow[]>,
-  start: (captures: CaptureRow[]) => Promise<ExtractedRow[]>,
-): AsyncGenerator<Batch> {
+async function* startBatches(pool: ExtractPool, batches: AsyncIterable<CaptureRow[]>): AsyncGenerator<Batch> {
   const underWay: Batch[] = [];
   for await (const captures of batches) {
-    const rows = start(captures);
+    const rows = pool.extract(captures);
     // A failure is reported when this batch's turn comes.
     rows.catch(() => {});
     underWay.push({ captures, rows });
@@ -63,22 +62,23 @@ export async function runRecipe(
   const selection = new Selection(db, recipe);
   const total = onProgress ? await selection.count(signal) : 0;
   const columns = [...FIXED_COLUMNS, ...fields.map(({ name }) => name)];
-  const result: Omit<Extraction, 'fill'> = { rows: 0, failed: 0, errors: [] };
+  const result: Omit<Extraction, 'fill'> = { rows: 0, failed: 0, errors: [], truncated: 0, warnings: [] };
   const fill = new FillCounter();
-  const pool = new ExtractPool();
-  const start = (captures: CaptureRow[]): Promise<ExtractedRow[]> => pool.extract({ dir, fields, captures });
+  const pool = new ExtractPool(dir, fields);
   onProgress?.(0, total);
   if (format === 'csv') await write(csvHead(columns));
   try {
-    for await (const { captures, rows } of startBatches(pool, selection.batches(BATCH_PAGES, signal), start)) {
+    for await (const { captures, rows } of startBatches(pool, selection.batches(BATCH_PAGES, signal))) {
       signal?.throwIfAborted();
       let text = '';
       for (const [index, row] of (await rows).entries()) {
         fill.add(captures[index]?.run ?? null, row);
+        const { url, warning } = row;
+        if (warning && result.truncated++ < MAX_LISTED_ERRORS) result.warnings.push({ url, warning });
         if (row.error === null) {
           text += formatRow(format, columns, row);
           result.rows++;
-        } else if (result.failed++ < MAX_LISTED_ERRORS) result.errors.push({ url: row.url, error: row.error });
+        } else if (result.failed++ < MAX_LISTED_ERRORS) result.errors.push({ url, error: row.error });
       }
       if (text !== '') await write(text);
       onProgress?.(result.rows + result.failed, total);

@@ -1,4 +1,1 @@
-import { answerCalls } from '../../threads.ts';
-import { extractRows } from './extract-rows.ts';
-
-answerCalls(extractRows);
+export { extractRows as default } from './extract-rows.ts';
