@@ -3,8 +3,11 @@ import type { Attachment, WindowEvent } from '../src/protocol/desktop.ts';
 import { parseAddress } from '../src/protocol/remote.ts';
 import { RemoteClient } from '../src/protocol/remote-client.ts';
 import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
+import type { Config } from '../src/protocol/settings.ts';
+import { Secrets, splitSecrets } from '../src/settings/secrets.ts';
+import { realFolder } from '../src/settings/secrets-by-collection.ts';
 import type { EngineHost } from './engine-host.ts';
-import { type SecretStore, withoutSecrets } from './secret-store.ts';
+import type { SecretStore } from './secret-store.ts';
 
 /** Electron's own sockets resolve no names, on purpose. The limit leaves room for the largest replayed body. */
 const openSocket = (url: string, protocols: string[]): globalThis.WebSocket =>
@@ -28,14 +31,26 @@ export class AttachableEngine {
     this.listeners.push(listener);
   }
 
-  async handle(request: RawRequest): Promise<unknown> {
-    if (this.remote) return this.remote.handle(request);
-    const { request: named, values } = withoutSecrets(request);
-    // Not awaited apart, so that requests reach the engine in the order in which they were made.
-    const provided = Object.keys(values).length > 0 && this.local.request('provideSecrets', { values });
-    const [result] = await Promise.all([this.local.handle(named), provided]);
+  handle(request: RawRequest): Promise<unknown> {
+    return (this.remote ?? this.local).handle(request);
+  }
+
+  /**
+   * The config with names in place of its secrets, for a settings file. Their values are stored under names of their
+   * own, so that the file works when it is loaded again, and saving it changes no collection's secret.
+   */
+  async forSettingsFile(config: Config): Promise<Config> {
+    const stored = await this.secrets.byFolder();
+    const shared = stored.get(undefined) ?? {};
+    const own = new Secrets({});
+    if (this.dir !== null && !this.remote) own.provide(stored.get(realFolder(this.dir)) ?? {});
+    const { config: named, values } = splitSecrets(own.writtenOut(config), {
+      prefix: 'ANDANTE_SAVED',
+      isTaken: (name, value) => (shared[name] ?? value) !== value,
+    });
     await this.secrets.keep(values);
-    return result;
+    await this.local.request('provideSecrets', { values });
+    return named;
   }
 
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {

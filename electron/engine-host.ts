@@ -3,6 +3,9 @@ import type { Input, Output, RawRequest, RequestName } from '../src/protocol/req
 import type { EngineEvent } from '../src/protocol/views.ts';
 import type { SecretValues } from '../src/settings/secrets.ts';
 import { Thread } from '../src/threads.ts';
+import type { SecretStore } from './secret-store.ts';
+
+type ThreadEvent = EngineEvent | { type: 'secrets'; dir: string; values: SecretValues };
 
 /** Runs the engine on a thread of its own, so that a busy crawl never freezes the window. */
 export class EngineHost {
@@ -11,7 +14,7 @@ export class EngineHost {
   private dir: string | null = null;
   private readonly listeners: ((event: WindowEvent) => void)[] = [];
   private readonly thread = new Thread<RawRequest, unknown>('engine', {
-    onEvent: (event) => this.receive(event as EngineEvent),
+    onEvent: (event) => this.receive(event as ThreadEvent),
     onDeath: (message) => {
       this.emit({ type: 'engine-died', message });
       this.reopen().catch(() => {});
@@ -19,18 +22,19 @@ export class EngineHost {
   });
   private hasSecrets: Promise<unknown> | null = null;
 
-  constructor(private readonly storedSecrets: () => Promise<SecretValues>) {}
+  constructor(private readonly secrets: SecretStore) {}
 
   subscribe(listener: (event: WindowEvent) => void): void {
     this.listeners.push(listener);
   }
 
   async handle(request: RawRequest): Promise<unknown> {
-    this.hasSecrets ??= this.storedSecrets().then((values) =>
-      this.thread.call({ name: 'provideSecrets', input: { values } }),
-    );
+    this.hasSecrets ??= this.provideSecrets();
     await this.hasSecrets;
-    return this.thread.call(request);
+    const result = await this.thread.call(request);
+    // What the request has brought is stored by the time that it is answered.
+    await this.secrets.all();
+    return result;
   }
 
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
@@ -54,7 +58,16 @@ export class EngineHost {
     for (const listener of this.listeners) listener(event);
   }
 
-  private receive(event: EngineEvent): void {
+  private async provideSecrets(): Promise<void> {
+    for (const [dir, values] of await this.secrets.byFolder())
+      await this.thread.call({ name: 'provideSecrets', input: { values, dir } });
+  }
+
+  private receive(event: ThreadEvent): void {
+    if (event.type === 'secrets') {
+      void this.secrets.keep(event.values, event.dir);
+      return;
+    }
     if (event.type === 'snapshot') {
       const { collection, run } = event.snapshot;
       this.dir = run?.fleet ? null : (collection?.dir ?? null);

@@ -49,7 +49,7 @@ function run(): void {
   const secrets = new SecretStore(join(app.getPath('userData'), 'secrets.bin'), safeStorage, (message) =>
     hasLoaded.then(() => send({ type: 'warning', message })),
   );
-  const local = new EngineHost(() => secrets.all());
+  const local = new EngineHost(secrets);
   const engine = new AttachableEngine(local, secrets);
   const viewFor = (slot: ReplaySlot): ReplayView =>
     new ReplayView(window, engine, `replay-${slot}`, (state) => send({ type: 'replay', slot, state }));

@@ -1,39 +1,21 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { SafeStorage } from 'electron';
 import { z } from 'zod';
 import { writeWhole } from '../src/durable-files.ts';
 import { messageOf } from '../src/protocol/errors.ts';
-import type { RawRequest } from '../src/protocol/requests.ts';
-import { type SecretValues, splitSecrets } from '../src/settings/secrets.ts';
+import type { SecretValues } from '../src/settings/secrets.ts';
 import { Turns } from '../src/turns.ts';
 
 /** Electron 41 has only the synchronous calls, and 46 only the others. */
 export type Keychain = Partial<SafeStorage>;
 
 const MEMORY_ONLY = 'Andante keeps passwords only until it quits, and asks for them when you resume.';
-/** Checks and previews are left out, as they see half-typed passwords. */
-const SETS_CONFIG = ['start', 'joinFleet', 'crawlAgain', 'resume', 'configure'];
 
-/** The request with names in place of its secrets, and their values. It has not been checked yet; the engine does that. */
-export function withoutSecrets(request: RawRequest): { request: RawRequest; values: SecretValues } {
-  const { name } = request;
-  const input = { ...(request.input as Record<string, unknown>) };
-  if (name === 'provideSecrets') return { request, values: (input.values ?? {}) as SecretValues };
-  if (name === 'tune' && Array.isArray(input.targets)) {
-    const targets = Object.fromEntries(input.targets.map((target) => [target, input.override]));
-    // One override stands for many targets, each with its own name for the value, so the engine splits this one.
-    return { request, values: splitSecrets({ targets }).values };
-  }
-  if (name === 'watchFleet') {
-    const { config, values } = splitSecrets({ redis: input.redis as string });
-    return { request: { name, input: { ...input, ...config } }, values };
-  }
-  if (!SETS_CONFIG.includes(name) || !input.config) return { request, values: {} };
-  const { config, values } = splitSecrets(input.config);
-  return { request: { name, input: { ...input, config } }, values };
-}
+/** A collection's secret is stored under its name, this sign, and the collection's folder. No name holds the sign. */
+const IN_FOLDER = '@';
 
 /** The values of secrets, encrypted with a key that the system's keychain holds. */
 export class SecretStore {
@@ -56,6 +38,17 @@ export class SecretStore {
     return this.values;
   }
 
+  /** By collection. Undefined stands for those of saved settings files, and for all that release 1 stored. */
+  async byFolder(): Promise<Map<string | undefined, SecretValues>> {
+    const folders = new Map<string | undefined, SecretValues>();
+    for (const [key, value] of Object.entries(await this.all())) {
+      const [name = '', ...rest] = key.split(IN_FOLDER);
+      const dir = rest.join(IN_FOLDER) || undefined;
+      folders.set(dir, Object.assign(folders.get(dir) ?? {}, { [name]: value }));
+    }
+    return folders;
+  }
+
   /** Without a keyring, Linux "encrypts" with a key that everybody knows. */
   async isOnDisk(): Promise<boolean> {
     const { keychain } = this;
@@ -64,11 +57,16 @@ export class SecretStore {
     return (await keychain.isAsyncEncryptionAvailable?.()) ?? keychain.isEncryptionAvailable?.() ?? false;
   }
 
-  async keep(values: SecretValues): Promise<void> {
-    if (Object.keys(values).length === 0) return;
+  /** With `dir`, the values replace all that is stored for that collection. */
+  async keep(values: SecretValues, dir?: string): Promise<void> {
+    const suffix = dir === undefined ? '' : IN_FOLDER + dir;
     await this.turns
       .take(async () => {
-        this.values = { ...this.values, ...values };
+        const others = Object.entries(this.values).filter(([key]) => key.replace(/^[^@]*/, '') !== suffix || !suffix);
+        const given = Object.entries(values).map(([name, value]) => [name + suffix, value]);
+        const next = Object.fromEntries([...others, ...given]);
+        if (isDeepStrictEqual(next, this.values)) return;
+        this.values = next;
         if (await this.isOnDisk()) return this.write();
         if (!this.hasWarned) this.warn(`No keychain is available to protect passwords. ${MEMORY_ONLY}`);
         this.hasWarned = true;

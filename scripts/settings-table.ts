@@ -14,6 +14,7 @@ export function withSettingsTable(page: string): string {
     ignoreRobots: false,
     insecureTls: false,
     headers: {},
+    publicHeaders: [],
     cookiesFile: null,
     ...defaultSettings(),
   };

@@ -2,12 +2,12 @@ import type { ReactElement } from 'react';
 import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCount, formatShare } from '../../src/protocol/format.ts';
+import { diff } from '../../src/protocol/patch.ts';
 import { totalOf, validOf } from '../../src/protocol/verdict-counts.ts';
-import { withValue } from '../settings/fields.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';
-import { configure } from '../shared/tune.ts';
+import { edit } from '../shared/tune.ts';
 import { useQuery } from '../shared/use-query.ts';
 
 function Spending({ spent }: { spent: number | null }): ReactElement {
@@ -19,7 +19,7 @@ function Spending({ spent }: { spent: number | null }): ReactElement {
       <NumberField
         placeholder="none"
         value={config[key]}
-        onCommit={(value) => attempt(() => configure(withValue(config, key, value ?? undefined), `${label} changed.`))}
+        onCommit={(value) => attempt(() => edit(diff(config[key], value ?? undefined, [key]), `${label} changed.`))}
       />
     </label>
   );

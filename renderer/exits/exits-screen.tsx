@@ -3,6 +3,7 @@ import { Plus, Waypoints } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, plural } from '../../src/protocol/format.ts';
+import { diff } from '../../src/protocol/patch.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { totalOf } from '../../src/protocol/verdict-counts.ts';
 import { AddExitsDialog } from '../settings/add-exits-dialog.tsx';
@@ -12,7 +13,7 @@ import { DecisionLog } from '../shared/decision-log.tsx';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Problem } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';
-import { configure } from '../shared/tune.ts';
+import { edit } from '../shared/tune.ts';
 import { useLoad, useQuery } from '../shared/use-query.ts';
 import { ExitDetails } from './exit-details.tsx';
 import { ExitTable } from './exit-table.tsx';
@@ -23,9 +24,15 @@ const WORKERS_OWN = "This exit is a worker's own, not the fleet's. Change it whe
 const POLL_MS = 1000;
 const NO_PROXIES: ProxyConfig[] = [];
 
-function setProxies(proxies: ProxyConfig[], done: string): Promise<void> {
-  return configure({ ...useApp.getState().config, proxies }, done);
+/** `seen` is the list that the user had before them. */
+function setProxies(seen: ProxyConfig[], proxies: ProxyConfig[], done: string): Promise<void> {
+  return edit(diff(seen, proxies, ['proxies']), done);
 }
+
+type OpenDialog =
+  | { type: 'add' }
+  | { type: 'direct'; seen: ProxyConfig[] }
+  | { type: 'edit'; seen: ProxyConfig[]; index: number; labelled: ProxyConfig[] };
 
 function Direct({ direct, onAdd }: { direct: ExitView | undefined; onAdd(): void }): ReactElement {
   const requests = direct ? totalOf(direct.verdicts) : 0;
@@ -73,17 +80,17 @@ export function ExitsScreen(): ReactElement {
   const isEnded = useApp(({ run }) => run?.state === 'ended');
   const { data, error } = useLoad(String(revision), () => ask('exits', {}), isEnded ? null : POLL_MS);
   const [selected, setSelected] = useState<string | null>(null);
-  const [dialog, setDialog] = useState<'add' | 'direct' | { index: number; proxies: ProxyConfig[] } | null>(null);
+  const [dialog, setDialog] = useState<OpenDialog | null>(null);
   const exits = data ?? [];
   const isDirect = proxies.length === 0 && exits.every(({ address }) => address === '');
   const matched = matchExits(proxies, exits);
   const detailed = exits.find(({ label }) => label === selected);
   const close = (): void => setDialog(null);
-  const edit = (label: string): void =>
+  const openEditor = (label: string): void =>
     attempt(async () => {
       const index = matched.findIndex((match) => match.label === label);
       if (index < 0) throw new Error(WORKERS_OWN);
-      setDialog({ index, proxies: matched.map(({ proxy }) => proxy) });
+      setDialog({ type: 'edit', seen: proxies, index, labelled: matched.map(({ proxy }) => proxy) });
     });
   const remove = (labels: string[]): void =>
     attempt(async () => {
@@ -91,17 +98,17 @@ export function ExitsScreen(): ReactElement {
       const kept = matched.filter(({ label }) => !doomed.has(label)).map(({ proxy }) => proxy);
       const count = proxies.length - kept.length;
       if (count === 0) throw new Error(WORKERS_OWN);
-      if (kept.length === 0) setDialog('direct');
-      else await setProxies(kept, `Removed ${labels.length > 1 ? plural(count, 'exit') : labels[0]}.`);
+      if (kept.length === 0) setDialog({ type: 'direct', seen: proxies });
+      else await setProxies(proxies, kept, `Removed ${labels.length > 1 ? plural(count, 'exit') : labels[0]}.`);
     });
-  const goDirect = (): void => {
+  const goDirect = (seen: ProxyConfig[]): void => {
     close();
-    attempt(() => setProxies([], 'Requests now go out directly.'));
+    attempt(() => setProxies(seen, [], 'Requests now go out directly.'));
   };
   return (
     <div className="screen">
       <Problem text={error} />
-      {data && isDirect && <Direct direct={data[0]} onAdd={() => setDialog('add')} />}
+      {data && isDirect && <Direct direct={data[0]} onAdd={() => setDialog({ type: 'add' })} />}
       {data && !isDirect && (
         <>
           <ExitTotals exits={exits} />
@@ -109,8 +116,8 @@ export function ExitsScreen(): ReactElement {
             exits={exits}
             selected={selected}
             onSelect={setSelected}
-            onAdd={() => setDialog('add')}
-            onEdit={edit}
+            onAdd={() => setDialog({ type: 'add' })}
+            onEdit={openEditor}
             onRemove={remove}
           />
           <div className="detail exit-panels">
@@ -119,20 +126,25 @@ export function ExitsScreen(): ReactElement {
           </div>
         </>
       )}
-      {dialog === 'add' && (
+      {dialog?.type === 'add' && (
         <AddExitsDialog
           proxies={proxies}
-          onChange={(all) => setProxies(all, `Added ${plural(all.length - proxies.length, 'exit')}.`)}
+          onChange={(all) => setProxies(proxies, all, `Added ${plural(all.length - proxies.length, 'exit')}.`)}
           onClose={close}
         />
       )}
-      {typeof dialog === 'object' && dialog && (
-        <EditExitDialog {...dialog} onChange={(all) => setProxies(all, 'Exit changed.')} onClose={close} />
+      {dialog?.type === 'edit' && (
+        <EditExitDialog
+          proxies={dialog.labelled}
+          index={dialog.index}
+          onChange={(all) => setProxies(dialog.seen, all, 'Exit changed.')}
+          onClose={close}
+        />
       )}
-      {dialog === 'direct' && (
+      {dialog?.type === 'direct' && (
         <Dialog title="Go direct?" onClose={close}>
           <p>With no exit left, sites will see the crawling machine's own address.</p>
-          <DialogButtons onCancel={close} onClick={goDirect}>
+          <DialogButtons onCancel={close} onClick={() => goDirect(dialog.seen)}>
             Remove and go direct
           </DialogButtons>
         </Dialog>

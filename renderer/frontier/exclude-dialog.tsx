@@ -1,9 +1,10 @@
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
-import { ask } from '../shared/bridge.ts';
+import { diff } from '../../src/protocol/patch.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Problem, Scroller } from '../shared/parts.tsx';
-import { attempt, notify, useApp } from '../shared/store.ts';
+import { attempt, useApp } from '../shared/store.ts';
+import { edit } from '../shared/tune.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 
 export function ExcludeDialog({ initial, onClose }: { initial: string; onClose(): void }): ReactElement {
@@ -12,10 +13,9 @@ export function ExcludeDialog({ initial, onClose }: { initial: string; onClose()
   const preview = useQuery('previewExclusion', typed ? { pattern: typed } : null);
   const exclude = (): void =>
     attempt(async () => {
-      const { config } = useApp.getState();
+      const { exclude: patterns = [] } = useApp.getState().config;
       onClose();
-      await ask('configure', { config: { ...config, exclude: [...(config.exclude ?? []), pattern] } });
-      notify('The exclusion is in force.', () => ask('configure', { config }));
+      await edit(diff(patterns, [...patterns, pattern], ['exclude']), 'The exclusion is in force.');
     });
   return (
     <Dialog title="Exclude URLs" onClose={onClose}>

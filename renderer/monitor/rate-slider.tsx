@@ -1,9 +1,8 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import { formatRate, roundRate } from '../../src/protocol/format.ts';
-import type { Config } from '../../src/protocol/settings.ts';
+import type { Patch } from '../../src/protocol/patch.ts';
 import type { TargetView } from '../../src/protocol/views.ts';
 import { NumberField } from '../shared/number-field.tsx';
-import { useApp } from '../shared/store.ts';
 import { tune } from '../shared/tune.ts';
 
 /** A logarithmic scale with round stops, so that each key press lands on a figure worth having. */
@@ -29,7 +28,7 @@ const percent = (rate: number): string => `${(positionOf(rate) / LAST) * 100}%`;
 export function RateSlider({ target }: { target: TargetView }): ReactElement {
   const { name, rate, learnedLimit, tuning } = target;
   // While the user has hold of it, and until the engine has echoed it, their value is the one shown.
-  const [held, setHeld] = useState<{ ceiling: number | null; before: Config } | null>(null);
+  const [held, setHeld] = useState<{ ceiling: number | null; undo: Patch } | null>(null);
   const [isPressed, setPressed] = useState(false);
   const sendTimer = useRef<number | undefined>(undefined);
   useEffect(() => {
@@ -40,11 +39,11 @@ export function RateSlider({ target }: { target: TargetView }): ReactElement {
 
   const set = (maxRate: number | null, afterMs: number): void => {
     // One drag sends many changes, and Undo takes back all of them.
-    const before = held?.before ?? useApp.getState().config;
-    setHeld({ ceiling: maxRate, before });
+    const undo = held?.undo ?? [];
+    setHeld({ ceiling: maxRate, undo });
     clearTimeout(sendTimer.current);
     sendTimer.current = window.setTimeout(
-      () => tune([name], { maxRate }, `${name}: ceiling ${formatRate(maxRate)}.`, before),
+      () => tune([name], { maxRate }, `${name}: ceiling ${formatRate(maxRate)}.`, undo),
       afterMs,
     );
   };

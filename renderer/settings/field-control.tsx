@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import { rebase } from '../../src/protocol/patch.ts';
 import type { ValidationRule } from '../../src/protocol/rules.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { MaskedText } from '../shared/masked-text.tsx';
@@ -14,6 +15,8 @@ interface Props {
   field: Field;
   value: unknown;
   disabled?: boolean;
+  /** Beside headers: the names that are marked as public. */
+  publicHeaders?: string[];
   /** Undefined puts the default back. */
   onChange(value: unknown): void;
 }
@@ -21,23 +24,27 @@ interface Props {
 function Lines({
   id,
   value,
+  placeholder,
   onChange,
 }: {
   id: string;
   value: string[];
+  placeholder: string;
   onChange(lines: string[]): void;
 }): ReactElement {
   const [draft, setDraft] = useState<string | null>(null);
+  const linesOf = (text: string): string[] => text.split('\n').filter((line) => line.trim() !== '');
   const type = (text: string): void => {
     setDraft(text);
-    onChange(text.split('\n').filter((line) => line.trim() !== ''));
+    // The box does not show a line that is added elsewhere while the user types.
+    onChange(rebase(draft === null ? value : linesOf(draft), linesOf(text), value));
   };
   return (
     <textarea
       id={id}
       className="mono"
       rows={2}
-      placeholder="One pattern on each line"
+      placeholder={placeholder}
       value={draft ?? value.join('\n')}
       onChange={(event) => type(event.target.value)}
       onBlur={() => setDraft(null)}
@@ -45,7 +52,7 @@ function Lines({
   );
 }
 
-export function FieldControl({ id, field, value, disabled, onChange }: Props): ReactElement {
+export function FieldControl({ id, field, value, disabled, publicHeaders, onChange }: Props): ReactElement {
   switch (field.kind) {
     case 'switch':
       return (
@@ -72,13 +79,27 @@ export function FieldControl({ id, field, value, disabled, onChange }: Props): R
         </span>
       );
     case 'lines':
-      return <Lines id={id} value={value as string[]} onChange={onChange} />;
+      return (
+        <Lines
+          id={id}
+          placeholder={`One ${field.key === 'publicHeaders' ? 'header name' : 'pattern'} on each line`}
+          value={(value ?? []) as string[]}
+          onChange={onChange}
+        />
+      );
     case 'rules':
       return <RuleList id={id} rules={value as ValidationRule[]} onChange={onChange} />;
     case 'proxies':
       return <ProxyListField id={id} proxies={value as ProxyConfig[]} onChange={onChange} />;
     case 'headers':
-      return <HeaderLines id={id} headers={(value ?? {}) as Record<string, string>} onChange={onChange} />;
+      return (
+        <HeaderLines
+          id={id}
+          publicHeaders={publicHeaders}
+          headers={(value ?? {}) as Record<string, string>}
+          onChange={onChange}
+        />
+      );
     case 'address':
       return (
         <MaskedText

@@ -65,6 +65,7 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   paused: ['Target', 'Paused'],
   ignoreRobots: ['Target', 'Ignore robots.txt'],
   headers: ['Target', 'Headers'],
+  publicHeaders: ['Target', 'Not secret'],
   cookiesFile: ['Target', 'Cookies file'],
   insecureTls: ['Target', 'Accept invalid TLS'],
 };
@@ -89,7 +90,7 @@ const SPECIAL_KINDS: Record<string, Field['kind']> = {
   redis: 'address',
 };
 const READ_ONCE = ['caFile', 'redis'];
-const SESSION_KEYS = ['headers', 'cookiesFile', 'stickySeconds', 'stickyRequests', 'exitRate'];
+const SESSION_KEYS = ['headers', 'publicHeaders', 'cookiesFile', 'stickySeconds', 'stickyRequests', 'exitRate'];
 
 function unitOf(key: string): string {
   if (/^rate$|Rate$/.test(key)) return '/s';

@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import { rebase } from '../../src/protocol/patch.ts';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskHeaders } from '../shared/masks.ts';
 
@@ -18,10 +19,12 @@ function parseLines(text: string): Headers {
 export function HeaderLines({
   id,
   headers,
+  publicHeaders,
   onChange,
 }: {
   id: string;
   headers: Headers;
+  publicHeaders?: string[];
   onChange(headers: Headers): void;
 }): ReactElement {
   const [typed, setTyped] = useState<string | null>(null);
@@ -29,7 +32,7 @@ export function HeaderLines({
     <MaskedText
       id={id}
       rows={3}
-      mask={maskHeaders}
+      mask={(text) => maskHeaders(text, publicHeaders)}
       placeholder="Accept-Language: de-DE"
       value={
         typed ??
@@ -39,7 +42,7 @@ export function HeaderLines({
       }
       onChange={(event) => {
         setTyped(event.target.value);
-        onChange(parseLines(event.target.value));
+        onChange(rebase(typed === null ? headers : parseLines(typed), parseLines(event.target.value), headers));
       }}
       onBlur={() => setTyped(null)}
     />

@@ -25,7 +25,7 @@ function SecretsDialog({
   const valueFor = (name: string): string => typed[isShared ? (missing[0]?.name ?? '') : name] ?? '';
   const given = missing.map(({ name }) => [name, valueFor(name)] as const).filter(([, value]) => value !== '');
   const [submit, error] = useSubmit(async () => {
-    await ask('provideSecrets', { values: Object.fromEntries(given) });
+    await ask('provideSecrets', { values: Object.fromEntries(given), dir: useApp.getState().collection?.dir });
     onClose();
     if (next) perform(next);
   });

@@ -1,5 +1,6 @@
 import { Pencil, Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { rebase } from '../../src/protocol/patch.ts';
 import type { Config, TargetOverride } from '../../src/protocol/settings.ts';
 import { ask } from '../shared/bridge.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
@@ -27,11 +28,12 @@ function describe(override: TargetOverride): string {
 /** An empty `name` adds a target. */
 function OverrideDialog({ name, config, onChange, onClose }: Props & { name: string; onClose(): void }): ReactElement {
   const [target, setTarget] = useState(name);
-  const [override, setOverride] = useState(config.targets?.[name] ?? {});
+  const [base] = useState(config.targets?.[name] ?? {});
+  const [override, setOverride] = useState(base);
   const [submit, error] = useSubmit(async () => {
     const key = target.trim();
-    const kept = name ? {} : config.targets?.[key];
-    const next = { ...config, targets: { ...config.targets, [key]: { ...kept, ...override } } };
+    const own = rebase(base, override, config.targets?.[key] ?? {});
+    const next = { ...config, targets: { ...config.targets, [key]: own } };
     await ask('checkConfig', { config: next });
     onChange(next);
     onClose();

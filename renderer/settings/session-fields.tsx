@@ -23,6 +23,7 @@ export function SessionFields({ config, override, onChange }: Props): ReactEleme
           <FieldControl
             id={`${id}-${field.key}`}
             field={field}
+            publicHeaders={override.publicHeaders}
             value={values[field.key]}
             onChange={(value) => onChange(withValue(override, field.key, value))}
           />

@@ -1,22 +1,22 @@
 import type { ReactElement } from 'react';
 import { Problem } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';
-import { configure } from '../shared/tune.ts';
+import { edit } from '../shared/tune.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { ConfigFileButtons } from './config-file-buttons.tsx';
 import { SettingsForm } from './settings-form.tsx';
-import { useDraft } from './use-draft.ts';
+import { useKeptDraft } from './use-draft.ts';
 
 export function SettingsScreen(): ReactElement {
   const saved = useApp((state) => state.config);
   const isRunning = useApp((state) => state.run?.state !== 'ended');
-  const [draft, setDraft] = useDraft();
-  const config = draft ?? saved;
+  const { config, patch, setConfig: setDraft } = useKeptDraft();
+  const draft = patch.length > 0 ? config : null;
   const checked = useDebounced(draft);
   const { error } = useQuery('checkConfig', draft && checked && { config: checked });
   const goesDirect = Boolean(saved.proxies?.length) && !config.proxies?.length;
   const apply = async (): Promise<void> => {
-    await configure(config, 'Settings applied.');
+    await edit(patch, 'Settings applied.');
     setDraft(null);
   };
   return (

@@ -1,25 +1,35 @@
-import { useMemo } from 'react';
+import { useMemo, useState } from 'react';
 import { create } from 'zustand';
+import { applyPatch, diff, type Patch } from '../../src/protocol/patch.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { useApp } from '../shared/store.ts';
 
-/** Only the keys that were edited, so that applying them later does not take back a slider moved meanwhile. */
-const useEdits = create<{ dir: string | undefined; edits: Config | null }>(() => ({ dir: undefined, edits: null }));
-
-function differences(from: Record<string, unknown>, to: Record<string, unknown>): Config | null {
-  const keys = Object.keys({ ...from, ...to }).filter((key) => JSON.stringify(from[key]) !== JSON.stringify(to[key]));
-  return keys.length === 0 ? null : Object.fromEntries(keys.map((key) => [key, to[key]]));
+/** Settings that are not applied yet. They are kept as a patch, so that they follow what others change meanwhile. */
+interface Draft {
+  /** With the patch. */
+  config: Config;
+  patch: Patch;
+  /** Null discards the draft. */
+  setConfig(config: Config | null): void;
 }
 
-/** Settings that are not applied yet. They survive a look at another screen. */
-export function useDraft(): [draft: Config | null, setDraft: (draft: Config | null) => void] {
+const NO_CHANGES: Patch = [];
+const useKeptPatch = create<{ dir: string | undefined; patch: Patch }>(() => ({ dir: undefined, patch: NO_CHANGES }));
+
+function usePatched(patch: Patch, setPatch: (patch: Patch) => void): Draft {
   const saved = useApp((state) => state.config);
+  const config = useMemo(() => applyPatch(saved, patch), [saved, patch]);
+  return { config, patch, setConfig: (next) => setPatch(next ? diff(saved, next) : NO_CHANGES) };
+}
+
+/** A draft that ends with its component. */
+export function useDraft(): Draft {
+  return usePatched(...useState(NO_CHANGES));
+}
+
+/** The Settings screen's draft, which survives a look at another screen. */
+export function useKeptDraft(): Draft {
   const dir = useApp((state) => state.collection?.dir);
-  const edits = useEdits((state) => (state.dir === dir ? state.edits : null));
-  const draft = useMemo(
-    () =>
-      edits && Object.fromEntries(Object.entries({ ...saved, ...edits }).filter(([, value]) => value !== undefined)),
-    [saved, edits],
-  );
-  return [draft, (next) => useEdits.setState({ dir, edits: next && differences(saved, next) })];
+  const patch = useKeptPatch((state) => (state.dir === dir ? state.patch : NO_CHANGES));
+  return usePatched(patch, (next) => useKeptPatch.setState({ dir, patch: next }));
 }

@@ -1,4 +1,4 @@
-import { isCredential } from '../../src/protocol/credentials.ts';
+import { isSecretHeader } from '../../src/protocol/credentials.ts';
 
 const START = String.raw`(?:\w+:\/\/)?`;
 const HOST = String.raw`(?:\[[^\]]*\]|[^:@/]*)`;
@@ -32,8 +32,8 @@ export function maskPasswords(text: string): string {
   return text.replace(row, (_row, start, password) => start + dots(password));
 }
 
-export function maskHeaders(text: string): string {
+export function maskHeaders(text: string, publicHeaders?: string[]): string {
   return text.replace(/^([^:\n]*: *)(.+)$/gm, (line, name, value) =>
-    isCredential(name, value) ? name + dots(value) : line,
+    isSecretHeader(name.replace(/:.*/, '').trim(), value, publicHeaders) ? name + dots(value) : line,
   );
 }

@@ -1,29 +1,29 @@
+import { applyPatch, type Patch } from '../../src/protocol/patch.ts';
+import type { Output } from '../../src/protocol/requests.ts';
 import type { Config, TargetOverride } from '../../src/protocol/settings.ts';
 import { ask } from './bridge.ts';
 import { attempt, notify, useApp } from './store.ts';
 
-/** Applies a whole config, and offers to go back. */
-export async function configure(config: Config, done: string): Promise<void> {
-  const before = useApp.getState().config;
-  await applyConfig(config);
-  notify(done, () => applyConfig(before));
-}
+const isDirect = ({ proxies }: Config): boolean => !proxies?.length;
 
 /** The engine's copy is the one to keep, since it has names in place of the secrets. */
-async function applyConfig(config: Config): Promise<void> {
-  await ask('configure', { config });
+async function send(patch: Patch, mayGoDirect: boolean): Promise<Output<'edit'>> {
+  const edited = await ask('edit', { patch, mayGoDirect });
   useApp.setState({ config: (await ask('snapshot', {})).config });
+  return edited;
 }
 
-/** Retunes some targets, or all (null), and offers to go back to the settings of `before`. */
-export function tune(
-  targets: string[] | null,
-  override: TargetOverride,
-  done: string,
-  before: Config = useApp.getState().config,
-): void {
+/** Changes what the patch names, and offers to take just that back. */
+export async function edit(patch: Patch, done: string): Promise<void> {
+  const { config } = useApp.getState();
+  const { undo, note } = await send(patch, isDirect(applyPatch(config, patch)));
+  notify(note ? `${done} ${note}` : done, () => send(undo, isDirect(config)));
+}
+
+/** Retunes some targets, or all (null). Calls that share `undoAll` add to it, and are taken back together. */
+export function tune(targets: string[] | null, override: TargetOverride, done: string, undoAll: Patch = []): void {
   attempt(async () => {
-    await ask('tune', { targets, override });
-    notify(done, () => ask('configure', { config: before }));
+    undoAll.unshift(...(await ask('tune', { targets, override })).undo);
+    notify(done, () => send(undoAll, false));
   });
 }

@@ -1,10 +1,11 @@
-import { type ReactElement, useState } from 'react';
+import { type ReactElement, useMemo, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
+import { diff, rebase } from '../../src/protocol/patch.ts';
 import type { ValidationRule } from '../../src/protocol/rules.ts';
 import { RuleList } from '../settings/rule-list.tsx';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
-import { showCapture, useApp } from '../shared/store.ts';
-import { tune } from '../shared/tune.ts';
+import { attempt, showCapture, useApp } from '../shared/store.ts';
+import { edit } from '../shared/tune.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 
 const NO_RULES: ValidationRule[] = [];
@@ -12,11 +13,19 @@ const NO_RULES: ValidationRule[] = [];
 /** Edits a target's validation rules, and shows what they would make of its saved pages before they apply. */
 export function RulesTab({ name, suggestion }: { name: string; suggestion: ValidationRule | null }): ReactElement {
   const saved = useApp((state) => state.config.targets?.[name]?.rules) ?? NO_RULES;
-  const [draft, setDraft] = useState<ValidationRule[] | null>(suggestion && [...saved, suggestion]);
+  // With the rules that the user started from, so that one which is added elsewhere meanwhile stays.
+  const [edited, setEdited] = useState(suggestion && { base: saved, rules: [...saved, suggestion] });
+  const draft = useMemo(() => edited && rebase(edited.base, edited.rules, saved), [edited, saved]);
+  const setDraft = (rules: ValidationRule[] | null): void => setEdited(rules && { base: saved, rules });
   const complete = (rules: ValidationRule[]): ValidationRule[] => rules.filter(({ value }) => value !== '');
   const tried = complete(useDebounced(draft ?? saved, 400));
   const trial = useQuery('tryRules', tried.length > 0 ? { target: name, rules: tried } : null);
   const flagged = trial.data?.filter(({ verdict }) => verdict !== 'ok') ?? [];
+  const save = async (rules: ValidationRule[]): Promise<void> => {
+    const patch = diff(saved, complete(rules), ['targets', name, 'rules']);
+    await edit(patch, `${name}: rules saved. They apply to pages fetched from now on.`);
+    setDraft(null);
+  };
   return (
     <div className="halves">
       <div className="scroll padded stack">
@@ -27,13 +36,7 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
               type="button"
               className="primary"
               disabled={trial.error !== null}
-              onClick={() =>
-                tune(
-                  [name],
-                  { rules: complete(draft) },
-                  `${name}: rules saved. They apply to pages fetched from now on.`,
-                )
-              }
+              onClick={() => attempt(() => save(draft))}
             >
               Save rules
             </button>

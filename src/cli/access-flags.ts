@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { seedOrigins } from '../frontier/frontier-queries.ts';
 import { Scope } from '../frontier/scope.ts';
-import { isCredential } from '../protocol/credentials.ts';
+import { isSecretHeader, looksLikeCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
 import { targetName } from '../settings/check-config.ts';
@@ -19,6 +19,7 @@ export interface AccessFlags {
   proxy?: string[];
   proxies?: string;
   header?: string[];
+  publicHeader?: string[];
   cookiesFile?: string[];
 }
 
@@ -66,9 +67,13 @@ function seedTargets(config: Config): string[] {
   return [...new Set(urls.map((url) => scope.targetOf(url)))];
 }
 
-/** Lays --header and --cookies-file over the targets that they name, or else over those of the seeds. */
-export function withTargetFlags(config: Config, { header = [], cookiesFile = [] }: AccessFlags, dir?: string): Config {
-  if (header.length + cookiesFile.length === 0) return config;
+/** Lays --header, --public-header and --cookies-file over the targets that they name, or else over those of the seeds. */
+export function withTargetFlags(
+  config: Config,
+  { header = [], publicHeader = [], cookiesFile = [] }: AccessFlags,
+  dir?: string,
+): Config {
+  if (header.length + publicHeader.length + cookiesFile.length === 0) return config;
   const full = inFull(config, dir);
   const ofSeeds = seedTargets(full);
   const targets = { ...config.targets };
@@ -82,15 +87,22 @@ export function withTargetFlags(config: Config, { header = [], cookiesFile = [] 
     if (ofSeeds.length === 1 || (ofSeeds.length > 1 && !isSecret)) return ofSeeds;
     throw new UsageError(`Say which target ${flag} is for, as in ${flag} '${ofSeeds[0] ?? 'example.org'}=…'.`);
   };
-  for (const [named, text] of header.map(split)) {
+  for (const [index, [named, text]] of [...header, ...publicHeader].map(split).entries()) {
+    const isPublic = index >= header.length;
+    const flag = isPublic ? '--public-header' : '--header';
     const [, name, value = ''] = /^\s*([^:]+?)\s*:\s*(.*?)\s*$/s.exec(text) ?? [];
-    if (!name) throw new UsageError("--header needs a name and a value, as in --header 'Accept-Language: de'.");
+    if (!name) throw new UsageError(`${flag} needs a name and a value, as in ${flag} 'Accept-Language: de'.`);
     const problem = headerProblem(name, value);
-    if (problem) throw new UsageError(`--header: ${problem}`);
-    for (const target of chosen('--header', named, isCredential(name, value))) {
-      const earlier = Object.entries(targets[target]?.headers ?? full.targets?.[target]?.headers ?? {});
-      const others = earlier.filter(([other]) => other.toLowerCase() !== name.toLowerCase());
-      targets[target] = { ...targets[target], headers: Object.fromEntries([...others, [name, value]]) };
+    if (problem) throw new UsageError(`${flag}: ${problem}`);
+    if (isPublic && isSecretHeader(name, value, [name]))
+      throw new UsageError(`--public-header: this ${name} is a credential. Give it with --header.`);
+    const isOther = (other: string): boolean => other.toLowerCase() !== name.toLowerCase();
+    for (const target of chosen(flag, named, !isPublic && looksLikeCredential(name, value))) {
+      const earlier = { ...full.targets?.[target], ...targets[target] };
+      const others = Object.entries(earlier.headers ?? {}).filter(([other]) => isOther(other));
+      const own = { ...targets[target], headers: Object.fromEntries([...others, [name, value]]) };
+      const marked = (earlier.publicHeaders ?? []).filter(isOther).concat(isPublic ? [name] : []);
+      targets[target] = isPublic || earlier.publicHeaders ? { ...own, publicHeaders: marked } : own;
     }
   }
   for (const [named, path] of cookiesFile.map(split)) {

@@ -1,20 +1,32 @@
-import type { commandSchemas, Handlers } from '../protocol/requests.ts';
+import { diff } from '../protocol/patch.ts';
+import type { commandSchemas, Handlers, Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { retuneRun } from './run/retune.ts';
 import type { Session } from './session.ts';
-import { vetConfig, withTuning } from './state/steering.ts';
+import { vetConfig, withPatch, withTuning } from './state/steering.ts';
 
-type EditName = 'tune' | 'configure' | 'park' | 'unpark' | 'addUrls' | 'editUrls' | 'queueMissing';
+type EditName = 'tune' | 'edit' | 'configure' | 'park' | 'unpark' | 'addUrls' | 'editUrls' | 'queueMissing';
 
 /** The commands that change the open run's settings or queues, whether it is crawling or has ended. */
-export function editHandlers(opened: () => Session): Pick<Handlers<typeof commandSchemas>, EditName> {
-  const reconfigure = (next: (config: Config) => unknown): Promise<void> =>
-    opened().change(async (state) => {
-      const { config } = await vetConfig(next(state.record.config), state.secrets);
-      const changed = await retuneRun(state, opened().run, config);
-      opened().publisher?.reconfigured(changed);
+export function editHandlers(
+  opened: () => Session,
+  onApplied: () => void,
+): Pick<Handlers<typeof commandSchemas>, EditName> {
+  const reconfigure = async (next: (config: Config) => unknown): Promise<Output<'edit'>> => {
+    const undo = await opened().change(async (state) => {
+      const before = state.record.config;
+      const vetted = await vetConfig(next(before));
+      return state.secrets.atomically(async () => {
+        const config = state.secrets.keepEdited(vetted.config, before);
+        const changed = await retuneRun(state, opened().run, config);
+        opened().publisher?.reconfigured(changed);
+        return diff(config, before);
+      });
     });
+    onApplied();
+    return { undo };
+  };
   const setParked = (targets: string[], isParked: boolean): Promise<void> =>
     opened().change(async (state) => {
       for (const target of targets) state.setParked(target, isParked);
@@ -23,6 +35,7 @@ export function editHandlers(opened: () => Session): Pick<Handlers<typeof comman
 
   return {
     tune: ({ targets, override }) => reconfigure((config) => withTuning(config, targets, override)),
+    edit: (edit) => reconfigure((config) => withPatch(config, edit)),
     configure: ({ config }) => reconfigure(() => config),
     park: ({ targets }) => setParked(targets, true),
     unpark: ({ targets }) => setParked(targets, false),

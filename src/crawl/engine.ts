@@ -14,16 +14,18 @@ import {
   type RequestName,
   requestSchemas,
 } from '../protocol/requests.ts';
+import type { Config } from '../protocol/settings.ts';
 import type { EngineEvent, Snapshot } from '../protocol/views.ts';
 import { readProxies } from '../settings/proxy-list.ts';
-import { Secrets } from '../settings/secrets.ts';
+import type { Secrets } from '../settings/secrets.ts';
+import { SecretsByCollection, type SecretsListener } from '../settings/secrets-by-collection.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { Thread } from '../threads.ts';
 import { Turns } from '../turns.ts';
 import { editHandlers } from './edit-handlers.ts';
 import type { FleetWatch } from './fleet/watch.ts';
 import { JobRunner } from './job-runner.ts';
-import { asWorker, lastRunAgain, NOTHING_TO_CRAWL, newRun, sameAgain } from './launches.ts';
+import { asWorker, type Launch, lastRunAgain, NOTHING_TO_CRAWL, newRun, sameAgain } from './launches.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { type EngineOptions, Session } from './session.ts';
 import { vetConfig, withEnvironment } from './state/steering.ts';
@@ -44,12 +46,13 @@ export class Engine {
   private retentionTimer: NodeJS.Timeout | undefined;
   private readonly turns = new Turns();
 
-  private readonly secrets: Secrets;
-  private readonly options: EngineOptions;
+  private readonly secrets: SecretsByCollection;
 
-  constructor(options: EngineOptions = {}) {
-    this.secrets = options.secrets ?? new Secrets();
-    this.options = { ...options, secrets: this.secrets };
+  constructor(
+    private readonly options: EngineOptions = {},
+    onSecrets?: SecretsListener,
+  ) {
+    this.secrets = new SecretsByCollection(options.secrets, onSecrets);
   }
 
   subscribe(listener: (event: EngineEvent) => void): () => void {
@@ -95,6 +98,22 @@ export class Engine {
     return board;
   }
 
+  private get openSettings(): { dir: string; config: Config } | null {
+    const { session } = this;
+    return session?.board ? { dir: session.dir, config: session.board.state.record.config } : null;
+  }
+
+  private settleSecrets(): void {
+    if (this.openSettings) this.secrets.settle(this.openSettings);
+  }
+
+  /** The secrets that a launch brings are the collection's only if the run begins. */
+  private async launch(session: Session, launchWith: (secrets: Secrets) => Launch, create = false): Promise<void> {
+    const secrets = this.secrets.of(session.dir);
+    await secrets.atomically(() => session.launch(launchWith(secrets), create));
+    this.secrets.settle({ dir: session.dir, config: session.board?.state.record.config ?? {} });
+  }
+
   private emit(event: EngineEvent): void {
     for (const listener of this.listeners) listener(event);
   }
@@ -124,7 +143,7 @@ export class Engine {
       import('./fleet/watch.ts'),
       import('./fleet/watch-handlers.ts'),
     ]);
-    const watch = await FleetWatch.open(redis, name, this.secrets, (event) => this.emit(event));
+    const watch = await FleetWatch.open(redis, name, this.secrets.shared, (event) => this.emit(event));
     await this.leave();
     const runJob = (job: Job): Promise<JobResult> =>
       job.type === 'exportUrls' ? this.jobs.call(watch.dir, job) : this.runJob(job);
@@ -135,7 +154,9 @@ export class Engine {
   /** The collection that was open stays open if the new one cannot be. */
   private async switchTo(dir: string, enter: (session: Session) => Promise<void>): Promise<void> {
     if (this.session?.run) throw new UsageError('A crawl is running. Stop it first.');
-    const session = new Session(resolve(dir), this.options, (event) => this.emit(event));
+    const session = new Session(resolve(dir), { ...this.options, secrets: this.secrets.of(dir) }, (event) =>
+      this.emit(event),
+    );
     try {
       await enter(session);
     } catch (error) {
@@ -172,26 +193,29 @@ export class Engine {
         import('./fleet/sharing.ts'),
         import('../redis/fleet-store.ts'),
       ]);
-      const link = await openRedis(redis, this.secrets);
+      const link = await openRedis(redis, this.secrets.shared);
       return listFleets(link).finally(() => link.close());
     },
     previewSeeds: async ({ urls, config: input }) => {
-      const secrets = this.secrets.copy();
-      const { config, seeds } = await vetConfig({ ...input, seeds: urls }, secrets);
-      return previewSeeds(seeds, withEnvironment(config, seeds, secrets), secrets, this.options.lookup);
+      const secrets = this.secrets.shared.child();
+      const { config, seeds } = await vetConfig({ ...input, seeds: urls });
+      return previewSeeds(seeds, withEnvironment(secrets.keep(config), seeds, secrets), secrets, this.options.lookup);
     },
   };
 
   private readonly commands: Handlers<typeof commandSchemas> = {
     snapshot: () => this.snapshot(),
     start: async ({ dir, demo = false, config: input }) => {
-      const { config, seeds } = await vetConfig(input, this.secrets);
+      const { config, seeds } = await vetConfig(input);
       if (seeds.length === 0 && !demo) throw new UsageError(NOTHING_TO_CRAWL);
-      await this.switchTo(dir, (session) => session.launch(newRun(config, seeds, demo, this.secrets), true));
+      await this.switchTo(dir, (session) =>
+        this.launch(session, (secrets) => newRun(config, seeds, demo, secrets), true),
+      );
     },
     crawlAgain: async ({ config: input = {} }) => {
       if (this.opened.run) throw new UsageError('A crawl is running. Stop it first.');
-      await this.opened.launch(sameAgain((await vetConfig(input, this.secrets)).config, this.secrets));
+      const { config } = await vetConfig(input);
+      await this.launch(this.opened, (secrets) => sameAgain(config, secrets));
       this.announce();
     },
     open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
@@ -204,26 +228,34 @@ export class Engine {
       const session = this.opened;
       if (session.run?.status.state === 'stopping') await session.stop();
       if (session.run) return session.run.setPaused(false);
-      const { config, seeds } = await vetConfig(input, this.secrets);
-      await session.launch(lastRunAgain(config, seeds, this.secrets));
+      const { config, seeds } = await vetConfig(input);
+      await this.launch(session, (secrets) => lastRunAgain(config, seeds, secrets));
       this.announce();
     },
     stop: () => this.opened.stop(),
-    ...editHandlers(() => this.opened),
+    ...editHandlers(
+      () => this.opened,
+      () => this.settleSecrets(),
+    ),
     why: ({ url }) => why(this.board, url),
     setRetention: ({ days }) => this.opened.setRetention(days),
     inFlight: () => this.session?.board?.inFlight() ?? [],
     exits: () => this.session?.board?.exits() ?? [],
-    missingSecrets: () => this.secrets.missing(this.session?.board?.state.record.config ?? {}),
-    provideSecrets: ({ values }) => this.secrets.provide(values),
+    missingSecrets: () => {
+      const open = this.openSettings;
+      return open ? this.secrets.of(open.dir).missing(open.config) : [];
+    },
+    provideSecrets: ({ values, dir }) => this.secrets.provide(values, dir, this.openSettings),
     readProxies: ({ text }) => readProxies(text),
     joinFleet: async ({ dir, name, config: input }) => {
-      const { config, seeds } = await vetConfig(input, this.secrets);
-      await this.switchTo(dir, (session) => session.launch(asWorker(name, config, seeds, this.secrets), true));
+      const { config, seeds } = await vetConfig(input);
+      await this.switchTo(dir, (session) =>
+        this.launch(session, (secrets) => asWorker(name, config, seeds, secrets), true),
+      );
     },
     watchFleet: ({ redis, name }) => this.watchFleet(redis, name),
     summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),
-    checkConfig: async ({ config }) => void (await vetConfig(config, this.secrets.copy())),
+    checkConfig: async ({ config }) => void (await vetConfig(config)),
   };
 }

@@ -38,8 +38,9 @@ async function queueAll(state: RunState, ...lists: SeedBatches[]): Promise<RunSt
 }
 
 /** Throws at once, before the collection is touched, if the settings need something that is missing. */
-export function newRun(given: Config, seeds: string[], demo: boolean, secrets: Secrets): Launch {
-  const config = demo ? given : withEnvironment(given, seeds, secrets);
+export function newRun(given: Config, seeds: string[], demo: boolean, secrets: Secrets, stored?: Config): Launch {
+  const named = secrets.keep(given, stored);
+  const config = demo ? named : withEnvironment(named, seeds, secrets);
   requireMeans(config, secrets);
   return async ({ collection: { db }, previous, means, stateOf, moreSeeds }) => {
     if (config.redis) await means.connect(config.redis);
@@ -58,8 +59,8 @@ export function sameAgain(overlay: Config, secrets: Secrets): Launch {
     const batches = last && seedBatches(pad.collection.db, last.id, true);
     const first = batches?.next().value;
     if (!last || !batches || !first) throw new UsageError(NOTHING_TO_CRAWL);
-    const { config } = await vetConfig(mergeConfig(last.config, overlay), secrets);
-    return newRun(config, first, last.demoPort !== null, secrets)({ ...pad, moreSeeds: batches });
+    const { config } = await vetConfig(mergeConfig(last.config, overlay));
+    return newRun(config, first, last.demoPort !== null, secrets, last.config)({ ...pad, moreSeeds: batches });
   };
 }
 
@@ -69,7 +70,7 @@ export function lastRunAgain(overlay: Config, seeds: string[], secrets: Secrets)
     const state = requireRun(pad.previous, collection.dir);
     const { enlistment, record } = state;
     if (enlistment) return asWorker(enlistment.name, { redis: enlistment.own.redis, ...overlay }, seeds, secrets)(pad);
-    const { config } = await vetConfig(mergeConfig(record.config, overlay), secrets);
+    const config = secrets.keep((await vetConfig(mergeConfig(record.config, overlay))).config, record.config);
     requireMeans(config, secrets);
     if (config.redis) await means.connect(config.redis);
     await applyConfig(state, config);

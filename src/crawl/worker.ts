@@ -8,5 +8,7 @@ import { keepHeapTight } from './heap.ts';
 if (process.platform === 'linux') setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
 
 keepHeapTight();
-const engine = new Engine();
-engine.subscribe(answerCalls((request: RawRequest) => engine.handle(request)));
+// The secrets go to the host's keychain store. They are no event of the engine's, so no client can hear them.
+const engine = new Engine({}, (dir, values) => send({ type: 'secrets', dir, values }));
+const send = answerCalls((request: RawRequest) => engine.handle(request));
+engine.subscribe(send);

@@ -70,7 +70,8 @@ export class Dialler {
         .replaceAll('{country}', () => named.country ?? '')
         .replaceAll('{session}', session?.id ?? ''),
     );
-    return { key, proxy: { ...address, user, password } };
+    // A tunnel that was opened with another password is not used again.
+    return { key: `${key} ${named.url}`, proxy: { ...address, user, password } };
   }
 
   connect(url: URL, permit: Permit, { key, proxy }: Route, stopped: AbortSignal): Promise<Connection> {

@@ -1,5 +1,5 @@
 import type { ExitSession, Permit } from '../pacing/limiter.ts';
-import { isCredential } from '../protocol/credentials.ts';
+import { isSecretHeader } from '../protocol/credentials.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { HeaderList } from '../protocol/words.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
@@ -87,10 +87,10 @@ export class Identities {
   }
 
   private givenTo(target: string): Given | null {
-    const { headers, cookiesFile } = overrideOf(this.parts.settings(), target);
+    const { headers, publicHeaders, cookiesFile } = overrideOf(this.parts.settings(), target);
     if (!headers && !cookiesFile) return null;
     const filled = Object.entries(headers ?? {}).map(([name, text]) => {
-      return { name, value: this.parts.secrets.fill(text).trim(), isSecret: isCredential(name, text) };
+      return { name, value: this.parts.secrets.fill(text).trim(), isSecret: isSecretHeader(name, text, publicHeaders) };
     });
     const source = JSON.stringify([filled, cookiesFile]);
     const known = this.given.get(target);

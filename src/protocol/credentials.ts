@@ -1,7 +1,18 @@
+const HARMLESS =
+  /^(accept(-language|-charset)?|user-agent|from|referer|origin|content-type|cache-control|pragma|priority|dnt|save-data|upgrade-insecure-requests|x-requested-with|sec-(gpc|fetch-.+|ch-.+))$/i;
 const CREDENTIAL = /auth|cookie|token|secret|passw|key|session|credential|signature|csrf|xsrf|jwt|bearer|bypass/i;
 const CREDENTIAL_VALUE = /^(bearer|basic|token) |\$\{[A-Za-z_]\w*\}/i;
 
-/** Whether this header's value has to be kept out of everything that is stored. */
-export function isCredential(name: string, value: string): boolean {
+/** The headers that cannot be marked as public. */
+export const ALWAYS_SECRET = /^(authorization|cookie)$/i;
+
+/** Whether this header's value has to be kept out of everything that is stored. A site may sign in by any name. */
+export function isSecretHeader(name: string, value: string, publicHeaders: string[] = []): boolean {
+  if (ALWAYS_SECRET.test(name) || CREDENTIAL_VALUE.test(value)) return true;
+  return !HARMLESS.test(name) && !publicHeaders.some((marked) => marked.toLowerCase() === name.toLowerCase());
+}
+
+/** Whether this header is plainly meant for one site alone. */
+export function looksLikeCredential(name: string, value: string): boolean {
   return CREDENTIAL.test(name) || CREDENTIAL_VALUE.test(value);
 }

@@ -15,6 +15,7 @@ import {
 } from './analysis.ts';
 import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
+import { patchSchema } from './patch.ts';
 import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
 import { rulesSchema } from './rules.ts';
 import { targetOverrideSchema } from './settings.ts';
@@ -30,6 +31,8 @@ const page = { offset: number().int().min(0), limit: number().int().min(1).max(1
 /** Checked by the engine, which words each mistake for the user. */
 const config = z.record(string(), z.unknown());
 const headers = array(z.tuple([string(), string()]));
+/** `undo` is the patch that takes an edit back. `note` is what the user should know of its effect. */
+const edited = object({ undo: patchSchema, note: string().optional() });
 const seedProblems = array(object({ line: number(), text: string(), reason: string() }));
 
 /** Requests that change something, or that only the running engine can answer. */
@@ -49,8 +52,11 @@ export const commandSchemas = {
   resume: { input: input({ config: config.optional() }), output: none },
   stop: { input: nothing, output: none },
   /** Null targets: the settings that all targets share. */
-  tune: { input: input({ targets: array(string()).nullable(), override: targetOverrideSchema }), output: none },
-  configure: { input: input({ config }), output: none },
+  tune: { input: input({ targets: array(string()).nullable(), override: targetOverrideSchema }), output: edited },
+  /** Changes the keys that the patch names. One that removes the last proxy is refused without `mayGoDirect`. */
+  edit: { input: input({ patch: patchSchema, mayGoDirect: boolean().optional() }), output: edited },
+  /** Replaces all settings, with whatever another client has changed meanwhile. */
+  configure: { input: input({ config }), output: edited },
   park: { input: input({ targets: array(string()) }), output: none },
   unpark: { input: input({ targets: array(string()) }), output: none },
   addUrls: { input: input({ text: string() }), output: object({ added: number(), problems: seedProblems }) },
@@ -77,8 +83,8 @@ export const commandSchemas = {
   exits: { input: nothing, output: array(exitViewSchema) },
   /** What the open run needs before it can go on. */
   missingSecrets: { input: nothing, output: array(object({ name: string(), purpose: string() })) },
-  /** The engine keeps these in memory, and never gives them out. */
-  provideSecrets: { input: input({ values: z.record(string(), string()) }), output: none },
+  /** The engine keeps these in memory, and never gives them out. With `dir`, they are for that collection alone. */
+  provideSecrets: { input: input({ values: z.record(string(), string()), dir: dir.optional() }), output: none },
   readProxies: { input: input({ text: string() }), output: proxyListSchema },
   summary: { input: nothing, output: runSummarySchema },
   readSeeds: { input: input({ text: string() }), output: object({ urls: array(string()), problems: seedProblems }) },

@@ -54,6 +54,9 @@ const namedTargetSchema = z.strictObject({
   ignoreRobots: z.boolean().describe('Do not obey robots.txt. Only for a site that you have permission to crawl.'),
   insecureTls: z.boolean().describe('Accept an invalid TLS certificate from this target.'),
   headers: z.record(z.string(), z.string()).describe('Request headers for this target alone, such as Accept-Language.'),
+  publicHeaders: z
+    .array(z.string().min(1))
+    .describe('The names of headers whose values are no secret, and so are stored and archived.'),
   cookiesFile: z.string().min(1).nullable().describe('A cookies.txt whose cookies go to this target alone.'),
 });
 export const targetOverrideSchema = namedTargetSchema.partial();

@@ -62,12 +62,15 @@ export interface Steering {
   /** Ends the workers that have joined so far. */
   stops?: boolean;
   fact?: Parking;
+  /** Nothing is done unless this is still the fleet's config. */
+  replaces?: string;
 }
 
-export const steerScript = new Script<Caller & Steering, unknown>(
+export const steerScript = new Script<Caller & Steering, { isStale: boolean }>(
   FLEET_LUA,
   `
 requireFleet()
+if input.replaces and redis.call('HGET', key('meta'), 'config') ~= input.replaces then return { isStale = true } end
 if input.config then
   redis.call('HSET', key('meta'), 'config', input.config)
   redis.call('HINCRBY', key('meta'), 'configVersion', 1)
@@ -76,6 +79,7 @@ if input.given then redis.call('HSET', key('meta'), 'given', input.given) end
 if input.isPaused ~= nil then redis.call('HSET', key('meta'), 'paused', input.isPaused and 1 or 0) end
 if input.stops then redis.call('HSET', key('meta'), 'stoppedAtMs', now, 'paused', 0) end
 if input.fact then tell(input.fact) end
+return { isStale = false }
 `,
 );
 

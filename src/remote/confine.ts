@@ -3,6 +3,7 @@
 import type { Job } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { isRecord } from '../protocol/is-record.ts';
+import { applyPatch, type Patch, valueAt } from '../protocol/patch.ts';
 import {
   dispatch,
   type Handlers,
@@ -48,6 +49,9 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
   };
   const withConfig = <Given extends { config?: Fields }>(input: Given): Given =>
     input.config ? { ...input, config: config(input.config, current) } : input;
+  // Only `set` can name a file or a Redis, and it is checked as the config that holds nothing else would be.
+  const change = (given: Patch[number]): Patch[number] =>
+    given.op === 'set' ? { ...given, value: valueAt(config(applyPatch({}, [given]), current), given.path) } : given;
   const withDir = <Given extends { dir: string }>(input: Given): Given => ({
     ...input,
     dir: folder.collectionAt(input.dir),
@@ -85,6 +89,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
     crawlAgain: withConfig,
     resume: withConfig,
     configure: withConfig,
+    edit: (input) => ({ ...input, patch: input.patch.map(change) }),
     checkConfig: withConfig,
     previewSeeds: withConfig,
     watchFleet: withRedis,
@@ -105,7 +110,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
     inFlight: noPaths,
     exits: noPaths,
     missingSecrets: noPaths,
-    provideSecrets: noPaths,
+    provideSecrets: ({ values, dir }) => (dir === undefined ? { values } : withDir({ values, dir })),
     readProxies: noPaths,
     summary: noPaths,
     readSeeds: noPaths,

@@ -1,4 +1,5 @@
 // The checks on settings that may hold a secret. No message here quotes a value.
+import { ALWAYS_SECRET } from '../protocol/credentials.ts';
 import type { Config } from '../protocol/settings.ts';
 import { headerProblem } from './headers.ts';
 import { checkProxy, readProxy } from './proxy-list.ts';
@@ -26,7 +27,11 @@ export function checkAccess(config: Config, nameOf: Namer, problems: string[]): 
   if (config.redis && !/^\$\{\w+\}$/.test(config.redis) && !isRedisUrl(config.redis)) {
     problems.push(`${nameOf('redis')} must be a URL such as redis://host:6379 or rediss://:password@host:6380/0.`);
   }
-  for (const [target, { headers = {} }] of Object.entries(config.targets ?? {})) {
+  for (const [target, { headers = {}, publicHeaders = [] }] of Object.entries(config.targets ?? {})) {
+    for (const name of publicHeaders) {
+      const problem = ALWAYS_SECRET.test(name) ? `${name} is always secret. Remove it.` : headerProblem(name, '');
+      if (problem) problems.push(`${nameOf(`targets.${target}.publicHeaders`)}: ${problem}`);
+    }
     for (const [name, value] of Object.entries(headers)) {
       const problem = headerProblem(name, value);
       if (problem) problems.push(`${nameOf(`targets.${target}.headers`)}: ${problem}`);

@@ -85,6 +85,7 @@ function withOverride(settings: Settings, override: TargetOverride): TargetSetti
     stickySeconds,
     stickyRequests,
     headers: {},
+    publicHeaders: [],
     cookiesFile: null,
     ...override,
     ...reconcile({ rate, minRate, maxRate }, override),

@@ -1,8 +1,9 @@
 // A stored config names each secret as ${NAME}. The values live in memory and in the environment only.
 
-import { isCredential } from '../protocol/credentials.ts';
+import { isSecretHeader } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { isRecord } from '../protocol/is-record.ts';
+import { valueAt } from '../protocol/patch.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
@@ -19,23 +20,46 @@ function mapValues(record: object, change: (value: unknown, key: string) => unkn
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
+export function namesIn(config: Config): Set<string> {
+  return new Set([...JSON.stringify(config).matchAll(REFERENCE)].map(([, name = '']) => name));
+}
+
+/** Such a name is made from a host, so it says nothing of whose secret it is. */
+export const isGeneratedName = (name: string): boolean => /^ANDANTE_(HEADER|PROXY|REDIS)_/.test(name);
+
+interface Naming {
+  /**
+   * The settings that are stored already. Release 1 stored headers of unknown names in clear. Such a one stays as it
+   * is, since that may be the only copy, and the run could not be resumed without it.
+   */
+  stored?: Config;
+  /** Whether a name must not be given to this value. */
+  isTaken?(name: string, value: string): boolean;
+  prefix?: string;
+}
+
 /**
  * Replaces each secret that is written out with a name for it, and returns the values apart.
  * The config need not have been checked: what has the wrong shape is left for the check to refuse.
  */
-export function splitSecrets(config: Config): { config: Config; values: SecretValues } {
+export function splitSecrets(
+  config: Config,
+  { stored, isTaken, prefix = 'ANDANTE' }: Naming = {},
+): { config: Config; values: SecretValues } {
   const values: SecretValues = {};
   if (!isRecord(config)) return { config, values };
-  const inUse = new Set([...JSON.stringify(config).matchAll(REFERENCE)].map(([, name]) => name));
+  const inUse = namesIn(config);
+  const isFree = (name: string, value: string): boolean =>
+    !inUse.has(name) && (values[name] ?? value) === value && !isTaken?.(name, value);
   const named = (value: string, ...parts: (string | number)[]): string => {
     if (value === '' || ONLY_A_REFERENCE.test(value)) return value;
-    const stem = ['ANDANTE', ...parts]
+    const stem = [prefix, ...parts]
       .join('_')
       .toUpperCase()
       .match(/[A-Z\d]+/g)
       ?.join('_');
     let name = `${stem}`;
-    for (let count = 2; inUse.has(name) || (values[name] ?? value) !== value; count++) name = `${stem}_${count}`;
+    for (let count = 2; !isFree(name, value); count++) name = `${stem}_${count}`;
     values[name] = value;
     return `\${${name}}`;
   };
@@ -53,11 +77,16 @@ export function splitSecrets(config: Config): { config: Config; values: SecretVa
   };
   const splitTarget = (override: unknown, target: string): unknown => {
     if (!isRecord(override) || !isRecord(override.headers)) return override;
-    const headers = mapValues(override.headers, (value, name) =>
-      typeof value === 'string' && isCredential(name, value) && value.search(REFERENCE) < 0
-        ? named(value, 'header', target, name)
-        : value,
-    );
+    const marked = [override.publicHeaders].flat().map(String);
+    const headers = mapValues(override.headers, (value, name) => {
+      const staysAsItIs =
+        typeof value !== 'string' ||
+        !isSecretHeader(name, value, marked) ||
+        value.search(REFERENCE) >= 0 ||
+        (value === valueAt(stored, ['targets', target, 'headers', name]) &&
+          isSecretHeader(name, value, stored?.targets?.[target]?.publicHeaders));
+      return staysAsItIs ? value : named(value, 'header', target, name);
+    });
     return { ...override, headers };
   };
   const split: Record<string, unknown> = { ...config };
@@ -82,29 +111,60 @@ function usesOf({ redis, proxies = [], targets = {} }: Config): { text: string; 
   ];
 }
 
-/** The values of the secrets that one engine knows. */
+/** The values of the secrets that one collection knows. */
 export class Secrets {
-  private readonly values = new Map<string, string>();
+  private values = new Map<string, string>();
   private fromProxyVariables: ReturnType<typeof splitSecrets>[] | null = null;
 
-  constructor(readonly environment: Variables = process.env) {}
+  constructor(
+    readonly environment: Variables = process.env,
+    private readonly parent?: Secrets,
+  ) {}
 
   provide(values: SecretValues): void {
     for (const [name, value] of Object.entries(values)) this.values.set(name, value);
   }
 
-  /** For a trial, whose half-typed passwords must not replace those of a running crawl. */
-  copy(): Secrets {
-    const copy = new Secrets(this.environment);
-    copy.provide(Object.fromEntries(this.values));
-    return copy;
+  /** Knows what this one knows, and keeps to itself what it is given. */
+  child(): Secrets {
+    return new Secrets(this.environment, this);
   }
 
-  /** Takes the values out of a config, which is then safe to store. */
-  keep(config: Config): Config {
-    const split = splitSecrets(config);
+  /** Takes the values out of a config, which is then safe to store. They replace any of the same name. */
+  keep(config: Config, stored?: Config, isTaken?: Naming['isTaken']): Config {
+    const split = splitSecrets(config, { stored, isTaken });
     this.provide(split.values);
     return split.config;
+  }
+
+  /** As `keep`, but a new value gets a new name. So it is not sent until the edit is applied, nor after its Undo. */
+  keepEdited(config: Config, stored: Config): Config {
+    const inForce = namesIn(stored);
+    return this.keep(config, stored, (name, value) => {
+      const known = this.lookUp(name);
+      return known === undefined ? inForce.has(name) : known !== value;
+    });
+  }
+
+  /** If `work` fails, the values are as they were before it. */
+  async atomically<Result>(work: () => Promise<Result>): Promise<Result> {
+    const before = new Map(this.values);
+    try {
+      return await work();
+    } catch (error) {
+      this.values = before;
+      throw error;
+    }
+  }
+
+  /** The values that this config names, but for those that come from the environment. */
+  valuesFor(config: Config): SecretValues {
+    const values: SecretValues = {};
+    for (const name of namesIn(config)) {
+      const value = this.provided(name);
+      if (value !== undefined && value !== this.inEnvironment(name)) values[name] = value;
+    }
+    return values;
   }
 
   /** The names that this config uses and that have no value, each with what it is for. */
@@ -129,6 +189,18 @@ export class Secrets {
         'In the window, choose Enter secrets.',
       ].join('\n'),
     );
+  }
+
+  /** The config with values in place of the names that `keep` made up. */
+  writtenOut(config: Config): Config {
+    const written = (value: unknown, key: string): unknown => {
+      if (Array.isArray(value)) return value.map((item) => written(item, key));
+      if (isRecord(value)) return mapValues(value, written);
+      if (typeof value !== 'string' || ![...value.matchAll(REFERENCE)].some(([, name = '']) => isGeneratedName(name)))
+        return value;
+      return key === 'url' || key === 'redis' ? this.reveal(value) : this.fill(value);
+    };
+    return mapValues(config, written);
   }
 
   /** A URL with its secrets filled in, escaped so that it parses. */
@@ -159,9 +231,17 @@ export class Secrets {
     return this.fromProxyVariables;
   }
 
+  private provided(name: string): string | undefined {
+    return this.values.get(name) ?? this.parent?.provided(name);
+  }
+
   /** A run whose proxies came from the environment finds their passwords there again. */
-  private lookUp(name: string): string | undefined {
+  private inEnvironment(name: string): string | undefined {
     const sources = [this.environment, ...this.proxyVariables().map(({ values }) => values)];
-    return this.values.get(name) ?? sources.find((source) => Object.hasOwn(source, name))?.[name];
+    return sources.find((source) => Object.hasOwn(source, name))?.[name];
+  }
+
+  private lookUp(name: string): string | undefined {
+    return this.provided(name) ?? this.inEnvironment(name);
   }
 }

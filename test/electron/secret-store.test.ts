@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { AttachableEngine } from '../../electron/attachable-engine.ts';
 import { EngineHost } from '../../electron/engine-host.ts';
-import { type Keychain, SecretStore, withoutSecrets } from '../../electron/secret-store.ts';
+import { type Keychain, SecretStore } from '../../electron/secret-store.ts';
 import { endlessSite, startServer } from '../remote/support.ts';
 import { tempDir, until } from '../support/crawl.ts';
 
@@ -32,7 +32,7 @@ test.each([
   const [path, dir] = [join(home, 'secrets.bin'), join(home, 'crawl')];
   const startApp = () => {
     const store = openStore(path, keychain);
-    const local = new EngineHost(() => store.all());
+    const local = new EngineHost(store);
     onTestFinished(() => local.close());
     return { store, local, engine: new AttachableEngine(local, store) };
   };
@@ -84,10 +84,50 @@ test('what a locked keychain cannot read is not written over', async () => {
   expect(await openStore(path, asynchronous).all()).toEqual({ A: '1' });
 });
 
-test('secrets are taken from a fleet’s URL and from answers, but not from a check', () => {
-  const valuesOf = (name: string, input: object) => Object.values(withoutSecrets({ name, input }).values);
-  const redis = 'redis://:hunter2@redis.test';
-  expect(valuesOf('watchFleet', { redis, name: 'news' })).toEqual(['hunter2']);
-  expect(valuesOf('provideSecrets', { values: { A: 'b' } })).toEqual(['b']);
-  expect(valuesOf('checkConfig', { config: { redis } })).toEqual([]);
+test('each collection and each saved file keeps its own cookie over a restart, and an undone one is dropped', async () => {
+  const [site, home] = [await endlessSite(), tempDir()];
+  const startApp = () => {
+    const store = openStore(join(home, 'secrets.bin'), synchronous);
+    const local = new EngineHost(store);
+    onTestFinished(() => local.close());
+    return { store, local, engine: new AttachableEngine(local, store) };
+  };
+  const sending = (Cookie: string) => ({ targets: { '127.0.0.1': { headers: { Cookie } } } });
+  const base = { seeds: [`${site.origin}/0`], preset: 'own-site', maxRate: 50 };
+  const cookieSent = async (engine: AttachableEngine) => {
+    const count = site.hits.length;
+    await until(() => site.hits.length > count + 1);
+    await engine.request('stop', {});
+    return site.hits.at(-1)?.headers.cookie;
+  };
+  const first = startApp();
+  for (const name of ['a', 'b']) {
+    await first.engine.request('start', { dir: join(home, name), config: { ...base, ...sending(`member=${name}`) } });
+    await first.engine.request('stop', {});
+  }
+  const { undo } = await first.engine.request('configure', { config: sending('member=undone') });
+  await first.engine.request('edit', { patch: undo });
+  const file = await first.engine.forSettingsFile((await first.engine.request('snapshot', {})).config);
+  await first.engine.forSettingsFile(sending('member=draft'));
+  expect(JSON.stringify(file)).not.toContain('member=');
+  await first.local.close();
+
+  const { engine, store } = startApp();
+  expect(Object.values(await store.all())).not.toContain('member=undone');
+  for (const name of ['a', 'b']) {
+    await engine.request('open', { dir: join(home, name) });
+    await engine.request('resume', {});
+    expect(await cookieSent(engine)).toBe(`member=${name}`);
+  }
+  await engine.request('start', { dir: join(home, 'c'), config: { ...base, ...file } });
+  expect(await cookieSent(engine)).toBe('member=b');
+
+  // Release 1 stored each value under its bare name.
+  await engine.request('close', {});
+  await store.forget();
+  await store.keep({ ANDANTE_HEADER_127_0_0_1_COOKIE: 'member=a' });
+  const upgraded = startApp().engine;
+  await upgraded.request('open', { dir: join(home, 'a') });
+  await upgraded.request('resume', {});
+  expect(await cookieSent(upgraded)).toBe('member=a');
 });

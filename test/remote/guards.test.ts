@@ -4,6 +4,7 @@ import { get } from 'node:http';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { WebSocket } from 'ws';
+import { diff } from '../../src/protocol/patch.ts';
 import { MAX_REQUEST_BYTES, SUBPROTOCOL } from '../../src/protocol/remote.ts';
 import { crawl, until } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
@@ -73,11 +74,14 @@ test('no path in a request leads out of the served folder', async () => {
     const configs = [{ caFile: path }, { targets: { 'a.test': { cookiesFile: path } } }];
     const requests: [string, object][] = [
       ['open', { dir: path, create: true }],
+      ['provideSecrets', { dir: path, values: {} }],
       ['start', { dir: path, config: {}, demo: true }],
       ['runJob', { job: { type: 'import', paths: [path] } }],
       ['tune', { targets: ['a.test'], override: { cookiesFile: path } }],
       ...configs.flatMap((config): [string, object][] => [
         ['start', { dir: 'new', config }],
+        ['edit', { patch: diff({}, config) }],
+        ['edit', { patch: Object.entries(config).map(([key, value]) => ({ op: 'set', path: [key], value })) }],
         ['previewSeeds', { urls: [], config }],
         ...['resume', 'crawlAgain', 'configure', 'checkConfig'].map((name): [string, object] => [name, { config }]),
       ]),

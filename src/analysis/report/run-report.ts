@@ -8,6 +8,7 @@ import type { HistoryPoint } from '../../protocol/rows.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import { challengesOf, totalOf, validShare } from '../../protocol/verdict-counts.ts';
 import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
+import { splitSecrets } from '../../settings/secrets.ts';
 import { userAgentOf } from '../../settings/user-agent.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
@@ -161,7 +162,7 @@ function settingText(value: unknown): string {
 export function runReport({ db, name }: Collection): string {
   const run = lastRun(db);
   if (!run) throw new UsageError('This collection has no run to report on.');
-  const settings = resolveSettings(run.config);
+  const settings = resolveSettings(splitSecrets(run.config).config);
   const tallies = [...readTallies(db, run.id)].sort(([, a], [, b]) => totalOf(b.verdicts) - totalOf(a.verdicts));
   const sum = (of: (counts: Counts) => number): number => tallies.reduce((total, [, counts]) => total + of(counts), 0);
   const { queued, failed } = countUrls(db, run.id, null);

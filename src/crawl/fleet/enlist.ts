@@ -38,20 +38,22 @@ async function unparkIfAlone(member: FleetMember, worker: string): Promise<void>
 export async function enlist({
   link,
   name,
-  given,
+  given: typed,
   seeds,
   secrets,
   previous,
   newRun,
 }: Enlistment): Promise<FleetWorker> {
-  requireMeans(given, secrets);
-  const founding = seeds.length > 0 ? { config: fleetSettings(given) } : null;
+  const named = secrets.keep(typed);
+  requireMeans(named, secrets);
+  const founding = seeds.length > 0 ? { config: fleetSettings(named) } : null;
   const fleet = await openFleet(link, name, founding, WAIT_FOR_FOUNDER_MS);
+  const given = secrets.keep(typed, fleet.given);
   const earlier = previous?.enlistment?.fleetId === fleet.id ? previous.enlistment : null;
   const sorted = sortSettings(given, fleet.given);
   const own = { ...earlier?.own, ...sorted.own };
-  const { config: fleetConfig } = await vetConfig(mergeConfig(fleet.config, sorted.changes), secrets);
-  const { config } = await vetConfig({ ...fleet.config, ...own }, secrets);
+  const { config: fleetConfig } = await vetConfig(mergeConfig(fleet.config, sorted.changes));
+  const config = secrets.keep((await vetConfig({ ...fleet.config, ...own })).config);
   requireMeans({ ...fleetConfig, ...own }, secrets);
 
   const state = earlier && previous ? previous : newRun(config);
@@ -65,7 +67,7 @@ export async function enlist({
   const { proxies } = withEnvironment(config, [...seeds, ...state.sharedSeeds.keys()], secrets);
   if (proxies !== config.proxies) own.proxies = proxies;
   const before = state.settings;
-  await applyConfig(state, { ...fleetConfig, ...own });
+  await applyConfig(state, secrets.keep({ ...fleetConfig, ...own }));
   if (Object.keys(sorted.changes).length > 0) {
     const nowGiven = mergeConfig(fleet.given, sorted.changes);
     await member.steer({ config: JSON.stringify(fleetConfig), given: JSON.stringify(nowGiven) });

@@ -10,7 +10,8 @@ import type { FleetWorker } from './worker.ts';
 
 const RECHECK_MS = 3000;
 
-export function openRedis(url: string, secrets: Secrets): Promise<RedisLink> {
+export function openRedis(url: string, known: Secrets): Promise<RedisLink> {
+  const secrets = known.child();
   const config: Config = secrets.keep({ redis: url });
   secrets.require(config);
   return RedisLink.open(secrets.reveal(config.redis ?? url));

@@ -1,14 +1,20 @@
 import { previewExclusion } from '../../frontier/exclusion-preview.ts';
 import type { Job, JobResult } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { Handlers, requestSchemas } from '../../protocol/requests.ts';
+import { diff } from '../../protocol/patch.ts';
+import type { Handlers, Output, requestSchemas } from '../../protocol/requests.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
 import type { Config } from '../../protocol/settings.ts';
+import { steerScript } from '../../redis/fleet-scripts.ts';
+import { openFleet } from '../../redis/fleet-store.ts';
+import { splitSecrets } from '../../settings/secrets.ts';
 import { readSeeds } from '../../settings/seeds.ts';
-import { vetConfig, withTuning } from '../state/steering.ts';
+import { vetConfig, withPatch, withTuning } from '../state/steering.ts';
 import { aboutKnown, aboutUnknown, withParsed } from '../views/why.ts';
 import { fleetSettings } from './own-settings.ts';
 import type { FleetWatch } from './watch.ts';
+
+const MAX_EDIT_TRIES = 20;
 
 /** The requests that a fleet answers in its own way. */
 export function watchHandlers(
@@ -18,15 +24,25 @@ export function watchHandlers(
   const { member, board } = watch;
   const { state, urls } = member;
 
-  const reconfigure = async (next: (config: Config) => Config): Promise<void> => {
-    const before = await watch.turns.take(async () => {
-      const { settings, record } = state;
-      const { config } = await vetConfig(fleetSettings(next(record.config)), state.secrets);
-      await member.steer({ config: JSON.stringify(config) });
-      watch.adopt(config);
-      return settings;
-    });
+  /** Starts from what Redis holds now, and again if another monitor gets in between. */
+  const rewrite = async (next: (config: Config) => Config, tries = 1): Promise<Output<'edit'>> => {
+    const { store } = member;
+    const { config: stored } = await openFleet(store.link, store.fleet.name, null);
+    const { config, values } = splitSecrets((await vetConfig(fleetSettings(next(stored)))).config, { stored });
+    const steering = { config: JSON.stringify(config), replaces: JSON.stringify(stored) };
+    if ((await store.run(steerScript, steering)).isStale) {
+      if (tries < MAX_EDIT_TRIES) return rewrite(next, tries + 1);
+      throw new UsageError("Nothing was changed, because others keep changing the fleet's settings. Try again.");
+    }
+    watch.adopt(config);
+    const names = Object.keys(values).join(', ');
+    const note = names ? `Secrets are not sent to workers. Each takes ${names} from its own environment.` : undefined;
+    return { undo: diff(config, stored), note };
+  };
+  const reconfigure = async (next: (config: Config) => Config): Promise<Output<'edit'>> => {
+    const [before, edited] = await watch.turns.take(async () => [state.settings, await rewrite(next)] as const);
     await member.requeue(before);
+    return edited;
   };
 
   return {
@@ -41,6 +57,7 @@ export function watchHandlers(
     },
     stop: () => member.steer({ stops: true }),
     tune: ({ targets, override }) => reconfigure((config) => withTuning(config, targets, override)),
+    edit: (edit) => reconfigure((config) => withPatch(config, edit)),
     configure: ({ config }) => reconfigure(() => config),
     park: ({ targets }) => member.steer({ fact: { type: 'park', targets } }),
     async unpark({ targets }) {

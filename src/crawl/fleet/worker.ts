@@ -163,11 +163,8 @@ export class FleetWorker {
     const config = JSON.stringify(this.member.config);
     if (config === this.appliedConfig && !this.lacksMeans) return false;
     try {
-      await retuneRun(
-        run.state,
-        run,
-        (await vetConfig({ ...this.member.config, ...this.enlistment.own }, run.state.secrets)).config,
-      );
+      const vetted = await vetConfig({ ...this.member.config, ...this.enlistment.own });
+      await retuneRun(run.state, run, run.state.secrets.keep(vetted.config));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       this.lacksMeans = true;

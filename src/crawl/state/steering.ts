@@ -1,6 +1,8 @@
 import { trustContext } from '../../fetch/dialler.ts';
 import { ruleProblem } from '../../inspect/rules.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { applyPatch } from '../../protocol/patch.ts';
+import type { Input } from '../../protocol/requests.ts';
 import type { Config, TargetOverride } from '../../protocol/settings.ts';
 import { checkConfig } from '../../settings/check-config.ts';
 import { readCookiesFile } from '../../settings/cookies-file.ts';
@@ -15,9 +17,9 @@ import { describeChange } from './describe-change.ts';
 import type { RunState } from './run-state.ts';
 import { vantagePoints } from './warcinfo.ts';
 
-/** Checks what the schema cannot. Takes out the seeds, which the frontier keeps, and the values of secrets. */
-export async function vetConfig(input: unknown, secrets: Secrets): Promise<{ config: Config; seeds: string[] }> {
-  const { seeds = [], ...config } = secrets.keep(checkConfig(input));
+/** Checks what the schema cannot. Takes out the seeds, which the frontier keeps. Secrets are still written out. */
+export async function vetConfig(input: unknown): Promise<{ config: Config; seeds: string[] }> {
+  const { seeds = [], ...config } = checkConfig(input);
   trustContext(config.caFile ?? null);
   const rules = [config, ...Object.values(config.targets ?? {})].flatMap((holder) => holder.rules ?? []);
   for (const rule of rules) {
@@ -35,7 +37,7 @@ export async function vetConfig(input: unknown, secrets: Secrets): Promise<{ con
 /** The config of a new run, with what the environment adds to it. */
 export function withEnvironment(config: Config, seeds: string[], secrets: Secrets): Config {
   const proxies = config.proxies ? [] : environmentProxies(secrets.environment, seeds);
-  return proxies.length > 0 ? secrets.keep({ ...config, proxies }) : config;
+  return proxies.length > 0 ? secrets.keep({ ...config, proxies }, config) : config;
 }
 
 /** Throws unless all that a run needs from outside its collection is at hand. */
@@ -53,6 +55,17 @@ export function requireMeans(config: Config, secrets: Secrets): void {
       if (problem) throw new UsageError(`The headers of ${target}: ${problem}`);
     }
   }
+}
+
+/** A client that saw another proxy left did not mean to go direct, so that needs its word. */
+export function withPatch(config: Config, { patch, mayGoDirect }: Input<'edit'>): Config {
+  const patched = applyPatch(config, patch);
+  if (config.proxies?.length && !patched.proxies?.length && !mayGoDirect) {
+    throw new UsageError(
+      'Nothing was changed: no proxy would be left, and requests would go direct. If you mean that, remove the last one on the Exits screen.',
+    );
+  }
+  return patched;
 }
 
 /** The config with `override` laid over the named targets, or with null, over what all targets share. */

@@ -2,6 +2,7 @@ import type { Fields } from '../../archive/records.ts';
 import { WarcWriter } from '../../archive/warc-writer.ts';
 import { DIRECT, namedProxies } from '../../exits/exit.ts';
 import type { ProxyConfig } from '../../protocol/settings.ts';
+import { splitSecrets } from '../../settings/secrets.ts';
 import { userAgentOf } from '../../settings/user-agent.ts';
 import { PRODUCT_TOKEN, VERSION } from '../../version.ts';
 import type { RunState } from './run-state.ts';
@@ -13,7 +14,7 @@ export function vantagePoints(proxies: ProxyConfig[]): string[] {
 }
 
 function warcinfoOf({ settings, record, collection }: RunState): Fields {
-  const { seeds: _seeds, caFile: _caFile, ...recorded } = settings;
+  const { seeds: _seeds, caFile: _caFile, ...recorded } = splitSecrets(settings).config;
   const ignoring = Object.entries(settings.targets).filter(([, { ignoreRobots }]) => ignoreRobots);
   return [
     ['software', `${PRODUCT_TOKEN}/${VERSION}`],
