@@ -1,7 +1,7 @@
-import { type DragEvent, type ReactElement, useRef } from 'react';
+import { type DragEvent, type ReactElement, useRef, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
-import { askDesktop } from '../shared/bridge.ts';
+import { ask, askDesktop } from '../shared/bridge.ts';
 import { attempt } from '../shared/store.ts';
 
 const SHOWN_PROBLEMS = 4;
@@ -13,14 +13,28 @@ interface Props {
   onSubmit(): void;
 }
 
+type Note = Output<'readSeeds'>['problems'][number] & { source?: string };
+
 /** Takes URLs as they are typed, pasted, dropped or chosen, and says at once what it made of them. */
 export function SeedBox({ text, read, onChange, onSubmit }: Props): ReactElement {
   const picker = useRef<HTMLInputElement>(null);
+  /** The problems of files whose lines are not in the box. They show until its text changes. */
+  const [merged, setMerged] = useState<{ text: string; notes: Note[] }>();
   const addFiles = (files: File[]): void =>
     attempt(async () => {
       const decode = async (file: File): Promise<string> =>
         askDesktop('decodeFile', { bytes: new Uint8Array(await file.arrayBuffer()) });
-      onChange([text.trim(), ...(await Promise.all(files.map(decode)))].filter(Boolean).join('\n'));
+      const parts = await Promise.all(files.map(async (file) => ({ source: file.name, text: await decode(file) })));
+      if (text.trim()) parts.unshift({ source: 'The earlier text', text });
+      if (parts.length <= 1) return onChange(parts[0]?.text ?? text);
+      // Each list has its own format and columns, so they are read apart and only their URLs are joined.
+      const lists = await Promise.all(parts.map((part) => ask('readSeeds', { text: part.text })));
+      const joined = [...new Set(lists.flatMap(({ urls }) => urls))].join('\n');
+      const notes = lists.flatMap(({ problems }, index) =>
+        problems.map((problem) => ({ ...problem, source: parts[index]?.source })),
+      );
+      setMerged({ text: joined, notes });
+      onChange(joined);
     });
   const drop = (event: DragEvent): void => {
     if (event.dataTransfer.files.length === 0) return;
@@ -28,7 +42,10 @@ export function SeedBox({ text, read, onChange, onSubmit }: Props): ReactElement
     event.stopPropagation();
     addFiles([...event.dataTransfer.files]);
   };
-  const problems = text.trim() ? (read?.problems ?? []) : [];
+  const problems: Note[] = [
+    ...(merged?.text === text ? merged.notes : []),
+    ...(text.trim() ? (read?.problems ?? []) : []),
+  ];
   return (
     <div className="stack" style={{ gap: 5 }}>
       <textarea
@@ -38,7 +55,7 @@ export function SeedBox({ text, read, onChange, onSubmit }: Props): ReactElement
         wrap="off"
         // biome-ignore lint/a11y/noAutofocus: pasting here is the first thing that anyone does
         autoFocus
-        placeholder={'https://example.org\nPaste URLs, or drop a text or CSV file here'}
+        placeholder={'https://example.org\nPaste URLs, or drop a text file, CSV file or sitemap here'}
         value={text}
         onChange={(event) => onChange(event.target.value)}
         onDrop={drop}
@@ -62,9 +79,9 @@ export function SeedBox({ text, read, onChange, onSubmit }: Props): ReactElement
       </div>
       {problems.length > 0 && (
         <ul className="warn">
-          {problems.slice(0, SHOWN_PROBLEMS).map(({ line, text: written, reason }) => (
-            <li key={`${line} ${written}`} className="clip" title={reason}>
-              Line {line} is left out. {reason} <code>{written}</code>
+          {problems.slice(0, SHOWN_PROBLEMS).map(({ source, line, text: written, reason }) => (
+            <li key={`${source} ${line} ${reason}`} style={{ overflowWrap: 'anywhere' }}>
+              {source ? `${source}, line` : 'Line'} {line}: {reason} <code>{written}</code>
             </li>
           ))}
           {problems.length > SHOWN_PROBLEMS && <li>and {plural(problems.length - SHOWN_PROBLEMS, 'more line')}</li>}

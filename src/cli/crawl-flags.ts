@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UsageError } from '../protocol/errors.ts';
 import { type Config, PRESET_NAMES, SCOPES } from '../protocol/settings.ts';
-import { checkConfig } from '../settings/check-config.ts';
+import { checkConfig, thousandsDoubt } from '../settings/check-config.ts';
 import { readConfigFile } from '../settings/config-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
@@ -17,37 +17,45 @@ export interface CrawlFlags extends Omit<Config, 'seeds' | 'proxies'>, AccessFla
 
 const BYTES_PER_UNIT: Record<string, number> = { '': 1, k: 1e3, m: 1e6, g: 1e9, ki: 2 ** 10, mi: 2 ** 20, gi: 2 ** 30 };
 
-function number(text: string): number {
+function decimal(text: string): number {
   if (!/^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text.trim()))
     throw new InvalidArgumentError('Give a number, such as 10 or 0.5.');
   return Number(text);
 }
 
+/** A count, a time or a sum, in which a point may be meant to mark thousands. */
+function amount(text: string): number {
+  const doubt = thousandsDoubt('', text.trim());
+  if (doubt) throw new InvalidArgumentError(doubt);
+  return decimal(text);
+}
+
 /** Stands for null, which commander would turn into an empty string. */
 const NO_LIMIT = Symbol('none');
 
-function limit(text: string): number | typeof NO_LIMIT {
-  return text === 'none' ? NO_LIMIT : number(text);
-}
+const orNone =
+  (parse: (text: string) => number) =>
+  (text: string): number | typeof NO_LIMIT =>
+    text === 'none' ? NO_LIMIT : parse(text);
 
 function bytes(text: string): number {
-  const [, amount, unit = ''] = /^([\d.]+)\s*([kmg]i?)?b?$/i.exec(text.trim()) ?? [];
-  if (amount === undefined) throw new InvalidArgumentError('Give a size, such as 500000 or 100MB.');
-  return Math.round(number(amount) * (BYTES_PER_UNIT[unit.toLowerCase()] ?? 1));
+  const [, size, unit = ''] = /^([\d.]+)\s*([kmg]i?)?b?$/i.exec(text.trim()) ?? [];
+  if (size === undefined) throw new InvalidArgumentError('Give a size, such as 500000 or 100MB.');
+  return Math.round((unit ? decimal(size) : amount(size)) * (BYTES_PER_UNIT[unit.toLowerCase()] ?? 1));
 }
 
 /** The flags that `crawl` and `resume` share. Most are a config key in kebab case. */
 export function addCrawlFlags(command: Command): Command {
   return command
-    .option('--seeds <file>', 'read seeds from a text, CSV or TSV file; - for standard input')
+    .option('--seeds <file>', 'read seeds from a text, CSV or TSV file or a sitemap; - for standard input')
     .option('--config <file>', 'read settings from a YAML or JSON file')
     .addOption(new Option('--preset <name>', 'the starting values for pace (default: standard)').choices(PRESET_NAMES))
-    .option('--rate <r>', 'requests a second at which each target starts', number)
-    .option('--max-rate <r>', 'the ceiling for each target, in requests a second', limit)
-    .option('--concurrency <n>', 'requests in flight for each target', number)
-    .option('--max-pages <n>', 'stop after trying this many pages; "none" lifts the limit', limit)
-    .option('--max-depth <n>', 'follow links this many steps from a seed', limit)
-    .option('--duration <seconds>', 'stop after this much crawling', limit)
+    .option('--rate <r>', 'requests a second at which each target starts', decimal)
+    .option('--max-rate <r>', 'the ceiling for each target, in requests a second', orNone(decimal))
+    .option('--concurrency <n>', 'requests in flight for each target', amount)
+    .option('--max-pages <n>', 'stop after trying this many pages; "none" lifts the limit', orNone(amount))
+    .option('--max-depth <n>', 'follow links this many steps from a seed', orNone(amount))
+    .option('--duration <seconds>', 'stop after this much crawling', orNone(amount))
     .addOption(new Option('--order <order>', 'breadth-first or depth-first (default: bfs)').choices(['bfs', 'dfs']))
     .addOption(new Option('--scope <scope>', 'which links to follow (default: host)').choices(SCOPES))
     .option('--include <re>', 'follow only links that match (repeatable)', repeated)
@@ -65,11 +73,11 @@ export function addCrawlFlags(command: Command): Command {
       repeated,
     )
     .option('--proxies <file>', 'read proxies from a list, one a line')
-    .option('--exit-rate <r>', 'the ceiling from one exit to one target, in requests a second', limit)
-    .option('--sticky-seconds <n>', 'keep one exit and cookie jar for each target for this long', limit)
-    .option('--sticky-requests <n>', 'keep one exit and cookie jar for this many requests', limit)
-    .option('--price-per-gb <price>', 'what a gigabyte costs through the proxies', limit)
-    .option('--max-spend <sum>', 'stop once the proxies have cost this much', limit)
+    .option('--exit-rate <r>', 'the ceiling from one exit to one target, in requests a second', orNone(decimal))
+    .option('--sticky-seconds <n>', 'keep one exit and cookie jar for each target for this long', orNone(amount))
+    .option('--sticky-requests <n>', 'keep one exit and cookie jar for this many requests', orNone(amount))
+    .option('--price-per-gb <price>', 'what a gigabyte costs through the proxies', orNone(decimal))
+    .option('--max-spend <sum>', 'stop once the proxies have cost this much', orNone(amount))
     .option(
       '--header <[target=]name: value>',
       "a request header for the seeds' target, or the named one (repeatable)",

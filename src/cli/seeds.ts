@@ -7,12 +7,12 @@ import { decodeTextPieces, unreadable } from '../settings/text-file.ts';
 import { warn } from '../system/terminal.ts';
 import { writeLines } from './output.ts';
 
-const PIECE_BYTES = 1_000_000;
+const PIECE_CHARACTERS = 1_000_000;
 const REPORT_EVERY_URLS = 500_000;
 
 async function* piecesOf(path: string): ReturnType<typeof decodeTextPieces> {
   try {
-    yield* decodeTextPieces(path === '-' ? process.stdin : createReadStream(path), PIECE_BYTES);
+    yield* decodeTextPieces(path === '-' ? process.stdin : createReadStream(path), PIECE_CHARACTERS);
   } catch (error) {
     throw unreadable(path, error);
   }
@@ -45,6 +45,6 @@ export function addSeeds(program: Command): void {
   program
     .command('seeds')
     .description('print the URLs read from a seed list, one a line')
-    .argument('<file>', 'a text, CSV or TSV file; - for standard input')
+    .argument('<file>', 'a text, CSV or TSV file or a sitemap; - for standard input')
     .action((file: string) => writeLines(eachOnce(readSeedFile(file))));
 }

@@ -56,7 +56,7 @@ function unknownKey(key: string, path: PropertyKey[]): string {
 }
 
 const EXPECTED: Record<string, string> = {
-  number: 'a number, with a point for decimals and no unit',
+  number: 'a number, with a point for decimals and no unit or thousands separator',
   int: 'a whole number',
   boolean: 'true or false',
   string: 'text',
@@ -103,6 +103,12 @@ function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
     default:
       return [`${name} ${issue.message.replace(/^Invalid input$/, 'is not valid')}.`];
   }
+}
+
+/** 10.000 is ten to some and ten thousand to others. Rates and prices are exempt, since they often have decimals. */
+export function thousandsDoubt(key: string, typed: string): string | undefined {
+  if (/rate$|^price|^version$/i.test(key) || !/^[1-9]\d{0,2}\.\d\d0$/.test(typed)) return undefined;
+  return `${typed} could mean ${Number(typed)} or ${typed.replace('.', '')}. Write the one that you mean.`;
 }
 
 export function targetName(key: string): string | null {

@@ -4,7 +4,7 @@ import { writeSharedText } from '../durable-files.ts';
 import { onDemand } from '../on-demand.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
-import { checkConfig } from './check-config.ts';
+import { checkConfig, thousandsDoubt } from './check-config.ts';
 import { splitSecrets } from './secrets.ts';
 import { readUserFile } from './text-file.ts';
 
@@ -28,7 +28,17 @@ function parseText(text: string): unknown {
   const source = /^\s*\{\s*["}]/.test(uncommented) ? uncommented.replace(/^[ \t]+/gm, ' ') : text;
   const document = yaml().parseDocument(source, { merge: true });
   const [error] = document.errors;
-  if (!error) return document.toJS() ?? {};
+  if (!error) {
+    yaml().visit(document, {
+      Pair(_, { key, value }) {
+        if (!yaml().isScalar(value) || typeof value.value !== 'number') return;
+        const doubt = thousandsDoubt(String(key), value.source ?? '');
+        if (doubt)
+          throw new UsageError(`Line ${source.slice(0, value.range?.[0]).split('\n').length}, ${key}: ${doubt}`);
+      },
+    });
+    return document.toJS() ?? {};
+  }
   const hints: Record<string, string> = {
     TAB_AS_INDENT: ' Indent with spaces.',
     BAD_DQ_ESCAPE: ' Write a backslash twice inside double quotes.',
@@ -48,7 +58,8 @@ export function parseConfig(text: string): Config {
   }
   if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) return checkConfig(parsed);
   const { $schema: _schema, version = FORMAT_VERSION, ...values } = parsed as Record<string, unknown>;
-  if (version !== FORMAT_VERSION) {
+  if (!(Number(version) >= FORMAT_VERSION)) throw new UsageError(`version must be ${FORMAT_VERSION}, or left out.`);
+  if (Number(version) > FORMAT_VERSION) {
     throw new UsageError(
       `It is settings format ${version}, and this Andante reads format ${FORMAT_VERSION}. Upgrade Andante.`,
     );

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { domainToASCII } from 'node:url';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
-import { decodeTextFile } from './text-file.ts';
+import { decodeTextFile, NOT_UTF8, UNREADABLE } from './text-file.ts';
 
 export interface FileCookie {
   domain: string;
@@ -55,6 +55,9 @@ export function readCookiesFile(path: string, target: string): FileCookie[] {
       isOfTarget(domain, target) || (!hostOnly && isOfTarget(target, `*.${domain}`));
     const cookies = parseCookiesFile(decodeTextFile(readFileSync(path))).filter(applies);
     if (cookies.length === 0) throw new Error('It holds no cookie for this target. Export it again from that site.');
+    if (cookies.some(({ key, path, value }) => `${key}${path}${Buffer.from(value, 'latin1')}`.includes(UNREADABLE))) {
+      throw new Error(NOT_UTF8);
+    }
     if (cookies.every(({ expiresAtMs }) => expiresAtMs !== null && expiresAtMs < Date.now())) {
       throw new Error('Its cookies for this target have all expired. Sign in and export it again.');
     }

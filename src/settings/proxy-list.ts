@@ -1,6 +1,6 @@
 import type { ProxyList } from '../protocol/exits.ts';
 import type { ProxyConfig } from '../protocol/settings.ts';
-import { hasProxyColumns, readProxyTable } from './proxy-table.ts';
+import { type ReadProxy, readProxyTable } from './proxy-table.ts';
 import { formatProxyUrl, parseProxyUrl } from './proxy-url.ts';
 
 const ATTRIBUTE = /[\s,;]+(label|country|price)=(?:"([^"]*)"|([^\s,;]*))/gi;
@@ -8,11 +8,10 @@ const ATTRIBUTE = /[\s,;]+(label|country|price)=(?:"([^"]*)"|([^\s,;]*))/gi;
 const ADDRESS_THEN_COLUMNS =
   /^(?![\w.-]+\.[\w-]+:\d+:)((?:\S*@)?(?:\w+:\/\/)?(?:\[[^\]]*\]|[\w.-]+):\d{1,5}\/?)[,;|#]([^@]*)$/;
 const COUNTRY_CODE = /^[a-z]{2}$/i;
-
-type Read = ProxyConfig | { problem: string };
+const BLANK_OR_COMMENT = /^[\s,;]*($|#|\/\/|```)/;
 
 /** The proxy with its URL in the stored spelling. */
-export function checkProxy(proxy: ProxyConfig): Read {
+export function checkProxy(proxy: ProxyConfig): ReadProxy {
   const address = parseProxyUrl(proxy.url);
   if ('problem' in address) return address;
   if (!proxy.country && `${address.user}${address.password}`.includes('{country}')) {
@@ -29,7 +28,7 @@ export function checkProxy(proxy: ProxyConfig): Read {
 }
 
 /** One proxy: its address, then any of label=, country= and price=. A bare two-letter code is a country. */
-export function readProxy(line: string): Read {
+export function readProxy(line: string): ReadProxy {
   const named: Omit<ProxyConfig, 'url'> = {};
   const bare = line
     .trim()
@@ -53,21 +52,18 @@ export function readProxy(line: string): Read {
 
 /** Reads a pasted list of proxies, one a line, or a table with named columns. No problem quotes its line. */
 export function readProxies(text: string): ProxyList {
-  const lines = text
-    .split(/\r\n|[\n\r]/)
-    .map((raw, index) => ({ line: index + 1, text: raw.replace(/[\uFEFF\u200B]/g, '') }))
-    .filter(({ text }) => !/^[\s,;]*($|#|\/\/|```)/.test(text));
-  // A spreadsheet may have a title above its columns, but a proxy above them is no title.
-  const headAt = lines.findIndex(({ text }) => hasProxyColumns(text) || /:\d/.test(text));
-  const head = lines[headAt];
-  const isTable = head !== undefined && hasProxyColumns(head.text);
-  const entries = isTable ? lines.slice(headAt + 1) : lines;
-  const texts = entries.map(({ text }) => text);
-  const read = isTable ? readProxyTable(head.text, texts).map(checkProxy) : texts.map(readProxy);
+  const lines = text.replace(/[\uFEFF\u200B]/g, '').split(/\r\n|[\n\r]/);
+  const table = readProxyTable(lines);
+  const entries =
+    table ??
+    lines.flatMap((line, index): [number, ReadProxy][] =>
+      BLANK_OR_COMMENT.test(line) ? [] : [[index + 1, readProxy(line)]],
+    );
   const proxies = new Map<string, ProxyConfig>();
   const problems: ProxyList['problems'] = [];
-  for (const [index, proxy] of read.entries()) {
-    if ('problem' in proxy) problems.push({ line: entries[index]?.line ?? 0, reason: proxy.problem });
+  for (const [line, entry] of entries) {
+    const proxy = table && 'url' in entry ? checkProxy(entry) : entry;
+    if ('problem' in proxy) problems.push({ line, reason: proxy.problem });
     else proxies.set(JSON.stringify(proxy), proxy);
   }
   return { proxies: [...proxies.values()], problems };

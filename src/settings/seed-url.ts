@@ -1,3 +1,5 @@
+import { NOT_UTF8, UNREADABLE } from './text-file.ts';
+
 /** Zero-width spaces, direction marks and soft hyphens, which come along unseen when text is copied. */
 const INVISIBLE = /[\u00AD\u200B\u200E\u200F\u202A-\u202E\u2060\u2066-\u2069\uFEFF]/g;
 /** A scheme, unless what follows the colon is a port. */
@@ -17,6 +19,7 @@ export function stripInvisible(text: string): string {
 export function parseSeedUrl(text: string): { url: string } | { problem: string } {
   const typed = stripInvisible(text).trim();
   if (typed === '') return { problem: 'The address is empty.' };
+  if (typed.includes(UNREADABLE)) return { problem: NOT_UTF8 };
   if (/^(?:[a-z]:[\\/]|\\\\|~?\/(?!\/)|\.\.?[\\/])/i.test(typed)) {
     return { problem: 'This is a path, not a web address. Start with the site, as in https://example.com/page.' };
   }

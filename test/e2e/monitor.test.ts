@@ -38,7 +38,7 @@ describe.runIf(canOpenWindow)('the monitor', () => {
     );
     await window.locator('input[type=file]').setInputFiles(join(home, 'seeds.csv'));
     await window.getByText('2 URLs').waitFor();
-    await window.getByText('Line 4 is left out').waitFor();
+    await window.getByText('Line 4: Only http and https').waitFor();
     await button('Check what robots.txt says').click();
     await window.getByText('Allowed; Crawl-delay: 0.2 s').waitFor();
     await window.getByText('Will be skipped: robots.txt says "Disallow: /private"').waitFor();

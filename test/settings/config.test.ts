@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Command } from 'commander';
 import iconv from 'iconv-lite';
 import { expect, test } from 'vitest';
-import { configFrom } from '../../src/cli/crawl-flags.ts';
+import { addCrawlFlags, configFrom } from '../../src/cli/crawl-flags.ts';
 import { parseConfig, readConfigFile, writeConfigFile } from '../../src/settings/config-file.ts';
 import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
 import { tempDir } from '../support/crawl.ts';
@@ -20,7 +21,7 @@ test.each([
   ['YAML', YAML],
   ['CRLF and a byte-order mark', `\uFEFF${YAML.replaceAll('\n', '\r\n')}`],
   ['UTF-16', iconv.encode(YAML, 'utf-16')],
-  ['Windows-1252', iconv.encode(YAML, 'windows-1252')],
+  ['a version in quotes', `version: "1"\n${YAML}`],
   ['pasted from a web page', `\`\`\`yaml\n${YAML.replace(/(?<=[:\n ]) /g, '\u00a0')}\`\`\`\n`],
   ['document markers', `---\n${YAML}...\n`],
   ['JSON on one line', JSON.stringify({ $schema: 'schema.json', ...CONFIG })],
@@ -32,6 +33,21 @@ test.each([
   ['JSON with comments among its values', `/* Weekly */ ${JSON.stringify(CONFIG, null, 2).replace('5,', '5, // few')}`],
 ])('%s is read', async (_name, content) => {
   expect(await readConfigFile(saved(content))).toEqual(CONFIG);
+});
+
+test('a value that is not UTF-8 is named by its line', async () => {
+  await expect(readConfigFile(saved(iconv.encode(YAML, 'windows-1252')))).rejects.toThrow(/Line 2.*as UTF-8/);
+});
+
+test('a point that may mark thousands is questioned in a flag, but not in a rate or a fraction', () => {
+  const parse = (...flags: string[]) =>
+    addCrawlFlags(new Command().exitOverride().configureOutput({ writeErr() {} }))
+      .parse(flags, { from: 'user' })
+      .opts();
+  for (const flag of ['--max-pages', '--duration', '--warc-size'])
+    expect(() => parse(flag, '10.000')).toThrow(/10 or 10000/);
+  expect(parse('--max-rate', '1.500', '--warc-size', '1.500kB')).toMatchObject({ maxRate: 1.5, warcSize: 1500 });
+  expect(parseConfig('maxRate: 1.500\nduration: 2.125')).toEqual({ maxRate: 1.5, duration: 2.125 });
 });
 
 test('what looks like a comment inside a JSON string is kept', () => {
@@ -57,6 +73,11 @@ test.each([
   ['targets:\n\ta.test: {}', /line 2.*spaces/],
   ['rate: 1\nrate: 2', /line 2.*Keep one/],
   ['version: 2', /Upgrade/],
+  ['version: "2"', /Upgrade/],
+  ['version: one', /version must be 1/],
+  ['rate: 1\nmaxPages: 10.000', /Line 2, maxPages.*10 or 10000/],
+  ['{"targets": {"a.test": {"dailyBudget": 20.000}}}', /dailyBudget.*20 or 20000/],
+  ['maxPages: 10,000', /thousands separator/],
 ])('%j is explained', (text, message) => {
   expect(() => parseConfig(text)).toThrow(message);
 });

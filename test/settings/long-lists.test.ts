@@ -19,6 +19,11 @@ const LISTS = [
         `"Two lines,\nsee other.example/${number}";${number % 89 === 0 ? '' : `https://example.org/${number}`}`,
     ),
   ],
+  [
+    '<urlset>',
+    ...rows(900, (number) => `<url><loc>\n${number % 89 ? 'https' : 'ftp'}://example.org/${number}</loc></url>`),
+    '</urlset>',
+  ],
 ];
 
 test('a list that is read in pieces gives what it gives when it is read whole', async () => {
@@ -29,13 +34,13 @@ test('a list that is read in pieces gives what it gives when it is read whole', 
     chunkBytes: fc.integer({ min: 50, max: 3000 }),
   });
   const property = fc.asyncProperty(cases, async ({ lines, lineEnd, encoding, chunkBytes }) => {
-    const bytes = Buffer.from(lines.join(lineEnd), encoding);
+    const bytes = Buffer.from((encoding === 'latin1' ? '' : '\uFEFF') + lines.join(lineEnd), encoding);
     async function* chunks() {
       for (let at = 0; at < bytes.length; at += chunkBytes) yield bytes.subarray(at, at + chunkBytes);
     }
     const [reader, pieces] = [new SeedReader(), []];
     for await (const { text, isLast } of decodeTextPieces(chunks(), 8000)) pieces.push(reader.read(text, isLast));
-    expect(pieces.length > 2).toBe(encoding !== 'utf16le');
+    expect(pieces.length).toBeGreaterThan(1);
     const joined = { urls: pieces.flatMap(({ urls }) => urls), problems: pieces.flatMap(({ problems }) => problems) };
     expect(joined).toEqual(readSeeds(decodeTextFile(bytes)));
   });

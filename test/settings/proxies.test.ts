@@ -32,6 +32,15 @@ test.each([
     'Our proxies\nIP;Port;Username;Password;Country\n10.0.0.1;80;me;"a;""b%41";de',
     { url: 'http://me:a%3B%22b%2541@10.0.0.1:80', country: 'de' },
   ],
+  ['IP,Port,Proxy Username,Proxy Password,Proxy Type\n10.0.0.1,80,me,pw,SOCKS5', { url: 'socks5://me:pw@10.0.0.1:80' }],
+  ['sep=;\nType;Protocol;Host;Port\nresidential;https;a.example:80;80', { url: 'https://a.example:80' }],
+  [
+    'name,host,port,pwd\n#1,a.example,80," p "\n# 2,b.example,80,p',
+    { url: 'http://:%20p%20@a.example:80', label: '#1' },
+  ],
+  ['| Host | Port |\n|---|---|\n| a.example | 80 |', { url: 'http://a.example:80' }],
+  ['host;port;price\na.example;80;4,5', { url: 'http://a.example:80', pricePerGb: 4.5 }],
+  ['# proxy\n# host,port\na.example:80', { url: 'http://a.example:80' }],
 ])('%j is read', (line, proxy) => {
   expect(readProxies(`# ours\r\n\r\n${line}`)).toEqual({ proxies: [proxy], problems: [] });
 });
@@ -47,6 +56,15 @@ test('a line that cannot be read is named by its number and never quoted', () =>
   const read = readProxies(lines.join('\n'));
   expect([read.proxies, read.problems.map(({ line }) => line)]).toEqual([[], [1, 2, 3, 4, 5]]);
   expect(JSON.stringify(read)).not.toContain('hunter2');
+});
+
+test.each([
+  ['host,port,user,Zone secret\na.example,80,me,hunter2', 1, /Column 4 may be the password/],
+  ['host,HTTP port,SOCKS5 port\na.example,80,1080', 1, /Column 2 may be the port/],
+  ['host,port,user,password\na.example,80,me,hunter2,x', 2, /more cells.*quotes/],
+  ['host,port,password\na.example,80,"a\nb"', 2, /line break/],
+])('the table %j is not read in part', (text, line, reason) => {
+  expect(readProxies(text)).toEqual({ proxies: [], problems: [{ line, reason: expect.stringMatching(reason) }] });
 });
 
 test('a settings file takes proxies as text or as objects, and its errors echo no secret', () => {

@@ -11,18 +11,29 @@ describe('decodeTextFile', () => {
   it.each([
     ['utf-8', false],
     ['utf-8', true],
-    ['utf-16le', false],
     ['utf-16le', true],
-    ['utf-16be', false],
     ['utf-16be', true],
-    ['utf-32le', true],
-    ['windows-1252', false],
   ] as const)('reads %s (byte-order mark: %s)', (encoding, addBOM) => {
     expect(decodeTextFile(iconv.encode(text, encoding, { addBOM }))).toBe(text);
   });
 
-  it('reads a file that two editors wrote', () => {
-    expect(decodeTextFile(Buffer.concat([Buffer.from(text), iconv.encode(text, 'windows-1252')]))).toBe(text + text);
+  it.each(['utf-16le', 'utf-16be', 'utf-32'])(
+    'asks for UTF-8 in place of unmarked UTF-16 or UTF-32: %s',
+    (encoding) => {
+      expect(() => decodeTextFile(iconv.encode(text, encoding))).toThrow(/Save it as text in UTF-8/);
+    },
+  );
+
+  it('takes the ASCII addresses of a Windows-1252 list, and names each line that has another', () => {
+    const list = 'name;url\nCafé;example.com\nBücher;bücher.example\nZoë;https://example.org/zoë';
+    const reason = expect.stringMatching(/Save the file as UTF-8/);
+    expect(readSeeds(decodeTextFile(iconv.encode(list, 'windows-1252')))).toMatchObject({
+      urls: ['https://example.com/'],
+      problems: [
+        { line: 3, reason },
+        { line: 4, reason },
+      ],
+    });
   });
 
   it('normalises line ends', () => {
@@ -32,6 +43,8 @@ describe('decodeTextFile', () => {
 
   it.each([
     ['PK\x03\x04\x14\0', /\.xlsx.*Save it as CSV/],
+    ['\xD0\xCF\x11\xE0\xA1', /\.xls .*Save it as CSV/],
+    ['\x1F\x8B\x08', /gunzip/],
     ['{\\rtf1\\ansi', /RTF.*plain text/],
     ['\x89PNG\r\n\x1A\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01', /binary.*Save it as text/],
   ])('names the cause and the fix for a binary file', (bytes, message) => {
@@ -106,6 +119,24 @@ describe('readSeeds', () => {
     ['a referrer column', 'url,found on\nexample.com,https://no.example/\nexample.org/a,https://no.example/'],
     ['a row out of line', 'name,url,note\nOne,example.com,x\nTwo,and more,https://example.org/a,x'],
     ['a Markdown table', '| Name | URL |\n|---|---|\n| One | example.com |\n| Two | example.org/a |'],
+    [
+      'image and referrer columns',
+      'Image URL,URL,Referrer URL\nhttps://no.example/1,example.com,https://no.example/\n,example.org/a,',
+    ],
+    [
+      'a redirect column',
+      'Address,Status,Redirect URL\nhttps://example.com/,301,https://no.example/\nhttps://example.org/a,200,',
+    ],
+    [
+      'a logo column',
+      'Logo URL,Shop link\nhttps://no.example/1.png,example.com\nhttps://no.example/2.png,example.org/a',
+    ],
+    ['cells that start with #', 'Tag,URL\n# a comment\n#1 pick,example.com\n"# two",example.org/a'],
+    ['a header that starts with #', '#,Other URL,URL\n1,https://no.example/,https://example.com/\n#N/A,,example.org/a'],
+    ['no header, and hashtags', '#news,https://example.com/\n#shop,https://example.org/a'],
+    ['spaces before quotes', 'name, url, n\n"a, b", "example.com", 1\nc, "example.org/a", 2'],
+    ['XHTML', '<html xmlns="http://no.example/x">\n<a href="https://example.com">\n<a href="https://example.org/a">'],
+    ['another delimiter in a cell', 'n,url,m\nA&nbsp;B\tc.org,https://example.com/,1\nD,https://example.org/a,2'],
     ['formulas', 'n,url\n1,"=HYPERLINK(""https://example.com"",""One"")"\n2,example.org/a'],
   ])('reads %s', (_, text) => expect(readSeeds(text)).toEqual({ urls, problems: [] }));
 
@@ -132,6 +163,43 @@ describe('readSeeds', () => {
     expect(readSeeds('example.com/annual report 2026.pdf').urls).toEqual([
       'https://example.com/annual%20report%202026.pdf',
     ]);
+  });
+
+  it.each(['n,url\n1,"%"', 'url;n\n%;1', 'n\turl\n1\t%', '"%"', 'URL\n"%"'])(
+    'keeps a space in the cell of %j',
+    (text) => {
+      expect(readSeeds(text.replace('%', 'https://example.org/wiki/New York'))).toEqual({
+        urls: ['https://example.org/wiki/New%20York'],
+        problems: [],
+      });
+    },
+  );
+
+  it.each([
+    ['example.com\nexample.org/a note', 2, /end at the space.*%20/],
+    ['n,url\n1,example.com\n2,example.org/a (old)', 3, /end at the space/],
+    ['From,To\nhttps://example.com/,https://no.example/\nexample.org/a,no.example/b', 2, /"From".*not from.*"To"/],
+    ['a,https://example.com/,https://no.example/\nb,example.org/a,no.example/b', 1, /column 2 only, not from column 3/],
+    ['URL,Image URL\nexample.com,\n,https://no.example/a.png\nexample.org/a,', 3, /no web address/],
+    ['n,url\n1,example.com\n# 2,https://no.example/\n3,example.org/a', 3, /starts with #/],
+    ['url,n\n#https://no.example/,1\nexample.com,2\nexample.org/a,3', 2, /starts with #/],
+  ])('names its doubt about %j', (text, line, reason) => {
+    expect(readSeeds(text)).toMatchObject({ urls, problems: [{ line, reason: expect.stringMatching(reason) }] });
+  });
+
+  it.each(['\n', ''])('reads the entries of a sitemap, and nothing else in it', (gap) => {
+    const sitemap = [
+      '<?xml version="1.0"?><urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">',
+      '<!-- <url><loc>https://no.example/</loc></url> -->',
+      '<url><loc>',
+      'https://example.com/?a=1&amp;b=2</loc><image:image><image:loc>https://no.example/a.png</image:loc></image:image></url>',
+      '<url><loc><![CDATA[https://example.org/a]]></loc><xhtml:link href="https://no.example/de"/></url></urlset>',
+    ].join(gap);
+    const [first, second] = ['https://example.com/?a=1&b=2', 'https://example.org/a'];
+    expect(readSeeds(sitemap)).toEqual({ urls: [first, second], problems: [] });
+    const cut = readSeeds(sitemap.replace(/<!\[CDATA.*/, 'https://example.or'));
+    expect([cut.urls, cut.problems[0]?.reason]).toEqual([[first], expect.stringMatching(/cut off/)]);
+    expect(readSeeds(`<sitemapindex><sitemap><loc>${second}</loc></sitemap></sitemapindex>`).urls).toEqual([second]);
   });
 
   it('reports unusable lines by number', () => {

@@ -1,5 +1,6 @@
 import { onDemand } from '../../on-demand.ts';
 import { parseSeedUrl } from '../seed-url.ts';
+import { UNREADABLE } from '../text-file.ts';
 
 const tldts = onDemand<typeof import('tldts')>('tldts');
 
@@ -24,28 +25,47 @@ const CLOSERS: Readonly<Record<string, string>> = {
   '«': '»',
 };
 
-/** In a title, a site's name is only mentioned: "Pages to save from example.com". */
-export function findInText(text: string, mayBeTitle: boolean): Found {
+const CUT_AT_SPACE =
+  'The address is taken to end at the space. Write the space as %20 if it goes on, or put # before a note.';
+
+/**
+ * In a title, a site's name is only mentioned: "Pages to save from example.com".
+ * A cell has its own bounds, so a space in its path does not end the address.
+ */
+export function findInText(text: string, mayBeTitle: boolean, isCell: boolean): Found {
   const isLoneAddress = /^(?:https?:\/\/[^\s,;|"<>)]+|[\w.-]+(?:\/[^\s,;|"<>)]*)?)$/.test(text) && isAddress(text);
   if (isLoneAddress) return parseAll([text]);
 
   const comment = text.search(/\s(?:#|\/\/\s)/);
-  const content = comment < 0 ? text : text.slice(0, comment).trimEnd();
+  const content = withoutMarkup(comment < 0 ? text : text.slice(0, comment).trimEnd());
   const words = content.split(/\s+/).flatMap(splitWord);
   const isProse = words.length > 1;
   const tokens = words.map((word) => unwrap(word, isProse)).filter((token) => /[\p{L}\d]/u.test(token));
   const [first = ''] = tokens;
   const addresses = tokens.filter(isAddress);
 
-  const isSpacedFileName = /^\S*[^/\s]\/(?:\S*\/)?[^/.?\s]+ [^"<>()|,;]*\.[a-z]\w{1,4}$/i;
-  if (addresses.length === 1 && addresses[0] === first && content.length < 2000 && isSpacedFileName.test(content)) {
-    return parseAll([content]);
+  // One space after a path, then more text: the rest of the address, or a note on it.
+  const mayGoOn = content.length < 2000 && /^[^\s"'<([]*[^/\s]\/\S*[^/\s,;] [^\s|:–—-][^\t\n]*$/.test(content);
+  if (mayGoOn && addresses[0] === first && !addresses.slice(1).some((token) => /\/|^www\./i.test(token))) {
+    const isSpacedFileName = /\/[^/.?\s]+ [^"<>()|,;]*\.[a-z]\w{1,4}$/i.test(content);
+    const isWhole = isCell
+      ? !/^\S+(?: [([]|\.(?:html?|php|pdf) )/i.test(content)
+      : addresses.length === 1 && isSpacedFileName;
+    if (isWhole) return parseAll([content]);
+    const found = parseAll([first]);
+    if (addresses.length === 1) return found.urls.length > 0 ? { ...found, reasons: [CUT_AT_SPACE] } : found;
   }
   if (addresses.length === tokens.length) return parseAll(addresses);
   const full = addresses.filter((token) => /\/|^www\.|@/i.test(token));
   if (full.length > 0) return parseAll(full);
   if (mayBeTitle && tokens.length > 2 && addresses[0] !== first) return parseAll([]);
   return parseAll(addresses.filter((token) => !FILE_NAME.test(token)));
+}
+
+/** In HTML or XML, a namespace or a DTD is no address to crawl, and &amp; stands for &. */
+function withoutMarkup(text: string): string {
+  if (!/<[a-z!][\w:]*[\s>]/i.test(text)) return text;
+  return text.replace(/<!DOCTYPE[^<>]*>?|\b(?:xmlns(?::\w+)?|xsi:\w+)="[^"]*"/gi, '').replaceAll('&amp;', '&');
 }
 
 function parseAll(addresses: string[]): Found {
@@ -104,6 +124,7 @@ export function isAddress(word: string): boolean {
   if (WEB_SCHEME.test(word)) return true;
   if (/^(?!mailto:)[^:/@]+:[^/]*@[\w[]/i.test(word)) return true;
   if (!/[.:。]|^localhost/i.test(word)) return false;
+  if (word.includes(UNREADABLE)) return /\.[a-z]/i.test(word);
   // Most names are plain ASCII, and need no second trip through the URL parser.
   const plainHost = /^(?:[a-z0-9-]+\.)+[a-z]+(?=\/|$)/.exec(word)?.[0];
   if (plainHost && tldts().parse(plainHost, { extractHostname: false }).isIcann) return true;
@@ -115,6 +136,5 @@ export function isAddress(word: string): boolean {
 }
 
 export function merge(parts: Found[]): Found {
-  if (parts.length === 1) return parts[0] as Found;
   return { urls: parts.flatMap(({ urls }) => urls), reasons: parts.flatMap(({ reasons }) => reasons) };
 }

@@ -1,5 +1,6 @@
+import type { Row } from '../rows.ts';
 import { parseSeedUrl } from '../seed-url.ts';
-import { type Row, type Table, URL_HEADING } from './table.ts';
+import { type Table, URL_HEADING } from './table.ts';
 
 export interface SeedProblem {
   /** Counted from 1. */
@@ -7,6 +8,13 @@ export interface SeedProblem {
   /** With any password masked. */
   text: string;
   reason: string;
+}
+
+export interface SeedList {
+  /** Normalised, in order, each once. */
+  urls: string[];
+  /** Lines that were left out, and doubts about how one was read. */
+  problems: SeedProblem[];
 }
 
 const MAX_PROBLEM_CHARACTERS = 200;
@@ -17,12 +25,13 @@ export function isHeading({ cells }: Row, table: Table | null): boolean {
   const filled = cells.filter((cell) => cell !== '');
   if (filled.every((cell) => SECTION_HEADING.test(cell))) return true;
   if (!table) return URL_HEADING.test(cells[0] ?? '');
-  const urlCells = table.urlColumns.map((column) => cells[column] ?? '');
-  return urlCells.some((cell) => URL_HEADING.test(cell)) || (filled.length === 1 && urlCells.join('') === '');
+  const cell = cells[table.urlColumn] ?? '';
+  const isLoneText = filled.length === 1 && !filled[0]?.includes('://');
+  return URL_HEADING.test(cell) || (isLoneText && (cell === '' || cell.startsWith('#')));
 }
 
-function subjectOf({ cells }: Row, table: Table | null): string | undefined {
-  return (table?.urlColumns ?? [0]).map((column) => cells[column]).find(Boolean);
+function subjectOf({ cells }: Pick<Row, 'cells'>, table: Table | null): string | undefined {
+  return cells[table?.urlColumn ?? 0] || undefined;
 }
 
 export function explainNoAddress(row: Row, table: Table | null): string {
@@ -34,7 +43,7 @@ export function explainNoAddress(row: Row, table: Table | null): string {
   return 'This does not end like a host name (.com, .org, .de). If it is one, put https:// before it.';
 }
 
-export function describeProblem(row: Row, table: Table | null, reason: string): SeedProblem {
+export function describeProblem(row: Omit<Row, 'untrimmedCells'>, table: Table | null, reason: string): SeedProblem {
   const line = row.text.trim();
   // Other columns may be private, so a table shows one cell, unless its delimiter cut a password in two.
   const cell = subjectOf(row, table) ?? row.cells.find(Boolean) ?? '';

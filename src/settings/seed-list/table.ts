@@ -1,109 +1,69 @@
+// Whether a seed list is a table, and which of its columns holds the seeds.
+import { DELIMITERS, type Row, readRows, takeDeclaredDelimiter } from '../rows.ts';
 import { FILE_NAME, type Found, findInText, firstWord, isAddress, merge } from './free-text.ts';
-
-export interface Row {
-  line: number;
-  text: string;
-  /** A plain list has one cell a row. */
-  cells: string[];
-}
 
 export interface Table {
   delimiter: string;
-  urlColumns: number[];
+  urlColumn: number;
+  /** Whether other columns hold addresses too, which are never seeds. */
+  hasOtherAddresses: boolean;
   width: number;
+  /** Set when another column might as well be meant. */
+  doubt: string | undefined;
 }
 
 const SAMPLE_ROWS = 500;
-export const MAX_LINES_PER_CELL = 100;
-const COMMENT = /^\s*(?:#(?!\d+[,;\t|])|\/\/(?:\s|\/|$|https?:)|<!--)/i;
+const COMMENT = /^\s*(?:#|\/\/(?:\s|\/|$|https?:)|<!--)/i;
 export const URL_HEADING =
   /^(?:[\p{L}]+[ _-])?(?:ur[li]|link|lien|enlace|seed|site|web ?(?:site|seite|page)?|homepage|domain|host|add?ress?e?)(?:e?s)?$/iu;
+const MAIN_HEADING = /^(?:(?:page|seed|start)[ _-]?)?(?:ur[li]|link|seed|web ?site|add?ress?e?)(?:e?s)?$/i;
+/** Columns about a page, which do not name the page. */
+const SIDE_HEADING = /image|img|logo|icon|thumb|photo|picture|refer+[ei]|redirect|canonical|parent|found.?on/i;
 
-/** Skips blanks and comments. */
-export function* readRows(lines: string[], delimiter: string | undefined): Generator<Row> {
-  for (let index = 0; index < lines.length; index++) {
-    const text = lines[index] as string;
-    if (COMMENT.test(text) || (delimiter !== ';' && /^\s*;+(?:\s|$)/.test(text))) continue;
-    const line = index + 1;
-    let cells: string[];
-    if (delimiter && text.includes('"')) [cells, index] = splitQuoted(lines, index, delimiter);
-    else cells = delimiter ? text.split(delimiter) : [unquote(text.trim())];
-    cells = cells.map((cell) => cell.trim());
-    const first = cells.find((cell) => cell !== '');
-    if (first !== undefined && !/^#(?!\d+$|N\/A)/.test(first)) yield { line, text, cells };
+/** In a table, # also starts cells such as #1 or #news, so there it needs a space or an address after it. */
+export function isComment({ text, cells }: Row, delimiter: string | undefined): boolean {
+  const [first = ''] = cells;
+  if (first.startsWith('#') && cells.length > 1) {
+    return isAddress(firstWord(first.replace(/^#+\s*/, ''))) || /^\s*#+\s+[^,;|\s]/.test(text);
   }
-}
-
-function unquote(text: string): string {
-  const inner = text.length > 1 && text.startsWith('"') && text.endsWith('"') ? text.slice(1, -1) : null;
-  return inner !== null && !inner.replaceAll('""', '').includes('"') ? inner.replaceAll('""', '"') : text;
-}
-
-/**
- * Splits one CSV record, and returns the index of its last line too. Unlike in a CSV parser, a quote that is not
- * closed properly is plain text: one stray quote in a typed list must not swallow the addresses below it.
- */
-function splitQuoted(lines: string[], firstIndex: number, delimiter: string): [cells: string[], lastIndex: number] {
-  const cells: string[] = [];
-  let index = firstIndex;
-  let rest: string | null = lines[index] ?? '';
-  while (rest !== null) {
-    const quoted = readQuotedCell(rest, lines, index, delimiter);
-    if (quoted) ({ rest, index } = quoted);
-    const end: number = rest.indexOf(delimiter);
-    cells.push(quoted?.cell ?? (end < 0 ? rest : rest.slice(0, end)));
-    rest = end < 0 ? null : rest.slice(end + 1);
-  }
-  return [cells, index];
-}
-
-function readQuotedCell(
-  start: string,
-  lines: string[],
-  firstIndex: number,
-  delimiter: string,
-): { cell: string; rest: string; index: number } | null {
-  const opening = /^ *"/.exec(start);
-  if (!opening) return null;
-  let cell = '';
-  let text: string | undefined = start.slice(opening[0].length);
-  for (let index = firstIndex; text !== undefined && index < firstIndex + MAX_LINES_PER_CELL; text = lines[++index]) {
-    let quote = text.indexOf('"');
-    while (quote >= 0 && text[quote + 1] === '"') quote = text.indexOf('"', quote + 2);
-    if (quote < 0) {
-      cell += `${text}\n`;
-      continue;
-    }
-    const rest = text.slice(quote + 1).replace(/^ +/, '');
-    if (rest !== '' && !rest.startsWith(delimiter)) return null;
-    return { cell: (cell + text.slice(0, quote)).replaceAll('""', '"'), rest, index };
-  }
-  return null;
+  return COMMENT.test(cells.find(Boolean) ?? '') || (delimiter !== ';' && /^\s*;+(?:\s|$)/.test(text));
 }
 
 /** Returns null for a plain list, in which commas and semicolons may be parts of addresses. */
-export function findTable(lines: string[], declaredDelimiter: string | undefined): Table | null {
-  for (const delimiter of declaredDelimiter ? [declaredDelimiter] : ['\t', ';', ',', '|']) {
-    const sample: string[][] = [];
-    for (const { cells } of readRows(lines, delimiter)) if (sample.push(cells) === SAMPLE_ROWS) break;
-    const hasAddress = (cells: string[]): boolean => cells.some((cell) => isAddress(firstWord(cell)));
-    const data = sample.filter(hasAddress);
-    const split = data.filter((cells) => cells.length > 1);
-    const width = commonest(split.map((cells) => cells.length));
-    const above = sample.slice(0, sample.findIndex(hasAddress));
-    const header = above.findLast((cells) => cells.length > 1 && cells.some((cell) => URL_HEADING.test(cell)));
-    if (split.length === 0 || data.every((cells) => cells.every((cell) => cell === '' || isAddress(cell)))) {
-      // Nothing but addresses: several on a line, as the plain reader expects, unless a header picks among them.
-      if (!header || split.length === 0) continue;
+export function findTable(lines: string[]): Table | null {
+  const declared = takeDeclaredDelimiter(lines);
+  // A cell may hold another delimiter, so the one that finds a heading, and then the most rows, wins.
+  let best: Table | null = null;
+  let bestScore = 0;
+  for (const delimiter of declared ? [declared] : DELIMITERS) {
+    const above: string[][] = [];
+    const data: string[][] = [];
+    let count = 0;
+    for (const row of readRows(lines, delimiter)) {
+      const hasAddress = row.cells.some((cell) => isAddress(firstWord(cell)));
+      if (!hasAddress && data.length === 0) above.push(row.cells);
+      if (isComment(row, delimiter)) continue;
+      if (hasAddress) data.push(row.cells);
+      if (++count === SAMPLE_ROWS) break;
     }
-    const isTable =
-      declaredDelimiter ||
-      header ||
-      (split.length > data.length * 0.6 &&
-        (delimiter === '\t' || above.at(-1)?.length === width || !couldBeWholeAddresses(split)));
-    if (isTable) return { delimiter, urlColumns: findUrlColumns(data, header), width: header?.length ?? width };
+    const split = data.filter((cells) => cells.length > 1);
+    if (split.length === 0) continue;
+    const width = commonest(split.map((cells) => cells.length));
+    const isEven = split.length > data.length * 0.6;
+    const mayBeHeader = ([first = '', ...rest]: string[]): boolean =>
+      rest.length > 0 && (!COMMENT.test(first) || (isEven && rest.length + 1 === width));
+    const header =
+      above.findLast((cells) => mayBeHeader(cells) && cells.some((cell) => URL_HEADING.test(cell))) ??
+      above.slice(-1).find((cells) => isEven && cells.length === width && !/^# |^\/\//.test(cells[0] ?? ''));
+    // Nothing but addresses: several on a line, as the plain reader expects, unless a header picks among them.
+    if (!header && data.every((cells) => cells.every((cell) => cell === '' || isAddress(cell)))) continue;
+    const isTable = declared || header || (isEven && (delimiter === '\t' || !couldBeWholeAddresses(split)));
+    const score = split.length + (header?.some((cell) => URL_HEADING.test(cell)) ? SAMPLE_ROWS : 0);
+    if (!isTable || score <= bestScore) continue;
+    best = { delimiter, width: header?.length ?? width, ...chooseColumn(data, header ?? []) };
+    bestScore = score;
   }
-  return null;
+  return best;
 }
 
 /** True when the rows read as well as addresses that hold the delimiter, like example.com/map/@51.5,-0.1,12z. */
@@ -118,21 +78,33 @@ function couldBeWholeAddresses(rows: string[][]): boolean {
   return !isEven || rows.filter(isRecord).length < rows.length * 0.6;
 }
 
-/** A column of full URLs outranks one of bare names, which may be brands (Booking.com) or files (notes.md). */
-function findUrlColumns(data: string[][], header: string[] | undefined): number[] {
+/** Full URLs outrank bare names, which may be brands (Booking.com) or files (notes.md), unless a heading is clear. */
+function chooseColumn(data: string[][], header: string[]): Omit<Table, 'delimiter' | 'width'> {
   const width = Math.max(...data.map((cells) => cells.length));
-  const ranks = Array.from({ length: width }, (_, column): number => {
-    const filled = data.map((cells) => cells[column] ?? '').filter((cell) => cell !== '');
+  const columns = Array.from({ length: width }, (_, index) => {
+    const heading = header[index] ?? '';
+    const filled = data.map((cells) => cells[index] ?? '').filter(Boolean);
     const addresses = filled.map(firstWord).filter(isAddress);
-    if (addresses.length === 0) return 0;
-    const isNamed = URL_HEADING.test(header?.[column] ?? '');
-    if (!isNamed && addresses.length * 2 <= filled.length) return 1;
-    if (addresses.some((cell) => cell.includes('/'))) return isNamed ? 6 : 5;
-    if (isNamed) return 4;
-    return addresses.every((cell) => FILE_NAME.test(cell)) ? 2 : 3;
+    const isNamed = URL_HEADING.test(heading);
+    const isFull = addresses.some((cell) => cell.includes('/'));
+    const rank = (): number => {
+      if (addresses.length === 0) return 0;
+      if (!isNamed && addresses.length * 2 <= filled.length) return 1;
+      if (SIDE_HEADING.test(heading)) return 2;
+      if (MAIN_HEADING.test(heading)) return isFull ? 9 : 8;
+      if (isFull) return isNamed ? 7 : 6;
+      if (isNamed) return 5;
+      return addresses.every((cell) => FILE_NAME.test(cell)) ? 3 : 4;
+    };
+    return { index, isFull, rank: rank(), name: `column ${index + 1}${heading && ` ("${heading.slice(0, 40)}")`}` };
   });
-  const best = ranks.reduce((a, b) => Math.max(a, b), 0);
-  return ranks.flatMap((rank, column) => (rank === best ? [column] : []));
+  const best = columns.reduce((a, b) => (b.rank > a.rank ? b : a));
+  const others = columns.filter((column) => column !== best && column.rank > 1);
+  const isClear = best.isFull && best.rank >= 8;
+  const rivals = others.filter(({ rank }) => rank === best.rank || (!isClear && rank >= 6));
+  const passed = rivals.slice(0, 5).map(({ name }) => name);
+  const doubt = `The seeds are taken from ${best.name} only, not from ${passed.join(' or ')}. To choose, head one column "URL" and no other.`;
+  return { urlColumn: best.index, hasOtherAddresses: others.length > 0, doubt: rivals.length > 0 ? doubt : undefined };
 }
 
 function commonest(values: number[]): number {
@@ -141,19 +113,18 @@ function commonest(values: number[]): number {
   return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0;
 }
 
-export function findInRow({ cells }: Row, { delimiter, urlColumns, width }: Table, inTitle: boolean): Found {
-  const mayBeTitle = inTitle && cells.filter((cell) => cell !== '').length === 1;
-  const parts = urlColumns.map((column) => {
-    let cell = cells[column] ?? '';
-    // Surplus cells after the last column are the rest of an address that nobody quoted.
-    if (column === width - 1 && cells.length > width && delimiter !== '\t' && /[^/]\/[^/]/.test(cell)) {
-      cell = cells.slice(column).join(delimiter);
-    }
-    return findInText(cell, mayBeTitle);
-  });
-  const found = merge(parts);
+export function findInRow({ cells }: Row, table: Table, inTitle: boolean): Found {
+  const { delimiter, urlColumn, width } = table;
+  const mayBeTitle = inTitle && cells.filter(Boolean).length === 1;
+  let cell = cells[urlColumn] ?? '';
+  // Surplus cells after the last column are the rest of an address that nobody quoted.
+  if (urlColumn === width - 1 && cells.length > width && delimiter !== '\t' && /[^/]\/[^/]/.test(cell)) {
+    cell = cells.slice(urlColumn, cells.findLastIndex(Boolean) + 1).join(delimiter);
+  }
+  const found = findInText(cell, mayBeTitle, true);
   if (found.urls.length > 0 || found.reasons.length > 0) return found;
+  if (table.hasOtherAddresses && cells.length > 1) return found;
   // A row out of line with the others.
   const strays = cells.filter((cell) => cells.length === 1 || /^(?:https?:\/\/|www\.)\S+$/i.test(cell));
-  return merge(strays.map((cell) => findInText(cell, mayBeTitle)));
+  return merge(strays.map((cell) => findInText(cell, mayBeTitle, false)));
 }
