@@ -1,3 +1,4 @@
+import { distance as editDistance } from 'fastest-levenshtein';
 import type { z } from 'zod';
 import { UsageError } from '../protocol/errors.ts';
 import { validationRuleSchema } from '../protocol/rules.ts';
@@ -13,19 +14,6 @@ import { compilePattern } from './pattern.ts';
 
 /** Turns a key's path into the name that the user knows it by, such as a flag. */
 type KeyNamer = (path: string) => string;
-
-function editDistance(a: string, b: string): number {
-  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (let i = 1; i <= a.length; i++) {
-    const next = [i];
-    for (let j = 1; j <= b.length; j++) {
-      const replaced = (row[j - 1] as number) + Number(a[i - 1] !== b[j - 1]);
-      next.push(Math.min(replaced, (row[j] as number) + 1, (next[j - 1] as number) + 1));
-    }
-    row = next;
-  }
-  return row[b.length] as number;
-}
 
 function nearest(typed: string, known: string[]): string | undefined {
   const plain = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '').slice(0, 60);

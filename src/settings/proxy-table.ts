@@ -44,10 +44,10 @@ function nameOf(heading: string): string {
     .replace(/^(?:proxy|auth)(?=.)/, '');
 }
 
-/** Null for a list that is no table. A spreadsheet may have a title above its columns, but a proxy there is no title. */
+/** Null for a plain list, whose heading is blanked. A spreadsheet may have a title above its columns, but a proxy there is no title. */
 export function readProxyTable(lines: string[]): [line: number, proxy: ReadProxy][] | null {
   const declared = takeDeclaredDelimiter(lines);
-  const firstProxy = lines.findIndex((line) => /^\s*[^\s#/]\S*:\d/.test(line) && !/^\S+[,;\t|]/.test(line));
+  const firstProxy = lines.findIndex((line) => /^\s*[^\s#/]\S*:\d/.test(line));
   const tables = (declared ? [declared] : DELIMITERS).map((delimiter) => {
     const rows = [...readRows(lines, delimiter)];
     const isHeader = ({ line, cells, text }: Row): boolean =>
@@ -58,7 +58,9 @@ export function readProxyTable(lines: string[]): [line: number, proxy: ReadProxy
     return { names: rows[at]?.cells.map(nameOf) ?? [], line: rows[at]?.line ?? 0, rows: rows.slice(at + 1) };
   });
   const { names, line, rows } = tables.reduce((a, b) => (b.names.length > a.names.length ? b : a));
-  if (names.length === 0) return null;
+  // A lone heading stands above a plain list.
+  if (names.length === 1) lines.fill('', 0, line);
+  if (names.length <= 1) return null;
 
   const columnOf = (kind: Kind): number => names.indexOf(HEADINGS[kind].find((name) => names.includes(name)) ?? '?');
   const known = Object.values(HEADINGS).flat();
@@ -68,7 +70,7 @@ export function readProxyTable(lines: string[]): [line: number, proxy: ReadProxy
     return [[line, { problem: `Column ${column + 1} may be the ${kind}. Head it "${kind}", or remove it.` }]];
   }
   // A first cell such as #1 is no comment, unless the address stands there.
-  const comment = names.length > 1 && columnOf('address') > 0 ? /^\s*(?:#+\s|\/\/|```)/ : /^\W*#|^\s*(?:\/\/|```)/;
+  const comment = columnOf('address') > 0 ? /^\s*(?:#+\s|\/\/|```)/ : /^\W*#|^\s*(?:\/\/|```)/;
   const isData = ({ text, cells }: Row): boolean =>
     !comment.test(text) && !/^[\s|:-]*$|^#[^,;|\t]*$/.test(text) && cells.map(nameOf).join() !== names.join();
   return rows.filter(isData).map((row) => {

@@ -44,9 +44,9 @@ export function parseSeedUrl(text: string): { url: string } | { problem: string 
   if (authority === '') return { problem: 'The address has no host name.' };
   if (/\s/.test(authority)) return { problem: 'This is not a web address: a host name cannot hold spaces.' };
 
-  let url = parseUrl(`${scheme ?? 'https'}://${rest}`);
+  let url = URL.parse(`${scheme ?? 'https'}://${rest}`);
   // Parsed afresh, because changing `protocol` would lose a port of 443.
-  if (url && !scheme && isLoopbackHost(url.hostname)) url = parseUrl(`http://${rest}`);
+  if (url && !scheme && isLoopbackHost(url.hostname)) url = URL.parse(`http://${rest}`);
   if (!url && Number(/:(\d+)$/.exec(authority)?.[1]) > 65_535) return { problem: 'The port must be at most 65535.' };
   if (!url || !(url.hostname.startsWith('[') || HOST_NAME.test(url.hostname))) {
     return { problem: 'This is not a web address: the host name or port is not valid.' };
@@ -62,14 +62,6 @@ export function parseSeedUrl(text: string): { url: string } | { problem: string 
   const { href } = url;
   const hash = href.indexOf('#');
   return { url: hash < 0 ? href : href.slice(0, hash) };
-}
-
-function parseUrl(text: string): URL | null {
-  try {
-    return new URL(text);
-  } catch {
-    return null;
-  }
 }
 
 function isLoopbackHost(hostname: string): boolean {

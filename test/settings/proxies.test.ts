@@ -40,6 +40,8 @@ test.each([
   ],
   ['| Host | Port |\n|---|---|\n| a.example | 80 |', { url: 'http://a.example:80' }],
   ['host;port;price\na.example;80;4,5', { url: 'http://a.example:80', pricePerGb: 4.5 }],
+  ['Proxy\na.example:80:me:p,w de', { url: 'http://me:p%2Cw@a.example:80', country: 'de' }],
+  ['a.example:80:me:p,host', { url: 'http://me:p%2Chost@a.example:80' }],
   ['# proxy\n# host,port\na.example:80', { url: 'http://a.example:80' }],
 ])('%j is read', (line, proxy) => {
   expect(readProxies(`# ours\r\n\r\n${line}`)).toEqual({ proxies: [proxy], problems: [] });

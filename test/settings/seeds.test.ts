@@ -159,6 +159,14 @@ describe('readSeeds', () => {
     expect(readSeeds(pages.map((url) => `${url},news,1`).join('\n')).urls).toEqual(pages);
   });
 
+  it.each([
+    ['n,url\n1,"example.org/Washington, D.C."', 'Washington,%20D.C.'],
+    ['example.org/A - B.pdf', 'A%20-%20B.pdf'],
+    ['My list, 2026\nexample.org/?a=1,2', '?a=1,2'],
+  ])('keeps the whole address in %j', (text, path) => {
+    expect(readSeeds(text)).toEqual({ urls: [`https://example.org/${path}`], problems: [] });
+  });
+
   it('keeps spaces in a file name', () => {
     expect(readSeeds('example.com/annual report 2026.pdf').urls).toEqual([
       'https://example.com/annual%20report%202026.pdf',
@@ -180,6 +188,8 @@ describe('readSeeds', () => {
     ['n,url\n1,example.com\n2,example.org/a (old)', 3, /end at the space/],
     ['From,To\nhttps://example.com/,https://no.example/\nexample.org/a,no.example/b', 2, /"From".*not from.*"To"/],
     ['a,https://example.com/,https://no.example/\nb,example.org/a,no.example/b', 1, /column 2 only, not from column 3/],
+    ['https://example.com/\thttps://no.example/\nexample.org/a\tno.example/b', 1, /not from column 2/],
+    ['n,url\n1,example.com\n2,example.org/a - old', 3, /end at the space/],
     ['URL,Image URL\nexample.com,\n,https://no.example/a.png\nexample.org/a,', 3, /no web address/],
     ['n,url\n1,example.com\n# 2,https://no.example/\n3,example.org/a', 3, /starts with #/],
     ['url,n\n#https://no.example/,1\nexample.com,2\nexample.org/a,3', 2, /starts with #/],

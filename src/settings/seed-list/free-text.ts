@@ -45,15 +45,14 @@ export function findInText(text: string, mayBeTitle: boolean, isCell: boolean): 
   const addresses = tokens.filter(isAddress);
 
   // One space after a path, then more text: the rest of the address, or a note on it.
-  const mayGoOn = content.length < 2000 && /^[^\s"'<([]*[^/\s]\/\S*[^/\s,;] [^\s|:–—-][^\t\n]*$/.test(content);
+  const mayGoOn = content.length < 2000 && /^[^\s"'<([]*[^/\s]\/\S*[^/\s] [^\s|][^\t\n]*$/.test(content);
   if (mayGoOn && addresses[0] === first && !addresses.slice(1).some((token) => /\/|^www\./i.test(token))) {
-    const isSpacedFileName = /\/[^/.?\s]+ [^"<>()|,;]*\.[a-z]\w{1,4}$/i.test(content);
-    const isWhole = isCell
-      ? !/^\S+(?: [([]|\.(?:html?|php|pdf) )/i.test(content)
-      : addresses.length === 1 && isSpacedFileName;
-    if (isWhole) return parseAll([content]);
+    const isAlone = addresses.length === 1;
+    const isFileName = isAlone && /\/[^/.?\s]+ [^"<>()|,;]*\.[a-z]\w{1,4}$/i.test(content);
+    const looksLikeNote = /^\S+(?: [([–—-]|\.(?:html?|php|pdf) )/i.test(content);
+    if (isFileName || (isCell && !looksLikeNote)) return parseAll([content]);
     const found = parseAll([first]);
-    if (addresses.length === 1) return found.urls.length > 0 ? { ...found, reasons: [CUT_AT_SPACE] } : found;
+    if (isAlone || isCell) return found.urls.length > 0 ? { ...found, reasons: [CUT_AT_SPACE] } : found;
   }
   if (addresses.length === tokens.length) return parseAll(addresses);
   const full = addresses.filter((token) => /\/|^www\.|@/i.test(token));

@@ -39,9 +39,13 @@ export function findTable(lines: string[]): Table | null {
     const above: string[][] = [];
     const data: string[][] = [];
     let count = 0;
+    let isBelowProse = false;
     for (const row of readRows(lines, delimiter)) {
       const hasAddress = row.cells.some((cell) => isAddress(firstWord(cell)));
-      if (!hasAddress && data.length === 0) above.push(row.cells);
+      if (!hasAddress && data.length === 0) {
+        above.push(row.cells);
+        isBelowProse = /, |^# |^\/\//.test(row.text);
+      }
       if (isComment(row, delimiter)) continue;
       if (hasAddress) data.push(row.cells);
       if (++count === SAMPLE_ROWS) break;
@@ -54,10 +58,16 @@ export function findTable(lines: string[]): Table | null {
       rest.length > 0 && (!COMMENT.test(first) || (isEven && rest.length + 1 === width));
     const header =
       above.findLast((cells) => mayBeHeader(cells) && cells.some((cell) => URL_HEADING.test(cell))) ??
-      above.slice(-1).find((cells) => isEven && cells.length === width && !/^# |^\/\//.test(cells[0] ?? ''));
-    // Nothing but addresses: several on a line, as the plain reader expects, unless a header picks among them.
-    if (!header && data.every((cells) => cells.every((cell) => cell === '' || isAddress(cell)))) continue;
-    const isTable = declared || header || (isEven && (delimiter === '\t' || !couldBeWholeAddresses(split)));
+      above.slice(-1).find((cells) => isEven && cells.length === width && !isBelowProse);
+    // Nothing but addresses: several on a line, as the plain reader expects, unless they stand in columns.
+    const isGrid =
+      data.length > 1 && data.every((cells) => cells.filter((cell) => cell.includes('/')).length === width);
+    if (!header && !isGrid && data.every((cells) => cells.every((cell) => cell === '' || isAddress(cell)))) continue;
+    const isTable =
+      declared ||
+      header ||
+      (isGrid && data.flat().every(isAddress)) ||
+      (isEven && (delimiter === '\t' || !couldBeWholeAddresses(split)));
     const score = split.length + (header?.some((cell) => URL_HEADING.test(cell)) ? SAMPLE_ROWS : 0);
     if (!isTable || score <= bestScore) continue;
     best = { delimiter, width: header?.length ?? width, ...chooseColumn(data, header ?? []) };
