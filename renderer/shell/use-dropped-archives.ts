@@ -3,9 +3,9 @@ import { importFiles } from '../shared/actions.ts';
 import { bridge } from '../shared/bridge.ts';
 import { showError, useApp } from '../shared/store.ts';
 
-const ARCHIVE_NAME = /\.(warc|warc\.gz|wacz)$/i;
+const ARCHIVE_NAME = /\.(w?arc(\.gz)?|warc\.zst|wacz)$/i;
 
-/** WARC and WACZ files dropped anywhere on the window are imported. */
+/** WARC, WACZ and ARC files dropped anywhere on the window are imported. */
 export function useDroppedArchives(): void {
   useEffect(() => {
     const listening = new AbortController();
@@ -22,7 +22,7 @@ export function useDroppedArchives(): void {
       if (archives.length === 0) {
         // The start screen takes seed lists too.
         if (files.length > 0 && useApp.getState().screen !== 'start')
-          showError('Only .warc, .warc.gz and .wacz files can be imported.');
+          showError('Only .warc, .warc.gz, .warc.zst, .wacz, .arc and .arc.gz files can be imported.');
         return;
       }
       event.stopPropagation();

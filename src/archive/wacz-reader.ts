@@ -10,6 +10,7 @@ import type { Entry, Options, ZipFile } from 'yauzl';
 import { onDemand } from '../on-demand.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { ByteSource } from './byte-source.ts';
+import { converterFor } from './convert.ts';
 import type { Problem } from './verify.ts';
 
 const yauzl = onDemand<typeof import('yauzl')>('yauzl');
@@ -65,15 +66,37 @@ async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: stri
   return new ByteSource(path, undefined, { start, size: entry.uncompressedSize });
 }
 
-/** The file itself if it is a WARC, or each WARC inside it if it is a WACZ. Each is open until the next is asked for. */
-export async function* warcsIn(path: string, scratchDir: string, problems: Problem[]): AsyncGenerator<NamedSource> {
+/**
+ * The file itself if it is a WARC, each WARC inside it if it is a WACZ, or a WARC made from it if it is an ARC or in
+ * zstd. Each is open until the next is asked for.
+ */
+export async function* warcsIn(
+  path: string,
+  scratchDir: string,
+  problems: Problem[],
+  signal?: AbortSignal,
+): AsyncGenerator<NamedSource> {
   const file = basename(path);
+  const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
   if (!isZip(path)) {
-    const source = new ByteSource(path);
+    let [name, source] = [file, new ByteSource(path)];
     try {
-      yield { name: file, source };
+      const convert = await converterFor(source);
+      if (convert) {
+        await mkdir(scratchDir, { recursive: true, mode: 0o700 });
+        await convert(unpackedPath, (offset, message) => problems.push({ file, offset, message }), signal);
+        const original = source;
+        // Named apart, since offsets in it are not those of the file.
+        [name, source] = [
+          `${file}/${file.replace(/(\.w?arc|\.gz|\.zstd?)+$/i, '')}.warc`,
+          new ByteSource(unpackedPath),
+        ];
+        original.close();
+      }
+      if (!convert || source.size > 0) yield { name, source };
     } finally {
       source.close();
+      await rm(unpackedPath, { force: true });
     }
     return;
   }
@@ -83,7 +106,6 @@ export async function* warcsIn(path: string, scratchDir: string, problems: Probl
   };
   const zip = await openZip(path).catch((error: unknown) => report(0, error));
   if (!zip) return;
-  const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
   try {
     const entries = zip.entries.filter(({ fileName }) => WARC_ENTRY.test(fileName));
     if (entries.length === 0) problems.push({ file, offset: 0, message: 'this zip has no WARC file under archive/' });

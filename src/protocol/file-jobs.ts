@@ -7,7 +7,7 @@ import type { UrlRow } from './rows.ts';
 export type Kinds = Record<string, string[]>;
 
 export const SETTINGS_KINDS: Kinds = { 'YAML or JSON': ['yaml', 'yml', 'json'] };
-export const ARCHIVE_KINDS: Kinds = { 'Web archives': ['warc', 'gz', 'wacz'] };
+export const ARCHIVE_KINDS: Kinds = { 'Web archives': ['warc', 'arc', 'gz', 'zst', 'wacz'] };
 
 /** Runs the job into a file that is named after the collection and `suffix`. Null when the user backs out. */
 export type WriteWith = (suffix: string, kinds: Kinds, jobFor: (path: string) => Job) => Promise<JobResult | null>;
