@@ -1,7 +1,7 @@
 import { type BrowserWindow, type Rectangle, type Session, type WebContents, WebContentsView } from 'electron';
 import { type DesktopInput, MAX_MISSING_URLS, type ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
-import { withoutFragment } from '../../src/protocol/url.ts';
+import { browserSpelling, withoutFragment } from '../../src/protocol/url.ts';
 import { NOT_ARCHIVED } from '../../src/remote/replay/notice-page.ts';
 import type { AttachableEngine } from '../attachable-engine.ts';
 import { watchForHang } from './hang-watch.ts';
@@ -151,7 +151,7 @@ export class ReplayView {
       return noticeResponse(405, 'Nothing is sent from the archive', url, 'Forms cannot be submitted during replay.');
     }
     try {
-      const captureId = url === withoutFragment(wanted.url) ? wanted.captureId : null;
+      const captureId = url === browserSpelling(withoutFragment(wanted.url)) ? wanted.captureId : null;
       const archived = await this.engine.request('replay', { url, timeMs: wanted.timeMs, captureId });
       if (archived) {
         if (this.captureIds.size > 10_000) this.captureIds.clear();

@@ -28,13 +28,14 @@ export function archivedResponse(
   }
   if (!headers.has('content-type')) headers.set('Content-Type', capture.mime);
   if (!allowScripts) headers.append('Content-Security-Policy', "script-src 'none'");
-  const range = capture.status === 200 ? requestedRange(request.headers.get('range'), body.length) : null;
+  // A 206 that stands for its URL holds the whole file.
+  const status = capture.status === 206 ? 200 : capture.status > 599 ? 500 : capture.status;
+  const range = status === 200 ? requestedRange(request.headers.get('range'), body.length) : null;
   if (range) {
     headers.set('Content-Range', `bytes ${range[0]}-${range[1]}/${body.length}`);
     headers.set('Content-Length', String(range[1] - range[0] + 1));
     return new Response(body.subarray(range[0], range[1] + 1), { status: 206, headers });
   }
-  const status = capture.status > 599 ? 500 : capture.status;
   return new Response(EMPTY_STATUSES.includes(status) ? null : body, { status, headers });
 }
 

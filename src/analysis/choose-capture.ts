@@ -1,9 +1,9 @@
-import { captureById, capturesOf } from '../archive/capture-index.ts';
+import { captureById, capturesOf, standsForUrl } from '../archive/capture-index.ts';
 import { withResponse } from '../archive/stored-response.ts';
 import type { Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { withoutFragment } from '../protocol/url.ts';
+import { browserSpelling, withoutFragment } from '../protocol/url.ts';
 import { headerValue, isRefusal } from '../protocol/words.ts';
 import type { Collection } from '../store/collection.ts';
 import { isSeenFrom } from './vantage.ts';
@@ -13,7 +13,7 @@ const MAX_READS = 200;
 /** The time to ask for to get the newest capture. */
 export const LATEST_MS = 8.64e15;
 
-function quality({ verdict, truncated }: CaptureRow): number {
+export function quality({ verdict, truncated }: CaptureRow): number {
   if (verdict === 'ok') return truncated ? 3 : 4;
   if (verdict === 'redirect') return 4;
   return isRefusal(verdict) ? 0 : 1;
@@ -23,6 +23,7 @@ function quality({ verdict, truncated }: CaptureRow): number {
 export function rankedCaptures({ db }: Collection, url: string, timeMs: number): CaptureRow[] {
   const distance = (capture: CaptureRow): number => Math.abs(capture.timeMs - timeMs);
   return capturesOf(db, url)
+    .filter(standsForUrl)
     .reverse()
     .sort((a, b) => quality(b) - quality(a) || distance(a) - distance(b));
 }
@@ -31,7 +32,7 @@ export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<st
   return withResponse(dir, capture, async ({ head }) => {
     const location = Buffer.from(headerValue(head.headers, 'location') ?? '', 'latin1').toString('utf8');
     return location && URL.canParse(location, capture.url)
-      ? withoutFragment(new URL(location, capture.url).href)
+      ? browserSpelling(withoutFragment(new URL(location, capture.url).href))
       : null;
   });
 }
@@ -69,7 +70,7 @@ export function resolveCaptures(
     if (good) return [good];
     return candidates.length > 0 ? 'loop' : [];
   };
-  return resolve(start, []);
+  return resolve(browserSpelling(start), []);
 }
 
 export function requireCapture({ db }: Collection, id: number): CaptureRow {

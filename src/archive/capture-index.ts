@@ -1,4 +1,5 @@
 import type { CaptureRow } from '../protocol/rows.ts';
+import { browserSpelling } from '../protocol/url.ts';
 import type { Verdict } from '../protocol/words.ts';
 import type { Database, SqlValue } from '../store/database.ts';
 import type { Location } from './warc-writer.ts';
@@ -12,6 +13,11 @@ export type NewCapture = Omit<
   location: Location;
   payloadId?: number | null;
 };
+
+/** How the reason begins for an imported capture that is no whole answer to a GET. Its verdict is `suspect`. */
+export const NOT_THE_PAGE = 'Not the page itself: ';
+
+export const standsForUrl = ({ reason }: CaptureRow): boolean => !reason?.startsWith(NOT_THE_PAGE);
 
 const ofPayload = (column: string): string =>
   `iif(c.payload_id, (SELECT ${column} FROM captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
@@ -59,9 +65,27 @@ export function captureById(db: Database, id: number): CaptureRow | undefined {
   return db.get(`${SELECT_CAPTURES} WHERE c.id = ?`, id);
 }
 
+/** A condition on `url` that takes `spellingsOf` as its value. */
+export const IS_SPELT = 'url IN (SELECT value FROM json_each(?))';
+
+/** The spellings that a URL may be indexed under, as JSON. Andante 0.1 left `|` and `^` in a path as it found them. */
+export function spellingsOf(db: Database, url: string): string {
+  const [path = ''] = url.split('?', 1);
+  const [start = '', ...pieces] = browserSpelling(path).split(/(?=%7C|%5E)/);
+  // Each escape doubles the spellings, so those that begin no indexed URL are dropped on the way.
+  const beginsUrl = (prefix: string): boolean =>
+    db.get('SELECT 1 FROM captures WHERE url >= ? AND url < ? LIMIT 1', prefix, `${prefix}\x7f`) !== undefined;
+  let spellings = [start];
+  for (const piece of pieces) {
+    const bare = piece.replace(/^.../, decodeURIComponent);
+    spellings = spellings.flatMap((prefix) => [prefix + piece, prefix + bare]).filter(beginsUrl);
+  }
+  return JSON.stringify(spellings.map((spelling) => spelling + url.slice(path.length)));
+}
+
 /** Oldest first. */
 export function capturesOf(db: Database, url: string): CaptureRow[] {
-  return db.all(`${SELECT_CAPTURES} WHERE url = ? ORDER BY time_ms, c.id`, url);
+  return db.all(`${SELECT_CAPTURES} WHERE ${IS_SPELT} ORDER BY time_ms, c.id`, spellingsOf(db, url));
 }
 
 /** Every capture that meets `where`, oldest first, read a page at a time so that memory stays flat. */

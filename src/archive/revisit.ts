@@ -1,6 +1,6 @@
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Database, SqlValue } from '../store/database.ts';
-import { SELECT_CAPTURES } from './capture-index.ts';
+import { IS_SPELT, SELECT_CAPTURES, spellingsOf } from './capture-index.ts';
 import type { Fields } from './records.ts';
 import type { WarcRecord } from './warc-reader.ts';
 
@@ -69,18 +69,22 @@ export function findOriginal(db: Database, reference: Reference): CaptureRow | u
   const { url, timeMs, refersToUrl, refersToMs, digest, isNotModified } = reference;
   const find = (where: string, ...values: SqlValue[]): CaptureRow | undefined =>
     db.get(
-      `${SELECT_CAPTURES} WHERE payload_id IS NULL AND ${where} ORDER BY time_ms <= ? DESC, time_ms DESC LIMIT 1`,
+      `${SELECT_CAPTURES} WHERE payload_id IS NULL AND ${where} ORDER BY verdict = 'suspect', time_ms <= ? DESC, time_ms DESC LIMIT 1`,
       ...values,
       timeMs,
     );
-  const named = refersToUrl ?? url;
+  const named = spellingsOf(db, refersToUrl ?? url);
   return (
     (refersToMs === null
       ? undefined
-      : find('url = ? AND time_ms = ? AND (? OR digest = ?)', named, refersToMs, Number(isNotModified), digest)) ??
-    find('url = ? AND digest = ?', named, digest) ??
-    (refersToMs === null ? undefined : find('url = ? AND time_ms / 1000 = ?', named, Math.floor(refersToMs / 1000))) ??
-    (isNotModified ? find(`url = ? AND verdict = 'ok' AND time_ms <= ?`, url, timeMs) : find('digest = ?', digest))
+      : find(`${IS_SPELT} AND time_ms = ? AND (? OR digest = ?)`, named, refersToMs, Number(isNotModified), digest)) ??
+    find(`${IS_SPELT} AND digest = ?`, named, digest) ??
+    (refersToMs === null
+      ? undefined
+      : find(`${IS_SPELT} AND time_ms / 1000 = ?`, named, Math.floor(refersToMs / 1000))) ??
+    (isNotModified
+      ? find(`${IS_SPELT} AND verdict = 'ok' AND time_ms <= ?`, spellingsOf(db, url), timeMs)
+      : find('digest = ?', digest))
   );
 }
 

@@ -1,5 +1,6 @@
 import { onDemand } from '../on-demand.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { browserSpelling } from '../protocol/url.ts';
 
 const tldts = onDemand<typeof import('tldts')>('tldts');
 
@@ -18,7 +19,8 @@ function siteOf(url: URL): string {
 }
 
 /** `/docs` is taken for a folder, since the alternative is the whole host. */
-export function folderOf({ pathname }: URL): string {
+export function folderOf(url: URL): string {
+  const pathname = browserSpelling(url.pathname);
   return /^\/[^/.]+$/.test(pathname) ? `${pathname}/` : pathname.slice(0, pathname.lastIndexOf('/') + 1);
 }
 
@@ -62,7 +64,7 @@ export class Scope {
     if (!this.touches(url)) return `Out of scope: not on a seed's ${scope === 'domain' ? 'domain' : 'host'}`;
     if (scope !== 'prefix') return null;
     const folders = this.foldersBySite.get(siteOf(url));
-    const path = `${url.pathname}/`;
+    const path = `${browserSpelling(url.pathname)}/`;
     for (let slash = 0; slash >= 0; slash = path.indexOf('/', slash + 1)) {
       if (folders?.has(path.slice(0, slash + 1))) return null;
     }

@@ -3,6 +3,15 @@ export function withoutFragment(url: string): string {
   return new URL(url).href.replace(/#.*$/, '');
 }
 
+/**
+ * Escapes `|` and `^` in a parsed URL's path, as Chromium does when it asks for a page, live or in replay.
+ * Node 20's parser escapes neither, and Node 24's only `^`.
+ */
+export function browserSpelling(href: string): string {
+  if (!href.includes('|') && !href.includes('^')) return href;
+  return href.replace(/^[^?#]*/, (path) => path.replace(/[|^]/g, encodeURIComponent));
+}
+
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 

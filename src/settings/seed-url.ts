@@ -1,3 +1,4 @@
+import { browserSpelling } from '../protocol/url.ts';
 import { NOT_UTF8, UNREADABLE } from './text-file.ts';
 
 /** Zero-width spaces, direction marks and soft hyphens, which come along unseen when text is copied. */
@@ -59,7 +60,7 @@ export function parseSeedUrl(text: string): { url: string } | { problem: string 
     return { problem: 'This is not a web address. If it is a host on your own network, put http:// before it.' };
   }
 
-  const { href } = url;
+  const href = browserSpelling(url.href);
   const hash = href.indexOf('#');
   return { url: hash < 0 ? href : href.slice(0, hash) };
 }

@@ -1,5 +1,5 @@
 import type { ByteSource } from '../../archive/byte-source.ts';
-import { indexCapture } from '../../archive/capture-index.ts';
+import { IS_SPELT, indexCapture, spellingsOf, standsForUrl } from '../../archive/capture-index.ts';
 import { dateOf, findOriginal, markOrphans, ORPHAN_REASON, type Reference } from '../../archive/revisit.ts';
 import type { Problem } from '../../archive/verify.ts';
 import { scanWarc } from '../../archive/warc-reader.ts';
@@ -8,6 +8,7 @@ import { headerValue, URL_KINDS, VERDICTS } from '../../protocol/words.ts';
 import type { Database } from '../../store/database.ts';
 import { pacer } from '../pacer.ts';
 import { describeRecord, type Note } from './describe-record.ts';
+import { Exchanges } from './exchanges.ts';
 
 /** Hears what Andante's own files say of their runs. */
 export interface RunListener {
@@ -20,6 +21,7 @@ export interface RunListener {
 export class WarcIndexer {
   captures = 0;
   private readonly pace: () => Promise<void>;
+  private readonly exchanges: Exchanges;
 
   constructor(
     private readonly db: Database,
@@ -27,7 +29,7 @@ export class WarcIndexer {
     private readonly runs?: RunListener,
   ) {
     this.pace = pacer(task);
-    db.exec('CREATE TEMP TABLE record_ids (record_id TEXT PRIMARY KEY, capture_id INTEGER) WITHOUT ROWID');
+    this.exchanges = new Exchanges(db);
   }
 
   async add(
@@ -55,9 +57,11 @@ export class WarcIndexer {
           run,
           location: { fileId: file.id, offset, length: scanned.length },
         });
-        this.db.run('INSERT OR REPLACE INTO record_ids VALUES (?, ?)', found.recordId, id);
+        this.exchanges.addCapture(found.record, id);
         if (found.reference) this.db.run('INSERT INTO orphans VALUES (?, ?)', id, JSON.stringify(found.reference));
         this.captures++;
+      } else if (found?.type === 'request') {
+        this.exchanges.addRequest(found.record, found.method);
       } else if (found?.type === 'warcinfo') {
         isOurs = headerValue(found.fields, 'software')?.startsWith('Andante/') ?? false;
         run = isOurs ? (this.runs?.warcinfo(found, file.name) ?? null) : null;
@@ -72,7 +76,7 @@ export class WarcIndexer {
   /** Joins each revisit to its original, which may have come later or in another file. Returns how many have none. */
   finish(): number {
     const { db } = this;
-    db.exec('DROP TABLE record_ids');
+    this.exchanges.finish();
     if (!db.get('SELECT 1 FROM orphans LIMIT 1')) return 0;
     // Only now is a capture looked up by its digest, so crawls do not pay for this index.
     db.exec('CREATE INDEX captures_by_digest ON captures (digest) WHERE payload_id IS NULL');
@@ -96,8 +100,9 @@ export class WarcIndexer {
       'UPDATE captures SET payload_id = ?, mime = ?, title = ?, digest = ?, truncated = ? WHERE id = ?',
       ...[original.id, mime, title, digest, truncated, id],
     );
-    // Other tools match bodies across URLs, so the original of a good page can be an error page.
-    const { verdict, reason } = original.status < 300 ? original : { verdict: 'ok', reason: null };
+    // Other tools match bodies across URLs, so the original of a good page can be an error page or a POST's answer.
+    const { verdict, reason } =
+      original.status < 300 && standsForUrl(original) ? original : { verdict: 'ok', reason: null };
     this.db.run(
       'UPDATE captures SET verdict = ?, reason = ?, kind = ? WHERE id = ? AND reason = ?',
       ...[verdict, reason, kind, id, ORPHAN_REASON],
@@ -114,12 +119,11 @@ export class WarcIndexer {
     this.db.run(
       `UPDATE captures SET verdict = ?, reason = ?, kind = coalesce(?, kind), target = coalesce(?, target),
          latency_ms = coalesce(?, latency_ms), exit = coalesce(?, exit), country = coalesce(?, country)
-       WHERE id = coalesce((SELECT capture_id FROM record_ids WHERE record_id = ?),
-         (SELECT max(id) FROM captures WHERE url = ? AND time_ms = ?))`,
+       WHERE id = coalesce(?, (SELECT max(id) FROM captures WHERE ${IS_SPELT} AND time_ms = ?))`,
       ...[verdict, field('reason'), URL_KINDS.find((kind) => kind === field('kind')) ?? null, field('target')],
       ...[field('latency-ms') === null ? null : Number(field('latency-ms')) || 0, field('exit'), field('exit-country')],
       // A capture from a file that was imported earlier is known only by its URL and time.
-      ...[recordId, record.url, dateOf(record)],
+      ...[this.exchanges.captureIdOf(recordId), spellingsOf(this.db, record.url), dateOf(record)],
     );
   }
 }

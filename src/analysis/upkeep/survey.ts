@@ -1,3 +1,4 @@
+import { IS_SPELT, spellingsOf } from '../../archive/capture-index.ts';
 import { dateOf } from '../../archive/revisit.ts';
 import { type Problem, recordProblem } from '../../archive/verify.ts';
 import type { NamedSource } from '../../archive/wacz-reader.ts';
@@ -11,10 +12,11 @@ import { blockFields, capturedUrl } from './describe-record.ts';
 function isDuplicate(db: Database, record: WarcRecord): boolean {
   const url = capturedUrl(record);
   if (!url) return false;
-  const sql =
-    'SELECT 1 FROM captures WHERE url = ? AND time_ms = ? AND (digest IS ? OR ? AND payload_id IS NOT NULL) LIMIT 1';
+  const sql = `SELECT 1 FROM captures WHERE ${IS_SPELT} AND time_ms = ? AND (digest IS ? OR ? AND payload_id IS NOT NULL) LIMIT 1`;
   const digest = record.field('warc-payload-digest') ?? null;
-  return db.get(sql, url.href, dateOf(record), digest, Number(record.type === 'revisit')) !== undefined;
+  return (
+    db.get(sql, spellingsOf(db, url.href), dateOf(record), digest, Number(record.type === 'revisit')) !== undefined
+  );
 }
 
 /** The id of the response that a request or metadata record belongs to. */
@@ -99,9 +101,8 @@ export class Survey {
   private describedBy(record: WarcRecord): Known | undefined {
     const id = record.type === 'metadata' ? record.field('warc-refers-to') : undefined;
     if (id === undefined || this.newIds.has(id)) return undefined;
-    const sql =
-      'SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE url = ? AND time_ms = ? ORDER BY id DESC';
-    return this.db.get(sql, record.url, dateOf(record));
+    const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${IS_SPELT} AND time_ms = ? ORDER BY id DESC`;
+    return this.db.get(sql, spellingsOf(this.db, record.url), dateOf(record));
   }
 
   private compare(id: string, known: Known, fields: HeaderList): void {

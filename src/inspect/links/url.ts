@@ -1,4 +1,4 @@
-import { percentEncodeByte } from '../../protocol/url.ts';
+import { browserSpelling, percentEncodeByte } from '../../protocol/url.ts';
 import { isAsciiText } from '../ascii.ts';
 import { encodeCharacter } from '../charset.ts';
 
@@ -24,7 +24,7 @@ export function resolveUrl(reference: string, base: string, encoding = 'utf-8'):
     href = url.href;
   }
   const fragmentAt = href.indexOf('#');
-  return fragmentAt < 0 ? href : href.slice(0, fragmentAt);
+  return browserSpelling(fragmentAt < 0 ? href : href.slice(0, fragmentAt));
 }
 
 /** Climbs, then plain segments of which none starts with a dot, then perhaps a plain query. */
