@@ -18,6 +18,7 @@ if (isLinux) {
     xvfb: hasProgram('xvfb-run'),
     xauth: hasProgram('xauth'),
     wget: hasProgram('wget'),
+    zstd: hasProgram('zstd'),
     openssl: hasProgram('openssl'),
     'redis-server': hasProgram('redis-server'),
     'tinyproxy-bin': hasProgram('tinyproxy'),
@@ -29,7 +30,7 @@ if (isLinux) {
   for (const name of Object.keys(present)) if (!present[name]) installPackages([name], 'One test suite');
 }
 
-// axe is under a copyleft licence, so it is fetched as a test program and is no dependency of the project.
+// axe and ReplayWeb.page are under copyleft licences, so they are fetched as test programs and are no dependencies.
 const toolsDir = join(ROOT, 'node_modules', '.cache', 'test-tools');
 const axePath = join(toolsDir, 'node_modules', 'axe-core', 'axe.min.js');
 if (!existsSync(axePath)) {
@@ -39,6 +40,16 @@ if (!existsSync(axePath)) {
   } catch (error) {
     console.error(`axe could not be installed: ${messageOf(error)}`);
   }
+}
+
+// Its package holds the built site, so it is unpacked without the dependencies of its source.
+if (!existsSync(join(toolsDir, 'replaywebpage', 'sw.js'))) {
+  const cwd = join(toolsDir, 'replaywebpage');
+  mkdirSync(cwd, { recursive: true });
+  const command =
+    'npm pack --loglevel=error --fetch-retries=0 replaywebpage@2.5.3 && tar -xzf replaywebpage-2.5.3.tgz --strip-components=1';
+  const { status, stderr } = spawnSync(command, { cwd, shell: true, encoding: 'utf8' });
+  if (status !== 0) console.error(`ReplayWeb.page could not be fetched: ${stderr}`);
 }
 
 const env: NodeJS.ProcessEnv = { ...process.env, ANDANTE_TEST_AXE: axePath };

@@ -1,3 +1,5 @@
+import { browserSpelling } from '../protocol/url.ts';
+
 const PATH_SESSION_IDS = [
   /^(.*\/)\((?:[a-z]\([0-9a-z]{24}\))+\)\/([^?]+\.aspx.*)$/,
   /^(.*\/)\([0-9a-z]{24}\)\/([^?]+\.aspx.*)$/,
@@ -55,4 +57,13 @@ export function surt(address: string): string {
   const host = labels.filter(Boolean).reverse().join(',');
   const query = queryKey(url.search.slice(1));
   return `${host}${url.port && `:${url.port}`})${pathKey(url.pathname)}${query && `?${query}`}`;
+}
+
+/** The key that ReplayWeb.page looks a URL up by. Unlike pywb's, it keeps escapes, session ids and a trailing slash. */
+export function replayWebSurt(address: string): string {
+  const url = /^https?:/.test(address) && URL.parse(address.replace(/^(https?:\/\/)www\d*\./, '$1').toLowerCase());
+  if (!url) return surt(address);
+  const host = url.hostname.split('.').reverse().join(',');
+  const query = url.search && `?${url.search.slice(1).split('&').sort().join('&')}`;
+  return `${host}${url.port && `:${url.port}`})${browserSpelling(url.pathname)}${query}`;
 }

@@ -5,7 +5,8 @@ import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { openPromise } from 'yauzl';
-import { cdxjOf, exportCollection } from '../../src/analysis/export/index.ts';
+import { cdxjLine, indexEntriesOf } from '../../src/analysis/export/cdxj.ts';
+import { exportCollection } from '../../src/analysis/export/index.ts';
 import { ByteSource } from '../../src/archive/byte-source.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
@@ -48,7 +49,7 @@ test.skipIf(!hasSharedData)("the lines for iana.warc.gz are pywb's", async () =>
   const source = new ByteSource(sharedData('warc/iana.warc.gz'));
   onTestFinished(() => source.close());
   const lines: string[] = [];
-  for await (const line of cdxjOf(source, 'iana.warc.gz')) lines.push(line);
+  for await (const entry of indexEntriesOf(source, 'iana.warc.gz')) lines.push(cdxjLine(entry));
   expect(lines.sort().map(parseLine)).toEqual(linesOf(readFileSync(sharedData('warc/iana.cdxj'))).map(parseLine));
 });
 

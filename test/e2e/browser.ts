@@ -4,14 +4,14 @@ import { chromium } from 'playwright-core';
 import { onTestFinished } from 'vitest';
 import { has } from '../support/needs.ts';
 
-const executablePath = (process.env.PATH ?? '')
+export const executablePath = (process.env.PATH ?? '')
   .split(delimiter)
   .map((dir) => join(dir, 'chromium'))
   .find(existsSync);
 export const hasChromium = has('chromium', executablePath !== undefined);
 
 /** No name resolves, so the browser's own errands stay off the network. */
-const FLAGS = [
+export const FLAGS = [
   ...['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'],
   ...['--disable-sync', '--no-first-run', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
 ];

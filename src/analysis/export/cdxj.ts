@@ -13,6 +13,12 @@ interface Entry {
   facts: { url: string; mime: string; status?: string; digest?: string };
 }
 
+export interface IndexEntry extends Entry {
+  filename: string;
+  offset: number;
+  length: number;
+}
+
 interface ScanHooks {
   onRecord?(offset: number): Promise<void>;
   /** Without it, damage is thrown. */
@@ -49,12 +55,17 @@ function refuse(message: string): never {
   throw new Error(message);
 }
 
-/** A WARC file's CDXJ lines as pywb writes them, in the file's order and without line ends. */
-export async function* cdxjOf(
+/** As pywb writes it, without a line end. */
+export function cdxjLine({ timestamp, facts, length, offset, filename }: IndexEntry, key = surt(facts.url)): string {
+  return `${key} ${timestamp} ${JSON.stringify({ ...facts, length: String(length), offset: String(offset), filename })}`;
+}
+
+/** What a WARC file gives an index, in the file's order. */
+export async function* indexEntriesOf(
   source: ByteSource,
   filename: string,
   { onRecord, onDamage = refuse }: ScanHooks = {},
-): AsyncGenerator<string> {
+): AsyncGenerator<IndexEntry> {
   let sharedOffset = -1;
   for await (const scanned of scanWarc(source, 0, entryOf)) {
     const { offset } = scanned;
@@ -63,10 +74,6 @@ export async function* cdxjOf(
     else if (scanned.length === null) {
       if (offset !== sharedOffset) onDamage(`${filename} at offset ${offset}: several records share one gzip member.`);
       sharedOffset = offset;
-    } else if (scanned.value) {
-      const { timestamp, facts } = scanned.value;
-      const json = JSON.stringify({ ...facts, length: String(scanned.length), offset: String(offset), filename });
-      yield `${surt(facts.url)} ${timestamp} ${json}`;
-    }
+    } else if (scanned.value) yield { ...scanned.value, filename, offset, length: scanned.length };
   }
 }

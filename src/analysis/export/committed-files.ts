@@ -6,6 +6,7 @@ import type { Collection } from '../../store/collection.ts';
 
 /** The part of a WARC file that was synced and indexed when the export began. */
 export interface CommittedFile {
+  id: number;
   name: string;
   /** Its name in a WACZ, whose archive folder is flat. */
   packedName: string;
@@ -19,7 +20,7 @@ export function committedFiles(collection: Collection): CommittedFile[] {
     .map(({ id, name, indexedBytes }) => {
       const packedName = taken.has(basename(name)) ? `${id}-${basename(name)}` : basename(name);
       taken.add(packedName);
-      return { name, packedName, bytes: indexedBytes };
+      return { id, name, packedName, bytes: indexedBytes };
     });
 }
 

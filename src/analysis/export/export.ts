@@ -4,10 +4,11 @@ import { writeWhole } from '../../durable-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Collection } from '../../store/collection.ts';
-import { cdxjOf } from './cdxj.ts';
+import { cdxjLine, type IndexEntry, indexEntriesOf } from './cdxj.ts';
 import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
 import { LineSorter } from './line-sorter.ts';
 import { pagesList } from './pages-list.ts';
+import { blockedIndex, outrankedCaptures, replayLines } from './replay-index.ts';
 import { waczStream } from './wacz.ts';
 
 const MAX_LISTED_PROBLEMS = 100;
@@ -37,23 +38,31 @@ class Meter {
   }
 }
 
-async function indexFiles(dir: string, files: CommittedFile[], sorter: LineSorter, meter: Meter): Promise<string[]> {
+async function indexFiles(
+  dir: string,
+  files: CommittedFile[],
+  meter: Meter,
+  onEntry: (entry: IndexEntry, file: CommittedFile) => void,
+): Promise<Export> {
   const problems: string[] = [];
-  let doneBytes = 0;
+  let [captures, doneBytes] = [0, 0];
   for (const file of files) {
     const source = openCommitted(dir, file);
     try {
-      const lines = cdxjOf(source, file.packedName, {
+      const entries = indexEntriesOf(source, file.packedName, {
         onRecord: (offset) => meter.reach(doneBytes + offset),
         onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
       });
-      for await (const line of lines) sorter.add(line);
+      for await (const entry of entries) {
+        onEntry(entry, file);
+        captures++;
+      }
     } finally {
       source.close();
     }
     doneBytes += file.bytes;
   }
-  return problems;
+  return { captures, problems };
 }
 
 function* fileChunks(dir: string, file: CommittedFile): Generator<Buffer> {
@@ -65,15 +74,20 @@ function* fileChunks(dir: string, file: CommittedFile): Generator<Buffer> {
   }
 }
 
-function waczOf({ db, dir, name }: Collection, files: CommittedFile[], sorter: LineSorter): AsyncIterable<Buffer> {
+function waczOf(
+  { db, dir, name }: Collection,
+  files: CommittedFile[],
+  sorter: LineSorter,
+  outranked: Set<number>,
+): AsyncIterable<Buffer> {
   return waczStream(name, [
     ...files.map((file) => ({
       path: `archive/${file.packedName}`,
       bytes: file.bytes,
       chunks: () => fileChunks(dir, file),
     })),
-    { path: 'indexes/index.cdxj', chunks: () => sorter.chunks() },
-    { path: 'pages/pages.jsonl', chunks: () => pagesList(db, files) },
+    ...blockedIndex(sorter),
+    { path: 'pages/pages.jsonl', chunks: () => pagesList(db, files, outranked) },
   ]);
 }
 
@@ -94,16 +108,20 @@ export async function exportCollection(collection: Collection, path: string, tas
   const sorter = new LineSorter();
   try {
     return await writeWhole(path, async (file) => {
-      const problems = await indexFiles(collection.dir, files, sorter, meter);
+      const outranked = isWacz ? await outrankedCaptures(collection, files, () => meter.reach(0)) : new Set<number>();
+      const result = await indexFiles(collection.dir, files, meter, (entry, { id }) => {
+        for (const line of isWacz ? replayLines(collection.db, id, entry, outranked) : [cdxjLine(entry)])
+          sorter.add(line);
+      });
       let doneBytes = warcBytes;
-      for await (const chunk of isWacz ? waczOf(collection, files, sorter) : sorter.chunks()) {
+      for await (const chunk of isWacz ? waczOf(collection, files, sorter, outranked) : sorter.chunks()) {
         await file.writeFile(chunk);
         doneBytes += chunk.length;
         await meter.reach(doneBytes);
       }
       task.signal?.throwIfAborted();
       task.onProgress?.(totalBytes, totalBytes);
-      return { captures: sorter.count, problems };
+      return result;
     });
   } finally {
     sorter.close();

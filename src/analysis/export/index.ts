@@ -1,2 +1,1 @@
-export { cdxjOf } from './cdxj.ts';
 export { exportCollection } from './export.ts';

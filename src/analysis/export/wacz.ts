@@ -6,7 +6,7 @@ import { PRODUCT_TOKEN, VERSION } from '../../version.ts';
 
 const MANIFEST_PATH = 'datapackage.json';
 
-interface WaczEntry {
+export interface WaczEntry {
   path: string;
   /** Given for large entries, so that the zip's headers are made wide enough. */
   bytes?: number;

@@ -1,0 +1,109 @@
+// A WACZ's index. Replay tools know no verdicts and take whatever is nearest in time, so it lists only the captures
+// that Andante's own replay could choose.
+import { gzipSync } from 'node:zlib';
+import { NOT_THE_PAGE } from '../../archive/capture-index.ts';
+import { replayWebSurt, surt } from '../../archive/surt.ts';
+import { browserSpelling } from '../../protocol/url.ts';
+import type { Collection } from '../../store/collection.ts';
+import type { Database } from '../../store/database.ts';
+import { LATEST_MS, quality, rankedCaptures, resolveCaptures } from '../choose-capture.ts';
+import { cdxjLine, type IndexEntry } from './cdxj.ts';
+import type { CommittedFile } from './committed-files.ts';
+import type { LineSorter } from './line-sorter.ts';
+import type { WaczEntry } from './wacz.ts';
+
+const BLOCKS_NAME = 'index.cdx.gz';
+/** ReplayWeb.page stores every line of each block that it opens, and of the list of blocks. */
+const BLOCK_LINES = 256;
+const MAX_BLOCK_LINES = 20_000;
+
+/** A condition on captures. A 304 replays empty in pywb, and without its content type in ReplayWeb.page. */
+export const REPLAYS_ELSEWHERE = `status != 304 AND payload_id IS NOT 0 AND coalesce(reason, '') NOT GLOB '${NOT_THE_PAGE}*'`;
+
+/** The ids of captures that replay passes over for a better one of their URL, such as a 429 before its good retry. */
+export async function outrankedCaptures(
+  collection: Collection,
+  files: CommittedFile[],
+  pace: () => Promise<void>,
+): Promise<Set<number>> {
+  const committedBytes = new Map(files.map(({ name, bytes }) => [name, bytes]));
+  const outranked = new Set<number>();
+  const sql = `SELECT url FROM captures WHERE url > ? AND (verdict != 'ok' OR truncated IS NOT NULL) ORDER BY url LIMIT 1`;
+  for (let url: string | undefined = ''; ; await pace()) {
+    url = collection.db.get<{ url: string }>(sql, url)?.url;
+    if (url === undefined) return outranked;
+    const ranked = rankedCaptures(collection, url, LATEST_MS).filter(
+      ({ file, offset }) => offset < (committedBytes.get(file) ?? 0),
+    );
+    const good = ranked.find(({ verdict }) => verdict === 'ok');
+    const kept = [];
+    for (const capture of ranked) {
+      // A redirect may lead back, or to nothing good. One that cannot be read is reported by the scan of its file.
+      const isDetour =
+        good &&
+        capture.verdict === 'redirect' &&
+        (await resolveCaptures(collection, url, capture.timeMs).then(
+          (chain) => chain === 'loop' || chain[0]?.id !== capture.id,
+          () => true,
+        ));
+      if (isDetour || quality(capture) < quality(kept[0] ?? capture)) outranked.add(capture.id);
+      else kept.push(capture);
+    }
+  }
+}
+
+/**
+ * An entry's lines: none, or one for each key that a tool seeks it by. The spelling as stored stays beside the
+ * browser's, because a revisit names its original by it.
+ */
+export function replayLines(db: Database, fileId: number, entry: IndexEntry, outranked: Set<number>): string[] {
+  const sql = `SELECT id, ${REPLAYS_ELSEWHERE} AS replays FROM captures WHERE file_id = ? AND offset = ?`;
+  const capture = db.get<{ id: number; replays: number }>(sql, fileId, entry.offset);
+  if (capture && (!capture.replays || outranked.has(capture.id))) return [];
+  return [...new Set([entry.facts.url, browserSpelling(entry.facts.url)])].flatMap((url) =>
+    [...new Set([surt(url), replayWebSurt(url)])].map((key) =>
+      cdxjLine({ ...entry, facts: { ...entry.facts, url } }, key),
+    ),
+  );
+}
+
+/**
+ * For an image or script, ReplayWeb.page opens only the first seven blocks of its path, whatever its query. So only
+ * pages that share a path are split over blocks.
+ */
+function mayStartBlock(line: string, previous: string): boolean {
+  const pathOf = (text: string): string | undefined => text.split(/[? ]/, 1)[0];
+  return pathOf(line) !== pathOf(previous) || line.includes('"mime":"text/html"');
+}
+
+function* blocksOf(sorter: LineSorter): Generator<string[]> {
+  let block: string[] = [];
+  for (const lines of sorter.pages()) {
+    for (const line of lines) {
+      if (block.length >= (mayStartBlock(line, block.at(-1) ?? '') ? BLOCK_LINES : MAX_BLOCK_LINES)) {
+        yield block;
+        block = [];
+      }
+      block.push(line);
+    }
+  }
+  if (block.length > 0) yield block;
+}
+
+/** The lines as gzip members, then the list of those, so that a tool reads only the part of the index that it needs. */
+export function blockedIndex(sorter: LineSorter): WaczEntry[] {
+  let list = `!meta 0 ${JSON.stringify({ format: 'cdxj-gzip-1.0', filename: BLOCKS_NAME })}\n`;
+  function* members(): Generator<Buffer> {
+    let offset = 0;
+    for (const block of blocksOf(sorter)) {
+      const member = gzipSync(`${block.join('\n')}\n`);
+      list += `${block[0]?.split(' ', 2).join(' ')} ${JSON.stringify({ offset, length: member.length })}\n`;
+      offset += member.length;
+      yield member;
+    }
+  }
+  return [
+    { path: `indexes/${BLOCKS_NAME}`, chunks: members },
+    { path: 'indexes/index.idx', chunks: () => [Buffer.from(list)] },
+  ];
+}
