@@ -5,6 +5,8 @@ import { Tokenizer } from './markup/tokenizer.ts';
 
 /** Parsing takes time that grows with the square of the number of attributes on one tag. */
 const MAX_ATTRIBUTES = 1000;
+/** The parser builds a string letter by letter, at up to 32 bytes each. */
+const MAX_STRING_LENGTH = 10_000_000;
 
 export interface TreeLimits {
   /** Parsing takes time that grows with the square of the depth. */
@@ -27,6 +29,9 @@ export function parseTree(html: string, { maxDepth, maxElements }: TreeLimits): 
   for (let tags = 0, token = tokens.next(); token !== 'eof'; token = tokens.next()) {
     refuseOver(MAX_ATTRIBUTES, tokens.attributeCount, 'attributes on one tag');
     if (token === 'start') refuseOver(maxElements, ++tags, 'elements');
+    if (html.length <= MAX_STRING_LENGTH) continue;
+    const values = Array.from({ length: tokens.attributeCount }, (_, index) => tokens.attributeValue(index).length);
+    refuseOver(MAX_STRING_LENGTH, Math.max(tokens.text().length, ...values), 'characters in one text or attribute');
   }
   // The parser implies and reopens elements, so only it knows how many there are, and how deep.
   let [elements, depth] = [0, 0];

@@ -17,8 +17,9 @@ async function crawlPages(pages: Record<string, string>, config = {}) {
 test('monstrous pages are refused by name, and large ones and the rest get their rows', async () => {
   const dir = await crawlPages({
     '/deep': page('Deep') + '<div>'.repeat(100_000),
-    '/table': `${page('Table')}<table>${'<tr><td>1<td>2'.repeat(140_000)}`,
+    '/table': `${page('Table')}<table>${'<td>'.repeat(400_000)}`,
     '/wide': `${page('Wide')}<p ${Array.from({ length: 2000 }, (_, index) => `a${index}`).join(' ')}>`,
+    '/long': `${page('Long')}<img alt=${'a'.repeat(10_000_001)}>`,
     '/large': page('Large') + '<div>'.repeat(3000) + '<br>'.repeat(30_000),
     '/plain': page('Plain'),
   });
@@ -27,6 +28,7 @@ test('monstrous pages are refused by name, and large ones and the rest get their
   expect(stderr).toContain('/deep: The page has over 10,000 levels of nesting.');
   expect(stderr).toContain('/table: The page has over 400,000 elements.');
   expect(stderr).toContain('/wide: The page has over 1,000 attributes on one tag.');
+  expect(stderr).toContain('/long: The page has over 10,000,000 characters in one text or attribute.');
   expect(code).toBe(1);
 });
 
