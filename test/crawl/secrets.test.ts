@@ -4,10 +4,12 @@ import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { withTargetFlags } from '../../src/cli/access-flags.ts';
 import { diff } from '../../src/protocol/patch.ts';
+import { openFleet } from '../../src/redis/fleet-store.ts';
 import { checkConfig } from '../../src/settings/check-config.ts';
 import { Secrets } from '../../src/settings/secrets.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { lastRun, saveConfig } from '../../src/store/runs.ts';
+import { startWorker } from '../redis/support.ts';
 import { connectTo, endlessSite, startServer } from '../remote/support.ts';
 import { crawl, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
 import { hasProxies, startMicrosocks } from '../support/proxies.ts';
@@ -118,6 +120,19 @@ describe.runIf(hasRedis())('a Redis password', () => {
     await expect(engine.request('resume', { config: { redis: wrong } })).rejects.toThrow(/password/i);
     await engine.request('resume', { config: { maxPages: 2 } });
     expect((await ended()).saved).toBe(2);
+  });
+});
+
+describe.runIf(hasRedis())('a fleet of release 1', () => {
+  test('gives a worker the header that it holds in clear, and the worker stores none of it', async () => {
+    const [site, redis] = [await endlessSite(), await startRedis()];
+    const config = { preset: 'own-site' as const, maxPages: 1, ...sending({ 'X-Member': 'member-4711' }) };
+    await openFleet(await redis.link(), 'test', { config });
+    const { engine, ended, dir } = await startWorker(redis.url, { seeds: [`${site.origin}/0`] });
+    await ended();
+    expect(site.hits.at(-1)?.headers['x-member']).toBe('member-4711');
+    const stored = JSON.stringify((await engine.request('snapshot', {})).config) + warcText(warcsIn(dir));
+    expect(stored).not.toContain('member-4711');
   });
 });
 
