@@ -82,7 +82,7 @@ export function FieldControl({ id, field, value, disabled, publicHeaders, onChan
       return (
         <Lines
           id={id}
-          placeholder={`One ${field.key === 'publicHeaders' ? 'header name' : 'pattern'} on each line`}
+          placeholder={field.key === 'publicHeaders' ? 'Header names, one a line' : 'One pattern on each line'}
           value={(value ?? []) as string[]}
           onChange={onChange}
         />
