@@ -12,8 +12,9 @@ files:
   - dist/**
   - LICENSE
   - "!dist/{types,cli.js,index.js,.source-digest}"
-  # Electron has SQLite built in, and the rest serve only the command line.
-  - "!node_modules/{@photostructure,node-addon-api,node-gyp-build}{,/**}"
+  # SQLite needs only its binaries.
+  - "!node_modules/{@photostructure/sqlite/src,node-addon-api}{,/**}"
+  # These serve only the command line.
   - "!node_modules/{commander,prom-client,@opentelemetry,tdigest,bintrees}{,/**}"
   - "!**/node_modules/**/*.{map,ts,cts,mts}"
   - "!**/node_modules/*/docs{,/**}"

@@ -4,16 +4,22 @@ import { type BrowserWindow, dialog, shell } from 'electron';
 import { readRecipeFile, writeRecipeFile } from '../src/analysis/extract/recipe-file.ts';
 import { writeWhole } from '../src/durable-files.ts';
 import type { desktopSchemas } from '../src/protocol/desktop.ts';
-import { ARCHIVE_KINDS, fileJobs, SETTINGS_KINDS, type WriteWith } from '../src/protocol/file-jobs.ts';
+import {
+  ARCHIVE_KINDS,
+  fileJobs,
+  importAfterWarning,
+  SETTINGS_KINDS,
+  type WriteWith,
+} from '../src/protocol/file-jobs.ts';
 import type { Handlers } from '../src/protocol/requests.ts';
-import { freshFolder } from '../src/remote/folders.ts';
+import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
 import { checkConfig } from '../src/settings/check-config.ts';
 import { parseConfig, readConfigFile, writeConfigFile } from '../src/settings/config-file.ts';
 import { splitSecrets } from '../src/settings/secrets.ts';
 import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askWhereToSave } from './dialogs.ts';
-import { collectionsHome, recentCollections } from './folders.ts';
+import { recentCollections } from './folders.ts';
 import type { SecretStore } from './secret-store.ts';
 
 type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `attach${string}` | 'detach'>;
@@ -44,7 +50,7 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     return engine.request('runJob', { job: jobFor(path) });
   };
   const suggestFolder = async (name: string): Promise<string> =>
-    engine.remote?.request('suggestFolder', { name }) ?? freshFolder(collectionsHome(), name);
+    engine.remote?.request('suggestFolder', { name }) ?? freshFolder(defaultCollectionsFolder(), name);
   return {
     ...fileJobs(writeWith, () => engine.request('inFlight', {})),
     home: () => engine.remote?.request('home', {}) ?? { recent: recentCollections() },
@@ -52,7 +58,7 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     async chooseFolder({ purpose }) {
       const { filePaths } = await dialog.showOpenDialog(window, {
         title: purpose === 'open' ? 'Open a collection' : 'Choose a folder for the collection',
-        defaultPath: collectionsHome(),
+        defaultPath: defaultCollectionsFolder(),
         properties: ['openDirectory', 'createDirectory'],
       });
       return filePaths[0] ?? null;
@@ -84,7 +90,16 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
           dir: await suggestFolder(basename(chosen[0]).split('.')[0] ?? ''),
           create: true,
         });
-      return engine.request('runJob', { job: { type: 'import', paths } });
+      return importAfterWarning(
+        paths,
+        (job) => engine.request('runJob', { job }),
+        async (message) => {
+          const buttons = ['Cancel', 'Import all the same'];
+          return (
+            (await dialog.showMessageBox(window, { type: 'warning', message, buttons, cancelId: 0 })).response === 1
+          );
+        },
+      );
     },
     storedSecrets: async () => ({ names: Object.keys(await secrets.all()).sort(), isOnDisk: await secrets.isOnDisk() }),
     async forgetSecrets() {

@@ -1,12 +1,7 @@
-import { basename, join } from 'node:path';
-import { app } from 'electron';
+import { basename } from 'node:path';
 import type { DesktopOutput } from '../src/protocol/desktop.ts';
 import { folderBytes } from '../src/remote/folders.ts';
 import { readPreferences } from './preferences.ts';
-
-export function collectionsHome(): string {
-  return process.env.ANDANTE_HOME || join(app.getPath('documents'), 'Andante');
-}
 
 /** Leaves out those that are gone, such as on a drive that is not plugged in. */
 export function recentCollections(): DesktopOutput<'home'>['recent'] {

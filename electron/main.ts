@@ -7,12 +7,11 @@ import { desktopSchemas, type ReplaySlot, type WindowEvent } from '../src/protoc
 import { messageOf } from '../src/protocol/errors.ts';
 import { isAddress } from '../src/protocol/remote.ts';
 import { dispatch, type Handlers } from '../src/protocol/requests.ts';
-import { freshFolder } from '../src/remote/folders.ts';
+import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
 import { AttachableEngine } from './attachable-engine.ts';
 import { keepAwakeWhileCrawling, notifyWhenAway, quitCleanly } from './citizen.ts';
 import { EngineHost } from './engine-host.ts';
 import { fileHandlers } from './file-handlers.ts';
-import { collectionsHome } from './folders.ts';
 import { answerWindow } from './ipc.ts';
 import { installMenu, showAttachment } from './menu.ts';
 import { rememberCollection } from './preferences.ts';
@@ -34,7 +33,11 @@ async function obeyArguments(engine: AttachableEngine, argv: string[], workingDi
   if (redis || isDemo || path !== null) await engine.detach();
   if (redis && name) await engine.request('watchFleet', { redis, name });
   else if (isDemo)
-    await engine.request('start', { dir: path ?? freshFolder(collectionsHome(), 'demo'), config: {}, demo: true });
+    await engine.request('start', {
+      dir: path ?? freshFolder(defaultCollectionsFolder(), 'demo'),
+      config: {},
+      demo: true,
+    });
   else if (path !== null) await engine.request('open', { dir: path });
 }
 

@@ -12,7 +12,7 @@ export const nodeBundles: BuildOptions = {
     'engine-worker': 'src/crawl/worker.ts',
     'inspect-worker': 'src/inspect/worker.ts',
     'query-worker': 'src/analysis/worker.ts',
-    'job-worker': 'src/analysis/job-worker.ts',
+    'job-worker': 'src/crawl/job-worker.ts',
     'extract-worker': 'src/analysis/extract/worker.ts',
     index: 'src/index.ts',
     'electron-main': 'electron/main.ts',

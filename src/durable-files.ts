@@ -1,7 +1,8 @@
-import { randomBytes } from 'node:crypto';
-import { closeSync, fsyncSync, openSync, statSync } from 'node:fs';
+import { hash, randomBytes } from 'node:crypto';
+import { closeSync, fsyncSync, openSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { hostname } from 'node:os';
+import { dirname, join } from 'node:path';
 import { renameFile } from './held-files.ts';
 import { codeOf, messageOf, UsageError } from './protocol/errors.ts';
 
@@ -11,11 +12,41 @@ export function syncFolder(dir: string): void {
   const folder = openSync(dir, 'r');
   try {
     fsyncSync(folder);
-  } catch {
+  } catch (error) {
     // Some network file systems cannot sync a folder.
+    if (!['EINVAL', 'ENOTSUP', 'ENOSYS', 'EBADF', 'EISDIR', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
   } finally {
     closeSync(folder);
   }
+}
+
+export async function syncFile(path: string): Promise<void> {
+  const file = await open(path, 'r+');
+  await file.sync().finally(() => file.close());
+}
+
+const MACHINE = hash('sha1', hostname()).slice(0, 6);
+const OWN_PART = new RegExp(`\\.andante-${MACHINE}-(\\d+)-[\\da-f]{8}\\.part$`);
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) !== 'ESRCH';
+  }
+}
+
+/** A name for unfinished work beside `path`. It holds the process's number, so that what a kill leaves is removed here. */
+export function newPartPath(path: string): string {
+  try {
+    for (const name of readdirSync(dirname(path))) {
+      const pid = OWN_PART.exec(name)?.[1];
+      if (pid && !isRunning(Number(pid))) rmSync(join(dirname(path), name), { recursive: true, force: true });
+    }
+  } catch {
+    // A folder that cannot be listed may still take the file, and otherwise the write says why not.
+  }
+  return `${path}.andante-${MACHINE}-${process.pid}-${randomBytes(4).toString('hex')}.part`;
 }
 
 /** The file appears whole or not at all. By default only its owner can read it. */
@@ -27,7 +58,7 @@ export async function writeWhole<Result>(
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UsageError(`${path} is a folder. Name a file to write.`);
   }
-  const partPath = `${path}.${randomBytes(4).toString('hex')}.part`;
+  const partPath = newPartPath(path);
   const file = await open(partPath, 'wx', mode).catch((error: unknown) => {
     const cause = codeOf(error) === 'ENOENT' ? 'its folder does not exist' : messageOf(error);
     throw new UsageError(`Cannot write ${path}: ${cause}. Choose a folder that you can write to.`);

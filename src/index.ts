@@ -1,7 +1,7 @@
 import { readDecoded } from './analysis/read-body.ts';
 import { requireVantage, vantageSql } from './analysis/vantage.ts';
 import { eachCapture } from './archive/capture-index.ts';
-import { tend } from './crawl/tend.ts';
+import { prepareToRead } from './crawl/reader.ts';
 import { decodeText } from './inspect/charset.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
@@ -74,7 +74,7 @@ export function openCollection(dir: string): OpenCollection {
   const isGood = `kind = 'page' AND verdict = 'ok'`;
   return {
     async *pages({ match, all = false, ...vantage } = {}) {
-      await tend(collection);
+      for (const gap of (await prepareToRead(collection)).gaps) process.emitWarning(gap, 'AndanteWarning');
       requireVantage(collection.db, vantage);
       const [own, newer] = [vantageSql(vantage), vantageSql(vantage, 'n')];
       const where = `${isGood} AND ${own.where} AND (? OR NOT EXISTS (SELECT 1 FROM captures n

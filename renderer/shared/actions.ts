@@ -1,7 +1,8 @@
 import type { ActionName } from '../../src/protocol/desktop.ts';
+import { messageOf } from '../../src/protocol/errors.ts';
 import { ask, askDesktop } from './bridge.ts';
 import { useRemote } from './remote-store.ts';
-import { attempt, runJob, type Screen, useApp } from './store.ts';
+import { askUser, attempt, runJob, type Screen, useApp } from './store.ts';
 
 const show = (screen: Screen) => async (): Promise<void> => {
   if (screen === 'start' || useApp.getState().collection) useApp.setState({ screen });
@@ -11,7 +12,16 @@ const showDialog = (name: 'attach' | 'collections' | 'fleet' | 'secrets') => asy
   useRemote.setState({ dialog: { name } });
 
 export async function openCollection(dir: string): Promise<void> {
-  await ask('open', { dir });
+  try {
+    await ask('open', { dir });
+  } catch (error) {
+    // The engine names this command for a database that is damaged, or missing beside other tools' files.
+    if (!messageOf(error).includes('"andante reindex')) throw error;
+    const text = `The database of ${dir} is damaged or missing. It can be rebuilt from the WARC files, which hold every capture. Charts and learned limits are lost.`;
+    if (!(await askUser('Rebuild the index?', text, 'Rebuild'))) return;
+    useApp.setState({ job: { label: 'Rebuilding the index', done: 0, total: 0 } });
+    await ask('open', { dir, reindex: true }).finally(() => useApp.setState({ job: null }));
+  }
   useApp.setState(({ run }) => ({ screen: run ? 'monitor' : 'archive' }));
 }
 

@@ -1,11 +1,18 @@
 // The shell's requests, done the browser's way: files go up and come down, and the server reads and writes them.
 import type { Bridge, desktopSchemas, Reply } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
-import { ARCHIVE_KINDS, fileJobs, type Kinds, SETTINGS_KINDS, type WriteWith } from '../../src/protocol/file-jobs.ts';
+import {
+  ARCHIVE_KINDS,
+  fileJobs,
+  importAfterWarning,
+  type Kinds,
+  SETTINGS_KINDS,
+  type WriteWith,
+} from '../../src/protocol/file-jobs.ts';
 import type { Handlers } from '../../src/protocol/requests.ts';
 import { closeDialog, useRemote } from './remote-store.ts';
 import { connectToServer, server } from './server-link.ts';
-import { useApp } from './store.ts';
+import { askUser, useApp } from './store.ts';
 
 /** Dropped files, by the names that `pathOf` gave them. */
 const dropped = new Map<string, File>();
@@ -73,7 +80,11 @@ const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
       const dir = await server().request('suggestFolder', { name: files[0].name.split('.')[0] ?? '' });
       await server().request('open', { dir, create: true });
     }
-    return server().request('runJob', { job: { type: 'import', paths } });
+    return importAfterWarning(
+      paths,
+      (job) => server().request('runJob', { job }),
+      (warning) => askUser('Import these captures?', warning, 'Import all the same'),
+    );
   },
 };
 

@@ -33,6 +33,8 @@ interface AppState {
   jobTrouble: JobResult | null;
   /** The dialog for a run's missing secrets is open. `next` is the action that was waiting for them. */
   secretsPrompt: { next: ActionName | null } | null;
+  /** A yes-or-no dialog that is open. */
+  question: { title: string; text: string; action: string; answer(isYes: boolean): void } | null;
   screen: Screen;
   openTarget: string | null;
   openCapture: CaptureRow | null;
@@ -55,6 +57,7 @@ export const useApp = create<AppState>(() => ({
   job: null,
   jobTrouble: null,
   secretsPrompt: null,
+  question: null,
   screen: 'start',
   openTarget: null,
   openCapture: null,
@@ -73,6 +76,12 @@ export function notify(text: string, undo?: Notice['undo']): void {
 
 export function showError(text: string): void {
   useApp.setState({ notice: { text, isError: true } });
+}
+
+export function askUser(title: string, text: string, action: string): Promise<boolean> {
+  return new Promise<boolean>((answer) => useApp.setState({ question: { title, text, action, answer } })).finally(() =>
+    useApp.setState({ question: null }),
+  );
 }
 
 export function setReplay(slot: ReplaySlot, state: ReplayState | null): void {
@@ -100,7 +109,7 @@ export function runJob(
     if (!result) return;
     onDone?.(result);
     if (result.problems.length > 0) useApp.setState({ jobTrouble: result });
-    else notify(result.message);
+    else notify([...(result.notes ?? []), result.message].join(' '));
   });
 }
 

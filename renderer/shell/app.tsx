@@ -12,7 +12,7 @@ import { Empty } from '../shared/parts.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
 import { StartScreen } from '../start/start-screen.tsx';
 import { ErrorBoundary } from './error-boundary.tsx';
-import { JobTrouble } from './job-trouble.tsx';
+import { JobTrouble, Question } from './job-dialogs.tsx';
 import { RunBar } from './run-bar.tsx';
 import { Sidebar } from './sidebar.tsx';
 import { Toast } from './toast.tsx';
@@ -57,6 +57,7 @@ export function App(): ReactElement {
       </main>
       <Toast />
       <JobTrouble />
+      <Question />
     </div>
   );
 }

@@ -15,7 +15,6 @@ import type { Collection } from '../store/collection.ts';
 import type { Database } from '../store/database.ts';
 import { readExitTallies } from '../store/exit-tallies.ts';
 import { readHistory, WHOLE_RUN } from '../store/history.ts';
-import { readMeta } from '../store/meta.ts';
 import { lastRun, listDecisions, listExitDecisions } from '../store/runs.ts';
 import { filterSql } from './capture-filter.ts';
 import { requireCapture, resolveCaptures } from './choose-capture.ts';
@@ -24,7 +23,7 @@ import { diffCaptures, diffSides } from './diff/index.ts';
 import { inspectStored } from './inspect-stored.ts';
 import { readDecoded } from './read-body.ts';
 import { searchCaptures, updateSearchIndex } from './search/index.ts';
-import { previewPruning } from './upkeep/doomed.ts';
+import { previewPruning, retentionDays } from './upkeep/retention.ts';
 import { namesIn } from './vantage.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
@@ -48,13 +47,14 @@ function listCaptures(db: Database, { filter, newestFirst, limit, offset }: Inpu
   };
 }
 
-function facets(db: Database): Output<'facets'> {
+function facets(collection: Collection): Output<'facets'> {
+  const { db } = collection;
   return {
     targets: namesIn(db, 'target'),
     exits: namesIn(db, 'exit'),
     countries: namesIn(db, 'country'),
     runs: db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id'),
-    retentionDays: readMeta(db, 'retentionDays'),
+    retentionDays: retentionDays(collection),
   };
 }
 
@@ -112,7 +112,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
         text: Buffer.from(body, 'latin1').toString('utf8'),
       }));
     },
-    facets: () => facets(db),
+    facets: () => facets(collection),
     captures: (input) => listCaptures(db, input),
     async search({ text, filter, offset, limit }) {
       const indexed = await updateSearchIndex(collection, { budgetMs: INDEXING_SLICE_MS });

@@ -2,13 +2,14 @@ import { existsSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { ByteSource } from '../archive/byte-source.ts';
-import { listFiles } from '../archive/repair.ts';
+import { compareFiles, filesToIndex, listFiles } from '../archive/repair.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { Collection, isCollection } from '../store/collection.ts';
-import { OPEN_SUFFIX, warcNames } from '../store/warc-files.ts';
+import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../store/collection.ts';
+import { DamagedDatabaseError } from '../store/database.ts';
+import { currentName, OPEN_SUFFIX, warcNames } from '../store/warc-files.ts';
 import { hasLiveWriter } from '../store/writer-lock.ts';
 import { pacer } from './pacer.ts';
 
@@ -30,16 +31,22 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
   const [files, pace] = [listFiles(collection), pacer(task)];
   const covered = new Set<string>();
   const isBeingWritten = hasLiveWriter(collection.dir);
+  const repairs = `${reindexCommand(collection.dir)} repairs that`;
+  const { unlisted, missing } = compareFiles(collection);
+  const changed = new Set((await filesToIndex(collection)).map(({ id }) => id));
+  for (const file of unlisted)
+    result.problems.push({ file, offset: 0, message: `the index lacks this file; ${repairs}` });
+  for (const { name: file } of missing) {
+    const message = `the file is missing; put it back, or run ${reindexCommand(collection.dir)} to go on without it`;
+    result.problems.push({ file, offset: 0, message });
+  }
   for (const [index, { id, name, indexedBytes }] of files.entries()) {
-    covered.add(name).add(name + OPEN_SUFFIX);
-    const onDisk = [name + OPEN_SUFFIX, name].find((candidate) => existsSync(join(collection.dir, candidate)));
+    const onDisk = currentName(collection.dir, name);
+    covered.add(name).add(onDisk);
+    if (isBeingWritten) covered.add(name + OPEN_SUFFIX);
     // The tail of a file that is being written is not damage.
     const size = isBeingWritten && onDisk !== name ? indexedBytes : undefined;
-    if (indexedBytes === 0 && (!onDisk || size === 0)) continue;
-    if (!onDisk) {
-      result.problems.push({ file: name, offset: 0, message: 'the file is missing' });
-      continue;
-    }
+    if (size === 0 || !existsSync(join(collection.dir, onDisk))) continue;
     const sql = 'SELECT offset, length FROM captures WHERE file_id = ? AND offset < ?';
     const rows = collection.db.all<{ offset: number; length: number }>(sql, id, size ?? Number.MAX_SAFE_INTEGER);
     const unseen = new Map(rows.map(({ offset, length }) => [offset, length]));
@@ -53,19 +60,32 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
       },
     });
     if (result.problems.length > problemsBefore) continue;
-    for (const offset of unseen.keys()) {
-      result.problems.push({ file: onDisk, offset, message: 'the index names a capture that is not there' });
-    }
     const bytes = statSync(join(collection.dir, onDisk), { throwIfNoEntry: false })?.size ?? Infinity;
-    if (unseen.size === 0 && bytes < indexedBytes) {
-      result.problems.push({
-        file: onDisk,
-        offset: bytes,
-        message: `the file ends short of the ${indexedBytes} bytes written`,
-      });
-    }
+    const report = (offset: number, message: string): number =>
+      result.problems.push({ file: onDisk, offset, message: `${message}; ${repairs}` });
+    for (const offset of unseen.keys()) report(offset, 'the index names a capture that is not there');
+    if (unseen.size > 0) continue;
+    if (bytes < indexedBytes) report(bytes, `the file ends short of the ${indexedBytes} bytes written`);
+    else if (changed.has(id)) report(indexedBytes, 'the index ends here, before the file does');
   }
   return covered;
+}
+
+async function verifyCollection(dir: string, result: Verification, task: Task): Promise<Set<string>> {
+  let collection: Collection | undefined;
+  let message = `the database is missing; ${reindexCommand(dir)} rebuilds it from the WARC files`;
+  try {
+    collection = hasDatabase(dir) ? Collection.openForReading(dir) : undefined;
+    collection?.db.checkIntegrity();
+    if (collection) return await verifyIndexed(collection, result, task);
+  } catch (error) {
+    if (!(error instanceof DamagedDatabaseError)) throw error;
+    message = `the database is damaged; ${reindexCommand(dir)} rebuilds it from the WARC files`;
+  } finally {
+    collection?.close();
+  }
+  result.problems.push({ file: DATABASE_NAME, offset: 0, message });
+  return new Set();
 }
 
 /** Checks every record of a collection, a folder of WARC files or one WARC or WACZ file. It repairs nothing. */
@@ -81,10 +101,8 @@ export async function verifyPath(path: string, task: Task = {}): Promise<Verific
   }
   const names = warcNames(path);
   let covered = new Set<string>();
-  if (isCollection(path)) {
-    const collection = Collection.openForReading(path);
-    covered = await verifyIndexed(collection, result, task).finally(() => collection.close());
-  } else if (names.length === 0) throw new UsageError(`${path} holds no collection and no WARC files.`);
+  if (isCollection(path)) covered = await verifyCollection(path, result, task);
+  else if (names.length === 0) throw new UsageError(`${path} holds no collection and no WARC files.`);
   for (const name of names) if (!covered.has(name)) await verifyFile(join(path, name), result);
   return result;
 }

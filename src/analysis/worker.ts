@@ -1,16 +1,22 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { dispatch, querySchemas } from '../protocol/requests.ts';
-import { Collection } from '../store/collection.ts';
+import { Collection, DATABASE_NAME } from '../store/collection.ts';
 import { answerCalls } from '../threads.ts';
 import { type QueryCall, queryHandlers } from './queries.ts';
+import { hideDeleted } from './upkeep/retention.ts';
 
-let opened: { collection: Collection; handlers: ReturnType<typeof queryHandlers> } | null = null;
+let opened: { key: string; collection: Collection; handlers: ReturnType<typeof queryHandlers> } | null = null;
 
 answerCalls(({ dir, request }: QueryCall) => {
-  if (opened?.collection.dir !== dir) {
+  // A database that was set aside or restored is another file under the same name.
+  const key = `${dir} ${statSync(join(dir, DATABASE_NAME), { throwIfNoEntry: false })?.ino}`;
+  if (opened?.key !== key) {
     opened?.collection.close();
     opened = null;
     const collection = Collection.openForReading(dir);
-    opened = { collection, handlers: queryHandlers(collection) };
+    opened = { key, collection, handlers: queryHandlers(collection) };
   }
+  hideDeleted(opened.collection);
   return dispatch(querySchemas, opened.handlers, request);
 });

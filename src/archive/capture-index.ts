@@ -20,7 +20,7 @@ export const NOT_THE_PAGE = 'Not the page itself: ';
 export const standsForUrl = ({ reason }: CaptureRow): boolean => !reason?.startsWith(NOT_THE_PAGE);
 
 const ofPayload = (column: string): string =>
-  `iif(c.payload_id, (SELECT ${column} FROM captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
+  `iif(c.payload_id, (SELECT ${column} FROM main.captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
 
 export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind, time_ms AS timeMs, status, verdict, reason,
   mime, title, bytes, digest, truncated, latency_ms AS latencyMs, exit, country, f.name AS file, offset, length,

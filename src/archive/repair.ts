@@ -1,17 +1,24 @@
+// Compares a collection's WARC files with its index, and closes the files that a crash left open.
 import { existsSync, statSync } from 'node:fs';
-import { open, rm } from 'node:fs/promises';
+import { rm, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import { syncFolder } from '../durable-files.ts';
+import { syncFile, syncFolder, writeWhole } from '../durable-files.ts';
 import { renameFile } from '../held-files.ts';
+import { codeOf } from '../protocol/errors.ts';
+import { plural } from '../protocol/format.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import type { Collection } from '../store/collection.ts';
-import { currentName } from '../store/warc-files.ts';
+import { type Collection, reindexCommand } from '../store/collection.ts';
+import { readMeta } from '../store/meta.ts';
+import { closedName, currentName, OPEN_SUFFIX, warcNames } from '../store/warc-files.ts';
+import { hasLiveWriter } from '../store/writer-lock.ts';
 import { ByteSource } from './byte-source.ts';
-import { isIndexed, SELECT_CAPTURES } from './capture-index.ts';
-import { markOrphans } from './revisit.ts';
-import type { RecordAddress } from './stored-response.ts';
+import { isIndexed } from './capture-index.ts';
+import { dateOf } from './revisit.ts';
+import { openWarc, ownRecordOf, type RecordAddress } from './stored-response.ts';
 import { scanWarc } from './warc-reader.ts';
 import type { Location } from './warc-writer.ts';
+
+export const TORN_SUFFIX = '.torn';
 
 export interface FileRow {
   id: number;
@@ -20,96 +27,198 @@ export interface FileRow {
   indexedBytes: number;
 }
 
-export interface Repair {
-  file: FileRow;
-  /** The size of the file now. */
-  bytes: number;
-  message: string | null;
+export interface FileComparison {
+  /** Names on disk that the index does not have. */
+  unlisted: string[];
+  /** A file that is gone may only have been moved away for a while, so its captures stay indexed. */
+  missing: FileRow[];
+  /** Listed, but never made or deleted on purpose. */
+  removed: FileRow[];
+  /** Those whose size is not what the index says. */
+  changed: FileRow[];
+  open: FileRow[];
+}
+
+/** What a file holds past the part that is indexed. */
+export interface Tail {
+  /** Where its whole records end. */
+  endOffset: number;
   /** Responses that were written but never committed, in order. */
   unindexed: (Location & RecordAddress)[];
-  /** Captures that the index named, but that the file no longer holds. */
-  lost: CaptureRow[];
 }
 
 export function listFiles(collection: Collection): FileRow[] {
   return collection.db.all('SELECT id, name, run_id AS runId, indexed_bytes AS indexedBytes FROM files ORDER BY id');
 }
 
-/** Files that were left open, or whose size is not what the index says. This reads none of them. */
-export function filesToRepair(collection: Collection): FileRow[] {
-  return listFiles(collection).filter(({ name, indexedBytes, runId }) => {
-    // Only a crawl leaves a file half written.
-    if (runId === null) return false;
-    const onDisk = currentName(collection.dir, name);
-    const size = statSync(join(collection.dir, onDisk), { throwIfNoEntry: false })?.size;
-    // A file that is gone may only have been moved away for a while, so its captures stay indexed.
-    return size === undefined ? indexedBytes === 0 : onDisk !== name || size !== indexedBytes;
-  });
-}
-
-/** A record boundary known to be inside the file. */
-function safeOffset({ db }: Collection, file: FileRow, size: number): number {
-  if (size >= file.indexedBytes) return file.indexedBytes;
-  const sql = 'SELECT max(offset + length) AS end FROM captures WHERE file_id = ? AND offset + length <= ?';
-  return db.get<{ end: number | null }>(sql, file.id, size)?.end ?? 0;
-}
-
-/** Cuts a file back to its last whole capture and closes it. The caller brings the index up to date. */
-export async function repairFile(collection: Collection, file: FileRow): Promise<Repair> {
+/** Reads no WARC file, and so is cheap enough for every opening. */
+export function compareFiles(collection: Collection): FileComparison {
   const { db, dir } = collection;
-  const path = join(dir, currentName(dir, file.name));
-  const repair: Repair = { file, bytes: 0, message: null, unindexed: [], lost: [] };
-  if (!existsSync(path)) return repair;
-
-  const source = new ByteSource(path);
-  repair.bytes = safeOffset(collection, file, source.size);
-  try {
-    for await (const scanned of scanWarc(source, repair.bytes, async (record) => record.type)) {
-      if (scanned.damage || scanned.length === null) break;
-      const location = { fileId: file.id, file: file.name, offset: scanned.offset, length: scanned.length };
-      if ((scanned.value === 'response' || scanned.value === 'revisit') && !isIndexed(db, location))
-        repair.unindexed.push(location);
-      // A request is whole only with the response that follows it.
-      if (scanned.value !== 'request') repair.bytes = scanned.offset + scanned.length;
+  // The folder first: a live writer adds a file's row before the file.
+  const names = new Set(warcNames(dir));
+  const comparison: FileComparison = { unlisted: [], missing: [], removed: [], changed: [], open: [] };
+  const replaced = readMeta(db, 'replacedFile');
+  for (const file of listFiles(collection)) {
+    const onDisk = currentName(dir, file.name);
+    if (!names.delete(file.name)) names.delete(file.name + OPEN_SUFFIX);
+    const size = statSync(join(dir, onDisk), { throwIfNoEntry: false })?.size;
+    if (size === undefined) {
+      // A deletion that emptied it was cut short between the file and its rows.
+      if (file.name === replaced) comparison.removed.push(file);
+      else if (file.indexedBytes > 0 || db.get('SELECT 1 FROM main.captures WHERE file_id = ? LIMIT 1', file.id))
+        comparison.missing.push(file);
+      else comparison.removed.push(file);
+      continue;
     }
-  } finally {
-    source.close();
+    if (onDisk !== file.name) comparison.open.push(file);
+    if (size !== file.indexedBytes || file.name === replaced) comparison.changed.push(file);
   }
-  repair.lost = db.all(`${SELECT_CAPTURES} WHERE file_id = ? AND offset >= ?`, file.id, repair.bytes);
-  if (repair.bytes < source.size) {
-    repair.message = `${file.name} had a torn record at offset ${repair.bytes}; its last ${source.size - repair.bytes} bytes were cut off.`;
-  } else if (source.size < file.indexedBytes) {
-    repair.message = `${file.name} ends at offset ${source.size}, short of the ${file.indexedBytes} bytes that were written.`;
-  }
-
-  const handle = await open(path, 'r+');
-  await handle.truncate(repair.bytes);
-  await handle.sync();
-  await handle.close();
-  if (repair.bytes === 0) await rm(path);
-  else if (path !== join(dir, file.name)) await renameFile(path, join(dir, file.name));
-  syncFolder(dir);
-  return repair;
+  return { ...comparison, unlisted: [...names] };
 }
 
-/** Call once the repair's captures are indexed. Until then, a new crash only leads to the same repair again. */
-export function finishRepair({ db }: Collection, { file, bytes }: Repair): void {
-  if (db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', file.id, bytes).changes > 0) markOrphans(db);
-  if (bytes === 0) db.run('DELETE FROM files WHERE id = ?', file.id);
-  else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, file.id);
-}
-
-/** Where the last whole capture of a file ends, looking past any damage before it. */
-export async function lastBoundary(path: string): Promise<number> {
-  const source = new ByteSource(path);
-  let endOffset = 0;
-  try {
-    for await (const scanned of scanWarc(source, 0, async (record) => record.type)) {
-      if (!scanned.damage && scanned.value !== 'request')
-        endOffset = scanned.length === null ? source.size : scanned.offset + scanned.length;
-    }
-  } finally {
-    source.close();
+/** Where the last whole capture ends, looking past any damage before it. */
+async function scanFrom(
+  source: ByteSource,
+  fromOffset: number,
+  onResponse?: (offset: number, length: number) => void,
+): Promise<number> {
+  let endOffset = fromOffset;
+  for await (const scanned of scanWarc(source, fromOffset, async (record) => record.type)) {
+    // What follows is the torn record's own body, even where that is a downloaded WARC file with whole records.
+    if (scanned.damage?.isTorn) break;
+    // A request is whole only with the response that follows it.
+    if (scanned.damage || scanned.value === 'request') continue;
+    if (scanned.length === null) return source.size;
+    endOffset = scanned.offset + scanned.length;
+    if (/^(response|revisit|resource)$/.test(scanned.value)) onResponse?.(scanned.offset, scanned.length);
   }
   return endOffset;
+}
+
+/** How much of a file is to be indexed: all of a closed one, and the whole records of an open one. */
+export async function wholeBytes(dir: string, nameOnDisk: string): Promise<number> {
+  const source = new ByteSource(join(dir, nameOnDisk));
+  try {
+    return nameOnDisk.endsWith(OPEN_SUFFIX) ? await scanFrom(source, 0) : source.size;
+  } finally {
+    source.close();
+  }
+}
+
+/** Null when the file is not the one that was indexed: it is shorter, or its last capture has moved. */
+export async function readTail(collection: Collection, file: FileRow): Promise<Tail | null> {
+  const { db, dir } = collection;
+  const last = db.get<Pick<CaptureRow, 'url' | 'timeMs' | 'offset' | 'length'>>(
+    `SELECT url, time_ms AS timeMs, offset, length FROM main.captures WHERE file_id = ? ORDER BY offset DESC LIMIT 1`,
+    file.id,
+  );
+  const source = openWarc(dir, file.name);
+  try {
+    if (source.size < Math.max(file.indexedBytes, last ? last.offset + last.length : 0)) return null;
+    if (readMeta(db, 'replacedFile') === file.name) return null;
+    const isInPlace =
+      !last ||
+      (await ownRecordOf(dir, { ...last, file: file.name }, async (record) => dateOf(record) === last.timeMs).catch(
+        (error: unknown) => {
+          if (codeOf(error)) throw error;
+        },
+      ));
+    if (!isInPlace) return null;
+    const unindexed: Tail['unindexed'] = [];
+    const wholeOffset = await scanFrom(source, file.indexedBytes, (offset, length) => {
+      const location = { fileId: file.id, file: file.name, offset, length };
+      if (!isIndexed(db, location)) unindexed.push(location);
+    });
+    const isOpen = currentName(dir, file.name) !== file.name;
+    // A capture in the index that the scan did not reach has been damaged, or was never in this file.
+    if (last && wholeOffset < last.offset + last.length) return null;
+    return { endOffset: isOpen ? wholeOffset : source.size, unindexed };
+  } finally {
+    source.close();
+  }
+}
+
+/** The changed files, but for those whose only news is a torn tail. A live writer's file is always ahead. */
+export async function filesToIndex(collection: Collection): Promise<FileRow[]> {
+  const { changed } = compareFiles(collection);
+  if (changed.length === 0 || (!collection.isWritable && hasLiveWriter(collection.dir))) return [];
+  const files: FileRow[] = [];
+  for (const file of changed) if ((await readTail(collection, file))?.endOffset !== file.indexedBytes) files.push(file);
+  return files;
+}
+
+function listed(names: string[]): string {
+  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
+}
+
+/** What a reader has to know of files and an index that disagree. */
+export async function disagreements(collection: Collection): Promise<string[]> {
+  const { unlisted, missing } = compareFiles(collection);
+  const changed = (await filesToIndex(collection)).map(({ name }) => name);
+  const reindex = reindexCommand(collection.dir);
+  const count = ({ length }: unknown[]): string => plural(length, 'WARC file');
+  return [
+    unlisted.length > 0 &&
+      `The index lacks ${count(unlisted)} in the folder, so pages are left out: ${listed(unlisted)}. ${reindex} adds them.`,
+    changed.length > 0 &&
+      `The index is out of date for ${count(changed)}, so pages may be left out: ${listed(changed)}. ${reindex} repairs it.`,
+    missing.length > 0 &&
+      `The folder lacks ${count(missing)}: ${listed(missing.map(({ name }) => name))}. Put back what is missing, or run ${reindex} to go on without it.`,
+  ].filter((text) => text !== false);
+}
+
+function isPrefixOf(path: string, otherPath: string): boolean {
+  const [source, other] = [new ByteSource(path), new ByteSource(otherPath)];
+  try {
+    let offset = 0;
+    for (const chunk of source.chunks(0)) {
+      if (!other.from(offset, chunk.length).subarray(0, chunk.length).equals(chunk)) return false;
+      offset += chunk.length;
+    }
+    return true;
+  } finally {
+    source.close();
+    other.close();
+  }
+}
+
+/**
+ * Copying a collection during a crawl and again after it leaves a file under both of its names. The open one goes if
+ * the closed one begins with all of its bytes, and otherwise gets a name of its own.
+ */
+export async function separateOpenCopies(dir: string): Promise<void> {
+  for (const name of warcNames(dir)) {
+    const [path, closedPath] = [join(dir, name), join(dir, closedName(name))];
+    if (path === closedPath || !existsSync(closedPath)) continue;
+    if (isPrefixOf(path, closedPath)) await rm(path);
+    else await renameFile(path, join(dir, name.replace(/(\.warc(\.gz)?\.open)$/i, `-copy-${Date.now()}$1`)));
+  }
+}
+
+/** Closes an open file whose whole records are all indexed. Returns what it has to report. */
+export async function closeOpenFile({ db, dir }: Collection, file: FileRow): Promise<string | null> {
+  const { id, name, indexedBytes } = file;
+  const path = join(dir, name + OPEN_SUFFIX);
+  const source = new ByteSource(path);
+  const tornBytes = source.size - indexedBytes;
+  const tornName = `${name.replace(/\.warc(\.gz)?$/i, '')}-${indexedBytes}${TORN_SUFFIX}`;
+  try {
+    if (tornBytes > 0)
+      await writeWhole(join(dir, tornName), async (aside) => {
+        for (const chunk of source.chunks(indexedBytes)) await aside.appendFile(chunk);
+      });
+  } finally {
+    source.close();
+  }
+  if (indexedBytes === 0) {
+    await rm(path);
+    db.run('DELETE FROM files WHERE id = ?', id);
+  } else {
+    if (tornBytes > 0) await truncate(path, indexedBytes);
+    await syncFile(path);
+    await renameFile(path, join(dir, name));
+  }
+  syncFolder(dir);
+  if (tornBytes <= 0) return null;
+  return `Repaired: ${name} had a torn record at offset ${indexedBytes}. Its last ${plural(tornBytes, 'byte')} were moved to ${tornName}.`;
 }

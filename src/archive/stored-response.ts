@@ -6,6 +6,7 @@ import { OPEN_SUFFIX } from '../store/warc-files.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import { ByteSource } from './byte-source.ts';
 import { WarcDamage } from './gzip-member.ts';
+import { surt } from './surt.ts';
 import { recordAt, type WarcRecord } from './warc-reader.ts';
 
 const MAX_HEAD_BYTES = 16_000_000;
@@ -24,6 +25,8 @@ export interface RecordAddress {
   file: string;
   offset: number;
   length: number;
+  /** If given, the record has to be of this URL. */
+  url?: string;
   payloadId?: number | null;
   payloadFile?: string | null;
   payloadOffset?: number | null;
@@ -78,12 +81,16 @@ export function openWarc(dir: string, file: string, windowBytes?: number, sizeBy
 /** The record at an address, as it is stored. It is readable until `use` settles. */
 export async function ownRecordOf<Result>(
   dir: string,
-  { file, offset, length }: RecordAddress,
+  { file, offset, length, url }: RecordAddress,
   use: (record: WarcRecord) => Promise<Result>,
 ): Promise<Result> {
   const source = openWarc(dir, file, Math.min(length, 1024 * 1024));
   try {
-    return await use(await recordAt(source, offset, length));
+    const record = await recordAt(source, offset, length);
+    // The file may have been replaced since it was indexed, and another page must not pass for this one.
+    if (url !== undefined && record.url !== url && surt(record.url) !== surt(url))
+      throw new WarcDamage('another record is here than the index says; "andante reindex" repairs that');
+    return await use(record);
   } catch (error) {
     throw error instanceof WarcDamage ? new Error(`${file} at offset ${offset}: ${error.message}.`) : error;
   } finally {

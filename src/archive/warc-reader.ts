@@ -80,7 +80,7 @@ type Scanned<Value> =
 export async function* scanWarc<Value>(
   source: ByteSource,
   fromOffset: number,
-  visit: (record: WarcRecord) => Promise<Value>,
+  visit: (record: WarcRecord, offset: number) => Promise<Value>,
 ): AsyncGenerator<Scanned<Value>> {
   const gzipped = isGzip(source);
   let isLost = false;
@@ -90,7 +90,7 @@ export async function* scanWarc<Value>(
     try {
       for (let index = 0, isLast = false; !isLast; index++) {
         const record = await readRecord(cursor);
-        const value = await visit(record);
+        const value = await visit(record, offset);
         for await (const _unread of record.block());
         const lineBreaks = await cursor.skipLineBreaks();
         const following = await cursor.peek(VERSION_LINE.length);

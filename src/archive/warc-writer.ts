@@ -1,9 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { writevSync } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { syncFolder } from '../durable-files.ts';
 import { renameFile } from '../held-files.ts';
+import { messageOf } from '../protocol/errors.ts';
 import type { Collection } from '../store/collection.ts';
+import { readMeta, writeMeta } from '../store/meta.ts';
 import { OPEN_SUFFIX, warcName } from '../store/warc-files.ts';
 import { Turns } from '../turns.ts';
 import { type Fields, type Member, warcinfoRecord } from './records.ts';
@@ -29,6 +32,13 @@ interface OpenFile {
   ageTimer: NodeJS.Timeout;
 }
 
+/** After a failed sync the system may have dropped the bytes, and a second sync would report success all the same. */
+class SyncError extends Error {
+  constructor(path: string, cause: unknown) {
+    super(`${path} could not be synced to the disk (${messageOf(cause)}). Check the disk and its free space.`);
+  }
+}
+
 /** Appends records to files of its own making, and knows how far each is both synced and indexed. */
 export class WarcWriter {
   private file: OpenFile | null = null;
@@ -36,6 +46,8 @@ export class WarcWriter {
   /** In the order of writing. */
   private readonly unindexed = new Map<Location, number>();
   private readonly syncedBytes = new Map<number, number>();
+  private lastSync: Promise<void> = Promise.resolve();
+  private syncError: SyncError | null = null;
 
   constructor(
     private readonly collection: Collection,
@@ -60,26 +72,27 @@ export class WarcWriter {
 
   /** Everything appended before this call is on disk when it resolves. */
   async sync(): Promise<void> {
-    const syncing = await this.turns.take(async () => {
-      const { file } = this;
-      if (!file || this.syncedBytes.get(file.id) === file.bytes) return null;
-      return { id: file.id, bytes: file.bytes, done: file.handle.datasync() };
-    });
-    await syncing?.done;
-    if (syncing) this.syncedBytes.set(syncing.id, Math.max(syncing.bytes, this.syncedBytes.get(syncing.id) ?? 0));
+    // Only started in turn, so that appending goes on meanwhile.
+    await this.turns.take(async () => this.startSync());
+    await this.finishSync();
   }
 
   /** Call inside the transaction that indexes these captures: recovery starts from the offsets stored here. */
   indexed(locations: Location[]): void {
-    for (const location of locations) this.unindexed.delete(location);
+    const { db } = this.collection;
+    const done = new Set(locations);
     const safeBytes = new Map(this.syncedBytes);
-    for (const [{ fileId }, startOffset] of this.unindexed) {
-      safeBytes.set(fileId, Math.min(startOffset, safeBytes.get(fileId) ?? 0));
+    for (const [location, startOffset] of this.unindexed) {
+      const { fileId } = location;
+      if (!done.has(location) && safeBytes.has(fileId))
+        safeBytes.set(fileId, Math.min(startOffset, safeBytes.get(fileId) ?? 0));
     }
-    for (const [id, bytes] of safeBytes) {
-      this.collection.db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, id);
-      if (id !== this.file?.id && bytes === this.syncedBytes.get(id)) this.syncedBytes.delete(id);
-    }
+    for (const [id, bytes] of safeBytes) db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', bytes, id);
+    db.onCommit(() => {
+      for (const location of locations) this.unindexed.delete(location);
+      for (const [id, bytes] of safeBytes)
+        if (id !== this.file?.id && bytes === this.syncedBytes.get(id)) this.syncedBytes.delete(id);
+    });
   }
 
   /** The next record starts a new file. */
@@ -87,7 +100,29 @@ export class WarcWriter {
     return this.turns.take(() => this.finishFile());
   }
 
+  /** One sync at a time, since the system reports a failure to only one of those that overlap. */
+  private startSync(): void {
+    const { file } = this;
+    if (!file || this.syncedBytes.get(file.id) === file.bytes) return;
+    const { id, bytes, handle, path } = file;
+    this.lastSync = this.lastSync.then(async () => {
+      if (this.syncError) return;
+      try {
+        await handle.datasync();
+        this.syncedBytes.set(id, bytes);
+      } catch (error) {
+        this.syncError = new SyncError(path + OPEN_SUFFIX, error);
+      }
+    });
+  }
+
+  private async finishSync(): Promise<void> {
+    await this.lastSync;
+    if (this.syncError) throw this.syncError;
+  }
+
   private async write(members: Member[], mayRoll: boolean): Promise<{ file: OpenFile; startOffset: number }> {
+    if (this.syncError) throw this.syncError;
     const bytes = members.reduce((sum, member) => sum + sizeOf(member), 0);
     if (mayRoll && this.file && this.file.bytes + bytes > this.options.maxBytes()) await this.finishFile();
     const file = this.file ?? (await this.startFile());
@@ -97,7 +132,9 @@ export class WarcWriter {
       else for (const member of members) for await (const chunk of chunksOf(member)) writeAll(file, chunk);
     } catch (error) {
       file.bytes = startOffset;
-      await file.handle.truncate(startOffset);
+      await file.handle.truncate(startOffset).catch((cause: unknown) => {
+        this.syncError ??= new SyncError(file.path + OPEN_SUFFIX, cause);
+      });
       throw error;
     }
     return { file, startOffset };
@@ -108,20 +145,24 @@ export class WarcWriter {
     const serial = db.lastId('files') + 1;
     const name = warcName(this.collection.name, new Date(), serial);
     const path = join(dir, name);
+    const collectionId = readMeta(db, 'id') ?? randomUUID();
     // The row comes first and is durable, so that recovery never meets a file of ours that it does not know.
-    const { id } = db.durably(() => db.run('INSERT INTO files (name, run_id) VALUES (?, ?)', name, this.options.runId));
+    const { id } = db.durably(() => {
+      writeMeta(db, 'id', collectionId);
+      return db.run('INSERT INTO files (name, run_id) VALUES (?, ?)', name, this.options.runId);
+    });
     const handle = await open(path + OPEN_SUFFIX, 'wx', 0o600);
     const ageTimer = setTimeout(() => this.closeFile().catch(() => {}), this.options.maxAgeMs()).unref();
     const file = { id, path, handle, bytes: 0, ageTimer };
     try {
-      writeAll(file, warcinfoRecord(name, this.options.warcinfo()));
+      writeAll(file, warcinfoRecord(name, [...this.options.warcinfo(), ['collection-id', collectionId]]));
+      syncFolder(dir);
     } catch (error) {
       clearTimeout(ageTimer);
       await handle.close();
       await rm(path + OPEN_SUFFIX);
       throw error;
     }
-    syncFolder(dir);
     this.file = file;
     return file;
   }
@@ -129,11 +170,17 @@ export class WarcWriter {
   private async finishFile(): Promise<void> {
     const { file } = this;
     if (!file) return;
-    await file.handle.sync();
     clearTimeout(file.ageTimer);
-    this.syncedBytes.set(file.id, file.bytes);
+    this.startSync();
+    await this.lastSync;
     this.file = null;
-    await file.handle.close();
+    try {
+      // Bytes that failed to sync may read well now and be gone after a restart, so recovery must not find them.
+      if (this.syncError) await file.handle.truncate(this.syncedBytes.get(file.id) ?? 0);
+    } finally {
+      await file.handle.close();
+    }
+    if (this.syncError) throw this.syncError;
     await renameFile(file.path + OPEN_SUFFIX, file.path);
     syncFolder(this.collection.dir);
   }

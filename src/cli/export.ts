@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { attendJob } from './job.ts';
-import { tendCollection } from './reading.ts';
 
 export function addExport(program: Command): void {
   program
@@ -9,7 +8,6 @@ export function addExport(program: Command): void {
     .argument('<dir>', 'the collection')
     .argument('<file>', 'a name that ends in .wacz or .cdxj')
     .action(async (dir: string, path: string) => {
-      await tendCollection(dir);
       await attendJob(dir, { type: 'export', path });
     });
 }

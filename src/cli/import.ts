@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { isCollection } from '../store/collection.ts';
-import { attendJob } from './job.ts';
-import { tendCollection } from './reading.ts';
+import { warn } from '../system/terminal.ts';
+import { attendJob, confirmed } from './job.ts';
 
 export function addImport(program: Command): void {
   program
@@ -11,8 +11,13 @@ export function addImport(program: Command): void {
     )
     .argument('<dir>', 'the collection, made if need be')
     .argument('<path...>', 'files, or folders of WARC files')
-    .action(async (dir: string, paths: string[]) => {
-      if (isCollection(dir)) await tendCollection(dir);
+    .option('-y, --yes', 'do not ask about captures that the retention policy would delete')
+    .action(async (dir: string, paths: string[], { yes }: { yes?: boolean }) => {
+      const { runJob } = await import('../crawl/jobs.ts');
+      const [warning] = isCollection(dir) ? (await runJob(dir, { type: 'previewImport', paths })).problems : [];
+      if (warning) warn(warning);
+      // A script goes ahead, since the originals are left as they are.
+      if (warning && !yes && process.stdin.isTTY && !(await confirmed('Import all the same?'))) return;
       await attendJob(dir, { type: 'import', paths });
     });
 }

@@ -1,14 +1,14 @@
-import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError } from 'commander';
-import { previewPruning } from '../analysis/upkeep/doomed.ts';
+import { previewPruning, setRetentionDays } from '../analysis/upkeep/retention.ts';
+import { needsRepair } from '../crawl/reader.ts';
+import type { Pruning } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
 import { Collection } from '../store/collection.ts';
-import { writeMeta } from '../store/meta.ts';
+import { hasLiveWriter } from '../store/writer-lock.ts';
 import { printable, warn } from '../system/terminal.ts';
-import { attendJob } from './job.ts';
+import { attendJob, confirmed } from './job.ts';
 import { writeLines } from './output.ts';
-import { withCollection } from './reading.ts';
 
 const SHOWN_EXAMPLES = 20;
 
@@ -24,20 +24,24 @@ function days(text: string): number {
   return Number.parseFloat(text);
 }
 
-async function confirmed(): Promise<boolean> {
-  if (!process.stdin.isTTY) return false;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question('Go ahead? This cannot be undone. [y/N] ').finally(() => terminal.close());
-  return /^y(es)?$/i.test(answer.trim());
-}
-
-function setPolicy(dir: string, retentionDays: number | null): Promise<void> {
+async function setPolicy(dir: string, retentionDays: number | null): Promise<void> {
   const collection = Collection.openForWriting(dir, { create: false });
-  writeMeta(collection.db, 'retentionDays', retentionDays);
-  collection.close();
+  await setRetentionDays(collection, retentionDays).finally(() => collection.close());
   return writeLines([
     `Captures are kept ${retentionDays === null ? 'for good' : `for ${plural(retentionDays, 'day')}`} from now on.`,
   ]);
+}
+
+/** With the files that the database lacks, since the deletion will reach those too. It deletes nothing. */
+async function preview(dir: string, pruning: Pruning): Promise<ReturnType<typeof previewPruning>> {
+  const { repairCollection } = await import('../crawl/jobs.ts');
+  if (needsRepair(dir) && !hasLiveWriter(dir)) for (const note of await repairCollection(dir)) warn(note);
+  const collection = Collection.openForReading(dir);
+  try {
+    return previewPruning(collection.db, pruning);
+  } finally {
+    collection.close();
+  }
 }
 
 async function prune(dir: string, { olderThan, match, policy, yes }: Flags): Promise<void> {
@@ -48,17 +52,19 @@ async function prune(dir: string, { olderThan, match, policy, yes }: Flags): Pro
   if ((policy ?? olderThan ?? match) === undefined)
     throw new UsageError('Say what to delete: --older-than DAYS, --match RE or both.');
   const pruning = { olderThanDays: policy ?? olderThan ?? null, match: match ?? null };
-  const { captures, bytes, examples } = await withCollection(dir, async ({ db }) => previewPruning(db, pruning));
+  const { captures, bytes, examples } = await preview(dir, pruning);
   const more = captures > SHOWN_EXAMPLES ? [`and ${plural(captures - SHOWN_EXAMPLES, 'more capture')}`] : [];
   await writeLines([
     ...examples.slice(0, SHOWN_EXAMPLES).map(printable),
     ...more,
     `${plural(captures, 'capture')} would go, about ${formatBytes(bytes)}.`,
   ]);
-  if (captures === 0 && policy === undefined) return;
-  if (!yes && !(await confirmed())) return warn('Nothing was changed. Add --yes to go ahead.');
+  // With --yes it goes on even so: an earlier deletion may be unfinished, and other pages may name these as referrers.
+  if (captures === 0 && policy === undefined && !yes) return;
+  if (!yes && !(await confirmed('Go ahead? This cannot be undone.')))
+    return warn('Nothing was changed. Add --yes to go ahead.');
   if (policy !== undefined) await setPolicy(dir, policy);
-  if (captures > 0) await attendJob(dir, { type: 'prune', pruning });
+  if (captures > 0 || policy === undefined) await attendJob(dir, { type: 'prune', pruning });
 }
 
 export function addPrune(program: Command): void {
@@ -68,8 +74,10 @@ export function addPrune(program: Command): void {
     .argument('<dir>', 'the collection')
     .option('--older-than <days>', 'captures older than this', days)
     .option('--match <re>', 'captures whose URL matches')
-    .option('--policy <days>', 'from now on delete what is older than this, on opening and daily; or "off"', (text) =>
-      text === 'off' ? text : days(text),
+    .option(
+      '--policy <days>',
+      'from now on delete what is older than this, before each write and daily; or "off"',
+      (text) => (text === 'off' ? text : days(text)),
     )
     .option('-y, --yes', 'do not ask')
     .action(prune);

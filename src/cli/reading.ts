@@ -1,4 +1,4 @@
-import { tend } from '../crawl/tend.ts';
+import { prepareToRead } from '../crawl/reader.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { Collection } from '../store/collection.ts';
@@ -10,21 +10,17 @@ export function indexedUrl(typed: string): string {
   return 'url' in parsed ? parsed.url : withoutFragment(typed);
 }
 
-/** Opens a collection to read it, first repairing what a crash left behind and deleting what is past its time. */
+/** Opens a collection to read it, and warns of whatever keeps captures from being read. */
 export async function withCollection<Result>(
   dir: string,
   use: (collection: Collection) => Promise<Result>,
 ): Promise<Result> {
   const collection = Collection.openForReading(dir);
   try {
-    await tend(collection, warn);
+    const { notes, gaps } = await prepareToRead(collection);
+    for (const text of [...notes, ...gaps]) warn(text);
     return await use(collection);
   } finally {
     collection.close();
   }
-}
-
-/** For a job, which opens the collection by itself. */
-export function tendCollection(dir: string): Promise<void> {
-  return withCollection(dir, async () => {});
 }

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { attendJob } from './job.ts';
-import { tendCollection } from './reading.ts';
 
 export function addReport(program: Command): void {
   program
@@ -9,7 +8,6 @@ export function addReport(program: Command): void {
     .argument('<dir>', 'the collection')
     .argument('<file>', 'the HTML file to write')
     .action(async (dir: string, path: string) => {
-      await tendCollection(dir);
       await attendJob(dir, { type: 'report', path });
     });
 }

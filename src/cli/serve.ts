@@ -11,7 +11,7 @@ export function addServe(program: Command): void {
   const command = program
     .command('serve')
     .description('run without a display, and offer the monitor to browsers and the desktop app')
-    .argument('[dir]', 'a collection, or a folder of collections (default: ANDANTE_HOME, or ~/Documents/Andante)')
+    .argument('[dir]', 'a collection, or a folder of collections (default: ANDANTE_HOME, or ~/Andante)')
     .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
     .option('--port <number>', `the port; 0 takes any (default: ${DEFAULT_PORT}, or any if that is taken)`, parsePort)
     .option('--token <token>', 'what clients must present (default: ANDANTE_TOKEN, or a random one)')

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
@@ -5,6 +6,7 @@ import { Engine } from '../crawl/engine.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Access, isLoopback, randomKey } from '../remote/access.ts';
 import { servedEnvironment } from '../remote/environment.ts';
+import { defaultCollectionsFolder } from '../remote/folders.ts';
 import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
@@ -45,7 +47,9 @@ export async function serveUntilStopped(
   const given = flagged ?? (process.env.ANDANTE_TOKEN || undefined);
   const token = given ?? randomKey();
   const access = new Access(token, host, allowHost);
-  const home = process.env.ANDANTE_HOME || join(homedir(), 'Documents', 'Andante');
+  // A server that already has collections under Documents goes on showing those.
+  const inDocuments = join(homedir(), 'Documents', 'Andante');
+  const home = !process.env.ANDANTE_HOME && existsSync(inDocuments) ? inDocuments : defaultCollectionsFolder();
   const folder = new ServedFolder(dir ?? home, isOneCollection);
   const engine = new Engine({ secrets: new Secrets(servedEnvironment(process.env)) });
   const server = new RemoteServer(engine, folder, access);

@@ -25,7 +25,9 @@ export function addVerify(program: Command): void {
       if (problems.length === 0) return;
       warn(`Verification failed. The first problem: ${lines[0]}`);
       if (problems.some(({ file }) => file.endsWith(OPEN_SUFFIX))) {
-        warn('A crawl that was killed leaves its last file open. "andante ls" or "resume" on its folder repairs it.');
+        warn(
+          'A crawl that was killed leaves its last file open. "andante resume" or "reindex" on its folder repairs it.',
+        );
       }
       process.exitCode = EXIT.failed;
     });

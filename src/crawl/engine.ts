@@ -154,7 +154,7 @@ export class Engine {
   /** The collection that was open stays open if the new one cannot be. */
   private async switchTo(dir: string, enter: (session: Session) => Promise<void>): Promise<void> {
     if (this.session?.run) throw new UsageError('A crawl is running. Stop it first.');
-    const session = new Session(resolve(dir), { ...this.options, secrets: this.secrets.of(dir) }, (event) =>
+    const session = new Session(resolve(dir), { ...this.options, secrets: this.secrets.of(dir) }, this.jobs, (event) =>
       this.emit(event),
     );
     try {
@@ -167,11 +167,13 @@ export class Engine {
     this.session = session;
     clearInterval(this.retentionTimer);
     this.retentionTimer = setInterval(() => {
-      this.turns
-        .take(() => session.applyRetention())
+      this.jobs
+        .idle()
+        .then(() => this.turns.take(async () => this.session?.applyRetention()))
         .catch((error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }));
     }, RETENTION_EVERY_MS).unref();
     this.announce();
+    session.flushDecisions();
   }
 
   private async runJob(job: Job): Promise<JobResult> {
@@ -218,7 +220,11 @@ export class Engine {
       await this.launch(this.opened, (secrets) => sameAgain(config, secrets));
       this.announce();
     },
-    open: ({ dir, create }) => this.switchTo(dir, (session) => session.view(create)),
+    open: ({ dir, create, reindex }) =>
+      this.switchTo(dir, async (session) => {
+        if (reindex) await this.jobs.exclusively(() => this.jobs.call(session.dir, { type: 'reindex' }));
+        await session.view(create);
+      }),
     close: async () => {
       await this.leave();
       this.announce();

@@ -1,8 +1,9 @@
-import type { JobCall } from '../analysis/job-worker.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Job, JobResult } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
-import type { EngineEvent } from '../protocol/views.ts';
+import type { Decision, EngineEvent } from '../protocol/views.ts';
 import { Thread } from '../threads.ts';
+import type { JobCall } from './job-worker.ts';
 
 /** Runs long work on a collection, such as an export, in a thread that lasts only as long as the work. */
 export class JobRunner {
@@ -14,7 +15,7 @@ export class JobRunner {
   }
 
   /** Refuses while other such work is under way. */
-  async exclusively(work: () => Promise<JobResult>): Promise<JobResult> {
+  async exclusively<Result>(work: () => Promise<Result>): Promise<Result> {
     if (this.current) throw new UsageError('Other work is still under way. Wait for it, or cancel it.');
     const result = work();
     this.current = result.catch(() => {});
@@ -25,6 +26,18 @@ export class JobRunner {
 
   call(dir: string, job: Job): Promise<JobResult> {
     return this.thread.call({ dir, job }).finally(() => this.thread.stop());
+  }
+
+  /** Repairs a collection and applies its retention policy. Under another job, which may be reading, the policy waits. */
+  upkeep(dir: string, nowMs: number): Promise<Decision[]> {
+    const thread = new Thread<JobCall, Decision[]>('job');
+    const run = (upkeepAtMs: number): Promise<Decision[]> =>
+      thread.call({ dir, upkeepAtMs }).finally(() => thread.stop());
+    return this.current ? run(0) : this.exclusively(() => run(nowMs));
+  }
+
+  async idle(): Promise<void> {
+    while (this.current) await this.current.then(() => nextTurn());
   }
 
   async cancel(): Promise<void> {

@@ -1,17 +1,17 @@
-import { needsUpkeep, owedPruning } from '../analysis/upkeep/doomed.ts';
+import { owedPruning, setRetentionDays } from '../analysis/upkeep/retention.ts';
+import { disagreements } from '../archive/repair.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Decision, EngineEvent, Snapshot } from '../protocol/views.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { Collection } from '../store/collection.ts';
-import { writeMeta } from '../store/meta.ts';
 import { lastRun, type RunRecord } from '../store/runs.ts';
-import { CollectionBusyError } from '../store/writer-lock.ts';
+import { hasLiveWriter } from '../store/writer-lock.ts';
+import type { JobRunner } from './job-runner.ts';
 import { type Launch, lastRunAgain, requireRun, type SeedBatches } from './launches.ts';
 import { Means } from './means.ts';
-import { isReadOnly } from './run/disk.ts';
+import { needsUpkeep } from './reader.ts';
 import { type Environment, Run } from './run/run.ts';
 import { RunState } from './state/run-state.ts';
-import { upkeep } from './upkeep.ts';
 import { Board } from './views/board.ts';
 import { Publisher } from './views/publisher.ts';
 
@@ -24,6 +24,8 @@ export interface EngineOptions extends Environment {
   isBrief?: boolean;
   /** More seeds for the first run that is started or resumed. */
   moreSeeds?: SeedBatches;
+  /** The time by which the retention policy goes. */
+  retentionClock?: () => number;
 }
 
 /** One open collection. It holds the writer's lock only while it crawls or makes a change. */
@@ -42,6 +44,7 @@ export class Session {
   constructor(
     readonly dir: string,
     private readonly options: EngineOptions,
+    private readonly jobs: JobRunner,
     private readonly emit: (event: EngineEvent) => void,
   ) {
     this.secrets = options.secrets ?? new Secrets();
@@ -61,14 +64,42 @@ export class Session {
     };
   }
 
-  /** Opens for reading, after any upkeep that is needed, unless another writer is at work. */
+  /** Opens for reading, after any upkeep that is needed and possible. */
   async view(create = false): Promise<void> {
     if (create) Collection.openForWriting(this.dir, { create }).close();
+    const failure = await this.upkeep().then(() => null, messageOf);
     this.read();
-    if (!needsUpkeep(this.collection as Collection)) return;
-    await this.withLock(async () => {}).catch((error: unknown) => {
-      if (!(error instanceof CollectionBusyError) && !isReadOnly(error)) throw error;
+    const gaps = await disagreements(this.collection as Collection);
+    const isOwed = owedPruning(this.collection as Collection, this.nowMs()) !== null;
+    if (failure !== null && (gaps.length > 0 || isOwed)) gaps.unshift(failure);
+    const warn = (text: string): Decision => ({
+      atMs: Date.now(),
+      target: null,
+      kind: 'warning',
+      text,
+      rate: null,
+      limit: null,
     });
+    this.early.push(...gaps.map(warn));
+  }
+
+  private nowMs(): number {
+    return this.options.retentionClock?.() ?? Date.now();
+  }
+
+  /** Another writer has seen to it, and is about to refuse this one. */
+  private async upkeep(): Promise<void> {
+    if (hasLiveWriter(this.dir) || !needsUpkeep(this.dir, this.nowMs())) return;
+    this.early.push(...(await this.jobs.upkeep(this.dir, this.nowMs())));
+  }
+
+  /** Tells clients what happened while no run was there to publish it. */
+  flushDecisions(): void {
+    const decisions = this.early.splice(0);
+    if (this.board && decisions.length > 0)
+      this.emit({ type: 'update', run: this.board.runView(), targets: [], decisions });
+    const warnings = decisions.filter(({ kind, target }) => kind === 'warning' && target === null);
+    if (warnings.length > 0) this.emit({ type: 'warning', message: warnings.map(({ text }) => text).join('\n') });
   }
 
   /** Applies a change to the run, taking the lock for a moment if it has ended. */
@@ -80,16 +111,21 @@ export class Session {
   }
 
   async setRetention(days: number | null): Promise<void> {
-    if (this.run) writeMeta(this.run.state.db, 'retentionDays', days);
-    else await this.withLock(async ({ db }) => writeMeta(db, 'retentionDays', days));
+    if (this.run) await setRetentionDays(this.run.state.collection, days);
+    else await this.withLock((collection) => setRetentionDays(collection, days), false);
     await this.applyRetention();
   }
 
   /** Deletes what is past its time. A crawl stops for that, and goes on afterwards. */
   async applyRetention(): Promise<void> {
-    if (!this.collection || owedPruning(this.collection.db, Date.now()) === null) return;
+    if (!this.collection || owedPruning(this.collection, this.nowMs()) === null) return;
     const status = this.run?.status;
-    if (!status || status.state === 'stopping') return this.idle.then(() => this.view());
+    if (!status || status.state === 'stopping') {
+      await this.idle;
+      await this.view();
+      this.announce();
+      return this.flushDecisions();
+    }
     this.isInterlude = true;
     try {
       await this.stop();
@@ -118,10 +154,12 @@ export class Session {
 
   private async withLock<Result>(
     work: (collection: Collection, state: RunState | null) => Promise<Result>,
+    isTended = true,
   ): Promise<Result> {
+    if (isTended) await this.upkeep();
     const collection = this.write();
     try {
-      const state = await this.tended(collection);
+      const state = this.lastState(collection);
       const result = await work(collection, state);
       collection.db.durably(() => state?.save());
       return result;
@@ -129,9 +167,7 @@ export class Session {
       collection.close();
       this.read();
       this.announce();
-      const decisions = this.early.splice(0);
-      if (this.board && decisions.length > 0)
-        this.emit({ type: 'update', run: this.board.runView(), targets: [], decisions });
+      this.flushDecisions();
     }
   }
 
@@ -170,21 +206,19 @@ export class Session {
     return state;
   }
 
-  /** The last run, once the collection has had its upkeep. */
-  private async tended(collection: Collection): Promise<RunState | null> {
+  private lastState(collection: Collection): RunState | null {
     const record = lastRun(collection.db);
-    const state = record && this.stateOf(collection, record);
-    await upkeep(collection, state);
-    return state;
+    return record && this.stateOf(collection, record);
   }
 
   /** Begins a run. With `create`, the collection is made if need be. */
   async launch(prepare: Launch, create = false): Promise<void> {
+    await this.upkeep();
     const collection = this.write(create);
     const means = new Means(this.secrets);
     let run: Run;
     try {
-      const previous = await this.tended(collection);
+      const previous = this.lastState(collection);
       const stateOf = (record: RunRecord): RunState => this.stateOf(collection, record);
       const state = await prepare({ collection, previous, means, stateOf, moreSeeds: this.options.moreSeeds ?? [] });
       means.sharing?.install(state);

@@ -121,6 +121,8 @@ export const jobSchema = z.discriminatedUnion('type', [
   }),
   strictObject({ type: z.literal('report'), path: string() }),
   strictObject({ type: z.literal('import'), paths: array(string()).min(1) }),
+  /** Changes nothing. Its one problem, if any, says how many of these captures the retention policy would delete. */
+  strictObject({ type: z.literal('previewImport'), paths: array(string()).min(1) }),
   strictObject({ type: z.literal('prune'), pruning: pruningSchema }),
   strictObject({ type: z.literal('reindex') }),
   strictObject({ type: z.literal('verify') }),
@@ -135,6 +137,8 @@ export function changesCollection({ type }: Job): boolean {
 export const jobResultSchema = object({
   message: string(),
   problems: array(string()),
+  /** What was repaired or deleted first. */
+  notes: array(string()).optional(),
   fill: array(fillRateSchema).optional(),
 });
 export type JobResult = z.infer<typeof jobResultSchema>;

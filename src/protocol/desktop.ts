@@ -149,7 +149,6 @@ export type WindowEvent =
   | { type: 'replay'; slot: ReplaySlot; state: ReplayState }
   | { type: 'action'; name: ActionName }
   | { type: 'attachment'; attachment: Attachment | null }
-  | { type: 'warning'; message: string }
   | { type: 'engine-died'; message: string };
 
 /** Errors cross as values, because Electron would wrap their messages in its own words. */

@@ -41,3 +41,16 @@ export function fileJobs(
     saveReport: () => writeWith('-report', { HTML: ['html'] }, (path) => ({ type: 'report', path })),
   };
 }
+
+/** Imports the files, but asks first if the retention policy would delete some of their captures. */
+export async function importAfterWarning(
+  paths: string[],
+  runJob: (job: Job) => Promise<JobResult>,
+  confirm: (warning: string) => Promise<boolean>,
+): Promise<JobResult | null> {
+  const preview = await runJob({ type: 'previewImport', paths });
+  // Only a preview that was cancelled has a message.
+  if (preview.message) return preview;
+  const [warning] = preview.problems;
+  return warning === undefined || (await confirm(warning)) ? runJob({ type: 'import', paths }) : null;
+}

@@ -39,7 +39,8 @@ const seedProblems = array(object({ line: number(), text: string(), reason: stri
 export const commandSchemas = {
   snapshot: { input: nothing, output: snapshotSchema },
   start: { input: input({ dir, config, demo: boolean().optional() }), output: none },
-  open: { input: input({ dir, create: boolean().optional() }), output: none },
+  /** `reindex` rebuilds the database first, for one that is too damaged to open. */
+  open: { input: input({ dir, create: boolean().optional(), reindex: boolean().optional() }), output: none },
   /** Crawls as one worker of the named fleet, whose Redis is `config.redis`. With seeds, it founds the fleet if need be. */
   joinFleet: { input: input({ dir, name: string().min(1), config }), output: none },
   /** Shows and steers a whole fleet, in place of a collection. */

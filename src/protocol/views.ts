@@ -118,6 +118,7 @@ export const engineEventSchema = z.discriminatedUnion('type', [
   }),
   z.object({ type: z.literal('progress'), done: number(), total: number() }),
   z.object({ type: z.literal('failure'), message: string() }),
+  z.object({ type: z.literal('warning'), message: string() }),
 ]);
 export type EngineEvent = z.infer<typeof engineEventSchema>;
 

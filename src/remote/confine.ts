@@ -69,6 +69,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
       case 'report':
         return { ...given, path: transfers.pathOf(given.path) };
       case 'import':
+      case 'previewImport':
         return {
           ...given,
           paths: given.paths.map((path) => (transfers.has(path) ? transfers.pathOf(path) : folder.inside(path))),

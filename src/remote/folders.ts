@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { safeFileName } from '../protocol/file-jobs.ts';
 import type { RunView } from '../protocol/views.ts';
@@ -23,4 +24,9 @@ export function collectionState(run: (Pick<RunView, 'endReason'> & { hasQueue: b
   // A crawl that is last known as running never got to end.
   if (run.endReason === null || run.endReason === 'crashed') return 'Interrupted';
   return run.hasQueue ? 'Can be resumed' : 'Finished';
+}
+
+/** Where new collections go. Not under Documents, which Windows and macOS often sync to the cloud. */
+export function defaultCollectionsFolder(): string {
+  return process.env.ANDANTE_HOME || join(homedir(), 'Andante');
 }

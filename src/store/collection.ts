@@ -1,59 +1,91 @@
-import { closeSync, existsSync, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
+import {
+  accessSync,
+  chmodSync,
+  closeSync,
+  constants,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Database } from './database.ts';
-import { finishSwap } from './file-swap.ts';
+import { isReadOnly } from './disk.ts';
 import { readMeta } from './meta.ts';
 import { APPLICATION_ID, formatOf, MIGRATIONS, migrate } from './schema.ts';
-import { warcNames } from './warc-files.ts';
+import { serialOf, warcNames } from './warc-files.ts';
 import { lockForWriting } from './writer-lock.ts';
 
 export const DATABASE_NAME = 'andante.sqlite';
 
-export function isCollection(dir: string): boolean {
+export const reindexCommand = (dir: string): string =>
+  `"andante reindex ${/^[\w./:\\-]+$/.test(dir) ? dir : `'${dir}'`}"`;
+
+export function hasDatabase(dir: string): boolean {
   return existsSync(join(dir, DATABASE_NAME));
 }
 
-function requireCollection(dir: string): void {
-  if (isCollection(dir)) return;
-  if (warcNames(dir).length > 0)
-    throw new UsageError(
-      `${dir} is not a collection: it has WARC files but no ${DATABASE_NAME}. "andante reindex" builds one.`,
-    );
-  const cause = existsSync(dir) ? `it holds no ${DATABASE_NAME}` : 'there is no such folder';
-  throw new UsageError(`${dir} is not a collection: ${cause}. Name the folder that a crawl wrote to.`);
+/** A folder of Andante's own WARC files is one even when it has lost its database. */
+export function isCollection(dir: string): boolean {
+  return hasDatabase(dir) || warcNames(dir).some((name) => serialOf(name) !== null);
 }
 
-/** Reads only, so that a database that is refused stays untouched. */
-function checkedFormat(dir: string): number {
-  const path = join(dir, DATABASE_NAME);
-  if (!existsSync(path) || statSync(path).size === 0) return 0;
-  let format: number;
-  let applicationId: number | undefined;
-  const db = new Database(path, true);
+function notACollection(dir: string): UsageError {
+  if (warcNames(dir).length > 0)
+    return new UsageError(`${dir} has WARC files but no ${DATABASE_NAME}. ${reindexCommand(dir)} builds one.`);
+  const cause = existsSync(dir) ? `it holds no ${DATABASE_NAME}` : 'there is no such folder';
+  return new UsageError(`${dir} is not a collection: ${cause}. Name the folder that a crawl wrote to.`);
+}
+
+function connect(dir: string, path: string, readOnly: boolean): Database {
+  const db = new Database(path, readOnly, `${reindexCommand(dir)} rebuilds it from the WARC files.`);
   try {
-    db.exec('PRAGMA busy_timeout = 5000');
-    format = formatOf(db);
-    applicationId = db.get<{ application_id: number }>('PRAGMA application_id')?.application_id;
+    db.exec('PRAGMA busy_timeout = 10000');
+    const format = formatOf(db);
+    if (format > 0 && db.get<{ application_id: number }>('PRAGMA application_id')?.application_id !== APPLICATION_ID)
+      throw new UsageError(`${join(dir, DATABASE_NAME)} is another program's database.`);
+    if (format > MIGRATIONS.length)
+      throw new Error(
+        `${dir} has collection format ${format}, newer than the ${MIGRATIONS.length} that this Andante knows. Upgrade Andante; nothing was changed.`,
+      );
+    return db;
   } catch (error) {
-    // A writer died while changing the journal mode; the next writer rolls that back.
-    if (/readonly/.test(messageOf(error))) return 0;
-    throw new Error(`${path} cannot be read (${messageOf(error)}). "andante reindex" rebuilds it from the WARC files.`);
-  } finally {
     db.close();
+    throw error;
   }
-  if (format > 0 && applicationId !== APPLICATION_ID) throw new UsageError(`${path} is another program's database.`);
-  if (format <= MIGRATIONS.length) return format;
-  throw new Error(
-    `${dir} has collection format ${format}, newer than the ${MIGRATIONS.length} that this Andante knows. Upgrade Andante; nothing was changed.`,
-  );
+}
+
+/** Null where reading needs a write first: to migrate, to roll a journal back, or for the side files of a WAL. */
+function connectReadOnly(dir: string): Database | null {
+  try {
+    const db = connect(dir, join(dir, DATABASE_NAME), true);
+    if (formatOf(db) === MIGRATIONS.length) return db;
+    db.close();
+  } catch (error) {
+    if (!isReadOnly(error) && !/disk I\/O error|disk is full/.test(messageOf(error))) throw error;
+  }
+  return null;
+}
+
+function requireWritable(dir: string): void {
+  try {
+    for (const path of [dir, join(dir, DATABASE_NAME)]) if (existsSync(path)) accessSync(path, constants.W_OK);
+  } catch (cause) {
+    const message = `${dir} is read-only, so it can be read but not changed. Copy it to a folder that you can write to.`;
+    throw Object.assign(new Error(message), { code: 'EROFS', cause });
+  }
 }
 
 function createFolder(dir: string): void {
   try {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
     // Made here for its mode, which SQLite's side files inherit: raw pages hold personal data.
-    if (!isCollection(dir)) closeSync(openSync(join(dir, DATABASE_NAME), 'a', 0o600));
+    if (!hasDatabase(dir)) closeSync(openSync(join(dir, DATABASE_NAME), 'a', 0o600));
   } catch (error) {
     const isFile = codeOf(error) === 'EEXIST' || codeOf(error) === 'ENOTDIR';
     const cause = isFile ? 'a file is in the way' : messageOf(error);
@@ -64,31 +96,37 @@ function createFolder(dir: string): void {
 /** A folder of WARC files and its database. */
 export class Collection {
   readonly name: string;
+  /** The condition, on the captures table as `c`, for those that this reader shows. */
+  shownSql = '1';
 
   private constructor(
     readonly dir: string,
     readonly db: Database,
-    private readonly unlock: (() => void) | null,
+    readonly isWritable: boolean,
+    private readonly release: () => void = () => {},
   ) {
     this.name = basename(dir);
   }
 
+  /** Takes the writer's lock. It changes no WARC file: that is left to repair. */
   static openForWriting(path: string, options: { create: boolean }): Collection {
     const dir = resolve(path);
-    if (options.create) createFolder(dir);
-    requireCollection(dir);
-    checkedFormat(dir);
+    if (!options.create && !isCollection(dir)) throw notACollection(dir);
+    requireWritable(dir);
+    createFolder(dir);
+    // Read-only first, so that a database that is refused stays untouched.
+    connectReadOnly(dir)?.close();
     const unlock = lockForWriting(dir);
     let db: Database | undefined;
     try {
-      db = new Database(join(dir, DATABASE_NAME));
+      db = connect(dir, join(dir, DATABASE_NAME), false);
       // A commit lost to a power cut is rebuilt from the WARC files, which are synced first.
-      db.exec('PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
-      db.exec('PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000');
+      db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
+      // On macOS a plain fsync stops at the drive's cache.
+      db.exec('PRAGMA fullfsync = ON; PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000');
       migrate(db);
-      const collection = new Collection(dir, db, unlock);
-      finishSwap(db, dir, collection.spoolDir);
-      rmSync(collection.spoolDir, { recursive: true, force: true, maxRetries: 5 });
+      const collection = new Collection(dir, db, true, unlock);
+      collection.clearSpool();
       return collection;
     } catch (error) {
       db?.close();
@@ -99,11 +137,33 @@ export class Collection {
 
   static openForReading(path: string): Collection {
     const dir = resolve(path);
-    requireCollection(dir);
-    if (checkedFormat(dir) < MIGRATIONS.length) Collection.openForWriting(dir, { create: false }).close();
-    const db = new Database(join(dir, DATABASE_NAME), true);
-    db.exec('PRAGMA busy_timeout = 10000');
-    return new Collection(dir, db, null);
+    if (!hasDatabase(dir)) throw notACollection(dir);
+    const db = connectReadOnly(dir);
+    return db ? new Collection(dir, db, false) : Collection.openCopy(dir);
+  }
+
+  /** Reads a private copy of the database, which serves on read-only media and on a full disk. */
+  private static openCopy(dir: string): Collection {
+    const scratch = mkdtempSync(join(tmpdir(), 'andante-'));
+    const remove = (): void => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+    try {
+      for (const name of ['', '-wal', '-journal'].map((suffix) => DATABASE_NAME + suffix)) {
+        if (!statSync(join(dir, name), { throwIfNoEntry: false })) continue;
+        copyFileSync(join(dir, name), join(scratch, name), constants.COPYFILE_FICLONE);
+        chmodSync(join(scratch, name), 0o600);
+      }
+      const db = connect(dir, join(scratch, DATABASE_NAME), false);
+      migrate(db);
+      process.once('exit', remove);
+      return new Collection(dir, db, false, () => {
+        process.off('exit', remove);
+        remove();
+      });
+    } catch (error) {
+      remove();
+      if (codeOf(error) !== 'EACCES') throw error;
+      throw new Error(`${dir} cannot be read: permission is denied. A collection's files are for their owner only.`);
+    }
   }
 
   /** Holds large bodies while they arrive. It gets deleted, so its name must not be one that a user might have. */
@@ -111,10 +171,15 @@ export class Collection {
     return join(this.dir, '.andante-spool');
   }
 
+  /** Imported files wait in the spool until their swap is finished. */
+  private clearSpool(): void {
+    if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true, maxRetries: 5 });
+  }
+
   close(): void {
-    if (this.unlock) {
+    if (this.isWritable) {
       try {
-        if (readMeta(this.db, 'swap') === null) rmSync(this.spoolDir, { recursive: true, force: true, maxRetries: 5 });
+        this.clearSpool();
         // Out of WAL mode the database is one file, which opens from read-only media too.
         this.db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');
       } catch {
@@ -122,6 +187,6 @@ export class Collection {
       }
     }
     this.db.close();
-    this.unlock?.();
+    this.release();
   }
 }

@@ -1,42 +1,47 @@
-import { createRequire } from 'node:module';
-import type { DatabaseSync, SQLInputValue, StatementSync } from 'node:sqlite';
+import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
+import { onDemand } from '../on-demand.ts';
+import { messageOf } from '../protocol/errors.ts';
 
-export type SqlValue = SQLInputValue;
-type SqliteModule = { DatabaseSync: typeof DatabaseSync };
+export type SqlValue = null | number | bigint | string | Uint8Array;
 
-/** Node's own SQLite where it exists; Node 20 gets a package with the same API. */
-function loadSqlite(): SqliteModule {
-  const { emitWarning } = process;
-  // Loading it prints an "experimental" warning on some versions, which users can do nothing about.
-  process.emitWarning = () => {};
-  try {
-    const builtIn = process.getBuiltinModule('node:sqlite') as SqliteModule | undefined;
-    return builtIn ?? (createRequire(import.meta.url)('@photostructure/sqlite') as SqliteModule);
-  } finally {
-    process.emitWarning = emitWarning;
-  }
+// Node's own SQLite is missing from Node 20, and lacks FTS5 before 22.16.
+const sqlite = onDemand<typeof import('@photostructure/sqlite')>('@photostructure/sqlite');
+
+export class DamagedDatabaseError extends Error {
+  override name = 'DamagedDatabaseError';
 }
-
-let sqlite: SqliteModule | undefined;
 
 /** One SQLite connection, with its statements prepared once. */
 export class Database {
-  private readonly connection: DatabaseSync;
-  private readonly statements = new Map<string, StatementSync>();
-  private inTransaction = false;
+  private readonly connection: DatabaseSyncInstance;
+  private readonly statements = new Map<string, StatementSyncInstance>();
+  /** Null outside a transaction. */
+  private afterCommit: (() => void)[] | null = null;
 
-  constructor(path: string, readOnly = false) {
-    sqlite ??= loadSqlite();
-    this.connection = new sqlite.DatabaseSync(path, { readOnly });
+  /** `damageAdvice` is added to the error for a damaged file, which any statement may be the first to meet. */
+  constructor(
+    readonly path: string,
+    readOnly = false,
+    private readonly damageAdvice = '',
+  ) {
+    this.connection = new (sqlite().DatabaseSync)(path, { readOnly });
   }
 
   exec(sql: string): void {
-    this.connection.exec(sql);
+    try {
+      this.connection.exec(sql);
+    } catch (error) {
+      throw this.explained(error);
+    }
   }
 
   run(sql: string, ...values: SqlValue[]): { changes: number; id: number } {
-    const { changes, lastInsertRowid } = this.prepared(sql).run(...values);
-    return { changes: Number(changes), id: Number(lastInsertRowid) };
+    try {
+      const { changes, lastInsertRowid } = this.prepared(sql).run(...values);
+      return { changes: Number(changes), id: Number(lastInsertRowid) };
+    } catch (error) {
+      throw this.explained(error);
+    }
   }
 
   /** Steps to the end, unlike the driver's `get`, which can leave a read open and the snapshot stale. */
@@ -45,7 +50,32 @@ export class Database {
   }
 
   all<Row>(sql: string, ...values: SqlValue[]): Row[] {
-    return this.prepared(sql).all(...values) as Row[];
+    try {
+      return this.prepared(sql).all(...values) as Row[];
+    } catch (error) {
+      throw this.explained(error);
+    }
+  }
+
+  /** Every row of `select`, which has an `id` and ends in a WHERE clause, a page at a time so that memory stays flat. */
+  *each<Row extends { id: number }>(select: string, ...values: SqlValue[]): Generator<Row> {
+    for (let afterId: number | undefined = 0; afterId !== undefined; ) {
+      const rows: Row[] = this.all(`${select} AND id > ? ORDER BY id LIMIT 5000`, ...values, afterId);
+      yield* rows;
+      afterId = rows.at(-1)?.id;
+    }
+  }
+
+  /** Throws a DamagedDatabaseError unless every page and index is sound. It reads the whole file. */
+  checkIntegrity(): void {
+    const [finding] = Object.values(this.get<object>('PRAGMA integrity_check(1)') ?? {});
+    if (finding !== 'ok') throw this.explained(new Error(`malformed: ${String(finding).split('\n').at(-1)}`));
+  }
+
+  /** For forgetting unsaved state, which a transaction that rolls back must leave for the next. */
+  onCommit(callback: () => void): void {
+    if (this.afterCommit) this.afterCommit.push(callback);
+    else callback();
   }
 
   /** 0 for an empty table. */
@@ -54,7 +84,7 @@ export class Database {
   }
 
   transaction<Result>(work: () => Result): Result {
-    if (this.inTransaction) return work();
+    if (this.afterCommit) return work();
     this.begin();
     try {
       return this.commit(work());
@@ -78,7 +108,7 @@ export class Database {
 
   /** For what no WARC file could bring back after a power cut, such as seeds and settings. */
   durably<Result>(work: () => Result): Result {
-    if (this.inTransaction) return work();
+    if (this.afterCommit) return work();
     this.exec('PRAGMA synchronous = FULL');
     try {
       return this.transaction(work);
@@ -94,17 +124,19 @@ export class Database {
 
   private begin(): void {
     this.exec('BEGIN IMMEDIATE');
-    this.inTransaction = true;
+    this.afterCommit = [];
   }
 
   private commit<Result>(result: Result): Result {
     this.exec('COMMIT');
-    this.inTransaction = false;
+    const callbacks = this.afterCommit ?? [];
+    this.afterCommit = null;
+    for (const callback of callbacks) callback();
     return result;
   }
 
   private rollBack(cause: unknown): unknown {
-    this.inTransaction = false;
+    this.afterCommit = null;
     try {
       this.exec('ROLLBACK');
     } catch {
@@ -113,7 +145,13 @@ export class Database {
     return cause;
   }
 
-  private prepared(sql: string): StatementSync {
+  private explained(error: unknown): unknown {
+    // By the message, since the driver leaves the code out of some errors.
+    if (!/malformed(?! JSON)|not a database/.test(messageOf(error))) return error;
+    return new DamagedDatabaseError(`${this.path} is damaged (${messageOf(error)}). ${this.damageAdvice}`.trim());
+  }
+
+  private prepared(sql: string): StatementSyncInstance {
     let statement = this.statements.get(sql);
     if (!statement) {
       statement = this.connection.prepare(sql);

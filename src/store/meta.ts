@@ -18,10 +18,17 @@ export interface Enlisted {
 
 /** Facts about the collection as a whole. */
 interface Meta {
+  /** Tells this collection's WARC files from another's that were put in its folder. */
+  id: string;
+  /** Where format 1 began by keeping the policy. A writer moves it to the policy's own file. */
   retentionDays: number;
   enlistment: Enlisted;
   /** A deletion that was begun, with its cut-off fixed, and is finished by the next writer. */
-  pruning: Pruning & { nowMs: number };
+  pruning: Pruning & { nowMs: number; newestMs?: number; captures?: number; bytes?: number };
+  /** A WARC file that was being replaced, so that its index cannot be trusted even at the right size. */
+  replacedFile: string;
+  /** Captures that were recovered after a crash, and whose verdicts no WARC file has yet. */
+  unwrittenVerdicts: { firstId: number; lastId: number };
   /** WARC files that the index already describes, and that have yet to leave the spool or, if empty, to be deleted. */
   swap: { names: string[]; isEmpty: boolean };
 }

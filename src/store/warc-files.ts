@@ -20,12 +20,22 @@ export function warcName(collectionName: string, time: Date, serial: number): st
 /** The WARC files in a folder, whether or not an index knows them. */
 export function warcNames(dir: string): string[] {
   if (!existsSync(dir) || !statSync(dir).isDirectory()) return [];
+  // macOS writes a "._" file of attributes beside each file on a foreign disk.
   return readdirSync(dir)
-    .filter((name) => WARC_NAME.test(name))
+    .filter((name) => WARC_NAME.test(name) && !name.startsWith('._'))
+    .filter((name) => statSync(join(dir, name), { throwIfNoEntry: false })?.isFile())
     .sort();
 }
 
+/** Null for a file that Andante did not name. */
+export function serialOf(name: string): number | null {
+  const serial = /-\d{14}-(\d{5,9})\.warc\.gz(\.open)?$/.exec(name)?.[1];
+  return serial === undefined ? null : Number(serial);
+}
+
+export const closedName = (name: string): string => name.replace(/\.open$/, '');
+
 /** The name that a file has on disk right now. */
 export function currentName(dir: string, name: string): string {
-  return existsSync(join(dir, name + OPEN_SUFFIX)) ? name + OPEN_SUFFIX : name;
+  return !existsSync(join(dir, name)) && existsSync(join(dir, name + OPEN_SUFFIX)) ? name + OPEN_SUFFIX : name;
 }

@@ -2,9 +2,9 @@ import { cpSync, existsSync, readFileSync, statSync, watch, writeFileSync } from
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { runJob } from '../../src/analysis/jobs.ts';
-import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite } from '../archive/support.ts';
-import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, until, warcsIn } from '../support/crawl.ts';
+import { runJob, runUpkeep } from '../../src/crawl/jobs.ts';
+import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite, shown } from '../archive/support.ts';
+import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
 import { seededRandom } from '../support/random.ts';
 import { page, startSite, tree } from '../support/site.ts';
 
@@ -101,7 +101,9 @@ test('a kill midway loses nothing else, and the next writer finishes the deletio
     });
     await result.finally(() => watcher.close());
     if (!existsSync(join(dir, 'deletions.log'))) unfinished++;
-    await output('ls', dir);
+    expect((await shown(dir)).lines).toEqual(kept);
+    await runUpkeep(dir, Date.now());
+    expect(readFileSync(join(dir, 'deletions.log'), 'utf8')).toContain('Deleted 24 captures');
     expect(filesHolding(dir, 'Zanzibar')).toEqual([]);
     await expectSound(dir, kept);
   }
@@ -125,7 +127,7 @@ test('the policy applies on opening, until it is switched off', async () => {
   await agedCollection(dir, 1);
   await output('prune', dir, '--policy=30', '--yes');
   await agedCollection(dir, 2);
-  await output('ls', dir);
+  await testEngine().engine.request('open', { dir });
   expect(filesHolding(dir, 'Zanzibar')).toEqual([]);
   await output('prune', dir, '--policy=off');
   await agedCollection(dir, 1);
@@ -141,17 +143,14 @@ test('the policy applies daily during a crawl, which then goes on', async () => 
   const file = join(tempDir(), 'old.warc.gz');
   writeFileSync(file, foreignRecord('http://a.test/', Date.now() - 29.5 * DAY_MS, '200 OK', page('Zanzibar')));
   await runJob(dir, { type: 'import', paths: [file] });
-  const run = await startCrawl({ seeds: [`${site.origin}/0`], mode: 'fixed', maxRate: 20 }, { dir });
+  let aheadMs = 0;
+  const retentionClock = () => Date.now() + aheadMs;
+  const run = await startCrawl({ seeds: [`${site.origin}/0`], mode: 'fixed', maxRate: 20 }, { dir, retentionClock });
   await run.engine.request('setRetention', { days: 30 });
   await until(() => site.paths().length > 3);
   expect(capturesIn(dir)[0]?.title).toBe('Zanzibar');
 
-  // Only the daily check sees the later date, and the deletion that it starts.
-  const realNow = Date.now;
-  const clock = vi
-    .spyOn(Date, 'now')
-    .mockImplementation(() => realNow() + (/applyRetention|upkeep/i.test(new Error().stack ?? '') ? DAY_MS : 0));
-  onTestFinished(() => clock.mockRestore());
+  aheadMs = DAY_MS;
   timers.mock.calls.findLast(([, delayMs]) => delayMs === DAY_MS)?.[0]();
   expect(await run.ended()).toMatchObject({ endReason: 'done', saved: 40 });
   expect(filesHolding(dir, 'Zanzibar')).toEqual([]);

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { previewRecipe, readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/index.ts';
-import { runJob } from '../../src/analysis/jobs.ts';
+import { runJob } from '../../src/crawl/jobs.ts';
 import { openCollection } from '../../src/index.ts';
 import { Collection } from '../../src/store/collection.ts';
 import { output } from '../archive/support.ts';

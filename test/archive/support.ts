@@ -4,9 +4,12 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { readDecoded } from '../../src/analysis/read-body.ts';
+import { eachCapture } from '../../src/archive/capture-index.ts';
 import { finishDigest, newDigest } from '../../src/archive/digest.ts';
 import { type Fields, newRecordId, smallRecord } from '../../src/archive/records.ts';
-import { capturesIn, cli } from '../support/crawl.ts';
+import { prepareToRead } from '../../src/crawl/reader.ts';
+import { Collection } from '../../src/store/collection.ts';
+import { capturesIn, cli, warcsIn } from '../support/crawl.ts';
 import { startSite } from '../support/site.ts';
 
 /** Serves `pages` compressed, as they are when asked for. Paths with "plain" in them get no validator. */
@@ -64,3 +67,25 @@ export function foreignRecord(url: string, timeMs: number, head: string, body = 
   const block = `HTTP/1.1 ${head}\r\nContent-Type: text/html\r\n\r\n${type === 'revisit' ? '' : body}`;
   return smallRecord(fields, Buffer.from(block));
 }
+
+/** What a reading command finds: its good captures as `contents` gives them, and its warnings. */
+export async function shown(dir: string) {
+  const collection = Collection.openForReading(dir);
+  try {
+    const { gaps } = await prepareToRead(collection);
+    const lines: string[] = [];
+    for (const capture of eachCapture(collection.db, `verdict = 'ok'`)) {
+      const body = await readDecoded(dir, capture, Infinity).then(
+        ({ bytes }) => bytes,
+        (error) => `UNREADABLE ${error}`,
+      );
+      lines.push(`${capture.url} ${capture.timeMs} ${body}`);
+    }
+    return { lines: lines.sort(), gaps };
+  } finally {
+    collection.close();
+  }
+}
+
+export const warcBytes = (dir: string) =>
+  Object.fromEntries(warcsIn(dir).map((file) => [file, readFileSync(file, 'base64')]));

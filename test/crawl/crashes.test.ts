@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { constants, gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
-import { filesToRepair, repairFile } from '../../src/archive/repair.ts';
+import { closeOpenFile, listFiles, readTail } from '../../src/archive/repair.ts';
 import { Collection, DATABASE_NAME } from '../../src/store/collection.ts';
 import { capturesIn, cli, crawl, startCli, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
 import { seededRandom } from '../support/random.ts';
@@ -85,8 +85,17 @@ test('an open file that is cut at any byte past its synced offset is repaired', 
   for (let size = synced; size <= bytes.length; size++) {
     renameSync(file, `${file}.open`);
     writeFileSync(`${file}.open`, bytes.subarray(0, size));
-    const [repair] = await Promise.all(filesToRepair(collection).map((row) => repairFile(collection, row)));
-    expect(repair?.unindexed).toHaveLength(Number(size >= last));
+    const [row] = listFiles(collection);
+    const tail = await readTail(collection, row);
+    expect(tail?.unindexed).toHaveLength(Number(size >= last));
+    // Closing syncs, so it is tried at only some of the sizes.
+    if (size % 16 !== 0) {
+      expect(gunzipSync(bytes.subarray(0, tail.endOffset)).toString()).toMatch(/\r\n\r\n$/);
+      expect(tail.endOffset).toBeGreaterThanOrEqual(size >= last ? last : synced);
+      renameSync(`${file}.open`, file);
+      continue;
+    }
+    await closeOpenFile(collection, { ...row, indexedBytes: tail.endOffset });
     expect(gunzipSync(readFileSync(file)).toString()).toMatch(/\r\n\r\n$/);
     expect(statSync(file).size).toBeGreaterThanOrEqual(size >= last ? last : synced);
   }
@@ -96,15 +105,17 @@ test('an open file that is cut at any byte past its synced offset is repaired', 
 test.each([
   ['its last record', 0],
   ['its last response', 1],
-])('a closed file that is torn in %s is reported, cut back and made whole', async (_name, refetches) => {
+])('a closed file that is torn in %s is reported and left as it is, and its lost page is fetched again', async (_name, refetches) => {
   const { site, dir, file, captures } = await finishedCrawl(3);
   const { offset = 0, length = 0 } = captures.at(-1) ?? {};
   truncateSync(file, (refetches ? offset + length : statSync(file).size) - 12);
   expect((await verifyPath(dir)).problems).toMatchObject([{ file: basename(file) }]);
+  const bytes = readFileSync(file);
   const { summary, log } = await resume(dir);
-  expect(log).toContain('torn record');
+  expect(log).toContain('the file ends in the middle of this record');
   expect([summary.saved, site.paths().length]).toEqual([3, 3 + refetches]);
-  expect((await verifyPath(dir)).problems).toEqual([]);
+  expect(readFileSync(file)).toEqual(bytes);
+  expect((await verifyPath(dir)).problems).toMatchObject([{ file: basename(file) }]);
 });
 
 test('commits that a power cut rolled back are rebuilt from the WARC file', async () => {

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { captureById } from '../../archive/capture-index.ts';
 import type { CaptureFilter, SearchHit } from '../../protocol/analysis.ts';
-import { type Collection, DATABASE_NAME } from '../../store/collection.ts';
+import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
 import { filterSql } from '../capture-filter.ts';
 import { withIndex } from './index-file.ts';
@@ -17,8 +16,13 @@ interface Found {
   total: number;
 }
 
-function find(index: Database, phrases: string[][], filter: CaptureFilter, offset: number, limit: number): Found[] {
-  const { where, values } = filterSql(filter);
+function find(
+  index: Database,
+  phrases: string[][],
+  { where, values }: ReturnType<typeof filterSql>,
+  offset: number,
+  limit: number,
+): Found[] {
   // Terms hold only letters and digits, so in quotes none of them can be FTS syntax.
   const match = phrases.map((terms) => `"${terms.join(' ')}"`).join(' ');
   // Verdicts are read from the collection, because a page can be relabelled after it was indexed.
@@ -35,17 +39,19 @@ function find(index: Database, phrases: string[][], filter: CaptureFilter, offse
 
 /** Each URL's newest good capture that holds the text, best match first, among the pages indexed so far. */
 export async function searchCaptures(
-  { db, dir }: Collection,
+  { db, dir, shownSql }: Collection,
   text: string,
-  filter: CaptureFilter,
+  captureFilter: CaptureFilter,
   offset: number,
   limit: number,
 ): Promise<{ total: number; hits: SearchHit[] }> {
   const phrases = parseQuery(text);
   if (phrases.length === 0) return { total: 0, hits: [] };
+  const { where, values } = filterSql(captureFilter);
+  const filter = { where: `${where} AND ${shownSql}`, values };
   const { found, total } = withIndex(dir, (index) => {
     // Attached only while reading: a transaction on the index would lock the collection too.
-    index.run('ATTACH ? AS collection', join(dir, DATABASE_NAME));
+    index.run('ATTACH ? AS collection', db.path);
     try {
       const found = find(index, phrases, filter, offset, limit);
       const isPastEnd = found.length === 0 && (offset > 0 || limit === 0);

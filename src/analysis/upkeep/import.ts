@@ -1,20 +1,25 @@
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { ByteSource } from '../../archive/byte-source.ts';
 import { compressRecord, drainMember, type Member } from '../../archive/records.ts';
+import { dateOf } from '../../archive/revisit.ts';
 import type { Problem } from '../../archive/verify.ts';
 import { warcsIn } from '../../archive/wacz-reader.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import { syncFolder } from '../../durable-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { plural } from '../../protocol/format.ts';
 import { type Collection, isCollection } from '../../store/collection.ts';
 import { finishSwap, waitingPath } from '../../store/file-swap.ts';
 import { writeMeta } from '../../store/meta.ts';
 import { OPEN_SUFFIX, warcName, warcNames } from '../../store/warc-files.ts';
 import { pacer } from '../pacer.ts';
+import { capturedUrl } from './describe-record.ts';
 import { WarcIndexer } from './index-warc.ts';
+import { retentionCutoffMs, retentionDays } from './retention.ts';
 import { Survey } from './survey.ts';
 
 interface Imported {
@@ -46,6 +51,25 @@ export function filesToImport(paths: string[]): string[] {
 /** A writer may have closed its file, and so renamed it, since it was listed. */
 function pathNow(path: string): string {
   return path.endsWith(OPEN_SUFFIX) && !existsSync(path) ? path.slice(0, -OPEN_SUFFIX.length) : path;
+}
+
+/** Says how many captures in these files the retention policy would hide at once and then delete, if any. */
+export async function retentionWarning(collection: Collection, paths: string[], task: Task): Promise<string | null> {
+  const [days, cutoffMs, checkpoint] = [retentionDays(collection), retentionCutoffMs(collection), pacer(task)];
+  if (days === null) return null;
+  const isExpired = async (record: WarcRecord): Promise<boolean> =>
+    capturedUrl(record) !== null && dateOf(record) < cutoffMs;
+  let expired = 0;
+  for (const path of paths) {
+    for await (const { source } of warcsIn(pathNow(path), tmpdir(), [])) {
+      for await (const scanned of scanWarc(source, 0, isExpired)) {
+        await checkpoint();
+        if (!scanned.damage && scanned.value) expired++;
+      }
+    }
+  }
+  if (expired === 0) return null;
+  return `This collection's retention policy of ${plural(days, 'day')} would delete ${plural(expired, 'capture')} of this import. To keep them, switch the policy off first, or import into another collection.`;
 }
 
 /** Copies each wanted record, byte for byte, into a gzip member of its own. */

@@ -1,89 +1,140 @@
+// Builds the index from the WARC files: all of it, or that of the files which disagree with it.
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { ByteSource } from '../../archive/byte-source.ts';
-import { lastBoundary, listFiles, repairFile } from '../../archive/repair.ts';
+import { captureById } from '../../archive/capture-index.ts';
+import { listFiles, wholeBytes } from '../../archive/repair.ts';
+import { ORPHAN_REASON, referenceOf } from '../../archive/revisit.ts';
+import { ownRecordOf } from '../../archive/stored-response.ts';
 import type { Problem } from '../../archive/verify.ts';
 import { onceReleased } from '../../held-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
-import { messageOf, UsageError } from '../../protocol/errors.ts';
-import { Collection, DATABASE_NAME, isCollection } from '../../store/collection.ts';
-import { OPEN_SUFFIX, warcNames } from '../../store/warc-files.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
+import { Collection, DATABASE_NAME, hasDatabase } from '../../store/collection.ts';
+import { DamagedDatabaseError } from '../../store/database.ts';
+import { readMeta, writeMeta } from '../../store/meta.ts';
+import { closedName, serialOf, warcNames } from '../../store/warc-files.ts';
 import { lockForWriting } from '../../store/writer-lock.ts';
 import { removeSearchIndex } from '../search/index-file.ts';
 import { WarcIndexer } from './index-warc.ts';
 import { RunRestorer } from './restore-runs.ts';
 
-const NO_SERIAL = Number.MAX_SAFE_INTEGER;
-
-interface Reindexed {
-  files: number;
+export interface Indexed {
   captures: number;
   problems: Problem[];
+  /** Captures that the index had, and that the files no longer hold. */
+  lost: Pick<CaptureRow, 'url' | 'target' | 'kind' | 'verdict' | 'run'>[];
 }
 
 /** A database that is damaged is set aside, and one that is missing is made anew. */
-function openEvenIfDamaged(dir: string): Collection {
-  if (!isCollection(dir) && warcNames(dir).length === 0)
+export function openEvenIfDamaged(dir: string): Collection {
+  if (!hasDatabase(dir) && warcNames(dir).length === 0)
     throw new UsageError(`${dir} holds no collection and no WARC files.`);
+  let collection: Collection | undefined;
   try {
-    const collection = Collection.openForWriting(dir, { create: true });
-    try {
-      if (collection.db.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check !== 'ok')
-        throw new Error('malformed');
-      return collection;
-    } catch (error) {
-      collection.close();
-      throw error;
-    }
+    collection = Collection.openForWriting(dir, { create: true });
+    collection.db.checkIntegrity();
+    return collection;
   } catch (error) {
-    if (!/malformed|not a database/.test(messageOf(error))) throw error;
+    collection?.close();
+    if (!(error instanceof DamagedDatabaseError)) throw error;
   }
   const unlock = lockForWriting(dir);
   try {
-    onceReleased(() => renameSync(join(dir, DATABASE_NAME), join(dir, `${DATABASE_NAME}.damaged`)));
-    for (const suffix of ['-wal', '-shm'])
+    for (const suffix of ['-wal', '-shm', '-journal'])
       onceReleased(() => rmSync(join(dir, DATABASE_NAME + suffix), { force: true }));
+    onceReleased(() => renameSync(join(dir, DATABASE_NAME), join(dir, `${DATABASE_NAME}.damaged`)));
   } finally {
     unlock();
   }
   return Collection.openForWriting(dir, { create: true });
 }
 
-/** Rebuilds the captures and their verdicts from the WARC files in the folder. The old index stands until it is done. */
-export async function reindex(dir: string, task: Task = {}): Promise<Reindexed> {
-  const collection = openEvenIfDamaged(dir);
-  const { db } = collection;
-  try {
-    const known = new Map(listFiles(collection).map((file) => [file.name, file]));
-    for (const name of warcNames(dir).filter((other) => other.endsWith(OPEN_SUFFIX))) {
-      const closedName = name.slice(0, -OPEN_SUFFIX.length);
-      const indexedBytes = await lastBoundary(join(dir, name));
-      await repairFile(collection, { id: 0, name: closedName, runId: null, indexedBytes });
-    }
-    const serialOf = (name: string): number =>
-      known.get(name)?.id ?? Number(/-\d{14}-(\d{5,9})\.warc\.gz$/.exec(name)?.[1] ?? NO_SERIAL);
-    const names = warcNames(dir).sort((a, b) => serialOf(a) - serialOf(b));
-    const problems: Problem[] = [];
-    const captures = await db.atomically(async () => {
-      db.exec('DELETE FROM captures; DELETE FROM orphans; DELETE FROM files');
-      const runs = new RunRestorer(db, (name) => (known.has(name) ? known.get(name)?.runId !== null : undefined));
-      const indexer = new WarcIndexer(db, task, runs);
-      let id = 0;
-      for (const [index, name] of names.entries()) {
-        // Files keep their serial numbers, so that the next one sorts after them even where some were deleted.
-        id = Math.max(id + 1, serialOf(name) === NO_SERIAL ? 0 : serialOf(name));
-        const source = new ByteSource(join(dir, name));
-        db.run('INSERT INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, source.size);
-        const onOffset = (offset: number): void => task.onProgress?.(index + offset / source.size, names.length);
-        await indexer.add(source, { id, name }, problems, onOffset).finally(() => source.close());
-      }
-      indexer.finish();
-      runs.finish();
-      return indexer.captures;
-    });
-    removeSearchIndex(collection.dir);
-    return { files: names.length, captures, problems };
-  } finally {
-    collection.close();
+/** Revisits in other files have lost the ids of their originals, and are to be joined to them again. */
+async function detachRevisits({ db, dir }: Collection): Promise<void> {
+  const select = 'SELECT id FROM captures WHERE payload_id IN (SELECT id FROM old_captures)';
+  for (const { id } of db.each<{ id: number }>(select)) {
+    const revisit = captureById(db, id) as CaptureRow;
+    // Where its own file cannot be read now, the index knows enough to find the original.
+    const { url, timeMs, digest } = revisit;
+    const guess = { url, timeMs, digest, refersToUrl: null, refersToMs: null, isNotModified: false };
+    const reference = await ownRecordOf(dir, revisit, async (record) => referenceOf(record)).catch(() => guess);
+    db.run('INSERT OR REPLACE INTO orphans VALUES (?, ?)', id, JSON.stringify(reference));
+    db.run('UPDATE captures SET payload_id = 0 WHERE id = ?', id);
   }
+}
+
+/** Indexes files by their names on disk, inside a transaction. `known` has the files that were listed before. */
+async function addFiles(
+  collection: Collection,
+  names: string[],
+  known: Map<string, { id: number; runId: number | null }>,
+  task: Task,
+): Promise<Omit<Indexed, 'lost'>> {
+  const { db, dir } = collection;
+  const wantedId = (name: string): number | null => known.get(closedName(name))?.id ?? serialOf(name);
+  const runs = new RunRestorer(db, (name) => (known.has(name) ? known.get(name)?.runId !== null : undefined));
+  const indexer = new WarcIndexer(db, task, runs);
+  const problems: Problem[] = [];
+  const ordered = names.toSorted((a, b) => (wantedId(a) ?? Infinity) - (wantedId(b) ?? Infinity) || 0);
+  const taken = new Set([...known.values()].map(({ id }) => id));
+  let lastId = ordered.reduce((most, name) => Math.max(most, wantedId(name) ?? 0), db.lastId('files'));
+  for (const [index, onDisk] of ordered.entries()) {
+    const name = closedName(onDisk);
+    // Files keep their serial numbers, so that the next one sorts after them even where some were deleted.
+    const serial = serialOf(name);
+    const id = known.get(name)?.id ?? (serial === null || taken.has(serial) ? ++lastId : serial);
+    taken.add(id);
+    const size = await wholeBytes(dir, onDisk);
+    db.run('INSERT OR REPLACE INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, size);
+    const source = new ByteSource(join(dir, onDisk), undefined, { start: 0, size });
+    const onOffset = (offset: number): void => task.onProgress?.(index + offset / size, names.length);
+    await indexer.add(source, { id, name }, problems, onOffset).finally(() => source.close());
+  }
+  indexer.finish();
+  runs.finish();
+  if (names.some((name) => closedName(name) === readMeta(db, 'replacedFile'))) writeMeta(db, 'replacedFile', null);
+  return { captures: indexer.captures, problems };
+}
+
+const filesByName = (collection: Collection): Map<string, { id: number; runId: number | null }> =>
+  new Map(listFiles(collection).map((file) => [file.name, file]));
+
+/** Rebuilds all captures and their verdicts from the WARC files. The old index stands until it is done. */
+export async function reindexAll(collection: Collection, task: Task): Promise<Omit<Indexed, 'lost'>> {
+  const { db, dir } = collection;
+  const known = filesByName(collection);
+  removeSearchIndex(dir);
+  return db.atomically(() => {
+    db.exec('DELETE FROM captures; DELETE FROM orphans; DELETE FROM files');
+    writeMeta(db, 'replacedFile', null);
+    return addFiles(collection, warcNames(dir), known, task);
+  });
+}
+
+/** Indexes these files anew, or for the first time, and leaves the others' captures as they are. */
+export async function reindexFiles(collection: Collection, names: string[], task: Task): Promise<Indexed> {
+  const { db, dir } = collection;
+  const known = filesByName(collection);
+  const inFiles = `file_id IN (${names.flatMap((name) => known.get(closedName(name))?.id ?? [])})`;
+  removeSearchIndex(dir);
+  return db.atomically(async () => {
+    db.exec(`CREATE TEMP TABLE old_captures AS SELECT * FROM captures WHERE ${inFiles};
+      DELETE FROM captures WHERE ${inFiles}; DELETE FROM orphans WHERE capture_id IN (SELECT id FROM old_captures)`);
+    await detachRevisits(collection);
+    const added = await addFiles(collection, names, known, task);
+    const isSame = 'c.url = o.url AND c.time_ms = o.time_ms AND c.file_id = o.file_id';
+    // A capture's last verdict may be in a later file, which was not read again.
+    db.run(
+      `UPDATE captures AS c SET verdict = o.verdict, reason = o.reason, kind = o.kind, target = o.target,
+         latency_ms = o.latency_ms, exit = o.exit, country = o.country
+       FROM old_captures o WHERE ${isSame} AND c.status = o.status AND c.payload_id IS NOT 0 AND o.reason IS NOT ?`,
+      ORPHAN_REASON,
+    );
+    const lost: Indexed['lost'] = db.all(`SELECT url, target, kind, verdict, run_id AS run FROM old_captures o
+      WHERE NOT EXISTS (SELECT 1 FROM captures c WHERE ${isSame})`);
+    db.exec('DROP TABLE old_captures');
+    return { ...added, lost };
+  });
 }

@@ -1,11 +1,12 @@
 // Before an original is deleted, its first surviving revisit becomes a full response, and the others are pointed at that.
-import { captureById, SELECT_CAPTURES } from '../../archive/capture-index.ts';
+import { SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import { type Fields, type Member, ResponseBlock, smallRecord } from '../../archive/records.ts';
-import { listFiles } from '../../archive/repair.ts';
+import type { FileRow } from '../../archive/repair.ts';
 import { originalOf, refersToFields } from '../../archive/revisit.ts';
 import { ownRecordOf, readUpTo, wholeHeadBytes, withResponse } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { withoutFramingClaims } from '../../http/head.ts';
+import { codeOf, messageOf } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import type { Collection } from '../../store/collection.ts';
 import { type Edit, rewriteWarc } from './rewrite-warc.ts';
@@ -37,53 +38,47 @@ function asResponse(
   });
 }
 
-/** The temporary table `doomed` holds the ids of the captures that are about to go. */
-export async function rescueRevisits(collection: Collection, pace: () => Promise<void>): Promise<void> {
+async function rescue(collection: Collection, revisit: CaptureRow, record: WarcRecord): Promise<Edit> {
   const { db, dir } = collection;
-  const atRisk = 'payload_id IN doomed AND c.id NOT IN doomed';
-  // An heir made by an earlier, interrupted rescue is found by its digest.
-  const findHeir = ({ url, digest }: CaptureRow): CaptureRow | undefined =>
-    db.get(
-      `${SELECT_CAPTURES} WHERE url = ? AND digest = ? AND payload_id IS NULL AND c.id NOT IN doomed LIMIT 1`,
-      url,
-      digest,
-    );
-  for (const file of listFiles(collection)) {
-    const revisits = new Map(
-      db.all<CaptureRow>(`${SELECT_CAPTURES} WHERE file_id = ? AND ${atRisk}`, file.id).map((row) => [row.offset, row]),
-    );
-    if (revisits.size === 0) continue;
-    const updates: (() => void)[] = [];
+  // A revisit that became a response earlier, perhaps in a deletion that was interrupted, is found by its digest.
+  const sql = `${SELECT_CAPTURES} WHERE url = ? AND digest = ? AND payload_id IS NULL AND c.id NOT IN deleting LIMIT 1`;
+  const heir = db.get<CaptureRow>(sql, revisit.url, revisit.digest);
+  if (!heir) {
+    const { member, status, bytes } = await asResponse(collection, revisit, record);
+    const update = 'UPDATE captures SET payload_id = NULL, status = ?, bytes = ? WHERE id = ?';
+    return { member, updateIndex: () => db.run(update, status, bytes, revisit.id) };
+  }
+  const original = await ownRecordOf(dir, heir, async (own) => originalOf(own));
+  const { bytes } = await readUpTo(record.block(), Infinity);
+  return {
+    member: smallRecord([...fieldsBut(record, REWRITTEN_FIELD), ...refersToFields(original)], bytes),
+    updateIndex: () => db.run('UPDATE captures SET payload_id = ? WHERE id = ?', heir.id, revisit.id),
+  };
+}
+
+/** The temporary table `deleting` holds the ids of the captures that are about to go. Returns the bodies that are lost. */
+export async function rescueRevisits(
+  collection: Collection,
+  files: FileRow[],
+  checkpoint: () => Promise<void>,
+): Promise<string[]> {
+  const problems: string[] = [];
+  for (const file of files) {
+    const sql = `${SELECT_CAPTURES} WHERE file_id = ? AND payload_id IN deleting AND c.id NOT IN deleting`;
+    const rows = collection.db.all<CaptureRow>(sql, file.id);
+    if (rows.length === 0) continue;
+    const revisits = new Map(rows.map((row) => [row.offset, row]));
     const edit = async (record: WarcRecord, offset: number): Promise<Edit> => {
       const revisit = revisits.get(offset);
       if (!revisit) return 'keep';
-      const heir = findHeir(revisit);
-      if (!heir) {
-        const { member, status, bytes } = await asResponse(
-          collection,
-          captureById(db, revisit.id) as CaptureRow,
-          record,
-        );
-        updates.push(() =>
-          db.run(
-            'UPDATE captures SET payload_id = NULL, status = ?, bytes = ? WHERE id = ?',
-            status,
-            bytes,
-            revisit.id,
-          ),
-        );
-        return member;
-      }
-      const original = await ownRecordOf(dir, heir, async (own) => originalOf(own));
-      updates.push(() => db.run('UPDATE captures SET payload_id = ? WHERE id = ?', heir.id, revisit.id));
-      return smallRecord(
-        [...fieldsBut(record, REWRITTEN_FIELD), ...refersToFields(original)],
-        (await readUpTo(record.block(), Infinity)).bytes,
-      );
+      return rescue(collection, revisit, record).catch((error: unknown) => {
+        // A failing disk may mend, but a damaged original will not.
+        if (codeOf(error)) throw error;
+        problems.push(`The body of ${revisit.url} could not be kept for its later capture: ${messageOf(error)}`);
+        return 'keep';
+      });
     };
-    const alongside = (): void => {
-      for (const update of updates) update();
-    };
-    await rewriteWarc(collection, file, { edit, alongside, pace });
+    await rewriteWarc(collection, file, { edit, checkpoint });
   }
+  return problems;
 }

@@ -4,6 +4,7 @@ import { type Config, configSchema } from '../../protocol/settings.ts';
 import { noVerdicts } from '../../protocol/verdict-counts.ts';
 import { headerValue } from '../../protocol/words.ts';
 import type { Database } from '../../store/database.ts';
+import { readMeta, writeMeta } from '../../store/meta.ts';
 import type { Note } from './describe-record.ts';
 import type { RunListener } from './index-warc.ts';
 
@@ -31,6 +32,10 @@ export class RunRestorer implements RunListener {
     const looksCrawled = !fileName.startsWith('imported-') || note.record.field('warc-filename') === fileName;
     const id = Number(headerValue(note.fields, 'run'));
     if (!(this.wasCrawled(fileName) ?? looksCrawled) || !Number.isSafeInteger(id) || id < 1) return null;
+    // Nor do those of another collection's file that was put in this folder.
+    const [ownId, fileId] = [readMeta(this.db, 'id'), headerValue(note.fields, 'collection-id')];
+    if (fileId && ownId && fileId !== ownId) return null;
+    if (fileId && !ownId) writeMeta(this.db, 'id', fileId);
     const config = JSON.stringify(configOf(note));
     const sql = `INSERT OR IGNORE INTO runs (id, started_at_ms, end_reason, config) VALUES (?, ?, 'stopped', ?)`;
     if (this.db.run(sql, id, dateOf(note.record), config).changes > 0) this.restored.add(id);

@@ -64,7 +64,10 @@ export class Committer {
 
   private async write(batch: Visit[]): Promise<void> {
     const { state, writer, hooks } = this;
-    await this.persistently(() => writer.sync());
+    await writer.sync().catch((error: unknown) => {
+      hooks.failed(error);
+      throw error;
+    });
     const { outcomes, writes, reports, locations } = this.settler.settle(batch, systemClock.nowMs());
     for (const { type, lease } of batch) {
       if (type !== 'relabelled' && countsAsPage(lease))

@@ -1,12 +1,16 @@
 import { inspectStored } from '../../analysis/inspect-stored.ts';
-import { filesToRepair, finishRepair, type Repair, repairFile } from '../../archive/repair.ts';
+import type { Indexed } from '../../analysis/upkeep/reindex.ts';
+import { eachCapture } from '../../archive/capture-index.ts';
+import type { FileRow, Tail } from '../../archive/repair.ts';
 import { findOriginal, referenceOf } from '../../archive/revisit.ts';
 import { ownRecordOf } from '../../archive/stored-response.ts';
 import { DIRECT } from '../../exits/exit.ts';
 import { FetchError } from '../../fetch/fetch-error.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { InspectPool } from '../../inspect/pool.ts';
-import { plural } from '../../protocol/format.ts';
+import { codeOf } from '../../protocol/errors.ts';
+import { readMeta, writeMeta } from '../../store/meta.ts';
+import { currentName } from '../../store/warc-files.ts';
 import { systemClock } from '../state/clock.ts';
 import type { RunState } from '../state/run-state.ts';
 import { writerFor } from '../state/warcinfo.ts';
@@ -14,25 +18,22 @@ import { captureOf, verdictRecord } from '../visit/capture-of.ts';
 import type { Attempt } from '../visit/visit.ts';
 import { Settler } from './settler.ts';
 
-/** The frontier's row for a response that was never committed, or a stand-in if no row is waiting for it. */
-function leaseFor(state: RunState, url: string): Lease {
+/** The frontier's row that is waiting for this URL's response. */
+function pendingLease(state: RunState, url: string): Lease | undefined {
   const sql = `SELECT errand FROM urls WHERE run_id = ? AND url = ? AND state IN ('queued', 'waiting', 'retrying')
     ORDER BY rank LIMIT 1`;
   const row = state.db.get<{ errand: string }>(sql, state.record.id, url);
-  const target = state.admission.scope.targetOf(new URL(url));
-  const standIn = { id: -1, url, target, kind: 'probe', depth: 0, referrerId: null, hops: 0, errand: '' } as const;
-  return (
-    (row && state.frontier.find(url, row.errand)) ?? {
-      ...standIn,
-      isSeed: false,
-      attempts: 0,
-      refusals: 0,
-      reread: false,
-    }
-  );
+  return row && state.frontier.find(url, row.errand);
 }
 
-async function attemptOf(state: RunState, pool: InspectPool, location: Repair['unindexed'][0]): Promise<Attempt> {
+/** A worker's leases are in Redis, and go to the others when it dies. Its own copy is kept as a probe. */
+function probeLease(state: RunState, url: string): Lease {
+  const target = state.admission.scope.targetOf(new URL(url));
+  const facts = { url, target, kind: 'probe', depth: 0, referrerId: null, hops: 0, errand: '' } as const;
+  return { ...facts, id: -1, isSeed: false, attempts: 0, refusals: 0, reread: false };
+}
+
+async function attemptOf(state: RunState, pool: InspectPool, location: Tail['unindexed'][0]): Promise<Attempt | null> {
   const { dir } = state.collection;
   const reference = await ownRecordOf(dir, location, async (own) => ({
     ...referenceOf(own),
@@ -45,7 +46,9 @@ async function attemptOf(state: RunState, pool: InspectPool, location: Repair['u
     payloadOffset: original?.offset,
     payloadLength: original?.length,
   };
-  const lease = leaseFor(state, reference.url);
+  const isWorkersOpenFile = state.enlistment !== null && currentName(dir, location.file) !== location.file;
+  const lease = isWorkersOpenFile ? probeLease(state, reference.url) : pendingLease(state, reference.url);
+  if (!lease || (reference.isRevisit && !original)) return null;
   const { inspection, response } = await inspectStored(dir, address, lease, state.settings, (job) => pool.inspect(job));
   const { record, head, headBytes } = response;
   const truncated = response.payloadRecord.field('warc-truncated') ?? null;
@@ -83,53 +86,75 @@ async function attemptOf(state: RunState, pool: InspectPool, location: Repair['u
   };
 }
 
-function requeueLost(state: RunState, { lost }: Repair): void {
-  for (const { url, target, kind, verdict, run } of lost) {
-    state.edits.requeueUrl(url);
-    if (run !== state.record.id || kind !== 'page' || verdict !== 'ok') continue;
-    state.statistics.count(target, ({ counts }) => {
-      counts.saved--;
-      counts.pagesTried--;
-    });
-  }
+/** Has the last run fetch again what its files no longer hold. Returns how many URLs that is. */
+export function requeueLost(state: RunState, lost: Indexed['lost']): number {
+  const ofRun = lost.filter(({ run }) => run === state.record.id);
+  state.db.transaction(() => {
+    for (const { url, target, kind, verdict } of ofRun) {
+      state.edits.requeueUrl(url);
+      if (kind !== 'page' || verdict !== 'ok') continue;
+      state.statistics.count(target, ({ counts }) => {
+        counts.saved--;
+        counts.pagesTried--;
+      });
+    }
+    state.save();
+  });
+  return ofRun.length;
 }
 
 /**
- * Brings the collection up to date after a crash. Responses that were written but not committed go
- * through inspection and settling as if they had just arrived, so none of them is fetched again.
+ * Takes the last run's responses that were written but not committed through inspection and commit, as if they had
+ * just arrived, so that none is fetched again. Returns how many it could place. It writes to no WARC file.
  */
-export async function recover(state: RunState): Promise<void> {
-  const { collection, db, frontier, limiter } = state;
-  const files = filesToRepair(collection);
-  if (files.length === 0) return;
-  const [pool, writer, settler] = [new InspectPool(), writerFor(state), new Settler(state)];
+export async function recoverCaptures(state: RunState, file: FileRow, { unindexed }: Tail): Promise<number> {
+  const { db, frontier, limiter } = state;
+  if (file.runId !== state.record.id) return 0;
+  const [pool, settler] = [new InspectPool(), new Settler(state)];
+  let recovered = 0;
   try {
-    for (const file of files) {
-      const repair = await repairFile(collection, file);
-      for (const location of repair.unindexed) {
-        const attempt = await attemptOf(state, pool, location);
-        const { lease, response } = attempt;
-        if (response) await writer.appendNote(verdictRecord(lease, response.capture, response.identity));
-        const { outcomes, writes, reports } = settler.settle([attempt], systemClock.nowMs());
-        await limiter.report(reports, systemClock.nowMs());
-        await frontier.acknowledge(outcomes, () => {
-          for (const write of writes) write();
-          state.save();
-        });
-      }
-      const lost = repair.lost.length > 0 ? ` ${plural(repair.lost.length, 'URL')} will be fetched again.` : '';
-      if (repair.message) state.note('warning', `Repaired: ${repair.message}${lost}`);
-      if (repair.unindexed.length > 0)
-        state.note('run', `Recovered ${plural(repair.unindexed.length, 'capture')} from ${file.name}.`);
-      db.transaction(() => {
-        requeueLost(state, repair);
-        finishRepair(collection, repair);
+    for (const location of unindexed) {
+      const attempt = await attemptOf(state, pool, location).catch((error: unknown) => {
+        if (codeOf(error)) throw error;
+      });
+      if (!attempt) continue;
+      const { outcomes, writes, reports } = settler.settle([attempt], systemClock.nowMs());
+      await limiter.report(reports, systemClock.nowMs());
+      await frontier.acknowledge(outcomes, () => {
+        for (const write of writes) write();
+        const lastId = db.lastId('captures');
+        writeMeta(db, 'unwrittenVerdicts', { firstId: lastId, ...readMeta(db, 'unwrittenVerdicts'), lastId });
         state.save();
       });
+      recovered++;
     }
-    await writer.closeFile();
-    db.transaction(() => writer.indexed([]));
   } finally {
     await pool.close();
   }
+  return recovered;
+}
+
+/** Puts the verdicts of recovered captures into a WARC file, where a rebuilt index will find them. */
+export async function writeRecoveredVerdicts(state: RunState): Promise<void> {
+  const { db, collection, record, frontier } = state;
+  const range = readMeta(db, 'unwrittenVerdicts');
+  if (!range) return;
+  const writer = writerFor(state);
+  try {
+    const where = 'c.id BETWEEN ? AND ? AND c.run_id = ?';
+    for (const capture of eachCapture(db, where, range.firstId, range.lastId, record.id)) {
+      const { url, timeMs } = capture;
+      const responseId = await ownRecordOf(collection.dir, capture, async (own) => own.field('warc-record-id')).catch(
+        () => null,
+      );
+      const place = frontier.find(url) ?? { referrer: null, depth: 0 };
+      if (responseId) await writer.appendNote(verdictRecord(place, capture, { url, timeMs, responseId }));
+    }
+  } finally {
+    await writer.closeFile();
+  }
+  db.transaction(() => {
+    writer.indexed([]);
+    writeMeta(db, 'unwrittenVerdicts', null);
+  });
 }

@@ -36,7 +36,7 @@ export class HistoryRecorder {
     const { db, record } = this.state;
     const newestMs = this.unsaved.at(-1)?.[1].atMs ?? 0;
     for (const [target, point] of this.unsaved) addHistory(db, record.id, target, point);
-    this.unsaved = [];
+    db.onCommit(() => this.unsaved.splice(0));
     if (newestMs - this.thinnedAtMs < THIN_EVERY_MS) return;
     this.thinnedAtMs = newestMs;
     thinHistory(db, newestMs);

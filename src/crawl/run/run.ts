@@ -8,6 +8,7 @@ import { InspectPool } from '../../inspect/pool.ts';
 import type { Permit, Report } from '../../pacing/limiter.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import type { EndReason, RunView } from '../../protocol/views.ts';
+import { folderWarning, freeBytesAt, isDiskFull } from '../../store/disk.ts';
 import { saveProgress } from '../../store/runs.ts';
 import { Committer } from '../commit/committer.ts';
 import { Allowances } from '../state/allowances.ts';
@@ -17,7 +18,6 @@ import { writerFor } from '../state/warcinfo.ts';
 import { machineHasNetwork, NetworkWatch } from '../visit/network-watch.ts';
 import { RunExits } from '../visit/run-exits.ts';
 import { Visitor } from '../visit/visitor.ts';
-import { freeBytesAt, isDiskFull } from './disk.ts';
 import { HistoryRecorder } from './history-recorder.ts';
 import { IdleTargets } from './idle-targets.ts';
 import { Obstacles } from './obstacles.ts';
@@ -66,7 +66,7 @@ export class Run {
 
   constructor(
     readonly state: RunState,
-    environment: Environment,
+    private readonly environment: Environment,
   ) {
     setMaxListeners(0, this.aborter.signal);
     // Some reports are not waited for, and a fault in one must end the run, not the process.
@@ -150,6 +150,8 @@ export class Run {
       );
     });
     this.state.limiter.unparkAll();
+    const warning = folderWarning(this.state.collection.dir);
+    if (warning) this.state.note('warning', warning);
     this.exits.announce();
     this.exits.checkCap();
     this.pool.warmUp();
@@ -245,11 +247,12 @@ export class Run {
     this.idleTargets.sweep(systemClock.nowMs());
   }
 
-  /** True if it may pass. */
+  /** Pauses for a full disk, and then returns true. Any other failure ends the run. */
   private onWriteFailure(error: unknown): boolean {
-    if (!isDiskFull(error)) this.fail(new Error(`Writing to the collection failed: ${messageOf(error)}`));
-    else this.obstacles.diskFilled();
-    return isDiskFull(error);
+    const isFull = isDiskFull(error, () => (this.environment.freeBytes ?? freeBytesAt)(this.state.collection.dir));
+    if (isFull) this.obstacles.diskFilled();
+    else this.fail(new Error(`Writing to the collection failed: ${messageOf(error)}`));
+    return isFull;
   }
 
   private async finish(reason: EndReason): Promise<void> {

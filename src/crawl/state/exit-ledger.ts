@@ -64,7 +64,7 @@ export class ExitLedger {
   save(): void {
     const { db, record } = this.state;
     for (const label of this.unsaved) saveExitTally(db, record.id, label, this.tallies.get(label) as ExitTally);
-    this.unsaved.clear();
+    db.onCommit(() => this.unsaved.clear());
   }
 
   private changed(label: string): ExitTally | undefined {

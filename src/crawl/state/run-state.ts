@@ -217,7 +217,8 @@ export class RunState {
       db.run('INSERT OR REPLACE INTO pace_memories VALUES (?, ?)', target, memory);
     }
     for (const decision of this.unsavedDecisions) saveDecision(db, record.id, decision);
-    this.unsavedDecisions = [];
+    const savedCount = this.unsavedDecisions.length;
+    db.onCommit(() => this.unsavedDecisions.splice(0, savedCount));
     this.traps.save(db, record.id);
   }
 

@@ -145,7 +145,7 @@ export class Statistics {
     for (const target of targets) {
       saveTally(this.db, this.runId, target, this.of(target).counts);
     }
-    this.unsaved.clear();
+    this.db.onCommit(() => this.unsaved.clear());
     return targets;
   }
 }

@@ -23,6 +23,6 @@ export class TrapLog {
       const sql = 'INSERT INTO traps VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count';
       db.run(sql, runId, pattern, reason, count);
     }
-    this.unsaved.clear();
+    db.onCommit(() => this.unsaved.clear());
   }
 }

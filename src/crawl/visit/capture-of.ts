@@ -50,7 +50,11 @@ export function captureOf(state: RunState, lease: Lease, facts: ResponseFacts, i
   };
 }
 
-export function verdictRecord(lease: Lease, capture: NewCapture, identity: CaptureIdentity): Buffer {
+export function verdictRecord(
+  lease: Pick<Lease, 'referrer' | 'depth'>,
+  capture: Omit<NewCapture, 'location'>,
+  identity: CaptureIdentity,
+): Buffer {
   return metadataRecord(identity, [
     ['verdict', capture.verdict],
     ['reason', capture.reason],

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import { Dialog } from '../shared/dialog.tsx';
+import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Scroller } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 
@@ -18,6 +18,20 @@ export function JobTrouble(): ReactElement | null {
       <button type="button" style={{ alignSelf: 'end' }} onClick={close}>
         Close
       </button>
+    </Dialog>
+  );
+}
+
+export function Question(): ReactElement | null {
+  const question = useApp((state) => state.question);
+  if (!question) return null;
+  const { title, text, action, answer } = question;
+  return (
+    <Dialog title={title} onClose={() => answer(false)}>
+      <p>{text}</p>
+      <DialogButtons onCancel={() => answer(false)} onClick={() => answer(true)}>
+        {action}
+      </DialogButtons>
     </Dialog>
   );
 }

@@ -1,16 +1,17 @@
 import type { Job } from '../protocol/analysis.ts';
 import { answerCalls } from '../threads.ts';
-import { runJob } from './jobs.ts';
+import { runJob, runUpkeep } from './jobs.ts';
 
 const PROGRESS_EVERY_MS = 250;
 
-export type JobCall = { dir: string; job: Job } | 'cancel';
+export type JobCall = { dir: string; job: Job } | { dir: string; upkeepAtMs: number } | 'cancel';
 
 let cancel = new AbortController();
 let reportedAtMs = 0;
 
 const emit = answerCalls(async (call: JobCall) => {
   if (call === 'cancel') return cancel.abort();
+  if ('upkeepAtMs' in call) return runUpkeep(call.dir, call.upkeepAtMs);
   cancel = new AbortController();
   const { signal } = cancel;
   const onProgress = (done: number, total: number): void => {

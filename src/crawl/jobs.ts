@@ -1,0 +1,191 @@
+import { basename } from 'node:path';
+import { csvHead, csvLine } from '../analysis/csv.ts';
+import { pacer } from '../analysis/pacer.ts';
+import { runReport } from '../analysis/report/run-report.ts';
+import { exportShown } from '../analysis/upkeep/export-shown.ts';
+import { filesToImport, importFiles, retentionWarning } from '../analysis/upkeep/import.ts';
+import { prune } from '../analysis/upkeep/prune.ts';
+import { openEvenIfDamaged, reindexAll } from '../analysis/upkeep/reindex.ts';
+import { verifyPath } from '../analysis/verify-path.ts';
+import { compareFiles, listFiles } from '../archive/repair.ts';
+import { describeProblem, type Problem } from '../archive/verify.ts';
+import { writeWhole } from '../durable-files.ts';
+import { eachUrl } from '../frontier/frontier-queries.ts';
+import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
+import { plural } from '../protocol/format.ts';
+import type { Decision } from '../protocol/views.ts';
+import { Collection, hasDatabase } from '../store/collection.ts';
+import { readMeta } from '../store/meta.ts';
+import { lastRun } from '../store/runs.ts';
+import { prepareToRead } from './reader.ts';
+import { Upkeep } from './upkeep.ts';
+
+const MAX_LISTED_PROBLEMS = 1000;
+
+function listed(problems: Problem[]): string[] {
+  return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeProblem);
+}
+
+function writing<Result>(
+  path: string,
+  work: (write: (text: string) => Promise<void>) => Promise<Result>,
+): Promise<Result> {
+  return writeWhole(path, (file) => work((text) => file.appendFile(text)));
+}
+
+async function exportUrls(
+  { db }: Collection,
+  { filter, path }: Job & { type: 'exportUrls' },
+  task: Task,
+): Promise<JobResult> {
+  const pace = pacer(task);
+  let count = 0;
+  await writing(path, async (write) => {
+    let text = csvHead(['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason']);
+    for (const { url, target, kind, state, depth, referrer, attempts, reason } of filter.rows ??
+      eachUrl(db, lastRun(db)?.id ?? 0, filter)) {
+      text += csvLine([url, target, kind, state, depth, referrer, attempts, reason]);
+      if (++count % 1000 !== 0) continue;
+      await write(text);
+      await pace();
+      text = '';
+    }
+    await write(text);
+  });
+  return { message: `Saved ${plural(count, 'URL')} to ${basename(path)}.`, problems: [] };
+}
+
+async function perform(
+  collection: Collection,
+  job: Exclude<Job, { type: 'reindex' | 'verify' }>,
+  task: Task,
+): Promise<JobResult> {
+  switch (job.type) {
+    case 'extract': {
+      // cheerio is loaded only for those who extract.
+      const { runRecipe } = await import('../analysis/extract/index.ts');
+      const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
+      const { rows, failed, errors, fill } = await writing(job.path, (write) =>
+        runRecipe(collection, job.recipe, format, write, task),
+      );
+      const unread = failed > 0 ? ` ${plural(failed, 'page')} could not be read.` : '';
+      const problems = errors.slice(0, MAX_LISTED_PROBLEMS).map(({ url, error }) => `${url}: ${error}`);
+      return { message: `Saved ${plural(rows, 'row')} to ${basename(job.path)}.${unread}`, problems, fill };
+    }
+    case 'export': {
+      const { captures, problems } = await exportShown(collection, job.path, task);
+      return {
+        message: `Exported ${plural(captures, 'capture')} to ${basename(job.path)}.`,
+        problems: problems.map((problem) => `Left out of the index: ${problem}`),
+      };
+    }
+    case 'exportUrls':
+      return exportUrls(collection, job, task);
+    case 'report':
+      await writing(job.path, (write) => write(runReport(collection)));
+      return { message: `Saved the report to ${basename(job.path)}.`, problems: [] };
+    case 'previewImport': {
+      const warning = await retentionWarning(collection, filesToImport(job.paths), task);
+      return { message: '', problems: warning ? [warning] : [] };
+    }
+    case 'import': {
+      const { captures, orphans, duplicates, torn, problems } = await importFiles(collection, job.paths, task);
+      const notes = [
+        problems.length > 0 && `Found ${plural(problems.length, 'problem')}; what is readable was kept.`,
+        orphans > 0 && `${plural(orphans, 'revisit')} will replay once the original is imported too.`,
+        duplicates > 0 && `Left out ${plural(duplicates, 'capture')} that the collection already has.`,
+        torn > 0 && `Left out the unfinished last record of ${plural(torn, 'open file')}.`,
+      ];
+      return {
+        message: [`Imported ${plural(captures, 'capture')}.`, ...notes].filter(Boolean).join(' '),
+        problems: listed(problems),
+      };
+    }
+    case 'prune':
+      return prune(collection, job.pruning, task);
+  }
+}
+
+const notesOf = (notes: string[]): Pick<JobResult, 'notes'> => (notes.length > 0 ? { notes } : {});
+const textsOf = (decisions: Decision[]): string[] => decisions.map(({ text }) => text);
+
+async function withWriter<Result>(
+  collection: Collection,
+  task: Task,
+  work: (upkeep: Upkeep) => Promise<Result>,
+): Promise<Result> {
+  return work(new Upkeep(collection, task)).finally(() => collection.close());
+}
+
+export function repairCollection(dir: string): Promise<string[]> {
+  return withWriter(Collection.openForWriting(dir, { create: false }), {}, async (upkeep) => {
+    await upkeep.repair();
+    return textsOf(upkeep.decisions);
+  });
+}
+
+/** What an engine has done before it writes. `nowMs` is the time by which the retention policy goes. */
+export function runUpkeep(dir: string, nowMs: number): Promise<Decision[]> {
+  const collection = Collection.openForWriting(dir, { create: false });
+  return withWriter(collection, {}, async (upkeep) => {
+    await upkeep.repair();
+    await upkeep.deleteOwedOrWarn(nowMs);
+    return upkeep.decisions;
+  });
+}
+
+function reindex(dir: string, task: Task): Promise<JobResult> {
+  const collection = openEvenIfDamaged(dir);
+  return withWriter(collection, task, async (upkeep) => {
+    await upkeep.placeFiles();
+    // First, since recovering a crash's captures also brings the queue up to date.
+    await upkeep.updateIndex();
+    if (readMeta(collection.db, 'unwrittenVerdicts')) await upkeep.repair();
+    const { missing } = compareFiles(collection);
+    const { captures, problems } = await reindexAll(collection, task);
+    await upkeep.repair();
+    const files = plural(listFiles(collection).length, 'file');
+    return {
+      message: `Indexed ${plural(captures, 'capture')} in ${files}.`,
+      problems: listed(problems),
+      notes: [
+        ...textsOf(upkeep.decisions),
+        ...missing.map(({ name }) => `${name} is missing, and its captures are no longer listed.`),
+      ],
+    };
+  });
+}
+
+/** Long work on the collection in `dir`, for the window and the command line alike. */
+export async function runJob(dir: string, job: Job, task: Task = {}): Promise<JobResult> {
+  if (job.type === 'reindex') return reindex(dir, task);
+  if (job.type === 'verify') {
+    const { files, records, problems } = await verifyPath(dir, task);
+    const finding = problems.length > 0 ? `found ${plural(problems.length, 'problem')}` : 'all are sound';
+    return {
+      message: `Checked ${plural(records, 'record')} in ${plural(files, 'file')}: ${finding}.`,
+      problems: listed(problems),
+    };
+  }
+  // Before the collection is made, so that a wrong path leaves nothing behind.
+  const checked = job.type === 'import' ? { ...job, paths: filesToImport(job.paths) } : job;
+  if (changesCollection(job)) {
+    const collection = Collection.openForWriting(dir, { create: job.type === 'import' });
+    return withWriter(collection, task, async (upkeep) => {
+      await upkeep.repair();
+      // The policy's own first deletion is a prune job, and has to be reported as that.
+      if (job.type === 'import' || readMeta(collection.db, 'pruning')) await upkeep.deleteOwed();
+      return { ...(await perform(collection, checked, task)), ...notesOf(textsOf(upkeep.decisions)) };
+    });
+  }
+  if (job.type === 'previewImport' && !hasDatabase(dir)) await repairCollection(dir);
+  const collection = Collection.openForReading(dir);
+  try {
+    if (job.type === 'previewImport') return await perform(collection, job, task);
+    const { notes, gaps } = await prepareToRead(collection);
+    const result = await perform(collection, checked, task);
+    return { ...result, problems: [...gaps, ...result.problems], ...notesOf(notes) };
+  } finally {
+    collection.close();
+  }
+}
