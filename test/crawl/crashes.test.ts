@@ -105,18 +105,21 @@ test('an open file that is cut at any byte past its synced offset is repaired', 
 test.each([
   ['its last record', 0],
   ['its last response', 1],
-])('a closed file that is torn in %s is reported and left as it is, and its lost page is fetched again', async (_name, refetches) => {
-  const { site, dir, file, captures } = await finishedCrawl(3);
-  const { offset = 0, length = 0 } = captures.at(-1) ?? {};
-  truncateSync(file, (refetches ? offset + length : statSync(file).size) - 12);
-  expect((await verifyPath(dir)).problems).toMatchObject([{ file: basename(file) }]);
-  const bytes = readFileSync(file);
-  const { summary, log } = await resume(dir);
-  expect(log).toContain('the file ends in the middle of this record');
-  expect([summary.saved, site.paths().length]).toEqual([3, 3 + refetches]);
-  expect(readFileSync(file)).toEqual(bytes);
-  expect((await verifyPath(dir)).problems).toMatchObject([{ file: basename(file) }]);
-});
+])(
+  'a closed file that is torn in %s is reported and left as it is, and its lost page is fetched again',
+  async (_name, refetches) => {
+    const { site, dir, file, captures } = await finishedCrawl(3);
+    const { offset = 0, length = 0 } = captures.at(-1) ?? {};
+    truncateSync(file, (refetches ? offset + length : statSync(file).size) - 12);
+    expect((await verifyPath(dir)).problems).toMatchObject([{ file: basename(file) }]);
+    const bytes = readFileSync(file);
+    const { summary, log } = await resume(dir);
+    expect(log).toContain('the file ends in the middle of this record');
+    expect([summary.saved, site.paths().length]).toEqual([3, 3 + refetches]);
+    expect(readFileSync(file)).toEqual(bytes);
+    expect((await verifyPath(dir)).problems).toMatchObject([{ file: basename(file) }]);
+  },
+);
 
 test('commits that a power cut rolled back are rebuilt from the WARC file', async () => {
   const [pages, dir, before] = [tree(40), tempDir(), tempDir()];

@@ -39,13 +39,14 @@ class Meter {
 }
 
 async function indexFiles(
-  dir: string,
+  { db, dir, shownSql }: Collection,
   files: CommittedFile[],
   meter: Meter,
   onEntry: (entry: IndexEntry, file: CommittedFile) => void,
 ): Promise<Export> {
   const problems: string[] = [];
   let [captures, doneBytes] = [0, 0];
+  const isHidden = `SELECT 1 FROM main.captures c WHERE file_id = ? AND offset = ? AND NOT (${shownSql})`;
   for (const file of files) {
     const source = openCommitted(dir, file);
     try {
@@ -54,6 +55,7 @@ async function indexFiles(
         onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
       });
       for await (const entry of entries) {
+        if (shownSql !== '1' && db.get(isHidden, file.id, entry.offset)) continue;
         onEntry(entry, file);
         captures++;
       }
@@ -109,7 +111,7 @@ export async function exportCollection(collection: Collection, path: string, tas
   try {
     return await writeWhole(path, async (file) => {
       const outranked = isWacz ? await outrankedCaptures(collection, files, () => meter.reach(0)) : new Set<number>();
-      const result = await indexFiles(collection.dir, files, meter, (entry, { id }) => {
+      const result = await indexFiles(collection, files, meter, (entry, { id }) => {
         for (const line of isWacz ? replayLines(collection.db, id, entry, outranked) : [cdxjLine(entry)])
           sorter.add(line);
       });

@@ -1,5 +1,5 @@
 // Which captures are to be deleted, and the retention policy. Nothing here changes a WARC file.
-import { LATEST_MS } from '../choose-capture.ts';
+
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -13,6 +13,7 @@ import { compileUrlPattern } from '../../settings/pattern.ts';
 import type { Collection } from '../../store/collection.ts';
 import type { Database } from '../../store/database.ts';
 import { readMeta, writeMeta } from '../../store/meta.ts';
+import { LATEST_MS } from '../choose-capture.ts';
 
 const DAY_MS = 86_400_000;
 const MAX_EXAMPLES = 100;
@@ -27,7 +28,10 @@ export interface PruneFilter {
 }
 
 /** `newestMs` keeps a deletion that is finished later away from what was captured since it began. */
-export function pruneFilter({ olderThanDays, match, newestMs = LATEST_MS }: Pruning & { newestMs?: number }, nowMs: number): PruneFilter {
+export function pruneFilter(
+  { olderThanDays, match, newestMs = LATEST_MS }: Pruning & { newestMs?: number },
+  nowMs: number,
+): PruneFilter {
   if (olderThanDays === null && !match) throw new UsageError('Say what to delete: an age, a URL pattern or both.');
   const pattern = match ? compileUrlPattern(match) : null;
   return {
