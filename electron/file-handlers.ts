@@ -15,7 +15,6 @@ import type { Handlers } from '../src/protocol/requests.ts';
 import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
 import { checkConfig } from '../src/settings/check-config.ts';
 import { parseConfig, readConfigFile, writeConfigFile } from '../src/settings/config-file.ts';
-import { splitSecrets } from '../src/settings/secrets.ts';
 import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askWhereToSave } from './dialogs.ts';
@@ -70,12 +69,8 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     // For a server, the paths in the file are the server's, and are left as they are.
     loadConfig: () => load(engine.remote ? async (path) => parseConfig(await readUserFile(path)) : readConfigFile),
     saveConfig({ config }) {
-      const { config: named, values } = splitSecrets(checkConfig(config));
-      return save('andante', async (path) => {
-        await writeConfigFile(path, named);
-        await secrets.keep(values);
-        await engine.local.request('provideSecrets', { values });
-      });
+      const checked = checkConfig(config);
+      return save('andante', async (path) => writeConfigFile(path, await engine.forSettingsFile(checked)));
     },
     loadRecipe: () => load(readRecipeFile),
     saveRecipe: ({ recipe }) => save('recipe', (path) => writeRecipeFile(path, recipe)),

@@ -84,6 +84,11 @@ export function addCrawlFlags(command: Command): Command {
       repeated,
     )
     .option(
+      '--public-header <[target=]name: value>',
+      'as --header, for one that is no secret and may be archived',
+      repeated,
+    )
+    .option(
       '--cookies-file <[target=]file>',
       "a cookies.txt for the seeds' target, or the named one (repeatable)",
       repeated,
@@ -101,7 +106,14 @@ export async function configFrom(
   lastRunIn?: string,
 ): Promise<{ config: Config; moreSeeds: AsyncIterable<string[]> | string[][] }> {
   const { seeds: seedFile, config: configFile, json: _json, requisites, ...rest } = flags;
-  const { proxy: _proxy, proxies: _proxies, header: _header, cookiesFile: _cookiesFile, ...plain } = rest;
+  const {
+    proxy: _proxy,
+    proxies: _proxies,
+    header: _header,
+    publicHeader: _publicHeader,
+    cookiesFile: _cookiesFile,
+    ...plain
+  } = rest;
   const lifted = Object.entries(plain).map(([key, value]: [string, unknown]) => [
     key,
     value === NO_LIMIT ? null : value,
@@ -117,7 +129,8 @@ export async function configFrom(
   const moreSeeds = seedFile === undefined ? null : readSeedFile(seedFile);
   const listed = [(await moreSeeds?.next())?.value ?? []];
   // These flags go to the seeds' targets, so they need to see them all.
-  if (moreSeeds && (flags.header || flags.cookiesFile)) for await (const batch of moreSeeds) listed.push(batch);
+  if (moreSeeds && (flags.header || flags.publicHeader || flags.cookiesFile))
+    for await (const batch of moreSeeds) listed.push(batch);
   const seeds = typed.concat(listed.flat(), fromFile.seeds ?? []);
   const config = await withTargetFlags({ ...mergeConfig(fromFile, given), seeds }, flags, lastRunIn);
   return { config, moreSeeds: moreSeeds ?? [] };

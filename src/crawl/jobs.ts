@@ -65,12 +65,13 @@ async function perform(
       // cheerio is loaded only for those who extract.
       const { runRecipe } = await import('../analysis/extract/index.ts');
       const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
-      const { rows, failed, errors, fill } = await writing(job.path, (write) =>
+      const { rows, failed, truncated, errors, fill } = await writing(job.path, (write) =>
         runRecipe(collection, job.recipe, format, write, task),
       );
       const unread = failed > 0 ? ` ${plural(failed, 'page')} could not be read.` : '';
+      const cut = truncated > 0 ? ` ${plural(truncated, 'row')} came from truncated captures.` : '';
       const problems = errors.slice(0, MAX_LISTED_PROBLEMS).map(({ url, error }) => `${url}: ${error}`);
-      return { message: `Saved ${plural(rows, 'row')} to ${basename(job.path)}.${unread}`, problems, fill };
+      return { message: `Saved ${plural(rows, 'row')} to ${basename(job.path)}.${unread}${cut}`, problems, fill };
     }
     case 'export': {
       const { captures, problems } = await exportShown(collection, job.path, task);
@@ -184,6 +185,8 @@ export async function runJob(dir: string, job: Job, task: Task = {}): Promise<Jo
     if (job.type === 'previewImport') return await perform(collection, job, task);
     const { notes, gaps } = await prepareToRead(collection);
     const result = await perform(collection, checked, task);
+    // These two stand for the whole collection, so a gap in them is a failure.
+    if (job.type !== 'export' && job.type !== 'report') return { ...result, ...notesOf([...notes, ...gaps]) };
     return { ...result, problems: [...gaps, ...result.problems], ...notesOf(notes) };
   } finally {
     collection.close();

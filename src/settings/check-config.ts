@@ -10,7 +10,7 @@ import {
   targetOverrideSchema,
 } from '../protocol/settings.ts';
 import { checkAccess, withProxyObjects } from './check-access.ts';
-import { compilePattern } from './pattern.ts';
+import { compileUrlPattern } from './pattern.ts';
 
 /** Turns a key's path into the name that the user knows it by, such as a flag. */
 type KeyNamer = (path: string) => string;
@@ -126,7 +126,7 @@ export function checkConfig(input: unknown, nameOf: KeyNamer = (path) => path): 
   for (const key of ['include', 'exclude'] as const) {
     for (const source of config[key] ?? []) {
       try {
-        compilePattern(source);
+        compileUrlPattern(source);
       } catch (error) {
         problems.push(`${nameOf(key)}: ${(error as Error).message}`);
       }

@@ -18,7 +18,7 @@ export interface UrlPattern {
 }
 
 /** A user's regular expression, in a form that cannot hang, and whose answer depends on the text alone. */
-export function compilePattern(source: string): { test(text: string): boolean | null } {
+function compilePattern(source: string): { test(text: string): boolean | null } {
   try {
     return re2().RE2JS.compile(source);
   } catch {

@@ -5,7 +5,8 @@ import type { Collection } from '../../store/collection.ts';
 import { requireCapture } from '../choose-capture.ts';
 import { pageText } from '../search/page-text.ts';
 
-const DIFF_LIMIT_MS = 2000;
+/** The search for the shortest edit takes time by the square of its length. */
+const MAX_EDITED_LINES = 3000;
 const TEXT_TYPE = /^text\/|html|json|[/+]xml|javascript/;
 
 async function linesOf(collection: Collection, id: number): Promise<string[]> {
@@ -18,15 +19,15 @@ async function linesOf(collection: Collection, id: number): Promise<string[]> {
   return text === '' ? [] : text.replace(/\r?\n$/, '').split(/\r?\n/);
 }
 
-/** When the shortest edit takes too long to find, all between the common start and end counts as replaced. */
-export function diffLines(before: string[], after: string[], limitMs = DIFF_LIMIT_MS): TextChange[] {
+/** When the shortest edit is longer than the limit, all between the common start and end counts as replaced. */
+export function diffLines(before: string[], after: string[], maxEditLength = MAX_EDITED_LINES): TextChange[] {
   const shorter = Math.min(before.length, after.length);
   let [head, tail] = [0, 0];
   while (head < shorter && before[head] === after[head]) head++;
   while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
   const removed = before.slice(head, before.length - tail);
   const added = after.slice(head, after.length - tail);
-  const middle = diffArrays(removed, added, { timeout: limitMs })?.map(
+  const middle = diffArrays(removed, added, { maxEditLength })?.map(
     (part): TextChange => ({ change: part.added ? 'added' : part.removed ? 'removed' : 'same', lines: part.value }),
   ) ?? [
     { change: 'removed', lines: removed },
