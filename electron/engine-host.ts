@@ -2,7 +2,7 @@ import type { WindowEvent } from '../src/protocol/desktop.ts';
 import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
 import type { EngineEvent } from '../src/protocol/views.ts';
 import type { SecretValues } from '../src/settings/secrets.ts';
-import { Thread } from '../src/threads.ts';
+import { Thread } from '../src/system/threads.ts';
 import type { SecretStore } from './secret-store.ts';
 
 type ThreadEvent = EngineEvent | { type: 'secrets'; dir: string; values: SecretValues };

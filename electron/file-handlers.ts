@@ -2,7 +2,6 @@ import { openAsBlob } from 'node:fs';
 import { basename } from 'node:path';
 import { type BrowserWindow, dialog, shell } from 'electron';
 import { readRecipeFile, writeRecipeFile } from '../src/analysis/extract/recipe-file.ts';
-import { writeWhole } from '../src/durable-files.ts';
 import type { desktopSchemas } from '../src/protocol/desktop.ts';
 import {
   ARCHIVE_KINDS,
@@ -16,6 +15,7 @@ import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts'
 import { checkConfig } from '../src/settings/check-config.ts';
 import { parseConfig, readConfigFile, writeConfigFile } from '../src/settings/config-file.ts';
 import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
+import { writeWhole } from '../src/system/files.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askWhereToSave } from './dialogs.ts';
 import { recentCollections } from './folders.ts';

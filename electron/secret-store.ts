@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { Mutex } from 'async-mutex';
 import type { SafeStorage } from 'electron';
 import { z } from 'zod';
-import { writeWhole } from '../src/durable-files.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { SecretValues } from '../src/settings/secrets.ts';
-import { Turns } from '../src/turns.ts';
+import { writeWhole } from '../src/system/files.ts';
 
 /** Electron 41 has only the synchronous calls, and 46 only the others. */
 export type Keychain = Partial<SafeStorage>;
@@ -20,7 +20,7 @@ const IN_FOLDER = '@';
 /** The values of secrets, encrypted with a key that the system's keychain holds. */
 export class SecretStore {
   private values: SecretValues = {};
-  private readonly turns = new Turns();
+  private readonly mutex = new Mutex();
   /** What cannot be decrypted now, as with a locked keychain, must not be written over. */
   private isUnreadable = false;
   private hasWarned = false;
@@ -30,11 +30,11 @@ export class SecretStore {
     private readonly keychain: Keychain,
     private readonly warn: (message: string) => void,
   ) {
-    void this.turns.take(() => this.read());
+    void this.mutex.runExclusive(() => this.read());
   }
 
   async all(): Promise<SecretValues> {
-    await this.turns.over;
+    await this.mutex.runExclusive(() => {});
     return this.values;
   }
 
@@ -60,8 +60,8 @@ export class SecretStore {
   /** With `dir`, the values replace all that is stored for that collection. */
   async keep(values: SecretValues, dir?: string): Promise<void> {
     const suffix = dir === undefined ? '' : IN_FOLDER + dir;
-    await this.turns
-      .take(async () => {
+    await this.mutex
+      .runExclusive(async () => {
         const others = Object.entries(this.values).filter(([key]) => key.replace(/^[^@]*/, '') !== suffix || !suffix);
         const given = Object.entries(values).map(([name, value]) => [name + suffix, value]);
         const next = Object.fromEntries([...others, ...given]);
@@ -75,7 +75,7 @@ export class SecretStore {
   }
 
   forget(): Promise<void> {
-    return this.turns.take(() => {
+    return this.mutex.runExclusive(() => {
       this.values = {};
       this.isUnreadable = false;
       return rm(this.path, { force: true });

@@ -9,10 +9,10 @@ export const nodeBundles: BuildOptions = {
   ...common,
   entryPoints: {
     cli: 'src/cli/main.ts',
-    'engine-worker': 'src/crawl/worker.ts',
+    'engine-worker': 'src/engine/worker.ts',
     'inspect-worker': 'src/inspect/worker.ts',
     'query-worker': 'src/analysis/worker.ts',
-    'job-worker': 'src/crawl/job-worker.ts',
+    'job-worker': 'src/engine/job-worker.ts',
     'extract-worker': 'src/analysis/extract/worker.ts',
     index: 'src/index.ts',
     'electron-main': 'electron/main.ts',

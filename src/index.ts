@@ -1,12 +1,12 @@
-import { readDecoded } from './analysis/read-body.ts';
 import { requireVantage, vantageSql } from './analysis/vantage.ts';
-import { eachCapture } from './archive/capture-index.ts';
-import { prepareToRead } from './crawl/reader.ts';
+import { eachCapture } from './collection/capture-index.ts';
+import { Collection } from './collection/collection.ts';
+import { readDecoded } from './collection/read-capture.ts';
+import { prepareToRead } from './engine/reader.ts';
 import { decodeText } from './inspect/charset.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
 import { headerValue } from './protocol/words.ts';
-import { Collection } from './store/collection.ts';
 
 const MAX_PAGE_BYTES = 500_000_000;
 
@@ -53,7 +53,7 @@ export interface OpenCollection {
 /** Crawls as `andante crawl` does. The options are the keys of the config file. */
 export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<RunSummary> {
   // Loaded here, so that a program that only reads starts quickly.
-  const { engine, ended } = (await import('./crawl/unattended.ts')).unattendedEngine();
+  const { engine, ended } = (await import('./engine/unattended.ts')).unattendedEngine();
   const stop = (): void => void engine.request('stop', {}).catch(() => {});
   try {
     signal?.throwIfAborted();

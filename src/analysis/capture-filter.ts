@@ -1,5 +1,5 @@
+import type { SqlValue } from '../collection/database.ts';
 import type { CaptureFilter } from '../protocol/analysis.ts';
-import type { SqlValue } from '../store/database.ts';
 import { vantageSql } from './vantage.ts';
 
 const TYPE_CLAUSES: Record<CaptureFilter['type'], string> = {

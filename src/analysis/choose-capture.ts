@@ -1,11 +1,11 @@
-import { captureById, capturesOf, standsForUrl } from '../archive/capture-index.ts';
 import { withResponse } from '../archive/stored-response.ts';
+import { captureById, capturesOf, standsForUrl } from '../collection/capture-index.ts';
+import type { Collection } from '../collection/collection.ts';
 import type { Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { browserSpelling, withoutFragment } from '../protocol/url.ts';
 import { headerValue, isRefusal } from '../protocol/words.ts';
-import type { Collection } from '../store/collection.ts';
 import { isSeenFrom } from './vantage.ts';
 
 const MAX_HOPS = 20;

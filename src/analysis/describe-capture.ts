@@ -1,8 +1,10 @@
+import { parseFields } from '../archive/http-head.ts';
 import { openWarc, ownRecordOf, parseResponse, readUpTo } from '../archive/stored-response.ts';
 import { recordProblem } from '../archive/verify.ts';
 import { scanWarc, type WarcRecord } from '../archive/warc-reader.ts';
-import { referrerChain } from '../frontier/frontier-queries.ts';
-import { parseFields } from '../http/head.ts';
+import type { Collection } from '../collection/collection.ts';
+import { inspectStored, readDecoded } from '../collection/read-capture.ts';
+import { referrerChain } from '../collection/urls.ts';
 import { decodeText } from '../inspect/charset.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { visibleText } from '../inspect/text.ts';
@@ -11,10 +13,7 @@ import type { Output } from '../protocol/requests.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { defaultSettings } from '../protocol/settings.ts';
 import { headerValue } from '../protocol/words.ts';
-import type { Collection } from '../store/collection.ts';
 import { requireCapture } from './choose-capture.ts';
-import { inspectStored } from './inspect-stored.ts';
-import { readDecoded } from './read-body.ts';
 
 const MAX_SOURCE_BYTES = 1024 * 1024;
 const MAX_HEAD_BYTES = 65_536;

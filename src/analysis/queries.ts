@@ -1,7 +1,14 @@
-import { capturesOf, SELECT_CAPTURES } from '../archive/capture-index.ts';
 import { ORPHAN_REASON } from '../archive/revisit.ts';
+import { capturesOf, SELECT_CAPTURES } from '../collection/capture-index.ts';
+import type { Collection } from '../collection/collection.ts';
+import type { Database } from '../collection/database.ts';
+import { readHistory, WHOLE_RUN } from '../collection/history.ts';
+import { previewPruning, retentionDays } from '../collection/prune/retention.ts';
+import { inspectStored, readDecoded } from '../collection/read-capture.ts';
+import { lastRun, listDecisions, listExitDecisions } from '../collection/runs.ts';
+import { readExitTallies } from '../collection/tallies.ts';
+import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../collection/urls.ts';
 import { previewExclusion } from '../frontier/exclusion-preview.ts';
-import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../frontier/frontier-queries.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
 import type { PageChange } from '../protocol/analysis.ts';
@@ -11,19 +18,11 @@ import type { Handlers, Input, Output, querySchemas, RawRequest } from '../proto
 import type { CaptureRow, RuleTrial } from '../protocol/rows.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { resolveSettings } from '../settings/resolve.ts';
-import type { Collection } from '../store/collection.ts';
-import type { Database } from '../store/database.ts';
-import { readExitTallies } from '../store/exit-tallies.ts';
-import { readHistory, WHOLE_RUN } from '../store/history.ts';
-import { lastRun, listDecisions, listExitDecisions } from '../store/runs.ts';
 import { filterSql } from './capture-filter.ts';
 import { requireCapture, resolveCaptures } from './choose-capture.ts';
 import { describeCapture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff/index.ts';
-import { inspectStored } from './inspect-stored.ts';
-import { readDecoded } from './read-body.ts';
 import { searchCaptures, updateSearchIndex } from './search/index.ts';
-import { previewPruning, retentionDays } from './upkeep/retention.ts';
 import { namesIn } from './vantage.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;

@@ -1,7 +1,7 @@
+import type { Database } from '../collection/database.ts';
 import type { Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import type { Database } from '../store/database.ts';
 
 const COLUMNS = ['exit', 'country'] as const;
 const MAX_NAMED = 20;

@@ -2,16 +2,16 @@ import { existsSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { ByteSource } from '../archive/byte-source.ts';
-import { compareFiles, filesToIndex, listFiles } from '../archive/repair.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
+import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../collection/collection.ts';
+import { DamagedDatabaseError } from '../collection/database.ts';
+import { compareFiles, filesToIndex, listFiles } from '../collection/repair.ts';
+import { currentName, OPEN_SUFFIX, warcNames } from '../collection/warc-files.ts';
+import { hasLiveWriter } from '../collection/writer-lock.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../store/collection.ts';
-import { DamagedDatabaseError } from '../store/database.ts';
-import { currentName, OPEN_SUFFIX, warcNames } from '../store/warc-files.ts';
-import { hasLiveWriter } from '../store/writer-lock.ts';
-import { pacer } from './pacer.ts';
+import { checkpointOf } from '../system/checkpoint.ts';
 
 async function verifyFile(
   path: string,
@@ -28,7 +28,7 @@ async function verifyFile(
 
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
 async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
-  const [files, pace] = [listFiles(collection), pacer(task)];
+  const [files, pace] = [listFiles(collection), checkpointOf(task)];
   const covered = new Set<string>();
   const isBeingWritten = hasLiveWriter(collection.dir);
   const repairs = `${reindexCommand(collection.dir)} repairs that`;

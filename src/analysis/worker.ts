@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
+import { Collection, DATABASE_NAME } from '../collection/collection.ts';
+import { hideDeleted } from '../collection/prune/retention.ts';
 import { dispatch, querySchemas } from '../protocol/requests.ts';
-import { Collection, DATABASE_NAME } from '../store/collection.ts';
-import { answerCalls } from '../threads.ts';
+import { answerCalls } from '../system/threads.ts';
 import { type QueryCall, queryHandlers } from './queries.ts';
-import { hideDeleted } from './upkeep/retention.ts';
 
 let opened: { key: string; collection: Collection; handlers: ReturnType<typeof queryHandlers> } | null = null;
 

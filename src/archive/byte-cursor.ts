@@ -1,4 +1,4 @@
-import { headEnd } from '../http/head.ts';
+import { headEnd } from './http-head.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);
 

@@ -1,6 +1,6 @@
+import { IS_SPELT, SELECT_CAPTURES, spellingsOf } from '../collection/capture-index.ts';
+import type { Database, SqlValue } from '../collection/database.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import type { Database, SqlValue } from '../store/database.ts';
-import { IS_SPELT, SELECT_CAPTURES, spellingsOf } from './capture-index.ts';
 import type { Fields } from './records.ts';
 import type { WarcRecord } from './warc-reader.ts';
 

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { Dechunker } from '../http/dechunker.ts';
-import { type HttpHead, isChunked, parseResponseHead } from '../http/head.ts';
+import { OPEN_SUFFIX } from '../collection/warc-files.ts';
 import { codeOf } from '../protocol/errors.ts';
-import { OPEN_SUFFIX } from '../store/warc-files.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import { ByteSource } from './byte-source.ts';
+import { Dechunker } from './dechunker.ts';
 import { WarcDamage } from './gzip-member.ts';
+import { type HttpHead, isChunked, parseResponseHead } from './http-head.ts';
 import { surt } from './surt.ts';
 import { recordAt, type WarcRecord } from './warc-reader.ts';
 

@@ -1,8 +1,8 @@
-import { Dechunker } from '../http/dechunker.ts';
-import { parseResponseHead } from '../http/head.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import type { ByteSource } from './byte-source.ts';
+import { Dechunker } from './dechunker.ts';
 import { DigestCheck } from './digest.ts';
+import { parseResponseHead } from './http-head.ts';
 import { startsChunked } from './stored-response.ts';
 import { scanWarc, type WarcRecord } from './warc-reader.ts';
 

@@ -1,10 +1,11 @@
 // Written by hand because recovery and `verify` need the exact offset of every kind of damage,
 // and a way past it. The warcio package logs damage to the console and reports neither.
-import { parseFields } from '../http/head.ts';
+
 import { type HeaderList, headerValue } from '../protocol/words.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import type { ByteSource } from './byte-source.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';
+import { parseFields } from './http-head.ts';
 
 const MAX_HEAD_BYTES = 1024 * 1024;
 const VERSION_LINE = Buffer.from('WARC/');

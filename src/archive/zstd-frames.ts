@@ -1,6 +1,6 @@
 // A .warc.zst is a zstd frame for each record, perhaps after a skippable frame that holds their dictionary. The decoder
 // takes one whole frame at a time, so their ends are found here (RFC 8878).
-import { onDemand } from '../on-demand.ts';
+import { onDemand } from '../system/on-demand.ts';
 import type { ByteSource } from './byte-source.ts';
 import { WarcDamage } from './gzip-member.ts';
 

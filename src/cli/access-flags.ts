@@ -1,7 +1,9 @@
 // The flags that may hold a secret. No error here quotes what was typed.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { seedOrigins } from '../frontier/frontier-queries.ts';
+import { Collection, isCollection } from '../collection/collection.ts';
+import { lastRun } from '../collection/runs.ts';
+import { seedOrigins } from '../collection/urls.ts';
 import { Scope } from '../frontier/scope.ts';
 import { isSecretHeader, looksLikeCredential } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
@@ -12,8 +14,6 @@ import { readProxies, readProxy } from '../settings/proxy-list.ts';
 import { mergeConfig, resolveSettings } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { readUserFile } from '../settings/text-file.ts';
-import { Collection, isCollection } from '../store/collection.ts';
-import { lastRun } from '../store/runs.ts';
 
 export interface AccessFlags {
   proxy?: string[];

@@ -1,6 +1,6 @@
-import type { Engine } from '../crawl/engine.ts';
-import type { SeedBatches } from '../crawl/launches.ts';
-import { unattendedEngine } from '../crawl/unattended.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { SeedBatches } from '../engine/launches.ts';
+import { unattendedEngine } from '../engine/unattended.ts';
 import type { RunSummary } from '../protocol/views.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { EXIT, quoted, REPEAT_SIGNAL_MS, STOP_SIGNALS, toJson, writeOut } from './output.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Engine } from '../crawl/engine.ts';
-import { isCollection } from '../store/collection.ts';
+import { isCollection } from '../collection/collection.ts';
+import type { Engine } from '../engine/engine.ts';
 import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
 
 export function addCrawl(program: Command): void {

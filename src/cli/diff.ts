@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
-import { capturesOf } from '../archive/capture-index.ts';
+import { capturesOf } from '../collection/capture-index.ts';
+import type { Collection } from '../collection/collection.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import type { Collection } from '../store/collection.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { goodCapture } from './cat.ts';
 import { toJson, writeLines } from './output.ts';

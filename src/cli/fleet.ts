@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { Engine } from '../crawl/engine.ts';
-import { fleetSettings } from '../crawl/fleet/own-settings.ts';
+import type { Engine } from '../engine/engine.ts';
+import { fleetSettings } from '../engine/fleet/own-settings.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, formatCount, formatRate, plural } from '../protocol/format.ts';
 import type { Config } from '../protocol/settings.ts';
@@ -42,8 +42,8 @@ function statusLines({ fleet, state, endReason, totals }: RunView, json: boolean
 async function remove(redis: string, name: string, { state }: RunView): Promise<void> {
   if (state !== 'ended') throw new UsageError(`Fleet "${name}" has workers at work. End them first, with --stop.`);
   const [{ openRedis }, { deleteFleet }] = await Promise.all([
-    import('../crawl/fleet/sharing.ts'),
-    import('../redis/fleet-store.ts'),
+    import('../engine/fleet/sharing.ts'),
+    import('../backend/redis/fleet-store.ts'),
   ]);
   const link = await openRedis(redis, new Secrets());
   await deleteFleet(link, name).finally(() => link.close());
@@ -96,7 +96,7 @@ export function addFleet(program: Command): void {
       if (name === undefined && hasChanges) throw new UsageError('Name the fleet that this is for.');
       const own = Object.keys(config).find((key) => !(key in fleetSettings(config)));
       if (own) throw new UsageError(`${own} is each worker's own setting. Give it to "andante worker".`);
-      const engine = new (await import('../crawl/engine.ts')).Engine();
+      const engine = new (await import('../engine/engine.ts')).Engine();
       try {
         for (const one of name === undefined ? await engine.request('listFleets', { redis }) : [name]) {
           const run = await steer(engine, redis, one, config, order);

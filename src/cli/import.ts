@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { isCollection } from '../store/collection.ts';
+import { isCollection } from '../collection/collection.ts';
 import { warn } from '../system/terminal.ts';
 import { attendJob, confirmed } from './job.ts';
 
@@ -13,7 +13,7 @@ export function addImport(program: Command): void {
     .argument('<path...>', 'files, or folders of WARC files')
     .option('-y, --yes', 'do not ask about captures that the retention policy would delete')
     .action(async (dir: string, paths: string[], { yes }: { yes?: boolean }) => {
-      const { runJob } = await import('../crawl/jobs.ts');
+      const { runJob } = await import('../engine/jobs.ts');
       const [warning] = isCollection(dir) ? (await runJob(dir, { type: 'previewImport', paths })).problems : [];
       if (warning) warn(warning);
       // A script goes ahead, since the originals are left as they are.

@@ -12,7 +12,7 @@ export async function confirmed(question: string): Promise<boolean> {
 
 /** Runs a job and prints its result. Problems go to stderr and make the exit code 1. */
 export async function attendJob(dir: string, job: Job): Promise<void> {
-  const { runJob } = await import('../crawl/jobs.ts');
+  const { runJob } = await import('../engine/jobs.ts');
   const interrupt = new AbortController();
   // Caught, so that the job can remove what it has half written.
   for (const signal of STOP_SIGNALS) process.once(signal, () => interrupt.abort());

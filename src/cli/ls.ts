@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { requireVantage, vantageSql } from '../analysis/vantage.ts';
-import { eachCaptureAsStored } from '../archive/capture-index.ts';
+import { eachCaptureAsStored } from '../collection/capture-index.ts';
+import type { Collection } from '../collection/collection.ts';
+import { currentName } from '../collection/warc-files.ts';
 import type { Vantage } from '../protocol/analysis.ts';
-import type { Collection } from '../store/collection.ts';
-import { currentName } from '../store/warc-files.ts';
 import { printable } from '../system/terminal.ts';
 import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';

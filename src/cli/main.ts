@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { keepHeapTight } from '../crawl/heap.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { keepHeapTight } from '../system/heap.ts';
 import { warn } from '../system/terminal.ts';
-import { VERSION } from '../version.ts';
+import { VERSION } from '../system/version.ts';
 import { addCat } from './cat.ts';
 import { addCrawl } from './crawl.ts';
 import { addDiff } from './diff.ts';

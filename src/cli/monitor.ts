@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { isCollection } from '../collection/collection.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isAddress, parseAddress } from '../protocol/remote.ts';
-import { isCollection } from '../store/collection.ts';
 import { warn } from '../system/terminal.ts';
 import { addOpeningFlags, type OpeningFlags } from './serve-flags.ts';
 

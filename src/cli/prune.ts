@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { previewPruning, setRetentionDays } from '../analysis/upkeep/retention.ts';
-import { needsRepair } from '../crawl/reader.ts';
+import { Collection } from '../collection/collection.ts';
+import { previewPruning, setRetentionDays } from '../collection/prune/retention.ts';
+import { hasLiveWriter } from '../collection/writer-lock.ts';
+import { needsRepair } from '../engine/reader.ts';
 import type { Pruning } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
-import { Collection } from '../store/collection.ts';
-import { hasLiveWriter } from '../store/writer-lock.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { attendJob, confirmed } from './job.ts';
 import { writeLines } from './output.ts';
@@ -34,7 +34,7 @@ async function setPolicy(dir: string, retentionDays: number | null): Promise<voi
 
 /** With the files that the database lacks, since the deletion will reach those too. It deletes nothing. */
 async function preview(dir: string, pruning: Pruning): Promise<ReturnType<typeof previewPruning>> {
-  const { repairCollection } = await import('../crawl/jobs.ts');
+  const { repairCollection } = await import('../engine/jobs.ts');
   if (needsRepair(dir) && !hasLiveWriter(dir)) for (const note of await repairCollection(dir)) warn(note);
   const collection = Collection.openForReading(dir);
   try {

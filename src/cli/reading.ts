@@ -1,7 +1,7 @@
-import { prepareToRead } from '../crawl/reader.ts';
+import { Collection } from '../collection/collection.ts';
+import { prepareToRead } from '../engine/reader.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
-import { Collection } from '../store/collection.ts';
 import { warn } from '../system/terminal.ts';
 
 /** A URL as the user typed it, in the form that captures are indexed under. */

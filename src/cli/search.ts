@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { requireVantage } from '../analysis/vantage.ts';
+import type { Collection } from '../collection/collection.ts';
 import { ANY_CAPTURE, type SearchHit, type Vantage } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
-import type { Collection } from '../store/collection.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
-import { Engine } from '../crawl/engine.ts';
+import { Engine } from '../engine/engine.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Access, isLoopback, randomKey } from '../remote/access.ts';
 import { servedEnvironment } from '../remote/environment.ts';

@@ -1,4 +1,4 @@
-import { DIRECT } from '../exits/exit.ts';
+import { DIRECT } from '../pacing/exits/exit.ts';
 import { formatCost } from '../protocol/cost.ts';
 import { formatBytes, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
 import { challengesOf } from '../protocol/verdict-counts.ts';

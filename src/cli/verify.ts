@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { verifyPath } from '../analysis/verify-path.ts';
 import { describeProblem } from '../archive/verify.ts';
+import { OPEN_SUFFIX } from '../collection/warc-files.ts';
 import { plural } from '../protocol/format.ts';
-import { OPEN_SUFFIX } from '../store/warc-files.ts';
 import { printable, warn } from '../system/terminal.ts';
 import { EXIT, toJson, writeLines } from './output.ts';
 

@@ -1,7 +1,7 @@
+import QuickLRU from 'quick-lru';
 import { resolveUrl } from '../inspect/links/url.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { RecentMap } from '../recent-map.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { NewUrl, UrlFacts } from './frontier.ts';
@@ -40,9 +40,12 @@ export class Admission {
   private readonly include: UrlPattern[];
   private readonly exclude: UrlPattern[];
   /** Most links repeat, and this drops them before URL parsing and SQLite. Holds the least depth seen. */
-  private readonly seen = { page: new RecentMap<number>(60_000), other: new RecentMap<number>(20_000) };
-  /** The same for links into traps, but it does not age: judged again from another page, one might get through. */
-  private readonly trapped = new RecentMap<number>(20_000);
+  private readonly seen = {
+    page: new QuickLRU<string, number>({ maxSize: 60_000 }),
+    other: new QuickLRU<string, number>({ maxSize: 20_000 }),
+  };
+  /** The same for links into traps, but never trimmed: judged again from another page, one might get through. */
+  private readonly trapped = new QuickLRU<string, number>({ maxSize: 20_000 });
   private readonly traps = new TrapDetector(Date.now());
 
   constructor(
@@ -141,10 +144,10 @@ export class Admission {
     }
   }
 
-  /** Forgets the links that no page has had since the last call. Those that repeat, as in menus, stay. */
-  ageSeen(): void {
-    this.seen.page.age();
-    this.seen.other.age();
+  /** Frees the cache's memory. Links that repeat, as in menus, return to it at the cost of one lookup each. */
+  trimSeen(): void {
+    this.seen.page.clear();
+    this.seen.other.clear();
   }
 
   forgetSeen(): void {

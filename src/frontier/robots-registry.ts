@@ -1,6 +1,6 @@
-import { RecentMap } from '../recent-map.ts';
-import type { Database } from '../store/database.ts';
-import { PRODUCT_TOKEN } from '../version.ts';
+import QuickLRU from 'quick-lru';
+import type { Database } from '../collection/database.ts';
+import { PRODUCT_TOKEN } from '../system/version.ts';
 import { parseRobots, type RobotsRules } from './robots-rules.ts';
 
 const FRESH_MS = 86_400_000;
@@ -18,7 +18,7 @@ interface Known {
 
 /** What each origin's robots.txt says, for one run. */
 export class RobotsRegistry {
-  private readonly known = new RecentMap<Known | null>(20_000);
+  private readonly known = new QuickLRU<string, Known | null>({ maxSize: 20_000 });
   private readonly requested = new Set<string>();
   /** Origins that we gave up on, whose requisites fail at once. */
   readonly closed = new Map<string, Closure>();

@@ -4,7 +4,7 @@
  * The robots-parser package (version 3) is not used because it disagrees with 12 of the 378 standard cases in
  * Google's robotstxt-spec-test suite, and on 6 of those the suite and the RFC agree with each other.
  */
-import { trimBlanks } from '../http/head.ts';
+import { trimBlanks } from '../archive/http-head.ts';
 
 export interface RobotsRules {
   /** null when allowed, else the deciding line, like "Disallow: /no". */

@@ -1,6 +1,6 @@
-import { onDemand } from '../on-demand.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { browserSpelling } from '../protocol/url.ts';
+import { onDemand } from '../system/on-demand.ts';
 
 const tldts = onDemand<typeof import('tldts')>('tldts');
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { onDemand } from '../on-demand.ts';
+import { onDemand } from '../system/on-demand.ts';
 import { asBuffer } from './ascii.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType } from './mime.ts';

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { Thread } from '../threads.ts';
+import { Thread } from '../system/threads.ts';
 import type { Inspection, InspectJob } from './types.ts';
 
 const MAX_THREADS = 8;

@@ -1,4 +1,4 @@
-import { answerCalls } from '../threads.ts';
+import { answerCalls } from '../system/threads.ts';
 import { inspect } from './inspect.ts';
 
 answerCalls(inspect);

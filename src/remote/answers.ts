@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { readRecipeFile, writeRecipeFile } from '../analysis/extract/recipe-file.ts';
-import type { Engine } from '../crawl/engine.ts';
+import type { Engine } from '../engine/engine.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { remoteSchemas } from '../protocol/remote.ts';
 import { dispatch, type Handlers, type Input, type RawRequest } from '../protocol/requests.ts';

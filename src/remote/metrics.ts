@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import type { Engine } from '../crawl/engine.ts';
+import type { Engine } from '../engine/engine.ts';
 import type { ExitView } from '../protocol/exits.ts';
 import { totalOf, type VerdictCounts } from '../protocol/verdict-counts.ts';
 import type { RunView, Tally, TargetView } from '../protocol/views.ts';

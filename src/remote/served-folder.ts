@@ -1,10 +1,10 @@
 import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { countUrls } from '../frontier/frontier-queries.ts';
+import { Collection, DATABASE_NAME, isCollection } from '../collection/collection.ts';
+import { lastRun } from '../collection/runs.ts';
+import { countUrls } from '../collection/urls.ts';
 import type { DesktopOutput } from '../protocol/desktop.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { Collection, DATABASE_NAME, isCollection } from '../store/collection.ts';
-import { lastRun } from '../store/runs.ts';
 import { collectionState, folderBytes, freshFolder } from './folders.ts';
 
 type Listed = DesktopOutput<'home'>['recent'][number];

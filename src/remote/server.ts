@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES }
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
-import type { Engine } from '../crawl/engine.ts';
+import type { Engine } from '../engine/engine.ts';
 import { MONITOR_POLICY } from '../protocol/desktop.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { MAX_REQUEST_BYTES, SUBPROTOCOL } from '../protocol/remote.ts';

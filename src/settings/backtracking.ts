@@ -1,5 +1,5 @@
 import type { AST } from '@eslint-community/regexpp';
-import { onDemand } from '../on-demand.ts';
+import { onDemand } from '../system/on-demand.ts';
 
 // Written by hand because no engine at hand has both look-aheads and a bound that ignores the clock: re2js has only
 // look-behinds, so has V8's linear engine, and V8's usual engine can be stopped by a timer alone.

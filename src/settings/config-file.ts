@@ -1,9 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { writeSharedText } from '../durable-files.ts';
-import { onDemand } from '../on-demand.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
+import { writeSharedText } from '../system/files.ts';
+import { onDemand } from '../system/on-demand.ts';
 import { checkConfig, thousandsDoubt } from './check-config.ts';
 import { splitSecrets } from './secrets.ts';
 import { readUserFile } from './text-file.ts';

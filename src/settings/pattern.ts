@@ -1,6 +1,6 @@
 import { domainToUnicode } from 'node:url';
-import { onDemand } from '../on-demand.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { onDemand } from '../system/on-demand.ts';
 import { compileBacktracking } from './backtracking.ts';
 
 const re2 = onDemand<typeof import('re2js')>('re2js');

@@ -1,6 +1,6 @@
 // The rows of a list or table, for seeds and proxies.
 import type { ParseResult } from 'papaparse';
-import { onDemand } from '../on-demand.ts';
+import { onDemand } from '../system/on-demand.ts';
 
 const papa = onDemand<typeof import('papaparse')>('papaparse');
 

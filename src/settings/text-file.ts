@@ -1,8 +1,8 @@
 // Users' text files: UTF-8, or UTF-16 with a byte-order mark. No encoding is guessed.
 import { readFile } from 'node:fs/promises';
 import { pipeline, Readable } from 'node:stream';
-import { onDemand } from '../on-demand.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { onDemand } from '../system/on-demand.ts';
 
 const decoder = onDemand<typeof import('encoding-sniffer')>('encoding-sniffer');
 /** Only a byte-order mark outranks this label. */

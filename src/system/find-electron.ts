@@ -1,13 +1,13 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { onceReleased } from '../held-files.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { ELECTRON_VERSION } from '../version.ts';
 import { CONDA_ELECTRON_VERSION, canUseConda, makeElectronFromConda } from './conda-electron.ts';
+import { onceReleased } from './files.ts';
 import { downloadElectron } from './official-electron.ts';
 import { installPackages, packagesMissingFor } from './system-packages.ts';
 import { warn } from './terminal.ts';
+import { ELECTRON_VERSION } from './version.ts';
 
 const EXECUTABLES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'Electron.app/Contents/MacOS/Electron',

@@ -2,8 +2,8 @@ import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { diffCaptures, diffSides, unifiedLines } from '../../src/analysis/diff/index.ts';
 import { diffLines } from '../../src/analysis/diff/text-changes.ts';
+import { Collection } from '../../src/collection/collection.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import { Collection } from '../../src/store/collection.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
 import { page, type Reply, startSite } from '../support/site.ts';
 

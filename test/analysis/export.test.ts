@@ -8,7 +8,7 @@ import { openPromise } from 'yauzl';
 import { cdxjLine, indexEntriesOf } from '../../src/analysis/export/cdxj.ts';
 import { exportCollection } from '../../src/analysis/export/index.ts';
 import { ByteSource } from '../../src/archive/byte-source.ts';
-import { Collection } from '../../src/store/collection.ts';
+import { Collection } from '../../src/collection/collection.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { page, startSite } from '../support/site.ts';

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { withinCpuTime } from '../../src/analysis/extract/cpu-limit.ts';
 import { parseField, previewRecipe } from '../../src/analysis/extract/index.ts';
-import { Collection } from '../../src/store/collection.ts';
+import { Collection } from '../../src/collection/collection.ts';
 import { CLI, cli, crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 

@@ -6,9 +6,9 @@ import { parseSpec } from '../../src/analysis/extract/field.ts';
 import * as extract from '../../src/analysis/extract/index.ts';
 import { pageValues } from '../../src/analysis/extract/page-values.ts';
 import { timeRange } from '../../src/analysis/time-range.ts';
+import { Collection } from '../../src/collection/collection.ts';
 import type { Recipe } from '../../src/protocol/analysis.ts';
 import { UsageError } from '../../src/protocol/errors.ts';
-import { Collection } from '../../src/store/collection.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { runJob } from '../../src/crawl/jobs.ts';
+import { runJob } from '../../src/engine/jobs.ts';
 import { cli, crawl, tempDir, warcsIn } from '../support/crawl.ts';
 import { startSite, tree } from '../support/site.ts';
 

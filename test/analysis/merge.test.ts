@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { runJob } from '../../src/crawl/jobs.ts';
+import { runJob } from '../../src/engine/jobs.ts';
 import { contents, output } from '../archive/support.ts';
 import { capturesIn, cli, crawl, startCli, tempDir, until, warcsIn } from '../support/crawl.ts';
 import { startSite, tree } from '../support/site.ts';

@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync, statSync, watch, writeFileSync } from
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { runJob, runUpkeep } from '../../src/crawl/jobs.ts';
+import { runJob, runMaintenance } from '../../src/engine/jobs.ts';
 import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite, shown } from '../archive/support.ts';
 import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
 import { seededRandom } from '../support/random.ts';
@@ -102,7 +102,7 @@ test('a kill midway loses nothing else, and the next writer finishes the deletio
     await result.finally(() => watcher.close());
     if (!existsSync(join(dir, 'deletions.log'))) unfinished++;
     expect((await shown(dir)).lines).toEqual(kept);
-    await runUpkeep(dir, Date.now());
+    await runMaintenance(dir, Date.now());
     expect(readFileSync(join(dir, 'deletions.log'), 'utf8')).toContain('Deleted 24 captures');
     expect(filesHolding(dir, 'Zanzibar')).toEqual([]);
     await expectSound(dir, kept);

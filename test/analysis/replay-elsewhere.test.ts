@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { runJob } from '../../src/crawl/jobs.ts';
+import { runJob } from '../../src/engine/jobs.ts';
 import { foreignRecord } from '../archive/support.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
 import { hasReplayWeb, openReplayWeb } from '../support/replay-web.ts';

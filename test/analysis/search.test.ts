@@ -2,9 +2,9 @@ import { existsSync, renameSync, statSync, symlinkSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { removeSearchIndex, searchCaptures, updateSearchIndex } from '../../src/analysis/search/index.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { Database } from '../../src/collection/database.ts';
 import { ANY_CAPTURE, type CaptureFilter } from '../../src/protocol/analysis.ts';
-import { Collection } from '../../src/store/collection.ts';
-import { Database } from '../../src/store/database.ts';
 import { crawl } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { previewRecipe, readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/index.ts';
-import { runJob } from '../../src/crawl/jobs.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { runJob } from '../../src/engine/jobs.ts';
 import { openCollection } from '../../src/index.ts';
-import { Collection } from '../../src/store/collection.ts';
 import { output } from '../archive/support.ts';
 import { capturesIn, cli, tempDir } from '../support/crawl.ts';
 import { folderOf, recordsOf, SITE, warcinfo } from './worker-files.ts';

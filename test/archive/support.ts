@@ -3,12 +3,12 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
-import { readDecoded } from '../../src/analysis/read-body.ts';
-import { eachCapture } from '../../src/archive/capture-index.ts';
 import { finishDigest, newDigest } from '../../src/archive/digest.ts';
 import { type Fields, newRecordId, smallRecord } from '../../src/archive/records.ts';
-import { prepareToRead } from '../../src/crawl/reader.ts';
-import { Collection } from '../../src/store/collection.ts';
+import { eachCapture } from '../../src/collection/capture-index.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { readDecoded } from '../../src/collection/read-capture.ts';
+import { prepareToRead } from '../../src/engine/reader.ts';
 import { capturesIn, cli, warcsIn } from '../support/crawl.ts';
 import { startSite } from '../support/site.ts';
 

@@ -11,9 +11,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { launchApp } from '../../scripts/drive-app.ts';
 import { restartOnVirtualDisplay } from '../../scripts/virtual-display.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { createRun, saveProgress } from '../../src/collection/runs.ts';
 import { RunState } from '../../src/crawl/state/run-state.ts';
-import { Collection } from '../../src/store/collection.ts';
-import { createRun, saveProgress } from '../../src/store/runs.ts';
 import { findElectron } from '../../src/system/find-electron.ts';
 import { percentile } from './percentile.ts';
 

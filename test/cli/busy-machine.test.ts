@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { Collection } from '../../src/store/collection.ts';
+import { Collection } from '../../src/collection/collection.ts';
 import { crawl, reasons, startCli, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 

@@ -3,9 +3,9 @@ import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { Progress } from '../../src/cli/progress.ts';
+import { isCollection } from '../../src/collection/collection.ts';
 import { runSummarySchema } from '../../src/protocol/views.ts';
-import { isCollection } from '../../src/store/collection.ts';
-import { VERSION } from '../../src/version.ts';
+import { VERSION } from '../../src/system/version.ts';
 import { cli, crawl, startCli, tempDir, until, warcsIn } from '../support/crawl.ts';
 import { page, redirect, startSite, tree, typed } from '../support/site.ts';
 

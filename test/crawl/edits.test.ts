@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { applyPatch, diff, patchSchema, rebase } from '../../src/protocol/patch.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import { startWatch, startWorker } from '../redis/support.ts';
+import { startWatch, startWorker } from '../backend/support.ts';
 import { connectTo, startServer } from '../remote/support.ts';
 import { until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';

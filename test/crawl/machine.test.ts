@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { NetworkWatch } from '../../src/crawl/visit/network-watch.ts';
-import { FetchError } from '../../src/fetch/fetch-error.ts';
+import { FetchError } from '../../src/transport/fetch-error.ts';
 import { crawl, startCrawl, until } from '../support/crawl.ts';
 import { page, startSite, toLoopback, tree } from '../support/site.ts';
 

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
+import { Collection } from '../../src/collection/collection.ts';
+import { addHistory, readHistory, thinHistory, WHOLE_RUN } from '../../src/collection/history.ts';
 import { ANY_CAPTURE } from '../../src/protocol/analysis.ts';
 import { type Input, type RequestName, requestSchemas } from '../../src/protocol/requests.ts';
 import { noVerdicts, totalOf } from '../../src/protocol/verdict-counts.ts';
 import { engineEventSchema } from '../../src/protocol/views.ts';
-import { Collection } from '../../src/store/collection.ts';
-import { addHistory, readHistory, thinHistory, WHOLE_RUN } from '../../src/store/history.ts';
 import { crawl, tempDir, testEngine } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { Collection } from '../../src/collection/collection.ts';
+import { createRun } from '../../src/collection/runs.ts';
+import { countByState, listTraps } from '../../src/collection/urls.ts';
 import { done } from '../../src/crawl/commit/robots-settler.ts';
 import { IdleTargets } from '../../src/crawl/run/idle-targets.ts';
 import { RunState } from '../../src/crawl/state/run-state.ts';
 import type { NewUrl } from '../../src/frontier/frontier.ts';
-import { countByState, listTraps } from '../../src/frontier/frontier-queries.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import { Collection } from '../../src/store/collection.ts';
-import { createRun } from '../../src/store/runs.ts';
 import { tempDir } from '../support/crawl.ts';
 
 function newState(config: Config) {

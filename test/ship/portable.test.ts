@@ -2,11 +2,11 @@ import * as fs from 'node:fs';
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { renameFile } from '../../src/held-files.ts';
-import { Collection } from '../../src/store/collection.ts';
-import { finishSwap, waitingPath } from '../../src/store/file-swap.ts';
-import { writeMeta } from '../../src/store/meta.ts';
-import { warcName } from '../../src/store/warc-files.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { finishSwap, waitingPath } from '../../src/collection/file-swap.ts';
+import { writeMeta } from '../../src/collection/meta.ts';
+import { warcName } from '../../src/collection/warc-files.ts';
+import { renameFile } from '../../src/system/files.ts';
 import { tempDir } from '../support/crawl.ts';
 
 vi.mock('node:fs', async (load) => {

@@ -5,14 +5,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished, vi } from 'vitest';
-import { eachCapture } from '../../src/archive/capture-index.ts';
 import { readUpTo, withResponse } from '../../src/archive/stored-response.ts';
-import { Engine } from '../../src/crawl/engine.ts';
-import type { EngineOptions } from '../../src/crawl/session.ts';
+import { eachCapture } from '../../src/collection/capture-index.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { Engine } from '../../src/engine/engine.ts';
+import type { EngineOptions } from '../../src/engine/session.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { EngineEvent } from '../../src/protocol/views.ts';
 import type { UrlState } from '../../src/protocol/words.ts';
-import { Collection } from '../../src/store/collection.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { freePort } from '../../scripts/free-port.ts';
-import { RedisLink } from '../../src/redis/link.ts';
+import { RedisLink } from '../../src/backend/redis/link.ts';
 import { hasProgram } from '../../src/system/system-packages.ts';
 import { tempDir } from './crawl.ts';
 import { has } from './needs.ts';

@@ -1,7 +1,7 @@
 import { Scheduler } from '../../src/crawl/run/scheduler.ts';
 import type { HiddenLimit, LimitAnswer } from '../../src/demo/limits.ts';
-import { ExitLimiter } from '../../src/exits/exit-limiter.ts';
 import type { Lease } from '../../src/frontier/frontier.ts';
+import { ExitLimiter } from '../../src/pacing/exits/exit-limiter.ts';
 import type { PaceMemory, Permit } from '../../src/pacing/limiter.ts';
 import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
 import type { Config } from '../../src/protocol/settings.ts';

@@ -1,5 +1,5 @@
 import { setImmediate as settle } from 'node:timers/promises';
-import { DueHeap } from '../../src/crawl/run/due-heap.ts';
+import FlatQueue from 'flatqueue';
 
 export const EPOCH_MS = Date.UTC(2026, 0, 1);
 
@@ -7,7 +7,7 @@ export const EPOCH_MS = Date.UTC(2026, 0, 1);
 export class VirtualClock {
   now = EPOCH_MS;
   timersFired = 0;
-  private timers = new DueHeap<{ callback: (() => void) | null }>();
+  private timers = new FlatQueue<{ callback: (() => void) | null }>();
 
   nowMs() {
     return this.now;
@@ -15,7 +15,7 @@ export class VirtualClock {
 
   at(atMs: number, callback: () => void) {
     const timer: { callback: (() => void) | null } = { callback };
-    this.timers.push(Math.max(atMs, this.now), timer);
+    this.timers.push(timer, Math.max(atMs, this.now));
     return () => {
       timer.callback = null;
     };
@@ -28,8 +28,8 @@ export class VirtualClock {
   async advance(durationMs: number) {
     const endMs = this.now + durationMs;
     await settle();
-    while ((this.timers.firstDueAtMs ?? Infinity) <= endMs) {
-      const [atMs, { callback }] = this.timers.pop() as [number, { callback: (() => void) | null }];
+    while ((this.timers.peekValue() ?? Infinity) <= endMs) {
+      const [atMs, { callback }] = [this.timers.peekValue(), this.timers.pop()];
       if (!callback) continue;
       this.now = atMs;
       this.timersFired++;

@@ -1,4 +1,4 @@
-import type { Database } from '../../store/database.ts';
+import type { Database } from '../../collection/database.ts';
 
 const MAX_REFERRERS = 200;
 

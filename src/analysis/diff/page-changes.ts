@@ -1,5 +1,5 @@
+import type { Collection } from '../../collection/collection.ts';
 import type { PageChange, Sides } from '../../protocol/analysis.ts';
-import type { Collection } from '../../store/collection.ts';
 import { runChanges } from './run-changes.ts';
 import { vantageChanges } from './vantage-changes.ts';
 

@@ -1,10 +1,10 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import { SELECT_CAPTURES } from '../../archive/capture-index.ts';
+import { SELECT_CAPTURES } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
+import type { Database } from '../../collection/database.ts';
 import type { PageChange } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import type { Collection } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
 import { isNotFound, isUnlinked, lastAnswer } from './absence.ts';
 import { isSameContent } from './same-content.ts';
 

@@ -1,6 +1,6 @@
-import { captureById } from '../../archive/capture-index.ts';
-import type { Collection } from '../../store/collection.ts';
-import { readDecoded } from '../read-body.ts';
+import { captureById } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
+import { readDecoded } from '../../collection/read-capture.ts';
 
 const MAX_COMPARED_BYTES = 64_000_000;
 

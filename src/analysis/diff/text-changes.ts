@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
+import type { Collection } from '../../collection/collection.ts';
 import type { TextChange } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { Collection } from '../../store/collection.ts';
 import { requireCapture } from '../choose-capture.ts';
 import { pageText } from '../search/page-text.ts';
 

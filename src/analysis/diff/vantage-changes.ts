@@ -1,9 +1,9 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import { capturesOf } from '../../archive/capture-index.ts';
+import { capturesOf } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
 import type { PageChange, Vantage } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import type { Verdict } from '../../protocol/words.ts';
-import type { Collection } from '../../store/collection.ts';
 import { redirectOf } from '../choose-capture.ts';
 import { isSeenFrom, requireVantage, vantageSql } from '../vantage.ts';
 import { isSameContent } from './same-content.ts';

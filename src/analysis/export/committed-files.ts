@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import type { ByteSource } from '../../archive/byte-source.ts';
-import { listFiles } from '../../archive/repair.ts';
 import { openWarc } from '../../archive/stored-response.ts';
-import type { Collection } from '../../store/collection.ts';
+import type { Collection } from '../../collection/collection.ts';
+import { listFiles } from '../../collection/repair.ts';
 
 /** The part of a WARC file that was synced and indexed when the export began. */
 export interface CommittedFile {

@@ -1,9 +1,9 @@
 import { extname } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
-import { writeWhole } from '../../durable-files.ts';
+import type { Collection } from '../../collection/collection.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { Collection } from '../../store/collection.ts';
+import { writeWhole } from '../../system/files.ts';
 import { cdxjLine, type IndexEntry, indexEntriesOf } from './cdxj.ts';
 import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
 import { LineSorter } from './line-sorter.ts';

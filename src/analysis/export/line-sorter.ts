@@ -1,4 +1,4 @@
-import { Database } from '../../store/database.ts';
+import { Database } from '../../collection/database.ts';
 
 const PAGE_LINES = 2000;
 

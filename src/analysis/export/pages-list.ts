@@ -1,6 +1,6 @@
-import { eachCapture } from '../../archive/capture-index.ts';
+import { eachCapture } from '../../collection/capture-index.ts';
+import type { Database } from '../../collection/database.ts';
 import { browserSpelling } from '../../protocol/url.ts';
-import type { Database } from '../../store/database.ts';
 import type { CommittedFile } from './committed-files.ts';
 import { REPLAYS_ELSEWHERE } from './replay-index.ts';
 

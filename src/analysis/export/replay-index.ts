@@ -1,11 +1,11 @@
 // A WACZ's index. Replay tools know no verdicts and take whatever is nearest in time, so it lists only the captures
 // that Andante's own replay could choose.
 import { gzipSync } from 'node:zlib';
-import { NOT_THE_PAGE } from '../../archive/capture-index.ts';
 import { replayWebSurt, surt } from '../../archive/surt.ts';
+import { NOT_THE_PAGE } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
+import type { Database } from '../../collection/database.ts';
 import { browserSpelling } from '../../protocol/url.ts';
-import type { Collection } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
 import { LATEST_MS, quality, rankedCaptures, resolveCaptures } from '../choose-capture.ts';
 import { cdxjLine, type IndexEntry } from './cdxj.ts';
 import type { CommittedFile } from './committed-files.ts';

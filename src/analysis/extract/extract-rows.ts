@@ -1,3 +1,4 @@
+import { readDecoded } from '../../collection/read-capture.ts';
 import { decodeText } from '../../inspect/charset.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
 import type { ExtractedRow } from '../../protocol/analysis.ts';
@@ -5,7 +6,6 @@ import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { headerValue } from '../../protocol/words.ts';
-import { readDecoded } from '../read-body.ts';
 import { withinCpuTime } from './cpu-limit.ts';
 import { type Field, parseSpec } from './field.ts';
 import { pageValues } from './page-values.ts';

@@ -1,6 +1,6 @@
 import { setImmediate as breathe } from 'node:timers/promises';
+import type { Collection } from '../../collection/collection.ts';
 import type { ExtractedRow, FillRate, Recipe } from '../../protocol/analysis.ts';
-import type { Collection } from '../../store/collection.ts';
 import { checkFields } from './field.ts';
 import { FillCounter } from './fill.ts';
 import { ExtractPool } from './pool.ts';

@@ -1,9 +1,9 @@
 import { parseDocument, stringify, visit } from 'yaml';
-import { writeSharedText } from '../../durable-files.ts';
 import { type Recipe, recipeSchema } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
 import { readUserFile } from '../../settings/text-file.ts';
+import { writeSharedText } from '../../system/files.ts';
 import { TIME_HINT, timeRange } from '../time-range.ts';
 import { checkFields, type Field } from './field.ts';
 

@@ -1,7 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
+import type { Collection } from '../../collection/collection.ts';
 import type { ExtractedRow, FillRate, Recipe, Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import type { Collection } from '../../store/collection.ts';
 import { csvHead, csvLine } from '../csv.ts';
 import { checkFields, FIXED_COLUMNS } from './field.ts';
 import { FillCounter } from './fill.ts';

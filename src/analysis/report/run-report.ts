@@ -1,5 +1,10 @@
 import { escapeUTF8 as escapeHtml } from 'entities';
-import { countUrls } from '../../frontier/frontier-queries.ts';
+import type { Collection } from '../../collection/collection.ts';
+import type { Database } from '../../collection/database.ts';
+import { readHistory, WHOLE_RUN } from '../../collection/history.ts';
+import { lastRun } from '../../collection/runs.ts';
+import { type Counts, readExitTallies, readTallies } from '../../collection/tallies.ts';
+import { countUrls } from '../../collection/urls.ts';
 import { parseRobots } from '../../frontier/robots-rules.ts';
 import { costOf, formatCost } from '../../protocol/cost.ts';
 import { UsageError } from '../../protocol/errors.ts';
@@ -10,13 +15,7 @@ import { challengesOf, totalOf, validShare } from '../../protocol/verdict-counts
 import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
 import { splitSecrets } from '../../settings/secrets.ts';
 import { userAgentOf } from '../../settings/user-agent.ts';
-import type { Collection } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
-import { readExitTallies } from '../../store/exit-tallies.ts';
-import { readHistory, WHOLE_RUN } from '../../store/history.ts';
-import { lastRun } from '../../store/runs.ts';
-import { type Counts, readTallies } from '../../store/tallies.ts';
-import { PRODUCT_TOKEN, VERSION } from '../../version.ts';
+import { PRODUCT_TOKEN, VERSION } from '../../system/version.ts';
 import { svgChart } from './svg-chart.ts';
 
 const DETAILED_TARGETS = 50;

@@ -1,3 +1,3 @@
-export { removeSearchIndex } from './index-file.ts';
+export { removeSearchIndex } from '../../collection/search-index.ts';
 export { searchCaptures } from './search.ts';
 export { updateSearchIndex } from './update.ts';

@@ -1,10 +1,10 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import { captureById } from '../../archive/capture-index.ts';
+import { captureById } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
+import type { Database } from '../../collection/database.ts';
+import { withIndex } from '../../collection/search-index.ts';
 import type { CaptureFilter, SearchHit } from '../../protocol/analysis.ts';
-import type { Collection } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
 import { filterSql } from '../capture-filter.ts';
-import { withIndex } from './index-file.ts';
 import { pageText } from './page-text.ts';
 import { snippetOf } from './snippet.ts';
 import { parseQuery } from './tokens.ts';

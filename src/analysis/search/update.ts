@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
-import { captureById, SELECT_CAPTURES } from '../../archive/capture-index.ts';
+import { captureById, SELECT_CAPTURES } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
+import type { Database } from '../../collection/database.ts';
+import { removeSearchIndex, withIndex } from '../../collection/search-index.ts';
+import { currentName } from '../../collection/warc-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import type { Collection } from '../../store/collection.ts';
-import type { Database } from '../../store/database.ts';
-import { currentName } from '../../store/warc-files.ts';
-import { removeSearchIndex, withIndex } from './index-file.ts';
 import { pageText } from './page-text.ts';
 import { termsOf } from './tokens.ts';
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { WarcWriter } from '../../archive/warc-writer.ts';
+import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage } from '../../frontier/frontier.ts';
 import type { Report } from '../../pacing/limiter.ts';
-import { systemClock } from '../state/clock.ts';
+import { systemClock } from '../../system/clock.ts';
 import type { RunState } from '../state/run-state.ts';
 import type { Visit } from '../visit/visit.ts';
 import { Settler } from './settler.ts';

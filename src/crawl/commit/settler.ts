@@ -1,10 +1,10 @@
-import { indexCapture, relabelCapture } from '../../archive/capture-index.ts';
-import type { Location } from '../../archive/warc-writer.ts';
+import QuickLRU from 'quick-lru';
+import { indexCapture, relabelCapture } from '../../collection/capture-index.ts';
+import type { Location } from '../../collection/warc-writer.ts';
 import type { Candidate } from '../../frontier/admission.ts';
 import { countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
 import type { Inspection } from '../../inspect/types.ts';
 import { isValid } from '../../protocol/words.ts';
-import { RecentMap } from '../../recent-map.ts';
 import type { RunState } from '../state/run-state.ts';
 import type { Attempt, Visit } from '../visit/visit.ts';
 import { backoffMs, fateAfterFailure, isThrottled } from './retry-policy.ts';
@@ -25,7 +25,7 @@ const triedPage = (attempt: Attempt): boolean =>
 /** Decides what each visit means for its URL, the index and the figures. It writes nothing itself. */
 export class Settler {
   private readonly robots: RobotsSettler;
-  private readonly redirects = new RecentMap<string>(20_000);
+  private readonly redirects = new QuickLRU<string, string>({ maxSize: 20_000 });
 
   constructor(private readonly state: RunState) {
     this.robots = new RobotsSettler(state);

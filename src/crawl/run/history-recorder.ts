@@ -1,5 +1,5 @@
+import { addHistory, thinHistory, WHOLE_RUN } from '../../collection/history.ts';
 import type { HistoryPoint } from '../../protocol/rows.ts';
-import { addHistory, thinHistory, WHOLE_RUN } from '../../store/history.ts';
 import type { RunState } from '../state/run-state.ts';
 
 const THIN_EVERY_MS = 60_000;

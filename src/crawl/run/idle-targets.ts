@@ -17,7 +17,7 @@ export class IdleTargets {
     this.sweptAtMs = nowMs;
     const { admission, statistics, frontier, robots, limiter, shared } = this.state;
     const keepers = [...this.keepers, shared?.limiter, limiter, frontier, robots, statistics];
-    admission.ageSeen();
+    admission.trimSeen();
     for (const target of statistics.quietTargets(nowMs)) {
       if (this.isBusy(target) || this.state.counts(target).queued > 0) continue;
       for (const keeper of keepers) keeper?.forget(target);

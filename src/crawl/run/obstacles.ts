@@ -1,5 +1,5 @@
 import { formatBytes } from '../../protocol/format.ts';
-import { systemClock } from '../state/clock.ts';
+import { systemClock } from '../../system/clock.ts';
 import type { RunState } from '../state/run-state.ts';
 
 const LOW_DISK_RECHECK_MS = 3000;

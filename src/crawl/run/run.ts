@@ -1,18 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import type { WarcWriter } from '../../archive/warc-writer.ts';
-import type { Fetcher } from '../../fetch/fetcher.ts';
-import type { Lookup } from '../../fetch/resolver.ts';
+import { folderWarning, freeBytesAt, isDiskFull } from '../../collection/disk.ts';
+import { saveProgress } from '../../collection/runs.ts';
+import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage, type Lease } from '../../frontier/frontier.ts';
 
 import { InspectPool } from '../../inspect/pool.ts';
 import type { Permit, Report } from '../../pacing/limiter.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import type { EndReason, RunView } from '../../protocol/views.ts';
-import { folderWarning, freeBytesAt, isDiskFull } from '../../store/disk.ts';
-import { saveProgress } from '../../store/runs.ts';
+import { systemClock } from '../../system/clock.ts';
+import type { Fetcher } from '../../transport/fetcher.ts';
+import type { Lookup } from '../../transport/resolver.ts';
 import { Committer } from '../commit/committer.ts';
 import { Allowances } from '../state/allowances.ts';
-import { systemClock } from '../state/clock.ts';
 import type { RunState } from '../state/run-state.ts';
 import { writerFor } from '../state/warcinfo.ts';
 import { machineHasNetwork, NetworkWatch } from '../visit/network-watch.ts';

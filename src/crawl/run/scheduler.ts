@@ -1,8 +1,8 @@
+import FlatQueue from 'flatqueue';
 import type { Frontier, Lease, LeaseRequest, Offer } from '../../frontier/frontier.ts';
 import type { Grant, Limiter, Permit, Report } from '../../pacing/limiter.ts';
 import type { Decision } from '../../protocol/views.ts';
-import type { Clock } from '../state/clock.ts';
-import { DueHeap } from './due-heap.ts';
+import type { Clock } from '../../system/clock.ts';
 
 const PERMITS_PER_TURN = 4;
 /** In a line this long, a target's connection would be closed before its next turn. So it keeps its turn for a stint. */
@@ -51,7 +51,7 @@ export class Scheduler {
   private readonly ready = new Set<Lane>();
   /** Those of `ready` that are in the middle of a stint. */
   private readonly warm = new Set<Lane>();
-  private readonly sleepers = new DueHeap<Lane>();
+  private readonly sleepers = new FlatQueue<Lane>();
   /** Lanes that may yet send something. */
   private readonly alive = new Set<Lane>();
   private timer: { atMs: number; cancel(): void } | null = null;
@@ -155,7 +155,7 @@ export class Scheduler {
     } else if (dueAtMs !== null && (lane.dueAtMs === null || dueAtMs < lane.dueAtMs)) {
       // An earlier entry is left to wake the lane, so that the heap holds about one for each.
       lane.dueAtMs = dueAtMs;
-      this.sleepers.push(dueAtMs, lane);
+      this.sleepers.push(lane, dueAtMs);
     }
     lane.state = state;
     if (state === 'idle' || state === 'parked') this.alive.delete(lane);
@@ -180,8 +180,8 @@ export class Scheduler {
     this.turning = true;
     this.turnAgain = false;
     const nowMs = this.clock.nowMs();
-    while ((this.sleepers.firstDueAtMs ?? Infinity) <= nowMs) {
-      const [dueAtMs, lane] = this.sleepers.pop() as [number, Lane];
+    while ((this.sleepers.peekValue() ?? Infinity) <= nowMs) {
+      const [dueAtMs, lane] = [this.sleepers.peekValue(), this.sleepers.pop() as Lane];
       if (lane.dueAtMs !== dueAtMs) continue;
       lane.dueAtMs = null;
 
@@ -193,7 +193,7 @@ export class Scheduler {
     if (!this.running) return;
     if (this.alive.size === 0 && this.unsettled === 0) this.work.drained();
     else if (this.turnAgain || (this.ready.size > 0 && this.work.freeSlots().free > 0)) this.nudge();
-    else if (this.sleepers.firstDueAtMs !== undefined) this.armTimer(this.sleepers.firstDueAtMs);
+    else if (this.sleepers.length > 0) this.armTimer(this.sleepers.peekValue() as number);
   }
 
   private chooseWants(): { target: string; count: number }[] {

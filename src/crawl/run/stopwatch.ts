@@ -1,4 +1,4 @@
-import { systemClock } from '../state/clock.ts';
+import { systemClock } from '../../system/clock.ts';
 import type { RunState } from '../state/run-state.ts';
 
 interface StopwatchHooks {

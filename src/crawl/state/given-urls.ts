@@ -1,7 +1,7 @@
 // URLs that a user gives, and no page has linked to, on their way into the queues.
 import type { Admission } from '../../frontier/admission.ts';
 import type { NewUrl } from '../../frontier/frontier.ts';
-import { systemClock } from './clock.ts';
+import { systemClock } from '../../system/clock.ts';
 
 const SEEDS_PER_BATCH = 10_000;
 

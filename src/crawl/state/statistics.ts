@@ -1,7 +1,7 @@
+import type { Database } from '../../collection/database.ts';
+import { type Counts, readTallies, readTally, saveTally } from '../../collection/tallies.ts';
 import { noVerdicts, totalOf, type VerdictCounts } from '../../protocol/verdict-counts.ts';
 import type { Verdict } from '../../protocol/words.ts';
-import type { Database } from '../../store/database.ts';
-import { type Counts, readTallies, readTally, saveTally } from '../../store/tallies.ts';
 
 const KEPT_SECONDS = 60;
 

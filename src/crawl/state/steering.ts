@@ -1,4 +1,3 @@
-import { trustContext } from '../../fetch/dialler.ts';
 import { ruleProblem } from '../../inspect/rules.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { applyPatch } from '../../protocol/patch.ts';
@@ -12,7 +11,8 @@ import { isRedisUrl } from '../../settings/redis-url.ts';
 import { mergeConfig, overrideOf } from '../../settings/resolve.ts';
 import type { Secrets } from '../../settings/secrets.ts';
 import { parseSeedUrl } from '../../settings/seed-url.ts';
-import { systemClock } from './clock.ts';
+import { systemClock } from '../../system/clock.ts';
+import { trustContext } from '../../transport/dialler.ts';
 import { describeChange } from './describe-change.ts';
 import type { RunState } from './run-state.ts';
 import { vantagePoints } from './warcinfo.ts';

@@ -1,5 +1,5 @@
+import type { Database } from '../../collection/database.ts';
 import type { Trap } from '../../frontier/traps/trap.ts';
-import type { Database } from '../../store/database.ts';
 
 const MAX_REPORTED_TRAPS = 1000;
 

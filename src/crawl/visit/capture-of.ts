@@ -1,8 +1,8 @@
-import type { NewCapture } from '../../archive/capture-index.ts';
 import { type CaptureIdentity, metadataRecord } from '../../archive/records.ts';
-import type { FetchError } from '../../fetch/fetch-error.ts';
+import type { NewCapture } from '../../collection/capture-index.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import type { Inspection } from '../../inspect/types.ts';
+import type { FetchError } from '../../transport/fetch-error.ts';
 import type { RunState } from '../state/run-state.ts';
 
 type ResponseFacts = Pick<

@@ -1,5 +1,4 @@
-import { inspectStored } from '../../analysis/inspect-stored.ts';
-import { capturesOf } from '../../archive/capture-index.ts';
+import type { HttpHead } from '../../archive/http-head.ts';
 import {
   type ExchangeFacts,
   exchangeRecords,
@@ -10,16 +9,17 @@ import {
 } from '../../archive/records.ts';
 import { revisitFields } from '../../archive/revisit.ts';
 import { readUpTo } from '../../archive/stored-response.ts';
-import type { Location, WarcWriter } from '../../archive/warc-writer.ts';
-import { DIRECT } from '../../exits/exit.ts';
-import type { Fetched } from '../../fetch/fetcher.ts';
+import { capturesOf } from '../../collection/capture-index.ts';
+import { inspectStored } from '../../collection/read-capture.ts';
+import type { Location, WarcWriter } from '../../collection/warc-writer.ts';
 import type { Lease } from '../../frontier/frontier.ts';
-import type { HttpHead } from '../../http/head.ts';
 import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
 import type { InspectPool } from '../../inspect/pool.ts';
 import type { Inspection } from '../../inspect/types.ts';
+import { DIRECT } from '../../pacing/exits/exit.ts';
 import type { Permit } from '../../pacing/limiter.ts';
 import { isValid } from '../../protocol/words.ts';
+import type { Fetched } from '../../transport/fetcher.ts';
 import type { RunState } from '../state/run-state.ts';
 import { captureOf, verdictRecord } from './capture-of.ts';
 import type { Earlier } from './revisits.ts';

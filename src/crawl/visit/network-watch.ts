@@ -1,6 +1,6 @@
 import { networkInterfaces } from 'node:os';
-import type { Fetched } from '../../fetch/fetcher.ts';
 import type { Lease } from '../../frontier/frontier.ts';
+import type { Fetched } from '../../transport/fetcher.ts';
 
 const TARGETS_FOR_OUTAGE = 3;
 const FIRST_WAIT_MS = 2000;

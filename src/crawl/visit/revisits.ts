@@ -1,10 +1,10 @@
-import { SELECT_CAPTURES } from '../../archive/capture-index.ts';
 import { type Original, originalOf } from '../../archive/revisit.ts';
 import { withResponse } from '../../archive/stored-response.ts';
+import { SELECT_CAPTURES } from '../../collection/capture-index.ts';
+import type { Collection } from '../../collection/collection.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { headerValue } from '../../protocol/words.ts';
-import type { Collection } from '../../store/collection.ts';
 
 /** What an earlier run saved for a URL. */
 export interface Earlier {

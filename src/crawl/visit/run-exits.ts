@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { ExitLimiter } from '../../exits/exit-limiter.ts';
-import { FetchError } from '../../fetch/fetch-error.ts';
-import { type Fetched, Fetcher } from '../../fetch/fetcher.ts';
-import { isDenial } from '../../fetch/proxy-answers.ts';
-import { type Lookup, Resolver } from '../../fetch/resolver.ts';
+import { ExitLimiter } from '../../pacing/exits/exit-limiter.ts';
 import type { Permit } from '../../pacing/limiter.ts';
 import { formatCost } from '../../protocol/cost.ts';
 import { plural } from '../../protocol/format.ts';
-import { systemClock } from '../state/clock.ts';
+import { systemClock } from '../../system/clock.ts';
+import { FetchError } from '../../transport/fetch-error.ts';
+import { type Fetched, Fetcher } from '../../transport/fetcher.ts';
+import { isDenial } from '../../transport/proxy-answers.ts';
+import { type Lookup, Resolver } from '../../transport/resolver.ts';
 import { ExitLedger } from '../state/exit-ledger.ts';
 import type { RunState } from '../state/run-state.ts';
 

@@ -1,5 +1,5 @@
-import type { NewCapture } from '../../archive/capture-index.ts';
 import type { CaptureIdentity } from '../../archive/records.ts';
+import type { NewCapture } from '../../collection/capture-index.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { LookAlikes } from '../../inspect/look-alikes.ts';
 import type { Inspection } from '../../inspect/types.ts';

@@ -1,9 +1,9 @@
-import type { NewCapture } from '../../archive/capture-index.ts';
 import type { CaptureIdentity } from '../../archive/records.ts';
-import type { FetchError } from '../../fetch/fetch-error.ts';
+import type { NewCapture } from '../../collection/capture-index.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import type { Inspection } from '../../inspect/types.ts';
 import type { Verdict } from '../../protocol/words.ts';
+import type { FetchError } from '../../transport/fetch-error.ts';
 
 /** A request that was answered, or that failed. */
 export interface Attempt {

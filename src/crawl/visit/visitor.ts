@@ -1,9 +1,9 @@
 import { ResponseBlock } from '../../archive/records.ts';
-import { DIRECT } from '../../exits/exit.ts';
-import type { Fetched, Fetcher } from '../../fetch/fetcher.ts';
 import type { Lease } from '../../frontier/frontier.ts';
+import { DIRECT } from '../../pacing/exits/exit.ts';
 import type { Judgement, Permit, Report } from '../../pacing/limiter.ts';
-import { systemClock } from '../state/clock.ts';
+import { systemClock } from '../../system/clock.ts';
+import type { Fetched, Fetcher } from '../../transport/fetcher.ts';
 import { Keeper, type KeeperParts } from './keeper.ts';
 import type { NetworkWatch } from './network-watch.ts';
 import { type Earlier, Revisits } from './revisits.ts';

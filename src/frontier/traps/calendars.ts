@@ -1,4 +1,4 @@
-import { RecentMap } from '../../recent-map.ts';
+import QuickLRU from 'quick-lru';
 import { hash } from './facets.ts';
 import { hostPattern, quote, type Trap } from './trap.ts';
 
@@ -58,7 +58,7 @@ export function mayShowEvents(href: string): boolean {
 
 export class Calendars {
   readonly #thisYear: number;
-  readonly #known = new RecentMap<Calendar, number>(MAX_CALENDARS);
+  readonly #known = new QuickLRU<number, Calendar>({ maxSize: MAX_CALENDARS });
 
   constructor(thisYear: number) {
     this.#thisYear = thisYear;
@@ -68,11 +68,13 @@ export class Calendars {
     const target = url.pathname + url.search;
     const date = findDate(target);
     if (!date) return null;
-    const calendar = this.#known.obtain(hash(url.host + date.lead), () => ({
+    const key = hash(url.host + date.lead);
+    const calendar = this.#known.get(key) ?? {
       showsPresent: false,
       turnsYears: false,
       isEndless: false,
-    }));
+    };
+    this.#known.set(key, calendar);
     const from = referrer?.startsWith(url.origin) ? findDate(referrer.slice(url.origin.length)) : null;
     const isStep = from?.lead === date.lead && Math.abs(from.year - date.year) <= 1;
     if (isStep && ((date.month ?? 0) - (from.month ?? 0)) * (from.year - date.year) === 11) calendar.turnsYears = true;

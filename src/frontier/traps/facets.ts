@@ -1,4 +1,4 @@
-import { RecentMap } from '../../recent-map.ts';
+import QuickLRU from 'quick-lru';
 import { SESSION_NAME } from './growing-queries.ts';
 import { hostPattern, quote, type Trap } from './trap.ts';
 
@@ -22,7 +22,7 @@ interface FilteredPath {
 
 /** Counts the URLs on a path that only combine filter values seen before. An id is always a new value. */
 export class Facets {
-  readonly #paths = new RecentMap<FilteredPath, number>(MAX_FILTERED_PATHS);
+  readonly #paths = new QuickLRU<number, FilteredPath>({ maxSize: MAX_FILTERED_PATHS });
   /** Hashes of values and admitted combinations. A newcomer takes the slot, so the size is fixed. */
   readonly #seen = new Int32Array(SEEN_SLOTS);
 
@@ -39,11 +39,12 @@ export class Facets {
     }
     if (filters.length === 0) return null;
 
-    const path = this.#paths.obtain(placeHash, () => ({
+    const path = this.#paths.get(placeHash) ?? {
       arrangements: new Set(),
       combinations: 0,
       filtersAreFree: false,
-    }));
+    };
+    this.#paths.set(placeHash, path);
     // Settled once URLs are being held, so that the pattern stays the same.
     if (!path.filtersAreFree && path.combinations < FIXED_FILTERS.combinations) {
       const names = filters.map((filter) => filter.split('=', 1)[0]);

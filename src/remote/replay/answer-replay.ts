@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { escapeUTF8 } from 'entities/escape';
-import type { Engine } from '../../crawl/engine.ts';
+import type { Engine } from '../../engine/engine.ts';
 import { asBuffer } from '../../inspect/ascii.ts';
 import { decodeAs, decodeText, detectEncoding } from '../../inspect/charset.ts';
 import { mediaType } from '../../inspect/mime.ts';

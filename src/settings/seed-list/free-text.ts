@@ -1,4 +1,4 @@
-import { onDemand } from '../../on-demand.ts';
+import { onDemand } from '../../system/on-demand.ts';
 import { parseSeedUrl } from '../seed-url.ts';
 import { UNREADABLE } from '../text-file.ts';
 

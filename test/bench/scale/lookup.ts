@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { LATEST_MS } from '../../../src/analysis/choose-capture.ts';
 import { queryHandlers } from '../../../src/analysis/queries.ts';
-import { indexCapture } from '../../../src/archive/capture-index.ts';
 import { newRecordId, smallRecord } from '../../../src/archive/records.ts';
-import { WarcWriter } from '../../../src/archive/warc-writer.ts';
-import { Collection } from '../../../src/store/collection.ts';
-import { writeMeta } from '../../../src/store/meta.ts';
-import { createRun } from '../../../src/store/runs.ts';
+import { indexCapture } from '../../../src/collection/capture-index.ts';
+import { Collection } from '../../../src/collection/collection.ts';
+import { writeMeta } from '../../../src/collection/meta.ts';
+import { createRun } from '../../../src/collection/runs.ts';
+import { WarcWriter } from '../../../src/collection/warc-writer.ts';
 import { seededRandom } from '../../support/random.ts';
 import { andanteCommand, timed } from '../crawl/contenders.ts';
 import { percentile } from '../percentile.ts';

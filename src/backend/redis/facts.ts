@@ -1,0 +1,43 @@
+import type { NewUrl } from '../../frontier/frontier.ts';
+
+/** A parking without a reason is the user's. */
+export type Parking = { type: 'park' | 'unpark'; targets: string[]; reason?: string };
+
+/** What every member of a fleet has to learn, also one that joins later. They are kept in a stream, in order. */
+export type Fact =
+  | { type: 'seeds'; seeds: Pick<NewUrl, 'url' | 'hops'>[] }
+  | Parking
+  | {
+      type: 'robots';
+      origin: string;
+      target: string;
+      /** By the server's clock. */
+      atMs: number;
+      state: 'queued' | 'failed' | 'skipped';
+      reason?: string;
+      file?: { status?: number; base64: string };
+    };
+
+export interface FactEntry {
+  id: string;
+  json: string;
+}
+
+/** Hands on each fact of the other processes once, whichever replies it arrives in. */
+export class FactReader {
+  cursor = '0-0';
+
+  constructor(
+    private readonly process: string,
+    private readonly learn: (fact: Fact) => void,
+  ) {}
+
+  read(entries: FactEntry[]): void {
+    for (const { id, json } of entries) {
+      if (id.localeCompare(this.cursor, 'en', { numeric: true }) <= 0) continue;
+      this.cursor = id;
+      const fact = JSON.parse(json) as Fact & { by: string };
+      if (fact.by !== this.process) this.learn(fact);
+    }
+  }
+}

@@ -1,0 +1,112 @@
+import type { CaptureRow } from '../protocol/rows.ts';
+import { browserSpelling } from '../protocol/url.ts';
+import type { Verdict } from '../protocol/words.ts';
+import type { Database, SqlValue } from './database.ts';
+import type { Location } from './warc-writer.ts';
+
+export type NewCapture = Omit<
+  CaptureRow,
+  'id' | 'file' | 'offset' | 'length' | 'exit' | 'country' | `payload${string}`
+> & {
+  exit?: string | null;
+  country?: string | null;
+  location: Location;
+  payloadId?: number | null;
+};
+
+/** How the reason begins for an imported capture that is no whole answer to a GET. Its verdict is `suspect`. */
+export const NOT_THE_PAGE = 'Not the page itself: ';
+
+export const standsForUrl = ({ reason }: CaptureRow): boolean => !reason?.startsWith(NOT_THE_PAGE);
+
+const ofPayload = (column: string): string =>
+  `iif(c.payload_id, (SELECT ${column} FROM main.captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
+
+export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind, time_ms AS timeMs, status, verdict, reason,
+  mime, title, bytes, digest, truncated, latency_ms AS latencyMs, exit, country, f.name AS file, offset, length,
+  payload_id AS payloadId, ${ofPayload('pf.name')} AS payloadFile, ${ofPayload('p.offset')} AS payloadOffset,
+  ${ofPayload('p.length')} AS payloadLength
+  FROM captures c CROSS JOIN files f ON f.id = c.file_id`;
+
+export function indexCapture(db: Database, capture: NewCapture): number {
+  const { run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated } = capture;
+  const { fileId, offset, length } = capture.location;
+  return db.run(
+    `INSERT OR IGNORE INTO captures (run_id, url, target, kind, time_ms, status, verdict, reason, mime, title, bytes,
+       digest, truncated, latency_ms, file_id, offset, length, payload_id, exit, country) VALUES (${'?, '.repeat(19)}?)`,
+    ...[run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated],
+    ...[
+      capture.latencyMs === null ? null : Math.round(capture.latencyMs),
+      fileId,
+      offset,
+      length,
+      capture.payloadId ?? null,
+      capture.exit ?? null,
+      capture.country ?? null,
+    ],
+  ).id;
+}
+
+export function isIndexed(db: Database, { fileId, offset }: Location): boolean {
+  return db.get('SELECT 1 FROM captures WHERE file_id = ? AND offset = ?', fileId, offset) !== undefined;
+}
+
+export function relabelCapture(db: Database, { fileId, offset }: Location, verdict: Verdict, reason: string): void {
+  db.run(
+    'UPDATE captures SET verdict = ?, reason = ? WHERE file_id = ? AND offset = ?',
+    verdict,
+    reason,
+    fileId,
+    offset,
+  );
+}
+
+export function captureById(db: Database, id: number): CaptureRow | undefined {
+  return db.get(`${SELECT_CAPTURES} WHERE c.id = ?`, id);
+}
+
+/** A condition on `url` that takes `spellingsOf` as its value. */
+export const IS_SPELT = 'url IN (SELECT value FROM json_each(?))';
+
+/** The spellings that a URL may be indexed under, as JSON. Andante 0.1 left `|` and `^` in a path as it found them. */
+export function spellingsOf(db: Database, url: string): string {
+  const [path = ''] = url.split('?', 1);
+  const [start = '', ...pieces] = browserSpelling(path).split(/(?=%7C|%5E)/);
+  // Each escape doubles the spellings, so those that begin no indexed URL are dropped on the way.
+  const beginsUrl = (prefix: string): boolean =>
+    db.get('SELECT 1 FROM captures WHERE url >= ? AND url < ? LIMIT 1', prefix, `${prefix}\x7f`) !== undefined;
+  let spellings = [start];
+  for (const piece of pieces) {
+    const bare = piece.replace(/^.../, decodeURIComponent);
+    spellings = spellings.flatMap((prefix) => [prefix + piece, prefix + bare]).filter(beginsUrl);
+  }
+  return JSON.stringify(spellings.map((spelling) => spelling + url.slice(path.length)));
+}
+
+/** Oldest first. */
+export function capturesOf(db: Database, url: string): CaptureRow[] {
+  return db.all(`${SELECT_CAPTURES} WHERE ${IS_SPELT} ORDER BY time_ms, c.id`, spellingsOf(db, url));
+}
+
+/** Every capture that meets `where`, oldest first, read a page at a time so that memory stays flat. */
+export function* eachCapture(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
+  for (let afterId = 0; ; ) {
+    const sql = `${SELECT_CAPTURES} WHERE c.id > ? AND (${where}) ORDER BY c.id LIMIT 2000`;
+    const page = db.all<CaptureRow>(sql, afterId, ...values);
+    yield* page;
+    if (page.length < 2000) return;
+    afterId = (page.at(-1) as CaptureRow).id;
+  }
+}
+
+/** As `eachCapture`, but in the order of the WARC files, which is the same after a reindex. */
+export function* eachCaptureAsStored(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
+  const sql = `${SELECT_CAPTURES} WHERE file_id = ? AND offset > ? AND (${where}) ORDER BY offset LIMIT 2000`;
+  for (const { id } of db.all<{ id: number }>('SELECT id FROM files ORDER BY id')) {
+    for (let afterOffset: number | undefined = -1; afterOffset !== undefined; ) {
+      const page: CaptureRow[] = db.all(sql, id, afterOffset, ...values);
+      yield* page;
+      afterOffset = page.at(-1)?.offset;
+    }
+  }
+}

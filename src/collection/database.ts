@@ -1,0 +1,162 @@
+import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
+import { messageOf } from '../protocol/errors.ts';
+import { onDemand } from '../system/on-demand.ts';
+
+export type SqlValue = null | number | bigint | string | Uint8Array;
+
+// Node's own SQLite is missing from Node 20, and lacks FTS5 before 22.16.
+const sqlite = onDemand<typeof import('@photostructure/sqlite')>('@photostructure/sqlite');
+
+export class DamagedDatabaseError extends Error {
+  override name = 'DamagedDatabaseError';
+}
+
+/** One SQLite connection, with its statements prepared once. */
+export class Database {
+  private readonly connection: DatabaseSyncInstance;
+  private readonly statements = new Map<string, StatementSyncInstance>();
+  /** Null outside a transaction. */
+  private afterCommit: (() => void)[] | null = null;
+
+  /** `damageAdvice` is added to the error for a damaged file, which any statement may be the first to meet. */
+  constructor(
+    readonly path: string,
+    readOnly = false,
+    private readonly damageAdvice = '',
+  ) {
+    this.connection = new (sqlite().DatabaseSync)(path, { readOnly });
+  }
+
+  exec(sql: string): void {
+    try {
+      this.connection.exec(sql);
+    } catch (error) {
+      throw this.explained(error);
+    }
+  }
+
+  run(sql: string, ...values: SqlValue[]): { changes: number; id: number } {
+    try {
+      const { changes, lastInsertRowid } = this.prepared(sql).run(...values);
+      return { changes: Number(changes), id: Number(lastInsertRowid) };
+    } catch (error) {
+      throw this.explained(error);
+    }
+  }
+
+  /** Steps to the end, unlike the driver's `get`, which can leave a read open and the snapshot stale. */
+  get<Row>(sql: string, ...values: SqlValue[]): Row | undefined {
+    return this.all<Row>(sql, ...values)[0];
+  }
+
+  all<Row>(sql: string, ...values: SqlValue[]): Row[] {
+    try {
+      return this.prepared(sql).all(...values) as Row[];
+    } catch (error) {
+      throw this.explained(error);
+    }
+  }
+
+  /** Every row of `select`, which has an `id` and ends in a WHERE clause, a page at a time so that memory stays flat. */
+  *each<Row extends { id: number }>(select: string, ...values: SqlValue[]): Generator<Row> {
+    for (let afterId: number | undefined = 0; afterId !== undefined; ) {
+      const rows: Row[] = this.all(`${select} AND id > ? ORDER BY id LIMIT 5000`, ...values, afterId);
+      yield* rows;
+      afterId = rows.at(-1)?.id;
+    }
+  }
+
+  /** Throws a DamagedDatabaseError unless every page and index is sound. It reads the whole file. */
+  checkIntegrity(): void {
+    const [finding] = Object.values(this.get<object>('PRAGMA integrity_check(1)') ?? {});
+    if (finding !== 'ok') throw this.explained(new Error(`malformed: ${String(finding).split('\n').at(-1)}`));
+  }
+
+  /** For forgetting unsaved state, which a transaction that rolls back must leave for the next. */
+  onCommit(callback: () => void): void {
+    if (this.afterCommit) this.afterCommit.push(callback);
+    else callback();
+  }
+
+  /** 0 for an empty table. */
+  lastId(table: 'runs' | 'files' | 'captures'): number {
+    return this.get<{ id: number | null }>(`SELECT max(id) AS id FROM ${table}`)?.id ?? 0;
+  }
+
+  transaction<Result>(work: () => Result): Result {
+    if (this.afterCommit) return work();
+    this.begin();
+    try {
+      return this.commit(work());
+    } catch (error) {
+      throw this.rollBack(error);
+    }
+  }
+
+  /** A durable transaction around work that has to wait for I/O. Nothing else may use this connection meanwhile. */
+  async atomically<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.exec('PRAGMA synchronous = FULL');
+    this.begin();
+    try {
+      return this.commit(await work());
+    } catch (error) {
+      throw this.rollBack(error);
+    } finally {
+      this.exec('PRAGMA synchronous = NORMAL');
+    }
+  }
+
+  /** For what no WARC file could bring back after a power cut, such as seeds and settings. */
+  durably<Result>(work: () => Result): Result {
+    if (this.afterCommit) return work();
+    this.exec('PRAGMA synchronous = FULL');
+    try {
+      return this.transaction(work);
+    } finally {
+      this.exec('PRAGMA synchronous = NORMAL');
+    }
+  }
+
+  close(): void {
+    this.statements.clear();
+    this.connection.close();
+  }
+
+  private begin(): void {
+    this.exec('BEGIN IMMEDIATE');
+    this.afterCommit = [];
+  }
+
+  private commit<Result>(result: Result): Result {
+    this.exec('COMMIT');
+    const callbacks = this.afterCommit ?? [];
+    this.afterCommit = null;
+    for (const callback of callbacks) callback();
+    return result;
+  }
+
+  private rollBack(cause: unknown): unknown {
+    this.afterCommit = null;
+    try {
+      this.exec('ROLLBACK');
+    } catch {
+      // A full disk makes SQLite roll back by itself.
+    }
+    return cause;
+  }
+
+  private explained(error: unknown): unknown {
+    // By the message, since the driver leaves the code out of some errors.
+    if (!/malformed(?! JSON)|not a database/.test(messageOf(error))) return error;
+    return new DamagedDatabaseError(`${this.path} is damaged (${messageOf(error)}). ${this.damageAdvice}`.trim());
+  }
+
+  private prepared(sql: string): StatementSyncInstance {
+    let statement = this.statements.get(sql);
+    if (!statement) {
+      statement = this.connection.prepare(sql);
+      this.statements.set(sql, statement);
+    }
+    return statement;
+  }
+}

@@ -1,0 +1,141 @@
+import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { ByteSource } from '../../archive/byte-source.ts';
+import { compressRecord, drainMember, type Member } from '../../archive/records.ts';
+import { dateOf } from '../../archive/revisit.ts';
+import type { Problem } from '../../archive/verify.ts';
+import { warcsIn } from '../../archive/wacz-reader.ts';
+import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import type { Task } from '../../protocol/analysis.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { plural } from '../../protocol/format.ts';
+import { checkpointOf } from '../../system/checkpoint.ts';
+import { syncFolder } from '../../system/files.ts';
+import { type Collection, isCollection } from '../collection.ts';
+import { finishSwap, waitingPath } from '../file-swap.ts';
+import { capturedUrl } from '../indexing/describe-record.ts';
+import { WarcIndexer } from '../indexing/index-warc.ts';
+import { writeMeta } from '../meta.ts';
+import { retentionCutoffMs, retentionDays } from '../prune/retention.ts';
+import { OPEN_SUFFIX, warcName, warcNames } from '../warc-files.ts';
+import { Survey } from './survey.ts';
+
+interface Imported {
+  captures: number;
+  /** Revisits whose originals are in no file so far. */
+  orphans: number;
+  /** Captures that were left out because the collection has them. */
+  duplicates: number;
+  /** Files that were still open and end inside a record, which is no damage. */
+  torn: number;
+  problems: Problem[];
+}
+
+type OnOffset = (offset: number) => Promise<void>;
+
+/** The files that paths name. A folder, such as a worker's collection, stands for the WARC files in it. */
+export function filesToImport(paths: string[]): string[] {
+  return paths.flatMap((path) => {
+    if (statSync(path, { throwIfNoEntry: false })?.isFile()) return [path];
+    const names = warcNames(path);
+    // A worker that has just joined has written nothing yet.
+    if (names.length > 0 || isCollection(path)) return names.map((name) => join(path, name));
+    throw new UsageError(
+      `${path} is not a file, nor a folder with WARC files. Name WARC or WACZ files, or a worker's collection.`,
+    );
+  });
+}
+
+/** A writer may have closed its file, and so renamed it, since it was listed. */
+function pathNow(path: string): string {
+  return path.endsWith(OPEN_SUFFIX) && !existsSync(path) ? path.slice(0, -OPEN_SUFFIX.length) : path;
+}
+
+/** Says how many captures in these files the retention policy would hide at once and then delete, if any. */
+export async function retentionWarning(collection: Collection, paths: string[], task: Task): Promise<string | null> {
+  const [days, cutoffMs, checkpoint] = [retentionDays(collection), retentionCutoffMs(collection), checkpointOf(task)];
+  if (days === null) return null;
+  const isExpired = async (record: WarcRecord): Promise<boolean> =>
+    capturedUrl(record) !== null && dateOf(record) < cutoffMs;
+  let expired = 0;
+  for (const path of paths) {
+    for await (const { source } of warcsIn(pathNow(path), tmpdir(), [])) {
+      for await (const scanned of scanWarc(source, 0, isExpired)) {
+        await checkpoint();
+        if (!scanned.damage && scanned.value) expired++;
+      }
+    }
+  }
+  if (expired === 0) return null;
+  return `This collection's retention policy of ${plural(days, 'day')} would delete ${plural(expired, 'capture')} of this import. To keep them, switch the policy off first, or import into another collection.`;
+}
+
+/** Copies each wanted record, byte for byte, into a gzip member of its own. */
+async function copyRecords(
+  { spoolDir }: Collection,
+  source: ByteSource,
+  survey: Survey,
+  toPath: string,
+  onOffset: OnOffset,
+): Promise<void> {
+  const compress = async (record: WarcRecord): Promise<Member | null> =>
+    survey.isWanted(record) ? compressRecord(record.headBytes, record.blockBytes, record.block(), spoolDir) : null;
+  const output = await open(toPath, 'w', 0o600);
+  try {
+    for await (const scanned of scanWarc(source, 0, compress)) {
+      if (scanned.damage || !scanned.value) continue;
+      for await (const chunk of drainMember(scanned.value)) await output.appendFile(chunk);
+      await onOffset(scanned.offset);
+    }
+    await output.sync();
+  } finally {
+    await output.close();
+  }
+}
+
+/** The copies stay in the spool until the index has committed to them, so a kill leaves no stray file. */
+async function importFile(collection: Collection, path: string, result: Imported, task: Task): Promise<void> {
+  const { db, spoolDir } = collection;
+  const [indexer, pace, names] = [new WarcIndexer(db, task), checkpointOf(task), [] as string[]];
+  const inPass =
+    (pass: number, { size }: ByteSource): OnOffset =>
+    (offset) => {
+      task.onProgress?.(pass + offset / size, 3);
+      return pace();
+    };
+  for await (const named of warcsIn(path, spoolDir, result.problems)) {
+    const survey = new Survey(db);
+    await survey.read(named, inPass(0, named.source));
+    for (const problem of survey.problems) result.problems.push(problem);
+    result.duplicates += survey.duplicates;
+    result.torn += Number(survey.isTorn);
+    if (!survey.hasNews) continue;
+    const id = db.lastId('files') + 1;
+    const name = warcName(`imported-${basename(named.name).replace(/(\.warc|\.gz|\.open)+$/i, '')}`, new Date(), id);
+    await copyRecords(collection, named.source, survey, waitingPath(spoolDir, name), inPass(1, named.source));
+    const copy = new ByteSource(waitingPath(spoolDir, name));
+    db.run('INSERT INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, copy.size);
+    const onIndexed = (offset: number): void => task.onProgress?.(2 + offset / copy.size, 3);
+    await indexer.add(copy, { id, name }, result.problems, onIndexed).finally(() => copy.close());
+    names.push(name);
+  }
+  result.orphans = indexer.finish();
+  result.captures += indexer.captures;
+  syncFolder(spoolDir);
+  writeMeta(db, 'swap', { names, isEmpty: false });
+}
+
+/** Each file goes in whole or not at all. The originals are left as they are. */
+export async function importFiles(collection: Collection, paths: string[], task: Task = {}): Promise<Imported> {
+  const { db, dir, spoolDir } = collection;
+  mkdirSync(spoolDir, { recursive: true, mode: 0o700 });
+  const result: Imported = { captures: 0, orphans: 0, duplicates: 0, torn: 0, problems: [] };
+  for (const [index, path] of paths.entries()) {
+    const onProgress = (done: number, total: number): void => task.onProgress?.(index + done / total, paths.length);
+    await db.atomically(() => importFile(collection, pathNow(path), result, { signal: task.signal, onProgress }));
+    finishSwap(db, dir, spoolDir);
+  }
+  return result;
+}

@@ -1,0 +1,144 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { smallRecord } from '../../archive/records.ts';
+import { dateOf } from '../../archive/revisit.ts';
+import { readUpTo } from '../../archive/stored-response.ts';
+import type { WarcRecord } from '../../archive/warc-reader.ts';
+import type { Pruning, Task } from '../../protocol/analysis.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { formatBytes, plural } from '../../protocol/format.ts';
+import { withoutFragment } from '../../protocol/url.ts';
+import { checkpointOf } from '../../system/checkpoint.ts';
+import { type Collection, reindexCommand } from '../collection.ts';
+import { readMeta, writeMeta } from '../meta.ts';
+import { compareFiles, type FileRow, listFiles } from '../repair.ts';
+import { removeSearchIndex } from '../search-index.ts';
+import { forgetTraces } from './forget-traces.ts';
+import { fieldsBut, rescueRevisits } from './rescue-revisits.ts';
+import { matchingCaptures, type PruneFilter, pruneFilter, unreachableSql } from './retention.ts';
+import { type Edit, rewriteWarc } from './rewrite-warc.ts';
+
+const MAX_EDITED_BYTES = 16 * 1024 * 1024;
+/** Ours says `referrer`, Heritrix's says `via`, and a request says `Referer`. */
+const REFERRER_LINE = /^(?:referr?er|via):[ \t]*(https?:\S+)[ \t]*\r?\n/gim;
+/** Browser-based crawlers keep a page's text and screenshot under names such as urn:text:https://… */
+const DERIVED_PREFIX = /^urn:[\w-]+:(?=https?:)/i;
+
+export interface Pruned {
+  message: string;
+  problems: string[];
+}
+
+/** Newest first, so that revisits go before their originals, and notes before the captures that lead to them. */
+function filesToRewrite({ db }: Collection, files: FileRow[], filter: PruneFilter): FileRow[] {
+  const fileIds = (where: string): Set<number> =>
+    new Set(db.all<{ id: number }>(`SELECT DISTINCT file_id AS id FROM captures WHERE ${where}`).map(({ id }) => id));
+  const [holders, withCaptures] = [fileIds('id IN deleting'), fileIds('1')];
+  // Any page may name a deleted one as its referrer. A verdict is written after its response, perhaps into the next file.
+  const mayHoldTraces = ({ id }: FileRow, index: number): boolean =>
+    filter.isByPattern || holders.has(id) || holders.has(files[index - 1]?.id ?? 0) || !withCaptures.has(id);
+  return files.filter(mayHoldTraces).reverse();
+}
+
+async function editOf(record: WarcRecord, filter: PruneFilter): Promise<Edit> {
+  if (record.url === '' || dateOf(record) >= filter.beforeMs) return 'keep';
+  if (filter.matches(withoutFragment(record.url.replace(DERIVED_PREFIX, '')))) return 'drop';
+  if ((record.type !== 'metadata' && record.type !== 'request') || record.blockBytes > MAX_EDITED_BYTES) return 'keep';
+  const block = (await readUpTo(record.block(), MAX_EDITED_BYTES)).bytes.toString('latin1');
+  const kept = block.replace(REFERRER_LINE, (line, url: string) =>
+    filter.matches(withoutFragment(Buffer.from(url, 'latin1').toString())) ? '' : line,
+  );
+  if (kept === block) return 'keep';
+  const stale =
+    record.type === 'request' ? /^(warc-block-digest|content-length)$/i : /^(warc-.*-digest|content-length)$/i;
+  return { member: smallRecord(fieldsBut(record, stale), Buffer.from(kept, 'latin1')) };
+}
+
+/** Fills the temporary table `deleting`, and returns how many matching captures a missing file keeps out of it. */
+function markCaptures(collection: Collection, filter: PruneFilter): number {
+  const { db } = collection;
+  db.exec('DROP TABLE IF EXISTS temp.deleting; CREATE TEMP TABLE deleting (id INTEGER PRIMARY KEY)');
+  return db.transaction(() => {
+    for (const { id } of matchingCaptures(db, filter)) db.run('INSERT INTO deleting VALUES (?)', id);
+    return db.run(`DELETE FROM deleting WHERE id IN (SELECT id FROM captures WHERE ${unreachableSql(collection)})`)
+      .changes;
+  });
+}
+
+function describe({ olderThanDays, match }: Pruning, captures: number, bytes: number): string {
+  const conditions = [
+    olderThanDays !== null && `older than ${plural(olderThanDays, 'day')}`,
+    match && `matching ${match}`,
+  ];
+  const freed = formatBytes(Math.max(0, bytes));
+  return `Deleted ${plural(captures, 'capture')} ${conditions.filter(Boolean).join(' and ')}, freeing ${freed}.`;
+}
+
+/**
+ * Deletes captures from the WARC files, the database and the text index of a repaired collection. If it fails or is
+ * killed it stays owed: readers hide those captures, and the next writer finishes it.
+ */
+export async function prune(
+  collection: Collection,
+  { olderThanDays, match, nowMs = Date.now() }: Pruning & { nowMs?: number },
+  task: Task = {},
+): Promise<Pruned> {
+  const { db, dir } = collection;
+  const [pruning, checkpoint] = [{ olderThanDays, match }, checkpointOf(task)];
+  const total = (sql: string): number => db.get<{ total: number }>(sql)?.total ?? 0;
+  const capturesLeft = (): number => total('SELECT count(*) AS total FROM captures WHERE id IN deleting');
+  const diskBytes = (): number => total('SELECT total(indexed_bytes) AS total FROM files');
+  const begun = readMeta(db, 'pruning');
+  const newestMs = begun?.newestMs ?? Math.max(nowMs, total('SELECT max(time_ms) AS total FROM captures'));
+  const filter = pruneFilter({ ...pruning, newestMs }, nowMs);
+  db.exec('PRAGMA secure_delete = ON');
+  const unreachable = markCaptures(collection, filter);
+  // The figures at its first start, so that the report counts what was deleted before an interruption too.
+  const before = { captures: capturesLeft(), bytes: diskBytes(), ...begun };
+  writeMeta(db, 'pruning', { ...before, ...pruning, nowMs, newestMs });
+  removeSearchIndex(dir);
+
+  const { missing } = compareFiles(collection);
+  const problems = missing
+    .filter(() => unreachable > 0 || filter.isByPattern)
+    .map(
+      ({ name }) =>
+        `${name} is missing, so nothing was deleted from it. Put it back and delete again, or run ${reindexCommand(dir)}.`,
+    );
+  const present = listFiles(collection).filter(({ id }) => !missing.some((file) => file.id === id));
+  try {
+    problems.push(...(await rescueRevisits(collection, present, checkpoint)));
+    const files = filesToRewrite(collection, present, filter);
+    for (const [index, file] of files.entries()) {
+      task.onProgress?.(index, files.length);
+      const sql = 'SELECT offset, length FROM captures WHERE file_id = ? AND +id IN deleting ORDER BY offset';
+      const drop = db.all<{ offset: number; length: number }>(sql, file.id);
+      const sparedSql = 'SELECT offset FROM captures WHERE file_id = ? AND +id NOT IN deleting';
+      const spared = new Set(db.all<{ offset: number }>(sparedSql, file.id).map(({ offset }) => offset));
+      const edit = async (record: WarcRecord, offset: number): Promise<Edit> =>
+        spared.has(offset) ? 'keep' : editOf(record, filter);
+      problems.push(...(await rewriteWarc(collection, file, { edit, drop, checkpoint })));
+    }
+  } catch (error) {
+    if (!task.signal?.aborted) throw unfinished(error);
+    problems.push('It was cancelled part of the way.');
+  }
+  const message = describe(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
+  try {
+    await forgetTraces(collection, filter, checkpointOf({}));
+    // Deleted rows would otherwise linger in free pages and in the log.
+    db.exec('DROP TABLE deleting; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
+    removeSearchIndex(dir);
+    const line = `${new Date().toISOString()} ${[message, ...problems].join(' ')}\n`;
+    appendFileSync(join(dir, 'deletions.log'), line, { mode: 0o600 });
+    writeMeta(db, 'pruning', null);
+  } catch (error) {
+    throw unfinished(error);
+  }
+  return { message, problems };
+}
+
+function unfinished(cause: unknown): Error {
+  const advice = 'Its captures are hidden meanwhile, and the next command that writes to the collection finishes it.';
+  return new Error(`A deletion could not be finished (${messageOf(cause)}). ${advice}`, { cause });
+}

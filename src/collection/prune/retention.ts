@@ -1,0 +1,125 @@
+// Which captures are to be deleted, and the retention policy. Nothing here changes a WARC file.
+
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { LATEST_MS } from '../../analysis/choose-capture.ts';
+import type { Pruning } from '../../protocol/analysis.ts';
+import { codeOf, UsageError } from '../../protocol/errors.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
+import { compileUrlPattern } from '../../settings/pattern.ts';
+import { writeWhole } from '../../system/files.ts';
+import { eachCapture } from '../capture-index.ts';
+import type { Collection } from '../collection.ts';
+import type { Database } from '../database.ts';
+import { readMeta, writeMeta } from '../meta.ts';
+import { compareFiles } from '../repair.ts';
+
+const DAY_MS = 86_400_000;
+const MAX_EXAMPLES = 100;
+/** A file of its own, since the database may be lost or restored, and no WARC file can bring the policy back. */
+export const POLICY_NAME = 'retention.json';
+const policySchema = z.object({ days: z.number().positive().nullable() });
+
+export interface PruneFilter {
+  beforeMs: number;
+  isByPattern: boolean;
+  matches(url: string): boolean;
+}
+
+/** `newestMs` keeps a deletion that is finished later away from what was captured since it began. */
+export function pruneFilter(
+  { olderThanDays, match, newestMs = LATEST_MS }: Pruning & { newestMs?: number },
+  nowMs: number,
+): PruneFilter {
+  if (olderThanDays === null && !match) throw new UsageError('Say what to delete: an age, a URL pattern or both.');
+  const pattern = match ? compileUrlPattern(match) : null;
+  return {
+    beforeMs: olderThanDays === null ? newestMs + 1 : nowMs - olderThanDays * DAY_MS,
+    isByPattern: pattern !== null,
+    matches: (url) => !pattern || pattern.test(url),
+  };
+}
+
+export function* matchingCaptures(db: Database, filter: PruneFilter): Generator<CaptureRow> {
+  for (const capture of eachCapture(db, 'time_ms < ?', filter.beforeMs)) if (filter.matches(capture.url)) yield capture;
+}
+
+export function previewPruning(
+  db: Database,
+  pruning: Pruning,
+): { captures: number; bytes: number; examples: string[] } {
+  const preview = { captures: 0, bytes: 0, examples: [] as string[] };
+  for (const { url, timeMs, length } of matchingCaptures(db, pruneFilter(pruning, Date.now()))) {
+    preview.captures++;
+    preview.bytes += length;
+    if (preview.examples.length < MAX_EXAMPLES)
+      preview.examples.push(`${new Date(timeMs).toISOString().slice(0, 10)}  ${url}`);
+  }
+  return preview;
+}
+
+/** Null keeps captures for good. */
+export function retentionDays({ db, dir }: Collection): number | null {
+  const path = join(dir, POLICY_NAME);
+  try {
+    return policySchema.parse(JSON.parse(new TextDecoder().decode(readFileSync(path)))).days;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return readMeta(db, 'retentionDays');
+    if (codeOf(error)) throw error;
+    throw new UsageError(`${path} should read {"days": 90}, or {"days": null} to keep all. Correct it, or delete it.`);
+  }
+}
+
+export async function setRetentionDays({ db, dir }: Collection, days: number | null): Promise<void> {
+  await writeWhole(join(dir, POLICY_NAME), (file) => file.writeFile(`${JSON.stringify({ days })}\n`));
+  writeMeta(db, 'retentionDays', null);
+}
+
+/** The time before which the policy keeps no capture. */
+export function retentionCutoffMs(collection: Collection, nowMs = Date.now()): number {
+  return nowMs - (retentionDays(collection) ?? Infinity) * DAY_MS;
+}
+
+/** The condition for captures that no deletion can reach: those in a missing file, and the bodies that they need. */
+export function unreachableSql(collection: Collection): string {
+  const missing = compareFiles(collection).missing.map(({ id }) => id);
+  if (missing.length === 0) return '0';
+  const needed = `SELECT payload_id FROM main.captures WHERE file_id IN (${missing}) AND payload_id > 0`;
+  return `(file_id IN (${missing}) OR id IN (${needed}))`;
+}
+
+/** The deletion that the next writer owes: one that was interrupted, or else the retention policy's. */
+export function owedPruning(collection: Collection, nowMs: number): (Pruning & { nowMs: number }) | null {
+  const [interrupted, olderThanDays] = [readMeta(collection.db, 'pruning'), retentionDays(collection)];
+  if (interrupted || olderThanDays === null) return interrupted;
+  const sql = `SELECT 1 FROM main.captures WHERE time_ms < ? AND NOT ${unreachableSql(collection)} LIMIT 1`;
+  return collection.db.get(sql, nowMs - olderThanDays * DAY_MS) ? { olderThanDays, match: null, nowMs } : null;
+}
+
+/**
+ * Has a reader's queries leave out what is past its time or half deleted, by a temporary view that stands in for the
+ * captures table. Call it again whenever time has passed.
+ */
+export function hideDeleted(collection: Collection): void {
+  const { db } = collection;
+  const pruning = readMeta(db, 'pruning');
+  const filter = pruning && pruneFilter(pruning, pruning.nowMs);
+  const cutoffMs = Math.max(retentionCutoffMs(collection), filter && !filter.isByPattern ? filter.beforeMs : -1);
+  const newest = db.get<{ ms: number | null }>(
+    'SELECT max(time_ms) AS ms FROM main.captures WHERE time_ms < ?',
+    cutoffMs,
+  );
+  const ids: number[] = [];
+  if (filter?.isByPattern) {
+    const select = 'SELECT id, url FROM main.captures WHERE +time_ms < ?';
+    for (const { id, url } of db.each<{ id: number; url: string }>(select, filter.beforeMs))
+      if (filter.matches(url)) ids.push(id);
+  }
+  const conditions = [newest?.ms != null && `+c.time_ms > ${newest.ms}`, ids.length > 0 && `c.id NOT IN (${ids})`];
+  const shownSql = conditions.filter(Boolean).join(' AND ') || '1';
+  if (shownSql === collection.shownSql) return;
+  collection.shownSql = shownSql;
+  db.exec('DROP VIEW IF EXISTS temp.captures');
+  if (shownSql !== '1') db.exec(`CREATE TEMP VIEW captures AS SELECT * FROM main.captures c WHERE ${shownSql}`);
+}

@@ -1,0 +1,157 @@
+import { mkdirSync, renameSync, rmSync } from 'node:fs';
+import { type FileHandle, open, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import type { ByteSource } from '../../archive/byte-source.ts';
+import { drainMember, type Member } from '../../archive/records.ts';
+import { openWarc } from '../../archive/stored-response.ts';
+import { isGzip, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import { onceReleased, syncFolder } from '../../system/files.ts';
+import type { Collection } from '../collection.ts';
+import type { Database } from '../database.ts';
+import { waitingPath } from '../file-swap.ts';
+import { writeMeta } from '../meta.ts';
+import type { FileRow } from '../repair.ts';
+
+/** `updateIndex` runs in the transaction that moves the index over to the new file. */
+export type Edit = 'keep' | 'drop' | { member: Member; updateIndex?(): void };
+
+interface Range {
+  offset: number;
+  length: number;
+}
+
+interface Rewrite {
+  edit(record: WarcRecord, offset: number): Promise<Edit>;
+  /** Captures to drop by their place in the index, in order. This reaches those too damaged to be read. */
+  drop?: Range[];
+  checkpoint(): Promise<void>;
+}
+
+/** The new file. It is begun at the first change, so that a file which needs none costs no room. */
+class EditedCopy {
+  readonly changes: (Range & { newLength: number; updateIndex?(): void })[] = [];
+  bytes = 0;
+  private copiedOffset = 0;
+  private output: FileHandle | null = null;
+
+  constructor(
+    private readonly source: ByteSource,
+    private readonly path: string,
+  ) {}
+
+  async replace({ offset, length }: Range, edit: Exclude<Edit, 'keep'>): Promise<void> {
+    if (offset < this.copiedOffset) return;
+    await this.append(this.source.chunks(this.copiedOffset, offset));
+    this.copiedOffset = offset + length;
+    const startBytes = this.bytes;
+    if (edit !== 'drop') {
+      const chunks = drainMember(edit.member);
+      // A plain WARC file, put in the folder by hand, has to stay plain.
+      await this.append(isGzip(this.source) ? chunks : Readable.from(chunks).compose(createGunzip()));
+    }
+    const updateIndex = edit === 'drop' ? undefined : edit.updateIndex;
+    this.changes.push({ offset, length, newLength: this.bytes - startBytes, updateIndex });
+  }
+
+  async finish(): Promise<void> {
+    await this.append(this.source.chunks(this.copiedOffset));
+    await this.output?.sync();
+  }
+
+  async close(): Promise<void> {
+    await this.output?.close();
+  }
+
+  private async append(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<void> {
+    this.output ??= await open(this.path, 'w', 0o600);
+    for await (const chunk of chunks) {
+      await this.output.appendFile(chunk);
+      this.bytes += chunk.length;
+    }
+  }
+}
+
+function moveCaptures(db: Database, fileId: number, { changes }: EditedCopy): void {
+  const where = 'WHERE file_id = ? AND offset';
+  let shift = 0;
+  for (const [index, { offset, length, newLength, updateIndex }] of changes.entries()) {
+    updateIndex?.();
+    if (newLength === 0) db.run(`DELETE FROM captures ${where} = ?`, fileId, offset);
+    // By way of negative offsets, so that no two rows ever share one.
+    else
+      db.run(`UPDATE captures SET offset = ?, length = ? ${where} = ?`, -1 - offset - shift, newLength, fileId, offset);
+    shift += newLength - length;
+    const nextOffset = changes[index + 1]?.offset ?? Number.MAX_SAFE_INTEGER;
+    const sql = `UPDATE captures SET offset = -1 - offset - ? ${where} > ? AND offset < ?`;
+    db.run(sql, shift, fileId, offset, nextOffset);
+  }
+  db.run(`UPDATE captures SET offset = -1 - offset ${where} < 0`, fileId);
+}
+
+/**
+ * Writes a closed WARC file anew with some records dropped or replaced. Bytes that cannot be read are copied as they
+ * are, and returned as problems. After a kill or a failure the file is the old one or the new, and is indexed again.
+ */
+export async function rewriteWarc(
+  collection: Collection,
+  file: FileRow,
+  { edit, drop = [], checkpoint }: Rewrite,
+): Promise<string[]> {
+  const { db, dir, spoolDir } = collection;
+  const [path, newPath] = [join(dir, file.name), waitingPath(spoolDir, file.name)];
+  mkdirSync(spoolDir, { recursive: true, mode: 0o700 });
+  const source = openWarc(dir, file.name);
+  const copy = new EditedCopy(source, newPath);
+  const damage = new Map<number, string>();
+  let [dropped, warcinfoBytes] = [0, 0];
+  const dropUpTo = async (offset: number): Promise<void> => {
+    for (let range = drop[dropped]; range && range.offset <= offset; range = drop[++dropped]) {
+      await copy.replace(range, 'drop');
+      damage.delete(range.offset);
+    }
+  };
+  try {
+    try {
+      const visit = async (record: WarcRecord, offset: number): Promise<[string, Edit]> => [
+        record.type,
+        await edit(record, offset),
+      ];
+      for await (const scanned of scanWarc(source, 0, visit)) {
+        await checkpoint();
+        const { offset } = scanned;
+        if (scanned.damage || scanned.length === null) {
+          damage.set(offset, scanned.damage?.message ?? 'records share a gzip member');
+          continue;
+        }
+        await dropUpTo(offset);
+        const [type, change] = scanned.value;
+        if (change !== 'keep') await copy.replace({ offset, length: scanned.length }, change);
+        else if (type === 'warcinfo') warcinfoBytes += scanned.length;
+      }
+      await dropUpTo(Infinity);
+      if (copy.changes.length > 0) await copy.finish();
+    } finally {
+      source.close();
+      await copy.close();
+    }
+    const isEmpty = copy.bytes === warcinfoBytes;
+    if (copy.changes.length > 0) {
+      writeMeta(db, 'replacedFile', file.name);
+      db.durably(() => {
+        moveCaptures(db, file.id, copy);
+        if (isEmpty) db.run('DELETE FROM files WHERE id = ?', file.id);
+        else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', copy.bytes, file.id);
+        writeMeta(db, 'replacedFile', null);
+        onceReleased(() => (isEmpty ? rmSync(path) : renameSync(newPath, path)));
+        syncFolder(dir);
+      });
+    }
+    return [...damage].map(
+      ([offset, message]) => `${file.name} at offset ${offset}: ${message}. Those bytes were left as they are.`,
+    );
+  } finally {
+    await rm(newPath, { force: true });
+  }
+}

@@ -1,0 +1,130 @@
+import type { UrlRow } from '../protocol/rows.ts';
+import type { RunSummary } from '../protocol/views.ts';
+import type { UrlState } from '../protocol/words.ts';
+import type { Database } from './database.ts';
+
+export interface UrlCounts {
+  queued: number;
+  waiting: number;
+  done: number;
+  failed: number;
+  skipped: number;
+}
+
+type StateCount = { state: UrlState; count: number };
+
+const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.url AS referrer, u.attempts, u.reason,
+  iif(u.state = 'retrying', u.position, NULL) AS dueAtMs FROM urls u LEFT JOIN urls r ON r.id = u.referrer_id`;
+
+/** The counts are kept by triggers, so this never scans the queues. */
+export function countByState(db: Database, runId: number, target: string | null): Partial<Record<UrlState, number>> {
+  const rows =
+    target === null
+      ? db.all<StateCount>('SELECT state, count FROM url_totals WHERE run_id = ?', runId)
+      : db.all<StateCount>('SELECT state, count FROM url_counts WHERE run_id = ? AND target = ?', runId, target);
+  return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
+}
+
+/** `queued` covers all that is still to do. */
+export function countUrls(db: Database, runId: number, target: string | null): UrlCounts {
+  const { queued = 0, waiting = 0, retrying = 0, done = 0, failed = 0, skipped = 0 } = countByState(db, runId, target);
+  return { queued: queued + waiting + retrying, waiting, done, failed, skipped };
+}
+
+/** Every target that has more than skipped URLs. */
+export function listTargets(db: Database, runId: number): string[] {
+  const sql = `SELECT target FROM url_counts WHERE run_id = ?1 AND state != 'skipped' AND count > 0
+    UNION SELECT target FROM tallies WHERE run_id = ?1
+    UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ?1 AND state IN ('queued', 'retrying') AND errand != ''`;
+  return db.all<{ target: string }>(sql, runId).map(({ target }) => target);
+}
+
+export interface UrlFilter {
+  state: UrlState;
+  target: string | null;
+  search: string;
+}
+
+function whereOf({ state, target, search }: UrlFilter, runId: number): [sql: string, ...values: (string | number)[]] {
+  const sql = `WHERE u.run_id = ? AND u.state = ? AND u.errand = '' AND (? = '' OR instr(lower(u.url), ?) > 0)`;
+  const values = [runId, state, search, search.toLowerCase()];
+  return target === null ? [sql, ...values] : [`${sql} AND u.target = ?`, ...values, target];
+}
+
+/** By target, and within each in the order in which they would be fetched. */
+export function listUrls(db: Database, runId: number, filter: UrlFilter, offset: number, limit: number): UrlRow[] {
+  const [where, ...values] = whereOf(filter, runId);
+  const order = 'ORDER BY u.target, u.rank, u.position, u.id';
+  return db.all(
+    `${SELECT_URLS} WHERE u.id IN (SELECT u.id FROM urls u ${where} ${order} LIMIT ? OFFSET ?) ${order}`,
+    ...values,
+    limit,
+    offset,
+  );
+}
+
+export function countMatching(db: Database, runId: number, filter: UrlFilter): number {
+  if (filter.search === '') return countByState(db, runId, filter.target)[filter.state] ?? 0;
+  const [where, ...values] = whereOf(filter, runId);
+  return db.get<{ count: number }>(`SELECT count(*) AS count FROM urls u ${where}`, ...values)?.count ?? 0;
+}
+
+export function urlRow(db: Database, runId: number, url: string): UrlRow | undefined {
+  return db.get(`${SELECT_URLS} WHERE u.run_id = ? AND u.url = ? AND u.errand = ''`, runId, url);
+}
+
+/** Why the target's robots.txt has not been read yet, and when it is tried next. */
+export function robotsTrouble(
+  db: Database,
+  runId: number,
+  target: string,
+): { reason: string; dueAtMs: number } | undefined {
+  const sql = `SELECT reason, position AS dueAtMs FROM urls WHERE run_id = ? AND state = 'retrying' AND target = ? AND rank = 0 LIMIT 1`;
+  return db.get(sql, runId, target);
+}
+
+export function listTraps(db: Database, runId: number): RunSummary['traps'] {
+  return db.all('SELECT pattern, reason, count FROM traps WHERE run_id = ? ORDER BY count DESC LIMIT 100', runId);
+}
+
+/** In the order in which they were found, read a page at a time so that memory stays flat. */
+export function* eachUrl(db: Database, runId: number, filter: UrlFilter): Generator<UrlRow> {
+  const [where, ...values] = whereOf(filter, runId);
+  const sql = `${SELECT_URLS.replace('FROM urls u', 'FROM urls u NOT INDEXED')} ${where} AND u.id > ? ORDER BY u.id LIMIT 5000`;
+  for (
+    let rows = db.all<UrlRow>(sql, ...values, 0);
+    rows.length > 0;
+    rows = db.all(sql, ...values, rows.at(-1)?.id ?? 0)
+  )
+    yield* rows;
+}
+
+/** From the page that linked to it back to the seed. */
+export function referrerChain(db: Database, runId: number, url: string): string[] {
+  const sql = `WITH RECURSIVE chain(url, next, step) AS (
+    SELECT url, referrer_id, 0 FROM urls WHERE run_id = ? AND url = ? AND errand = '' UNION ALL
+    SELECT u.url, u.referrer_id, step + 1 FROM urls u JOIN chain ON u.id = next WHERE step < 50)
+    SELECT url FROM chain WHERE step > 0`;
+  return [...new Set(db.all<{ url: string }>(sql, runId, url).map((row) => row.url))];
+}
+
+/** In batches, so that memory stays flat. `wasGiven`: by the user, and not by another seed's redirect. */
+export function* seedBatches(db: Database, runId: number, wasGiven: boolean): Generator<string[], undefined> {
+  const sql = `SELECT id, url FROM urls INDEXED BY urls_seeds
+    WHERE run_id = ? AND is_seed = 1 AND (referrer_id IS NULL) = ? AND id > ? ORDER BY id LIMIT 10000`;
+  for (let afterId: number | undefined = 0; afterId !== undefined; ) {
+    const rows: { id: number; url: string }[] = db.all(sql, runId, Number(wasGiven), afterId);
+    if (rows.length > 0) yield rows.map(({ url }) => url);
+    afterId = rows.at(-1)?.id;
+  }
+}
+
+/** Hops from one origin to the next in the index, so that the cost is by origins and not by seeds. */
+export function seedOrigins(db: Database, runId: number, wasGiven: boolean): string[] {
+  // "0" is the character after "/", so this is the first seed past all of that origin's.
+  const next = `SELECT substr(url, 1, instr(substr(url, 9), '/') + 7) FROM urls INDEXED BY urls_seed_origins
+    WHERE run_id = ?1 AND is_seed = 1 AND (referrer_id IS NULL) = ?2 AND url >= origin || '0' ORDER BY url LIMIT 1`;
+  const sql = `WITH RECURSIVE origins(origin) AS (SELECT '' UNION ALL SELECT (${next}) FROM origins WHERE origin IS NOT NULL)
+    SELECT origin FROM origins WHERE origin != ''`;
+  return db.all<{ origin: string }>(sql, runId, Number(wasGiven)).map(({ origin }) => origin);
+}

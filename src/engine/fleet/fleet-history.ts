@@ -1,0 +1,66 @@
+import { addHistory, thinHistory, WHOLE_RUN } from '../../collection/history.ts';
+import { noVerdicts, type VerdictCounts } from '../../protocol/verdict-counts.ts';
+import type { TargetView } from '../../protocol/views.ts';
+import { VERDICTS } from '../../protocol/words.ts';
+import type { FleetBoard } from './fleet-board.ts';
+import type { FleetMember } from './member.ts';
+
+/** A fleet's charts, from the moment that the monitor attached: each second, what the running totals have gained. */
+export class FleetHistory {
+  private readonly counted = new Map<string, VerdictCounts>();
+  private readonly active = new Set<string>();
+  private lastSecond = 0;
+
+  constructor(
+    private readonly member: FleetMember,
+    private readonly board: FleetBoard,
+  ) {
+    this.counted.set(WHOLE_RUN, board.runView().totals.verdicts);
+    for (const target of member.targets()) this.counted.set(target, board.targetView(target).verdicts);
+  }
+
+  sample(changed: Iterable<string>, nowMs: number): void {
+    const { db, record } = this.member.state;
+    for (const target of changed) this.active.add(target);
+    const second = Math.floor(nowMs / 1000);
+    if (second === this.lastSecond || (this.active.size === 0 && !this.board.hasWorkers)) return;
+    this.lastSecond = second;
+    const blank = {
+      atMs: nowMs - 1000,
+      seconds: 1,
+      latencyMs: null,
+      allowedRate: null,
+      learnedLimit: null,
+      queued: null,
+      done: null,
+    };
+    const { queued, done, failed } = this.member.counts(null);
+    db.transaction(() => {
+      const latencies: number[] = [];
+      for (const target of this.active) {
+        const view = this.board.targetView(target);
+        const { latencyMs, allowedRate, learnedLimit, rate } = view;
+        addHistory(db, record.id, target, {
+          ...blank,
+          verdicts: this.gain(target, view),
+          latencyMs,
+          allowedRate,
+          learnedLimit,
+        });
+        if (latencyMs !== null && rate > 0) latencies.push(latencyMs);
+      }
+      const latencyMs = latencies.length > 0 ? latencies.reduce((sum, one) => sum + one) / latencies.length : null;
+      const verdicts = this.gain(WHOLE_RUN, this.board.runView().totals);
+      addHistory(db, record.id, WHOLE_RUN, { ...blank, verdicts, latencyMs, queued, done: done + failed });
+      if (second % 60 === 0) thinHistory(db, nowMs);
+    });
+    this.active.clear();
+  }
+
+  private gain(target: string, { verdicts }: Pick<TargetView, 'verdicts'>): VerdictCounts {
+    const gained = noVerdicts();
+    for (const name of VERDICTS) gained[name] = Math.max(0, verdicts[name] - (this.counted.get(target)?.[name] ?? 0));
+    this.counted.set(target, verdicts);
+    return gained;
+  }
+}

@@ -1,0 +1,26 @@
+import type { Job } from '../protocol/analysis.ts';
+import { answerCalls } from '../system/threads.ts';
+import { runJob, runMaintenance } from './jobs.ts';
+
+const PROGRESS_EVERY_MS = 250;
+
+export type JobCall = { dir: string; job: Job } | { dir: string; maintainAtMs: number } | 'cancel';
+
+let cancel = new AbortController();
+let reportedAtMs = 0;
+
+const emit = answerCalls(async (call: JobCall) => {
+  if (call === 'cancel') return cancel.abort();
+  if ('maintainAtMs' in call) return runMaintenance(call.dir, call.maintainAtMs);
+  cancel = new AbortController();
+  const { signal } = cancel;
+  const onProgress = (done: number, total: number): void => {
+    if (Date.now() - reportedAtMs < PROGRESS_EVERY_MS) return;
+    reportedAtMs = Date.now();
+    emit({ type: 'progress', done, total });
+  };
+  return runJob(call.dir, call.job, { signal, onProgress }).catch((error: unknown) => {
+    if (signal.aborted) return { message: 'Cancelled.', problems: [] };
+    throw error;
+  });
+});

@@ -1,0 +1,194 @@
+import { basename } from 'node:path';
+import { csvHead, csvLine } from '../analysis/csv.ts';
+import { exportShown } from '../analysis/export/export-shown.ts';
+import { runReport } from '../analysis/report/run-report.ts';
+import { verifyPath } from '../analysis/verify-path.ts';
+import { describeProblem, type Problem } from '../archive/verify.ts';
+import { Collection, hasDatabase } from '../collection/collection.ts';
+import { filesToImport, importFiles, retentionWarning } from '../collection/import/import.ts';
+import { openEvenIfDamaged, reindexAll } from '../collection/indexing/reindex.ts';
+import { readMeta } from '../collection/meta.ts';
+import { prune } from '../collection/prune/prune.ts';
+import { compareFiles, listFiles } from '../collection/repair.ts';
+import { lastRun } from '../collection/runs.ts';
+import { eachUrl } from '../collection/urls.ts';
+import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
+import { plural } from '../protocol/format.ts';
+import type { Decision } from '../protocol/views.ts';
+import { checkpointOf } from '../system/checkpoint.ts';
+import { writeWhole } from '../system/files.ts';
+import { Maintenance } from './maintenance.ts';
+import { prepareToRead } from './reader.ts';
+
+const MAX_LISTED_PROBLEMS = 1000;
+
+function listed(problems: Problem[]): string[] {
+  return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeProblem);
+}
+
+function writing<Result>(
+  path: string,
+  work: (write: (text: string) => Promise<void>) => Promise<Result>,
+): Promise<Result> {
+  return writeWhole(path, (file) => work((text) => file.appendFile(text)));
+}
+
+async function exportUrls(
+  { db }: Collection,
+  { filter, path }: Job & { type: 'exportUrls' },
+  task: Task,
+): Promise<JobResult> {
+  const pace = checkpointOf(task);
+  let count = 0;
+  await writing(path, async (write) => {
+    let text = csvHead(['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason']);
+    for (const { url, target, kind, state, depth, referrer, attempts, reason } of filter.rows ??
+      eachUrl(db, lastRun(db)?.id ?? 0, filter)) {
+      text += csvLine([url, target, kind, state, depth, referrer, attempts, reason]);
+      if (++count % 1000 !== 0) continue;
+      await write(text);
+      await pace();
+      text = '';
+    }
+    await write(text);
+  });
+  return { message: `Saved ${plural(count, 'URL')} to ${basename(path)}.`, problems: [] };
+}
+
+async function perform(
+  collection: Collection,
+  job: Exclude<Job, { type: 'reindex' | 'verify' }>,
+  task: Task,
+): Promise<JobResult> {
+  switch (job.type) {
+    case 'extract': {
+      // cheerio is loaded only for those who extract.
+      const { runRecipe } = await import('../analysis/extract/index.ts');
+      const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
+      const { rows, failed, truncated, errors, fill } = await writing(job.path, (write) =>
+        runRecipe(collection, job.recipe, format, write, task),
+      );
+      const unread = failed > 0 ? ` ${plural(failed, 'page')} could not be read.` : '';
+      const cut = truncated > 0 ? ` ${plural(truncated, 'row')} came from truncated captures.` : '';
+      const problems = errors.slice(0, MAX_LISTED_PROBLEMS).map(({ url, error }) => `${url}: ${error}`);
+      return { message: `Saved ${plural(rows, 'row')} to ${basename(job.path)}.${unread}${cut}`, problems, fill };
+    }
+    case 'export': {
+      const { captures, problems } = await exportShown(collection, job.path, task);
+      return {
+        message: `Exported ${plural(captures, 'capture')} to ${basename(job.path)}.`,
+        problems: problems.map((problem) => `Left out of the index: ${problem}`),
+      };
+    }
+    case 'exportUrls':
+      return exportUrls(collection, job, task);
+    case 'report':
+      await writing(job.path, (write) => write(runReport(collection)));
+      return { message: `Saved the report to ${basename(job.path)}.`, problems: [] };
+    case 'previewImport': {
+      const warning = await retentionWarning(collection, filesToImport(job.paths), task);
+      return { message: '', problems: warning ? [warning] : [] };
+    }
+    case 'import': {
+      const { captures, orphans, duplicates, torn, problems } = await importFiles(collection, job.paths, task);
+      const notes = [
+        problems.length > 0 && `Found ${plural(problems.length, 'problem')}; what is readable was kept.`,
+        orphans > 0 && `${plural(orphans, 'revisit')} will replay once the original is imported too.`,
+        duplicates > 0 && `Left out ${plural(duplicates, 'capture')} that the collection already has.`,
+        torn > 0 && `Left out the unfinished last record of ${plural(torn, 'open file')}.`,
+      ];
+      return {
+        message: [`Imported ${plural(captures, 'capture')}.`, ...notes].filter(Boolean).join(' '),
+        problems: listed(problems),
+      };
+    }
+    case 'prune':
+      return prune(collection, job.pruning, task);
+  }
+}
+
+const notesOf = (notes: string[]): Pick<JobResult, 'notes'> => (notes.length > 0 ? { notes } : {});
+const textsOf = (decisions: Decision[]): string[] => decisions.map(({ text }) => text);
+
+async function withWriter<Result>(
+  collection: Collection,
+  task: Task,
+  work: (maintenance: Maintenance) => Promise<Result>,
+): Promise<Result> {
+  return work(new Maintenance(collection, task)).finally(() => collection.close());
+}
+
+export function repairCollection(dir: string): Promise<string[]> {
+  return withWriter(Collection.openForWriting(dir, { create: false }), {}, async (maintenance) => {
+    await maintenance.repair();
+    return textsOf(maintenance.decisions);
+  });
+}
+
+/** What an engine has done before it writes. `nowMs` is the time by which the retention policy goes. */
+export function runMaintenance(dir: string, nowMs: number): Promise<Decision[]> {
+  const collection = Collection.openForWriting(dir, { create: false });
+  return withWriter(collection, {}, async (maintenance) => {
+    await maintenance.repair();
+    await maintenance.deleteOwedOrWarn(nowMs);
+    return maintenance.decisions;
+  });
+}
+
+function reindex(dir: string, task: Task): Promise<JobResult> {
+  const collection = openEvenIfDamaged(dir);
+  return withWriter(collection, task, async (maintenance) => {
+    await maintenance.placeFiles();
+    // First, since recovering a crash's captures also brings the queue up to date.
+    await maintenance.updateIndex();
+    if (readMeta(collection.db, 'unwrittenVerdicts')) await maintenance.repair();
+    const { missing } = compareFiles(collection);
+    const { captures, problems } = await reindexAll(collection, task);
+    await maintenance.repair();
+    const files = plural(listFiles(collection).length, 'file');
+    return {
+      message: `Indexed ${plural(captures, 'capture')} in ${files}.`,
+      problems: listed(problems),
+      notes: [
+        ...textsOf(maintenance.decisions),
+        ...missing.map(({ name }) => `${name} is missing, and its captures are no longer listed.`),
+      ],
+    };
+  });
+}
+
+/** Long work on the collection in `dir`, for the window and the command line alike. */
+export async function runJob(dir: string, job: Job, task: Task = {}): Promise<JobResult> {
+  if (job.type === 'reindex') return reindex(dir, task);
+  if (job.type === 'verify') {
+    const { files, records, problems } = await verifyPath(dir, task);
+    const finding = problems.length > 0 ? `found ${plural(problems.length, 'problem')}` : 'all are sound';
+    return {
+      message: `Checked ${plural(records, 'record')} in ${plural(files, 'file')}: ${finding}.`,
+      problems: listed(problems),
+    };
+  }
+  // Before the collection is made, so that a wrong path leaves nothing behind.
+  const checked = job.type === 'import' ? { ...job, paths: filesToImport(job.paths) } : job;
+  if (changesCollection(job)) {
+    const collection = Collection.openForWriting(dir, { create: job.type === 'import' });
+    return withWriter(collection, task, async (maintenance) => {
+      await maintenance.repair();
+      // The policy's own first deletion is a prune job, and has to be reported as that.
+      if (job.type === 'import' || readMeta(collection.db, 'pruning')) await maintenance.deleteOwed();
+      return { ...(await perform(collection, checked, task)), ...notesOf(textsOf(maintenance.decisions)) };
+    });
+  }
+  if (job.type === 'previewImport' && !hasDatabase(dir)) await repairCollection(dir);
+  const collection = Collection.openForReading(dir);
+  try {
+    if (job.type === 'previewImport') return await perform(collection, job, task);
+    const { notes, gaps } = await prepareToRead(collection);
+    const result = await perform(collection, checked, task);
+    // These two stand for the whole collection, so a gap in them is a failure.
+    if (job.type !== 'export' && job.type !== 'report') return { ...result, ...notesOf([...notes, ...gaps]) };
+    return { ...result, problems: [...gaps, ...result.problems], ...notesOf(notes) };
+  } finally {
+    collection.close();
+  }
+}

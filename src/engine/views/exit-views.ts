@@ -1,0 +1,78 @@
+import type { ExitTally } from '../../collection/tallies.ts';
+import { ExitLedger } from '../../crawl/state/exit-ledger.ts';
+import type { RunState } from '../../crawl/state/run-state.ts';
+import type { RunExits } from '../../crawl/visit/run-exits.ts';
+import type { Exit } from '../../pacing/exits/exit.ts';
+import { costOf } from '../../protocol/cost.ts';
+import type { ExitView } from '../../protocol/exits.ts';
+import { formatRate } from '../../protocol/format.ts';
+import { totalOf } from '../../protocol/verdict-counts.ts';
+import type { TargetView } from '../../protocol/views.ts';
+
+function healthOf(
+  tally: ExitTally,
+  exit: Exit | undefined,
+  nowMs: number,
+): Pick<ExitView, 'state' | 'stateText' | 'untilMs'> {
+  if (exit && exit.failures > 0) {
+    return { state: 'resting', stateText: exit.cause, untilMs: exit.restsUntilMs > nowMs ? exit.restsUntilMs : null };
+  }
+  const { verdicts, failures } = tally;
+  // An ended run has no rests to show.
+  if (!exit && verdicts.blocked > 0 && verdicts.ok === 0) {
+    return { state: 'resting', stateText: 'Only blocks came back', untilMs: null };
+  }
+  if (totalOf(verdicts) > verdicts['network-error']) return { state: 'healthy', stateText: 'Healthy', untilMs: null };
+  if (failures > 0) return { state: 'resting', stateText: 'No request has got through', untilMs: null };
+  return {
+    state: 'untried',
+    stateText: totalOf(verdicts) > 0 ? 'No site has answered yet' : 'Not used yet',
+    untilMs: null,
+  };
+}
+
+/** `live` is null for a run that has ended. */
+export function exitViews(state: RunState, live: RunExits | null, nowMs: number): ExitView[] {
+  const exits = new Map(live?.limiter.exits.map((exit) => [exit.label, exit]));
+  const rests = new Map<string, ExitView['restingFor']>();
+  for (const { exit, ...rest } of live?.limiter.rests(nowMs) ?? []) {
+    if (!rests.get(exit.label)?.push(rest)) rests.set(exit.label, [rest]);
+  }
+  return (live?.ledger ?? new ExitLedger(state)).current.map(([label, tally]) => {
+    const { country, address, latencyMs, verdicts, failures, bytes } = tally;
+    const exit = exits.get(label);
+    return {
+      label,
+      country,
+      address,
+      latencyMs,
+      failures,
+      bytes,
+      verdicts: { ...verdicts },
+      cost: costOf(tally),
+      ...healthOf(tally, exit, nowMs),
+      inFlight: exit?.proxy ? exit.inFlight : exit ? state.statistics.whole.inFlight : 0,
+      restingFor: rests.get(label) ?? [],
+    };
+  });
+}
+
+/** What the exits do to a target's pace, when it is they that bind. */
+export function exitStanding(
+  { limiter }: RunExits,
+  target: string,
+  nowMs: number,
+): Pick<TargetView, 'state' | 'stateText' | 'untilMs'> | null {
+  const exits = limiter.stateOf(target);
+  if (!exits) return null;
+  const untilMs = exits.availableAtMs(limiter.exits, nowMs);
+  if (untilMs > nowMs) return { state: 'holding', stateText: 'Waiting for an exit', untilMs };
+  const { intervalMs, sticky } = exits.rules;
+  if (!exits.waitsForExit || intervalMs === 0) return null;
+  const rate = formatRate(1000 / intervalMs);
+  return {
+    state: 'ceiling',
+    stateText: sticky ? `Sticky session at ${rate}` : `At ${rate} for each exit`,
+    untilMs: null,
+  };
+}

@@ -1,0 +1,213 @@
+import type { Settings } from '../../protocol/settings.ts';
+import type { Decision } from '../../protocol/views.ts';
+import { targetSettings } from '../../settings/resolve.ts';
+import type { Grant, Judgement, Limiter, Permit, Report, Want } from '../limiter.ts';
+import { Exit, namedProxies } from './exit.ts';
+import { type SignalHooks, Signals, type Trip } from './signals.ts';
+import { type ExitRules, exitRulesOf, TargetExits } from './target-exits.ts';
+
+const NO_GROWTH_AFTER_BLOCK_MS = 300_000;
+
+interface ExitLimiterOptions {
+  /** The limiter that keeps each target's total. */
+  gate(): Limiter;
+  /** A change of settings must be a new object. */
+  settings(): Settings;
+  park: SignalHooks['park'];
+  newSessionId(): string;
+}
+
+interface Ticket extends Trip {
+  /** As the gate granted it. */
+  permit: Permit;
+  /** The exits were what it waited for, or one was just blocked: its success is no reason to go faster. */
+  isHeldBack: boolean;
+  holdsExit: boolean;
+  undo(): void;
+}
+
+/** Gives each of the gate's permits an exit, and asks the gate for no more than the exits can carry. */
+export class ExitLimiter implements Limiter {
+  private pool: Exit[] = [];
+  private settings: Settings | null = null;
+  /** Null for a target that goes direct with no rules of its own, and so needs nothing from here. */
+  private readonly targets = new Map<string, TargetExits | null>();
+  private readonly tickets = new Map<number, Ticket>();
+  private decisions: Decision[] = [];
+  private turn = 0;
+  private readonly signals: Signals;
+
+  constructor(private readonly options: ExitLimiterOptions) {
+    this.signals = new Signals({
+      exits: () => this.pool,
+      park: options.park,
+      note: (kind, text, target, atMs) => this.decisions.push({ atMs, target, kind, text, rate: null, limit: null }),
+    });
+  }
+
+  get exits(): Exit[] {
+    this.takeUpSettings();
+    return this.pool;
+  }
+
+  async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
+    const asked = wants.map(({ target, count }) => ({
+      target,
+      count: this.exitsOf(target)?.room(this.pool, count, nowMs).count ?? count,
+    }));
+    const unused: Report[] = [];
+    const grants = (await this.options.gate().acquire(asked, nowMs)).map((grant) => this.route(grant, unused, nowMs));
+    if (unused.length > 0) this.decisions.push(...(await this.options.gate().report(unused, nowMs)));
+    return grants;
+  }
+
+  async report(reports: Report[], nowMs: number): Promise<Decision[]> {
+    const passedOn = reports.map((report) => this.read(report, nowMs));
+    const decisions = await this.options.gate().report(passedOn, nowMs);
+    return this.decisions.length > 0 ? decisions.concat(this.decisions.splice(0)) : decisions;
+  }
+
+  async isStillGood(permit: Permit, nowMs: number): Promise<boolean> {
+    const { exits } = this;
+    const ticket = this.tickets.get(permit.id);
+    if (!ticket) return !exits[0]?.proxy && this.options.gate().isStillGood(permit, nowMs);
+    const { session } = ticket;
+    const isOpen = exits.includes(session.path.exit) && session.path.availableAtMs <= nowMs;
+    const pinned = ticket.exits.pinned?.session ?? session;
+    return isOpen && pinned === session && this.options.gate().isStillGood(ticket.permit, nowMs);
+  }
+
+  /** The site answered by this permit's exit. */
+  reached(permit: Permit, url: string, nowMs: number): void {
+    const ticket = this.tickets.get(permit.id);
+    if (ticket) this.signals.reached(Object.assign(ticket, { url }), nowMs);
+  }
+
+  /** True when the failure is the exit's. `denied`: the proxy turned us down. `tunnel`: it did not reach the site. */
+  failed(permit: Permit, url: string, kind: 'exit' | 'denied' | 'tunnel', cause: string, nowMs: number): boolean {
+    const ticket = this.tickets.get(permit.id);
+    if (ticket && kind === 'denied') return this.signals.denied(ticket, url, cause, nowMs);
+    if (ticket && kind === 'tunnel') return this.signals.tunnelFailed(ticket, url, cause, nowMs);
+    if (ticket) this.signals.exitFailed(ticket, cause, nowMs);
+    return true;
+  }
+
+  /** Whether a 403 is worth another try: it is the URL's first, or its exit was refused just before as well. */
+  mayBeBlocked(permit: Permit, isRepeat: boolean): boolean {
+    return this.pool.length > 1 && (!isRepeat || (this.tickets.get(permit.id)?.session.path.forbidden ?? 0) > 0);
+  }
+
+  /** A target that has sessions or rests keeps them. */
+  forget(target: string): void {
+    const exits = this.targets.get(target);
+    const hasGatewaySession = [...(exits?.paths.keys() ?? [])].some(({ proxy }) =>
+      /(\{|%7B)session(\}|%7D)/i.test(proxy?.url ?? ''),
+    );
+    const isPlain = !exits || (!exits.pinned && !exits.rules.sticky && exits.blockedAtMs === -Infinity);
+    if (isPlain && !hasGatewaySession) this.targets.delete(target);
+  }
+
+  /** Null until the target has needed an exit. */
+  stateOf(target: string): TargetExits | null {
+    this.takeUpSettings();
+    return this.targets.get(target) ?? null;
+  }
+
+  *rests(nowMs: number): Generator<{ exit: Exit; target: string; untilMs: number }> {
+    for (const [target, exits] of this.targets) {
+      for (const { exit, restsUntilMs } of exits?.paths.values() ?? []) {
+        if (restsUntilMs > nowMs) yield { exit, target, untilMs: restsUntilMs };
+      }
+    }
+  }
+
+  private route(grant: Grant, unused: Report[], nowMs: number): Grant {
+    const { target } = grant;
+    const exits = this.exitsOf(target);
+    if (!exits) return grant;
+    const permits: Permit[] = [];
+    const isBlocked = nowMs - exits.blockedAtMs < NO_GROWTH_AFTER_BLOCK_MS;
+    for (const permit of grant.permits) {
+      const taken = exits.take(this.pool, ++this.turn, nowMs);
+      if (!taken) {
+        unused.push({ type: 'unused', permit });
+        continue;
+      }
+      const { exit } = taken.session.path;
+      const trip = { ...taken, target, exits, grantedAtMs: nowMs, isRateSignal: false, url: '' };
+      this.tickets.set(permit.id, { ...trip, permit, isHeldBack: exits.waitsForExit || isBlocked, holdsExit: true });
+      exit.inFlight++;
+      permits.push({ ...permit, exit: exit.label, country: exit.proxy?.country ?? null, session: taken.session });
+    }
+    const paceAtMs = permits.length < grant.permits.length ? nowMs : grant.retryAtMs;
+    if (grant.parked || paceAtMs === null) return { ...grant, permits };
+    const { readyAtMs } = exits.room(this.pool, 1, nowMs);
+    if (permits.length > 0) exits.waitsForExit = readyAtMs > paceAtMs;
+    return { ...grant, permits, retryAtMs: Math.max(paceAtMs, readyAtMs) };
+  }
+
+  /** Returns the report as the gate should have it. */
+  private read(report: Report, nowMs: number): Report {
+    const ticket = 'permit' in report ? this.tickets.get(report.permit.id) : undefined;
+    if (!ticket || !('permit' in report)) return report;
+    const { permit } = ticket;
+    if (report.type === 'answered') this.signals.sawHead(ticket, report.status, report.headers, nowMs);
+    else if (ticket.holdsExit) {
+      ticket.holdsExit = false;
+      ticket.session.path.exit.inFlight--;
+    }
+    if (report.type === 'unused') ticket.undo();
+    if (report.type === 'unused' || report.type === 'judged') this.tickets.delete(permit.id);
+    if (report.type !== 'judged' || !report.judgement) return { ...report, permit };
+    const isTheExits = this.signals.judged(ticket, report.judgement, nowMs);
+    return { ...report, permit, judgement: isTheExits ? null : forThePace(ticket, report.judgement) };
+  }
+
+  private exitsOf(target: string): TargetExits | null {
+    this.takeUpSettings();
+    let exits = this.targets.get(target);
+    if (exits !== undefined) return exits;
+    const rules = this.rulesOf(target);
+    const isPlain = !this.pool[0]?.proxy && rules.intervalMs === 0;
+    exits = isPlain ? null : new TargetExits(rules, this.options.newSessionId);
+    this.targets.set(target, exits);
+    return exits;
+  }
+
+  private rulesOf(target: string): ExitRules {
+    return exitRulesOf(targetSettings(this.options.settings(), target));
+  }
+
+  private takeUpSettings(): void {
+    const settings = this.options.settings();
+    if (settings === this.settings) return;
+    this.settings = settings;
+    const known = new Map(this.pool.map((exit) => [exit.label, exit]));
+    const proxies = namedProxies(settings.proxies);
+    this.pool = (proxies.length > 0 ? proxies : [null]).map((proxy) => {
+      const fresh = new Exit(proxy);
+      const old = known.get(fresh.label);
+      const isSame = old && old.proxy?.url === proxy?.url && old.proxy?.country === proxy?.country;
+      return isSame ? Object.assign(old, { proxy }) : fresh;
+    });
+    const kept = new Set(this.pool);
+    for (const [target, exits] of this.targets) {
+      if (exits) Object.assign(exits, { rules: this.rulesOf(target) }).keepOnly(kept);
+      else this.targets.delete(target);
+    }
+  }
+}
+
+/** Takes out of a judgement what the exit put into it. */
+function forThePace({ exits, session: { path }, isHeldBack }: Ticket, given: Judgement): Judgement {
+  const judgement = { ...given, wasHeldBack: isHeldBack };
+  const { verdict, kind, latencyMs } = judgement;
+  if (verdict !== 'ok' || latencyMs === null || kind === 'robots') return judgement;
+  // A distant exit is late by the same amount each time, which must not pass for a straining server.
+  const sort = Number(kind === 'requisite');
+  const [own = 0, best = 0] = [path, exits].map(({ quickestMs }) => {
+    quickestMs[sort] = Math.min(quickestMs[sort] ?? Infinity, latencyMs);
+    return quickestMs[sort];
+  });
+  return { ...judgement, latencyMs: latencyMs - (own - best) };
+}

@@ -1,0 +1,68 @@
+import type { ProxyConfig } from '../../protocol/settings.ts';
+
+export const DIRECT = 'direct';
+
+const FIRST_REST_MS = 2000;
+const LONGEST_REST_MS = 60_000;
+
+export interface NamedProxy extends ProxyConfig {
+  label: string;
+  /** Scheme, host and port. */
+  address: string;
+}
+
+/** Gives each proxy a label that no other has. One without its own is called by its host, port and country. */
+export function namedProxies(proxies: ProxyConfig[]): NamedProxy[] {
+  const taken = new Set([DIRECT]);
+  return proxies.map((proxy) => {
+    const address = proxy.url.replace(/\/\/.*@/s, '//');
+    const stem = proxy.label ?? [address.replace(/^\w+:\/\//, ''), proxy.country].filter(Boolean).join('-');
+    let label = stem;
+    for (let count = 2; taken.has(label); count++) label = `${stem}-${count}`;
+    taken.add(label);
+    return { ...proxy, label, address };
+  });
+}
+
+/** One way out, and whether it works. */
+export class Exit {
+  inFlight = 0;
+  /** In a row. */
+  failures = 0;
+  cause = '';
+  restsUntilMs = 0;
+  answeredAtMs = -Infinity;
+  /** Counts up over all exits, so the lowest has waited longest. */
+  lastTurn = 0;
+  private failedAtMs = -Infinity;
+
+  /** Null for the direct connection. */
+  constructor(public proxy: NamedProxy | null) {}
+
+  get label(): string {
+    return this.proxy?.label ?? DIRECT;
+  }
+
+  /** One that has failed gets a single request at a time until it answers. */
+  get isOnTrial(): boolean {
+    return this.failures > 0 && this.inFlight > 0;
+  }
+
+  /** How long it now rests. Null for a request that began before its last failure, and so tells nothing new. */
+  fail(cause: string, grantedAtMs: number, nowMs: number): number | null {
+    if (grantedAtMs <= this.failedAtMs) return null;
+    const restMs = Math.min(LONGEST_REST_MS, FIRST_REST_MS * 2 ** this.failures++);
+    this.cause = cause;
+    this.failedAtMs = nowMs;
+    this.restsUntilMs = nowMs + restMs;
+    return restMs;
+  }
+
+  /** True if it had been down. */
+  answer(grantedAtMs: number, nowMs: number): boolean {
+    this.answeredAtMs = nowMs;
+    if (this.failures === 0 || grantedAtMs <= this.failedAtMs) return false;
+    this.failures = 0;
+    return true;
+  }
+}

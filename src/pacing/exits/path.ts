@@ -1,0 +1,35 @@
+import type { ExitSession } from '../limiter.ts';
+import type { Exit } from './exit.ts';
+
+/** One exit as one target knows it. */
+export class Path {
+  nextAtMs = -Infinity;
+  lastTurn = 0;
+  restsUntilMs = 0;
+  /** Rests for a block since it last brought a valid page. */
+  blocks = 0;
+  /** Plain 403s in a row. */
+  forbidden = 0;
+  /** When the proxy last turned a request down. Null once one gets through. */
+  deniedAtMs: number | null = null;
+  /** The proxy turns this target down and serves others. */
+  isDenied = false;
+  /** A wait that is no rest, and is not shown as one. */
+  triesAfterMs = 0;
+  session: Session | null = null;
+  /** For pages, and for other files. */
+  readonly quickestMs = [Infinity, Infinity];
+
+  constructor(readonly exit: Exit) {}
+
+  get availableAtMs(): number {
+    return Math.max(this.restsUntilMs, this.triesAfterMs, this.exit.restsUntilMs);
+  }
+}
+
+export interface Session extends ExitSession {
+  readonly path: Path;
+  /** Null until it has had an answer. */
+  startedAtMs: number | null;
+  requests: number;
+}

@@ -1,0 +1,188 @@
+// A rate signal is waited out on the exit that got it. Only an address signal changes the exit.
+
+import { formatDuration } from '../../protocol/format.ts';
+import type { Decision } from '../../protocol/views.ts';
+import { type HeaderList, headerValue, isValid } from '../../protocol/words.ts';
+import type { Judgement } from '../limiter.ts';
+import type { Exit } from './exit.ts';
+import type { Path, Session } from './path.ts';
+import type { TargetExits } from './target-exits.ts';
+import { TunnelDoubts } from './tunnel-doubts.ts';
+
+const FIRST_BLOCK_REST_MS = 600_000;
+const LONGEST_BLOCK_REST_MS = 6 * 3_600_000;
+const UNREACHED_REST_MS = 60_000;
+const OTHERS_FIRST_MS = 1000;
+
+/** One request's way out. */
+export interface Trip {
+  target: string;
+  exits: TargetExits;
+  session: Session;
+  grantedAtMs: number;
+  isRateSignal: boolean;
+  /** Empty until the site has answered. */
+  url: string;
+}
+
+export interface SignalHooks {
+  exits(): Exit[];
+  note(kind: Decision['kind'], text: string, target: string | null, nowMs: number): void;
+  park(target: string, reason: string, nowMs: number): void;
+}
+
+/** A bought list may hold a few addresses that were burnt before we came, so a large pool is allowed more. */
+const blocksToPark = (exitCount: number): number => Math.min(5, Math.max(2, Math.ceil(exitCount / 4)));
+
+/** Reads each answer and failure for what it says about an exit. */
+export class Signals {
+  private readonly doubts = new TunnelDoubts();
+
+  constructor(private readonly hooks: SignalHooks) {}
+
+  /** Acts on the head alone, before another permit can be granted. */
+  sawHead(trip: Trip, status: number, headers: HeaderList, nowMs: number): void {
+    if (status === 429 || (status >= 400 && headerValue(headers, 'retry-after') !== undefined)) this.pin(trip, nowMs);
+  }
+
+  reached({ target, exits, session, grantedAtMs, url }: Trip, nowMs: number): void {
+    const { exit } = session.path;
+    Object.assign(session.path, { deniedAtMs: null, isDenied: false });
+    if (exit.answer(grantedAtMs, nowMs)) this.hooks.note('exit', `Exit ${exit.label} works again.`, null, nowMs);
+    if (session.isSticky && session.startedAtMs === null) {
+      session.startedAtMs = grantedAtMs;
+      this.hooks.note('exit', `Began a sticky session on exit ${exit.label}.`, target, nowMs);
+    }
+    if (!exit.proxy) return;
+    for (const { path, reachesOthers } of this.doubts.answered(url, session.path, grantedAtMs)) {
+      exits.leave(path);
+      if (reachesOthers) this.restFor(target, path, UNREACHED_REST_MS, 'cannot reach it while others can', nowMs);
+      else this.rest(path.exit, 'It cannot reach a site that other exits can', nowMs, nowMs);
+    }
+  }
+
+  exitFailed({ exits, session, grantedAtMs }: Trip, cause: string, nowMs: number): void {
+    this.rest(session.path.exit, cause, grantedAtMs, nowMs);
+    exits.leave(session.path);
+  }
+
+  /** Gateways turn down a site that they do not serve just as they do a wrong password. False: it is the site. */
+  denied(trip: Trip, url: string, cause: string, nowMs: number): boolean {
+    const { path } = trip.session;
+    const { exit, deniedAtMs } = path;
+    if (deniedAtMs !== null && trip.grantedAtMs > deniedAtMs && exit.failures === 0) path.isDenied = true;
+    if (path.isDenied && exit.failures === 0) return this.tunnelFailed(trip, url, cause, nowMs);
+    this.exitFailed(trip, cause, nowMs);
+    path.deniedAtMs = nowMs;
+    // Another target must get the exit's next try, or this one could keep it down for all.
+    path.triesAfterMs = exit.restsUntilMs + OTHERS_FIRST_MS;
+    return true;
+  }
+
+  /** False when the failure has to be put down to the site. */
+  tunnelFailed(trip: Trip, url: string, cause: string, nowMs: number): boolean {
+    const { path } = trip.session;
+    const exits = this.hooks.exits();
+    if (path.exit.failures > 0 && exits.some(({ failures }) => failures === 0)) {
+      this.exitFailed(trip, cause, nowMs);
+      return true;
+    }
+    const waitMs = this.doubts.failed(url, path, exits.length, trip.grantedAtMs, nowMs);
+    if (waitMs === null) {
+      // The proxy did its part, so it is not down.
+      path.exit.failures = 0;
+      return false;
+    }
+    if (path.restsUntilMs <= nowMs) this.restFor(trip.target, path, waitMs, `did not reach it (${cause})`, nowMs);
+    // A site that drops connections after a rate signal is still asking for a wait.
+    if (!trip.exits.pinned) trip.exits.leave(path);
+    return true;
+  }
+
+  /** True when the answer is about this exit alone, and must not count against the target's pace. */
+  judged(trip: Trip, { verdict, status, kind, repeated }: Judgement, nowMs: number): boolean {
+    const { exits, session, url } = trip;
+    const { path } = session;
+    if (verdict === 'throttled' || verdict === 'challenge' || verdict === 'suspect') this.pin(trip, nowMs);
+    if (trip.isRateSignal || status === null) return false;
+    path.forbidden = status === 403 ? path.forbidden + 1 : 0;
+    if (verdict !== 'blocked' && status !== 403) {
+      if (status < 500 && exits.pinned && trip.grantedAtMs > exits.pinned.sinceMs) exits.unpin();
+      if (isValid(verdict) && kind !== 'robots') this.served(trip, nowMs);
+      return false;
+    }
+    exits.refusals.refused(path, url, nowMs);
+    // A block that follows a rate signal is the same signal, said louder.
+    if (exits.pinned || this.hooks.exits().length < 2 || trip.grantedAtMs <= exits.parkedAtMs) return false;
+    if (path.blocks > 0 && path.restsUntilMs > nowMs) return true;
+    // A URL that is refused again while others are served is refused for itself.
+    if (repeated && exits.servedAtMs > exits.blockedAtMs && verdict === 'blocked') return false;
+    const isBlock =
+      verdict === 'blocked' ? !exits.refusals.wasRefusedElsewhere(path, url) : exits.refusals.isForbidden(path);
+    if (isBlock) this.blocked(trip, nowMs);
+    return isBlock;
+  }
+
+  private served({ target, exits, session: { path }, url, grantedAtMs }: Trip, nowMs: number): void {
+    exits.servedAtMs = nowMs;
+    if (path.restsUntilMs <= nowMs) path.blocks = 0;
+    for (const cleared of exits.refusals.served(path, url, grantedAtMs, nowMs)) {
+      if (cleared.blocks === 0) continue;
+      Object.assign(cleared, { blocks: 0, restsUntilMs: 0 });
+      const text = `Exit ${cleared.exit.label} is not blocked after all: ${path.exit.label} was refused the same pages.`;
+      this.hooks.note('exit', text, target, nowMs);
+    }
+  }
+
+  private blocked({ target, exits, session: { path } }: Trip, nowMs: number): void {
+    const restMs = Math.min(LONGEST_BLOCK_REST_MS, FIRST_BLOCK_REST_MS * 2 ** path.blocks++);
+    const blocked = [...exits.paths.values()].filter(({ blocks }) => blocks > 0);
+    exits.blockedAtMs = nowMs;
+    path.forbidden = 0;
+    if (blocked.length < blocksToPark(this.hooks.exits().length)) {
+      exits.leave(path);
+      this.restFor(target, path, restMs, 'is blocked', nowMs);
+      return;
+    }
+    const reason = `blocks have spread to exits ${blocked.map(({ exit }) => exit.label).join(', ')}`;
+    // When the user asks for another try, it starts afresh.
+    for (const each of blocked) Object.assign(each, { blocks: 0, restsUntilMs: 0 });
+    for (const each of exits.paths.values()) exits.refusals.forget(each);
+    exits.parkedAtMs = nowMs;
+    this.hooks.park(target, reason, nowMs);
+    this.hooks.note('park', `Parked: ${reason}.`, target, nowMs);
+  }
+
+  private pin(trip: Trip, nowMs: number): void {
+    const { target, exits, session } = trip;
+    trip.isRateSignal = true;
+    if (exits.pinned) exits.pinned.sinceMs = nowMs;
+    if (exits.pinned || !this.hooks.exits().includes(session.path.exit)) return;
+    exits.pinned = { session, sinceMs: nowMs };
+    if (this.hooks.exits().length < 2 && !session.isSticky) return;
+    const text = `Asked to slow down. All exits wait, and the next request goes by ${session.path.exit.label} again.`;
+    this.hooks.note('exit', text, target, nowMs);
+  }
+
+  private restFor(target: string, path: Path, restMs: number, why: string, nowMs: number): void {
+    path.restsUntilMs = Math.max(path.restsUntilMs, nowMs + restMs);
+    const text = `Exit ${path.exit.label} ${why}, and rests for this target for ${formatDuration(restMs)}.`;
+    this.hooks.note('exit', text, target, nowMs);
+  }
+
+  private rest(exit: Exit, cause: string, grantedAtMs: number, nowMs: number): void {
+    const restMs = exit.fail(cause, grantedAtMs, nowMs);
+    // An exit that stays down for days is logged once.
+    if (restMs === null || exit.failures > 1) return;
+    const text = `Exit ${exit.label} rests, and will be tried again in ${formatDuration(restMs)}. ${cause}.`;
+    this.hooks.note('exit', text, null, nowMs);
+    if (this.hooks.exits().every(({ failures }) => failures > 0)) {
+      this.hooks.note(
+        'warning',
+        'All exits are down. The crawl holds until one works; nothing goes direct.',
+        null,
+        nowMs,
+      );
+    }
+  }
+}

@@ -1,0 +1,139 @@
+import type { TargetSettings } from '../../protocol/settings.ts';
+import type { Exit } from './exit.ts';
+import { Path, type Session } from './path.ts';
+import { Refusals } from './refusals.ts';
+
+const STICKY_RATE = 1;
+/** A late timer may be made up for by this much, or the rate would always fall short. */
+const CATCH_UP_MS = 10;
+const TRIAL_POLL_MS = 100;
+
+export interface ExitRules {
+  intervalMs: number;
+  sticky: { lifeMs: number; requests: number } | null;
+}
+
+export function exitRulesOf({ exitRate, stickySeconds, stickyRequests, maxRate }: TargetSettings): ExitRules {
+  const isSticky = stickySeconds !== null || stickyRequests !== null;
+  const rate = exitRate ?? (isSticky ? Math.min(STICKY_RATE, (maxRate ?? Infinity) / 2) : Infinity);
+  const sticky = { lifeMs: (stickySeconds ?? Infinity) * 1000, requests: stickyRequests ?? Infinity };
+  return { intervalMs: 1000 / rate, sticky: isSticky ? sticky : null };
+}
+
+/** Chooses the exit and the session for each of one target's requests. */
+export class TargetExits {
+  readonly paths = new Map<Exit, Path>();
+  readonly refusals = new Refusals();
+  /** The session that got a rate signal. Nothing goes another way until the target has served it again. */
+  pinned: { session: Session; sinceMs: number } | null = null;
+  /** The exits, and not the target's pace, are what the next request waits for. */
+  waitsForExit = false;
+  servedAtMs = -Infinity;
+  blockedAtMs = -Infinity;
+  parkedAtMs = -Infinity;
+  readonly quickestMs = [Infinity, Infinity];
+  private sticky: Session | null = null;
+
+  constructor(
+    public rules: ExitRules,
+    private readonly newSessionId: () => string,
+  ) {}
+
+  /** How many requests the exits could take now, and when they can take one. */
+  room(exits: Exit[], wanted: number, nowMs: number): { count: number; readyAtMs: number } {
+    let [count, readyAtMs] = [0, Infinity];
+    for (const path of this.candidates(exits, nowMs)) {
+      const atMs = this.readyAtMs(path, nowMs);
+      readyAtMs = Math.min(readyAtMs, atMs);
+      if (atMs <= nowMs) count += this.rules.intervalMs > 0 || path.exit.failures > 0 ? 1 : wanted;
+      if (count >= wanted) break;
+    }
+    return { count: Math.min(count, wanted), readyAtMs };
+  }
+
+  /** Takes the turn of the exit that has waited longest. `undo` is for a request that is not sent after all. */
+  take(exits: Exit[], turn: number, nowMs: number): { session: Session; undo(): void } | null {
+    let best: Path | undefined;
+    for (const path of this.candidates(exits, nowMs)) {
+      const order = best ? path.lastTurn - best.lastTurn || path.exit.lastTurn - best.exit.lastTurn : -1;
+      if (order < 0 && this.readyAtMs(path, nowMs) <= nowMs) best = path;
+    }
+    if (!best) return null;
+    const path = best;
+    const session = this.boundSession(nowMs) ?? this.sessionOn(path);
+    const { nextAtMs, lastTurn } = path;
+    const { intervalMs } = this.rules;
+    path.nextAtMs = (nowMs - nextAtMs > CATCH_UP_MS ? nowMs : nextAtMs) + intervalMs;
+    path.lastTurn = turn;
+    path.exit.lastTurn = turn;
+    session.requests++;
+    const undo = (): void => {
+      session.requests--;
+      if (path.lastTurn === turn) Object.assign(path, { nextAtMs, lastTurn });
+    };
+    return { session, undo };
+  }
+
+  /** After an address signal. The next session on this path has a new id, so a gateway gives it a new address. */
+  leave(path: Path): void {
+    path.session = null;
+    if (this.sticky?.path === path) this.sticky = null;
+    if (this.pinned?.session.path === path) this.pinned = null;
+  }
+
+  /** Forgets the exits that are no longer in use. */
+  keepOnly(exits: Set<Exit>): void {
+    for (const [exit, path] of this.paths) {
+      if (exits.has(exit)) continue;
+      this.leave(path);
+      this.paths.delete(exit);
+      this.refusals.forget(path);
+    }
+  }
+
+  /** The target has served the pinned session again, which then lives out what is left of its time. */
+  unpin(): void {
+    if (this.pinned?.session.isSticky) this.sticky = this.pinned.session;
+    this.pinned = null;
+  }
+
+  /** When one of the exits that this target may use is out of its rest. */
+  availableAtMs(exits: Exit[], nowMs: number): number {
+    return this.candidates(exits, nowMs).reduce((least, path) => Math.min(least, path.availableAtMs), Infinity);
+  }
+
+  private readyAtMs(path: Path, nowMs: number): number {
+    return Math.max(path.nextAtMs, path.availableAtMs, nowMs + (path.exit.isOnTrial ? TRIAL_POLL_MS : 0));
+  }
+
+  private candidates(exits: Exit[], nowMs: number): Path[] {
+    const bound = this.boundSession(nowMs);
+    if (bound) return [bound.path];
+    return exits.map((exit) => {
+      if (!this.paths.has(exit)) this.paths.set(exit, new Path(exit));
+      return this.paths.get(exit) as Path;
+    });
+  }
+
+  private boundSession(nowMs: number): Session | null {
+    const { pinned, sticky, rules } = this;
+    const session = pinned?.session ?? sticky;
+    if (!session) return null;
+    if (session.path.exit.restsUntilMs > nowMs) {
+      this.leave(session.path);
+      return null;
+    }
+    if (pinned) return session;
+    const ageMs = nowMs - (session.startedAtMs ?? nowMs);
+    return rules.sticky && ageMs < rules.sticky.lifeMs && session.requests < rules.sticky.requests ? session : null;
+  }
+
+  private sessionOn(path: Path): Session {
+    const isSticky = this.rules.sticky !== null;
+    if (!isSticky && path.session) return path.session;
+    const session = { id: this.newSessionId(), isSticky, path, startedAtMs: null, requests: 0 };
+    if (isSticky) this.sticky = session;
+    else path.session = session;
+    return session;
+  }
+}

@@ -1,0 +1,131 @@
+// undici's proxy agents are not used: the archive needs the socket itself, to record the true bytes of each head.
+import type { Socket } from 'node:net';
+import { type HttpHead, headEnd, parseResponseHead } from '../archive/http-head.ts';
+import { codeOf, messageOf } from '../protocol/errors.ts';
+import { bareHost, portOf } from '../protocol/url.ts';
+import type { ProxyAddress } from '../settings/proxy-url.ts';
+import { onDemand } from '../system/on-demand.ts';
+import { type Dialled, type DialOptions, dial, secure } from './dial.ts';
+import { FetchError, toFetchError } from './fetch-error.ts';
+import { BAD_CREDENTIALS, PAYMENT_DUE } from './proxy-answers.ts';
+import type { Resolver } from './resolver.ts';
+
+const socks = onDemand<typeof import('socks')>('socks');
+
+const MAX_HEAD_BYTES = 65_536;
+/** Longer than any time allowed for connecting, which our own signal keeps. */
+const SOCKS_TIMEOUT_MS = 2 ** 31 - 1;
+
+/** Version 5, with or without a password. */
+const SOCKS_GREETING = Buffer.from([5, 2, 0, 2]);
+
+type Options = Omit<DialOptions, 'addresses'>;
+
+/** Opens a connection to the proxy itself, whose name is the only one that is looked up here. */
+export async function dialProxy(proxy: ProxyAddress, resolver: Resolver, options: Options): Promise<Dialled> {
+  const url = new URL(`${proxy.scheme === 'https' ? 'https' : 'http'}://${proxy.host}:${proxy.port}`);
+  try {
+    const addresses = await resolver.resolveWithin(proxy.host, options.signal);
+    return await dial({ ...options, url, addresses, insecureTls: false });
+  } catch (error) {
+    const { kind, message } = toFetchError(error);
+    const cause = message.replace(/, or insecureTls.*|\. Set insecureTls.*/, '');
+    throw new FetchError(kind === 'ours' ? kind : 'exit', `The proxy cannot be reached. ${cause}`);
+  }
+}
+
+/** Asks what any proxy answers by itself, since one that is frozen or cut off still takes connections. */
+export function greet(socket: Socket, { scheme }: ProxyAddress, signal: AbortSignal): Promise<FetchError | null> {
+  return new Promise((resolve) => {
+    signal.addEventListener('abort', () => resolve(new FetchError('exit', 'The proxy has stopped answering')));
+    socket.once('data', () => resolve(null));
+    // A live one might hang up on such a request too, so this only raises a doubt.
+    socket.once('close', () => resolve(new FetchError('tunnel', 'The proxy closed the connection')));
+    socket.resume().write(scheme === 'socks5' ? SOCKS_GREETING : 'OPTIONS * HTTP/1.1\r\n\r\n');
+  });
+}
+
+function authorization({ user, password }: ProxyAddress): string {
+  if (!user && !password) return '';
+  return `Proxy-Authorization: Basic ${Buffer.from(`${user}:${password}`).toString('base64')}\r\n`;
+}
+
+/** Turns a request head into what a forward proxy takes. The head that is archived stays as the site gets it. */
+function forwarder(proxy: ProxyAddress, origin: string): (head: Buffer) => Buffer {
+  return (head) => {
+    const text = head.toString('latin1').replace(/^(\w+) (.*\r\n)/, (_line, method, rest) => {
+      return `${method} ${origin}${rest}${authorization(proxy)}`;
+    });
+    return Buffer.from(text, 'latin1');
+  };
+}
+
+function readHead(socket: Socket): Promise<HttpHead | null> {
+  return new Promise((resolve, reject) => {
+    let gathered = Buffer.alloc(0);
+    const onData = (bytes: Buffer): void => {
+      gathered = Buffer.concat([gathered, bytes]);
+      const end = headEnd(gathered);
+      if (end < 0 && gathered.length < MAX_HEAD_BYTES) return;
+      socket.off('data', onData).pause();
+      resolve(end < 0 ? null : parseResponseHead(gathered.subarray(0, end)));
+    };
+    socket.on('data', onData).once('close', () => reject(new FetchError('tunnel', 'The proxy closed the connection')));
+  });
+}
+
+async function connectTunnel(socket: Socket, proxy: ProxyAddress, url: URL): Promise<void> {
+  const authority = `${url.hostname}:${portOf(url)}`;
+  socket.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n${authorization(proxy)}\r\n`);
+  const head = await readHead(socket);
+  if (!head) throw new FetchError('exit', 'The proxy does not speak HTTP. Check its scheme and port');
+  if (head.status === 407 || head.status === 401) throw new FetchError('exit', BAD_CREDENTIALS);
+  if (head.status === 402) throw new FetchError('exit', PAYMENT_DUE);
+  if (head.status >= 300) throw new FetchError('tunnel', `The proxy could not open a tunnel (${head.status})`);
+}
+
+async function socksTunnel(socket: Socket, { host, port, user, password }: ProxyAddress, url: URL): Promise<void> {
+  try {
+    await socks().SocksClient.createConnection({
+      proxy: { host: bareHost(host), port, type: 5, userId: user, password },
+      command: 'connect',
+      destination: { host: bareHost(url.hostname), port: portOf(url) },
+      existing_socket: socket,
+      timeout: SOCKS_TIMEOUT_MS,
+    });
+  } catch (error) {
+    const message = messageOf(error);
+    if (/authentication/i.test(message)) throw new FetchError('exit', BAD_CREDENTIALS);
+    if (/invalid socks5/i.test(message) || socket.bytesRead === 0) {
+      throw new FetchError('exit', 'The proxy does not answer in SOCKS5. Check its scheme and port');
+    }
+    const reply = /rejected connection - (\w+)/.exec(message)?.[1] ?? codeOf(error) ?? 'closed';
+    throw new FetchError('tunnel', `The proxy could not open a tunnel (${reply})`);
+  }
+}
+
+/** Goes on from the proxy to the site, which the proxy looks up. The caller closes the socket if this fails. */
+export async function dialThrough(leg: Dialled, proxy: ProxyAddress, options: Options): Promise<Dialled> {
+  const { url, signal } = options;
+  const { socket } = leg;
+  const hasCredentials = authorization(proxy) !== '';
+  // Many proxies refuse CONNECT to port 80.
+  if (url.protocol === 'http:' && proxy.scheme !== 'socks5') {
+    return { ...leg, forward: { rewrite: forwarder(proxy, url.origin), hasCredentials } };
+  }
+  const abort = (): void => void socket.destroy();
+  signal.addEventListener('abort', abort);
+  try {
+    signal.throwIfAborted();
+    await (proxy.scheme === 'socks5' ? socksTunnel : connectTunnel)(socket, proxy, url);
+    return url.protocol === 'https:'
+      ? { ...leg, socket: await secure(socket, options) }
+      : { ...leg, socket: socket.resume() };
+  } catch (error) {
+    const failure = toFetchError(signal.aborted ? signal.reason : error);
+    const isSettled = failure.kind === 'exit' || failure.kind === 'permanent';
+    throw isSettled ? failure : new FetchError('tunnel', failure.message);
+  } finally {
+    signal.removeEventListener('abort', abort);
+  }
+}
