@@ -4,10 +4,10 @@ import { type BrowserWindow, dialog, shell } from 'electron';
 import { readRecipeFile, writeRecipeFile } from '../src/analysis/extract/recipe-file.ts';
 import type { desktopSchemas } from '../src/protocol/desktop.ts';
 import {
-  ARCHIVE_KINDS,
+  ARCHIVE_FILE_TYPES,
   fileJobs,
   importAfterWarning,
-  SETTINGS_KINDS,
+  SETTINGS_FILE_TYPES,
   type WriteWith,
 } from '../src/protocol/file-jobs.ts';
 import type { Handlers } from '../src/protocol/requests.ts';
@@ -32,11 +32,11 @@ async function download(url: string, path: string, signal: AbortSignal): Promise
 /** Dialogs always name files on this machine. With a server attached, those files are uploaded and downloaded. */
 export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, secrets: SecretStore): FileHandlers {
   const load = async <Loaded>(read: (path: string) => Promise<Loaded>): Promise<Loaded | null> => {
-    const [path] = await askForFiles(window, SETTINGS_KINDS);
+    const [path] = await askForFiles(window, SETTINGS_FILE_TYPES);
     return path ? read(path) : null;
   };
   const save = async (stem: string, write: (path: string) => Promise<void>): Promise<string | null> => {
-    const path = await askWhereToSave(window, stem, SETTINGS_KINDS);
+    const path = await askWhereToSave(window, stem, SETTINGS_FILE_TYPES);
     if (path) await write(path);
     return path;
   };
@@ -75,7 +75,7 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     loadRecipe: () => load(readRecipeFile),
     saveRecipe: ({ recipe }) => save('recipe', (path) => writeRecipeFile(path, recipe)),
     async importFiles({ paths: dropped }) {
-      const chosen = dropped ?? (await askForFiles(window, ARCHIVE_KINDS, true));
+      const chosen = dropped ?? (await askForFiles(window, ARCHIVE_FILE_TYPES, true));
       if (chosen[0] === undefined) return null;
       const paths: string[] = [];
       for (const path of chosen)

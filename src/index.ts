@@ -4,9 +4,9 @@ import { Collection } from './collection/collection.ts';
 import { readDecoded } from './collection/read-capture.ts';
 import { prepareToRead } from './engine/reader.ts';
 import { decodeText } from './inspect/charset.ts';
+import { headerValue } from './protocol/headers.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
-import { headerValue } from './protocol/words.ts';
 
 const MAX_PAGE_BYTES = 500_000_000;
 

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import type { CaptureFilter } from '../../src/protocol/analysis.ts';
 import type { Output } from '../../src/protocol/requests.ts';
-import { VERDICTS, type Verdict } from '../../src/protocol/words.ts';
+import { VERDICTS, type Verdict } from '../../src/protocol/verdicts.ts';
 import { DateRange } from '../shared/date-range.tsx';
 import { TargetFilter } from '../shared/target-filter.tsx';
 import { VantageMenus } from '../shared/vantage-menus.tsx';

@@ -2,7 +2,7 @@ import type { ReactElement } from 'react';
 import { formatBytes, formatCount } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
-import { isRefusal } from '../../src/protocol/words.ts';
+import { isRefusal } from '../../src/protocol/verdicts.ts';
 import { Empty, Facts, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { dateTime } from '../shared/time.ts';

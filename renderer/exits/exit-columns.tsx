@@ -1,9 +1,8 @@
 import { Check, CircleDashed, Clock } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
-import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
-import { formatBytes, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
-import { totalOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import { formatBytes, formatCost, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
+import { totalOf, validShare } from '../../src/protocol/verdicts.ts';
 import { StateLine } from '../shared/state-line.tsx';
 
 const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;

@@ -2,7 +2,7 @@ import { X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatCount } from '../../src/protocol/format.ts';
-import { VERDICTS } from '../../src/protocol/words.ts';
+import { VERDICTS } from '../../src/protocol/verdicts.ts';
 import { Facts, IconButton, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { Countdown } from '../shared/state-line.tsx';
 

@@ -1,9 +1,8 @@
 import type { ReactElement } from 'react';
-import { formatCost } from '../../src/protocol/cost.ts';
 import type { ExitView } from '../../src/protocol/exits.ts';
-import { formatBytes, formatCount, formatShare } from '../../src/protocol/format.ts';
+import { formatBytes, formatCost, formatCount, formatShare } from '../../src/protocol/format.ts';
 import { diff } from '../../src/protocol/patch.ts';
-import { totalOf, validOf } from '../../src/protocol/verdict-counts.ts';
+import { totalOf, validOf } from '../../src/protocol/verdicts.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';

@@ -5,7 +5,7 @@ import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, plural } from '../../src/protocol/format.ts';
 import { diff } from '../../src/protocol/patch.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { totalOf } from '../../src/protocol/verdict-counts.ts';
+import { totalOf } from '../../src/protocol/verdicts.ts';
 import { AddExitsDialog } from '../settings/add-exits-dialog.tsx';
 import { EditExitDialog } from '../settings/edit-exit-dialog.tsx';
 import { ask } from '../shared/bridge.ts';

@@ -2,7 +2,7 @@ import './frontier.css';
 import { type ReactElement, useState } from 'react';
 import { formatCount, plural } from '../../src/protocol/format.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
-import { URL_STATES, type UrlState } from '../../src/protocol/words.ts';
+import { URL_STATES, type UrlState } from '../../src/protocol/url.ts';
 import { ask, askDesktop } from '../shared/bridge.ts';
 import { SearchBox, Tabs } from '../shared/parts.tsx';
 import { attempt, notify, runJob, useApp } from '../shared/store.ts';

@@ -2,7 +2,7 @@ import { ArrowUpToLine, CircleHelp, RotateCw, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { formatDuration } from '../../src/protocol/format.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
-import type { UrlState } from '../../src/protocol/words.ts';
+import type { UrlState } from '../../src/protocol/url.ts';
 import { ask } from '../shared/bridge.ts';
 import { Empty, IconButton, Problem } from '../shared/parts.tsx';
 import { attempt, notify } from '../shared/store.ts';

@@ -1,7 +1,6 @@
 import { memo, type ReactElement } from 'react';
 import type { HistoryPoint } from '../../src/protocol/rows.ts';
-import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
-import { VERDICTS } from '../../src/protocol/words.ts';
+import { challengesOf, VERDICTS, validShare } from '../../src/protocol/verdicts.ts';
 import { type Point, type Series, TimeChart } from '../shared/time-chart.tsx';
 import { useHistory } from '../shared/use-history.ts';
 

@@ -1,4 +1,4 @@
-import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
 import type { TargetView } from '../../src/protocol/views.ts';
 
 interface TargetColumn {

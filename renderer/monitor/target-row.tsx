@@ -1,7 +1,7 @@
 import { Pause, Play, RotateCw } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import { formatCount, formatRate, formatShare } from '../../src/protocol/format.ts';
-import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
 import { ask } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
 import { attempt, useApp } from '../shared/store.ts';

@@ -1,6 +1,6 @@
 import { Check, CirclePause, CircleSlash, Clock, Gauge, type LucideIcon, MoveRight, TrendingUp } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { totalOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import { totalOf, validShare } from '../../src/protocol/verdicts.ts';
 import type { PaceState, TargetView } from '../../src/protocol/views.ts';
 import { StateLine } from '../shared/state-line.tsx';
 

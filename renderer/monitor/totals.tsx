@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
 import { formatBytes, formatCount, formatDuration, formatShare, roundRate } from '../../src/protocol/format.ts';
-import { challengesOf, validShare } from '../../src/protocol/verdict-counts.ts';
+import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
 import type { RunView, TargetView } from '../../src/protocol/views.ts';
 import { type Figure, Figures } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';

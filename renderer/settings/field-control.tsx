@@ -1,7 +1,6 @@
 import { type ReactElement, useState } from 'react';
 import { rebase } from '../../src/protocol/patch.ts';
-import type { ValidationRule } from '../../src/protocol/rules.ts';
-import type { ProxyConfig } from '../../src/protocol/settings.ts';
+import type { ProxyConfig, ValidationRule } from '../../src/protocol/settings.ts';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
 import { NumberField } from '../shared/number-field.tsx';

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: a rule has no identity but its place
 import { Plus, X } from 'lucide-react';
 import type { ReactElement } from 'react';
-import type { ValidationRule } from '../../src/protocol/rules.ts';
+import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { IconButton } from '../shared/parts.tsx';
 
 const TYPES: Record<ValidationRule['type'], string> = {

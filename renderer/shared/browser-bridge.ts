@@ -2,11 +2,11 @@
 import type { Bridge, desktopSchemas, Reply } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import {
-  ARCHIVE_KINDS,
+  ARCHIVE_FILE_TYPES,
+  type FileTypes,
   fileJobs,
   importAfterWarning,
-  type Kinds,
-  SETTINGS_KINDS,
+  SETTINGS_FILE_TYPES,
   type WriteWith,
 } from '../../src/protocol/file-jobs.ts';
 import type { Handlers } from '../../src/protocol/requests.ts';
@@ -17,7 +17,7 @@ import { askUser, useApp } from './store.ts';
 /** Dropped files, by the names that `pathOf` gave them. */
 const dropped = new Map<string, File>();
 
-function askForFiles(kinds: Kinds, multiple = false): Promise<File[]> {
+function askForFiles(kinds: FileTypes, multiple = false): Promise<File[]> {
   const accept = Object.values(kinds)
     .flat()
     .map((extension) => `.${extension}`)
@@ -29,7 +29,7 @@ function askForFiles(kinds: Kinds, multiple = false): Promise<File[]> {
   });
 }
 
-async function askForExtension(kinds: Kinds): Promise<string | null> {
+async function askForExtension(kinds: FileTypes): Promise<string | null> {
   const [first, second] = Object.values(kinds);
   if (!second) return first?.[0] ?? null;
   return new Promise<string | null>((choose) =>
@@ -42,7 +42,7 @@ function download(href: string): void {
 }
 
 async function load<Loaded>(read: (transfer: string) => Promise<Loaded>): Promise<Loaded | null> {
-  const [file] = await askForFiles(SETTINGS_KINDS);
+  const [file] = await askForFiles(SETTINGS_FILE_TYPES);
   return file ? read(await server().upload(file.name, file)) : null;
 }
 
@@ -71,7 +71,7 @@ const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
   loadRecipe: () => load((transfer) => server().request('readRecipe', { transfer })),
   saveRecipe: ({ recipe }) => save('recipe.yaml', (transfer) => server().request('writeRecipe', { transfer, recipe })),
   async importFiles({ paths: names }) {
-    const files = names?.flatMap((name) => dropped.get(name) ?? []) ?? (await askForFiles(ARCHIVE_KINDS, true));
+    const files = names?.flatMap((name) => dropped.get(name) ?? []) ?? (await askForFiles(ARCHIVE_FILE_TYPES, true));
     dropped.clear();
     if (!files[0]) return null;
     const paths: string[] = [];

@@ -1,4 +1,4 @@
-import { isSecretHeader } from '../../src/protocol/credentials.ts';
+import { isSecretHeader } from '../../src/protocol/headers.ts';
 
 const START = String.raw`(?:\w+:\/\/)?`;
 const HOST = String.raw`(?:\[[^\]]*\]|[^:@/]*)`;

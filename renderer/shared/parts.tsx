@@ -1,6 +1,6 @@
 import { type LucideIcon, Search } from 'lucide-react';
 import type { ComponentProps, KeyboardEvent, ReactElement, ReactNode } from 'react';
-import type { Verdict } from '../../src/protocol/words.ts';
+import type { Verdict } from '../../src/protocol/verdicts.ts';
 
 export function Swatch({ color, children }: { color: string; children: ReactNode }): ReactElement {
   return (

@@ -1,10 +1,10 @@
 import { create } from 'zustand';
 import type { Attachment } from '../../src/protocol/desktop.ts';
-import type { Kinds } from '../../src/protocol/file-jobs.ts';
+import type { FileTypes } from '../../src/protocol/file-jobs.ts';
 
 export type RemoteDialog =
   | { name: 'attach' | 'collections' | 'fleet' | 'secrets' }
-  | { name: 'format'; kinds: Kinds; choose(extension: string | null): void };
+  | { name: 'format'; kinds: FileTypes; choose(extension: string | null): void };
 
 export const useRemote = create<{ attachment: Attachment | null; dialog: RemoteDialog | null }>(() => ({
   attachment: null,

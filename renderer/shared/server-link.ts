@@ -1,11 +1,11 @@
 // The browser's connection to the server that it was loaded from.
 import type { WindowEvent } from '../../src/protocol/desktop.ts';
-import { parseAddress, type ReplayNews } from '../../src/protocol/remote.ts';
+import { parseAddress, type ReplayEvent } from '../../src/protocol/remote.ts';
 import { RemoteClient } from '../../src/protocol/remote-client.ts';
 
 const TOKEN_KEY = 'andante-token';
 
-export const replayListeners = new Set<(news: ReplayNews) => void>();
+export const replayListeners = new Set<(news: ReplayEvent) => void>();
 let client: RemoteClient | null = null;
 let listener: (event: WindowEvent) => void = () => {};
 

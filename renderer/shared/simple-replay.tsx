@@ -1,6 +1,6 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import { type DesktopInput, MAX_MISSING_URLS, type ReplaySlot } from '../../src/protocol/desktop.ts';
-import { type ReplayNews, replayHref } from '../../src/protocol/remote.ts';
+import { type ReplayEvent, replayHref } from '../../src/protocol/remote.ts';
 import { useRemote } from './remote-store.ts';
 import type { ReplayProps } from './replay-props.ts';
 import { replayListeners, server } from './server-link.ts';
@@ -35,7 +35,7 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
       const href = replayHref({ key: server().replayKey, slot, as: 'page', timeMs: shown.timeMs, url, captureId });
       setLoaded((old) => ({ href, loads: (old?.loads ?? 0) + 1 }));
     };
-    const hear = (news: ReplayNews): void => {
+    const hear = (news: ReplayEvent): void => {
       if (news.slot !== slot) return;
       if (news.type === 'replay-visit') {
         if (!isAwaited) current.visits.length = ++current.at;

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { Vantage } from '../../src/protocol/analysis.ts';
+import type { ExitFilter } from '../../src/protocol/analysis.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 
@@ -9,16 +9,16 @@ export function vantageOf({ exit, country }: Pick<CaptureRow, 'exit' | 'country'
 }
 
 interface Props {
-  vantage: Vantage;
+  vantage: ExitFilter;
   facets: Output<'facets'> | undefined;
-  onChange(change: Vantage): void;
+  onChange(change: ExitFilter): void;
 }
 
 /** Nothing where every capture was made directly. */
 export function VantageMenus({ vantage, facets, onChange }: Props): ReactElement | null {
   const { exits = [], countries = [] } = facets ?? {};
   if (exits.every((exit) => exit === 'direct') && !vantage.exit && !vantage.country) return null;
-  const menu = (key: keyof Vantage, label: string, names: string[]): ReactElement => (
+  const menu = (key: keyof ExitFilter, label: string, names: string[]): ReactElement => (
     <select
       aria-label={label}
       className="grow"

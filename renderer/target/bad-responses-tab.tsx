@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import { ANY_CAPTURE } from '../../src/protocol/analysis.ts';
-import type { ValidationRule } from '../../src/protocol/rules.ts';
-import { isRefusal, isValid, VERDICTS } from '../../src/protocol/words.ts';
+import type { ValidationRule } from '../../src/protocol/settings.ts';
+import { isRefusal, isValid, VERDICTS } from '../../src/protocol/verdicts.ts';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { showCapture } from '../shared/store.ts';
 import { clockTime } from '../shared/time.ts';

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import { ReferenceLine } from 'recharts';
 import type { HistoryPoint } from '../../src/protocol/rows.ts';
-import { totalOf } from '../../src/protocol/verdict-counts.ts';
+import { totalOf } from '../../src/protocol/verdicts.ts';
 import type { Decision } from '../../src/protocol/views.ts';
 import { MARKS } from '../shared/decision-log.tsx';
 import { type Series, TimeChart } from '../shared/time-chart.tsx';

@@ -1,7 +1,7 @@
 import { type ReactElement, useMemo, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import { diff, rebase } from '../../src/protocol/patch.ts';
-import type { ValidationRule } from '../../src/protocol/rules.ts';
+import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { RuleList } from '../settings/rule-list.tsx';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { attempt, showCapture, useApp } from '../shared/store.ts';

@@ -10,7 +10,7 @@ import {
   ZAxis,
 } from 'recharts';
 import type { HistoryPoint } from '../../src/protocol/rows.ts';
-import { totalOf, validOf } from '../../src/protocol/verdict-counts.ts';
+import { totalOf, validOf } from '../../src/protocol/verdicts.ts';
 import { AXIS } from '../shared/time-chart.tsx';
 import { WhenIdle } from '../shared/when-idle.tsx';
 

@@ -2,7 +2,7 @@ import './target.css';
 import { ChevronsDown, ChevronsUp, X } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import { create } from 'zustand';
-import type { ValidationRule } from '../../src/protocol/rules.ts';
+import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { DecisionLog, useDecisions } from '../shared/decision-log.tsx';
 import { IconButton, Tabs } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';

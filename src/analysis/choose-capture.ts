@@ -1,11 +1,12 @@
 import { withResponse } from '../archive/stored-response.ts';
 import { captureById, capturesOf, standsForUrl } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
-import type { Vantage } from '../protocol/analysis.ts';
+import type { ExitFilter } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
+import { headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { browserSpelling, withoutFragment } from '../protocol/url.ts';
-import { headerValue, isRefusal } from '../protocol/words.ts';
+import { isRefusal } from '../protocol/verdicts.ts';
 import { isSeenFrom } from './vantage.ts';
 
 const MAX_HOPS = 20;
@@ -38,7 +39,7 @@ export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<st
 }
 
 /** The hops of one chain may have gone by different exits, so another's redirect serves where there is no other way. */
-function seenFrom(captures: CaptureRow[], vantage: Vantage): CaptureRow[] {
+function seenFrom(captures: CaptureRow[], vantage: ExitFilter): CaptureRow[] {
   const own = captures.filter((capture) => isSeenFrom(capture, vantage));
   return own.length > 0 ? own : captures.filter(({ verdict }) => verdict === 'redirect');
 }
@@ -48,7 +49,7 @@ export function resolveCaptures(
   collection: Collection,
   start: string,
   timeMs: number,
-  vantage: Vantage = {},
+  vantage: ExitFilter = {},
 ): Promise<CaptureRow[] | 'loop'> {
   let readsLeft = MAX_READS;
   const returnedTo = new Set<string>();

@@ -9,10 +9,10 @@ import { decodeText } from '../inspect/charset.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { visibleText } from '../inspect/text.ts';
 import { messageOf } from '../protocol/errors.ts';
+import { headerValue } from '../protocol/headers.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { defaultSettings } from '../protocol/settings.ts';
-import { headerValue } from '../protocol/words.ts';
 import { requireCapture } from './choose-capture.ts';
 
 const MAX_SOURCE_BYTES = 1024 * 1024;

@@ -1,5 +1,5 @@
 import type { Database } from '../collection/database.ts';
-import type { Vantage } from '../protocol/analysis.ts';
+import type { ExitFilter } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 
@@ -7,7 +7,7 @@ const COLUMNS = ['exit', 'country'] as const;
 const MAX_NAMED = 20;
 
 /** A column's distinct values. It hops from one to the next in the index, so the cost is by values and not by captures. */
-export function namesIn(db: Database, column: 'target' | keyof Vantage): string[] {
+export function namesIn(db: Database, column: 'target' | keyof ExitFilter): string[] {
   const sql = `WITH RECURSIVE names(name) AS (SELECT min(${column}) FROM captures WHERE ${column} IS NOT NULL UNION ALL
     SELECT (SELECT min(${column}) FROM captures WHERE ${column} > name) FROM names WHERE name IS NOT NULL)
     SELECT name FROM names WHERE name IS NOT NULL`;
@@ -15,14 +15,14 @@ export function namesIn(db: Database, column: 'target' | keyof Vantage): string[
 }
 
 /** A condition on the captures table under this alias, and its values. */
-export function vantageSql(vantage: Vantage, alias = 'c'): { where: string; values: string[] } {
+export function vantageSql(vantage: ExitFilter, alias = 'c'): { where: string; values: string[] } {
   const given = COLUMNS.filter((column) => vantage[column] !== undefined);
   // The plus keeps SQLite from preferring these columns' indexes, which narrow little, to the URL's.
   const where = given.map((column) => `+${alias}.${column} = ?`).join(' AND ') || '1';
   return { where, values: given.map((column) => vantage[column] as string) };
 }
 
-export function isSeenFrom(capture: CaptureRow, { exit, country }: Vantage): boolean {
+export function isSeenFrom(capture: CaptureRow, { exit, country }: ExitFilter): boolean {
   return (
     (exit === undefined || capture.exit === exit) &&
     (country === undefined || capture.country?.toLowerCase() === country.toLowerCase())
@@ -30,13 +30,13 @@ export function isSeenFrom(capture: CaptureRow, { exit, country }: Vantage): boo
 }
 
 /** Such as " from de", to follow the word "capture". Empty for anywhere. */
-export function fromWords({ exit, country }: Vantage): string {
+export function fromWords({ exit, country }: ExitFilter): string {
   const names = [exit, country].filter(Boolean);
   return names.length > 0 ? ` from ${names.join(', ')}` : '';
 }
 
 /** A mistyped name must not pass for an empty result. */
-export function requireVantage(db: Database, vantage: Vantage): void {
+export function requireVantage(db: Database, vantage: ExitFilter): void {
   for (const column of COLUMNS) {
     const name = vantage[column];
     if (name === undefined || db.get(`SELECT 1 FROM captures WHERE ${column} = ? LIMIT 1`, name)) continue;

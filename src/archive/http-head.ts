@@ -1,4 +1,4 @@
-import { type HeaderList, headerValues } from '../protocol/words.ts';
+import { type HeaderList, headerValues } from '../protocol/headers.ts';
 
 export interface HttpHead {
   version: string;

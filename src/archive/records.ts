@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { createGzip, gzip, gzipSync } from 'node:zlib';
-import { type HeaderList, headerValue } from '../protocol/words.ts';
+import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { digestOf, finishDigest, newDigest } from './digest.ts';
 import { Spool } from './spool.ts';
 import { storedMember } from './stored-member.ts';

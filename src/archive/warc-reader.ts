@@ -1,7 +1,7 @@
 // Written by hand because recovery and `verify` need the exact offset of every kind of damage,
 // and a way past it. The warcio package logs damage to the console and reports neither.
 
-import { type HeaderList, headerValue } from '../protocol/words.ts';
+import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import type { ByteSource } from './byte-source.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';

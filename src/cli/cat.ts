@@ -5,19 +5,18 @@ import { fromWords, requireVantage } from '../analysis/vantage.ts';
 import { wholeHeadBytes, withResponse } from '../archive/stored-response.ts';
 import type { Collection } from '../collection/collection.ts';
 import { decodeStream } from '../inspect/decode.ts';
-import type { Vantage } from '../protocol/analysis.ts';
+import type { ExitFilter } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { printable, warn } from '../system/terminal.ts';
-import { parseBound } from './flag-values.ts';
+import { addExitFilterFlags, parseBound } from './flags.ts';
 import { writeOut } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';
-import { withVantageFlags } from './vantage-flags.ts';
 
 export async function goodCapture(
   collection: Collection,
   typed: string,
   timeMs: number,
-  vantage: Vantage,
+  vantage: ExitFilter,
 ): Promise<CaptureRow> {
   requireVantage(collection.db, vantage);
   const from = fromWords(vantage);
@@ -47,14 +46,14 @@ async function writeBody(body: AsyncIterable<Uint8Array>): Promise<void> {
 }
 
 export function addCat(program: Command): void {
-  withVantageFlags(program.command('cat'))
+  addExitFilterFlags(program.command('cat'))
     .description('print the decoded body of the newest good capture of a URL')
     .argument('<dir>', 'the collection')
     .argument('<url>')
     .option('--at <time>', 'the good capture nearest this time', (text) => parseBound(text, 'firstMs'))
     .option('--raw', 'the body as it was received, still compressed')
     .option('--headers', "put the response's head before the body")
-    .action((dir: string, url: string, flags: Vantage & { at?: number; raw?: boolean; headers?: boolean }) =>
+    .action((dir: string, url: string, flags: ExitFilter & { at?: number; raw?: boolean; headers?: boolean }) =>
       withCollection(dir, async (collection) => {
         const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS, flags);
         await withResponse(collection.dir, capture, (response) =>

@@ -6,7 +6,7 @@ import { readConfigFile } from '../settings/config-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { type AccessFlags, proxiesFrom, withTargetFlags } from './access-flags.ts';
-import { repeated } from './flag-values.ts';
+import { repeated } from './flags.ts';
 import { readSeedFile } from './seeds.ts';
 
 export interface CrawlFlags extends Omit<Config, 'seeds' | 'proxies'>, AccessFlags {

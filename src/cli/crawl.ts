@@ -20,7 +20,46 @@ export function addCrawl(program: Command): void {
         await engine.request('open', { dir: out });
         await engine.request('crawlAgain', { config });
       };
-      const { attend } = await import('./attend.ts');
-      process.exitCode = await attend({ dir: out, json: flags.json, moreSeeds }, begin);
+      const { runCrawl } = await import('./run-crawl.ts');
+      process.exitCode = await runCrawl({ dir: out, json: flags.json, moreSeeds }, begin);
+    });
+}
+
+export function addResume(program: Command): void {
+  const command = program
+    .command('resume')
+    .description("continue a collection's last run; page and time limits cover the whole run")
+    .argument('<dir>', 'the collection');
+  addCrawlFlags(command).action(async (dir: string, flags: CrawlFlags) => {
+    const { config, moreSeeds } = await configFrom([], flags, dir);
+    const { runCrawl } = await import('./run-crawl.ts');
+    process.exitCode = await runCrawl({ dir, json: flags.json, moreSeeds }, async (engine) => {
+      await engine.request('open', { dir });
+      await engine.request('resume', { config });
+    });
+  });
+}
+
+export function addWorker(program: Command): void {
+  const command = program
+    .command('worker')
+    .description('crawl as one member of a fleet, whose queue and budgets are in Redis')
+    .argument('[url...]', 'seeds to add; the first worker that has any founds the fleet')
+    .requiredOption('--name <name>', 'the fleet')
+    .requiredOption('--out <dir>', "this worker's own collection, made if need be");
+  addCrawlFlags(command)
+    .addHelpText(
+      'after',
+      `
+Example:
+  andante worker https://example.org --redis redis://queue:6379 --name example --out part-1
+  andante worker --redis redis://queue:6379 --name example --out part-2`,
+    )
+    .action(async (urls: string[], { name, out, ...flags }: CrawlFlags & { name: string; out: string }) => {
+      const { config, moreSeeds } = await configFrom(urls, flags);
+      const { runCrawl } = await import('./run-crawl.ts');
+      process.exitCode = await runCrawl({ dir: out, json: flags.json, moreSeeds }, (engine) =>
+        engine.request('joinFleet', { dir: out, name, config }),
+      );
     });
 }

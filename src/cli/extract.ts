@@ -1,15 +1,14 @@
 import { type Command, Option } from 'commander';
 import type { Extraction, RowFormat } from '../analysis/extract/index.ts';
-import type { Recipe, Vantage } from '../protocol/analysis.ts';
+import type { ExitFilter, Recipe } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/terminal.ts';
-import { parseBound, repeated } from './flag-values.ts';
+import { addExitFilterFlags, parseBound, repeated } from './flags.ts';
 import { EXIT, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';
-import { withVantageFlags } from './vantage-flags.ts';
 
-interface ExtractFlags extends Vantage {
+interface ExtractFlags extends ExitFilter {
   field?: string[];
   recipe?: string;
   format: RowFormat;
@@ -58,7 +57,7 @@ function report({ fields }: Recipe, { rows, failed, errors, truncated, warnings,
 }
 
 export function addExtract(program: Command): void {
-  withVantageFlags(program.command('extract'))
+  addExitFilterFlags(program.command('extract'))
     .description('write a row for each saved page, with fields picked by CSS selector')
     .argument('<dir>', 'the collection')
     .option(

@@ -5,7 +5,7 @@ import { isCollection } from '../collection/collection.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isAddress, parseAddress } from '../protocol/remote.ts';
 import { warn } from '../system/terminal.ts';
-import { addOpeningFlags, type OpeningFlags } from './serve-flags.ts';
+import { addOpeningFlags, type OpeningFlags } from './flags.ts';
 
 function checkAddress(address: string, { demo, redis }: OpeningFlags): void {
   if (demo || redis) throw new UsageError('An address stands alone. Give --demo or --redis to "andante serve".');

@@ -1,5 +1,5 @@
 import { formatCount, formatRate, formatShare } from '../protocol/format.ts';
-import { challengesOf, validShare } from '../protocol/verdict-counts.ts';
+import { challengesOf, validShare } from '../protocol/verdicts.ts';
 import type { Decision, RunView, TargetView } from '../protocol/views.ts';
 import { printable } from '../system/terminal.ts';
 

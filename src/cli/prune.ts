@@ -7,7 +7,7 @@ import type { Pruning } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/terminal.ts';
-import { attendJob, confirmed } from './job.ts';
+import { confirmed, runJobCommand } from './jobs.ts';
 import { writeLines } from './output.ts';
 
 const SHOWN_EXAMPLES = 20;
@@ -64,7 +64,7 @@ async function prune(dir: string, { olderThan, match, policy, yes }: Flags): Pro
   if (!yes && !(await confirmed('Go ahead? This cannot be undone.')))
     return warn('Nothing was changed. Add --yes to go ahead.');
   if (policy !== undefined) await setPolicy(dir, policy);
-  if (captures > 0 || policy === undefined) await attendJob(dir, { type: 'prune', pruning });
+  if (captures > 0 || policy === undefined) await runJobCommand(dir, { type: 'prune', pruning });
 }
 
 export function addPrune(program: Command): void {

@@ -1,18 +1,18 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { requireVantage } from '../analysis/vantage.ts';
 import type { Collection } from '../collection/collection.ts';
-import { ANY_CAPTURE, type SearchHit, type Vantage } from '../protocol/analysis.ts';
+import { ANY_CAPTURE, type ExitFilter, type SearchHit } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/terminal.ts';
+import { addExitFilterFlags } from './flags.ts';
 import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
-import { withVantageFlags } from './vantage-flags.ts';
 
 const PAGE_HITS = 1000;
 const REPORT_EVERY_MS = 3000;
 
-interface SearchFlags extends Vantage {
+interface SearchFlags extends ExitFilter {
   json?: boolean;
   limit?: number;
 }
@@ -53,7 +53,7 @@ async function search(collection: Collection, text: string, flags: SearchFlags):
 }
 
 export function addSearch(program: Command): void {
-  withVantageFlags(program.command('search'))
+  addExitFilterFlags(program.command('search'))
     .description('list the saved pages that hold all of some words, best match first')
     .argument('<dir>', 'the collection')
     .argument('<text...>', 'words; double quotes inside the text make a phrase')

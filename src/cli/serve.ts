@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { repeated } from './flag-values.ts';
-import { addOpeningFlags, DEFAULT_PORT, type ServeFlags } from './serve-flags.ts';
+import { addOpeningFlags, DEFAULT_PORT, repeated, type ServeFlags } from './flags.ts';
 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);

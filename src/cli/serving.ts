@@ -4,15 +4,14 @@ import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
 import { Engine } from '../engine/engine.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
-import { Access, isLoopback, randomKey } from '../remote/access.ts';
-import { servedEnvironment } from '../remote/environment.ts';
+import { Access, isLoopback, randomKey, servedEnvironment } from '../remote/access.ts';
 import { defaultCollectionsFolder } from '../remote/folders.ts';
 import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { warn } from '../system/terminal.ts';
+import { DEFAULT_PORT, type ServeFlags } from './flags.ts';
 import { EXIT, REPEAT_SIGNAL_MS, STOP_SIGNALS, writeOut } from './output.ts';
-import { DEFAULT_PORT, type ServeFlags } from './serve-flags.ts';
 
 async function listen(server: RemoteServer, port: number | undefined, host: string): Promise<number> {
   try {

@@ -1,7 +1,6 @@
 import { DIRECT } from '../pacing/exits/exit.ts';
-import { formatCost } from '../protocol/cost.ts';
-import { formatBytes, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
-import { challengesOf } from '../protocol/verdict-counts.ts';
+import { formatBytes, formatCost, formatCount, formatDuration, formatShare, plural } from '../protocol/format.ts';
+import { challengesOf } from '../protocol/verdicts.ts';
 import type { EndReason, RunSummary } from '../protocol/views.ts';
 import { quoted } from './output.ts';
 

@@ -1,6 +1,6 @@
 import type { CaptureRow } from '../protocol/rows.ts';
 import { browserSpelling } from '../protocol/url.ts';
-import type { Verdict } from '../protocol/words.ts';
+import type { Verdict } from '../protocol/verdicts.ts';
 import type { Database, SqlValue } from './database.ts';
 import type { Location } from './warc-writer.ts';
 

@@ -1,6 +1,5 @@
 import type { HistoryPoint } from '../protocol/rows.ts';
-import { noVerdicts } from '../protocol/verdict-counts.ts';
-import { VERDICTS } from '../protocol/words.ts';
+import { noVerdicts, VERDICTS } from '../protocol/verdicts.ts';
 import type { Database } from './database.ts';
 
 /** The target name under which the whole run's history is kept. */

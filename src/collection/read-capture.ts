@@ -2,9 +2,10 @@ import { type RecordAddress, readUpTo, type StoredResponse, withResponse } from 
 import { decodeStream } from '../inspect/decode.ts';
 import { bytesToInspect, inspectJob } from '../inspect/job.ts';
 import type { Inspection, InspectJob } from '../inspect/types.ts';
+import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
-import type { HeaderList, UrlKind } from '../protocol/words.ts';
+import type { UrlKind } from '../protocol/url.ts';
 
 /** Inspects a response that is already in the archive, just as the crawl would have. */
 export function inspectStored(

@@ -1,4 +1,4 @@
-import type { VerdictCounts } from '../protocol/verdict-counts.ts';
+import type { VerdictCounts } from '../protocol/verdicts.ts';
 import type { Database } from './database.ts';
 
 /** One target's figures for one run. */

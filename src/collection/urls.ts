@@ -1,6 +1,6 @@
 import type { UrlRow } from '../protocol/rows.ts';
+import type { UrlState } from '../protocol/url.ts';
 import type { RunSummary } from '../protocol/views.ts';
-import type { UrlState } from '../protocol/words.ts';
 import type { Database } from './database.ts';
 
 export interface UrlCounts {

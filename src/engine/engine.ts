@@ -5,9 +5,9 @@ import { vetConfig, withEnvironment } from '../crawl/state/steering.ts';
 import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import {
+  backgroundSchemas,
   commandSchemas,
   dispatch,
-  errandSchemas,
   type Handlers,
   type Input,
   type Output,
@@ -77,7 +77,7 @@ export class Engine {
     }
     if (Object.hasOwn(querySchemas, request.name))
       return this.queries.call({ dir: fleet?.watch.dir ?? this.opened.dir, request });
-    if (Object.hasOwn(errandSchemas, request.name)) return dispatch(errandSchemas, this.errands, request);
+    if (Object.hasOwn(backgroundSchemas, request.name)) return dispatch(backgroundSchemas, this.errands, request);
     if (request.name === 'close') await this.jobs.cancel();
     return this.mutex.runExclusive(() => dispatch(commandSchemas, this.commands, request));
   }
@@ -187,7 +187,7 @@ export class Engine {
     return this.jobs.exclusively(() => (changesCollection(job) ? this.mutex.runExclusive(alone) : work()));
   }
 
-  private readonly errands: Handlers<typeof errandSchemas> = {
+  private readonly errands: Handlers<typeof backgroundSchemas> = {
     runJob: ({ job }) => this.runJob(job),
     cancelJob: () => this.jobs.cancel(),
     listFleets: async ({ redis }) => {

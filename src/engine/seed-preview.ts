@@ -10,7 +10,7 @@ import { LocalLimiter } from '../pacing/local-limiter.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
-import { isRefusal } from '../protocol/words.ts';
+import { isRefusal } from '../protocol/verdicts.ts';
 import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { systemClock } from '../system/clock.ts';

@@ -1,6 +1,6 @@
 import type { Output } from '../protocol/requests.ts';
 import type { UrlRow } from '../protocol/rows.ts';
-import type { UrlState } from '../protocol/words.ts';
+import type { UrlState } from '../protocol/url.ts';
 import { compileUrlPattern } from '../settings/pattern.ts';
 
 const MAX_EXAMPLES = 50;

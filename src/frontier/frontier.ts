@@ -1,4 +1,4 @@
-import type { UrlKind } from '../protocol/words.ts';
+import type { UrlKind } from '../protocol/url.ts';
 
 export interface UrlFacts {
   url: string;

@@ -1,4 +1,4 @@
-import { type HeaderList, headerValues } from '../protocol/words.ts';
+import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import { decodeAs, encodingOfBom } from './charset.ts';
 import { DecodeError, decodeBody, decodeStart } from './decode.ts';
 import { isGzip } from './decoding/formats.ts';

@@ -1,5 +1,5 @@
 import zlib from 'node:zlib';
-import type { HeaderList } from '../protocol/words.ts';
+import type { HeaderList } from '../protocol/headers.ts';
 import { asBuffer } from './ascii.ts';
 import { ByteReader, type ByteSource } from './decoding/byte-reader.ts';
 import { DecodeError } from './decoding/error.ts';

@@ -1,5 +1,5 @@
+import { headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
-import { headerValue } from '../protocol/words.ts';
 import { type Content, readContent } from './content.ts';
 import { recogniseGate } from './gates/generic.ts';
 import { recogniseByHeaders, recogniseByRedirect } from './gates/headers.ts';

@@ -1,5 +1,6 @@
+import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { type HeaderList, headerValue, type UrlKind } from '../protocol/words.ts';
+import type { UrlKind } from '../protocol/url.ts';
 import { targetSettings } from '../settings/resolve.ts';
 import type { InspectJob } from './types.ts';
 

@@ -1,4 +1,4 @@
-import type { Verdict } from '../protocol/words.ts';
+import type { Verdict } from '../protocol/verdicts.ts';
 
 export interface Judgement {
   verdict: Verdict;

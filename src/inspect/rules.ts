@@ -1,5 +1,5 @@
 import type { CheerioAPI } from 'cheerio';
-import type { ValidationRule } from '../protocol/rules.ts';
+import type { ValidationRule } from '../protocol/settings.ts';
 import type { Judgement } from './judgement.ts';
 import { collapseSpace, visibleText } from './text.ts';
 

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
+import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
-import { type HeaderList, headerValue } from '../protocol/words.ts';
 import type { Judgement } from './judgement.ts';
 import { resolveUrl } from './links/url.ts';
 

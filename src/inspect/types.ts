@@ -1,5 +1,7 @@
-import type { ValidationRule } from '../protocol/rules.ts';
-import type { HeaderList, UrlKind, Verdict } from '../protocol/words.ts';
+import type { HeaderList } from '../protocol/headers.ts';
+import type { ValidationRule } from '../protocol/settings.ts';
+import type { UrlKind } from '../protocol/url.ts';
+import type { Verdict } from '../protocol/verdicts.ts';
 
 export interface InspectLimits {
   /** A body that decodes to more than this is refused. */

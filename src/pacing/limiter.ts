@@ -1,6 +1,8 @@
+import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
+import type { UrlKind } from '../protocol/url.ts';
+import type { Verdict } from '../protocol/verdicts.ts';
 import type { Decision, PaceState } from '../protocol/views.ts';
-import type { HeaderList, UrlKind, Verdict } from '../protocol/words.ts';
 
 /** One identity towards a target: it fills a gateway's `{session}`, and has its own connections. */
 export interface ExitSession {

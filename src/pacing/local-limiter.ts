@@ -1,6 +1,6 @@
+import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { Decision } from '../protocol/views.ts';
-import type { HeaderList } from '../protocol/words.ts';
 import type { Grant, Limiter, PaceMemory, PaceView, Permit, Report, Want } from './limiter.ts';
 import type { Random } from './random.ts';
 import { TargetPace, type Ticket } from './target-pace.ts';

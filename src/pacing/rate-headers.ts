@@ -1,5 +1,5 @@
 import { parseList } from 'structured-headers';
-import { type HeaderList, headerValue, headerValues } from '../protocol/words.ts';
+import { type HeaderList, headerValue, headerValues } from '../protocol/headers.ts';
 
 export interface StatedQuota {
   name: string;

@@ -1,6 +1,6 @@
 import { formatDuration } from '../protocol/format.ts';
+import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
-import type { HeaderList } from '../protocol/words.ts';
 import { Budget, DAY_MS, HOUR_MS, hasBudget } from './budget.ts';
 import { type Hold, latest, NO_HOLD } from './hold.ts';
 import type { Note, PaceMemory } from './limiter.ts';

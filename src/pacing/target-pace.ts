@@ -1,6 +1,6 @@
+import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { PaceState } from '../protocol/views.ts';
-import type { HeaderList } from '../protocol/words.ts';
 import { whatBinds } from './binding.ts';
 import { hasBudget } from './budget.ts';
 import { Health } from './health.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { captureRowSchema, urlRowSchema } from './rows.ts';
-import { URL_STATES } from './words.ts';
+import { URL_STATES } from './url.ts';
 
 const { string, number, array, object, strictObject } = z;
 
@@ -8,8 +8,8 @@ const { string, number, array, object, strictObject } = z;
 const fieldSchema = strictObject({ name: string().min(1).max(200), spec: string().min(1).max(2000) });
 
 /** Where captures were made from: an exit's label, a country, or both. Empty: anywhere. */
-const vantageShape = { exit: string().min(1).optional(), country: string().min(1).optional() };
-export type Vantage = z.infer<z.ZodObject<typeof vantageShape>>;
+const exitFilterShape = { exit: string().min(1).optional(), country: string().min(1).optional() };
+export type ExitFilter = z.infer<z.ZodObject<typeof exitFilterShape>>;
 
 export const recipeSchema = strictObject({
   fields: array(fieldSchema).min(1).max(200),
@@ -19,7 +19,7 @@ export const recipeSchema = strictObject({
   toMs: number().nullable(),
   /** Every good capture in the range, and not only each URL's newest. */
   allCaptures: z.boolean(),
-  ...vantageShape,
+  ...exitFilterShape,
 });
 export type Recipe = z.infer<typeof recipeSchema>;
 
@@ -78,7 +78,7 @@ export const captureFilterSchema = strictObject({
   toMs: number().nullable(),
   /** Part of the URL or title. */
   search: string(),
-  ...vantageShape,
+  ...exitFilterShape,
 });
 export type CaptureFilter = z.infer<typeof captureFilterSchema>;
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { verdictCountsSchema } from './rows.ts';
 import { proxySchema } from './settings.ts';
-import { verdictCountsSchema } from './verdict-counts.ts';
 
 const { string, number, object, array } = z;
 
@@ -32,3 +32,8 @@ export const proxyListSchema = object({
   problems: array(object({ line: number(), reason: string() })),
 });
 export type ProxyList = z.infer<typeof proxyListSchema>;
+
+/** Null for an exit that has no price. */
+export function costOf({ bytes, pricePerGb }: { bytes: number; pricePerGb: number | null }): number | null {
+  return pricePerGb === null ? null : (bytes / 1e9) * pricePerGb;
+}

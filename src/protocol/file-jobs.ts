@@ -4,13 +4,13 @@ import type { Handlers } from './requests.ts';
 import type { UrlRow } from './rows.ts';
 
 /** File kinds by name, each with its extensions. */
-export type Kinds = Record<string, string[]>;
+export type FileTypes = Record<string, string[]>;
 
-export const SETTINGS_KINDS: Kinds = { 'YAML or JSON': ['yaml', 'yml', 'json'] };
-export const ARCHIVE_KINDS: Kinds = { 'Web archives': ['warc', 'arc', 'gz', 'zst', 'wacz'] };
+export const SETTINGS_FILE_TYPES: FileTypes = { 'YAML or JSON': ['yaml', 'yml', 'json'] };
+export const ARCHIVE_FILE_TYPES: FileTypes = { 'Web archives': ['warc', 'arc', 'gz', 'zst', 'wacz'] };
 
 /** Runs the job into a file that is named after the collection and `suffix`. Null when the user backs out. */
-export type WriteWith = (suffix: string, kinds: Kinds, jobFor: (path: string) => Job) => Promise<JobResult | null>;
+export type WriteWith = (suffix: string, kinds: FileTypes, jobFor: (path: string) => Job) => Promise<JobResult | null>;
 
 const WINDOWS_DEVICE = /^(con|prn|aux|nul|(?:com|lpt)\d)(?=\.|$)/i;
 

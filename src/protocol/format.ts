@@ -37,3 +37,11 @@ export function formatBytes(bytes: number): string {
 export function formatShare(share: number | null): string {
   return share === null ? '–' : `${Math.floor(share * 1000) / 10}%`;
 }
+
+/** In whatever currency the price is in. Small sums keep more digits, so that they are seen to grow. */
+export function formatCost(cost: number | null): string {
+  if (cost === null) return '–';
+  if (cost > 0 && cost < 0.0001) return '< 0.0001';
+  const digits = cost > 0 && cost < 0.1 ? 4 : 2;
+  return cost.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+}

@@ -1,7 +1,6 @@
 // An edit names only what it changes, so that it cannot take back what somebody else has changed meanwhile.
 // JSON Patch addresses a list's items by position and Merge Patch replaces the list, so neither would do.
 import { z } from 'zod';
-import { isRecord } from './is-record.ts';
 
 /** The keys that lead to a value, such as `['targets', 'example.org', 'maxRate']`. */
 const path = z.array(z.string()).min(1).max(4);
@@ -107,4 +106,9 @@ export function applyPatch<Root>(root: Root, patch: Patch): Root {
 /** What the user made of `base`, done to `current` instead. */
 export function rebase<Value>(base: Value, edited: Value, current: Value): Value {
   return applyPatch({ value: current }, diff(base, edited, ['value'])).value;
+}
+
+/** An object with named values, as JSON and YAML give them. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -7,9 +7,9 @@ import {
   encodeMessage,
   HEARTBEAT_MS,
   MAX_REQUEST_BYTES,
-  type ServedInput,
-  type ServedName,
-  type ServedOutput,
+  type RemoteInput,
+  type RemoteOutput,
+  type RemoteRequestName,
   type ServerEvent,
   type ServerMessage,
   SUBPROTOCOL,
@@ -64,8 +64,8 @@ export class RemoteClient {
     });
   }
 
-  request<Name extends ServedName>(name: Name, input: ServedInput<Name>): Promise<ServedOutput<Name>> {
-    return this.handle({ name, input }) as Promise<ServedOutput<Name>>;
+  request<Name extends RemoteRequestName>(name: Name, input: RemoteInput<Name>): Promise<RemoteOutput<Name>> {
+    return this.handle({ name, input }) as Promise<RemoteOutput<Name>>;
   }
 
   /** Resolves with the transfer that now holds the file. */

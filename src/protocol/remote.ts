@@ -32,10 +32,10 @@ export const remoteSchemas = {
   writeRecipe: { input: input({ transfer, recipe: recipeSchema }), output: z.void() },
 };
 
-type Served = typeof requestSchemas & typeof remoteSchemas;
-export type ServedName = keyof Served;
-export type ServedInput<Name extends ServedName> = z.infer<Served[Name]['input']>;
-export type ServedOutput<Name extends ServedName> = z.infer<Served[Name]['output']>;
+type AllSchemas = typeof requestSchemas & typeof remoteSchemas;
+export type RemoteRequestName = keyof AllSchemas;
+export type RemoteInput<Name extends RemoteRequestName> = z.infer<AllSchemas[Name]['input']>;
+export type RemoteOutput<Name extends RemoteRequestName> = z.infer<AllSchemas[Name]['output']>;
 
 interface Welcome {
   root: string;
@@ -46,11 +46,11 @@ interface Welcome {
 }
 
 /** What the simple replay has been asked for. It cannot be read off a sandboxed frame. */
-export type ReplayNews =
+export type ReplayEvent =
   | { type: 'replay-visit'; slot: ReplaySlot; url: string; captureId: number | null }
   | { type: 'replay-miss'; slot: ReplaySlot; url: string };
 
-export type ServerEvent = EngineEvent | ReplayNews;
+export type ServerEvent = EngineEvent | ReplayEvent;
 export type ServerMessage =
   | { id: number; result?: unknown; error?: string }
   | { event: ServerEvent }

@@ -17,10 +17,9 @@ import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
 import { patchSchema } from './patch.ts';
 import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
-import { rulesSchema } from './rules.ts';
-import { targetOverrideSchema } from './settings.ts';
+import { rulesSchema, targetOverrideSchema } from './settings.ts';
+import { URL_STATES } from './url.ts';
 import { decisionSchema, runSummarySchema, snapshotSchema } from './views.ts';
-import { URL_STATES } from './words.ts';
 
 const { string, number, boolean, array, strictObject: input, object } = z;
 const nothing = input({});
@@ -93,7 +92,7 @@ export const commandSchemas = {
 };
 
 /** Requests that may take long, and so do not wait their turn among the commands. */
-export const errandSchemas = {
+export const backgroundSchemas = {
   /** The names of the fleets in a Redis. */
   listFleets: { input: input({ redis: string().min(1) }), output: array(string()) },
   runJob: { input: input({ job: jobSchema }), output: jobResultSchema },
@@ -195,7 +194,7 @@ export const querySchemas = {
   },
 };
 
-export const requestSchemas = { ...commandSchemas, ...errandSchemas, ...querySchemas };
+export const requestSchemas = { ...commandSchemas, ...backgroundSchemas, ...querySchemas };
 
 type Schemas = Record<string, { input: z.ZodType; output: z.ZodType }>;
 export type Handlers<Table extends Schemas> = {

@@ -1,10 +1,11 @@
 // The rows that queries page through.
 import { z } from 'zod';
-import { verdictCountsSchema } from './verdict-counts.ts';
-import { URL_KINDS, URL_STATES, VERDICTS } from './words.ts';
+import { URL_KINDS, URL_STATES } from './url.ts';
+import { VERDICTS } from './verdicts.ts';
 
 const { string, number } = z;
 const verdict = z.enum(VERDICTS);
+export const verdictCountsSchema = z.record(verdict, number());
 
 export const historyPointSchema = z.object({
   atMs: number(),

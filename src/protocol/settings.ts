@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { validationRuleSchema } from './rules.ts';
 
 export const PRESET_NAMES = ['gentle', 'standard', 'own-site'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
@@ -11,6 +10,20 @@ const seconds = z.number().positive().max(1e9);
 const timeoutSeconds = z.number().positive().max(1_000_000);
 const bufferBytes = count.max(500_000_000);
 const headerText = z.string().regex(/^[\x20-\x7e]+$/, 'must be one line of ASCII text');
+
+const ruleText = z.string().min(1).max(2000);
+
+/** A user's test of what a real page of one target looks like. Applies to HTML pages answered with 2xx. */
+export const validationRuleSchema = z.strictObject({
+  type: z
+    .enum(['require-text', 'forbid-text', 'require-selector', 'forbid-selector', 'min-bytes', 'accept-text'])
+    .describe('What to test. A page holding an accept-text is fine, whatever else would flag it.'),
+  value: z.union([ruleText, z.number().int().positive()]).describe('The text, CSS selector or size in bytes.'),
+  urlContains: ruleText.optional().describe('Test only the pages whose URL holds this text.'),
+});
+export type ValidationRule = z.infer<typeof validationRuleSchema>;
+
+export const rulesSchema = z.array(validationRuleSchema);
 
 const tuningShape = {
   rate: rate.nullable().describe('Requests a second at which each target starts. Empty: unpaced.'),
@@ -45,7 +58,7 @@ const perTargetShape = {
   stickyRequests: count.nullable().describe('Keep one exit and one cookie jar for a target for this many requests.'),
   maxTargetPages: count.nullable().describe('The most pages to try on one target.'),
   maxTargetBytes: count.nullable().describe('The most bytes to receive from one target.'),
-  rules: z.array(validationRuleSchema).describe('Tests that tell a real page from a challenge.'),
+  rules: rulesSchema.describe('Tests that tell a real page from a challenge.'),
 };
 
 const namedTargetSchema = z.strictObject({

@@ -1,3 +1,10 @@
+/** Why a URL is fetched. A probe repeats a page that worked, to tell a broken site from broken URLs. */
+export const URL_KINDS = ['page', 'requisite', 'sitemap', 'robots', 'probe'] as const;
+export type UrlKind = (typeof URL_KINDS)[number];
+
+export const URL_STATES = ['in-flight', 'queued', 'waiting', 'retrying', 'done', 'failed', 'skipped'] as const;
+export type UrlState = (typeof URL_STATES)[number];
+
 export function withoutFragment(url: string): string {
   if (!URL.canParse(url)) return url;
   return new URL(url).href.replace(/#.*$/, '');

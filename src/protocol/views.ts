@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { verdictCountsSchema } from './rows.ts';
 import { configSchema, tuningSchema } from './settings.ts';
-import { verdictCountsSchema } from './verdict-counts.ts';
 
 const { string, number, boolean } = z;
 /** What binds a target's pace right now. */

@@ -69,3 +69,10 @@ export class Access {
     return { status: 401, text: token === '' ? 'The token is missing.' : 'The token is wrong.' };
   }
 }
+
+const SERVED_VARIABLE = /^(ANDANTE_(?!TOKEN$)|(https?|all|no)_proxy$)/i;
+
+/** The variables that a served engine sees. A client can name any of them in a config, and have it sent to a site. */
+export function servedEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(environment).filter(([name]) => SERVED_VARIABLE.test(name)));
+}

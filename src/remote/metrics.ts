@@ -1,9 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import type { Engine } from '../engine/engine.ts';
 import type { ExitView } from '../protocol/exits.ts';
-import { totalOf, type VerdictCounts } from '../protocol/verdict-counts.ts';
+import { totalOf, VERDICTS, type VerdictCounts } from '../protocol/verdicts.ts';
 import type { RunView, Tally, TargetView } from '../protocol/views.ts';
-import { VERDICTS } from '../protocol/words.ts';
 
 /** Targets, and exits, past this many are summed under one label. */
 const MAX_LABELLED = 100;

@@ -8,8 +8,8 @@ import { MONITOR_POLICY } from '../protocol/desktop.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { MAX_REQUEST_BYTES, SUBPROTOCOL } from '../protocol/remote.ts';
 import type { Access, Refusal } from './access.ts';
-import type { Served } from './answers.ts';
-import { Connection } from './connection.ts';
+import { ClientConnection } from './client-connection.ts';
+import type { ServerContext } from './handlers.ts';
 import { Metrics } from './metrics.ts';
 import { monitorFile } from './monitor-files.ts';
 import { answerReplay } from './replay/answer-replay.ts';
@@ -33,8 +33,8 @@ function say(response: ServerResponse, { status, text }: { status: number; text:
 
 /** Offers an engine over WebSocket, with the monitor, replay, files and metrics over HTTP. */
 export class RemoteServer {
-  private readonly connections = new Set<Connection>();
-  private readonly served: Served;
+  private readonly connections = new Set<ClientConnection>();
+  private readonly served: ServerContext;
   private readonly metrics: Metrics;
   private readonly sockets = new WebSocketServer({
     noServer: true,
@@ -91,7 +91,7 @@ export class RemoteServer {
       return;
     }
     this.sockets.handleUpgrade(request, socket, head, (client) => {
-      const connection = new Connection(client, this.served);
+      const connection = new ClientConnection(client, this.served);
       this.connections.add(connection);
       void connection.ended.then(() => this.connections.delete(connection));
     });

@@ -1,5 +1,5 @@
 // The checks on settings that may hold a secret. No message here quotes a value.
-import { ALWAYS_SECRET } from '../protocol/credentials.ts';
+import { ALWAYS_SECRET } from '../protocol/headers.ts';
 import type { Config } from '../protocol/settings.ts';
 import { headerProblem } from './headers.ts';
 import { checkProxy, readProxy } from './proxy-list.ts';

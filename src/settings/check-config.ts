@@ -1,13 +1,13 @@
 import { distance as editDistance } from 'fastest-levenshtein';
 import type { z } from 'zod';
 import { UsageError } from '../protocol/errors.ts';
-import { validationRuleSchema } from '../protocol/rules.ts';
 import {
   type Config,
   configSchema,
   proxySchema,
   type TargetOverride,
   targetOverrideSchema,
+  validationRuleSchema,
 } from '../protocol/settings.ts';
 import { checkAccess, withProxyObjects } from './check-access.ts';
 import { compileUrlPattern } from './pattern.ts';

@@ -1,9 +1,8 @@
 // A stored config names each secret as ${NAME}. The values live in memory and in the environment only.
 
-import { isSecretHeader } from '../protocol/credentials.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/is-record.ts';
-import { valueAt } from '../protocol/patch.ts';
+import { isSecretHeader } from '../protocol/headers.ts';
+import { isRecord, valueAt } from '../protocol/patch.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';

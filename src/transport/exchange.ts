@@ -1,6 +1,6 @@
 import { type HttpHead, isChunked, withoutFramingClaims } from '../archive/http-head.ts';
+import { headerValue } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { headerValue } from '../protocol/words.ts';
 import type { Connection } from './connections.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { proxyErrorIn, proxyKeepsAlive } from './proxy-answers.ts';

@@ -1,6 +1,7 @@
 import type { Permit } from '../pacing/limiter.ts';
+import { type HeaderList, headerValue, headerValues } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { type HeaderList, headerValue, headerValues, type UrlKind } from '../protocol/words.ts';
+import type { UrlKind } from '../protocol/url.ts';
 import { userAgentOf } from '../settings/user-agent.ts';
 import { type Connection, IdleConnections } from './connections.ts';
 import { Dialler, type DiallerParts } from './dialler.ts';

@@ -1,7 +1,7 @@
 import type { ExitSession, Permit } from '../pacing/limiter.ts';
-import { isSecretHeader } from '../protocol/credentials.ts';
+import type { HeaderList } from '../protocol/headers.ts';
+import { isSecretHeader } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
-import type { HeaderList } from '../protocol/words.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
 import { headerProblem } from '../settings/headers.ts';
 import { overrideOf } from '../settings/resolve.ts';

@@ -1,5 +1,5 @@
 import type { HttpHead } from '../archive/http-head.ts';
-import { headerValue } from '../protocol/words.ts';
+import { headerValue } from '../protocol/headers.ts';
 import { FetchError } from './fetch-error.ts';
 
 export const BAD_CREDENTIALS = 'The proxy refused the user name or password';

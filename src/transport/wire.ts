@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import { Dechunker } from '../archive/dechunker.ts';
 import { type HttpHead, headEnd, isChunked, parseResponseHead } from '../archive/http-head.ts';
-import { headerValue, headerValues } from '../protocol/words.ts';
+import { headerValue, headerValues } from '../protocol/headers.ts';
 import { FetchError } from './fetch-error.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);

@@ -3,7 +3,7 @@ import { Collection } from '../../src/collection/collection.ts';
 import { addHistory, readHistory, thinHistory, WHOLE_RUN } from '../../src/collection/history.ts';
 import { ANY_CAPTURE } from '../../src/protocol/analysis.ts';
 import { type Input, type RequestName, requestSchemas } from '../../src/protocol/requests.ts';
-import { noVerdicts, totalOf } from '../../src/protocol/verdict-counts.ts';
+import { noVerdicts, totalOf } from '../../src/protocol/verdicts.ts';
 import { engineEventSchema } from '../../src/protocol/views.ts';
 import { crawl, tempDir, testEngine } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';

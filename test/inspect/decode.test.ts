@@ -3,7 +3,7 @@ import zlib from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { DecodeError, decodeBody, decodeStream } from '../../src/inspect/decode.ts';
-import type { HeaderList } from '../../src/protocol/words.ts';
+import type { HeaderList } from '../../src/protocol/headers.ts';
 import { linksOf, serve } from './support.ts';
 
 const hasZstd = typeof zlib.zstdCompressSync === 'function';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { ruleProblem } from '../../src/inspect/rules.ts';
-import type { ValidationRule } from '../../src/protocol/rules.ts';
-import type { Verdict } from '../../src/protocol/words.ts';
+import type { ValidationRule } from '../../src/protocol/settings.ts';
+import type { Verdict } from '../../src/protocol/verdicts.ts';
 import { serve } from './support.ts';
 
 const PAGE = '<title>Shop</title><main class="item"><b>Café</b>\n&amp; cake</main><script>hidden</script>';

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import type { HeaderList, Verdict } from '../../src/protocol/words.ts';
+import type { HeaderList } from '../../src/protocol/headers.ts';
+import type { Verdict } from '../../src/protocol/verdicts.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { PROSE, SITE, serve } from './support.ts';
 

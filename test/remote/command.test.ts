@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseAddress } from '../../src/protocol/remote.ts';
-import { servedEnvironment } from '../../src/remote/environment.ts';
+import { servedEnvironment } from '../../src/remote/access.ts';
 import { CLI, cli, tempDir, until } from '../support/crawl.ts';
 import { kill } from '../support/programs.ts';
 import { connectTo, endlessSite, newRoot, startServer, TOKEN } from './support.ts';

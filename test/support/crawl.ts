@@ -11,8 +11,8 @@ import { Collection } from '../../src/collection/collection.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import type { EngineOptions } from '../../src/engine/session.ts';
 import type { Config } from '../../src/protocol/settings.ts';
+import type { UrlState } from '../../src/protocol/url.ts';
 import type { EngineEvent } from '../../src/protocol/views.ts';
-import type { UrlState } from '../../src/protocol/words.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 

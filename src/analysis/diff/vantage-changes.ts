@@ -1,9 +1,9 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { capturesOf } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
-import type { PageChange, Vantage } from '../../protocol/analysis.ts';
+import type { ExitFilter, PageChange } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import type { Verdict } from '../../protocol/words.ts';
+import type { Verdict } from '../../protocol/verdicts.ts';
 import { redirectOf } from '../choose-capture.ts';
 import { isSeenFrom, requireVantage, vantageSql } from '../vantage.ts';
 import { isSameContent } from './same-content.ts';
@@ -12,7 +12,7 @@ const WINDOW_URLS = 50;
 /** What can depend on where a visitor is. A 429, a challenge or a failure tells only of the moment. */
 const TELLING: Verdict[] = ['redirect', 'blocked', 'client-error'];
 
-function answerFrom(captures: CaptureRow[], vantage: Vantage): CaptureRow | undefined {
+function answerFrom(captures: CaptureRow[], vantage: ExitFilter): CaptureRow | undefined {
   const seen = captures.filter((capture) => capture.kind !== 'probe' && isSeenFrom(capture, vantage));
   return seen.findLast(({ verdict }) => verdict === 'ok') ?? seen.findLast(({ verdict }) => TELLING.includes(verdict));
 }
@@ -35,8 +35,8 @@ async function changeOf(
 /** The pages that differ between two vantage points, or that only one has saved, in URL order. */
 export async function* vantageChanges(
   collection: Collection,
-  first: Vantage,
-  second: Vantage,
+  first: ExitFilter,
+  second: ExitFilter,
 ): AsyncGenerator<PageChange> {
   const { db } = collection;
   for (const vantage of [first, second]) requireVantage(db, vantage);

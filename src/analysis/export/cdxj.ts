@@ -4,7 +4,7 @@ import { parseResponse } from '../../archive/stored-response.ts';
 import { surt } from '../../archive/surt.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import { mediaType } from '../../inspect/mime.ts';
-import { headerValue } from '../../protocol/words.ts';
+import { headerValue } from '../../protocol/headers.ts';
 
 const INDEXED_TYPES = new Set(['response', 'revisit', 'resource']);
 

@@ -1,4 +1,4 @@
-import { isRecord } from '../../protocol/is-record.ts';
+import { isRecord } from '../../protocol/patch.ts';
 
 type JsonObject = Record<string, unknown>;
 

@@ -6,12 +6,20 @@ import { lastRun } from '../../collection/runs.ts';
 import { type Counts, readExitTallies, readTallies } from '../../collection/tallies.ts';
 import { countUrls } from '../../collection/urls.ts';
 import { parseRobots } from '../../frontier/robots-rules.ts';
-import { costOf, formatCost } from '../../protocol/cost.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../../protocol/format.ts';
+import { costOf } from '../../protocol/exits.ts';
+import {
+  formatBytes,
+  formatCost,
+  formatCount,
+  formatDuration,
+  formatRate,
+  formatShare,
+  plural,
+} from '../../protocol/format.ts';
 import type { HistoryPoint } from '../../protocol/rows.ts';
 import type { Settings } from '../../protocol/settings.ts';
-import { challengesOf, totalOf, validShare } from '../../protocol/verdict-counts.ts';
+import { challengesOf, totalOf, validShare } from '../../protocol/verdicts.ts';
 import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
 import { splitSecrets } from '../../settings/secrets.ts';
 import { userAgentOf } from '../../settings/user-agent.ts';

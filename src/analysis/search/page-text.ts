@@ -1,8 +1,8 @@
 import { readDecoded } from '../../collection/read-capture.ts';
 import { decodeText } from '../../inspect/charset.ts';
 import { visibleText } from '../../inspect/text.ts';
+import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { headerValue } from '../../protocol/words.ts';
 
 const MAX_PAGE_BYTES = 16_000_000;
 

@@ -1,7 +1,7 @@
 // A target's bucket, slots, holds and learned rate, as all processes share them. Each process also appends what it
 // has sent and heard to the target's log, and gets what the others have appended since it last asked.
 import type { Judgement } from '../../pacing/limiter.ts';
-import type { HeaderList } from '../../protocol/words.ts';
+import type { HeaderList } from '../../protocol/headers.ts';
 import { HELD_FOR_MS, Script } from './script.ts';
 
 /** JSON has no infinity. */

@@ -1,7 +1,7 @@
 // Reading and editing a fleet's URLs for the user, a bounded number at each call.
 import type { Ruling } from '../../frontier/admission.ts';
 import { REMOVED_BY_USER } from '../../frontier/frontier.ts';
-import type { UrlState } from '../../protocol/words.ts';
+import type { UrlState } from '../../protocol/url.ts';
 import type { Caller, StoredRow } from './queue-scripts.ts';
 import { ROWS_LUA } from './rows-lua.ts';
 import { Script } from './script.ts';

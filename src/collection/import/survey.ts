@@ -2,7 +2,7 @@ import { dateOf } from '../../archive/revisit.ts';
 import { type Problem, recordProblem } from '../../archive/verify.ts';
 import type { NamedSource } from '../../archive/wacz-reader.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
-import { type HeaderList, headerValue } from '../../protocol/words.ts';
+import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { IS_SPELT, spellingsOf } from '../capture-index.ts';
 import type { Database } from '../database.ts';
 import { blockFields, capturedUrl } from '../indexing/describe-record.ts';

@@ -4,9 +4,9 @@ import { parseResponse, readUpTo } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
+import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
-import { browserSpelling } from '../../protocol/url.ts';
-import { type HeaderList, headerValue, type UrlKind } from '../../protocol/words.ts';
+import { browserSpelling, type UrlKind } from '../../protocol/url.ts';
 import { type NewCapture, NOT_THE_PAGE } from '../capture-index.ts';
 
 const MAX_FIELDS_BYTES = 4 * 1024 * 1024;

@@ -3,7 +3,9 @@ import { dateOf, findOriginal, markOrphans, ORPHAN_REASON, type Reference } from
 import type { Problem } from '../../archive/verify.ts';
 import { scanWarc } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
-import { headerValue, URL_KINDS, VERDICTS } from '../../protocol/words.ts';
+import { headerValue } from '../../protocol/headers.ts';
+import { URL_KINDS } from '../../protocol/url.ts';
+import { VERDICTS } from '../../protocol/verdicts.ts';
 import { checkpointOf } from '../../system/checkpoint.ts';
 import { IS_SPELT, indexCapture, spellingsOf, standsForUrl } from '../capture-index.ts';
 import type { Database } from '../database.ts';

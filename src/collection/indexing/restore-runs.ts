@@ -1,8 +1,8 @@
 import { dateOf } from '../../archive/revisit.ts';
 import { RANK } from '../../frontier/url-rows.ts';
+import { headerValue } from '../../protocol/headers.ts';
 import { type Config, configSchema } from '../../protocol/settings.ts';
-import { noVerdicts } from '../../protocol/verdict-counts.ts';
-import { headerValue } from '../../protocol/words.ts';
+import { noVerdicts } from '../../protocol/verdicts.ts';
 import type { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import type { Note } from './describe-record.ts';

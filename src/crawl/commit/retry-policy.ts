@@ -1,5 +1,5 @@
 import type { Outcome } from '../../frontier/frontier.ts';
-import { isRefusal } from '../../protocol/words.ts';
+import { isRefusal } from '../../protocol/verdicts.ts';
 import type { Attempt } from '../visit/visit.ts';
 
 /** Bounds the failures that cost a URL no attempt, so that none is tried for ever. */

@@ -1,7 +1,7 @@
 import { type Lease, type Outcome, type Release, ROBOTS_DORMANT_ATTEMPTS } from '../../frontier/frontier.ts';
 import type { Closure } from '../../frontier/robots-registry.ts';
 import type { Report } from '../../pacing/limiter.ts';
-import { isRefusal } from '../../protocol/words.ts';
+import { isRefusal } from '../../protocol/verdicts.ts';
 import type { RunState } from '../state/run-state.ts';
 import type { Attempt } from '../visit/visit.ts';
 import { backoffMs } from './retry-policy.ts';

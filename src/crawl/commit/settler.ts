@@ -4,7 +4,7 @@ import type { Location } from '../../collection/warc-writer.ts';
 import type { Candidate } from '../../frontier/admission.ts';
 import { countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
 import type { Inspection } from '../../inspect/types.ts';
-import { isValid } from '../../protocol/words.ts';
+import { isValid } from '../../protocol/verdicts.ts';
 import type { RunState } from '../state/run-state.ts';
 import type { Attempt, Visit } from '../visit/visit.ts';
 import { backoffMs, fateAfterFailure, isThrottled } from './retry-policy.ts';

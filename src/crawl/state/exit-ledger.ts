@@ -1,9 +1,9 @@
 import { type ExitTally, readExitTallies, saveExitTally } from '../../collection/tallies.ts';
 import { DIRECT, namedProxies } from '../../pacing/exits/exit.ts';
-import { costOf } from '../../protocol/cost.ts';
+import { costOf } from '../../protocol/exits.ts';
 import type { Settings } from '../../protocol/settings.ts';
-import { noVerdicts } from '../../protocol/verdict-counts.ts';
-import type { Verdict } from '../../protocol/words.ts';
+import type { Verdict } from '../../protocol/verdicts.ts';
+import { noVerdicts } from '../../protocol/verdicts.ts';
 import type { RunState } from './run-state.ts';
 
 /** Each exit's figures for a run, and what they have cost. */

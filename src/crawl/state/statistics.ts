@@ -1,7 +1,7 @@
 import type { Database } from '../../collection/database.ts';
 import { type Counts, readTallies, readTally, saveTally } from '../../collection/tallies.ts';
-import { noVerdicts, totalOf, type VerdictCounts } from '../../protocol/verdict-counts.ts';
-import type { Verdict } from '../../protocol/words.ts';
+import type { Verdict } from '../../protocol/verdicts.ts';
+import { noVerdicts, totalOf, type VerdictCounts } from '../../protocol/verdicts.ts';
 
 const KEPT_SECONDS = 60;
 

@@ -18,7 +18,7 @@ import type { InspectPool } from '../../inspect/pool.ts';
 import type { Inspection } from '../../inspect/types.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import type { Permit } from '../../pacing/limiter.ts';
-import { isValid } from '../../protocol/words.ts';
+import { isValid } from '../../protocol/verdicts.ts';
 import type { Fetched } from '../../transport/fetcher.ts';
 import type { RunState } from '../state/run-state.ts';
 import { captureOf, verdictRecord } from './capture-of.ts';

@@ -3,8 +3,8 @@ import { withResponse } from '../../archive/stored-response.ts';
 import { SELECT_CAPTURES } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
 import type { Lease } from '../../frontier/frontier.ts';
+import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { headerValue } from '../../protocol/words.ts';
 
 /** What an earlier run saved for a URL. */
 export interface Earlier {

@@ -1,8 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { ExitLimiter } from '../../pacing/exits/exit-limiter.ts';
 import type { Permit } from '../../pacing/limiter.ts';
-import { formatCost } from '../../protocol/cost.ts';
-import { plural } from '../../protocol/format.ts';
+import { formatCost, plural } from '../../protocol/format.ts';
 import { systemClock } from '../../system/clock.ts';
 import { FetchError } from '../../transport/fetch-error.ts';
 import { type Fetched, Fetcher } from '../../transport/fetcher.ts';

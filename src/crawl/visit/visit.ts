@@ -2,7 +2,7 @@ import type { CaptureIdentity } from '../../archive/records.ts';
 import type { NewCapture } from '../../collection/capture-index.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import type { Inspection } from '../../inspect/types.ts';
-import type { Verdict } from '../../protocol/words.ts';
+import type { Verdict } from '../../protocol/verdicts.ts';
 import type { FetchError } from '../../transport/fetch-error.ts';
 
 /** A request that was answered, or that failed. */

@@ -1,9 +1,8 @@
 import { bulletinsScript, detailsScript } from '../../backend/redis/fleet-scripts.ts';
 import { HELD_FOR_MS } from '../../backend/redis/script.ts';
 import type { ExitView } from '../../protocol/exits.ts';
-import { noVerdicts, type VerdictCounts } from '../../protocol/verdict-counts.ts';
+import { noVerdicts, VERDICTS, type VerdictCounts } from '../../protocol/verdicts.ts';
 import type { Decision, RunSummary, RunView, Tally, TargetView, WorkerView } from '../../protocol/views.ts';
-import { VERDICTS } from '../../protocol/words.ts';
 import { systemClock } from '../../system/clock.ts';
 import type { PostedWorker, WorkerDetails } from './bulletin.ts';
 import type { FleetMember } from './member.ts';

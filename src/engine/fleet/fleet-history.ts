@@ -1,7 +1,6 @@
 import { addHistory, thinHistory, WHOLE_RUN } from '../../collection/history.ts';
-import { noVerdicts, type VerdictCounts } from '../../protocol/verdict-counts.ts';
+import { noVerdicts, VERDICTS, type VerdictCounts } from '../../protocol/verdicts.ts';
 import type { TargetView } from '../../protocol/views.ts';
-import { VERDICTS } from '../../protocol/words.ts';
 import type { FleetBoard } from './fleet-board.ts';
 import type { FleetMember } from './member.ts';
 

@@ -16,7 +16,7 @@ import type { UrlCounts } from '../../collection/urls.ts';
 import type { RunState } from '../../crawl/state/run-state.ts';
 import { screeningOf } from '../../frontier/rejudge.ts';
 import type { Config, Settings } from '../../protocol/settings.ts';
-import type { UrlState } from '../../protocol/words.ts';
+import type { UrlState } from '../../protocol/url.ts';
 import { systemClock } from '../../system/clock.ts';
 import { Seeder } from './seeder.ts';
 

@@ -5,7 +5,7 @@ import type { RunState } from '../../crawl/state/run-state.ts';
 import type { Meter } from '../../crawl/state/statistics.ts';
 import type { ExitView } from '../../protocol/exits.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
-import { totalOf, validShare } from '../../protocol/verdict-counts.ts';
+import { totalOf, validShare } from '../../protocol/verdicts.ts';
 import type { RunSummary, RunView, Tally, TargetView } from '../../protocol/views.ts';
 import { systemClock } from '../../system/clock.ts';
 import { exitStanding, exitViews } from './exit-views.ts';

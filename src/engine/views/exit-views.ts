@@ -3,10 +3,10 @@ import { ExitLedger } from '../../crawl/state/exit-ledger.ts';
 import type { RunState } from '../../crawl/state/run-state.ts';
 import type { RunExits } from '../../crawl/visit/run-exits.ts';
 import type { Exit } from '../../pacing/exits/exit.ts';
-import { costOf } from '../../protocol/cost.ts';
 import type { ExitView } from '../../protocol/exits.ts';
+import { costOf } from '../../protocol/exits.ts';
 import { formatRate } from '../../protocol/format.ts';
-import { totalOf } from '../../protocol/verdict-counts.ts';
+import { totalOf } from '../../protocol/verdicts.ts';
 import type { TargetView } from '../../protocol/views.ts';
 
 function healthOf(

@@ -1,5 +1,5 @@
 import zlib from 'node:zlib';
-import { type HeaderList, headerValues } from '../../protocol/words.ts';
+import { type HeaderList, headerValues } from '../../protocol/headers.ts';
 import { looksLikeText, SNIFF_BYTES, typeBySignature } from '../mime.ts';
 import { DecodeError } from './error.ts';
 

@@ -1,4 +1,4 @@
-import { type HeaderList, headerValue } from '../../protocol/words.ts';
+import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import type { Judgement } from '../judgement.ts';
 import { blockedBy, challengedBy } from './refusals.ts';
 

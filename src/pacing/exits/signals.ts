@@ -1,8 +1,9 @@
 // A rate signal is waited out on the exit that got it. Only an address signal changes the exit.
 
 import { formatDuration } from '../../protocol/format.ts';
+import { type HeaderList, headerValue } from '../../protocol/headers.ts';
+import { isValid } from '../../protocol/verdicts.ts';
 import type { Decision } from '../../protocol/views.ts';
-import { type HeaderList, headerValue, isValid } from '../../protocol/words.ts';
 import type { Judgement } from '../limiter.ts';
 import type { Exit } from './exit.ts';
 import type { Path, Session } from './path.ts';

@@ -5,11 +5,11 @@ import { asBuffer } from '../../inspect/ascii.ts';
 import { decodeAs, decodeText, detectEncoding } from '../../inspect/charset.ts';
 import { mediaType } from '../../inspect/mime.ts';
 import { messageOf } from '../../protocol/errors.ts';
+import { headerValue } from '../../protocol/headers.ts';
 import { type ReplayAddress, replayHref } from '../../protocol/remote.ts';
 import type { Output } from '../../protocol/requests.ts';
 import { escapeHeaderBytes } from '../../protocol/url.ts';
-import { headerValue } from '../../protocol/words.ts';
-import type { Connection } from '../connection.ts';
+import type { ClientConnection } from '../client-connection.ts';
 import { Links } from './links.ts';
 import { NOT_ARCHIVED, noticePage } from './notice-page.ts';
 import { rewriteHtml } from './rewrite-html.ts';
@@ -70,7 +70,7 @@ function contentOf(archived: Archived, address: ReplayAddress): Content {
 /** The simple replay. None of the archived headers is passed on. */
 export async function answerReplay(
   engine: Engine,
-  viewer: Connection,
+  viewer: ClientConnection,
   query: URLSearchParams,
   response: ServerResponse,
 ): Promise<void> {

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { totalOf } from '../../../src/protocol/verdict-counts.ts';
+import { totalOf } from '../../../src/protocol/verdicts.ts';
 import { seededRandom } from '../../support/random.ts';
 import { page } from '../../support/site.ts';
 import { megabytes, printTable, serveHosts, serveProbed } from './support.ts';

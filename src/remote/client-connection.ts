@@ -11,7 +11,7 @@ import {
 } from '../protocol/remote.ts';
 import type { RawRequest } from '../protocol/requests.ts';
 import { randomKey } from './access.ts';
-import { answer, type Served } from './answers.ts';
+import { answer, type ServerContext } from './handlers.ts';
 import { Transfers } from './transfers.ts';
 
 /** With this much unsent, a client gets no more events, and then a snapshot once it has caught up. */
@@ -23,7 +23,7 @@ const MAX_MISSED_BEATS = 6;
 const CLOSE_POLICY = 1008;
 
 /** One client of the server. */
-export class Connection {
+export class ClientConnection {
   readonly replayKey = randomKey();
   readonly transfers = new Transfers();
   /** Resolves once the client has gone, its requests have ended and its files are deleted. */
@@ -36,7 +36,7 @@ export class Connection {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly served: Served,
+    private readonly served: ServerContext,
   ) {
     const heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
     socket.on('error', () => {});

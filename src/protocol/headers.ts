@@ -1,3 +1,15 @@
+export type HeaderList = [name: string, value: string][];
+
+/** The first value of a header. `name` must be lower case. */
+export function headerValue(headers: HeaderList, name: string): string | undefined {
+  return headers.find(([key]) => key.length === name.length && key.toLowerCase() === name)?.[1];
+}
+
+/** Every value of a header, in order. `name` must be lower case. */
+export function headerValues(headers: HeaderList, name: string): string[] {
+  return headers.filter(([key]) => key.length === name.length && key.toLowerCase() === name).map(([, value]) => value);
+}
+
 const HARMLESS =
   /^(accept(-language|-charset)?|user-agent|from|referer|origin|content-type|cache-control|pragma|priority|dnt|save-data|upgrade-insecure-requests|x-requested-with|sec-(gpc|fetch-.+|ch-.+))$/i;
 const CREDENTIAL = /auth|cookie|token|secret|passw|key|session|credential|signature|csrf|xsrf|jwt|bearer|bypass/i;

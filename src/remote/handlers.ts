@@ -10,18 +10,18 @@ import { checkConfig } from '../settings/check-config.ts';
 import { parseConfig, writeConfigFile } from '../settings/config-file.ts';
 import { splitSecrets } from '../settings/secrets.ts';
 import { decodeTextFile, readUserFile } from '../settings/text-file.ts';
-import { confine } from './confine.ts';
+import { restrictPaths } from './restrict-paths.ts';
 import type { ServedFolder } from './served-folder.ts';
 import type { Transfers } from './transfers.ts';
 
-export interface Served {
+export interface ServerContext {
   engine: Engine;
   folder: ServedFolder;
   /** The open run's. */
   config: Config;
 }
 
-function remoteHandlers({ folder }: Served, transfers: Transfers): Handlers<typeof remoteSchemas> {
+function remoteHandlers({ folder }: ServerContext, transfers: Transfers): Handlers<typeof remoteSchemas> {
   const reading = async <Read>(transfer: string, read: (path: string) => Promise<Read>): Promise<Read> => {
     const path = transfers.pathOf(transfer);
     try {
@@ -47,10 +47,10 @@ function remoteHandlers({ folder }: Served, transfers: Transfers): Handlers<type
 }
 
 /** Answers one client's request, by itself or through the engine. */
-export async function answer(served: Served, transfers: Transfers, request: RawRequest): Promise<unknown> {
+export async function answer(served: ServerContext, transfers: Transfers, request: RawRequest): Promise<unknown> {
   if (Object.hasOwn(remoteSchemas, request.name))
     return dispatch(remoteSchemas, remoteHandlers(served, transfers), request);
-  const confined = await confine(request, served.folder, transfers, served.config);
+  const restricted = await restrictPaths(request, served.folder, transfers, served.config);
   const job = request.name === 'runJob' ? (request.input as Input<'runJob'>).job : null;
-  return served.engine.handle(confined).finally(() => job?.type === 'import' && transfers.remove(job.paths));
+  return served.engine.handle(restricted).finally(() => job?.type === 'import' && transfers.remove(job.paths));
 }

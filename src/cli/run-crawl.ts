@@ -16,7 +16,7 @@ function exitCodeOf({ endReason, seedFetched }: RunSummary, fleetHasFetched: boo
 }
 
 /** Starts a run with `begin`, shows its progress until it ends, prints its summary and returns the exit code. */
-export async function attend(
+export async function runCrawl(
   { dir, json, moreSeeds }: { dir: string; json?: boolean; moreSeeds: SeedBatches },
   begin: (engine: Engine) => Promise<void>,
 ): Promise<number> {

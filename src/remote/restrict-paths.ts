@@ -2,8 +2,7 @@
 
 import type { Job } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/is-record.ts';
-import { applyPatch, type Patch, valueAt } from '../protocol/patch.ts';
+import { applyPatch, isRecord, type Patch, valueAt } from '../protocol/patch.ts';
 import {
   dispatch,
   type Handlers,
@@ -140,7 +139,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
 }
 
 /** A request that the table above does not know fails, both to compile and to run. */
-export async function confine(
+export async function restrictPaths(
   request: RawRequest,
   folder: ServedFolder,
   transfers: Transfers,
