@@ -15,7 +15,7 @@ import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts'
 import { checkConfig } from '../src/settings/check-config.ts';
 import { parseConfig, readConfigFile, writeConfigFile } from '../src/settings/config-file.ts';
 import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
-import { writeWhole } from '../src/system/files.ts';
+import { writeAtomically } from '../src/system/files.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askWhereToSave } from './dialogs.ts';
 import { recentCollections } from './folders.ts';
@@ -26,7 +26,7 @@ type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `a
 async function download(url: string, path: string, signal: AbortSignal): Promise<void> {
   const { ok, status, body } = await fetch(url, { redirect: 'error', signal });
   if (!ok || !body) throw new Error(`The server did not send the file (${status}).`);
-  await writeWhole(path, (file) => body.pipeTo(new WritableStream({ write: (bytes) => file.appendFile(bytes) })));
+  await writeAtomically(path, (file) => body.pipeTo(new WritableStream({ write: (bytes) => file.appendFile(bytes) })));
 }
 
 /** Dialogs always name files on this machine. With a server attached, those files are uploaded and downloaded. */

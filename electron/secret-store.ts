@@ -7,7 +7,7 @@ import type { SafeStorage } from 'electron';
 import { z } from 'zod';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { SecretValues } from '../src/settings/secrets.ts';
-import { writeWhole } from '../src/system/files.ts';
+import { writeAtomically } from '../src/system/files.ts';
 
 /** Electron 41 has only the synchronous calls, and 46 only the others. */
 export type Keychain = Partial<SafeStorage>;
@@ -99,6 +99,6 @@ export class SecretStore {
     const text = JSON.stringify(this.values);
     const bytes = (await this.keychain.encryptStringAsync?.(text)) ?? this.keychain.encryptString?.(text);
     await mkdir(dirname(this.path), { recursive: true });
-    await writeWhole(this.path, (file) => file.writeFile(bytes as Buffer));
+    await writeAtomically(this.path, (file) => file.writeFile(bytes as Buffer));
   }
 }

@@ -11,7 +11,7 @@ import { currentName, OPEN_SUFFIX, warcNames } from '../collection/warc-files.ts
 import { hasLiveWriter } from '../collection/writer-lock.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { checkpointOf } from '../system/checkpoint.ts';
+import { createYielder } from '../system/threads.ts';
 
 async function verifyFile(
   path: string,
@@ -28,7 +28,7 @@ async function verifyFile(
 
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
 async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
-  const [files, pace] = [listFiles(collection), checkpointOf(task)];
+  const [files, pace] = [listFiles(collection), createYielder(task)];
   const covered = new Set<string>();
   const isBeingWritten = hasLiveWriter(collection.dir);
   const repairs = `${reindexCommand(collection.dir)} repairs that`;

@@ -8,12 +8,12 @@ import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import type { Entry, Options, ZipFile } from 'yauzl';
 import { messageOf } from '../protocol/errors.ts';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 import { ByteSource } from './byte-source.ts';
 import { converterFor } from './convert.ts';
 import type { Problem } from './verify.ts';
 
-const yauzl = onDemand<typeof import('yauzl')>('yauzl');
+const yauzl = lazyRequire<typeof import('yauzl')>('yauzl');
 
 const WARC_ENTRY = /^archive\/.*\.warc(\.gz)?$/i;
 const MAX_MANIFEST_BYTES = 64 * 1024 * 1024;

@@ -1,10 +1,10 @@
 // A .warc.zst is a zstd frame for each record, perhaps after a skippable frame that holds their dictionary. The decoder
 // takes one whole frame at a time, so their ends are found here (RFC 8878).
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 import type { ByteSource } from './byte-source.ts';
 import { WarcDamage } from './gzip-member.ts';
 
-const zstd = onDemand<typeof import('@bokuweb/zstd-wasm')>('@bokuweb/zstd-wasm');
+const zstd = lazyRequire<typeof import('@bokuweb/zstd-wasm')>('@bokuweb/zstd-wasm');
 
 export const ZSTD_MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
 const DICTIONARY_MAGIC = 0x184d2a5d;

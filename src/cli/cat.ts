@@ -7,7 +7,7 @@ import type { Collection } from '../collection/collection.ts';
 import { decodeStream } from '../inspect/decode.ts';
 import type { ExitFilter } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { addExitFilterFlags, parseBound } from './flags.ts';
 import { writeOut } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';

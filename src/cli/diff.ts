@@ -4,7 +4,7 @@ import { capturesOf } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { goodCapture } from './cat.ts';
 import { toJson, writeLines } from './output.ts';
 import { indexedUrl, withCollection } from './reading.ts';

@@ -3,7 +3,7 @@ import type { Extraction, RowFormat } from '../analysis/extract/index.ts';
 import type { ExitFilter, Recipe } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { addExitFilterFlags, parseBound, repeated } from './flags.ts';
 import { EXIT, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';

@@ -7,7 +7,7 @@ import type { Config } from '../protocol/settings.ts';
 import type { RunView } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
 import { toJson, writeLines } from './output.ts';
 

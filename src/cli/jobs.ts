@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { isCollection } from '../collection/collection.ts';
 import type { Job } from '../protocol/analysis.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { EXIT, STOP_SIGNALS, writeLines } from './output.ts';
 
 export async function confirmed(question: string): Promise<boolean> {

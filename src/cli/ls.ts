@@ -4,7 +4,7 @@ import { eachCaptureAsStored } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { currentName } from '../collection/warc-files.ts';
 import type { ExitFilter } from '../protocol/analysis.ts';
-import { printable } from '../system/terminal.ts';
+import { printable } from '../system/process.ts';
 import { addExitFilterFlags } from './flags.ts';
 import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';

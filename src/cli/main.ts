@@ -1,9 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import { keepHeapTight } from '../system/heap.ts';
-import { warn } from '../system/terminal.ts';
-import { VERSION } from '../system/version.ts';
+import { limitHeapGrowth, VERSION, warn } from '../system/process.ts';
 import { addCat } from './cat.ts';
 import { addCrawl, addResume, addWorker } from './crawl.ts';
 import { addDiff } from './diff.ts';
@@ -22,7 +20,7 @@ import { addVerify } from './verify.ts';
 process.stdout.on('error', exitOnFailedWrite);
 process.stderr.on('error', () => {});
 
-keepHeapTight();
+limitHeapGrowth();
 
 const program = new Command('andante')
   .description('Crawls each site at the pace that it can bear, and archives every response in WARC.')

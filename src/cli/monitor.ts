@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { isCollection } from '../collection/collection.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isAddress, parseAddress } from '../protocol/remote.ts';
-import { warn } from '../system/terminal.ts';
+import { warn } from '../system/process.ts';
 import { addOpeningFlags, type OpeningFlags } from './flags.ts';
 
 function checkAddress(address: string, { demo, redis }: OpeningFlags): void {

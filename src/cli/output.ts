@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, messageOf } from '../protocol/errors.ts';
-import { warn } from '../system/terminal.ts';
+import { warn } from '../system/process.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
 

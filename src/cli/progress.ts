@@ -1,7 +1,7 @@
 import { formatCount, formatRate, formatShare } from '../protocol/format.ts';
 import { challengesOf, validShare } from '../protocol/verdicts.ts';
 import type { Decision, RunView, TargetView } from '../protocol/views.ts';
-import { printable } from '../system/terminal.ts';
+import { printable } from '../system/process.ts';
 
 const PLAIN_EVERY_MS = 5000;
 const SHOWN_TARGETS = 8;

@@ -6,7 +6,7 @@ import { needsRepair } from '../engine/reader.ts';
 import type { Pruning } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { confirmed, runJobCommand } from './jobs.ts';
 import { writeLines } from './output.ts';
 

@@ -2,7 +2,7 @@ import { Collection } from '../collection/collection.ts';
 import { prepareToRead } from '../engine/reader.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
-import { warn } from '../system/terminal.ts';
+import { warn } from '../system/process.ts';
 
 /** A URL as the user typed it, in the form that captures are indexed under. */
 export function indexedUrl(typed: string): string {

@@ -2,7 +2,7 @@ import type { Engine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/launches.ts';
 import { unattendedEngine } from '../engine/unattended.ts';
 import type { RunSummary } from '../protocol/views.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { EXIT, quoted, REPEAT_SIGNAL_MS, STOP_SIGNALS, toJson, writeOut } from './output.ts';
 import { Progress } from './progress.ts';
 import { summaryText } from './summary.ts';

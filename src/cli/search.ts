@@ -4,7 +4,7 @@ import type { Collection } from '../collection/collection.ts';
 import { ANY_CAPTURE, type ExitFilter, type SearchHit } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { addExitFilterFlags } from './flags.ts';
 import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';

@@ -4,7 +4,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { formatCount } from '../protocol/format.ts';
 import { SeedReader } from '../settings/seeds.ts';
 import { decodeTextPieces, unreadable } from '../settings/text-file.ts';
-import { warn } from '../system/terminal.ts';
+import { warn } from '../system/process.ts';
 import { writeLines } from './output.ts';
 
 const PIECE_CHARACTERS = 1_000_000;

@@ -9,7 +9,7 @@ import { defaultCollectionsFolder } from '../remote/folders.ts';
 import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
-import { warn } from '../system/terminal.ts';
+import { warn } from '../system/process.ts';
 import { DEFAULT_PORT, type ServeFlags } from './flags.ts';
 import { EXIT, REPEAT_SIGNAL_MS, STOP_SIGNALS, writeOut } from './output.ts';
 

@@ -3,7 +3,7 @@ import { verifyPath } from '../analysis/verify-path.ts';
 import { describeProblem } from '../archive/verify.ts';
 import { OPEN_SUFFIX } from '../collection/warc-files.ts';
 import { plural } from '../protocol/format.ts';
-import { printable, warn } from '../system/terminal.ts';
+import { printable, warn } from '../system/process.ts';
 import { EXIT, toJson, writeLines } from './output.ts';
 
 export function addVerify(program: Command): void {

@@ -1,11 +1,11 @@
 import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
 import { messageOf } from '../protocol/errors.ts';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 
 export type SqlValue = null | number | bigint | string | Uint8Array;
 
 // Node's own SQLite is missing from Node 20, and lacks FTS5 before 22.16.
-const sqlite = onDemand<typeof import('@photostructure/sqlite')>('@photostructure/sqlite');
+const sqlite = lazyRequire<typeof import('@photostructure/sqlite')>('@photostructure/sqlite');
 
 export class DamagedDatabaseError extends Error {
   override name = 'DamagedDatabaseError';

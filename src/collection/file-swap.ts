@@ -1,6 +1,6 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { onceReleased, syncFolder } from '../system/files.ts';
+import { retryWhileLocked, syncFolder } from '../system/files.ts';
 import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
 
@@ -15,8 +15,8 @@ export function finishSwap(db: Database, dir: string, spoolDir: string): void {
   if (!swap) return;
   for (const name of swap.names) {
     const waiting = waitingPath(spoolDir, name);
-    if (swap.isEmpty) onceReleased(() => rmSync(join(dir, name), { force: true }));
-    else if (existsSync(waiting)) onceReleased(() => renameSync(waiting, join(dir, name)));
+    if (swap.isEmpty) retryWhileLocked(() => rmSync(join(dir, name), { force: true }));
+    else if (existsSync(waiting)) retryWhileLocked(() => renameSync(waiting, join(dir, name)));
   }
   syncFolder(dir);
   writeMeta(db, 'swap', null);

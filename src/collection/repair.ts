@@ -9,7 +9,7 @@ import { scanWarc } from '../archive/warc-reader.ts';
 import { codeOf } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { renameFile, syncFile, syncFolder, writeWhole } from '../system/files.ts';
+import { renameFile, syncFile, syncFolder, writeAtomically } from '../system/files.ts';
 import { isIndexed } from './capture-index.ts';
 import { type Collection, reindexCommand } from './collection.ts';
 import { readMeta } from './meta.ts';
@@ -203,7 +203,7 @@ export async function closeOpenFile({ db, dir }: Collection, file: FileRow): Pro
   const tornName = `${name.replace(/\.warc(\.gz)?$/i, '')}-${indexedBytes}${TORN_SUFFIX}`;
   try {
     if (tornBytes > 0)
-      await writeWhole(join(dir, tornName), async (aside) => {
+      await writeAtomically(join(dir, tornName), async (aside) => {
         for (const chunk of source.chunks(indexedBytes)) await aside.appendFile(chunk);
       });
   } finally {

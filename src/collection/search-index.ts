@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { accessSync, closeSync, constants, openSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { codeOf, messageOf } from '../protocol/errors.ts';
-import { onceReleased } from '../system/files.ts';
+import { retryWhileLocked } from '../system/files.ts';
 import { Database } from './database.ts';
 
 const SEARCH_INDEX_NAME = 'search.sqlite';
@@ -107,7 +107,8 @@ export function removeSearchIndex(dir: string): void {
   if (temporary?.dir === resolve(dir)) dropTemporary();
   const path = join(dir, SEARCH_INDEX_NAME);
   try {
-    for (const suffix of ['', '-journal', '-wal', '-shm']) onceReleased(() => rmSync(path + suffix, { force: true }));
+    for (const suffix of ['', '-journal', '-wal', '-shm'])
+      retryWhileLocked(() => rmSync(path + suffix, { force: true }));
   } catch (error) {
     if (codeOf(error) === 'EROFS') return;
     throw new Error(`${path} cannot be deleted (${messageOf(error)}). Close what is searching it, and try again.`);

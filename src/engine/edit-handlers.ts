@@ -18,7 +18,7 @@ export function editHandlers(
       const before = state.record.config;
       const vetted = await vetConfig(next(before));
       return state.secrets.atomically(async () => {
-        const config = state.secrets.keepEdited(vetted.config, before);
+        const config = state.secrets.extractEdited(vetted.config, before);
         const changed = await retuneRun(state, opened().run, config);
         opened().publisher?.reconfigured(changed);
         return diff(config, before);

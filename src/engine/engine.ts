@@ -104,14 +104,14 @@ export class Engine {
   }
 
   private settleSecrets(): void {
-    if (this.openSettings) this.secrets.settle(this.openSettings);
+    if (this.openSettings) this.secrets.adopt(this.openSettings);
   }
 
   /** The secrets that a launch brings are the collection's only if the run begins. */
   private async launch(session: Session, launchWith: (secrets: Secrets) => Launch, create = false): Promise<void> {
     const secrets = this.secrets.of(session.dir);
     await secrets.atomically(() => session.launch(launchWith(secrets), create));
-    this.secrets.settle({ dir: session.dir, config: session.board?.state.record.config ?? {} });
+    this.secrets.adopt({ dir: session.dir, config: session.board?.state.record.config ?? {} });
   }
 
   private emit(event: EngineEvent): void {
@@ -201,7 +201,12 @@ export class Engine {
     previewSeeds: async ({ urls, config: input }) => {
       const secrets = this.secrets.shared.child();
       const { config, seeds } = await vetConfig({ ...input, seeds: urls });
-      return previewSeeds(seeds, withEnvironment(secrets.keep(config), seeds, secrets), secrets, this.options.lookup);
+      return previewSeeds(
+        seeds,
+        withEnvironment(secrets.extract(config), seeds, secrets),
+        secrets,
+        this.options.lookup,
+      );
     },
   };
 

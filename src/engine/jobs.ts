@@ -15,8 +15,8 @@ import { eachUrl } from '../collection/urls.ts';
 import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
-import { checkpointOf } from '../system/checkpoint.ts';
-import { writeWhole } from '../system/files.ts';
+import { writeAtomically } from '../system/files.ts';
+import { createYielder } from '../system/threads.ts';
 import { Maintenance } from './maintenance.ts';
 import { prepareToRead } from './reader.ts';
 
@@ -30,7 +30,7 @@ function writing<Result>(
   path: string,
   work: (write: (text: string) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
-  return writeWhole(path, (file) => work((text) => file.appendFile(text)));
+  return writeAtomically(path, (file) => work((text) => file.appendFile(text)));
 }
 
 async function exportUrls(
@@ -38,7 +38,7 @@ async function exportUrls(
   { filter, path }: Job & { type: 'exportUrls' },
   task: Task,
 ): Promise<JobResult> {
-  const pace = checkpointOf(task);
+  const pace = createYielder(task);
   let count = 0;
   await writing(path, async (write) => {
     let text = csvHead(['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason']);

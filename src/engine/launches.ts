@@ -40,7 +40,7 @@ async function queueAll(state: RunState, ...lists: SeedBatches[]): Promise<RunSt
 
 /** Throws at once, before the collection is touched, if the settings need something that is missing. */
 export function newRun(given: Config, seeds: string[], demo: boolean, secrets: Secrets, stored?: Config): Launch {
-  const named = secrets.keep(given, stored);
+  const named = secrets.extract(given, stored);
   const config = demo ? named : withEnvironment(named, seeds, secrets);
   requireMeans(config, secrets);
   return async ({ collection: { db }, previous, means, stateOf, moreSeeds }) => {
@@ -71,7 +71,7 @@ export function lastRunAgain(overlay: Config, seeds: string[], secrets: Secrets)
     const state = requireRun(pad.previous, collection.dir);
     const { enlistment, record } = state;
     if (enlistment) return asWorker(enlistment.name, { redis: enlistment.own.redis, ...overlay }, seeds, secrets)(pad);
-    const config = secrets.keep((await vetConfig(mergeConfig(record.config, overlay))).config, record.config);
+    const config = secrets.extract((await vetConfig(mergeConfig(record.config, overlay))).config, record.config);
     requireMeans(config, secrets);
     if (config.redis) await means.connect(config.redis);
     await applyConfig(state, config);

@@ -14,7 +14,7 @@ import { isRefusal } from '../protocol/verdicts.ts';
 import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { systemClock } from '../system/clock.ts';
-import { PRODUCT_TOKEN } from '../system/version.ts';
+import { PRODUCT_TOKEN } from '../system/process.ts';
 import { Fetcher } from '../transport/fetcher.ts';
 import { type Lookup, Resolver } from '../transport/resolver.ts';
 
@@ -37,12 +37,17 @@ export async function previewSeeds(
     resolver: new Resolver(lookup),
     seedHosts: { isSeedHost: (host) => hosts.has(host), wasPrivate: () => true },
   });
-  const gate = new LocalLimiter({
+  const targetLimiter = new LocalLimiter({
     tuningFor: (target) => targetSettings(settings, target),
     memoryOf: () => ({}),
     random: Math.random,
   });
-  const limiter = new ExitLimiter({ gate: () => gate, settings: () => settings, park() {}, newSessionId });
+  const limiter = new ExitLimiter({
+    targetLimiter: () => targetLimiter,
+    settings: () => settings,
+    park() {},
+    newSessionId,
+  });
   const signal = AbortSignal.timeout(PATIENCE_MS);
 
   const permitFor = async (target: string): Promise<Permit> => {
@@ -74,7 +79,7 @@ export async function previewSeeds(
     const { kind, message = '' } = fetched?.failure ?? {};
     if (kind === 'exit') limiter.failed(permit, url, kind, message, systemClock.nowMs());
     const answered = fetched?.head ? [{ type: 'answered', permit, ...fetched.head } as const] : [];
-    await limiter.report([...answered, { type: 'judged', permit, judgement: null }], systemClock.nowMs());
+    await limiter.report([...answered, { type: 'judged', permit, feedback: null }], systemClock.nowMs());
     if (kind === 'exit' && limiter.exits.some(({ failures }) => failures === 0)) return read(url, hops);
     if (!fetched?.head) throw new Error(signal.aborted ? 'No answer in time' : fetched?.failure?.message);
     const response = {

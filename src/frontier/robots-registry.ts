@@ -1,6 +1,6 @@
 import QuickLRU from 'quick-lru';
 import type { Database } from '../collection/database.ts';
-import { PRODUCT_TOKEN } from '../system/version.ts';
+import { PRODUCT_TOKEN } from '../system/process.ts';
 import { parseRobots, type RobotsRules } from './robots-rules.ts';
 
 const FRESH_MS = 86_400_000;

@@ -1,8 +1,8 @@
 import type { Settings } from '../protocol/settings.ts';
 import { browserSpelling } from '../protocol/url.ts';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 
-const tldts = onDemand<typeof import('tldts')>('tldts');
+const tldts = lazyRequire<typeof import('tldts')>('tldts');
 
 function hostOf(url: URL): string {
   return url.hostname.endsWith('.') ? url.hostname.slice(0, -1) : url.hostname;

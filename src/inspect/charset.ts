@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
-import { onDemand } from '../system/on-demand.ts';
-import { asBuffer } from './ascii.ts';
+import { lazyRequire } from '../system/process.ts';
+import { asBuffer } from './markup/ascii.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType } from './mime.ts';
 
-const iconv = onDemand<typeof import('iconv-lite')>('iconv-lite');
+const iconv = lazyRequire<typeof import('iconv-lite')>('iconv-lite');
 
 type TextFormat = 'html' | 'xml' | 'css' | 'plain';
 

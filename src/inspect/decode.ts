@@ -1,12 +1,11 @@
 import zlib from 'node:zlib';
 import type { HeaderList } from '../protocol/headers.ts';
-import { asBuffer } from './ascii.ts';
 import { ByteReader, type ByteSource } from './decoding/byte-reader.ts';
-import { DecodeError } from './decoding/error.ts';
-import { declaredCodings, type Format, identifyFormat } from './decoding/formats.ts';
+import { DecodeError, declaredCodings, type Format, identifyFormat } from './decoding/formats.ts';
 import { gunzip } from './decoding/gzip.ts';
 import { OUTPUT_CHUNK_BYTES, pump } from './decoding/pump.ts';
 import { unzstd } from './decoding/zstd.ts';
+import { asBuffer } from './markup/ascii.ts';
 import { SNIFF_BYTES } from './mime.ts';
 
 export { DecodeError };

@@ -1,26 +1,24 @@
 import { headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
 import { type Content, readContent } from './content.ts';
-import { recogniseGate } from './gates/generic.ts';
-import { recogniseByHeaders, recogniseByRedirect } from './gates/headers.ts';
-import { recogniseVendorJson, recogniseVendorPage } from './gates/vendors.ts';
-import { isGateTitle } from './gates/wording.ts';
-import type { Judgement } from './judgement.ts';
+import { recogniseGate } from './interstitials/generic.ts';
+import { recogniseByHeaders, recogniseByRedirect } from './interstitials/headers.ts';
+import { recogniseVendorJson, recogniseVendorPage } from './interstitials/vendors.ts';
+import { isGateTitle } from './interstitials/wording.ts';
 import { type ScannedDocument, scanDocument } from './links/document.ts';
-import { parseRefresh } from './links/refresh.ts';
-import { resolveUrl } from './links/url.ts';
+import { parseRefresh, resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
 import { type Outline, outlinePage } from './outline.ts';
 import { RuleCheck, rulesFor } from './rules.ts';
-import { isSuccess, judgeStatus, type StatusJudgement } from './status.ts';
+import { classifyStatus, isSuccess, type StatusClassification } from './status.ts';
 import { describeThinPage } from './thin.ts';
-import type { Inspection, InspectJob } from './types.ts';
+import type { Classification, Inspection, InspectJob } from './types.ts';
 
 const MAX_GATE_JSON_BYTES = 4096;
 
 /** Decodes one response, gives its verdict and finds its links. It never rejects: a fault becomes `problem`. */
 export async function inspect(job: InspectJob): Promise<Inspection> {
-  const byStatus = judgeStatus(job.url, job.status, job.headers);
+  const byStatus = classifyStatus(job.url, job.status, job.headers);
   const inspection: Inspection = {
     verdict: byStatus.verdict,
     reason: byStatus.reason,
@@ -40,7 +38,7 @@ export async function inspect(job: InspectJob): Promise<Inspection> {
   return inspection;
 }
 
-async function inspectBody(job: InspectJob, byStatus: StatusJudgement, inspection: Inspection): Promise<void> {
+async function inspectBody(job: InspectJob, byStatus: StatusClassification, inspection: Inspection): Promise<void> {
   const content = await readContent(job);
   const document = scanDocument(job, content);
   inspection.mime = content.mime;
@@ -94,10 +92,10 @@ function outlineIfDoubtful(job: InspectJob, { page, title }: ScannedDocument): O
 
 function recogniseRefusal(
   job: InspectJob,
-  byStatus: StatusJudgement,
+  byStatus: StatusClassification,
   content: Content,
   outline: Outline | null,
-): Judgement | null {
+): Classification | null {
   const { status } = job;
   const json = content.format === 'json' && status >= 400 ? content.bytes : null;
   const byVendor =

@@ -3,7 +3,7 @@ import type { ThinPage } from './types.ts';
 const ALIKE_SHARE = 0.7;
 const URLS_TO_SUSPECT = 3;
 /** The look-alikes must come within this many pages of each other, which is what makes them sudden. */
-const SPAN_PAGES = { plain: 6, gateLike: 40 };
+const SPAN_PAGES = { plain: 6, interstitialLike: 40 };
 const MAX_GROUPS = 24;
 const MAX_REMEMBERED_URLS = 500;
 
@@ -71,12 +71,13 @@ export class LookAlikes<Page> {
   }
 
   private join(group: Group<Page>, url: string, thin: ThinPage, page: Page): Likeness<Page> {
-    const span = thin.gateLike ? SPAN_PAGES.gateLike : SPAN_PAGES.plain;
+    const span = thin.interstitialLike ? SPAN_PAGES.interstitialLike : SPAN_PAGES.plain;
     const earlier = group.members.filter((member) => member.url !== url).slice(-MAX_GROUPS);
     const recent = earlier.filter(({ serial }) => serial > this.serial - span);
     group.members = [...earlier, { url, serial: this.serial, page }];
     // A site whose pages were all alike from the start has not changed.
-    if (recent.length + 1 < URLS_TO_SUSPECT || group.pagesBefore < (thin.gateLike ? 1 : 2)) return { type: 'fine' };
+    if (recent.length + 1 < URLS_TO_SUSPECT || group.pagesBefore < (thin.interstitialLike ? 1 : 2))
+      return { type: 'fine' };
     group.standing = 'suspect';
     group.suspectUrls = new Set(group.members.map((member) => member.url));
     group.members = [];
@@ -89,7 +90,7 @@ export class LookAlikes<Page> {
     if (isProbe) group.isProven = true;
     if (this.previous === 'known-good') group.signsOfGenuine += 3;
     else if (this.previous === 'real' && group.suspectUrls.has(url)) group.signsOfGenuine++;
-    if (!thin.gateLike && !group.isProven && group.signsOfGenuine >= 3) {
+    if (!thin.interstitialLike && !group.isProven && group.signsOfGenuine >= 3) {
       group.standing = 'genuine';
       this.previous = 'real';
       return { type: 'false-alarm' };

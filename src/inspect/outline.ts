@@ -1,6 +1,5 @@
-import { parseRefresh } from './links/refresh.ts';
-import { resolveUrl } from './links/url.ts';
-import { nameSet } from './markup/names.ts';
+import { parseRefresh, resolveUrl } from './links/url.ts';
+import { nameSet } from './markup/ascii.ts';
 import type { Source } from './markup/source.ts';
 import type { Tokenizer } from './markup/tokenizer.ts';
 import { BLOCK_ELEMENTS, collapseSpace, UNSEEN_ELEMENTS } from './text.ts';

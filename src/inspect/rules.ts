@@ -1,7 +1,7 @@
 import type { CheerioAPI } from 'cheerio';
 import type { ValidationRule } from '../protocol/settings.ts';
-import type { Judgement } from './judgement.ts';
 import { collapseSpace, visibleText } from './text.ts';
+import type { Classification } from './types.ts';
 
 interface RuledPage {
   html: string;
@@ -57,7 +57,7 @@ export class RuleCheck {
   }
 
   /** The forbid rules go first, because they give the surer verdict. */
-  async firstFailure(): Promise<Judgement | null> {
+  async firstFailure(): Promise<Classification | null> {
     const forbids = (rule: ValidationRule): boolean => rule.type.startsWith('forbid-');
     for (const rule of this.rules.toSorted((a, b) => Number(forbids(b)) - Number(forbids(a)))) {
       const quoted = `${rule.type} ${JSON.stringify(rule.value)}`;

@@ -1,18 +1,18 @@
 import { STATUS_CODES } from 'node:http';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
-import type { Judgement } from './judgement.ts';
 import { resolveUrl } from './links/url.ts';
+import type { Classification } from './types.ts';
 
-export interface StatusJudgement extends Judgement {
+export interface StatusClassification extends Classification {
   redirectTo: string | null;
 }
 
 /** What the status line and Location claim, before the body is looked at. */
-export function judgeStatus(url: string, status: number, headers: HeaderList): StatusJudgement {
+export function classifyStatus(url: string, status: number, headers: HeaderList): StatusClassification {
   if (isSuccess(status) || status === 304) return { verdict: 'ok', reason: null, redirectTo: null };
   const answered = `The server answered ${`${status} ${STATUS_CODES[status] ?? ''}`.trim()}`;
-  const fail = (verdict: Judgement['verdict'], detail = ''): StatusJudgement => ({
+  const fail = (verdict: Classification['verdict'], detail = ''): StatusClassification => ({
     verdict,
     reason: `${answered}${detail}.`,
     redirectTo: null,

@@ -1,4 +1,4 @@
-import { nameSet } from './markup/names.ts';
+import { nameSet } from './markup/ascii.ts';
 import { Source } from './markup/source.ts';
 
 export const BLOCK_ELEMENTS = nameSet(`address article aside blockquote body br button caption center dd details dialog

@@ -1,4 +1,4 @@
-import { resemblesGate } from './gates/generic.ts';
+import { resemblesGate } from './interstitials/generic.ts';
 import { resolveUrl } from './links/url.ts';
 import type { Outline } from './outline.ts';
 import type { ThinPage } from './types.ts';
@@ -30,11 +30,11 @@ export function describeThinPage(page: Outline, url: string, pageLinks: string[]
   const origin = url.slice(0, url.indexOf('/', 'https://'.length));
   const shorten = (link: string): string => (link.startsWith(`${origin}/`) ? link.slice(origin.length) : link);
   const clean = (text: string): string => withoutIds(withoutAny(text.slice(0, MAX_PIECE_CHARS), ownAddresses));
-  const gateLike = resemblesGate(page);
+  const interstitialLike = resemblesGate(page);
   const pictures = page.pictures.slice(0, MAX_PICTURES).map((picture) => {
     const address = shorten(resolveUrl(picture, url) ?? picture).slice(0, MAX_PIECE_CHARS);
     // The id in a photo's name is all that tells gallery pages apart; a gate's picture gets a new id each time.
-    return gateLike ? clean(address) : address.replace(/\?.*/, (query) => withoutIds(query, 10));
+    return interstitialLike ? clean(address) : address.replace(/\?.*/, (query) => withoutIds(query, 10));
   });
   const words =
     clean(page.text)
@@ -46,7 +46,7 @@ export function describeThinPage(page: Outline, url: string, pageLinks: string[]
       ...new Set([...pageLinks.map(shorten).map(clean), ...pictures]),
     ].join('\n'),
     words: [...new Set(words)],
-    gateLike,
+    interstitialLike,
   };
 }
 

@@ -44,7 +44,7 @@ export interface ThinPage {
   /** The distinct visible words, cleaned the same way. */
   words: string[];
   /** Its wording or make-up hints at a gate: "verify", "wait", a reload script, a lone form. */
-  gateLike: boolean;
+  interstitialLike: boolean;
 }
 
 export interface Inspection {
@@ -64,4 +64,9 @@ export interface Inspection {
   problem: string | null;
   /** The first 512 KiB of the decoded body, for kind `robots` only. */
   robotsBody: Uint8Array | null;
+}
+
+export interface Classification {
+  verdict: Verdict;
+  reason: string | null;
 }

@@ -1,4 +1,4 @@
-import type { Random } from './random.ts';
+import type { RandomSource } from './limiter.ts';
 
 export type Trouble = 'throttle' | 'challenge' | 'suspect' | 'error';
 
@@ -28,14 +28,14 @@ export class Breaker {
   private servedPages = false;
   private knownPenaltyMs = 0;
 
-  constructor(private readonly random: Random) {}
+  constructor(private readonly random: RandomSource) {}
 
   get isOpen(): boolean {
     return this.failures >= RESTS[this.trouble].from;
   }
 
   /** A 429 is about us and not about the URL, so there is nothing to find out from a known page. */
-  get wantsKnownGood(): boolean {
+  get wantsCanary(): boolean {
     return this.trouble !== 'throttle' && this.failures >= RESTS[this.trouble].from + 2 && this.failures % 2 === 1;
   }
 

@@ -3,11 +3,10 @@ import type { Tuning } from '../protocol/settings.ts';
 import { Breaker, type Trouble } from './breaker.ts';
 import { Controller } from './controller.ts';
 import { ErrorWatch } from './error-watch.ts';
-import { type Hold, NO_HOLD } from './hold.ts';
 import { LatencyWatch } from './latency-watch.ts';
 import type { Evidence } from './limit-estimate.ts';
-import type { Judgement, Note, PaceMemory } from './limiter.ts';
-import type { Random } from './random.ts';
+import type { Feedback, Note, PaceMemory, RandomSource } from './limiter.ts';
+import { type Hold, NO_HOLD } from './limiter.ts';
 import type { Send } from './send-log.ts';
 
 const EVIDENCE: Record<Trouble, Evidence> = {
@@ -20,7 +19,7 @@ const EVIDENCE: Record<Trouble, Evidence> = {
 /** The operator of an unpaced site has asked for its full capacity, so only answers well over this are an objection. */
 const UNPACED_NORMAL_MS = 300;
 
-function troubleOf({ verdict, status, timedOut }: Judgement): [Trouble, cause: string] | null {
+function troubleOf({ verdict, status, timedOut }: Feedback): [Trouble, cause: string] | null {
   if (verdict === 'throttled' || status === 429) return ['throttle', `a ${status}`];
   if (verdict === 'challenge') return ['challenge', 'a challenge page'];
   if (verdict === 'blocked') return ['challenge', 'a block page'];
@@ -47,7 +46,7 @@ export class Health {
     tuning: Tuning,
     memory: PaceMemory,
     nowMs: number,
-    random: Random,
+    random: RandomSource,
     private readonly note: Note,
   ) {
     this.controller = new Controller(tuning.rate ?? Infinity, memory.limit ?? null, nowMs, note);
@@ -57,15 +56,15 @@ export class Health {
   }
 
   /** `wasPaced`: the request had to wait for the adaptive rate, so the allowance is really being used. */
-  judge(send: Send, wasPaced: boolean, judgement: Judgement, tuning: Tuning, nowMs: number): void {
-    if (judgement.kind === 'page') this.breaker.sawPage();
-    if (judgement.latencyMs !== null) this.latency.timeNetwork(judgement.roundTripMs ?? 0, judgement.latencyMs);
-    const trouble = troubleOf(judgement);
-    if (!trouble) this.worked(send, wasPaced, judgement, tuning, nowMs);
+  judge(send: Send, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
+    if (feedback.kind === 'page') this.breaker.sawPage();
+    if (feedback.latencyMs !== null) this.latency.timeNetwork(feedback.roundTripMs ?? 0, feedback.latencyMs);
+    const trouble = troubleOf(feedback);
+    if (!trouble) this.worked(send, wasPaced, feedback, tuning, nowMs);
     // robots.txt has a back-off of its own, and a URL that fails again while others work is just broken.
-    else if (trouble[0] === 'error' && judgement.kind === 'robots') return;
-    else if (trouble[0] === 'throttle' || !judgement.repeated || this.breaker.failures > 0) {
-      this.failed(send, trouble, judgement, tuning, nowMs);
+    else if (trouble[0] === 'error' && feedback.kind === 'robots') return;
+    else if (trouble[0] === 'throttle' || !feedback.repeated || this.breaker.failures > 0) {
+      this.failed(send, trouble, feedback, tuning, nowMs);
     }
   }
 
@@ -77,7 +76,7 @@ export class Health {
     this.breaker.success(nowMs);
   }
 
-  private worked(send: Send, wasPaced: boolean, judgement: Judgement, tuning: Tuning, nowMs: number): void {
+  private worked(send: Send, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
     const { controller, latency, breaker } = this;
     if (send.atMs > this.failedAtMs || !breaker.isOpen) {
       if (breaker.isOpen && breaker.failures > 1) {
@@ -88,19 +87,19 @@ export class Health {
     this.errors.success();
     if (tuning.mode === 'fixed') return;
     // Error pages and redirects are cheap to serve, so their speed says nothing about health.
-    if (judgement.verdict === 'ok' && judgement.latencyMs !== null && judgement.kind !== 'robots') {
+    if (feedback.verdict === 'ok' && feedback.latencyMs !== null && feedback.kind !== 'robots') {
       const sendRate = Math.min(controller.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
-      const latencyMs = Math.max(judgement.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
-      latency.observe(judgement.kind !== 'requisite', latencyMs, send.atMs, sendRate, nowMs);
+      const latencyMs = Math.max(feedback.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
+      latency.observe(feedback.kind !== 'requisite', latencyMs, send.atMs, sendRate, nowMs);
     }
-    const mayGrow = wasPaced && !judgement.wasHeldBack && !latency.uneasy && judgement.verdict !== 'client-error';
+    const mayGrow = wasPaced && !feedback.wasHeldBack && !latency.uneasy && feedback.verdict !== 'client-error';
     controller.accepted(send, mayGrow, nowMs);
   }
 
   private failed(
     send: Send,
     [trouble, cause]: [Trouble, string],
-    judged: Judgement,
+    judged: Feedback,
     tuning: Tuning,
     nowMs: number,
   ): void {

@@ -20,12 +20,12 @@ export interface Permit {
   readonly country?: string | null;
   readonly session?: ExitSession;
   /** The target was already failing, so a failure says nothing about the URL. */
-  readonly duringTrouble: boolean;
+  readonly targetWasFailing: boolean;
   /** Spend this one on a page known to work, to tell a broken site from broken URLs. */
-  readonly wantsKnownGood: boolean;
+  readonly wantsCanary: boolean;
 }
 
-export interface Want {
+export interface PermitRequest {
   target: string;
   count: number;
 }
@@ -39,7 +39,7 @@ export interface Grant {
   parked: boolean;
 }
 
-export interface Judgement {
+export interface Feedback {
   verdict: Verdict;
   status: number | null;
   kind: UrlKind;
@@ -54,20 +54,20 @@ export interface Judgement {
   wasHeldBack?: boolean;
 }
 
-/** A permit ends with `unused` or `judged`. A null judgement means that the failure was ours. */
-export type Report =
+/** A permit ends with `unused` or `judged`. A null feedback means that the failure was ours. */
+export type LimiterReport =
   | { type: 'unused'; permit: Permit }
   | { type: 'answered'; permit: Permit; status: number; headers: HeaderList }
   | { type: 'received'; permit: Permit }
-  | { type: 'judged'; permit: Permit; judgement: Judgement | null }
+  | { type: 'judged'; permit: Permit; feedback: Feedback | null }
   | { type: 'crawl-delay'; target: string; seconds: number }
   | { type: 'false-alarm'; target: string };
 
 export interface Limiter {
-  acquire(wants: Want[], nowMs: number): Promise<Grant[]>;
-  report(reports: Report[], nowMs: number): Promise<Decision[]>;
+  acquire(wants: PermitRequest[], nowMs: number): Promise<Grant[]>;
+  report(reports: LimiterReport[], nowMs: number): Promise<Decision[]>;
   /** False once a hold or pause has begun since the permit was granted. Asked just before sending. */
-  isStillGood(permit: Permit, nowMs: number): Promise<boolean>;
+  isPermitValid(permit: Permit, nowMs: number): Promise<boolean>;
 }
 
 export interface PaceView {
@@ -92,3 +92,17 @@ export interface PaceMemory {
 }
 
 export type Note = (kind: Decision['kind'], text: string) => void;
+
+/** A time before which a target gets no request, with its reason. */
+export interface Hold {
+  untilMs: number;
+  reason: string;
+}
+
+export const NO_HOLD: Hold = { untilMs: 0, reason: '' };
+
+export function latest(a: Hold, b: Hold): Hold {
+  return a.untilMs >= b.untilMs ? a : b;
+}
+
+export type RandomSource = () => number;

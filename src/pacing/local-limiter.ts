@@ -1,14 +1,22 @@
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { Decision } from '../protocol/views.ts';
-import type { Grant, Limiter, PaceMemory, PaceView, Permit, Report, Want } from './limiter.ts';
-import type { Random } from './random.ts';
-import { TargetPace, type Ticket } from './target-pace.ts';
+import type {
+  Grant,
+  Limiter,
+  LimiterReport,
+  PaceMemory,
+  PaceView,
+  Permit,
+  PermitRequest,
+  RandomSource,
+} from './limiter.ts';
+import { type PermitState, TargetPace } from './target-pace.ts';
 
 interface LimiterOptions {
   tuningFor(target: string): Tuning;
   memoryOf(target: string): PaceMemory;
-  random: Random;
+  random: RandomSource;
   /** With nobody there to resume it, a paused target must not keep the crawl alive. */
   unattended?: boolean;
 }
@@ -16,20 +24,20 @@ interface LimiterOptions {
 /** The limiter of one process. */
 export class LocalLimiter implements Limiter {
   private readonly paces = new Map<string, TargetPace>();
-  private readonly tickets = new Map<number, Ticket>();
+  private readonly permitStates = new Map<number, PermitState>();
   private decisions: Decision[] = [];
   private lastPermitId = 0;
   private nowMs = 0;
 
   constructor(private readonly options: LimiterOptions) {}
 
-  async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
+  async acquire(wants: PermitRequest[], nowMs: number): Promise<Grant[]> {
     return wants.map(({ target, count }) => {
       const pace = this.paceOf(target, nowMs);
       const permits: Permit[] = [];
       for (;;) {
-        const refusal = this.refusal(target, nowMs);
-        if (refusal) return { ...refusal, permits };
+        const heldGrant = this.heldGrant(target, nowMs);
+        if (heldGrant) return { ...heldGrant, permits };
         const retryAtMs = pace.readyAtMs(nowMs);
         if (retryAtMs !== nowMs || permits.length === count) return { target, permits, retryAtMs, parked: false };
         permits.push(this.issue(target, nowMs));
@@ -38,7 +46,7 @@ export class LocalLimiter implements Limiter {
   }
 
   /** The answer for a target that may be sent nothing at all just now. */
-  refusal(target: string, nowMs: number): Omit<Grant, 'permits'> | null {
+  heldGrant(target: string, nowMs: number): Omit<Grant, 'permits'> | null {
     const stop = this.paceOf(target, nowMs).stop(nowMs);
     const parked = stop?.state === 'parked' || (stop?.state === 'paused' && this.options.unattended === true);
     return stop && { target, retryAtMs: stop.untilMs, parked };
@@ -47,20 +55,20 @@ export class LocalLimiter implements Limiter {
   /** Counts a request, without asking whether it may go. `waitedForRate` is for one that another bucket has paced. */
   issue(target: string, nowMs: number, waitedForRate?: boolean): Permit {
     const pace = this.paceOf(target, nowMs);
-    const { isOpen, wantsKnownGood } = pace.health.breaker;
+    const { isOpen, wantsCanary } = pace.health.breaker;
     const id = ++this.lastPermitId;
-    this.tickets.set(id, pace.take(nowMs, waitedForRate));
-    return { id, target, exit: 'direct', duringTrouble: isOpen, wantsKnownGood };
+    this.permitStates.set(id, pace.take(nowMs, waitedForRate));
+    return { id, target, exit: 'direct', targetWasFailing: isOpen, wantsCanary };
   }
 
-  async report(reports: Report[], nowMs: number): Promise<Decision[]> {
+  async report(reports: LimiterReport[], nowMs: number): Promise<Decision[]> {
     for (const report of reports) this.apply(report, nowMs);
     const { decisions } = this;
     this.decisions = [];
     return decisions;
   }
 
-  async isStillGood(permit: Permit, nowMs: number): Promise<boolean> {
+  async isPermitValid(permit: Permit, nowMs: number): Promise<boolean> {
     const pace = this.paceOf(permit.target, nowMs);
     if (pace.isInterrupted(nowMs)) return false;
     pace.sending(nowMs);
@@ -73,7 +81,7 @@ export class LocalLimiter implements Limiter {
   }
 
   /** Takes up the Retry-After of a response that an earlier process received but never acted on. */
-  recall(target: string, status: number, headers: HeaderList, receivedAtMs: number): void {
+  restoreRetryAfter(target: string, status: number, headers: HeaderList, receivedAtMs: number): void {
     this.paceOf(target, receivedAtMs).obeyRetryAfter(status, headers, receivedAtMs);
   }
 
@@ -108,20 +116,20 @@ export class LocalLimiter implements Limiter {
     return this.paceOf(target, nowMs).memory(nowMs);
   }
 
-  apply(report: Report, nowMs: number): void {
+  apply(report: LimiterReport, nowMs: number): void {
     const pace = this.paceOf('permit' in report ? report.permit.target : report.target, nowMs);
     if (report.type === 'crawl-delay') pace.setCrawlDelay(report.seconds, nowMs);
     else if (report.type === 'false-alarm') {
       pace.health.forgive(nowMs);
       pace.health.controller.forgetLimit(nowMs);
     } else {
-      const ticket = this.tickets.get(report.permit.id);
-      if (!ticket) return;
-      if (report.type === 'answered') pace.answered(ticket, report.status, report.headers, nowMs);
-      else if (report.type === 'unused') pace.giveBack(ticket, nowMs);
-      else pace.freeSlot(ticket);
-      if (report.type === 'judged' && report.judgement) pace.judge(ticket, report.judgement, nowMs);
-      if (report.type === 'judged' || report.type === 'unused') this.tickets.delete(report.permit.id);
+      const state = this.permitStates.get(report.permit.id);
+      if (!state) return;
+      if (report.type === 'answered') pace.answered(state, report.status, report.headers, nowMs);
+      else if (report.type === 'unused') pace.giveBack(state, nowMs);
+      else pace.freeSlot(state);
+      if (report.type === 'judged' && report.feedback) pace.judge(state, report.feedback, nowMs);
+      if (report.type === 'judged' || report.type === 'unused') this.permitStates.delete(report.permit.id);
     }
   }
 

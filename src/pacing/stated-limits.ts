@@ -2,8 +2,8 @@ import { formatDuration } from '../protocol/format.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import { Budget, DAY_MS, HOUR_MS, hasBudget } from './budget.ts';
-import { type Hold, latest, NO_HOLD } from './hold.ts';
 import type { Note, PaceMemory } from './limiter.ts';
+import { type Hold, latest, NO_HOLD } from './limiter.ts';
 import { Quota } from './quota.ts';
 import { retryAfterMs, statedQuotas } from './rate-headers.ts';
 

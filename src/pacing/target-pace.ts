@@ -4,9 +4,8 @@ import type { PaceState } from '../protocol/views.ts';
 import { whatBinds } from './binding.ts';
 import { hasBudget } from './budget.ts';
 import { Health } from './health.ts';
-import { type Hold, latest } from './hold.ts';
-import type { Judgement, Note, PaceMemory, PaceView } from './limiter.ts';
-import type { Random } from './random.ts';
+import type { Feedback, Note, PaceMemory, PaceView, RandomSource } from './limiter.ts';
+import { type Hold, latest } from './limiter.ts';
 import type { Send } from './send-log.ts';
 import { StatedLimits } from './stated-limits.ts';
 import { TokenBucket } from './token-bucket.ts';
@@ -14,7 +13,7 @@ import { TokenBucket } from './token-bucket.ts';
 const LATEST_TURN_MS = 100;
 const LONGEST_LATENESS_MS = 200;
 
-export interface Ticket {
+export interface PermitState {
   serial: number;
   send: Send;
   wasPaced: boolean;
@@ -46,7 +45,7 @@ export class TargetPace {
     private tuning: Tuning,
     memory: PaceMemory,
     nowMs: number,
-    random: Random,
+    random: RandomSource,
     private readonly note: Note,
   ) {
     this.health = new Health(tuning, memory, nowMs, random, note);
@@ -129,7 +128,7 @@ export class TargetPace {
     this.applyRate(nowMs);
   }
 
-  take(nowMs: number, waitedElsewhere?: boolean): Ticket {
+  take(nowMs: number, waitedElsewhere?: boolean): PermitState {
     // A target that was ready long before its turn came is held back by our capacity, and not by its rate.
     const isOnTime = nowMs - this.bucket.readyAtMs() < LATEST_TURN_MS + 1000 / this.allowedRate;
     const waited = waitedElsewhere ?? (this.waitedForRate && isOnTime);
@@ -153,29 +152,29 @@ export class TargetPace {
     this.lastSentAtMs = Math.max(this.lastSentAtMs, nowMs);
   }
 
-  giveBack(ticket: Ticket, nowMs: number): void {
-    this.freeSlot(ticket);
+  giveBack(state: PermitState, nowMs: number): void {
+    this.freeSlot(state);
     this.bucket.giveBack();
     this.stated.spend(-1, this.tuning, nowMs);
-    this.health.controller.log.remove(ticket.send);
-    if (this.lastSentAtMs === ticket.send.atMs) this.lastSentAtMs = ticket.previousSentAtMs;
+    this.health.controller.log.remove(state.send);
+    if (this.lastSentAtMs === state.send.atMs) this.lastSentAtMs = state.previousSentAtMs;
   }
 
-  freeSlot(ticket: Ticket): void {
-    if (ticket.holdsSlot) this.inFlight--;
-    ticket.holdsSlot = false;
+  freeSlot(state: PermitState): void {
+    if (state.holdsSlot) this.inFlight--;
+    state.holdsSlot = false;
   }
 
   /** Acts on the head alone, so that no request slips out while the body is read and inspected. */
-  answered(ticket: Ticket, status: number, headers: HeaderList, nowMs: number): void {
+  answered(state: PermitState, status: number, headers: HeaderList, nowMs: number): void {
     // An answer that is later than the quickest may be to a request that arrived late, and Crawl-delay counts from there.
-    const lateMs = nowMs - ticket.send.atMs - (this.quickestAnswerMs ?? 0);
-    if (lateMs < 0 || this.quickestAnswerMs === null) this.quickestAnswerMs = nowMs - ticket.send.atMs;
-    this.sending(ticket.send.atMs + Math.min(lateMs, LONGEST_LATENESS_MS));
-    this.stated.readQuotas(ticket.serial, status, headers, nowMs);
+    const lateMs = nowMs - state.send.atMs - (this.quickestAnswerMs ?? 0);
+    if (lateMs < 0 || this.quickestAnswerMs === null) this.quickestAnswerMs = nowMs - state.send.atMs;
+    this.sending(state.send.atMs + Math.min(lateMs, LONGEST_LATENESS_MS));
+    this.stated.readQuotas(state.serial, status, headers, nowMs);
     if (status === 429) {
-      const judgement = { status, latencyMs: null, repeated: false, timedOut: false };
-      this.judge(ticket, { ...judgement, verdict: 'throttled', kind: 'requisite' }, nowMs);
+      const feedback = { status, latencyMs: null, repeated: false, timedOut: false };
+      this.judge(state, { ...feedback, verdict: 'throttled', kind: 'requisite' }, nowMs);
     }
     this.obeyRetryAfter(status, headers, nowMs);
     this.applyRate(nowMs);
@@ -185,10 +184,10 @@ export class TargetPace {
     this.stated.readRetryAfter(status, headers, this.tuning, nowMs);
   }
 
-  judge(ticket: Ticket, judgement: Judgement, nowMs: number): void {
-    if (ticket.judged) return;
-    ticket.judged = true;
-    this.health.judge(ticket.send, ticket.wasPaced, judgement, this.tuning, nowMs);
+  judge(state: PermitState, feedback: Feedback, nowMs: number): void {
+    if (state.judged) return;
+    state.judged = true;
+    this.health.judge(state.send, state.wasPaced, feedback, this.tuning, nowMs);
     this.applyRate(nowMs);
   }
 

@@ -1,4 +1,4 @@
-import type { Random } from './random.ts';
+import type { RandomSource } from './limiter.ts';
 
 /** Each request is late by up to this share of the interval. It is never early. */
 const JITTER_SHARE = 0.1;
@@ -11,7 +11,7 @@ export class TokenBucket {
 
   constructor(
     private filledAtMs: number,
-    private readonly random: Random,
+    private readonly random: RandomSource,
   ) {}
 
   setRate(ratePerSecond: number, capacity: number, nowMs: number): void {

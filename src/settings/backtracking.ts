@@ -1,10 +1,10 @@
 import type { AST } from '@eslint-community/regexpp';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 
 // Written by hand because no engine at hand has both look-aheads and a bound that ignores the clock: re2js has only
 // look-behinds, so has V8's linear engine, and V8's usual engine can be stopped by a timer alone.
 
-const regexpp = onDemand<typeof import('@eslint-community/regexpp')>('@eslint-community/regexpp');
+const regexpp = lazyRequire<typeof import('@eslint-community/regexpp')>('@eslint-community/regexpp');
 
 const MAX_STEPS = 3_000_000;
 const MAX_PROGRAM_SIZE = 20_000;

@@ -1,9 +1,8 @@
 // The checks on settings that may hold a secret. No message here quotes a value.
 import { ALWAYS_SECRET } from '../protocol/headers.ts';
 import type { Config } from '../protocol/settings.ts';
-import { headerProblem } from './headers.ts';
 import { checkProxy, readProxy } from './proxy-list.ts';
-import { isRedisUrl } from './redis-url.ts';
+import { isRedisUrl } from './server-urls.ts';
 
 type Namer = (path: string) => string;
 
@@ -44,4 +43,14 @@ export function checkAccess(config: Config, nameOf: Namer, problems: string[]): 
     return given;
   });
   return proxies ? { ...config, proxies } : config;
+}
+
+/** Andante or the proxy writes these, and a wrong one would break the exchange or the archive. */
+const RESERVED =
+  /^(host|content-length|transfer-encoding|connection|keep-alive|upgrade|te|trailer|expect|accept-encoding|range|if-.*|proxy-.*)$/i;
+/** Never quotes a value, nor a name that is not one, since either may be a secret. */
+export function headerProblem(name: string, value: string): string | null {
+  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) return "A header's name may hold only letters, digits and hyphens.";
+  if (RESERVED.test(name)) return `${name} cannot be set, because Andante manages it. Remove it.`;
+  return /^[\t\x20-\x7e]*$/.test(value) ? null : `The value of ${name} must be one line of ASCII text.`;
 }

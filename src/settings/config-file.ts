@@ -3,12 +3,12 @@ import { z } from 'zod';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
 import { writeSharedText } from '../system/files.ts';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 import { checkConfig, thousandsDoubt } from './check-config.ts';
 import { splitSecrets } from './secrets.ts';
 import { readUserFile } from './text-file.ts';
 
-const yaml = onDemand<typeof import('yaml')>('yaml');
+const yaml = lazyRequire<typeof import('yaml')>('yaml');
 
 const FORMAT_VERSION = 1;
 const JSON_STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|(?<!:)\/\/.*|\/\*[\s\S]*?\*\//g;

@@ -1,9 +1,9 @@
 import { domainToUnicode } from 'node:url';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 import { compileBacktracking } from './backtracking.ts';
 
-const re2 = onDemand<typeof import('re2js')>('re2js');
+const re2 = lazyRequire<typeof import('re2js')>('re2js');
 
 /** A quotation, a class, an escape, the "?" of a query with the character before it, or a space. */
 const TOKEN = /\\Q.*?(?:\\E|$)|\[(?:\[:\w+:\]|\\.|[^\]\\])*\]|\\(?:x\w\w|u\w{4}|[pP]\w|\d+|.)|[\w/]\?(?=[\w.%-]+=)| /gs;

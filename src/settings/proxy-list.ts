@@ -1,7 +1,7 @@
 import type { ProxyList } from '../protocol/exits.ts';
 import type { ProxyConfig } from '../protocol/settings.ts';
 import { type ReadProxy, readProxyTable } from './proxy-table.ts';
-import { formatProxyUrl, parseProxyUrl } from './proxy-url.ts';
+import { formatProxyUrl, parseProxyUrl } from './server-urls.ts';
 
 const ATTRIBUTE = /[\s,;]+(label|country|price)=(?:"([^"]*)"|([^\s,;]*))/gi;
 /** An address that ends in its port, so that a separator after it cannot be part of a password. */

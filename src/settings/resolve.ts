@@ -5,6 +5,7 @@ import {
   type TargetOverride,
   type TargetSettings,
 } from '../protocol/settings.ts';
+import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
 
 type Rates = Pick<Settings, 'rate' | 'minRate' | 'maxRate'>;
 
@@ -91,4 +92,9 @@ function withOverride(settings: Settings, override: TargetOverride): TargetSetti
     ...reconcile({ rate, minRate, maxRate }, override),
     rules: [...settings.rules, ...(override.rules ?? [])],
   };
+}
+
+export function userAgentOf({ userAgent, contact }: Settings): string {
+  const name = userAgent ?? `${PRODUCT_TOKEN}/${VERSION}`;
+  return contact && !name.includes(contact) ? `${name} (+${contact})` : name;
 }

@@ -1,8 +1,8 @@
 // The rows of a list or table, for seeds and proxies.
 import type { ParseResult } from 'papaparse';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 
-const papa = onDemand<typeof import('papaparse')>('papaparse');
+const papa = lazyRequire<typeof import('papaparse')>('papaparse');
 
 export interface Row {
   /** Where the row starts, counted from 1. */

@@ -46,11 +46,11 @@ export class SecretsByCollection {
       if (owner !== undefined) this.of(owner).provide({ [name]: value });
       if (dir === undefined && !(used.has(name) && isGeneratedName(name))) this.shared.provide({ [name]: value });
     }
-    if (opened) this.settle(opened);
+    if (opened) this.adopt(opened);
   }
 
   /** Call when a config has been applied. The shared values that it uses become the collection's own. */
-  settle({ dir, config }: Opened): void {
+  adopt({ dir, config }: Opened): void {
     const [folder, secrets] = [realFolder(dir), this.of(dir)];
     const values = secrets.valuesFor(config);
     secrets.provide(values);

@@ -6,8 +6,7 @@ import { isRecord, valueAt } from '../protocol/patch.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
-import { formatProxyUrl, parseProxyUrl } from './proxy-url.ts';
-import { aroundPassword } from './redis-url.ts';
+import { aroundPassword, formatProxyUrl, parseProxyUrl } from './server-urls.ts';
 
 export type SecretValues = Record<string, string>;
 
@@ -130,16 +129,16 @@ export class Secrets {
   }
 
   /** Takes the values out of a config, which is then safe to store. They replace any of the same name. */
-  keep(config: Config, stored?: Config, isTaken?: Naming['isTaken']): Config {
+  extract(config: Config, stored?: Config, isTaken?: Naming['isTaken']): Config {
     const split = splitSecrets(config, { stored, isTaken });
     this.provide(split.values);
     return split.config;
   }
 
-  /** As `keep`, but a new value gets a new name. So it is not sent until the edit is applied, nor after its Undo. */
-  keepEdited(config: Config, stored: Config): Config {
+  /** As `extract`, but a new value gets a new name. So it is not sent until the edit is applied, nor after its Undo. */
+  extractEdited(config: Config, stored: Config): Config {
     const inForce = namesIn(stored);
-    return this.keep(config, stored, (name, value) => {
+    return this.extract(config, stored, (name, value) => {
       const known = this.lookUp(name);
       return known === undefined ? inForce.has(name) : known !== value;
     });
@@ -190,7 +189,7 @@ export class Secrets {
     );
   }
 
-  /** The config with values in place of the names that `keep` made up. */
+  /** The config with values in place of the names that `extract` made up. */
   writtenOut(config: Config): Config {
     const written = (value: unknown, key: string): unknown => {
       if (Array.isArray(value)) return value.map((item) => written(item, key));

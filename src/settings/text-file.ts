@@ -2,9 +2,9 @@
 import { readFile } from 'node:fs/promises';
 import { pipeline, Readable } from 'node:stream';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
-import { onDemand } from '../system/on-demand.ts';
+import { lazyRequire } from '../system/process.ts';
 
-const decoder = onDemand<typeof import('encoding-sniffer')>('encoding-sniffer');
+const decoder = lazyRequire<typeof import('encoding-sniffer')>('encoding-sniffer');
 /** Only a byte-order mark outranks this label. */
 const DECODING = { transportLayerEncodingLabel: 'utf-8' };
 

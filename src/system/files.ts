@@ -50,7 +50,7 @@ export function newPartPath(path: string): string {
 }
 
 /** The file appears whole or not at all. By default only its owner can read it. */
-export async function writeWhole<Result>(
+export async function writeAtomically<Result>(
   path: string,
   write: (file: FileHandle) => Promise<Result>,
   mode = 0o600,
@@ -79,7 +79,7 @@ export async function writeWhole<Result>(
 
 /** For a file that gets shared, and so has the usual permissions. */
 export function writeSharedText(path: string, text: string): Promise<void> {
-  return writeWhole(path, (file) => file.writeFile(text), 0o666);
+  return writeAtomically(path, (file) => file.writeFile(text), 0o666);
 }
 
 // Windows refuses to replace or delete a file that anybody has open, as a virus scanner or a reader may for a moment.
@@ -106,7 +106,7 @@ export async function renameFile(from: string, to: string): Promise<void> {
 }
 
 /** The same patience for a synchronous rename or deletion. It blocks the thread while it waits. */
-export function onceReleased(change: () => void): void {
+export function retryWhileLocked(change: () => void): void {
   for (const waitMs of WAITS_MS) {
     try {
       change();

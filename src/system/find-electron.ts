@@ -3,11 +3,10 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
 import { CONDA_ELECTRON_VERSION, canUseConda, makeElectronFromConda } from './conda-electron.ts';
-import { onceReleased } from './files.ts';
+import { retryWhileLocked } from './files.ts';
 import { downloadElectron } from './official-electron.ts';
+import { ELECTRON_VERSION, warn } from './process.ts';
 import { installPackages, packagesMissingFor } from './system-packages.ts';
-import { warn } from './terminal.ts';
-import { ELECTRON_VERSION } from './version.ts';
 
 const EXECUTABLES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'Electron.app/Contents/MacOS/Electron',
@@ -41,7 +40,7 @@ function fetchRuntime(runtime: ElectronRuntime, makeIn: (scratch: string) => str
     if (!isPresent(runtime)) {
       // A cache cleaner may have left a part of it.
       rmSync(runtime.dist, { recursive: true, force: true });
-      onceReleased(() => renameSync(made, runtime.dist));
+      retryWhileLocked(() => renameSync(made, runtime.dist));
     }
     return runtime;
   } finally {

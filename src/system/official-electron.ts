@@ -2,7 +2,7 @@
 // folder, which in a global install is read-only. So its installer is fetched and run in the user's cache instead.
 import { type SpawnSyncReturns, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { ELECTRON_VERSION } from './version.ts';
+import { ELECTRON_VERSION } from './process.ts';
 
 const TIMEOUT_MS = 600_000;
 

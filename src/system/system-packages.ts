@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { warn } from './terminal.ts';
+import { warn } from './process.ts';
 
 export const isRoot = process.getuid?.() === 0;
 

@@ -1,5 +1,7 @@
 import { createRequire } from 'node:module';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort, type TransferListItem, Worker } from 'node:worker_threads';
+import type { Task } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 
 type WorkerName = 'engine' | 'inspect' | 'query' | 'job';
@@ -97,4 +99,18 @@ export function answerCalls<Call>(answer: (call: Call) => Promise<unknown>): (ev
   });
   port.postMessage({ isReady: true });
   return (event) => port.postMessage({ event });
+}
+
+const TURN_MS = 50;
+
+/** A function for a long loop to await: it lets messages in now and then, and throws once the task is cancelled. */
+export function createYielder({ signal }: Task): () => Promise<void> {
+  let turnedAtMs = performance.now();
+  return async () => {
+    if (performance.now() - turnedAtMs > TURN_MS) {
+      await nextTurn();
+      turnedAtMs = performance.now();
+    }
+    signal?.throwIfAborted();
+  };
 }

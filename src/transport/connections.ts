@@ -13,7 +13,7 @@ interface Metered {
 }
 
 /** One socket with its own undici client, so that each response is known to belong to one wire. */
-export class Connection {
+export class HttpConnection {
   readonly wire: Wire;
   readonly client: Client;
   readonly address: string | null;
@@ -71,10 +71,10 @@ export class Connection {
 
 /** Kept-alive connections that are not in use. They close by themselves after a few seconds. */
 export class IdleConnections {
-  private readonly byKey = new Map<string, Set<Connection>>();
-  private readonly oldestFirst = new Set<Connection>();
+  private readonly byKey = new Map<string, Set<HttpConnection>>();
+  private readonly oldestFirst = new Set<HttpConnection>();
 
-  take(key: string): Connection | null {
+  take(key: string): HttpConnection | null {
     for (const connection of this.byKey.get(key) ?? []) {
       this.forget(connection);
       // After a long spell of other work, this thread has not yet seen what the server has closed meanwhile.
@@ -84,12 +84,12 @@ export class IdleConnections {
     return null;
   }
 
-  watch(connection: Connection): Connection {
+  watch(connection: HttpConnection): HttpConnection {
     connection.wire.once('close', () => this.forget(connection));
     return connection;
   }
 
-  put(connection: Connection): void {
+  put(connection: HttpConnection): void {
     if (!connection.wire.reusable || connection.requests === 0) {
       connection.close();
       return;
@@ -98,19 +98,20 @@ export class IdleConnections {
     this.byKey.set(connection.key, siblings.add(connection));
     this.oldestFirst.add(connection);
     connection.idleSinceMs = Date.now();
-    if (this.oldestFirst.size > MAX_IDLE_CONNECTIONS) this.drop(this.oldestFirst.values().next().value as Connection);
+    if (this.oldestFirst.size > MAX_IDLE_CONNECTIONS)
+      this.drop(this.oldestFirst.values().next().value as HttpConnection);
   }
 
   closeAll(): void {
     for (const connection of this.oldestFirst) this.drop(connection);
   }
 
-  private drop(connection: Connection): void {
+  private drop(connection: HttpConnection): void {
     this.forget(connection);
     connection.close();
   }
 
-  private forget(connection: Connection): void {
+  private forget(connection: HttpConnection): void {
     this.oldestFirst.delete(connection);
     const siblings = this.byKey.get(connection.key);
     if (siblings?.delete(connection) && siblings.size === 0) this.byKey.delete(connection.key);

@@ -23,7 +23,7 @@ export class Cookies {
     }
   }
 
-  keep(setCookie: string, url: string): void {
+  set(setCookie: string, url: string): void {
     // biome-ignore lint/suspicious/noControlCharactersInRegex: such a cookie could not be sent back
     if (setCookie.length > MAX_COOKIE_BYTES || /[\x00-\x08\x0a-\x1f\x7f]/.test(setCookie)) return;
     const hasNoNameOrValue = /^\s*(=\s*)?(;|$)/.test(setCookie);

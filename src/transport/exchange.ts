@@ -1,7 +1,7 @@
 import { type HttpHead, isChunked, withoutFramingClaims } from '../archive/http-head.ts';
 import { headerValue } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
-import type { Connection } from './connections.ts';
+import type { HttpConnection } from './connections.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { proxyErrorIn, proxyKeepsAlive } from './proxy-answers.ts';
 
@@ -31,7 +31,7 @@ export interface Exchange {
 }
 
 /** One request and its response on an open connection. Never rejects. */
-export function exchange(connection: Connection, request: ExchangeRequest): Promise<Exchange> {
+export function exchange(connection: HttpConnection, request: ExchangeRequest): Promise<Exchange> {
   const { wire, client } = connection;
   const { settings, signal, url } = request;
   const wasReused = connection.requests++ > 0;

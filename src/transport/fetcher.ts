@@ -2,9 +2,9 @@ import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValue, headerValues } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
-import { userAgentOf } from '../settings/user-agent.ts';
-import { type Connection, IdleConnections } from './connections.ts';
-import { Dialler, type DiallerParts } from './dialler.ts';
+import { userAgentOf } from '../settings/resolve.ts';
+import { type HttpConnection, IdleConnections } from './connections.ts';
+import { Connector, type ConnectorOptions } from './connector.ts';
 import { type Exchange, type ExchangeRequest, exchange } from './exchange.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { Identities, type Identity, type IdentityParts } from './identities.ts';
@@ -43,14 +43,14 @@ export class Fetcher {
   readonly identities: Identities;
   private readonly idle = new IdleConnections();
   private readonly lag = new LagMeter();
-  private readonly dialler: Dialler;
+  private readonly connector: Connector;
   private readonly settings: () => Settings;
   /** Exits by which a site has answered. */
   private readonly provenExits = new Set<string>();
 
-  constructor(parts: DiallerParts & IdentityParts) {
+  constructor(parts: ConnectorOptions & IdentityParts) {
     this.settings = parts.settings;
-    this.dialler = new Dialler(parts);
+    this.connector = new Connector(parts);
     this.identities = new Identities(parts);
     this.identities.load();
   }
@@ -77,15 +77,15 @@ export class Fetcher {
   private async attempt(permit: Permit, request: FetchRequest, lag: Lag): Promise<Fetched | null> {
     const url = new URL(request.url);
     const { signal } = request;
-    const route = this.dialler.routeOf(permit, url.origin);
+    const route = this.connector.routeOf(permit, url.origin);
     if (!route) return null;
     const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
-    let connection: Connection;
+    let connection: HttpConnection;
     let identity: Identity;
     try {
       identity = this.identities.of(permit, url);
       const keptAlive = request.isRetry ? null : this.idle.take(route.key);
-      connection = keptAlive ?? this.idle.watch(await this.dialler.connect(url, permit, route, signal));
+      connection = keptAlive ?? this.idle.watch(await this.connector.connect(url, permit, route, signal));
     } catch (error) {
       const failure = signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
       const nothing = { requestHead: Buffer.alloc(0), head: null, truncated: null, address: null };
@@ -113,21 +113,21 @@ export class Fetcher {
         timing.latencySpoiled = lag.totalMs() - lagBeforeMs > timing.latencyMs / 10;
         this.provenExits.add(permit.exit);
         for (const cookie of settings.cookies ? headerValues(head.headers, 'set-cookie') : []) {
-          identity.jar.keep(cookie, request.url);
+          identity.jar.set(cookie, request.url);
         }
-        const { bytes, names } = redactHead(storedHead, identity.confidences);
+        const { bytes, names } = redactHead(storedHead, identity.redactions);
         redacted.response = names;
         return request.onHead(head, bytes);
       },
     });
-    const sent = redactHead(result.requestHead, identity.confidences);
+    const sent = redactHead(result.requestHead, identity.redactions);
     redacted.request.push(...sent.names);
     if (!result.failure) this.idle.put(connection);
     else if (route.proxy && !signal.aborted) {
       const isSilence = ['network', 'timeout', 'stale'].includes(result.failure.kind);
       const isUnproven = connection.forward && !result.head && !this.provenExits.has(permit.exit);
       const doubt = isSilence && isUnproven ? new FetchError('tunnel', 'The proxy gave no answer') : result.failure;
-      result.failure = (isSilence && (await this.dialler.proxyFailure(route.proxy, url, signal))) || doubt;
+      result.failure = (isSilence && (await this.connector.proxyFailure(route.proxy, url, signal))) || doubt;
     }
     return {
       requestHead: sent.bytes,

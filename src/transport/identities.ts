@@ -2,12 +2,12 @@ import type { ExitSession, Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import { isSecretHeader } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { headerProblem } from '../settings/check-access.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
-import { headerProblem } from '../settings/headers.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { Cookies } from './cookies.ts';
-import type { Confidences } from './redaction.ts';
+import type { Redactions } from './redaction.ts';
 
 /** What the user has given one target. */
 interface Given {
@@ -16,7 +16,7 @@ interface Given {
   credentials: HeaderList;
   cookiePairs: string[];
   fileCookies: FileCookie[];
-  confidences: Confidences | null;
+  redactions: Redactions | null;
   /** By sticky session, or under this object itself. */
   jars: WeakMap<object, Cookies>;
 }
@@ -28,7 +28,7 @@ export interface Identity {
   /** Empty when there are none. */
   cookieHeader: string;
   jar: Cookies;
-  confidences: Confidences | null;
+  redactions: Redactions | null;
 }
 
 export interface IdentityParts {
@@ -58,19 +58,19 @@ export class Identities {
     const given = isOfTarget(url.hostname, target) ? this.givenTo(target) : null;
     const sticky = session?.isSticky ? session : null;
     // A signed-in target has a jar of its own, or a cookie set for the whole domain would carry its session elsewhere.
-    const jar = given?.confidences
+    const jar = given?.redactions
       ? jarIn(given.jars, sticky ?? given, given.fileCookies)
       : sticky
         ? jarIn(this.sessionJars, sticky, [])
         : this.sharedJar;
     const fromJar = jar.headerFor(url.href);
-    if (!given) return { headers: [], cookieHeader: fromJar, jar, confidences: null };
-    const { plain, credentials, cookiePairs, confidences } = given;
-    if (this.isDowngrade(target, url)) return { headers: plain, cookieHeader: fromJar, jar, confidences };
+    if (!given) return { headers: [], cookieHeader: fromJar, jar, redactions: null };
+    const { plain, credentials, cookiePairs, redactions } = given;
+    if (this.isDowngrade(target, url)) return { headers: plain, cookieHeader: fromJar, jar, redactions };
     const jarPairs = fromJar ? fromJar.split('; ') : [];
     const renewed = new Set(jarPairs.map(nameOfPair));
     const pairs = [...cookiePairs.filter((pair) => !renewed.has(nameOfPair(pair))), ...jarPairs];
-    return { headers: [...plain, ...credentials], cookieHeader: pairs.join('; '), jar, confidences };
+    return { headers: [...plain, ...credentials], cookieHeader: pairs.join('; '), jar, redactions };
   }
 
   /** Whether the jar that `from` was fetched with has cookies for `to`. */
@@ -109,14 +109,14 @@ export class Identities {
       ...cookiePairs.map((pair) => pair.slice(nameOfPair(pair).length)),
       ...fileCookies.map(({ value }) => value),
     ];
-    const confidences = values.length > 0 ? { names: credentials.map(([name]) => name.toLowerCase()), values } : null;
+    const redactions = values.length > 0 ? { names: credentials.map(([name]) => name.toLowerCase()), values } : null;
     const given = {
       source,
       plain: list(false),
       credentials,
       cookiePairs,
       fileCookies,
-      confidences,
+      redactions,
       jars: new WeakMap(),
     };
     this.given.set(target, given);

@@ -3,14 +3,14 @@ import type { Socket } from 'node:net';
 import { type HttpHead, headEnd, parseResponseHead } from '../archive/http-head.ts';
 import { codeOf, messageOf } from '../protocol/errors.ts';
 import { bareHost, portOf } from '../protocol/url.ts';
-import type { ProxyAddress } from '../settings/proxy-url.ts';
-import { onDemand } from '../system/on-demand.ts';
+import type { ProxyAddress } from '../settings/server-urls.ts';
+import { lazyRequire } from '../system/process.ts';
 import { type Dialled, type DialOptions, dial, secure } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { BAD_CREDENTIALS, PAYMENT_DUE } from './proxy-answers.ts';
 import type { Resolver } from './resolver.ts';
 
-const socks = onDemand<typeof import('socks')>('socks');
+const socks = lazyRequire<typeof import('socks')>('socks');
 
 const MAX_HEAD_BYTES = 65_536;
 /** Longer than any time allowed for connecting, which our own signal keeps. */

@@ -5,7 +5,7 @@ const SHORTEST_SOUGHT = 8;
 const NEVER_SOUGHT_IN = /^(content-(type|length|encoding)|transfer-encoding|location|host)$/i;
 
 /** The credentials that a request carried. */
-export interface Confidences {
+export interface Redactions {
   /** Headers that are secret as a whole, in lower case. */
   names: string[];
   /** Values to look for in the other headers, where a site may echo them. */
@@ -22,13 +22,13 @@ interface RedactedHead {
  * A request's or response's head without the user's credentials. Every cookie goes, whoever set it: one that a site
  * gives to a signed-in visitor opens the account just as well.
  */
-export function redactHead(head: Buffer, confidences: Confidences | null): RedactedHead {
-  if (!confidences) return { bytes: head, names: [] };
-  const sought = confidences.values.filter(({ length }) => length >= SHORTEST_SOUGHT);
+export function redactHead(head: Buffer, redactions: Redactions | null): RedactedHead {
+  if (!redactions) return { bytes: head, names: [] };
+  const sought = redactions.values.filter(({ length }) => length >= SHORTEST_SOUGHT);
   const redact = (name: string, value: string): string => {
     if (/^cookie$/i.test(name)) return value.replace(/(^ |; ?)([^=;]*=)?[^;]*/g, `$1$2${MARK}`);
     if (/^set-cookie2?$/i.test(name)) return value.replace(/^(\s*(?:[^=;]*=)?)[^;]*/, `$1${MARK}`);
-    if (confidences.names.includes(name.toLowerCase())) return ` ${MARK}`;
+    if (redactions.names.includes(name.toLowerCase())) return ` ${MARK}`;
     return NEVER_SOUGHT_IN.test(name) ? value : sought.reduce((text, secret) => text.replaceAll(secret, MARK), value);
   };
   const names = new Set<string>();

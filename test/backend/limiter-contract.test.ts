@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { SharedLimiter } from '../../src/backend/redis/shared-limiter.ts';
-import type { Judgement, Limiter, Permit } from '../../src/pacing/limiter.ts';
+import type { Feedback, Limiter, Permit } from '../../src/pacing/limiter.ts';
 import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
@@ -13,7 +13,7 @@ import { until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
 
 const UNPACED: Config = { preset: 'own-site' };
-const OK: Judgement = { verdict: 'ok', status: 200, kind: 'page', latencyMs: 5, repeated: false, timedOut: false };
+const OK: Feedback = { verdict: 'ok', status: 200, kind: 'page', latencyMs: 5, repeated: false, timedOut: false };
 
 function localLimiter(config: Config) {
   const tuningFor = (target: string) => targetSettings(resolveSettings(config), target);
@@ -35,14 +35,14 @@ function client(limiter: Limiter, local: LocalLimiter, skewMs = 0) {
         await sleep((retryAtMs ?? now() + 10) - now());
       }
     },
-    isStillGood: (permit: Permit) => limiter.isStillGood(permit, now()),
+    isPermitValid: (permit: Permit) => limiter.isPermitValid(permit, now()),
     report: (...reports: Parameters<Limiter['report']>[0]) => limiter.report(reports, now()),
-    finish: (permit: Permit, judgement = OK) => limiter.report([{ type: 'judged', permit, judgement }], now()),
+    finish: (permit: Permit, feedback = OK) => limiter.report([{ type: 'judged', permit, feedback }], now()),
     refuse: (permit: Permit, headers: [string, string][] = []) =>
       limiter.report(
         [
           { type: 'answered', permit, status: 429, headers },
-          { type: 'judged', permit, judgement: null },
+          { type: 'judged', permit, feedback: null },
         ],
         now(),
       ),
@@ -107,10 +107,10 @@ describe.each(Object.entries(kinds))('the %s limiter', (_name, make) => {
   test('holds for Retry-After, and takes back the permits that it has granted', async () => {
     const limiter = await make(UNPACED);
     const [first, second] = (await limiter.ask(2)).permits;
-    expect(await limiter.isStillGood(first)).toBe(true);
+    expect(await limiter.isPermitValid(first)).toBe(true);
     const decisions = await limiter.refuse(first, [['Retry-After', '600']]);
     expect(decisions.map(({ kind }) => kind)).toEqual(['cut', 'hold']);
-    expect(await limiter.isStillGood(second)).toBe(false);
+    expect(await limiter.isPermitValid(second)).toBe(false);
     const grant = await limiter.ask();
     expect(grant).toMatchObject({ permits: [], parked: false });
     expect(grant.retryAtMs - Date.now()).toBeGreaterThan(590_000);
@@ -182,7 +182,7 @@ describe.runIf(hasRedis())('processes that share a Redis', () => {
     const [first, second] = [await processOn(redis, UNPACED), await processOn(redis, UNPACED)];
     const [refused, granted] = [await first.take(), await second.take()];
     await first.refuse(refused, [['Retry-After', '600']]);
-    expect(await second.isStillGood(granted)).toBe(false);
+    expect(await second.isPermitValid(granted)).toBe(false);
     const late = await processOn(redis, UNPACED);
     expect((await late.ask()).permits).toEqual([]);
     expect(late.view()).toMatchObject({ state: 'holding', stateText: 'Retry-After' });
@@ -279,7 +279,7 @@ describe.runIf(hasRedis())('processes that share a Redis', () => {
     const [first, second] = [await processOn(redis, UNPACED), await processOn(redis, UNPACED)];
     const [refused, unsent] = (await first.ask(2)).permits;
     await redis.kill();
-    expect(await first.isStillGood(unsent)).toBe(false);
+    expect(await first.isPermitValid(unsent)).toBe(false);
     expect((await second.ask()).permits).toEqual([]);
     await first.refuse(refused, [['Retry-After', '600']]);
     await redis.restart();

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { Progress } from '../../src/cli/progress.ts';
 import { isCollection } from '../../src/collection/collection.ts';
 import { runSummarySchema } from '../../src/protocol/views.ts';
-import { VERSION } from '../../src/system/version.ts';
+import { VERSION } from '../../src/system/process.ts';
 import { cli, crawl, startCli, tempDir, until, warcsIn } from '../support/crawl.ts';
 import { page, redirect, startSite, tree, typed } from '../support/site.ts';
 

@@ -22,7 +22,7 @@ test('a target with nothing to do is let go of, and comes back with its figures 
   const nowMs = Date.now();
   state.addSeeds(['https://idle.test/', 'https://queued.test/']);
   const [{ leases }] = await frontier.lease([{ target: 'idle.test', count: 1, pages: 1 }], 1, nowMs);
-  limiter.recall('idle.test', 429, [['Retry-After', '600']], nowMs);
+  limiter.restoreRetryAfter('idle.test', 429, [['Retry-After', '600']], nowMs);
   for (const target of ['idle.test', 'queued.test']) {
     statistics.count(target, (meter) => {
       meter.sent(nowMs);

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { LookAlikes } from '../../src/inspect/look-alikes.ts';
 import type { ThinPage } from '../../src/inspect/types.ts';
 
-const NAP: ThinPage = { shape: 'Hmm', words: ['the', 'elves', 'are', 'napping'], gateLike: false };
+const NAP: ThinPage = { shape: 'Hmm', words: ['the', 'elves', 'are', 'napping'], interstitialLike: false };
 
 function afterPages(count: number) {
   const lookAlikes = new LookAlikes<string>(count);
@@ -38,11 +38,11 @@ test('a site whose pages were alike from the start has not changed', () => {
 test.each([
   [false, 'fine'],
   [true, 'suspect'],
-])('scattered look-alikes that resemble a gate (%s) are %s', (gateLike, type) => {
+])('scattered look-alikes that resemble a gate (%s) are %s', (interstitialLike, type) => {
   const see = afterPages(5);
   const types = ['/a', '/b', '/c'].map((url) => {
     for (let index = 0; index < 8; index++) see(`${url}/${index}`, null);
-    return see(url, { ...NAP, gateLike }).type;
+    return see(url, { ...NAP, interstitialLike }).type;
   });
   expect(types.at(-1)).toBe(type);
 });
@@ -56,7 +56,7 @@ test('a page that stays the same while a known good one works is real', () => {
 test.each([
   ['replaced a known good page', NAP, (see: ReturnType<typeof afterPages>) => see('/', NAP, true)],
   ['later gave way to a real page', NAP, (see: ReturnType<typeof afterPages>) => see('/b', null)],
-  ['reads like a gate', { ...NAP, gateLike: true }, () => {}],
+  ['reads like a gate', { ...NAP, interstitialLike: true }, () => {}],
 ])('one that %s stays suspect', (_name, thin, prove) => {
   const see = suspecting(thin);
   prove(see);

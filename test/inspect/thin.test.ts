@@ -13,7 +13,7 @@ test('look-alikes are equal once their own path, times, addresses and ids are ou
        <img src="/c/${id}.png"><a href="/go?to=${encodeURIComponent(path)}&t=${id}">Go</a>`,
     );
   const first = await gate('/a/one?x=1', '8f3a9c21', '2026-01-02T03:04:05Z', '192.0.2.1');
-  expect(first).toMatchObject({ gateLike: true, words: ['wait', 'for', 'ticket', 'at', 'from', 'go'] });
+  expect(first).toMatchObject({ interstitialLike: true, words: ['wait', 'for', 'ticket', 'at', 'from', 'go'] });
   expect(
     await gate('/b', '123e4567-e89b-12d3-a456-426614174000', 'Fri, 02 Jan 2026 13:14:15 GMT', '2001:db8::1'),
   ).toEqual(first);
@@ -24,7 +24,7 @@ test('numbered pages and gallery pages differ', async () => {
   expect(await shapeOf('/p/12', '<title>Page 12</title>')).not.toBe(await shapeOf('/p/13', '<title>Page 13</title>'));
   expect(await shapeOf('/p/1', '<a href=/p/10>')).not.toBe(await shapeOf('/p/2', '<a href=/p/20>'));
   expect(await shapeOf('/1', '<img src=/DSC04711.jpg>')).not.toBe(await shapeOf('/2', '<img src=/DSC04712.jpg>'));
-  expect((await thinOf('/', '<h1>Page 12</h1>'))?.gateLike).toBe(false);
+  expect((await thinOf('/', '<h1>Page 12</h1>'))?.interstitialLike).toBe(false);
 });
 
 test('text or links make a page more than thin', async () => {

@@ -107,10 +107,10 @@ test('any password is taken out, and comes back in a URL that parses', () => {
   fc.assert(
     fc.property(fc.string({ minLength: 1, unit: 'grapheme' }), (password) => {
       const secrets = new Secrets({});
-      const config = secrets.keep({ redis: `redis://me:${encodeURIComponent(password)}@db.example:6379/1` });
+      const config = secrets.extract({ redis: `redis://me:${encodeURIComponent(password)}@db.example:6379/1` });
       expect(config.redis).toBe('redis://me:${ANDANTE_REDIS_DB_EXAMPLE_6379}@db.example:6379/1');
       expect(decodeURIComponent(new URL(secrets.reveal(config.redis ?? '')).password)).toBe(password);
-      expect(secrets.keep(config)).toEqual(config);
+      expect(secrets.extract(config)).toEqual(config);
     }),
   );
 });

@@ -16,7 +16,7 @@ import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ZipFile } from 'yazl';
 import { ROOT } from '../../scripts/bundles.ts';
-import { ELECTRON_VERSION, VERSION } from '../../src/system/version.ts';
+import { ELECTRON_VERSION, VERSION } from '../../src/system/process.ts';
 import { canOpenWindow, PATIENTLY } from '../e2e/app.ts';
 import { capturesIn, tempDir } from '../support/crawl.ts';
 import { page, startSite, typed } from '../support/site.ts';

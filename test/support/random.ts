@@ -1,4 +1,4 @@
-import type { Random } from '../../src/pacing/random.ts';
+import type { Random } from '../../src/pacing/limiter.ts';
 
 /** A small seeded generator of numbers in [0, 1), so that a simulated run can be repeated. */
 export function seededRandom(seed: number): Random {

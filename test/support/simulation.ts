@@ -71,7 +71,7 @@ export class Simulation {
       random: seededRandom(seed),
     });
     this.exits = new ExitLimiter({
-      gate: () => this.limiter,
+      targetLimiter: () => this.limiter,
       settings: () => this.settings,
       park: (target, reason, nowMs) => this.limiter.park(target, nowMs, reason),
       newSessionId: () => `s${++this.sessions}`,
@@ -87,7 +87,7 @@ export class Simulation {
         unsettledLimit: () => Infinity,
         pagesLeft: () => Infinity,
         isCapped: () => false,
-        knownGood: () => null,
+        canary: () => null,
         visit: (_lease, permit) => this.visit(permit),
         decided: (decisions) => this.decisions.push(...decisions),
         drained: () => {
@@ -170,7 +170,7 @@ export class Simulation {
     if (status > 0) this.exits.reached(permit, url, this.clock.now);
     if (status > 0) await this.scheduler.report({ type: 'answered', permit, status, headers });
     const latencyMs = exchange.answeredMs - exchange.sentMs;
-    const judgement = {
+    const feedback = {
       verdict,
       status: status || null,
       kind: 'page',
@@ -179,6 +179,6 @@ export class Simulation {
       repeated: false,
       timedOut: status === 0,
     } as const;
-    await this.scheduler.report({ type: 'judged', permit, judgement });
+    await this.scheduler.report({ type: 'judged', permit, feedback });
   }
 }

@@ -3,7 +3,7 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import type { Collection } from '../../collection/collection.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { writeWhole } from '../../system/files.ts';
+import { writeAtomically } from '../../system/files.ts';
 import { cdxjLine, type IndexEntry, indexEntriesOf } from './cdxj.ts';
 import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
 import { LineSorter } from './line-sorter.ts';
@@ -109,7 +109,7 @@ export async function exportCollection(collection: Collection, path: string, tas
   const meter = new Meter(task, totalBytes);
   const sorter = new LineSorter();
   try {
-    return await writeWhole(path, async (file) => {
+    return await writeAtomically(path, async (file) => {
       const outranked = isWacz ? await outrankedCaptures(collection, files, () => meter.reach(0)) : new Set<number>();
       const result = await indexFiles(collection, files, meter, (entry, { id }) => {
         for (const line of isWacz ? replayLines(collection.db, id, entry, outranked) : [cdxjLine(entry)])

@@ -20,10 +20,9 @@ import {
 import type { HistoryPoint } from '../../protocol/rows.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import { challengesOf, totalOf, validShare } from '../../protocol/verdicts.ts';
-import { resolveSettings, targetSettings } from '../../settings/resolve.ts';
+import { resolveSettings, targetSettings, userAgentOf } from '../../settings/resolve.ts';
 import { splitSecrets } from '../../settings/secrets.ts';
-import { userAgentOf } from '../../settings/user-agent.ts';
-import { PRODUCT_TOKEN, VERSION } from '../../system/version.ts';
+import { PRODUCT_TOKEN, VERSION } from '../../system/process.ts';
 import { svgChart } from './svg-chart.ts';
 
 const DETAILED_TARGETS = 50;

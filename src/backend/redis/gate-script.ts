@@ -1,6 +1,6 @@
 // A target's bucket, slots, holds and learned rate, as all processes share them. Each process also appends what it
 // has sent and heard to the target's log, and gets what the others have appended since it last asked.
-import type { Judgement } from '../../pacing/limiter.ts';
+import type { Feedback } from '../../pacing/limiter.ts';
 import type { HeaderList } from '../../protocol/headers.ts';
 import { HELD_FOR_MS, Script } from './script.ts';
 
@@ -11,7 +11,7 @@ export type PaceEvent =
   | { type: 'sent'; id: string; wasPaced: boolean }
   | { type: 'unused'; id: string }
   | { type: 'answered'; id: string; status: number; headers: HeaderList }
-  | { type: 'judged'; id: string; judgement?: Judgement | null }
+  | { type: 'judged'; id: string; judgement?: Feedback | null }
   | { type: 'false-alarm' };
 
 export interface SharedHold {

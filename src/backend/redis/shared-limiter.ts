@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Mutex } from 'async-mutex';
-import type { Grant, Limiter, Permit, Report, Want } from '../../pacing/limiter.ts';
+import type { Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../../pacing/limiter.ts';
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { Decision } from '../../protocol/views.ts';
 import { type GateAnswer, gateScript } from './gate-script.ts';
@@ -39,15 +39,15 @@ export class SharedLimiter implements Limiter {
       for (const target of this.targets.values()) {
         target.loseTrack();
         // A process asks nothing about a target that it holds, so a server that has forgotten the hold must be told.
-        if (this.local.refusal(target.name, this.nowMs())) this.untold.add(target);
+        if (this.local.heldGrant(target.name, this.nowMs())) this.untold.add(target);
       }
       this.renew();
     });
   }
 
-  async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
+  async acquire(wants: PermitRequest[], nowMs: number): Promise<Grant[]> {
     const granted = new Map<string, Granted>();
-    const mayAsk = ({ target }: Want): boolean => !this.local.refusal(target, this.nowMs());
+    const mayAsk = ({ target }: PermitRequest): boolean => !this.local.heldGrant(target, this.nowMs());
     let open = this.isWithheld() ? [] : wants;
     // A process that is new to a target needs one exchange to catch up, and perhaps another to offer its rate.
     for (let round = 0; round < 3; round++) {
@@ -61,7 +61,7 @@ export class SharedLimiter implements Limiter {
     return wants.map(({ target }): Grant => {
       const answer = granted.get(target);
       const permits = answer?.permits ?? [];
-      const refusal = this.local.refusal(target, this.nowMs());
+      const refusal = this.local.heldGrant(target, this.nowMs());
       if (refusal) return { ...refusal, permits };
       const waitMs = answer ? (answer.wasBehind ? 0 : answer.waitMs) : RETRY_AFTER_TROUBLE_MS;
       const retryAtMs = waitMs === undefined ? null : waitMs === 0 ? nowMs : this.nowMs() + waitMs;
@@ -69,7 +69,7 @@ export class SharedLimiter implements Limiter {
     });
   }
 
-  async report(reports: Report[], nowMs: number): Promise<Decision[]> {
+  async report(reports: LimiterReport[], nowMs: number): Promise<Decision[]> {
     const decisions = this.local.report(reports, nowMs);
     for (const report of reports) {
       const target = this.targetOf('permit' in report ? report.permit.target : report.target);
@@ -81,12 +81,12 @@ export class SharedLimiter implements Limiter {
     return decisions;
   }
 
-  async isStillGood(permit: Permit, nowMs: number): Promise<boolean> {
-    if (this.isWithheld() || !(await this.local.isStillGood(permit, nowMs))) return false;
+  async isPermitValid(permit: Permit, nowMs: number): Promise<boolean> {
+    if (this.isWithheld() || !(await this.local.isPermitValid(permit, nowMs))) return false;
     const target = this.targetOf(permit.target);
     target.noteSending();
     this.untold.add(target);
-    return (await this.tell()) && this.local.isStillGood(permit, this.nowMs());
+    return (await this.tell()) && this.local.isPermitValid(permit, this.nowMs());
   }
 
   forget(target: string): void {
@@ -121,7 +121,7 @@ export class SharedLimiter implements Limiter {
     return this.nextTelling;
   }
 
-  private async exchange(wants: Want[]): Promise<Map<string, Granted> | null> {
+  private async exchange(wants: PermitRequest[]): Promise<Map<string, Granted> | null> {
     const counts = new Map<SharedTarget, number | null>([...this.untold].map((target) => [target, null]));
     for (const { target, count } of wants) counts.set(this.targetOf(target), count);
     const granted = new Map<string, Granted>();

@@ -1,5 +1,4 @@
-import type { Hold } from '../../pacing/hold.ts';
-import type { Judgement, PaceMemory, Permit, Report } from '../../pacing/limiter.ts';
+import type { Feedback, Hold, LimiterReport, PaceMemory, Permit } from '../../pacing/limiter.ts';
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { TargetPace } from '../../pacing/target-pace.ts';
 import { type GateAnswer, type GateRequest, type PaceEvent, type SharedHold, UNPACED } from './gate-script.ts';
@@ -43,12 +42,12 @@ export class SharedTarget {
   }
 
   /** Queues what the others need to know of a report. False if that is nothing. */
-  tell(report: Report, id: string): boolean {
+  tell(report: LimiterReport, id: string): boolean {
     if (report.type === 'crawl-delay') return false;
     if (report.type === 'answered') return this.tellAnswer(report, id);
     if (this.heldIds.delete(id)) this.freed.push(id);
     if (report.type === 'unused') this.queue({ type: 'unused', id });
-    else if (report.type === 'judged') this.queue({ type: 'judged', id, judgement: report.judgement });
+    else if (report.type === 'judged') this.queue({ type: 'judged', id, judgement: report.feedback });
     else if (report.type === 'false-alarm') this.queue({ type: 'false-alarm' });
     return true;
   }
@@ -108,7 +107,7 @@ export class SharedTarget {
     this.cursor = answer.cursor;
   }
 
-  private tellAnswer({ status, headers }: Extract<Report, { type: 'answered' }>, id: string): boolean {
+  private tellAnswer({ status, headers }: Extract<LimiterReport, { type: 'answered' }>, id: string): boolean {
     this.hasSent = true;
     if (status !== 429 && !headers.some(([name]) => RATE_HEADER.test(name))) return false;
     // Times are read against the Date header, and a quota from a cache is out of date.
@@ -124,7 +123,7 @@ export class SharedTarget {
   private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: GateAnswer, nowMs: number): void {
     const { limit, spent } = JSON.parse(memory) as PaceMemory;
     for (const permit of this.othersPermits.values())
-      this.local.apply({ type: 'judged', permit, judgement: null }, nowMs);
+      this.local.apply({ type: 'judged', permit, feedback: null }, nowMs);
     this.othersPermits.clear();
     if (limit !== undefined) pace.health.controller.adoptLimit(limit, nowMs);
     if (spent) pace.stated.budget.minutes.splice(0, Infinity, ...spent);
@@ -151,9 +150,9 @@ export class SharedTarget {
     else if (event.type === 'unused') local.apply({ type: 'unused', permit }, atMs);
     else {
       // Nulls are left out on the way.
-      const nulls: Partial<Judgement> = { status: null, latencyMs: null };
+      const nulls: Partial<Feedback> = { status: null, latencyMs: null };
       local.apply(
-        { type: 'judged', permit, judgement: event.judgement ? { ...nulls, ...event.judgement } : null },
+        { type: 'judged', permit, feedback: event.judgement ? { ...nulls, ...event.judgement } : null },
         atMs,
       );
     }

@@ -11,8 +11,8 @@ import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { plural } from '../../protocol/format.ts';
-import { checkpointOf } from '../../system/checkpoint.ts';
 import { syncFolder } from '../../system/files.ts';
+import { createYielder } from '../../system/threads.ts';
 import { type Collection, isCollection } from '../collection.ts';
 import { finishSwap, waitingPath } from '../file-swap.ts';
 import { capturedUrl } from '../indexing/describe-record.ts';
@@ -55,7 +55,11 @@ function pathNow(path: string): string {
 
 /** Says how many captures in these files the retention policy would hide at once and then delete, if any. */
 export async function retentionWarning(collection: Collection, paths: string[], task: Task): Promise<string | null> {
-  const [days, cutoffMs, checkpoint] = [retentionDays(collection), retentionCutoffMs(collection), checkpointOf(task)];
+  const [days, cutoffMs, yieldOrCancel] = [
+    retentionDays(collection),
+    retentionCutoffMs(collection),
+    createYielder(task),
+  ];
   if (days === null) return null;
   const isExpired = async (record: WarcRecord): Promise<boolean> =>
     capturedUrl(record) !== null && dateOf(record) < cutoffMs;
@@ -63,7 +67,7 @@ export async function retentionWarning(collection: Collection, paths: string[], 
   for (const path of paths) {
     for await (const { source } of warcsIn(pathNow(path), tmpdir(), [])) {
       for await (const scanned of scanWarc(source, 0, isExpired)) {
-        await checkpoint();
+        await yieldOrCancel();
         if (!scanned.damage && scanned.value) expired++;
       }
     }
@@ -98,7 +102,7 @@ async function copyRecords(
 /** The copies stay in the spool until the index has committed to them, so a kill leaves no stray file. */
 async function importFile(collection: Collection, path: string, result: Imported, task: Task): Promise<void> {
   const { db, spoolDir } = collection;
-  const [indexer, pace, names] = [new WarcIndexer(db, task), checkpointOf(task), [] as string[]];
+  const [indexer, pace, names] = [new WarcIndexer(db, task), createYielder(task), [] as string[]];
   const inPass =
     (pass: number, { size }: ByteSource): OnOffset =>
     (offset) => {

@@ -6,7 +6,7 @@ import type { Task } from '../../protocol/analysis.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import { URL_KINDS } from '../../protocol/url.ts';
 import { VERDICTS } from '../../protocol/verdicts.ts';
-import { checkpointOf } from '../../system/checkpoint.ts';
+import { createYielder } from '../../system/threads.ts';
 import { IS_SPELT, indexCapture, spellingsOf, standsForUrl } from '../capture-index.ts';
 import type { Database } from '../database.ts';
 import { describeRecord, type Note } from './describe-record.ts';
@@ -30,7 +30,7 @@ export class WarcIndexer {
     task: Task,
     private readonly runs?: RunListener,
   ) {
-    this.pace = checkpointOf(task);
+    this.pace = createYielder(task);
     this.exchanges = new Exchanges(db);
   }
 

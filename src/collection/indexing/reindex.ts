@@ -8,7 +8,7 @@ import type { Problem } from '../../archive/verify.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { onceReleased } from '../../system/files.ts';
+import { retryWhileLocked } from '../../system/files.ts';
 import { captureById } from '../capture-index.ts';
 import { Collection, DATABASE_NAME, hasDatabase } from '../collection.ts';
 import { DamagedDatabaseError } from '../database.ts';
@@ -43,8 +43,8 @@ export function openEvenIfDamaged(dir: string): Collection {
   const unlock = lockForWriting(dir);
   try {
     for (const suffix of ['-wal', '-shm', '-journal'])
-      onceReleased(() => rmSync(join(dir, DATABASE_NAME + suffix), { force: true }));
-    onceReleased(() => renameSync(join(dir, DATABASE_NAME), join(dir, `${DATABASE_NAME}.damaged`)));
+      retryWhileLocked(() => rmSync(join(dir, DATABASE_NAME + suffix), { force: true }));
+    retryWhileLocked(() => renameSync(join(dir, DATABASE_NAME), join(dir, `${DATABASE_NAME}.damaged`)));
   } finally {
     unlock();
   }

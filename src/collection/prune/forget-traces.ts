@@ -6,7 +6,7 @@ import { dateOf, markOrphans } from '../../archive/revisit.ts';
 import { recordAt } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
-import { onceReleased } from '../../system/files.ts';
+import { retryWhileLocked } from '../../system/files.ts';
 import { eachCapture } from '../capture-index.ts';
 import { type Collection, DATABASE_NAME } from '../collection.ts';
 import type { Database } from '../database.ts';
@@ -93,7 +93,7 @@ async function removeTornTails(dir: string, filter: PruneFilter): Promise<void> 
     const record = await recordAt(source, 0, source.size).catch(() => null);
     source.close();
     const timeMs = record ? dateOf(record) : statSync(path).mtimeMs;
-    if (timeMs < filter.beforeMs && (!record?.url || filter.matches(record.url))) onceReleased(() => rmSync(path));
+    if (timeMs < filter.beforeMs && (!record?.url || filter.matches(record.url))) retryWhileLocked(() => rmSync(path));
   }
 }
 
@@ -112,5 +112,5 @@ export async function forgetTraces(
     markOrphans(db);
   });
   await removeTornTails(dir, filter);
-  onceReleased(() => rmSync(join(dir, `${DATABASE_NAME}.damaged`), { force: true }));
+  retryWhileLocked(() => rmSync(join(dir, `${DATABASE_NAME}.damaged`), { force: true }));
 }

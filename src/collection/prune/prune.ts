@@ -8,7 +8,7 @@ import type { Pruning, Task } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import { withoutFragment } from '../../protocol/url.ts';
-import { checkpointOf } from '../../system/checkpoint.ts';
+import { createYielder } from '../../system/threads.ts';
 import { type Collection, reindexCommand } from '../collection.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { compareFiles, type FileRow, listFiles } from '../repair.ts';
@@ -84,7 +84,7 @@ export async function prune(
   task: Task = {},
 ): Promise<Pruned> {
   const { db, dir } = collection;
-  const [pruning, checkpoint] = [{ olderThanDays, match }, checkpointOf(task)];
+  const [pruning, yieldOrCancel] = [{ olderThanDays, match }, createYielder(task)];
   const total = (sql: string): number => db.get<{ total: number }>(sql)?.total ?? 0;
   const capturesLeft = (): number => total('SELECT count(*) AS total FROM captures WHERE id IN deleting');
   const diskBytes = (): number => total('SELECT total(indexed_bytes) AS total FROM files');
@@ -107,7 +107,7 @@ export async function prune(
     );
   const present = listFiles(collection).filter(({ id }) => !missing.some((file) => file.id === id));
   try {
-    problems.push(...(await rescueRevisits(collection, present, checkpoint)));
+    problems.push(...(await rescueRevisits(collection, present, yieldOrCancel)));
     const files = filesToRewrite(collection, present, filter);
     for (const [index, file] of files.entries()) {
       task.onProgress?.(index, files.length);
@@ -117,7 +117,7 @@ export async function prune(
       const spared = new Set(db.all<{ offset: number }>(sparedSql, file.id).map(({ offset }) => offset));
       const edit = async (record: WarcRecord, offset: number): Promise<Edit> =>
         spared.has(offset) ? 'keep' : editOf(record, filter);
-      problems.push(...(await rewriteWarc(collection, file, { edit, drop, checkpoint })));
+      problems.push(...(await rewriteWarc(collection, file, { edit, drop, yieldOrCancel })));
     }
   } catch (error) {
     if (!task.signal?.aborted) throw unfinished(error);
@@ -125,7 +125,7 @@ export async function prune(
   }
   const message = describe(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
   try {
-    await forgetTraces(collection, filter, checkpointOf({}));
+    await forgetTraces(collection, filter, createYielder({}));
     // Deleted rows would otherwise linger in free pages and in the log.
     db.exec('DROP TABLE deleting; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
     removeSearchIndex(dir);

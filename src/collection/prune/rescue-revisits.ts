@@ -61,7 +61,7 @@ async function rescue(collection: Collection, revisit: CaptureRow, record: WarcR
 export async function rescueRevisits(
   collection: Collection,
   files: FileRow[],
-  checkpoint: () => Promise<void>,
+  yieldOrCancel: () => Promise<void>,
 ): Promise<string[]> {
   const problems: string[] = [];
   for (const file of files) {
@@ -79,7 +79,7 @@ export async function rescueRevisits(
         return 'keep';
       });
     };
-    await rewriteWarc(collection, file, { edit, checkpoint });
+    await rewriteWarc(collection, file, { edit, yieldOrCancel });
   }
   return problems;
 }

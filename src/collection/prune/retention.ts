@@ -8,7 +8,7 @@ import type { Pruning } from '../../protocol/analysis.ts';
 import { codeOf, UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
-import { writeWhole } from '../../system/files.ts';
+import { writeAtomically } from '../../system/files.ts';
 import { eachCapture } from '../capture-index.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
@@ -72,7 +72,7 @@ export function retentionDays({ db, dir }: Collection): number | null {
 }
 
 export async function setRetentionDays({ db, dir }: Collection, days: number | null): Promise<void> {
-  await writeWhole(join(dir, POLICY_NAME), (file) => file.writeFile(`${JSON.stringify({ days })}\n`));
+  await writeAtomically(join(dir, POLICY_NAME), (file) => file.writeFile(`${JSON.stringify({ days })}\n`));
   writeMeta(db, 'retentionDays', null);
 }
 

@@ -7,7 +7,7 @@ import type { ByteSource } from '../../archive/byte-source.ts';
 import { drainMember, type Member } from '../../archive/records.ts';
 import { openWarc } from '../../archive/stored-response.ts';
 import { isGzip, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
-import { onceReleased, syncFolder } from '../../system/files.ts';
+import { retryWhileLocked, syncFolder } from '../../system/files.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { waitingPath } from '../file-swap.ts';
@@ -26,7 +26,7 @@ interface Rewrite {
   edit(record: WarcRecord, offset: number): Promise<Edit>;
   /** Captures to drop by their place in the index, in order. This reaches those too damaged to be read. */
   drop?: Range[];
-  checkpoint(): Promise<void>;
+  yieldOrCancel(): Promise<void>;
 }
 
 /** The new file. It is begun at the first change, so that a file which needs none costs no room. */
@@ -97,7 +97,7 @@ function moveCaptures(db: Database, fileId: number, { changes }: EditedCopy): vo
 export async function rewriteWarc(
   collection: Collection,
   file: FileRow,
-  { edit, drop = [], checkpoint }: Rewrite,
+  { edit, drop = [], yieldOrCancel }: Rewrite,
 ): Promise<string[]> {
   const { db, dir, spoolDir } = collection;
   const [path, newPath] = [join(dir, file.name), waitingPath(spoolDir, file.name)];
@@ -119,7 +119,7 @@ export async function rewriteWarc(
         await edit(record, offset),
       ];
       for await (const scanned of scanWarc(source, 0, visit)) {
-        await checkpoint();
+        await yieldOrCancel();
         const { offset } = scanned;
         if (scanned.damage || scanned.length === null) {
           damage.set(offset, scanned.damage?.message ?? 'records share a gzip member');
@@ -144,7 +144,7 @@ export async function rewriteWarc(
         if (isEmpty) db.run('DELETE FROM files WHERE id = ?', file.id);
         else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', copy.bytes, file.id);
         writeMeta(db, 'replacedFile', null);
-        onceReleased(() => (isEmpty ? rmSync(path) : renameSync(newPath, path)));
+        retryWhileLocked(() => (isEmpty ? rmSync(path) : renameSync(newPath, path)));
         syncFolder(dir);
       });
     }

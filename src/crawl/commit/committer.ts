@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage } from '../../frontier/frontier.ts';
-import type { Report } from '../../pacing/limiter.ts';
+import type { LimiterReport } from '../../pacing/limiter.ts';
 import { systemClock } from '../../system/clock.ts';
 import type { RunState } from '../state/run-state.ts';
 import type { Visit } from '../visit/visit.ts';
@@ -14,7 +14,7 @@ const RETRY_MS = 2000;
 interface CommitHooks {
   /** Whether other visits will soon want a commit too. */
   expectsMore(waitingCount: number): boolean;
-  report(report: Report): Promise<void>;
+  report(report: LimiterReport): Promise<void>;
   /** Runs inside the transaction. */
   alongside(): void;
   committed(changedTargets: string[]): void;

@@ -72,12 +72,12 @@ async function attemptOf(state: RunState, pool: InspectPool, location: Tail['uni
   };
   const capture = captureOf(state, lease, facts, inspection);
   const identity = { url: lease.url, timeMs, responseId: record.field('warc-record-id') ?? '' };
-  state.limiter.recall(lease.target, head.status, head.headers, timeMs);
+  state.limiter.restoreRetryAfter(lease.target, head.status, head.headers, timeMs);
   const { verdict, reason } = capture;
   return {
     type: 'attempt',
     lease,
-    duringTrouble: true,
+    targetWasFailing: true,
     verdict,
     reason,
     failure,

@@ -13,11 +13,13 @@ export function backoffMs(failures: number): number {
   return Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)) * (1 + Math.random() / 2);
 }
 
-function mayPass({ verdict, failure, response, duringTrouble, mayBeTheExit = false }: Attempt): boolean {
+function mayPass({ verdict, failure, response, targetWasFailing, mayBeTheExit = false }: Attempt): boolean {
   const status = response?.capture.status ?? 0;
   if (verdict === 'network-error') return failure?.kind !== 'permanent';
   if (verdict === 'server-error') return status >= 500 && status !== 501 && status !== 505;
-  return isRefusal(verdict) || status === 408 || status === 425 || (status === 403 && (duringTrouble || mayBeTheExit));
+  return (
+    isRefusal(verdict) || status === 408 || status === 425 || (status === 403 && (targetWasFailing || mayBeTheExit))
+  );
 }
 
 export function isThrottled({ verdict, response }: Attempt): boolean {
@@ -28,7 +30,7 @@ export function isThrottled({ verdict, response }: Attempt): boolean {
 export function fateAfterFailure(attempt: Attempt, maxAttempts: number, nowMs: number): Fate {
   const { lease, reason } = attempt;
   // A failure while the whole target is failing says nothing about this URL.
-  const isFree = isThrottled(attempt) || attempt.duringTrouble;
+  const isFree = isThrottled(attempt) || attempt.targetWasFailing;
   const attempts = lease.attempts + Number(!isFree);
   const refusals = lease.refusals + Number(isFree);
   if (!mayPass(attempt)) return { state: 'failed', reason, attempts: lease.attempts + 1, refusals };

@@ -1,6 +1,6 @@
 import { type Lease, type Outcome, type Release, ROBOTS_DORMANT_ATTEMPTS } from '../../frontier/frontier.ts';
 import type { Closure } from '../../frontier/robots-registry.ts';
-import type { Report } from '../../pacing/limiter.ts';
+import type { LimiterReport } from '../../pacing/limiter.ts';
 import { isRefusal } from '../../protocol/verdicts.ts';
 import type { RunState } from '../state/run-state.ts';
 import type { Attempt } from '../visit/visit.ts';
@@ -13,7 +13,7 @@ const DORMANT_RETRY_MS = 600_000;
 
 export interface Effects {
   writes: (() => void)[];
-  reports: Report[];
+  reports: LimiterReport[];
 }
 
 /** Turns the answer to a robots.txt request into rules, following RFC 9309's table of fetch results. */

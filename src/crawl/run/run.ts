@@ -5,7 +5,7 @@ import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage, type Lease } from '../../frontier/frontier.ts';
 
 import { InspectPool } from '../../inspect/pool.ts';
-import type { Permit, Report } from '../../pacing/limiter.ts';
+import type { LimiterReport, Permit } from '../../pacing/limiter.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import type { EndReason, RunView } from '../../protocol/views.ts';
 import { systemClock } from '../../system/clock.ts';
@@ -70,7 +70,8 @@ export class Run {
   ) {
     setMaxListeners(0, this.aborter.signal);
     // Some reports are not waited for, and a fault in one must end the run, not the process.
-    const report = (report: Report): Promise<void> => this.scheduler.report(report).catch((error) => this.fail(error));
+    const report = (report: LimiterReport): Promise<void> =>
+      this.scheduler.report(report).catch((error) => this.fail(error));
     this.writer = writerFor(state);
     this.history = new HistoryRecorder(state);
     this.stopwatch = new Stopwatch(state, { tick: () => this.tick(), timeIsUp: () => this.stop('duration') });
@@ -110,7 +111,7 @@ export class Run {
       unsettledLimit: (target) => this.allowances.unsettledLimit(target),
       pagesLeft: (target) => this.allowances.pagesLeft(target),
       isCapped: (target) => this.allowances.isOutOfBytes(target),
-      knownGood: (target) => this.visitor.suspicion.knownGood(target),
+      canary: (target) => this.visitor.suspicion.canary(target),
       visit: (lease, permit) => this.visit(lease, permit),
       decided: (decisions) => {
         for (const decision of decisions) state.decide(decision);

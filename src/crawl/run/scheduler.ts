@@ -1,6 +1,6 @@
 import FlatQueue from 'flatqueue';
 import type { Frontier, Lease, LeaseRequest, Offer } from '../../frontier/frontier.ts';
-import type { Grant, Limiter, Permit, Report } from '../../pacing/limiter.ts';
+import type { Grant, Limiter, LimiterReport, Permit } from '../../pacing/limiter.ts';
 import type { Decision } from '../../protocol/views.ts';
 import type { Clock } from '../../system/clock.ts';
 
@@ -20,7 +20,7 @@ interface Work {
   pagesLeft(target: string | null): number;
   /** True once the target is past a cap that stops even its requisites. */
   isCapped(target: string): boolean;
-  knownGood(target: string): Lease | null;
+  canary(target: string): Lease | null;
   /** Resolves when the outcome is committed. */
   visit(lease: Lease, permit: Permit): Promise<void>;
   decided(decisions: Decision[]): void;
@@ -125,7 +125,7 @@ export class Scheduler {
     return this.lanes.get(target);
   }
 
-  async report(report: Report): Promise<void> {
+  async report(report: LimiterReport): Promise<void> {
     const decisions = await this.limiter.report([report], this.clock.nowMs());
     if (decisions.length > 0) this.work.decided(decisions);
     const target = 'permit' in report ? report.permit.target : report.target;
@@ -218,25 +218,23 @@ export class Scheduler {
   }
 
   private async dispatch(grants: Grant[], nowMs: number): Promise<void> {
-    const probes = grants.map(({ target, permits }) =>
-      permits[0]?.wantsKnownGood ? this.work.knownGood(target) : null,
-    );
+    const probes = grants.map(({ target, permits }) => (permits[0]?.wantsCanary ? this.work.canary(target) : null));
     // Asking for nothing still tells whether there is work, so that a hold never delays the end of a crawl.
     const requests = grants.map(({ target, permits }, index): LeaseRequest => {
       return { target, count: probes[index] ? 0 : permits.length, pages: this.work.pagesLeft(target) };
     });
     const offers = await this.frontier.lease(requests, this.work.pagesLeft(null), nowMs);
-    const unused: Report[] = [];
+    const unused: LimiterReport[] = [];
     for (const [index, grant] of grants.entries()) {
       const lane = this.lanes.get(grant.target) as Lane;
-      const [offer, knownGood, permits] = [offers[index] as Offer, probes[index], [...grant.permits]];
+      const [offer, canary, permits] = [offers[index] as Offer, probes[index], [...grant.permits]];
       const hasMore = offer.nextDueMs !== null && offer.nextDueMs <= nowMs;
-      for (const lease of knownGood && offer.nextDueMs !== null ? [knownGood] : offer.leases) {
+      for (const lease of canary && offer.nextDueMs !== null ? [canary] : offer.leases) {
         this.startVisit(lane, lease, permits.shift() as Permit);
       }
       // One that has to wait for its pace gets no head start, or its rate would climb on bursts that prove nothing.
       if ((grant.retryAtMs ?? 0) > nowMs) lane.stint = 0;
-      unused.push(...permits.map((permit): Report => ({ type: 'unused', permit })));
+      unused.push(...permits.map((permit): LimiterReport => ({ type: 'unused', permit })));
 
       if (this.ready.has(lane)) continue;
       if (offer.nextDueMs === null) this.setState(lane, 'idle', null);

@@ -84,7 +84,7 @@ export class RunState {
   }
 
   /** The limiter that grants this run's permits. */
-  get gate(): Limiter {
+  get targetLimiter(): Limiter {
     return this.shared?.limiter ?? this.limiter;
   }
 

@@ -3,16 +3,16 @@ import { UsageError } from '../../protocol/errors.ts';
 import { applyPatch } from '../../protocol/patch.ts';
 import type { Input } from '../../protocol/requests.ts';
 import type { Config, TargetOverride } from '../../protocol/settings.ts';
+import { headerProblem } from '../../settings/check-access.ts';
 import { checkConfig } from '../../settings/check-config.ts';
 import { readCookiesFile } from '../../settings/cookies-file.ts';
-import { headerProblem } from '../../settings/headers.ts';
 import { environmentProxies } from '../../settings/proxy-environment.ts';
-import { isRedisUrl } from '../../settings/redis-url.ts';
 import { mergeConfig, overrideOf } from '../../settings/resolve.ts';
 import type { Secrets } from '../../settings/secrets.ts';
 import { parseSeedUrl } from '../../settings/seed-url.ts';
+import { isRedisUrl } from '../../settings/server-urls.ts';
 import { systemClock } from '../../system/clock.ts';
-import { trustContext } from '../../transport/dialler.ts';
+import { trustContext } from '../../transport/connector.ts';
 import { describeChange } from './describe-change.ts';
 import type { RunState } from './run-state.ts';
 import { vantagePoints } from './warcinfo.ts';
@@ -37,7 +37,7 @@ export async function vetConfig(input: unknown): Promise<{ config: Config; seeds
 /** The config of a new run, with what the environment adds to it. */
 export function withEnvironment(config: Config, seeds: string[], secrets: Secrets): Config {
   const proxies = config.proxies ? [] : environmentProxies(secrets.environment, seeds);
-  return proxies.length > 0 ? secrets.keep({ ...config, proxies }, config) : config;
+  return proxies.length > 0 ? secrets.extract({ ...config, proxies }, config) : config;
 }
 
 /** Throws unless all that a run needs from outside its collection is at hand. */

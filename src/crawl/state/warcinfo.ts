@@ -2,9 +2,9 @@ import type { Fields } from '../../archive/records.ts';
 import { WarcWriter } from '../../collection/warc-writer.ts';
 import { DIRECT, namedProxies } from '../../pacing/exits/exit.ts';
 import type { ProxyConfig } from '../../protocol/settings.ts';
+import { userAgentOf } from '../../settings/resolve.ts';
 import { splitSecrets } from '../../settings/secrets.ts';
-import { userAgentOf } from '../../settings/user-agent.ts';
-import { PRODUCT_TOKEN, VERSION } from '../../system/version.ts';
+import { PRODUCT_TOKEN, VERSION } from '../../system/process.ts';
 import type { RunState } from './run-state.ts';
 
 /** Each exit's label, with its country where it has one. */

@@ -25,7 +25,7 @@ export class RunExits {
   ) {
     this.ledger = new ExitLedger(state);
     this.limiter = new ExitLimiter({
-      gate: () => state.gate,
+      targetLimiter: () => state.targetLimiter,
       settings: () => state.settings,
       newSessionId,
       park(target, reason, nowMs) {

@@ -3,7 +3,7 @@ import type { NewCapture } from '../../collection/capture-index.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { LookAlikes } from '../../inspect/look-alikes.ts';
 import type { Inspection } from '../../inspect/types.ts';
-import type { Report } from '../../pacing/limiter.ts';
+import type { LimiterReport } from '../../pacing/limiter.ts';
 import type { RunState } from '../state/run-state.ts';
 
 export const SUSPECT = {
@@ -24,10 +24,10 @@ export class Suspicion {
 
   constructor(
     private readonly state: RunState,
-    private readonly report: (report: Report) => Promise<void>,
+    private readonly report: (report: LimiterReport) => Promise<void>,
   ) {}
 
-  knownGood(target: string): Lease | null {
+  canary(target: string): Lease | null {
     const lease = this.lastGood.get(target);
     return lease ? { ...lease, id: -1, kind: 'probe', isSeed: false, attempts: 0, refusals: 0 } : null;
   }
@@ -37,7 +37,7 @@ export class Suspicion {
     this.lastGood.delete(target);
   }
 
-  forgetKnownGood(target: string): void {
+  forgetCanary(target: string): void {
     this.lastGood.delete(target);
   }
 

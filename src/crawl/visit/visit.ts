@@ -9,7 +9,7 @@ import type { FetchError } from '../../transport/fetch-error.ts';
 export interface Attempt {
   type: 'attempt';
   lease: Lease;
-  duringTrouble: boolean;
+  targetWasFailing: boolean;
   verdict: Verdict;
   reason: string | null;
   failure: FetchError | null;

@@ -1,7 +1,7 @@
 import { ResponseBlock } from '../../archive/records.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
-import type { Judgement, Permit, Report } from '../../pacing/limiter.ts';
+import type { Feedback, LimiterReport, Permit } from '../../pacing/limiter.ts';
 import { systemClock } from '../../system/clock.ts';
 import type { Fetched, Fetcher } from '../../transport/fetcher.ts';
 import { Keeper, type KeeperParts } from './keeper.ts';
@@ -17,7 +17,7 @@ interface VisitorParts extends KeeperParts {
   network: NetworkWatch;
   signal: AbortSignal;
   isCrawling(): boolean;
-  report(report: Report): Promise<void>;
+  report(report: LimiterReport): Promise<void>;
 }
 
 /** Takes one leased URL through fetch, archive and inspect. */
@@ -40,7 +40,7 @@ export class Visitor {
     const isAllowed = lease.kind === 'robots' || state.admission.passes(lease, systemClock.nowMs());
     if (lease.reread || !isAllowed) {
       await report({ type: 'unused', permit });
-      if (!isAllowed) this.suspicion.forgetKnownGood(lease.target);
+      if (!isAllowed) this.suspicion.forgetCanary(lease.target);
       return [lease.reread ? await this.keeper.reread(lease) : { type: 'returned', lease }];
     }
     this.inFlight.add(lease);
@@ -56,13 +56,13 @@ export class Visitor {
       if (exits.takesBlame(permit, lease.url, fetched)) {
         // Once the request is written the site may have had it, so its turn stays spent.
         await report(
-          fetched.requestHead.length > 0 ? { type: 'judged', permit, judgement: null } : { type: 'unused', permit },
+          fetched.requestHead.length > 0 ? { type: 'judged', permit, feedback: null } : { type: 'unused', permit },
         );
         return [{ type: 'returned', lease }];
       }
       await report({ type: 'received', permit });
-      const { visits, judgement } = await this.conclude(lease, permit, fetched, block, earlier);
-      await report({ type: 'judged', permit, judgement });
+      const { visits, feedback } = await this.conclude(lease, permit, fetched, block, earlier);
+      await report({ type: 'judged', permit, feedback });
       return visits;
     } finally {
       await block?.body.discard();
@@ -86,7 +86,7 @@ export class Visitor {
       signal,
       async maySend() {
         const nowMs = systemClock.nowMs();
-        const maySend = isCrawling() && (await exits.limiter.isStillGood(permit, nowMs));
+        const maySend = isCrawling() && (await exits.limiter.isPermitValid(permit, nowMs));
         if (maySend) statistics.update(lease.target, (meter) => meter.sent(nowMs));
         return maySend;
       },
@@ -107,15 +107,15 @@ export class Visitor {
     fetched: Fetched,
     block: ResponseBlock | null,
     earlier: Earlier | null,
-  ): Promise<{ visits: Visit[]; judgement: Judgement | null }> {
+  ): Promise<{ visits: Visit[]; feedback: Feedback | null }> {
     const { failure, head } = fetched;
     const { exits, fetcher } = this.parts;
-    const notTheSites = { visits: [{ type: 'returned', lease } as const], judgement: null };
+    const notTheSites = { visits: [{ type: 'returned', lease } as const], feedback: null };
     if (this.parts.network.blamesUs(lease, fetched)) return notTheSites;
     const attempt: Attempt = {
       type: 'attempt',
       lease,
-      duringTrouble: permit.duringTrouble,
+      targetWasFailing: permit.targetWasFailing,
       failure,
       response: null,
       verdict: 'network-error',
@@ -141,7 +141,7 @@ export class Visitor {
     }
     const lacksRobots = lease.kind === 'robots' && attempt.verdict === 'client-error';
     exits.ledger.answered(permit.exit, lacksRobots ? 'ok' : attempt.verdict, fetched.latencyMs);
-    const judgement: Judgement = {
+    const feedback: Feedback = {
       verdict: attempt.verdict,
       status: head?.status ?? null,
       kind: lease.kind,
@@ -151,6 +151,6 @@ export class Visitor {
       repeated: lease.attempts > 0,
       timedOut: failure?.kind === 'timeout',
     };
-    return { visits: [...relabelled, attempt], judgement: failure?.kind === 'stale' ? null : judgement };
+    return { visits: [...relabelled, attempt], feedback: failure?.kind === 'stale' ? null : feedback };
   }
 }

@@ -44,16 +44,16 @@ export async function enlist({
   previous,
   newRun,
 }: Enlistment): Promise<FleetWorker> {
-  const named = secrets.keep(typed);
+  const named = secrets.extract(typed);
   requireMeans(named, secrets);
   const founding = seeds.length > 0 ? { config: fleetSettings(named) } : null;
   const fleet = await openFleet(link, name, founding, WAIT_FOR_FOUNDER_MS);
-  const given = secrets.keep(typed, fleet.given);
+  const given = secrets.extract(typed, fleet.given);
   const earlier = previous?.enlistment?.fleetId === fleet.id ? previous.enlistment : null;
   const sorted = sortSettings(given, fleet.given);
   const own = { ...earlier?.own, ...sorted.own };
   const { config: fleetConfig } = await vetConfig(mergeConfig(fleet.config, sorted.changes));
-  const config = secrets.keep((await vetConfig({ ...fleet.config, ...own })).config);
+  const config = secrets.extract((await vetConfig({ ...fleet.config, ...own })).config);
   requireMeans({ ...fleetConfig, ...own }, secrets);
 
   const state = earlier && previous ? previous : newRun(config);
@@ -67,7 +67,7 @@ export async function enlist({
   const { proxies } = withEnvironment(config, [...seeds, ...state.sharedSeeds.keys()], secrets);
   if (proxies !== config.proxies) own.proxies = proxies;
   const before = state.settings;
-  await applyConfig(state, secrets.keep({ ...fleetConfig, ...own }));
+  await applyConfig(state, secrets.extract({ ...fleetConfig, ...own }));
   if (Object.keys(sorted.changes).length > 0) {
     const nowGiven = mergeConfig(fleet.given, sorted.changes);
     await member.steer({ config: JSON.stringify(fleetConfig), given: JSON.stringify(nowGiven) });

@@ -12,7 +12,7 @@ const RECHECK_MS = 3000;
 
 export function openRedis(url: string, known: Secrets): Promise<RedisLink> {
   const secrets = known.child();
-  const config: Config = secrets.keep({ redis: url });
+  const config: Config = secrets.extract({ redis: url });
   secrets.require(config);
   return RedisLink.open(secrets.reveal(config.redis ?? url));
 }

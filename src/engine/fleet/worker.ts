@@ -164,7 +164,7 @@ export class FleetWorker {
     if (config === this.appliedConfig && !this.lacksMeans) return false;
     try {
       const vetted = await vetConfig({ ...this.member.config, ...this.enlistment.own });
-      await retuneRun(run.state, run, run.state.secrets.keep(vetted.config));
+      await retuneRun(run.state, run, run.state.secrets.extract(vetted.config));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       this.lacksMeans = true;

@@ -1,4 +1,4 @@
-import { asBuffer } from '../ascii.ts';
+import { asBuffer } from '../markup/ascii.ts';
 
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 

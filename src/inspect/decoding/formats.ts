@@ -1,7 +1,6 @@
 import zlib from 'node:zlib';
 import { type HeaderList, headerValues } from '../../protocol/headers.ts';
 import { looksLikeText, SNIFF_BYTES, typeBySignature } from '../mime.ts';
-import { DecodeError } from './error.ts';
 
 export type Format = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
 
@@ -64,4 +63,24 @@ function isWholeStream(format: 'brotli' | 'deflate', bytes: Buffer): boolean {
   } catch {
     return false;
   }
+}
+
+type DecodeFault = 'too-large' | 'truncated' | 'corrupt' | 'unsupported';
+
+export class DecodeError extends Error {
+  override readonly name = 'DecodeError';
+  readonly fault: DecodeFault;
+
+  constructor(fault: DecodeFault, message: string) {
+    super(message);
+    this.fault = fault;
+  }
+}
+
+export function endsEarly(format: string): DecodeError {
+  return new DecodeError('truncated', `The ${format} data ends early.`);
+}
+
+export function damaged(format: string, detail: string): DecodeError {
+  return new DecodeError('corrupt', `The ${format} data is damaged: ${detail}.`);
 }

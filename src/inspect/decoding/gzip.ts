@@ -1,7 +1,6 @@
 import zlib from 'node:zlib';
 import type { ByteReader } from './byte-reader.ts';
-import { damaged, endsEarly } from './error.ts';
-import { isGzip } from './formats.ts';
+import { damaged, endsEarly, isGzip } from './formats.ts';
 import { OUTPUT_CHUNK_BYTES, pump } from './pump.ts';
 
 const FLAG_HEADER_CRC = 2;

@@ -1,7 +1,7 @@
 import type { Transform } from 'node:stream';
 import type { Zlib } from 'node:zlib';
 import type { ByteReader } from './byte-reader.ts';
-import { damaged, endsEarly } from './error.ts';
+import { damaged, endsEarly } from './formats.ts';
 
 export const OUTPUT_CHUNK_BYTES = 64 * 1024;
 

@@ -1,7 +1,6 @@
 import zlib from 'node:zlib';
 import { ByteReader } from './byte-reader.ts';
-import { DecodeError, damaged, endsEarly } from './error.ts';
-import { isSkippableZstdFrame, isZstd } from './formats.ts';
+import { DecodeError, damaged, endsEarly, isSkippableZstdFrame, isZstd } from './formats.ts';
 import { OUTPUT_CHUNK_BYTES, pump } from './pump.ts';
 
 const RUN_LENGTH_BLOCK = 1;

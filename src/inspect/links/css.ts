@@ -1,4 +1,4 @@
-import { isSpace } from '../ascii.ts';
+import { isSpace } from '../markup/ascii.ts';
 import type { OnReference } from './url.ts';
 
 const ESCAPE = /\\(?:([0-9a-f]{1,6})(?:\r\n|[ \t\n\r\f])?|\r\n|[\n\r\f]|([\s\S]))/gi;

@@ -1,4 +1,4 @@
-import { nameSet } from '../markup/names.ts';
+import { nameSet } from '../markup/ascii.ts';
 
 /** How an attribute's value is read. A `lazy` value is a requisite only if it looks like a URL. */
 export type AttributeUse = 'page' | 'requisite' | 'srcset' | 'lazy' | 'lazy-srcset' | 'css' | 'document';

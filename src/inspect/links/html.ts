@@ -4,10 +4,9 @@ import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { cssReferences } from './css.ts';
 import { type AttributeUse, attributeUse, isPreviewImage, linkElementUse, looksLikeUrl } from './html-attributes.ts';
 import type { LinkSet } from './link-set.ts';
-import { parseRefresh } from './refresh.ts';
 import { importMapReferences, scriptReferences } from './script.ts';
 import { srcsetReferences } from './srcset.ts';
-import { resolveUrl } from './url.ts';
+import { parseRefresh, resolveUrl } from './url.ts';
 
 interface PageSummary {
   title: string | null;

@@ -1,5 +1,4 @@
-import { isSpace } from '../ascii.ts';
-import { nameSet } from '../markup/names.ts';
+import { isSpace, nameSet } from '../markup/ascii.ts';
 
 /** Anything else is a bare specifier, which only an import map or a bundler can place. */
 const URL_SPECIFIER = /^(?:\.{0,2}\/|https?:\/\/)/i;

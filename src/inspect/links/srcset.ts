@@ -1,4 +1,4 @@
-import { isSpace } from '../ascii.ts';
+import { isSpace } from '../markup/ascii.ts';
 import type { OnReference } from './url.ts';
 
 const COMMA = 0x2c;

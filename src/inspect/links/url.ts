@@ -1,6 +1,6 @@
 import { browserSpelling, percentEncodeByte } from '../../protocol/url.ts';
-import { isAsciiText } from '../ascii.ts';
 import { encodeCharacter } from '../charset.ts';
+import { isAsciiText } from '../markup/ascii.ts';
 
 /** Far above what servers accept. It bounds the cost of host-name conversion, which is not linear. */
 const MAX_REFERENCE_CHARS = 32 * 1024;
@@ -71,4 +71,24 @@ function escapeBytes(bytes: Uint8Array | null, character: string): string {
   if (bytes === null) return `%26%23${character.codePointAt(0)}%3B`;
   const isSafe = (byte: number): boolean => byte > 0x23 && byte < 0x7f;
   return Array.from(bytes, (byte) => (isSafe(byte) ? String.fromCharCode(byte) : percentEncodeByte(byte))).join('');
+}
+
+interface Refresh {
+  delaySeconds: number;
+  /** Empty when the page reloads itself. */
+  reference: string;
+}
+
+/** The value of a Refresh header or meta element, by HTML's "shared declarative refresh steps". */
+export function parseRefresh(value: string): Refresh | null {
+  const text = value.trim();
+  const delay = /^[\d.]+/.exec(text)?.[0];
+  if (delay === undefined || !/^(?:$|[\s;,])/.test(text.slice(delay.length))) return null;
+  let reference = text
+    .slice(delay.length)
+    .replace(/^\s*[;,]?\s*/, '')
+    .replace(/^url\s*=\s*/i, '');
+  const quote = reference[0];
+  if (quote === '"' || quote === "'") reference = reference.slice(1).split(quote, 1)[0] ?? '';
+  return { delaySeconds: Number.parseInt(delay, 10) || 0, reference };
 }

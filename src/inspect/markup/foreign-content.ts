@@ -1,4 +1,4 @@
-import { nameSet } from './names.ts';
+import { nameSet } from './ascii.ts';
 
 const HOLDS_HTML = nameSet('foreignobject desc title mi mo mn ms mtext');
 const BREAKS_OUT = nameSet(`b big blockquote body br center code dd div dl dt em embed h1 h2 h3 h4 h5 h6 head hr i img

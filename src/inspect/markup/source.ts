@@ -1,6 +1,6 @@
 import { decodeHTML, decodeHTMLAttribute } from 'entities/decode';
-import { isAsciiText } from '../ascii.ts';
 import { decodeAs } from '../charset.ts';
+import { isAsciiText } from './ascii.ts';
 import { type Syntax, Tokenizer } from './tokenizer.ts';
 
 /**

@@ -1,6 +1,5 @@
-import { isSpace } from '../ascii.ts';
+import { internName, isSpace } from './ascii.ts';
 import { ForeignContent } from './foreign-content.ts';
-import { internName } from './names.ts';
 import { rawTextEnd } from './raw-text.ts';
 
 /** `literal` is text in which character references mean nothing: scripts, styles and CDATA. */

@@ -1,24 +1,24 @@
 import type { Settings } from '../../protocol/settings.ts';
 import type { Decision } from '../../protocol/views.ts';
 import { targetSettings } from '../../settings/resolve.ts';
-import type { Grant, Judgement, Limiter, Permit, Report, Want } from '../limiter.ts';
+import type { Feedback, Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../limiter.ts';
 import { Exit, namedProxies } from './exit.ts';
-import { type SignalHooks, Signals, type Trip } from './signals.ts';
+import { type ExitUse, type SignalHooks, Signals } from './signals.ts';
 import { type ExitRules, exitRulesOf, TargetExits } from './target-exits.ts';
 
 const NO_GROWTH_AFTER_BLOCK_MS = 300_000;
 
 interface ExitLimiterOptions {
   /** The limiter that keeps each target's total. */
-  gate(): Limiter;
+  targetLimiter(): Limiter;
   /** A change of settings must be a new object. */
   settings(): Settings;
   park: SignalHooks['park'];
   newSessionId(): string;
 }
 
-interface Ticket extends Trip {
-  /** As the gate granted it. */
+interface RoutedPermit extends ExitUse {
+  /** As the target limiter granted it. */
   permit: Permit;
   /** The exits were what it waited for, or one was just blocked: its success is no reason to go faster. */
   isHeldBack: boolean;
@@ -26,13 +26,13 @@ interface Ticket extends Trip {
   undo(): void;
 }
 
-/** Gives each of the gate's permits an exit, and asks the gate for no more than the exits can carry. */
+/** Gives each of the target limiter's permits an exit, and asks the target limiter for no more than the exits can carry. */
 export class ExitLimiter implements Limiter {
   private pool: Exit[] = [];
   private settings: Settings | null = null;
   /** Null for a target that goes direct with no rules of its own, and so needs nothing from here. */
   private readonly targets = new Map<string, TargetExits | null>();
-  private readonly tickets = new Map<number, Ticket>();
+  private readonly routedPermits = new Map<number, RoutedPermit>();
   private decisions: Decision[] = [];
   private turn = 0;
   private readonly signals: Signals;
@@ -50,51 +50,53 @@ export class ExitLimiter implements Limiter {
     return this.pool;
   }
 
-  async acquire(wants: Want[], nowMs: number): Promise<Grant[]> {
+  async acquire(wants: PermitRequest[], nowMs: number): Promise<Grant[]> {
     const asked = wants.map(({ target, count }) => ({
       target,
       count: this.exitsOf(target)?.room(this.pool, count, nowMs).count ?? count,
     }));
-    const unused: Report[] = [];
-    const grants = (await this.options.gate().acquire(asked, nowMs)).map((grant) => this.route(grant, unused, nowMs));
-    if (unused.length > 0) this.decisions.push(...(await this.options.gate().report(unused, nowMs)));
+    const unused: LimiterReport[] = [];
+    const grants = (await this.options.targetLimiter().acquire(asked, nowMs)).map((grant) =>
+      this.route(grant, unused, nowMs),
+    );
+    if (unused.length > 0) this.decisions.push(...(await this.options.targetLimiter().report(unused, nowMs)));
     return grants;
   }
 
-  async report(reports: Report[], nowMs: number): Promise<Decision[]> {
+  async report(reports: LimiterReport[], nowMs: number): Promise<Decision[]> {
     const passedOn = reports.map((report) => this.read(report, nowMs));
-    const decisions = await this.options.gate().report(passedOn, nowMs);
+    const decisions = await this.options.targetLimiter().report(passedOn, nowMs);
     return this.decisions.length > 0 ? decisions.concat(this.decisions.splice(0)) : decisions;
   }
 
-  async isStillGood(permit: Permit, nowMs: number): Promise<boolean> {
+  async isPermitValid(permit: Permit, nowMs: number): Promise<boolean> {
     const { exits } = this;
-    const ticket = this.tickets.get(permit.id);
-    if (!ticket) return !exits[0]?.proxy && this.options.gate().isStillGood(permit, nowMs);
-    const { session } = ticket;
+    const routed = this.routedPermits.get(permit.id);
+    if (!routed) return !exits[0]?.proxy && this.options.targetLimiter().isPermitValid(permit, nowMs);
+    const { session } = routed;
     const isOpen = exits.includes(session.path.exit) && session.path.availableAtMs <= nowMs;
-    const pinned = ticket.exits.pinned?.session ?? session;
-    return isOpen && pinned === session && this.options.gate().isStillGood(ticket.permit, nowMs);
+    const pinned = routed.exits.pinned?.session ?? session;
+    return isOpen && pinned === session && this.options.targetLimiter().isPermitValid(routed.permit, nowMs);
   }
 
   /** The site answered by this permit's exit. */
   reached(permit: Permit, url: string, nowMs: number): void {
-    const ticket = this.tickets.get(permit.id);
-    if (ticket) this.signals.reached(Object.assign(ticket, { url }), nowMs);
+    const routed = this.routedPermits.get(permit.id);
+    if (routed) this.signals.reached(Object.assign(routed, { url }), nowMs);
   }
 
   /** True when the failure is the exit's. `denied`: the proxy turned us down. `tunnel`: it did not reach the site. */
   failed(permit: Permit, url: string, kind: 'exit' | 'denied' | 'tunnel', cause: string, nowMs: number): boolean {
-    const ticket = this.tickets.get(permit.id);
-    if (ticket && kind === 'denied') return this.signals.denied(ticket, url, cause, nowMs);
-    if (ticket && kind === 'tunnel') return this.signals.tunnelFailed(ticket, url, cause, nowMs);
-    if (ticket) this.signals.exitFailed(ticket, cause, nowMs);
+    const routed = this.routedPermits.get(permit.id);
+    if (routed && kind === 'denied') return this.signals.denied(routed, url, cause, nowMs);
+    if (routed && kind === 'tunnel') return this.signals.tunnelFailed(routed, url, cause, nowMs);
+    if (routed) this.signals.exitFailed(routed, cause, nowMs);
     return true;
   }
 
   /** Whether a 403 is worth another try: it is the URL's first, or its exit was refused just before as well. */
   mayBeBlocked(permit: Permit, isRepeat: boolean): boolean {
-    return this.pool.length > 1 && (!isRepeat || (this.tickets.get(permit.id)?.session.path.forbidden ?? 0) > 0);
+    return this.pool.length > 1 && (!isRepeat || (this.routedPermits.get(permit.id)?.session.path.forbidden ?? 0) > 0);
   }
 
   /** A target that has sessions or rests keeps them. */
@@ -121,7 +123,7 @@ export class ExitLimiter implements Limiter {
     }
   }
 
-  private route(grant: Grant, unused: Report[], nowMs: number): Grant {
+  private route(grant: Grant, unused: LimiterReport[], nowMs: number): Grant {
     const { target } = grant;
     const exits = this.exitsOf(target);
     if (!exits) return grant;
@@ -134,8 +136,13 @@ export class ExitLimiter implements Limiter {
         continue;
       }
       const { exit } = taken.session.path;
-      const trip = { ...taken, target, exits, grantedAtMs: nowMs, isRateSignal: false, url: '' };
-      this.tickets.set(permit.id, { ...trip, permit, isHeldBack: exits.waitsForExit || isBlocked, holdsExit: true });
+      const use = { ...taken, target, exits, grantedAtMs: nowMs, isRateSignal: false, url: '' };
+      this.routedPermits.set(permit.id, {
+        ...use,
+        permit,
+        isHeldBack: exits.waitsForExit || isBlocked,
+        holdsExit: true,
+      });
       exit.inFlight++;
       permits.push({ ...permit, exit: exit.label, country: exit.proxy?.country ?? null, session: taken.session });
     }
@@ -146,21 +153,21 @@ export class ExitLimiter implements Limiter {
     return { ...grant, permits, retryAtMs: Math.max(paceAtMs, readyAtMs) };
   }
 
-  /** Returns the report as the gate should have it. */
-  private read(report: Report, nowMs: number): Report {
-    const ticket = 'permit' in report ? this.tickets.get(report.permit.id) : undefined;
-    if (!ticket || !('permit' in report)) return report;
-    const { permit } = ticket;
-    if (report.type === 'answered') this.signals.sawHead(ticket, report.status, report.headers, nowMs);
-    else if (ticket.holdsExit) {
-      ticket.holdsExit = false;
-      ticket.session.path.exit.inFlight--;
+  /** Returns the report as the target limiter should have it. */
+  private read(report: LimiterReport, nowMs: number): LimiterReport {
+    const routed = 'permit' in report ? this.routedPermits.get(report.permit.id) : undefined;
+    if (!routed || !('permit' in report)) return report;
+    const { permit } = routed;
+    if (report.type === 'answered') this.signals.sawHead(routed, report.status, report.headers, nowMs);
+    else if (routed.holdsExit) {
+      routed.holdsExit = false;
+      routed.session.path.exit.inFlight--;
     }
-    if (report.type === 'unused') ticket.undo();
-    if (report.type === 'unused' || report.type === 'judged') this.tickets.delete(permit.id);
-    if (report.type !== 'judged' || !report.judgement) return { ...report, permit };
-    const isTheExits = this.signals.judged(ticket, report.judgement, nowMs);
-    return { ...report, permit, judgement: isTheExits ? null : forThePace(ticket, report.judgement) };
+    if (report.type === 'unused') routed.undo();
+    if (report.type === 'unused' || report.type === 'judged') this.routedPermits.delete(permit.id);
+    if (report.type !== 'judged' || !report.feedback) return { ...report, permit };
+    const isTheExits = this.signals.judged(routed, report.feedback, nowMs);
+    return { ...report, permit, feedback: isTheExits ? null : forThePace(routed, report.feedback) };
   }
 
   private exitsOf(target: string): TargetExits | null {
@@ -198,16 +205,16 @@ export class ExitLimiter implements Limiter {
   }
 }
 
-/** Takes out of a judgement what the exit put into it. */
-function forThePace({ exits, session: { path }, isHeldBack }: Ticket, given: Judgement): Judgement {
-  const judgement = { ...given, wasHeldBack: isHeldBack };
-  const { verdict, kind, latencyMs } = judgement;
-  if (verdict !== 'ok' || latencyMs === null || kind === 'robots') return judgement;
+/** Takes out of a feedback what the exit put into it. */
+function forThePace({ exits, session: { path }, isHeldBack }: RoutedPermit, given: Feedback): Feedback {
+  const feedback = { ...given, wasHeldBack: isHeldBack };
+  const { verdict, kind, latencyMs } = feedback;
+  if (verdict !== 'ok' || latencyMs === null || kind === 'robots') return feedback;
   // A distant exit is late by the same amount each time, which must not pass for a straining server.
   const sort = Number(kind === 'requisite');
   const [own = 0, best = 0] = [path, exits].map(({ quickestMs }) => {
     quickestMs[sort] = Math.min(quickestMs[sort] ?? Infinity, latencyMs);
     return quickestMs[sort];
   });
-  return { ...judgement, latencyMs: latencyMs - (own - best) };
+  return { ...feedback, latencyMs: latencyMs - (own - best) };
 }

@@ -4,7 +4,7 @@ import { formatDuration } from '../../protocol/format.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { isValid } from '../../protocol/verdicts.ts';
 import type { Decision } from '../../protocol/views.ts';
-import type { Judgement } from '../limiter.ts';
+import type { Feedback } from '../limiter.ts';
 import type { Exit } from './exit.ts';
 import type { Path, Session } from './path.ts';
 import type { TargetExits } from './target-exits.ts';
@@ -16,7 +16,7 @@ const UNREACHED_REST_MS = 60_000;
 const OTHERS_FIRST_MS = 1000;
 
 /** One request's way out. */
-export interface Trip {
+export interface ExitUse {
   target: string;
   exits: TargetExits;
   session: Session;
@@ -42,11 +42,11 @@ export class Signals {
   constructor(private readonly hooks: SignalHooks) {}
 
   /** Acts on the head alone, before another permit can be granted. */
-  sawHead(trip: Trip, status: number, headers: HeaderList, nowMs: number): void {
-    if (status === 429 || (status >= 400 && headerValue(headers, 'retry-after') !== undefined)) this.pin(trip, nowMs);
+  sawHead(use: ExitUse, status: number, headers: HeaderList, nowMs: number): void {
+    if (status === 429 || (status >= 400 && headerValue(headers, 'retry-after') !== undefined)) this.pin(use, nowMs);
   }
 
-  reached({ target, exits, session, grantedAtMs, url }: Trip, nowMs: number): void {
+  reached({ target, exits, session, grantedAtMs, url }: ExitUse, nowMs: number): void {
     const { exit } = session.path;
     Object.assign(session.path, { deniedAtMs: null, isDenied: false });
     if (exit.answer(grantedAtMs, nowMs)) this.hooks.note('exit', `Exit ${exit.label} works again.`, null, nowMs);
@@ -62,18 +62,18 @@ export class Signals {
     }
   }
 
-  exitFailed({ exits, session, grantedAtMs }: Trip, cause: string, nowMs: number): void {
+  exitFailed({ exits, session, grantedAtMs }: ExitUse, cause: string, nowMs: number): void {
     this.rest(session.path.exit, cause, grantedAtMs, nowMs);
     exits.leave(session.path);
   }
 
   /** Gateways turn down a site that they do not serve just as they do a wrong password. False: it is the site. */
-  denied(trip: Trip, url: string, cause: string, nowMs: number): boolean {
-    const { path } = trip.session;
+  denied(use: ExitUse, url: string, cause: string, nowMs: number): boolean {
+    const { path } = use.session;
     const { exit, deniedAtMs } = path;
-    if (deniedAtMs !== null && trip.grantedAtMs > deniedAtMs && exit.failures === 0) path.isDenied = true;
-    if (path.isDenied && exit.failures === 0) return this.tunnelFailed(trip, url, cause, nowMs);
-    this.exitFailed(trip, cause, nowMs);
+    if (deniedAtMs !== null && use.grantedAtMs > deniedAtMs && exit.failures === 0) path.isDenied = true;
+    if (path.isDenied && exit.failures === 0) return this.tunnelFailed(use, url, cause, nowMs);
+    this.exitFailed(use, cause, nowMs);
     path.deniedAtMs = nowMs;
     // Another target must get the exit's next try, or this one could keep it down for all.
     path.triesAfterMs = exit.restsUntilMs + OTHERS_FIRST_MS;
@@ -81,50 +81,50 @@ export class Signals {
   }
 
   /** False when the failure has to be put down to the site. */
-  tunnelFailed(trip: Trip, url: string, cause: string, nowMs: number): boolean {
-    const { path } = trip.session;
+  tunnelFailed(use: ExitUse, url: string, cause: string, nowMs: number): boolean {
+    const { path } = use.session;
     const exits = this.hooks.exits();
     if (path.exit.failures > 0 && exits.some(({ failures }) => failures === 0)) {
-      this.exitFailed(trip, cause, nowMs);
+      this.exitFailed(use, cause, nowMs);
       return true;
     }
-    const waitMs = this.doubts.failed(url, path, exits.length, trip.grantedAtMs, nowMs);
+    const waitMs = this.doubts.failed(url, path, exits.length, use.grantedAtMs, nowMs);
     if (waitMs === null) {
       // The proxy did its part, so it is not down.
       path.exit.failures = 0;
       return false;
     }
-    if (path.restsUntilMs <= nowMs) this.restFor(trip.target, path, waitMs, `did not reach it (${cause})`, nowMs);
+    if (path.restsUntilMs <= nowMs) this.restFor(use.target, path, waitMs, `did not reach it (${cause})`, nowMs);
     // A site that drops connections after a rate signal is still asking for a wait.
-    if (!trip.exits.pinned) trip.exits.leave(path);
+    if (!use.exits.pinned) use.exits.leave(path);
     return true;
   }
 
   /** True when the answer is about this exit alone, and must not count against the target's pace. */
-  judged(trip: Trip, { verdict, status, kind, repeated }: Judgement, nowMs: number): boolean {
-    const { exits, session, url } = trip;
+  judged(use: ExitUse, { verdict, status, kind, repeated }: Feedback, nowMs: number): boolean {
+    const { exits, session, url } = use;
     const { path } = session;
-    if (verdict === 'throttled' || verdict === 'challenge' || verdict === 'suspect') this.pin(trip, nowMs);
-    if (trip.isRateSignal || status === null) return false;
+    if (verdict === 'throttled' || verdict === 'challenge' || verdict === 'suspect') this.pin(use, nowMs);
+    if (use.isRateSignal || status === null) return false;
     path.forbidden = status === 403 ? path.forbidden + 1 : 0;
     if (verdict !== 'blocked' && status !== 403) {
-      if (status < 500 && exits.pinned && trip.grantedAtMs > exits.pinned.sinceMs) exits.unpin();
-      if (isValid(verdict) && kind !== 'robots') this.served(trip, nowMs);
+      if (status < 500 && exits.pinned && use.grantedAtMs > exits.pinned.sinceMs) exits.unpin();
+      if (isValid(verdict) && kind !== 'robots') this.served(use, nowMs);
       return false;
     }
     exits.refusals.refused(path, url, nowMs);
     // A block that follows a rate signal is the same signal, said louder.
-    if (exits.pinned || this.hooks.exits().length < 2 || trip.grantedAtMs <= exits.parkedAtMs) return false;
+    if (exits.pinned || this.hooks.exits().length < 2 || use.grantedAtMs <= exits.parkedAtMs) return false;
     if (path.blocks > 0 && path.restsUntilMs > nowMs) return true;
     // A URL that is refused again while others are served is refused for itself.
     if (repeated && exits.servedAtMs > exits.blockedAtMs && verdict === 'blocked') return false;
     const isBlock =
       verdict === 'blocked' ? !exits.refusals.wasRefusedElsewhere(path, url) : exits.refusals.isForbidden(path);
-    if (isBlock) this.blocked(trip, nowMs);
+    if (isBlock) this.blocked(use, nowMs);
     return isBlock;
   }
 
-  private served({ target, exits, session: { path }, url, grantedAtMs }: Trip, nowMs: number): void {
+  private served({ target, exits, session: { path }, url, grantedAtMs }: ExitUse, nowMs: number): void {
     exits.servedAtMs = nowMs;
     if (path.restsUntilMs <= nowMs) path.blocks = 0;
     for (const cleared of exits.refusals.served(path, url, grantedAtMs, nowMs)) {
@@ -135,7 +135,7 @@ export class Signals {
     }
   }
 
-  private blocked({ target, exits, session: { path } }: Trip, nowMs: number): void {
+  private blocked({ target, exits, session: { path } }: ExitUse, nowMs: number): void {
     const restMs = Math.min(LONGEST_BLOCK_REST_MS, FIRST_BLOCK_REST_MS * 2 ** path.blocks++);
     const blocked = [...exits.paths.values()].filter(({ blocks }) => blocks > 0);
     exits.blockedAtMs = nowMs;
@@ -154,9 +154,9 @@ export class Signals {
     this.hooks.note('park', `Parked: ${reason}.`, target, nowMs);
   }
 
-  private pin(trip: Trip, nowMs: number): void {
-    const { target, exits, session } = trip;
-    trip.isRateSignal = true;
+  private pin(use: ExitUse, nowMs: number): void {
+    const { target, exits, session } = use;
+    use.isRateSignal = true;
     if (exits.pinned) exits.pinned.sinceMs = nowMs;
     if (exits.pinned || !this.hooks.exits().includes(session.path.exit)) return;
     exits.pinned = { session, sinceMs: nowMs };

@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { escapeUTF8 } from 'entities/escape';
 import type { Engine } from '../../engine/engine.ts';
-import { asBuffer } from '../../inspect/ascii.ts';
 import { decodeAs, decodeText, detectEncoding } from '../../inspect/charset.ts';
+import { asBuffer } from '../../inspect/markup/ascii.ts';
 import { mediaType } from '../../inspect/mime.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { headerValue } from '../../protocol/headers.ts';

@@ -3,8 +3,8 @@
 import { decodeHTMLAttribute } from 'entities/decode';
 import { escapeUTF8 } from 'entities/escape';
 import { attributeUse, linkElementUse, looksLikeUrl } from '../../inspect/links/html-attributes.ts';
-import { parseRefresh } from '../../inspect/links/refresh.ts';
-import { nameSet } from '../../inspect/markup/names.ts';
+import { parseRefresh } from '../../inspect/links/url.ts';
+import { nameSet } from '../../inspect/markup/ascii.ts';
 import { type Syntax, Tokenizer } from '../../inspect/markup/tokenizer.ts';
 import type { Links } from './links.ts';
 

@@ -1,8 +1,8 @@
-import { onDemand } from '../../system/on-demand.ts';
+import { lazyRequire } from '../../system/process.ts';
 import { parseSeedUrl } from '../seed-url.ts';
 import { UNREADABLE } from '../text-file.ts';
 
-const tldts = onDemand<typeof import('tldts')>('tldts');
+const tldts = lazyRequire<typeof import('tldts')>('tldts');
 
 /** What one line or cell holds. Both lists are empty for ordinary text. */
 export interface Found {

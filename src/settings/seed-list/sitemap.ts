@@ -1,8 +1,8 @@
-import { onDemand } from '../../system/on-demand.ts';
+import { lazyRequire } from '../../system/process.ts';
 import { parseSeedUrl } from '../seed-url.ts';
 import { describeProblem, type SeedList } from './problems.ts';
 
-const htmlparser2 = onDemand<typeof import('htmlparser2')>('htmlparser2');
+const htmlparser2 = lazyRequire<typeof import('htmlparser2')>('htmlparser2');
 
 export function isSitemap(text: string): boolean {
   return /^\s*</.test(text) && /<(?:\w+:)?(?:urlset|sitemapindex)[\s>]/.test(text.slice(0, 10_000));

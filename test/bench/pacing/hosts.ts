@@ -1,5 +1,5 @@
 import * as limits from '../../../src/demo/limits.ts';
-import type { Random } from '../../../src/pacing/random.ts';
+import type { Random } from '../../../src/pacing/limiter.ts';
 import { EPOCH_MS } from '../../support/virtual-clock.ts';
 
 export interface BenchHost {

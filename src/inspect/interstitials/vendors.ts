@@ -1,10 +1,9 @@
-import type { Judgement } from '../judgement.ts';
 import type { Outline } from '../outline.ts';
-import { blockedBy, challengedBy } from './refusals.ts';
+import type { Classification } from '../types.ts';
 
 /** Every pattern that is given must match. `machinery` is the markup and the inline code; `words` the visible text. */
 interface Signature {
-  judgement: Judgement;
+  classification: Classification;
   title?: RegExp;
   machinery?: RegExp;
   words?: RegExp;
@@ -21,135 +20,150 @@ const CLOUDFLARE_ERROR = /cf-error-details|cf\.errors\.css|\.id=cf-wrapper/;
 /** The first match wins. */
 const SIGNATURES: Signature[] = [
   {
-    judgement: challengedBy('Cloudflare'),
+    classification: challengedBy('Cloudflare'),
     machinery:
       /_cf_chl_opt|jschl[_-](?:vc|answer)|cf-browser-verification|cf-captcha-container|\/cdn-cgi\/l\/chk_|\/orchestrate\/(?:chl_page|jsch|managed|captcha)\//,
   },
   {
-    judgement: challengedBy('Cloudflare'),
+    classification: challengedBy('Cloudflare'),
     title: /^just a moment/i,
     machinery: /\/cdn-cgi\/|challenges\.cloudflare\.com/,
     maxChars: 600,
   },
   {
-    judgement: challengedBy('Cloudflare'),
+    classification: challengedBy('Cloudflare'),
     title: /^attention required! \| cloudflare/i,
     words: /complete the security check/i,
   },
   {
-    judgement: { verdict: 'throttled', reason: 'Cloudflare says that requests are being rate limited.' },
+    classification: { verdict: 'throttled', reason: 'Cloudflare says that requests are being rate limited.' },
     machinery: CLOUDFLARE_ERROR,
     words: /being rate limited/i,
   },
-  { judgement: blockedBy('Cloudflare'), title: /^attention required!/i, machinery: CLOUDFLARE_ERROR },
+  { classification: blockedBy('Cloudflare'), title: /^attention required!/i, machinery: CLOUDFLARE_ERROR },
   {
-    judgement: blockedBy('Cloudflare'),
+    classification: blockedBy('Cloudflare'),
     title: /^attention required! \| cloudflare$|used cloudflare to restrict access$/i,
     maxChars: 1500,
     also: isNotProse,
   },
   {
-    judgement: blockedBy('Cloudflare'),
+    classification: blockedBy('Cloudflare'),
     machinery: CLOUDFLARE_ERROR,
     words: /access denied|you have been blocked|has banned/i,
   },
 
-  { judgement: challengedBy('AWS WAF'), machinery: /gokuProps/ },
+  { classification: challengedBy('AWS WAF'), machinery: /gokuProps/ },
   {
-    judgement: challengedBy('AWS WAF'),
+    classification: challengedBy('AWS WAF'),
     machinery: /\.awswaf\.com/,
     maxChars: 600,
     also: (page) => hasNoForm(page) && /\.id=(?:challenge|captcha)-container/.test(page.markup),
   },
-  { judgement: blockedBy('CloudFront'), title: /the request could not be satisfied/i, words: /^request blocked/im },
-
-  { judgement: challengedBy('Akamai'), machinery: /sec-if-cpt|sec-cpt-if|[?&;]bm-verify=/, maxChars: 1000 },
   {
-    judgement: blockedBy('Akamai'),
+    classification: blockedBy('CloudFront'),
+    title: /the request could not be satisfied/i,
+    words: /^request blocked/im,
+  },
+
+  { classification: challengedBy('Akamai'), machinery: /sec-if-cpt|sec-cpt-if|[?&;]bm-verify=/, maxChars: 1000 },
+  {
+    classification: blockedBy('Akamai'),
     title: /^access denied$/i,
     words: /errors\.edgesuite\.net|reference #\d+\.[0-9a-f]+\./i,
     maxChars: 1500,
   },
   {
-    judgement: blockedBy('Akamai'),
+    classification: blockedBy('Akamai'),
     words: /^access denied$[\s\S]{0,1000}errors\.edgesuite\.net/im,
     maxChars: 1000,
     also: isNotProse,
   },
 
   {
-    judgement: challengedBy('DataDome'),
+    classification: challengedBy('DataDome'),
     machinery: /\.src=[^\n]{0,40}captcha-delivery\.com|['"]?host['"]?: ?['"][\w.]{0,20}captcha-delivery\.com/,
   },
 
   {
-    judgement: challengedBy('HUMAN (PerimeterX)'),
+    classification: challengedBy('HUMAN (PerimeterX)'),
     machinery: /\.(?:id|class)=px-captcha|captcha\.px-(?:cdn|cloud)\.net/,
     also: hasNoForm,
   },
   {
-    judgement: challengedBy('HUMAN (PerimeterX)'),
+    classification: challengedBy('HUMAN (PerimeterX)'),
     machinery: /_pxAppId/,
     words: /press (?:&|and) hold/i,
     maxChars: 600,
   },
   {
-    judgement: challengedBy('HUMAN (PerimeterX)'),
+    classification: challengedBy('HUMAN (PerimeterX)'),
     title: /^access to this page has been denied/i,
     machinery: /_pxAppId/,
   },
 
-  { judgement: blockedBy('Imperva'), also: (page) => page.frameText.includes('Incapsula incident ID') },
-  { judgement: blockedBy('Imperva'), words: /Incapsula incident ID:? ?\d/, maxChars: 1000, also: isNotProse },
-  { judgement: challengedBy('Imperva'), machinery: /iframe\.src=[^\n]{0,100}_Incapsula_Resource/ },
+  { classification: blockedBy('Imperva'), also: (page) => page.frameText.includes('Incapsula incident ID') },
+  { classification: blockedBy('Imperva'), words: /Incapsula incident ID:? ?\d/, maxChars: 1000, also: isNotProse },
+  { classification: challengedBy('Imperva'), machinery: /iframe\.src=[^\n]{0,100}_Incapsula_Resource/ },
   {
-    judgement: challengedBy('Imperva'),
+    classification: challengedBy('Imperva'),
     machinery: /_Incapsula_Resource/,
     maxChars: 40,
     also: (page) => isOnlyThatScript(page) && page.anchorCount + page.pictures.length === 0,
   },
   {
-    judgement: challengedBy('Imperva'),
+    classification: challengedBy('Imperva'),
     words: /^pardon our interruption[\s\S]{0,400}\b(?:bot|browser)\b/im,
     maxChars: 1500,
     also: isNotProse,
   },
 
-  { judgement: challengedBy('Vercel'), title: /^vercel security checkpoint$/i, maxChars: 1000, also: isNotProse },
-  { judgement: challengedBy('Fastly'), title: /^client challenge$/i, machinery: /\/_fs-ch-/ },
+  { classification: challengedBy('Vercel'), title: /^vercel security checkpoint$/i, maxChars: 1000, also: isNotProse },
+  { classification: challengedBy('Fastly'), title: /^client challenge$/i, machinery: /\/_fs-ch-/ },
 
-  { judgement: challengedBy('Sucuri'), machinery: /sucuri_cloudproxy_js/ },
+  { classification: challengedBy('Sucuri'), machinery: /sucuri_cloudproxy_js/ },
   {
-    judgement: blockedBy('Sucuri'),
+    classification: blockedBy('Sucuri'),
     title: /^sucuri website firewall(?:$| - (?:cloudproxy - )?access denied)/i,
     maxChars: 2000,
     also: (page) => !page.hasArticle,
   },
 
-  { judgement: challengedBy('DDoS-Guard'), machinery: /\/\.well-known\/ddos-guard\/(?:js-challenge|ddg-captcha-page)/ },
-  { judgement: challengedBy('DDoS-Guard'), title: /^ddos-guard$/i, machinery: /ddos-guard|\.id=ddg-/, maxChars: 600 },
+  {
+    classification: challengedBy('DDoS-Guard'),
+    machinery: /\/\.well-known\/ddos-guard\/(?:js-challenge|ddg-captcha-page)/,
+  },
+  {
+    classification: challengedBy('DDoS-Guard'),
+    title: /^ddos-guard$/i,
+    machinery: /ddos-guard|\.id=ddg-/,
+    maxChars: 600,
+  },
 
   {
-    judgement: blockedBy('Anubis'),
+    classification: blockedBy('Anubis'),
     machinery: /\/\.within\.website\/x\/cmd\/anubis\/static\/img\/reject/,
     also: (page) => !/\/img\/pensive/.test(page.markup),
   },
-  { judgement: challengedBy('Anubis'), machinery: /script\.id=anubis_challenge|\/\.within\.website\/x\/cmd\/anubis\// },
+  {
+    classification: challengedBy('Anubis'),
+    machinery: /script\.id=anubis_challenge|\/\.within\.website\/x\/cmd\/anubis\//,
+  },
 
   {
-    judgement: challengedBy('Kasada'),
+    classification: challengedBy('Kasada'),
     machinery: /\/ips\.js/,
     maxChars: 40,
     also: (page) => isOnlyThatScript(page) && page.code.includes('KPSDK'),
   },
-  { judgement: challengedBy('F5'), machinery: /window\["bobcmn"\]/, words: /your support id is/i, maxChars: 600 },
-  { judgement: blockedBy('F5'), title: /^request rejected$/i, words: /your support id is/i, maxChars: 600 },
-  { judgement: challengedBy('SiteGround'), machinery: /\/\.well-known\/sgcaptcha\// },
-  { judgement: challengedBy('Sina Visitor System'), title: /^sina visitor system$/i, maxChars: 100 },
+  { classification: challengedBy('F5'), machinery: /window\["bobcmn"\]/, words: /your support id is/i, maxChars: 600 },
+  { classification: blockedBy('F5'), title: /^request rejected$/i, words: /your support id is/i, maxChars: 600 },
+  { classification: challengedBy('SiteGround'), machinery: /\/\.well-known\/sgcaptcha\// },
+  { classification: challengedBy('Sina Visitor System'), title: /^sina visitor system$/i, maxChars: 100 },
 ];
 
 /** The caller supplies the support that body markers need: scant text, a refusing status or a gate's title. */
-export function recogniseVendorPage(page: Outline): Judgement | null {
+export function recogniseVendorPage(page: Outline): Classification | null {
   const machinery = page.markup + page.code;
   const match = SIGNATURES.find(
     (signature) =>
@@ -159,11 +173,19 @@ export function recogniseVendorPage(page: Outline): Judgement | null {
       (signature.words?.test(page.text) ?? true) &&
       (signature.also?.(page) ?? true),
   );
-  return match?.judgement ?? null;
+  return match?.classification ?? null;
 }
 
 /** Two vendors answer requests that are not for HTML with a JSON pointer to their challenge. */
-export function recogniseVendorJson(json: string): Judgement | null {
+export function recogniseVendorJson(json: string): Classification | null {
   if (json.includes('.captcha-delivery.com')) return challengedBy('DataDome');
   return json.includes('"blockScript"') && json.includes('"appId"') ? challengedBy('HUMAN (PerimeterX)') : null;
+}
+
+export function challengedBy(vendor: string): Classification {
+  return { verdict: 'challenge', reason: `${vendor} sent a challenge in place of the page.` };
+}
+
+export function blockedBy(vendor: string): Classification {
+  return { verdict: 'blocked', reason: `${vendor} blocked the request.` };
 }

@@ -4,11 +4,11 @@ import { DIRECT, type NamedProxy, namedProxies } from '../pacing/exits/exit.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { type ProxyAddress, parseProxyUrl } from '../settings/proxy-url.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
+import { type ProxyAddress, parseProxyUrl } from '../settings/server-urls.ts';
 import { permittedAddresses, type SeedHosts } from './address-guard.ts';
-import { Connection } from './connections.ts';
+import { HttpConnection } from './connections.ts';
 import { dial } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { dialProxy, dialThrough, greet } from './proxy-dial.ts';
@@ -28,7 +28,7 @@ export function trustContext(caFile: string | null): SecureContext | undefined {
   return createSecureContext({ ca: [...rootCertificates, pem] });
 }
 
-export interface DiallerParts {
+export interface ConnectorOptions {
   /** A change of settings must be a new object. */
   settings(): Settings;
   secrets: Secrets;
@@ -45,11 +45,11 @@ interface Route {
 }
 
 /** Opens connections by the exit that a permit names, and by no other. */
-export class Dialler {
+export class Connector {
   private readonly secureContext: SecureContext | undefined;
   private known: { settings: Settings; proxies: Map<string, NamedProxy> } | null = null;
 
-  constructor(private readonly parts: DiallerParts) {
+  constructor(private readonly parts: ConnectorOptions) {
     this.secureContext = trustContext(parts.settings().caFile);
   }
 
@@ -74,7 +74,7 @@ export class Dialler {
     return { key: `${key} ${named.url}`, proxy: { ...address, user, password } };
   }
 
-  connect(url: URL, permit: Permit, { key, proxy }: Route, stopped: AbortSignal): Promise<Connection> {
+  connect(url: URL, permit: Permit, { key, proxy }: Route, stopped: AbortSignal): Promise<HttpConnection> {
     const { resolver, seedHosts, carried } = this.parts;
     const settings = this.parts.settings();
     const permitted = (addresses: string[]): string[] =>
@@ -86,14 +86,17 @@ export class Dialler {
       if (!proxy) {
         const addresses = permitted(await resolver.resolveWithin(url.hostname, signal));
         const dialled = await dial({ ...options, addresses });
-        return new Connection(url.origin, key, dialled, { socket: dialled.socket, count });
+        return new HttpConnection(url.origin, key, dialled, { socket: dialled.socket, count });
       }
       // The proxy looks names up, so only an address that the URL itself gives away can be checked.
       const evident = evidentAddresses(url.hostname);
       if (evident) permitted(evident);
       const leg = await dialProxy(proxy, resolver, options);
       try {
-        return new Connection(url.origin, key, await dialThrough(leg, proxy, options), { socket: leg.socket, count });
+        return new HttpConnection(url.origin, key, await dialThrough(leg, proxy, options), {
+          socket: leg.socket,
+          count,
+        });
       } catch (error) {
         count(leg.socket.bytesRead + leg.socket.bytesWritten);
         leg.socket.destroy();

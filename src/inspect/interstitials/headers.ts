@@ -1,9 +1,9 @@
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
-import type { Judgement } from '../judgement.ts';
-import { blockedBy, challengedBy } from './refusals.ts';
+import type { Classification } from '../types.ts';
+import { blockedBy, challengedBy } from './vendors.ts';
 
-const WAITING_ROOM: Judgement = { verdict: 'challenge', reason: 'Queue-it sent the request to a waiting room.' };
-const GATE_ADDRESSES: [address: RegExp, judgement: Judgement][] = [
+const WAITING_ROOM: Classification = { verdict: 'challenge', reason: 'Queue-it sent the request to a waiting room.' };
+const GATE_ADDRESSES: [address: RegExp, classification: Classification][] = [
   [/^https?:\/\/[^/]*\.queue-it\.net[:/]/, WAITING_ROOM],
   [/^https?:\/\/[^/]*\.captcha-delivery\.com\//, challengedBy('DataDome')],
   [/^https?:\/\/validate\.perfdrive\.com\//, challengedBy('Radware')],
@@ -12,7 +12,7 @@ const GATE_ADDRESSES: [address: RegExp, judgement: Judgement][] = [
 ];
 
 /** Headers that only a refusal carries decide alone. Cookies and CDN headers never do. */
-export function recogniseByHeaders(status: number, headers: HeaderList): Judgement | null {
+export function recogniseByHeaders(status: number, headers: HeaderList): Classification | null {
   for (const [name, rawValue] of headers) {
     const value = (): string => rawValue.trim().toLowerCase();
     switch (name.toLowerCase()) {
@@ -38,6 +38,6 @@ export function recogniseByHeaders(status: number, headers: HeaderList): Judgeme
   return status === 403 && /^akamaighost/i.test(headerValue(headers, 'server') ?? '') ? blockedBy('Akamai') : null;
 }
 
-export function recogniseByRedirect(url: string, redirectTo: string): Judgement | null {
+export function recogniseByRedirect(url: string, redirectTo: string): Classification | null {
   return GATE_ADDRESSES.find(([address]) => address.test(redirectTo) && !address.test(url))?.[1] ?? null;
 }

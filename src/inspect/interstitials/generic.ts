@@ -1,6 +1,6 @@
-import type { Judgement } from '../judgement.ts';
 import type { Outline } from '../outline.ts';
 import { isSuccess } from '../status.ts';
+import type { Classification } from '../types.ts';
 import { type GateVerdict, gateVerdictOf, hintsAtGate, isVagueGateHeading, sentencesOf } from './wording.ts';
 
 const MAX_GATE_CHARS = 1000;
@@ -18,7 +18,7 @@ const WHAT_IT_DOES: Record<GateVerdict, string> = {
 };
 
 /** Gates of no known make. No single sign is enough: wording needs a mechanism, a refusing status or a bare page. */
-export function recogniseGate(page: Outline, status: number): Judgement | null {
+export function recogniseGate(page: Outline, status: number): Classification | null {
   const chars = page.text.length;
   // A form that asks for anything besides a CAPTCHA's answer is the page's own business.
   if (chars > MAX_GATE_CHARS || page.anchorCount > MAX_GATE_ANCHORS || page.fieldCount > 0) return null;

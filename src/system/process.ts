@@ -1,0 +1,36 @@
+import { createRequire } from 'node:module';
+import { setFlagsFromString } from 'node:v8';
+
+import manifest from '../../package.json' with { type: 'json' };
+
+export const VERSION: string = manifest.version;
+export const ELECTRON_VERSION: string = manifest.devDependencies.electron;
+/** The name that robots.txt groups are matched against. */
+export const PRODUCT_TOKEN = 'Andante';
+
+/** Sites choose what URLs, titles and reasons say, and a terminal would obey their escape sequences. */
+export function printable(text: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what is being replaced
+  return text.replace(/[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, '\ufffd');
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+/**
+ * Where memory is plentiful, V8 lets a heap grow to four times what is live before it collects. With 10,000 targets
+ * that is over 100 MB of garbage. This is for Andante's own processes, and not for a program that uses the library.
+ */
+export function limitHeapGrowth(): void {
+  setFlagsFromString('--heap-growing-percent=70');
+}
+
+/** A package that is loaded when it is first used. Most commands need few of them, and each takes 20 to 80 ms. */
+export function lazyRequire<Package>(name: string): () => Package {
+  let loaded: Package | undefined;
+  return () => {
+    loaded ??= createRequire(import.meta.url)(name) as Package;
+    return loaded;
+  };
+}
