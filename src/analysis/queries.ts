@@ -8,7 +8,7 @@ import { inspectStored, readDecoded } from '../collection/read-capture.ts';
 import { lastRun, listDecisions, listExitDecisions } from '../collection/runs.ts';
 import { readExitTallies } from '../collection/tallies.ts';
 import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../collection/urls.ts';
-import { previewExclusion } from '../frontier/exclusion-preview.ts';
+import { previewExclusion } from '../frontier/run-urls.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
 import type { PageChange } from '../protocol/analysis.ts';

@@ -45,8 +45,8 @@ async function remove(redis: string, name: string, { state }: RunView): Promise<
     import('../engine/fleet/sharing.ts'),
     import('../backend/redis/fleet-store.ts'),
   ]);
-  const link = await openRedis(redis, new Secrets());
-  await deleteFleet(link, name).finally(() => link.close());
+  const connection = await openRedis(redis, new Secrets());
+  await deleteFleet(connection, name).finally(() => connection.close());
   warn(`Deleted fleet "${name}" from Redis. Its workers' collections are untouched.`);
 }
 

@@ -1,15 +1,8 @@
+import { type CountsByState, toUrlCounts, type UrlCounts, type UrlFilter } from '../frontier/run-urls.ts';
 import type { UrlRow } from '../protocol/rows.ts';
 import type { UrlState } from '../protocol/url.ts';
 import type { RunSummary } from '../protocol/views.ts';
 import type { Database } from './database.ts';
-
-export interface UrlCounts {
-  queued: number;
-  waiting: number;
-  done: number;
-  failed: number;
-  skipped: number;
-}
 
 type StateCount = { state: UrlState; count: number };
 
@@ -17,7 +10,7 @@ const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.u
   iif(u.state = 'retrying', u.position, NULL) AS dueAtMs FROM urls u LEFT JOIN urls r ON r.id = u.referrer_id`;
 
 /** The counts are kept by triggers, so this never scans the queues. */
-export function countByState(db: Database, runId: number, target: string | null): Partial<Record<UrlState, number>> {
+export function countByState(db: Database, runId: number, target: string | null): CountsByState {
   const rows =
     target === null
       ? db.all<StateCount>('SELECT state, count FROM url_totals WHERE run_id = ?', runId)
@@ -25,10 +18,8 @@ export function countByState(db: Database, runId: number, target: string | null)
   return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
 }
 
-/** `queued` covers all that is still to do. */
 export function countUrls(db: Database, runId: number, target: string | null): UrlCounts {
-  const { queued = 0, waiting = 0, retrying = 0, done = 0, failed = 0, skipped = 0 } = countByState(db, runId, target);
-  return { queued: queued + waiting + retrying, waiting, done, failed, skipped };
+  return toUrlCounts(countByState(db, runId, target));
 }
 
 /** Every target that has more than skipped URLs. */
@@ -37,12 +28,6 @@ export function listTargets(db: Database, runId: number): string[] {
     UNION SELECT target FROM tallies WHERE run_id = ?1
     UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ?1 AND state IN ('queued', 'retrying') AND errand != ''`;
   return db.all<{ target: string }>(sql, runId).map(({ target }) => target);
-}
-
-export interface UrlFilter {
-  state: UrlState;
-  target: string | null;
-  search: string;
 }
 
 function whereOf({ state, target, search }: UrlFilter, runId: number): [sql: string, ...values: (string | number)[]] {

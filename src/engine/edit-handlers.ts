@@ -42,19 +42,14 @@ export function editHandlers(
     addUrls: ({ text }) =>
       opened().change(async (state) => {
         const { urls, problems } = readSeeds(text);
-        const added = urls.filter((url) => (state.frontier.find(url)?.state ?? 'skipped') === 'skipped').length;
+        const added = state.urls.countNew(urls);
         const changed = state.addSeeds(urls);
         opened().run?.wake(changed);
         return { added, problems };
       }),
     editUrls: ({ action, ids }) =>
-      opened().change(async ({ edits }) => {
-        const changed =
-          action === 'retry'
-            ? edits.retry(ids)
-            : action === 'front'
-              ? edits.moveToFront(ids ?? [])
-              : edits.remove(ids ?? []);
+      opened().change(async ({ urls }) => {
+        const changed = urls.edit(action, ids);
         opened().run?.refresh();
         return { changed };
       }),

@@ -92,7 +92,7 @@ export function asWorker(name: string, given: Config, firstSeeds: string[], secr
     const sharing = await means.connect(redis);
     const newRun = (config: Config): RunState => stateOf(createRun(collection.db, config, null));
     sharing.worker = await enlist({
-      link: sharing.link,
+      connection: sharing.connection,
       name,
       given,
       seeds: batches.flat(),

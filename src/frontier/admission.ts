@@ -4,7 +4,7 @@ import { UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
-import type { NewUrl, UrlFacts } from './frontier.ts';
+import type { NewUrl, UrlInfo } from './frontier.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
 import { Scope } from './scope.ts';
 import { withoutTracking } from './tracking.ts';
@@ -17,8 +17,8 @@ const UNDECIDED_PREFIX = 'Undecided: ';
 const MAX_SITEMAPS = 5000;
 const WAITING_REASON = 'Waiting for robots.txt';
 
-export type Candidate = Omit<UrlFacts, 'target' | 'errand'>;
-export type Ruling = Pick<NewUrl, 'state' | 'reason'>;
+export type Candidate = Omit<UrlInfo, 'target' | 'robotsOrigin'>;
+export type AdmissionResult = Pick<NewUrl, 'state' | 'reason'>;
 
 /** A pattern that cannot be decided matters only if no other one matches. */
 function firstMatch(patterns: UrlPattern[], url: string): UrlPattern | UsageError | null {
@@ -59,7 +59,7 @@ export class Admission {
     this.exclude = settings.exclude.map(compileUrlPattern);
   }
 
-  /** Takes up settings that screen URLs in the same way as those before. */
+  /** Takes up settings that admit URLs in the same way as those before. */
   use(settings: Settings): void {
     this.settings = settings;
   }
@@ -89,7 +89,7 @@ export class Admission {
       referrerId,
       hops,
       isSeed,
-      errand: '',
+      robotsOrigin: '',
       state: 'skipped',
       reason: null,
     };
@@ -103,17 +103,17 @@ export class Admission {
   }
 
   /** The same rules for a URL that is already known, since they may have changed. Traps are not judged again. */
-  screen(facts: UrlFacts, nowMs: number, into: NewUrl[]): Ruling {
-    const url = new URL(facts.url);
-    const reason = this.skipReason(facts, url);
-    return reason ? { state: 'skipped', reason } : this.byRobots(facts, url, nowMs, into);
+  recheck(info: UrlInfo, nowMs: number, into: NewUrl[]): AdmissionResult {
+    const url = new URL(info.url);
+    const reason = this.skipReason(info, url);
+    return reason ? { state: 'skipped', reason } : this.byRobots(info, url, nowMs, into);
   }
 
-  /** Like `screen`, but it queues nothing. */
-  passes(facts: UrlFacts, nowMs: number): boolean {
-    const url = new URL(facts.url);
-    if (this.exclusionOf(facts) !== null) return false;
-    return this.ignoresRobots(facts.target) || this.robots.rulesFor(url.origin, nowMs)?.forbids(url) === null;
+  /** Like `recheck`, but it queues nothing. */
+  passes(info: UrlInfo, nowMs: number): boolean {
+    const url = new URL(info.url);
+    if (this.exclusionOf(info) !== null) return false;
+    return this.ignoresRobots(info.target) || this.robots.rulesFor(url.origin, nowMs)?.forbids(url) === null;
   }
 
   /** The form in which a link to this URL is queued. */
@@ -124,15 +124,20 @@ export class Admission {
   /** The rule that would skip a link to this page, as far as can be told without a request. */
   ruleAgainst(href: string, nowMs: number): string | null {
     const url = new URL(href);
-    const facts = { url: href, target: this.scope.targetOf(url), kind: 'page', errand: '' } as const;
-    const reason = this.skipReason({ ...facts, depth: 1, referrerId: null, hops: 0, isSeed: false }, url);
-    const line = this.ignoresRobots(facts.target) ? null : this.robots.rulesFor(url.origin, nowMs)?.forbids(url);
+    const info = { url: href, target: this.scope.targetOf(url), kind: 'page', robotsOrigin: '' } as const;
+    const reason = this.skipReason({ ...info, depth: 1, referrerId: null, hops: 0, isSeed: false }, url);
+    const line = this.ignoresRobots(info.target) ? null : this.robots.rulesFor(url.origin, nowMs)?.forbids(url);
     return reason ?? (line ? `robots.txt says "${line}"` : null);
   }
 
   robotsRequest(origin: string, href: string, hops: number, referrerId: number | null): NewUrl {
-    const facts = { url: href, target: this.scope.targetOf(new URL(href)), kind: 'robots', errand: origin } as const;
-    return { ...facts, depth: 0, hops, referrerId, isSeed: false, state: 'queued', reason: null, again: true };
+    const info = {
+      url: href,
+      target: this.scope.targetOf(new URL(href)),
+      kind: 'robots',
+      robotsOrigin: origin,
+    } as const;
+    return { ...info, depth: 0, hops, referrerId, isSeed: false, state: 'queued', reason: null, again: true };
   }
 
   /** Admits the sitemaps that an origin's robots.txt names, or the usual one if it names none. */
@@ -142,6 +147,13 @@ export class Admission {
       const url = resolveUrl(written, origin);
       if (url) this.admit({ url, kind: 'sitemap', depth: 0, referrerId, hops: 0, isSeed: false }, null, nowMs, into);
     }
+  }
+
+  /** The sitemaps of each robots.txt read so far, for when sitemaps are switched on during a run. */
+  admitKnownSitemaps(nowMs: number): NewUrl[] {
+    const urls: NewUrl[] = [];
+    for (const [origin, named] of this.robots.sitemapsByOrigin()) this.admitSitemaps(origin, named, null, nowMs, urls);
+    return urls;
   }
 
   /** Frees the cache's memory. Links that repeat, as in menus, return to it at the cost of one lookup each. */
@@ -160,43 +172,43 @@ export class Admission {
     return overrideOf(this.settings, target).ignoreRobots === true;
   }
 
-  private exclusionOf({ url, isSeed, hops }: UrlFacts): string | null {
+  private exclusionOf({ url, isSeed, hops }: UrlInfo): string | null {
     if (isSeed && hops === 0) return null;
     const match = firstMatch(this.exclude, url);
     return match instanceof UsageError ? UNDECIDED_PREFIX + match.message : match && `Excluded by ${match.source}`;
   }
 
-  private skipReason(facts: UrlFacts, url: URL): string | null {
+  private skipReason(info: UrlInfo, url: URL): string | null {
     const { maxUrlLength, maxDepth, maxRedirects, maxSitemapDepth, requisites } = this.settings;
-    if (facts.url.length > maxUrlLength) return `Longer than the limit of ${maxUrlLength} characters (maxUrlLength)`;
-    if (facts.kind === 'sitemap' && facts.hops > maxSitemapDepth) {
+    if (info.url.length > maxUrlLength) return `Longer than the limit of ${maxUrlLength} characters (maxUrlLength)`;
+    if (info.kind === 'sitemap' && info.hops > maxSitemapDepth) {
       return `Sitemap indexes nest deeper than the limit of ${maxSitemapDepth} (maxSitemapDepth)`;
     }
-    if (facts.kind === 'requisite' && !requisites) return 'Requisites are switched off';
-    if (facts.kind === 'requisite' && facts.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
-    if (facts.kind !== 'page' || facts.isSeed) return this.exclusionOf(facts);
-    const reason = this.scope.excludes(url) ?? this.exclusionOf(facts);
+    if (info.kind === 'requisite' && !requisites) return 'Requisites are switched off';
+    if (info.kind === 'requisite' && info.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
+    if (info.kind !== 'page' || info.isSeed) return this.exclusionOf(info);
+    const reason = this.scope.excludes(url) ?? this.exclusionOf(info);
     if (reason) return reason;
-    const included = firstMatch(this.include, facts.url);
+    const included = firstMatch(this.include, info.url);
     if (included instanceof UsageError) return UNDECIDED_PREFIX + included.message;
     if (this.include.length > 0 && !included) return 'Matches no include pattern';
-    return facts.depth > (maxDepth ?? Infinity) ? `Deeper than the limit of ${maxDepth} (maxDepth)` : null;
+    return info.depth > (maxDepth ?? Infinity) ? `Deeper than the limit of ${maxDepth} (maxDepth)` : null;
   }
 
-  private trapReason(facts: UrlFacts, url: URL, referrer: string | null): string | null {
-    const trap = facts.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
+  private trapReason(info: UrlInfo, url: URL, referrer: string | null): string | null {
+    const trap = info.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
     if (!trap) return null;
     this.onTrap(trap);
-    this.trapped.set(facts.url, facts.depth);
+    this.trapped.set(info.url, info.depth);
     return TRAP_PREFIX + trap.reason;
   }
 
-  private byRobots(facts: UrlFacts, url: URL, nowMs: number, into: NewUrl[]): Ruling {
+  private byRobots(info: UrlInfo, url: URL, nowMs: number, into: NewUrl[]): AdmissionResult {
     const { origin } = url;
     const rules = this.robots.rulesFor(origin, nowMs);
-    if (this.ignoresRobots(facts.target)) {
+    if (this.ignoresRobots(info.target)) {
       // It is still the place where a site names its sitemaps.
-      if (this.settings.sitemaps && facts.isSeed && !rules) this.requestRobots(origin, into);
+      if (this.settings.sitemaps && info.isSeed && !rules) this.requestRobots(origin, into);
       return { state: 'queued', reason: null };
     }
     if (rules) {
@@ -205,8 +217,8 @@ export class Admission {
         ? { state: 'queued', reason: null }
         : { state: 'skipped', reason: `robots.txt says "${line}"` };
     }
-    const closure = this.robots.closed.get(origin);
-    if (closure && !facts.isSeed && (facts.kind === 'requisite' || closure.state === 'skipped')) return closure;
+    const closure = this.robots.givenUp.get(origin);
+    if (closure && !info.isSeed && (info.kind === 'requisite' || closure.state === 'skipped')) return closure;
     this.requestRobots(origin, into);
     return { state: 'waiting', reason: WAITING_REASON };
   }

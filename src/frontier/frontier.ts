@@ -1,6 +1,6 @@
 import type { UrlKind } from '../protocol/url.ts';
 
-export interface UrlFacts {
+export interface UrlInfo {
   url: string;
   target: string;
   kind: UrlKind;
@@ -11,17 +11,17 @@ export interface UrlFacts {
   /** A seed, or where a seed redirects to. */
   isSeed: boolean;
   /** For a robots.txt request, the origin that it is for; a redirect may lead it anywhere. Otherwise empty. */
-  errand: string;
+  robotsOrigin: string;
 }
 
-export interface NewUrl extends UrlFacts {
+export interface NewUrl extends UrlInfo {
   state: 'queued' | 'waiting' | 'skipped' | 'failed';
   reason: string | null;
   /** Fetch it even if it has been fetched in this run. */
   again?: boolean;
 }
 
-export interface Lease extends UrlFacts {
+export interface Lease extends UrlInfo {
   id: number;
   attempts: number;
   /** Refusals do not use up attempts, but they are bounded too. */
@@ -71,7 +71,7 @@ export interface Outcome {
   /** What the visit has used of the page and byte limits. */
   spent?: { isPage: boolean; bytes: number };
   /** The page was not what it seemed, so the links that only it gave are dropped. */
-  disown?: boolean;
+  dropsLinks?: boolean;
 }
 
 /** One queue per target. Batched and asynchronous, so that it need not be in this process. */

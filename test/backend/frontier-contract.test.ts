@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { SqliteFrontier } from '../../src/backend/local/sqlite-frontier.ts';
+import type { RedisConnection } from '../../src/backend/redis/connection.ts';
 import { FleetStore, openFleet } from '../../src/backend/redis/fleet-store.ts';
-import type { RedisLink } from '../../src/backend/redis/link.ts';
 import { RedisFrontier } from '../../src/backend/redis/redis-frontier.ts';
 import { Database } from '../../src/collection/database.ts';
 import { migrate } from '../../src/collection/schema.ts';
@@ -24,11 +24,11 @@ function link(path: string, facts: Partial<NewUrl> = {}): NewUrl {
     referrerId: null,
     hops: 0,
     isSeed: false,
-    errand: '',
+    robotsOrigin: '',
   } as const;
   return { ...defaults, url: ORIGIN + path, state: 'queued', reason: null, ...facts };
 }
-const robots = link('/robots.txt', { kind: 'robots', errand: ORIGIN, depth: 0, again: true });
+const robots = link('/robots.txt', { kind: 'robots', robotsOrigin: ORIGIN, depth: 0, again: true });
 const pathsOf = (leases: Lease[]) => leases.map(({ url }) => url.replace(ORIGIN, ''));
 
 function driver(frontier: Frontier) {
@@ -54,7 +54,7 @@ function inSqlite(config: Config = {}) {
   return driver(new SqliteFrontier(db, 1, () => resolveSettings(config)));
 }
 
-async function inRedis(redis: RedisLink, name: string, config: Config = {}) {
+async function inRedis(redis: RedisConnection, name: string, config: Config = {}) {
   const store = new FleetStore(
     redis,
     await openFleet(redis, name, { config }),
@@ -191,7 +191,7 @@ describe.each(Object.entries(kinds))('the frontier in %s', (_name, make) => {
     await end(gate, {
       links: [link('/junk', { referrerId: gate.id }), link('/kept', { depth: 5, referrerId: gate.id })],
     });
-    await end(gate, { state: 'retrying', dueAtMs: Date.now() + 600_000, disown: true, spent: undefined });
+    await end(gate, { state: 'retrying', dueAtMs: Date.now() + 600_000, dropsLinks: true, spent: undefined });
     expect(pathsOf(await take(5))).toEqual(['/kept']);
   });
 

@@ -2,7 +2,7 @@ import { connect, createServer } from 'node:net';
 import { createSecureContext, createServer as createTlsServer } from 'node:tls';
 import { Redis } from 'ioredis';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { RedisLink } from '../../src/backend/redis/link.ts';
+import { RedisConnection } from '../../src/backend/redis/connection.ts';
 import { Script } from '../../src/backend/redis/script.ts';
 import { hasProgram } from '../../src/system/system-packages.ts';
 import { cli } from '../support/crawl.ts';
@@ -26,7 +26,7 @@ describe.runIf(hasRedis())('the link to Redis', () => {
     const [demoted, promoted] = [await startRedis(), await startRedis()];
     let primary = demoted;
     const name = await listen(createServer((socket) => forward(socket, primary.url)));
-    const link = await RedisLink.open(`redis://127.0.0.1:${name.port}`);
+    const link = await RedisConnection.open(`redis://127.0.0.1:${name.port}`);
     const admin = new Redis(demoted.url);
     onTestFinished(() => link.close());
     onTestFinished(() => admin.disconnect());

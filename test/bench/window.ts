@@ -45,7 +45,7 @@ function prepare(dir: string, port: number) {
     hops: 0,
     referrerId: null,
     isSeed: false,
-    errand: '',
+    robotsOrigin: '',
     state: 'waiting',
     reason: null,
   } as const;

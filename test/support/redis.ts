@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { freePort } from '../../scripts/free-port.ts';
-import { RedisLink } from '../../src/backend/redis/link.ts';
+import { RedisConnection } from '../../src/backend/redis/connection.ts';
 import { hasProgram } from '../../src/system/system-packages.ts';
 import { tempDir } from './crawl.ts';
 import { has } from './needs.ts';
@@ -27,7 +27,7 @@ export async function startRedis({ password = '' } = {}) {
       ({ child } = await startProgram(SERVER, args, port));
     },
     async link() {
-      const link = await RedisLink.open(url);
+      const link = await RedisConnection.open(url);
       onTestFinished(() => link.close());
       return link;
     },

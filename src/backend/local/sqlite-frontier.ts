@@ -63,8 +63,8 @@ export class SqliteFrontier implements Frontier {
       for (const outcome of outcomes) this.apply(outcome, changed);
       alongside();
     });
-    for (const { lease, disown } of outcomes) {
-      const ids = lease && !disown ? this.leased.get(lease.target) : undefined;
+    for (const { lease, dropsLinks } of outcomes) {
+      const ids = lease && !dropsLinks ? this.leased.get(lease.target) : undefined;
       if (lease && ids?.delete(lease.id) && ids.size === 0) this.leased.delete(lease.target);
     }
     return [...changed];
@@ -74,28 +74,33 @@ export class SqliteFrontier implements Frontier {
     this.freshSinceRetry.delete(target);
   }
 
-  find(url: string, errand = ''): (Lease & { state: string; reason: string | null }) | undefined {
+  find(url: string, robotsOrigin = ''): (Lease & { state: string; reason: string | null }) | undefined {
     const sql = `SELECT ${LEASE_COLUMNS}, state, reason FROM urls WHERE run_id = ? AND url = ? AND errand = ?`;
-    const row = this.db.get<Lease & { state: string; reason: string | null }>(sql, this.runId, url, errand);
+    const row = this.db.get<Lease & { state: string; reason: string | null }>(sql, this.runId, url, robotsOrigin);
     return row && Object.assign(toLease(row), { state: row.state, reason: row.reason });
   }
 
   /** Whether one more link of this kind and depth would change nothing. */
   hasAlready(url: string, kind: NewUrl['kind'], depth: number): boolean {
-    return this.hasAsGoodAs({ url, errand: '', depth, isSeed: false }, rankOf({ kind, hops: 0 }, 0, false));
+    return this.hasAsGoodAs({ url, robotsOrigin: '', depth, isSeed: false }, rankOf({ kind, hops: 0 }, 0, false));
   }
 
   /** Notes how a URL of another frontier has ended here, so that the collection can account for its own work. */
   record({ lease, state, reason, attempts, dueAtMs = 0 }: Outcome): void {
     if (!lease) return;
-    this.db.run('DELETE FROM urls WHERE run_id = ? AND url = ? AND errand = ?', this.runId, lease.url, lease.errand);
+    this.db.run(
+      'DELETE FROM urls WHERE run_id = ? AND url = ? AND errand = ?',
+      this.runId,
+      lease.url,
+      lease.robotsOrigin,
+    );
     if (state !== 'done' && state !== 'failed' && !(state === 'retrying' && lease.kind === 'robots')) return;
     const { id } = this.db.run(
       INSERT,
       ...[
         this.runId,
         lease.url,
-        lease.errand,
+        lease.robotsOrigin,
         lease.target,
         lease.kind,
         state,
@@ -160,7 +165,7 @@ export class SqliteFrontier implements Frontier {
     const rank = rankOf(url, 0, false);
     const { changes } = this.db.run(
       INSERT,
-      ...[this.runId, url.url, url.errand, url.target, url.kind, url.state, rank, this.positionOf(url.depth)],
+      ...[this.runId, url.url, url.robotsOrigin, url.target, url.kind, url.state, rank, this.positionOf(url.depth)],
       ...[url.depth, url.hops, url.referrerId, Number(url.isSeed), url.reason],
     );
     const isWanted = url.state === 'queued' || url.state === 'waiting';
@@ -169,10 +174,12 @@ export class SqliteFrontier implements Frontier {
   }
 
   /** The URL is known, was not skipped, and has a claim that is no worse than this one. */
-  private hasAsGoodAs(claim: Pick<NewUrl, 'url' | 'errand' | 'depth' | 'isSeed'>, rank: number): boolean {
+  private hasAsGoodAs(claim: Pick<NewUrl, 'url' | 'robotsOrigin' | 'depth' | 'isSeed'>, rank: number): boolean {
     const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ?
       AND state != 'skipped' AND depth <= ? AND rank <= ? AND is_seed >= ?`;
-    return this.db.get(sql, this.runId, claim.url, claim.errand, claim.depth, rank, Number(claim.isSeed)) !== undefined;
+    return (
+      this.db.get(sql, this.runId, claim.url, claim.robotsOrigin, claim.depth, rank, Number(claim.isSeed)) !== undefined
+    );
   }
 
   /** A known URL has been found again, perhaps with a better claim: nearer a seed, or needed by a page. */
@@ -180,7 +187,7 @@ export class SqliteFrontier implements Frontier {
     const { db } = this;
     // Mostly it has none, and finding that out is far cheaper than reading the row.
     if (!url.again && this.hasAsGoodAs(url, rank)) return;
-    const known = this.find(url.url, url.errand);
+    const known = this.find(url.url, url.robotsOrigin);
     if (!known) return;
     const position = this.positionOf(url.depth);
     if (url.isSeed && !known.isSeed) {
@@ -231,7 +238,7 @@ export class SqliteFrontier implements Frontier {
       if (state === 'done') this.queueReread(lease.id, lease.depth);
       changed.add(lease.target);
     }
-    if (lease && outcome.disown) {
+    if (lease && outcome.dropsLinks) {
       // A thin page's few links were added moments ago, so only the newest rows are searched.
       this.db.run(
         `UPDATE urls SET state = 'skipped', reason = 'Linked only from a suspect page'

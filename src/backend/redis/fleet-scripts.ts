@@ -1,9 +1,10 @@
-// Founding and steering a fleet, and the regular call by which each member keeps up with it.
-import type { FactEntry, Parking } from './facts.ts';
-import { type Caller, FACTS_PER_CALL } from './queue-scripts.ts';
+// Founding and change a fleet, and the regular call by which each member keeps up with it.
+import type { Parking, StreamEntry } from './fleet-events.ts';
+import { type Caller, EVENTS_PER_CALL } from './queue-scripts.ts';
 import { FLEET_LUA, ROWS_LUA, URLS_PER_CALL } from './rows-lua.ts';
-import { HELD_FOR_MS, Script } from './script.ts';
+import { LEASE_MS, Script } from './script.ts';
 
+export const HEARTBEAT_EVERY_MS = 200;
 const FLEETS_KEY = 'andante:fleets';
 const KEPT_DECISIONS = 5000;
 export const COUNTED_STATES = ['queued', 'waiting', 'retrying', 'done', 'failed', 'skipped'] as const;
@@ -55,18 +56,18 @@ return { cursor = found[1] }
 `,
 );
 
-export interface Steering {
+export interface FleetControl {
   config?: string;
   given?: string;
   isPaused?: boolean;
   /** Ends the workers that have joined so far. */
   stops?: boolean;
-  fact?: Parking;
+  event?: Parking;
   /** Nothing is done unless this is still the fleet's config. */
   replaces?: string;
 }
 
-export const steerScript = new Script<Caller & Steering, { isStale: boolean }>(
+export const controlScript = new Script<Caller & FleetControl, { isStale: boolean }>(
   FLEET_LUA,
   `
 requireFleet()
@@ -78,13 +79,13 @@ end
 if input.given then redis.call('HSET', key('meta'), 'given', input.given) end
 if input.isPaused ~= nil then redis.call('HSET', key('meta'), 'paused', input.isPaused and 1 or 0) end
 if input.stops then redis.call('HSET', key('meta'), 'stoppedAtMs', now, 'paused', 0) end
-if input.fact then tell(input.fact) end
+if input.event then tell(input.event) end
 return { isStale = false }
 `,
 );
 
-export interface Pulse {
-  facts: FactEntry[];
+export interface Heartbeat {
+  events: StreamEntry[];
   /** Each target whose queues have changed since `changes`, with its count for each of COUNTED_STATES. */
   targets: { name: string; counts: number[] }[];
   totals: number[];
@@ -104,43 +105,46 @@ export interface Pulse {
 }
 
 /** Also renews the caller's leases and takes back those that have expired. */
-export const pulseScript = new Script<Caller & { changes: number; configVersion: number; heldIds: number[] }, Pulse>(
+export const heartbeatScript = new Script<
+  Caller & { changes: number; configVersion: number; heldIds: number[] },
+  Heartbeat
+>(
   ROWS_LUA,
   `
 local STATES = { '${COUNTED_STATES.join("', '")}' }
 for _, id in ipairs(input.heldIds) do
   local row = load(id)
-  if row and row.owner == input.process then redis.call('ZADD', key('leases'), now + ${HELD_FOR_MS}, id) end
+  if row and row.owner == input.process then redis.call('ZADD', key('leases'), now + ${LEASE_MS}, id) end
 end
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', key('leases'), '-inf', now, 'LIMIT', 0, ${URLS_PER_CALL})) do
   local row = load(id)
   update(row, function() endLease(row) end)
 end
-local pulse = { targets = {}, totals = {}, changes = input.changes, spend = 0, hasMore = continueReleases() }
-pulse.facts = readFacts(${FACTS_PER_CALL})
+local heartbeat = { targets = {}, totals = {}, changes = input.changes, spend = 0, hasMore = continueReleases() }
+heartbeat.events = readEvents(${EVENTS_PER_CALL})
 local found = redis.call('ZRANGEBYSCORE', key('changed'), '(' .. input.changes, '+inf', 'WITHSCORES', 'LIMIT', 0, 1000)
 for index = 1, #found, 2 do
   local fields, counts = {}, {}
   for at, state in ipairs(STATES) do fields[at] = state .. ' ' .. found[index] end
   for at, count in ipairs(redis.call('HMGET', key('counts'), unpack(fields))) do counts[at] = tonumber(count or 0) end
-  table.insert(pulse.targets, { name = found[index], counts = counts })
-  pulse.changes = tonumber(found[index + 1])
+  table.insert(heartbeat.targets, { name = found[index], counts = counts })
+  heartbeat.changes = tonumber(found[index + 1])
 end
-for at, state in ipairs(STATES) do pulse.totals[at] = redis.call('ZCARD', key('list', state)) end
-for _, spend in ipairs(redis.call('HVALS', key('spend'))) do pulse.spend = pulse.spend + spend end
+for at, state in ipairs(STATES) do heartbeat.totals[at] = redis.call('ZCARD', key('list', state)) end
+for _, spend in ipairs(redis.call('HVALS', key('spend'))) do heartbeat.spend = heartbeat.spend + spend end
 local meta = redis.call('HMGET', key('meta'), 'configVersion', 'paused', 'stoppedAtMs')
-pulse.configVersion, pulse.isPaused, pulse.stoppedAtMs = tonumber(meta[1] or 0), meta[2] == '1', tonumber(meta[3] or 0)
-if pulse.configVersion ~= input.configVersion then pulse.config = redis.call('HGET', key('meta'), 'config') end
-pulse.hasMore = pulse.hasMore or #found == 2000 or #pulse.facts == ${FACTS_PER_CALL}
-pulse.leases = redis.call('ZCARD', key('leases'))
-pulse.isSeeding = redis.call('EXISTS', key('seeding')) == 1
-pulse.pagesTried = tonumber(redis.call('HGET', key('spent'), 'pages') or 0)
-return pulse
+heartbeat.configVersion, heartbeat.isPaused, heartbeat.stoppedAtMs = tonumber(meta[1] or 0), meta[2] == '1', tonumber(meta[3] or 0)
+if heartbeat.configVersion ~= input.configVersion then heartbeat.config = redis.call('HGET', key('meta'), 'config') end
+heartbeat.hasMore = heartbeat.hasMore or #found == 2000 or #heartbeat.events == ${EVENTS_PER_CALL}
+heartbeat.leases = redis.call('ZCARD', key('leases'))
+heartbeat.isSeeding = redis.call('EXISTS', key('seeding')) == 1
+heartbeat.pagesTried = tonumber(redis.call('HGET', key('spent'), 'pages') or 0)
+return heartbeat
 `,
 );
 
 /** A worker's account of itself. The figures are JSON that only a monitor reads. */
-interface Bulletin {
+interface WorkerStatus {
   worker: string;
   view: string;
   details: string | null;
@@ -150,7 +154,7 @@ interface Bulletin {
   decisions: { gist: string; json: string }[];
 }
 
-export const postScript = new Script<Caller & Bulletin, unknown>(
+export const reportStatusScript = new Script<Caller & WorkerStatus, unknown>(
   FLEET_LUA,
   `
 requireFleet()
@@ -172,16 +176,16 @@ end
 `,
 );
 
-interface Bulletins {
+interface WorkerStatuses {
   nowMs: number;
   workers: { id: string; seenAtMs: number; view: string }[];
   targets: { worker: string; view: string }[];
   views: number;
-  decisions: FactEntry[];
+  decisions: StreamEntry[];
   hasMore: boolean;
 }
 
-export const bulletinsScript = new Script<Caller & { views: number; decisionId: string }, Bulletins>(
+export const readStatusesScript = new Script<Caller & { views: number; decisionId: string }, WorkerStatuses>(
   FLEET_LUA,
   `
 requireFleet()
@@ -204,14 +208,14 @@ return reply
 `,
 );
 
-export const companyScript = new Script<Caller & { worker: string }, { hasCompany?: boolean }>(
+export const otherWorkersScript = new Script<Caller & { worker: string }, { hasOthers?: boolean }>(
   FLEET_LUA,
   `
 local workers = redis.call('HGETALL', key('workers'))
 for index = 1, #workers, 2 do
   local seenAtMs, view = workers[index + 1]:match('^(%d+) (.*)')
-  local isAtWork = now - seenAtMs <= ${HELD_FOR_MS} and cjson.decode(view).state ~= 'left'
-  if isAtWork and workers[index] ~= input.worker then return { hasCompany = true } end
+  local isAtWork = now - seenAtMs <= ${LEASE_MS} and cjson.decode(view).state ~= 'left'
+  if isAtWork and workers[index] ~= input.worker then return { hasOthers = true } end
 end
 `,
 );

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Config, Settings } from '../../protocol/settings.ts';
-import { type Fact, FactReader } from './facts.ts';
+import type { RedisConnection } from './connection.ts';
+import { type FleetEvent, FleetEventReader } from './fleet-events.ts';
 import { deleteScript, listFleetsScript, type Meta, openScript } from './fleet-scripts.ts';
-import type { RedisLink } from './link.ts';
 import type { Caller } from './queue-scripts.ts';
 import type { Script } from './script.ts';
 
@@ -23,13 +23,13 @@ export interface Fleet {
   openedAtMs: number;
 }
 
-export async function listFleets(link: RedisLink): Promise<string[]> {
-  return (await link.run(listFleetsScript, {})).sort();
+export async function listFleets(connection: RedisConnection): Promise<string[]> {
+  return (await connection.run(listFleetsScript, {})).sort();
 }
 
 /** Finds the fleet. If there is none, it founds one as `founding` says, or waits up to `patienceMs` for a founder. */
 export async function openFleet(
-  link: RedisLink,
+  connection: RedisConnection,
   name: string,
   founding: { config: Config; given?: Config; id?: string; isPaused?: boolean } | null,
   patienceMs = 0,
@@ -44,16 +44,16 @@ export async function openFleet(
     given: JSON.stringify(founding.given ?? founding.config),
     paused: founding.isPaused ? '1' : '0',
   };
-  const { meta, nowMs } = await link.run(openScript, { fleet: name, founding: first });
+  const { meta, nowMs } = await connection.run(openScript, { fleet: name, founding: first });
   if (!meta && patienceMs > 0) {
     await sleep(LOOK_AGAIN_MS);
-    return openFleet(link, name, null, patienceMs - LOOK_AGAIN_MS);
+    return openFleet(connection, name, null, patienceMs - LOOK_AGAIN_MS);
   }
   if (!meta) {
-    const names = await listFleets(link);
+    const names = await listFleets(connection);
     const known = names.length > 0 ? `It has ${names.join(', ')}.` : 'It has none.';
     throw new UsageError(
-      `Redis at ${link.address} has no fleet named "${name}". ${known} A worker that is given seeds founds one.`,
+      `Redis at ${connection.address} has no fleet named "${name}". ${known} A worker that is given seeds founds one.`,
     );
   }
   if (Number(meta.format) > FORMAT) {
@@ -65,24 +65,24 @@ export async function openFleet(
   return { name, id: meta.id, foundedAtMs: Number(meta.foundedAtMs), config, given, openedAtMs: nowMs };
 }
 
-export async function deleteFleet(link: RedisLink, name: string): Promise<void> {
+export async function deleteFleet(connection: RedisConnection, name: string): Promise<void> {
   let cursor = '0';
-  do ({ cursor } = await link.run(deleteScript, { fleet: name, cursor }));
+  do ({ cursor } = await connection.run(deleteScript, { fleet: name, cursor }));
   while (cursor !== '0');
 }
 
 /** One process's handle on one fleet's keys. */
 export class FleetStore {
   readonly process = randomUUID();
-  readonly facts: FactReader;
+  readonly events: FleetEventReader;
 
   constructor(
-    readonly link: RedisLink,
+    readonly connection: RedisConnection,
     readonly fleet: Fleet,
     readonly settings: () => Settings,
-    learn: (fact: Fact) => void,
+    learn: (event: FleetEvent) => void,
   ) {
-    this.facts = new FactReader(this.process, learn);
+    this.events = new FleetEventReader(this.process, learn);
   }
 
   run<Input extends Caller, Reply>(
@@ -94,10 +94,10 @@ export class FleetStore {
       fleet: this.fleet.name,
       fleetId: this.fleet.id,
       process: this.process,
-      cursor: this.facts.cursor,
+      cursor: this.events.cursor,
       isDepthFirst: order === 'dfs',
       hasDepthLimit: maxDepth !== null,
     };
-    return this.link.run(script, { ...caller, ...input } as Input);
+    return this.connection.run(script, { ...caller, ...input } as Input);
   }
 }

@@ -1,5 +1,5 @@
 // Reading and editing a fleet's URLs for the user, a bounded number at each call.
-import type { Ruling } from '../../frontier/admission.ts';
+import type { AdmissionResult } from '../../frontier/admission.ts';
 import { REMOVED_BY_USER } from '../../frontier/frontier.ts';
 import type { UrlState } from '../../protocol/url.ts';
 import type { Caller, StoredRow } from './queue-scripts.ts';
@@ -76,7 +76,7 @@ return { count = count }
 
 export type Edit = { id: number } & (
   | { action: 'front' | 'remove' | 'retry' | 'revive' }
-  | ({ action: 'rule'; target: string; from: string } & Partial<Ruling>)
+  | ({ action: 'rule'; target: string; from: string } & Partial<AdmissionResult>)
 );
 
 /** URLs that a worker holds are left alone. */
@@ -89,7 +89,7 @@ function actions.front(row)
   setState(row, row.state == 'retrying' and 'queued' or row.state, row.reason, FRONT)
 end
 function actions.remove(row)
-  if not isPending(row) or row.errand ~= '' then return false end
+  if not isPending(row) or row.robotsOrigin ~= '' then return false end
   setState(row, 'skipped', '${REMOVED_BY_USER}')
 end
 function actions.retry(row, position)

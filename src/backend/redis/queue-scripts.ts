@@ -7,18 +7,18 @@ import {
   ROBOTS_DORMANT_ATTEMPTS,
 } from '../../frontier/frontier.ts';
 import { RETRY_EVERY } from '../local/sqlite-frontier.ts';
-import type { FactEntry } from './facts.ts';
+import type { StreamEntry } from './fleet-events.ts';
 import { ROWS_LUA } from './rows-lua.ts';
-import { HELD_FOR_MS, Script } from './script.ts';
+import { LEASE_MS, Script } from './script.ts';
 
-export const FACTS_PER_CALL = 50;
+export const EVENTS_PER_CALL = 50;
 
 /** What every script on a fleet's rows is told. */
 export interface Caller {
   fleet: string;
   fleetId: string;
   process: string;
-  /** The last fact that the caller had read when it judged these URLs. */
+  /** The last event that the caller had read when it judged these URLs. */
   cursor: string;
   isDepthFirst: boolean;
   hasDepthLimit: boolean;
@@ -34,8 +34,8 @@ export type StoredRow = Omit<Lease, 'referrerId'> & {
   owner?: string;
 };
 
-export type Settled = Pick<Outcome, 'state' | 'reason' | 'attempts' | 'refusals' | 'spent' | 'disown' | 'links'> & {
-  lease: Pick<Lease, 'url' | 'errand' | 'depth'> | null;
+export type Settled = Pick<Outcome, 'state' | 'reason' | 'attempts' | 'refusals' | 'spent' | 'dropsLinks' | 'links'> & {
+  lease: Pick<Lease, 'url' | 'robotsOrigin' | 'depth'> | null;
   dueInMs: number;
   release?: Omit<Release, 'file'> & { file?: { status: number | null; base64: string } };
 };
@@ -48,7 +48,7 @@ export const acknowledgeScript = new Script<
   `
 local function finish(row, outcome)
   -- A lease that has expired may still bring good news, unless the URL is with another worker by now.
-  local isLate = not row.owner and (outcome.disown or (isPending(row) and outcome.state == 'done'))
+  local isLate = not row.owner and (outcome.dropsLinks or (isPending(row) and outcome.state == 'done'))
   if row.owner ~= input.process and not isLate then return end
   update(row, function()
     endLease(row)
@@ -68,35 +68,35 @@ local function finish(row, outcome)
   return true
 end
 
-local function disown(row)
+local function dropsLinks(row)
   for id = row.firstLinkId or 1, row.lastLinkId or 0 do
     local link = load(id)
     local isFresh = link.state == 'queued' or link.state == 'waiting'
-    if isFresh and not link.owner and link.errand == '' and link.referrerId == row.id then
+    if isFresh and not link.owner and link.robotsOrigin == '' and link.referrerId == row.id then
       setState(link, 'skipped', 'Linked only from a suspect page')
     end
   end
 end
 
-local function release(fact)
-  local previous = redis.call('HGET', key('robots'), fact.origin)
-  fact.type = 'robots'
-  local factId = tell(fact)
-  if fact.file then
+local function release(event)
+  local previous = redis.call('HGET', key('robots'), event.origin)
+  event.type = 'robots'
+  local eventId = tell(event)
+  if event.file then
     if previous then redis.call('XDEL', key('facts'), previous) end
-    redis.call('HSET', key('robots'), fact.origin, factId)
+    redis.call('HSET', key('robots'), event.origin, eventId)
   end
-  redis.call('HSET', key('origins'), fact.origin, factId)
-  redis.call('HSET', key('releases'), fact.origin, cjson.encode({ state = fact.state, reason = fact.reason, target = fact.target }))
-  touch(fact.target)
+  redis.call('HSET', key('origins'), event.origin, eventId)
+  redis.call('HSET', key('releases'), event.origin, cjson.encode({ state = event.state, reason = event.reason, target = event.target }))
+  touch(event.target)
 end
 
 if #input.seeds > 0 then tell({ type = 'seeds', seeds = input.seeds }) end
 for _, outcome in ipairs(input.outcomes) do
   -- By URL and not by id: a restarted Redis may have lost the row, and given its id to another.
-  local row = outcome.lease and find(outcome.lease.url, outcome.lease.errand)
+  local row = outcome.lease and find(outcome.lease.url, outcome.lease.robotsOrigin)
   local isFinished = row and finish(row, outcome)
-  if isFinished and outcome.disown then disown(row) end
+  if isFinished and outcome.dropsLinks then dropsLinks(row) end
   if outcome.release then release(outcome.release) end
   local lastIdBefore = #outcome.links > 0 and redis.call('HINCRBY', key('meta'), 'lastId', 0)
   for _, link in ipairs(outcome.links) do admit(link) end
@@ -132,7 +132,7 @@ interface Offered {
 
 export const leaseScript = new Script<
   Caller & { requests: Wanted[]; pages: number; maxPages: number | null },
-  { facts: FactEntry[]; offers: Offered[] }
+  { events: StreamEntry[]; offers: Offered[] }
 >(
   ROWS_LUA,
   `
@@ -162,10 +162,10 @@ local function lend(row)
     countPages(row.target, 1)
   end
   store(row)
-  redis.call('ZADD', key('leases'), now + ${HELD_FOR_MS}, row.id)
+  redis.call('ZADD', key('leases'), now + ${LEASE_MS}, row.id)
   local referrer = load(row.referrerId)
   row.referrer = referrer and referrer.url or nil
-  if row.kind == 'robots' then row.hasWaitingPages = redis.call('ZCOUNT', key('waiting', row.errand), 0, 0) > 0 end
+  if row.kind == 'robots' then row.hasWaitingPages = redis.call('ZCOUNT', key('waiting', row.robotsOrigin), 0, 0) > 0 end
   return row
 end
 
@@ -191,11 +191,11 @@ local function offer(request)
 end
 
 -- A worker has to know each robots.txt and seed before it gets a URL that depends on them.
-local facts, offers = readFacts(${FACTS_PER_CALL}), {}
+local events, offers = readEvents(${EVENTS_PER_CALL}), {}
 for index, request in ipairs(input.requests) do
-  if #facts == ${FACTS_PER_CALL} then request.count = 0 end
+  if #events == ${EVENTS_PER_CALL} then request.count = 0 end
   offers[index] = offer(request)
 end
-return { facts = facts, offers = offers }
+return { events = events, offers = offers }
 `,
 );

@@ -3,8 +3,8 @@ import type { Frontier, Lease, LeaseRequest, NewUrl, Offer, Outcome } from '../.
 import { folderOf } from '../../frontier/scope.ts';
 import { toLease } from '../../frontier/url-rows.ts';
 import { targetSettings } from '../../settings/resolve.ts';
+import { nullIfUnavailable, RETRY_UNAVAILABLE_MS } from './connection.ts';
 import type { FleetStore } from './fleet-store.ts';
-import { RETRY_AFTER_TROUBLE_MS, unlessTrouble } from './link.ts';
 import { acknowledgeScript, leaseScript, type Settled, type StoredRow } from './queue-scripts.ts';
 import { URLS_PER_CALL } from './rows-lua.ts';
 
@@ -64,15 +64,15 @@ export class RedisFrontier implements Frontier {
     });
     const reply = await store
       .run(leaseScript, { requests: wanted, pages: finite(pagesInAll), maxPages: settings.maxPages })
-      .catch(unlessTrouble);
-    store.facts.read(reply?.facts ?? []);
+      .catch(nullIfUnavailable);
+    store.events.read(reply?.events ?? []);
     return requests.map(({ target }, index): Offer => {
       const offer = reply?.offers[index];
-      if (!offer) return { target, leases: [], nextDueMs: nowMs + RETRY_AFTER_TROUBLE_MS, dormant: false };
+      if (!offer) return { target, leases: [], nextDueMs: nowMs + RETRY_UNAVAILABLE_MS, dormant: false };
       this.sinceRetry.set(target, offer.sinceRetry);
-      for (const { id, errand, hasWaitingPages } of offer.rows) {
+      for (const { id, robotsOrigin, hasWaitingPages } of offer.rows) {
         this.heldIds.add(id);
-        if (hasWaitingPages) this.originsWithPages.add(errand);
+        if (hasWaitingPages) this.originsWithPages.add(robotsOrigin);
       }
       const nextDueMs = offer.dueInMs === undefined ? null : offer.dueInMs === 0 ? nowMs : this.nowMs() + offer.dueInMs;
       return { target, leases: offer.rows.map(leaseOf), nextDueMs, dormant: offer.dormant };
@@ -89,14 +89,14 @@ export class RedisFrontier implements Frontier {
       };
       const settled = {
         ...outcome,
-        lease: lease && { url: lease.url, errand: lease.errand, depth: lease.depth },
+        lease: lease && { url: lease.url, robotsOrigin: lease.robotsOrigin, depth: lease.depth },
         dueInMs: Math.max(0, Math.ceil(dueAtMs - this.nowMs())),
         release: release && { ...release, file },
       };
-      this.queue(settled, outcome.disown ? undefined : lease?.id);
-      if (lease) this.originsWithPages.delete(lease.errand);
+      this.queue(settled, outcome.dropsLinks ? undefined : lease?.id);
+      if (lease) this.originsWithPages.delete(lease.robotsOrigin);
     }
-    return (await this.flush().catch(unlessTrouble)) ?? [];
+    return (await this.flush().catch(nullIfUnavailable)) ?? [];
   }
 
   hasWaitingPages(origin: string): boolean {
@@ -127,7 +127,7 @@ export class RedisFrontier implements Frontier {
     for (; links.length - sent > URLS_PER_CALL; sent += URLS_PER_CALL) {
       this.queue({ ...NO_VISIT, links: links.slice(sent, sent + URLS_PER_CALL) });
     }
-    const [urlCount, { cursor }] = [links.length - sent + 1, this.store.facts];
+    const [urlCount, { cursor }] = [links.length - sent + 1, this.store.events];
     let batch = this.unsent.at(-1);
     if (!batch || batch.cursor !== cursor || batch.urlCount + urlCount > URLS_PER_CALL) {
       batch = { cursor, outcomes: [], leaseIds: [], urlCount: 0 };

@@ -1,6 +1,6 @@
 import { REMOVED_BY_USER } from '../../frontier/frontier.ts';
 import { RANK } from '../../frontier/url-rows.ts';
-import { FRONT } from '../local/frontier-edits.ts';
+import { FRONT } from '../local/sqlite-urls.ts';
 
 /** The most URLs that one script moves, since Redis serves nobody else meanwhile. */
 export const URLS_PER_CALL = 500;
@@ -12,9 +12,9 @@ local function key(...) return prefix .. table.concat({ ... }, ':') end
 local function requireFleet()
   if redis.call('HGET', key('meta'), 'id') ~= input.fleetId then error('NOFLEET') end
 end
-local function tell(fact)
-  fact.by, fact.atMs = input.process, now
-  return redis.call('XADD', key('facts'), '*', 'fact', cjson.encode(fact))
+local function tell(event)
+  event.by, event.atMs = input.process, now
+  return redis.call('XADD', key('facts'), '*', 'fact', cjson.encode(event))
 end
 `;
 
@@ -46,7 +46,7 @@ local function load(id)
   return json and cjson.decode(json)
 end
 
-local function find(url, errand) return load(redis.call('HGET', key('seen'), errand .. ' ' .. url)) end
+local function find(url, robotsOrigin) return load(redis.call('HGET', key('seen'), robotsOrigin .. ' ' .. url)) end
 local function store(row) redis.call('HSET', key('urls'), row.id, cjson.encode(row)) end
 
 local function queueOf(row)
@@ -57,14 +57,14 @@ local function queueOf(row)
 end
 
 local function listOf(row)
-  if row.errand == '' then return key('list', row.state) end
+  if row.robotsOrigin == '' then return key('list', row.state) end
   return row.state == 'retrying' and key('list', 'robots')
 end
 
 local function account(row, change)
   local list, entry = listOf(row), row.target .. ' ' .. member(row.id)
   if list and change > 0 then redis.call('ZADD', list, 0, entry) elseif list then redis.call('ZREM', list, entry) end
-  if row.errand == '' then redis.call('HINCRBY', key('counts'), row.state .. ' ' .. row.target, change) end
+  if row.robotsOrigin == '' then redis.call('HINCRBY', key('counts'), row.state .. ' ' .. row.target, change) end
 end
 
 local function enqueue(row)
@@ -138,19 +138,19 @@ end
 
 local function put(link)
   link.attempts, link.refusals, link.position = 0, 0, positionOf(link.depth)
-  local known = find(link.url, link.errand)
+  local known = find(link.url, link.robotsOrigin)
   if known then
     if isPending(link) then meetAgain(known, link) end
     return
   end
   link.id, link.again = redis.call('HINCRBY', key('meta'), 'lastId', 1), nil
-  redis.call('HSET', key('seen'), link.errand .. ' ' .. link.url, link.id)
+  redis.call('HSET', key('seen'), link.robotsOrigin .. ' ' .. link.url, link.id)
   enter(link)
   if link.state ~= 'skipped' then touch(link.target) end
 end
 
-local function isLater(factId, cursor)
-  local ms, serial = factId:match('(%d+)-(%d+)')
+local function isLater(eventId, cursor)
+  local ms, serial = eventId:match('(%d+)-(%d+)')
   local cursorMs, cursorSerial = cursor:match('(%d+)-(%d+)')
   if ms ~= cursorMs then return tonumber(ms) > tonumber(cursorMs) end
   return tonumber(serial) > tonumber(cursorSerial)
@@ -163,13 +163,13 @@ local function askRobots(origin, target)
   if status and isLater(status, input.cursor) then return false end
   redis.call('HSET', key('origins'), origin, 'asked')
   redis.call('HDEL', key('releases'), origin)
-  put({ url = origin .. '/robots.txt', errand = origin, target = target, kind = 'robots', depth = 0, hops = 0,
+  put({ url = origin .. '/robots.txt', robotsOrigin = origin, target = target, kind = 'robots', depth = 0, hops = 0,
     isSeed = false, state = 'queued', again = true })
   return true
 end
 
 local function admit(link)
-  if link.kind == 'robots' and link.hops == 0 then return askRobots(link.errand, link.target) end
+  if link.kind == 'robots' and link.hops == 0 then return askRobots(link.robotsOrigin, link.target) end
   if link.state == 'waiting' and not askRobots(originOf(link.url), link.target) then link.state, link.reason = 'queued', nil end
   put(link)
 end
@@ -191,11 +191,11 @@ local function continueReleases()
   return false
 end
 
-local function readFacts(count)
-  local facts = {}
+local function readEvents(count)
+  local events = {}
   for index, entry in ipairs(redis.call('XRANGE', key('facts'), '(' .. input.cursor, '+', 'COUNT', count)) do
-    facts[index] = { id = entry[1], json = entry[2][2] }
+    events[index] = { id = entry[1], json = entry[2][2] }
   end
-  return facts
+  return events
 end
 `;

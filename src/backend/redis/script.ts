@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 
 /** How long a slot or a lease outlives the last sign of life from the process that holds it. */
-export const HELD_FOR_MS = 10_000;
-export const RENEW_EVERY_MS = HELD_FOR_MS / 4;
+export const LEASE_MS = 10_000;
+export const RENEW_EVERY_MS = LEASE_MS / 4;
 
 const PRELUDE = `
 local input = cjson.decode(ARGV[1])

@@ -2,7 +2,7 @@
 // member can finish the work of one that was killed half-way.
 import type { Caller } from './queue-scripts.ts';
 import { FLEET_LUA } from './rows-lua.ts';
-import { HELD_FOR_MS, Script } from './script.ts';
+import { LEASE_MS, Script } from './script.ts';
 
 /** Some seeds, one a line, named by their digest. */
 interface SeedBatch {
@@ -31,7 +31,7 @@ export const takeSeedsScript = new Script<Caller, { batch?: SeedBatch }>(
 requireFleet()
 local id = redis.call('ZRANGEBYSCORE', key('seeding'), '-inf', now, 'LIMIT', 0, 1)[1]
 if not id then return end
-redis.call('ZADD', key('seeding'), now + ${HELD_FOR_MS}, id)
+redis.call('ZADD', key('seeding'), now + ${LEASE_MS}, id)
 return { batch = { id = id, text = redis.call('HGET', key('seeds'), id) } }
 `,
 );

@@ -3,12 +3,12 @@ import { Mutex } from 'async-mutex';
 import type { Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../../pacing/limiter.ts';
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { Decision } from '../../protocol/views.ts';
-import { type GateAnswer, gateScript } from './gate-script.ts';
-import { RETRY_AFTER_TROUBLE_MS, type RedisLink, unlessTrouble } from './link.ts';
+import { nullIfUnavailable, RETRY_UNAVAILABLE_MS, type RedisConnection } from './connection.ts';
+import { type PermitAnswer, permitScript } from './permit-script.ts';
 import { RENEW_EVERY_MS } from './script.ts';
 import { SharedTarget } from './shared-target.ts';
 
-type Granted = Pick<GateAnswer, 'waitMs' | 'wasBehind'> & { permits: Permit[] };
+type Granted = Pick<PermitAnswer, 'waitMs' | 'wasBehind'> & { permits: Permit[] };
 
 /** A limiter whose permits come from Redis, and from nowhere else: while that is out of reach there are none. */
 export class SharedLimiter implements Limiter {
@@ -30,12 +30,12 @@ export class SharedLimiter implements Limiter {
   private nextTelling: Promise<boolean> | null = null;
 
   constructor(
-    private readonly link: RedisLink,
+    private readonly connection: RedisConnection,
     private readonly local: LocalLimiter,
     private readonly nowMs: () => number,
   ) {
     this.renewal = setInterval(() => this.renew(), RENEW_EVERY_MS).unref();
-    link.reconnectListeners.add(() => {
+    connection.reconnectListeners.add(() => {
       for (const target of this.targets.values()) {
         target.loseTrack();
         // A process asks nothing about a target that it holds, so a server that has forgotten the hold must be told.
@@ -63,7 +63,7 @@ export class SharedLimiter implements Limiter {
       const permits = answer?.permits ?? [];
       const refusal = this.local.heldGrant(target, this.nowMs());
       if (refusal) return { ...refusal, permits };
-      const waitMs = answer ? (answer.wasBehind ? 0 : answer.waitMs) : RETRY_AFTER_TROUBLE_MS;
+      const waitMs = answer ? (answer.wasBehind ? 0 : answer.waitMs) : RETRY_UNAVAILABLE_MS;
       const retryAtMs = waitMs === undefined ? null : waitMs === 0 ? nowMs : this.nowMs() + waitMs;
       return { target, permits, retryAtMs, parked: false };
     });
@@ -134,7 +134,7 @@ export class SharedLimiter implements Limiter {
     });
     this.untold.clear();
     this.renewalIsDue = false;
-    const reply = await this.link.run(gateScript, { process: this.process, requests }).catch(unlessTrouble);
+    const reply = await this.connection.run(permitScript, { process: this.process, requests }).catch(nullIfUnavailable);
     const nowMs = this.nowMs();
     for (const [index, target] of targets.entries()) {
       const [request, answer] = [requests[index], reply?.answers[index]];

@@ -1,7 +1,7 @@
 import type { Feedback, Hold, LimiterReport, PaceMemory, Permit } from '../../pacing/limiter.ts';
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { TargetPace } from '../../pacing/target-pace.ts';
-import { type GateAnswer, type GateRequest, type PaceEvent, type SharedHold, UNPACED } from './gate-script.ts';
+import { type PaceEvent, type PermitAnswer, type PermitRequest, type SharedHold, UNPACED } from './permit-script.ts';
 
 /** Only these leave the process: others may hold cookies. */
 const RATE_HEADER = /rate-?limit|^retry-after$/i;
@@ -32,7 +32,7 @@ export class SharedTarget {
   ) {}
 
   /** After a failed call or a new connection, the place in the log is not to be trusted. */
-  loseTrack(unanswered?: GateRequest): void {
+  loseTrack(unanswered?: PermitRequest): void {
     this.cursor = null;
     if (unanswered) this.freed.push(...unanswered.freed);
   }
@@ -52,7 +52,7 @@ export class SharedTarget {
     return true;
   }
 
-  request(wanted: string[] | null, renews: boolean, nowMs: number): GateRequest {
+  request(wanted: string[] | null, renews: boolean, nowMs: number): PermitRequest {
     const pace = this.local.paceOf(this.name, nowMs);
     const { controller, rest, forgiveness } = pace.health;
     const { limit, spent } = pace.memory(nowMs);
@@ -61,7 +61,7 @@ export class SharedTarget {
     const left = ({ untilMs, reason }: Hold): SharedHold | null =>
       hasNews && untilMs > nowMs ? { leftMs: Math.ceil(untilMs - nowMs), reason } : null;
     const { ceiling, ...claim } = pace.claim(nowMs);
-    const request: GateRequest = {
+    const request: PermitRequest = {
       target: this.name,
       cursor: this.cursor,
       claim: { ...claim, ceiling: finite(ceiling) },
@@ -85,7 +85,7 @@ export class SharedTarget {
   }
 
   /** `skewMs` turns the server's time into ours. */
-  hear(answer: GateAnswer, skewMs: number, nowMs: number): void {
+  hear(answer: PermitAnswer, skewMs: number, nowMs: number): void {
     const pace = this.local.paceOf(this.name, nowMs);
     const { controller } = pace.health;
     // A cut of our own that was made while this answer was on its way has yet to be told.
@@ -120,7 +120,7 @@ export class SharedTarget {
     if (this.events.push(event) > MAX_UNSENT_EVENTS) this.events.shift();
   }
 
-  private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: GateAnswer, nowMs: number): void {
+  private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: PermitAnswer, nowMs: number): void {
     const { limit, spent } = JSON.parse(memory) as PaceMemory;
     for (const permit of this.othersPermits.values())
       this.local.apply({ type: 'judged', permit, feedback: null }, nowMs);

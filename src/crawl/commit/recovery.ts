@@ -20,16 +20,16 @@ import { Settler } from './settler.ts';
 
 /** The frontier's row that is waiting for this URL's response. */
 function pendingLease(state: RunState, url: string): Lease | undefined {
-  const sql = `SELECT errand FROM urls WHERE run_id = ? AND url = ? AND state IN ('queued', 'waiting', 'retrying')
+  const sql = `SELECT errand AS robotsOrigin FROM urls WHERE run_id = ? AND url = ? AND state IN ('queued', 'waiting', 'retrying')
     ORDER BY rank LIMIT 1`;
-  const row = state.db.get<{ errand: string }>(sql, state.record.id, url);
-  return row && state.frontier.find(url, row.errand);
+  const row = state.db.get<{ robotsOrigin: string }>(sql, state.record.id, url);
+  return row && state.frontier.find(url, row.robotsOrigin);
 }
 
 /** A worker's leases are in Redis, and go to the others when it dies. Its own copy is kept as a probe. */
 function probeLease(state: RunState, url: string): Lease {
   const target = state.admission.scope.targetOf(new URL(url));
-  const facts = { url, target, kind: 'probe', depth: 0, referrerId: null, hops: 0, errand: '' } as const;
+  const facts = { url, target, kind: 'probe', depth: 0, referrerId: null, hops: 0, robotsOrigin: '' } as const;
   return { ...facts, id: -1, isSeed: false, attempts: 0, refusals: 0, reread: false };
 }
 
@@ -91,7 +91,7 @@ export function requeueLost(state: RunState, lost: Indexed['lost']): number {
   const ofRun = lost.filter(({ run }) => run === state.record.id);
   state.db.transaction(() => {
     for (const { url, target, kind, verdict } of ofRun) {
-      state.edits.requeueUrl(url);
+      state.urls.requeueUrl(url);
       if (kind !== 'page' || verdict !== 'ok') continue;
       state.statistics.count(target, ({ counts }) => {
         counts.saved--;

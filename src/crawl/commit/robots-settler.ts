@@ -1,5 +1,5 @@
 import { type Lease, type Outcome, type Release, ROBOTS_DORMANT_ATTEMPTS } from '../../frontier/frontier.ts';
-import type { Closure } from '../../frontier/robots-registry.ts';
+import type { RobotsFailure } from '../../frontier/robots-registry.ts';
 import type { LimiterReport } from '../../pacing/limiter.ts';
 import { isRefusal } from '../../protocol/verdicts.ts';
 import type { RunState } from '../state/run-state.ts';
@@ -25,7 +25,7 @@ export class RobotsSettler {
     const status = response?.capture.status ?? null;
     const redirectTo = verdict === 'redirect' ? response?.inspection.redirectTo : null;
     if (redirectTo && redirectTo !== lease.url && lease.hops < MAX_REDIRECTS) {
-      const next = this.state.admission.robotsRequest(lease.errand, redirectTo, lease.hops + 1, lease.id);
+      const next = this.state.admission.robotsRequest(lease.robotsOrigin, redirectTo, lease.hops + 1, lease.id);
       return { ...done(lease), links: [next] };
     }
     const body = verdict === 'ok' ? response?.inspection.robotsBody : new Uint8Array();
@@ -41,19 +41,19 @@ export class RobotsSettler {
   }
 
   private targetOf(lease: Lease): string {
-    return this.state.admission.scope.targetOf(new URL(lease.errand));
+    return this.state.admission.scope.targetOf(new URL(lease.robotsOrigin));
   }
 
   private release(lease: Lease, file?: Release['file']): Outcome {
     return {
       ...done(lease),
-      release: { origin: lease.errand, target: this.targetOf(lease), state: 'queued', reason: null, file },
+      release: { origin: lease.robotsOrigin, target: this.targetOf(lease), state: 'queued', reason: null, file },
     };
   }
 
   private learned(lease: Lease, status: number | null, body: Uint8Array, effects: Effects, nowMs: number): Outcome {
     const { robots, admission } = this.state;
-    const [origin, target] = [lease.errand, this.targetOf(lease)];
+    const [origin, target] = [lease.robotsOrigin, this.targetOf(lease)];
     const rules = robots.learn(origin, body, nowMs);
     effects.writes.push(() => robots.save(origin, target, status, body, nowMs));
     const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target, origin);
@@ -65,25 +65,31 @@ export class RobotsSettler {
 
   private unreachable({ lease, reason, response, failure }: Attempt, nowMs: number): Outcome {
     const { robots, queues } = this.state;
-    if (robots.keepOldCopy(lease.errand, nowMs)) return this.release(lease);
+    if (robots.keepOldCopy(lease.robotsOrigin, nowMs)) return this.release(lease);
     const target = this.targetOf(lease);
     const text = `robots.txt could not be read: ${reason?.replace(/\.$/, '') ?? 'its body cannot be decoded'}`;
     const attempts = lease.attempts + 1;
-    const hasPages = queues.hasWaitingPages(lease.errand, target);
+    const hasPages = queues.hasWaitingPages(lease.robotsOrigin, target);
     const allowedAttempts = response && hasPages ? ROBOTS_DORMANT_ATTEMPTS : UNANSWERED_ATTEMPTS;
     const retry = { ...done(lease), state: 'retrying', reason: text, attempts } as const;
     if (attempts < allowedAttempts && failure?.kind !== 'permanent') {
-      if (attempts === 1) this.state.note('hold', `Holding ${lease.errand} with its queue intact. ${text}.`, target);
+      if (attempts === 1)
+        this.state.note('hold', `Holding ${lease.robotsOrigin} with its queue intact. ${text}.`, target);
       return { ...retry, dueAtMs: nowMs + backoffMs(attempts) };
     }
     if (!hasPages) return this.close(lease, { state: 'failed', reason: text });
-    if (lease.attempts < ROBOTS_DORMANT_ATTEMPTS) this.state.note('park', `Parked ${lease.errand}. ${text}.`, target);
+    if (lease.attempts < ROBOTS_DORMANT_ATTEMPTS)
+      this.state.note('park', `Parked ${lease.robotsOrigin}. ${text}.`, target);
     return { ...retry, attempts: Math.max(attempts, ROBOTS_DORMANT_ATTEMPTS), dueAtMs: nowMs + DORMANT_RETRY_MS };
   }
 
-  private close(lease: Lease, closure: Closure): Outcome {
-    this.state.robots.close(lease.errand, closure);
-    return { ...done(lease), ...closure, release: { origin: lease.errand, target: this.targetOf(lease), ...closure } };
+  private close(lease: Lease, failure: RobotsFailure): Outcome {
+    this.state.robots.giveUp(lease.robotsOrigin, failure);
+    return {
+      ...done(lease),
+      ...failure,
+      release: { origin: lease.robotsOrigin, target: this.targetOf(lease), ...failure },
+    };
   }
 }
 

@@ -69,7 +69,7 @@ export class Settler {
     switch (visit.type) {
       case 'returned': {
         const links: NewUrl[] = [];
-        return { ...done(lease), ...(isRobots ? { state: 'queued' } : admission.screen(lease, nowMs, links)), links };
+        return { ...done(lease), ...(isRobots ? { state: 'queued' } : admission.recheck(lease, nowMs, links)), links };
       }
       case 'refused':
         if (isRobots) return this.robots.refused(lease, visit.reason, settlement, nowMs);
@@ -84,7 +84,13 @@ export class Settler {
           counts.saved--;
         });
         admission.forgetSeen();
-        return { ...done(lease), state: 'retrying', reason: visit.reason, dueAtMs: nowMs + backoffMs(1), disown: true };
+        return {
+          ...done(lease),
+          state: 'retrying',
+          reason: visit.reason,
+          dueAtMs: nowMs + backoffMs(1),
+          dropsLinks: true,
+        };
       case 'attempt':
         if (isRobots) return this.robots.settle(visit, settlement, nowMs);
         if (!visit.response || !isValid(visit.verdict)) return this.afterFailure(visit, nowMs);

@@ -141,11 +141,11 @@ export class Run {
   }
 
   start(): void {
-    const { db, record, edits } = this.state;
+    const { db, record, urls } = this.state;
     record.endReason = null;
     db.transaction(() => {
       saveProgress(db, record.id, record.activeMs, null);
-      edits.reviveRobots(null);
+      urls.retryRobots(null);
       db.run(
         `UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason') WHERE memory LIKE '%parkedReason%'`,
       );
@@ -222,7 +222,7 @@ export class Run {
   /** A dead host that only serves requisites is not worth coming back to. */
   private giveUpIfDead(target: string): void {
     const reason = this.state.limiter.parkedByErrors(target, systemClock.nowMs());
-    if (reason !== null) this.state.edits.failIfOnlyRequisites(target, `Its host was given up on after ${reason}`);
+    if (reason !== null) this.state.urls.failIfOnlyRequisites(target, `Its host was given up on after ${reason}`);
   }
 
   naturalEnd(): EndReason {

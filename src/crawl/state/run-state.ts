@@ -1,14 +1,16 @@
-import { FrontierEdits } from '../../backend/local/frontier-edits.ts';
 import { SqliteFrontier } from '../../backend/local/sqlite-frontier.ts';
+import { SqliteUrls } from '../../backend/local/sqlite-urls.ts';
 import type { Collection } from '../../collection/collection.ts';
 import type { Database } from '../../collection/database.ts';
 import { type Enlisted, readMeta } from '../../collection/meta.ts';
+import { RobotsTable } from '../../collection/robots-table.ts';
 import { type RunRecord, saveConfig, saveDecision } from '../../collection/runs.ts';
-import { countUrls, listTargets, seedBatches, seedOrigins, type UrlCounts } from '../../collection/urls.ts';
+import { countUrls, listTargets, seedBatches, seedOrigins } from '../../collection/urls.ts';
 import { Admission } from '../../frontier/admission.ts';
 import type { Frontier, NewUrl } from '../../frontier/frontier.ts';
-import { screeningOf } from '../../frontier/rejudge.ts';
+import { admissionKey } from '../../frontier/readmit.ts';
 import { RobotsRegistry } from '../../frontier/robots-registry.ts';
+import type { UrlCounts } from '../../frontier/run-urls.ts';
 import { folderOf } from '../../frontier/scope.ts';
 import type { Limiter, PaceMemory } from '../../pacing/limiter.ts';
 import { LocalLimiter } from '../../pacing/local-limiter.ts';
@@ -46,7 +48,7 @@ export class RunState {
   readonly db: Database;
   /** The queues in this collection. A fleet's worker leaves them empty. */
   readonly frontier: SqliteFrontier;
-  readonly edits: FrontierEdits;
+  readonly urls: SqliteUrls;
   readonly robots: RobotsRegistry;
   readonly limiter: LocalLimiter;
   readonly statistics: Statistics;
@@ -72,8 +74,8 @@ export class RunState {
     this.enlistment = enlistment?.runId === record.id ? enlistment : null;
     this.settings = resolveSettings(record.config);
     this.frontier = new SqliteFrontier(db, record.id, () => this.settings);
-    this.edits = new FrontierEdits(db, record.id);
-    this.robots = new RobotsRegistry(db, record.id);
+    this.urls = new SqliteUrls(db, record.id, this.frontier);
+    this.robots = new RobotsRegistry(new RobotsTable(db, record.id));
     this.statistics = new Statistics(db, record.id);
     this.limiter = new LocalLimiter({
       tuningFor: (target) => tuningOf(targetSettings(this.settings, target)),
@@ -164,7 +166,7 @@ export class RunState {
     const batch = admitWanted(this.admission, urls, this.settings.requisites);
     this.frontier.addNow(batch.map((url) => ({ ...url, again: true })));
     return batch
-      .filter(({ errand, state }) => errand === '' && (state === 'queued' || state === 'waiting'))
+      .filter(({ robotsOrigin, state }) => robotsOrigin === '' && (state === 'queued' || state === 'waiting'))
       .map(({ url }) => url);
   }
 
@@ -174,19 +176,14 @@ export class RunState {
     this.settings = resolveSettings(config);
     this.record.config = config;
     this.limiter.retune(nowMs);
-    const rescreens = screeningOf(before) !== screeningOf(this.settings);
-    if (rescreens) this.loadedAdmission = null;
+    const readmits = admissionKey(before) !== admissionKey(this.settings);
+    if (readmits) this.loadedAdmission = null;
     else this.loadedAdmission?.use(this.settings);
     this.db.durably(() => {
       saveConfig(this.db, this.record.id, config);
       // A fleet's queues are seen to by the member that made the change.
-      if (rescreens) this.robots.closed.clear();
-      if (this.enlistment) return;
-      if (before.order !== this.settings.order) this.edits.reverseOrder();
-      if (this.settings.sitemaps && !before.sitemaps) this.frontier.addNow(this.knownSitemaps());
-      if (!rescreens) return;
-      const { holdTraps, order } = this.settings;
-      this.frontier.addNow(this.edits.rescreen(this.admission, holdTraps, order === 'dfs', nowMs));
+      if (readmits) this.robots.givenUp.clear();
+      if (!this.enlistment) this.urls.applySettings(before, this);
     });
   }
 
@@ -194,7 +191,7 @@ export class RunState {
     if (isParked) this.limiter.park(target, systemClock.nowMs());
     else {
       this.limiter.unpark(target, systemClock.nowMs());
-      this.edits.reviveRobots(target);
+      this.urls.retryRobots(target);
     }
     this.statistics.markChanged(target);
     this.note('user', isParked ? 'You parked it.' : 'You asked for another try.', target);
@@ -220,14 +217,6 @@ export class RunState {
     const savedCount = this.unsavedDecisions.length;
     db.onCommit(() => this.unsavedDecisions.splice(0, savedCount));
     this.traps.save(db, record.id);
-  }
-
-  knownSitemaps(): NewUrl[] {
-    const urls: NewUrl[] = [];
-    for (const [origin, named] of this.robots.sitemapsByOrigin()) {
-      this.admission.admitSitemaps(origin, named, null, systemClock.nowMs(), urls);
-    }
-    return urls;
   }
 
   private paceMemory(target: string): PaceMemory {

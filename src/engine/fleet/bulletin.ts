@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { postScript } from '../../backend/redis/fleet-scripts.ts';
+import { reportStatusScript } from '../../backend/redis/fleet-scripts.ts';
 import type { FleetStore } from '../../backend/redis/fleet-store.ts';
 import { listTraps } from '../../collection/urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
@@ -20,7 +20,7 @@ export interface WorkerDetails {
 }
 
 /** Posts one worker's figures and decisions in Redis, for whoever watches the fleet. */
-export class BulletinWriter {
+export class StatusReporter {
   private readonly targets = new Map<string, TargetView>();
   private decisions: Decision[] = [];
   private detailedAtMs = 0;
@@ -62,7 +62,7 @@ export class BulletinWriter {
       : null;
     const targets = [...this.targets.values()].slice(0, TARGETS_PER_POST);
     const { decisions } = this;
-    await this.store.run(postScript, {
+    await this.store.run(reportStatusScript, {
       worker: this.workerId,
       view: JSON.stringify(view),
       details: details && JSON.stringify(details),

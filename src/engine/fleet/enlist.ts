@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { companyScript } from '../../backend/redis/fleet-scripts.ts';
+import type { RedisConnection } from '../../backend/redis/connection.ts';
+import { otherWorkersScript } from '../../backend/redis/fleet-scripts.ts';
 import { openFleet } from '../../backend/redis/fleet-store.ts';
-import type { RedisLink } from '../../backend/redis/link.ts';
 import { writeMeta } from '../../collection/meta.ts';
 import type { RunState } from '../../crawl/state/run-state.ts';
 import { applyConfig, requireMeans, vetConfig, withEnvironment } from '../../crawl/state/steering.ts';
@@ -16,7 +16,7 @@ import { FleetWorker } from './worker.ts';
 const WAIT_FOR_FOUNDER_MS = 5000;
 
 interface Enlistment {
-  link: RedisLink;
+  connection: RedisConnection;
   name: string;
   given: Config;
   seeds: string[];
@@ -29,14 +29,14 @@ interface Enlistment {
 /** The first worker back gives parked targets another try, as `resume` does. One that joins others leaves them parked. */
 async function unparkIfAlone(member: FleetMember, worker: string): Promise<void> {
   const targets = [...member.parked.keys()];
-  if (targets.length === 0 || (await member.store.run(companyScript, { worker })).hasCompany) return;
-  await member.steer({ fact: { type: 'unpark', targets } });
+  if (targets.length === 0 || (await member.store.run(otherWorkersScript, { worker })).hasOthers) return;
+  await member.control({ event: { type: 'unpark', targets } });
   member.parked.clear();
 }
 
 /** Joins a fleet, after founding it if there are seeds and it is not there yet. */
 export async function enlist({
-  link,
+  connection,
   name,
   given: typed,
   seeds,
@@ -47,7 +47,7 @@ export async function enlist({
   const named = secrets.extract(typed);
   requireMeans(named, secrets);
   const founding = seeds.length > 0 ? { config: fleetSettings(named) } : null;
-  const fleet = await openFleet(link, name, founding, WAIT_FOR_FOUNDER_MS);
+  const fleet = await openFleet(connection, name, founding, WAIT_FOR_FOUNDER_MS);
   const given = secrets.extract(typed, fleet.given);
   const earlier = previous?.enlistment?.fleetId === fleet.id ? previous.enlistment : null;
   const sorted = sortSettings(given, fleet.given);
@@ -61,8 +61,8 @@ export async function enlist({
   state.enlistment = { runId: state.record.id, name, fleetId: fleet.id, workerId, own, queued: 0 };
   writeMeta(state.db, 'enlistment', state.enlistment);
   await applyConfig(state, config);
-  const member = new FleetMember(link, fleet, state);
-  await member.pulse();
+  const member = new FleetMember(connection, fleet, state);
+  await member.heartbeat();
 
   const { proxies } = withEnvironment(config, [...seeds, ...state.sharedSeeds.keys()], secrets);
   if (proxies !== config.proxies) own.proxies = proxies;
@@ -70,12 +70,12 @@ export async function enlist({
   await applyConfig(state, secrets.extract({ ...fleetConfig, ...own }));
   if (Object.keys(sorted.changes).length > 0) {
     const nowGiven = mergeConfig(fleet.given, sorted.changes);
-    await member.steer({ config: JSON.stringify(fleetConfig), given: JSON.stringify(nowGiven) });
-    await member.requeue(before);
+    await member.control({ config: JSON.stringify(fleetConfig), given: JSON.stringify(nowGiven) });
+    await member.urls.applySettings(before, state);
   }
   await member.seeder.add(seeds);
   await unparkIfAlone(member, workerId);
-  await member.urls.revive('robots', null);
-  state.note('run', `Joined fleet "${name}" in Redis at ${link.address}.`);
-  return new FleetWorker(member, state.enlistment, seeds, await member.pulse());
+  await member.urls.retryRobots(null);
+  state.note('run', `Joined fleet "${name}" in Redis at ${connection.address}.`);
+  return new FleetWorker(member, state.enlistment, seeds, await member.heartbeat());
 }

@@ -1,5 +1,5 @@
-import { bulletinsScript, detailsScript } from '../../backend/redis/fleet-scripts.ts';
-import { HELD_FOR_MS } from '../../backend/redis/script.ts';
+import { detailsScript, readStatusesScript } from '../../backend/redis/fleet-scripts.ts';
+import { LEASE_MS } from '../../backend/redis/script.ts';
 import type { ExitView } from '../../protocol/exits.ts';
 import { noVerdicts, VERDICTS, type VerdictCounts } from '../../protocol/verdicts.ts';
 import type { Decision, RunSummary, RunView, Tally, TargetView, WorkerView } from '../../protocol/views.ts';
@@ -27,7 +27,7 @@ function outOfTouch(view: TargetView): TargetView {
   return { ...still, state: 'waiting', stateText: 'Waiting for Redis', untilMs: null, allowedRate: 0 };
 }
 
-/** Adds up the workers' bulletins into the views of one run. */
+/** Adds up the workers' status reports into the views of one run. */
 export class FleetBoard {
   isPaused = false;
   pagesTried = 0;
@@ -40,7 +40,7 @@ export class FleetBoard {
   private lastDecisionId = '0-0';
 
   constructor(private readonly member: FleetMember) {
-    member.store.link.reconnectListeners.add(() => {
+    member.store.connection.reconnectListeners.add(() => {
       this.lastView = 0;
     });
   }
@@ -55,14 +55,14 @@ export class FleetBoard {
     const presence = (): string => [...this.workers.values()].map(({ state }) => state).join();
     const presenceBefore = presence();
     for (let hasMore = true; hasMore; ) {
-      const reply = await this.member.store.run(bulletinsScript, {
+      const reply = await this.member.store.run(readStatusesScript, {
         views: this.lastView,
         decisionId: this.lastDecisionId,
       });
       for (const { id, seenAtMs, view } of reply.workers) {
         const worker = JSON.parse(view) as PostedWorker;
         const silentMs = reply.nowMs - seenAtMs;
-        const state = isAtWork(worker) && silentMs > HELD_FOR_MS ? 'lost' : worker.state;
+        const state = isAtWork(worker) && silentMs > LEASE_MS ? 'lost' : worker.state;
         const totals = isAtWork({ state }) ? worker.totals : stilled(worker.totals);
         this.workers.set(id, { ...worker, state, totals, seenAtMs: systemClock.nowMs() - silentMs });
       }

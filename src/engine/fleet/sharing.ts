@@ -1,4 +1,4 @@
-import { RedisLink } from '../../backend/redis/link.ts';
+import { RedisConnection } from '../../backend/redis/connection.ts';
 import { SharedLimiter } from '../../backend/redis/shared-limiter.ts';
 import type { Run } from '../../crawl/run/run.ts';
 import type { RunState } from '../../crawl/state/run-state.ts';
@@ -10,11 +10,11 @@ import type { FleetWorker } from './worker.ts';
 
 const RECHECK_MS = 3000;
 
-export function openRedis(url: string, known: Secrets): Promise<RedisLink> {
+export function openRedis(url: string, known: Secrets): Promise<RedisConnection> {
   const secrets = known.child();
   const config: Config = secrets.extract({ redis: url });
   secrets.require(config);
-  return RedisLink.open(secrets.reveal(config.redis ?? url));
+  return RedisConnection.open(secrets.reveal(config.redis ?? url));
 }
 
 /** A run's use of Redis: the shared budget and, for a worker, its fleet. */
@@ -22,11 +22,11 @@ export class Sharing {
   worker: FleetWorker | null = null;
   private limiter: SharedLimiter | null = null;
 
-  constructor(readonly link: RedisLink) {}
+  constructor(readonly connection: RedisConnection) {}
 
   /** Call before the run is made, which takes its limiter and frontier from the state. */
   install(state: RunState): void {
-    this.limiter = new SharedLimiter(this.link, state.limiter, systemClock.nowMs);
+    this.limiter = new SharedLimiter(this.connection, state.limiter, systemClock.nowMs);
     this.limiter.onDecisions = (decisions) => {
       for (const decision of decisions) state.decide(decision);
     };
@@ -36,9 +36,10 @@ export class Sharing {
 
   /** Call once the run has started. */
   attach(run: Run, board: Board): void {
-    this.link.onTrouble = (reason) => run.obstacles.waitOut(`${reason}. Nothing is sent until it answers`, RECHECK_MS);
-    this.link.reconnectListeners.add(() => {
-      run.state.note('run', `Redis at ${this.link.address} answers again.`);
+    this.connection.onUnavailable = (reason) =>
+      run.obstacles.waitOut(`${reason}. Nothing is sent until it answers`, RECHECK_MS);
+    this.connection.reconnectListeners.add(() => {
+      run.state.note('run', `Redis at ${this.connection.address} answers again.`);
       run.obstacles.tryAgain();
     });
     this.worker?.start(run, board);
@@ -46,7 +47,7 @@ export class Sharing {
 
   async close(): Promise<void> {
     this.limiter?.close();
-    await this.worker?.leave().finally(() => this.link.close());
-    this.link.close();
+    await this.worker?.leave().finally(() => this.connection.close());
+    this.connection.close();
   }
 }

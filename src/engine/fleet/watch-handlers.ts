@@ -1,7 +1,7 @@
-import { steerScript } from '../../backend/redis/fleet-scripts.ts';
+import { controlScript } from '../../backend/redis/fleet-scripts.ts';
 import { openFleet } from '../../backend/redis/fleet-store.ts';
 import { vetConfig, withPatch, withTuning } from '../../crawl/state/steering.ts';
-import { previewExclusion } from '../../frontier/exclusion-preview.ts';
+import { previewExclusion } from '../../frontier/run-urls.ts';
 import type { Job, JobResult } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { diff } from '../../protocol/patch.ts';
@@ -27,10 +27,10 @@ export function watchHandlers(
   /** Starts from what Redis holds now, and again if another monitor gets in between. */
   const rewrite = async (next: (config: Config) => Config, tries = 1): Promise<Output<'edit'>> => {
     const { store } = member;
-    const { config: stored } = await openFleet(store.link, store.fleet.name, null);
+    const { config: stored } = await openFleet(store.connection, store.fleet.name, null);
     const { config, values } = splitSecrets((await vetConfig(fleetSettings(next(stored)))).config, { stored });
-    const steering = { config: JSON.stringify(config), replaces: JSON.stringify(stored) };
-    if ((await store.run(steerScript, steering)).isStale) {
+    const change = { config: JSON.stringify(config), replaces: JSON.stringify(stored) };
+    if ((await store.run(controlScript, change)).isStale) {
       if (tries < MAX_EDIT_TRIES) return rewrite(next, tries + 1);
       throw new UsageError("Nothing was changed, because others keep changing the fleet's settings. Try again.");
     }
@@ -41,28 +41,28 @@ export function watchHandlers(
   };
   const reconfigure = async (next: (config: Config) => Config): Promise<Output<'edit'>> => {
     const [before, edited] = await watch.mutex.runExclusive(async () => [state.settings, await rewrite(next)] as const);
-    await member.requeue(before);
+    await urls.applySettings(before, state);
     return edited;
   };
 
   return {
-    pause: () => member.steer({ isPaused: true }),
+    pause: () => member.control({ isPaused: true }),
     async resume() {
-      await member.steer({ isPaused: false });
+      await member.control({ isPaused: false });
       if (board.hasWorkers) return;
-      const { link, fleet } = member.store;
+      const { connection, fleet } = member.store;
       throw new UsageError(
-        `No worker is running. Start one: andante worker --redis redis://${link.address} --name ${fleet.name} --out DIR`,
+        `No worker is running. Start one: andante worker --redis redis://${connection.address} --name ${fleet.name} --out DIR`,
       );
     },
-    stop: () => member.steer({ stops: true }),
+    stop: () => member.control({ stops: true }),
     tune: ({ targets, override }) => reconfigure((config) => withTuning(config, targets, override)),
     edit: (edit) => reconfigure((config) => withPatch(config, edit)),
     configure: ({ config }) => reconfigure(() => config),
-    park: ({ targets }) => member.steer({ fact: { type: 'park', targets } }),
+    park: ({ targets }) => member.control({ event: { type: 'park', targets } }),
     async unpark({ targets }) {
-      await member.steer({ fact: { type: 'unpark', targets } });
-      for (const target of targets) await urls.revive('robots', target);
+      await member.control({ event: { type: 'unpark', targets } });
+      for (const target of targets) await urls.retryRobots(target);
     },
     async addUrls({ text }) {
       const { urls: seeds, problems } = readSeeds(text);
@@ -70,22 +70,18 @@ export function watchHandlers(
       await member.seeder.add(seeds);
       return { added, problems };
     },
-    editUrls: async ({ action, ids }) => ({
-      changed: await (ids === null && action === 'retry'
-        ? urls.revive('failed', null)
-        : urls.edit((ids ?? []).map((id) => ({ id, action })))),
-    }),
+    editUrls: async ({ action, ids }) => ({ changed: await urls.edit(action, ids) }),
     why: ({ url: typed }) =>
       withParsed(typed, async (url) => {
-        const exact = await urls.chain(url);
-        const [row, ...referrers] = exact.length > 0 ? exact : await urls.chain(state.admission.asLink(url));
-        if (!row) return { answer: aboutUnknown(state.admission, url), depth: null, referrers: [], capture: null };
+        const found = (await urls.find(url)) ?? (await urls.find(state.admission.asLink(url)));
+        if (!found) return { answer: aboutUnknown(state.admission, url), depth: null, referrers: [], capture: null };
+        const { row, referrers } = found;
         const answer = aboutKnown(row, board.targetView(row.target), null);
-        return { answer, depth: row.depth, referrers: [...new Set(referrers.map((page) => page.url))], capture: null };
+        return { answer, depth: row.depth, referrers, capture: null };
       }),
     inFlight: async () => (await urls.list({ state: 'in-flight', target: null, search: '' }, 0, 1000)).rows,
     urls: (filter) => urls.list(filter, filter.offset, filter.limit),
-    urlCounts: () => member.countByState(),
+    urlCounts: () => urls.countByState(),
     previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls.each(filter)),
     traps: () => board.traps(),
     exits: () => board.exits(),

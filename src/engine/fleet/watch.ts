@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Mutex } from 'async-mutex';
+import { type RedisConnection, RedisUnavailableError } from '../../backend/redis/connection.ts';
 import { openFleet } from '../../backend/redis/fleet-store.ts';
-import { type RedisLink, RedisTrouble } from '../../backend/redis/link.ts';
 import { Collection } from '../../collection/collection.ts';
 import { createRun, saveDecision } from '../../collection/runs.ts';
 import { RunState } from '../../crawl/state/run-state.ts';
@@ -45,14 +45,14 @@ export class FleetWatch {
     secrets: Secrets,
     emit: (event: EngineEvent) => void,
   ): Promise<FleetWatch> {
-    const link = await openRedis(redis, secrets);
+    const connection = await openRedis(redis, secrets);
     let watch: FleetWatch | undefined;
     try {
-      watch = new FleetWatch(await observer(link, name, secrets), emit);
+      watch = new FleetWatch(await observer(connection, name, secrets), emit);
       await watch.read();
     } catch (error) {
       await watch?.close();
-      link.close();
+      connection.close();
       throw error;
     }
     watch.history = new FleetHistory(watch.member, watch.board);
@@ -67,9 +67,9 @@ export class FleetWatch {
 
   snapshot(): Snapshot {
     const { board, member } = this;
-    const { link, fleet } = member.store;
+    const { connection, fleet } = member.store;
     return {
-      collection: { dir: `redis://${link.address}`, name: fleet.name },
+      collection: { dir: `redis://${connection.address}`, name: fleet.name },
       run: board.runView(),
       config: member.state.record.config,
       targets: member.targets().map((name) => board.targetView(name)),
@@ -85,7 +85,7 @@ export class FleetWatch {
   async close(): Promise<void> {
     this.isClosed = true;
     clearTimeout(this.timer);
-    this.member.store.link.close();
+    this.member.store.connection.close();
     await this.mutex.runExclusive(() => {});
     this.member.state.collection.close();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
@@ -106,11 +106,11 @@ export class FleetWatch {
   private async read(): ReturnType<FleetBoard['read']> {
     const { member, board } = this;
     const { db, record } = member.state;
-    const pulse = await member.pulse();
+    const heartbeat = await member.heartbeat();
     if (JSON.stringify(member.config) !== JSON.stringify(record.config)) this.adopt(member.config);
     const news = await board.read();
-    Object.assign(board, { isPaused: pulse.isPaused, pagesTried: pulse.pagesTried, trouble: null });
-    for (const target of [...pulse.changed, ...news.changed]) this.changed.add(target);
+    Object.assign(board, { isPaused: heartbeat.isPaused, pagesTried: heartbeat.pagesTried, trouble: null });
+    for (const target of [...heartbeat.changed, ...news.changed]) this.changed.add(target);
     db.transaction(() => {
       for (const decision of news.decisions) saveDecision(db, record.id, decision);
     });
@@ -121,7 +121,7 @@ export class FleetWatch {
     const { board, member, changed } = this;
     const wasInTouch = board.trouble === null;
     const news = await this.read().catch((error: unknown) => {
-      if (!(error instanceof RedisTrouble)) throw error;
+      if (!(error instanceof RedisUnavailableError)) throw error;
       board.trouble = error.message;
       return { changed: [], decisions: [] };
     });
@@ -144,10 +144,10 @@ export class FleetWatch {
   }
 }
 
-async function observer(link: RedisLink, name: string, secrets: Secrets): Promise<FleetMember> {
-  const fleet = await openFleet(link, name, null);
+async function observer(connection: RedisConnection, name: string, secrets: Secrets): Promise<FleetMember> {
+  const fleet = await openFleet(connection, name, null);
   const collection = Collection.openForWriting(mkdtempSync(join(tmpdir(), 'andante-fleet-')), { create: true });
   const state = new RunState(collection, createRun(collection.db, fleet.config, null), secrets);
   state.enlistment = { runId: state.record.id, name, fleetId: fleet.id, workerId: '', own: {}, queued: 0 };
-  return new FleetMember(link, fleet, state);
+  return new FleetMember(connection, fleet, state);
 }

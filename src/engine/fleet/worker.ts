@@ -1,6 +1,6 @@
-import type { Pulse } from '../../backend/redis/fleet-scripts.ts';
+import { nullIfUnavailable } from '../../backend/redis/connection.ts';
+import { HEARTBEAT_EVERY_MS, type Heartbeat } from '../../backend/redis/fleet-scripts.ts';
 import { openFleet } from '../../backend/redis/fleet-store.ts';
-import { unlessTrouble } from '../../backend/redis/link.ts';
 import { type Enlisted, writeMeta } from '../../collection/meta.ts';
 import { retuneRun } from '../../crawl/run/retune.ts';
 import type { Run } from '../../crawl/run/run.ts';
@@ -9,8 +9,8 @@ import { messageOf, UsageError } from '../../protocol/errors.ts';
 import type { EngineEvent } from '../../protocol/views.ts';
 import { systemClock } from '../../system/clock.ts';
 import type { Board } from '../views/board.ts';
-import { BulletinWriter } from './bulletin.ts';
-import { type FleetMember, PULSE_EVERY_MS } from './member.ts';
+import { StatusReporter } from './bulletin.ts';
+import type { FleetMember } from './member.ts';
 
 const HOLD_MS = 3000;
 
@@ -21,7 +21,7 @@ export class FleetWorker {
   private isSeeding: boolean;
   /** Targets that this worker has parked, and the others have yet to hear of. */
   private readonly newlyParked = new Set<string>();
-  private bulletin: BulletinWriter | null = null;
+  private reporter: StatusReporter | null = null;
   private timer: NodeJS.Timeout | undefined;
   private beating: Promise<void> = Promise.resolve();
   private appliedConfig: string;
@@ -34,10 +34,10 @@ export class FleetWorker {
     readonly member: FleetMember,
     private readonly enlistment: Enlisted,
     private readonly seeds: string[],
-    private readonly firstPulse: Pulse,
+    private readonly firstHeartbeat: Heartbeat,
   ) {
     this.appliedConfig = JSON.stringify(member.config);
-    this.isSeeding = firstPulse.isSeeding;
+    this.isSeeding = firstHeartbeat.isSeeding;
   }
 
   /** Until all seeds are in, the scope is not known, and a page's links would be judged wrongly. */
@@ -48,20 +48,20 @@ export class FleetWorker {
   /** Call once the run has started, since that unparks every target. */
   start(run: Run, board: Board): void {
     for (const [target, reason] of this.member.parked) run.state.limiter.park(target, systemClock.nowMs(), reason);
-    this.bulletin = new BulletinWriter(this.member.store, this.enlistment.workerId, board);
+    this.reporter = new StatusReporter(this.member.store, this.enlistment.workerId, board);
     run.onDrained = () => {
       this.isDrained = true;
     };
-    this.member.store.link.reconnectListeners.add(() => {
+    this.member.store.connection.reconnectListeners.add(() => {
       this.mustReseed = true;
     });
-    this.obeyPause(run, this.firstPulse);
+    this.obeyPause(run, this.firstHeartbeat);
     const beat = (): void => {
       this.beating = this.beat(run)
-        .catch(unlessTrouble)
+        .catch(nullIfUnavailable)
         .then(
           () => {
-            if (!this.hasLeft) this.timer = setTimeout(beat, PULSE_EVERY_MS);
+            if (!this.hasLeft) this.timer = setTimeout(beat, HEARTBEAT_EVERY_MS);
           },
           (error: unknown) => run.fail(error),
         );
@@ -71,7 +71,7 @@ export class FleetWorker {
 
   hear(event: EngineEvent): void {
     if (event.type !== 'update') return;
-    this.bulletin?.add(event.targets, event.decisions);
+    this.reporter?.add(event.targets, event.decisions);
     for (const { kind, target } of event.decisions) if (kind === 'park' && target) this.newlyParked.add(target);
   }
 
@@ -84,10 +84,10 @@ export class FleetWorker {
     const farewell = async (): Promise<void> => {
       await member.frontier.flush();
       await this.tellParkings();
-      await member.pulse();
-      await this.bulletin?.postLast();
+      await member.heartbeat();
+      await this.reporter?.postLast();
     };
-    await farewell().catch(unlessTrouble);
+    await farewell().catch(nullIfUnavailable);
     const stuck = member.targets().filter((target) => member.state.limiter.view(target, Date.now()).allowedRate === 0);
     const queuedByTarget = Object.fromEntries(stuck.map((target) => [target, member.counts(target).queued]));
     writeMeta(member.state.db, 'enlistment', { ...enlistment, queued: member.counts(null).queued, queuedByTarget });
@@ -100,32 +100,32 @@ export class FleetWorker {
     await member.frontier.flush();
     await this.tellParkings();
     if (this.isSeeding) await member.seeder.queueNextBatch();
-    const pulse = await member.pulse();
-    this.isSeeding = pulse.isSeeding;
+    const heartbeat = await member.heartbeat();
+    this.isSeeding = heartbeat.isSeeding;
     const isReconfigured = await this.obeyConfig(run);
-    this.obeyPause(run, pulse);
+    this.obeyPause(run, heartbeat);
     const { maxSpend, maxPages } = run.state.settings;
-    if (pulse.spend >= (maxSpend ?? Infinity)) run.stop('max-spend');
-    if (pulse.stoppedAtMs > member.store.fleet.openedAtMs) run.stop('stopped');
+    if (heartbeat.spend >= (maxSpend ?? Infinity)) run.stop('max-spend');
+    if (heartbeat.stoppedAtMs > member.store.fleet.openedAtMs) run.stop('stopped');
 
-    if (pulse.changed.length > 0 || isReconfigured) {
+    if (heartbeat.changed.length > 0 || isReconfigured) {
       this.isDrained = false;
       // A target that waits for its turn will find the new URLs then, and need not ask Redis now.
       const isWaiting = (target: string): boolean => {
         const lane = run.scheduler.laneOf(target);
-        return lane?.state === 'paced' && lane.dueAtMs !== null && member.counts(target).queued > pulse.leases;
+        return lane?.state === 'paced' && lane.dueAtMs !== null && member.counts(target).queued > heartbeat.leases;
       };
-      run.onChange(pulse.changed);
-      run.wake(pulse.changed.filter((target) => !isWaiting(target)));
+      run.onChange(heartbeat.changed);
+      run.wake(heartbeat.changed.filter((target) => !isWaiting(target)));
     }
     // Another worker's lease may yet bring links, or expire. A fleet with no URLs at all is still being seeded.
-    const isSeeded = !pulse.isSeeding && pulse.totals.some((count) => count > 0);
-    const isOver = wasDrained && this.isDrained && pulse.leases === 0 && isSeeded;
+    const isSeeded = !heartbeat.isSeeding && heartbeat.totals.some((count) => count > 0);
+    const isOver = wasDrained && this.isDrained && heartbeat.leases === 0 && isSeeded;
     if (isOver && run.status.state === 'crawling') {
       const end = run.naturalEnd();
-      run.stop(end !== 'done' && pulse.pagesTried >= (maxPages ?? Infinity) ? 'max-pages' : end);
+      run.stop(end !== 'done' && heartbeat.pagesTried >= (maxPages ?? Infinity) ? 'max-pages' : end);
     }
-    await this.bulletin?.post();
+    await this.reporter?.post();
   }
 
   /** A server that restarts within a moment of the seeds' arrival may have lost them, or the whole fleet. */
@@ -133,7 +133,7 @@ export class FleetWorker {
     const { store, config, frontier, seeder } = this.member;
     if (!this.mustReseed || this.seeds.length === 0) return;
     const { name, id, given } = store.fleet;
-    await openFleet(store.link, name, { config, given, id, isPaused: this.isPaused });
+    await openFleet(store.connection, name, { config, given, id, isPaused: this.isPaused });
     // While Redis refuses writes, the seeds must not pile up behind what it has yet to take.
     await frontier.flush();
     await seeder.offer(this.seeds);
@@ -146,14 +146,14 @@ export class FleetWorker {
     for (const target of this.newlyParked) {
       const reason = member.state.limiter.paceOf(target, systemClock.nowMs()).health.parkedReason;
       if (reason !== null && !member.parked.has(target)) {
-        await member.steer({ fact: { type: 'park', targets: [target], reason } });
+        await member.control({ event: { type: 'park', targets: [target], reason } });
         member.parked.set(target, reason);
       }
       this.newlyParked.delete(target);
     }
   }
 
-  private obeyPause(run: Run, { isPaused }: Pulse): void {
+  private obeyPause(run: Run, { isPaused }: Heartbeat): void {
     if (isPaused !== this.isPaused) run.setPaused(isPaused);
     this.isPaused = isPaused;
   }

@@ -1,8 +1,9 @@
-import { listTraps, listUrls, robotsTrouble, type UrlCounts } from '../../collection/urls.ts';
+import { listTraps, listUrls, robotsTrouble } from '../../collection/urls.ts';
 import type { Run } from '../../crawl/run/run.ts';
 import { Allowances } from '../../crawl/state/allowances.ts';
 import type { RunState } from '../../crawl/state/run-state.ts';
 import type { Meter } from '../../crawl/state/statistics.ts';
+import type { UrlCounts } from '../../frontier/run-urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
 import { totalOf, validShare } from '../../protocol/verdicts.ts';

@@ -4,7 +4,7 @@ import type { NewUrl } from '../../frontier/frontier.ts';
 export type Parking = { type: 'park' | 'unpark'; targets: string[]; reason?: string };
 
 /** What every member of a fleet has to learn, also one that joins later. They are kept in a stream, in order. */
-export type Fact =
+export type FleetEvent =
   | { type: 'seeds'; seeds: Pick<NewUrl, 'url' | 'hops'>[] }
   | Parking
   | {
@@ -18,26 +18,26 @@ export type Fact =
       file?: { status?: number; base64: string };
     };
 
-export interface FactEntry {
+export interface StreamEntry {
   id: string;
   json: string;
 }
 
-/** Hands on each fact of the other processes once, whichever replies it arrives in. */
-export class FactReader {
+/** Hands on each event of the other processes once, whichever replies it arrives in. */
+export class FleetEventReader {
   cursor = '0-0';
 
   constructor(
     private readonly process: string,
-    private readonly learn: (fact: Fact) => void,
+    private readonly learn: (event: FleetEvent) => void,
   ) {}
 
-  read(entries: FactEntry[]): void {
+  read(entries: StreamEntry[]): void {
     for (const { id, json } of entries) {
       if (id.localeCompare(this.cursor, 'en', { numeric: true }) <= 0) continue;
       this.cursor = id;
-      const fact = JSON.parse(json) as Fact & { by: string };
-      if (fact.by !== this.process) this.learn(fact);
+      const event = JSON.parse(json) as FleetEvent & { by: string };
+      if (event.by !== this.process) this.learn(event);
     }
   }
 }

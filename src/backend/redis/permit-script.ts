@@ -2,7 +2,7 @@
 // has sent and heard to the target's log, and gets what the others have appended since it last asked.
 import type { Feedback } from '../../pacing/limiter.ts';
 import type { HeaderList } from '../../protocol/headers.ts';
-import { HELD_FOR_MS, Script } from './script.ts';
+import { LEASE_MS, Script } from './script.ts';
 
 /** JSON has no infinity. */
 export const UNPACED = 1e9;
@@ -19,7 +19,7 @@ export interface SharedHold {
   reason: string;
 }
 
-export interface GateRequest {
+export interface PermitRequest {
   target: string;
   /** How much of the log the process has read. Null when it does not know. */
   cursor: number | null;
@@ -44,7 +44,7 @@ export interface GateRequest {
   mustBeCurrent: boolean;
 }
 
-export interface GateAnswer {
+export interface PermitAnswer {
   cursor: number;
   /** JSON of `{ atMs, events }`. */
   heard: string[];
@@ -66,9 +66,9 @@ export interface GateAnswer {
   rest?: SharedHold;
 }
 
-export const gateScript = new Script<
-  { process: string; requests: GateRequest[] },
-  { nowMs: number; answers: GateAnswer[] }
+export const permitScript = new Script<
+  { process: string; requests: PermitRequest[] },
+  { nowMs: number; answers: PermitAnswer[] }
 >(`
 local UNPACED, LOG_ENTRIES, LOG_MS, MEMORY_MS = ${UNPACED}, 1000, 600000, 31 * 86400000
 local CLAIM_MS, STARVED_MS, TURN_MS = 3000, 250, 40
@@ -170,7 +170,7 @@ local function grant(pace, op, limits, slotsKey, answer)
       local wasPaced = pace.dueAt ~= nil and now - pace.dueAt < 100 + 1000 / limits.rate
       pace.tokens, free = math.max(0, pace.tokens - 1), free - 1
       pace.dueAt, pace.lastId, pace.previousSentAt, pace.sentAt = nil, id, pace.sentAt, now
-      redis.call('ZADD', slotsKey, now + ${HELD_FOR_MS}, id)
+      redis.call('ZADD', slotsKey, now + ${LEASE_MS}, id)
       table.insert(answer.granted, wasPaced)
       if op.mustBeCurrent then pace.sentSinceMemory = (pace.sentSinceMemory or 0) + 1 end
       table.insert(op.events, { type = 'sent', id = id, wasPaced = wasPaced })
@@ -221,7 +221,7 @@ local function serve(op)
   if op.sentAgoMs then pace.sentAt = math.max(pace.sentAt, now - op.sentAgoMs) end
   if op.forgives and pace.rest then pace.rest, pace.filledAt = nil, now end
   answer.asked, answer.rest = shareHold(pace, 'asked', op.asked), shareHold(pace, 'rest', op.rest)
-  for _, id in ipairs(op.renewed) do redis.call('ZADD', slotsKey, now + ${HELD_FOR_MS}, id) end
+  for _, id in ipairs(op.renewed) do redis.call('ZADD', slotsKey, now + ${LEASE_MS}, id) end
   for _, id in ipairs(op.freed) do redis.call('ZREM', slotsKey, id) end
 
   answer.wasBehind = not heard or (op.claim.isAdaptive and not pace.rate) or (op.mustBeCurrent and not isCurrent)
@@ -234,7 +234,7 @@ local function serve(op)
     end
     redis.call('PEXPIRE', logKey, LOG_MS)
   end
-  if #answer.granted + #op.renewed > 0 then redis.call('PEXPIRE', slotsKey, ${HELD_FOR_MS}) end
+  if #answer.granted + #op.renewed > 0 then redis.call('PEXPIRE', slotsKey, ${LEASE_MS}) end
   redis.call('SET', paceKey, cjson.encode(pace), 'PX', MEMORY_MS)
   answer.cursor, answer.rate, answer.othersCeiling = pace.seq, pace.rate, limits.othersCeiling
   return answer

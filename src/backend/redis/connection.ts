@@ -6,17 +6,17 @@ import type { Script } from './script.ts';
 
 const ANSWER_WITHIN_MS = 4000;
 const RECONNECT_EVERY_MS = 500;
-export const RETRY_AFTER_TROUBLE_MS = 500;
+export const RETRY_UNAVAILABLE_MS = 500;
 
 /** Redis is out of reach, or will not do the work just now. The message is for the user. */
-export class RedisTrouble extends Error {
-  override name = 'RedisTrouble';
+export class RedisUnavailableError extends Error {
+  override name = 'RedisUnavailableError';
 }
 
 /** One connection. A call fails at once while it is down, and is never sent twice. */
-export class RedisLink {
+export class RedisConnection {
   /** Called when a call has failed for a reason that may pass. */
-  onTrouble: (reason: string) => void = () => {};
+  onUnavailable: (reason: string) => void = () => {};
   /** Called on each new connection. The server may have restarted, and lost its last writes. */
   readonly reconnectListeners = new Set<() => void>();
 
@@ -30,7 +30,7 @@ export class RedisLink {
     });
   }
 
-  static async open(url: string): Promise<RedisLink> {
+  static async open(url: string): Promise<RedisConnection> {
     if (!/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url)) {
       throw new UsageError('The Redis URL must look like redis://host:6379, or rediss:// for TLS.');
     }
@@ -70,7 +70,7 @@ export class RedisLink {
       }
       throw new Error(`Cannot reach Redis at ${address} (${text}). Check the URL, and that the server is running.`);
     }
-    return new RedisLink(client, address);
+    return new RedisConnection(client, address);
   }
 
   async run<Input extends object, Reply>(script: Script<Input, Reply>, input: Input): Promise<Reply> {
@@ -81,8 +81,8 @@ export class RedisLink {
         messageOf(error).startsWith('NOSCRIPT') ? this.client.eval(script.source, 0, argument) : Promise.reject(error),
       )
       .catch((error: unknown) => {
-        const trouble = new RedisTrouble(this.inWords(error));
-        this.onTrouble(trouble.message);
+        const trouble = new RedisUnavailableError(this.inWords(error));
+        this.onUnavailable(trouble.message);
         throw trouble;
       });
     return script.decode(reply as string);
@@ -100,8 +100,8 @@ export class RedisLink {
   }
 }
 
-/** For `catch`: null in place of a trouble that the link has already reported. */
-export function unlessTrouble(error: unknown): null {
-  if (error instanceof RedisTrouble) return null;
+/** For `catch`: null in place of a trouble that the connection has already reported. */
+export function nullIfUnavailable(error: unknown): null {
+  if (error instanceof RedisUnavailableError) return null;
   throw error;
 }
