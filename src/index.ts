@@ -1,4 +1,4 @@
-import { requireVantage, vantageSql } from './analysis/vantage.ts';
+import { requireVantage, vantageSql } from './collection/capture-filter.ts';
 import { eachCapture } from './collection/capture-index.ts';
 import { Collection } from './collection/collection.ts';
 import { readDecoded } from './collection/read-capture.ts';

@@ -1,18 +1,16 @@
-import { withResponse } from '../archive/stored-response.ts';
-import { captureById, capturesOf, standsForUrl } from '../collection/capture-index.ts';
+import { isSeenFrom } from '../collection/capture-filter.ts';
+import { captureById, capturesOf, isFullResponse } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
+import { withResponse } from '../collection/read-capture.ts';
 import type { ExitFilter } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { browserSpelling, withoutFragment } from '../protocol/url.ts';
 import { isRefusal } from '../protocol/verdicts.ts';
-import { isSeenFrom } from './vantage.ts';
 
 const MAX_HOPS = 20;
 const MAX_READS = 200;
-/** The time to ask for to get the newest capture. */
-export const LATEST_MS = 8.64e15;
 
 export function quality({ verdict, truncated }: CaptureRow): number {
   if (verdict === 'ok') return truncated ? 3 : 4;
@@ -24,7 +22,7 @@ export function quality({ verdict, truncated }: CaptureRow): number {
 export function rankedCaptures({ db }: Collection, url: string, timeMs: number): CaptureRow[] {
   const distance = (capture: CaptureRow): number => Math.abs(capture.timeMs - timeMs);
   return capturesOf(db, url)
-    .filter(standsForUrl)
+    .filter(isFullResponse)
     .reverse()
     .sort((a, b) => quality(b) - quality(a) || distance(a) - distance(b));
 }

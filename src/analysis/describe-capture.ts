@@ -1,10 +1,11 @@
 import { parseFields } from '../archive/http-head.ts';
-import { openWarc, ownRecordOf, parseResponse, readUpTo } from '../archive/stored-response.ts';
+import { parseResponse, readUpTo } from '../archive/stored-response.ts';
 import { recordProblem } from '../archive/verify.ts';
 import { scanWarc, type WarcRecord } from '../archive/warc-reader.ts';
 import type { Collection } from '../collection/collection.ts';
-import { inspectStored, readDecoded } from '../collection/read-capture.ts';
+import { inspectStored, readDecoded, withRecord } from '../collection/read-capture.ts';
 import { referrerChain } from '../collection/urls.ts';
+import { openWarc } from '../collection/warc-files.ts';
 import { decodeText } from '../inspect/charset.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { visibleText } from '../inspect/text.ts';
@@ -86,8 +87,8 @@ async function content(
 export async function describeCapture(collection: Collection, id: number): Promise<Detail> {
   const { db, dir } = collection;
   const capture = requireCapture(collection, id);
-  const damage = await ownRecordOf(dir, capture, recordProblem).catch(messageOf);
-  const own = await ownRecordOf(dir, capture, async (record) => ({
+  const damage = await withRecord(dir, capture, recordProblem).catch(messageOf);
+  const own = await withRecord(dir, capture, async (record) => ({
     record,
     head: (await parseResponse(record))?.headBytes,
   }));

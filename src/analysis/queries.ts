@@ -1,11 +1,13 @@
-import { ORPHAN_REASON } from '../archive/revisit.ts';
+import { distinctValues, filterSql } from '../collection/capture-filter.ts';
 import { capturesOf, SELECT_CAPTURES } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import type { Database } from '../collection/database.ts';
 import { readHistory, WHOLE_RUN } from '../collection/history.ts';
 import { previewPruning, retentionDays } from '../collection/prune/retention.ts';
 import { inspectStored, readDecoded } from '../collection/read-capture.ts';
+import { ORPHAN_REASON } from '../collection/revisits.ts';
 import { lastRun, listDecisions, listExitDecisions } from '../collection/runs.ts';
+import { updateSearchIndex } from '../collection/search/update.ts';
 import { readExitTallies } from '../collection/tallies.ts';
 import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../collection/urls.ts';
 import { previewExclusion } from '../frontier/run-urls.ts';
@@ -18,12 +20,11 @@ import type { Handlers, Input, Output, querySchemas, RawRequest } from '../proto
 import type { CaptureRow, RuleTrial } from '../protocol/rows.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { resolveSettings } from '../settings/resolve.ts';
-import { filterSql } from './capture-filter.ts';
 import { requireCapture, resolveCaptures } from './choose-capture.ts';
 import { describeCapture } from './describe-capture.ts';
-import { diffCaptures, diffSides } from './diff/index.ts';
-import { searchCaptures, updateSearchIndex } from './search/index.ts';
-import { namesIn } from './vantage.ts';
+import { diffSides } from './diff/page-changes.ts';
+import { diffCaptures } from './diff/text-changes.ts';
+import { searchCaptures } from './search/search.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
 const TRIAL_CAPTURES = 100;
@@ -49,9 +50,9 @@ function listCaptures(db: Database, { filter, newestFirst, limit, offset }: Inpu
 function facets(collection: Collection): Output<'facets'> {
   const { db } = collection;
   return {
-    targets: namesIn(db, 'target'),
-    exits: namesIn(db, 'exit'),
-    countries: namesIn(db, 'country'),
+    targets: distinctValues(db, 'target'),
+    exits: distinctValues(db, 'exit'),
+    countries: distinctValues(db, 'country'),
     runs: db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id'),
     retentionDays: retentionDays(collection),
   };
@@ -133,7 +134,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     compare: ({ beforeId, afterId }) => diffCaptures(collection, beforeId, afterId),
     // cheerio is loaded only for those who extract.
     previewRecipe: async ({ recipe }) =>
-      (await import('./extract/index.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
+      (await import('./extract/preview.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
     previewPruning: (pruning) => previewPruning(db, pruning),
     tryRules: (input) => tryRules(collection, input),
     replay: (input) => replay(collection, input),

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { ByteSource } from '../archive/byte-source.ts';
+import { SeekableFile } from '../archive/seekable-file.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
 import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../collection/collection.ts';
@@ -18,7 +18,11 @@ async function verifyFile(
   result: Verification,
   options: { size?: number; onRecord?: (offset: number, length: number | null) => unknown } = {},
 ): Promise<void> {
-  const source = new ByteSource(path, undefined, options.size === undefined ? null : { start: 0, size: options.size });
+  const source = new SeekableFile(
+    path,
+    undefined,
+    options.size === undefined ? null : { start: 0, size: options.size },
+  );
   try {
     await verifyWarc(source, basename(path), result, options.onRecord);
   } finally {
@@ -28,7 +32,7 @@ async function verifyFile(
 
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
 async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
-  const [files, pace] = [listFiles(collection), createYielder(task)];
+  const [files, checkpoint] = [listFiles(collection), createYielder(task)];
   const covered = new Set<string>();
   const isBeingWritten = hasLiveWriter(collection.dir);
   const repairs = `${reindexCommand(collection.dir)} repairs that`;
@@ -56,7 +60,7 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
       onRecord(offset, length) {
         if (unseen.get(offset) === length) unseen.delete(offset);
         task.onProgress?.(index + Math.min(1, offset / indexedBytes), files.length);
-        return pace();
+        return checkpoint();
       },
     });
     if (result.problems.length > problemsBefore) continue;

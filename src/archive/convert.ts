@@ -2,9 +2,9 @@
 import { open, truncate } from 'node:fs/promises';
 import { ARC_START, arcAsWarc } from './arc.ts';
 import { ByteCursor } from './byte-cursor.ts';
-import type { ByteSource } from './byte-source.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';
-import { isZstd, ZSTD_MAGIC, zstdFrameReader } from './zstd-frames.ts';
+import type { SeekableFile } from './seekable-file.ts';
+import { isZstdFile, ZSTD_MAGIC, zstdFrameReader } from './zstd-frames.ts';
 
 /** Yields the WARC bytes that the record or frame at an offset stands for, and returns where the next begins. */
 type PartReader = (offset: number) => AsyncGenerator<Buffer, number>;
@@ -16,11 +16,11 @@ type Converter = (
 ) => Promise<void>;
 
 /** A damaged part is left out whole, and reading goes on at the next `marker`. */
-function converter(source: ByteSource, readPart: PartReader, marker: Buffer): Converter {
+function converter(source: SeekableFile, readPart: PartReader, marker: Buffer): Converter {
   return async (toPath, onDamage, signal) => {
     const output = await open(toPath, 'a', 0o600);
     try {
-      for (let [offset, keptBytes, isLost] = [0, 0, false]; offset >= 0 && offset < source.size; ) {
+      for (let [offset, keptBytes, isResyncing] = [0, 0, false]; offset >= 0 && offset < source.size; ) {
         try {
           const part = readPart(offset);
           let [step, bytes] = [await part.next(), 0];
@@ -29,13 +29,13 @@ function converter(source: ByteSource, readPart: PartReader, marker: Buffer): Co
             await output.appendFile(step.value);
             bytes += step.value.length;
           }
-          [offset, keptBytes, isLost] = [step.value, keptBytes + bytes, false];
+          [offset, keptBytes, isResyncing] = [step.value, keptBytes + bytes, false];
         } catch (error) {
           if (!(error instanceof WarcDamage)) throw error;
           // While searching for the next part, a false start is not new damage.
-          if (!isLost) onDamage(offset, error.message);
+          if (!isResyncing) onDamage(offset, error.message);
           await truncate(toPath, keptBytes);
-          [offset, isLost] = [source.indexOf(marker, offset + 1), true];
+          [offset, isResyncing] = [source.indexOf(marker, offset + 1), true];
         }
       }
     } finally {
@@ -57,8 +57,8 @@ async function startsAsArc(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Pr
 }
 
 /** Null for a file that needs no converting. The first bytes decide, and not the name. */
-export async function converterFor(source: ByteSource): Promise<Converter | null> {
-  if (isZstd(source)) return converter(source, await zstdFrameReader(source), ZSTD_MAGIC);
+export async function converterFor(source: SeekableFile): Promise<Converter | null> {
+  if (isZstdFile(source)) return converter(source, await zstdFrameReader(source), ZSTD_MAGIC);
   if (await startsAsArc(source.chunks(0))) {
     const readRecord: PartReader = async function* (offset) {
       const cursor = new ByteCursor(source.chunks(offset));

@@ -3,7 +3,7 @@
 import { Readable } from 'node:stream';
 import { crc32, createInflateRaw, inflateRawSync } from 'node:zlib';
 import { codeOf } from '../protocol/errors.ts';
-import type { ByteSource } from './byte-source.ts';
+import type { SeekableFile } from './seekable-file.ts';
 
 export const GZIP_MAGIC = Buffer.from([0x1f, 0x8b, 0x08]);
 const WHOLE_MEMBER_BYTES = 8 * 1024 * 1024;
@@ -40,7 +40,7 @@ export class GzipMember {
   end: number | null = null;
 
   constructor(
-    private readonly source: ByteSource,
+    private readonly source: SeekableFile,
     private readonly offset: number,
     private readonly likelyBytes = 524_288,
   ) {}

@@ -18,7 +18,7 @@ const COMPRESSED_TYPE =
 
 /** One gzip member holding one record. */
 export type Member = Buffer | Spool;
-export type Fields = [name: string, value: string | number | null | undefined][];
+export type WarcFields = [name: string, value: string | number | null | undefined][];
 
 /** A member's bytes, for reading once: a spooled one is then discarded. */
 export async function* drainMember(member: Member): AsyncGenerator<Buffer> {
@@ -35,7 +35,7 @@ export function newRecordId(): string {
 }
 
 /** Line breaks are taken out, so that no value can add a field of its own. */
-export function formatFields(fields: Fields): string {
+export function formatFields(fields: WarcFields): string {
   let text = '';
   for (const field of fields) {
     const value = field[1];
@@ -45,14 +45,14 @@ export function formatFields(fields: Fields): string {
   return text;
 }
 
-function recordHead(fields: Fields, blockDigest: string, blockBytes: number): Buffer {
+function recordHead(fields: WarcFields, blockDigest: string, blockBytes: number): Buffer {
   return Buffer.from(
     `WARC/1.1\r\n${formatFields(fields)}WARC-Block-Digest: ${blockDigest}\r\nContent-Length: ${blockBytes}\r\n\r\n`,
   );
 }
 
 /** For requests and metadata. Deflating one would save some 170 bytes, at several times the cost of all else. */
-export function smallRecord(fields: Fields, block: Buffer): Buffer {
+export function smallRecord(fields: WarcFields, block: Buffer): Buffer {
   return storedMember([Buffer.concat([recordHead(fields, digestOf(block), block.length), block, RECORD_END])]);
 }
 
@@ -89,9 +89,9 @@ export class ResponseBlock {
     this.payloadDigest = finishDigest(this.payloadHash);
   }
 
-  async toMember(fields: Fields): Promise<Member> {
+  async toMember(fields: WarcFields): Promise<Member> {
     const { body, head, headers } = this;
-    const all: Fields = [...fields, ['WARC-Payload-Digest', this.payloadDigest]];
+    const all: WarcFields = [...fields, ['WARC-Payload-Digest', this.payloadDigest]];
     const start = Buffer.concat([recordHead(all, finishDigest(this.blockHash), head.length + body.size), head]);
     const isCompressed =
       /gzip|br|zstd|deflate/i.test(headerValue(headers, 'content-encoding') ?? '') ||
@@ -155,7 +155,7 @@ export interface CaptureIdentity {
   responseId: string;
 }
 
-function captureFields(type: string, id: string, { url, timeMs }: CaptureIdentity): Fields {
+function captureFields(type: string, id: string, { url, timeMs }: CaptureIdentity): WarcFields {
   return [
     ['WARC-Type', type],
     ['WARC-Record-ID', id],
@@ -177,10 +177,10 @@ export interface ExchangeFacts extends CaptureIdentity {
 export async function exchangeRecords(
   facts: ExchangeFacts,
   response: ResponseBlock,
-  revisit: Fields | null = null,
+  revisit: WarcFields | null = null,
 ): Promise<[Member, Member]> {
   const requestId = newRecordId();
-  const linked = (type: string, id: string, otherId: string): Fields => [
+  const linked = (type: string, id: string, otherId: string): WarcFields => [
     ...captureFields(type, id, facts),
     ['WARC-Concurrent-To', otherId],
     ['WARC-IP-Address', facts.address],
@@ -201,14 +201,14 @@ export async function exchangeRecords(
 }
 
 /** Of several metadata records about one response, the last counts. */
-export function metadataRecord(capture: CaptureIdentity, facts: Fields): Buffer {
+export function metadataRecord(capture: CaptureIdentity, facts: WarcFields): Buffer {
   const fields = captureFields('metadata', newRecordId(), capture);
   fields.push(['WARC-Refers-To', capture.responseId], ['Content-Type', 'application/warc-fields']);
   return smallRecord(fields, Buffer.from(formatFields(facts)));
 }
 
-export function warcinfoRecord(fileName: string, facts: Fields): Buffer {
-  const fields: Fields = [
+export function warcinfoRecord(fileName: string, facts: WarcFields): Buffer {
+  const fields: WarcFields = [
     ['WARC-Type', 'warcinfo'],
     ['WARC-Record-ID', newRecordId()],
     ['WARC-Date', new Date().toISOString()],

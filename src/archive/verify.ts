@@ -1,25 +1,25 @@
 import { ByteCursor } from './byte-cursor.ts';
-import type { ByteSource } from './byte-source.ts';
 import { Dechunker } from './dechunker.ts';
 import { DigestCheck } from './digest.ts';
 import { parseResponseHead } from './http-head.ts';
+import type { SeekableFile } from './seekable-file.ts';
 import { startsChunked } from './stored-response.ts';
 import { scanWarc, type WarcRecord } from './warc-reader.ts';
 
-export interface Problem {
+export interface WarcProblem {
   file: string;
   offset: number;
   message: string;
 }
 
-export function describeProblem({ file, offset, message }: Problem): string {
+export function describeWarcProblem({ file, offset, message }: WarcProblem): string {
   return `${file} at offset ${offset}: ${message}`;
 }
 
 export interface Verification {
   files: number;
   records: number;
-  problems: Problem[];
+  problems: WarcProblem[];
 }
 
 const REQUIRED_FIELDS = ['WARC-Type', 'WARC-Record-ID', 'WARC-Date'];
@@ -64,7 +64,7 @@ export async function recordProblem(record: WarcRecord): Promise<string | null> 
 
 /** Adds one file's findings to `result`, and tells `onRecord` where each readable record is. */
 export async function verifyWarc(
-  source: ByteSource,
+  source: SeekableFile,
   file: string,
   result: Verification,
   onRecord?: (offset: number, length: number | null) => unknown,

@@ -9,9 +9,9 @@ import { promisify } from 'node:util';
 import type { Entry, Options, ZipFile } from 'yauzl';
 import { messageOf } from '../protocol/errors.ts';
 import { lazyRequire } from '../system/process.ts';
-import { ByteSource } from './byte-source.ts';
 import { converterFor } from './convert.ts';
-import type { Problem } from './verify.ts';
+import { SeekableFile } from './seekable-file.ts';
+import type { WarcProblem } from './verify.ts';
 
 const yauzl = lazyRequire<typeof import('yauzl')>('yauzl');
 
@@ -20,7 +20,7 @@ const MAX_MANIFEST_BYTES = 64 * 1024 * 1024;
 
 export interface NamedSource {
   name: string;
-  source: ByteSource;
+  source: SeekableFile;
 }
 
 interface Zip {
@@ -30,7 +30,7 @@ interface Zip {
 }
 
 export function isZip(path: string): boolean {
-  const source = new ByteSource(path, 4);
+  const source = new SeekableFile(path, 4);
   try {
     return source.from(0, 2).toString('latin1', 0, 2) === 'PK';
   } finally {
@@ -54,16 +54,16 @@ async function openZip(path: string): Promise<Zip> {
 }
 
 /** A stored entry is read in place. A deflated one cannot be sought, so it is unpacked first. */
-async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: string): Promise<ByteSource> {
+async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: string): Promise<SeekableFile> {
   if (entry.compressionMethod !== 0) {
     await pipeline(await zip.read(entry), createWriteStream(unpackedPath, { mode: 0o600 }));
-    return new ByteSource(unpackedPath);
+    return new SeekableFile(unpackedPath);
   }
-  const header = new ByteSource(path, 30);
+  const header = new SeekableFile(path, 30);
   const bytes = header.from(entry.relativeOffsetOfLocalHeader, 30);
   header.close();
   const start = entry.relativeOffsetOfLocalHeader + 30 + bytes.readUInt16LE(26) + bytes.readUInt16LE(28);
-  return new ByteSource(path, undefined, { start, size: entry.uncompressedSize });
+  return new SeekableFile(path, undefined, { start, size: entry.uncompressedSize });
 }
 
 /**
@@ -73,13 +73,13 @@ async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: stri
 export async function* warcsIn(
   path: string,
   scratchDir: string,
-  problems: Problem[],
+  problems: WarcProblem[],
   signal?: AbortSignal,
 ): AsyncGenerator<NamedSource> {
   const file = basename(path);
   const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
   if (!isZip(path)) {
-    let [name, source] = [file, new ByteSource(path)];
+    let [name, source] = [file, new SeekableFile(path)];
     try {
       const convert = await converterFor(source);
       if (convert) {
@@ -89,7 +89,7 @@ export async function* warcsIn(
         // Named apart, since offsets in it are not those of the file.
         [name, source] = [
           `${file}/${file.replace(/(\.w?arc|\.gz|\.zstd?)+$/i, '')}.warc`,
-          new ByteSource(unpackedPath),
+          new SeekableFile(unpackedPath),
         ];
         original.close();
       }
@@ -127,10 +127,10 @@ export async function* warcsIn(
 }
 
 /** Where a WACZ's files differ from the hashes in its manifest. A zip that does not open is left to `warcsIn`. */
-export async function manifestProblems(path: string): Promise<Problem[]> {
+export async function manifestProblems(path: string): Promise<WarcProblem[]> {
   const zip = await openZip(path).catch(() => null);
   if (!zip) return [];
-  const problems: Problem[] = [];
+  const problems: WarcProblem[] = [];
   const report = (entry: Entry | undefined, message: string): void =>
     void problems.push({ file: basename(path), offset: entry?.relativeOffsetOfLocalHeader ?? 0, message });
   const named = (name: string): Entry | undefined => zip.entries.find(({ fileName }) => fileName === name);

@@ -3,9 +3,9 @@
 
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { ByteCursor } from './byte-cursor.ts';
-import type { ByteSource } from './byte-source.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';
 import { parseFields } from './http-head.ts';
+import type { SeekableFile } from './seekable-file.ts';
 
 const MAX_HEAD_BYTES = 1024 * 1024;
 const VERSION_LINE = Buffer.from('WARC/');
@@ -38,6 +38,11 @@ export class WarcRecord {
     return this.field('warc-target-uri')?.replace(/^<(.*)>$/, '$1') ?? '';
   }
 
+  /** 0 if the record has no valid date. */
+  get timeMs(): number {
+    return Date.parse(this.field('warc-date') ?? '') || 0;
+  }
+
   /** What has not been read of the block. */
   async *block(): AsyncGenerator<Buffer> {
     while (this.remainingBytes > 0) {
@@ -57,12 +62,12 @@ async function readRecord(cursor: ByteCursor): Promise<WarcRecord> {
   return new WarcRecord(head, cursor);
 }
 
-export function isGzip(source: ByteSource): boolean {
+export function isGzippedWarc(source: SeekableFile): boolean {
   return source.from(0, 1)[0] !== VERSION_LINE[0];
 }
 
 /** The record that starts at an indexed offset. */
-export function recordAt(source: ByteSource, offset: number, length: number): Promise<WarcRecord> {
+export function recordAt(source: SeekableFile, offset: number, length: number): Promise<WarcRecord> {
   const likelyBytes = Math.min(length, 4 * 1024 * 1024);
   const isMember = source.from(offset, likelyBytes)[0] === GZIP_MAGIC[0];
   return readRecord(
@@ -79,12 +84,12 @@ type Scanned<Value> =
  * After damage it goes on from the next record that it can find.
  */
 export async function* scanWarc<Value>(
-  source: ByteSource,
+  source: SeekableFile,
   fromOffset: number,
   visit: (record: WarcRecord, offset: number) => Promise<Value>,
 ): AsyncGenerator<Scanned<Value>> {
-  const gzipped = isGzip(source);
-  let isLost = false;
+  const gzipped = isGzippedWarc(source);
+  let isResyncing = false;
   for (let offset = fromOffset; offset >= 0 && offset < source.size; ) {
     const member = gzipped ? new GzipMember(source, offset) : null;
     const cursor = new ByteCursor(member?.chunks() ?? source.chunks(offset));
@@ -100,15 +105,15 @@ export async function* scanWarc<Value>(
           throw new WarcDamage('the record is longer than its Content-Length');
         isLast = !member || following.length === 0;
         const length = member ? (member.end ?? 0) - offset : cursor.consumedBytes;
-        isLost = false;
+        isResyncing = false;
         yield { offset, length: isLast && index === 0 ? length : null, value };
       }
       offset = member?.end ?? offset + cursor.consumedBytes;
     } catch (error) {
       if (!(error instanceof WarcDamage)) throw error;
       // While searching for the next record, a false start is not new damage.
-      if (!isLost) yield { offset, damage: error };
-      isLost = (member?.end ?? null) === null;
+      if (!isResyncing) yield { offset, damage: error };
+      isResyncing = (member?.end ?? null) === null;
       offset = member?.end ?? source.indexOf(gzipped ? GZIP_MAGIC : Buffer.from('WARC/1.'), offset + 1);
     } finally {
       await cursor.close();

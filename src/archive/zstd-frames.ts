@@ -1,8 +1,8 @@
 // A .warc.zst is a zstd frame for each record, perhaps after a skippable frame that holds their dictionary. The decoder
 // takes one whole frame at a time, so their ends are found here (RFC 8878).
 import { lazyRequire } from '../system/process.ts';
-import type { ByteSource } from './byte-source.ts';
 import { WarcDamage } from './gzip-member.ts';
+import type { SeekableFile } from './seekable-file.ts';
 
 const zstd = lazyRequire<typeof import('@bokuweb/zstd-wasm')>('@bokuweb/zstd-wasm');
 
@@ -17,21 +17,21 @@ const NO_DICTIONARY: Buffer = Buffer.alloc(0);
 let context: Promise<number> | undefined;
 
 const isSkippable = (magic: number): boolean => magic >>> 4 === DICTIONARY_MAGIC >>> 4;
-const tooLarge = (): WarcDamage =>
+const frameTooLarge = (): WarcDamage =>
   new WarcDamage('this zstd frame may hold more than the limit of 256 MiB; unpack the file with "zstd -d" first');
 
-function bytesAt(source: ByteSource, offset: number, count: number): Buffer {
+function bytesAt(source: SeekableFile, offset: number, count: number): Buffer {
   if (offset + count > source.size) throw new WarcDamage('the file ends in the middle of this zstd frame', true);
   return source.from(offset, count).subarray(0, count);
 }
 
-export function isZstd(source: ByteSource): boolean {
+export function isZstdFile(source: SeekableFile): boolean {
   const start = source.size >= 4 && bytesAt(source, 0, 4);
   return start && (start.equals(ZSTD_MAGIC) || isSkippable(start.readUInt32LE()));
 }
 
 /** The frame at an offset, and the most that it can decode to. */
-function frameAt(source: ByteSource, offset: number): { frame: Buffer; maxBytes: number } {
+function frameAt(source: SeekableFile, offset: number): { frame: Buffer; maxBytes: number } {
   if (!bytesAt(source, offset, 4).equals(ZSTD_MAGIC)) throw new WarcDamage('no zstd frame starts here');
   const descriptor = bytesAt(source, offset + 4, 1).readUInt8();
   const windowBytes = descriptor & 0x20 ? 0 : 1;
@@ -46,13 +46,15 @@ function frameAt(source: ByteSource, offset: number): { frame: Buffer; maxBytes:
     isLast = (block & 1) === 1;
     end += 3 + (type === RUN_LENGTH_BLOCK ? 1 : size) + (isLast ? descriptor & 4 : 0);
     maxBytes += type === COMPRESSED_BLOCK ? MAX_BLOCK_BYTES : size;
-    if (Math.max(sizeBytes > 0 ? statedBytes : maxBytes, end - offset) > MAX_FRAME_BYTES) throw tooLarge();
+    if (Math.max(sizeBytes > 0 ? statedBytes : maxBytes, end - offset) > MAX_FRAME_BYTES) throw frameTooLarge();
   }
   return { frame: bytesAt(source, offset, end - offset), maxBytes };
 }
 
 /** Gives a reader that yields the content of the frame at an offset, and returns where the next begins. */
-export async function zstdFrameReader(source: ByteSource): Promise<(offset: number) => AsyncGenerator<Buffer, number>> {
+export async function zstdFrameReader(
+  source: SeekableFile,
+): Promise<(offset: number) => AsyncGenerator<Buffer, number>> {
   const { init, createDCtx, decompressUsingDict } = zstd();
   context ??= init().then(createDCtx);
   const decoder = await context;
@@ -74,7 +76,7 @@ export async function zstdFrameReader(source: ByteSource): Promise<(offset: numb
       return end;
     }
     const size = bytesAt(source, offset + 4, 4).readUInt32LE();
-    if (size > MAX_FRAME_BYTES) throw tooLarge();
+    if (size > MAX_FRAME_BYTES) throw frameTooLarge();
     const skipped = bytesAt(source, offset + 8, size);
     if (magic === DICTIONARY_MAGIC) {
       // Files joined end to end each bring their own, which may itself be compressed.

@@ -1,9 +1,11 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { Command } from 'commander';
-import { LATEST_MS, resolveCaptures } from '../analysis/choose-capture.ts';
-import { fromWords, requireVantage } from '../analysis/vantage.ts';
-import { wholeHeadBytes, withResponse } from '../archive/stored-response.ts';
+import { resolveCaptures } from '../analysis/choose-capture.ts';
+import { wholeHeadBytes } from '../archive/stored-response.ts';
+import { fromWords, requireVantage } from '../collection/capture-filter.ts';
+import { LATEST_MS } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
+import { withResponse } from '../collection/read-capture.ts';
 import { decodeStream } from '../inspect/decode.ts';
 import type { ExitFilter } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';

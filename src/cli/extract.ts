@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { Extraction, RowFormat } from '../analysis/extract/index.ts';
+import type { Extraction, RowFormat } from '../analysis/extract/run.ts';
 import type { ExitFilter, Recipe } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
@@ -20,7 +20,8 @@ interface ExtractFlags extends ExitFilter {
 
 /** Flags override a recipe file, and a field replaces the file's field of the same name. */
 async function recipeOf(flags: ExtractFlags): Promise<Recipe> {
-  const { parseField, readRecipeFile } = await import('../analysis/extract/index.ts');
+  const { parseField } = await import('../analysis/extract/field.ts');
+  const { readRecipeFile } = await import('../analysis/extract/recipe-file.ts');
   const saved = flags.recipe === undefined ? undefined : await readRecipeFile(flags.recipe);
   const typed = (flags.field ?? []).map(parseField);
   const fields = [...(saved?.fields ?? []).filter(({ name }) => typed.every((field) => field.name !== name)), ...typed];
@@ -75,7 +76,7 @@ export function addExtract(program: Command): void {
     .option('--all', "every good capture, not only each URL's newest")
     .action(async (dir: string, flags: ExtractFlags) => {
       const recipe = await recipeOf(flags);
-      const { runRecipe } = await import('../analysis/extract/index.ts');
+      const { runRecipe } = await import('../analysis/extract/run.ts');
       report(recipe, await withCollection(dir, (collection) => runRecipe(collection, recipe, flags.format, writeRows)));
     });
 }

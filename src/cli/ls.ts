@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { requireVantage, vantageSql } from '../analysis/vantage.ts';
+import { requireVantage, vantageSql } from '../collection/capture-filter.ts';
 import { eachCaptureAsStored } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { currentName } from '../collection/warc-files.ts';

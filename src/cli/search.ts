@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { requireVantage } from '../analysis/vantage.ts';
+import { requireVantage } from '../collection/capture-filter.ts';
 import type { Collection } from '../collection/collection.ts';
 import { ANY_CAPTURE, type ExitFilter, type SearchHit } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
@@ -32,7 +32,8 @@ async function search(collection: Collection, text: string, flags: SearchFlags):
   const { json = false, limit = Infinity, ...vantage } = flags;
   requireVantage(collection.db, vantage);
   const filter = { ...ANY_CAPTURE, ...vantage };
-  const { searchCaptures, updateSearchIndex } = await import('../analysis/search/index.ts');
+  const { searchCaptures } = await import('../analysis/search/search.ts');
+  const { updateSearchIndex } = await import('../collection/search/update.ts');
   let reportedAtMs = performance.now();
   const { done, unreadable } = await updateSearchIndex(collection, {
     onProgress(indexed, total) {

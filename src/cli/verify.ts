@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { verifyPath } from '../analysis/verify-path.ts';
-import { describeProblem } from '../archive/verify.ts';
+import { describeWarcProblem } from '../archive/verify.ts';
 import { OPEN_SUFFIX } from '../collection/warc-files.ts';
 import { plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/process.ts';
@@ -15,7 +15,7 @@ export function addVerify(program: Command): void {
     .action(async (path: string, { json }: { json?: boolean }) => {
       const result = await verifyPath(path);
       const { files, records, problems } = result;
-      const lines = problems.map((problem) => printable(describeProblem(problem)));
+      const lines = problems.map((problem) => printable(describeWarcProblem(problem)));
       const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
       const verdict =
         problems.length === 0

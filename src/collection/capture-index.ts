@@ -14,10 +14,13 @@ export type NewCapture = Omit<
   payloadId?: number | null;
 };
 
+/** The time to ask for to get the newest capture. */
+export const LATEST_MS = 8.64e15;
+
 /** How the reason begins for an imported capture that is no whole answer to a GET. Its verdict is `suspect`. */
 export const NOT_THE_PAGE = 'Not the page itself: ';
 
-export const standsForUrl = ({ reason }: CaptureRow): boolean => !reason?.startsWith(NOT_THE_PAGE);
+export const isFullResponse = ({ reason }: CaptureRow): boolean => !reason?.startsWith(NOT_THE_PAGE);
 
 const ofPayload = (column: string): string =>
   `iif(c.payload_id, (SELECT ${column} FROM main.captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
@@ -65,11 +68,11 @@ export function captureById(db: Database, id: number): CaptureRow | undefined {
   return db.get(`${SELECT_CAPTURES} WHERE c.id = ?`, id);
 }
 
-/** A condition on `url` that takes `spellingsOf` as its value. */
-export const IS_SPELT = 'url IN (SELECT value FROM json_each(?))';
+/** A condition on `url` that takes `urlSpellings` as its value. */
+export const URL_IN_SPELLINGS = 'url IN (SELECT value FROM json_each(?))';
 
 /** The spellings that a URL may be indexed under, as JSON. Andante 0.1 left `|` and `^` in a path as it found them. */
-export function spellingsOf(db: Database, url: string): string {
+export function urlSpellings(db: Database, url: string): string {
   const [path = ''] = url.split('?', 1);
   const [start = '', ...pieces] = browserSpelling(path).split(/(?=%7C|%5E)/);
   // Each escape doubles the spellings, so those that begin no indexed URL are dropped on the way.
@@ -85,7 +88,7 @@ export function spellingsOf(db: Database, url: string): string {
 
 /** Oldest first. */
 export function capturesOf(db: Database, url: string): CaptureRow[] {
-  return db.all(`${SELECT_CAPTURES} WHERE ${IS_SPELT} ORDER BY time_ms, c.id`, spellingsOf(db, url));
+  return db.all(`${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} ORDER BY time_ms, c.id`, urlSpellings(db, url));
 }
 
 /** Every capture that meets `where`, oldest first, read a page at a time so that memory stays flat. */

@@ -17,7 +17,7 @@ import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Database } from './database.ts';
 import { isReadOnly } from './disk.ts';
 import { readMeta } from './meta.ts';
-import { APPLICATION_ID, formatOf, MIGRATIONS, migrate } from './schema.ts';
+import { APPLICATION_ID, formatVersion, MIGRATIONS, migrate } from './schema.ts';
 import { serialOf, warcNames } from './warc-files.ts';
 import { lockForWriting } from './writer-lock.ts';
 
@@ -42,11 +42,11 @@ function notACollection(dir: string): UsageError {
   return new UsageError(`${dir} is not a collection: ${cause}. Name the folder that a crawl wrote to.`);
 }
 
-function connect(dir: string, path: string, readOnly: boolean): Database {
+function openDatabase(dir: string, path: string, readOnly: boolean): Database {
   const db = new Database(path, readOnly, `${reindexCommand(dir)} rebuilds it from the WARC files.`);
   try {
     db.exec('PRAGMA busy_timeout = 10000');
-    const format = formatOf(db);
+    const format = formatVersion(db);
     if (format > 0 && db.get<{ application_id: number }>('PRAGMA application_id')?.application_id !== APPLICATION_ID)
       throw new UsageError(`${join(dir, DATABASE_NAME)} is another program's database.`);
     if (format > MIGRATIONS.length)
@@ -61,10 +61,10 @@ function connect(dir: string, path: string, readOnly: boolean): Database {
 }
 
 /** Null where reading needs a write first: to migrate, to roll a journal back, or for the side files of a WAL. */
-function connectReadOnly(dir: string): Database | null {
+function openDatabaseReadOnly(dir: string): Database | null {
   try {
-    const db = connect(dir, join(dir, DATABASE_NAME), true);
-    if (formatOf(db) === MIGRATIONS.length) return db;
+    const db = openDatabase(dir, join(dir, DATABASE_NAME), true);
+    if (formatVersion(db) === MIGRATIONS.length) return db;
     db.close();
   } catch (error) {
     if (!isReadOnly(error) && !/disk I\/O error|disk is full/.test(messageOf(error))) throw error;
@@ -97,7 +97,7 @@ function createFolder(dir: string): void {
 export class Collection {
   readonly name: string;
   /** The condition, on the captures table as `c`, for those that this reader shows. */
-  shownSql = '1';
+  visibleSql = '1';
 
   private constructor(
     readonly dir: string,
@@ -115,11 +115,11 @@ export class Collection {
     requireWritable(dir);
     createFolder(dir);
     // Read-only first, so that a database that is refused stays untouched.
-    connectReadOnly(dir)?.close();
+    openDatabaseReadOnly(dir)?.close();
     const unlock = lockForWriting(dir);
     let db: Database | undefined;
     try {
-      db = connect(dir, join(dir, DATABASE_NAME), false);
+      db = openDatabase(dir, join(dir, DATABASE_NAME), false);
       // A commit lost to a power cut is rebuilt from the WARC files, which are synced first.
       db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
       // On macOS a plain fsync stops at the drive's cache.
@@ -138,7 +138,7 @@ export class Collection {
   static openForReading(path: string): Collection {
     const dir = resolve(path);
     if (!hasDatabase(dir)) throw notACollection(dir);
-    const db = connectReadOnly(dir);
+    const db = openDatabaseReadOnly(dir);
     return db ? new Collection(dir, db, false) : Collection.openCopy(dir);
   }
 
@@ -152,7 +152,7 @@ export class Collection {
         copyFileSync(join(dir, name), join(scratch, name), constants.COPYFILE_FICLONE);
         chmodSync(join(scratch, name), 0o600);
       }
-      const db = connect(dir, join(scratch, DATABASE_NAME), false);
+      const db = openDatabase(dir, join(scratch, DATABASE_NAME), false);
       migrate(db);
       process.once('exit', remove);
       return new Collection(dir, db, false, () => {

@@ -1,11 +1,75 @@
-import { type RecordAddress, readUpTo, type StoredResponse, withResponse } from '../archive/stored-response.ts';
+import { WarcDamage } from '../archive/gzip-member.ts';
+import { parseResponse, readUpTo, revisitHead, type StoredResponse } from '../archive/stored-response.ts';
+import { surt } from '../archive/surt.ts';
+import { recordAt, type WarcRecord } from '../archive/warc-reader.ts';
+import { decodeText } from '../inspect/charset.ts';
 import { decodeStream } from '../inspect/decode.ts';
 import { bytesToInspect, inspectJob } from '../inspect/job.ts';
+import { visibleText } from '../inspect/text.ts';
 import type { Inspection, InspectJob } from '../inspect/types.ts';
 import type { HeaderList } from '../protocol/headers.ts';
+import { headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
+import { openWarc } from './warc-files.ts';
+
+export interface RecordAddress {
+  file: string;
+  offset: number;
+  length: number;
+  /** If given, the record has to be of this URL. */
+  url?: string;
+  payloadId?: number | null;
+  payloadFile?: string | null;
+  payloadOffset?: number | null;
+  payloadLength?: number | null;
+}
+
+/** The record at an address, as it is stored. It is readable until `use` settles. */
+export async function withRecord<Result>(
+  dir: string,
+  { file, offset, length, url }: RecordAddress,
+  use: (record: WarcRecord) => Promise<Result>,
+): Promise<Result> {
+  const source = openWarc(dir, file, Math.min(length, 1024 * 1024));
+  try {
+    const record = await recordAt(source, offset, length);
+    // The file may have been replaced since it was indexed, and another page must not pass for this one.
+    if (url !== undefined && record.url !== url && surt(record.url) !== surt(url))
+      throw new WarcDamage('another record is here than the index says; "andante reindex" repairs that');
+    return await use(record);
+  } catch (error) {
+    throw error instanceof WarcDamage ? new Error(`${file} at offset ${offset}: ${error.message}.`) : error;
+  } finally {
+    source.close();
+  }
+}
+
+/** The response at an address, with a revisit resolved to its body. It is readable until `use` settles. */
+export function withResponse<Result>(
+  dir: string,
+  address: RecordAddress,
+  use: (response: StoredResponse) => Promise<Result>,
+): Promise<Result> {
+  const { payloadId = null, payloadFile: file, payloadOffset, payloadLength } = address;
+  return withRecord(dir, address, async (record) => {
+    const own = await parseResponse(record);
+    if (!file) {
+      if (payloadId !== null) throw new WarcDamage("this revisit's original is not in the collection");
+      if (!own) throw new WarcDamage('the record holds no HTTP response');
+      return use(own);
+    }
+    return withResponse(dir, { file, offset: payloadOffset ?? 0, length: payloadLength ?? 0 }, (original) =>
+      use({
+        ...original,
+        record,
+        head: revisitHead(own?.head, original.head),
+        headBytes: own?.headBytes ?? original.headBytes,
+      }),
+    );
+  });
+}
 
 /** Inspects a response that is already in the archive, just as the crawl would have. */
 export function inspectStored(
@@ -38,4 +102,13 @@ export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number):
     const decoded = decodeStream(body, headers, { partial: capture.truncated !== null });
     return { status, headers, ...(await readUpTo(decoded, maxBytes)) };
   });
+}
+
+const MAX_TEXT_BYTES = 16_000_000;
+
+/** What a reader sees of a capture: a line for each block of HTML, and other text as it is. */
+export async function pageText(dir: string, capture: CaptureRow): Promise<string> {
+  const { bytes, headers } = await readDecoded(dir, capture, MAX_TEXT_BYTES);
+  const text = decodeText(bytes, headerValue(headers, 'content-type'));
+  return capture.mime.includes('html') ? visibleText(text) : text;
 }

@@ -2,9 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { rm, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ByteSource } from '../archive/byte-source.ts';
-import { dateOf } from '../archive/revisit.ts';
-import { openWarc, ownRecordOf, type RecordAddress } from '../archive/stored-response.ts';
+import { SeekableFile } from '../archive/seekable-file.ts';
 import { scanWarc } from '../archive/warc-reader.ts';
 import { codeOf } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
@@ -13,7 +11,8 @@ import { renameFile, syncFile, syncFolder, writeAtomically } from '../system/fil
 import { isIndexed } from './capture-index.ts';
 import { type Collection, reindexCommand } from './collection.ts';
 import { readMeta } from './meta.ts';
-import { closedName, currentName, OPEN_SUFFIX, warcNames } from './warc-files.ts';
+import { type RecordAddress, withRecord } from './read-capture.ts';
+import { closedName, currentName, OPEN_SUFFIX, openWarc, warcNames } from './warc-files.ts';
 import type { Location } from './warc-writer.ts';
 import { hasLiveWriter } from './writer-lock.ts';
 
@@ -77,7 +76,7 @@ export function compareFiles(collection: Collection): FileComparison {
 
 /** Where the last whole capture ends, looking past any damage before it. */
 async function scanFrom(
-  source: ByteSource,
+  source: SeekableFile,
   fromOffset: number,
   onResponse?: (offset: number, length: number) => void,
 ): Promise<number> {
@@ -96,7 +95,7 @@ async function scanFrom(
 
 /** How much of a file is to be indexed: all of a closed one, and the whole records of an open one. */
 export async function wholeBytes(dir: string, nameOnDisk: string): Promise<number> {
-  const source = new ByteSource(join(dir, nameOnDisk));
+  const source = new SeekableFile(join(dir, nameOnDisk));
   try {
     return nameOnDisk.endsWith(OPEN_SUFFIX) ? await scanFrom(source, 0) : source.size;
   } finally {
@@ -117,7 +116,7 @@ export async function readTail(collection: Collection, file: FileRow): Promise<T
     if (readMeta(db, 'replacedFile') === file.name) return null;
     const isInPlace =
       !last ||
-      (await ownRecordOf(dir, { ...last, file: file.name }, async (record) => dateOf(record) === last.timeMs).catch(
+      (await withRecord(dir, { ...last, file: file.name }, async (record) => record.timeMs === last.timeMs).catch(
         (error: unknown) => {
           if (codeOf(error)) throw error;
         },
@@ -146,28 +145,28 @@ export async function filesToIndex(collection: Collection): Promise<FileRow[]> {
   return files;
 }
 
-function listed(names: string[]): string {
+function shortList(names: string[]): string {
   return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 }
 
 /** What a reader has to know of files and an index that disagree. */
-export async function disagreements(collection: Collection): Promise<string[]> {
+export async function indexWarnings(collection: Collection): Promise<string[]> {
   const { unlisted, missing } = compareFiles(collection);
   const changed = (await filesToIndex(collection)).map(({ name }) => name);
   const reindex = reindexCommand(collection.dir);
   const count = ({ length }: unknown[]): string => plural(length, 'WARC file');
   return [
     unlisted.length > 0 &&
-      `The index lacks ${count(unlisted)} in the folder, so pages are left out: ${listed(unlisted)}. ${reindex} adds them.`,
+      `The index lacks ${count(unlisted)} in the folder, so pages are left out: ${shortList(unlisted)}. ${reindex} adds them.`,
     changed.length > 0 &&
-      `The index is out of date for ${count(changed)}, so pages may be left out: ${listed(changed)}. ${reindex} repairs it.`,
+      `The index is out of date for ${count(changed)}, so pages may be left out: ${shortList(changed)}. ${reindex} repairs it.`,
     missing.length > 0 &&
-      `The folder lacks ${count(missing)}: ${listed(missing.map(({ name }) => name))}. Put back what is missing, or run ${reindex} to go on without it.`,
+      `The folder lacks ${count(missing)}: ${shortList(missing.map(({ name }) => name))}. Put back what is missing, or run ${reindex} to go on without it.`,
   ].filter((text) => text !== false);
 }
 
 function isPrefixOf(path: string, otherPath: string): boolean {
-  const [source, other] = [new ByteSource(path), new ByteSource(otherPath)];
+  const [source, other] = [new SeekableFile(path), new SeekableFile(otherPath)];
   try {
     let offset = 0;
     for (const chunk of source.chunks(0)) {
@@ -198,7 +197,7 @@ export async function separateOpenCopies(dir: string): Promise<void> {
 export async function closeOpenFile({ db, dir }: Collection, file: FileRow): Promise<string | null> {
   const { id, name, indexedBytes } = file;
   const path = join(dir, name + OPEN_SUFFIX);
-  const source = new ByteSource(path);
+  const source = new SeekableFile(path);
   const tornBytes = source.size - indexedBytes;
   const tornName = `${name.replace(/\.warc(\.gz)?$/i, '')}-${indexedBytes}${TORN_SUFFIX}`;
   try {

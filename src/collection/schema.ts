@@ -126,13 +126,13 @@ CREATE INDEX history_by_age ON history (seconds, second);
 `,
 ];
 
-export function formatOf(db: Database): number {
+export function formatVersion(db: Database): number {
   return db.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
 }
 
 /** Each step commits with its version number, so a kill midway leaves a whole older format. */
 export function migrate(db: Database, steps: string[] = MIGRATIONS): void {
-  for (let format = formatOf(db); format < steps.length; format++) {
+  for (let format = formatVersion(db); format < steps.length; format++) {
     db.durably(() => {
       db.exec(steps[format] as string);
       db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${format + 1}`);

@@ -1,5 +1,10 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { SeekableFile } from '../archive/seekable-file.ts';
+import { codeOf } from '../protocol/errors.ts';
+import { retryWhileLocked, syncFolder } from '../system/files.ts';
+import type { Database } from './database.ts';
+import { readMeta, writeMeta } from './meta.ts';
 
 export const OPEN_SUFFIX = '.open';
 const WARC_NAME = /\.warc(\.gz)?(\.open)?$/i;
@@ -38,4 +43,39 @@ export const closedName = (name: string): string => name.replace(/\.open$/, '');
 /** The name that a file has on disk right now. */
 export function currentName(dir: string, name: string): string {
   return !existsSync(join(dir, name)) && existsSync(join(dir, name + OPEN_SUFFIX)) ? name + OPEN_SUFFIX : name;
+}
+
+/** A writer may rename the file at any moment, so both of its names are tried, and the first again. */
+export function openWarc(dir: string, file: string, windowBytes?: number, sizeBytes?: number): SeekableFile {
+  const name = file.endsWith(OPEN_SUFFIX) ? file.slice(0, -OPEN_SUFFIX.length) : file;
+  for (const candidate of [name, name + OPEN_SUFFIX, name]) {
+    try {
+      return new SeekableFile(
+        join(dir, candidate),
+        windowBytes,
+        sizeBytes === undefined ? null : { start: 0, size: sizeBytes },
+      );
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT') throw error;
+    }
+  }
+  throw new Error(`${name} is missing from ${dir}. Put the file back to read its captures.`);
+}
+
+/** Where a rewritten or imported WARC file waits. It is in the spool, so one that the index never took up is swept away. */
+export function stagedPath(spoolDir: string, name: string): string {
+  return join(spoolDir, `${name}.new`);
+}
+
+/** Completes the swap that the index has committed to. Safe to repeat after a kill at any point. */
+export function finishSwap(db: Database, dir: string, spoolDir: string): void {
+  const swap = readMeta(db, 'swap');
+  if (!swap) return;
+  for (const name of swap.names) {
+    const waiting = stagedPath(spoolDir, name);
+    if (swap.isEmpty) retryWhileLocked(() => rmSync(join(dir, name), { force: true }));
+    else if (existsSync(waiting)) retryWhileLocked(() => renameSync(waiting, join(dir, name)));
+  }
+  syncFolder(dir);
+  writeMeta(db, 'swap', null);
 }

@@ -3,7 +3,7 @@ import { writevSync } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Mutex } from 'async-mutex';
-import { type Fields, type Member, warcinfoRecord } from '../archive/records.ts';
+import { type Member, type WarcFields, warcinfoRecord } from '../archive/records.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { renameFile, syncFolder } from '../system/files.ts';
 import type { Collection } from './collection.ts';
@@ -20,7 +20,7 @@ interface WriterOptions {
   runId: number | null;
   maxBytes(): number;
   maxAgeMs(): number;
-  warcinfo(): Fields;
+  warcinfo(): WarcFields;
 }
 
 interface OpenFile {

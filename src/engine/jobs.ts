@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { csvHead, csvLine } from '../analysis/csv.ts';
-import { exportShown } from '../analysis/export/export-shown.ts';
+import { exportShown } from '../analysis/export/export.ts';
 import { runReport } from '../analysis/report/run-report.ts';
 import { verifyPath } from '../analysis/verify-path.ts';
-import { describeProblem, type Problem } from '../archive/verify.ts';
+import { describeWarcProblem, type WarcProblem } from '../archive/verify.ts';
 import { Collection, hasDatabase } from '../collection/collection.ts';
 import { filesToImport, importFiles, retentionWarning } from '../collection/import/import.ts';
 import { openEvenIfDamaged, reindexAll } from '../collection/indexing/reindex.ts';
@@ -22,8 +22,8 @@ import { prepareToRead } from './reader.ts';
 
 const MAX_LISTED_PROBLEMS = 1000;
 
-function listed(problems: Problem[]): string[] {
-  return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeProblem);
+function listed(problems: WarcProblem[]): string[] {
+  return problems.slice(0, MAX_LISTED_PROBLEMS).map(describeWarcProblem);
 }
 
 function writing<Result>(
@@ -63,7 +63,7 @@ async function perform(
   switch (job.type) {
     case 'extract': {
       // cheerio is loaded only for those who extract.
-      const { runRecipe } = await import('../analysis/extract/index.ts');
+      const { runRecipe } = await import('../analysis/extract/run.ts');
       const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
       const { rows, failed, truncated, errors, fill } = await writing(job.path, (write) =>
         runRecipe(collection, job.recipe, format, write, task),

@@ -1,16 +1,15 @@
 // What has to happen before a collection is used: its index is brought in step with its files, and old captures go.
 
-import { markOrphans } from '../archive/revisit.ts';
-import { describeProblem } from '../archive/verify.ts';
+import { describeWarcProblem } from '../archive/verify.ts';
 import type { Collection } from '../collection/collection.ts';
-import { finishSwap } from '../collection/file-swap.ts';
 import { type Indexed, reindexFiles } from '../collection/indexing/reindex.ts';
 import { readMeta, writeMeta } from '../collection/meta.ts';
 import { prune } from '../collection/prune/prune.ts';
-import { owedPruning, retentionDays, setRetentionDays } from '../collection/prune/retention.ts';
+import { pendingPruning, retentionDays, setRetentionDays } from '../collection/prune/retention.ts';
 import { closeOpenFile, compareFiles, filesToIndex, readTail, separateOpenCopies } from '../collection/repair.ts';
+import { markOrphans } from '../collection/revisits.ts';
 import { lastRun, saveDecision } from '../collection/runs.ts';
-import { currentName } from '../collection/warc-files.ts';
+import { currentName, finishSwap } from '../collection/warc-files.ts';
 import { recoverCaptures, requeueLost, writeRecoveredVerdicts } from '../crawl/commit/recovery.ts';
 import { RunState } from '../crawl/state/run-state.ts';
 import type { Task } from '../protocol/analysis.ts';
@@ -95,7 +94,7 @@ export class Maintenance {
   async deleteOwed(nowMs = Date.now()): Promise<void> {
     const { collection, task } = this;
     const wasInterrupted = readMeta(collection.db, 'pruning') !== null;
-    const pruning = owedPruning(collection, nowMs);
+    const pruning = pendingPruning(collection, nowMs);
     if (!pruning) return;
     const { message, problems } = await prune(collection, pruning, task);
     this.log(problems.length > 0 ? 'warning' : 'run', [message, ...problems].join(' '));
@@ -114,7 +113,7 @@ export class Maintenance {
 
   private log(kind: Decision['kind'], message: string, problems: Indexed['problems'] = []): void {
     const { db } = this.collection;
-    const damage = problems.slice(0, MAX_NAMED_PROBLEMS).map((problem) => `${describeProblem(problem)}.`);
+    const damage = problems.slice(0, MAX_NAMED_PROBLEMS).map((problem) => `${describeWarcProblem(problem)}.`);
     const text = [message, ...damage].join(' ');
     const decision = { atMs: Date.now(), target: null, kind, text, rate: null, limit: null };
     this.decisions.push(decision);

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { Collection, DATABASE_NAME, hasDatabase, isCollection } from '../collection/collection.ts';
 import { DamagedDatabaseError } from '../collection/database.ts';
 import { readMeta } from '../collection/meta.ts';
-import { hideDeleted, owedPruning } from '../collection/prune/retention.ts';
-import { compareFiles, disagreements, filesToIndex } from '../collection/repair.ts';
+import { hideDeleted, pendingPruning } from '../collection/prune/retention.ts';
+import { compareFiles, filesToIndex, indexWarnings } from '../collection/repair.ts';
 
 async function updateIndex(dir: string): Promise<string[]> {
   // Loaded only when there is work, since every reading command comes through this file.
@@ -28,7 +28,7 @@ export async function prepareToRead(collection: Collection): Promise<{ notes: st
     });
   }
   hideDeleted(collection);
-  return { notes, gaps: await disagreements(collection) };
+  return { notes, gaps: await indexWarnings(collection) };
 }
 
 function needs(dir: string, test: (collection: Collection) => boolean): boolean {
@@ -49,4 +49,4 @@ export const needsRepair = (dir: string): boolean => needs(dir, () => false);
 
 /** Whether a writer has anything to repair or to delete first. */
 export const needsMaintenance = (dir: string, nowMs: number): boolean =>
-  needs(dir, (collection) => owedPruning(collection, nowMs) !== null);
+  needs(dir, (collection) => pendingPruning(collection, nowMs) !== null);

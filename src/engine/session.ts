@@ -1,6 +1,6 @@
 import { Collection } from '../collection/collection.ts';
-import { owedPruning, setRetentionDays } from '../collection/prune/retention.ts';
-import { disagreements } from '../collection/repair.ts';
+import { pendingPruning, setRetentionDays } from '../collection/prune/retention.ts';
+import { indexWarnings } from '../collection/repair.ts';
 import { lastRun, type RunRecord } from '../collection/runs.ts';
 import { hasLiveWriter } from '../collection/writer-lock.ts';
 import { type Environment, Run } from '../crawl/run/run.ts';
@@ -69,8 +69,8 @@ export class Session {
     if (create) Collection.openForWriting(this.dir, { create }).close();
     const failure = await this.maintenance().then(() => null, messageOf);
     this.read();
-    const gaps = await disagreements(this.collection as Collection);
-    const isOwed = owedPruning(this.collection as Collection, this.nowMs()) !== null;
+    const gaps = await indexWarnings(this.collection as Collection);
+    const isOwed = pendingPruning(this.collection as Collection, this.nowMs()) !== null;
     if (failure !== null && (gaps.length > 0 || isOwed)) gaps.unshift(failure);
     const warn = (text: string): Decision => ({
       atMs: Date.now(),
@@ -118,7 +118,7 @@ export class Session {
 
   /** Deletes what is past its time. A crawl stops for that, and goes on afterwards. */
   async applyRetention(): Promise<void> {
-    if (!this.collection || owedPruning(this.collection, this.nowMs()) === null) return;
+    if (!this.collection || pendingPruning(this.collection, this.nowMs()) === null) return;
     const status = this.run?.status;
     if (!status || status.state === 'stopping') {
       await this.idle;

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
-import { diffCaptures, diffSides, unifiedLines } from '../../src/analysis/diff/index.ts';
-import { diffLines } from '../../src/analysis/diff/text-changes.ts';
+import { diffSides } from '../../src/analysis/diff/page-changes.ts';
+import { diffCaptures, diffLines, unifiedLines } from '../../src/analysis/diff/text-changes.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { crawl, tempDir } from '../support/crawl.ts';

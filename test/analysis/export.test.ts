@@ -5,9 +5,9 @@ import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { openPromise } from 'yauzl';
-import { cdxjLine, indexEntriesOf } from '../../src/analysis/export/cdxj.ts';
-import { exportCollection } from '../../src/analysis/export/index.ts';
-import { ByteSource } from '../../src/archive/byte-source.ts';
+import { exportCollection } from '../../src/analysis/export/export.ts';
+import { cdxjLine, indexEntriesOf } from '../../src/archive/cdxj.ts';
+import { SeekableFile } from '../../src/archive/seekable-file.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
@@ -46,7 +46,7 @@ async function unzip(path: string) {
 }
 
 test.skipIf(!hasSharedData)("the lines for iana.warc.gz are pywb's", async () => {
-  const source = new ByteSource(sharedData('warc/iana.warc.gz'));
+  const source = new SeekableFile(sharedData('warc/iana.warc.gz'));
   onTestFinished(() => source.close());
   const lines: string[] = [];
   for await (const entry of indexEntriesOf(source, 'iana.warc.gz')) lines.push(cdxjLine(entry));

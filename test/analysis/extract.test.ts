@@ -2,9 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { PAGE_LIMITS } from '../../src/analysis/extract/extract-rows.ts';
-import { parseSpec } from '../../src/analysis/extract/field.ts';
-import * as extract from '../../src/analysis/extract/index.ts';
+import { checkFields, parseField, parseSpec } from '../../src/analysis/extract/field.ts';
 import { pageValues } from '../../src/analysis/extract/page-values.ts';
+import { previewRecipe } from '../../src/analysis/extract/preview.ts';
+import { readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/recipe-file.ts';
+import { type RowFormat, runRecipe } from '../../src/analysis/extract/run.ts';
 import { timeRange } from '../../src/analysis/time-range.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import type { Recipe } from '../../src/protocol/analysis.ts';
@@ -13,7 +15,7 @@ import { crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 
 function recipe(fields: string[], rest: Partial<Recipe> = {}): Recipe {
-  return { fields: fields.map(extract.parseField), match: null, fromMs: null, toMs: null, allCaptures: false, ...rest };
+  return { fields: fields.map(parseField), match: null, fromMs: null, toMs: null, allCaptures: false, ...rest };
 }
 
 function open(dir: string) {
@@ -22,9 +24,9 @@ function open(dir: string) {
   return collection;
 }
 
-async function run(collection: Collection, wanted: Recipe, format: extract.RowFormat = 'jsonl') {
+async function run(collection: Collection, wanted: Recipe, format: RowFormat = 'jsonl') {
   let text = '';
-  const result = await extract.runRecipe(collection, wanted, format, async (more) => {
+  const result = await runRecipe(collection, wanted, format, async (more) => {
     text += more;
   });
   const lines = text.split('\n').slice(0, -1);
@@ -60,16 +62,16 @@ describe('fields', () => {
     ['jsonld:@type', 'WebSite'],
     ['jsonld:constructor', null],
   ])('%s gives %s', (spec, value) => {
-    expect(pageValues(html, [parseSpec(extract.parseField(`x=${spec}`).spec)], PAGE_LIMITS.small)).toEqual([value]);
+    expect(pageValues(html, [parseSpec(parseField(`x=${spec}`).spec)], PAGE_LIMITS.small)).toEqual([value]);
   });
 
   test.each(['h1', '=h1', 'a[rel=next]', 'x=', 'x=@href', 'x=a[', 'x=p:nope', 'x=p >', 'url=a', 'x=jsonld:'])(
     '%s is refused',
-    (text) => expect(() => extract.parseField(text)).toThrow(UsageError),
+    (text) => expect(() => parseField(text)).toThrow(UsageError),
   );
 
   test('two fields cannot share a name', () => {
-    expect(() => extract.checkFields(recipe(['a=h1', 'a=h2']).fields)).toThrow(/Two fields/);
+    expect(() => checkFields(recipe(['a=h1', 'a=h2']).fields)).toThrow(/Two fields/);
   });
 });
 
@@ -102,8 +104,8 @@ test('rows come from the newest capture in range, and fill rates show where a se
     { run: 2, pages: 1, filled: [1, 0] },
   ];
   expect(await run(collection, { ...wanted, allCaptures: true })).toMatchObject({ rows: 2, fill });
-  expect(await extract.previewRecipe(collection, wanted, 10)).toMatchObject({ total: 1, fill, rows: [{}] });
-  expect((await extract.previewRecipe(collection, { ...wanted, match: null }, 1)).total).toBe(2);
+  expect(await previewRecipe(collection, wanted, 10)).toMatchObject({ total: 1, fill, rows: [{}] });
+  expect((await previewRecipe(collection, { ...wanted, match: null }, 1)).total).toBe(2);
 });
 
 test('a large job keeps its order across threads, names what it cannot decode, and can be cancelled', async () => {
@@ -122,15 +124,15 @@ test('a large job keeps its order across threads, names what it cannot decode, a
 
   const stop = new AbortController();
   const task = { signal: stop.signal, onProgress: (done: number) => done > 150 && stop.abort() };
-  await expect(extract.runRecipe(collection, recipe(['a=h1']), 'csv', async () => {}, task)).rejects.toThrow(/abort/);
+  await expect(runRecipe(collection, recipe(['a=h1']), 'csv', async () => {}, task)).rejects.toThrow(/abort/);
 });
 
 describe('recipe files', () => {
   test.each(['recipe.yaml', 'recipe.json'])('%s reads back as it was written', async (name) => {
     const wanted = recipe(['prix €=#price', '2=a[href$="x"]@href'], { match: '\\d+$', fromMs: 1e12, toMs: 2e12 });
     const path = join(tempDir(), name);
-    await extract.writeRecipeFile(path, wanted);
-    expect(await extract.readRecipeFile(path)).toEqual(wanted);
+    await writeRecipeFile(path, wanted);
+    expect(await readRecipeFile(path)).toEqual(wanted);
   });
 
   test.each([
@@ -143,6 +145,6 @@ describe('recipe files', () => {
   ])('%j is refused with the fix', async (text, message) => {
     const path = join(tempDir(), 'recipe.yaml');
     writeFileSync(path, text);
-    await expect(extract.readRecipeFile(path)).rejects.toThrow(message);
+    await expect(readRecipeFile(path)).rejects.toThrow(message);
   });
 });

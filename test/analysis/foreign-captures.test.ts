@@ -8,7 +8,7 @@ import { openPromise } from 'yauzl';
 import { queryHandlers } from '../../src/analysis/queries.ts';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { digestOf } from '../../src/archive/digest.ts';
-import { type Fields, newRecordId, smallRecord } from '../../src/archive/records.ts';
+import { newRecordId, smallRecord, type WarcFields } from '../../src/archive/records.ts';
 import { warcsIn } from '../../src/archive/wacz-reader.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { runJob } from '../../src/engine/jobs.ts';
@@ -61,7 +61,7 @@ describe('only a whole answer to a GET stands for a URL', () => {
 
   function exchange([link, order]: string[], url: string, seconds: number, method: string, head: string, body: string) {
     const [requestId, responseId] = [newRecordId(), newRecordId()];
-    const common: Fields = [
+    const common: WarcFields = [
       ['WARC-Target-URI', url],
       ['WARC-Date', new Date(seconds * 1000).toISOString()],
     ];

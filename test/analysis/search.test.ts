@@ -1,9 +1,11 @@
 import { existsSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { removeSearchIndex, searchCaptures, updateSearchIndex } from '../../src/analysis/search/index.ts';
+import { searchCaptures } from '../../src/analysis/search/search.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { Database } from '../../src/collection/database.ts';
+import { removeSearchIndex } from '../../src/collection/search/search-index.ts';
+import { updateSearchIndex } from '../../src/collection/search/update.ts';
 import { ANY_CAPTURE, type CaptureFilter } from '../../src/protocol/analysis.ts';
 import { crawl } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { finishDigest, newDigest } from '../../src/archive/digest.ts';
-import { type Fields, newRecordId, smallRecord } from '../../src/archive/records.ts';
+import { newRecordId, smallRecord, type WarcFields } from '../../src/archive/records.ts';
 import { eachCapture } from '../../src/collection/capture-index.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { readDecoded } from '../../src/collection/read-capture.ts';
@@ -56,7 +56,7 @@ export const filesHolding = (dir: string, text: string) =>
 
 /** One record as another tool might write it. `head` is the status and any headers. */
 export function foreignRecord(url: string, timeMs: number, head: string, body = '', type = 'response') {
-  const fields: Fields = [
+  const fields: WarcFields = [
     ['WARC-Type', type],
     ['WARC-Record-ID', newRecordId()],
     ['WARC-Date', new Date(timeMs).toISOString()],

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Collection, DATABASE_NAME } from '../../src/collection/collection.ts';
 import { Database } from '../../src/collection/database.ts';
-import { formatOf, MIGRATIONS, migrate } from '../../src/collection/schema.ts';
+import { formatVersion, MIGRATIONS, migrate } from '../../src/collection/schema.ts';
 import { cli, crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 
@@ -23,9 +23,9 @@ test('each migration is applied whole or not at all', () => {
   const db = new Database(join(tempDir(), DATABASE_NAME));
   const steps = [...MIGRATIONS, 'CREATE TABLE a (x); INSERT INTO a VALUES (1)'];
   expect(() => migrate(db, [...steps, 'DELETE FROM a; NONSENSE'])).toThrow();
-  expect([formatOf(db), db.all('SELECT x FROM a').length]).toEqual([steps.length, 1]);
+  expect([formatVersion(db), db.all('SELECT x FROM a').length]).toEqual([steps.length, 1]);
   migrate(db, [...steps, 'DELETE FROM a']);
-  expect([formatOf(db), db.all('SELECT x FROM a').length]).toEqual([steps.length + 1, 0]);
+  expect([formatVersion(db), db.all('SELECT x FROM a').length]).toEqual([steps.length + 1, 0]);
   db.close();
 });
 

@@ -3,9 +3,8 @@ import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Collection } from '../../src/collection/collection.ts';
-import { finishSwap, waitingPath } from '../../src/collection/file-swap.ts';
 import { writeMeta } from '../../src/collection/meta.ts';
-import { warcName } from '../../src/collection/warc-files.ts';
+import { finishSwap, stagedPath, warcName } from '../../src/collection/warc-files.ts';
 import { renameFile } from '../../src/system/files.ts';
 import { tempDir } from '../support/crawl.ts';
 
@@ -62,7 +61,7 @@ test('on Windows a WARC file that a reader holds is still replaced, and deleted'
   const name = 'a.warc.gz';
   fs.mkdirSync(spoolDir);
   fs.writeFileSync(join(dir, name), 'old');
-  fs.writeFileSync(waitingPath(spoolDir, name), 'new');
+  fs.writeFileSync(stagedPath(spoolDir, name), 'new');
   pretend('win32');
 
   writeMeta(db, 'swap', { names: [name], isEmpty: false });

@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
-import type { ByteSource } from '../../archive/byte-source.ts';
-import { openWarc } from '../../archive/stored-response.ts';
+import type { SeekableFile } from '../../archive/seekable-file.ts';
 import type { Collection } from '../../collection/collection.ts';
 import { listFiles } from '../../collection/repair.ts';
+import { openWarc } from '../../collection/warc-files.ts';
 
 /** The part of a WARC file that was synced and indexed when the export began. */
 export interface CommittedFile {
@@ -24,7 +24,7 @@ export function committedFiles(collection: Collection): CommittedFile[] {
     });
 }
 
-export function openCommitted(dir: string, { name, bytes }: CommittedFile): ByteSource {
+export function openCommitted(dir: string, { name, bytes }: CommittedFile): SeekableFile {
   const source = openWarc(dir, name, undefined, bytes);
   if (source.from(bytes - 1, 1).length === 1) return source;
   source.close();

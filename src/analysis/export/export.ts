@@ -1,15 +1,22 @@
-import { extname } from 'node:path';
+import { chmodSync, constants, mkdirSync, statSync } from 'node:fs';
+import { copyFile, rm, truncate } from 'node:fs/promises';
+import { extname, join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { Collection } from '../../collection/collection.ts';
+import { cdxjLine, type IndexEntry, indexEntriesOf } from '../../archive/cdxj.ts';
+import { waczStream } from '../../archive/wacz-writer.ts';
+import { Collection, DATABASE_NAME } from '../../collection/collection.ts';
+import { Database } from '../../collection/database.ts';
+import { LineSorter } from '../../collection/line-sorter.ts';
+import { readMeta } from '../../collection/meta.ts';
+import { prune } from '../../collection/prune/prune.ts';
+import { retentionDays } from '../../collection/prune/retention.ts';
+import { listFiles } from '../../collection/repair.ts';
+import { currentName } from '../../collection/warc-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { writeAtomically } from '../../system/files.ts';
-import { cdxjLine, type IndexEntry, indexEntriesOf } from './cdxj.ts';
+import { newPartPath, writeAtomically } from '../../system/files.ts';
 import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
-import { LineSorter } from './line-sorter.ts';
-import { pagesList } from './pages-list.ts';
-import { blockedIndex, outrankedCaptures, replayLines } from './replay-index.ts';
-import { waczStream } from './wacz.ts';
+import { blockedIndex, outrankedCaptures, pagesList, replayLines } from './replay-index.ts';
 
 const MAX_LISTED_PROBLEMS = 100;
 const REPORT_EVERY_MS = 50;
@@ -39,14 +46,14 @@ class Meter {
 }
 
 async function indexFiles(
-  { db, dir, shownSql }: Collection,
+  { db, dir, visibleSql }: Collection,
   files: CommittedFile[],
   meter: Meter,
   onEntry: (entry: IndexEntry, file: CommittedFile) => void,
 ): Promise<Export> {
   const problems: string[] = [];
   let [captures, doneBytes] = [0, 0];
-  const isHidden = `SELECT 1 FROM main.captures c WHERE file_id = ? AND offset = ? AND NOT (${shownSql})`;
+  const isHidden = `SELECT 1 FROM main.captures c WHERE file_id = ? AND offset = ? AND NOT (${visibleSql})`;
   for (const file of files) {
     const source = openCommitted(dir, file);
     try {
@@ -55,7 +62,7 @@ async function indexFiles(
         onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
       });
       for await (const entry of entries) {
-        if (shownSql !== '1' && db.get(isHidden, file.id, entry.offset)) continue;
+        if (visibleSql !== '1' && db.get(isHidden, file.id, entry.offset)) continue;
         onEntry(entry, file);
         captures++;
       }
@@ -127,5 +134,59 @@ export async function exportCollection(collection: Collection, path: string, tas
     });
   } finally {
     sorter.close();
+  }
+}
+
+async function copyPruned(collection: Collection, toDir: string, task: Task): Promise<void> {
+  const source = new Database(collection.db.path, true);
+  try {
+    source.run('VACUUM INTO ?', join(toDir, DATABASE_NAME));
+  } finally {
+    source.close();
+  }
+  const copy = Collection.openForWriting(toDir, { create: false });
+  try {
+    for (const { id, name, indexedBytes } of listFiles(copy)) {
+      task.signal?.throwIfAborted();
+      copy.db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', id, indexedBytes);
+      if (indexedBytes === 0) {
+        copy.db.run('DELETE FROM files WHERE id = ?', id);
+        continue;
+      }
+      const path = join(toDir, name);
+      await copyFile(join(collection.dir, currentName(collection.dir, name)), path, constants.COPYFILE_FICLONE);
+      chmodSync(path, 0o600);
+      if (statSync(path).size > indexedBytes) await truncate(path, indexedBytes);
+    }
+    const [interrupted, olderThanDays] = [readMeta(copy.db, 'pruning'), retentionDays(collection)];
+    if (interrupted) await prune(copy, interrupted, { signal: task.signal });
+    if (olderThanDays !== null) await prune(copy, { olderThanDays, match: null }, { signal: task.signal });
+    task.signal?.throwIfAborted();
+  } finally {
+    copy.close();
+  }
+}
+
+/**
+ * Exports what a reader shows. A WACZ holds whole WARC files, so where captures are hidden it is made from a copy of
+ * the collection, beside the output, from which they have been deleted.
+ */
+export async function exportShown(
+  collection: Collection,
+  path: string,
+  task: Task,
+): ReturnType<typeof exportCollection> {
+  if (collection.visibleSql === '1' || extname(path).toLowerCase() !== '.wacz')
+    return exportCollection(collection, path, task);
+  const scratch = newPartPath(path);
+  try {
+    const dir = join(scratch, collection.name);
+    mkdirSync(scratch, { mode: 0o700 });
+    mkdirSync(dir);
+    await copyPruned(collection, dir, task);
+    const copy = Collection.openForReading(dir);
+    return await exportCollection(copy, path, task).finally(() => copy.close());
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
   }
 }

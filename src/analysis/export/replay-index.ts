@@ -1,16 +1,16 @@
 // A WACZ's index. Replay tools know no verdicts and take whatever is nearest in time, so it lists only the captures
 // that Andante's own replay could choose.
 import { gzipSync } from 'node:zlib';
+import { cdxjLine, type IndexEntry } from '../../archive/cdxj.ts';
 import { replayWebSurt, surt } from '../../archive/surt.ts';
-import { NOT_THE_PAGE } from '../../collection/capture-index.ts';
+import type { WaczEntry } from '../../archive/wacz-writer.ts';
+import { eachCapture, LATEST_MS, NOT_THE_PAGE } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
 import type { Database } from '../../collection/database.ts';
+import type { LineSorter } from '../../collection/line-sorter.ts';
 import { browserSpelling } from '../../protocol/url.ts';
-import { LATEST_MS, quality, rankedCaptures, resolveCaptures } from '../choose-capture.ts';
-import { cdxjLine, type IndexEntry } from './cdxj.ts';
+import { quality, rankedCaptures, resolveCaptures } from '../choose-capture.ts';
 import type { CommittedFile } from './committed-files.ts';
-import type { LineSorter } from './line-sorter.ts';
-import type { WaczEntry } from './wacz.ts';
 
 const BLOCKS_NAME = 'index.cdx.gz';
 /** ReplayWeb.page stores every line of each block that it opens, and of the list of blocks. */
@@ -24,12 +24,12 @@ export const REPLAYS_ELSEWHERE = `status != 304 AND payload_id IS NOT 0 AND coal
 export async function outrankedCaptures(
   collection: Collection,
   files: CommittedFile[],
-  pace: () => Promise<void>,
+  checkpoint: () => Promise<void>,
 ): Promise<Set<number>> {
   const committedBytes = new Map(files.map(({ name, bytes }) => [name, bytes]));
   const outranked = new Set<number>();
   const sql = `SELECT url FROM captures WHERE url > ? AND (verdict != 'ok' OR truncated IS NOT NULL) ORDER BY url LIMIT 1`;
-  for (let url: string | undefined = ''; ; await pace()) {
+  for (let url: string | undefined = ''; ; await checkpoint()) {
     url = collection.db.get<{ url: string }>(sql, url)?.url;
     if (url === undefined) return outranked;
     const ranked = rankedCaptures(collection, url, LATEST_MS).filter(
@@ -106,4 +106,22 @@ export function blockedIndex(sorter: LineSorter): WaczEntry[] {
     { path: `indexes/${BLOCKS_NAME}`, chunks: members },
     { path: 'indexes/index.idx', chunks: () => [Buffer.from(list)] },
   ];
+}
+
+const CHUNK_CHARS = 65_536;
+
+/** A WACZ's pages.jsonl. It lists the good pages that are in the index, so no replay tool offers a challenge as the page. */
+export function* pagesList(db: Database, files: CommittedFile[], outranked: Set<number>): Generator<Buffer> {
+  const committedBytes = new Map(files.map(({ name, bytes }) => [name, bytes]));
+  let text = `${JSON.stringify({ format: 'json-pages-1.0', id: 'pages', title: 'All Pages' })}\n`;
+  for (const capture of eachCapture(db, `kind = 'page' AND verdict = 'ok' AND ${REPLAYS_ELSEWHERE}`)) {
+    const { id, timeMs, title, file, offset } = capture;
+    if (offset >= (committedBytes.get(file) ?? 0) || outranked.has(id)) continue;
+    const url = browserSpelling(capture.url);
+    text += `${JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url })}\n`;
+    if (text.length < CHUNK_CHARS) continue;
+    yield Buffer.from(text);
+    text = '';
+  }
+  yield Buffer.from(text);
 }

@@ -1,7 +1,7 @@
 import { readDecoded } from '../../collection/read-capture.ts';
 import { decodeText } from '../../inspect/charset.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
-import type { ExtractedRow } from '../../protocol/analysis.ts';
+import type { ExtractedRow, FillRate } from '../../protocol/analysis.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
 import { headerValue } from '../../protocol/headers.ts';
@@ -55,4 +55,21 @@ export async function extractRows(job: ExtractJob): Promise<(ExtractedRow | null
   const rows: (ExtractedRow | null)[] = [];
   for (const capture of job.captures) rows.push(await extractRow(job, capture));
   return rows;
+}
+
+/** Counts, for each run, the pages read and the fields that had a value. */
+export class FillCounter {
+  private readonly byRun = new Map<number | null, FillRate>();
+
+  add(run: number | null, { values, error }: ExtractedRow): void {
+    if (error !== null) return;
+    const { pages = 0, filled = [] } = this.byRun.get(run) ?? {};
+    const counts = values.map((value, index) => (filled[index] ?? 0) + (value ? 1 : 0));
+    this.byRun.set(run, { run, pages: pages + 1, filled: counts });
+  }
+
+  /** Imported captures first, then the runs in order. */
+  get rates(): FillRate[] {
+    return [...this.byRun.values()].sort((a, b) => (a.run ?? 0) - (b.run ?? 0));
+  }
 }

@@ -1,8 +1,8 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Collection } from '../../collection/collection.ts';
 import type { ExtractedRow, FillRate, Recipe } from '../../protocol/analysis.ts';
+import { FillCounter } from './extract-rows.ts';
 import { checkFields } from './field.ts';
-import { FillCounter } from './fill.ts';
 import { ExtractPool } from './pool.ts';
 import { capturesByIds, Selection } from './selection.ts';
 

@@ -3,8 +3,8 @@ import type { Collection } from '../../collection/collection.ts';
 import type { ExtractedRow, FillRate, Recipe, Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { csvHead, csvLine } from '../csv.ts';
+import { FillCounter } from './extract-rows.ts';
 import { checkFields, FIXED_COLUMNS } from './field.ts';
-import { FillCounter } from './fill.ts';
 import { ExtractPool } from './pool.ts';
 import { Selection } from './selection.ts';
 

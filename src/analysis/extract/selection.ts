@@ -1,11 +1,11 @@
 import { setImmediate as breathe } from 'node:timers/promises';
+import { requireVantage, vantageSql } from '../../collection/capture-filter.ts';
 import { SELECT_CAPTURES } from '../../collection/capture-index.ts';
 import type { Database } from '../../collection/database.ts';
 import type { Recipe } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { compileUrlPattern, type UrlPattern } from '../../settings/pattern.ts';
-import { requireVantage, vantageSql } from '../vantage.ts';
 
 const WINDOW_IDS = 5000;
 

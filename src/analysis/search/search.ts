@@ -1,13 +1,13 @@
 import { setImmediate as breathe } from 'node:timers/promises';
+import { filterSql } from '../../collection/capture-filter.ts';
 import { captureById } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
 import type { Database } from '../../collection/database.ts';
-import { withIndex } from '../../collection/search-index.ts';
+import { pageText } from '../../collection/read-capture.ts';
+import { withIndex } from '../../collection/search/search-index.ts';
+import { parseQuery } from '../../collection/search/tokens.ts';
 import type { CaptureFilter, SearchHit } from '../../protocol/analysis.ts';
-import { filterSql } from '../capture-filter.ts';
-import { pageText } from './page-text.ts';
 import { snippetOf } from './snippet.ts';
-import { parseQuery } from './tokens.ts';
 
 const TITLE_WEIGHT = 5;
 
@@ -39,7 +39,7 @@ function find(
 
 /** Each URL's newest good capture that holds the text, best match first, among the pages indexed so far. */
 export async function searchCaptures(
-  { db, dir, shownSql }: Collection,
+  { db, dir, visibleSql }: Collection,
   text: string,
   captureFilter: CaptureFilter,
   offset: number,
@@ -48,7 +48,7 @@ export async function searchCaptures(
   const phrases = parseQuery(text);
   if (phrases.length === 0) return { total: 0, hits: [] };
   const { where, values } = filterSql(captureFilter);
-  const filter = { where: `${where} AND ${shownSql}`, values };
+  const filter = { where: `${where} AND ${visibleSql}`, values };
   const { found, total } = withIndex(dir, (index) => {
     // Attached only while reading: a transaction on the index would lock the collection too.
     index.run('ATTACH ? AS collection', db.path);

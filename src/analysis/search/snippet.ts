@@ -1,5 +1,5 @@
+import { type Token, tokensOf } from '../../collection/search/tokens.ts';
 import type { SearchHit } from '../../protocol/analysis.ts';
-import { type Token, tokensOf } from './tokens.ts';
 
 const LEAD_CHARS = 50;
 const SNIPPET_CHARS = 180;

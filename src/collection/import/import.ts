@@ -2,10 +2,9 @@ import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { ByteSource } from '../../archive/byte-source.ts';
 import { compressRecord, drainMember, type Member } from '../../archive/records.ts';
-import { dateOf } from '../../archive/revisit.ts';
-import type { Problem } from '../../archive/verify.ts';
+import { SeekableFile } from '../../archive/seekable-file.ts';
+import type { WarcProblem } from '../../archive/verify.ts';
 import { warcsIn } from '../../archive/wacz-reader.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
@@ -14,13 +13,12 @@ import { plural } from '../../protocol/format.ts';
 import { syncFolder } from '../../system/files.ts';
 import { createYielder } from '../../system/threads.ts';
 import { type Collection, isCollection } from '../collection.ts';
-import { finishSwap, waitingPath } from '../file-swap.ts';
 import { capturedUrl } from '../indexing/describe-record.ts';
 import { WarcIndexer } from '../indexing/index-warc.ts';
 import { writeMeta } from '../meta.ts';
 import { retentionCutoffMs, retentionDays } from '../prune/retention.ts';
-import { OPEN_SUFFIX, warcName, warcNames } from '../warc-files.ts';
-import { Survey } from './survey.ts';
+import { finishSwap, OPEN_SUFFIX, stagedPath, warcName, warcNames } from '../warc-files.ts';
+import { ImportPlan } from './import-plan.ts';
 
 interface Imported {
   captures: number;
@@ -30,7 +28,7 @@ interface Imported {
   duplicates: number;
   /** Files that were still open and end inside a record, which is no damage. */
   torn: number;
-  problems: Problem[];
+  problems: WarcProblem[];
 }
 
 type OnOffset = (offset: number) => Promise<void>;
@@ -62,7 +60,7 @@ export async function retentionWarning(collection: Collection, paths: string[], 
   ];
   if (days === null) return null;
   const isExpired = async (record: WarcRecord): Promise<boolean> =>
-    capturedUrl(record) !== null && dateOf(record) < cutoffMs;
+    capturedUrl(record) !== null && record.timeMs < cutoffMs;
   let expired = 0;
   for (const path of paths) {
     for await (const { source } of warcsIn(pathNow(path), tmpdir(), [])) {
@@ -79,13 +77,13 @@ export async function retentionWarning(collection: Collection, paths: string[], 
 /** Copies each wanted record, byte for byte, into a gzip member of its own. */
 async function copyRecords(
   { spoolDir }: Collection,
-  source: ByteSource,
-  survey: Survey,
+  source: SeekableFile,
+  plan: ImportPlan,
   toPath: string,
   onOffset: OnOffset,
 ): Promise<void> {
   const compress = async (record: WarcRecord): Promise<Member | null> =>
-    survey.isWanted(record) ? compressRecord(record.headBytes, record.blockBytes, record.block(), spoolDir) : null;
+    plan.isWanted(record) ? compressRecord(record.headBytes, record.blockBytes, record.block(), spoolDir) : null;
   const output = await open(toPath, 'w', 0o600);
   try {
     for await (const scanned of scanWarc(source, 0, compress)) {
@@ -102,24 +100,24 @@ async function copyRecords(
 /** The copies stay in the spool until the index has committed to them, so a kill leaves no stray file. */
 async function importFile(collection: Collection, path: string, result: Imported, task: Task): Promise<void> {
   const { db, spoolDir } = collection;
-  const [indexer, pace, names] = [new WarcIndexer(db, task), createYielder(task), [] as string[]];
+  const [indexer, checkpoint, names] = [new WarcIndexer(db, task), createYielder(task), [] as string[]];
   const inPass =
-    (pass: number, { size }: ByteSource): OnOffset =>
+    (pass: number, { size }: SeekableFile): OnOffset =>
     (offset) => {
       task.onProgress?.(pass + offset / size, 3);
-      return pace();
+      return checkpoint();
     };
   for await (const named of warcsIn(path, spoolDir, result.problems)) {
-    const survey = new Survey(db);
-    await survey.read(named, inPass(0, named.source));
-    for (const problem of survey.problems) result.problems.push(problem);
-    result.duplicates += survey.duplicates;
-    result.torn += Number(survey.isTorn);
-    if (!survey.hasNews) continue;
+    const plan = new ImportPlan(db);
+    await plan.read(named, inPass(0, named.source));
+    for (const problem of plan.problems) result.problems.push(problem);
+    result.duplicates += plan.duplicates;
+    result.torn += Number(plan.isTorn);
+    if (!plan.hasChanges) continue;
     const id = db.lastId('files') + 1;
     const name = warcName(`imported-${basename(named.name).replace(/(\.warc|\.gz|\.open)+$/i, '')}`, new Date(), id);
-    await copyRecords(collection, named.source, survey, waitingPath(spoolDir, name), inPass(1, named.source));
-    const copy = new ByteSource(waitingPath(spoolDir, name));
+    await copyRecords(collection, named.source, plan, stagedPath(spoolDir, name), inPass(1, named.source));
+    const copy = new SeekableFile(stagedPath(spoolDir, name));
     db.run('INSERT INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, copy.size);
     const onIndexed = (offset: number): void => task.onProgress?.(2 + offset / copy.size, 3);
     await indexer.add(copy, { id, name }, result.problems, onIndexed).finally(() => copy.close());

@@ -1,5 +1,5 @@
 import { parseFields } from '../../archive/http-head.ts';
-import { dateOf, ORPHAN_REASON, type Reference, referenceOf } from '../../archive/revisit.ts';
+import { type RevisitReference, referenceOf } from '../../archive/revisit.ts';
 import { parseResponse, readUpTo } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
@@ -8,29 +8,30 @@ import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
 import { browserSpelling, type UrlKind } from '../../protocol/url.ts';
 import { type NewCapture, NOT_THE_PAGE } from '../capture-index.ts';
+import { ORPHAN_REASON } from '../revisits.ts';
 
 const MAX_FIELDS_BYTES = 4 * 1024 * 1024;
 const MAX_METHOD_BYTES = 32;
 const SETTINGS = defaultSettings();
 
 /** A record whose block is a list of fields. */
-export interface Note {
+export interface FieldsRecord {
   type: 'warcinfo' | 'metadata';
   record: WarcRecord;
   fields: HeaderList;
 }
 
-interface FoundRequest {
+interface RequestRecord {
   type: 'request';
   record: WarcRecord;
   method: string;
 }
 
-interface FoundCapture {
+interface CaptureRecord {
   type: 'capture';
   record: WarcRecord;
   capture: Omit<NewCapture, 'location' | 'run'>;
-  reference: Reference | null;
+  reference: RevisitReference | null;
 }
 
 /** The URL that a record is indexed under, or null if it is no capture. */
@@ -49,7 +50,7 @@ function guessKind(url: URL, mime: string): UrlKind {
 }
 
 /** Why a response holds less than the whole of what it answers for. Browsers ask for media by ranges, often from 0 to the end. */
-function shortfallOf(record: WarcRecord, status: number, headers: HeaderList): string | null {
+function whyPartial(record: WarcRecord, status: number, headers: HeaderList): string | null {
   if (status === 304 && record.type === 'response') return 'a 304 that names no original.';
   if (status !== 206) return null;
   const [, last, size] = /^bytes 0-(\d+)\/(\d+)$/i.exec(headerValue(headers, 'content-range') ?? '') ?? [];
@@ -57,7 +58,7 @@ function shortfallOf(record: WarcRecord, status: number, headers: HeaderList): s
 }
 
 /** What one record, read by itself, gives the index. */
-export async function describeRecord(record: WarcRecord): Promise<Note | FoundRequest | FoundCapture | null> {
+export async function describeRecord(record: WarcRecord): Promise<FieldsRecord | RequestRecord | CaptureRecord | null> {
   const { type } = record;
   if (type === 'warcinfo' || type === 'metadata') return { type, record, fields: await blockFields(record) };
   if (type === 'request') {
@@ -76,12 +77,12 @@ export async function describeRecord(record: WarcRecord): Promise<Note | FoundRe
   const { verdict, reason, problem, mime, title } = await inspect(job);
   // A revisit of a redirect says all that matters in its own head, and one of an error has its own verdict.
   const reference = type === 'revisit' && (status === 304 || verdict !== 'redirect') ? referenceOf(record) : null;
-  const shortfall = shortfallOf(record, status, headers);
+  const partialReason = whyPartial(record, status, headers);
   const capture = {
     url: url.href,
     target: url.hostname,
     kind: guessKind(url, mime),
-    timeMs: dateOf(record),
+    timeMs: record.timeMs,
     status,
     mime,
     title,
@@ -93,7 +94,7 @@ export async function describeRecord(record: WarcRecord): Promise<Note | FoundRe
     reason: reason ?? problem,
     ...(reference && { payloadId: 0 }),
     ...(reference && status < 400 && ({ verdict: 'network-error', reason: ORPHAN_REASON } as const)),
-    ...(shortfall && ({ verdict: 'suspect', reason: NOT_THE_PAGE + shortfall } as const)),
+    ...(partialReason && ({ verdict: 'suspect', reason: NOT_THE_PAGE + partialReason } as const)),
   };
   return { type: 'capture', record, capture, reference };
 }

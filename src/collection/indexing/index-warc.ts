@@ -1,49 +1,50 @@
-import type { ByteSource } from '../../archive/byte-source.ts';
-import { dateOf, findOriginal, markOrphans, ORPHAN_REASON, type Reference } from '../../archive/revisit.ts';
-import type { Problem } from '../../archive/verify.ts';
+import type { RevisitReference } from '../../archive/revisit.ts';
+import type { SeekableFile } from '../../archive/seekable-file.ts';
+import type { WarcProblem } from '../../archive/verify.ts';
 import { scanWarc } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import { URL_KINDS } from '../../protocol/url.ts';
 import { VERDICTS } from '../../protocol/verdicts.ts';
 import { createYielder } from '../../system/threads.ts';
-import { IS_SPELT, indexCapture, spellingsOf, standsForUrl } from '../capture-index.ts';
+import { indexCapture, isFullResponse, URL_IN_SPELLINGS, urlSpellings } from '../capture-index.ts';
 import type { Database } from '../database.ts';
-import { describeRecord, type Note } from './describe-record.ts';
-import { Exchanges } from './exchanges.ts';
+import { findOriginal, markOrphans, ORPHAN_REASON } from '../revisits.ts';
+import { describeRecord, type FieldsRecord } from './describe-record.ts';
+import { RequestMatcher } from './request-matcher.ts';
 
 /** Hears what Andante's own files say of their runs. */
 export interface RunListener {
   /** Returns the run to index the file's captures under. */
-  warcinfo(note: Note, fileName: string): number | null;
-  verdict(note: Note, run: number): void;
+  warcinfo(note: FieldsRecord, fileName: string): number | null;
+  verdict(note: FieldsRecord, run: number): void;
 }
 
 /** Builds capture rows from WARC files alone. Use it inside one transaction, and call `finish` last. */
 export class WarcIndexer {
   captures = 0;
-  private readonly pace: () => Promise<void>;
-  private readonly exchanges: Exchanges;
+  private readonly checkpoint: () => Promise<void>;
+  private readonly requests: RequestMatcher;
 
   constructor(
     private readonly db: Database,
     task: Task,
     private readonly runs?: RunListener,
   ) {
-    this.pace = createYielder(task);
-    this.exchanges = new Exchanges(db);
+    this.checkpoint = createYielder(task);
+    this.requests = new RequestMatcher(db);
   }
 
   async add(
-    source: ByteSource,
+    source: SeekableFile,
     file: { id: number; name: string },
-    problems: Problem[],
+    problems: WarcProblem[],
     onOffset: (offset: number) => void,
   ): Promise<void> {
     let run: number | null = null;
     let isOurs = false;
     for await (const scanned of scanWarc(source, 0, describeRecord)) {
-      await this.pace();
+      await this.checkpoint();
       const { offset } = scanned;
       onOffset(offset);
       if (scanned.damage || scanned.length === null) {
@@ -52,25 +53,26 @@ export class WarcIndexer {
           problems.push({ file: file.name, offset, message });
         continue;
       }
-      const found = scanned.value;
-      if (found?.type === 'capture') {
+      const described = scanned.value;
+      if (described?.type === 'capture') {
         const id = indexCapture(this.db, {
-          ...found.capture,
+          ...described.capture,
           run,
           location: { fileId: file.id, offset, length: scanned.length },
         });
-        this.exchanges.addCapture(found.record, id);
-        if (found.reference) this.db.run('INSERT INTO orphans VALUES (?, ?)', id, JSON.stringify(found.reference));
+        this.requests.addCapture(described.record, id);
+        if (described.reference)
+          this.db.run('INSERT INTO orphans VALUES (?, ?)', id, JSON.stringify(described.reference));
         this.captures++;
-      } else if (found?.type === 'request') {
-        this.exchanges.addRequest(found.record, found.method);
-      } else if (found?.type === 'warcinfo') {
-        isOurs = headerValue(found.fields, 'software')?.startsWith('Andante/') ?? false;
-        run = isOurs ? (this.runs?.warcinfo(found, file.name) ?? null) : null;
+      } else if (described?.type === 'request') {
+        this.requests.addRequest(described.record, described.method);
+      } else if (described?.type === 'warcinfo') {
+        isOurs = headerValue(described.fields, 'software')?.startsWith('Andante/') ?? false;
+        run = isOurs ? (this.runs?.warcinfo(described, file.name) ?? null) : null;
         this.db.run('UPDATE files SET run_id = ? WHERE id = ?', run, file.id);
-      } else if (found && isOurs) {
-        this.applyMetadata(found);
-        if (run !== null) this.runs?.verdict(found, run);
+      } else if (described && isOurs) {
+        this.applyMetadata(described);
+        if (run !== null) this.runs?.verdict(described, run);
       }
     }
   }
@@ -78,14 +80,14 @@ export class WarcIndexer {
   /** Joins each revisit to its original, which may have come later or in another file. Returns how many have none. */
   finish(): number {
     const { db } = this;
-    this.exchanges.finish();
+    this.requests.finish();
     if (!db.get('SELECT 1 FROM orphans LIMIT 1')) return 0;
     // Only now is a capture looked up by its digest, so crawls do not pay for this index.
     db.exec('CREATE INDEX captures_by_digest ON captures (digest) WHERE payload_id IS NULL');
     for (let afterId = 0, more = true; more; ) {
       const sql = 'SELECT capture_id AS id, reference FROM orphans WHERE capture_id > ? ORDER BY capture_id LIMIT 2000';
       const orphans = db.all<{ id: number; reference: string }>(sql, afterId);
-      for (const { id, reference } of orphans) this.adopt(id, JSON.parse(reference) as Reference);
+      for (const { id, reference } of orphans) this.linkToOriginal(id, JSON.parse(reference) as RevisitReference);
       afterId = orphans.at(-1)?.id ?? 0;
       more = orphans.length > 0;
     }
@@ -94,7 +96,7 @@ export class WarcIndexer {
     return db.get<{ count: number }>('SELECT count(*) AS count FROM orphans')?.count ?? 0;
   }
 
-  private adopt(id: number, reference: Reference): void {
+  private linkToOriginal(id: number, reference: RevisitReference): void {
     const original = findOriginal(this.db, reference);
     if (!original) return;
     const { mime, title, digest, truncated, kind } = original;
@@ -104,7 +106,7 @@ export class WarcIndexer {
     );
     // Other tools match bodies across URLs, so the original of a good page can be an error page or a POST's answer.
     const { verdict, reason } =
-      original.status < 300 && standsForUrl(original) ? original : { verdict: 'ok', reason: null };
+      original.status < 300 && isFullResponse(original) ? original : { verdict: 'ok', reason: null };
     this.db.run(
       'UPDATE captures SET verdict = ?, reason = ?, kind = ? WHERE id = ? AND reason = ?',
       ...[verdict, reason, kind, id, ORPHAN_REASON],
@@ -113,7 +115,7 @@ export class WarcIndexer {
   }
 
   /** The crawl knew more than one response shows, such as the user's rules and the pages around it. */
-  private applyMetadata({ record, fields }: Note): void {
+  private applyMetadata({ record, fields }: FieldsRecord): void {
     const recordId = record.field('warc-refers-to') ?? '';
     const field = (name: string): string | null => headerValue(fields, name) ?? null;
     const verdict = VERDICTS.find((name) => name === field('verdict'));
@@ -121,11 +123,11 @@ export class WarcIndexer {
     this.db.run(
       `UPDATE captures SET verdict = ?, reason = ?, kind = coalesce(?, kind), target = coalesce(?, target),
          latency_ms = coalesce(?, latency_ms), exit = coalesce(?, exit), country = coalesce(?, country)
-       WHERE id = coalesce(?, (SELECT max(id) FROM captures WHERE ${IS_SPELT} AND time_ms = ?))`,
+       WHERE id = coalesce(?, (SELECT max(id) FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ?))`,
       ...[verdict, field('reason'), URL_KINDS.find((kind) => kind === field('kind')) ?? null, field('target')],
       ...[field('latency-ms') === null ? null : Number(field('latency-ms')) || 0, field('exit'), field('exit-country')],
       // A capture from a file that was imported earlier is known only by its URL and time.
-      ...[this.exchanges.captureIdOf(recordId), spellingsOf(this.db, record.url), dateOf(record)],
+      ...[this.requests.captureIdOf(recordId), urlSpellings(this.db, record.url), record.timeMs],
     );
   }
 }

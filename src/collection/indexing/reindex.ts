@@ -1,10 +1,9 @@
 // Builds the index from the WARC files: all of it, or that of the files which disagree with it.
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { ByteSource } from '../../archive/byte-source.ts';
-import { ORPHAN_REASON, referenceOf } from '../../archive/revisit.ts';
-import { ownRecordOf } from '../../archive/stored-response.ts';
-import type { Problem } from '../../archive/verify.ts';
+import { referenceOf } from '../../archive/revisit.ts';
+import { SeekableFile } from '../../archive/seekable-file.ts';
+import type { WarcProblem } from '../../archive/verify.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
@@ -13,8 +12,10 @@ import { captureById } from '../capture-index.ts';
 import { Collection, DATABASE_NAME, hasDatabase } from '../collection.ts';
 import { DamagedDatabaseError } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
+import { withRecord } from '../read-capture.ts';
 import { listFiles, wholeBytes } from '../repair.ts';
-import { removeSearchIndex } from '../search-index.ts';
+import { ORPHAN_REASON } from '../revisits.ts';
+import { removeSearchIndex } from '../search/search-index.ts';
 import { closedName, serialOf, warcNames } from '../warc-files.ts';
 import { lockForWriting } from '../writer-lock.ts';
 import { WarcIndexer } from './index-warc.ts';
@@ -22,7 +23,7 @@ import { RunRestorer } from './restore-runs.ts';
 
 export interface Indexed {
   captures: number;
-  problems: Problem[];
+  problems: WarcProblem[];
   /** Captures that the index had, and that the files no longer hold. */
   lost: Pick<CaptureRow, 'url' | 'target' | 'kind' | 'verdict' | 'run'>[];
 }
@@ -59,7 +60,7 @@ async function detachRevisits({ db, dir }: Collection): Promise<void> {
     // Where its own file cannot be read now, the index knows enough to find the original.
     const { url, timeMs, digest } = revisit;
     const guess = { url, timeMs, digest, refersToUrl: null, refersToMs: null, isNotModified: false };
-    const reference = await ownRecordOf(dir, revisit, async (record) => referenceOf(record)).catch(() => guess);
+    const reference = await withRecord(dir, revisit, async (record) => referenceOf(record)).catch(() => guess);
     db.run('INSERT OR REPLACE INTO orphans VALUES (?, ?)', id, JSON.stringify(reference));
     db.run('UPDATE captures SET payload_id = 0 WHERE id = ?', id);
   }
@@ -76,7 +77,7 @@ async function addFiles(
   const wantedId = (name: string): number | null => known.get(closedName(name))?.id ?? serialOf(name);
   const runs = new RunRestorer(db, (name) => (known.has(name) ? known.get(name)?.runId !== null : undefined));
   const indexer = new WarcIndexer(db, task, runs);
-  const problems: Problem[] = [];
+  const problems: WarcProblem[] = [];
   const ordered = names.toSorted((a, b) => (wantedId(a) ?? Infinity) - (wantedId(b) ?? Infinity) || 0);
   const taken = new Set([...known.values()].map(({ id }) => id));
   let lastId = ordered.reduce((most, name) => Math.max(most, wantedId(name) ?? 0), db.lastId('files'));
@@ -88,7 +89,7 @@ async function addFiles(
     taken.add(id);
     const size = await wholeBytes(dir, onDisk);
     db.run('INSERT OR REPLACE INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, size);
-    const source = new ByteSource(join(dir, onDisk), undefined, { start: 0, size });
+    const source = new SeekableFile(join(dir, onDisk), undefined, { start: 0, size });
     const onOffset = (offset: number): void => task.onProgress?.(index + offset / size, names.length);
     await indexer.add(source, { id, name }, problems, onOffset).finally(() => source.close());
   }

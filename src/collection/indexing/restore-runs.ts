@@ -1,14 +1,13 @@
-import { dateOf } from '../../archive/revisit.ts';
 import { RANK } from '../../frontier/url-rows.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import { type Config, configSchema } from '../../protocol/settings.ts';
 import { noVerdicts } from '../../protocol/verdicts.ts';
 import type { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
-import type { Note } from './describe-record.ts';
+import type { FieldsRecord } from './describe-record.ts';
 import type { RunListener } from './index-warc.ts';
 
-function configOf({ fields }: Note): Config {
+function configOf({ fields }: FieldsRecord): Config {
   try {
     return configSchema.parse(JSON.parse(headerValue(fields, 'settings') ?? ''));
   } catch {
@@ -27,7 +26,7 @@ export class RunRestorer implements RunListener {
     private readonly wasCrawled: (fileName: string) => boolean | undefined,
   ) {}
 
-  warcinfo(note: Note, fileName: string): number | null {
+  warcinfo(note: FieldsRecord, fileName: string): number | null {
     // An imported copy of another collection's file has run numbers that mean nothing here.
     const looksCrawled = !fileName.startsWith('imported-') || note.record.field('warc-filename') === fileName;
     const id = Number(headerValue(note.fields, 'run'));
@@ -38,13 +37,13 @@ export class RunRestorer implements RunListener {
     if (fileId && !ownId) writeMeta(this.db, 'id', fileId);
     const config = JSON.stringify(configOf(note));
     const sql = `INSERT OR IGNORE INTO runs (id, started_at_ms, end_reason, config) VALUES (?, ?, 'stopped', ?)`;
-    if (this.db.run(sql, id, dateOf(note.record), config).changes > 0) this.restored.add(id);
+    if (this.db.run(sql, id, note.record.timeMs, config).changes > 0) this.restored.add(id);
     else if (this.restored.has(id)) this.db.run('UPDATE runs SET config = ? WHERE id = ?', config, id);
     return id;
   }
 
   /** What was fetched is queued to be read again from the archive, so that resuming finds the rest of the queue. */
-  verdict({ record, fields }: Note, run: number): void {
+  verdict({ record, fields }: FieldsRecord, run: number): void {
     const field = (name: string): string => headerValue(fields, name) ?? '';
     const [kind, depth] = [field('kind'), Number(field('depth')) || 0];
     if (!this.restored.has(run) || !['page', 'requisite', 'sitemap'].includes(kind)) return;

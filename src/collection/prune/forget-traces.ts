@@ -1,8 +1,7 @@
 // Deletes what a collection knows of deleted captures outside their own records and rows.
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { ByteSource } from '../../archive/byte-source.ts';
-import { dateOf, markOrphans } from '../../archive/revisit.ts';
+import { SeekableFile } from '../../archive/seekable-file.ts';
 import { recordAt } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
@@ -12,9 +11,10 @@ import { type Collection, DATABASE_NAME } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { inspectStored } from '../read-capture.ts';
 import { TORN_SUFFIX } from '../repair.ts';
+import { markOrphans } from '../revisits.ts';
 import type { PruneFilter } from './retention.ts';
 
-interface UrlRow {
+interface UrlWithId {
   id: number;
   url: string;
 }
@@ -29,7 +29,7 @@ function markFetchedUrls(db: Database, filter: PruneFilter): void {
     WHERE t.run_id = urls.run_id AND t.state IN ('queued', 'waiting', 'retrying') AND count > 0)`;
   const isFetched = filter.isByPattern ? `state IN ('done', 'failed')` : `state = 'done' AND NOT (${isResumable})`;
   const select = `SELECT id, url FROM urls WHERE errand = '' AND ${isFetched} AND ${lacksCapture('urls')}`;
-  for (const { id, url } of db.each<UrlRow>(select))
+  for (const { id, url } of db.each<UrlWithId>(select))
     if (filter.matches(url)) db.run('INSERT INTO forgotten VALUES (?)', id);
 }
 
@@ -89,10 +89,10 @@ function forgetWarnings(db: Database, filter: PruneFilter): void {
 async function removeTornTails(dir: string, filter: PruneFilter): Promise<void> {
   for (const name of readdirSync(dir).filter((other) => other.endsWith(TORN_SUFFIX))) {
     const path = join(dir, name);
-    const source = new ByteSource(path);
+    const source = new SeekableFile(path);
     const record = await recordAt(source, 0, source.size).catch(() => null);
     source.close();
-    const timeMs = record ? dateOf(record) : statSync(path).mtimeMs;
+    const timeMs = record ? record.timeMs : statSync(path).mtimeMs;
     if (timeMs < filter.beforeMs && (!record?.url || filter.matches(record.url))) retryWhileLocked(() => rmSync(path));
   }
 }

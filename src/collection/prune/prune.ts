@@ -1,7 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { smallRecord } from '../../archive/records.ts';
-import { dateOf } from '../../archive/revisit.ts';
 import { readUpTo } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import type { Pruning, Task } from '../../protocol/analysis.ts';
@@ -12,11 +11,11 @@ import { createYielder } from '../../system/threads.ts';
 import { type Collection, reindexCommand } from '../collection.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { compareFiles, type FileRow, listFiles } from '../repair.ts';
-import { removeSearchIndex } from '../search-index.ts';
+import { removeSearchIndex } from '../search/search-index.ts';
 import { forgetTraces } from './forget-traces.ts';
-import { fieldsBut, rescueRevisits } from './rescue-revisits.ts';
+import { fieldsExcept, rescueRevisits } from './rescue-revisits.ts';
 import { matchingCaptures, type PruneFilter, pruneFilter, unreachableSql } from './retention.ts';
-import { type Edit, rewriteWarc } from './rewrite-warc.ts';
+import { type RecordEdit, rewriteWarc } from './rewrite-warc.ts';
 
 const MAX_EDITED_BYTES = 16 * 1024 * 1024;
 /** Ours says `referrer`, Heritrix's says `via`, and a request says `Referer`. */
@@ -40,8 +39,8 @@ function filesToRewrite({ db }: Collection, files: FileRow[], filter: PruneFilte
   return files.filter(mayHoldTraces).reverse();
 }
 
-async function editOf(record: WarcRecord, filter: PruneFilter): Promise<Edit> {
-  if (record.url === '' || dateOf(record) >= filter.beforeMs) return 'keep';
+async function editOf(record: WarcRecord, filter: PruneFilter): Promise<RecordEdit> {
+  if (record.url === '' || record.timeMs >= filter.beforeMs) return 'keep';
   if (filter.matches(withoutFragment(record.url.replace(DERIVED_PREFIX, '')))) return 'drop';
   if ((record.type !== 'metadata' && record.type !== 'request') || record.blockBytes > MAX_EDITED_BYTES) return 'keep';
   const block = (await readUpTo(record.block(), MAX_EDITED_BYTES)).bytes.toString('latin1');
@@ -51,7 +50,7 @@ async function editOf(record: WarcRecord, filter: PruneFilter): Promise<Edit> {
   if (kept === block) return 'keep';
   const stale =
     record.type === 'request' ? /^(warc-block-digest|content-length)$/i : /^(warc-.*-digest|content-length)$/i;
-  return { member: smallRecord(fieldsBut(record, stale), Buffer.from(kept, 'latin1')) };
+  return { member: smallRecord(fieldsExcept(record, stale), Buffer.from(kept, 'latin1')) };
 }
 
 /** Fills the temporary table `deleting`, and returns how many matching captures a missing file keeps out of it. */
@@ -65,7 +64,7 @@ function markCaptures(collection: Collection, filter: PruneFilter): number {
   });
 }
 
-function describe({ olderThanDays, match }: Pruning, captures: number, bytes: number): string {
+function describePruning({ olderThanDays, match }: Pruning, captures: number, bytes: number): string {
   const conditions = [
     olderThanDays !== null && `older than ${plural(olderThanDays, 'day')}`,
     match && `matching ${match}`,
@@ -115,7 +114,7 @@ export async function prune(
       const drop = db.all<{ offset: number; length: number }>(sql, file.id);
       const sparedSql = 'SELECT offset FROM captures WHERE file_id = ? AND +id NOT IN deleting';
       const spared = new Set(db.all<{ offset: number }>(sparedSql, file.id).map(({ offset }) => offset));
-      const edit = async (record: WarcRecord, offset: number): Promise<Edit> =>
+      const edit = async (record: WarcRecord, offset: number): Promise<RecordEdit> =>
         spared.has(offset) ? 'keep' : editOf(record, filter);
       problems.push(...(await rewriteWarc(collection, file, { edit, drop, yieldOrCancel })));
     }
@@ -123,7 +122,7 @@ export async function prune(
     if (!task.signal?.aborted) throw unfinished(error);
     problems.push('It was cancelled part of the way.');
   }
-  const message = describe(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
+  const message = describePruning(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
   try {
     await forgetTraces(collection, filter, createYielder({}));
     // Deleted rows would otherwise linger in free pages and in the log.

@@ -3,13 +3,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { LATEST_MS } from '../../analysis/choose-capture.ts';
 import type { Pruning } from '../../protocol/analysis.ts';
 import { codeOf, UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
 import { writeAtomically } from '../../system/files.ts';
-import { eachCapture } from '../capture-index.ts';
+import { eachCapture, LATEST_MS } from '../capture-index.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
@@ -90,7 +89,7 @@ export function unreachableSql(collection: Collection): string {
 }
 
 /** The deletion that the next writer owes: one that was interrupted, or else the retention policy's. */
-export function owedPruning(collection: Collection, nowMs: number): (Pruning & { nowMs: number }) | null {
+export function pendingPruning(collection: Collection, nowMs: number): (Pruning & { nowMs: number }) | null {
   const [interrupted, olderThanDays] = [readMeta(collection.db, 'pruning'), retentionDays(collection)];
   if (interrupted || olderThanDays === null) return interrupted;
   const sql = `SELECT 1 FROM main.captures WHERE time_ms < ? AND NOT ${unreachableSql(collection)} LIMIT 1`;
@@ -117,9 +116,9 @@ export function hideDeleted(collection: Collection): void {
       if (filter.matches(url)) ids.push(id);
   }
   const conditions = [newest?.ms != null && `+c.time_ms > ${newest.ms}`, ids.length > 0 && `c.id NOT IN (${ids})`];
-  const shownSql = conditions.filter(Boolean).join(' AND ') || '1';
-  if (shownSql === collection.shownSql) return;
-  collection.shownSql = shownSql;
+  const visibleSql = conditions.filter(Boolean).join(' AND ') || '1';
+  if (visibleSql === collection.visibleSql) return;
+  collection.visibleSql = visibleSql;
   db.exec('DROP VIEW IF EXISTS temp.captures');
-  if (shownSql !== '1') db.exec(`CREATE TEMP VIEW captures AS SELECT * FROM main.captures c WHERE ${shownSql}`);
+  if (visibleSql !== '1') db.exec(`CREATE TEMP VIEW captures AS SELECT * FROM main.captures c WHERE ${visibleSql}`);
 }

@@ -3,45 +3,44 @@ import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import type { ByteSource } from '../../archive/byte-source.ts';
 import { drainMember, type Member } from '../../archive/records.ts';
-import { openWarc } from '../../archive/stored-response.ts';
-import { isGzip, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import type { SeekableFile } from '../../archive/seekable-file.ts';
+import { isGzippedWarc, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import { retryWhileLocked, syncFolder } from '../../system/files.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
-import { waitingPath } from '../file-swap.ts';
 import { writeMeta } from '../meta.ts';
 import type { FileRow } from '../repair.ts';
+import { openWarc, stagedPath } from '../warc-files.ts';
 
 /** `updateIndex` runs in the transaction that moves the index over to the new file. */
-export type Edit = 'keep' | 'drop' | { member: Member; updateIndex?(): void };
+export type RecordEdit = 'keep' | 'drop' | { member: Member; updateIndex?(): void };
 
-interface Range {
+interface ByteRange {
   offset: number;
   length: number;
 }
 
 interface Rewrite {
-  edit(record: WarcRecord, offset: number): Promise<Edit>;
+  edit(record: WarcRecord, offset: number): Promise<RecordEdit>;
   /** Captures to drop by their place in the index, in order. This reaches those too damaged to be read. */
-  drop?: Range[];
+  drop?: ByteRange[];
   yieldOrCancel(): Promise<void>;
 }
 
 /** The new file. It is begun at the first change, so that a file which needs none costs no room. */
 class EditedCopy {
-  readonly changes: (Range & { newLength: number; updateIndex?(): void })[] = [];
+  readonly changes: (ByteRange & { newLength: number; updateIndex?(): void })[] = [];
   bytes = 0;
   private copiedOffset = 0;
   private output: FileHandle | null = null;
 
   constructor(
-    private readonly source: ByteSource,
+    private readonly source: SeekableFile,
     private readonly path: string,
   ) {}
 
-  async replace({ offset, length }: Range, edit: Exclude<Edit, 'keep'>): Promise<void> {
+  async replace({ offset, length }: ByteRange, edit: Exclude<RecordEdit, 'keep'>): Promise<void> {
     if (offset < this.copiedOffset) return;
     await this.append(this.source.chunks(this.copiedOffset, offset));
     this.copiedOffset = offset + length;
@@ -49,7 +48,7 @@ class EditedCopy {
     if (edit !== 'drop') {
       const chunks = drainMember(edit.member);
       // A plain WARC file, put in the folder by hand, has to stay plain.
-      await this.append(isGzip(this.source) ? chunks : Readable.from(chunks).compose(createGunzip()));
+      await this.append(isGzippedWarc(this.source) ? chunks : Readable.from(chunks).compose(createGunzip()));
     }
     const updateIndex = edit === 'drop' ? undefined : edit.updateIndex;
     this.changes.push({ offset, length, newLength: this.bytes - startBytes, updateIndex });
@@ -100,7 +99,7 @@ export async function rewriteWarc(
   { edit, drop = [], yieldOrCancel }: Rewrite,
 ): Promise<string[]> {
   const { db, dir, spoolDir } = collection;
-  const [path, newPath] = [join(dir, file.name), waitingPath(spoolDir, file.name)];
+  const [path, newPath] = [join(dir, file.name), stagedPath(spoolDir, file.name)];
   mkdirSync(spoolDir, { recursive: true, mode: 0o700 });
   const source = openWarc(dir, file.name);
   const copy = new EditedCopy(source, newPath);
@@ -114,7 +113,7 @@ export async function rewriteWarc(
   };
   try {
     try {
-      const visit = async (record: WarcRecord, offset: number): Promise<[string, Edit]> => [
+      const visit = async (record: WarcRecord, offset: number): Promise<[string, RecordEdit]> => [
         record.type,
         await edit(record, offset),
       ];

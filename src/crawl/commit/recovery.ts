@@ -1,10 +1,10 @@
-import { findOriginal, referenceOf } from '../../archive/revisit.ts';
-import { ownRecordOf } from '../../archive/stored-response.ts';
+import { referenceOf } from '../../archive/revisit.ts';
 import { eachCapture } from '../../collection/capture-index.ts';
 import type { Indexed } from '../../collection/indexing/reindex.ts';
 import { readMeta, writeMeta } from '../../collection/meta.ts';
-import { inspectStored } from '../../collection/read-capture.ts';
+import { inspectStored, withRecord } from '../../collection/read-capture.ts';
 import type { FileRow, Tail } from '../../collection/repair.ts';
+import { findOriginal } from '../../collection/revisits.ts';
 import { currentName } from '../../collection/warc-files.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { InspectPool } from '../../inspect/pool.ts';
@@ -35,7 +35,7 @@ function probeLease(state: RunState, url: string): Lease {
 
 async function attemptOf(state: RunState, pool: InspectPool, location: Tail['unindexed'][0]): Promise<Attempt | null> {
   const { dir } = state.collection;
-  const reference = await ownRecordOf(dir, location, async (own) => ({
+  const reference = await withRecord(dir, location, async (own) => ({
     ...referenceOf(own),
     isRevisit: own.type === 'revisit',
   }));
@@ -144,7 +144,7 @@ export async function writeRecoveredVerdicts(state: RunState): Promise<void> {
     const where = 'c.id BETWEEN ? AND ? AND c.run_id = ?';
     for (const capture of eachCapture(db, where, range.firstId, range.lastId, record.id)) {
       const { url, timeMs } = capture;
-      const responseId = await ownRecordOf(collection.dir, capture, async (own) => own.field('warc-record-id')).catch(
+      const responseId = await withRecord(collection.dir, capture, async (own) => own.field('warc-record-id')).catch(
         () => null,
       );
       const place = frontier.find(url) ?? { referrer: null, depth: 0 };

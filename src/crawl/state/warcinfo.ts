@@ -1,4 +1,4 @@
-import type { Fields } from '../../archive/records.ts';
+import type { WarcFields } from '../../archive/records.ts';
 import { WarcWriter } from '../../collection/warc-writer.ts';
 import { DIRECT, namedProxies } from '../../pacing/exits/exit.ts';
 import type { ProxyConfig } from '../../protocol/settings.ts';
@@ -13,7 +13,7 @@ export function vantagePoints(proxies: ProxyConfig[]): string[] {
   return names.length > 0 ? names : [DIRECT];
 }
 
-function warcinfoOf({ settings, record, collection }: RunState): Fields {
+function warcinfoOf({ settings, record, collection }: RunState): WarcFields {
   const { seeds: _seeds, caFile: _caFile, ...recorded } = splitSecrets(settings).config;
   const ignoring = Object.entries(settings.targets).filter(([, { ignoreRobots }]) => ignoreRobots);
   return [
@@ -24,7 +24,7 @@ function warcinfoOf({ settings, record, collection }: RunState): Fields {
     ['operator', settings.operator ?? settings.contact ?? 'not stated'],
     ['http-header-user-agent', userAgentOf(settings)],
     ['robots', ignoring.length > 0 ? `obey, but ignore for ${ignoring.map(([name]) => name).join(', ')}` : 'obey'],
-    ...vantagePoints(settings.proxies).map((name): Fields[0] => ['exit', name]),
+    ...vantagePoints(settings.proxies).map((name): WarcFields[0] => ['exit', name]),
     ['run', record.id],
     ['settings', JSON.stringify(recorded)],
   ];

@@ -2,10 +2,10 @@ import type { HttpHead } from '../../archive/http-head.ts';
 import {
   type ExchangeFacts,
   exchangeRecords,
-  type Fields,
   type Member,
   newRecordId,
   type ResponseBlock,
+  type WarcFields,
 } from '../../archive/records.ts';
 import { revisitFields } from '../../archive/revisit.ts';
 import { readUpTo } from '../../archive/stored-response.ts';
@@ -53,7 +53,7 @@ export class Keeper {
       (isNotModified || (head.status === 200 && block.payloadDigest === earlier.capture.digest))
         ? earlier
         : null;
-    const revisit = (): Fields | null =>
+    const revisit = (): WarcFields | null =>
       earlier && unchanged() ? revisitFields(earlier.original, isNotModified) : null;
     const vantage = { exit: permit.exit, country: permit.country ?? null };
     const { requestHead, address, truncated, redacted, latencyMs, failure } = fetched;
@@ -111,7 +111,7 @@ export class Keeper {
   private async archive(
     exchange: ExchangeFacts,
     block: ResponseBlock,
-    revisit: () => Fields | null,
+    revisit: () => WarcFields | null,
   ): Promise<Location> {
     let members: Member[] = [];
     try {

@@ -1,7 +1,7 @@
 import { type Original, originalOf } from '../../archive/revisit.ts';
-import { withResponse } from '../../archive/stored-response.ts';
 import { SELECT_CAPTURES } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
+import { withResponse } from '../../collection/read-capture.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';

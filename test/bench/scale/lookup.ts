@@ -1,8 +1,7 @@
 import { join } from 'node:path';
-import { LATEST_MS } from '../../../src/analysis/choose-capture.ts';
 import { queryHandlers } from '../../../src/analysis/queries.ts';
 import { newRecordId, smallRecord } from '../../../src/archive/records.ts';
-import { indexCapture } from '../../../src/collection/capture-index.ts';
+import { indexCapture, LATEST_MS } from '../../../src/collection/capture-index.ts';
 import { Collection } from '../../../src/collection/collection.ts';
 import { writeMeta } from '../../../src/collection/meta.ts';
 import { createRun } from '../../../src/collection/runs.ts';

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
-import { captureById, SELECT_CAPTURES } from '../../collection/capture-index.ts';
-import type { Collection } from '../../collection/collection.ts';
-import type { Database } from '../../collection/database.ts';
-import { removeSearchIndex, withIndex } from '../../collection/search-index.ts';
-import { currentName } from '../../collection/warc-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { pageText } from './page-text.ts';
+import { captureById, SELECT_CAPTURES } from '../capture-index.ts';
+import type { Collection } from '../collection.ts';
+import type { Database } from '../database.ts';
+import { pageText } from '../read-capture.ts';
+import { currentName } from '../warc-files.ts';
+import { removeSearchIndex, withIndex } from './search-index.ts';
 import { termsOf } from './tokens.ts';
 
 const STEP_PAGES = 500;

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 
 /** A file, or a stretch of one, read through a window so that a scan makes few system calls. */
-export class ByteSource {
+export class SeekableFile {
   readonly size: number;
   private readonly descriptor: number;
   private window: Buffer = Buffer.alloc(0);

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path/posix';
 import { type PassThrough, Readable } from 'node:stream';
 import { ZipFile } from 'yazl';
-import { PRODUCT_TOKEN, VERSION } from '../../system/process.ts';
+import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
 
 const MANIFEST_PATH = 'datapackage.json';
 

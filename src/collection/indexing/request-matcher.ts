@@ -8,7 +8,7 @@ const idOf = (record: WarcRecord): string => record.field('warc-record-id') ?? '
  * Pairs requests with captures while files are indexed, to find the captures that do not answer a GET. Either record
  * may come first, and either may name the other. Two that name nothing are paired if they are neighbours with one URL.
  */
-export class Exchanges {
+export class RequestMatcher {
   private unpaired: WarcRecord | null = null;
 
   constructor(private readonly db: Database) {

@@ -1,9 +1,8 @@
-import { dateOf } from '../../archive/revisit.ts';
-import { type Problem, recordProblem } from '../../archive/verify.ts';
+import { recordProblem, type WarcProblem } from '../../archive/verify.ts';
 import type { NamedSource } from '../../archive/wacz-reader.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
-import { IS_SPELT, spellingsOf } from '../capture-index.ts';
+import { URL_IN_SPELLINGS, urlSpellings } from '../capture-index.ts';
 import type { Database } from '../database.ts';
 import { blockFields, capturedUrl } from '../indexing/describe-record.ts';
 import { OPEN_SUFFIX } from '../warc-files.ts';
@@ -12,10 +11,10 @@ import { OPEN_SUFFIX } from '../warc-files.ts';
 function isDuplicate(db: Database, record: WarcRecord): boolean {
   const url = capturedUrl(record);
   if (!url) return false;
-  const sql = `SELECT 1 FROM captures WHERE ${IS_SPELT} AND time_ms = ? AND (digest IS ? OR ? AND payload_id IS NOT NULL) LIMIT 1`;
+  const sql = `SELECT 1 FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? AND (digest IS ? OR ? AND payload_id IS NOT NULL) LIMIT 1`;
   const digest = record.field('warc-payload-digest') ?? null;
   return (
-    db.get(sql, spellingsOf(db, url.href), dateOf(record), digest, Number(record.type === 'revisit')) !== undefined
+    db.get(sql, urlSpellings(db, url.href), record.timeMs, digest, Number(record.type === 'revisit')) !== undefined
   );
 }
 
@@ -25,21 +24,21 @@ function responseIdOf(record: WarcRecord): string | undefined {
   return record.field('warc-refers-to') ?? record.field('warc-concurrent-to');
 }
 
-interface Known {
+interface IndexedCapture {
   verdict: string;
   exit: string | null;
   payloadId: number | null;
 }
 
 /** What one WARC file has that the collection lacks. It checks digests in a pass of its own, so that the copy can stream. */
-export class Survey {
-  readonly problems: Problem[] = [];
+export class ImportPlan {
+  readonly problems: WarcProblem[] = [];
   duplicates = 0;
   /** The file was being written, and ends inside a record. */
   isTorn = false;
   private readonly newIds = new Set<string>();
   private readonly knownIds = new Set<string>();
-  /** Known captures whose metadata came, or was superseded, after they were imported. */
+  /** Indexed captures whose metadata came, or was superseded, after they were imported. */
   private readonly relabelledIds = new Set<string>();
   private readonly undescribedIds = new Set<string>();
   private unansweredId: string | undefined;
@@ -47,9 +46,9 @@ export class Survey {
 
   constructor(private readonly db: Database) {}
 
-  get hasNews(): boolean {
-    const news = this.newIds.size + this.relabelledIds.size + this.undescribedIds.size;
-    return news > 0 || (this.duplicates === 0 && this.otherRecords > 0);
+  get hasChanges(): boolean {
+    const changes = this.newIds.size + this.relabelledIds.size + this.undescribedIds.size;
+    return changes > 0 || (this.duplicates === 0 && this.otherRecords > 0);
   }
 
   isWanted(record: WarcRecord): boolean {
@@ -64,7 +63,7 @@ export class Survey {
     if (source.size === 0 && !isOpen) this.problems.push({ file: name, offset: 0, message: 'the file is empty' });
     const visit = async (
       record: WarcRecord,
-    ): Promise<{ record: WarcRecord; problem?: string | null; known?: Known; fields?: HeaderList }> => {
+    ): Promise<{ record: WarcRecord; problem?: string | null; known?: IndexedCapture; fields?: HeaderList }> => {
       const known = this.describedBy(record);
       return known
         ? { record, known, fields: await blockFields(record) }
@@ -98,14 +97,14 @@ export class Survey {
   }
 
   /** The capture already in the collection that this record is a verdict on, if it is one. */
-  private describedBy(record: WarcRecord): Known | undefined {
+  private describedBy(record: WarcRecord): IndexedCapture | undefined {
     const id = record.type === 'metadata' ? record.field('warc-refers-to') : undefined;
     if (id === undefined || this.newIds.has(id)) return undefined;
-    const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${IS_SPELT} AND time_ms = ? ORDER BY id DESC`;
-    return this.db.get(sql, spellingsOf(this.db, record.url), dateOf(record));
+    const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? ORDER BY id DESC`;
+    return this.db.get(sql, urlSpellings(this.db, record.url), record.timeMs);
   }
 
-  private compare(id: string, known: Known, fields: HeaderList): void {
+  private compare(id: string, known: IndexedCapture, fields: HeaderList): void {
     const verdict = headerValue(fields, 'verdict');
     if (verdict === undefined) return void this.otherRecords++;
     this.knownIds.add(id);

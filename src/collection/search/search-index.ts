@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { accessSync, closeSync, constants, openSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { codeOf, messageOf } from '../protocol/errors.ts';
-import { retryWhileLocked } from '../system/files.ts';
-import { Database } from './database.ts';
+import { codeOf, messageOf } from '../../protocol/errors.ts';
+import { retryWhileLocked } from '../../system/files.ts';
+import { Database } from '../database.ts';
 
 const SEARCH_INDEX_NAME = 'search.sqlite';
 const INDEX_VERSION = 1;

@@ -1,10 +1,10 @@
-import type { ByteSource } from '../../archive/byte-source.ts';
-import { finishDigest, newDigest } from '../../archive/digest.ts';
-import { parseResponse } from '../../archive/stored-response.ts';
-import { surt } from '../../archive/surt.ts';
-import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
-import { mediaType } from '../../inspect/mime.ts';
-import { headerValue } from '../../protocol/headers.ts';
+import { mediaType } from '../inspect/mime.ts';
+import { headerValue } from '../protocol/headers.ts';
+import { finishDigest, newDigest } from './digest.ts';
+import type { SeekableFile } from './seekable-file.ts';
+import { parseResponse } from './stored-response.ts';
+import { surt } from './surt.ts';
+import { scanWarc, type WarcRecord } from './warc-reader.ts';
 
 const INDEXED_TYPES = new Set(['response', 'revisit', 'resource']);
 
@@ -62,7 +62,7 @@ export function cdxjLine({ timestamp, facts, length, offset, filename }: IndexEn
 
 /** What a WARC file gives an index, in the file's order. */
 export async function* indexEntriesOf(
-  source: ByteSource,
+  source: SeekableFile,
   filename: string,
   { onRecord, onDamage = refuse }: ScanHooks = {},
 ): AsyncGenerator<IndexEntry> {

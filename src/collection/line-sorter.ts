@@ -1,4 +1,4 @@
-import { Database } from '../../collection/database.ts';
+import { Database } from './database.ts';
 
 const PAGE_LINES = 2000;
 

@@ -1,1 +1,0 @@
-export { exportCollection } from './export.ts';
