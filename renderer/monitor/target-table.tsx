@@ -19,6 +19,8 @@ interface Arrangement {
   direction: 1 | -1;
 }
 
+const BY_NAME: Arrangement = { search: '', troubledOnly: false, sortKey: 'name', direction: 1 };
+
 function arrange({ search, troubledOnly, sortKey, direction }: Arrangement): string[] {
   const sortValue = TARGET_COLUMNS.find(({ key }) => key === sortKey)?.sortValue ?? (() => 0);
   const compare = (a: string | number, b: string | number): number => Number(a > b) - Number(a < b);
@@ -29,7 +31,8 @@ function arrange({ search, troubledOnly, sortKey, direction }: Arrangement): str
 }
 
 /** The order follows the figures, but never while the pointer or the keyboard is in the table. */
-function useOrder(arrangement: Arrangement, isInUse: () => boolean): string[] {
+function useOrder(isInUse: () => boolean): [string[], Arrangement, (next: Arrangement) => void] {
+  const [arrangement, setArrangement] = useState(BY_NAME);
   const [names, setNames] = useState(() => arrange(arrangement));
   const targetCount = useApp((state) => state.targets.size);
   useEffect(() => {
@@ -45,8 +48,12 @@ function useOrder(arrangement: Arrangement, isInUse: () => boolean): string[] {
     const timer = setInterval(update, REORDER_EVERY_MS);
     return () => clearInterval(timer);
   }, [arrangement, isInUse, targetCount]);
-  useEffect(() => setNames(arrange(arrangement)), [arrangement]);
-  return names;
+  // Both in one render: an effect would leave the old rows for the next key or click to act on.
+  const rearrange = (next: Arrangement): void => {
+    setArrangement(next);
+    setNames(arrange(next));
+  };
+  return [names, arrangement, rearrange];
 }
 
 function watchWidth(onChange: () => void): () => void {
@@ -55,12 +62,6 @@ function watchWidth(onChange: () => void): () => void {
 }
 
 export function TargetTable(): ReactElement {
-  const [arrangement, setArrangement] = useState<Arrangement>({
-    search: '',
-    troubledOnly: false,
-    sortKey: 'name',
-    direction: 1,
-  });
   const [checked, setChecked] = useState<ReadonlySet<string>>(new Set());
   const card = useRef<HTMLElement>(null);
   const isInUse = useCallback(
@@ -69,7 +70,7 @@ export function TargetTable(): ReactElement {
       null,
     [],
   );
-  const names = useOrder(arrangement, isInUse);
+  const [names, arrangement, setArrangement] = useOrder(isInUse);
   const isWide = useSyncExternalStore(watchWidth, () => WIDE.matches);
   const openTarget = useApp((state) => state.openTarget);
   const total = useApp((state) => state.targets.size);

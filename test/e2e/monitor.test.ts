@@ -79,7 +79,17 @@ describe.runIf(canOpenWindow)('the monitor', () => {
     await button('Park').click();
     await window.getByLabel(/In trouble \(1\)/).check();
     await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(1);
-    await window.getByLabel(/In trouble/).uncheck();
+    // On a busy machine a key is handled before any later drawing, so the rows must change along with the filter.
+    await window.getByLabel(/In trouble/).evaluate(async (filter: HTMLElement) => {
+      filter.click();
+      await Promise.resolve();
+      const key = new KeyboardEvent('keydown', { key: 'ArrowDown', bubbles: true });
+      document.querySelector('[role=grid][aria-label=Targets]').dispatchEvent(key);
+    });
+    expect(await window.getByRole('region', { name: /^Details of/ }).getAttribute('aria-label')).toContain(
+      'a.localhost',
+    );
+    await window.getByRole('grid', { name: 'Targets' }).press('Escape');
 
     await window.getByRole('grid', { name: 'Targets' }).press('ArrowDown');
     await window.getByRole('region', { name: 'Decisions' }).getByText('robots.txt asks for 0.2 s').waitFor();
