@@ -7,8 +7,8 @@ import {
   ARCHIVE_FILE_TYPES,
   fileJobs,
   importAfterWarning,
+  type RunFileJob,
   SETTINGS_FILE_TYPES,
-  type WriteWith,
 } from '../src/protocol/file-jobs.ts';
 import type { Handlers } from '../src/protocol/requests.ts';
 import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
@@ -18,7 +18,7 @@ import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
 import { writeAtomically } from '../src/system/files.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askWhereToSave } from './dialogs.ts';
-import { recentCollections } from './folders.ts';
+import { recentCollections } from './preferences.ts';
 import type { SecretStore } from './secret-store.ts';
 
 type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `attach${string}` | 'detach'>;
@@ -40,9 +40,9 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     if (path) await write(path);
     return path;
   };
-  const writeWith: WriteWith = async (suffix, kinds, jobFor) => {
+  const runFileJob: RunFileJob = async (suffix, fileTypes, jobFor) => {
     if (engine.dir === null) throw new Error('Open a collection first.');
-    const path = await askWhereToSave(window, basename(engine.dir) + suffix, kinds);
+    const path = await askWhereToSave(window, basename(engine.dir) + suffix, fileTypes);
     if (path === null) return null;
     if (engine.remote)
       return engine.remote.runJobInto(basename(path), jobFor, (url, signal) => download(url, path, signal));
@@ -51,7 +51,7 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
   const suggestFolder = async (name: string): Promise<string> =>
     engine.remote?.request('suggestFolder', { name }) ?? freshFolder(defaultCollectionsFolder(), name);
   return {
-    ...fileJobs(writeWith, () => engine.request('inFlight', {})),
+    ...fileJobs(runFileJob, () => engine.request('inFlight', {})),
     home: () => engine.remote?.request('home', {}) ?? { recent: recentCollections() },
     suggestFolder: ({ name }) => suggestFolder(name),
     async chooseFolder({ purpose }) {

@@ -5,12 +5,15 @@ import { messageOf } from '../src/protocol/errors.ts';
 import type { RawRequest } from '../src/protocol/requests.ts';
 import { MONITOR_URL } from './window.ts';
 
+/** A type and not a constant, so that the preload bundles none of this file. */
+export type Channel = 'andante:engine' | 'andante:desktop' | 'andante:event';
+
 const envelopeSchema = z.strictObject({ name: z.string(), input: z.unknown() });
 
-/** The one way in. Only the monitor's own top frame is heard; each handler checks its payload against the protocol. */
-export function answerWindow(
+/** Takes requests from the monitor's own top frame only; each handler checks its payload against the protocol. */
+export function handleIpc(
   window: BrowserWindow,
-  channel: string,
+  channel: Channel,
   handle: (request: RawRequest) => Promise<unknown>,
 ): void {
   ipcMain.handle(channel, async ({ sender, senderFrame }, payload: unknown): Promise<Reply> => {

@@ -2,17 +2,16 @@ import { watch } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { app, safeStorage } from 'electron';
 import { jobSchema } from '../src/protocol/analysis.ts';
-import { CHANNELS } from '../src/protocol/channels.ts';
 import { desktopSchemas, type ReplaySlot, type WindowEvent } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
-import { isAddress } from '../src/protocol/remote.ts';
+import { isServerAddress } from '../src/protocol/remote.ts';
 import { dispatch, type Handlers } from '../src/protocol/requests.ts';
 import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
 import { AttachableEngine } from './attachable-engine.ts';
-import { keepAwakeWhileCrawling, notifyWhenAway, quitCleanly } from './citizen.ts';
 import { EngineHost } from './engine-host.ts';
 import { fileHandlers } from './file-handlers.ts';
-import { answerWindow } from './ipc.ts';
+import { type Channel, handleIpc } from './ipc.ts';
+import { keepAwakeWhileCrawling, notifyWhenAway, quitCleanly } from './lifecycle.ts';
 import { installMenu, showAttachment } from './menu.ts';
 import { rememberCollection } from './preferences.ts';
 import { replayHandlers } from './replay/replay-handlers.ts';
@@ -21,9 +20,9 @@ import { SecretStore } from './secret-store.ts';
 import { createWindow, registerScheme, serveMonitor } from './window.ts';
 
 /** Acts on `[DIR | ADDRESS] [--demo] [--fleet-redis=URL --fleet-name=NAME]`. Every other switch is Chromium's. */
-async function obeyArguments(engine: AttachableEngine, argv: string[], workingDir: string): Promise<void> {
+async function handleArguments(engine: AttachableEngine, argv: string[], workingDir: string): Promise<void> {
   const [place] = argv.filter((arg) => !arg.startsWith('-')).slice(process.defaultApp ? 2 : 1);
-  if (place !== undefined && isAddress(place)) return engine.attach(place, process.env.ANDANTE_TOKEN ?? '');
+  if (place !== undefined && isServerAddress(place)) return engine.attach(place, process.env.ANDANTE_TOKEN ?? '');
   const [redis, name] = ['--fleet-redis=', '--fleet-name='].map((flag) =>
     argv.find((arg) => arg.startsWith(flag))?.slice(flag.length),
   );
@@ -46,7 +45,7 @@ function run(): void {
   const window = createWindow();
   const send = (event: WindowEvent): void => {
     if (!window.isDestroyed() && !window.webContents.isCrashed())
-      window.webContents.send(CHANNELS.event, JSON.stringify(event));
+      window.webContents.send('andante:event' satisfies Channel, JSON.stringify(event));
   };
   const hasLoaded = new Promise<void>((loaded) => window.webContents.once('did-finish-load', () => loaded()));
   const secrets = new SecretStore(join(app.getPath('userData'), 'secrets.bin'), safeStorage, (message) =>
@@ -64,13 +63,13 @@ function run(): void {
     attach: ({ address, token }) => engine.attach(address, token),
     detach: () => engine.detach(),
   };
-  answerWindow(window, CHANNELS.engine, async (request) => {
+  handleIpc(window, 'andante:engine', async (request) => {
     // Only a dialog may name a file to write.
     const job = request.name === 'runJob' ? jobSchema.parse((request.input as { job?: unknown })?.job) : null;
     if (job && ('path' in job || 'paths' in job)) throw new Error('The window cannot name files.');
     return engine.handle(request);
   });
-  answerWindow(window, CHANNELS.desktop, (request) => dispatch(desktopSchemas, handlers, request));
+  handleIpc(window, 'andante:desktop', (request) => dispatch(desktopSchemas, handlers, request));
   engine.subscribe((event) => {
     send(event);
     if (event.type === 'attachment') showAttachment(event.attachment);
@@ -85,16 +84,16 @@ function run(): void {
     for (const replay of Object.values(replays)) replay.close();
   });
 
-  const obey = (argv: string[], workingDir: string): void => {
-    obeyArguments(engine, argv, workingDir).catch((error: unknown) =>
+  const onArguments = (argv: string[], workingDir: string): void => {
+    handleArguments(engine, argv, workingDir).catch((error: unknown) =>
       hasLoaded.then(() => send({ type: 'failure', message: messageOf(error) })),
     );
   };
-  obey(process.argv, process.cwd());
+  onArguments(process.argv, process.cwd());
   app.on('second-instance', (_event, _argv, workingDir, data) => {
     if (window.isMinimized()) window.restore();
     window.focus();
-    obey((data as { argv: string[] }).argv, workingDir);
+    onArguments((data as { argv: string[] }).argv, workingDir);
   });
   if (process.env.ANDANTE_DEV) watch(join(import.meta.dirname, 'renderer'), () => window.webContents.reload());
 }

@@ -1,9 +1,10 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { app } from 'electron';
 import { z } from 'zod';
+import type { DesktopOutput } from '../src/protocol/desktop.ts';
 import type { Snapshot } from '../src/protocol/views.ts';
-import { collectionState } from '../src/remote/folders.ts';
+import { collectionState, folderBytes } from '../src/remote/folders.ts';
 
 const MAX_RECENT = 12;
 
@@ -46,4 +47,15 @@ export function rememberCollection({ collection, run }: Snapshot): void {
   );
   const entry = { dir: collection.dir, openedAtMs: Date.now(), state };
   updatePreferences({ recent: [entry, ...others].slice(0, MAX_RECENT) });
+}
+
+/** Leaves out those that are gone, such as on a drive that is not plugged in. */
+export function recentCollections(): DesktopOutput<'home'>['recent'] {
+  return readPreferences().recent.flatMap(({ dir, openedAtMs, state }) => {
+    try {
+      return [{ dir, name: basename(dir), bytes: folderBytes(dir), openedAtMs, state }];
+    } catch {
+      return [];
+    }
+  });
 }

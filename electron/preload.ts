@@ -1,13 +1,13 @@
 import { contextBridge, ipcRenderer, webUtils } from 'electron';
-import { CHANNELS } from '../src/protocol/channels.ts';
 import type { Bridge } from '../src/protocol/desktop.ts';
+import type { Channel } from './ipc.ts';
 
 const bridge: Bridge = {
-  engine: (request) => ipcRenderer.invoke(CHANNELS.engine, request),
-  desktop: (request) => ipcRenderer.invoke(CHANNELS.desktop, request),
+  engine: (request) => ipcRenderer.invoke('andante:engine' satisfies Channel, request),
+  desktop: (request) => ipcRenderer.invoke('andante:desktop' satisfies Channel, request),
   pathOf: (file) => webUtils.getPathForFile(file),
   subscribe(listener) {
-    ipcRenderer.on(CHANNELS.event, (_event, payload) => listener(payload));
+    ipcRenderer.on('andante:event' satisfies Channel, (_event, payload) => listener(payload));
   },
 };
 

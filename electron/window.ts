@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { BrowserWindow, nativeTheme, protocol, screen, session } from 'electron';
 import { MONITOR_POLICY } from '../src/protocol/desktop.ts';
-import { monitorFile } from '../src/remote/monitor-files.ts';
+import { monitorFile } from '../src/remote/static-pages.ts';
 import { readPreferences, updatePreferences } from './preferences.ts';
 
 const SCHEME = 'andante';

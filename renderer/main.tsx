@@ -6,8 +6,8 @@ import './shared/parts.css';
 import './shared/grid.css';
 import './shared/chart.css';
 import { createRoot } from 'react-dom/client';
-import { Frame } from './remote/frame.tsx';
+import { Root } from './remote/root.tsx';
 import { connect } from './shell/connect.ts';
 
 connect();
-createRoot(document.getElementById('root') as HTMLElement).render(<Frame />);
+createRoot(document.getElementById('root') as HTMLElement).render(<Root />);

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Metafile } from 'esbuild';
 import { build } from 'esbuild';
 import { nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
-import { notices } from './notices.ts';
 
 const STAMP = join(ROOT, 'dist', '.source-digest');
 
@@ -32,4 +32,21 @@ export async function buildAll(): Promise<void> {
   const built = await Promise.all(bundles.map((options) => build({ ...options, metafile: true })));
   writeFileSync(join(ROOT, 'dist', 'third-party-licences.txt'), notices(built.map(({ metafile }) => metafile)));
   writeFileSync(STAMP, digest);
+}
+
+function noticeOf(packageDir: string): string {
+  const read = (name: string): string => readFileSync(join(ROOT, packageDir, name), 'utf8').trim();
+  const { name, version, license } = JSON.parse(read('package.json')) as Record<string, string>;
+  const texts = readdirSync(join(ROOT, packageDir)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  return [`${name} ${version} (${license})`, ...texts.map(read)].join('\n\n');
+}
+
+/** The licences of the packages inside the bundles, which ask to travel with every copy. */
+export function notices(bundles: Metafile[]): string {
+  const inputs = bundles.flatMap((bundle) => Object.keys(bundle.inputs));
+  const packageDirs = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
+  return `${[...packageDirs]
+    .sort()
+    .map(noticeOf)
+    .join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
 }

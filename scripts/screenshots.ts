@@ -12,8 +12,7 @@ import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
 import { launchApp } from './drive-app.ts';
-import { freePort } from './free-port.ts';
-import { restartOnVirtualDisplay } from './virtual-display.ts';
+import { freePort, restartOnVirtualDisplay } from './support.ts';
 
 const [WIDTH, HEIGHT] = (process.env.SHOT_SIZE ?? '1400x900').split('x').map(Number) as [number, number];
 const CRAWL_MS = Number(process.env.SHOT_AFTER_SECONDS ?? 100) * 1000;

@@ -8,7 +8,7 @@ import { installFromNpm } from '../src/system/official-electron.ts';
 import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
-import { onVirtualDisplay } from './virtual-display.ts';
+import { onVirtualDisplay } from './support.ts';
 
 await buildAll();
 

@@ -6,12 +6,12 @@ import { askWhereToSave } from '../dialogs.ts';
 import { pickElement } from './element-picker.ts';
 import type { ReplayView } from './replay-view.ts';
 
-const MAX_PICTURE_HEIGHT_PX = 16_000;
+const MAX_SCREENSHOT_HEIGHT_PX = 16_000;
 
 type All = Handlers<typeof desktopSchemas>;
 
 /** The whole page, and not only the part in view. */
-async function picture({ debugger: devTools }: WebContents): Promise<Buffer> {
+async function screenshot({ debugger: devTools }: WebContents): Promise<Buffer> {
   devTools.attach('1.3');
   try {
     const { contentSize } = await devTools.sendCommand('Page.getLayoutMetrics');
@@ -19,7 +19,7 @@ async function picture({ debugger: devTools }: WebContents): Promise<Buffer> {
       x: 0,
       y: 0,
       width: contentSize.width,
-      height: Math.min(MAX_PICTURE_HEIGHT_PX, contentSize.height),
+      height: Math.min(MAX_SCREENSHOT_HEIGHT_PX, contentSize.height),
       scale: 1,
     };
     const { data } = await devTools.sendCommand('Page.captureScreenshot', { captureBeyondViewport: true, clip });
@@ -35,7 +35,7 @@ export function replayHandlers(
 ): Pick<All, keyof All & `replay${string}`> {
   let picking: AbortController | null = null;
   return {
-    replayShow: (wanted) => views[wanted.slot].show(wanted),
+    replayShow: (requested) => views[requested.slot].show(requested),
     replayPlace: ({ slot, bounds, pageWidth }) => views[slot].place(bounds, pageWidth),
     replayGo: ({ to }) => views.main.contents.navigationHistory.goToOffset(to === 'back' ? -1 : 1),
     async replaySave({ format }) {
@@ -44,7 +44,7 @@ export function replayHandlers(
       if (path)
         await writeFile(
           path,
-          await (format === 'pdf' ? contents.printToPDF({ printBackground: true }) : picture(contents)),
+          await (format === 'pdf' ? contents.printToPDF({ printBackground: true }) : screenshot(contents)),
         );
       return path;
     },

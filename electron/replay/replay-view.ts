@@ -2,11 +2,11 @@ import { type BrowserWindow, type Rectangle, type Session, type WebContents, Web
 import { type DesktopInput, MAX_MISSING_URLS, type ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { browserSpelling, withoutFragment } from '../../src/protocol/url.ts';
-import { NOT_ARCHIVED } from '../../src/remote/replay/notice-page.ts';
+import { NOT_ARCHIVED } from '../../src/remote/static-pages.ts';
 import type { AttachableEngine } from '../attachable-engine.ts';
 import { watchForHang } from './hang-watch.ts';
+import { createOfflineSession } from './offline-session.ts';
 import { archivedResponse, noticeResponse } from './responses.ts';
-import { createSealedSession } from './sealed-session.ts';
 
 const WEB_URL = /^https?:/;
 
@@ -15,7 +15,7 @@ export class ReplayView {
   private session: Promise<Session> | null = null;
   private view: WebContentsView | null = null;
   private bounds: Rectangle | null = null;
-  private wanted: DesktopInput<'replayShow'> | null = null;
+  private requested: DesktopInput<'replayShow'> | null = null;
   private pageWidth: number | null = null;
   private readonly missing = new Set<string>();
   private readonly captureIds = new Map<string, number>();
@@ -29,17 +29,17 @@ export class ReplayView {
     private readonly report: (state: ReplayState) => void,
   ) {}
 
-  async show(wanted: DesktopInput<'replayShow'>): Promise<void> {
-    if (!WEB_URL.test(wanted.url)) throw new Error('Only http and https addresses can be replayed.');
-    this.wanted = wanted;
+  async show(requested: DesktopInput<'replayShow'>): Promise<void> {
+    if (!WEB_URL.test(requested.url)) throw new Error('Only http and https addresses can be replayed.');
+    this.requested = requested;
     this.session ??= this.createSession();
     const session = await this.session;
-    if (this.wanted !== wanted) return;
+    if (this.requested !== requested) return;
     // A fresh view each time, so that a page that has hung cannot hold up the next.
     this.destroyView();
     this.view = this.createView(session);
     this.layOut();
-    this.view.webContents.loadURL(wanted.url).catch(() => {});
+    this.view.webContents.loadURL(requested.url).catch(() => {});
   }
 
   place(bounds: Rectangle | null, pageWidth: number | null): void {
@@ -71,7 +71,7 @@ export class ReplayView {
   }
 
   close(): void {
-    this.wanted = null;
+    this.requested = null;
     this.destroyView();
     void this.session?.then((session) => session.clearStorageData());
   }
@@ -87,7 +87,7 @@ export class ReplayView {
   }
 
   private async createSession(): Promise<Session> {
-    const session = await createSealedSession(this.partition);
+    const session = await createOfflineSession(this.partition);
     for (const scheme of ['http', 'https']) session.protocol.handle(scheme, (request) => this.answer(request));
     session.on('will-download', (_event, _item, contents) => {
       if (contents === this.view?.webContents && contents.getURL() === '')
@@ -146,17 +146,17 @@ export class ReplayView {
 
   private async answer(request: Request): Promise<Response> {
     const url = withoutFragment(request.url);
-    const { wanted } = this;
-    if (!wanted || !['GET', 'HEAD'].includes(request.method)) {
+    const { requested } = this;
+    if (!requested || !['GET', 'HEAD'].includes(request.method)) {
       return noticeResponse(405, 'Nothing is sent from the archive', url, 'Forms cannot be submitted during replay.');
     }
     try {
-      const captureId = url === browserSpelling(withoutFragment(wanted.url)) ? wanted.captureId : null;
-      const archived = await this.engine.request('replay', { url, timeMs: wanted.timeMs, captureId });
+      const captureId = url === browserSpelling(withoutFragment(requested.url)) ? requested.captureId : null;
+      const archived = await this.engine.request('replay', { url, timeMs: requested.timeMs, captureId });
       if (archived) {
         if (this.captureIds.size > 10_000) this.captureIds.clear();
         this.captureIds.set(url, archived.capture.id);
-        return archivedResponse(archived, request, wanted.scripts);
+        return archivedResponse(archived, request, requested.scripts);
       }
       if (this.missing.size < MAX_MISSING_URLS) this.missing.add(url);
       this.changed();
@@ -176,8 +176,8 @@ export class ReplayView {
     this.reportTimer ??= setTimeout(() => {
       this.reportTimer = null;
       const contents = this.view?.webContents;
-      if (!contents || contents.isDestroyed() || !this.wanted) return;
-      const url = contents.getURL() || this.wanted.url;
+      if (!contents || contents.isDestroyed() || !this.requested) return;
+      const url = contents.getURL() || this.requested.url;
       const { navigationHistory } = contents;
       this.report({
         url,

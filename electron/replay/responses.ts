@@ -1,6 +1,6 @@
 import type { Output } from '../../src/protocol/requests.ts';
 import { escapeHeaderBytes } from '../../src/protocol/url.ts';
-import { noticePage } from '../../src/remote/replay/notice-page.ts';
+import { noticePage } from '../../src/remote/static-pages.ts';
 
 /** These described the original transfer, or would have the browser act outside the page. */
 const DROPPED_HEADERS =

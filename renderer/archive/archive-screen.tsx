@@ -3,9 +3,9 @@ import { Download, SlidersHorizontal, Trash2, Upload } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { ANY_CAPTURE, type CaptureFilter, type PageChange } from '../../src/protocol/analysis.ts';
 import { perform } from '../shared/actions.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Empty, IconButton, SearchBox, Tabs } from '../shared/parts.tsx';
-import { attempt, showCapture, useApp } from '../shared/store.ts';
+import { runAction, showCapture, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { CaptureFilters } from './capture-filters.tsx';
 import { CaptureList } from './capture-list.tsx';
@@ -30,8 +30,8 @@ export function ArchiveScreen(): ReactElement {
   const openChange = ({ change, beforeId, afterId }: PageChange): void => {
     if (change === 'changed' && beforeId !== null && afterId !== null) compare({ beforeId, afterId });
     else
-      attempt(async () =>
-        showCapture((await ask('capture', { id: (change === 'gone' ? beforeId : afterId) ?? 0 })).capture),
+      runAction(async () =>
+        showCapture((await callEngine('capture', { id: (change === 'gone' ? beforeId : afterId) ?? 0 })).capture),
       );
   };
   const toggleFilters = (): void => {

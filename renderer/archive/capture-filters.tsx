@@ -3,8 +3,8 @@ import type { CaptureFilter } from '../../src/protocol/analysis.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import { VERDICTS, type Verdict } from '../../src/protocol/verdicts.ts';
 import { DateRange } from '../shared/date-range.tsx';
+import { ExitFilterMenus } from '../shared/exit-filter.tsx';
 import { TargetFilter } from '../shared/target-filter.tsx';
-import { VantageMenus } from '../shared/vantage-menus.tsx';
 
 const TYPES: Record<CaptureFilter['type'], string> = {
   pages: 'Pages',
@@ -58,7 +58,7 @@ export function CaptureFilters({ filter, facets, showsAll, onChange }: Props): R
         [['', 'Any verdict'], ...VERDICTS.map((name) => [name, name])],
         (verdict) => ({ verdicts: verdict ? [verdict as Verdict] : [] }),
       )}
-      <VantageMenus vantage={filter} facets={facets} onChange={(change) => onChange({ ...filter, ...change })} />
+      <ExitFilterMenus filter={filter} facets={facets} onChange={(change) => onChange({ ...filter, ...change })} />
       {showsAll && (
         <>
           {menu('Status', filter.statusClass, [['', 'Any status'], ...statuses], (digit) => ({

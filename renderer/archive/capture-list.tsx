@@ -1,28 +1,27 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: a snippet's pieces have no identity but their place
 import { type ReactElement, useState } from 'react';
 import type { CaptureFilter, SearchHit } from '../../src/protocol/analysis.ts';
-import { formatCount, plural } from '../../src/protocol/format.ts';
-import { ask } from '../shared/bridge.ts';
+import { dateTime, formatCount, plural } from '../../src/protocol/format.ts';
+import { callEngine } from '../shared/bridge.ts';
+import { exitText } from '../shared/exit-filter.tsx';
 import { Empty, Problem, VerdictBadge } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
-import { dateTime } from '../shared/time.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
-import { vantageOf } from '../shared/vantage-menus.tsx';
 import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
 
 function HitCells({ hit: { capture, snippet } }: { hit: SearchHit }): ReactElement {
   const { title, url, verdict, status, timeMs } = capture;
-  const vantage = vantageOf(capture);
+  const exit = exitText(capture);
   return (
     <Cell className="capture" title={url}>
       <b className="clip" title={title || undefined}>
         {title || readableUrl(url).split('/').at(-1) || url}
       </b>
       <span className="row capture-marks">
-        {vantage && (
-          <span className="clip vantage" title={`Through the exit ${vantage}`}>
-            {vantage}
+        {exit && (
+          <span className="clip exit-label" title={`Through the exit ${exit}`}>
+            {exit}
           </span>
         )}
         {verdict === 'ok' ? <span className="quiet">{status}</span> : <VerdictBadge verdict={verdict} />}
@@ -46,10 +45,10 @@ export function CaptureList({ filter, text }: { filter: CaptureFilter; text: str
   const [indexing, setIndexing] = useState<{ done: number; total: number } | null>(null);
   const load = async (offset: number, limit: number): Promise<{ total: number; rows: SearchHit[] }> => {
     if (!text) {
-      const { total, rows } = await ask('captures', { filter, newestFirst: false, offset, limit });
+      const { total, rows } = await callEngine('captures', { filter, newestFirst: false, offset, limit });
       return { total, rows: rows.map((capture) => ({ capture, snippet: [] })) };
     }
-    const { total, hits, indexed } = await ask('search', { text, filter, offset, limit });
+    const { total, hits, indexed } = await callEngine('search', { text, filter, offset, limit });
     // Each step of indexing changes the key below, which asks again.
     setIndexing(indexed.done < indexed.total ? indexed : null);
     return { total, rows: hits };

@@ -1,10 +1,9 @@
 import { type ReactElement, useState } from 'react';
 import { onlySide, type PageChange, type Sides } from '../../src/protocol/analysis.ts';
-import { plural } from '../../src/protocol/format.ts';
+import { dateTime, plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Empty, Problem, Tabs } from '../shared/parts.tsx';
-import { dateTime } from '../shared/time.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
@@ -52,10 +51,14 @@ function Changes({
   });
   const [sides, setSides] = useState(() => lastTwo(kinds[0]));
   const [activeIndex, setActiveIndex] = useState(-1);
-  const list = usePagedRows(JSON.stringify(sides), (offset, limit) => ask('changes', { ...sides, offset, limit }), {
-    liveMs: 5000,
-    holdsStill: true,
-  });
+  const list = usePagedRows(
+    JSON.stringify(sides),
+    (offset, limit) => callEngine('changes', { ...sides, offset, limit }),
+    {
+      liveMs: 5000,
+      holdsStill: true,
+    },
+  );
   const choose = (next: Sides): void => {
     setSides(next);
     setActiveIndex(-1);

@@ -3,13 +3,12 @@ import { X } from 'lucide-react';
 import { type ReactElement, useMemo, useState } from 'react';
 import type { TextChange } from '../../src/protocol/analysis.ts';
 import type { ReplaySlot } from '../../src/protocol/desktop.ts';
-import { plural } from '../../src/protocol/format.ts';
+import { dateTime, plural } from '../../src/protocol/format.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
+import { exitText } from '../shared/exit-filter.tsx';
 import { Empty, IconButton, Problem, Scroller, Tabs } from '../shared/parts.tsx';
 import { ReplayFrame } from '../shared/replay-frame.tsx';
-import { dateTime } from '../shared/time.ts';
 import { useQuery } from '../shared/use-query.ts';
-import { vantageOf } from '../shared/vantage-menus.tsx';
 
 const CONTEXT_LINES = 2;
 const PAGE_WIDTH_PX = 1000;
@@ -26,7 +25,7 @@ function Side({ slot, capture }: { slot: ReplaySlot; capture: CaptureRow }): Rea
 }
 
 function titleOf(capture: CaptureRow): string {
-  return [dateTime(capture.timeMs), vantageOf(capture)].filter(Boolean).join(' from ');
+  return [dateTime(capture.timeMs), exitText(capture)].filter(Boolean).join(' from ');
 }
 
 function shortened(lines: string[]): string[] {

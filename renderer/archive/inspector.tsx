@@ -1,11 +1,10 @@
 import type { ReactElement } from 'react';
-import { formatBytes, formatCount } from '../../src/protocol/format.ts';
+import { dateTime, formatBytes, formatCount } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { isRefusal } from '../../src/protocol/verdicts.ts';
 import { Empty, Facts, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
-import { dateTime } from '../shared/time.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 import { suggestRule } from '../target/target-panel.tsx';

@@ -1,13 +1,13 @@
 import type { ReactElement } from 'react';
 import { plural } from '../../src/protocol/format.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Empty, Scroller } from '../shared/parts.tsx';
-import { attempt, notify, useApp } from '../shared/store.ts';
+import { notify, runAction, useApp } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 
 function queue(urls: string[]): void {
-  attempt(async () => {
-    const { added } = await ask('queueMissing', { urls });
+  runAction(async () => {
+    const { added } = await callEngine('queueMissing', { urls });
     const hint = useApp.getState().run?.state === 'crawling' ? '' : ' Resume the crawl to fetch them.';
     notify(
       added > 0

@@ -1,10 +1,10 @@
 import { type ReactElement, useState } from 'react';
 import type { Pruning } from '../../src/protocol/analysis.ts';
 import { formatBytes, plural } from '../../src/protocol/format.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Dialog } from '../shared/dialog.tsx';
 import { Problem, Scroller } from '../shared/parts.tsx';
-import { attempt, notify, runJob, useApp } from '../shared/store.ts';
+import { notify, runAction, trackJob, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 
 export function RetentionDialog({
@@ -19,15 +19,15 @@ export function RetentionDialog({
   const preview = useQuery('previewPruning', settled.olderThanDays === null && settled.match === null ? null : settled);
   const isPreviewed = settled === pruning && preview.isCurrent && preview.data !== undefined;
   const setPolicy = (days: number | null): void =>
-    attempt(async () => {
+    runAction(async () => {
       onClose();
-      await ask('setRetention', { days });
+      await callEngine('setRetention', { days });
       notify(days === null ? 'Captures are now kept for good.' : `Captures are now kept for ${plural(days, 'day')}.`);
     });
   const prune = (): void => {
     onClose();
     useApp.setState({ openCapture: null });
-    runJob('Deleting', () => ask('runJob', { job: { type: 'prune', pruning } }));
+    trackJob('Deleting', () => callEngine('runJob', { job: { type: 'prune', pruning } }));
   };
   return (
     <Dialog title="Delete captures" onClose={onClose}>

@@ -1,16 +1,15 @@
 import { ArrowLeft, ArrowRight, Columns2, FileDown, ImageDown, Monitor, RotateCw, Smartphone } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
 import { create } from 'zustand';
+import { dateTime } from '../../src/protocol/format.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
+import { exitText } from '../shared/exit-filter.tsx';
 import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
-import { isBrowser } from '../shared/remote-store.ts';
 import { ReplayFrame, stepReplay } from '../shared/replay-frame.tsx';
-import type { Shown } from '../shared/replay-props.ts';
-import { attempt, notify, useApp } from '../shared/store.ts';
-import { dateTime } from '../shared/time.ts';
+import type { ReplayRequest } from '../shared/simple-replay.tsx';
+import { isBrowser, notify, runAction, useApp } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
-import { vantageOf } from '../shared/vantage-menus.tsx';
 import type { Pair } from './comparison.tsx';
 import { Inspector, type InspectorTab } from './inspector.tsx';
 import { MissingList } from './missing-list.tsx';
@@ -22,13 +21,13 @@ const useViewer = create<{ tab: 'replay' | 'missing' | InspectorTab; scripts: bo
   () => ({ tab: 'replay', scripts: true, pageWidth: null }),
 );
 
-function shownFor({ url, timeMs, id }: CaptureRow): Shown {
+function shownFor({ url, timeMs, id }: CaptureRow): ReplayRequest {
   return { url, timeMs, captureId: id, scripts: useViewer.getState().scripts };
 }
 
 function save(format: 'png' | 'pdf'): void {
-  attempt(async () => {
-    const path = await askDesktop('replaySave', { format });
+  runAction(async () => {
+    const path = await callDesktop('replaySave', { format });
     if (path) notify(`Saved ${path}`);
   });
 }
@@ -36,7 +35,7 @@ function save(format: 'png' | 'pdf'): void {
 function AddressBar({ url, onVisit }: { url: string; onVisit(url: string): void }): ReactElement {
   const [typed, setTyped] = useState<string | null>(null);
   const go = async (): Promise<void> => {
-    const [address] = (await ask('readSeeds', { text: typed ?? url })).urls;
+    const [address] = (await callEngine('readSeeds', { text: typed ?? url })).urls;
     if (!address) throw new Error(`"${typed}" is not a web address.`);
     setTyped(null);
     onVisit(address);
@@ -48,7 +47,7 @@ function AddressBar({ url, onVisit }: { url: string; onVisit(url: string): void 
       value={typed ?? url}
       onChange={(event) => setTyped(event.target.value)}
       onBlur={() => setTyped(null)}
-      onKeyDown={({ key }) => key === 'Enter' && attempt(go)}
+      onKeyDown={({ key }) => key === 'Enter' && runAction(go)}
     />
   );
 }
@@ -63,7 +62,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
   const captureId = staysPut || replay.failure ? shown.captureId : replay.captureId;
   const { data } = useQuery('capture', captureId === null ? null : { id: captureId });
   const url = replay?.url ?? shown.url;
-  const show = (change: Partial<Shown>): void =>
+  const show = (change: Partial<ReplayRequest>): void =>
     setShown({ ...shown, url, captureId: replay?.captureId ?? captureId, ...change });
   const visit = (address: string): void => {
     show({ url: address, captureId: null });
@@ -111,10 +110,10 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
             value={data.capture.id}
             onChange={({ target }) => setShown(shownFor(timeline[target.selectedIndex] as CaptureRow))}
           >
-            {timeline.map(({ id, timeMs, verdict, ...vantage }, index) => (
+            {timeline.map(({ id, timeMs, verdict, ...exit }, index) => (
               <option key={id} value={id}>
                 {dateTime(timeMs)}
-                {vantageOf(vantage) && `, ${vantageOf(vantage)}`}
+                {exitText(exit) && `, ${exitText(exit)}`}
                 {verdict !== 'ok' && `, ${verdict}`}
                 {timeline.length > 1 && ` (${index + 1} of ${timeline.length})`}
               </option>

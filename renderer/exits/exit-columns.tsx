@@ -8,7 +8,7 @@ import { StateLine } from '../shared/state-line.tsx';
 const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
 
 /** 2 while it rests for all targets, and 1 while it rests for some. */
-export const troubleOf = ({ state, restingFor }: ExitView): number =>
+export const restLevel = ({ state, restingFor }: ExitView): number =>
   state === 'resting' ? 2 : Math.min(1, restingFor.length);
 
 function Health({ exit }: { exit: ExitView }): ReactElement {
@@ -60,7 +60,7 @@ export const EXIT_COLUMNS: ExitColumn[] = [
   {
     title: 'Health',
     width: 'minmax(170px, 2.4fr)',
-    sortValue: (exit) => -troubleOf(exit),
+    sortValue: (exit) => -restLevel(exit),
     show: (exit) => <Health exit={exit} />,
   },
   figure(

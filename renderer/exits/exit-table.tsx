@@ -4,23 +4,23 @@ import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatCount } from '../../src/protocol/format.ts';
 import { Empty, IconButton, SearchBox } from '../shared/parts.tsx';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
-import { EXIT_COLUMNS, type ExitColumn, troubleOf } from './exit-columns.tsx';
+import { EXIT_COLUMNS, type ExitColumn, restLevel } from './exit-columns.tsx';
 
 const collator = new Intl.Collator('en', { numeric: true });
 
 interface Arrangement {
   search: string;
-  troubledOnly: boolean;
+  restingOnly: boolean;
   /** Null: as they were added. */
   column: ExitColumn | null;
   direction: 1 | -1;
 }
 
-function arrange(exits: ExitView[], { search, troubledOnly, column, direction }: Arrangement): ExitView[] {
+function arrange(exits: ExitView[], { search, restingOnly, column, direction }: Arrangement): ExitView[] {
   const wanted = search.trim().toLowerCase();
   const shown = exits.filter(
     (exit) =>
-      (!troubledOnly || troubleOf(exit) > 0) &&
+      (!restingOnly || restLevel(exit) > 0) &&
       [exit.label, exit.country, exit.address].some((text) => text?.toLowerCase().includes(wanted)),
   );
   if (!column) return shown;
@@ -42,7 +42,7 @@ interface Props {
 export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }: Props): ReactElement {
   const [arrangement, setArrangement] = useState<Arrangement>({
     search: '',
-    troubledOnly: false,
+    restingOnly: false,
     column: null,
     direction: 1,
   });
@@ -56,8 +56,8 @@ export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }
     setArrangement(next);
     setHeld(held && arrange(exits, next).map(({ label }) => label));
   };
-  const { search, troubledOnly, column: sorted, direction } = arrangement;
-  const mayMove = troubledOnly || sorted !== null;
+  const { search, restingOnly, column: sorted, direction } = arrangement;
+  const mayReorder = restingOnly || sorted !== null;
   const Arrow = direction === 1 ? ArrowUp : ArrowDown;
   const headOf = (column: ExitColumn): Column => {
     const { title, width, isNumber } = column;
@@ -107,8 +107,8 @@ export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }
         <label className="check">
           <input
             type="checkbox"
-            checked={troubledOnly}
-            onChange={({ target }) => rearrange({ troubledOnly: target.checked })}
+            checked={restingOnly}
+            onChange={({ target }) => rearrange({ restingOnly: target.checked })}
           />
           Only resting
         </label>
@@ -135,8 +135,8 @@ export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }
         keyOf={(index) => labels[index] ?? index}
         activeIndex={selected === null ? -1 : labels.indexOf(selected)}
         onActivate={(index) => onSelect(labels[index] ?? null)}
-        onHover={(isOver) => setHeld(isOver && mayMove ? labels : null)}
-        empty={<Empty title={troubledOnly && !search ? 'No exit is resting' : 'No exit matches'} />}
+        onHover={(isOver) => setHeld(isOver && mayReorder ? labels : null)}
+        empty={<Empty title={restingOnly && !search ? 'No exit is resting' : 'No exit matches'} />}
       />
     </section>
   );

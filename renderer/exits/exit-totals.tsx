@@ -3,10 +3,10 @@ import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCost, formatCount, formatShare } from '../../src/protocol/format.ts';
 import { diff } from '../../src/protocol/patch.ts';
 import { totalOf, validOf } from '../../src/protocol/verdicts.ts';
+import { edit } from '../shared/edit-settings.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';
-import { attempt, useApp } from '../shared/store.ts';
-import { edit } from '../shared/tune.ts';
+import { runAction, useApp } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
 
 function Spending({ spent }: { spent: number | null }): ReactElement {
@@ -18,7 +18,7 @@ function Spending({ spent }: { spent: number | null }): ReactElement {
       <NumberField
         placeholder="none"
         value={config[key]}
-        onCommit={(value) => attempt(() => edit(diff(config[key], value ?? undefined, [key]), `${label} changed.`))}
+        onCommit={(value) => runAction(() => edit(diff(config[key], value ?? undefined, [key]), `${label} changed.`))}
       />
     </label>
   );

@@ -8,12 +8,12 @@ import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { totalOf } from '../../src/protocol/verdicts.ts';
 import { AddExitsDialog } from '../settings/add-exits-dialog.tsx';
 import { EditExitDialog } from '../settings/edit-exit-dialog.tsx';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { DecisionLog } from '../shared/decision-log.tsx';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { edit } from '../shared/edit-settings.ts';
 import { Problem } from '../shared/parts.tsx';
-import { attempt, useApp } from '../shared/store.ts';
-import { edit } from '../shared/tune.ts';
+import { runAction, useApp } from '../shared/store.ts';
 import { useLoad, useQuery } from '../shared/use-query.ts';
 import { ExitDetails } from './exit-details.tsx';
 import { ExitTable } from './exit-table.tsx';
@@ -78,7 +78,7 @@ export function ExitsScreen(): ReactElement {
   const proxies = useApp(({ config }) => config.proxies ?? NO_PROXIES);
   const revision = useApp((state) => state.revision);
   const isEnded = useApp(({ run }) => run?.state === 'ended');
-  const { data, error } = useLoad(String(revision), () => ask('exits', {}), isEnded ? null : POLL_MS);
+  const { data, error } = useLoad(String(revision), () => callEngine('exits', {}), isEnded ? null : POLL_MS);
   const [selected, setSelected] = useState<string | null>(null);
   const [dialog, setDialog] = useState<OpenDialog | null>(null);
   const exits = data ?? [];
@@ -87,13 +87,13 @@ export function ExitsScreen(): ReactElement {
   const detailed = exits.find(({ label }) => label === selected);
   const close = (): void => setDialog(null);
   const openEditor = (label: string): void =>
-    attempt(async () => {
+    runAction(async () => {
       const index = matched.findIndex((match) => match.label === label);
       if (index < 0) throw new Error(WORKERS_OWN);
       setDialog({ type: 'edit', seen: proxies, index, labelled: matched.map(({ proxy }) => proxy) });
     });
   const remove = (labels: string[]): void =>
-    attempt(async () => {
+    runAction(async () => {
       const doomed = new Set<string | undefined>(labels);
       const kept = matched.filter(({ label }) => !doomed.has(label)).map(({ proxy }) => proxy);
       const count = proxies.length - kept.length;
@@ -103,7 +103,7 @@ export function ExitsScreen(): ReactElement {
     });
   const goDirect = (seen: ProxyConfig[]): void => {
     close();
-    attempt(() => setProxies(seen, [], 'Requests now go out directly.'));
+    runAction(() => setProxies(seen, [], 'Requests now go out directly.'));
   };
   return (
     <div className="screen">

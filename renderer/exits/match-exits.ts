@@ -1,6 +1,6 @@
 import type { ExitView } from '../../src/protocol/exits.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { addressOf } from '../settings/proxy-text.ts';
+import { addressOf } from '../settings/fields.ts';
 
 interface Matched {
   /** The label of its exit. Undefined until the engine has reported one. */

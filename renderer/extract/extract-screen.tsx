@@ -2,9 +2,9 @@ import './extract.css';
 import { type ReactElement, useState } from 'react';
 import type { FillRate } from '../../src/protocol/analysis.ts';
 import { plural } from '../../src/protocol/format.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { Empty, Problem } from '../shared/parts.tsx';
-import { runJob, useApp } from '../shared/store.ts';
+import { trackJob, useApp } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
@@ -23,7 +23,7 @@ export function ExtractScreen(): ReactElement {
   const isRunning = useApp(({ run }) => run?.state === 'crawling');
   const { data, error } = useLoad(JSON.stringify([recipe, isRunning]), async () => {
     const fields = recipe.fields.length > 0 ? recipe.fields : STAND_IN_FIELDS;
-    return { ...(await ask('previewRecipe', { recipe: { ...recipe, fields } })), fields: recipe.fields };
+    return { ...(await callEngine('previewRecipe', { recipe: { ...recipe, fields } })), fields: recipe.fields };
   });
   const [activeUrl, setActiveUrl] = useState<string | null>(null);
   // The figures of a whole export stand only as long as the preview that it was made from.
@@ -35,9 +35,9 @@ export function ExtractScreen(): ReactElement {
   );
   const sample = rows[activeIndex];
   const run = (format: 'csv' | 'jsonl'): void =>
-    runJob(
+    trackJob(
       'Extracting',
-      () => askDesktop('runRecipe', { recipe: usable(draft), format }),
+      () => callDesktop('runRecipe', { recipe: usable(draft), format }),
       ({ fill }) => setExported({ preview: data, fill }),
     );
   const canRun = recipe.fields.length > 0 && Boolean(data?.total);

@@ -2,17 +2,16 @@
 import { Plus, X } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Recipe } from '../../src/protocol/analysis.ts';
-import { askDesktop } from '../shared/bridge.ts';
+import { callDesktop } from '../shared/bridge.ts';
 import { DateRange } from '../shared/date-range.tsx';
+import { ExitFilterMenus } from '../shared/exit-filter.tsx';
 import { IconButton } from '../shared/parts.tsx';
-import { isBrowser } from '../shared/remote-store.ts';
-import { attempt, notify } from '../shared/store.ts';
+import { isBrowser, notify, runAction } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
-import { VantageMenus } from '../shared/vantage-menus.tsx';
 import { addField, editRecipe, usable, useRecipe } from './use-recipe.ts';
 
 async function loadRecipe(): Promise<void> {
-  const loaded = await askDesktop('loadRecipe', {});
+  const loaded = await callDesktop('loadRecipe', {});
   if (!loaded) return;
   // A recipe that names no exit or country comes from a server without those keys.
   editRecipe({ exit: undefined, country: undefined, ...loaded });
@@ -20,7 +19,7 @@ async function loadRecipe(): Promise<void> {
 }
 
 async function saveRecipe(recipe: Recipe): Promise<void> {
-  const path = await askDesktop('saveRecipe', { recipe });
+  const path = await callDesktop('saveRecipe', { recipe });
   if (path) notify(`Saved ${path}`);
 }
 
@@ -33,13 +32,13 @@ export function RecipeEditor(): ReactElement {
       <div className="toolbar">
         <h2>Recipe</h2>
         <span className="grow" />
-        <button type="button" onClick={() => attempt(loadRecipe)}>
+        <button type="button" onClick={() => runAction(loadRecipe)}>
           Load…
         </button>
         <button
           type="button"
           disabled={usable(recipe).fields.length === 0}
-          onClick={() => attempt(() => saveRecipe(usable(recipe)))}
+          onClick={() => runAction(() => saveRecipe(usable(recipe)))}
         >
           Save…
         </button>
@@ -88,7 +87,7 @@ export function RecipeEditor(): ReactElement {
           onChange={({ target }) => editRecipe({ match: target.value || null })}
         />
         <DateRange key={loads} range={recipe} onChange={editRecipe} />
-        <VantageMenus vantage={recipe} facets={facets} onChange={editRecipe} />
+        <ExitFilterMenus filter={recipe} facets={facets} onChange={editRecipe} />
         <label className="check">
           <input
             type="checkbox"

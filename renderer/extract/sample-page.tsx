@@ -1,10 +1,9 @@
 import { MousePointerClick } from 'lucide-react';
 import { type ReactElement, useMemo, useState } from 'react';
 import type { ExtractedRow } from '../../src/protocol/analysis.ts';
-import { askDesktop } from '../shared/bridge.ts';
-import { isBrowser } from '../shared/remote-store.ts';
+import { callDesktop } from '../shared/bridge.ts';
 import { ReplayFrame } from '../shared/replay-frame.tsx';
-import { attempt, useApp } from '../shared/store.ts';
+import { isBrowser, runAction, useApp } from '../shared/store.ts';
 import { addField } from './use-recipe.ts';
 
 /** Scripts are off, so that what can be clicked is what a selector will find in the saved HTML. */
@@ -14,7 +13,7 @@ export function SamplePage({ row: { url, timeMs, captureId } }: { row: Extracted
   const [isPicking, setPicking] = useState(false);
   const toggle = async (): Promise<void> => {
     setPicking(!isPicking);
-    const picked = await askDesktop('replayPick', { isOn: !isPicking }).finally(() => setPicking(false));
+    const picked = await callDesktop('replayPick', { isOn: !isPicking }).finally(() => setPicking(false));
     if (picked) addField(picked.name, picked.spec);
   };
   return (
@@ -26,7 +25,7 @@ export function SamplePage({ row: { url, timeMs, captureId } }: { row: Extracted
             className={isPicking ? 'primary' : undefined}
             aria-pressed={isPicking}
             disabled={!currentUrl}
-            onClick={() => attempt(toggle)}
+            onClick={() => runAction(toggle)}
           >
             <MousePointerClick size={14} />
             {isPicking ? 'Click an element below' : 'Pick an element'}

@@ -1,9 +1,8 @@
 import type { ReactElement } from 'react';
-import { formatBytes, formatCount, formatDuration, formatRate } from '../../src/protocol/format.ts';
+import { dateTime, formatBytes, formatCount, formatDuration, formatRate } from '../../src/protocol/format.ts';
 import type { WorkerView } from '../../src/protocol/views.ts';
 import { Empty } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
-import { dateTime } from '../shared/time.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 
 const JUST_NOW_MS = 3000;

@@ -1,19 +1,19 @@
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
-import { attempt, notify } from '../shared/store.ts';
+import { notify, runAction } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { SeedBox } from '../start/seed-box.tsx';
 
 export function AddUrlsDialog({ onClose }: { onClose(): void }): ReactElement {
   const [text, setText] = useState('');
   const typed = useDebounced(text);
-  const read = useLoad(typed, () => ask('readSeeds', { text: typed })).data;
+  const read = useLoad(typed, () => callEngine('readSeeds', { text: typed })).data;
   const add = (): void =>
-    attempt(async () => {
+    runAction(async () => {
       onClose();
-      const { added } = await ask('addUrls', { text });
+      const { added } = await callEngine('addUrls', { text });
       notify(added > 0 ? `${plural(added, 'URL')} added.` : 'Nothing was added: this run knows those URLs already.');
     });
   return (

@@ -2,9 +2,9 @@ import { type ReactElement, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import { diff } from '../../src/protocol/patch.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { edit } from '../shared/edit-settings.ts';
 import { Problem, Scroller } from '../shared/parts.tsx';
-import { attempt, useApp } from '../shared/store.ts';
-import { edit } from '../shared/tune.ts';
+import { runAction, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 
 export function ExcludeDialog({ initial, onClose }: { initial: string; onClose(): void }): ReactElement {
@@ -12,7 +12,7 @@ export function ExcludeDialog({ initial, onClose }: { initial: string; onClose()
   const typed = useDebounced(pattern);
   const preview = useQuery('previewExclusion', typed ? { pattern: typed } : null);
   const exclude = (): void =>
-    attempt(async () => {
+    runAction(async () => {
       const { exclude: patterns = [] } = useApp.getState().config;
       onClose();
       await edit(diff(patterns, [...patterns, pattern], ['exclude']), 'The exclusion is in force.');

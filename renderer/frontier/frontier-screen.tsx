@@ -3,9 +3,9 @@ import { type ReactElement, useState } from 'react';
 import { formatCount, plural } from '../../src/protocol/format.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
 import { URL_STATES, type UrlState } from '../../src/protocol/url.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { SearchBox, Tabs } from '../shared/parts.tsx';
-import { attempt, notify, runJob, useApp } from '../shared/store.ts';
+import { notify, runAction, trackJob, useApp } from '../shared/store.ts';
 import { TargetFilter } from '../shared/target-filter.tsx';
 import { storedUrl } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
@@ -54,8 +54,8 @@ export function FrontierScreen(): ReactElement {
   const [dialog, setDialog] = useState<OpenDialog>(null);
   const filter = { state, target, search: useDebounced(storedUrl(typed.trim())) };
   const load = async (offset: number, limit: number): Promise<{ total: number; rows: UrlRow[] }> => {
-    if (state !== 'in-flight') return ask('urls', { ...filter, offset, limit });
-    const rows = (await ask('inFlight', {})).filter(
+    if (state !== 'in-flight') return callEngine('urls', { ...filter, offset, limit });
+    const rows = (await callEngine('inFlight', {})).filter(
       (row) => row.url.includes(filter.search) && (target ?? row.target) === row.target,
     );
     return { total: rows.length, rows: rows.slice(offset, offset + limit) };
@@ -65,7 +65,7 @@ export function FrontierScreen(): ReactElement {
     holdsStill: true,
   });
   const retryAll = async (): Promise<void> => {
-    const { changed } = await ask('editUrls', { action: 'retry', ids: null });
+    const { changed } = await callEngine('editUrls', { action: 'retry', ids: null });
     notify(`${plural(changed, 'URL')} queued again.`);
   };
   const close = (): void => setDialog(null);
@@ -90,7 +90,7 @@ export function FrontierScreen(): ReactElement {
               type="button"
               title="Every failed URL, whatever the filter"
               disabled={!list.total}
-              onClick={() => attempt(retryAll)}
+              onClick={() => runAction(retryAll)}
             >
               Retry all
             </button>
@@ -101,7 +101,7 @@ export function FrontierScreen(): ReactElement {
           <button
             type="button"
             disabled={!list.total}
-            onClick={() => runJob('Exporting', () => askDesktop('exportUrls', filter))}
+            onClick={() => trackJob('Exporting', () => callDesktop('exportUrls', filter))}
           >
             Export CSV…
           </button>

@@ -3,9 +3,9 @@ import { type ReactElement, useState } from 'react';
 import { formatDuration } from '../../src/protocol/format.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Empty, IconButton, Problem } from '../shared/parts.tsx';
-import { attempt, notify } from '../shared/store.ts';
+import { notify, runAction } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import type { PagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
@@ -29,9 +29,9 @@ function reasonOf({ reason, dueAtMs }: UrlRow): string {
 }
 
 function edit(action: keyof typeof ACTIONS, id: number): void {
-  attempt(async () => {
-    const { changed } = await ask('editUrls', { action, ids: [id] });
-    const undo = action === 'remove' ? () => ask('editUrls', { action: 'retry', ids: [id] }) : undefined;
+  runAction(async () => {
+    const { changed } = await callEngine('editUrls', { action, ids: [id] });
+    const undo = action === 'remove' ? () => callEngine('editUrls', { action: 'retry', ids: [id] }) : undefined;
     if (changed > 0) notify(ACTIONS[action][2], undo);
     else notify('That URL has moved on meanwhile.');
   });

@@ -1,17 +1,17 @@
 import type { ReactElement } from 'react';
 import { formatRate, plural } from '../../src/protocol/format.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
+import { tune } from '../shared/edit-settings.ts';
 import { NumberField } from '../shared/number-field.tsx';
-import { attempt, notify, useApp } from '../shared/store.ts';
-import { tune } from '../shared/tune.ts';
+import { notify, runAction, useApp } from '../shared/store.ts';
 
 async function park(targets: string[]): Promise<void> {
   const wasCrawling = useApp.getState().run?.state === 'crawling';
-  await ask('park', { targets });
+  await callEngine('park', { targets });
   notify(`${plural(targets.length, 'target')} parked. The crawl can end without them.`, async () => {
-    await ask('unpark', { targets });
+    await callEngine('unpark', { targets });
     // Parking the last busy target ends the crawl, which has to be undone as well.
-    if (wasCrawling && useApp.getState().run?.endReason === 'parked') await ask('resume', {});
+    if (wasCrawling && useApp.getState().run?.endReason === 'parked') await callEngine('resume', {});
   });
 }
 
@@ -35,10 +35,10 @@ export function BulkTuning({ names }: { names: string[] }): ReactElement {
       {button('Adaptive', () => tune(names, { mode: 'adaptive' }, `${subject}: adaptive pace.`))}
       {button('Fixed', () => tune(names, { mode: 'fixed' }, `${subject}: fixed pace.`))}
       {button('Pause', () => tune(names, { paused: true }, `${subject} paused.`))}
-      {button('Park', () => attempt(() => park(names)))}
+      {button('Park', () => runAction(() => park(names)))}
       {button('Resume', () => {
         tune(names, { paused: false }, `${subject} resumed.`);
-        attempt(() => ask('unpark', { targets: names }));
+        runAction(() => callEngine('unpark', { targets: names }));
       })}
     </fieldset>
   );

@@ -1,8 +1,7 @@
 import { memo, type ReactElement } from 'react';
 import type { HistoryPoint } from '../../src/protocol/rows.ts';
 import { challengesOf, VERDICTS, validShare } from '../../src/protocol/verdicts.ts';
-import { type Point, type Series, TimeChart } from '../shared/time-chart.tsx';
-import { useHistory } from '../shared/use-history.ts';
+import { type Point, type Series, TimeChart, useHistory } from '../shared/time-chart.tsx';
 
 const BY_VERDICT = VERDICTS.map((key): Series => ({ key, name: key, color: `var(--${key})`, shape: 'stack' }));
 const VALID: Series[] = [{ key: 'valid', name: 'valid', color: 'var(--ok)', shape: 'line' }];

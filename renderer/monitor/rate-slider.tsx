@@ -2,8 +2,8 @@ import { type ReactElement, useEffect, useRef, useState } from 'react';
 import { formatRate, roundRate } from '../../src/protocol/format.ts';
 import type { Patch } from '../../src/protocol/patch.ts';
 import type { TargetView } from '../../src/protocol/views.ts';
+import { tune } from '../shared/edit-settings.ts';
 import { NumberField } from '../shared/number-field.tsx';
-import { tune } from '../shared/tune.ts';
 
 /** A logarithmic scale with round stops, so that each key press lands on a figure worth having. */
 const STOPS = [

@@ -2,10 +2,10 @@ import { Pause, Play, RotateCw } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import { formatCount, formatRate, formatShare } from '../../src/protocol/format.ts';
 import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
+import { tune } from '../shared/edit-settings.ts';
 import { IconButton } from '../shared/parts.tsx';
-import { attempt, useApp } from '../shared/store.ts';
-import { tune } from '../shared/tune.ts';
+import { runAction, useApp } from '../shared/store.ts';
 import { Cell } from '../shared/virtual-grid.tsx';
 import { RateSlider } from './rate-slider.tsx';
 import { TargetState } from './target-state.tsx';
@@ -94,7 +94,7 @@ export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): Rea
           <IconButton
             icon={RotateCw}
             label={`Try ${name} again`}
-            onClick={() => attempt(() => ask('unpark', { targets: [name] }))}
+            onClick={() => runAction(() => callEngine('unpark', { targets: [name] }))}
           />
         ) : (
           <IconButton

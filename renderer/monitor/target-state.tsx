@@ -18,7 +18,7 @@ const LOOKS: Partial<Record<PaceState, [LucideIcon, tone: string]>> = {
   idle: [Check, 'quiet'],
 };
 
-export function isTroubled({ state, verdicts }: TargetView): boolean {
+export function hasProblems({ state, verdicts }: TargetView): boolean {
   return state === 'parked' || state === 'holding' || (totalOf(verdicts) >= 10 && (validShare(verdicts) ?? 1) < 0.9);
 }
 

@@ -7,25 +7,25 @@ import { type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 import { BulkTuning } from './bulk-tuning.tsx';
 import { TARGET_COLUMNS } from './target-columns.ts';
 import { TargetRow } from './target-row.tsx';
-import { isTroubled } from './target-state.tsx';
+import { hasProblems } from './target-state.tsx';
 
 const REORDER_EVERY_MS = 2000;
 const WIDE = matchMedia('(width >= 1360px), (1200px <= width < 1280px)');
 
 interface Arrangement {
   search: string;
-  troubledOnly: boolean;
+  problemsOnly: boolean;
   sortKey: string;
   direction: 1 | -1;
 }
 
-const BY_NAME: Arrangement = { search: '', troubledOnly: false, sortKey: 'name', direction: 1 };
+const BY_NAME: Arrangement = { search: '', problemsOnly: false, sortKey: 'name', direction: 1 };
 
-function arrange({ search, troubledOnly, sortKey, direction }: Arrangement): string[] {
+function arrange({ search, problemsOnly, sortKey, direction }: Arrangement): string[] {
   const sortValue = TARGET_COLUMNS.find(({ key }) => key === sortKey)?.sortValue ?? (() => 0);
   const compare = (a: string | number, b: string | number): number => Number(a > b) - Number(a < b);
   return [...useApp.getState().targets.values()]
-    .filter((target) => target.name.includes(search.trim().toLowerCase()) && (!troubledOnly || isTroubled(target)))
+    .filter((target) => target.name.includes(search.trim().toLowerCase()) && (!problemsOnly || hasProblems(target)))
     .sort((a, b) => direction * compare(sortValue(a), sortValue(b)) || compare(a.name, b.name))
     .map(({ name }) => name);
 }
@@ -74,7 +74,7 @@ export function TargetTable(): ReactElement {
   const isWide = useSyncExternalStore(watchWidth, () => WIDE.matches);
   const openTarget = useApp((state) => state.openTarget);
   const total = useApp((state) => state.targets.size);
-  const troubled = useApp((state) => [...state.targets.values()].filter(isTroubled).length);
+  const problemCount = useApp((state) => [...state.targets.values()].filter(hasProblems).length);
   const onCheck = useCallback((name: string, isChecked: boolean) => {
     setChecked((old) => new Set(isChecked ? [...old, name] : [...old].filter((other) => other !== name)));
   }, []);
@@ -131,13 +131,13 @@ export function TargetTable(): ReactElement {
           value={arrangement.search}
           onChange={(search) => setArrangement({ ...arrangement, search })}
         />
-        <label className={troubled > 0 ? 'check warn' : 'check quiet'} title="Held, parked or under 90% valid">
+        <label className={problemCount > 0 ? 'check warn' : 'check quiet'} title="Held, parked or under 90% valid">
           <input
             type="checkbox"
-            checked={arrangement.troubledOnly}
-            onChange={(event) => setArrangement({ ...arrangement, troubledOnly: event.target.checked })}
+            checked={arrangement.problemsOnly}
+            onChange={(event) => setArrangement({ ...arrangement, problemsOnly: event.target.checked })}
           />
-          In trouble ({formatCount(troubled)})
+          In trouble ({formatCount(problemCount)})
         </label>
         <span className="grow" />
         {checked.size > 0 ? (

@@ -2,8 +2,7 @@ import { Menu } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import { ACTIONS, type ActionName, MENUS } from '../../src/protocol/desktop.ts';
 import { perform } from '../shared/actions.ts';
-import { useRemote } from '../shared/remote-store.ts';
-import { useApp } from '../shared/store.ts';
+import { useApp, useRemote } from '../shared/store.ts';
 
 const DESKTOP_ONLY: ActionName[] = ['attach', 'detach', 'secrets'];
 const NEED_NOTHING_OPEN: ActionName[] = ['newCrawl', 'open', 'demo', 'watchFleet', 'import'];

@@ -1,10 +1,9 @@
 import { type ReactElement, useState } from 'react';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { Dialog } from '../shared/dialog.tsx';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
-import { closeDialog, type RemoteDialog, useRemote } from '../shared/remote-store.ts';
-import { notify, useApp } from '../shared/store.ts';
+import { closeDialog, notify, type RemoteDialog, useApp, useRemote } from '../shared/store.ts';
 import { useLoad } from '../shared/use-query.ts';
 import { CollectionList } from '../start/recent.tsx';
 import { FormDialog } from './form-dialog.tsx';
@@ -14,10 +13,10 @@ const FORMATS: Record<string, string> = {
   CDXJ: 'Only the index of the WARC files.',
 };
 
-function Attach(): ReactElement {
+function AttachDialog(): ReactElement {
   const [address, setAddress] = useState(useRemote.getState().attachment?.address ?? '');
   const [token, setToken] = useState('');
-  const attach = (): Promise<void> => askDesktop('attach', { address, token }).then(closeDialog);
+  const attach = (): Promise<void> => callDesktop('attach', { address, token }).then(closeDialog);
   return (
     <FormDialog title="Attach to a server" action="Attach" isReady={address.trim() !== ''} onSubmit={attach}>
       <p className="quiet">
@@ -42,13 +41,13 @@ function Attach(): ReactElement {
   );
 }
 
-function Fleet(): ReactElement {
+function FleetDialog(): ReactElement {
   const [typed, setTyped] = useState('');
   const [found, setFound] = useState<{ names: string[]; name?: string } | null>(null);
   const redis = typed.includes('://') ? typed.trim() : `redis://${typed.trim()}`;
   const submit = async (): Promise<void> => {
-    if (found?.name) return ask('watchFleet', { redis, name: found.name }).then(closeDialog);
-    const names = await ask('listFleets', { redis });
+    if (found?.name) return callEngine('watchFleet', { redis, name: found.name }).then(closeDialog);
+    const names = await callEngine('listFleets', { redis });
     if (names.length === 0) throw new Error('This Redis holds no fleet. "andante worker" starts one.');
     setFound({ names, name: names[0] });
   };
@@ -95,10 +94,10 @@ function Fleet(): ReactElement {
   );
 }
 
-function Secrets(): ReactElement {
-  const { data } = useLoad('secrets', () => askDesktop('storedSecrets', {}));
+function SecretsDialog(): ReactElement {
+  const { data } = useLoad('secrets', () => callDesktop('storedSecrets', {}));
   const forget = async (): Promise<void> => {
-    await askDesktop('forgetSecrets', {});
+    await callDesktop('forgetSecrets', {});
     closeDialog();
     const isRunning = (useApp.getState().run?.state ?? 'ended') !== 'ended';
     notify(`The stored secrets are forgotten.${isRunning ? ' The running crawl keeps its own until you quit.' : ''}`);
@@ -121,7 +120,7 @@ function Secrets(): ReactElement {
   );
 }
 
-function Collections(): ReactElement {
+function CollectionsDialog(): ReactElement {
   return (
     <Dialog title="Open a collection on the server" onClose={closeDialog}>
       <div className="card recent">
@@ -134,10 +133,10 @@ function Collections(): ReactElement {
   );
 }
 
-function Format({ kinds, choose }: RemoteDialog & { name: 'format' }): ReactElement {
+function FormatDialog({ fileTypes, choose }: RemoteDialog & { name: 'format' }): ReactElement {
   return (
     <Dialog title="Download as" onClose={() => choose(null)}>
-      {Object.entries(kinds).map(([name, [extension = null]]) => (
+      {Object.entries(fileTypes).map(([name, [extension = null]]) => (
         <div key={name} className="row">
           <button type="button" style={{ width: 80 }} onClick={() => choose(extension)}>
             {name}
@@ -154,7 +153,9 @@ function Format({ kinds, choose }: RemoteDialog & { name: 'format' }): ReactElem
 
 export function RemoteDialogs(): ReactElement | null {
   const dialog = useRemote((state) => state.dialog);
-  if (dialog?.name === 'format') return <Format {...dialog} />;
-  const Current = dialog && { attach: Attach, fleet: Fleet, secrets: Secrets, collections: Collections }[dialog.name];
+  if (dialog?.name === 'format') return <FormatDialog {...dialog} />;
+  const Current =
+    dialog &&
+    { attach: AttachDialog, fleet: FleetDialog, secrets: SecretsDialog, collections: CollectionsDialog }[dialog.name];
   return Current && <Current />;
 }

@@ -2,7 +2,7 @@ import { type ReactElement, type ReactNode, useState } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Problem } from '../shared/parts.tsx';
-import { closeDialog } from '../shared/remote-store.ts';
+import { closeDialog } from '../shared/store.ts';
 
 interface Props {
   title: string;

@@ -1,8 +1,7 @@
 import { type ReactElement, useState } from 'react';
-import { isAddress, parseAddress } from '../../src/protocol/remote.ts';
-import { Problem } from '../shared/parts.tsx';
-import { signIn } from '../shared/server-link.ts';
-import { Logo } from '../shell/logo.tsx';
+import { isServerAddress, parseAddress } from '../../src/protocol/remote.ts';
+import { Logo, Problem } from '../shared/parts.tsx';
+import { signIn } from '../shared/server-connection.ts';
 
 export function SignIn({ problem }: { problem: string | null }): ReactElement {
   const [typed, setTyped] = useState('');
@@ -13,7 +12,7 @@ export function SignIn({ problem }: { problem: string | null }): ReactElement {
         className="card remote-form"
         onSubmit={(event) => {
           event.preventDefault();
-          signIn(isAddress(token) ? (parseAddress(token).token ?? '') : token);
+          signIn(isServerAddress(token) ? (parseAddress(token).token ?? '') : token);
         }}
       >
         <h1 className="row">

@@ -1,14 +1,13 @@
 import { type ReactElement, useState } from 'react';
 import { formatCount, plural } from '../../src/protocol/format.ts';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { callEngine } from '../shared/bridge.ts';
+import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
 import { Problem } from '../shared/parts.tsx';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
-import { useSubmit } from '../shared/use-submit.ts';
-import { addressOf } from './proxy-text.ts';
+import { addressOf } from './fields.ts';
 
 const LISTED = 4;
 const EXAMPLES =
@@ -25,12 +24,12 @@ export function AddExitsDialog({ proxies, onChange, onClose }: Props): ReactElem
   const [text, setText] = useState('');
   const [country, setCountry] = useState('');
   const settled = useDebounced(text, 150);
-  const { data, error, isCurrent } = useLoad(settled, () => ask('readProxies', { text: settled }));
+  const { data, error, isCurrent } = useLoad(settled, () => callEngine('readProxies', { text: settled }));
   const added = (data?.proxies ?? []).map((proxy) => (country.trim() ? { country: country.trim(), ...proxy } : proxy));
   const problems = data?.problems ?? [];
   const [submit, failure] = useSubmit(async () => {
     const all = [...proxies, ...added];
-    await ask('checkConfig', { config: { proxies: all } });
+    await callEngine('checkConfig', { config: { proxies: all } });
     await onChange(all);
     onClose();
   });

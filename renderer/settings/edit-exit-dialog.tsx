@@ -1,11 +1,9 @@
 import { type ReactElement, useState } from 'react';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { callEngine } from '../shared/bridge.ts';
+import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
 import { Problem } from '../shared/parts.tsx';
-import { useSubmit } from '../shared/use-submit.ts';
-import { withValue } from './fields.ts';
-import { addressOf } from './proxy-text.ts';
+import { addressOf, withValue } from './fields.ts';
 
 const PASSWORD = /:[^:@/]+@/;
 const FIELDS = [
@@ -32,7 +30,7 @@ export function EditExitDialog({ proxies, index, onChange, onClose }: Props): Re
     }, proxy);
     const url = password ? proxy.url.replace(PASSWORD, `:${encodeURIComponent(password)}@`) : proxy.url;
     const all = proxies.with(index, { ...edited, url });
-    await ask('checkConfig', { config: { proxies: all } });
+    await callEngine('checkConfig', { config: { proxies: all } });
     await onChange(all);
     onClose();
   });

@@ -4,14 +4,14 @@ import type { ProxyConfig, ValidationRule } from '../../src/protocol/settings.ts
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
 import { NumberField } from '../shared/number-field.tsx';
-import type { Field } from './fields.ts';
+import type { SettingField } from './fields.ts';
 import { HeaderLines } from './header-lines.tsx';
 import { ProxyListField } from './proxy-list-field.tsx';
 import { RuleList } from './rule-list.tsx';
 
 interface Props {
   id: string;
-  field: Field;
+  field: SettingField;
   value: unknown;
   disabled?: boolean;
   /** Beside headers: the names that are marked as public. */

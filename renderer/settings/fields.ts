@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { configSchema, type Settings, type TargetOverride, targetOverrideSchema } from '../../src/protocol/settings.ts';
 
 type Key = Exclude<keyof Settings, 'seeds' | 'targets'>;
@@ -70,7 +71,7 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   insecureTls: ['Target', 'Accept invalid TLS'],
 };
 
-export interface Field {
+export interface SettingField {
   key: string;
   group: string;
   label: string;
@@ -83,7 +84,7 @@ export interface Field {
   needsRestart: boolean;
 }
 
-const SPECIAL_KINDS: Record<string, Field['kind']> = {
+const SPECIAL_KINDS: Record<string, SettingField['kind']> = {
   rules: 'rules',
   proxies: 'proxies',
   headers: 'headers',
@@ -98,12 +99,12 @@ function unitOf(key: string): string {
   return /Bytes$|^warcSize$/.test(key) ? 'bytes' : '';
 }
 
-function fieldsOf(shape: Record<string, z.ZodOptional<z.ZodType>>): Field[] {
+function fieldsOf(shape: Record<string, z.ZodOptional<z.ZodType>>): SettingField[] {
   return Object.entries(LABELS).flatMap(([key, [group, label]]) => {
     const declared = shape[key]?.unwrap();
     if (!declared) return [];
     const type = declared instanceof z.ZodNullable ? (declared.unwrap() as z.ZodType) : declared;
-    const kinds: Record<string, Field['kind']> = {
+    const kinds: Record<string, SettingField['kind']> = {
       number: 'number',
       boolean: 'switch',
       enum: 'choice',
@@ -130,3 +131,8 @@ const TARGET_FIELDS = fieldsOf(targetOverrideSchema.shape);
 export const TUNING_FIELDS = TARGET_FIELDS.filter(({ key }) => !['rules', 'paused', ...SESSION_KEYS].includes(key));
 /** How Andante appears to one target. */
 export const SESSION_FIELDS = SESSION_KEYS.flatMap((key) => TARGET_FIELDS.filter((field) => field.key === key));
+
+/** Without the user name and password. */
+export function addressOf({ url }: ProxyConfig): string {
+  return url.replace(/^(\w+:\/\/)?.*@/, '$1');
+}

@@ -4,12 +4,11 @@ import type { ActionName } from '../../src/protocol/desktop.ts';
 import { plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import { perform } from '../shared/actions.ts';
-import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { callEngine } from '../shared/bridge.ts';
+import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
 import { Problem } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
-import { useSubmit } from '../shared/use-submit.ts';
 
 const onClose = (): void => useApp.setState({ secretsPrompt: null });
 
@@ -25,7 +24,7 @@ function SecretsDialog({
   const valueFor = (name: string): string => typed[isShared ? (missing[0]?.name ?? '') : name] ?? '';
   const given = missing.map(({ name }) => [name, valueFor(name)] as const).filter(([, value]) => value !== '');
   const [submit, error] = useSubmit(async () => {
-    await ask('provideSecrets', { values: Object.fromEntries(given), dir: useApp.getState().collection?.dir });
+    await callEngine('provideSecrets', { values: Object.fromEntries(given), dir: useApp.getState().collection?.dir });
     onClose();
     if (next) perform(next);
   });

@@ -2,10 +2,9 @@ import { Pencil, Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { rebase } from '../../src/protocol/patch.ts';
 import type { Config, TargetOverride } from '../../src/protocol/settings.ts';
-import { ask } from '../shared/bridge.ts';
-import { Dialog, DialogButtons } from '../shared/dialog.tsx';
+import { callEngine } from '../shared/bridge.ts';
+import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
 import { IconButton, Problem } from '../shared/parts.tsx';
-import { useSubmit } from '../shared/use-submit.ts';
 import { withValue } from './fields.ts';
 import { SessionFields } from './session-fields.tsx';
 
@@ -34,7 +33,7 @@ function OverrideDialog({ name, config, onChange, onClose }: Props & { name: str
     const key = target.trim();
     const own = rebase(base, override, config.targets?.[key] ?? {});
     const next = { ...config, targets: { ...config.targets, [key]: own } };
-    await ask('checkConfig', { config: next });
+    await callEngine('checkConfig', { config: next });
     onChange(next);
     onClose();
   });

@@ -7,7 +7,7 @@ import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { IconButton } from '../shared/parts.tsx';
 import { AddExitsDialog } from './add-exits-dialog.tsx';
 import { EditExitDialog } from './edit-exit-dialog.tsx';
-import { addressOf } from './proxy-text.ts';
+import { addressOf } from './fields.ts';
 
 const LISTED = 5;
 

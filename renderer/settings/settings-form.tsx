@@ -5,10 +5,10 @@ import { formatBytes, formatCount } from '../../src/protocol/format.ts';
 import { type Config, defaultSettings } from '../../src/protocol/settings.ts';
 import { IconButton } from '../shared/parts.tsx';
 import { FieldControl } from './field-control.tsx';
-import { CONFIG_FIELDS, type Field, withValue } from './fields.ts';
+import { CONFIG_FIELDS, type SettingField, withValue } from './fields.ts';
 import { Overrides } from './overrides.tsx';
 
-function defaultText({ unit }: Field, value: unknown): string {
+function defaultText({ unit }: SettingField, value: unknown): string {
   if (typeof value === 'boolean') return value ? 'on' : 'off';
   if (typeof value === 'number')
     return unit === 'bytes' ? formatBytes(value) : `${formatCount(value)}${unit === 's' ? ' s' : unit}`;

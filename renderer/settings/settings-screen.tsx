@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
+import { edit } from '../shared/edit-settings.ts';
 import { Problem } from '../shared/parts.tsx';
-import { attempt, useApp } from '../shared/store.ts';
-import { edit } from '../shared/tune.ts';
+import { runAction, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { ConfigFileButtons } from './config-file-buttons.tsx';
 import { SettingsForm } from './settings-form.tsx';
@@ -31,7 +31,7 @@ export function SettingsScreen(): ReactElement {
           <button type="button" disabled={!draft} onClick={() => setDraft(null)}>
             Discard
           </button>
-          <button type="button" className="primary" onClick={() => attempt(apply)}>
+          <button type="button" className="primary" onClick={() => runAction(apply)}>
             Apply
           </button>
         </div>

@@ -10,11 +10,11 @@ async function unwrap<Result>(reply: Promise<Reply>): Promise<Result> {
   return settled.result as Result;
 }
 
-export function ask<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
+export function callEngine<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
   return unwrap(bridge.engine({ name, input }));
 }
 
-export function askDesktop<Name extends DesktopName>(
+export function callDesktop<Name extends DesktopName>(
   name: Name,
   input: DesktopInput<Name>,
 ): Promise<DesktopOutput<Name>> {

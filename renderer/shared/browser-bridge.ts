@@ -6,19 +6,18 @@ import {
   type FileTypes,
   fileJobs,
   importAfterWarning,
+  type RunFileJob,
   SETTINGS_FILE_TYPES,
-  type WriteWith,
 } from '../../src/protocol/file-jobs.ts';
 import type { Handlers } from '../../src/protocol/requests.ts';
-import { closeDialog, useRemote } from './remote-store.ts';
-import { connectToServer, server } from './server-link.ts';
-import { askUser, useApp } from './store.ts';
+import { connectToServer, server } from './server-connection.ts';
+import { askUser, closeDialog, useApp, useRemote } from './store.ts';
 
 /** Dropped files, by the names that `pathOf` gave them. */
 const dropped = new Map<string, File>();
 
-function askForFiles(kinds: FileTypes, multiple = false): Promise<File[]> {
-  const accept = Object.values(kinds)
+function askForFiles(fileTypes: FileTypes, multiple = false): Promise<File[]> {
+  const accept = Object.values(fileTypes)
     .flat()
     .map((extension) => `.${extension}`)
     .join();
@@ -29,11 +28,11 @@ function askForFiles(kinds: FileTypes, multiple = false): Promise<File[]> {
   });
 }
 
-async function askForExtension(kinds: FileTypes): Promise<string | null> {
-  const [first, second] = Object.values(kinds);
+async function askForExtension(fileTypes: FileTypes): Promise<string | null> {
+  const [first, second] = Object.values(fileTypes);
   if (!second) return first?.[0] ?? null;
   return new Promise<string | null>((choose) =>
-    useRemote.setState({ dialog: { name: 'format', kinds, choose } }),
+    useRemote.setState({ dialog: { name: 'format', fileTypes, choose } }),
   ).finally(closeDialog);
 }
 
@@ -53,16 +52,16 @@ async function save(name: string, write: (transfer: string) => Promise<void>): P
   return name;
 }
 
-const writeWith: WriteWith = async (suffix, kinds, jobFor) => {
+const runFileJob: RunFileJob = async (suffix, fileTypes, jobFor) => {
   const { collection } = useApp.getState();
   if (!collection) throw new Error('Open a collection first.');
-  const extension = await askForExtension(kinds);
+  const extension = await askForExtension(fileTypes);
   return extension === null ? null : server().runJobInto(`${collection.name}${suffix}.${extension}`, jobFor, download);
 };
 
 /** The monitor offers nothing in a browser that would ask for the others. */
 const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
-  ...fileJobs(writeWith, () => server().request('inFlight', {})),
+  ...fileJobs(runFileJob, () => server().request('inFlight', {})),
   home: (input) => server().request('home', input),
   suggestFolder: (input) => server().request('suggestFolder', input),
   decodeFile: (input) => server().request('decodeFile', input),

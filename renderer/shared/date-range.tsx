@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import { dateTime } from './time.ts';
+import { dateTime } from '../../src/protocol/format.ts';
 
 interface Range {
   fromMs: number | null;

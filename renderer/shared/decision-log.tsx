@@ -1,8 +1,8 @@
 import type { ReactElement } from 'react';
+import { clockTime, dateTime } from '../../src/protocol/format.ts';
 import type { Decision } from '../../src/protocol/views.ts';
 import { Empty, Problem, Scroller } from './parts.tsx';
 import { useApp } from './store.ts';
-import { clockTime, dateTime } from './time.ts';
 import { type Loaded, useQuery } from './use-query.ts';
 
 export const MARKS: Record<Decision['kind'], [mark: string, tone: string]> = {

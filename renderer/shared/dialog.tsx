@@ -1,5 +1,6 @@
-import { type ComponentProps, type ReactElement, type ReactNode, useEffect, useId, useRef } from 'react';
-import { useApp } from './store.ts';
+import { type ComponentProps, type ReactElement, type ReactNode, useEffect, useId, useRef, useState } from 'react';
+import { messageOf } from '../../src/protocol/errors.ts';
+import { runAction, useApp } from './store.ts';
 
 /** Cancel, and the dialog's one action. */
 export function DialogButtons({ onCancel, ...action }: { onCancel(): void } & ComponentProps<'button'>): ReactElement {
@@ -39,4 +40,18 @@ export function Dialog({
       </div>
     </dialog>
   );
+}
+
+/** For a form that stays open with its error beside it, where a notice would be hidden behind the dialog. */
+export function useSubmit(work: () => unknown): [submit: () => void, error: string | null] {
+  const [error, setError] = useState<string | null>(null);
+  const submit = async (): Promise<void> => {
+    try {
+      await work();
+      setError(null);
+    } catch (problem) {
+      setError(messageOf(problem));
+    }
+  };
+  return [() => runAction(submit), error];
 }

@@ -1,14 +1,13 @@
 import { type ReactElement, useEffect, useRef } from 'react';
 import type { DesktopInput } from '../../src/protocol/desktop.ts';
-import { askDesktop } from './bridge.ts';
+import { callDesktop } from './bridge.ts';
 import { Empty } from './parts.tsx';
-import { isBrowser } from './remote-store.ts';
-import type { ReplayProps } from './replay-props.ts';
+import type { ReplayProps } from './simple-replay.tsx';
 import { SimpleReplay, stepSimpleReplay } from './simple-replay.tsx';
-import { setReplay, showError, useApp } from './store.ts';
+import { isBrowser, setReplay, showError, useApp } from './store.ts';
 
 /** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */
-function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {
+function ReplayPlaceholder({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {
   const frame = useRef<HTMLDivElement>(null);
   const failure = useApp(({ replays }) => replays[slot]?.failure);
   const isCovered = useApp(({ openDialogs }) => openDialogs > 0) || isHidden;
@@ -16,7 +15,7 @@ function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: Replay
     const element = frame.current as HTMLDivElement;
     const place = (): void => {
       const { x, y, width, height } = element.getBoundingClientRect();
-      void askDesktop('replayPlace', { slot, bounds: isCovered ? null : { x, y, width, height }, pageWidth });
+      void callDesktop('replayPlace', { slot, bounds: isCovered ? null : { x, y, width, height }, pageWidth });
     };
     const observer = new ResizeObserver(place);
     for (const watched of [element, document.body]) observer.observe(watched);
@@ -24,9 +23,9 @@ function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: Replay
   }, [slot, isCovered, pageWidth]);
   useEffect(() => {
     setReplay(slot, null);
-    askDesktop('replayShow', { slot, ...shown }).catch((error: Error) => showError(error.message));
+    callDesktop('replayShow', { slot, ...shown }).catch((error: Error) => showError(error.message));
   }, [slot, shown]);
-  useEffect(() => () => void askDesktop('replayClose', { slot }), [slot]);
+  useEffect(() => () => void callDesktop('replayClose', { slot }), [slot]);
   return (
     <div ref={frame} className="replay-frame" hidden={isHidden}>
       {failure && <Empty title="This capture cannot be shown">{failure}</Empty>}
@@ -34,9 +33,9 @@ function ReplayPlace({ slot, shown, pageWidth = null, isHidden = false }: Replay
   );
 }
 
-export const ReplayFrame = isBrowser ? SimpleReplay : ReplayPlace;
+export const ReplayFrame = isBrowser ? SimpleReplay : ReplayPlaceholder;
 
 export function stepReplay(to: DesktopInput<'replayGo'>['to']): void {
   if (isBrowser) stepSimpleReplay({ to });
-  else void askDesktop('replayGo', { to });
+  else void callDesktop('replayGo', { to });
 }

@@ -1,10 +1,8 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import { type DesktopInput, MAX_MISSING_URLS, type ReplaySlot } from '../../src/protocol/desktop.ts';
 import { type ReplayEvent, replayHref } from '../../src/protocol/remote.ts';
-import { useRemote } from './remote-store.ts';
-import type { ReplayProps } from './replay-props.ts';
-import { replayListeners, server } from './server-link.ts';
-import { setReplay } from './store.ts';
+import { replayListeners, server } from './server-connection.ts';
+import { setReplay, useRemote } from './store.ts';
 
 interface Visit {
   url: string;
@@ -35,14 +33,14 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
       const href = replayHref({ key: server().replayKey, slot, as: 'page', timeMs: shown.timeMs, url, captureId });
       setLoaded((old) => ({ href, loads: (old?.loads ?? 0) + 1 }));
     };
-    const hear = (news: ReplayEvent): void => {
-      if (news.slot !== slot) return;
-      if (news.type === 'replay-visit') {
+    const onEvent = (event: ReplayEvent): void => {
+      if (event.slot !== slot) return;
+      if (event.type === 'replay-visit') {
         if (!isAwaited) current.visits.length = ++current.at;
-        current.visits[current.at] = { url: news.url, captureId: news.captureId };
+        current.visits[current.at] = { url: event.url, captureId: event.captureId };
         isAwaited = false;
         missing.clear();
-      } else if (missing.size < MAX_MISSING_URLS) missing.add(news.url);
+      } else if (missing.size < MAX_MISSING_URLS) missing.add(event.url);
       const { visits, at } = current;
       const state = {
         ...(visits[at] as Visit),
@@ -55,10 +53,10 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
       setReplay(slot, state);
     };
     setReplay(slot, null);
-    replayListeners.add(hear);
+    replayListeners.add(onEvent);
     steppers[slot] = step;
     step(0);
-    return () => void replayListeners.delete(hear);
+    return () => void replayListeners.delete(onEvent);
   }, [slot, shown, isConnected]);
   return loaded;
 }
@@ -87,4 +85,14 @@ export function SimpleReplay({ slot, shown, pageWidth = null, isHidden = false }
       )}
     </div>
   );
+}
+
+export type ReplayRequest = Omit<DesktopInput<'replayShow'>, 'slot'>;
+
+export interface ReplayProps {
+  slot: ReplaySlot;
+  /** A new object loads the page afresh. */
+  shown: ReplayRequest;
+  pageWidth?: number | null;
+  isHidden?: boolean;
 }

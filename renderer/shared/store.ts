@@ -1,7 +1,8 @@
 import { create } from 'zustand';
 import type { JobResult } from '../../src/protocol/analysis.ts';
-import type { ActionName, ReplaySlot, ReplayState } from '../../src/protocol/desktop.ts';
+import type { ActionName, Attachment, ReplaySlot, ReplayState } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
+import type { FileTypes } from '../../src/protocol/file-jobs.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { RunView, Snapshot, TargetView } from '../../src/protocol/views.ts';
@@ -30,7 +31,7 @@ interface AppState {
   /** Long work that is under way. */
   job: { label: string; done: number; total: number } | null;
   /** Shown in a dialog until it is closed. */
-  jobTrouble: JobResult | null;
+  jobWithProblems: JobResult | null;
   /** The dialog for a run's missing secrets is open. `next` is the action that was waiting for them. */
   secretsPrompt: { next: ActionName | null } | null;
   /** A yes-or-no dialog that is open. */
@@ -55,7 +56,7 @@ export const useApp = create<AppState>(() => ({
   engineFailure: null,
   replays: { main: null, second: null },
   job: null,
-  jobTrouble: null,
+  jobWithProblems: null,
   secretsPrompt: null,
   question: null,
   screen: 'start',
@@ -89,7 +90,7 @@ export function setReplay(slot: ReplaySlot, state: ReplayState | null): void {
 }
 
 /** Runs something that the user asked for, and shows them its error if it has one. */
-export function attempt(work: () => Promise<unknown>): void {
+export function runAction(work: () => Promise<unknown>): void {
   work().then(
     () => useApp.setState(({ revision }) => ({ revision: revision + 1 })),
     (error: unknown) => showError(messageOf(error)),
@@ -97,22 +98,40 @@ export function attempt(work: () => Promise<unknown>): void {
 }
 
 /** Shows the progress of long work, and then what came of it. */
-export function runJob(
+export function trackJob(
   label: string,
   start: () => Promise<JobResult | null>,
   onDone?: (result: JobResult) => void,
 ): void {
-  attempt(async () => {
+  runAction(async () => {
     if (useApp.getState().job) throw new Error('Other work is still under way. Wait for it, or cancel it.');
     useApp.setState({ job: { label, done: 0, total: 0 }, notice: null });
     const result = await start().finally(() => useApp.setState({ job: null }));
     if (!result) return;
     onDone?.(result);
-    if (result.problems.length > 0) useApp.setState({ jobTrouble: result });
+    if (result.problems.length > 0) useApp.setState({ jobWithProblems: result });
     else notify([...(result.notes ?? []), result.message].join(' '));
   });
 }
 
 export function showCapture(capture: CaptureRow): void {
   useApp.setState({ screen: 'archive', openCapture: capture });
+}
+
+export type RemoteDialog =
+  | { name: 'attach' | 'collections' | 'fleet' | 'secrets' }
+  | { name: 'format'; fileTypes: FileTypes; choose(extension: string | null): void };
+
+export const useRemote = create<{ attachment: Attachment | null; dialog: RemoteDialog | null }>(() => ({
+  attachment: null,
+  dialog: null,
+}));
+
+/** Otherwise this is the desktop app, whose preload has put its bridge here. */
+export const isBrowser = !('andante' in window);
+
+export const closeDialog = (): void => useRemote.setState({ dialog: null });
+
+export function useIsRemote(): boolean {
+  return useRemote(({ attachment }) => attachment !== null);
 }

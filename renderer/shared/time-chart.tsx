@@ -1,7 +1,10 @@
 import type { ReactElement, ReactNode } from 'react';
 import { Area, Bar, CartesianGrid, ComposedChart, Line, ResponsiveContainer, Tooltip, XAxis, YAxis } from 'recharts';
+import { clockTime, dateTime } from '../../src/protocol/format.ts';
+import type { HistoryPoint } from '../../src/protocol/rows.ts';
 import { Swatch } from './parts.tsx';
-import { clockTime, dateTime } from './time.ts';
+import { useApp } from './store.ts';
+import { useQuery } from './use-query.ts';
 import { WhenIdle } from './when-idle.tsx';
 
 const TICK_STEPS_SECONDS = [
@@ -146,4 +149,12 @@ export function TimeChart({
       </div>
     </figure>
   );
+}
+
+const NO_POINTS: HistoryPoint[] = [];
+
+/** The run's history, or one target's, over the range that all charts share. */
+export function useHistory(target: string | null): HistoryPoint[] {
+  const lastMs = useApp((state) => state.chartRangeMs);
+  return useQuery('history', { target, lastMs, maxPoints: 150 }, 1000).data ?? NO_POINTS;
 }

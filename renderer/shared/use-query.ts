@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
 import type { Input, Output, RequestName } from '../../src/protocol/requests.ts';
-import { ask } from './bridge.ts';
+import { callEngine } from './bridge.ts';
 import { useApp, useIsLive } from './store.ts';
 
 export interface Loaded<Data> {
@@ -62,7 +62,7 @@ export function useQuery<Name extends RequestName>(
   const revision = useApp((state) => state.revision);
   const isLive = useIsLive();
   const key = input && JSON.stringify([name, input, revision]);
-  return useLoad(key, () => ask(name, input as Input<Name>), isLive ? liveMs : null);
+  return useLoad(key, () => callEngine(name, input as Input<Name>), isLive ? liveMs : null);
 }
 
 export function useDebounced<Value>(value: Value, delayMs = 250): Value {

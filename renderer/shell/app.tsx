@@ -1,5 +1,7 @@
 import './shell.css';
 import type { ReactElement } from 'react';
+import { Component, type ReactNode } from 'react';
+import { messageOf } from '../../src/protocol/errors.ts';
 import { ArchiveScreen } from '../archive/archive-screen.tsx';
 import { ExitsScreen } from '../exits/exits-screen.tsx';
 import { ExtractScreen } from '../extract/extract-screen.tsx';
@@ -11,8 +13,7 @@ import { SettingsScreen } from '../settings/settings-screen.tsx';
 import { Empty } from '../shared/parts.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
 import { StartScreen } from '../start/start-screen.tsx';
-import { ErrorBoundary } from './error-boundary.tsx';
-import { JobTrouble, Question } from './job-dialogs.tsx';
+import { ConfirmDialog, JobProblemsDialog } from './job-dialogs.tsx';
 import { RunBar } from './run-bar.tsx';
 import { Sidebar } from './sidebar.tsx';
 import { Toast } from './toast.tsx';
@@ -56,8 +57,27 @@ export function App(): ReactElement {
         </ErrorBoundary>
       </main>
       <Toast />
-      <JobTrouble />
-      <Question />
+      <JobProblemsDialog />
+      <ConfirmDialog />
     </div>
   );
+}
+
+/** Keeps a fault in one screen from taking Pause and Stop with it. */
+export class ErrorBoundary extends Component<{ children: ReactNode }, { message: string | null }> {
+  override state: { message: string | null } = { message: null };
+
+  static getDerivedStateFromError(error: unknown): { message: string } {
+    return { message: messageOf(error) };
+  }
+
+  override render(): ReactNode {
+    const { message } = this.state;
+    if (message === null) return this.props.children;
+    return (
+      <Empty title="This screen could not be drawn">
+        {message}. The crawl is not affected; switch screens to try again.
+      </Empty>
+    );
+  }
 }

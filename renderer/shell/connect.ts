@@ -1,9 +1,8 @@
 import type { WindowEvent } from '../../src/protocol/desktop.ts';
 import type { Snapshot } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
-import { ask, askDesktop, bridge } from '../shared/bridge.ts';
-import { isBrowser, useRemote } from '../shared/remote-store.ts';
-import { attempt, setReplay, showError, useApp } from '../shared/store.ts';
+import { bridge, callDesktop, callEngine } from '../shared/bridge.ts';
+import { isBrowser, runAction, setReplay, showError, useApp, useRemote } from '../shared/store.ts';
 
 const STALE_AFTER_MS = 3000;
 let staleTimer: number | undefined;
@@ -67,9 +66,9 @@ export function connect(): void {
   });
   // A server sends its snapshot unasked.
   if (isBrowser) return;
-  attempt(async () => {
-    receive({ type: 'attachment', attachment: await askDesktop('attachment', {}) });
-    const snapshot = await ask('snapshot', {});
+  runAction(async () => {
+    receive({ type: 'attachment', attachment: await callDesktop('attachment', {}) });
+    const snapshot = await callEngine('snapshot', {});
     // One that came unasked meanwhile is as new, and may be of a fleet or a server that has just been opened.
     if (!useApp.getState().isConnected) receive({ type: 'snapshot', snapshot });
   });

@@ -3,10 +3,10 @@ import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Scroller } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 
-const close = (): void => useApp.setState({ jobTrouble: null });
+const close = (): void => useApp.setState({ jobWithProblems: null });
 
-export function JobTrouble(): ReactElement | null {
-  const result = useApp((state) => state.jobTrouble);
+export function JobProblemsDialog(): ReactElement | null {
+  const result = useApp((state) => state.jobWithProblems);
   if (!result) return null;
   return (
     <Dialog title={result.message} onClose={close}>
@@ -22,7 +22,7 @@ export function JobTrouble(): ReactElement | null {
   );
 }
 
-export function Question(): ReactElement | null {
+export function ConfirmDialog(): ReactElement | null {
   const question = useApp((state) => state.question);
   if (!question) return null;
   const { title, text, action, answer } = question;

@@ -1,13 +1,11 @@
 import { EyeOff, FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { plural } from '../../src/protocol/format.ts';
+import { elapsed, plural } from '../../src/protocol/format.ts';
 import type { EndReason, RunView } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
-import { useIsRemote } from '../shared/remote-store.ts';
-import { attempt, useApp } from '../shared/store.ts';
-import { elapsed } from '../shared/time.ts';
+import { runAction, useApp, useIsRemote } from '../shared/store.ts';
 
 const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   done: ['Finished', ''],
@@ -69,7 +67,7 @@ export function RunBar(): ReactElement {
           <IconButton
             icon={FolderOpen}
             label="Show the collection's folder"
-            onClick={() => attempt(() => askDesktop('revealCollection', {}))}
+            onClick={() => runAction(() => callDesktop('revealCollection', {}))}
           />
         )}
         {run && (
@@ -85,7 +83,7 @@ export function RunBar(): ReactElement {
           <IconButton icon={FileText} label="Save a run report" onClick={() => perform('report')} />
         )}
         {run?.fleet && (
-          <button type="button" title="The workers go on." onClick={() => attempt(() => ask('close', {}))}>
+          <button type="button" title="The workers go on." onClick={() => runAction(() => callEngine('close', {}))}>
             <EyeOff size={13} />
             Close this view
           </button>

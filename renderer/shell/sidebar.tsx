@@ -1,9 +1,9 @@
 import { Activity, Archive, ListOrdered, type LucideIcon, Plus, Settings, Table2, Waypoints } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { Logo } from '../shared/parts.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
-import { Logo } from './logo.tsx';
 
-const PLACES: [Screen, string, LucideIcon][] = [
+const NAV_ITEMS: [Screen, string, LucideIcon][] = [
   ['monitor', 'Monitor', Activity],
   ['frontier', 'Frontier', ListOrdered],
   ['archive', 'Archive', Archive],
@@ -22,7 +22,7 @@ export function Sidebar(): ReactElement {
         <Logo size={26} />
         <span>Andante</span>
       </div>
-      {PLACES.map(([screen, label, Icon]) => (
+      {NAV_ITEMS.map(([screen, label, Icon]) => (
         <button
           key={screen}
           type="button"

@@ -1,8 +1,8 @@
 import { X } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
-import { attempt, type Notice, useApp } from '../shared/store.ts';
+import { type Notice, runAction, useApp } from '../shared/store.ts';
 
 const SHOWN_MS = 7000;
 const dismiss = (): void => useApp.setState({ notice: null });
@@ -25,7 +25,7 @@ export function Toast(): ReactElement {
         <div className="toast">
           <span>{job.label}…</span>
           <progress aria-label={job.label} value={job.total > 0 ? job.done / job.total : undefined} />
-          <IconButton icon={X} label="Cancel" onClick={() => attempt(() => ask('cancelJob', {}))} />
+          <IconButton icon={X} label="Cancel" onClick={() => runAction(() => callEngine('cancelJob', {}))} />
         </div>
       )}
       {notice && (!job || notice.isError) && (
@@ -38,7 +38,7 @@ export function Toast(): ReactElement {
             {notice.text}
           </span>
           {undo && (
-            <button type="button" className="link" onClick={() => attempt(() => undo().then(dismiss))}>
+            <button type="button" className="link" onClick={() => runAction(() => undo().then(dismiss))}>
               Undo
             </button>
           )}

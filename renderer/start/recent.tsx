@@ -1,20 +1,18 @@
 import { FolderOpen } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { formatBytes } from '../../src/protocol/format.ts';
+import { dateTime, formatBytes } from '../../src/protocol/format.ts';
 import { openCollection, perform } from '../shared/actions.ts';
-import { askDesktop } from '../shared/bridge.ts';
-import { useIsRemote, useRemote } from '../shared/remote-store.ts';
-import { attempt, useApp } from '../shared/store.ts';
-import { dateTime } from '../shared/time.ts';
+import { callDesktop } from '../shared/bridge.ts';
+import { runAction, useApp, useIsRemote, useRemote } from '../shared/store.ts';
 import { useLoad } from '../shared/use-query.ts';
 
 export function CollectionList({ onChosen }: { onChosen?(): void }): ReactElement {
   const connection = useRemote(({ attachment }) => attachment?.state);
-  const { data, error } = useLoad(`home ${connection}`, () => askDesktop('home', {}));
+  const { data, error } = useLoad(`home ${connection}`, () => callDesktop('home', {}));
   const openDir = useApp((state) => state.collection?.dir);
   const choose = (work: () => Promise<unknown>): void => {
     onChosen?.();
-    attempt(work);
+    runAction(work);
   };
   return (
     <>

@@ -1,7 +1,7 @@
 import { CircleAlert, CircleCheck, CircleSlash } from 'lucide-react';
 import { type ReactElement, useEffect, useRef, useState } from 'react';
 import type { Config } from '../../src/protocol/settings.ts';
-import { ask } from '../shared/bridge.ts';
+import { callEngine } from '../shared/bridge.ts';
 import { Problem } from '../shared/parts.tsx';
 import { useLoad } from '../shared/use-query.ts';
 
@@ -27,7 +27,7 @@ export function RobotsPreview({ urls, config }: { urls: string[]; config: Config
     if (Date.now() - pastedAtMs.current < AFTER_PASTE_MS) setWantedKey(key);
   }, [key]);
   const { data, error, isCurrent } = useLoad(key && key === wantedKey ? key : null, () =>
-    ask('previewSeeds', { urls: first, config }),
+    callEngine('previewSeeds', { urls: first, config }),
   );
 
   if (urls.length === 0) return null;

@@ -1,8 +1,8 @@
 import { type DragEvent, type ReactElement, useRef, useState } from 'react';
 import { plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
-import { attempt } from '../shared/store.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
+import { runAction } from '../shared/store.ts';
 
 const SHOWN_PROBLEMS = 4;
 
@@ -21,14 +21,14 @@ export function SeedBox({ text, read, onChange, onSubmit }: Props): ReactElement
   /** The problems of files whose lines are not in the box. They show until its text changes. */
   const [merged, setMerged] = useState<{ text: string; notes: Note[] }>();
   const addFiles = (files: File[]): void =>
-    attempt(async () => {
+    runAction(async () => {
       const decode = async (file: File): Promise<string> =>
-        askDesktop('decodeFile', { bytes: new Uint8Array(await file.arrayBuffer()) });
+        callDesktop('decodeFile', { bytes: new Uint8Array(await file.arrayBuffer()) });
       const parts = await Promise.all(files.map(async (file) => ({ source: file.name, text: await decode(file) })));
       if (text.trim()) parts.unshift({ source: 'The earlier text', text });
       if (parts.length <= 1) return onChange(parts[0]?.text ?? text);
       // Each list has its own format and columns, so they are read apart and only their URLs are joined.
-      const lists = await Promise.all(parts.map((part) => ask('readSeeds', { text: part.text })));
+      const lists = await Promise.all(parts.map((part) => callEngine('readSeeds', { text: part.text })));
       const joined = [...new Set(lists.flatMap(({ urls }) => urls))].join('\n');
       const notes = lists.flatMap(({ problems }, index) =>
         problems.map((problem) => ({ ...problem, source: parts[index]?.source })),

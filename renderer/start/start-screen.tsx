@@ -7,10 +7,9 @@ import type { Config } from '../../src/protocol/settings.ts';
 import { ConfigFileButtons } from '../settings/config-file-buttons.tsx';
 import { SettingsForm } from '../settings/settings-form.tsx';
 import { perform } from '../shared/actions.ts';
-import { ask, askDesktop } from '../shared/bridge.ts';
+import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { Problem } from '../shared/parts.tsx';
-import { isBrowser, useRemote } from '../shared/remote-store.ts';
-import { attempt, useApp } from '../shared/store.ts';
+import { isBrowser, runAction, useApp, useRemote } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { BASIC_KEYS, Basics } from './basics.tsx';
 import { Recent } from './recent.tsx';
@@ -18,37 +17,40 @@ import { RobotsPreview } from './robots-preview.tsx';
 import { SeedBox } from './seed-box.tsx';
 
 /** Outside the component, so that a look at another screen does not lose what was typed. */
-const useDraft = create<{ text: string; config: Config; dir: string | null }>(() => ({
+const useStartForm = create<{ text: string; config: Config; dir: string | null }>(() => ({
   text: '',
   config: {},
   dir: null,
 }));
 
 const suggestFolder = (url: string | undefined): Promise<string> =>
-  askDesktop('suggestFolder', { name: url ? new URL(url).hostname.replace(/^www\./, '') : 'crawl' });
+  callDesktop('suggestFolder', { name: url ? new URL(url).hostname.replace(/^www\./, '') : 'crawl' });
 
 export function StartScreen(): ReactElement {
-  const { text, config, dir } = useDraft();
+  const { text, config, dir } = useStartForm();
   const isRunning = useApp(({ run }) => run !== null && run.state !== 'ended' && !run.fleet);
   const attachment = useRemote((state) => state.attachment);
   const [startError, setStartError] = useState<string | null>(null);
   const [isStarting, setStarting] = useState(false);
   const [typed, checked] = [useDebounced(text), useDebounced(config)];
-  const seeds = useLoad(typed, () => ask('readSeeds', { text: typed })).data;
+  const seeds = useLoad(typed, () => callEngine('readSeeds', { text: typed })).data;
   const suggestion = useLoad(seeds?.urls[0] ?? '', () => suggestFolder(seeds?.urls[0])).data;
-  const configError = useLoad(JSON.stringify(checked), () => ask('checkConfig', { config: checked })).error;
-  const change = (part: Partial<ReturnType<typeof useDraft.getState>>): void => {
+  const configError = useLoad(JSON.stringify(checked), () => callEngine('checkConfig', { config: checked })).error;
+  const change = (part: Partial<ReturnType<typeof useStartForm.getState>>): void => {
     setStartError(null);
-    useDraft.setState(part);
+    useStartForm.setState(part);
   };
 
   const start = async (): Promise<void> => {
     setStarting(true);
     try {
-      const { urls } = await ask('readSeeds', { text });
+      const { urls } = await callEngine('readSeeds', { text });
       if (urls.length === 0)
         throw new Error('There is no URL to crawl yet. Paste one above, such as https://example.org.');
-      await ask('start', { dir: dir?.trim() || (await suggestFolder(urls[0])), config: { ...config, seeds: urls } });
+      await callEngine('start', {
+        dir: dir?.trim() || (await suggestFolder(urls[0])),
+        config: { ...config, seeds: urls },
+      });
       change({ text: '', dir: null });
     } catch (error) {
       setStartError(messageOf(error));
@@ -56,7 +58,7 @@ export function StartScreen(): ReactElement {
     setStarting(false);
   };
   const chooseFolder = async (): Promise<void> =>
-    change({ dir: (await askDesktop('chooseFolder', { purpose: 'create' })) ?? dir });
+    change({ dir: (await callDesktop('chooseFolder', { purpose: 'create' })) ?? dir });
 
   return (
     <div className="scroll">
@@ -79,7 +81,7 @@ export function StartScreen(): ReactElement {
               />
             </label>
             {!attachment && (
-              <button type="button" onClick={() => attempt(chooseFolder)}>
+              <button type="button" onClick={() => runAction(chooseFolder)}>
                 Choose…
               </button>
             )}

@@ -1,10 +1,10 @@
 import type { ReactElement } from 'react';
 import { ANY_CAPTURE } from '../../src/protocol/analysis.ts';
+import { clockTime } from '../../src/protocol/format.ts';
 import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { isRefusal, isValid, VERDICTS } from '../../src/protocol/verdicts.ts';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { showCapture } from '../shared/store.ts';
-import { clockTime } from '../shared/time.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 

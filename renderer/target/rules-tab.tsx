@@ -3,9 +3,9 @@ import { plural } from '../../src/protocol/format.ts';
 import { diff, rebase } from '../../src/protocol/patch.ts';
 import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { RuleList } from '../settings/rule-list.tsx';
+import { edit } from '../shared/edit-settings.ts';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
-import { attempt, showCapture, useApp } from '../shared/store.ts';
-import { edit } from '../shared/tune.ts';
+import { runAction, showCapture, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 
 const NO_RULES: ValidationRule[] = [];
@@ -36,7 +36,7 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
               type="button"
               className="primary"
               disabled={trial.error !== null}
-              onClick={() => attempt(() => save(draft))}
+              onClick={() => runAction(() => save(draft))}
             >
               Save rules
             </button>

@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
 import { SessionFields } from '../settings/session-fields.tsx';
 import { useDraft } from '../settings/use-draft.ts';
+import { useSubmit } from '../shared/dialog.tsx';
+import { edit } from '../shared/edit-settings.ts';
 import { Problem } from '../shared/parts.tsx';
-import { edit } from '../shared/tune.ts';
-import { useSubmit } from '../shared/use-submit.ts';
 
 /** Applied on request, since half a header or half a path must not reach the site. */
 export function SessionTab({ name }: { name: string }): ReactElement {

@@ -6,7 +6,7 @@ import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { DecisionLog, useDecisions } from '../shared/decision-log.tsx';
 import { IconButton, Tabs } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
-import { useHistory } from '../shared/use-history.ts';
+import { useHistory } from '../shared/time-chart.tsx';
 import { BadResponsesTab } from './bad-responses-tab.tsx';
 import { PaceChart } from './pace-chart.tsx';
 import { RobotsTab } from './robots-tab.tsx';

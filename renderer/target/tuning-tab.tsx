@@ -2,8 +2,8 @@ import { type ReactElement, useId } from 'react';
 import { defaultSettings } from '../../src/protocol/settings.ts';
 import { FieldControl } from '../settings/field-control.tsx';
 import { TUNING_FIELDS } from '../settings/fields.ts';
+import { tune } from '../shared/edit-settings.ts';
 import { useApp } from '../shared/store.ts';
-import { tune } from '../shared/tune.ts';
 
 export function TuningTab({ name }: { name: string }): ReactElement {
   const id = useId();

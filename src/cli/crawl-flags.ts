@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UsageError } from '../protocol/errors.ts';
-import { type Config, PRESET_NAMES, SCOPES } from '../protocol/settings.ts';
-import { checkConfig, thousandsDoubt } from '../settings/check-config.ts';
+import { type Config, PRESET_NAMES, SCOPES, thousandsDoubt } from '../protocol/settings.ts';
+import { checkConfig } from '../settings/check-config.ts';
 import { readConfigFile } from '../settings/config-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';

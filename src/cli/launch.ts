@@ -1,14 +1,14 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
-import { distDir } from '../remote/monitor-files.ts';
+import { distDir } from '../remote/static-pages.ts';
 import { findElectron } from '../system/find-electron.ts';
 import { isRoot } from '../system/system-packages.ts';
 import { EXIT } from './output.ts';
 
 /** An Electron that fails sooner than this never had a window, as with a DISPLAY that leads nowhere. */
 const START_MS = 10_000;
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+const FORWARDED_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
 export function spawnMonitor(args: string[]): ChildProcess {
   const isHeadless = args.some((arg) => /^--(headless|ozone-platform=headless)/.test(arg));
@@ -28,14 +28,14 @@ export async function launchMonitor(args: string[]): Promise<number> {
   const child = spawnMonitor(args);
   const startedAtMs = Date.now();
   let isInterrupted = false;
-  const pass = (signal: NodeJS.Signals): void => {
+  const forward = (signal: NodeJS.Signals): void => {
     isInterrupted = true;
     // On Windows a signal cannot be sent, only a kill. The app gets the console's Ctrl-C by itself.
     if (process.platform !== 'win32') child.kill(signal);
   };
-  for (const signal of STOP_SIGNALS) process.on(signal, pass);
+  for (const signal of FORWARDED_SIGNALS) process.on(signal, forward);
   const [code, endedBy] = (await once(child, 'exit')) as [number | null, string | null];
-  for (const signal of STOP_SIGNALS) process.off(signal, pass);
+  for (const signal of FORWARDED_SIGNALS) process.off(signal, forward);
   const wasStopped = isInterrupted || /^SIG(INT|TERM|KILL|HUP)$/.test(endedBy ?? '');
   if (code !== 0 && !wasStopped && Date.now() - startedAtMs < START_MS) throw new Error('Electron could not start.');
   return code ?? EXIT.interrupted;

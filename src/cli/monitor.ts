@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { isCollection } from '../collection/collection.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import { isAddress, parseAddress } from '../protocol/remote.ts';
+import { isServerAddress, parseAddress } from '../protocol/remote.ts';
 import { warn } from '../system/process.ts';
 import { addOpeningFlags, type OpeningFlags } from './flags.ts';
 
@@ -26,7 +26,7 @@ export function addMonitor(program: Command): void {
       const { demo, redis, name } = flags;
       const switches = words.filter((word) => word.startsWith('-'));
       const [place, extra] = words.filter((word) => !word.startsWith('-'));
-      const isRemote = place !== undefined && isAddress(place);
+      const isRemote = place !== undefined && isServerAddress(place);
       if (isRemote) checkAddress(place, flags);
       else if (place !== undefined && (extra !== undefined || !(demo || isCollection(place)))) {
         const commands = program.commands.map((command) => command.name()).join(', ');

@@ -6,7 +6,14 @@ import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import { challengePage } from './challenge-page.ts';
 import type { HiddenLimit, LimitAnswer } from './limits.ts';
 import { HTML_TYPE, type Resource, type Site } from './site.ts';
-import { createSites } from './sites/index.ts';
+import { createDocs } from './sites/docs.ts';
+import { createForum } from './sites/forum.ts';
+import { createLibrary } from './sites/library.ts';
+import { createNews } from './sites/news.ts';
+import { createPhotos } from './sites/photos.ts';
+import { createRecipes } from './sites/recipes.ts';
+import { createShop } from './sites/shop.ts';
+import { createWiki } from './sites/wiki.ts';
 
 export interface PracticeWeb {
   port: number;
@@ -104,4 +111,19 @@ function send(request: IncomingMessage, response: ServerResponse, status: number
   if (encoding) response.setHeader('Content-Encoding', encoding);
   response.writeHead(status, { 'Content-Type': type, 'Content-Length': bytes.length, Vary: 'Accept-Encoding' });
   response.end(bytes);
+}
+
+/** Each site has about as many URLs as its limit lets through in three or four minutes. */
+export function createSites(): Site[] {
+  const creators = [
+    createShop,
+    createNews,
+    createWiki,
+    createRecipes,
+    createPhotos,
+    createLibrary,
+    createForum,
+    createDocs,
+  ];
+  return creators.map((create) => create());
 }

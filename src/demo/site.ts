@@ -7,7 +7,7 @@ export interface Resource {
   body: string;
 }
 
-export interface Page {
+export interface DemoPage {
   title: string;
   main: string;
   /** More markup for the head. */
@@ -65,13 +65,18 @@ export class Site {
     this.file(path, 'image/svg+xml', render);
   }
 
-  page(path: string, render: () => Page): void {
+  page(path: string, render: () => DemoPage): void {
     this.#pagePaths.push(path);
     this.file(path, HTML_TYPE, () => this.#layout(render(), path));
   }
 
   /** Adds `path`, `path`page/2/ and so on. A short last page joins the one before it. */
-  listing<Item>(path: string, items: Item[], perPage: number, render: (shown: Item[], pager: string) => Page): void {
+  listing<Item>(
+    path: string,
+    items: Item[],
+    perPage: number,
+    render: (shown: Item[], pager: string) => DemoPage,
+  ): void {
     const pages = chunks(items, perPage);
     if (pages.length > 1 && items.length % perPage > 0 && items.length % perPage < perPage / 2) {
       pages.at(-2)?.push(...(pages.pop() ?? []));
@@ -98,7 +103,7 @@ export class Site {
     this.#routes.set(path, () => this.notice(title, text));
   }
 
-  #layout({ title, main, head = '', lang = 'en' }: Page, path: string): string {
+  #layout({ title, main, head = '', lang = 'en' }: DemoPage, path: string): string {
     const { name, about, navigation } = this.options;
     const links = each(
       navigation,

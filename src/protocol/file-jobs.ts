@@ -10,7 +10,11 @@ export const SETTINGS_FILE_TYPES: FileTypes = { 'YAML or JSON': ['yaml', 'yml', 
 export const ARCHIVE_FILE_TYPES: FileTypes = { 'Web archives': ['warc', 'arc', 'gz', 'zst', 'wacz'] };
 
 /** Runs the job into a file that is named after the collection and `suffix`. Null when the user backs out. */
-export type WriteWith = (suffix: string, kinds: FileTypes, jobFor: (path: string) => Job) => Promise<JobResult | null>;
+export type RunFileJob = (
+  suffix: string,
+  fileTypes: FileTypes,
+  jobFor: (path: string) => Job,
+) => Promise<JobResult | null>;
 
 const WINDOWS_DEVICE = /^(con|prn|aux|nul|(?:com|lpt)\d)(?=\.|$)/i;
 
@@ -23,22 +27,22 @@ export function safeFileName(name: string): string {
 
 /** The requests that end in a file, whether a dialog names it or a browser downloads it. */
 export function fileJobs(
-  writeWith: WriteWith,
+  runFileJob: RunFileJob,
   inFlight: () => Promise<UrlRow[]>,
 ): Pick<Handlers<typeof desktopSchemas>, 'runRecipe' | 'exportUrls' | 'exportArchive' | 'saveReport'> {
   return {
     runRecipe: ({ recipe, format }) =>
-      writeWith('', { [format.toUpperCase()]: [format] }, (path) => ({ type: 'extract', recipe, path })),
+      runFileJob('', { [format.toUpperCase()]: [format] }, (path) => ({ type: 'extract', recipe, path })),
     async exportUrls(filter) {
       const rows = filter.state === 'in-flight' ? await inFlight() : undefined;
-      return writeWith(`-${filter.state}`, { CSV: ['csv'] }, (path) => ({
+      return runFileJob(`-${filter.state}`, { CSV: ['csv'] }, (path) => ({
         type: 'exportUrls',
         filter: { ...filter, rows },
         path,
       }));
     },
-    exportArchive: () => writeWith('', { WACZ: ['wacz'], CDXJ: ['cdxj'] }, (path) => ({ type: 'export', path })),
-    saveReport: () => writeWith('-report', { HTML: ['html'] }, (path) => ({ type: 'report', path })),
+    exportArchive: () => runFileJob('', { WACZ: ['wacz'], CDXJ: ['cdxj'] }, (path) => ({ type: 'export', path })),
+    saveReport: () => runFileJob('-report', { HTML: ['html'] }, (path) => ({ type: 'report', path })),
   };
 }
 

@@ -37,7 +37,7 @@ export class RemoteClient {
   private timer: ReturnType<typeof setTimeout> | undefined;
   private isClosed = false;
   /** To the user, a file's way up or down is part of its job. */
-  private moving = new AbortController();
+  private transfers = new AbortController();
 
   constructor(
     address: string,
@@ -51,8 +51,8 @@ export class RemoteClient {
 
   handle({ name, input }: RawRequest): Promise<unknown> {
     if (name === 'cancelJob') {
-      this.moving.abort(new Error('Cancelled.'));
-      this.moving = new AbortController();
+      this.transfers.abort(new Error('Cancelled.'));
+      this.transfers = new AbortController();
     }
     return new Promise((resolve, reject) => {
       if (this.attachment.state !== 'connected') throw new Error('The server is not connected.');
@@ -71,7 +71,7 @@ export class RemoteClient {
   /** Resolves with the transfer that now holds the file. */
   async upload(name: string, body: Blob): Promise<string> {
     const transfer = await this.request('newTransfer', { name });
-    const response = await this.fetch(transfer, { method: 'PUT', body, signal: this.moving.signal });
+    const response = await this.fetch(transfer, { method: 'PUT', body, signal: this.transfers.signal });
     if (!response.ok) throw new Error(`${name} could not be uploaded: ${await response.text()}`);
     return transfer;
   }
@@ -85,7 +85,7 @@ export class RemoteClient {
     const transfer = await this.request('newTransfer', { name });
     const result = await this.request('runJob', { job: jobFor(transfer) });
     if (await this.request('hasTransfer', { transfer }))
-      await download(this.attachment.address + transfer, this.moving.signal);
+      await download(this.attachment.address + transfer, this.transfers.signal);
     return result;
   }
 
@@ -128,7 +128,7 @@ export class RemoteClient {
     socket.onclose = () =>
       this.retry(this.attachment.state === 'connected' ? 'the connection closed' : 'no WebSocket could be opened');
     socket.onmessage = ({ data }) => {
-      this.expectNews();
+      this.resetSilenceTimer();
       let message: ServerMessage;
       try {
         message = { ...(decodeMessage(typeof data === 'string' ? data : new Uint8Array(data)) as ServerMessage) };
@@ -137,10 +137,10 @@ export class RemoteClient {
       }
       this.receive(message);
     };
-    this.expectNews();
+    this.resetSilenceTimer();
   }
 
-  private expectNews(): void {
+  private resetSilenceTimer(): void {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.retry('it has fallen silent'), SILENCE_MS);
   }

@@ -75,7 +75,7 @@ export function replayHref({ key, slot, as, timeMs, captureId, url }: ReplayAddr
   return `replay?${new URLSearchParams({ key, slot, as, time: String(timeMs), ...named, url })}`;
 }
 
-export const isAddress = (text: string): boolean => /^(http|ws)s?:\/\//i.test(text);
+export const isServerAddress = (text: string): boolean => /^(http|ws)s?:\/\//i.test(text);
 
 /** Splits the address that `andante serve` prints. */
 export function parseAddress(text: string): { base: string; token: string | null } {

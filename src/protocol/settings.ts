@@ -210,3 +210,9 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     targets: {},
   };
 }
+
+/** 10.000 is ten to some and ten thousand to others. Rates and prices are exempt, since they often have decimals. */
+export function thousandsDoubt(key: string, typed: string): string | undefined {
+  if (/rate$|^price|^version$/i.test(key) || !/^[1-9]\d{0,2}\.\d\d0$/.test(typed)) return undefined;
+  return `${typed} could mean ${Number(typed)} or ${typed.replace('.', '')}. Write the one that you mean.`;
+}

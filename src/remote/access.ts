@@ -6,7 +6,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { TOKEN_SUBPROTOCOL } from '../protocol/remote.ts';
 import { bareHost } from '../protocol/url.ts';
 
-export interface Refusal {
+export interface Denial {
   status: 401 | 403;
   text: string;
 }
@@ -41,7 +41,7 @@ export class Access {
   }
 
   /** A stranger's name can be made to resolve to this machine, and its pages would then count as the server's own. */
-  checkHost({ headers }: IncomingMessage): Refusal | null {
+  checkHost({ headers }: IncomingMessage): Denial | null {
     const name = URL.parse(`http://${headers.host ?? ''}`)?.hostname ?? '';
     const isOwn = isIP(bareHost(name)) !== 0 || [this.boundHost, hostname()].some((own) => own.toLowerCase() === name);
     if (isLoopback(name) || (isOwn && !isLoopback(this.boundHost))) return null;
@@ -50,7 +50,7 @@ export class Access {
   }
 
   /** Programs send no Origin; a page of another site must. */
-  checkOrigin({ headers: { origin, host } }: IncomingMessage): Refusal | null {
+  checkOrigin({ headers: { origin, host } }: IncomingMessage): Denial | null {
     if (origin === undefined) return null;
     const from = URL.parse(origin);
     const isOwn = from && from.host === URL.parse(`${from.protocol}//${host}`)?.host;
@@ -58,7 +58,7 @@ export class Access {
     return { status: 403, text: `Pages of ${origin} may not use this server. --allow-host lets a proxy's name in.` };
   }
 
-  checkToken({ headers }: IncomingMessage): Refusal | null {
+  checkToken({ headers }: IncomingMessage): Denial | null {
     const offered = headers['sec-websocket-protocol']
       ?.split(/\s*,\s*/)
       .find((name) => name.startsWith(TOKEN_SUBPROTOCOL));

@@ -11,7 +11,7 @@ import {
 } from '../protocol/remote.ts';
 import type { RawRequest } from '../protocol/requests.ts';
 import { randomKey } from './access.ts';
-import { answer, type ServerContext } from './handlers.ts';
+import { handleRequest, type ServerContext } from './handlers.ts';
 import { Transfers } from './transfers.ts';
 
 /** With this much unsent, a client gets no more events, and then a snapshot once it has caught up. */
@@ -36,7 +36,7 @@ export class ClientConnection {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly served: ServerContext,
+    private readonly context: ServerContext,
   ) {
     const heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
     socket.on('error', () => {});
@@ -50,7 +50,7 @@ export class ClientConnection {
       await Promise.all(this.answering);
       await this.transfers.remove();
     });
-    const { root, isOneCollection } = served.folder;
+    const { root, isOneCollection } = context.folder;
     void this.send({ welcome: { root, isOneCollection, replayKey: this.replayKey } });
   }
 
@@ -58,7 +58,7 @@ export class ClientConnection {
     return this.socket.readyState === this.socket.OPEN;
   }
 
-  tell(event: ServerEvent): void {
+  sendEvent(event: ServerEvent): void {
     if (this.feed === 'catching-up' && event.type === 'snapshot') this.feed = 'live';
     if (this.feed === 'live' && this.socket.bufferedAmount > MAX_UNSENT_BYTES) this.feed = 'behind';
     // A snapshot makes up for the others.
@@ -77,9 +77,9 @@ export class ClientConnection {
 
   private async catchUp(): Promise<void> {
     this.feed = 'catching-up';
-    const snapshot = await this.served.engine.request('snapshot', {});
+    const snapshot = await this.context.engine.request('snapshot', {});
     // The engine may have announced one by itself meanwhile.
-    if (this.feed === 'catching-up') this.tell({ type: 'snapshot', snapshot });
+    if (this.feed === 'catching-up') this.sendEvent({ type: 'snapshot', snapshot });
   }
 
   private beat(): void {
@@ -108,7 +108,7 @@ export class ClientConnection {
     if (!next) return;
     const { id, request, bytes } = next;
     this.waitingBytes -= bytes;
-    const work = answer(this.served, this.transfers, request)
+    const work = handleRequest(this.context, this.transfers, request)
       .then((result) => this.send({ id, result }))
       .catch((error: unknown) => this.send({ id, error: messageOf(error) }))
       .finally(() => {

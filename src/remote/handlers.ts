@@ -47,10 +47,14 @@ function remoteHandlers({ folder }: ServerContext, transfers: Transfers): Handle
 }
 
 /** Answers one client's request, by itself or through the engine. */
-export async function answer(served: ServerContext, transfers: Transfers, request: RawRequest): Promise<unknown> {
+export async function handleRequest(
+  context: ServerContext,
+  transfers: Transfers,
+  request: RawRequest,
+): Promise<unknown> {
   if (Object.hasOwn(remoteSchemas, request.name))
-    return dispatch(remoteSchemas, remoteHandlers(served, transfers), request);
-  const restricted = await restrictPaths(request, served.folder, transfers, served.config);
+    return dispatch(remoteSchemas, remoteHandlers(context, transfers), request);
+  const restricted = await restrictPaths(request, context.folder, transfers, context.config);
   const job = request.name === 'runJob' ? (request.input as Input<'runJob'>).job : null;
-  return served.engine.handle(restricted).finally(() => job?.type === 'import' && transfers.remove(job.paths));
+  return context.engine.handle(restricted).finally(() => job?.type === 'import' && transfers.remove(job.paths));
 }

@@ -7,13 +7,13 @@ import type { Engine } from '../engine/engine.ts';
 import { MONITOR_POLICY } from '../protocol/desktop.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { MAX_REQUEST_BYTES, SUBPROTOCOL } from '../protocol/remote.ts';
-import type { Access, Refusal } from './access.ts';
+import type { Access, Denial } from './access.ts';
 import { ClientConnection } from './client-connection.ts';
 import type { ServerContext } from './handlers.ts';
 import { Metrics } from './metrics.ts';
-import { monitorFile } from './monitor-files.ts';
 import { answerReplay } from './replay/answer-replay.ts';
 import type { ServedFolder } from './served-folder.ts';
+import { monitorFile } from './static-pages.ts';
 
 const MAX_CLIENTS = 64;
 /** Replay puts a page's whole URL, escaped, into its own. */
@@ -26,7 +26,7 @@ const COMMON_HEADERS = new Map([
   ['X-DNS-Prefetch-Control', 'off'],
 ]);
 
-function say(response: ServerResponse, { status, text }: { status: number; text: string }): void {
+function sendText(response: ServerResponse, { status, text }: { status: number; text: string }): void {
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
   response.writeHead(status, { 'Content-Type': 'text/plain; charset=utf-8' }).end(text);
 }
@@ -34,7 +34,7 @@ function say(response: ServerResponse, { status, text }: { status: number; text:
 /** Offers an engine over WebSocket, with the monitor, replay, files and metrics over HTTP. */
 export class RemoteServer {
   private readonly connections = new Set<ClientConnection>();
-  private readonly served: ServerContext;
+  private readonly context: ServerContext;
   private readonly metrics: Metrics;
   private readonly sockets = new WebSocketServer({
     noServer: true,
@@ -49,17 +49,17 @@ export class RemoteServer {
     folder: ServedFolder,
     private readonly access: Access,
   ) {
-    this.served = { engine, folder, config: {} };
+    this.context = { engine, folder, config: {} };
     this.metrics = new Metrics(engine);
     engine.subscribe((event) => {
-      if (event.type === 'snapshot') this.served.config = event.snapshot.config;
-      if (event.type === 'update' && event.config) this.served.config = event.config;
-      for (const connection of this.connections) connection.tell(event);
+      if (event.type === 'snapshot') this.context.config = event.snapshot.config;
+      if (event.type === 'update' && event.config) this.context.config = event.config;
+      for (const connection of this.connections) connection.sendEvent(event);
     });
     this.http.on('upgrade', (request, socket, head) => this.upgrade(request, socket, head));
     this.http.on('request', (request, response) => {
       this.route(request, response.setHeaders(COMMON_HEADERS)).catch((error: unknown) =>
-        response.headersSent ? response.destroy() : say(response, { status: 500, text: messageOf(error) }),
+        response.headersSent ? response.destroy() : sendText(response, { status: 500, text: messageOf(error) }),
       );
     });
   }
@@ -74,24 +74,24 @@ export class RemoteServer {
   async close(): Promise<void> {
     this.http.close().closeAllConnections();
     for (const socket of this.sockets.clients) socket.terminate();
-    await this.served.engine.request('close', {});
+    await this.context.engine.request('close', {});
     await Promise.all([...this.connections].map(({ ended }) => ended));
   }
 
-  private refusalOf(request: IncomingMessage): Refusal | null {
+  private denialOf(request: IncomingMessage): Denial | null {
     return this.access.checkHost(request) ?? this.access.checkOrigin(request) ?? this.access.checkToken(request);
   }
 
   private upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
     socket.on('error', () => {});
     const isFull = this.sockets.clients.size >= MAX_CLIENTS;
-    const status = this.refusalOf(request)?.status ?? (request.url !== '/socket' ? 404 : isFull ? 503 : null);
+    const status = this.denialOf(request)?.status ?? (request.url !== '/socket' ? 404 : isFull ? 503 : null);
     if (status !== null) {
       socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nConnection: close\r\n\r\n`, () => socket.destroy());
       return;
     }
     this.sockets.handleUpgrade(request, socket, head, (client) => {
-      const connection = new ClientConnection(client, this.served);
+      const connection = new ClientConnection(client, this.context);
       this.connections.add(connection);
       void connection.ended.then(() => this.connections.delete(connection));
     });
@@ -99,7 +99,7 @@ export class RemoteServer {
 
   private async route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const wrongHost = this.access.checkHost(request);
-    if (wrongHost) return say(response, wrongHost);
+    if (wrongHost) return sendText(response, wrongHost);
     const { pathname, searchParams } = new URL(`http://server${request.url}`);
     const name = pathname.slice(1) || 'index.html';
     const clients = [...this.connections].filter(({ isOpen }) => isOpen);
@@ -108,7 +108,7 @@ export class RemoteServer {
     // A frame and a download cannot send the token, so each has a key that only a connected client was given.
     if (request.method === 'GET' || request.method === 'HEAD') {
       const viewer = name === 'replay' && clients.find(({ replayKey }) => replayKey === searchParams.get('key'));
-      if (viewer) return answerReplay(this.served.engine, viewer, searchParams, response);
+      if (viewer) return answerReplay(this.context.engine, viewer, searchParams, response);
       if (transfers && request.method === 'GET') return transfers.send(name, response);
       const file = await monitorFile(name);
       const policy = `${MONITOR_POLICY}; connect-src 'self'; frame-src 'self'`;
@@ -118,15 +118,15 @@ export class RemoteServer {
           .end(file.body);
     }
 
-    const refusal = this.refusalOf(request);
-    if (refusal) return say(response, refusal);
-    if (name === 'hello') return say(response, { status: 200, text: SUBPROTOCOL });
+    const denial = this.denialOf(request);
+    if (denial) return sendText(response, denial);
+    if (name === 'hello') return sendText(response, { status: 200, text: SUBPROTOCOL });
     if (name === 'metrics') {
       const text = await this.metrics.text(clients.length);
       return void response.writeHead(200, { 'Content-Type': Metrics.contentType }).end(text);
     }
     if (!transfers || request.method !== 'PUT')
-      return say(response, { status: 404, text: 'There is no such address.' });
+      return sendText(response, { status: 404, text: 'There is no such address.' });
     await transfers.receive(name, request);
     response.writeHead(204).end();
   }

@@ -93,12 +93,6 @@ function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
   }
 }
 
-/** 10.000 is ten to some and ten thousand to others. Rates and prices are exempt, since they often have decimals. */
-export function thousandsDoubt(key: string, typed: string): string | undefined {
-  if (/rate$|^price|^version$/i.test(key) || !/^[1-9]\d{0,2}\.\d\d0$/.test(typed)) return undefined;
-  return `${typed} could mean ${Number(typed)} or ${typed.replace('.', '')}. Write the one that you mean.`;
-}
-
 export function targetName(key: string): string | null {
   const group = key.startsWith('*.') ? '*.' : '';
   const host = key.slice(group.length).trim();

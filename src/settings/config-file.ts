@@ -1,10 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import { type Config, configSchema, proxySchema } from '../protocol/settings.ts';
+import { type Config, configSchema, proxySchema, thousandsDoubt } from '../protocol/settings.ts';
 import { writeSharedText } from '../system/files.ts';
 import { lazyRequire } from '../system/process.ts';
-import { checkConfig, thousandsDoubt } from './check-config.ts';
+import { checkConfig } from './check-config.ts';
 import { splitSecrets } from './secrets.ts';
 import { readUserFile } from './text-file.ts';
 

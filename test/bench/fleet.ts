@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import { freePort } from '../../scripts/free-port.ts';
+import { freePort } from '../../scripts/support.ts';
 import { page } from '../support/site.ts';
 import { printTable } from './pacing/score.ts';
 import { overSockets, runCli } from './pacing/sockets.ts';

@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { launchApp } from '../../scripts/drive-app.ts';
-import { restartOnVirtualDisplay } from '../../scripts/virtual-display.ts';
+import { restartOnVirtualDisplay } from '../../scripts/support.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { createRun, saveProgress } from '../../src/collection/runs.ts';
 import { RunState } from '../../src/crawl/state/run-state.ts';

@@ -1,7 +1,7 @@
 import { SaxesParser } from 'saxes';
 import { describe, expect, it } from 'vitest';
+import { createSites } from '../../src/demo/server.ts';
 import { HTML_TYPE, type Resource, type Site } from '../../src/demo/site.ts';
-import { createSites } from '../../src/demo/sites/index.ts';
 import { parseRobots } from '../../src/frontier/robots-rules.ts';
 import { TrapDetector } from '../../src/frontier/traps/detector.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { freePort } from '../../scripts/free-port.ts';
+import { freePort } from '../../scripts/support.ts';
 import { canOpenWindow, openApp } from './app.ts';
 import { hasAxe, startAudit } from './audit.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { freePort } from '../../scripts/free-port.ts';
+import { freePort } from '../../scripts/support.ts';
 import { capturesIn, cli, tempDir } from '../support/crawl.ts';
 import { hasProxies, startMicrosocks, startTinyproxy } from '../support/proxies.ts';
 import { page, startSite, tree } from '../support/site.ts';

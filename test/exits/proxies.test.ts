@@ -2,7 +2,7 @@ import { createServer } from 'node:https';
 import { connect } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect, test } from 'vitest';
-import { freePort } from '../../scripts/free-port.ts';
+import { freePort } from '../../scripts/support.ts';
 import { crawl, startCrawl, testEngine, until } from '../support/crawl.ts';
 import { hasProxies, loopbackCertificate, startMicrosocks, startTinyproxy } from '../support/proxies.ts';
 import { listen, tree } from '../support/site.ts';

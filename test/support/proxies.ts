@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '../../scripts/free-port.ts';
+import { freePort } from '../../scripts/support.ts';
 import { tempDir } from './crawl.ts';
 import { has } from './needs.ts';
 import { kill, startProgram } from './programs.ts';

@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { freePort } from '../../scripts/free-port.ts';
+import { freePort } from '../../scripts/support.ts';
 import { RedisConnection } from '../../src/backend/redis/connection.ts';
 import { hasProgram } from '../../src/system/system-packages.ts';
 import { tempDir } from './crawl.ts';

@@ -2,7 +2,7 @@ import { svg, times } from '../art/svg.ts';
 import { noLimit } from '../limits.ts';
 import { capitalise, each, fill, list, pairs, paragraphs, sentences } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const VERSIONS = list('v6, v5, v4, v3, v2, v1');
 const PURPOSES = {
@@ -143,7 +143,7 @@ function resourceCards(version: string): string {
   return `<div class="grid">${each(Object.entries(PURPOSES), card)}</div>`;
 }
 
-function manualPage(version: string, current: string, title: string, content: string): Page {
+function manualPage(version: string, current: string, title: string, content: string): DemoPage {
   const links = each(
     RESOURCES,
     (name) => `<a${name === current ? ' class="here"' : ''} href="/${version}/${name}/">${capitalise(name)}</a>`,
@@ -154,13 +154,13 @@ function manualPage(version: string, current: string, title: string, content: st
   };
 }
 
-function resourcePage(version: string, resource: string): Page {
+function resourcePage(version: string, resource: string): DemoPage {
   const card = ([action, summary]: [string, string]): string =>
     `<a class="card" href="/${version}/${resource}/${action}"><code>${resource}.${action}()</code> <span class="meta">${summarise(summary, resource)}</span></a>`;
   return manualPage(version, resource, capitalise(resource), `<div class="grid">${each(ACTIONS, card)}</div>`);
 }
 
-function methodPage(version: string, resource: string, action: string, summary: string): Page {
+function methodPage(version: string, resource: string, action: string, summary: string): DemoPage {
   const random = new Random(version + resource + action);
   const name = fill('{orders|invoices|sensors|bookings}-{eu|live|staging}', random);
   const options = each(

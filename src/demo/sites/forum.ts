@@ -3,7 +3,7 @@ import { svg, times } from '../art/svg.ts';
 import { dropsAndReturns } from '../limits.ts';
 import { capitalise, chunks, daysAgo, each, fill, list, pairs, sentences, slug } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const BOARDS = Object.entries({
   Vegetables: list('tomatoes, leeks, runner beans, courgettes, potatoes, onions, carrots, peas'),
@@ -154,7 +154,7 @@ function rows(topics: Topic[]): string {
   return `<div class="panel">${each(topics, row)}</div>`;
 }
 
-function topicPage(topic: Topic, topics: Topic[]): Page {
+function topicPage(topic: Topic, topics: Topic[]): DemoPage {
   const { board, title, words, plot, replyCount, date, path } = topic;
   const random = new Random(path);
   const post = (author: number, when: string, text: string[]): string =>

@@ -2,7 +2,7 @@ import { bookCover } from '../art/book-cover.ts';
 import { announcedQuota } from '../limits.ts';
 import { each, fill, list, pairs, paragraphs, sentences, slug } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const SHELVES = Object.entries({
   Nature: list('Mosses, Rock Pools, Wading Birds, Hedgerows, Wild Bees, Old Orchards, Rivers, Moths'),
@@ -111,7 +111,7 @@ function cards(books: Book[]): string {
   return `<div class="grid">${each(books, card)}</div>`;
 }
 
-function recordPage(book: Book, books: Book[]): Page {
+function recordPage(book: Book, books: Book[]): DemoPage {
   const { shelf, subject, title, imprint, path, cover } = book;
   const random = new Random(path);
   const related = random.sample(

@@ -2,7 +2,7 @@ import { landscape, SKIES, type Sky, type Terrain } from '../art/landscape.ts';
 import { slidingWindow } from '../limits.ts';
 import { capitalise, daysAgo, each, fill, list, pairs, paragraphs, sentences, slug } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const PLACES = list(
   'Saltmere, North Quay, Gullhaven, Reedwater, Old Wharf, Cinder Bay, Fernhollow, Tidesend, Lantern Hill, Mossbridge, Eastmarsh, Shingle Point',
@@ -173,7 +173,7 @@ function teasers(stories: Story[], withPictures = true): string {
   });
 }
 
-function storyPage(story: Story, stories: Story[]): Page {
+function storyPage(story: Story, stories: Story[]): DemoPage {
   const { path, image, section, headline, summary, words, date } = story;
   const random = new Random(path);
   const nearby = random.sample(

@@ -2,7 +2,7 @@ import { landscape, type Sky, type Terrain } from '../art/landscape.ts';
 import { slowsUnderLoad } from '../limits.ts';
 import { capitalise, daysAgo, each, fill, list, pairs, paragraphs, sentences, slug } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const ALBUMS: { name: string; terrain: Terrain; features: string[] }[] = [
   { name: 'Mountains', terrain: 'peaks', features: list('Ridge, Pass, Crag') },
@@ -128,7 +128,7 @@ function cards(photos: Photo[]): string {
   return `<div class="grid">${each(photos, card)}</div>`;
 }
 
-function photoPage(photo: Photo, album: Photo[]): Page {
+function photoPage(photo: Photo, album: Photo[]): DemoPage {
   const { title, place, image, date, path } = photo;
   const random = new Random(path);
   const index = album.indexOf(photo);

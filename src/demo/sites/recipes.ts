@@ -2,7 +2,7 @@ import { type Dish, dishPicture } from '../art/dish.ts';
 import { challengeWall } from '../limits.ts';
 import { capitalise, each, fill, pairs, paragraphs, sentences, slug } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 type Language = 'en' | 'ja';
 type Words = Record<Language, string>;
@@ -191,7 +191,7 @@ function cards(recipes: Recipe[]): string {
   return `<div class="grid">${each(recipes, card)}</div>`;
 }
 
-function recipePage(recipe: Recipe, others: Recipe[]): Page {
+function recipePage(recipe: Recipe, others: Recipe[]): DemoPage {
   const { language, kind, title, words, image, translationPath } = recipe;
   const { headings, story, ingredients, steps } = TEXT[language];
   // Seeded alike in both languages, so that the quantities agree.

@@ -2,7 +2,7 @@ import { FINISHES, FORM_NAMES, type Piece, productPicture, shelfPicture } from '
 import { tokenBucket } from '../limits.ts';
 import { capitalise, each, fill, pairs, paragraphs, sentences, slug } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const GLAZES = Object.entries({
   moss: '#6c7f52',
@@ -121,7 +121,7 @@ function promises(): string {
   return `<section class="grid promises">${each(PROMISES, ([title, text]) => `<div><h3>${title}</h3><p>${text}</p></div>`)}</section>`;
 }
 
-function frontPage(products: Product[]): Page {
+function frontPage(products: Product[]): DemoPage {
   return {
     title: 'Everyday stoneware',
     main: `<section class="split hero"><div><span class="kicker">The winter firing</span><h1>Quiet pots for busy kitchens</h1>
@@ -131,7 +131,7 @@ function frontPage(products: Product[]): Page {
   };
 }
 
-function productPage(product: Product, products: Product[]): Page {
+function productPage(product: Product, products: Product[]): DemoPage {
   const { name, form, finish, glaze, image, price, sku, path } = product;
   const random = new Random(path);
   const text = sentences(DESCRIPTION, 6, random, { form, finish, glaze });

@@ -2,7 +2,7 @@ import { islandMap } from '../art/island-map.ts';
 import { crawlDelay } from '../limits.ts';
 import { each, fill, list, pairs, paragraphs, sentences } from '../prose.ts';
 import { Random } from '../random.ts';
-import { type Page, Site } from '../site.ts';
+import { type DemoPage, Site } from '../site.ts';
 
 const FIRST_WORDS = list(
   'Gannet, Kelp, Otter, Puffin, Thistle, Lantern, Bramble, Cormorant, Driftwood, Samphire, Beacon, Limpet, Curlew, Granite, Seal, Anchor, Fulmar, Bracken, Cockle, Tern',
@@ -102,7 +102,7 @@ function link({ path, name }: Island): string {
   return `<a href="${path}">${name}</a>`;
 }
 
-function frontPage(islands: Island[]): Page {
+function frontPage(islands: Island[]): DemoPage {
   const card = ({ path, map, name, group, areaKm2, population }: Island): string =>
     `<a class="card" href="${path}"><img src="${map}" alt="" width="600" height="450"><b>${name}</b> <span class="meta">One of the ${group} Isles, with ${population} people on ${areaKm2} km².</span></a>`;
   return {
@@ -113,7 +113,7 @@ function frontPage(islands: Island[]): Page {
   };
 }
 
-function groupPage(group: string, islands: Island[]): Page {
+function groupPage(group: string, islands: Island[]): DemoPage {
   const members = islands.filter((island) => island.group === group).sort((a, b) => (a.name < b.name ? -1 : 1));
   const row = (island: Island): string =>
     `<tr><td>${link(island)}</td> <td>${island.areaKm2} km²</td> <td>${island.population} people</td></tr>`;
@@ -124,7 +124,7 @@ function groupPage(group: string, islands: Island[]): Page {
   };
 }
 
-function islandPage({ name, group, areaKm2, population, path, map }: Island, islands: Island[]): Page {
+function islandPage({ name, group, areaKm2, population, path, map }: Island, islands: Island[]): DemoPage {
   const random = new Random(path);
   const neighbours = islands.filter((other) => other.group === group && other.name !== name);
   const chapters = each(Object.entries(CHAPTERS), ([title, templates]) => {

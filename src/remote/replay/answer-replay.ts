@@ -10,8 +10,8 @@ import { type ReplayAddress, replayHref } from '../../protocol/remote.ts';
 import type { Output } from '../../protocol/requests.ts';
 import { escapeHeaderBytes } from '../../protocol/url.ts';
 import type { ClientConnection } from '../client-connection.ts';
+import { NOT_ARCHIVED, noticePage } from '../static-pages.ts';
 import { Links } from './links.ts';
-import { NOT_ARCHIVED, noticePage } from './notice-page.ts';
 import { rewriteHtml } from './rewrite-html.ts';
 
 /** The sandbox is in the policy too, for a page that is opened in a tab of its own. */
@@ -77,8 +77,8 @@ export async function answerReplay(
   const address = addressOf(query);
   const { slot, as, url, timeMs } = address;
   const send = (status: number, [type, body]: Content, captureId: number | null = null): void => {
-    if (as === 'page') viewer.tell({ type: 'replay-visit', slot, url, captureId });
-    if (status === 404) viewer.tell({ type: 'replay-miss', slot, url });
+    if (as === 'page') viewer.sendEvent({ type: 'replay-visit', slot, url, captureId });
+    if (status === 404) viewer.sendEvent({ type: 'replay-miss', slot, url });
     // A sandboxed page has no origin, so its fonts are cross-origin. An SVG opened by itself is saved and not shown.
     const forParts = as === 'part' && { 'Access-Control-Allow-Origin': 'null', 'Content-Disposition': 'attachment' };
     response.writeHead(status, { 'Content-Type': type, 'Content-Security-Policy': POLICY, ...forParts }).end(body);

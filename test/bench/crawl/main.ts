@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { restartOnVirtualDisplay } from '../../../scripts/virtual-display.ts';
+import { restartOnVirtualDisplay } from '../../../scripts/support.ts';
 import { hasProgram, installPackages } from '../../../src/system/system-packages.ts';
 import { andante, andanteWindow, type Contender, type Cost, scrapy, wget2, wgets } from './contenders.ts';
 import { type Served, SITE_DIR, startNginx } from './nginx.ts';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort } from '../../../scripts/free-port.ts';
+import { freePort } from '../../../scripts/support.ts';
 
 export const SITE_DIR = '/usr/share/doc/python3.11/html';
 const COPIES = 8;

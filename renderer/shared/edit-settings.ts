@@ -1,15 +1,15 @@
 import { applyPatch, type Patch } from '../../src/protocol/patch.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import type { Config, TargetOverride } from '../../src/protocol/settings.ts';
-import { ask } from './bridge.ts';
-import { attempt, notify, useApp } from './store.ts';
+import { callEngine } from './bridge.ts';
+import { notify, runAction, useApp } from './store.ts';
 
 const isDirect = ({ proxies }: Config): boolean => !proxies?.length;
 
 /** The engine's copy is the one to keep, since it has names in place of the secrets. */
 async function send(patch: Patch, mayGoDirect: boolean): Promise<Output<'edit'>> {
-  const edited = await ask('edit', { patch, mayGoDirect });
-  useApp.setState({ config: (await ask('snapshot', {})).config });
+  const edited = await callEngine('edit', { patch, mayGoDirect });
+  useApp.setState({ config: (await callEngine('snapshot', {})).config });
   return edited;
 }
 
@@ -22,8 +22,8 @@ export async function edit(patch: Patch, done: string): Promise<void> {
 
 /** Retunes some targets, or all (null). Calls that share `undoAll` add to it, and are taken back together. */
 export function tune(targets: string[] | null, override: TargetOverride, done: string, undoAll: Patch = []): void {
-  attempt(async () => {
-    undoAll.unshift(...(await ask('tune', { targets, override })).undo);
+  runAction(async () => {
+    undoAll.unshift(...(await callEngine('tune', { targets, override })).undo);
     notify(done, () => send(undoAll, false));
   });
 }

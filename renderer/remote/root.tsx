@@ -4,8 +4,7 @@ import type { ReactElement } from 'react';
 import type { Attachment } from '../../src/protocol/desktop.ts';
 import { perform } from '../shared/actions.ts';
 import { Empty } from '../shared/parts.tsx';
-import { isBrowser, useRemote } from '../shared/remote-store.ts';
-import { useApp } from '../shared/store.ts';
+import { isBrowser, useApp, useRemote } from '../shared/store.ts';
 import { App } from '../shell/app.tsx';
 import { BrowserMenu } from './browser-menu.tsx';
 import { RemoteDialogs } from './dialogs.tsx';
@@ -43,7 +42,7 @@ function ServerBar({ address, state, problem, root }: Attachment): ReactElement 
 }
 
 /** The monitor, under a bar that names the server when it is showing one. */
-export function Frame(): ReactElement {
+export function Root(): ReactElement {
   const attachment = useRemote((state) => state.attachment);
   const hasSnapshot = useApp((state) => state.isConnected);
   if (isBrowser && attachment?.state === 'refused') return <SignIn problem={attachment.problem} />;

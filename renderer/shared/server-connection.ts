@@ -5,7 +5,7 @@ import { RemoteClient } from '../../src/protocol/remote-client.ts';
 
 const TOKEN_KEY = 'andante-token';
 
-export const replayListeners = new Set<(news: ReplayEvent) => void>();
+export const replayListeners = new Set<(event: ReplayEvent) => void>();
 let client: RemoteClient | null = null;
 let listener: (event: WindowEvent) => void = () => {};
 
@@ -29,7 +29,7 @@ export function signIn(token: string | null): void {
   client = new RemoteClient(parseAddress(location.href).base, remembered(token), {
     onEvent(event) {
       if (!('slot' in event)) listener(event);
-      else for (const hear of replayListeners) hear(event);
+      else for (const onEvent of replayListeners) onEvent(event);
     },
     onChange: (attachment) => listener({ type: 'attachment', attachment }),
   });

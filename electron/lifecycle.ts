@@ -22,7 +22,7 @@ export function keepAwakeWhileCrawling(engine: EngineHost): void {
 /** Tells a user who is looking elsewhere that the crawl has finished or needs them. */
 export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine): void {
   let wasRunning = false;
-  let troubleShownAtMs = 0;
+  let warnedAtMs = 0;
   const notify = (title: string, body: string): void => {
     if (window.isDestroyed() || window.isFocused() || !Notification.isSupported()) return;
     new Notification({ title, body }).on('click', () => window.show()).show();
@@ -35,13 +35,13 @@ export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine):
       }
       wasRunning = run !== null && run.state !== 'ended';
     }
-    if (event.type !== 'update' || Date.now() - troubleShownAtMs < NOTIFY_EVERY_MS) return;
-    const trouble = event.decisions.find(
+    if (event.type !== 'update' || Date.now() - warnedAtMs < NOTIFY_EVERY_MS) return;
+    const warning = event.decisions.find(
       ({ kind, target }) => kind === 'park' || (kind === 'warning' && !target && event.run.pauseReason),
     );
-    if (!trouble) return;
-    troubleShownAtMs = Date.now();
-    notify(trouble.target ?? 'The crawl is paused', trouble.text);
+    if (!warning) return;
+    warnedAtMs = Date.now();
+    notify(warning.target ?? 'The crawl is paused', warning.text);
   });
 }
 

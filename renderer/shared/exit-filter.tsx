@@ -4,29 +4,29 @@ import type { Output } from '../../src/protocol/requests.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 
 /** Such as "berlin, de". Empty for the direct connection, and where the capture does not say. */
-export function vantageOf({ exit, country }: Pick<CaptureRow, 'exit' | 'country'>): string {
+export function exitText({ exit, country }: Pick<CaptureRow, 'exit' | 'country'>): string {
   return exit === 'direct' ? '' : [exit, country].filter(Boolean).join(', ');
 }
 
 interface Props {
-  vantage: ExitFilter;
+  filter: ExitFilter;
   facets: Output<'facets'> | undefined;
   onChange(change: ExitFilter): void;
 }
 
 /** Nothing where every capture was made directly. */
-export function VantageMenus({ vantage, facets, onChange }: Props): ReactElement | null {
+export function ExitFilterMenus({ filter, facets, onChange }: Props): ReactElement | null {
   const { exits = [], countries = [] } = facets ?? {};
-  if (exits.every((exit) => exit === 'direct') && !vantage.exit && !vantage.country) return null;
+  if (exits.every((exit) => exit === 'direct') && !filter.exit && !filter.country) return null;
   const menu = (key: keyof ExitFilter, label: string, names: string[]): ReactElement => (
     <select
       aria-label={label}
       className="grow"
-      value={vantage[key] ?? ''}
+      value={filter[key] ?? ''}
       onChange={(event) => onChange({ [key]: event.target.value || undefined })}
     >
       <option value="">Any {key}</option>
-      {[...new Set([...names, vantage[key]])].map((name) => name && <option key={name}>{name}</option>)}
+      {[...new Set([...names, filter[key]])].map((name) => name && <option key={name}>{name}</option>)}
     </select>
   );
   return (

@@ -1,1 +1,0 @@
-export const CHANNELS = { engine: 'andante:engine', desktop: 'andante:desktop', event: 'andante:event' };
