@@ -103,12 +103,13 @@ describe.runIf(canOpenWindow)('replay', () => {
     const site = await startSite({
       '/': {
         headers: { 'Content-Encoding': 'gzip', 'X-Note': 'kept' },
-        body: gzipSync(page('Home', '/Doc', '/hang', '/clip.bin') + script),
+        body: gzipSync(page('Home', '/Doc', '/hang', '/clip.bin', '/a|b^c') + script),
       },
       '/Doc': { status: 301, headers: { Location: '/doc' } },
       '/doc': page('The document'),
       '/hang': `${page('Hangs')}<script>for (;;);</script>`,
       '/clip.bin': { headers: { 'Content-Type': 'video/mp4' }, body: '0123456789' },
+      '/a%7Cb%5Ec': { headers: { 'Content-Type': 'text/plain' }, body: 'piped' },
       '/late.png': { headers: { 'Content-Type': 'image/png' }, body: 'png' },
     });
     const { dir } = await crawl({ seeds: [site.origin] });
@@ -121,6 +122,7 @@ describe.runIf(canOpenWindow)('replay', () => {
         fetch('/clip.bin', { headers: { Range: 'bytes=2-4' } }).then((response) => response.text()),
       ),
     ).toBe('234');
+    expect(await view.evaluate(() => fetch('/a|b^c').then((response) => response.text()))).toBe('piped');
 
     await view.getByRole('link', { name: '/Doc' }).click();
     await expect.poll(() => window.getByLabel('Address').inputValue(), PATIENTLY).toBe(`${site.origin}/doc`);
