@@ -49,6 +49,7 @@ async function exported(dir: string) {
   const lines = objects(gunzipSync(entries['indexes/index.cdx.gz'] ?? ''));
   return {
     indexed: [...new Map(lines.map(({ offset, url, status }) => [offset, `${url} ${status}`])).values()],
+    extraPages: objects(entries['pages/extraPages.jsonl']).flatMap(({ url }) => url ?? []),
     pages: objects(entries['pages/pages.jsonl']).flatMap(({ url }) => url ?? []),
   };
 }
@@ -107,7 +108,7 @@ describe('only a whole answer to a GET stands for a URL', () => {
     const { dir } = await imported('a.warc.gz', ...session(['request names', 'response first'], url));
     await runJob(dir, { type: 'reindex' });
     expect([await replayed(dir, url), await replayed(dir, `${url}/form`)]).toEqual([NEWS, null]);
-    expect(await exported(dir)).toEqual({ indexed: [`${url} 200`], pages: [url] });
+    expect(await exported(dir)).toEqual({ indexed: [`${url} 200`], pages: [url], extraPages: [] });
     const commands = [
       ['cat', dir, url],
       ['ls', dir],
@@ -157,6 +158,12 @@ test("a WACZ's index has only what replay would choose", async () => {
   expect((await exported(dir)).indexed).toEqual(
     ['/bounce 200', '/busy 200', '/gone 404', '/moved 200', '/moved 301'].map((line) => `http://a.test${line}`),
   );
+});
+
+test('pages past the first thousand are listed apart', async () => {
+  const urls = Array.from({ length: 1002 }, (_, index) => `http://a.test/${index}`);
+  const { dir } = await imported('a.warc.gz', ...urls.map((url) => foreignRecord(url, 1000, '200 OK', 'text')));
+  expect(await exported(dir)).toMatchObject({ pages: urls.slice(0, 1000), extraPages: urls.slice(1000) });
 });
 
 describe('| and ^ in a path', () => {

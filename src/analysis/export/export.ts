@@ -16,7 +16,7 @@ import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { newPartPath, writeAtomically } from '../../system/files.ts';
 import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
-import { blockedIndex, outrankedCaptures, pagesList, replayLines } from './replay-index.ts';
+import { blockedIndex, outrankedCaptures, pagesLists, replayLines } from './replay-index.ts';
 
 const MAX_LISTED_PROBLEMS = 100;
 const REPORT_EVERY_MS = 50;
@@ -96,7 +96,7 @@ function waczOf(
       chunks: () => fileChunks(dir, file),
     })),
     ...blockedIndex(sorter),
-    { path: 'pages/pages.jsonl', chunks: () => pagesList(db, files, outranked) },
+    ...pagesLists(db, files, outranked),
   ]);
 }
 

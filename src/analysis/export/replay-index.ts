@@ -16,6 +16,8 @@ const BLOCKS_NAME = 'index.cdx.gz';
 /** ReplayWeb.page stores every line of each block that it opens, and of the list of blocks. */
 const BLOCK_LINES = 256;
 const MAX_BLOCK_LINES = 20_000;
+/** ReplayWeb.page stores all of pages.jsonl before it shows a page, which for 50,000 took over a minute. */
+const MAIN_LIST_PAGES = 1000;
 
 /** A condition on captures. A 304 replays empty in pywb, and without its content type in ReplayWeb.page. */
 export const REPLAYS_ELSEWHERE = `status != 304 AND payload_id IS NOT 0 AND coalesce(reason, '') NOT GLOB '${NOT_THE_PAGE}*'`;
@@ -110,18 +112,34 @@ export function blockedIndex(sorter: LineSorter): WaczEntry[] {
 
 const CHUNK_CHARS = 65_536;
 
-/** A WACZ's pages.jsonl. It lists the good pages that are in the index, so no replay tool offers a challenge as the page. */
-export function* pagesList(db: Database, files: CommittedFile[], outranked: Set<number>): Generator<Buffer> {
+/** The good pages that are in the index, so no replay tool offers a challenge as the page. */
+function* pageLines(db: Database, files: CommittedFile[], outranked: Set<number>): Generator<string> {
   const committedBytes = new Map(files.map(({ name, bytes }) => [name, bytes]));
-  let text = `${JSON.stringify({ format: 'json-pages-1.0', id: 'pages', title: 'All Pages' })}\n`;
   for (const capture of eachCapture(db, `kind = 'page' AND verdict = 'ok' AND ${REPLAYS_ELSEWHERE}`)) {
     const { id, timeMs, title, file, offset } = capture;
     if (offset >= (committedBytes.get(file) ?? 0) || outranked.has(id)) continue;
     const url = browserSpelling(capture.url);
-    text += `${JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url })}\n`;
-    if (text.length < CHUNK_CHARS) continue;
-    yield Buffer.from(text);
-    text = '';
+    yield `${JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url })}\n`;
   }
-  yield Buffer.from(text);
+}
+
+/** A WACZ's pages.jsonl, and extraPages.jsonl if there are more pages than fit in it. */
+export function pagesLists(db: Database, files: CommittedFile[], outranked: Set<number>): WaczEntry[] {
+  const lines = pageLines(db, files, outranked);
+  const first: string[] = [];
+  let next = lines.next();
+  for (; !next.done && first.length < MAIN_LIST_PAGES; next = lines.next()) first.push(next.value);
+  const head = (id: string, title: string): string => `${JSON.stringify({ format: 'json-pages-1.0', id, title })}\n`;
+  function* rest(): Generator<Buffer> {
+    let text = head('extra-pages', 'More Pages') + next.value;
+    for (const line of lines) {
+      text += line;
+      if (text.length < CHUNK_CHARS) continue;
+      yield Buffer.from(text);
+      text = '';
+    }
+    yield Buffer.from(text);
+  }
+  const main = { path: 'pages/pages.jsonl', chunks: () => [Buffer.from(head('pages', 'Pages') + first.join(''))] };
+  return next.done ? [main] : [main, { path: 'pages/extraPages.jsonl', chunks: rest }];
 }

@@ -100,7 +100,8 @@ export class ImportPlan {
   private describedBy(record: WarcRecord): IndexedCapture | undefined {
     const id = record.type === 'metadata' ? record.field('warc-refers-to') : undefined;
     if (id === undefined || this.newIds.has(id)) return undefined;
-    const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? ORDER BY id DESC`;
+    // The + keeps SQLite to the index by URL, since many captures can share a time.
+    const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? ORDER BY +id DESC`;
     return this.db.get(sql, urlSpellings(this.db, record.url), record.timeMs);
   }
 
