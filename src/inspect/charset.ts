@@ -4,97 +4,68 @@ import { asBuffer } from './markup/ascii.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType } from './mime.ts';
 
-const iconv = lazyRequire<typeof import('iconv-lite')>('iconv-lite');
+const sniffer = lazyRequire<typeof import('encoding-sniffer/sniffer')>('encoding-sniffer/sniffer');
+/** Not Node's TextDecoder: Node 20 reads windows-1252 as Latin-1, and ICU's CJK tables are not the web's. */
+const encodings = lazyRequire<typeof import('@exodus/bytes/encoding.js')>('@exodus/bytes/encoding.js');
 
 type TextFormat = 'html' | 'xml' | 'css' | 'plain';
 
-const PRESCAN_BYTES = 1024;
+/** How far the sniffer reads: HTML's prescan, the `<?x` of XML in UTF-16, or a byte-order mark. */
+const SNIFFED_BYTES: Record<TextFormat, number> = { html: 1024, xml: 6, css: 3, plain: 3 };
 const CHARSET_PARAMETER = /charset\s{0,16}=\s{0,16}["']?\s{0,16}([\w.:-]{1,40})/i;
 const XML_DECLARATION = /^\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']/;
 const CSS_CHARSET = /^@charset "([\w.:-]+)";/;
-/** WHATWG encodings that iconv-lite knows under another name or as a superset. */
-const ICONV_NAMES: Record<string, string> = {
-  'iso-8859-8-i': 'iso-8859-8',
-  'x-mac-cyrillic': 'maccyrillic',
-  gbk: 'gb18030',
-};
 
 /** Decodes a response body as a browser would, without its byte-order mark. */
 export function decodeText(bytes: Uint8Array, contentType: string | undefined): string {
   const buffer = asBuffer(bytes);
-  return decodeAs(buffer, detectEncoding(buffer, contentType, formatOf(mediaType(contentType))));
+  return decodeAs(buffer, detectEncoding(buffer, contentType, textFormatOf(mediaType(contentType))));
 }
 
 /** The lower-case WHATWG name of a document's encoding. */
 export function detectEncoding(bytes: Buffer, contentType: string | undefined, format: TextFormat): string {
+  const { Sniffer, ResultType } = sniffer();
+  const transportLayerEncodingLabel = CHARSET_PARAMETER.exec(contentType ?? '')?.[1];
+  const sniffed = new Sniffer({ transportLayerEncodingLabel, maxBytes: SNIFFED_BYTES[format] });
+  sniffed.write(bytes);
   return (
-    encodingOfBom(bytes) ??
-    encodingOfLabel(CHARSET_PARAMETER.exec(contentType ?? '')?.[1]) ??
+    (sniffed.resultType === ResultType.DEFAULT ? undefined : encodingOfLabel(sniffed.encoding)) ??
     declaredEncoding(bytes, format) ??
     (isUtf8(withoutCutCharacter(bytes)) ? 'utf-8' : 'windows-1252')
   );
 }
 
+/** A byte-order mark outranks `encoding`, and is left out. */
 export function decodeAs(bytes: Buffer, encoding: string): string {
-  if (encoding === 'utf-8') return bytes.toString('utf8', encodingOfBom(bytes) === 'utf-8' ? 3 : 0);
-  // TextDecoder comes second because Node 20 reads windows-1252 as Latin-1, and ICU's CJK tables are not the web's.
-  const name = iconvName(encoding);
-  return iconv().encodingExists(name) ? iconv().decode(bytes, name) : new TextDecoder(encoding).decode(bytes);
+  return encodings().legacyHookDecode(bytes, encoding);
 }
 
-/** One character's bytes, or null if the encoding lacks it. */
-export function encodeCharacter(character: string, encoding: string): Buffer | null {
-  const bytes = iconv().encode(character, encoding === 'gbk' ? encoding : iconvName(encoding));
-  return bytes[0] === 0x3f && character !== '?' ? null : bytes;
-}
-
-export function encodingOfBom(bytes: Uint8Array): string | undefined {
-  if (bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf) return 'utf-8';
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
-  return undefined;
-}
-
-function iconvName(encoding: string): string {
-  return ICONV_NAMES[encoding] ?? encoding;
-}
-
-function formatOf(mime: string): TextFormat {
+function textFormatOf(mime: string): TextFormat {
   if (mime === '' || mime === 'text/html') return 'html';
   if (mime === 'text/css') return 'css';
   return mime.endsWith('xml') ? 'xml' : 'plain';
 }
 
-function encodingOfLabel(label: string | undefined): string | undefined {
-  const name = label?.trim().toLowerCase();
-  if (name === undefined || name === 'utf-8' || name === 'iso-8859-16') return name;
+function encodingOfLabel(label = ''): string | undefined {
+  const name = encodings().normalizeEncoding(label);
   if (name === 'x-user-defined') return 'windows-1252';
-  try {
-    return new TextDecoder(name).encoding;
-  } catch {
-    return undefined;
-  }
+  // Browsers blank a page in ISO-2022-KR or HZ, whose links and ASCII text can still be read.
+  return name === null || name === 'replacement' ? undefined : name;
 }
 
+/** The declarations that the sniffer does not read: `@charset`, XML's after white space, and a late `meta`. */
 function declaredEncoding(bytes: Buffer, format: TextFormat): string | undefined {
   if (format === 'plain') return undefined;
-  const head = bytes.toString('latin1', 0, PRESCAN_BYTES);
-  if (head.startsWith('<\0?\0')) return 'utf-16le';
-  if (head.startsWith('\0<\0?')) return 'utf-16be';
-  const inMeta = format === 'html' ? (metaEncoding(head) ?? lateMetaEncoding(bytes)) : undefined;
+  const head = bytes.toString('latin1', 0, SNIFFED_BYTES.html);
+  const inMeta = format === 'html' ? metaEncoding(bytes.toString('latin1')) : undefined;
   const encoding = inMeta ?? encodingOfLabel((format === 'css' ? CSS_CHARSET : XML_DECLARATION).exec(head)?.[1]);
   // A declaration that could be read as ASCII is not in UTF-16.
   return encoding?.startsWith('utf-16') ? 'utf-8' : encoding;
 }
 
-/** Browsers start again when they meet a declaration past the prescan. */
-function lateMetaEncoding(bytes: Buffer): string | undefined {
-  if (bytes.length <= PRESCAN_BYTES) return undefined;
-  const html = bytes.toString('latin1');
-  return /charset/i.test(html) ? metaEncoding(html) : undefined;
-}
-
+/** Browsers start again at a `meta` past the prescan. The sniffer cannot go there, as it takes scripts for markup. */
 function metaEncoding(html: string): string | undefined {
+  if (!/charset/i.test(html)) return undefined;
   const tokens = new Tokenizer(html);
   for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
     if (token !== 'start' || tokens.name !== 'meta') continue;

@@ -1,5 +1,5 @@
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
-import { decodeAs, encodingOfBom } from './charset.ts';
+import { decodeAs } from './charset.ts';
 import { DecodeError, decodeBody, decodeStart } from './decode.ts';
 import { isGzip } from './decoding/formats.ts';
 import { localName } from './links/sitemap.ts';
@@ -122,8 +122,7 @@ async function holdsSitemap(job: InspectJob, gzipped: Buffer): Promise<boolean> 
 
 function formatOf(job: InspectJob, mime: string, bytes: Buffer): ContentFormat {
   const start = bytes.subarray(0, ROOT_SEARCH_BYTES);
-  const bom = encodingOfBom(start);
-  const head = bom ? decodeAs(start, bom) : start.toString('latin1');
+  const head = decodeAs(start, 'windows-1252');
   if (job.kind === 'robots') {
     // A robots.txt is often labelled as HTML, and a challenge sent in its place may not be.
     return /^\s*</.test(head) ? 'html' : 'other';

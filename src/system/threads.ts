@@ -1,88 +1,96 @@
 import { createRequire } from 'node:module';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort, type TransferListItem, Worker } from 'node:worker_threads';
+import { type BirpcReturn, createBirpc } from 'birpc';
 import type { Task } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 
 type WorkerName = 'engine' | 'inspect' | 'query' | 'job';
-type Reply =
-  | { id: number; result?: unknown; error?: { message: string; isUsage: boolean } }
-  | { event: unknown }
-  | { isReady: true };
+
+/** What the two sides of a thread offer each other. */
+interface WorkerSide {
+  call(call: unknown, transfer: TransferListItem[]): unknown;
+}
+interface ParentSide {
+  event(event: unknown): void;
+  ready(): void;
+}
+
+/** An error loses its class on the way between threads. */
+interface SentError {
+  message: string;
+  isUsage?: boolean;
+}
 
 interface ThreadHooks {
   onEvent?(event: unknown): void;
   onDeath?(message: string): void;
 }
 
+const NO_TIMEOUT = -1;
+
 /** A worker thread that answers calls. It starts on the first call, and again after it has died. */
 export class Thread<Call, Result> {
-  private worker: Worker | null = null;
-  private readonly pending = new Map<number, { resolve(result: Result): void; reject(error: Error): void }>();
-  private lastId = 0;
-  private loaded: Promise<unknown> = Promise.resolve();
+  /** The calls under way. */
+  load = 0;
+  private running: { worker: Worker; rpc: BirpcReturn<WorkerSide, ParentSide>; loaded: Promise<void> } | null = null;
 
   constructor(
     private readonly name: WorkerName,
     private readonly hooks: ThreadHooks = {},
   ) {}
 
-  get load(): number {
-    return this.pending.size;
+  async call(call: Call, transfer: TransferListItem[] = []): Promise<Result> {
+    this.load++;
+    try {
+      return (await this.start().call(call, transfer)) as Result;
+    } catch (error) {
+      const { message, isUsage } = error as SentError;
+      throw isUsage ? new UsageError(message) : new Error(message);
+    } finally {
+      this.load--;
+    }
   }
 
-  call(call: Call, transfer: TransferListItem[] = []): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      const id = ++this.lastId;
-      this.start().postMessage({ id, call }, transfer);
-      this.pending.set(id, { resolve, reject });
-    });
-  }
-
-  start(): Worker {
-    if (this.worker) return this.worker;
+  start(): WorkerSide {
+    if (this.running) return this.running.rpc;
     const path = createRequire(import.meta.url).resolve(`#workers/${this.name}`);
     const worker = new Worker(path, { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 24 } });
+    const rpc = createBirpc<WorkerSide, ParentSide>(
+      // Outside birpc's own call, which would swallow what a listener throws.
+      { event: (event) => queueMicrotask(() => this.hooks.onEvent?.(event)), ready() {} },
+      {
+        post: (message) => worker.postMessage(message, message.a?.[1]),
+        on: (listener) => void worker.on('message', listener),
+        timeout: NO_TIMEOUT,
+      },
+    );
     let cause = 'it exited';
-    worker.on('message', (reply: Reply) => this.receive(reply));
     worker.on('error', (error) => {
       cause = messageOf(error);
     });
     worker.on('exit', () => {
+      if (this.running?.worker !== worker) return;
       const message = `The ${this.name} thread stopped: ${cause}`;
-      if (this.worker !== worker) return;
-      this.abandon(message);
+      this.rejectCalls(message);
       this.hooks.onDeath?.(message);
     });
-    this.loaded = new Promise((resolve) => worker.once('message', resolve).once('exit', resolve));
-    this.worker = worker;
-    return worker;
+    const loaded = new Promise<void>((resolve) => worker.once('message', resolve).once('exit', resolve));
+    this.running = { worker, rpc, loaded };
+    return rpc;
   }
 
   async stop(): Promise<void> {
-    const { worker, loaded } = this;
-    this.abandon(`The ${this.name} thread was closed`);
+    const { running } = this;
+    this.rejectCalls(`The ${this.name} thread was closed`);
     // Ending a thread while it links its modules can abort the whole process.
-    await loaded;
-    await worker?.terminate();
+    await running?.loaded;
+    await running?.worker.terminate();
   }
 
-  private abandon(message: string): void {
-    this.worker = null;
-    for (const { reject } of this.pending.values()) reject(new Error(message));
-    this.pending.clear();
-  }
-
-  private receive(reply: Reply): void {
-    if ('isReady' in reply) return;
-    if ('event' in reply) {
-      this.hooks.onEvent?.(reply.event);
-      return;
-    }
-    const waiter = this.pending.get(reply.id);
-    this.pending.delete(reply.id);
-    if (reply.error) waiter?.reject(new (reply.error.isUsage ? UsageError : Error)(reply.error.message));
-    else waiter?.resolve(reply.result as Result);
+  private rejectCalls(message: string): void {
+    this.running?.rpc.$close(new Error(message));
+    this.running = null;
   }
 }
 
@@ -90,15 +98,18 @@ export class Thread<Call, Result> {
 export function answerCalls<Call>(answer: (call: Call) => Promise<unknown>): (event: unknown) => void {
   const port = parentPort;
   if (!port) throw new Error('This file runs as a worker thread only.');
-  port.on('message', async ({ id, call }: { id: number; call: Call }) => {
-    try {
-      port.postMessage({ id, result: await answer(call) });
-    } catch (error) {
-      port.postMessage({ id, error: { message: messageOf(error), isUsage: error instanceof UsageError } });
-    }
-  });
-  port.postMessage({ isReady: true });
-  return (event) => port.postMessage({ event });
+  const sendable = (error: unknown): SentError => ({ message: messageOf(error), isUsage: error instanceof UsageError });
+  const rpc = createBirpc<ParentSide, WorkerSide>(
+    { call: (call) => answer(call as Call) },
+    {
+      post: (message) => port.postMessage(message.e ? { ...message, e: sendable(message.e) } : message),
+      on: (listener) => void port.on('message', listener),
+      // A result that cannot be cloned then fails its call, and not the thread.
+      onGeneralError: () => true,
+    },
+  );
+  void rpc.ready.asEvent();
+  return rpc.event.asEvent;
 }
 
 const TURN_MS = 50;

@@ -1,12 +1,12 @@
-import { browserSpelling, percentEncodeByte } from '../../protocol/url.ts';
-import { encodeCharacter } from '../charset.ts';
+import { browserSpelling } from '../../protocol/url.ts';
+import { lazyRequire } from '../../system/process.ts';
 import { isAsciiText } from '../markup/ascii.ts';
+
+const whatwg = lazyRequire<typeof import('@exodus/bytes/whatwg.js')>('@exodus/bytes/whatwg.js');
 
 /** Far above what servers accept. It bounds the cost of host-name conversion, which is not linear. */
 const MAX_REFERENCE_CHARS = 32 * 1024;
 const NON_ASCII_RUN = /[\u0080-\uffff]+/g;
-const ENTER_JIS = '%1B$B';
-const LEAVE_JIS = '%1B(B';
 
 /** Told of each reference in a text, with the offsets of its spelling there. */
 export type OnReference = (reference: string, start: number, end: number) => void;
@@ -27,7 +27,7 @@ export function resolveUrl(reference: string, base: string, encoding = 'utf-8'):
   return browserSpelling(fragmentAt < 0 ? href : href.slice(0, fragmentAt));
 }
 
-/** Climbs, then plain segments of which none starts with a dot, then perhaps a plain query. */
+/** Any `../` steps, then plain segments of which none starts with a dot, then perhaps a plain query. */
 const PLAIN_REFERENCE =
   /^(?:\/|(?:\.\.\/){0,16})(?:[\w~-][\w.~-]{0,255}(?:\/|(?=\?|$))){1,32}(?:\?[\w.~=&+-]{0,255})?$/;
 
@@ -49,28 +49,8 @@ function encodeQuery(reference: string, encoding: string): string {
   if (encoding.startsWith('utf-') || isAsciiText(reference)) return reference;
   const queryAt = reference.indexOf('?');
   if (queryAt < 0) return reference;
-  const query = reference.slice(queryAt).replace(NON_ASCII_RUN, (run) => {
-    if (encoding === 'iso-2022-jp') return encodeJisRun(run);
-    return Array.from(run, (character) => escapeBytes(encodeCharacter(character, encoding), character)).join('');
-  });
-  return reference.slice(0, queryAt) + query;
-}
-
-/** ISO-2022-JP is EUC-JP without the high bits, between escape sequences. iconv-lite does not have it. */
-function encodeJisRun(run: string): string {
-  const pieces = Array.from(run, (character) => {
-    const bytes = encodeCharacter(character, 'euc-jp');
-    if (bytes?.length !== 2 || bytes[0] === 0x8e) return escapeBytes(null, character);
-    const sevenBit = bytes.map((byte) => byte & 0x7f);
-    return ENTER_JIS + escapeBytes(sevenBit, character) + LEAVE_JIS;
-  });
-  return pieces.join('').replaceAll(LEAVE_JIS + ENTER_JIS, '');
-}
-
-function escapeBytes(bytes: Uint8Array | null, character: string): string {
-  if (bytes === null) return `%26%23${character.codePointAt(0)}%3B`;
-  const isSafe = (byte: number): boolean => byte > 0x23 && byte < 0x7f;
-  return Array.from(bytes, (byte) => (isSafe(byte) ? String.fromCharCode(byte) : percentEncodeByte(byte))).join('');
+  const encode = (run: string): string => whatwg().percentEncodeAfterEncoding(encoding, run, ' "#');
+  return reference.slice(0, queryAt) + reference.slice(queryAt).replace(NON_ASCII_RUN, encode);
 }
 
 interface Refresh {
