@@ -122,7 +122,8 @@ async function holdsSitemap(job: InspectJob, gzipped: Buffer): Promise<boolean> 
 
 function formatOf(job: InspectJob, mime: string, bytes: Buffer): ContentFormat {
   const start = bytes.subarray(0, ROOT_SEARCH_BYTES);
-  const head = decodeAs(start, 'windows-1252');
+  const mayHaveBom = (start[0] ?? 0) >= 0xef;
+  const head = mayHaveBom ? decodeAs(start, 'windows-1252') : start.toString('latin1');
   if (job.kind === 'robots') {
     // A robots.txt is often labelled as HTML, and a challenge sent in its place may not be.
     return /^\s*</.test(head) ? 'html' : 'other';

@@ -21,11 +21,14 @@ export async function decodeBody(
 ): Promise<Buffer> {
   const { maxBytes, partial = false } = options;
   const codings = declaredCodings(headers);
-  const content =
-    decodeAtOnce(asBuffer(body), codings) ??
-    (await collect(decodeLayers([body], codings, partial, maxBytes), maxBytes + 1));
-  if (!content || content.length > maxBytes) throw tooLarge(maxBytes);
-  return content;
+  const whole = decodeAtOnce(asBuffer(body), codings);
+  const { parts, totalBytes } = await collect(
+    whole ? [whole] : decodeLayers([body], codings, partial, maxBytes),
+    maxBytes + 1,
+  );
+  // Before joining, so that a bomb is never copied into one buffer.
+  if (totalBytes > maxBytes) throw tooLarge(maxBytes);
+  return whole ?? Buffer.concat(parts, totalBytes);
 }
 
 /** As `decodeBody`, in constant memory. Content that precedes a fault is yielded before the error is thrown. */
@@ -44,30 +47,25 @@ export async function decodeStart(
   options: { countBytes: number; maxBytes: number; partial?: boolean },
 ): Promise<Buffer> {
   const { countBytes, maxBytes, partial = false } = options;
+  const content = decodeLayers([body], declaredCodings(headers), partial, maxBytes);
+  const { parts, totalBytes } = await collect(content, countBytes);
+  return Buffer.concat(parts, Math.min(totalBytes, countBytes));
+}
+
+/** Stops reading once it has `enoughBytes`. */
+async function collect(source: ByteSource, enoughBytes: number): Promise<{ parts: Uint8Array[]; totalBytes: number }> {
   const parts: Uint8Array[] = [];
   let totalBytes = 0;
-  for await (const chunk of decodeLayers([body], declaredCodings(headers), partial, maxBytes)) {
+  for await (const chunk of source) {
     parts.push(chunk);
     totalBytes += chunk.length;
-    if (totalBytes >= countBytes) break;
+    if (totalBytes >= enoughBytes) break;
   }
-  return Buffer.concat(parts, Math.min(totalBytes, countBytes));
+  return { parts, totalBytes };
 }
 
 function tooLarge(maxBytes: number): DecodeError {
   return new DecodeError('too-large', `The body decodes to more than the limit of ${maxBytes} bytes.`);
-}
-
-/** Null once `limitBytes` is reached, so that a bomb is never joined into one buffer. */
-async function collect(source: ByteSource, limitBytes: number): Promise<Buffer | null> {
-  const parts: Uint8Array[] = [];
-  let totalBytes = 0;
-  for await (const chunk of source) {
-    totalBytes += chunk.length;
-    if (totalBytes >= limitBytes) return null;
-    parts.push(chunk);
-  }
-  return Buffer.concat(parts, totalBytes);
 }
 
 /** The usual small, sound body needs no streams. Null leaves everything else, and every fault, to them. */

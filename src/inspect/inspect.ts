@@ -1,3 +1,4 @@
+import { messageOf } from '../protocol/errors.ts';
 import { headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
 import { type Content, readContent } from './content.ts';
@@ -33,7 +34,7 @@ export async function inspect(job: InspectJob): Promise<Inspection> {
   try {
     await inspectBody(job, byStatus, inspection);
   } catch (error) {
-    inspection.problem = `The body could not be inspected: ${error instanceof Error ? error.message : String(error)}`;
+    inspection.problem = `The body could not be inspected: ${messageOf(error)}`;
   }
   return inspection;
 }

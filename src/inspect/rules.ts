@@ -27,7 +27,7 @@ export async function ruleProblem(rule: ValidationRule): Promise<string | null> 
   if (!isSelector) return null;
   try {
     if (/[>+~]$/.test(value.trimEnd())) throw new Error('it ends with a combinator');
-    (await parseTree('<p>')).root().find(value);
+    (await loadTree('<p>')).root().find(value);
     return null;
   } catch (error) {
     return `"${value}" is not a CSS selector: ${(error as Error).message.trim()}.`;
@@ -42,15 +42,13 @@ export function rulesFor(url: string, rules: ValidationRule[]): ValidationRule[]
 export class RuleCheck {
   /** Names a rule that could not be tested and was skipped. */
   problem: string | null = null;
-  private readonly rules: ValidationRule[];
-  private readonly page: RuledPage;
   private text: string | undefined;
   private tree: CheerioAPI | undefined;
 
-  constructor(rules: ValidationRule[], page: RuledPage) {
-    this.rules = rules;
-    this.page = page;
-  }
+  constructor(
+    private readonly rules: ValidationRule[],
+    private readonly page: RuledPage,
+  ) {}
 
   isAccepted(): boolean {
     return this.rules.some((rule) => rule.type === 'accept-text' && this.hasText(String(rule.value)));
@@ -101,12 +99,12 @@ export class RuleCheck {
   }
 
   private async hasElement(selector: string): Promise<boolean> {
-    this.tree ??= await parseTree(this.page.html);
+    this.tree ??= await loadTree(this.page.html);
     return this.tree.root().find(selector).length > 0;
   }
 }
 
-async function parseTree(html: string): Promise<CheerioAPI> {
+async function loadTree(html: string): Promise<CheerioAPI> {
   // cheerio is loaded only for those who have a selector rule.
   return (await import('./tree.ts')).parseTree(html, TREE_LIMITS);
 }

@@ -84,7 +84,7 @@ export interface PaceView {
 export interface PaceMemory {
   limit?: number;
   serverCapacity?: number;
-  hold?: { untilMs: number; reason: string };
+  hold?: Hold;
   parkedReason?: string;
   crawlDelaySeconds?: number;
   lastSentAtMs?: number;

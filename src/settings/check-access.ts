@@ -4,10 +4,11 @@ import type { Config } from '../protocol/settings.ts';
 import { checkProxy, readProxy } from './proxy-list.ts';
 import { isRedisUrl } from './server-urls.ts';
 
-type Namer = (path: string) => string;
+/** Turns a key's path into the name that the user knows it by, such as a flag. */
+export type KeyNamer = (path: string) => string;
 
 /** Turns the proxies that are written as one line of text into objects. */
-export function withProxyObjects(input: unknown, nameOf: Namer, problems: string[]): unknown {
+export function withProxyObjects(input: unknown, nameOf: KeyNamer, problems: string[]): unknown {
   const given = (input as { proxies?: unknown } | null)?.proxies;
   const list = typeof given === 'string' ? [given] : given;
   if (!Array.isArray(list)) return input;
@@ -22,7 +23,7 @@ export function withProxyObjects(input: unknown, nameOf: Namer, problems: string
 }
 
 /** Returns the config with its proxies in the stored spelling. */
-export function checkAccess(config: Config, nameOf: Namer, problems: string[]): Config {
+export function checkAccess(config: Config, nameOf: KeyNamer, problems: string[]): Config {
   if (config.redis && !/^\$\{\w+\}$/.test(config.redis) && !isRedisUrl(config.redis)) {
     problems.push(`${nameOf('redis')} must be a URL such as redis://host:6379 or rediss://:password@host:6380/0.`);
   }

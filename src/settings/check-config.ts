@@ -9,11 +9,8 @@ import {
   targetOverrideSchema,
   validationRuleSchema,
 } from '../protocol/settings.ts';
-import { checkAccess, withProxyObjects } from './check-access.ts';
+import { checkAccess, type KeyNamer, withProxyObjects } from './check-access.ts';
 import { compileUrlPattern } from './pattern.ts';
-
-/** Turns a key's path into the name that the user knows it by, such as a flag. */
-type KeyNamer = (path: string) => string;
 
 function nearest(typed: string, known: string[]): string | undefined {
   const plain = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '').slice(0, 60);

@@ -1,3 +1,5 @@
+// Written by hand because exports stream gigabytes. Given a stream, write-file-atomic 6 writes "[object Object]", and
+// atomically 2.1 never settles if the stream fails. Neither removes the part file of a process that was killed.
 import { hash, randomBytes } from 'node:crypto';
 import { closeSync, fsyncSync, openSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
@@ -36,7 +38,7 @@ function isRunning(pid: number): boolean {
   }
 }
 
-/** A name for unfinished work beside `path`. It holds the process's number, so that what a kill leaves is removed here. */
+/** A name for unfinished work beside `path`. It holds the process's id, by which killed processes' parts are removed. */
 export function newPartPath(path: string): string {
   try {
     for (const name of readdirSync(dirname(path))) {
@@ -86,7 +88,7 @@ export function writeSharedText(path: string, text: string): Promise<void> {
 
 const WAITS_MS = [10, 20, 50, 100, 200, 400, 800, 1400, 2000];
 
-function isHeld(error: unknown): boolean {
+function isLocked(error: unknown): boolean {
   const code = codeOf(error);
   // Elsewhere the other two mean a lack of permission, which no wait mends.
   return code === 'EBUSY' || (process.platform === 'win32' && (code === 'EPERM' || code === 'EACCES'));
@@ -98,21 +100,21 @@ export async function renameFile(from: string, to: string): Promise<void> {
     try {
       return await rename(from, to);
     } catch (error) {
-      if (!isHeld(error)) throw error;
+      if (!isLocked(error)) throw error;
       await sleep(waitMs);
     }
   }
   await rename(from, to);
 }
 
-/** The same patience for a synchronous rename or deletion. It blocks the thread while it waits. */
+/** The same retries for a synchronous rename or deletion. It blocks the thread while it waits. */
 export function retryWhileLocked(change: () => void): void {
   for (const waitMs of WAITS_MS) {
     try {
       change();
       return;
     } catch (error) {
-      if (!isHeld(error)) throw error;
+      if (!isLocked(error)) throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, waitMs);
     }
   }

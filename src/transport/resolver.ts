@@ -1,12 +1,14 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
+import QuickLRU from 'quick-lru';
 import { bareHost } from '../protocol/url.ts';
 
 export type Lookup = (host: string) => Promise<string[]>;
 
 const FRESH_MS = 300_000;
 const FAILURE_FRESH_MS = 900;
-const MAX_HOSTS = 50_000;
+/** The cache holds up to twice this many. */
+const REMEMBERED_HOSTS = 25_000;
 
 const systemLookup: Lookup = async (host) => (await lookup(host, { all: true })).map(({ address }) => address);
 
@@ -19,7 +21,9 @@ export function evidentAddresses(host: string): string[] | null {
 
 /** A DNS cache. */
 export class Resolver {
-  private readonly cache = new Map<string, { addresses: Promise<string[]>; freshUntilMs: number }>();
+  private readonly cache = new QuickLRU<string, { addresses: Promise<string[]>; freshUntilMs: number }>({
+    maxSize: REMEMBERED_HOSTS,
+  });
 
   constructor(private readonly lookUp: Lookup = systemLookup) {}
 
@@ -43,8 +47,6 @@ export class Resolver {
         return known ? known.addresses : Promise.reject(error);
       }),
     };
-    this.cache.delete(host);
-    if (this.cache.size >= MAX_HOSTS) this.cache.delete(this.cache.keys().next().value as string);
     this.cache.set(host, entry);
     return entry.addresses;
   }

@@ -69,11 +69,12 @@ type DecodeFault = 'too-large' | 'truncated' | 'corrupt' | 'unsupported';
 
 export class DecodeError extends Error {
   override readonly name = 'DecodeError';
-  readonly fault: DecodeFault;
 
-  constructor(fault: DecodeFault, message: string) {
+  constructor(
+    readonly fault: DecodeFault,
+    message: string,
+  ) {
     super(message);
-    this.fault = fault;
   }
 }
 

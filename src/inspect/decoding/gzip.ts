@@ -10,7 +10,10 @@ const FLAG_COMMENT = 16;
 /** Each member costs a new engine, so beyond these a member must hold a kilobyte on average. */
 const FREE_MEMBERS = 1000;
 
-/** Reads the framing itself, because Node's gunzip fails on bytes after the last member and drops output with it. */
+/**
+ * zlib inflates, but the framing is read here. Node's gunzip fails on bytes after the last member and drops output with
+ * them: of 5,000 bytes followed by an HTML comment, it gave none.
+ */
 export async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
   let outputBytes = 0;
   for (let members = 0; isGzip(await input.peek(2)); members++) {

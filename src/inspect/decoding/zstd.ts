@@ -7,7 +7,11 @@ const RUN_LENGTH_BLOCK = 1;
 /** Each frame costs a new engine, so beyond these a frame must hold a kilobyte on average. */
 const FREE_FRAMES = 1000;
 
-/** Walks the frames itself (RFC 8878), because Node's decoder stops after the first and accepts one cut short. */
+/**
+ * zlib decodes, but the frames are walked here (RFC 8878), because Node 24.14 stops after the first and accepts one that
+ * is cut short. The decoder of src/archive needs a whole frame in memory, so it gives nothing of a cut one. fzstd
+ * streams, but a body of 410 bytes that states a 128 MB window kept it busy for 1.8 s.
+ */
 export async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
   if (typeof zlib.createZstdDecompress !== 'function') {
     throw new DecodeError('unsupported', `The body is zstd, which Node ${process.versions.node} cannot decode.`);

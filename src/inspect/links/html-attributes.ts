@@ -31,12 +31,11 @@ export function attributeUse(element: string, attribute: string, mayBeSvg: boole
       if (element === 'a' || element === 'area') return 'page';
       return mayBeSvg && SVG_HAS_HREF.has(element) ? 'requisite' : null;
     case 'src':
+    case 'poster':
       return HAS_SRC.has(element) ? 'requisite' : null;
     case 'srcset':
     case 'imagesrcset':
       return 'srcset';
-    case 'poster':
-      return HAS_SRC.has(element) ? 'requisite' : null;
     case 'data':
       return element === 'object' ? 'requisite' : null;
     case 'background':

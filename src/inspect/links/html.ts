@@ -58,13 +58,11 @@ class PageScan {
   base: string | undefined;
   title: string | undefined;
   letterCount = 0;
-  private readonly source: Source;
   private readonly tokens: Tokenizer;
   /** The attributes already read on this tag; a repeated one is ignored. */
   private readonly usedAttributes: string[] = [];
 
-  constructor(source: Source) {
-    this.source = source;
+  constructor(private readonly source: Source) {
     this.tokens = source.tokenize();
   }
 

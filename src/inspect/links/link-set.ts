@@ -13,7 +13,6 @@ export class LinkSet {
   overflowed = false;
   /** The encoding that queries are written in. */
   encoding = 'utf-8';
-  maxLinks: number;
   private readonly urls: Record<LinkRole, Set<string>> = {
     pages: new Set(),
     requisites: new Set(),
@@ -23,9 +22,7 @@ export class LinkSet {
   private count = 0;
   private resolvedChars = 0;
 
-  constructor(maxLinks: number) {
-    this.maxLinks = maxLinks;
-  }
+  constructor(public maxLinks: number) {}
 
   add(role: LinkRole, reference: string, base: string): void {
     if (this.overflowed || NOT_A_LINK.test(reference)) return;

@@ -8,15 +8,11 @@ import { type Syntax, Tokenizer } from './tokenizer.ts';
  * decoded. Other encodings are decoded first, because their trail bytes can look like ASCII.
  */
 export class Source {
-  readonly input: string;
-  readonly syntax: Syntax;
-  readonly holdsBytes: boolean;
-
-  private constructor(input: string, syntax: Syntax, holdsBytes: boolean) {
-    this.input = input;
-    this.syntax = syntax;
-    this.holdsBytes = holdsBytes;
-  }
+  private constructor(
+    readonly input: string,
+    readonly syntax: Syntax,
+    readonly holdsBytes: boolean,
+  ) {}
 
   static fromBytes(bytes: Buffer, encoding: string, syntax: Syntax): Source {
     if (encoding !== 'utf-8') return Source.fromText(decodeAs(bytes, encoding), syntax);
