@@ -1,6 +1,8 @@
 import type { Settings } from '../protocol/settings.ts';
-import { type Admission, type AdmissionResult, TRAP_PREFIX } from './admission.ts';
-import { type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
+import { TRAP_PREFIX } from './admission.ts';
+import { type NewUrl, REMOVED_BY_USER } from './frontier.ts';
+import { repositioned, type UrlEntry } from './queue-rules.ts';
+import type { RunRules } from './run-urls.ts';
 
 /** The settings that decide which URLs are fetched, and under which target, in a form that can be compared. */
 export function admissionKey(settings: Settings): string {
@@ -12,22 +14,25 @@ export function admissionKey(settings: Settings): string {
   return JSON.stringify([...rules, settings.allowPrivate, grouping]);
 }
 
-/** What changed rules make of a URL that has yet to be fetched: its target, and its state if that is new. */
-export function readmit(
-  row: UrlInfo & { state: string; reason: string | null },
-  admission: Admission,
-  holdTraps: boolean,
+/**
+ * What changed rules make of a URL that has yet to be fetched: perhaps another target, perhaps another state. Returns
+ * `entry` itself if nothing changes. The robots.txt requests that this needs are added to `robotsRequests`.
+ */
+export function readmit<Entry extends UrlEntry>(
+  entry: Entry,
+  { admission, settings }: RunRules,
   nowMs: number,
   robotsRequests: NewUrl[],
-): ({ target: string } & Partial<AdmissionResult>) | null {
-  const staysSkipped =
-    row.reason === REMOVED_BY_USER || row.url.endsWith('…') || (holdTraps && row.reason?.startsWith(TRAP_PREFIX));
-  if (staysSkipped) return null;
-  const target = admission.scope.targetOf(new URL(row.url));
-  const moved = target === row.target ? null : { target };
-  if (row.robotsOrigin !== '') return moved;
-  const { state, reason } = admission.recheck({ ...row, target }, nowMs, robotsRequests);
+): Entry {
+  const isTrapped = settings.holdTraps && entry.reason?.startsWith(TRAP_PREFIX);
+  if (isTrapped || entry.reason === REMOVED_BY_USER || entry.url.endsWith('…')) return entry;
+  const target = admission.scope.targetOf(new URL(entry.url));
+  const moved = target === entry.target ? entry : { ...entry, target };
+  if (entry.robotsOrigin !== '') return moved;
+  const { state, reason } = admission.recheck(moved, nowMs, robotsRequests);
   const isSame =
-    state === row.state ? state !== 'skipped' || reason === row.reason : state === 'queued' && row.state === 'retrying';
-  return isSame ? moved : { target, state, reason };
+    state === entry.state
+      ? state !== 'skipped' || reason === entry.reason
+      : state === 'queued' && entry.state === 'retrying';
+  return isSame ? moved : repositioned({ ...moved, state, reason }, settings);
 }

@@ -1,4 +1,7 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../collection/database.ts';
+import { UrlTable } from '../../collection/url-table.ts';
+import { countByState } from '../../collection/urls.ts';
 import {
   countsAsPage,
   type Frontier,
@@ -7,32 +10,38 @@ import {
   type NewUrl,
   type Offer,
   type Outcome,
-  REMOVED_BY_USER,
-  ROBOTS_DORMANT_ATTEMPTS,
+  type Release,
 } from '../../frontier/frontier.ts';
-import { LEASE_COLUMNS, RANK, rankOf, toLease } from '../../frontier/url-rows.ts';
-import type { Settings } from '../../protocol/settings.ts';
-import { releaseAll, releaseBulk } from './release.ts';
+import {
+  afterFoundAgain,
+  afterLinkDropped,
+  afterVisit,
+  isFresh,
+  offerOf,
+  positionOf,
+  type QueueSettings,
+  RANK,
+  RetryMix,
+  type UrlEntry,
+} from '../../frontier/queue-rules.ts';
 
-/** While fresh URLs wait, retries get at most one request in this many. */
-export const RETRY_EVERY = 5;
-
-const INSERT = `INSERT OR FAIL INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reason)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
-
-/** With a bare parameter as its limit, SQLite plans a statement anew each time, which triples the cost of a lease. */
-const LIMIT = 'LIMIT ? + 0';
+/** Releasing a row takes about 10 µs, so a million in one statement would freeze the engine for ten seconds. */
+const ROWS_PER_SLICE = 2000;
+const FEW_ROWS = 200;
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {
+  private readonly table: UrlTable;
   private readonly leased = new Map<string, Set<number>>();
-  private readonly freshSinceRetry = new Map<string, number>();
+  private readonly mix = new RetryMix();
 
   constructor(
     private readonly db: Database,
     private readonly runId: number,
-    private readonly settings: () => Pick<Settings, 'order' | 'maxDepth'>,
-  ) {}
+    private readonly settings: () => QueueSettings,
+  ) {
+    this.table = new UrlTable(db, runId);
+  }
 
   async add(urls: NewUrl[]): Promise<string[]> {
     return this.addNow(urls);
@@ -57,7 +66,7 @@ export class SqliteFrontier implements Frontier {
   }
 
   async acknowledge(outcomes: Outcome[], alongside: () => void): Promise<string[]> {
-    for (const { release } of outcomes) if (release) await releaseBulk(this.db, this.runId, release);
+    for (const { release } of outcomes) if (release) await this.releaseInSlices(release);
     const changed = new Set<string>();
     this.db.transaction(() => {
       for (const outcome of outcomes) this.apply(outcome, changed);
@@ -70,186 +79,93 @@ export class SqliteFrontier implements Frontier {
     return [...changed];
   }
 
-  forget(target: string): void {
-    this.freshSinceRetry.delete(target);
+  hasWaitingPages(origin: string, target: string): boolean {
+    return this.table.hasWaitingPages(origin, target);
   }
 
-  find(url: string, robotsOrigin = ''): (Lease & { state: string; reason: string | null }) | undefined {
-    const sql = `SELECT ${LEASE_COLUMNS}, state, reason FROM urls WHERE run_id = ? AND url = ? AND errand = ?`;
-    const row = this.db.get<Lease & { state: string; reason: string | null }>(sql, this.runId, url, robotsOrigin);
-    return row && Object.assign(toLease(row), { state: row.state, reason: row.reason });
+  forget(target: string): void {
+    this.mix.forget(target);
+  }
+
+  find(url: string, robotsOrigin = ''): UrlEntry | undefined {
+    return this.table.find(url, robotsOrigin);
+  }
+
+  findPending(url: string): UrlEntry | undefined {
+    return this.table.findPending(url);
   }
 
   /** Whether one more link of this kind and depth would change nothing. */
   hasAlready(url: string, kind: NewUrl['kind'], depth: number): boolean {
-    return this.hasAsGoodAs({ url, robotsOrigin: '', depth, isSeed: false }, rankOf({ kind, hops: 0 }, 0, false));
+    return this.table.hasAsGoodAs({ url, robotsOrigin: '', kind, hops: 0, depth, isSeed: false });
   }
 
-  /** Notes how a URL of another frontier has ended here, so that the collection can account for its own work. */
+  /** Notes how a URL of a fleet's frontier has ended here, so that the collection can account for its own work. */
   record({ lease, state, reason, attempts, dueAtMs = 0 }: Outcome): void {
     if (!lease) return;
-    this.db.run(
-      'DELETE FROM urls WHERE run_id = ? AND url = ? AND errand = ?',
-      this.runId,
-      lease.url,
-      lease.robotsOrigin,
-    );
+    this.table.delete(lease.url, lease.robotsOrigin);
     if (state !== 'done' && state !== 'failed' && !(state === 'retrying' && lease.kind === 'robots')) return;
-    const { id } = this.db.run(
-      INSERT,
-      ...[
-        this.runId,
-        lease.url,
-        lease.robotsOrigin,
-        lease.target,
-        lease.kind,
-        state,
-        rankOf(lease, attempts, false),
-        Math.ceil(dueAtMs),
-      ],
-      ...[lease.depth, lease.hops, null, 0, reason],
-    );
-    this.db.run('UPDATE urls SET attempts = ? WHERE id = ?', attempts, id);
-  }
-
-  hasWaitingPages(origin: string, target: string): boolean {
-    const sql = `SELECT 1 FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = 'waiting' AND target = ?
-      AND kind = 'page' AND substr(url, 1, ?) = ? LIMIT 1`;
-    return this.db.get(sql, this.runId, target, origin.length + 1, `${origin}/`) !== undefined;
-  }
-
-  private positionOf(depth: number): number {
-    return this.settings().order === 'dfs' ? -depth : depth;
+    this.table.insert({ ...lease, state, reason, referrerId: null, isSeed: false }, Math.ceil(dueAtMs), attempts);
   }
 
   private offer({ target, count }: LeaseRequest, pages: number, nowMs: number): Offer {
     const ids = this.leased.get(target) ?? new Set();
-    // A search in text, because "NOT IN" builds a table for each query.
-    const taken = `,${[...ids].join()},`;
-    const where = `FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = ? AND target = ?
-      AND instr(?, ',' || id || ',') = 0`;
-    const lastRank = pages > 0 ? RANK.page : RANK.completing;
-    const fresh = this.db.all<Lease>(
-      `SELECT ${LEASE_COLUMNS} ${where} AND rank <= ? ORDER BY rank, position, id ${LIMIT}`,
-      ...[this.runId, 'queued', target, taken, lastRank, count + 1],
-    );
-    const retries: (Lease & { dueAtMs: number })[] = [];
-    const anyRetry = `SELECT 1 FROM urls WHERE run_id = ? AND state = 'retrying' AND target = ? LIMIT 1`;
-    for (let rank = this.db.get(anyRetry, this.runId, target) ? 0 : Infinity; rank <= lastRank; rank++) {
-      const sql = `SELECT ${LEASE_COLUMNS}, position AS dueAtMs ${where} AND rank = ? ORDER BY position ${LIMIT}`;
-      retries.push(...this.db.all<(typeof retries)[0]>(sql, this.runId, 'retrying', target, taken, rank, count + 1));
-    }
-    retries.sort((a, b) => a.dueAtMs - b.dueAtMs);
-
+    const { fresh, retries } = this.table.heads(target, pages > 0 ? RANK.page : RANK.completing, count + 1, ids);
+    const retryTurns = this.mix.turns(target, count);
     const leases: Lease[] = [];
-    let sinceRetry = this.freshSinceRetry.get(target) ?? 0;
-    let pagesLeft = pages;
-    while (leases.length < count && leases[0]?.kind !== 'robots') {
-      const retryIsDue = (retries[0]?.dueAtMs ?? Infinity) <= nowMs;
-      const retryGoes =
-        retryIsDue && (fresh.length === 0 || (sinceRetry >= RETRY_EVERY - 1 && fresh[0]?.kind !== 'robots'));
-      const next = retryGoes ? retries.shift() : fresh.shift();
+    // robots.txt goes first, and alone.
+    for (let pagesLeft = pages; leases.length < count && leases[0]?.kind !== 'robots'; ) {
+      const isRetrysTurn = !fresh[0] || (retryTurns[leases.length] === true && fresh[0].kind !== 'robots');
+      const isRetry = isRetrysTurn && (retries[0]?.dueAtMs ?? Infinity) <= nowMs;
+      const next = isRetry ? retries.shift() : fresh.shift();
       if (!next) break;
       if (countsAsPage(next) && pagesLeft-- <= 0) continue;
-      sinceRetry = retryGoes ? 0 : sinceRetry + 1;
-      leases.push(toLease(next));
+      this.mix.record(target, isRetry);
+      leases.push(next);
       this.leased.set(target, ids.add(next.id));
     }
-    this.freshSinceRetry.set(target, sinceRetry);
-    const nextDueMs = fresh.length > 0 ? nowMs : (retries[0]?.dueAtMs ?? null);
-    const dormant = retries.every(({ kind, attempts }) => kind === 'robots' && attempts >= ROBOTS_DORMANT_ATTEMPTS);
-    return { target, leases, nextDueMs, dormant: dormant && fresh.length === 0 };
+    return offerOf(target, leases, fresh.length > 0, retries, nowMs);
   }
 
-  private insert(url: NewUrl, changed: Set<string>): void {
-    const rank = rankOf(url, 0, false);
-    const { changes } = this.db.run(
-      INSERT,
-      ...[this.runId, url.url, url.robotsOrigin, url.target, url.kind, url.state, rank, this.positionOf(url.depth)],
-      ...[url.depth, url.hops, url.referrerId, Number(url.isSeed), url.reason],
-    );
-    const isWanted = url.state === 'queued' || url.state === 'waiting';
-    if (changes === 0 && isWanted) this.meetAgain(url, rank, changed);
-    else if (changes > 0 && url.state !== 'skipped') changed.add(url.target);
-  }
-
-  /** The URL is known, was not skipped, and has a claim that is no worse than this one. */
-  private hasAsGoodAs(claim: Pick<NewUrl, 'url' | 'robotsOrigin' | 'depth' | 'isSeed'>, rank: number): boolean {
-    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ?
-      AND state != 'skipped' AND depth <= ? AND rank <= ? AND is_seed >= ?`;
-    return (
-      this.db.get(sql, this.runId, claim.url, claim.robotsOrigin, claim.depth, rank, Number(claim.isSeed)) !== undefined
-    );
-  }
-
-  /** A known URL has been found again, perhaps with a better claim: nearer a seed, or needed by a page. */
-  private meetAgain(url: NewUrl, rank: number, changed: Set<string>): void {
-    const { db } = this;
-    // Mostly it has none, and finding that out is far cheaper than reading the row.
-    if (!url.again && this.hasAsGoodAs(url, rank)) return;
-    const known = this.find(url.url, url.robotsOrigin);
-    if (!known) return;
-    const position = this.positionOf(url.depth);
-    if (url.isSeed && !known.isSeed) {
-      db.run('UPDATE urls SET is_seed = 1, referrer_id = ? WHERE id = ?', url.referrerId, known.id);
-    }
-    const isOver = known.state === 'done' || known.state === 'failed' || known.state === 'skipped';
-    if ((known.state === 'skipped' && known.reason !== REMOVED_BY_USER) || (isOver && url.again)) {
-      db.run(
-        `UPDATE urls SET state = ?, reason = ?, kind = ?, target = ?, rank = ?, position = ?, depth = ?, hops = ?,
-           referrer_id = coalesce(?, referrer_id), attempts = 0, refusals = 0, reread = 0 WHERE id = ?`,
-        ...[url.state, url.reason, url.kind, url.target, rank, position, url.depth, url.hops],
-        ...[known.state === 'skipped' ? url.referrerId : null, known.id],
-      );
-      changed.add(url.target);
+  private insert(found: NewUrl, changed: Set<string>): void {
+    const { table } = this;
+    if (table.insert(found, positionOf(found.depth, this.settings()))) {
+      if (found.state !== 'skipped') changed.add(found.target);
       return;
     }
-    const isQueued = known.state === 'queued' || known.state === 'waiting';
-    // A seed stays a page, even when another page embeds it.
-    if (isQueued && rank < rankOf(known, known.attempts, known.reread) && (url.kind === 'page' || !known.isSeed)) {
-      db.run('UPDATE urls SET kind = ?, hops = ?, rank = ? WHERE id = ?', url.kind, url.hops, rank, known.id);
-      changed.add(known.target);
-    }
-    if (url.depth >= known.depth || url.kind !== 'page') return;
-    db.run(
-      'UPDATE urls SET depth = ?, referrer_id = ?, position = iif(?, ?, position) WHERE id = ?',
-      ...[url.depth, url.referrerId, Number(isQueued), position, known.id],
-    );
-    if (known.state === 'done') this.queueReread(known.id, known.depth);
-    changed.add(known.target);
-  }
-
-  /** Links that were too deep may now be within the limit. */
-  private queueReread(id: number, ifDepthBelow: number): void {
-    if (this.settings().maxDepth === null) return;
-    const sql = `UPDATE urls SET state = 'queued', reread = 1, rank = ${RANK.completing} WHERE id = ? AND depth < ?`;
-    this.db.run(sql, id, ifDepthBelow);
+    if (!isFresh(found) || (!found.again && table.hasAsGoodAs(found))) return;
+    const known = table.find(found.url, found.robotsOrigin) as UrlEntry;
+    const entry = afterFoundAgain(known, found, this.settings());
+    if (table.update([known], () => entry) > 0) changed.add(entry.target);
   }
 
   private apply(outcome: Outcome, changed: Set<string>): void {
-    const { lease, state, reason, attempts, refusals, release } = outcome;
+    const { lease, release } = outcome;
+    const [table, settings] = [this.table, this.settings()];
     if (lease) {
-      const position = state === 'retrying' ? Math.ceil(outcome.dueAtMs ?? 0) : this.positionOf(lease.depth);
-      this.db.run(
-        'UPDATE urls SET state = ?, reason = ?, attempts = ?, refusals = ?, rank = ?, position = ?, reread = ? WHERE id = ?',
-        ...[state, reason, attempts, refusals, rankOf(lease, attempts, lease.reread), position],
-        ...[Number(lease.reread && state !== 'done'), lease.id],
-      );
-      if (state === 'done') this.queueReread(lease.id, lease.depth);
+      // That it has come nearer a seed meanwhile is worth a query only under a depth limit.
+      const depth = (settings.maxDepth === null ? undefined : table.depthOf(lease.id)) ?? lease.depth;
+      table.saveProgress(lease, afterVisit({ depth, reread: lease.reread }, lease.depth, outcome, settings));
+      if (outcome.dropsLinks) table.update(table.recentLinksOf(lease.id), afterLinkDropped);
       changed.add(lease.target);
     }
-    if (lease && outcome.dropsLinks) {
-      // A thin page's few links were added moments ago, so only the newest rows are searched.
-      this.db.run(
-        `UPDATE urls SET state = 'skipped', reason = 'Linked only from a suspect page'
-         WHERE id > (SELECT max(id) FROM urls) - 100000 AND referrer_id = ? AND state IN ('queued', 'waiting') AND errand = ''`,
-        lease.id,
-      );
-    }
     if (release) {
-      releaseAll(this.db, this.runId, release);
+      table.release(release);
       changed.add(release.target);
     }
     for (const link of outcome.links) this.insert(link, changed);
+  }
+
+  /**
+   * Releases most of a long queue ahead of the commit, with breaks for other work. A crash in between is safe:
+   * robots.txt is still queued then, and each URL is checked against it again when it is leased.
+   */
+  private async releaseInSlices(release: Release): Promise<void> {
+    const targets = [...new Set([release.target, new URL(release.origin).hostname])];
+    const isLong = (target: string): boolean => (countByState(this.db, this.runId, target).waiting ?? 0) > FEW_ROWS;
+    for (let from: string | null = `${release.origin}/`; from !== null && targets.some(isLong); ) {
+      from = this.table.releaseSlice(release, from, ROWS_PER_SLICE);
+      await nextTurn();
+    }
   }
 }

@@ -1,8 +1,7 @@
-// Founding and change a fleet, and the regular call by which each member keeps up with it.
+// Founding and change a fleet, and the heartbeat by which each member keeps up with it.
 import type { Parking, StreamEntry } from './fleet-events.ts';
-import { type Caller, EVENTS_PER_CALL } from './queue-scripts.ts';
-import { FLEET_LUA, ROWS_LUA, URLS_PER_CALL } from './rows-lua.ts';
-import { LEASE_MS, Script } from './script.ts';
+import { ROWS_LUA, URLS_PER_CALL } from './rows.ts';
+import { type Caller, EVENTS_PER_CALL, FLEET_LUA, LEASE_MS, Script } from './script.ts';
 
 export const HEARTBEAT_EVERY_MS = 200;
 const FLEETS_KEY = 'andante:fleets';
@@ -79,7 +78,7 @@ end
 if input.given then redis.call('HSET', key('meta'), 'given', input.given) end
 if input.isPaused ~= nil then redis.call('HSET', key('meta'), 'paused', input.isPaused and 1 or 0) end
 if input.stops then redis.call('HSET', key('meta'), 'stoppedAtMs', now, 'paused', 0) end
-if input.event then tell(input.event) end
+if input.event then publish(input.event) end
 return { isStale = false }
 `,
 );
@@ -90,7 +89,7 @@ export interface Heartbeat {
   targets: { name: string; counts: number[] }[];
   totals: number[];
   changes: number;
-  /** There is more to hear at once. */
+  /** There is more to read at once. */
   hasMore: boolean;
   leases: number;
   /** Part of a list of seeds has yet to be queued. */
@@ -117,11 +116,13 @@ for _, id in ipairs(input.heldIds) do
   if row and row.owner == input.process then redis.call('ZADD', key('leases'), now + ${LEASE_MS}, id) end
 end
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', key('leases'), '-inf', now, 'LIMIT', 0, ${URLS_PER_CALL})) do
-  local row = load(id)
-  update(row, function() endLease(row) end)
+  local old, json = load(id)
+  local row = cjson.decode(json)
+  row.owner = nil
+  replace(old, row)
 end
 local heartbeat = { targets = {}, totals = {}, changes = input.changes, spend = 0, hasMore = continueReleases() }
-heartbeat.events = readEvents(${EVENTS_PER_CALL})
+heartbeat.events = readEvents()
 local found = redis.call('ZRANGEBYSCORE', key('changed'), '(' .. input.changes, '+inf', 'WITHSCORES', 'LIMIT', 0, 1000)
 for index = 1, #found, 2 do
   local fields, counts = {}, {}
@@ -143,7 +144,7 @@ return heartbeat
 `,
 );
 
-/** A worker's account of itself. The figures are JSON that only a monitor reads. */
+/** A worker's report of its status. The figures are JSON that only a monitor reads. */
 interface WorkerStatus {
   worker: string;
   view: string;

@@ -5,8 +5,7 @@ import type { Config, Settings } from '../../protocol/settings.ts';
 import type { RedisConnection } from './connection.ts';
 import { type FleetEvent, FleetEventReader } from './fleet-events.ts';
 import { deleteScript, listFleetsScript, type Meta, openScript } from './fleet-scripts.ts';
-import type { Caller } from './queue-scripts.ts';
-import type { Script } from './script.ts';
+import type { Caller, Script } from './script.ts';
 
 /** Of the keys in Redis. A fleet in a newer one is refused untouched. */
 const FORMAT = 1;
@@ -89,14 +88,11 @@ export class FleetStore {
     script: Script<Input, Reply>,
     input: Omit<Input, keyof Caller> & Partial<Caller>,
   ): Promise<Reply> {
-    const { order, maxDepth } = this.settings();
     const caller: Caller = {
       fleet: this.fleet.name,
       fleetId: this.fleet.id,
       process: this.process,
       cursor: this.events.cursor,
-      isDepthFirst: order === 'dfs',
-      hasDepthLimit: maxDepth !== null,
     };
     return this.connection.run(script, { ...caller, ...input } as Input);
   }

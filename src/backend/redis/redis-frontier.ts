@@ -1,43 +1,63 @@
 import { Mutex } from 'async-mutex';
 import type { Frontier, Lease, LeaseRequest, NewUrl, Offer, Outcome } from '../../frontier/frontier.ts';
-import { folderOf } from '../../frontier/scope.ts';
-import { toLease } from '../../frontier/url-rows.ts';
+import { offerOf, RetryMix } from '../../frontier/queue-rules.ts';
 import { targetSettings } from '../../settings/resolve.ts';
+import { planBatch } from './batch-plan.ts';
 import { nullIfUnavailable, RETRY_UNAVAILABLE_MS } from './connection.ts';
 import type { FleetStore } from './fleet-store.ts';
-import { acknowledgeScript, leaseScript, type Settled, type StoredRow } from './queue-scripts.ts';
-import { URLS_PER_CALL } from './rows-lua.ts';
+import { commitScript, leaseScript, readScript } from './queue-scripts.ts';
+import { type ReadRow, rowKey, URLS_PER_CALL, urlKey } from './rows.ts';
 
-const NO_VISIT = { lease: null, state: 'done', reason: null, attempts: 0, refusals: 0, dueInMs: 0 } as const;
+const NO_VISIT = { lease: null, state: 'done', reason: null, attempts: 0, refusals: 0 } as const;
 
 interface Batch {
+  /** The last fleet event that had been read when these URLs were admitted. */
   cursor: string;
-  outcomes: Settled[];
-  leaseIds: number[];
+  /** With `dueAtMs` as a delay, since Redis has a clock of its own. */
+  outcomes: Outcome[];
+  /** The rows whose leases it ends, as they were leased. */
+  leased: Map<string, ReadRow>;
   urlCount: number;
 }
 
-/** A page that is found nearer a seed is fetched again, since its capture may be on another machine. */
-export function leaseOf(row: StoredRow): Lease {
-  return toLease({ ...row, referrerId: row.referrerId ?? null, reread: false });
-}
-
-/** One seed for each folder is all that the other workers need to know the scope. */
-function scopeSeeds(outcomes: Settled[]): Pick<NewUrl, 'url' | 'hops'>[] {
-  const seeds = new Map<string, Pick<NewUrl, 'url' | 'hops'>>();
-  for (const { url, hops, isSeed } of outcomes.flatMap(({ links }) => links)) {
-    const folder = isSeed && new URL(url).origin + folderOf(new URL(url));
-    if (folder) seeds.set(`${hops === 0} ${folder}`, { url: folder, hops });
-  }
-  return [...seeds.values()];
+/** A page that is found nearer a seed is fetched again and not reread, since its capture may be on another machine. */
+function leaseOf({ row, referrer }: ReadRow): Lease {
+  const {
+    id,
+    url,
+    target,
+    kind,
+    depth,
+    referrerId = null,
+    hops,
+    isSeed,
+    errand: robotsOrigin,
+    attempts,
+    refusals,
+  } = row;
+  return {
+    id,
+    url,
+    target,
+    kind,
+    depth,
+    referrerId,
+    hops,
+    isSeed,
+    robotsOrigin,
+    attempts,
+    refusals,
+    reread: false,
+    referrer,
+  };
 }
 
 /** A fleet's queues. A lease expires unless it is renewed, so that a dead worker's URLs go to the others. */
 export class RedisFrontier implements Frontier {
-  /** The leases that Redis has yet to hear the end of. */
-  readonly heldIds = new Set<number>();
+  /** The leases whose end Redis has yet to confirm, by `urlKey`. */
+  private readonly held = new Map<string, ReadRow>();
   private readonly unsent: Batch[] = [];
-  private readonly sinceRetry = new Map<string, number>();
+  private readonly mix = new RetryMix();
   private readonly originsWithPages = new Set<string>();
   private readonly flushes = new Mutex();
 
@@ -48,6 +68,11 @@ export class RedisFrontier implements Frontier {
     private readonly nowMs: () => number,
   ) {}
 
+  /** The leases to renew. */
+  get heldIds(): number[] {
+    return [...this.held.values()].map(({ row }) => row.id);
+  }
+
   /** Throws if Redis has not taken them. */
   async add(urls: NewUrl[]): Promise<string[]> {
     this.queue({ ...NO_VISIT, links: urls });
@@ -55,46 +80,41 @@ export class RedisFrontier implements Frontier {
   }
 
   async lease(requests: LeaseRequest[], pagesInAll: number, nowMs: number): Promise<Offer[]> {
-    const { store } = this;
+    const { store, mix } = this;
     const settings = store.settings();
     const finite = (count: number): number => Math.min(count, 1e12);
-    const wanted = requests.map(({ target, count, pages }) => {
+    const orders = requests.map(({ target, count, pages }) => {
       const { maxTargetPages: maxPages, maxTargetBytes: maxBytes } = targetSettings(settings, target);
-      return { target, count, pages: finite(pages), maxPages, maxBytes, sinceRetry: this.sinceRetry.get(target) ?? 0 };
+      return { target, retryTurns: mix.turns(target, count), pages: finite(pages), maxPages, maxBytes };
     });
     const reply = await store
-      .run(leaseScript, { requests: wanted, pages: finite(pagesInAll), maxPages: settings.maxPages })
+      .run(leaseScript, { requests: orders, pages: finite(pagesInAll), maxPages: settings.maxPages })
       .catch(nullIfUnavailable);
     store.events.read(reply?.events ?? []);
     return requests.map(({ target }, index): Offer => {
       const offer = reply?.offers[index];
       if (!offer) return { target, leases: [], nextDueMs: nowMs + RETRY_UNAVAILABLE_MS, dormant: false };
-      this.sinceRetry.set(target, offer.sinceRetry);
-      for (const { id, robotsOrigin, hasWaitingPages } of offer.rows) {
-        this.heldIds.add(id);
-        if (hasWaitingPages) this.originsWithPages.add(robotsOrigin);
-      }
-      const nextDueMs = offer.dueInMs === undefined ? null : offer.dueInMs === 0 ? nowMs : this.nowMs() + offer.dueInMs;
-      return { target, leases: offer.rows.map(leaseOf), nextDueMs, dormant: offer.dormant };
+      const leases = offer.rows.map((read) => {
+        const lease = leaseOf(read);
+        this.held.set(urlKey(lease), read);
+        mix.record(target, read.row.state === 'retrying');
+        if (read.hasWaitingPages) this.originsWithPages.add(lease.robotsOrigin);
+        return lease;
+      });
+      const retries = offer.retries.map(({ kind, attempts, position }) => {
+        const dueInMs = position - reply.nowMs;
+        return { kind, attempts, dueAtMs: dueInMs > 0 ? this.nowMs() + dueInMs : nowMs };
+      });
+      return offerOf(target, leases, offer.hasFresh, retries, nowMs);
     });
   }
 
   /** While Redis is out of reach the outcomes wait here. If they never arrive, the URLs are fetched again. */
   async acknowledge(outcomes: Outcome[], alongside: () => void): Promise<string[]> {
     this.commit(outcomes, alongside);
-    for (const { lease, release, dueAtMs = 0, ...outcome } of outcomes) {
-      const file = release?.file && {
-        status: release.file.status,
-        base64: Buffer.from(release.file.body).toString('base64'),
-      };
-      const settled = {
-        ...outcome,
-        lease: lease && { url: lease.url, robotsOrigin: lease.robotsOrigin, depth: lease.depth },
-        dueInMs: Math.max(0, Math.ceil(dueAtMs - this.nowMs())),
-        release: release && { ...release, file },
-      };
-      this.queue(settled, outcome.dropsLinks ? undefined : lease?.id);
-      if (lease) this.originsWithPages.delete(lease.robotsOrigin);
+    for (const outcome of outcomes) {
+      this.queue({ ...outcome, dueAtMs: Math.max(0, (outcome.dueAtMs ?? 0) - this.nowMs()) });
+      if (outcome.lease) this.originsWithPages.delete(outcome.lease.robotsOrigin);
     }
     return (await this.flush().catch(nullIfUnavailable)) ?? [];
   }
@@ -108,33 +128,66 @@ export class RedisFrontier implements Frontier {
     return this.flushes.runExclusive(async () => {
       const changed = new Set<string>();
       for (let batch = this.unsent[0]; batch; batch = this.unsent[0]) {
-        const { cursor, outcomes, leaseIds } = batch;
         // Nothing may join a batch that is on its way.
         batch.urlCount = Infinity;
-        const targets = await this.store.run(acknowledgeScript, { cursor, outcomes, seeds: scopeSeeds(outcomes) });
+        await this.send(batch, changed);
         this.unsent.shift();
-        for (const target of targets) changed.add(target);
-        for (const id of leaseIds) this.heldIds.delete(id);
+        for (const [key, read] of batch.leased) if (this.held.get(key) === read) this.held.delete(key);
       }
       return [...changed];
     });
   }
 
+  /** One round trip, unless a leased row has changed or a link betters a known URL: those are planned again. */
+  private async send({ cursor, outcomes, leased }: Batch, changed: Set<string>): Promise<void> {
+    const { store } = this;
+    const known = new Map([...leased, ...(await this.readUnleased(outcomes, leased))]);
+    const stored = new Set<string>();
+    for (;;) {
+      const commit = planBatch(outcomes, known, store.process, store.settings());
+      const writes = commit.writes.filter(({ row }) => !stored.has(rowKey(row)));
+      const reply = await store.run(commitScript, { ...commit, writes, cursor });
+      for (const target of reply.changed) changed.add(target);
+      if (reply.conflicts.length === 0) return;
+      for (const { row, version, endsVisit } of writes) if (version && !endsVisit) stored.add(rowKey(row));
+      for (const { key, current } of reply.conflicts) {
+        stored.delete(key);
+        if (current) known.set(key, current);
+        else known.delete(key);
+      }
+    }
+  }
+
+  /** The rows of outcomes that come after their lease has ended, and the links that these may drop. */
+  private async readUnleased(outcomes: Outcome[], leased: Batch['leased']): Promise<[string, ReadRow][]> {
+    const keys = outcomes.flatMap(({ lease }) => (lease && !leased.has(urlKey(lease)) ? [urlKey(lease)] : []));
+    if (keys.length === 0) return [];
+    const { rows } = await this.store.run(readScript, { keys });
+    for (const { row } of [...rows]) {
+      const { firstLinkId = 1, lastLinkId = 0 } = row;
+      const ids = Array.from({ length: lastLinkId - firstLinkId + 1 }, (_, index) => firstLinkId + index);
+      if (ids.length > 0) rows.push(...(await this.store.run(readScript, { ids })).rows);
+    }
+    return rows.map((read) => [rowKey(read.row), read]);
+  }
+
   /** A page with very many links sends most of them ahead, so that it is never finished before they are in. */
-  private queue(outcome: Settled, leaseId?: number): void {
-    const { links } = outcome;
+  private queue(outcome: Outcome): void {
+    const { lease, links, dropsLinks } = outcome;
     let sent = 0;
     for (; links.length - sent > URLS_PER_CALL; sent += URLS_PER_CALL) {
       this.queue({ ...NO_VISIT, links: links.slice(sent, sent + URLS_PER_CALL) });
     }
     const [urlCount, { cursor }] = [links.length - sent + 1, this.store.events];
     let batch = this.unsent.at(-1);
-    if (!batch || batch.cursor !== cursor || batch.urlCount + urlCount > URLS_PER_CALL) {
-      batch = { cursor, outcomes: [], leaseIds: [], urlCount: 0 };
+    // Links can be dropped only once they are in Redis.
+    if (!batch || batch.cursor !== cursor || batch.urlCount + urlCount > URLS_PER_CALL || dropsLinks) {
+      batch = { cursor, outcomes: [], leased: new Map(), urlCount: 0 };
       this.unsent.push(batch);
     }
     batch.outcomes.push({ ...outcome, links: links.slice(sent) });
     batch.urlCount += urlCount;
-    if (leaseId !== undefined) batch.leaseIds.push(leaseId);
+    const read = lease && !dropsLinks && this.held.get(urlKey(lease));
+    if (read) batch.leased.set(urlKey(lease), read);
   }
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Admission } from '../../frontier/admission.ts';
+import { afterEdit, repositioned, requeued } from '../../frontier/queue-rules.ts';
 import { admissionKey, readmit } from '../../frontier/readmit.ts';
 import {
   type CountsByState,
@@ -14,18 +14,32 @@ import type { UrlRow } from '../../protocol/rows.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import { COUNTED_STATES, HEARTBEAT_EVERY_MS, type Heartbeat } from './fleet-scripts.ts';
 import type { FleetStore } from './fleet-store.ts';
-import { chainScript, countNewScript, type Edit, editScript, type Listing, listScript } from './list-scripts.ts';
-import type { StoredRow } from './queue-scripts.ts';
-import { leaseOf, type RedisFrontier } from './redis-frontier.ts';
-import { URLS_PER_CALL } from './rows-lua.ts';
+import { commitScript, findScript, type Listing, listScript, readScript } from './queue-scripts.ts';
+import type { RedisFrontier } from './redis-frontier.ts';
+import { type FleetEntry, type ReadRow, toEntry, toStoredRow, URLS_PER_CALL, urlKey } from './rows.ts';
 
 /** Each search reads rows from a server that the whole fleet depends on. */
 const MAX_SEARCHED_URLS = 50_000;
 
-function rowOf(row: StoredRow, serverNowMs: number): UrlRow {
-  const { id, url, target, kind, state, depth, attempts, referrer = null, reason = null } = row;
+function rowOf({ row, referrer }: ReadRow, serverNowMs: number): UrlRow {
+  const { id, url, target, kind, state, depth, attempts, reason = null } = row;
   const dueAtMs = state === 'retrying' ? Date.now() + row.position - serverNowMs : null;
-  return { id, url, target, kind, state: row.owner ? 'in-flight' : state, depth, attempts, referrer, reason, dueAtMs };
+  return {
+    id,
+    url,
+    target,
+    kind,
+    state: row.owner ? 'in-flight' : state,
+    depth,
+    attempts,
+    referrer: referrer ?? null,
+    reason,
+    dueAtMs,
+  };
+}
+
+function* inSlices<Item>(items: Item[]): Generator<Item[]> {
+  for (let start = 0; start < items.length; start += URLS_PER_CALL) yield items.slice(start, start + URLS_PER_CALL);
 }
 
 function byState(counts: number[]): CountsByState {
@@ -77,89 +91,87 @@ export class RedisUrls implements RunUrls {
   async *each({ state, target, search }: UrlFilter, maxRead = Infinity): AsyncGenerator<UrlRow> {
     let read = 0;
     for await (const { rows, nowMs } of this.pages(state, target)) {
-      for (const row of rows) if (row.url.toLowerCase().includes(search.toLowerCase())) yield rowOf(row, nowMs);
+      yield* rows.map((row) => rowOf(row, nowMs)).filter(({ url }) => url.toLowerCase().includes(search.toLowerCase()));
       read += rows.length;
       if (read >= maxRead) return;
     }
   }
 
   async find(url: string): Promise<{ row: UrlRow; referrers: string[] } | null> {
-    const { rows, nowMs } = await this.store.run(chainScript, { url });
-    const [row, ...referrers] = rows;
-    return row ? { row: rowOf(row, nowMs), referrers: [...new Set(referrers.map((page) => page.url))] } : null;
+    const { read, referrers, nowMs } = await this.store.run(findScript, { key: urlKey({ url, robotsOrigin: '' }) });
+    return read ? { row: rowOf(read, nowMs), referrers: [...new Set(referrers)] } : null;
   }
 
   async countNew(urls: string[]): Promise<number> {
-    let count = 0;
-    for (let start = 0; start < urls.length; start += URLS_PER_CALL) {
-      count += (await this.store.run(countNewScript, { urls: urls.slice(start, start + URLS_PER_CALL) })).count;
+    let count = urls.length;
+    for (const keys of inSlices(urls.map((url) => urlKey({ url, robotsOrigin: '' })))) {
+      count -= (await this.store.run(readScript, { keys })).rows.filter(({ row }) => row.state !== 'skipped').length;
     }
     return count;
   }
 
-  edit(action: UrlAction, ids: number[] | null): Promise<number> {
-    if (ids === null && action === 'retry') return this.revive('failed', null);
-    return this.send((ids ?? []).map((id) => ({ id, action })));
+  async edit(action: UrlAction, ids: number[] | null): Promise<number> {
+    if (ids === null && action === 'retry') return this.updateListed('failed', null, requeued);
+    let count = 0;
+    for (const slice of inSlices([...new Set(ids)])) {
+      const { rows } = await this.store.run(readScript, { ids: slice });
+      count += await this.update(rows, (entry) => afterEdit(entry, action));
+    }
+    return count;
   }
 
   async retryRobots(target: string | null): Promise<void> {
-    await this.revive('robots', target);
+    await this.updateListed('robots', target, requeued);
   }
 
   /** For the member that has changed the settings, once it has told the fleet. */
   async applySettings(before: Settings, now: RunRules): Promise<void> {
     const reorders = before.order !== now.settings.order;
     if (reorders || admissionKey(before) !== admissionKey(now.settings)) {
-      // Until the workers have heard, they go on adding links by the old rules.
+      // Until their next heartbeat, workers go on adding links by the old rules.
       await sleep(HEARTBEAT_EVERY_MS * 4);
-      await this.readmitAll(now.admission, reorders);
+      for (const state of ['queued', 'waiting', 'retrying', 'skipped'] as const) {
+        await this.updateListed(state, null, (entry) => {
+          // Redis asks for robots.txt by itself, for each URL that is to wait.
+          const readmitted = readmit(entry, now, Date.now(), []);
+          return reorders ? repositioned(readmitted, now.settings) : readmitted;
+        });
+      }
     }
     const sitemaps = now.settings.sitemaps && !before.sitemaps ? now.admission.admitKnownSitemaps(Date.now()) : [];
     if (sitemaps.length > 0) await this.frontier.add(sitemaps);
   }
 
-  private async send(edits: Edit[]): Promise<number> {
-    let count = 0;
-    for (let start = 0; start < edits.length; start += URLS_PER_CALL) {
-      count += (await this.store.run(editScript, { edits: edits.slice(start, start + URLS_PER_CALL) })).count;
-    }
-    return count;
+  /** Stores what `change` makes of each row, and returns how many it has changed. Leased URLs are left alone. */
+  private async update(rows: ReadRow[], change: (entry: FleetEntry) => FleetEntry): Promise<number> {
+    const writes = rows.flatMap(({ row, version }) => {
+      const before = toEntry(row);
+      const entry = before.owner ? before : change(before);
+      return entry === before ? [] : [{ row: toStoredRow(entry), version }];
+    });
+    if (writes.length === 0) return 0;
+    const { conflicts } = await this.store.run(commitScript, { writes });
+    const changedMeanwhile = conflicts.flatMap(({ current }) => current ?? []);
+    return writes.length - conflicts.length + (await this.update(changedMeanwhile, change));
   }
 
-  /** Gives every failed URL, or every unreachable robots.txt, a fresh set of tries. */
-  private async revive(state: 'failed' | 'robots', target: string | null): Promise<number> {
+  private async updateListed(
+    list: Listing['state'],
+    target: string | null,
+    change: (entry: FleetEntry) => FleetEntry,
+  ): Promise<number> {
+    const state = list === 'robots' ? 'retrying' : list;
     let count = 0;
-    for await (const { rows } of this.pages(state, target)) {
-      count += await this.send(rows.map(({ id }) => ({ id, action: 'revive' })));
+    for await (const { rows } of this.pages(list, target)) {
+      count += await this.update(rows, (entry) => (entry.state === state ? change(entry) : entry));
     }
     return count;
-  }
-
-  /** Puts every URL not yet fetched before changed rules. With `reorders`, each also gets its place in the queue anew. */
-  private async readmitAll(admission: Admission, reorders: boolean): Promise<void> {
-    const { holdTraps } = this.store.settings();
-    for (const state of ['queued', 'waiting', 'retrying', 'skipped'] as const) {
-      for await (const { rows } of this.pages(state, null)) {
-        const edits = rows.flatMap((row): Edit[] => {
-          // Redis asks for robots.txt by itself, for each URL that is to wait.
-          const ruling = readmit(
-            { ...leaseOf(row), state, reason: row.reason ?? null },
-            admission,
-            holdTraps,
-            Date.now(),
-            [],
-          );
-          return ruling || reorders ? [{ id: row.id, action: 'rule', from: state, target: row.target, ...ruling }] : [];
-        });
-        await this.send(edits);
-      }
-    }
   }
 
   private async *pages(
     state: Listing['state'],
     target: string | null,
-  ): AsyncGenerator<{ rows: StoredRow[]; nowMs: number }> {
+  ): AsyncGenerator<{ rows: ReadRow[]; nowMs: number }> {
     for (let after: string | null = null; ; ) {
       const listing: Listing = { state, target, after, offset: 0, limit: URLS_PER_CALL };
       const page = await this.store.run(listScript, listing);

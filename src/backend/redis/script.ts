@@ -10,6 +10,37 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 `;
 
+/** What every script on a fleet's keys is told. */
+export interface Caller {
+  fleet: string;
+  fleetId: string;
+  process: string;
+  /** The last fleet event that the caller has read. */
+  cursor: string;
+}
+
+export const EVENTS_PER_CALL = 50;
+
+/** Names a fleet's keys, which docs/fleet.md lists, and writes and reads its events. */
+export const FLEET_LUA = `
+local prefix = 'andante:fleet:' .. input.fleet .. ':'
+local function key(...) return prefix .. table.concat({ ... }, ':') end
+local function requireFleet()
+  if redis.call('HGET', key('meta'), 'id') ~= input.fleetId then error('NOFLEET') end
+end
+local function publish(event)
+  event.by, event.atMs = input.process, now
+  return redis.call('XADD', key('facts'), '*', 'fact', cjson.encode(event))
+end
+local function readEvents()
+  local events = {}
+  for at, entry in ipairs(redis.call('XRANGE', key('facts'), '(' .. input.cursor, '+', 'COUNT', ${EVENTS_PER_CALL})) do
+    events[at] = { id = entry[1], json = entry[2][2] }
+  end
+  return events
+end
+`;
+
 /** Lua that Redis runs atomically. It sees its argument as `input` and the server's time in ms as `now`. */
 export class Script<Input extends object, Reply> {
   readonly source: string;

@@ -1,8 +1,6 @@
 // A long list of seeds takes many calls to queue. So it is first left in Redis as text, all or nothing, and any
 // member can finish the work of one that was killed half-way.
-import type { Caller } from './queue-scripts.ts';
-import { FLEET_LUA } from './rows-lua.ts';
-import { LEASE_MS, Script } from './script.ts';
+import { type Caller, FLEET_LUA, LEASE_MS, Script } from './script.ts';
 
 /** Some seeds, one a line, named by their digest. */
 interface SeedBatch {

@@ -1,4 +1,4 @@
-import { RANK } from '../../frontier/url-rows.ts';
+import { RANK } from '../../frontier/queue-rules.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import { type Config, configSchema } from '../../protocol/settings.ts';
 import { noVerdicts } from '../../protocol/verdicts.ts';

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { FleetStore } from '../../backend/redis/fleet-store.ts';
 import type { RedisFrontier } from '../../backend/redis/redis-frontier.ts';
-import { URLS_PER_CALL } from '../../backend/redis/rows-lua.ts';
+import { URLS_PER_CALL } from '../../backend/redis/rows.ts';
 import { finishSeedsScript, offerSeedsScript, takeSeedsScript } from '../../backend/redis/seed-scripts.ts';
 import { admitSeeds } from '../../crawl/state/given-urls.ts';
 import type { RunState } from '../../crawl/state/run-state.ts';

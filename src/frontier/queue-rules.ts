@@ -1,0 +1,150 @@
+// The rules of the queues, for both back ends: what goes first, and what each event makes of a URL's entry.
+import type { Settings } from '../protocol/settings.ts';
+import {
+  countsAsPage,
+  type Lease,
+  type NewUrl,
+  type Offer,
+  type Outcome,
+  REMOVED_BY_USER,
+  ROBOTS_DORMANT_ATTEMPTS,
+} from './frontier.ts';
+import type { UrlAction } from './run-urls.ts';
+
+/** Within a target, lower ranks go first. Only the last counts toward page limits. */
+export const RANK = { robots: 0, completing: 1, page: 2 };
+/** The position of a URL that the user has moved to the front. */
+export const FRONT = -1_000_000_000;
+/** While fresh URLs wait, retries get at most one request in this many. */
+const RETRY_EVERY = 5;
+
+export type QueueSettings = Pick<Settings, 'order' | 'maxDepth'>;
+
+/** All that a frontier keeps of a URL. */
+export interface UrlEntry extends Lease {
+  state: Outcome['state'];
+  reason: string | null;
+  /** The order within its rank, or for a retry the time at which it is due. */
+  position: number;
+}
+
+export type Progress = Pick<UrlEntry, 'state' | 'reason' | 'attempts' | 'refusals' | 'position' | 'reread'>;
+
+export interface PendingRetry extends Pick<Lease, 'kind' | 'attempts'> {
+  dueAtMs: number;
+}
+
+export function rankOf({ kind, hops }: Pick<Lease, 'kind' | 'hops'>, attempts = 0, reread = false): number {
+  return kind === 'robots' ? RANK.robots : countsAsPage({ kind, hops, attempts, reread }) ? RANK.page : RANK.completing;
+}
+
+export function positionOf(depth: number, { order }: QueueSettings): number {
+  return order === 'dfs' ? -depth : depth;
+}
+
+/** For an entry whose depth or state has changed, or whose run has another order now. */
+export function repositioned<Entry extends UrlEntry>(entry: Entry, settings: QueueSettings): Entry {
+  const stays = entry.state === 'retrying' || entry.position === FRONT;
+  return stays ? entry : { ...entry, position: positionOf(entry.depth, settings) };
+}
+
+/** Still to be fetched, and not as a retry. */
+export function isFresh({ state }: Pick<UrlEntry, 'state'>): boolean {
+  return state === 'queued' || state === 'waiting';
+}
+
+export function isPending(entry: Pick<UrlEntry, 'state'>): boolean {
+  return isFresh(entry) || entry.state === 'retrying';
+}
+
+/**
+ * A known URL has been found again, perhaps with a better claim: as a seed, nearer a seed, or as a page's requisite.
+ * Returns `known` itself if nothing changes. That is always so, unless `found.again` is set, for an entry that is not
+ * skipped and is no worse in depth, rank and being a seed. Back ends test for this first, to save reading the entry.
+ */
+export function afterFoundAgain<Entry extends UrlEntry>(known: Entry, found: NewUrl, settings: QueueSettings): Entry {
+  if (!isFresh(found)) return known;
+  const { state, reason, target, kind, depth, hops, referrerId } = found;
+  let entry = found.isSeed && !known.isSeed ? { ...known, isSeed: true, referrerId } : known;
+  const wasSkipped = entry.state === 'skipped';
+  if ((wasSkipped && entry.reason !== REMOVED_BY_USER) || (found.again && !isPending(entry))) {
+    const anew = { ...requeued(entry, positionOf(depth, settings)), state, reason, target, kind, depth, hops };
+    return { ...anew, reread: false, referrerId: (wasSkipped ? referrerId : null) ?? entry.referrerId };
+  }
+  const ranksHigher = rankOf(found) < rankOf(entry, entry.attempts, entry.reread);
+  // A seed stays a page, even when another page embeds it.
+  if (isFresh(entry) && ranksHigher && (kind === 'page' || !entry.isSeed)) entry = { ...entry, kind, hops };
+  if (kind !== 'page' || depth >= entry.depth) return entry;
+  const reread = entry.state === 'done' && settings.maxDepth !== null && REREAD;
+  return repositioned({ ...entry, depth, referrerId, ...reread }, settings);
+}
+
+/** For a fetched page that has come nearer a seed: links that were too deep may now be within the limit. */
+const REREAD = { state: 'queued', reread: true } as const;
+
+/** `entry` is the URL as it now stands, which may be nearer a seed than when it was leased at `leasedDepth`. */
+export function afterVisit(
+  entry: Pick<UrlEntry, 'depth' | 'reread'>,
+  leasedDepth: number,
+  { state, reason, attempts, refusals, dueAtMs = 0 }: Outcome,
+  settings: QueueSettings,
+): Progress {
+  const position = state === 'retrying' ? Math.ceil(dueAtMs) : positionOf(entry.depth, settings);
+  const progress = { state, reason, attempts, refusals, position, reread: entry.reread && state !== 'done' };
+  const mustReread = state === 'done' && settings.maxDepth !== null && entry.depth < leasedDepth;
+  return mustReread ? { ...progress, ...REREAD } : progress;
+}
+
+/** For a URL whose referrer has turned out to be suspect. */
+export function afterLinkDropped<Entry extends UrlEntry>(entry: Entry): Entry {
+  if (!isFresh(entry) || entry.robotsOrigin !== '') return entry;
+  return { ...entry, state: 'skipped', reason: 'Linked only from a suspect page' };
+}
+
+/** With a fresh set of tries. robots.txt and exclusions still apply when its turn comes. */
+export function requeued<Entry extends UrlEntry>(entry: Entry, position = 0): Entry {
+  return { ...entry, state: 'queued', reason: null, attempts: 0, refusals: 0, position };
+}
+
+/** Returns `entry` itself if the action does not apply to it. */
+export function afterEdit<Entry extends UrlEntry>(entry: Entry, action: UrlAction): Entry {
+  if (action === 'retry') return isFresh(entry) || entry.state === 'done' ? entry : requeued(entry, FRONT);
+  if (!isPending(entry)) return entry;
+  if (action === 'front') return { ...entry, state: isFresh(entry) ? entry.state : 'queued', position: FRONT };
+  return entry.robotsOrigin === '' ? { ...entry, state: 'skipped', reason: REMOVED_BY_USER } : entry;
+}
+
+/** Shares each target's requests between fresh URLs and retries. */
+export class RetryMix {
+  private readonly freshSinceRetry = new Map<string, number>();
+
+  /** For each of the next `count` leases, whether a retry that is due goes before a fresh URL. */
+  turns(target: string, count: number): boolean[] {
+    const first = Math.max(0, RETRY_EVERY - 1 - (this.freshSinceRetry.get(target) ?? 0));
+    const turns: boolean[] = [];
+    for (let turn = 0; turn < count; turn++) turns.push(turn % RETRY_EVERY === first);
+    return turns;
+  }
+
+  record(target: string, wasRetry: boolean): void {
+    this.freshSinceRetry.set(target, wasRetry ? 0 : (this.freshSinceRetry.get(target) ?? 0) + 1);
+  }
+
+  forget(target: string): void {
+    this.freshSinceRetry.delete(target);
+  }
+}
+
+/** `hasFresh` and `retries` tell of what is left after the leases: at least the first retry of each rank. */
+export function offerOf(
+  target: string,
+  leases: Lease[],
+  hasFresh: boolean,
+  retries: PendingRetry[],
+  nowMs: number,
+): Offer {
+  if (hasFresh) return { target, leases, nextDueMs: nowMs, dormant: false };
+  const nextDueMs = retries.length > 0 ? Math.min(...retries.map(({ dueAtMs }) => dueAtMs)) : null;
+  const dormant = retries.every(({ kind, attempts }) => kind === 'robots' && attempts >= ROBOTS_DORMANT_ATTEMPTS);
+  return { target, leases, nextDueMs, dormant };
+}
