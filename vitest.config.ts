@@ -1,13 +1,39 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 import { PROXY_VARIABLES } from './src/settings/proxy-environment.ts';
 
-export default defineConfig({
-  test: {
-    include: ['test/**/*.test.ts'],
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    maxWorkers: 2,
-    // A developer's own proxy must not get the tests' requests.
-    env: Object.fromEntries(PROXY_VARIABLES.map((name) => [name, ''])),
-  },
+const FILES = readdirSync('test', { recursive: true, encoding: 'utf8' })
+  .filter((name) => name.endsWith('.test.ts'))
+  .map((name) => `test/${name.replaceAll('\\', '/')}`);
+const holds = (file: string, text: string): boolean => readFileSync(file, 'utf8').includes(text);
+
+export default defineConfig(({ mode }) => {
+  // `npm run test:long` runs the *.long.test.ts files, and at full size those that size a soak by `isLongRun`.
+  const files = FILES.filter((file) =>
+    file.endsWith('.long.test.ts') ? mode === 'long' : mode !== 'long' || holds(file, 'isLongRun'),
+  );
+  const mocking = files.filter((file) => holds(file, 'vi.mock('));
+  return {
+    test: {
+      testTimeout: 60_000,
+      hookTimeout: 60_000,
+      // More than two cores can run, since many tests mostly wait.
+      maxWorkers: 3,
+      restoreMocks: true,
+      unstubEnvs: true,
+      env: {
+        // A developer's own proxy must not get the tests' requests.
+        ...Object.fromEntries(PROXY_VARIABLES.map((name) => [name, ''])),
+        ANDANTE_TEST_MODE: mode,
+      },
+      // Loading the engine costs about a second, so only files that replace a module get a process of their own.
+      projects: [
+        { extends: true, test: { name: 'isolated', include: mocking } },
+        {
+          extends: true,
+          test: { name: 'shared', include: files.filter((file) => !mocking.includes(file)), isolate: false },
+        },
+      ],
+    },
+  };
 });

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { runJob, runMaintenance } from '../../src/engine/jobs.ts';
 import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite, shown } from '../archive/support.ts';
 import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
+import { isLongRun } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { page, startSite, tree } from '../support/site.ts';
 
@@ -91,7 +92,7 @@ test('a kill midway loses nothing else, and the next writer finishes the deletio
   const [original, random] = [tempDir(), seededRandom(5)];
   const kept = await agedCollection(original, 12);
   let unfinished = 0;
-  for (let kill = 0; kill < 6; kill++) {
+  for (let kill = 0; kill < (isLongRun ? 6 : 2); kill++) {
     const dir = tempDir();
     cpSync(original, dir, { recursive: true });
     const { child, result } = startCli('prune', dir, '--older-than=30', '--yes');

@@ -4,9 +4,12 @@ import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { CLI, capturesIn, tempDir } from '../support/crawl.ts';
+import { isLongRun } from '../support/needs.ts';
 import { page, startSite } from '../support/site.ts';
 
 const MIB = 2 ** 20;
+/** Past the 32 MiB that are parsed. */
+const PAGE_MIB = isLongRun ? 512 : 40;
 const REPORT_PEAK = 'process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))';
 
 async function crawlMeasured(url: string) {
@@ -19,15 +22,15 @@ async function crawlMeasured(url: string) {
   return { peakBytes: peakKib * 1024, captures: capturesIn(dir) };
 }
 
-test('a page of 512 MiB is stored whole and read in part', { timeout: 180_000 }, async () => {
+test(`a page of ${PAGE_MIB} MiB is stored whole and read in part`, { timeout: 180_000 }, async () => {
   const site = await startSite((path, _request, response) => {
     if (path !== '/') return undefined;
     const block = Buffer.alloc(MIB, page('Large', '/next'));
-    Readable.from(Array(512).fill(block)).pipe(response.writeHead(200, { 'Content-Type': 'text/html' }));
+    Readable.from(Array(PAGE_MIB).fill(block)).pipe(response.writeHead(200, { 'Content-Type': 'text/html' }));
     return null;
   });
   const { peakBytes, captures } = await crawlMeasured(site.origin);
-  expect(captures[1]).toMatchObject({ bytes: 512 * MIB, truncated: null, reason: expect.stringMatching(/limit/) });
+  expect(captures[1]).toMatchObject({ bytes: PAGE_MIB * MIB, truncated: null, reason: expect.stringMatching(/limit/) });
   expect(site.paths()).toEqual(['/', '/next']);
   expect(peakBytes).toBeLessThan(450 * MIB);
 });

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
+import { WARCParser } from 'warcio';
 import { finishDigest, newDigest } from '../../src/archive/digest.ts';
 import { newRecordId, smallRecord, type WarcFields } from '../../src/archive/records.ts';
 import { eachCapture } from '../../src/collection/capture-index.ts';
@@ -89,3 +90,16 @@ export async function shown(dir: string) {
 
 export const warcBytes = (dir: string) =>
   Object.fromEntries(warcsIn(dir).map((file) => [file, readFileSync(file, 'base64')]));
+
+/** As the warcio package reads them. */
+export async function recordsOf(file: string) {
+  const records = [];
+  const parser = new WARCParser(createReadStream(file));
+  for await (const record of parser) {
+    const body = Buffer.from(await record.readFully());
+    const { warcHeaders, warcType: type, warcTargetURI: url } = record;
+    const fields = Object.fromEntries([...warcHeaders.headers].map(([name, value]) => [name.toLowerCase(), value]));
+    records.push({ type, url, body, fields, version: warcHeaders.statusline });
+  }
+  return records;
+}

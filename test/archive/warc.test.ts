@@ -1,32 +1,17 @@
-import { execFile, execFileSync, spawnSync } from 'node:child_process';
-import { createReadStream, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { basename, extname, join } from 'node:path';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { WARCParser } from 'warcio';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { storedMember } from '../../src/archive/stored-member.ts';
-import { cli, crawl, tempDir, warcsIn } from '../support/crawl.ts';
-import { has } from '../support/needs.ts';
+import { crawl, tempDir, warcsIn } from '../support/crawl.ts';
 import { seededRandom } from '../support/random.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
-import { page, startSite, tree, typed } from '../support/site.ts';
+import { page, startSite, tree } from '../support/site.ts';
 
-/** As the warcio package reads them. */
-async function recordsOf(file: string) {
-  const records = [];
-  const parser = new WARCParser(createReadStream(file));
-  for await (const record of parser) {
-    const body = Buffer.from(await record.readFully());
-    const { warcHeaders, warcType: type, warcTargetURI: url } = record;
-    const fields = Object.fromEntries([...warcHeaders.headers].map(([name, value]) => [name.toLowerCase(), value]));
-    records.push({ type, url, body, fields, version: warcHeaders.statusline });
-  }
-  return records;
-}
+import { recordsOf } from './support.ts';
 
 test('a file holds warcinfo, then linked records that the index points to', async () => {
   const site = await startSite({ '/': page('Home') });
@@ -99,42 +84,6 @@ describe.runIf(hasSharedData)("other tools' files", () => {
     expect(problems.length > 0, JSON.stringify(problems)).toBe(name.startsWith('bad-'));
   });
 });
-
-const DOCS = '/usr/share/doc/python3.11/html';
-const hasPrograms = ['wget', 'gzip'].every((program) => !spawnSync(program, ['--version']).error);
-
-test.runIf(has('wget, gzip and python3.11-doc', hasPrograms && existsSync(DOCS)))(
-  "Python's documentation is archived as completely as wget fetches it",
-  { timeout: 180_000 },
-  async () => {
-    const types: Record<string, string> = { '.html': 'text/html', '.css': 'text/css', '.js': 'text/javascript' };
-    const fileOf = (path: string) => join(DOCS, decodeURIComponent(new URL(path, 'http://localhost').pathname));
-    const isFile = (path: string) => statSync(fileOf(path), { throwIfNoEntry: false })?.isFile();
-    const site = await startSite((path) =>
-      isFile(path)
-        ? typed(types[extname(fileOf(path))] ?? 'application/octet-stream', readFileSync(fileOf(path)))
-        : undefined,
-    );
-    const [seed, dir] = [`${site.origin}/index.html`, tempDir()];
-    // wget exits with 8 for the links that are broken in the package itself.
-    await promisify(execFile)('wget', ['-q', '--no-proxy', '-r', '-l', 'inf', '-p', '-P', tempDir(), seed]).catch(
-      () => {},
-    );
-    const byWget = [...new Set(site.paths().filter(isFile))];
-    expect(byWget.length).toBeGreaterThan(500);
-
-    site.hits.length = 0;
-    await crawl({ seeds: [seed], warcSize: 4_000_000 }, { dir });
-    expect(new Set(site.paths()).size).toBe(site.paths().length);
-    const bodies = new Map<string | null, Buffer>();
-    for (const file of warcsIn(dir)) {
-      execFileSync('gzip', ['-t', file]);
-      for (const { type, url, body } of await recordsOf(file)) if (type === 'response') bodies.set(url, body);
-    }
-    expect(byWget.filter((path) => !bodies.get(site.origin + path)?.equals(readFileSync(fileOf(path))))).toEqual([]);
-    expect((await cli('verify', dir)).code).toBe(0);
-  },
-);
 
 test('a stored member unpacks to its parts, wherever they meet the size of a block', () => {
   const size = fc.oneof(fc.constantFrom(0, 1, 65_534, 65_535, 65_536, 131_070), fc.nat(200_000));

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { Script } from '../../src/backend/redis/script.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import { cli, startCli, tempDir, until } from '../support/crawl.ts';
+import { cli, spawnCli, startCli, tempDir, until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
 import { redirect, startSite, tree } from '../support/site.ts';
 import { allPaths, savedPaths, startWorker } from './support.ts';
@@ -48,7 +48,7 @@ describe.runIf(hasRedis())('a fleet', () => {
     expect((await cli('import', merged, killed, kept)).code).toBe(0);
     expect(savedPaths(merged)).toEqual(allPaths(80));
     expect((await cli('verify', merged)).code).toBe(0);
-    const status = JSON.parse((await cli('fleet', 'test', '--redis', redis.url, '--json')).stdout);
+    const status = JSON.parse((await spawnCli('fleet', 'test', '--redis', redis.url, '--json')).stdout);
     expect(status).toMatchObject({ state: 'ended', endReason: 'done', queued: 0 });
     expect(status.workers.map(({ state }) => state).sort()).toEqual(['left', 'lost']);
   });

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { RedisConnection } from '../../src/backend/redis/connection.ts';
 import { Script } from '../../src/backend/redis/script.ts';
 import { hasProgram } from '../../src/system/system-packages.ts';
-import { cli } from '../support/crawl.ts';
+import { spawnCli } from '../support/crawl.ts';
 import { has } from '../support/needs.ts';
 import { loopbackCertificate } from '../support/proxies.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
@@ -50,6 +50,6 @@ describe.runIf(hasRedis())('the link to Redis', () => {
     vi.stubEnv('NODE_EXTRA_CA_CERTS', caFile);
     onTestFinished(() => void vi.unstubAllEnvs());
     const url = `rediss://localhost:${port}`;
-    expect(await cli('fleet', '--redis', url)).toMatchObject({ code: 0 });
+    expect(await spawnCli('fleet', '--redis', url)).toMatchObject({ code: 0 });
   });
 });

@@ -6,7 +6,7 @@ import { Progress } from '../../src/cli/progress.ts';
 import { isCollection } from '../../src/collection/collection.ts';
 import { runSummarySchema } from '../../src/protocol/views.ts';
 import { VERSION } from '../../src/system/process.ts';
-import { cli, crawl, startCli, tempDir, until, warcsIn } from '../support/crawl.ts';
+import { cli, crawl, spawnCli, startCli, tempDir, until, warcsIn } from '../support/crawl.ts';
 import { page, redirect, startSite, tree, typed } from '../support/site.ts';
 
 const crawlInto = (dir: string, ...args: string[]) => cli('crawl', '--out', dir, '--preset=own-site', ...args);
@@ -14,7 +14,15 @@ const crawlInto = (dir: string, ...args: string[]) => cli('crawl', '--out', dir,
 describe('crawl and resume', () => {
   test('failed URLs are named, but the exit code is 0', async () => {
     const site = await startSite({ '/': page('Home', '/gone') });
-    const { code, stdout } = await crawlInto(tempDir(), site.origin, '--contact', 'https://example.org/bot');
+    const { code, stdout } = await spawnCli(
+      'crawl',
+      site.origin,
+      '--out',
+      tempDir(),
+      '--preset=own-site',
+      '--contact',
+      'https://example.org/bot',
+    );
     expect(code).toBe(0);
     expect(stdout).toMatch(/1 page saved.*\/gone: .*404/s);
     const agents = new Set(site.hits.map(({ headers }) => headers['user-agent']));

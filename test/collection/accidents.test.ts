@@ -1,4 +1,4 @@
-// ANDANTE_TEST_SEEDS=200 runs more sequences than the suite has time for.
+// ANDANTE_TEST_SEEDS=200 runs more sequences than either suite has time for.
 import { cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
@@ -8,6 +8,7 @@ import { repairCollection, runJob, runMaintenance } from '../../src/engine/jobs.
 import { foreignRecord, revisitableSite, shown, warcBytes } from '../archive/support.ts';
 import { tempDir, testEngine } from '../support/crawl.ts';
 import { disk, diskError } from '../support/faults.ts';
+import { isLongRun } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { page } from '../support/site.ts';
 
@@ -19,7 +20,10 @@ afterEach(() => {
   disk.before = null;
 });
 
-const SEEDS = Array.from({ length: Number(process.env.ANDANTE_TEST_SEEDS ?? 4) }, (_, index) => index + 1);
+const SEEDS = Array.from(
+  { length: Number(process.env.ANDANTE_TEST_SEEDS ?? (isLongRun ? 12 : 2)) },
+  (_, index) => index + 1,
+);
 const STEPS = 16;
 const PATHS = ['/a1', '/a2', '/b1', '/b2', '/c1', '/plain1', '/plain2'];
 

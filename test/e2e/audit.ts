@@ -5,6 +5,12 @@ import type { openApp } from './app.ts';
 const axePath = process.env.ANDANTE_TEST_AXE ?? '';
 export const hasAxe = has('axe, which "npm test" fetches', existsSync(axePath));
 
+/** The themes differ only in their colours. Describing what passes would take axe longer than checking it. */
+const OPTIONS = {
+  light: { resultTypes: ['violations'] },
+  dark: { resultTypes: ['violations'], runOnly: ['color-contrast', 'link-in-text-block'] },
+};
+
 /** `check` adds what axe finds serious in light and dark, and what does not fit 1024×700, to `findings`. */
 export async function startAudit({ window, theme, resize }: Awaited<ReturnType<typeof openApp>>) {
   await resize(1024, 700);
@@ -17,7 +23,8 @@ export async function startAudit({ window, theme, resize }: Awaited<ReturnType<t
         (dark) => matchMedia('(prefers-color-scheme: dark)').matches === dark,
         name === 'dark',
       );
-      const found: string[] = await window.evaluate(`axe.run().then(({ violations }) => violations
+      const found: string[] =
+        await window.evaluate(`axe.run(${JSON.stringify(OPTIONS[name])}).then(({ violations }) => violations
           .filter(({ impact }) => impact === 'serious' || impact === 'critical')
           .map(({ id, nodes }) => id + ': ' + nodes[0].html.slice(0, 160)))`);
       findings.push(...found.map((finding) => `${screen}, ${name}: ${finding}`));

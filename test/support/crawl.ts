@@ -4,8 +4,10 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { Mutex } from 'async-mutex';
 import { onTestFinished, vi } from 'vitest';
 import { readUpTo } from '../../src/archive/stored-response.ts';
+import { STOP_SIGNALS } from '../../src/cli/output.ts';
 import { eachCapture } from '../../src/collection/capture-index.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { withResponse } from '../../src/collection/read-capture.ts';
@@ -16,6 +18,7 @@ import type { UrlState } from '../../src/protocol/url.ts';
 import type { EngineEvent } from '../../src/protocol/views.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
 
 export function tempDir() {
   const dir = mkdtempSync(join(tmpdir(), 'andante-test-'));
@@ -76,6 +79,11 @@ export async function crawl(config: Config, options: EngineOptions & { dir?: str
   return { ...started, summary, captures: capturesIn(started.dir) };
 }
 
+function resultOf(code: number | null, out: Buffer[], err: Buffer[]) {
+  const bytes = Buffer.concat(out);
+  return { code, bytes, stdout: bytes.toString(), stderr: Buffer.concat(err).toString() };
+}
+
 /** The built command line, in a process of its own. */
 export function startCli(...args: string[]) {
   const child = spawn(process.execPath, [CLI, ...args]);
@@ -83,14 +91,40 @@ export function startCli(...args: string[]) {
   const [out, err]: [Buffer[], Buffer[]] = [[], []];
   child.stdout.on('data', (chunk) => out.push(chunk));
   child.stderr.on('data', (chunk) => err.push(chunk));
-  const result = once(child, 'close').then(([code]) => {
-    const bytes = Buffer.concat(out);
-    return { code: code as number | null, bytes, stdout: bytes.toString(), stderr: Buffer.concat(err).toString() };
-  });
-  return { child, result };
+  return { child, result: once(child, 'close').then(([code]) => resultOf(code, out, err)) };
 }
 
-export const cli = (...args: string[]) => startCli(...args).result;
+export const spawnCli = (...args: string[]) => startCli(...args).result;
+
+const oneCommand = new Mutex();
+let commandCount = 0;
+
+/**
+ * The command line in this process, which saves about a second of loading. What belongs to a process (signals, standard
+ * input, ending by itself, Node's own variables) is tested through `startCli` or `spawnCli`.
+ */
+export function cli(...args: string[]) {
+  const [out, err]: [Buffer[], Buffer[]] = [[], []];
+  const collect = (chunks: Buffer[]) => (chunk: string | Uint8Array) => chunks.push(Buffer.from(chunk)) > 0;
+  return oneCommand.runExclusive(async () => {
+    const { argv, stdout, stderr } = process;
+    const [writeOut, writeErr] = [stdout.write, stderr.write];
+    const events = [[stdout, 'error'], [stderr, 'error'], ...STOP_SIGNALS.map((signal) => [process, signal])];
+    const listeners = events.flatMap(([emitter, event]) => emitter.listeners(event));
+    process.argv = [process.execPath, CLI, ...args];
+    [stdout.write, stderr.write] = [collect(out), collect(err)];
+    try {
+      // A new query makes a new module, which runs again on the modules that are loaded already.
+      await import(/* @vite-ignore */ `${MAIN}?command=${++commandCount}`);
+      return resultOf(Number(process.exitCode ?? 0), out, err);
+    } finally {
+      [process.argv, process.exitCode, stdout.write, stderr.write] = [argv, undefined, writeOut, writeErr];
+      for (const [emitter, event] of events)
+        for (const listener of emitter.listeners(event))
+          if (!listeners.includes(listener)) emitter.off(event, listener);
+    }
+  });
+}
 
 export const until = (condition: () => unknown) => vi.waitUntil(condition, { timeout: 30_000, interval: 5 });
 

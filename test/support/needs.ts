@@ -5,3 +5,6 @@ export function has(what: string, isPresent: boolean) {
   console.warn(`Skipped: this suite needs ${what}.`);
   return false;
 }
+
+/** Under `npm run test:long`, which runs every file that names this. Soaks then have their full size. */
+export const isLongRun = process.env.ANDANTE_TEST_MODE === 'long';
