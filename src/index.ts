@@ -1,14 +1,15 @@
-import { requireVantage, vantageSql } from './collection/capture-filter.ts';
-import { eachCapture } from './collection/capture-index.ts';
 import { Collection } from './collection/collection.ts';
+import { PageSelection } from './collection/page-selection.ts';
 import { readDecoded } from './collection/read-capture.ts';
 import { prepareToRead } from './engine/reader.ts';
 import { decodeText } from './inspect/charset.ts';
 import { headerValue } from './protocol/headers.ts';
+import type { CaptureRow } from './protocol/rows.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
 
 const MAX_PAGE_BYTES = 500_000_000;
+const BATCH_PAGES = 2000;
 
 export type { Config, RunSummary };
 
@@ -68,36 +69,27 @@ export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<R
   }
 }
 
+async function readPage(dir: string, capture: CaptureRow): Promise<Page> {
+  const { url, timeMs, mime, exit, country } = capture;
+  const { headers, bytes, isCut } = await readDecoded(dir, capture, MAX_PAGE_BYTES).catch((cause: Error) => {
+    throw new Error(`${url}: ${cause.message}`, { cause });
+  });
+  if (isCut) throw new Error(`${url} decodes to over ${MAX_PAGE_BYTES} bytes. Stream it with "andante cat".`);
+  const text = (): string => decodeText(bytes, headerValue(headers, 'content-type'));
+  return { url, time: new Date(timeMs), mime, exit, country, headers, body: bytes, text };
+}
+
 /** Opens a collection to read it, which is safe while a crawl is writing to it. */
 export function openCollection(dir: string): OpenCollection {
   const collection = Collection.openForReading(dir);
-  const isGood = `kind = 'page' AND verdict = 'ok'`;
   return {
-    async *pages({ match, all = false, ...vantage } = {}) {
+    async *pages({ match, all, exit, country } = {}) {
       for (const gap of (await prepareToRead(collection)).gaps) process.emitWarning(gap, 'AndanteWarning');
-      requireVantage(collection.db, vantage);
-      const [own, newer] = [vantageSql(vantage), vantageSql(vantage, 'n')];
-      const where = `${isGood} AND ${own.where} AND (? OR NOT EXISTS (SELECT 1 FROM captures n
-        WHERE n.url = c.url AND ${isGood} AND ${newer.where} AND (n.time_ms, n.id) > (c.time_ms, c.id)))`;
-      for (const capture of eachCapture(collection.db, where, ...own.values, Number(all), ...newer.values)) {
-        const { url, timeMs, mime, exit, country } = capture;
-        if (match && url.search(match) < 0) continue;
-        const { headers, bytes, isCut } = await readDecoded(collection.dir, capture, MAX_PAGE_BYTES).catch(
-          (cause: Error) => {
-            throw new Error(`${url}: ${cause.message}`, { cause });
-          },
-        );
-        if (isCut) throw new Error(`${url} decodes to over ${MAX_PAGE_BYTES} bytes. Stream it with "andante cat".`);
-        yield {
-          url,
-          time: new Date(timeMs),
-          mime,
-          exit,
-          country,
-          headers,
-          body: bytes,
-          text: () => decodeText(bytes, headerValue(headers, 'content-type')),
-        };
+      const selection = new PageSelection(collection.db, { allCaptures: all, exit, country }, 'any');
+      for await (const captures of selection.batches(BATCH_PAGES)) {
+        for (const capture of captures) {
+          if (!match || capture.url.search(match) >= 0) yield await readPage(collection.dir, capture);
+        }
       }
     },
     close: () => collection.close(),

@@ -1,4 +1,4 @@
-import { isSeenFrom } from '../collection/capture-filter.ts';
+import { matchesExitFilter } from '../collection/capture-filter.ts';
 import { captureById, capturesOf, isFullResponse } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { withResponse } from '../collection/read-capture.ts';
@@ -37,8 +37,8 @@ export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<st
 }
 
 /** The hops of one chain may have gone by different exits, so another's redirect serves where there is no other way. */
-function seenFrom(captures: CaptureRow[], vantage: ExitFilter): CaptureRow[] {
-  const own = captures.filter((capture) => isSeenFrom(capture, vantage));
+function seenFrom(captures: CaptureRow[], exitFilter: ExitFilter): CaptureRow[] {
+  const own = captures.filter((capture) => matchesExitFilter(capture, exitFilter));
   return own.length > 0 ? own : captures.filter(({ verdict }) => verdict === 'redirect');
 }
 
@@ -47,14 +47,14 @@ export function resolveCaptures(
   collection: Collection,
   start: string,
   timeMs: number,
-  vantage: ExitFilter = {},
+  exitFilter: ExitFilter = {},
 ): Promise<CaptureRow[] | 'loop'> {
   let readsLeft = MAX_READS;
   const returnedTo = new Set<string>();
   const resolve = async (url: string, path: string[]): Promise<CaptureRow[] | 'loop'> => {
     if (path.includes(url)) returnedTo.add(url);
     if (path.includes(url) || path.length > MAX_HOPS) return 'loop';
-    const candidates = seenFrom(rankedCaptures(collection, url, timeMs), vantage);
+    const candidates = seenFrom(rankedCaptures(collection, url, timeMs), exitFilter);
     const good = candidates.find(({ verdict }) => verdict === 'ok');
     for (const capture of candidates) {
       if (capture.verdict !== 'redirect') return [capture];
@@ -63,8 +63,8 @@ export function resolveCaptures(
       const rest = next === null ? [] : await resolve(next, [...path, url]);
       if (rest === 'loop') continue;
       // A browser asks afresh at each hop, so two pages that each once redirected to the other would send it round.
-      const leadsWell = rest.at(-1)?.verdict === 'ok' && !returnedTo.has(url);
-      return good && !leadsWell ? [good] : [capture, ...rest];
+      const endsAtGoodPage = rest.at(-1)?.verdict === 'ok' && !returnedTo.has(url);
+      return good && !endsAtGoodPage ? [good] : [capture, ...rest];
     }
     if (good) return [good];
     return candidates.length > 0 ? 'loop' : [];

@@ -1,3 +1,7 @@
+import { lazyRequire } from '../system/process.ts';
+
+const papa = lazyRequire<typeof import('papaparse')>('papaparse');
+
 /** Without it, Excel reads UTF-8 as the system's legacy encoding. */
 const BYTE_ORDER_MARK = '\ufeff';
 /** Spreadsheets skip leading space, and East Asian ones take the full-width signs too. */
@@ -6,18 +10,19 @@ const NEGATIVE_NUMBER = /^-(?:\d+(?:[.,]\d+)*|\.\d+)(?:e[+-]?\d+)?%?$/i;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what is being replaced
 const CONTROLS = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]/g;
 
-function csvCell(cell: string | number | null): string {
-  if (typeof cell !== 'string') return cell === null ? '' : String(cell);
+/** Papa Parse's own `escapeFormulae` would also put each such cell in quotes, and knows nothing of control characters. */
+function inertCell(cell: string | number | null): string | number | null {
+  if (typeof cell !== 'string') return cell;
   const text = cell.replace(CONTROLS, '\ufffd');
-  const inert = FORMULA_START.test(text) && !NEGATIVE_NUMBER.test(text) ? `'${text}` : text;
-  // Import dialogs also split at semicolons and tabs.
-  return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+  return FORMULA_START.test(text) && !NEGATIVE_NUMBER.test(text) ? `'${text}` : text;
 }
 
 /** One row, in which no cell can become a formula. */
 export function csvLine(cells: (string | number | null)[]): string {
+  // Import dialogs also split at semicolons and tabs.
+  const line = papa().unparse([cells.map(inertCell)], { quotes: (cell) => /[;\t]/.test(cell) });
   // Readers drop a blank line, which a row of one empty cell would be.
-  return `${cells.map(csvCell).join(',') || '""'}\r\n`;
+  return `${line || '""'}\r\n`;
 }
 
 /** The start of a file. */

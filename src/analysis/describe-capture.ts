@@ -2,6 +2,7 @@ import { parseFields } from '../archive/http-head.ts';
 import { parseResponse, readUpTo } from '../archive/stored-response.ts';
 import { recordProblem } from '../archive/verify.ts';
 import { scanWarc, type WarcRecord } from '../archive/warc-reader.ts';
+import { isArchived, previousCaptureEnd } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
 import { inspectStored, readDecoded, withRecord } from '../collection/read-capture.ts';
 import { referrerChain } from '../collection/urls.ts';
@@ -26,16 +27,12 @@ const TEXT_TYPE = /^text\/|json|xml|javascript/;
 type Detail = Output<'inspectCapture'>;
 
 /** The capture's request and metadata records, which the index does not point to. */
-async function neighbours(
+async function relatedRecords(
   { db, dir }: Collection,
   capture: CaptureRow,
   own: WarcRecord,
 ): Promise<{ request?: string; metadata?: string }> {
   const [ownId, partnerId] = [own.field('warc-record-id'), own.field('warc-concurrent-to')];
-  const previous = db.get<{ end: number }>(
-    'SELECT offset + length AS end FROM captures WHERE file_id = (SELECT id FROM files WHERE name = ?) AND offset < ? ORDER BY offset DESC LIMIT 1',
-    ...[capture.file, capture.offset],
-  );
   const found: { request?: string; metadata?: string } = {};
   const source = openWarc(dir, capture.file, 262_144);
   const visit = async (record: WarcRecord): Promise<void> => {
@@ -50,7 +47,7 @@ async function neighbours(
   };
   try {
     let records = 0;
-    for await (const { offset } of scanWarc(source, previous?.end ?? 0, visit)) {
+    for await (const { offset } of scanWarc(source, previousCaptureEnd(db, capture), visit)) {
       const isComplete = found.request && (found.metadata || capture.run === null);
       if (isComplete || ++records > NEIGHBOUR_RECORDS || offset > capture.offset + capture.length + 32_000_000) break;
     }
@@ -60,7 +57,7 @@ async function neighbours(
   return found;
 }
 
-async function content(
+async function readContent(
   collection: Collection,
   capture: CaptureRow,
 ): Promise<Pick<Detail, 'source' | 'text' | 'links'>> {
@@ -70,11 +67,7 @@ async function content(
   const { links } = (await inspectStored(collection.dir, capture, capture, defaultSettings(), inspect)).inspection;
   const listed = Object.entries({ page: links.pages, requisite: links.requisites, sitemap: links.sitemaps }).flatMap(
     ([kind, urls]) =>
-      urls.slice(0, MAX_LINKS).map((url) => ({
-        url,
-        kind,
-        isArchived: collection.db.get('SELECT 1 FROM captures WHERE url = ? LIMIT 1', url) !== undefined,
-      })),
+      urls.slice(0, MAX_LINKS).map((url) => ({ url, kind, isArchived: isArchived(collection.db, url) })),
   );
   const more = isCut ? '\n… This is the first megabyte; "andante cat" prints it all.' : '';
   return {
@@ -92,11 +85,11 @@ export async function describeCapture(collection: Collection, id: number): Promi
     record,
     head: (await parseResponse(record))?.headBytes,
   }));
-  const { request, metadata } = await neighbours(collection, capture, own.record);
+  const { request, metadata } = await relatedRecords(collection, capture, own.record);
   const facts = parseFields(metadata?.split('\n') ?? []);
   const referrers = capture.run === null ? [] : referrerChain(db, capture.run, capture.url);
   const recorded = headerValue(facts, 'referrer');
-  const body = await content(collection, capture).then(
+  const body = await readContent(collection, capture).then(
     (read) => ({ ...read, problem: null }),
     (error: unknown) => ({
       source: null,

@@ -1,11 +1,12 @@
-import { distinctValues, filterSql } from '../collection/capture-filter.ts';
-import { capturesOf, SELECT_CAPTURES } from '../collection/capture-index.ts';
+import { distinctValues } from '../collection/capture-filter.ts';
+import { capturesOf } from '../collection/capture-index.ts';
+import { listCaptures, recentHtmlPages } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
-import type { Database } from '../collection/database.ts';
 import { readHistory, WHOLE_RUN } from '../collection/history.ts';
 import { previewPruning, retentionDays } from '../collection/prune/retention.ts';
 import { inspectStored, readDecoded } from '../collection/read-capture.ts';
 import { ORPHAN_REASON } from '../collection/revisits.ts';
+import { listRobotsFiles, listRuns } from '../collection/run-queries.ts';
 import { lastRun, listDecisions, listExitDecisions } from '../collection/runs.ts';
 import { updateSearchIndex } from '../collection/search/update.ts';
 import { readExitTallies } from '../collection/tallies.ts';
@@ -17,17 +18,18 @@ import type { PageChange } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { costOf } from '../protocol/exits.ts';
 import type { Handlers, Input, Output, querySchemas, RawRequest } from '../protocol/requests.ts';
-import type { CaptureRow, RuleTrial } from '../protocol/rows.ts';
+import type { RuleTrial } from '../protocol/rows.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import { requireCapture, resolveCaptures } from './choose-capture.ts';
 import { describeCapture } from './describe-capture.ts';
 import { diffSides } from './diff/page-changes.ts';
 import { diffCaptures } from './diff/text-changes.ts';
-import { searchCaptures } from './search/search.ts';
+import { searchCaptures } from './search.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
 const TRIAL_CAPTURES = 100;
+const ROBOTS_FILES = 20;
 const PREVIEW_ROWS = 50;
 const TIMELINE_CAPTURES = 500;
 const INDEXING_SLICE_MS = 400;
@@ -37,23 +39,13 @@ export interface QueryCall {
   request: RawRequest;
 }
 
-function listCaptures(db: Database, { filter, newestFirst, limit, offset }: Input<'captures'>): Output<'captures'> {
-  const { where, values } = filterSql(filter);
-  const order = `ORDER BY c.id ${newestFirst ? 'DESC' : ''}`;
-  const ids = `SELECT c.id FROM captures c WHERE ${where} ${order} LIMIT ? OFFSET ?`;
-  return {
-    total: db.get<{ total: number }>(`SELECT count(*) AS total FROM captures c WHERE ${where}`, ...values)?.total ?? 0,
-    rows: db.all(`${SELECT_CAPTURES} WHERE c.id IN (${ids}) ${order}`, ...values, limit, offset),
-  };
-}
-
 function facets(collection: Collection): Output<'facets'> {
   const { db } = collection;
   return {
     targets: distinctValues(db, 'target'),
     exits: distinctValues(db, 'exit'),
     countries: distinctValues(db, 'country'),
-    runs: db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id'),
+    runs: listRuns(db),
     retentionDays: retentionDays(collection),
   };
 }
@@ -64,10 +56,8 @@ async function tryRules(collection: Collection, { target, rules }: Input<'tryRul
     if (problem) throw new UsageError(problem);
   }
   const settings = resolveSettings({ ...lastRun(collection.db)?.config, targets: { [target]: { rules } } });
-  const sql = `${SELECT_CAPTURES} WHERE target = ? AND kind = 'page' AND mime LIKE '%html%'
-    AND (status BETWEEN 200 AND 299 OR status = 304) ORDER BY c.id DESC LIMIT ${TRIAL_CAPTURES}`;
   const trials: RuleTrial[] = [];
-  for (const capture of collection.db.all<CaptureRow>(sql, target)) {
+  for (const capture of recentHtmlPages(collection.db, target, TRIAL_CAPTURES)) {
     const { verdict, reason } = (await inspectStored(collection.dir, capture, capture, settings, inspect)).inspection;
     trials.push({ capture, verdict, reason });
   }
@@ -103,15 +93,11 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     urlCounts: () => countByState(db, runId(), null),
     previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => eachUrl(db, runId(), filter)),
     traps: () => listTraps(db, runId()),
-    robots({ target }) {
-      const sql = 'SELECT origin, status, body FROM robots WHERE run_id = ? AND target = ? LIMIT 20';
-      const rows = db.all<{ origin: string; status: number | null; body: string }>(sql, runId(), target);
-      return rows.map(({ origin, status, body }) => ({
-        origin,
-        status,
-        text: Buffer.from(body, 'latin1').toString('utf8'),
-      }));
-    },
+    robots: ({ target }) =>
+      listRobotsFiles(db, runId(), target, ROBOTS_FILES).map(({ body, ...file }) => ({
+        ...file,
+        text: body.toString(),
+      })),
     facets: () => facets(collection),
     captures: (input) => listCaptures(db, input),
     async search({ text, filter, offset, limit }) {

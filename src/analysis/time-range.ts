@@ -1,3 +1,4 @@
+// Date.parse would do for neither form: it refuses Wayback timestamps, and does not say how precise a time was.
 const TIMESTAMP = /^(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d{3})?$/;
 const ISO_TIME =
   /^(\d{4})-(\d\d)(?:-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d{1,3})\d*)?)?)?)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$/i;

@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { SeekableFile } from '../archive/seekable-file.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
+import { captureLengths } from '../collection/capture-queries.ts';
 import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../collection/collection.ts';
 import { DamagedDatabaseError } from '../collection/database.ts';
 import { compareFiles, filesToIndex, listFiles } from '../collection/repair.ts';
@@ -32,7 +33,7 @@ async function verifyFile(
 
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
 async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
-  const [files, checkpoint] = [listFiles(collection), createYielder(task)];
+  const [files, yieldOrCancel] = [listFiles(collection), createYielder(task)];
   const covered = new Set<string>();
   const isBeingWritten = hasLiveWriter(collection.dir);
   const repairs = `${reindexCommand(collection.dir)} repairs that`;
@@ -51,16 +52,14 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
     // The tail of a file that is being written is not damage.
     const size = isBeingWritten && onDisk !== name ? indexedBytes : undefined;
     if (size === 0 || !existsSync(join(collection.dir, onDisk))) continue;
-    const sql = 'SELECT offset, length FROM captures WHERE file_id = ? AND offset < ?';
-    const rows = collection.db.all<{ offset: number; length: number }>(sql, id, size ?? Number.MAX_SAFE_INTEGER);
-    const unseen = new Map(rows.map(({ offset, length }) => [offset, length]));
+    const unseen = captureLengths(collection.db, id, size);
     const problemsBefore = result.problems.length;
     await verifyFile(join(collection.dir, onDisk), result, {
       size,
       onRecord(offset, length) {
         if (unseen.get(offset) === length) unseen.delete(offset);
         task.onProgress?.(index + Math.min(1, offset / indexedBytes), files.length);
-        return checkpoint();
+        return yieldOrCancel();
       },
     });
     if (result.problems.length > problemsBefore) continue;

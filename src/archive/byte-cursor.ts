@@ -2,7 +2,7 @@ import { headEnd } from './http-head.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
-/** Reads heads and counted stretches from a stream of chunks. */
+/** The WARC reader's view of a stream of chunks. It counts what it consumes, which gives each record's offset. */
 export class ByteCursor {
   consumedBytes = 0;
   private buffered = NOTHING;

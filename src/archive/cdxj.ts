@@ -8,12 +8,12 @@ import { scanWarc, type WarcRecord } from './warc-reader.ts';
 
 const INDEXED_TYPES = new Set(['response', 'revisit', 'resource']);
 
-interface Entry {
+interface RecordSummary {
   timestamp: string;
   facts: { url: string; mime: string; status?: string; digest?: string };
 }
 
-export interface IndexEntry extends Entry {
+export interface CdxjEntry extends RecordSummary {
   filename: string;
   offset: number;
   length: number;
@@ -25,20 +25,20 @@ interface ScanHooks {
   onDamage?(message: string): void;
 }
 
-async function digestOf(body: AsyncIterable<Buffer>): Promise<string> {
+async function digestOfStream(body: AsyncIterable<Buffer>): Promise<string> {
   const hash = newDigest();
   for await (const bytes of body) hash.update(bytes);
   return finishDigest(hash);
 }
 
-async function entryOf(record: WarcRecord): Promise<Entry | null> {
+async function summaryOf(record: WarcRecord): Promise<RecordSummary | null> {
   const { type, url } = record;
   const timeMs = Date.parse(record.field('warc-date') ?? '');
   if (!INDEXED_TYPES.has(type) || url === '' || Number.isNaN(timeMs)) return null;
   const response = type === 'response' ? await parseResponse(record) : null;
   const contentType = response ? headerValue(response.head.headers, 'content-type') : record.field('content-type');
   const body = type === 'resource' ? record.block() : response?.body;
-  const digest = record.field('warc-payload-digest') ?? (body && (await digestOf(body)));
+  const digest = record.field('warc-payload-digest') ?? (body && (await digestOfStream(body)));
   const isRevisit = type === 'revisit';
   return {
     timestamp: new Date(timeMs).toISOString().replace(/\D/g, '').slice(0, 14),
@@ -51,12 +51,12 @@ async function entryOf(record: WarcRecord): Promise<Entry | null> {
   };
 }
 
-function refuse(message: string): never {
+function throwDamage(message: string): never {
   throw new Error(message);
 }
 
 /** As pywb writes it, without a line end. */
-export function cdxjLine({ timestamp, facts, length, offset, filename }: IndexEntry, key = surt(facts.url)): string {
+export function cdxjLine({ timestamp, facts, length, offset, filename }: CdxjEntry, key = surt(facts.url)): string {
   return `${key} ${timestamp} ${JSON.stringify({ ...facts, length: String(length), offset: String(offset), filename })}`;
 }
 
@@ -64,10 +64,10 @@ export function cdxjLine({ timestamp, facts, length, offset, filename }: IndexEn
 export async function* indexEntriesOf(
   source: SeekableFile,
   filename: string,
-  { onRecord, onDamage = refuse }: ScanHooks = {},
-): AsyncGenerator<IndexEntry> {
+  { onRecord, onDamage = throwDamage }: ScanHooks = {},
+): AsyncGenerator<CdxjEntry> {
   let sharedOffset = -1;
-  for await (const scanned of scanWarc(source, 0, entryOf)) {
+  for await (const scanned of scanWarc(source, 0, summaryOf)) {
     const { offset } = scanned;
     await onRecord?.(offset);
     if (scanned.damage) onDamage(`${filename} at offset ${offset}: ${scanned.damage.message}.`);

@@ -1,6 +1,9 @@
 const MAX_LINE_BYTES = 16_384;
 
-/** Takes chunk framing off a body as leniently as browsers do: bare LFs, padded sizes, extensions, trailers. */
+/**
+ * Takes chunk framing off a body as leniently as browsers do: bare LFs, padded sizes, extensions, trailers. Node's own
+ * parser has no public way to read a stored body.
+ */
 export class Dechunker {
   private state: 'size' | 'data' | 'trailers' | 'done' = 'size';
   private remainingBytes = 0;

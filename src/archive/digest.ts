@@ -1,15 +1,7 @@
 import { createHash, type Hash, hash } from 'node:crypto';
+import { base32 } from 'rfc4648';
 
-const BASE32 = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567';
-
-function base32(bytes: Buffer): string {
-  let [text, bits, pending] = ['', 0, 0];
-  for (const byte of bytes) {
-    pending = ((pending & 0x1f) << 8) | byte;
-    for (bits += 8; bits >= 5; bits -= 5) text += BASE32[(pending >> (bits - 5)) & 0x1f];
-  }
-  return bits > 0 ? text + BASE32[(pending << (5 - bits)) & 0x1f] : text;
-}
+const toBase32 = (bytes: Buffer): string => base32.stringify(bytes, { pad: false });
 
 /** SHA-1 in Base32 is what web archives index by. */
 export function newDigest(): Hash {
@@ -17,11 +9,11 @@ export function newDigest(): Hash {
 }
 
 export function finishDigest(digest: Hash): string {
-  return `sha1:${base32(digest.digest())}`;
+  return `sha1:${toBase32(digest.digest())}`;
 }
 
 export function digestOf(bytes: Buffer): string {
-  return `sha1:${base32(hash('sha1', bytes, 'buffer'))}`;
+  return `sha1:${toBase32(hash('sha1', bytes, 'buffer'))}`;
 }
 
 /** Checks bytes against a stated digest, in any of the spellings that WARC writers use. */
@@ -45,7 +37,7 @@ export class DigestCheck {
 
   matches(): boolean {
     const actual = this.hash.digest();
-    const spellings = [base32(actual), actual.toString('hex').toUpperCase()];
+    const spellings = [toBase32(actual), actual.toString('hex').toUpperCase()];
     return spellings.includes(this.expected.toUpperCase()) || Buffer.from(this.expected, 'base64').equals(actual);
   }
 }

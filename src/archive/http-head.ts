@@ -53,7 +53,7 @@ export function isChunked(headers: HeaderList): boolean {
   return headerValues(headers, 'transfer-encoding').some((value) => /\bchunked\b/i.test(value));
 }
 
-/** The head to store with a body whose chunk framing is gone: the lines that claimed it get a prefix. */
+/** The head to store with a body whose chunk framing is gone: the framing headers are renamed with `X-Orig-`. */
 export function withoutFramingClaims(head: Buffer): Buffer {
   const claim = /^(?=(?:transfer-encoding|content-length)[ \t]*:)/i;
   const lines = head.toString('latin1').split('\n');

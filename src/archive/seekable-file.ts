@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 
-/** A file, or a stretch of one, read through a window so that a scan makes few system calls. */
+/** A file, or a byte range of one, read through a window so that a scan makes few system calls. */
 export class SeekableFile {
   readonly size: number;
   private readonly descriptor: number;

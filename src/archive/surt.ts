@@ -1,3 +1,4 @@
+// The warcio package's getSurt keeps escapes, session ids and a trailing slash, so it cannot make pywb's keys.
 import { browserSpelling } from '../protocol/url.ts';
 
 const PATH_SESSION_IDS = [

@@ -2,11 +2,9 @@ import { createHash, randomUUID } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import type { Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { promisify } from 'node:util';
-import type { Entry, Options, ZipFile } from 'yauzl';
+import type { Entry, ZipFile } from 'yauzl';
 import { messageOf } from '../protocol/errors.ts';
 import { lazyRequire } from '../system/process.ts';
 import { converterFor } from './convert.ts';
@@ -26,7 +24,6 @@ export interface NamedSource {
 interface Zip {
   entries: Entry[];
   file: ZipFile;
-  read(entry: Entry): Promise<Readable>;
 }
 
 export function isZip(path: string): boolean {
@@ -39,30 +36,24 @@ export function isZip(path: string): boolean {
 }
 
 async function openZip(path: string): Promise<Zip> {
-  const file = await promisify<string, Options, ZipFile>(yauzl().open)(path, { autoClose: false });
+  const file = await yauzl().openPromise(path, { autoClose: false });
   const entries: Entry[] = [];
-  await new Promise((resolve, reject) =>
-    file
-      .on('entry', (entry: Entry) => entries.push(entry))
-      .on('end', resolve)
-      .on('error', reject),
-  ).catch((error: unknown) => {
+  try {
+    for await (const entry of file.eachEntry()) entries.push(entry);
+  } catch (error) {
     file.close();
     throw error;
-  });
-  return { entries, file, read: promisify<Entry, Readable>(file.openReadStream.bind(file)) };
+  }
+  return { entries, file };
 }
 
 /** A stored entry is read in place. A deflated one cannot be sought, so it is unpacked first. */
 async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: string): Promise<SeekableFile> {
   if (entry.compressionMethod !== 0) {
-    await pipeline(await zip.read(entry), createWriteStream(unpackedPath, { mode: 0o600 }));
+    await pipeline(await zip.file.openReadStreamPromise(entry), createWriteStream(unpackedPath, { mode: 0o600 }));
     return new SeekableFile(unpackedPath);
   }
-  const header = new SeekableFile(path, 30);
-  const bytes = header.from(entry.relativeOffsetOfLocalHeader, 30);
-  header.close();
-  const start = entry.relativeOffsetOfLocalHeader + 30 + bytes.readUInt16LE(26) + bytes.readUInt16LE(28);
+  const { fileDataStart: start } = await zip.file.readLocalFileHeaderPromise(entry, { minimal: true });
   return new SeekableFile(path, undefined, { start, size: entry.uncompressedSize });
 }
 
@@ -137,7 +128,7 @@ export async function manifestProblems(path: string): Promise<WarcProblem[]> {
   const manifest = named('datapackage.json');
   try {
     if (!manifest || manifest.uncompressedSize > MAX_MANIFEST_BYTES) throw new Error('datapackage.json is missing');
-    const { resources = [] } = (await json(await zip.read(manifest))) as {
+    const { resources = [] } = (await json(await zip.file.openReadStreamPromise(manifest))) as {
       resources?: { path: string; hash?: string }[];
     };
     for (const { path: name, hash: stated } of resources) {
@@ -145,7 +136,7 @@ export async function manifestProblems(path: string): Promise<WarcProblem[]> {
       if (!entry) report(manifest, `${name} is in the manifest but not in the zip`);
       if (!entry || !algorithm) continue;
       const hash = createHash(algorithm);
-      for await (const chunk of await zip.read(entry)) hash.update(chunk);
+      for await (const chunk of await zip.file.openReadStreamPromise(entry)) hash.update(chunk);
       if (hash.digest('hex') !== expected) report(entry, `${name} does not match its hash in the manifest`);
     }
   } catch (error) {

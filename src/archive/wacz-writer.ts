@@ -1,10 +1,15 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path/posix';
 import { type PassThrough, Readable } from 'node:stream';
+import { gzipSync } from 'node:zlib';
 import { ZipFile } from 'yazl';
 import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
 
 const MANIFEST_PATH = 'datapackage.json';
+const BLOCKS_NAME = 'index.cdx.gz';
+/** ReplayWeb.page stores every line of each block that it opens, and of the list of blocks. */
+const BLOCK_LINES = 256;
+const MAX_BLOCK_LINES = 20_000;
 
 export interface WaczEntry {
   path: string;
@@ -13,7 +18,7 @@ export interface WaczEntry {
   chunks(): Iterable<Buffer>;
 }
 
-interface Resource {
+interface ManifestResource {
   name: string;
   path: string;
   hash: string;
@@ -22,7 +27,7 @@ interface Resource {
 
 const toJsonBytes = (value: object): Buffer => Buffer.from(`${JSON.stringify(value, null, 2)}\n`);
 
-function* listed({ path, chunks }: WaczEntry, resources: Resource[]): Generator<Buffer> {
+function* hashedChunks({ path, chunks }: WaczEntry, resources: ManifestResource[]): Generator<Buffer> {
   const hash = createHash('sha256');
   let bytes = 0;
   for (const chunk of chunks()) {
@@ -52,16 +57,57 @@ export function waczStream(title: string, entries: WaczEntry[]): Readable {
       provide(null, current);
     });
 
-  const resources: Resource[] = [];
+  const resources: ManifestResource[] = [];
   const created = new Date().toISOString();
   const software = `${PRODUCT_TOKEN} ${VERSION}`;
   const manifest = (): Buffer =>
     toJsonBytes({ profile: 'data-package', wacz_version: '1.1.1', title, created, software, resources });
-  for (const entry of entries) add(entry.path, entry.bytes, () => listed(entry, resources));
+  for (const entry of entries) add(entry.path, entry.bytes, () => hashedChunks(entry, resources));
   add(MANIFEST_PATH, undefined, () => [manifest()]);
   add('datapackage-digest.json', undefined, () => [
     toJsonBytes({ path: MANIFEST_PATH, hash: `sha256:${createHash('sha256').update(manifest()).digest('hex')}` }),
   ]);
   zip.end();
   return output;
+}
+
+/**
+ * For an image or script, ReplayWeb.page opens only the first seven blocks of its path, whatever its query. So only
+ * pages that share a path are split over blocks.
+ */
+function mayStartBlock(line: string, previous: string): boolean {
+  const pathOf = (text: string): string | undefined => text.split(/[? ]/, 1)[0];
+  return pathOf(line) !== pathOf(previous) || line.includes('"mime":"text/html"');
+}
+
+function* blocksOf(sortedLines: Iterable<string[]>): Generator<string[]> {
+  let block: string[] = [];
+  for (const lines of sortedLines) {
+    for (const line of lines) {
+      if (block.length >= (mayStartBlock(line, block.at(-1) ?? '') ? BLOCK_LINES : MAX_BLOCK_LINES)) {
+        yield block;
+        block = [];
+      }
+      block.push(line);
+    }
+  }
+  if (block.length > 0) yield block;
+}
+
+/** CDXJ lines as gzip members, then the list of those, so that a tool reads only the part of the index that it needs. */
+export function compressedIndex(sortedLines: Iterable<string[]>): WaczEntry[] {
+  let list = `!meta 0 ${JSON.stringify({ format: 'cdxj-gzip-1.0', filename: BLOCKS_NAME })}\n`;
+  function* members(): Generator<Buffer> {
+    let offset = 0;
+    for (const block of blocksOf(sortedLines)) {
+      const member = gzipSync(`${block.join('\n')}\n`);
+      list += `${block[0]?.split(' ', 2).join(' ')} ${JSON.stringify({ offset, length: member.length })}\n`;
+      offset += member.length;
+      yield member;
+    }
+  }
+  return [
+    { path: `indexes/${BLOCKS_NAME}`, chunks: members },
+    { path: 'indexes/index.idx', chunks: () => [Buffer.from(list)] },
+  ];
 }

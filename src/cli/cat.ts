@@ -2,7 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import type { Command } from 'commander';
 import { resolveCaptures } from '../analysis/choose-capture.ts';
 import { wholeHeadBytes } from '../archive/stored-response.ts';
-import { fromWords, requireVantage } from '../collection/capture-filter.ts';
+import { checkExitFilter, describeExitFilter } from '../collection/capture-filter.ts';
 import { LATEST_MS } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { withResponse } from '../collection/read-capture.ts';
@@ -18,12 +18,12 @@ export async function goodCapture(
   collection: Collection,
   typed: string,
   timeMs: number,
-  vantage: ExitFilter,
+  exitFilter: ExitFilter,
 ): Promise<CaptureRow> {
-  requireVantage(collection.db, vantage);
-  const from = fromWords(vantage);
+  checkExitFilter(collection.db, exitFilter);
+  const from = describeExitFilter(exitFilter);
   const url = indexedUrl(typed);
-  const chain = await resolveCaptures(collection, url, timeMs, vantage);
+  const chain = await resolveCaptures(collection, url, timeMs, exitFilter);
   if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
   const capture = chain.at(-1);
   if (!capture) throw new Error(`${url}${from} is not in this collection. "andante ls" lists what is.`);

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { resolveCaptures } from '../analysis/choose-capture.ts';
 import { capturesOf, LATEST_MS } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
+import { listRuns } from '../collection/run-queries.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { printable, warn } from '../system/process.ts';
@@ -16,7 +17,7 @@ interface DiffFlags {
   json?: boolean;
 }
 
-const timeOf = ({ timeMs }: CaptureRow): string => new Date(timeMs).toISOString();
+const isoTime = ({ timeMs }: CaptureRow): string => new Date(timeMs).toISOString();
 
 const SIDE_FLAGS: Record<Sides['by'], { flag: string; help: string; hint: string }> = {
   run: {
@@ -41,7 +42,7 @@ function sidesOption(by: Sides['by']): Option {
 }
 
 function lastTwoRuns({ db }: Collection): Sides {
-  const [after, before] = db.all<{ id: number }>('SELECT id FROM runs ORDER BY id DESC LIMIT 2');
+  const [after, before] = listRuns(db).reverse();
   if (before && after) return { by: 'run', before: String(before.id), after: String(after.id) };
   throw new Error(`This collection has ${after ? 'only one run' : 'no runs'}. Crawl into it again, then compare.`);
 }
@@ -92,10 +93,10 @@ async function showText(collection: Collection, typed: string, sides?: Sides, js
   const { diffCaptures, unifiedLines } = await import('../analysis/diff/text-changes.ts');
   const [before, after] = await twoCaptures(collection, typed, sides);
   const changes = await diffCaptures(collection, before.id, after.id);
-  if (json) return writeLines([toJson({ url: after.url, before: timeOf(before), after: timeOf(after), changes })]);
+  if (json) return writeLines([toJson({ url: after.url, before: isoTime(before), after: isoTime(after), changes })]);
   const hunks = unifiedLines(changes);
-  if (hunks.length === 0) return warn(`The visible text is the same at ${timeOf(before)} and ${timeOf(after)}.`);
-  const lines = [`--- ${before.url}\t${timeOf(before)}`, `+++ ${after.url}\t${timeOf(after)}`, ...hunks];
+  if (hunks.length === 0) return warn(`The visible text is the same at ${isoTime(before)} and ${isoTime(after)}.`);
+  const lines = [`--- ${before.url}\t${isoTime(before)}`, `+++ ${after.url}\t${isoTime(after)}`, ...hunks];
   await writeLines(lines.map((line) => line.split('\t').map(printable).join('\t')));
 }
 

@@ -19,7 +19,7 @@ interface ExtractFlags extends ExitFilter {
 }
 
 /** Flags override a recipe file, and a field replaces the file's field of the same name. */
-async function recipeOf(flags: ExtractFlags): Promise<Recipe> {
+async function recipeFromFlags(flags: ExtractFlags): Promise<Recipe> {
   const { parseField } = await import('../analysis/extract/field.ts');
   const { readRecipeFile } = await import('../analysis/extract/recipe-file.ts');
   const saved = flags.recipe === undefined ? undefined : await readRecipeFile(flags.recipe);
@@ -75,7 +75,7 @@ export function addExtract(program: Command): void {
     )
     .option('--all', "every good capture, not only each URL's newest")
     .action(async (dir: string, flags: ExtractFlags) => {
-      const recipe = await recipeOf(flags);
+      const recipe = await recipeFromFlags(flags);
       const { runRecipe } = await import('../analysis/extract/run.ts');
       report(recipe, await withCollection(dir, (collection) => runRecipe(collection, recipe, flags.format, writeRows)));
     });

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { requireVantage, vantageSql } from '../collection/capture-filter.ts';
-import { eachCaptureAsStored } from '../collection/capture-index.ts';
+import { checkExitFilter } from '../collection/capture-filter.ts';
+import { eachFirstGoodPage, eachStoredCapture } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
 import { currentName } from '../collection/warc-files.ts';
 import type { ExitFilter } from '../protocol/analysis.ts';
@@ -9,17 +9,13 @@ import { addExitFilterFlags } from './flags.ts';
 import { toJson, writeLines } from './output.ts';
 import { withCollection } from './reading.ts';
 
-function* pageUrls({ db }: Collection, vantage: ExitFilter): Generator<string> {
-  const [own, earlier] = [vantageSql(vantage), vantageSql(vantage, 'e')];
-  const isFirstGood = `kind = 'page' AND verdict = 'ok' AND ${own.where} AND NOT EXISTS
-    (SELECT 1 FROM captures e WHERE e.url = c.url AND e.id < c.id AND e.kind = 'page' AND e.verdict = 'ok' AND ${earlier.where})`;
-  for (const { url } of eachCaptureAsStored(db, isFirstGood, ...own.values, ...earlier.values)) yield printable(url);
+function* pageUrls({ db }: Collection, exitFilter: ExitFilter): Generator<string> {
+  for (const { url } of eachFirstGoodPage(db, exitFilter)) yield printable(url);
 }
 
-function* captureLines({ db, dir }: Collection, vantage: ExitFilter): Generator<string> {
-  const { where, values } = vantageSql(vantage);
+function* captureLines({ db, dir }: Collection, exitFilter: ExitFilter): Generator<string> {
   const names = new Map<string, string>();
-  for (const capture of eachCaptureAsStored(db, where, ...values)) {
+  for (const capture of eachStoredCapture(db, exitFilter)) {
     const { url, timeMs, status, verdict, mime, offset, length, kind, run, reason, truncated, exit, country } = capture;
     const file = names.get(capture.file) ?? currentName(dir, capture.file);
     names.set(capture.file, file);
@@ -48,10 +44,10 @@ export function addLs(program: Command): void {
     .description("list the saved pages' URLs")
     .argument('<dir>', 'the collection')
     .option('--json', 'one JSON line for each capture of any kind')
-    .action((dir: string, { json, ...vantage }: ExitFilter & { json?: boolean }) =>
+    .action((dir: string, { json, ...exitFilter }: ExitFilter & { json?: boolean }) =>
       withCollection(dir, (collection) => {
-        requireVantage(collection.db, vantage);
-        return writeLines((json ? captureLines : pageUrls)(collection, vantage));
+        checkExitFilter(collection.db, exitFilter);
+        return writeLines((json ? captureLines : pageUrls)(collection, exitFilter));
       }),
     );
 }

@@ -44,7 +44,7 @@ async function preview(dir: string, pruning: Pruning): Promise<ReturnType<typeof
   }
 }
 
-async function prune(dir: string, { olderThan, match, policy, yes }: Flags): Promise<void> {
+async function pruneCommand(dir: string, { olderThan, match, policy, yes }: Flags): Promise<void> {
   if (policy !== undefined && (olderThan !== undefined || match !== undefined || policy === 0)) {
     throw new UsageError('--policy takes a number of days above 0, or "off", and stands alone.');
   }
@@ -80,5 +80,5 @@ export function addPrune(program: Command): void {
       (text) => (text === 'off' ? text : days(text)),
     )
     .option('-y, --yes', 'do not ask')
-    .action(prune);
+    .action(pruneCommand);
 }

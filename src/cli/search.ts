@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { requireVantage } from '../collection/capture-filter.ts';
+import { checkExitFilter } from '../collection/capture-filter.ts';
 import type { Collection } from '../collection/collection.ts';
 import { ANY_CAPTURE, type ExitFilter, type SearchHit } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
@@ -29,10 +29,10 @@ function hitLine({ capture: { url, timeMs, title }, snippet: pieces }: SearchHit
 }
 
 async function search(collection: Collection, text: string, flags: SearchFlags): Promise<void> {
-  const { json = false, limit = Infinity, ...vantage } = flags;
-  requireVantage(collection.db, vantage);
-  const filter = { ...ANY_CAPTURE, ...vantage };
-  const { searchCaptures } = await import('../analysis/search/search.ts');
+  const { json = false, limit = Infinity, ...exitFilter } = flags;
+  checkExitFilter(collection.db, exitFilter);
+  const filter = { ...ANY_CAPTURE, ...exitFilter };
+  const { searchCaptures } = await import('../analysis/search.ts');
   const { updateSearchIndex } = await import('../collection/search/update.ts');
   let reportedAtMs = performance.now();
   const { done, unreadable } = await updateSearchIndex(collection, {

@@ -3,8 +3,8 @@ import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Database, SqlValue } from './database.ts';
 
-const COLUMNS = ['exit', 'country'] as const;
-const MAX_NAMED = 20;
+const EXIT_COLUMNS = ['exit', 'country'] as const;
+const MAX_LISTED_NAMES = 20;
 
 /** A column's distinct values. It hops from one to the next in the index, so the cost is by values and not by captures. */
 export function distinctValues(db: Database, column: 'target' | keyof ExitFilter): string[] {
@@ -15,14 +15,14 @@ export function distinctValues(db: Database, column: 'target' | keyof ExitFilter
 }
 
 /** A condition on the captures table under this alias, and its values. */
-export function vantageSql(vantage: ExitFilter, alias = 'c'): { where: string; values: string[] } {
-  const given = COLUMNS.filter((column) => vantage[column] !== undefined);
+export function exitFilterSql(exitFilter: ExitFilter, alias = 'c'): { where: string; values: string[] } {
+  const given = EXIT_COLUMNS.filter((column) => exitFilter[column] !== undefined);
   // The plus keeps SQLite from preferring these columns' indexes, which narrow little, to the URL's.
   const where = given.map((column) => `+${alias}.${column} = ?`).join(' AND ') || '1';
-  return { where, values: given.map((column) => vantage[column] as string) };
+  return { where, values: given.map((column) => exitFilter[column] as string) };
 }
 
-export function isSeenFrom(capture: CaptureRow, { exit, country }: ExitFilter): boolean {
+export function matchesExitFilter(capture: CaptureRow, { exit, country }: ExitFilter): boolean {
   return (
     (exit === undefined || capture.exit === exit) &&
     (country === undefined || capture.country?.toLowerCase() === country.toLowerCase())
@@ -30,18 +30,18 @@ export function isSeenFrom(capture: CaptureRow, { exit, country }: ExitFilter): 
 }
 
 /** Such as " from de", to follow the word "capture". Empty for anywhere. */
-export function fromWords({ exit, country }: ExitFilter): string {
+export function describeExitFilter({ exit, country }: ExitFilter): string {
   const names = [exit, country].filter(Boolean);
   return names.length > 0 ? ` from ${names.join(', ')}` : '';
 }
 
 /** A mistyped name must not pass for an empty result. */
-export function requireVantage(db: Database, vantage: ExitFilter): void {
-  for (const column of COLUMNS) {
-    const name = vantage[column];
+export function checkExitFilter(db: Database, exitFilter: ExitFilter): void {
+  for (const column of EXIT_COLUMNS) {
+    const name = exitFilter[column];
     if (name === undefined || db.get(`SELECT 1 FROM captures WHERE ${column} = ? LIMIT 1`, name)) continue;
     const names = distinctValues(db, column);
-    const known = `It has: ${names.slice(0, MAX_NAMED).join(', ')}${names.length > MAX_NAMED ? ' and more' : ''}.`;
+    const known = `It has: ${names.slice(0, MAX_LISTED_NAMES).join(', ')}${names.length > MAX_LISTED_NAMES ? ' and more' : ''}.`;
     const advice = names.length > 0 ? known : `None of its captures names one.`;
     throw new UsageError(`This collection has no capture from the ${column} "${name}". ${advice}`);
   }
@@ -58,10 +58,10 @@ const TYPE_CLAUSES: Record<CaptureFilter['type'], string> = {
 };
 
 /** A condition on the captures table, aliased `c`, and its values. */
-export function filterSql(filter: CaptureFilter): { where: string; values: SqlValue[] } {
-  const vantage = vantageSql(filter);
-  const clauses = [TYPE_CLAUSES[filter.type], vantage.where];
-  const values: SqlValue[] = vantage.values;
+export function captureFilterSql(filter: CaptureFilter): { where: string; values: SqlValue[] } {
+  const exitFilter = exitFilterSql(filter);
+  const clauses = [TYPE_CLAUSES[filter.type], exitFilter.where];
+  const values: SqlValue[] = exitFilter.values;
   const add = (clause: string, value: SqlValue): void => {
     if (value === null) return;
     clauses.push(clause);

@@ -20,6 +20,9 @@ export const LATEST_MS = 8.64e15;
 /** How the reason begins for an imported capture that is no whole answer to a GET. Its verdict is `suspect`. */
 export const NOT_THE_PAGE = 'Not the page itself: ';
 
+/** The condition for a saved page, on the captures table under this alias. */
+export const goodPageSql = (alias = 'c'): string => `${alias}.kind = 'page' AND ${alias}.verdict = 'ok'`;
+
 export const isFullResponse = ({ reason }: CaptureRow): boolean => !reason?.startsWith(NOT_THE_PAGE);
 
 const ofPayload = (column: string): string =>
@@ -68,6 +71,10 @@ export function captureById(db: Database, id: number): CaptureRow | undefined {
   return db.get(`${SELECT_CAPTURES} WHERE c.id = ?`, id);
 }
 
+export function capturesByIds(db: Database, ids: number[]): CaptureRow[] {
+  return db.all(`${SELECT_CAPTURES} WHERE c.id IN (SELECT value FROM json_each(?)) ORDER BY c.id`, JSON.stringify(ids));
+}
+
 /** A condition on `url` that takes `urlSpellings` as its value. */
 export const URL_IN_SPELLINGS = 'url IN (SELECT value FROM json_each(?))';
 
@@ -99,17 +106,5 @@ export function* eachCapture(db: Database, where = '1', ...values: SqlValue[]): 
     yield* page;
     if (page.length < 2000) return;
     afterId = (page.at(-1) as CaptureRow).id;
-  }
-}
-
-/** As `eachCapture`, but in the order of the WARC files, which is the same after a reindex. */
-export function* eachCaptureAsStored(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
-  const sql = `${SELECT_CAPTURES} WHERE file_id = ? AND offset > ? AND (${where}) ORDER BY offset LIMIT 2000`;
-  for (const { id } of db.all<{ id: number }>('SELECT id FROM files ORDER BY id')) {
-    for (let afterOffset: number | undefined = -1; afterOffset !== undefined; ) {
-      const page: CaptureRow[] = db.all(sql, id, afterOffset, ...values);
-      yield* page;
-      afterOffset = page.at(-1)?.offset;
-    }
   }
 }

@@ -72,10 +72,15 @@ export class Database {
     if (finding !== 'ok') throw this.explained(new Error(`malformed: ${String(finding).split('\n').at(-1)}`));
   }
 
-  /** For forgetting unsaved state, which a transaction that rolls back must leave for the next. */
+  /** Runs `callback` once the open transaction has committed, so that unsaved state is kept after a rollback. */
   onCommit(callback: () => void): void {
     if (this.afterCommit) this.afterCommit.push(callback);
     else callback();
+  }
+
+  /** Differs after any change to the database, by this connection or another. */
+  revision(): string {
+    return JSON.stringify(this.get('SELECT data_version, total_changes() AS changes FROM pragma_data_version'));
   }
 
   /** 0 for an empty table. */

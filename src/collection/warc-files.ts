@@ -47,7 +47,7 @@ export function currentName(dir: string, name: string): string {
 
 /** A writer may rename the file at any moment, so both of its names are tried, and the first again. */
 export function openWarc(dir: string, file: string, windowBytes?: number, sizeBytes?: number): SeekableFile {
-  const name = file.endsWith(OPEN_SUFFIX) ? file.slice(0, -OPEN_SUFFIX.length) : file;
+  const name = closedName(file);
   for (const candidate of [name, name + OPEN_SUFFIX, name]) {
     try {
       return new SeekableFile(

@@ -7,12 +7,12 @@ const LOCK_NAME = 'writer.lock';
 
 const isBusy = (error: unknown): boolean => /locked|busy/i.test(messageOf(error));
 
-export class CollectionBusyError extends Error {
+class CollectionBusyError extends Error {
   override name = 'CollectionBusyError';
 }
 
 /**
- * Takes the one writer's place and returns the function that gives it up. The lock is SQLite's, on an
+ * Takes the writer's lock and returns the function that releases it. The lock is SQLite's, on an
  * empty file: it works on every system, and the system drops it when its holder dies.
  */
 export function lockForWriting(dir: string): () => void {

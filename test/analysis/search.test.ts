@@ -1,7 +1,7 @@
 import { existsSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { searchCaptures } from '../../src/analysis/search/search.ts';
+import { searchCaptures } from '../../src/analysis/search.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { Database } from '../../src/collection/database.ts';
 import { removeSearchIndex } from '../../src/collection/search/search-index.ts';

@@ -9,7 +9,7 @@ import { requireCapture } from '../choose-capture.ts';
 const MAX_EDITED_LINES = 3000;
 const TEXT_TYPE = /^text\/|html|json|[/+]xml|javascript/;
 
-async function linesOf(collection: Collection, id: number): Promise<string[]> {
+async function textLines(collection: Collection, id: number): Promise<string[]> {
   const capture = requireCapture(collection, id);
   if (capture.verdict === 'redirect') return [];
   if (!TEXT_TYPE.test(capture.mime)) {
@@ -43,7 +43,7 @@ export function diffLines(before: string[], after: string[], maxEditLength = MAX
 
 /** The visible text of two captures, compared by line. */
 export async function diffCaptures(collection: Collection, beforeId: number, afterId: number): Promise<TextChange[]> {
-  return diffLines(await linesOf(collection, beforeId), await linesOf(collection, afterId));
+  return diffLines(await textLines(collection, beforeId), await textLines(collection, afterId));
 }
 
 const CONTEXT_LINES = 3;
@@ -63,7 +63,7 @@ function hunkHead({ beforeStart, afterStart, lines }: Hunk): string {
   return `@@ -${range(beforeStart, '+')} +${range(afterStart, '-')} @@`;
 }
 
-/** The hunks of a unified diff, as lines. */
+/** The hunks of a unified diff, as lines. The diff package's own need a diff that stays within its edit limit. */
 export function unifiedLines(changes: TextChange[]): string[] {
   const lines = changes.flatMap(({ change, lines }) => lines.map((line) => SIGNS[change] + line));
   const hunks: Hunk[] = [];

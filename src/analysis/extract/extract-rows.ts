@@ -7,7 +7,7 @@ import { formatBytes } from '../../protocol/format.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { withinCpuTime } from './cpu-limit.ts';
-import { type Field, parseSpec } from './field.ts';
+import { parseSpec, type RecipeField } from './field.ts';
 import { pageValues } from './page-values.ts';
 
 export const PAGE_LIMITS = {
@@ -19,17 +19,17 @@ export const CAT_HINT = 'Read it with "andante cat".';
 
 export interface ExtractJob {
   dir: string;
-  fields: Field[];
+  fields: RecipeField[];
   captures: CaptureRow[];
   size: keyof typeof PAGE_LIMITS;
 }
 
-function rowOf({ id, url, timeMs }: CaptureRow, values: ExtractedRow['values']): ExtractedRow {
+function extractedRow({ id, url, timeMs }: CaptureRow, values: ExtractedRow['values']): ExtractedRow {
   return { captureId: id, url, timeMs, values, error: null };
 }
 
-export function failedRow(capture: CaptureRow, fields: Field[], error: string): ExtractedRow {
-  return { ...rowOf(capture, Array(fields.length).fill(null)), error };
+export function failedRow(capture: CaptureRow, fields: RecipeField[], error: string): ExtractedRow {
+  return { ...extractedRow(capture, Array(fields.length).fill(null)), error };
 }
 
 async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow): Promise<ExtractedRow | null> {
@@ -41,9 +41,9 @@ async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow
     const specs = fields.map(({ spec }) => parseSpec(spec));
     const values = withinCpuTime(MAX_CPU_SECONDS * 1000, () => pageValues(html, specs, limits));
     if (!values) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. Try simpler selectors.`);
-    if (capture.truncated === null) return rowOf(capture, values);
+    if (capture.truncated === null) return extractedRow(capture, values);
     const warning = `The capture is truncated (${capture.truncated}), so fields may be missing or cut short.`;
-    return { ...rowOf(capture, values), warning };
+    return { ...extractedRow(capture, values), warning };
   } catch (error) {
     if (!(error instanceof TreeTooLarge)) return failedRow(capture, fields, messageOf(error));
     return size === 'small' ? null : failedRow(capture, fields, `${error.message}. ${CAT_HINT}`);

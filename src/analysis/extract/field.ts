@@ -2,7 +2,7 @@ import { load } from 'cheerio';
 import type { Recipe } from '../../protocol/analysis.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 
-export type Field = Recipe['fields'][number];
+export type RecipeField = Recipe['fields'][number];
 export type Spec = { selector: string; attribute: string | null } | { jsonLdPath: string[] };
 
 /** Every row starts with these. */
@@ -34,7 +34,7 @@ function selectorProblem(selector: string): string | null {
   }
 }
 
-function checkField({ name, spec }: Field): void {
+function checkField({ name, spec }: RecipeField): void {
   if (FIXED_COLUMNS.includes(name)) {
     throw new UsageError(`Every row already has "${name}". Give the field another name, such as page_${name}.`);
   }
@@ -50,7 +50,7 @@ function checkField({ name, spec }: Field): void {
   );
 }
 
-export function checkFields(fields: Field[]): void {
+export function checkFields(fields: RecipeField[]): void {
   const names = new Set<string>();
   for (const field of fields) {
     checkField(field);
@@ -60,7 +60,7 @@ export function checkFields(fields: Field[]): void {
 }
 
 /** Reads `NAME=SELECTOR`, `NAME=SELECTOR@ATTRIBUTE` or `NAME=jsonld:PATH`. */
-export function parseField(text: string): Field {
+export function parseField(text: string): RecipeField {
   const equals = text.indexOf('=');
   const name = text.slice(0, Math.max(0, equals)).trim();
   // In `meta[name=author]`, the first = belongs to the selector.

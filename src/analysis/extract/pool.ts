@@ -5,7 +5,7 @@ import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { codeOf } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { CAT_HINT, type ExtractJob, extractRows, failedRow } from './extract-rows.ts';
-import type { Field } from './field.ts';
+import type { RecipeField } from './field.ts';
 
 type Size = ExtractJob['size'];
 type Rows = (ExtractedRow | null)[];
@@ -27,12 +27,12 @@ export class ExtractPool {
 
   constructor(
     private readonly dir: string,
-    private readonly fields: Field[],
+    private readonly fields: RecipeField[],
     private readonly inlinePages = INLINE_PAGES,
   ) {}
 
   /** How many jobs to have under way, so that no thread waits for its next. */
-  get appetite(): number {
+  get maxJobsInFlight(): number {
     return this.pages <= this.inlinePages ? 1 : THREADS.small.count * 3;
   }
 

@@ -1,17 +1,18 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { capturesByIds } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
+import { PageSelection } from '../../collection/page-selection.ts';
 import type { ExtractedRow, FillRate, Recipe } from '../../protocol/analysis.ts';
 import { FillCounter } from './extract-rows.ts';
 import { checkFields } from './field.ts';
 import { ExtractPool } from './pool.ts';
-import { capturesByIds, Selection } from './selection.ts';
 
 const MAX_SAMPLED_RUNS = 12;
 const MAX_SAMPLED_PAGES = 144;
 const MAX_PAGES_PER_RUN = 48;
 
 /** Ids spread evenly over a sequence whose length is not known beforehand. */
-class Sample {
+class EvenSample {
   private ids: number[] = [];
   private stride = 1;
   private seen = 0;
@@ -31,30 +32,29 @@ class Sample {
   }
 }
 
-interface Survey {
+interface PageSample {
   key: string;
   total: number;
   shownIds: number[];
   sampledIds: number[];
 }
 
-/** Fields are edited far more often than what selects the pages, and only that needs a new survey. */
-const lastSurveys = new WeakMap<Collection, Survey>();
+/** Fields are edited far more often than what selects the pages, and only that needs a new sample. */
+const lastSamples = new WeakMap<Collection, PageSample>();
 
-async function survey(collection: Collection, recipe: Recipe, limit: number): Promise<Survey> {
+async function samplePages(collection: Collection, recipe: Recipe, limit: number): Promise<PageSample> {
   const { db } = collection;
-  const revision = db.get('SELECT data_version, total_changes() AS changes FROM pragma_data_version');
   const { fields: _fields, ...selecting } = recipe;
-  const key = JSON.stringify([selecting, limit, revision]);
-  const last = lastSurveys.get(collection);
+  const key = JSON.stringify([selecting, limit, db.revision()]);
+  const last = lastSamples.get(collection);
   if (last?.key === key) return last;
 
-  const shown = new Sample(Math.max(1, limit));
-  const byRun = new Map<number, Sample>();
+  const shown = new EvenSample(Math.max(1, limit));
+  const byRun = new Map<number, EvenSample>();
   let total = 0;
-  for await (const window of new Selection(db, recipe).candidates()) {
+  for await (const window of new PageSelection(db, recipe, 'html').matching()) {
     for (const { id, run, isChosen } of window) {
-      const sample = byRun.get(run ?? 0) ?? new Sample(MAX_PAGES_PER_RUN);
+      const sample = byRun.get(run ?? 0) ?? new EvenSample(MAX_PAGES_PER_RUN);
       byRun.set(run ?? 0, sample);
       sample.offer(id);
       if (isChosen) shown.offer(id);
@@ -65,7 +65,7 @@ async function survey(collection: Collection, recipe: Recipe, limit: number): Pr
   const pagesPerRun = Math.min(MAX_PAGES_PER_RUN, Math.floor(MAX_SAMPLED_PAGES / runs.length));
   const sampledIds = runs.flatMap(([, sample]) => sample.take(pagesPerRun));
   const result = { key, total, shownIds: shown.take(limit), sampledIds };
-  lastSurveys.set(collection, result);
+  lastSamples.set(collection, result);
   return result;
 }
 
@@ -80,7 +80,7 @@ export async function previewRecipe(
 ): Promise<{ rows: ExtractedRow[]; total: number; fill: FillRate[] }> {
   const { fields } = recipe;
   checkFields(fields);
-  const { total, shownIds, sampledIds } = await survey(collection, recipe, limit);
+  const { total, shownIds, sampledIds } = await samplePages(collection, recipe, limit);
   const rows: ExtractedRow[] = [];
   const fill = new FillCounter();
   const pool = new ExtractPool(collection.dir, fields, Infinity);
@@ -90,7 +90,7 @@ export async function previewRecipe(
         if (shownIds.includes(capture.id)) rows.push(row);
         if (sampledIds.includes(capture.id)) fill.add(capture.run, row);
       }
-      await breathe();
+      await nextTurn();
     }
   } finally {
     await pool.close();

@@ -5,14 +5,14 @@ import { compileUrlPattern } from '../../settings/pattern.ts';
 import { readUserFile } from '../../settings/text-file.ts';
 import { writeSharedText } from '../../system/files.ts';
 import { TIME_HINT, timeRange } from '../time-range.ts';
-import { checkFields, type Field } from './field.ts';
+import { checkFields, type RecipeField } from './field.ts';
 
 const FORMAT_VERSION = 1;
 const KEYS = ['version', 'fields', 'match', 'from', 'to', 'all', 'exit', 'country'];
 const QUOTE_HINT = 'Put a selector or pattern in single quotes if it starts with # [ * or @, or holds " #" or ": ".';
 
 /** Maps keep the fields in their order, which objects do not for names such as "2". */
-function parseText(pasted: string): unknown {
+function parseRecipeText(pasted: string): unknown {
   // Copying from a web page or a chat brings code fences, and no-break spaces where YAML needs plain ones.
   const text = pasted
     .replace(/^```\w*[ \t]*$/gm, '')
@@ -32,7 +32,7 @@ function parseText(pasted: string): unknown {
   throw new Error(`${error.message.split('\n')[0]?.replace(/:$/, '')}. ${hints[error.code] ?? QUOTE_HINT}`);
 }
 
-function fieldsOf(value: unknown): Field[] {
+function parseFieldMap(value: unknown): RecipeField[] {
   if (!(value instanceof Map) || value.size === 0) {
     throw new Error('It names no fields. Under "fields:", write indented lines such as "title: h1".');
   }
@@ -42,7 +42,7 @@ function fieldsOf(value: unknown): Field[] {
   });
 }
 
-function timeOf(values: Map<unknown, unknown>, key: 'from' | 'to'): number | null {
+function timeBound(values: Map<unknown, unknown>, key: 'from' | 'to'): number | null {
   const text = String(values.get(key) ?? '');
   if (text === '') return null;
   const range = timeRange(text);
@@ -50,13 +50,13 @@ function timeOf(values: Map<unknown, unknown>, key: 'from' | 'to'): number | nul
   return key === 'from' ? range.firstMs : range.lastMs;
 }
 
-function nameOf(values: Map<unknown, unknown>, key: 'exit' | 'country'): string | undefined {
+function optionalName(values: Map<unknown, unknown>, key: 'exit' | 'country'): string | undefined {
   const name = values.get(key) ?? '';
   if (typeof name === 'object') throw new Error(`"${key}" is not one name. ${QUOTE_HINT}`);
   return String(name) || undefined;
 }
 
-function recipeOf(values: unknown): Recipe {
+function parseRecipe(values: unknown): Recipe {
   if (!(values instanceof Map)) throw new Error('It is not a recipe. Write "fields:", then lines such as "title: h1".');
   const version = values.get('version') ?? FORMAT_VERSION;
   if (Number(version) !== FORMAT_VERSION) {
@@ -70,13 +70,13 @@ function recipeOf(values: unknown): Recipe {
   const match = values.get('match') ?? null;
   if (match !== null && typeof match === 'object') throw new Error(`"match" is not one pattern. ${QUOTE_HINT}`);
   const parsed = recipeSchema.safeParse({
-    fields: fieldsOf(values.get('fields')),
+    fields: parseFieldMap(values.get('fields')),
     match: match === null ? null : String(match),
-    fromMs: timeOf(values, 'from'),
-    toMs: timeOf(values, 'to'),
+    fromMs: timeBound(values, 'from'),
+    toMs: timeBound(values, 'to'),
     allCaptures: /true|yes/i.test(all),
-    exit: nameOf(values, 'exit'),
-    country: nameOf(values, 'country'),
+    exit: optionalName(values, 'exit'),
+    country: optionalName(values, 'country'),
   });
   if (!parsed.success) {
     throw new Error(parsed.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}.`).join(' '));
@@ -89,13 +89,13 @@ function recipeOf(values: unknown): Recipe {
 export async function readRecipeFile(path: string): Promise<Recipe> {
   const text = await readUserFile(path);
   try {
-    return recipeOf(parseText(text));
+    return parseRecipe(parseRecipeText(text));
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);
   }
 }
 
-function toJsonText(values: object, fields: Field[]): string {
+function toJsonText(values: object, fields: RecipeField[]): string {
   const lines = fields.map(({ name, spec }) => `    ${JSON.stringify(name)}: ${JSON.stringify(spec)}`);
   const text = JSON.stringify({ ...values, fields: {} }, null, 2);
   return `${text.replace('"fields": {}', () => `"fields": {\n${lines.join(',\n')}\n  }`)}\n`;

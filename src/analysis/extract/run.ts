@@ -1,12 +1,12 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Collection } from '../../collection/collection.ts';
+import { PageSelection } from '../../collection/page-selection.ts';
 import type { ExtractedRow, FillRate, Recipe, Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { csvHead, csvLine } from '../csv.ts';
 import { FillCounter } from './extract-rows.ts';
 import { checkFields, FIXED_COLUMNS } from './field.ts';
 import { ExtractPool } from './pool.ts';
-import { Selection } from './selection.ts';
 
 const BATCH_PAGES = 16;
 /** A missing WARC file fails every one of its pages. */
@@ -25,7 +25,7 @@ export interface Extraction {
   fill: FillRate[];
 }
 
-interface Batch {
+interface StartedBatch {
   captures: CaptureRow[];
   rows: Promise<ExtractedRow[]>;
 }
@@ -37,16 +37,16 @@ function formatRow(format: RowFormat, columns: string[], { url, timeMs, values }
 }
 
 /** Keeps the pool busy, and yields its batches in their order. */
-async function* startBatches(pool: ExtractPool, batches: AsyncIterable<CaptureRow[]>): AsyncGenerator<Batch> {
-  const underWay: Batch[] = [];
+async function* startBatches(pool: ExtractPool, batches: AsyncIterable<CaptureRow[]>): AsyncGenerator<StartedBatch> {
+  const inFlight: StartedBatch[] = [];
   for await (const captures of batches) {
     const rows = pool.extract(captures);
     // A failure is reported when this batch's turn comes.
     rows.catch(() => {});
-    underWay.push({ captures, rows });
-    if (underWay.length >= pool.appetite) yield underWay.shift() as Batch;
+    inFlight.push({ captures, rows });
+    if (inFlight.length >= pool.maxJobsInFlight) yield inFlight.shift() as StartedBatch;
   }
-  yield* underWay;
+  yield* inFlight;
 }
 
 /** Writes a row for each selected capture, oldest first. Rejects with the signal's reason when it is cancelled. */
@@ -59,7 +59,7 @@ export async function runRecipe(
 ): Promise<Extraction> {
   const { fields } = recipe;
   checkFields(fields);
-  const selection = new Selection(db, recipe);
+  const selection = new PageSelection(db, recipe, 'html');
   const total = onProgress ? await selection.count(signal) : 0;
   const columns = [...FIXED_COLUMNS, ...fields.map(({ name }) => name)];
   const result: Omit<Extraction, 'fill'> = { rows: 0, failed: 0, errors: [], truncated: 0, warnings: [] };
@@ -82,7 +82,7 @@ export async function runRecipe(
       }
       if (text !== '') await write(text);
       onProgress?.(result.rows + result.failed, total);
-      await breathe();
+      await nextTurn();
     }
   } finally {
     await pool.close();

@@ -2,6 +2,7 @@ import { escapeUTF8 as escapeHtml } from 'entities';
 import type { Collection } from '../../collection/collection.ts';
 import type { Database } from '../../collection/database.ts';
 import { readHistory, WHOLE_RUN } from '../../collection/history.ts';
+import { listRobotsFiles, politenessLog } from '../../collection/run-queries.ts';
 import { lastRun } from '../../collection/runs.ts';
 import { type Counts, readExitTallies, readTallies } from '../../collection/tallies.ts';
 import { countUrls } from '../../collection/urls.ts';
@@ -27,6 +28,7 @@ import { svgChart } from './svg-chart.ts';
 
 const DETAILED_TARGETS = 50;
 const LISTED_EVENTS = 100;
+const LISTED_ROBOTS_FILES = 5;
 const MAX_ROBOTS_CHARACTERS = 4000;
 const [BLUE, GREEN, AMBER, PURPLE] = ['#3f74e0', '#2e9668', '#e39a16', '#8a55d6'] as const;
 const STYLE = `:root{color-scheme:light dark}body{font:14px/1.5 system-ui,sans-serif;max-width:960px;margin:40px auto;padding:0 20px;font-variant-numeric:tabular-nums}
@@ -81,32 +83,21 @@ function overview(history: HistoryPoint[]): string {
 
 function conduct(db: Database, runId: number, settings: Settings, target: string, counts: Counts): string {
   const own = targetSettings(settings, target);
-  const count = (sql: string): number =>
-    db.get<{ count: number }>(`SELECT count(*) AS count FROM ${sql}`, runId, target)?.count ?? 0;
-  const ofTarget = 'run_id = ? AND target = ?';
-  const robots = db.all<{ origin: string; body: string }>(
-    `SELECT origin, body FROM robots WHERE ${ofTarget} LIMIT 5`,
-    runId,
-    target,
-  );
+  const robots = listRobotsFiles(db, runId, target, LISTED_ROBOTS_FILES);
   const delaySeconds = Math.max(
     0,
-    ...robots.map(({ body }) => parseRobots(Buffer.from(body, 'latin1'), PRODUCT_TOKEN).crawlDelaySeconds ?? 0),
+    ...robots.map(({ body }) => parseRobots(body, PRODUCT_TOKEN).crawlDelaySeconds ?? 0),
   );
-  const disallowed = count(`urls WHERE ${ofTarget} AND state = 'skipped' AND reason LIKE 'robots.txt says%'`);
-  const events = db.all<{ atMs: number; text: string }>(
-    `SELECT at_ms AS atMs, text FROM decisions WHERE ${ofTarget} AND kind IN ('cut', 'hold', 'park', 'user') ORDER BY id LIMIT ${LISTED_EVENTS}`,
-    ...[runId, target],
-  );
-  const pace = chart('Pace', '/s', readHistory(db, runId, target, { lastMs: null, maxPoints: 200 }), [
+  const { disallowed, slowdowns, retryAfters, events } = politenessLog(db, runId, target, LISTED_EVENTS);
+  const paceChart = chart('Pace', '/s', readHistory(db, runId, target, { lastMs: null, maxPoints: 200 }), [
     ['actual', BLUE, perSecond],
     ['learned limit', AMBER, ({ learnedLimit }) => learnedLimit],
   ]);
   const facts = [
     ['Most requests in one second', counts.peakPerSecond ?? 'not recorded'],
     ['Ceiling', `${formatRate(own.maxRate)}, ${own.concurrency} in flight`],
-    ['Times slowed down', count(`decisions WHERE ${ofTarget} AND kind = 'cut'`)],
-    ['Retry-After holds obeyed', count(`decisions WHERE ${ofTarget} AND text LIKE '%Retry-After%'`)],
+    ['Times slowed down', slowdowns],
+    ['Retry-After holds obeyed', retryAfters],
     [
       'robots.txt',
       own.ignoreRobots ? 'switched off by the operator' : `obeyed; ${plural(disallowed, 'URL')} left alone`,
@@ -116,9 +107,9 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
   const fold = (summary: string, body: string): string =>
     `<details><summary>${escapeHtml(summary)}</summary>${body}</details>`;
   const files = robots
-    .filter(({ body }) => body.trim())
+    .filter(({ body }) => body.toString('latin1').trim())
     .map(({ origin, body }) => {
-      const text = Buffer.from(body, 'latin1').toString('utf8');
+      const text = body.toString();
       return fold(
         `${origin}/robots.txt`,
         `<pre>${escapeHtml(text.slice(0, MAX_ROBOTS_CHARACTERS))}${text.length > MAX_ROBOTS_CHARACTERS ? '\n…' : ''}</pre>`,
@@ -135,7 +126,7 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
           ),
         )
       : '';
-  return `<h3>${escapeHtml(target)}</h3><div class="charts">${table([], facts)}${pace}</div>${log}${files.join('')}`;
+  return `<h3>${escapeHtml(target)}</h3><div class="charts">${table([], facts)}${paceChart}</div>${log}${files.join('')}`;
 }
 
 /** Empty for a run that only went direct. */
@@ -171,6 +162,7 @@ export function runReport({ db, name }: Collection): string {
   const settings = resolveSettings(splitSecrets(run.config).config);
   const tallies = [...readTallies(db, run.id)].sort(([, a], [, b]) => totalOf(b.verdicts) - totalOf(a.verdicts));
   const sum = (of: (counts: Counts) => number): number => tallies.reduce((total, [, counts]) => total + of(counts), 0);
+  const [pages, requests] = [sum(({ saved }) => saved), sum(({ verdicts }) => totalOf(verdicts))];
   const { queued, failed } = countUrls(db, run.id, null);
   const rows = tallies.map(([target, { verdicts, saved, bytes, peakPerSecond }]) => [
     ...[target, totalOf(verdicts), saved, formatBytes(bytes), formatShare(validShare(verdicts))],
@@ -182,13 +174,7 @@ export function runReport({ db, name }: Collection): string {
   return `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>${title}</title><style>${STYLE}</style>
 <h1>${title}</h1><p>Started ${utc(run.startedAtMs)} and crawled for ${formatDuration(run.activeMs)}, as <code>${escapeHtml(userAgentOf(settings))}</code>.<br>
-${plural(
-  sum(({ saved }) => saved),
-  'page',
-)} saved in ${plural(
-    sum(({ verdicts }) => totalOf(verdicts)),
-    'request',
-  )} and ${formatBytes(sum(({ bytes }) => bytes))}.
+${plural(pages, 'page')} saved in ${plural(requests, 'request')} and ${formatBytes(sum(({ bytes }) => bytes))}.
 ${plural(failed, 'URL')} failed, and ${formatCount(queued)} remain queued.</p>
 <div class="charts">${overview(readHistory(db, run.id, WHOLE_RUN, { lastMs: null, maxPoints: 300 }))}</div>
 <h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Peak in 1 s'], rows)}

@@ -17,7 +17,7 @@ import { capturedUrl } from '../indexing/describe-record.ts';
 import { WarcIndexer } from '../indexing/index-warc.ts';
 import { writeMeta } from '../meta.ts';
 import { retentionCutoffMs, retentionDays } from '../prune/retention.ts';
-import { finishSwap, OPEN_SUFFIX, stagedPath, warcName, warcNames } from '../warc-files.ts';
+import { closedName, finishSwap, stagedPath, warcName, warcNames } from '../warc-files.ts';
 import { ImportPlan } from './import-plan.ts';
 
 interface Imported {
@@ -47,8 +47,8 @@ export function filesToImport(paths: string[]): string[] {
 }
 
 /** A writer may have closed its file, and so renamed it, since it was listed. */
-function pathNow(path: string): string {
-  return path.endsWith(OPEN_SUFFIX) && !existsSync(path) ? path.slice(0, -OPEN_SUFFIX.length) : path;
+function currentPath(path: string): string {
+  return existsSync(path) ? path : closedName(path);
 }
 
 /** Says how many captures in these files the retention policy would hide at once and then delete, if any. */
@@ -63,7 +63,7 @@ export async function retentionWarning(collection: Collection, paths: string[], 
     capturedUrl(record) !== null && record.timeMs < cutoffMs;
   let expired = 0;
   for (const path of paths) {
-    for await (const { source } of warcsIn(pathNow(path), tmpdir(), [])) {
+    for await (const { source } of warcsIn(currentPath(path), tmpdir(), [])) {
       for await (const scanned of scanWarc(source, 0, isExpired)) {
         await yieldOrCancel();
         if (!scanned.damage && scanned.value) expired++;
@@ -100,12 +100,12 @@ async function copyRecords(
 /** The copies stay in the spool until the index has committed to them, so a kill leaves no stray file. */
 async function importFile(collection: Collection, path: string, result: Imported, task: Task): Promise<void> {
   const { db, spoolDir } = collection;
-  const [indexer, checkpoint, names] = [new WarcIndexer(db, task), createYielder(task), [] as string[]];
+  const [indexer, yieldOrCancel, names] = [new WarcIndexer(db, task), createYielder(task), [] as string[]];
   const inPass =
     (pass: number, { size }: SeekableFile): OnOffset =>
     (offset) => {
       task.onProgress?.(pass + offset / size, 3);
-      return checkpoint();
+      return yieldOrCancel();
     };
   for await (const named of warcsIn(path, spoolDir, result.problems)) {
     const plan = new ImportPlan(db);
@@ -136,7 +136,7 @@ export async function importFiles(collection: Collection, paths: string[], task:
   const result: Imported = { captures: 0, orphans: 0, duplicates: 0, torn: 0, problems: [] };
   for (const [index, path] of paths.entries()) {
     const onProgress = (done: number, total: number): void => task.onProgress?.(index + done / total, paths.length);
-    await db.atomically(() => importFile(collection, pathNow(path), result, { signal: task.signal, onProgress }));
+    await db.atomically(() => importFile(collection, currentPath(path), result, { signal: task.signal, onProgress }));
     finishSwap(db, dir, spoolDir);
   }
   return result;

@@ -13,7 +13,7 @@ import { findOriginal, markOrphans, ORPHAN_REASON } from '../revisits.ts';
 import { describeRecord, type FieldsRecord } from './describe-record.ts';
 import { RequestMatcher } from './request-matcher.ts';
 
-/** Hears what Andante's own files say of their runs. */
+/** Is given the warcinfo and metadata records of Andante's own files, which describe their runs. */
 export interface RunListener {
   /** Returns the run to index the file's captures under. */
   warcinfo(note: FieldsRecord, fileName: string): number | null;
@@ -23,7 +23,7 @@ export interface RunListener {
 /** Builds capture rows from WARC files alone. Use it inside one transaction, and call `finish` last. */
 export class WarcIndexer {
   captures = 0;
-  private readonly checkpoint: () => Promise<void>;
+  private readonly yieldOrCancel: () => Promise<void>;
   private readonly requests: RequestMatcher;
 
   constructor(
@@ -31,7 +31,7 @@ export class WarcIndexer {
     task: Task,
     private readonly runs?: RunListener,
   ) {
-    this.checkpoint = createYielder(task);
+    this.yieldOrCancel = createYielder(task);
     this.requests = new RequestMatcher(db);
   }
 
@@ -44,7 +44,7 @@ export class WarcIndexer {
     let run: number | null = null;
     let isOurs = false;
     for await (const scanned of scanWarc(source, 0, describeRecord)) {
-      await this.checkpoint();
+      await this.yieldOrCancel();
       const { offset } = scanned;
       onOffset(offset);
       if (scanned.damage || scanned.length === null) {
@@ -84,13 +84,10 @@ export class WarcIndexer {
     if (!db.get('SELECT 1 FROM orphans LIMIT 1')) return 0;
     // Only now is a capture looked up by its digest, so crawls do not pay for this index.
     db.exec('CREATE INDEX captures_by_digest ON captures (digest) WHERE payload_id IS NULL');
-    for (let afterId = 0, more = true; more; ) {
-      const sql = 'SELECT capture_id AS id, reference FROM orphans WHERE capture_id > ? ORDER BY capture_id LIMIT 2000';
-      const orphans = db.all<{ id: number; reference: string }>(sql, afterId);
-      for (const { id, reference } of orphans) this.linkToOriginal(id, JSON.parse(reference) as RevisitReference);
-      afterId = orphans.at(-1)?.id ?? 0;
-      more = orphans.length > 0;
-    }
+    const orphans = db.each<{ id: number; reference: string }>(
+      'SELECT capture_id AS id, reference FROM orphans WHERE 1',
+    );
+    for (const { id, reference } of orphans) this.linkToOriginal(id, JSON.parse(reference) as RevisitReference);
     db.exec('DROP INDEX captures_by_digest');
     markOrphans(db);
     return db.get<{ count: number }>('SELECT count(*) AS count FROM orphans')?.count ?? 0;

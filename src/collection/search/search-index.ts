@@ -44,7 +44,7 @@ function prepare(db: Database): void {
 }
 
 /** Whether the index can be kept in the collection's folder. */
-function createPrivately(dir: string, isRetry = false): boolean {
+function ensureIndexFile(dir: string, isRetry = false): boolean {
   const path = join(dir, SEARCH_INDEX_NAME);
   try {
     accessSync(dir, constants.W_OK);
@@ -59,7 +59,7 @@ function createPrivately(dir: string, isRetry = false): boolean {
     return true;
   } catch {
     // Another process may have removed it just now.
-    return !isRetry && createPrivately(dir, true);
+    return !isRetry && ensureIndexFile(dir, true);
   }
 }
 
@@ -68,8 +68,8 @@ function dropTemporary(): void {
   temporary = null;
 }
 
-function openFor<Result>(dir: string, use: (index: Database) => Result): Result {
-  if (temporary?.dir !== dir && !createPrivately(dir)) {
+function openAndUse<Result>(dir: string, use: (index: Database) => Result): Result {
+  if (temporary?.dir !== dir && !ensureIndexFile(dir)) {
     dropTemporary();
     temporary = { dir, db: new Database('') };
   }
@@ -86,10 +86,10 @@ function openFor<Result>(dir: string, use: (index: Database) => Result): Result 
  * Opens the index for one short step. Nobody keeps it open, so its removal by another process is noticed
  * at the next step. An index that cannot be used is replaced by an empty one.
  */
-export function withIndex<Result>(dir: string, use: (index: Database) => Result): Result {
+export function withSearchIndex<Result>(dir: string, use: (index: Database) => Result): Result {
   for (let attempt = 1; ; attempt++) {
     try {
-      return openFor(dir, use);
+      return openAndUse(dir, use);
     } catch (error) {
       const cause = messageOf(error);
       if (attempt === 3 || !(UNUSABLE.test(cause) || REMOVED.test(cause))) {

@@ -12,7 +12,7 @@ const BREAK = '¶';
 /** Letters that Unicode does not decompose, but that people type without their stroke or as two. */
 const PLAIN_LETTERS: Record<string, string> = { ß: 'ss', æ: 'ae', œ: 'oe', ø: 'o', ł: 'l', đ: 'd', ı: 'i', ς: 'σ' };
 
-export interface Token {
+export interface SearchToken {
   term: string;
   start: number;
   end: number;
@@ -30,7 +30,7 @@ function fold(word: string): string {
 }
 
 /** `text` must be in NFC. Changing what this yields calls for a new index version. */
-export function* tokensOf(text: string): Generator<Token> {
+export function* tokensOf(text: string): Generator<SearchToken> {
   let unspacedEnd = -1;
   for (const { 0: word, 1: unspaced, index: start } of text.matchAll(TOKEN)) {
     // A plain space is no break: it is what a line wrapped in the page's source becomes.

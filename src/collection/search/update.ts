@@ -1,19 +1,19 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { captureById, SELECT_CAPTURES } from '../capture-index.ts';
+import { captureById, goodPageSql, SELECT_CAPTURES } from '../capture-index.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { pageText } from '../read-capture.ts';
 import { currentName } from '../warc-files.ts';
-import { removeSearchIndex, withIndex } from './search-index.ts';
+import { removeSearchIndex, withSearchIndex } from './search-index.ts';
 import { termsOf } from './tokens.ts';
 
 const STEP_PAGES = 500;
 const STEP_CHARS = 4_000_000;
-const IS_PENDING = `c.id > ? AND c.id <= ? AND verdict = 'ok' AND kind = 'page'
+const IS_PENDING = `c.id > ? AND c.id <= ? AND ${goodPageSql()}
   AND (mime LIKE '%html%' OR mime IN ('text/plain', 'text/markdown'))`;
 
 interface IndexStatus {
@@ -23,7 +23,7 @@ interface IndexStatus {
   unreadable: number;
 }
 
-interface Progress {
+interface IndexProgress {
   /** Differs each time that the index is made anew. */
   generation: string;
   lastId: number;
@@ -32,7 +32,7 @@ interface Progress {
   unreadable: number;
 }
 
-interface Entry {
+interface PageTerms {
   capture: CaptureRow;
   /** Null when the payload is indexed already, or cannot be read. */
   terms: string | null;
@@ -46,9 +46,9 @@ function textIdOf(index: Database, capture: CaptureRow): number | undefined {
   return index.get<{ id: number }>('SELECT id FROM texts WHERE payload = ?', payloadOf(capture))?.id;
 }
 
-function progressOf(index: Database): Progress {
+function progressOf(index: Database): IndexProgress {
   const sql = 'SELECT generation, last_id AS lastId, last_capture AS lastCapture, done, unreadable FROM progress';
-  const progress = index.get<Progress>(sql);
+  const progress = index.get<IndexProgress>(sql);
   if (!progress) throw new Error('The search index is corrupt');
   return progress;
 }
@@ -60,21 +60,21 @@ function isStale({ db, dir }: Collection, index: Database): boolean {
   return index.all<{ name: string }>('SELECT name FROM missing_files').some(({ name }) => hasFile(dir, name));
 }
 
-async function readEntries(dir: string, captures: CaptureRow[], isDue: () => boolean): Promise<Entry[]> {
-  const known = new Set(withIndex(dir, (index) => captures.filter((capture) => textIdOf(index, capture))));
-  const entries: Entry[] = [];
+async function readTerms(dir: string, captures: CaptureRow[], isDue: () => boolean): Promise<PageTerms[]> {
+  const known = new Set(withSearchIndex(dir, (index) => captures.filter((capture) => textIdOf(index, capture))));
+  const pages: PageTerms[] = [];
   let chars = 0;
   for (const capture of captures) {
     const text = known.has(capture) ? null : await pageText(dir, capture).catch(() => null);
-    entries.push({ capture, terms: text === null ? null : termsOf(text).join(' ') });
+    pages.push({ capture, terms: text === null ? null : termsOf(text).join(' ') });
     chars += text?.length ?? 0;
-    await breathe();
+    await nextTurn();
     if (chars > STEP_CHARS || isDue()) break;
   }
-  return entries;
+  return pages;
 }
 
-function addEntry(dir: string, index: Database, { capture, terms }: Entry): void {
+function addPage(dir: string, index: Database, { capture, terms }: PageTerms): void {
   let textId = textIdOf(index, capture);
   if (textId === undefined && terms !== null) {
     textId = index.run('INSERT INTO texts (payload) VALUES (?)', payloadOf(capture)).id;
@@ -89,14 +89,14 @@ function addEntry(dir: string, index: Database, { capture, terms }: Entry): void
 }
 
 /** Adds nothing to an index that was removed meanwhile, and nothing that another process has added. */
-function commit(dir: string, generation: string, entries: Entry[]): Progress {
-  return withIndex(dir, (index) =>
+function commit(dir: string, generation: string, pages: PageTerms[]): IndexProgress {
+  return withSearchIndex(dir, (index) =>
     index.transaction(() => {
       const now = progressOf(index);
-      const fresh = entries.filter(({ capture }) => capture.id > now.lastId);
+      const fresh = pages.filter(({ capture }) => capture.id > now.lastId);
       const last = fresh.at(-1)?.capture;
       if (now.generation !== generation || !last) return now;
-      for (const entry of fresh) addEntry(dir, index, entry);
+      for (const page of fresh) addPage(dir, index, page);
       const sql = 'UPDATE progress SET last_id = ?, last_capture = ?, done = done + ?';
       index.run(sql, last.id, identityOf(last), fresh.length);
       return progressOf(index);
@@ -113,8 +113,8 @@ export async function updateSearchIndex(
   { signal, onProgress, budgetMs = Infinity }: Task & { budgetMs?: number } = {},
 ): Promise<IndexStatus> {
   const { db, dir } = collection;
-  if (withIndex(dir, (index) => isStale(collection, index))) removeSearchIndex(dir);
-  let progress = withIndex(dir, progressOf);
+  if (withSearchIndex(dir, (index) => isStale(collection, index))) removeSearchIndex(dir);
+  let progress = withSearchIndex(dir, progressOf);
   // Fixed now, or a fast crawl would keep this from ever returning.
   const endId = db.lastId('captures');
   const countSql = `SELECT count(*) AS count FROM captures c WHERE ${IS_PENDING}`;
@@ -125,7 +125,7 @@ export async function updateSearchIndex(
     const sql = `${SELECT_CAPTURES} WHERE ${IS_PENDING} ORDER BY c.id LIMIT ${STEP_PAGES}`;
     const captures = db.all<CaptureRow>(sql, progress.lastId, endId);
     if (captures.length === 0) return { done: progress.done, total: progress.done, unreadable: progress.unreadable };
-    progress = commit(dir, progress.generation, await readEntries(dir, captures, isDue));
+    progress = commit(dir, progress.generation, await readTerms(dir, captures, isDue));
     onProgress?.(progress.done, Math.max(total, progress.done));
     signal?.throwIfAborted();
   } while (!isDue());

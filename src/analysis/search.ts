@@ -1,5 +1,10 @@
-import { type Token, tokensOf } from '../../collection/search/tokens.ts';
-import type { SearchHit } from '../../protocol/analysis.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { captureById } from '../collection/capture-index.ts';
+import type { Collection } from '../collection/collection.ts';
+import { pageText } from '../collection/read-capture.ts';
+import { findMatchingPages } from '../collection/search/find.ts';
+import { parseQuery, type SearchToken, tokensOf } from '../collection/search/tokens.ts';
+import type { CaptureFilter, SearchHit } from '../protocol/analysis.ts';
 
 const LEAD_CHARS = 50;
 const SNIPPET_CHARS = 180;
@@ -16,14 +21,14 @@ interface Match {
 
 function findMatches(text: string, phrases: string[][]): Match[] {
   const longest = Math.max(...phrases.map(({ length }) => length));
-  const recent: Token[] = [];
+  const recent: SearchToken[] = [];
   const matches: Match[] = [];
   for (const token of tokensOf(text)) {
     if (recent.push(token) > longest) recent.shift();
     for (const [phrase, terms] of phrases.entries()) {
       const first = recent.length - terms.length;
       if (!terms.every((term, index) => recent[first + index]?.term === term)) continue;
-      matches.push({ phrase, start: (recent[first] as Token).start, end: token.end });
+      matches.push({ phrase, start: (recent[first] as SearchToken).start, end: token.end });
     }
     if (matches.length >= MAX_MATCHES) break;
   }
@@ -47,8 +52,8 @@ function cutAt(text: string, offset: number): number {
 }
 
 /** One line of a page around its best match, or its start if nothing matches. */
-export function snippetOf(pageText: string, phrases: string[][]): Snippet {
-  const text = pageText.normalize('NFC');
+function snippetOf(fullText: string, phrases: string[][]): Snippet {
+  const text = fullText.normalize('NFC');
   const matches = findMatches(text, phrases);
   const best = bestMatch(matches);
   const start = cutAt(text, (best?.start ?? 0) - LEAD_CHARS);
@@ -69,4 +74,28 @@ export function snippetOf(pageText: string, phrases: string[][]): Snippet {
   addUpTo(end, false);
   if (end < text.length) pieces.push({ text: ' …', isMatch: false });
   return pieces;
+}
+
+/** Each URL's newest good capture that holds the text, best match first, among the pages indexed so far. */
+export async function searchCaptures(
+  collection: Collection,
+  text: string,
+  captureFilter: CaptureFilter,
+  offset: number,
+  limit: number,
+): Promise<{ total: number; hits: SearchHit[] }> {
+  const phrases = parseQuery(text);
+  if (phrases.length === 0) return { total: 0, hits: [] };
+  const { db, dir } = collection;
+  const { ids, total } = findMatchingPages(collection, phrases, captureFilter, offset, limit);
+  const hits: SearchHit[] = [];
+  for (const id of ids) {
+    const capture = captureById(db, id);
+    if (!capture) continue;
+    const texts = [await pageText(dir, capture).catch(() => ''), capture.title ?? ''];
+    const snippets = texts.map((candidate) => snippetOf(candidate, phrases));
+    hits.push({ capture, snippet: snippets.find((pieces) => pieces.some(({ isMatch }) => isMatch)) ?? [] });
+    await nextTurn();
+  }
+  return { total, hits };
 }

@@ -1,0 +1,93 @@
+// The queries by which two runs, exits or countries are compared.
+import type { ExitFilter } from '../protocol/analysis.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
+import { exitFilterSql } from './capture-filter.ts';
+import { SELECT_CAPTURES } from './capture-index.ts';
+import type { Database, SqlValue } from './database.ts';
+
+const MAX_REFERRERS = 200;
+interface Outcome {
+  id: number;
+  status: number;
+  verdict: string;
+}
+
+/** A URL with its last good capture in each run. */
+export interface CapturePair {
+  url: string;
+  beforeId: number | null;
+  afterId: number | null;
+  isPage: number | null;
+  digestCount: number;
+}
+
+export const isNotFound = ({ status, verdict }: Outcome): boolean =>
+  verdict === 'client-error' && (status === 404 || status === 410);
+
+/** A run's last response for a URL that says something about the page, which a refusal or a failure does not. */
+export function lastOutcome(db: Database, run: number, url: string): Outcome | undefined {
+  const sql = `SELECT id, status, verdict FROM captures WHERE url = ? AND run_id = ? AND kind != 'probe'
+    ORDER BY time_ms DESC, id DESC`;
+  return db
+    .all<Outcome>(sql, url, run)
+    .find((row) => row.verdict === 'ok' || row.verdict === 'redirect' || isNotFound(row));
+}
+
+function referrerOf(db: Database, run: number, url: string): string | undefined {
+  const sql = `SELECT r.url FROM urls u JOIN urls r ON r.id = u.referrer_id
+    WHERE u.run_id = ? AND u.url = ? AND NOT u.is_seed ORDER BY u.errand LIMIT 1`;
+  return db.get<{ url: string }>(sql, run, url)?.url;
+}
+
+/**
+ * Whether `run` shows that nothing links any more to a URL that `knownInRun` had. It must have finished, and have read
+ * the page that used to lead there: the pages behind a challenge, or behind a seed that was left out, are not gone.
+ */
+export function isUnlinked(db: Database, url: string, knownInRun: number, run: number): boolean {
+  if (!db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason IN ('done', 'parked')`, run)) return false;
+  let step: string | undefined = url;
+  for (let hop = 0; step !== undefined && hop < MAX_REFERRERS; hop++) {
+    if (db.get('SELECT 1 FROM urls WHERE run_id = ? AND url = ?', run, step)) {
+      return hop > 0 && lastOutcome(db, run, step) !== undefined;
+    }
+    step = referrerOf(db, knownInRun, step);
+  }
+  return step !== undefined;
+}
+
+/** The capture from an earlier run of a page that `beforeRun` merely missed. Such a page is not new in the next run. */
+export function lastKnownId(db: Database, url: string, beforeRun: number, afterRun: number): number | null {
+  if (beforeRun > afterRun || lastOutcome(db, beforeRun, url)) return null;
+  const sql = `${SELECT_CAPTURES} WHERE url = ? AND c.run_id < ? AND (verdict = 'ok' OR status IN (404, 410))
+    ORDER BY time_ms DESC LIMIT 1`;
+  const known = db.get<CaptureRow>(sql, url, beforeRun);
+  return known?.verdict === 'ok' && !isUnlinked(db, url, known.run ?? 0, beforeRun) ? known.id : null;
+}
+
+/** Every row of a query that is ordered by URL, has a limit, and takes the URL to start after as its last value. */
+function* eachByUrl<Row extends { url: string }>(db: Database, sql: string, ...values: SqlValue[]): Generator<Row> {
+  for (let afterUrl: string | undefined = ''; afterUrl !== undefined; ) {
+    const rows: Row[] = db.all(sql, ...values, afterUrl);
+    yield* rows;
+    afterUrl = rows.at(-1)?.url;
+  }
+}
+
+export function eachCapturePair(db: Database, beforeRun: number, afterRun: number): Generator<CapturePair> {
+  const sql = `SELECT url, max(id) FILTER (WHERE run_id = ?1) AS beforeId, max(id) FILTER (WHERE run_id = ?2) AS afterId,
+      max(kind = 'page') AS isPage, count(DISTINCT coalesce(digest, id)) AS digestCount
+    FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe'
+    GROUP BY url ORDER BY url LIMIT 1000`;
+  return eachByUrl(db, sql, beforeRun, afterRun);
+}
+
+export function eachPageSeenFromEither(
+  db: Database,
+  first: ExitFilter,
+  second: ExitFilter,
+): Generator<{ url: string }> {
+  const [one, other] = [exitFilterSql(first), exitFilterSql(second)];
+  const sql = `SELECT DISTINCT url FROM captures c WHERE kind = 'page' AND (${one.where} OR ${other.where}) AND url > ?
+    ORDER BY url LIMIT 50`;
+  return eachByUrl(db, sql, ...one.values, ...other.values);
+}
