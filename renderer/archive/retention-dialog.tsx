@@ -1,6 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import type { Pruning } from '../../src/protocol/analysis.ts';
 import { formatBytes, plural } from '../../src/protocol/format.ts';
+import { thousandsDoubt } from '../../src/protocol/settings.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Dialog } from '../shared/dialog.tsx';
 import { Problem, Scroller } from '../shared/parts.tsx';
@@ -15,8 +16,10 @@ export function RetentionDialog({
   onClose(): void;
 }): ReactElement {
   const [pruning, setPruning] = useState<Pruning>({ olderThanDays: null, match: null });
+  const [doubt, setDoubt] = useState<string>();
   const settled = useDebounced(pruning);
-  const preview = useQuery('previewPruning', settled.olderThanDays === null && settled.match === null ? null : settled);
+  const isEmpty = settled.olderThanDays === null && settled.match === null;
+  const preview = useQuery('previewPruning', isEmpty || doubt ? null : settled);
   const isPreviewed = settled === pruning && preview.isCurrent && preview.data !== undefined;
   const setPolicy = (days: number | null): void =>
     runAction(async () => {
@@ -44,9 +47,10 @@ export function RetentionDialog({
             type="number"
             min={0}
             placeholder="any age"
-            onChange={({ target }) =>
-              setPruning({ ...pruning, olderThanDays: target.value === '' ? null : Number(target.value) })
-            }
+            onChange={({ target }) => {
+              setDoubt(thousandsDoubt('olderThanDays', target.value));
+              setPruning({ ...pruning, olderThanDays: target.value === '' ? null : Number(target.value) });
+            }}
           />
         </label>
         <label>
@@ -58,7 +62,7 @@ export function RetentionDialog({
           />
         </label>
       </div>
-      <Problem text={preview.error} />
+      <Problem text={doubt ?? preview.error} />
       <p role="status">
         {preview.data ? (
           <b>

@@ -16,6 +16,7 @@ function Spending({ spent }: { spent: number | null }): ReactElement {
     <label>
       <span className="quiet">{label}</span>
       <NumberField
+        name={key}
         placeholder="none"
         value={config[key]}
         onCommit={(value) => runAction(() => edit(diff(config[key], value ?? undefined, [key]), `${label} changed.`))}

@@ -26,6 +26,7 @@ export function BulkTuning({ names }: { names: string[] }): ReactElement {
     <fieldset className="row" aria-label="Selected targets" style={{ flex: 'none' }}>
       <b>{subject}:</b>
       <NumberField
+        name="maxRate"
         aria-label="Ceiling for the selected targets"
         placeholder="Ceiling /s"
         style={{ width: 78 }}

@@ -70,6 +70,7 @@ export function RateSlider({ target }: { target: TargetView }): ReactElement {
         />
       </span>
       <NumberField
+        name="maxRate"
         aria-label={`Requests a second for ${name}`}
         placeholder="none"
         value={ceiling}

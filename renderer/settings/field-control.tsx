@@ -69,6 +69,7 @@ export function FieldControl({ id, field, value, disabled, publicHeaders, onChan
       return (
         <span className="row">
           <NumberField
+            name={field.key}
             id={id}
             placeholder="none"
             value={value as number | null}

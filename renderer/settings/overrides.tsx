@@ -4,6 +4,7 @@ import { rebase } from '../../src/protocol/patch.ts';
 import type { Config, TargetOverride } from '../../src/protocol/settings.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
+import { requireClearNumbers } from '../shared/number-field.tsx';
 import { IconButton, Problem } from '../shared/parts.tsx';
 import { withValue } from './fields.ts';
 import { SessionFields } from './session-fields.tsx';
@@ -30,6 +31,7 @@ function OverrideDialog({ name, config, onChange, onClose }: Props & { name: str
   const [base] = useState(config.targets?.[name] ?? {});
   const [override, setOverride] = useState(base);
   const [submit, error] = useSubmit(async () => {
+    requireClearNumbers();
     const key = target.trim();
     const own = rebase(base, override, config.targets?.[key] ?? {});
     const next = { ...config, targets: { ...config.targets, [key]: own } };

@@ -1,5 +1,6 @@
 import type { ReactElement } from 'react';
 import { edit } from '../shared/edit-settings.ts';
+import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
 import { runAction, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
@@ -16,6 +17,7 @@ export function SettingsScreen(): ReactElement {
   const { error } = useQuery('checkConfig', draft && checked && { config: checked });
   const goesDirect = Boolean(saved.proxies?.length) && !config.proxies?.length;
   const apply = async (): Promise<void> => {
+    requireClearNumbers();
     await edit(patch, 'Settings applied.');
     setDraft(null);
   };

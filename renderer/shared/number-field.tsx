@@ -1,16 +1,33 @@
 import { type ComponentProps, type ReactElement, useState } from 'react';
+import { thousandsDoubt } from '../../src/protocol/settings.ts';
+import { showError, useApp } from './store.ts';
 
 interface Props extends Omit<ComponentProps<'input'>, 'value' | 'onChange'> {
+  /** The setting's key, which decides whether 10.000 is questioned. */
+  name: string;
   value: number | null | undefined;
   /** Null when the field is left empty. */
   onCommit(value: number | null): void;
 }
 
+/** Throws while a field holds a number that could not be committed, so that its form is not sent without it. */
+export function requireClearNumbers(): void {
+  const field = document.querySelector<HTMLInputElement>('input[type="number"][aria-invalid="true"]');
+  field?.focus();
+  if (field) throw new Error(field.title);
+}
+
 /** Commits on Enter, an arrow key or leaving, so that typing "25" never sets 2 first. Live updates wait meanwhile. */
 export function NumberField({ value, onCommit, ...rest }: Props): ReactElement {
   const [draft, setDraft] = useState<string | null>(null);
+  const doubt = thousandsDoubt(rest.name, draft ?? '');
+  const type = (text: string | null): void => {
+    if (doubt && useApp.getState().notice?.text === doubt) useApp.setState({ notice: null });
+    setDraft(text);
+  };
   const commit = (input: HTMLInputElement): void => {
-    if (draft === null) return;
+    if (doubt) showError(doubt);
+    if (doubt || draft === null) return;
     setDraft(null);
     const typed = input.value === '' ? null : Number(input.value);
     if (!input.validity.badInput && typed !== (value ?? null)) onCommit(typed);
@@ -21,13 +38,15 @@ export function NumberField({ value, onCommit, ...rest }: Props): ReactElement {
       step="any"
       min={0}
       {...rest}
+      aria-invalid={doubt !== undefined}
+      title={doubt}
       value={draft ?? value ?? ''}
-      onChange={(event) => setDraft(event.target.value)}
+      onChange={(event) => type(event.target.value)}
       onBlur={(event) => commit(event.target)}
       onKeyUp={(event) => event.key.match(/^Arrow(Up|Down)/) && commit(event.currentTarget)}
       onKeyDown={(event) => {
         if (event.key === 'Enter') commit(event.currentTarget);
-        if (event.key === 'Escape') setDraft(null);
+        if (event.key === 'Escape') type(null);
       }}
     />
   );

@@ -3,6 +3,7 @@ import { formatRate } from '../../src/protocol/format.ts';
 import { type Config, PRESET_NAMES, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
 import { withValue } from '../settings/fields.ts';
 import { ProxyListField } from '../settings/proxy-list-field.tsx';
+import { NumberField } from '../shared/number-field.tsx';
 
 export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration', 'proxies'];
 
@@ -20,17 +21,14 @@ const SCOPE_TEXT: Record<Settings['scope'], string> = {
 
 export function Basics({ config, onChange }: { config: Config; onChange(config: Config): void }): ReactElement {
   const limit = (key: 'maxPages' | 'maxDepth' | 'duration', label: string, perUnit = 1): ReactElement => (
+    // biome-ignore lint/a11y/noLabelWithoutControl: NumberField is an input
     <label>
       {label}
-      <input
-        type="number"
-        min={0}
-        step="any"
+      <NumberField
+        name={key}
         placeholder="no limit"
-        value={typeof config[key] === 'number' ? config[key] / perUnit : ''}
-        onChange={({ target }) =>
-          onChange(withValue(config, key, target.value === '' ? undefined : Number(target.value) * perUnit))
-        }
+        value={typeof config[key] === 'number' ? config[key] / perUnit : null}
+        onCommit={(typed) => onChange(withValue(config, key, typed === null ? undefined : typed * perUnit))}
       />
     </label>
   );

@@ -8,6 +8,7 @@ import { ConfigFileButtons } from '../settings/config-file-buttons.tsx';
 import { SettingsForm } from '../settings/settings-form.tsx';
 import { perform } from '../shared/actions.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
+import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
 import { isBrowser, runAction, useApp, useRemote } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
@@ -44,6 +45,7 @@ export function StartScreen(): ReactElement {
   const start = async (): Promise<void> => {
     setStarting(true);
     try {
+      requireClearNumbers();
       const { urls } = await callEngine('readSeeds', { text });
       if (urls.length === 0)
         throw new Error('There is no URL to crawl yet. Paste one above, such as https://example.org.');

@@ -3,12 +3,14 @@ import { SessionFields } from '../settings/session-fields.tsx';
 import { useDraft } from '../settings/use-draft.ts';
 import { useSubmit } from '../shared/dialog.tsx';
 import { edit } from '../shared/edit-settings.ts';
+import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
 
 /** Applied on request, since half a header or half a path must not reach the site. */
 export function SessionTab({ name }: { name: string }): ReactElement {
   const { config, patch, setConfig } = useDraft();
   const [apply, error] = useSubmit(async () => {
+    requireClearNumbers();
     await edit(patch, `${name}: session changed.`);
     setConfig(null);
   });
