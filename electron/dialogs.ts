@@ -25,3 +25,15 @@ export async function askWhereToSave(
     ? filePath
     : `${filePath}.${extensions[0]}`;
 }
+
+/** Enter and Escape both choose `cancel`. */
+export async function askToConfirm(
+  window: BrowserWindow,
+  message: string,
+  detail: string,
+  action: string,
+  cancel = 'Cancel',
+): Promise<boolean> {
+  const choices = { buttons: [action, cancel], defaultId: 1, cancelId: 1 };
+  return (await dialog.showMessageBox(window, { type: 'question', message, detail, ...choices })).response === 0;
+}

@@ -17,7 +17,7 @@ import { parseConfig, readConfigFile, writeConfigFile } from '../src/settings/co
 import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
 import { writeAtomically } from '../src/system/files.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
-import { askForFiles, askWhereToSave } from './dialogs.ts';
+import { askForFiles, askToConfirm, askWhereToSave } from './dialogs.ts';
 import { recentCollections } from './preferences.ts';
 import type { SecretStore } from './secret-store.ts';
 
@@ -88,12 +88,7 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
       return importAfterWarning(
         paths,
         (job) => engine.request('runJob', { job }),
-        async (message) => {
-          const buttons = ['Cancel', 'Import all the same'];
-          return (
-            (await dialog.showMessageBox(window, { type: 'warning', message, buttons, cancelId: 0 })).response === 1
-          );
-        },
+        (title, text, action) => askToConfirm(window, title, text, action),
       );
     },
     storedSecrets: async () => ({ names: Object.keys(await secrets.all()).sort(), isOnDisk: await secrets.isOnDisk() }),

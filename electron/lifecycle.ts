@@ -1,7 +1,8 @@
-import { app, type BrowserWindow, dialog, Notification, powerSaveBlocker } from 'electron';
+import { app, type BrowserWindow, Notification, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
+import { askToConfirm } from './dialogs.ts';
 import type { EngineHost } from './engine-host.ts';
 
 const NOTIFY_EVERY_MS = 60_000;
@@ -60,16 +61,10 @@ export function quitCleanly(window: BrowserWindow, engine: EngineHost): void {
     if (isQuitting) return;
     event.preventDefault();
     if (!engine.isRunning) return quit();
-    const question = { message: 'Stop the crawl and quit?', detail: 'Nothing is lost, and you can resume it later.' };
-    void dialog
-      .showMessageBox(window, {
-        ...question,
-        type: 'question',
-        buttons: ['Stop and Quit', 'Keep Crawling'],
-        defaultId: 1,
-        cancelId: 1,
-      })
-      .then(({ response }) => response === 0 && quit());
+    const detail = 'Nothing is lost, and you can resume it later.';
+    void askToConfirm(window, 'Stop the crawl and quit?', detail, 'Stop and Quit', 'Keep Crawling').then(
+      (isYes) => isYes && quit(),
+    );
   });
   app.on('before-quit', (event) => {
     event.preventDefault();

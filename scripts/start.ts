@@ -5,6 +5,6 @@ import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
 
 await buildAll();
-// npm runs scripts from the project's folder, but the user's paths are relative to where they stand.
+// npm runs scripts from the project's folder, but the user's paths are relative to the folder that they ran it in.
 process.chdir(process.env.INIT_CWD ?? process.cwd());
 await import(pathToFileURL(join(ROOT, 'dist', 'cli.js')).href);

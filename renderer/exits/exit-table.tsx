@@ -11,7 +11,7 @@ const collator = new Intl.Collator('en', { numeric: true });
 interface Arrangement {
   search: string;
   restingOnly: boolean;
-  /** Null: as they were added. */
+  /** Null sorts the exits in the order in which they were added. */
   column: ExitColumn | null;
   direction: 1 | -1;
 }

@@ -24,7 +24,7 @@ const WORKERS_OWN = "This exit is a worker's own, not the fleet's. Change it whe
 const POLL_MS = 1000;
 const NO_PROXIES: ProxyConfig[] = [];
 
-/** `seen` is the list that the user had before them. */
+/** `seen` is the list that was on screen when the user edited it. */
 function setProxies(seen: ProxyConfig[], proxies: ProxyConfig[], done: string): Promise<void> {
   return edit(diff(seen, proxies, ['proxies']), done);
 }
@@ -68,7 +68,7 @@ function ExitDecisions(): ReactElement {
       <DecisionLog
         decisions={useQuery('exitDecisions', { limit: 100 }, POLL_MS)}
         showsTarget
-        promise="When an exit is rested or comes back, the reason is given here."
+        emptyHint="When an exit is rested or comes back, the reason is given here."
       />
     </section>
   );

@@ -26,7 +26,7 @@ export function ExtractScreen(): ReactElement {
     return { ...(await callEngine('previewRecipe', { recipe: { ...recipe, fields } })), fields: recipe.fields };
   });
   const [activeUrl, setActiveUrl] = useState<string | null>(null);
-  // The figures of a whole export stand only as long as the preview that it was made from.
+  // An export's fill rates are shown only until the preview changes.
   const fullFill = exported?.preview === data ? exported?.fill : undefined;
   const rows = data?.rows ?? [];
   const activeIndex = Math.max(

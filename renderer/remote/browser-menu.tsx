@@ -16,7 +16,7 @@ function useShortcuts(): void {
     const press = (event: KeyboardEvent): void => {
       if (!event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || useApp.getState().openDialogs > 0)
         return;
-      // There, Option types letters.
+      // In a text field on macOS, Option types letters.
       if (isMac && (event.target as Element).matches('input, textarea')) return;
       const key = { Comma: ',', Period: '.' }[event.code] ?? event.code.replace(/^(Key|Digit)/, '');
       const name = (Object.keys(ACTIONS) as ActionName[]).find((action) => keyOf(action) === key);

@@ -5,7 +5,7 @@ import { maskHeaders } from '../shared/masks.ts';
 
 type Headers = Record<string, string>;
 
-/** A line without a colon becomes a name without a value, so that the engine's check has its say. */
+/** A line without a colon becomes a name without a value, so that the engine's check reports it. */
 function parseLines(text: string): Headers {
   const lines = text.split('\n').filter((line) => line.trim() !== '');
   return Object.fromEntries(

@@ -6,7 +6,7 @@ import { useApp } from '../shared/store.ts';
 
 /** Settings that are not applied yet. They are kept as a patch, so that they follow what others change meanwhile. */
 interface Draft {
-  /** With the patch. */
+  /** The saved config with the patch applied. */
   config: Config;
   patch: Patch;
   /** Null discards the draft. */

@@ -1,7 +1,7 @@
 import type { ActionName } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { callDesktop, callEngine } from './bridge.ts';
-import { askUser, runAction, type Screen, trackJob, useApp, useRemote } from './store.ts';
+import { askUser, notify, runAction, type Screen, trackJob, useApp, useRemote } from './store.ts';
 
 const show = (screen: Screen) => async (): Promise<void> => {
   if (screen === 'start' || useApp.getState().collection) useApp.setState({ screen });
@@ -16,10 +16,11 @@ export async function openCollection(dir: string): Promise<void> {
   } catch (error) {
     // The engine names this command for a database that is damaged, or missing beside other tools' files.
     if (!messageOf(error).includes('"andante reindex')) throw error;
-    const text = `The database of ${dir} is damaged or missing. It can be rebuilt from the WARC files, which hold every capture. Charts and learned limits are lost.`;
+    const text = `The database of ${dir} is damaged or missing. All captures and runs can be restored from the WARC files, and resuming finds the queue again. Charts, learned limits and seeds that never answered are lost.`;
     if (!(await askUser('Rebuild the index?', text, 'Rebuild'))) return;
     useApp.setState({ job: { label: 'Rebuilding the index', done: 0, total: 0 } });
     await callEngine('open', { dir, reindex: true }).finally(() => useApp.setState({ job: null }));
+    if (!useApp.getState().notice) notify('The index is rebuilt.');
   }
   useApp.setState(({ run }) => ({ screen: run ? 'monitor' : 'archive' }));
 }

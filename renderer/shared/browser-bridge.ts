@@ -1,4 +1,4 @@
-// The shell's requests, done the browser's way: files go up and come down, and the server reads and writes them.
+// The desktop requests in a browser: files are uploaded and downloaded, and the server reads and writes them.
 import type { Bridge, desktopSchemas, Reply } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import {
@@ -59,7 +59,7 @@ const runFileJob: RunFileJob = async (suffix, fileTypes, jobFor) => {
   return extension === null ? null : server().runJobInto(`${collection.name}${suffix}.${extension}`, jobFor, download);
 };
 
-/** The monitor offers nothing in a browser that would ask for the others. */
+/** The other desktop requests have no control in the browser monitor. */
 const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
   ...fileJobs(runFileJob, () => server().request('inFlight', {})),
   home: (input) => server().request('home', input),
@@ -79,11 +79,7 @@ const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
       const dir = await server().request('suggestFolder', { name: files[0].name.split('.')[0] ?? '' });
       await server().request('open', { dir, create: true });
     }
-    return importAfterWarning(
-      paths,
-      (job) => server().request('runJob', { job }),
-      (warning) => askUser('Import these captures?', warning, 'Import all the same'),
-    );
+    return importAfterWarning(paths, (job) => server().request('runJob', { job }), askUser);
   },
 };
 

@@ -24,15 +24,15 @@ export function useDecisions(target: string | null): Loaded<Decision[]> {
 export function DecisionLog({
   decisions,
   showsTarget,
-  promise = 'Every cut, hold and probe is explained here as it happens.',
+  emptyHint = 'Every cut, hold and probe is explained here as it happens.',
 }: {
   decisions: Loaded<Decision[]>;
   showsTarget: boolean;
-  /** What an empty log will hold. */
-  promise?: string;
+  /** Shown while the log is empty. */
+  emptyHint?: string;
 }): ReactElement {
   if (decisions.error) return <Problem text={decisions.error} />;
-  if (!decisions.data?.length) return <Empty title="No decisions yet">{promise}</Empty>;
+  if (!decisions.data?.length) return <Empty title="No decisions yet">{emptyHint}</Empty>;
   return (
     <Scroller label="Decisions">
       <ol className="decisions">

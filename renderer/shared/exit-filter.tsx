@@ -14,7 +14,7 @@ interface Props {
   onChange(change: ExitFilter): void;
 }
 
-/** Nothing where every capture was made directly. */
+/** Draws nothing if no capture was made through a proxy. */
 export function ExitFilterMenus({ filter, facets, onChange }: Props): ReactElement | null {
   const { exits = [], countries = [] } = facets ?? {};
   if (exits.every((exit) => exit === 'direct') && !filter.exit && !filter.country) return null;

@@ -10,11 +10,17 @@ interface Props extends Omit<ComponentProps<'input'>, 'value' | 'onChange'> {
   onCommit(value: number | null): void;
 }
 
+function dismiss(doubt: string): void {
+  if (useApp.getState().notice?.text === doubt) useApp.setState({ notice: null });
+}
+
 /** Throws while a field holds a number that could not be committed, so that its form is not sent without it. */
 export function requireClearNumbers(): void {
   const field = document.querySelector<HTMLInputElement>('input[type="number"][aria-invalid="true"]');
-  field?.focus();
-  if (field) throw new Error(field.title);
+  if (!field) return;
+  dismiss(field.title);
+  field.focus();
+  throw new Error(field.title);
 }
 
 /** Commits on Enter, an arrow key or leaving, so that typing "25" never sets 2 first. Live updates wait meanwhile. */
@@ -22,7 +28,7 @@ export function NumberField({ value, onCommit, ...rest }: Props): ReactElement {
   const [draft, setDraft] = useState<string | null>(null);
   const doubt = thousandsDoubt(rest.name, draft ?? '');
   const type = (text: string | null): void => {
-    if (doubt && useApp.getState().notice?.text === doubt) useApp.setState({ notice: null });
+    if (doubt) dismiss(doubt);
     setDraft(text);
   };
   const commit = (input: HTMLInputElement): void => {

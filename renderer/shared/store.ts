@@ -127,7 +127,7 @@ export const useRemote = create<{ attachment: Attachment | null; dialog: RemoteD
   dialog: null,
 }));
 
-/** Otherwise this is the desktop app, whose preload has put its bridge here. */
+/** In the desktop app, the preload script defines `window.andante`. */
 export const isBrowser = !('andante' in window);
 
 export const closeDialog = (): void => useRemote.setState({ dialog: null });

@@ -40,7 +40,7 @@ interface Props {
   renderRow(index: number): ReactNode;
   keyOf?(index: number): string | number;
   activeIndex: number;
-  /** -1 on Escape. */
+  /** The index is -1 when Escape clears the selection. */
   onActivate(index: number): void;
   onRange?(firstIndex: number, lastIndex: number): void;
   onHover?(isOver: boolean): void;

@@ -1,4 +1,4 @@
-import type { WindowEvent } from '../../src/protocol/desktop.ts';
+import { ACTIONS, type WindowEvent } from '../../src/protocol/desktop.ts';
 import type { Snapshot } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
 import { bridge, callDesktop, callEngine } from '../shared/bridge.ts';
@@ -33,6 +33,11 @@ function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
   });
 }
 
+/** The engine words its advice for a terminal. For the open collection, the menu does the same. */
+function withMenuAdvice(warning: string): string {
+  return warning.replace(/run "andante reindex [^"]*"/g, `choose "${ACTIONS.reindex.label}" in the menu`);
+}
+
 function receive(event: WindowEvent): void {
   if (event.type === 'snapshot') takeSnapshot(event.snapshot);
   else if (event.type === 'update') {
@@ -45,7 +50,7 @@ function receive(event: WindowEvent): void {
   else if (event.type === 'progress')
     useApp.setState(({ job }) => ({ job: job && { ...job, done: event.done, total: event.total } }));
   else if (event.type === 'attachment') useRemote.setState({ attachment: event.attachment });
-  else if (event.type === 'warning') showError(event.message);
+  else if (event.type === 'warning') showError(withMenuAdvice(event.message));
   else if (event.type === 'action') perform(event.name);
   else if (useApp.getState().run && useApp.getState().screen !== 'start')
     useApp.setState({ engineFailure: event.message });

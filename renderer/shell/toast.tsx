@@ -17,7 +17,8 @@ export function Toast(): ReactElement {
     const timer = setTimeout(dismiss, SHOWN_MS);
     return () => clearTimeout(timer);
   }, [notice, isHeld]);
-  const job = useApp((state) => state.job);
+  // A job that waits for the user's answer is not under way.
+  const job = useApp((state) => (state.question ? null : state.job));
   const undo = notice?.undo;
   return (
     <div className="toasts" role="status">

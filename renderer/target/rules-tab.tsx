@@ -13,7 +13,7 @@ const NO_RULES: ValidationRule[] = [];
 /** Edits a target's validation rules, and shows what they would make of its saved pages before they apply. */
 export function RulesTab({ name, suggestion }: { name: string; suggestion: ValidationRule | null }): ReactElement {
   const saved = useApp((state) => state.config.targets?.[name]?.rules) ?? NO_RULES;
-  // With the rules that the user started from, so that one which is added elsewhere meanwhile stays.
+  // The draft keeps the rules that the user started from, so that one which is added elsewhere meanwhile stays.
   const [edited, setEdited] = useState(suggestion && { base: saved, rules: [...saved, suggestion] });
   const draft = useMemo(() => edited && rebase(edited.base, edited.rules, saved), [edited, saved]);
   const setDraft = (rules: ValidationRule[] | null): void => setEdited(rules && { base: saved, rules });

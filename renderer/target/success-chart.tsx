@@ -14,7 +14,7 @@ import { totalOf, validOf } from '../../src/protocol/verdicts.ts';
 import { AXIS } from '../shared/time-chart.tsx';
 import { WhenIdle } from '../shared/when-idle.tsx';
 
-/** Success against pace: the limit lies where the dots leave the top. */
+/** Success against pace: the limit is the rate at which success falls below 100%. */
 export function SuccessChart({ history, limit }: { history: HistoryPoint[]; limit: number | null }): ReactElement {
   const byRate = new Map<number, { valid: number; total: number }>();
   for (const { verdicts, seconds } of history) {

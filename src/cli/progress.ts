@@ -67,7 +67,7 @@ export class Progress {
 
   private print(log: string[], block: string[]): void {
     const erase = this.drawnLines > 0 ? `\x1b[${this.drawnLines}F\x1b[J` : '';
-    // A wrapped line would throw the count of lines to erase.
+    // A wrapped line would make the count of lines to erase wrong.
     const fitted = block.map((line) => line.slice(0, (this.stream.columns || 80) - 1));
     const text = [...log, ...fitted].map((line) => `${printable(line)}\n`).join('');
     if (erase || text) this.stream.write(erase + text);

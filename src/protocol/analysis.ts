@@ -93,7 +93,7 @@ export const ANY_CAPTURE: CaptureFilter = {
   search: '',
 };
 
-/** Long work reports how far it is, and stops when told to. */
+/** The progress callback and cancel signal that long work is given. */
 export interface Task {
   signal?: AbortSignal;
   onProgress?(done: number, total: number): void;

@@ -4,7 +4,7 @@ import { proxySchema } from './settings.ts';
 
 const { string, number, object, array } = z;
 
-/** One way out, with its figures for the run. */
+/** The direct connection or one proxy, with its figures for the run. */
 export const exitViewSchema = object({
   label: string(),
   country: string().nullable(),

@@ -50,11 +50,12 @@ export function fileJobs(
 export async function importAfterWarning(
   paths: string[],
   runJob: (job: Job) => Promise<JobResult>,
-  confirm: (warning: string) => Promise<boolean>,
+  confirm: (title: string, text: string, action: string) => Promise<boolean>,
 ): Promise<JobResult | null> {
   const preview = await runJob({ type: 'previewImport', paths });
-  // Only a preview that was cancelled has a message.
+  // A preview has a message only if it was cancelled.
   if (preview.message) return preview;
   const [warning] = preview.problems;
-  return warning === undefined || (await confirm(warning)) ? runJob({ type: 'import', paths }) : null;
+  const isWanted = warning === undefined || (await confirm('Import these captures?', warning, 'Import all the same'));
+  return isWanted ? runJob({ type: 'import', paths }) : null;
 }

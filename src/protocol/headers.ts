@@ -18,7 +18,7 @@ const CREDENTIAL_VALUE = /^(bearer|basic|token) |\$\{[A-Za-z_]\w*\}/i;
 /** The headers that cannot be marked as public. */
 export const ALWAYS_SECRET = /^(authorization|cookie)$/i;
 
-/** Whether this header's value has to be kept out of everything that is stored. A site may sign in by any name. */
+/** Whether this header's value has to be kept out of everything that is stored. Any header can hold a credential, so unknown ones count. */
 export function isSecretHeader(name: string, value: string, publicHeaders: string[] = []): boolean {
   if (ALWAYS_SECRET.test(name) || CREDENTIAL_VALUE.test(value)) return true;
   return !HARMLESS.test(name) && !publicHeaders.some((marked) => marked.toLowerCase() === name.toLowerCase());

@@ -25,7 +25,7 @@ interface Hooks {
   onChange(attachment: Attachment): void;
 }
 
-/** A connection to `andante serve` that mends itself, for the browser and the desktop app alike. */
+/** A connection to `andante serve` that reconnects by itself, for the browser and the desktop app alike. */
 export class RemoteClient {
   attachment: Attachment;
   replayKey = '';
@@ -33,10 +33,10 @@ export class RemoteClient {
   private readonly pending = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
   private lastId = 0;
   private retryMs = RETRY_MS.first;
-  /** Either the next try or the end of patience with a silent server. */
+  /** Fires to reconnect or, while connected, when the server has been silent too long. */
   private timer: ReturnType<typeof setTimeout> | undefined;
   private isClosed = false;
-  /** To the user, a file's way up or down is part of its job. */
+  /** Cancelling a job also aborts its uploads and downloads. */
   private transfers = new AbortController();
 
   constructor(

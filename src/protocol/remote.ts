@@ -16,7 +16,7 @@ export const TOKEN_SUBPROTOCOL = 'token.';
 export const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 export const HEARTBEAT_MS = 10_000;
 
-/** The address of a file that is on its way up or down, relative to the server's. It stands in for a job's path. */
+/** The address of a file that is being uploaded or downloaded, relative to the server's. It stands in for a job's path. */
 const transfer = string();
 
 export const remoteSchemas = {
@@ -41,7 +41,7 @@ interface Welcome {
   root: string;
   /** Otherwise `root` is a folder of collections. */
   isOneCollection: boolean;
-  /** Opens the simple replay, and nothing else, for as long as this connection lasts. */
+  /** Authorises requests to the simple replay, and nothing else, for as long as this connection lasts. */
   replayKey: string;
 }
 

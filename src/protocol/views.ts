@@ -3,7 +3,7 @@ import { verdictCountsSchema } from './rows.ts';
 import { configSchema, tuningSchema } from './settings.ts';
 
 const { string, number, boolean } = z;
-/** What binds a target's pace right now. */
+/** What limits a target's pace right now. */
 const paceStateSchema = z.enum([
   'climbing',
   'recovering',

@@ -40,7 +40,7 @@ export class Access {
     });
   }
 
-  /** A stranger's name can be made to resolve to this machine, and its pages would then count as the server's own. */
+  /** Against DNS rebinding: a foreign name that resolves to this machine would make its pages same-origin. */
   checkHost({ headers }: IncomingMessage): Denial | null {
     const name = URL.parse(`http://${headers.host ?? ''}`)?.hostname ?? '';
     const isOwn = isIP(bareHost(name)) !== 0 || [this.boundHost, hostname()].some((own) => own.toLowerCase() === name);

@@ -61,7 +61,7 @@ export class ClientConnection {
   sendEvent(event: ServerEvent): void {
     if (this.feed === 'catching-up' && event.type === 'snapshot') this.feed = 'live';
     if (this.feed === 'live' && this.socket.bufferedAmount > MAX_UNSENT_BYTES) this.feed = 'behind';
-    // A snapshot makes up for the others.
+    // A later snapshot replaces the skipped events, but would not tell of a failure.
     if (this.feed === 'live' || event.type === 'failure') void this.send({ event });
   }
 
@@ -85,7 +85,7 @@ export class ClientConnection {
   private beat(): void {
     if (++this.missedBeats > MAX_MISSED_BEATS) this.socket.terminate();
     this.socket.ping();
-    // A page cannot see pings.
+    // A browser's WebSocket does not show pings to its page.
     void this.send({ heartbeat: true });
   }
 

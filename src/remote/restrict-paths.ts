@@ -138,7 +138,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
   };
 }
 
-/** A request that the table above does not know fails, both to compile and to run. */
+/** The table lists every request, so that a new one does not compile until its paths have been considered. */
 export async function restrictPaths(
   request: RawRequest,
   folder: ServedFolder,

@@ -10,7 +10,7 @@ import { randomKey } from './access.ts';
 
 const MAX_TRANSFERS = 10_000;
 
-/** One client's files on their way up or down. Each has a private folder, and an address that cannot be guessed. */
+/** One client's uploads and downloads. Each has a private folder, and an address that cannot be guessed. */
 export class Transfers {
   private readonly paths = new Map<string, string>();
 

@@ -1,18 +1,18 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { crawl } from '../support/crawl.ts';
+import { crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 import { canOpenWindow, openApp } from './app.ts';
 
-describe.runIf(canOpenWindow)('the window asks', () => {
-  test('before it rebuilds a damaged index, and what 10.000 means', async () => {
+describe.runIf(canOpenWindow)('the window', () => {
+  test('questions 10.000, asks before it rebuilds a damaged index, and advises on a missing WARC file', async () => {
     const site = await startSite((path) => (path === '/' ? page('Kettles') : undefined));
     const { dir } = await crawl({ seeds: [site.origin] });
     const database = join(dir, 'andante.sqlite');
     const damage = 'This is no database. '.repeat(500);
     writeFileSync(database, damage);
-    const { window, button, chooseFile, go, errors } = await openApp();
+    const { window, button, chooseFile, go, menu, errors } = await openApp();
 
     const pages = window.getByLabel('Pages', { exact: true });
     await window.getByLabel('URLs to crawl').fill(site.origin);
@@ -31,8 +31,15 @@ describe.runIf(canOpenWindow)('the window asks', () => {
 
     await button('Open…').click();
     await dialog.getByRole('button', { name: 'Rebuild' }).click();
+    await window.getByText('The index is rebuilt.').waitFor();
     await go('Archive');
     await window.getByRole('grid', { name: 'Captures' }).getByText('Kettles', { exact: true }).waitFor();
+
+    const copy = tempDir();
+    cpSync(dir, copy, { recursive: true, filter: (path) => !path.endsWith('.warc.gz') });
+    await chooseFile(copy);
+    await menu('open');
+    await window.getByText('choose "Rebuild the Index" in the menu').waitFor();
     expect(errors).toEqual([]);
   });
 });

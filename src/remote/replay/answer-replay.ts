@@ -17,7 +17,7 @@ import { rewriteHtml } from './rewrite-html.ts';
 /** The sandbox is in the policy too, for a page that is opened in a tab of its own. */
 const POLICY =
   "sandbox; default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self' data:; media-src 'self' data:; frame-src 'self'; base-uri 'none'; form-action 'none'";
-/** Rewriting shares a thread with the crawl. */
+/** Limited, because rewriting blocks the thread that the crawl runs on. */
 const MAX_REWRITTEN_BYTES = 16 * 1024 * 1024;
 const HTML = 'text/html; charset=utf-8';
 const PLAYERS: Record<string, string> = { image: 'img', audio: 'audio controls', video: 'video controls' };

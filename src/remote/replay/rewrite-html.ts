@@ -21,7 +21,7 @@ const RENAMED = new Map([
   ['object', 'span'],
 ]);
 const VOID = nameSet('area br col frame hr img input link meta source track wbr');
-/** Those that the scanner does not follow, and a browser might; and those that rewriting makes untrue. */
+/** Attributes with URLs that a browser might fetch but the scanner ignores, and those that rewriting invalidates. */
 const DROPPED_ATTRIBUTE =
   /^(on.*|href|xlink:href|xml:base|src|srcdoc|data|action|formaction|ping|target|download|integrity|manifest|attributionsrc|referrerpolicy|sandbox|csp)$/;
 /** No script will be there to load these. */
