@@ -1,7 +1,7 @@
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import { decodeAs } from './charset.ts';
 import { DecodeError, decodeBody, decodeStart } from './decode.ts';
-import { isGzip } from './decoding/formats.ts';
+import { hasGzipMagic } from './decoding/formats.ts';
 import { localName } from './links/sitemap.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType, SNIFF_BYTES, sniffMediaType, startsLikeHtml } from './mime.ts';
@@ -23,7 +23,7 @@ export interface Content {
 }
 
 /** RFC 9309 asks for at least 500 KiB. */
-const ROBOTS_BYTES = 512 * 1024;
+const ROBOTS_DECODED_BYTES = 512 * 1024;
 const ROOT_SEARCH_BYTES = 4096;
 const GZIP: HeaderList = [['content-encoding', 'gzip']];
 const MAY_HOLD_LINKS = /^$|^text\/|[/+]xml$|script$/;
@@ -43,7 +43,7 @@ export async function readContent(job: InspectJob): Promise<Content> {
   const mime = mediaType(contentType);
   const content: Content = { contentType, mime, format: 'other', bytes: null, isCut: job.partial, problem: null };
   try {
-    if (isWorthDecoding(job, mime)) await fill(content, job);
+    if (isWorthDecoding(job, mime)) await decodeInto(content, job);
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
     content.bytes = null;
@@ -59,26 +59,27 @@ function isWorthDecoding(job: InspectJob, mime: string): boolean {
   return mime.endsWith('json') ? job.status >= 400 : job.kind === 'page' && MAY_BE_SITEMAP_FILE.test(mime);
 }
 
-async function fill(content: Content, job: InspectJob): Promise<void> {
+async function decodeInto(content: Content, job: InspectJob): Promise<void> {
   const { kind, limits } = job;
   const maxBytes = kind === 'sitemap' ? limits.maxSitemapBytes : limits.maxDecodedBytes;
   let bytes =
     kind === 'robots'
-      ? await decodeStart(job.body, job.headers, { countBytes: ROBOTS_BYTES, maxBytes, partial: job.partial })
-      : await decodeWhatThereIs(content, job.body, job.headers, maxBytes, kind === 'sitemap');
+      ? await decodeStart(job.body, job.headers, { countBytes: ROBOTS_DECODED_BYTES, maxBytes, partial: job.partial })
+      : await decodeEvenIfCut(content, job.body, job.headers, maxBytes, kind === 'sitemap');
   content.mime ||= sniffMediaType(bytes.toString('latin1', 0, SNIFF_BYTES));
-  if (mayBeSitemap(job) && isGzip(bytes) && (kind === 'sitemap' || (await holdsSitemap(job, bytes)))) {
-    bytes = await decodeWhatThereIs(content, bytes, GZIP, limits.maxSitemapBytes, true);
-    content.format = formatOf(job, 'text/plain', bytes);
+  if (mayBeSitemap(job) && hasGzipMagic(bytes) && (kind === 'sitemap' || (await holdsSitemap(job, bytes)))) {
+    bytes = await decodeEvenIfCut(content, bytes, GZIP, limits.maxSitemapBytes, true);
+    content.format = contentFormatOf(job, 'text/plain', bytes);
   } else {
-    content.format = formatOf(job, content.mime, bytes);
+    content.format = contentFormatOf(job, content.mime, bytes);
   }
-  if (isSitemap(content.format) && bytes.length > limits.maxSitemapBytes) throw sitemapTooLarge(limits.maxSitemapBytes);
+  if (isSitemapFormat(content.format) && bytes.length > limits.maxSitemapBytes)
+    throw sitemapTooLarge(limits.maxSitemapBytes);
   content.bytes = bytes;
 }
 
 /** Like a browser, uses what arrived of a compressed stream that ends early. */
-async function decodeWhatThereIs(
+async function decodeEvenIfCut(
   content: Content,
   body: Uint8Array,
   headers: HeaderList,
@@ -93,7 +94,7 @@ async function decodeWhatThereIs(
     if (error.fault !== 'truncated' || content.isCut) throw error;
     content.isCut = true;
     content.problem = error.message;
-    return decodeWhatThereIs(content, body, headers, maxBytes, isSitemapBody);
+    return decodeEvenIfCut(content, body, headers, maxBytes, isSitemapBody);
   }
 }
 
@@ -101,7 +102,7 @@ function sitemapTooLarge(maxBytes: number): DecodeError {
   return new DecodeError('too-large', `The sitemap is larger than the limit of ${maxBytes} bytes.`);
 }
 
-export function isSitemap(format: ContentFormat): boolean {
+export function isSitemapFormat(format: ContentFormat): boolean {
   return format === 'xml-sitemap' || format === 'text-sitemap';
 }
 
@@ -114,13 +115,13 @@ function mayBeSitemap(job: InspectJob): boolean {
 async function holdsSitemap(job: InspectJob, gzipped: Buffer): Promise<boolean> {
   try {
     const options = { countBytes: ROOT_SEARCH_BYTES, maxBytes: job.limits.maxSitemapBytes, partial: true };
-    return isSitemap(formatOf(job, 'text/plain', await decodeStart(gzipped, GZIP, options)));
+    return isSitemapFormat(contentFormatOf(job, 'text/plain', await decodeStart(gzipped, GZIP, options)));
   } catch {
     return false;
   }
 }
 
-function formatOf(job: InspectJob, mime: string, bytes: Buffer): ContentFormat {
+function contentFormatOf(job: InspectJob, mime: string, bytes: Buffer): ContentFormat {
   const start = bytes.subarray(0, ROOT_SEARCH_BYTES);
   const mayHaveBom = (start[0] ?? 0) >= 0xef;
   const head = mayHaveBom ? decodeAs(start, 'windows-1252') : start.toString('latin1');

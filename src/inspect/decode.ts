@@ -1,7 +1,7 @@
 import zlib from 'node:zlib';
 import type { HeaderList } from '../protocol/headers.ts';
-import { ByteReader, type ByteSource } from './decoding/byte-reader.ts';
-import { DecodeError, declaredCodings, type Format, identifyFormat } from './decoding/formats.ts';
+import { ByteReader, type Chunks } from './decoding/byte-reader.ts';
+import { type Compression, DecodeError, declaredCodings, identifyCompression } from './decoding/formats.ts';
 import { gunzip } from './decoding/gzip.ts';
 import { OUTPUT_CHUNK_BYTES, pump } from './decoding/pump.ts';
 import { unzstd } from './decoding/zstd.ts';
@@ -21,7 +21,7 @@ export async function decodeBody(
 ): Promise<Buffer> {
   const { maxBytes, partial = false } = options;
   const codings = declaredCodings(headers);
-  const whole = decodeAtOnce(asBuffer(body), codings);
+  const whole = decodeSync(asBuffer(body), codings);
   const { parts, totalBytes } = await collect(
     whole ? [whole] : decodeLayers([body], codings, partial, maxBytes),
     maxBytes + 1,
@@ -53,7 +53,7 @@ export async function decodeStart(
 }
 
 /** Stops reading once it has `enoughBytes`. */
-async function collect(source: ByteSource, enoughBytes: number): Promise<{ parts: Uint8Array[]; totalBytes: number }> {
+async function collect(source: Chunks, enoughBytes: number): Promise<{ parts: Uint8Array[]; totalBytes: number }> {
   const parts: Uint8Array[] = [];
   let totalBytes = 0;
   for await (const chunk of source) {
@@ -69,11 +69,11 @@ function tooLarge(maxBytes: number): DecodeError {
 }
 
 /** The usual small, sound body needs no streams. Null leaves everything else, and every fault, to them. */
-function decodeAtOnce(body: Buffer, codings: string[]): Buffer | null {
+function decodeSync(body: Buffer, codings: string[]): Buffer | null {
   const [coding] = codings;
   if (coding === undefined) return body;
   if (codings.length > 1 || body.length > MAX_SYNC_BYTES) return null;
-  const format = identifyFormat(coding, body.subarray(0, SNIFF_BYTES));
+  const format = identifyCompression(coding, body.subarray(0, SNIFF_BYTES));
   const options = { maxOutputLength: MAX_SYNC_BYTES };
   try {
     switch (format) {
@@ -99,20 +99,20 @@ function decodeAtOnce(body: Buffer, codings: string[]): Buffer | null {
   }
 }
 
-function decodeLayers(source: ByteSource, codings: string[], partial: boolean, maxBytes: number): ByteSource {
-  return codings.reduce<ByteSource>((outer, coding) => decodeLayer(outer, coding, partial, maxBytes), source);
+function decodeLayers(source: Chunks, codings: string[], partial: boolean, maxBytes: number): Chunks {
+  return codings.reduce<Chunks>((outer, coding) => decodeLayer(outer, coding, partial, maxBytes), source);
 }
 
 /** `maxInputBytes` stops a bomb in an outer layer whose inner layer yields nothing. */
 async function* decodeLayer(
-  source: ByteSource,
+  source: Chunks,
   coding: string,
   partial: boolean,
   maxInputBytes: number,
 ): AsyncGenerator<Buffer> {
   const input = new ByteReader(Array.isArray(source) ? source : limited(source, maxInputBytes));
   try {
-    yield* decompress(identifyFormat(coding, await input.peek(SNIFF_BYTES)), input, partial);
+    yield* decompress(identifyCompression(coding, await input.peek(SNIFF_BYTES)), input, partial);
   } catch (error) {
     if (!(partial && error instanceof DecodeError && error.fault === 'truncated')) throw error;
   } finally {
@@ -120,7 +120,7 @@ async function* decodeLayer(
   }
 }
 
-async function* limited(source: ByteSource, maxBytes: number): AsyncGenerator<Uint8Array> {
+async function* limited(source: Chunks, maxBytes: number): AsyncGenerator<Uint8Array> {
   let totalBytes = 0;
   for await (const chunk of source) {
     // The margin is for the framing of an inner layer, which can outweigh a small content.
@@ -130,7 +130,7 @@ async function* limited(source: ByteSource, maxBytes: number): AsyncGenerator<Ui
   }
 }
 
-async function* decompress(format: Format, input: ByteReader, partial: boolean): AsyncGenerator<Buffer> {
+async function* decompress(format: Compression, input: ByteReader, partial: boolean): AsyncGenerator<Buffer> {
   const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH } = zlib.constants;
   const flush = format === 'brotli' ? BROTLI_OPERATION_FLUSH : Z_SYNC_FLUSH;
   const options = { chunkSize: OUTPUT_CHUNK_BYTES, ...(partial && { finishFlush: flush }) };

@@ -2,10 +2,10 @@ import { messageOf } from '../protocol/errors.ts';
 import { headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
 import { type Content, readContent } from './content.ts';
-import { recogniseGate } from './interstitials/generic.ts';
+import { recogniseUnknownInterstitial } from './interstitials/generic.ts';
 import { recogniseByHeaders, recogniseByRedirect } from './interstitials/headers.ts';
 import { recogniseVendorJson, recogniseVendorPage } from './interstitials/vendors.ts';
-import { isGateTitle } from './interstitials/wording.ts';
+import { isInterstitialTitle } from './interstitials/wording.ts';
 import { type ScannedDocument, scanDocument } from './links/document.ts';
 import { parseRefresh, resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
@@ -15,7 +15,7 @@ import { classifyStatus, isSuccess, type StatusClassification } from './status.t
 import { describeThinPage } from './thin.ts';
 import type { Classification, Inspection, InspectJob } from './types.ts';
 
-const MAX_GATE_JSON_BYTES = 4096;
+const MAX_CHALLENGE_JSON_BYTES = 4096;
 
 /** Decodes one response, gives its verdict and finds its links. It never rejects: a fault becomes `problem`. */
 export async function inspect(job: InspectJob): Promise<Inspection> {
@@ -50,10 +50,11 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
 
   const rules = prepareRules(job, content, document);
   const isAccepted = rules?.isAccepted() ?? false;
-  const outline = isAccepted ? null : outlineIfDoubtful(job, document);
+  const outline = isAccepted ? null : outlineIfSuspicious(job, document);
   if (!isAccepted) {
-    const isRuled = isSuccess(job.status) && (job.kind === 'page' || job.kind === 'probe');
-    const refusal = recogniseRefusal(job, byStatus, content, outline) ?? (isRuled ? await rules?.firstFailure() : null);
+    const rulesApply = isSuccess(job.status) && (job.kind === 'page' || job.kind === 'probe');
+    const refusal =
+      recogniseRefusal(job, byStatus, content, outline) ?? (rulesApply ? await rules?.firstFailure() : null);
     inspection.problem ??= rules?.problem ?? null;
     if (refusal) Object.assign(inspection, refusal, { redirectTo: null });
   }
@@ -84,11 +85,11 @@ function prepareRules(job: InspectJob, content: Content, { page, title }: Scanne
   return new RuleCheck(rules, { html, title, sizeBytes: content.bytes?.length ?? 0 });
 }
 
-/** Markers in a body count only with support, so the usual page, wordy and answered 200, is read just once. */
-function outlineIfDoubtful(job: InspectJob, { page, title }: ScannedDocument): Outline | null {
+/** Only a page with little text, a status other than 200 or an interstitial's title is read a second time. */
+function outlineIfSuspicious(job: InspectJob, { page, title }: ScannedDocument): Outline | null {
   if (!page) return null;
-  const isDoubtful = !page.isWordy || job.status !== 200 || isGateTitle(title ?? '');
-  return isDoubtful ? outlinePage(page.source, job.url, title) : null;
+  const isSuspicious = !page.hasMuchText || job.status !== 200 || isInterstitialTitle(title ?? '');
+  return isSuspicious ? outlinePage(page.source, job.url, title) : null;
 }
 
 function recogniseRefusal(
@@ -103,12 +104,12 @@ function recogniseRefusal(
     recogniseByHeaders(status, job.headers) ??
     (byStatus.redirectTo === null ? null : recogniseByRedirect(job.url, byStatus.redirectTo)) ??
     (outline && recogniseVendorPage(outline)) ??
-    (json && recogniseVendorJson(json.toString('latin1', 0, MAX_GATE_JSON_BYTES)));
+    (json && recogniseVendorJson(json.toString('latin1', 0, MAX_CHALLENGE_JSON_BYTES)));
   if (byVendor) return byVendor;
   // Wording alone does not outrank a status that already says what to do.
   const isSettled =
     byStatus.verdict === 'throttled' || byStatus.verdict === 'redirect' || status === 404 || status === 410;
-  return outline && !isSettled ? recogniseGate(outline, status) : null;
+  return outline && !isSettled ? recogniseUnknownInterstitial(outline, status) : null;
 }
 
 /** A slice of a page would keep the whole page in memory for as long as the title lives. */

@@ -5,7 +5,7 @@ import { targetSettings } from '../settings/resolve.ts';
 import type { InspectJob } from './types.ts';
 
 const DOWNLOAD_SAMPLE_BYTES = 65_536;
-const ROBOTS_BYTES = 1024 * 1024;
+const ROBOTS_ENCODED_BYTES = 1024 * 1024;
 const SITEMAP_URL = /(\.xml(\.gz)?|site[-_]?map[^/?]{0,80}\.gz)($|\?)/i;
 const OPAQUE_TYPE = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|x-tar|x-iso|vnd\.(?!wap)))/i;
 
@@ -14,7 +14,7 @@ export function bytesToInspect(url: string, kind: UrlKind, headers: HeaderList, 
   const type = headerValue(headers, 'content-type') ?? '';
   // One byte past a limit is what shows that the limit was hit.
   if (kind === 'sitemap' || SITEMAP_URL.test(url)) return settings.maxSitemapBytes + 1;
-  if (kind === 'robots') return ROBOTS_BYTES;
+  if (kind === 'robots') return ROBOTS_ENCODED_BYTES;
   return OPAQUE_TYPE.test(type) || /octet-stream|gzip/i.test(type) ? DOWNLOAD_SAMPLE_BYTES : settings.maxParseBytes + 1;
 }
 

@@ -10,7 +10,7 @@ const MAX_REMEMBERED_URLS = 500;
 interface Group<Page> {
   shape: string;
   words: Set<string>;
-  standing: 'watched' | 'suspect' | 'genuine';
+  state: 'watched' | 'suspect' | 'genuine';
   /** Different pages that the site had served before this group began. */
   pagesBefore: number;
   members: { url: string; serial: number; page: Page }[];
@@ -20,13 +20,13 @@ interface Group<Page> {
   signsOfGenuine: number;
 }
 
-type Likeness<Page> =
+type LookAlikeResult<Page> =
   | { type: 'fine' }
-  /** `earlier` had passed as fine until now. */
+  /** `earlier` had passed as `fine` until now. */
   | { type: 'suspect'; earlier: Page[] }
   | { type: 'false-alarm' };
 
-function overlap(words: string[], known: Set<string>): number {
+function jaccardIndex(words: string[], known: Set<string>): number {
   const shared = words.filter((word) => known.has(word)).length;
   const all = words.length + known.size - shared;
   return all === 0 ? 1 : shared / all;
@@ -36,32 +36,33 @@ function overlap(words: string[], known: Set<string>): number {
 export class LookAlikes<Page> {
   private groups: Group<Page>[] = [];
   private serial = 0;
-  private previous: 'real' | 'known-good' | 'alike' = 'real';
+  private previous: 'real' | 'canary' | 'alike' = 'real';
 
   constructor(private distinctPages: number) {}
 
   /** Call for each page judged `ok`, in order. `isProbe`: this URL gave a real page earlier. */
-  judge(url: string, thin: ThinPage | null, isProbe: boolean, page: Page): Likeness<Page> {
+  judge(url: string, thin: ThinPage | null, isProbe: boolean, page: Page): LookAlikeResult<Page> {
     this.serial++;
     const group =
-      thin && this.groups.find(({ shape, words }) => shape === thin.shape && overlap(thin.words, words) >= ALIKE_SHARE);
-    if (thin && group?.standing === 'suspect') return this.judgeAgain(group, url, thin, isProbe);
+      thin &&
+      this.groups.find(({ shape, words }) => shape === thin.shape && jaccardIndex(thin.words, words) >= ALIKE_SHARE);
+    if (thin && group?.state === 'suspect') return this.judgeAgain(group, url, thin, isProbe);
     for (const other of this.groups) if (other !== group && other.suspectUrls.delete(url)) other.isProven = true;
-    this.previous = isProbe ? 'known-good' : 'real';
+    this.previous = isProbe ? 'canary' : 'real';
     if (isProbe) return { type: 'fine' };
-    if (thin && group) return group.standing === 'watched' ? this.join(group, url, thin, page) : { type: 'fine' };
+    if (thin && group) return group.state === 'watched' ? this.join(group, url, thin, page) : { type: 'fine' };
     if (thin) this.watch(url, thin, page);
     this.distinctPages++;
     return { type: 'fine' };
   }
 
   private watch(url: string, { shape, words }: ThinPage, page: Page): void {
-    const oldestWatched = this.groups.findIndex(({ standing }) => standing === 'watched');
+    const oldestWatched = this.groups.findIndex(({ state }) => state === 'watched');
     if (this.groups.length >= MAX_GROUPS) this.groups.splice(Math.max(0, oldestWatched), 1);
     this.groups.push({
       shape,
       words: new Set(words),
-      standing: 'watched',
+      state: 'watched',
       pagesBefore: this.distinctPages,
       members: [{ url, serial: this.serial, page }],
       suspectUrls: new Set(),
@@ -70,7 +71,7 @@ export class LookAlikes<Page> {
     });
   }
 
-  private join(group: Group<Page>, url: string, thin: ThinPage, page: Page): Likeness<Page> {
+  private join(group: Group<Page>, url: string, thin: ThinPage, page: Page): LookAlikeResult<Page> {
     const span = thin.interstitialLike ? SPAN_PAGES.interstitialLike : SPAN_PAGES.plain;
     const earlier = group.members.filter((member) => member.url !== url).slice(-MAX_GROUPS);
     const recent = earlier.filter(({ serial }) => serial > this.serial - span);
@@ -78,20 +79,20 @@ export class LookAlikes<Page> {
     // A site whose pages were all alike from the start has not changed.
     if (recent.length + 1 < URLS_TO_SUSPECT || group.pagesBefore < (thin.interstitialLike ? 1 : 2))
       return { type: 'fine' };
-    group.standing = 'suspect';
+    group.state = 'suspect';
     group.suspectUrls = new Set(group.members.map((member) => member.url));
     group.members = [];
     this.previous = 'alike';
     return { type: 'suspect', earlier: earlier.map((member) => member.page) };
   }
 
-  /** A gate comes and goes with the pace. A page that stays the same while others work is the real one. */
-  private judgeAgain(group: Group<Page>, url: string, thin: ThinPage, isProbe: boolean): Likeness<Page> {
+  /** An interstitial comes and goes with the pace. A page that stays the same while others work is the real one. */
+  private judgeAgain(group: Group<Page>, url: string, thin: ThinPage, isProbe: boolean): LookAlikeResult<Page> {
     if (isProbe) group.isProven = true;
-    if (this.previous === 'known-good') group.signsOfGenuine += 3;
+    if (this.previous === 'canary') group.signsOfGenuine += 3;
     else if (this.previous === 'real' && group.suspectUrls.has(url)) group.signsOfGenuine++;
     if (!thin.interstitialLike && !group.isProven && group.signsOfGenuine >= 3) {
-      group.standing = 'genuine';
+      group.state = 'genuine';
       this.previous = 'real';
       return { type: 'false-alarm' };
     }

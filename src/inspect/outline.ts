@@ -1,10 +1,10 @@
 import { parseRefresh, resolveUrl } from './links/url.ts';
 import { nameSet } from './markup/ascii.ts';
-import type { Source } from './markup/source.ts';
+import type { MarkupSource } from './markup/source.ts';
 import type { Tokenizer } from './markup/tokenizer.ts';
 import { BLOCK_ELEMENTS, collapseSpace, UNSEEN_ELEMENTS } from './text.ts';
 
-/** A closer look at a page with little text. What it says is kept apart from what it does, so quoting is harmless. */
+/** A closer look at a page with little text. Text is kept apart from code, so quoting a marker is harmless. */
 export interface Outline {
   title: string;
   /** All visible text, a line for each block. */
@@ -39,7 +39,7 @@ const ANSWER_FIELD = /captcha|answer|challenge|turnstile|verif|^(?:code|solution
 /** Enough to show that a page is not scant; it bounds the work of every later pattern. */
 const MAX_TEXT_CHARS = 8000;
 
-export function outlinePage(source: Source, url: string, title: string | null): Outline {
+export function outlinePage(source: MarkupSource, url: string, title: string | null): Outline {
   const outline: Outline = {
     title: title ?? '',
     text: '',
@@ -65,7 +65,7 @@ export function outlinePage(source: Source, url: string, title: string | null): 
 
   const endLine = (): void => {
     const text = line === '' ? '' : collapseSpace(line).slice(0, MAX_TEXT_CHARS);
-    // Some gates park kilobytes of punctuation-only code in hidden elements.
+    // Some interstitials park kilobytes of punctuation-only code in hidden elements.
     if (text !== '' && outline.text.length < MAX_TEXT_CHARS && /[\p{L}\p{N}]/u.test(text)) {
       outline.text += outline.text === '' ? text : `\n${text}`;
       (inHeading ? outline.headings : outline.statements).push(collapseSpace(statement).slice(0, MAX_TEXT_CHARS));
@@ -97,7 +97,7 @@ export function outlinePage(source: Source, url: string, title: string | null): 
   return outline;
 }
 
-function noteElement(outline: Outline, source: Source, tokens: Tokenizer, url: string): void {
+function noteElement(outline: Outline, source: MarkupSource, tokens: Tokenizer, url: string): void {
   const { name } = tokens;
   const attribute = (key: string): string => source.decodeAttribute(tokens.attribute(key) ?? '');
   // The id of a heading or an anchor repeats what the text says.

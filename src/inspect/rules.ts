@@ -3,7 +3,7 @@ import type { ValidationRule } from '../protocol/settings.ts';
 import { collapseSpace, visibleText } from './text.ts';
 import type { Classification } from './types.ts';
 
-interface RuledPage {
+interface CheckedPage {
   html: string;
   title: string | null;
   /** After content decoding. */
@@ -47,7 +47,7 @@ export class RuleCheck {
 
   constructor(
     private readonly rules: ValidationRule[],
-    private readonly page: RuledPage,
+    private readonly page: CheckedPage,
   ) {}
 
   isAccepted(): boolean {

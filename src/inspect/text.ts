@@ -1,5 +1,5 @@
 import { nameSet } from './markup/ascii.ts';
-import { Source } from './markup/source.ts';
+import { MarkupSource } from './markup/source.ts';
 
 export const BLOCK_ELEMENTS = nameSet(`address article aside blockquote body br button caption center dd details dialog
   dir div dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav
@@ -9,7 +9,7 @@ export const UNSEEN_ELEMENTS = nameSet('script style title iframe noembed nofram
 
 /** What a reader sees, without the title: one line for each block and each line of a `pre`, white space collapsed. */
 export function visibleText(html: string): string {
-  const source = Source.fromText(html);
+  const source = MarkupSource.fromText(html);
   const tokens = source.tokenize();
   const lines: string[] = [];
   let line = '';

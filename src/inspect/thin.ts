@@ -1,4 +1,4 @@
-import { resemblesGate } from './interstitials/generic.ts';
+import { resemblesInterstitial } from './interstitials/generic.ts';
 import { resolveUrl } from './links/url.ts';
 import type { Outline } from './outline.ts';
 import type { ThinPage } from './types.ts';
@@ -26,14 +26,14 @@ const NUMBERED_WORD = /^(?![a-f]+\d)(?=[a-z]*[aeiouy])[A-Za-z][a-z]{3,}\d{1,4}$/
 /** What to compare with other pages of the site, or null if this page has substance of its own. */
 export function describeThinPage(page: Outline, url: string, pageLinks: string[]): ThinPage | null {
   if (page.text.length >= MAX_THIN_CHARS || pageLinks.length > MAX_THIN_LINKS) return null;
-  const ownAddresses = spellingsOf(url);
+  const ownAddresses = echoesOf(url);
   const origin = url.slice(0, url.indexOf('/', 'https://'.length));
   const shorten = (link: string): string => (link.startsWith(`${origin}/`) ? link.slice(origin.length) : link);
   const clean = (text: string): string => withoutIds(withoutAny(text.slice(0, MAX_PIECE_CHARS), ownAddresses));
-  const interstitialLike = resemblesGate(page);
+  const interstitialLike = resemblesInterstitial(page);
   const pictures = page.pictures.slice(0, MAX_PICTURES).map((picture) => {
     const address = shorten(resolveUrl(picture, url) ?? picture).slice(0, MAX_PIECE_CHARS);
-    // The id in a photo's name is all that tells gallery pages apart; a gate's picture gets a new id each time.
+    // The id in a photo's name is all that tells gallery pages apart; an interstitial's picture gets a new id each time.
     return interstitialLike ? clean(address) : address.replace(/\?.*/, (query) => withoutIds(query, 10));
   });
   const words =
@@ -51,7 +51,7 @@ export function describeThinPage(page: Outline, url: string, pageLinks: string[]
 }
 
 /** The ways in which a page may echo its own address, longest first. */
-function spellingsOf(url: string): string[] {
+function echoesOf(url: string): string[] {
   const { pathname, search } = new URL(url);
   const paths = [pathname + search, pathname].filter((path) => path !== '/');
   const spellings = paths.flatMap((path) => [path, encodeURIComponent(path), decodeLeniently(path)]);

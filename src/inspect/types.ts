@@ -43,7 +43,7 @@ export interface ThinPage {
   shape: string;
   /** The distinct visible words, cleaned the same way. */
   words: string[];
-  /** Its wording or make-up hints at a gate: "verify", "wait", a reload script, a lone form. */
+  /** Its wording or make-up hints at an interstitial: "verify", "wait", a reload script, a lone form. */
   interstitialLike: boolean;
 }
 

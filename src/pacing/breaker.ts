@@ -1,10 +1,10 @@
 import type { RandomSource } from './limiter.ts';
 
-export type Trouble = 'throttle' | 'challenge' | 'suspect' | 'error';
+export type FailureCause = 'throttle' | 'challenge' | 'suspect' | 'error';
 
 const GROWING_SECONDS = [1, 1.6, 2.6, 4, 6.5, 10, 17, 27, 43, 70, 110, 180, 300];
 /** The failure in a row from which the target rests, and the rests in order. The last one repeats. */
-const RESTS: Record<Trouble, { from: number; seconds: number[] }> = {
+const RESTS: Record<FailureCause, { from: number; seconds: number[] }> = {
   // The last probe before parking comes after 60 s, so that a limit by the minute is never taken for a ban.
   throttle: { from: 1, seconds: [1, 2, 4, 8, 16, 30, 60, 120, 300] },
   suspect: { from: 1, seconds: GROWING_SECONDS },
@@ -21,7 +21,7 @@ const LEAST_FAILURES_TO_PARK = 5;
 /** Rests a target that keeps failing, probes it singly, and finally gives up on it. */
 export class Breaker {
   failures = 0;
-  trouble: Trouble = 'error';
+  failureCause: FailureCause = 'error';
   private failingSinceMs = 0;
   private firstSuccessAtMs: number | null = null;
   private successes = 0;
@@ -31,20 +31,22 @@ export class Breaker {
   constructor(private readonly random: RandomSource) {}
 
   get isOpen(): boolean {
-    return this.failures >= RESTS[this.trouble].from;
+    return this.failures >= RESTS[this.failureCause].from;
   }
 
-  /** A 429 is about us and not about the URL, so there is nothing to find out from a known page. */
+  /** A 429 is about us and not about the URL, so there is nothing to find out from a canary. */
   get wantsCanary(): boolean {
-    return this.trouble !== 'throttle' && this.failures >= RESTS[this.trouble].from + 2 && this.failures % 2 === 1;
+    return (
+      this.failureCause !== 'throttle' && this.failures >= RESTS[this.failureCause].from + 2 && this.failures % 2 === 1
+    );
   }
 
-  sawPage(): void {
+  onPage(): void {
     this.servedPages = true;
   }
 
   success(nowMs: number): void {
-    if (this.failures > 1 && this.trouble === 'challenge') {
+    if (this.failures > 1 && this.failureCause === 'challenge') {
       this.knownPenaltyMs = Math.min(120_000, (nowMs - this.failingSinceMs) * 0.97);
     }
     this.firstSuccessAtMs ??= nowMs;
@@ -52,23 +54,23 @@ export class Breaker {
     this.failures = 0;
   }
 
-  /** How long to rest. */
-  failure(trouble: Trouble, nowMs: number): number {
+  /** Returns how long the target rests, in ms. */
+  failure(failureCause: FailureCause, nowMs: number): number {
     if (this.failures++ === 0) this.failingSinceMs = nowMs;
-    this.trouble = trouble;
+    this.failureCause = failureCause;
     if (!this.isOpen) return 0;
-    const { from, seconds } = RESTS[trouble];
+    const { from, seconds } = RESTS[failureCause];
     const restMs = (seconds[Math.min(this.failures - from, seconds.length - 1)] as number) * 1000;
-    const penaltyMs = this.failures === 1 && trouble === 'challenge' ? this.knownPenaltyMs : 0;
+    const penaltyMs = this.failures === 1 && failureCause === 'challenge' ? this.knownPenaltyMs : 0;
     return Math.max(restMs, penaltyMs) * (1 + this.random() * REST_JITTER_SHARE);
   }
 
-  /** A target earns patience by working: one that served for an hour is worth a longer wait than one that never did. */
+  /** The wait before parking grows with the time for which the target worked, up to `longestPatienceMs`. */
   shouldPark(longestPatienceMs: number, nowMs: number): boolean {
     if (this.failures < LEAST_FAILURES_TO_PARK || !this.isOpen) return false;
-    if (!this.servedPages && this.trouble === 'error') return true;
+    if (!this.servedPages && this.failureCause === 'error') return true;
     const workedMs = this.failingSinceMs - (this.firstSuccessAtMs ?? this.failingSinceMs);
-    const windowMs = this.trouble === 'throttle' ? this.successes * THROTTLE_PATIENCE_PER_SUCCESS_MS : 0;
+    const windowMs = this.failureCause === 'throttle' ? this.successes * THROTTLE_PATIENCE_PER_SUCCESS_MS : 0;
     return nowMs - this.failingSinceMs >= Math.min(longestPatienceMs, Math.max(LEAST_PATIENCE_MS, workedMs, windowMs));
   }
 }

@@ -1,9 +1,9 @@
 // Climb until the site refuses. Then halve, estimate the limit, recover to just under it and cruise there.
 // Probe above it now and then, ever more rarely while the answer stays the same.
 import { formatDuration, formatRate } from '../protocol/format.ts';
-import { type Evidence, LimitEstimate } from './limit-estimate.ts';
-import type { Note } from './limiter.ts';
-import { OPEN_MS, type Send, SendLog } from './send-log.ts';
+import { type EvidenceKind, LimitEstimate } from './limit-estimate.ts';
+import type { LogDecision } from './limiter.ts';
+import { OPEN_MS, SendLog, type SentRequest } from './send-log.ts';
 
 /** Adding a step per success grows the rate by that share of itself each second. */
 const CLIMB_STEP = 0.35;
@@ -18,7 +18,7 @@ const EVIDENCE_MS = 900_000;
 
 export type Phase = 'climbing' | 'recovering' | 'cruising' | 'probing';
 
-/** Moves one target's rate. What the limit is believed to be is LimitEstimate's business. */
+/** Moves one target's rate. `LimitEstimate` says where the limit is. */
 export class Controller {
   readonly log = new SendLog();
   private readonly estimate: LimitEstimate;
@@ -32,7 +32,7 @@ export class Controller {
     public rate: number,
     limit: number | null,
     nowMs: number,
-    private readonly note: Note,
+    private readonly note: LogDecision,
   ) {
     this.estimate = new LimitEstimate(limit, this.log);
     this.cruisingSinceMs = nowMs;
@@ -53,12 +53,12 @@ export class Controller {
     return (this.limit ?? Infinity) * CRUISE_SHARE;
   }
 
-  sent(nowMs: number): Send {
+  sent(nowMs: number): SentRequest {
     return this.log.add(nowMs, this.limit === null ? OPEN_MS : EVIDENCE_MS);
   }
 
-  accepted(send: Send, mayGrow: boolean, nowMs: number): void {
-    if (this.isOldNews(send)) return;
+  accepted(send: SentRequest, mayGrow: boolean, nowMs: number): void {
+    if (this.predatesCut(send)) return;
     if (!this.acceptedSinceCut) {
       this.estimate.reopened(send.atMs);
       this.cruisingSinceMs = nowMs;
@@ -70,9 +70,9 @@ export class Controller {
     else this.cruise(mayGrow, nowMs);
   }
 
-  refused(send: Send, cause: string, evidence: Evidence, floor: number, nowMs: number): void {
+  refused(send: SentRequest, cause: string, evidence: EvidenceKind, floor: number, nowMs: number): void {
     send.outcome = 'refused';
-    if (this.isOldNews(send)) return;
+    if (this.predatesCut(send)) return;
     const [before, usedRate] = [this.rate, this.usedRate()];
     const showsLimit = this.acceptedSinceCut && evidence !== 'none' && this.log.size > 3;
     if (showsLimit) {
@@ -116,7 +116,7 @@ export class Controller {
   }
 
   /** An answer to a request sent before the last cut says nothing about the pace since. */
-  private isOldNews(send: Send): boolean {
+  private predatesCut(send: SentRequest): boolean {
     return send.atMs <= this.cutAtMs;
   }
 

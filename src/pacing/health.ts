@@ -1,15 +1,15 @@
 import { formatDuration, formatRate } from '../protocol/format.ts';
 import type { Tuning } from '../protocol/settings.ts';
-import { Breaker, type Trouble } from './breaker.ts';
+import { Breaker, type FailureCause } from './breaker.ts';
 import { Controller } from './controller.ts';
-import { ErrorWatch } from './error-watch.ts';
-import { LatencyWatch } from './latency-watch.ts';
-import type { Evidence } from './limit-estimate.ts';
-import type { Feedback, Note, PaceMemory, RandomSource } from './limiter.ts';
+import { ErrorClassifier } from './error-classifier.ts';
+import { LatencyMonitor } from './latency-monitor.ts';
+import type { EvidenceKind } from './limit-estimate.ts';
+import type { Feedback, LogDecision, PaceMemory, RandomSource } from './limiter.ts';
 import { type Hold, NO_HOLD } from './limiter.ts';
-import type { Send } from './send-log.ts';
+import type { SentRequest } from './send-log.ts';
 
-const EVIDENCE: Record<Trouble, Evidence> = {
+const EVIDENCE: Record<FailureCause, EvidenceKind> = {
   throttle: 'stated',
   challenge: 'costly',
   suspect: 'costly',
@@ -19,7 +19,7 @@ const EVIDENCE: Record<Trouble, Evidence> = {
 /** The operator of an unpaced site has asked for its full capacity, so only answers well over this are an objection. */
 const UNPACED_NORMAL_MS = 300;
 
-function troubleOf({ verdict, status, timedOut }: Feedback): [Trouble, cause: string] | null {
+function failureCauseOf({ verdict, status, timedOut }: Feedback): [FailureCause, description: string] | null {
   if (verdict === 'throttled' || status === 429) return ['throttle', `a ${status}`];
   if (verdict === 'challenge') return ['challenge', 'a challenge page'];
   if (verdict === 'blocked') return ['challenge', 'a block page'];
@@ -31,14 +31,14 @@ function troubleOf({ verdict, status, timedOut }: Feedback): [Trouble, cause: st
 }
 
 /** Turns one target's answers into the pace that it can bear, and rests or parks it when it can bear none. */
-export class Health {
+export class TargetHealth {
   readonly controller: Controller;
-  readonly latency: LatencyWatch;
+  readonly latency: LatencyMonitor;
   readonly breaker: Breaker;
-  private readonly errors = new ErrorWatch();
+  private readonly errors = new ErrorClassifier();
   rest: Hold = NO_HOLD;
   parkedReason: string | null;
-  /** How often `forgive` has been called. */
+  /** How often `clearFailures` has been called, so that a fleet can be told. */
   forgiveness = 0;
   private failedAtMs = -Infinity;
 
@@ -47,36 +47,36 @@ export class Health {
     memory: PaceMemory,
     nowMs: number,
     random: RandomSource,
-    private readonly note: Note,
+    private readonly note: LogDecision,
   ) {
     this.controller = new Controller(tuning.rate ?? Infinity, memory.limit ?? null, nowMs, note);
-    this.latency = new LatencyWatch(memory.serverCapacity ?? null, nowMs, note);
+    this.latency = new LatencyMonitor(memory.serverCapacity ?? null, nowMs, note);
     this.breaker = new Breaker(random);
     this.parkedReason = memory.parkedReason ?? null;
   }
 
   /** `wasPaced`: the request had to wait for the adaptive rate, so the allowance is really being used. */
-  judge(send: Send, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
-    if (feedback.kind === 'page') this.breaker.sawPage();
+  judge(send: SentRequest, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
+    if (feedback.kind === 'page') this.breaker.onPage();
     if (feedback.latencyMs !== null) this.latency.timeNetwork(feedback.roundTripMs ?? 0, feedback.latencyMs);
-    const trouble = troubleOf(feedback);
-    if (!trouble) this.worked(send, wasPaced, feedback, tuning, nowMs);
+    const cause = failureCauseOf(feedback);
+    if (!cause) this.onSuccess(send, wasPaced, feedback, tuning, nowMs);
     // robots.txt has a back-off of its own, and a URL that fails again while others work is just broken.
-    else if (trouble[0] === 'error' && feedback.kind === 'robots') return;
-    else if (trouble[0] === 'throttle' || !feedback.repeated || this.breaker.failures > 0) {
-      this.failed(send, trouble, feedback, tuning, nowMs);
+    else if (cause[0] === 'error' && feedback.kind === 'robots') return;
+    else if (cause[0] === 'throttle' || !feedback.repeated || this.breaker.failures > 0) {
+      this.onFailure(send, cause, feedback, tuning, nowMs);
     }
   }
 
   /** Ends the rest and the parking, but leaves the pace low. */
-  forgive(nowMs: number): void {
+  clearFailures(nowMs: number): void {
     this.forgiveness++;
     this.parkedReason = null;
     this.rest = NO_HOLD;
     this.breaker.success(nowMs);
   }
 
-  private worked(send: Send, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
+  private onSuccess(send: SentRequest, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
     const { controller, latency, breaker } = this;
     if (send.atMs > this.failedAtMs || !breaker.isOpen) {
       if (breaker.isOpen && breaker.failures > 1) {
@@ -92,33 +92,34 @@ export class Health {
       const latencyMs = Math.max(feedback.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
       latency.observe(feedback.kind !== 'requisite', latencyMs, send.atMs, sendRate, nowMs);
     }
-    const mayGrow = wasPaced && !feedback.wasHeldBack && !latency.uneasy && feedback.verdict !== 'client-error';
+    const mayGrow = wasPaced && !feedback.wasHeldBack && !latency.isRising && feedback.verdict !== 'client-error';
     controller.accepted(send, mayGrow, nowMs);
   }
 
-  private failed(
-    send: Send,
-    [trouble, cause]: [Trouble, string],
-    judged: Feedback,
+  private onFailure(
+    send: SentRequest,
+    [cause, description]: [FailureCause, string],
+    feedback: Feedback,
     tuning: Tuning,
     nowMs: number,
   ): void {
     const { controller, breaker } = this;
-    const isNews = send.atMs > this.failedAtMs;
-    const overload = judged.timedOut || judged.status === 503 || judged.status === 504;
-    const meaning = trouble === 'error' ? this.errors.error(overload, controller.phase === 'probing') : 'strain';
+    const isAfterLastFailure = send.atMs > this.failedAtMs;
+    const overload = feedback.timedOut || feedback.status === 503 || feedback.status === 504;
+    const meaning = cause === 'error' ? this.errors.error(overload, controller.phase === 'probing') : 'strain';
     if (tuning.mode === 'adaptive' && meaning !== 'chance') {
-      const what = trouble === 'error' && meaning === 'strain' ? `repeated failures, the last ${cause}` : cause;
-      controller.refused(send, what, meaning === 'warning' ? 'none' : EVIDENCE[trouble], tuning.minRate, nowMs);
+      const what =
+        cause === 'error' && meaning === 'strain' ? `repeated failures, the last ${description}` : description;
+      controller.refused(send, what, meaning === 'warning' ? 'none' : EVIDENCE[cause], tuning.minRate, nowMs);
     } else if (meaning === 'chance') send.outcome = 'refused';
-    if (!isNews) return;
+    if (!isAfterLastFailure) return;
     this.failedAtMs = nowMs;
-    const restMs = breaker.failure(trouble, nowMs);
+    const restMs = breaker.failure(cause, nowMs);
     if (breaker.shouldPark(tuning.patienceSeconds * 1000, nowMs)) {
-      this.parkedReason = `${breaker.failures} failures in a row, the last ${cause}`;
+      this.parkedReason = `${breaker.failures} failures in a row, the last ${description}`;
       this.note('park', `Parked after ${this.parkedReason}.`);
     } else if (restMs > 0) {
-      this.rest = { untilMs: nowMs + restMs, reason: `Resting after ${cause}` };
+      this.rest = { untilMs: nowMs + restMs, reason: `Resting after ${description}` };
       if (breaker.failures > 1) {
         this.note('hold', `${breaker.failures} failures in a row. One probe will go in ${formatDuration(restMs)}.`);
       }

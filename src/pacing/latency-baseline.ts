@@ -1,17 +1,17 @@
 const EARLY_SAMPLES = 40;
 const NOISY_FROM = 0.22;
 /** The median size of a second difference of normal noise, in standard deviations. */
-const BEND_PER_DEVIATION = 1.65;
+const SECOND_DIFFERENCE_PER_DEVIATION = 1.65;
 
 /** A server's normal latency and its spread, both as logarithms. */
-export class Baseline {
+export class LatencyBaseline {
   logMs = 0;
   count = 0;
   noise = 0.2;
   /** The first samples come at the lowest pace, so they are what normal is taken from. */
   private early: number[] | null = [];
   private lastTwo: number[] = [];
-  private bends: number[] = [];
+  private secondDifferences: number[] = [];
 
   get isNoisy(): boolean {
     return this.noise > NOISY_FROM;
@@ -52,10 +52,10 @@ export class Baseline {
     const [older, newer] = this.lastTwo;
     this.lastTwo = [...this.lastTwo.slice(-1), logMs];
     if (older === undefined || newer === undefined) return;
-    this.bends.push(Math.abs(logMs - 2 * newer + older));
-    if (this.bends.length > 60) this.bends.shift();
+    this.secondDifferences.push(Math.abs(logMs - 2 * newer + older));
+    if (this.secondDifferences.length > 60) this.secondDifferences.shift();
     if (this.count > 100 && this.count % 8 !== 0) return;
-    const median = this.bends.toSorted((a, b) => a - b)[this.bends.length >> 1] ?? 0;
-    this.noise = (median / BEND_PER_DEVIATION) * (1 + 1 / this.bends.length);
+    const median = this.secondDifferences.toSorted((a, b) => a - b)[this.secondDifferences.length >> 1] ?? 0;
+    this.noise = (median / SECOND_DIFFERENCE_PER_DEVIATION) * (1 + 1 / this.secondDifferences.length);
   }
 }

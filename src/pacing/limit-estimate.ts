@@ -1,5 +1,5 @@
 import { type Fit, fitLimit } from './limit-fit.ts';
-import type { Send, SendLog } from './send-log.ts';
+import type { SendLog, SentRequest } from './send-log.ts';
 
 /** Among the limits that fit the evidence, how far up to aim: lower where being wrong costs more. */
 const QUANTILE = { first: 0.5, later: 0.3, costly: 0.3, costlyLater: 0.15 };
@@ -20,21 +20,21 @@ const OUTRUN_RATIO = 2.7;
 const PENALTY_MS = { noticed: 3500, long: 7000, longest: 120_000 };
 
 /** `stated`: a 429. `costly`: a challenge, which may bring a penalty. `doubtful`: errors. `none`: no limit is learned. */
-export type Evidence = 'stated' | 'costly' | 'doubtful' | 'none';
+export type EvidenceKind = 'stated' | 'costly' | 'doubtful' | 'none';
 
 /** The first refusal after a success. */
-interface Refusal {
-  send: Send;
+interface FirstRefusal {
+  send: SentRequest;
   /** The pace that drew it. */
   rate: number;
-  evidence: Evidence;
+  evidence: EvidenceKind;
   /** When the probe that drew it began, if one did. */
   probingSinceMs: number | null;
 }
 
 /** What is believed about one target's limit, and how soon that belief is worth testing. */
 export class LimitEstimate {
-  private evidence: Evidence = 'stated';
+  private evidence: EvidenceKind = 'stated';
   private evidenceSinceMs = 0;
   private refusals = 0;
   private refusedRate = Infinity;
@@ -71,7 +71,7 @@ export class LimitEstimate {
     return Math.min(wantedMs, Math.max(LONGEST_DWELL_MS, penaltyMs * 60));
   }
 
-  learnFrom({ send, rate, evidence, probingSinceMs }: Refusal, floor: number): void {
+  learnFrom({ send, rate, evidence, probingSinceMs }: FirstRefusal, floor: number): void {
     const [previous, previousAtMs] = [this.limit, this.refusedAtMs];
     send.outcome = 'limit';
     this.evidence = evidence;
@@ -90,7 +90,7 @@ export class LimitEstimate {
     const limit =
       probingSinceMs !== null && previous !== null
         ? this.afterProbe(fitted, previous, limitAt)
-        : this.afterSurprise(fitted, previous, previousAtMs ?? send.atMs, send.atMs);
+        : this.afterUnexpectedRefusal(fitted, previous, previousAtMs ?? send.atMs, send.atMs);
     this.limit = Math.max(floor, limit);
   }
 
@@ -135,7 +135,7 @@ export class LimitEstimate {
   }
 
   /** A refusal at a pace that was thought safe: the first of all, or the limit has fallen. */
-  private afterSurprise(fitted: number, previous: number | null, previousAtMs: number, atMs: number): number {
+  private afterUnexpectedRefusal(fitted: number, previous: number | null, previousAtMs: number, atMs: number): number {
     const limit = Math.min(fitted, this.refusedRate * 0.98);
     if (limit < (previous ?? 0) * 0.8) this.failedProbes = 0;
     // What was accepted between two refusals far apart is a pace that the site has really allowed.

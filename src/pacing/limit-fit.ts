@@ -1,7 +1,7 @@
-// The pace at which a refusal came overstates the limit, because servers forgive a burst first. So the
+// The pace at which a refusal came overstates the limit, because servers allow a burst first. So the
 // request log is replayed through the limiters that servers really use, token buckets and windows, at many
 // settings. A setting explains the log if it was at its fullest whenever the server refused.
-import type { Send } from './send-log.ts';
+import type { SentRequest } from './send-log.ts';
 
 /** The network delays requests unevenly, so the server's count may differ a little from ours. */
 const SLACK_REQUESTS = 0.3;
@@ -30,14 +30,14 @@ const FAMILY_WEIGHT = { bucket: 1, sliding: 6, fixed: 2 };
 /** From a quantile to the limit at it, among all that explain the log. */
 export type Fit = (quantile: number) => number;
 
-interface Candidate {
+interface LimitCandidate {
   ratePerSecond: number;
   weight: number;
 }
 
 interface Model {
   levelAt(atMs: number): number;
-  add(send: Send): void;
+  add(send: SentRequest): void;
 }
 
 /** The limiter refuses from a level that is at most `size` and less than `leeway` under it. */
@@ -47,7 +47,7 @@ interface Threshold {
 }
 
 /** Null if the limiter was once fuller than at a refusal and did not refuse. */
-function thresholdOf(sends: Send[], sinceMs: number, model: Model): Threshold | null {
+function thresholdOf(sends: SentRequest[], sinceMs: number, model: Model): Threshold | null {
   let fullestAccepted = 0;
   let size = Infinity;
   const leeway = (): number => size + (size < 25 ? SLACK_REQUESTS : 1) - fullestAccepted;
@@ -67,7 +67,7 @@ function likelihood({ size, leeway }: Threshold): number {
   return (leeway + 0.1) / (size + 2);
 }
 
-function bucketCandidate(sends: Send[], ratePerSecond: number): Candidate[] {
+function bucketCandidate(sends: SentRequest[], ratePerSecond: number): LimitCandidate[] {
   let [level, levelAtMs] = [0, 0];
   const threshold = thresholdOf(sends, 0, {
     levelAt(atMs) {
@@ -101,9 +101,9 @@ function windowModel(startOf: (atMs: number) => number, countsRefused: boolean):
   };
 }
 
-function windowCandidates(sends: Send[], sinceMs: number, seconds: number, weight: number): Candidate[] {
+function windowCandidates(sends: SentRequest[], sinceMs: number, seconds: number, weight: number): LimitCandidate[] {
   const windowMs = seconds * 1000;
-  const tried = (startOf: (atMs: number) => number, countsRefused: boolean, share: number): Candidate[] => {
+  const tried = (startOf: (atMs: number) => number, countsRefused: boolean, share: number): LimitCandidate[] => {
     const threshold = thresholdOf(sends, sinceMs, windowModel(startOf, countsRefused));
     return threshold
       ? [{ ratePerSecond: threshold.size / seconds, weight: weight * share * likelihood(threshold) }]
@@ -120,7 +120,7 @@ function windowCandidates(sends: Send[], sinceMs: number, seconds: number, weigh
 }
 
 /** Null when nothing explains the log since `sinceMs`, as after the limit has moved. */
-export function fitLimit(sends: Send[], sinceMs: number, refusedRate: number): Fit | null {
+export function fitLimit(sends: SentRequest[], sinceMs: number, refusedRate: number): Fit | null {
   const evidence = sends.filter(({ atMs }) => atMs >= sinceMs);
   if (!evidence.some(({ outcome }) => outcome === 'limit')) return null;
   const loggedSeconds = ((sends.at(-1)?.atMs ?? 0) - (sends[0]?.atMs ?? 0)) / 1000;

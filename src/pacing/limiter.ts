@@ -11,7 +11,7 @@ export interface ExitSession {
   readonly isSticky: boolean;
 }
 
-/** Leave to send one request. Fetch takes one as an argument, so nothing can go around pacing. */
+/** Permission to send one request. Fetch takes one as an argument, so nothing can go around pacing. */
 export interface Permit {
   readonly id: number;
   readonly target: string;
@@ -21,7 +21,7 @@ export interface Permit {
   readonly session?: ExitSession;
   /** The target was already failing, so a failure says nothing about the URL. */
   readonly targetWasFailing: boolean;
-  /** Spend this one on a page known to work, to tell a broken site from broken URLs. */
+  /** Spend this one on a canary, a page known to work, to tell a broken site from broken URLs. */
   readonly wantsCanary: boolean;
 }
 
@@ -54,7 +54,7 @@ export interface Feedback {
   wasHeldBack?: boolean;
 }
 
-/** A permit ends with `unused` or `judged`. A null feedback means that the failure was ours. */
+/** A permit ends with `unused` or `judged`. Null feedback means that the failure was ours, and not the site's. */
 export type LimiterReport =
   | { type: 'unused'; permit: Permit }
   | { type: 'answered'; permit: Permit; status: number; headers: HeaderList }
@@ -91,7 +91,7 @@ export interface PaceMemory {
   spent?: [untilMs: number, count: number][];
 }
 
-export type Note = (kind: Decision['kind'], text: string) => void;
+export type LogDecision = (kind: Decision['kind'], text: string) => void;
 
 /** A time before which a target gets no request, with its reason. */
 export interface Hold {

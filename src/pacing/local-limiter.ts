@@ -88,7 +88,7 @@ export class LocalLimiter implements Limiter {
   /** Why the target is parked, if it is and the cause was errors and not refusals. */
   parkedByErrors(target: string, nowMs: number): string | null {
     const { parkedReason, breaker } = this.paceOf(target, nowMs).health;
-    return breaker.trouble === 'error' ? parkedReason : null;
+    return breaker.failureCause === 'error' ? parkedReason : null;
   }
 
   unparkAll(): void {
@@ -100,7 +100,7 @@ export class LocalLimiter implements Limiter {
   }
 
   unpark(target: string, nowMs: number): void {
-    this.paceOf(target, nowMs).health.forgive(nowMs);
+    this.paceOf(target, nowMs).health.clearFailures(nowMs);
   }
 
   /** Looking at a target does not make it take up memory. */
@@ -120,7 +120,7 @@ export class LocalLimiter implements Limiter {
     const pace = this.paceOf('permit' in report ? report.permit.target : report.target, nowMs);
     if (report.type === 'crawl-delay') pace.setCrawlDelay(report.seconds, nowMs);
     else if (report.type === 'false-alarm') {
-      pace.health.forgive(nowMs);
+      pace.health.clearFailures(nowMs);
       pace.health.controller.forgetLimit(nowMs);
     } else {
       const state = this.permitStates.get(report.permit.id);

@@ -5,7 +5,7 @@ const MAX_WINDOWS = 8;
 /** From this size on, the last request of a window is kept back in case the server rounds its reset down. */
 const RESERVE_FROM_SIZE = 20;
 
-interface Window {
+interface QuotaWindow {
   stated: number;
   /** Less what was sent after the request whose answer stated it. */
   remaining: number;
@@ -15,7 +15,7 @@ interface Window {
 
 /** Spreads what a server says is left of its quota over the time that is left. */
 export class Quota {
-  private windows = new Map<string, Window>();
+  private windows = new Map<string, QuotaWindow>();
   private newestSerial = -1;
   ratePerSecond = Infinity;
 
@@ -52,7 +52,7 @@ export class Quota {
     return false;
   }
 
-  private updated(quota: StatedQuota, sentSince: number, nowMs: number): Window {
+  private updated(quota: StatedQuota, sentSince: number, nowMs: number): QuotaWindow {
     const known = this.windows.get(quota.name);
     let resetAtMs = nowMs + Math.min(LONGEST_WAIT_MS, quota.resetInMs || 1000);
     // Resets come rounded to seconds, so within one window the earliest of them is nearest the truth.

@@ -1,4 +1,4 @@
-export interface Send {
+export interface SentRequest {
   atMs: number;
   /** `limit` is a refusal that followed a success; `refused` is any later one, which may be a mere penalty. */
   outcome: 'accepted' | 'limit' | 'refused';
@@ -13,10 +13,10 @@ const NO_TIMES = new Float64Array();
 /** A target's recent requests. One still in flight counts as accepted. */
 export class SendLog {
   /** Those whose outcome may yet change. */
-  private readonly open: Send[] = [];
+  private readonly open: SentRequest[] = [];
   /** Of an older one that was accepted only the time is kept, in a seventh of the memory. */
   private acceptedAtMs = NO_TIMES;
-  private refusals: Send[] = [];
+  private refusals: SentRequest[] = [];
 
   get size(): number {
     return this.acceptedAtMs.length + this.refusals.length + this.open.length;
@@ -27,9 +27,9 @@ export class SendLog {
     return Math.min(this.acceptedAtMs[0] ?? Infinity, (this.refusals[0] ?? this.open[0])?.atMs ?? Infinity);
   }
 
-  add(nowMs: number, keepMs: number): Send {
+  add(nowMs: number, keepMs: number): SentRequest {
     const { open } = this;
-    const send: Send = { atMs: nowMs, outcome: 'accepted' };
+    const send: SentRequest = { atMs: nowMs, outcome: 'accepted' };
     open.push(send);
     if ((open[SETTLED_AT_ONCE]?.atMs ?? nowMs) < nowMs - OPEN_MS && open.length > SETTLED_AT_ONCE * 2) {
       this.settle(open.splice(0, SETTLED_AT_ONCE), nowMs - keepMs);
@@ -38,14 +38,14 @@ export class SendLog {
     return send;
   }
 
-  remove(send: Send): void {
+  remove(send: SentRequest): void {
     const index = this.open.lastIndexOf(send);
     if (index >= 0) this.open.splice(index, 1);
   }
 
   /** Oldest first. */
-  all(): Send[] {
-    const accepted = Array.from(this.acceptedAtMs, (atMs): Send => ({ atMs, outcome: 'accepted' }));
+  all(): SentRequest[] {
+    const accepted = Array.from(this.acceptedAtMs, (atMs): SentRequest => ({ atMs, outcome: 'accepted' }));
     return [...accepted, ...this.refusals].sort((a, b) => a.atMs - b.atMs).concat(this.open);
   }
 
@@ -64,7 +64,7 @@ export class SendLog {
     return (count / Math.max(1, toMs - fromMs)) * 1000;
   }
 
-  private settle(sends: Send[], keepFromMs: number): void {
+  private settle(sends: SentRequest[], keepFromMs: number): void {
     const times = sends.filter(({ outcome }) => outcome === 'accepted').map(({ atMs }) => atMs);
     const kept = [...this.acceptedAtMs, ...times].filter((atMs) => atMs >= keepFromMs);
     this.acceptedAtMs = kept.length > 0 ? Float64Array.from(kept) : NO_TIMES;
@@ -76,6 +76,6 @@ export class SendLog {
   private dropOldest(count: number): void {
     const settledCount = this.size - this.open.length;
     this.open.splice(0, Math.max(0, count - settledCount));
-    if (settledCount > 0) this.settle([], count < settledCount ? (this.all()[count] as Send).atMs : Infinity);
+    if (settledCount > 0) this.settle([], count < settledCount ? (this.all()[count] as SentRequest).atMs : Infinity);
   }
 }

@@ -2,7 +2,7 @@ import { formatDuration } from '../protocol/format.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import { Budget, DAY_MS, HOUR_MS, hasBudget } from './budget.ts';
-import type { Note, PaceMemory } from './limiter.ts';
+import type { LogDecision, PaceMemory } from './limiter.ts';
 import { type Hold, latest, NO_HOLD } from './limiter.ts';
 import { Quota } from './quota.ts';
 import { retryAfterMs, statedQuotas } from './rate-headers.ts';
@@ -22,7 +22,7 @@ export class StatedLimits {
 
   constructor(
     memory: PaceMemory,
-    private readonly note: Note,
+    private readonly note: LogDecision,
   ) {
     this.budget = new Budget(memory.spent);
     this.hold = memory.hold ?? NO_HOLD;

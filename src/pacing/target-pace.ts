@@ -1,12 +1,12 @@
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { PaceState } from '../protocol/views.ts';
-import { whatBinds } from './binding.ts';
+import { describeBottleneck } from './bottleneck.ts';
 import { hasBudget } from './budget.ts';
-import { Health } from './health.ts';
-import type { Feedback, Note, PaceMemory, PaceView, RandomSource } from './limiter.ts';
+import { TargetHealth } from './health.ts';
+import type { Feedback, LogDecision, PaceMemory, PaceView, RandomSource } from './limiter.ts';
 import { type Hold, latest } from './limiter.ts';
-import type { Send } from './send-log.ts';
+import type { SentRequest } from './send-log.ts';
 import { StatedLimits } from './stated-limits.ts';
 import { TokenBucket } from './token-bucket.ts';
 
@@ -15,14 +15,14 @@ const LONGEST_LATENESS_MS = 200;
 
 export interface PermitState {
   serial: number;
-  send: Send;
+  send: SentRequest;
   wasPaced: boolean;
   holdsSlot: boolean;
   judged: boolean;
   previousSentAtMs: number;
 }
 
-interface Stop {
+interface Halt {
   state: PaceState;
   reason: string;
   untilMs: number | null;
@@ -30,7 +30,7 @@ interface Stop {
 
 /** Joins one target's health, stated limits and tuning into the time of its next request. */
 export class TargetPace {
-  readonly health: Health;
+  readonly health: TargetHealth;
   readonly stated: StatedLimits;
   private readonly bucket: TokenBucket;
   lastSentAtMs: number;
@@ -46,9 +46,9 @@ export class TargetPace {
     memory: PaceMemory,
     nowMs: number,
     random: RandomSource,
-    private readonly note: Note,
+    private readonly note: LogDecision,
   ) {
-    this.health = new Health(tuning, memory, nowMs, random, note);
+    this.health = new TargetHealth(tuning, memory, nowMs, random, note);
     this.bucket = new TokenBucket(nowMs, random);
     this.stated = new StatedLimits(memory, note);
     this.lastSentAtMs = memory.lastSentAtMs ?? -Infinity;
@@ -76,7 +76,7 @@ export class TargetPace {
   }
 
   /** Why nothing at all may be sent now, if so. */
-  stop(nowMs: number): Stop | null {
+  stop(nowMs: number): Halt | null {
     const { health, tuning } = this;
     if (tuning.paused) return { state: 'paused', reason: 'Paused by you', untilMs: null };
     if (health.parkedReason) return { state: 'parked', reason: `Parked: ${health.parkedReason}`, untilMs: null };
@@ -110,7 +110,7 @@ export class TargetPace {
     this.slotBoundShare += (1 - this.slotBoundShare) * 0.2;
   }
 
-  /** What this process would allow by itself, apart from the learned rate. */
+  /** The limits that this process asks a fleet to keep, apart from the learned rate. */
   claim(nowMs: number): { ceiling: number; burst: number; slots: number; gapMs: number; isAdaptive: boolean } {
     const isAdaptive = this.tuning.mode === 'adaptive';
     const latencyCap = isAdaptive ? Math.max(this.tuning.minRate, this.health.latency.capRate) : Infinity;
@@ -213,7 +213,7 @@ export class TargetPace {
 
   view(nowMs: number): PaceView {
     const stop = this.stop(nowMs);
-    const [state, stateText] = stop ? [stop.state, stop.reason] : whatBinds(this, this.tuning);
+    const [state, stateText] = stop ? [stop.state, stop.reason] : describeBottleneck(this, this.tuning);
     const { controller, latency } = this.health;
     const limit = Math.min(controller.limit ?? Infinity, latency.capacity ?? Infinity);
     return {

@@ -20,7 +20,7 @@ function withoutPasteMarks(text: string): string {
 }
 
 /** JSON is read as YAML too, which also forgives its comments and trailing commas. */
-function parseText(text: string): unknown {
+function parseYaml(text: string): unknown {
   // Strings are matched only so that they are kept. Line breaks stay, for the line numbers in errors.
   const uncommented = text.replace(JSON_STRING_OR_COMMENT, (found) =>
     found[0] === '"' ? found : found.replace(/.+/g, ''),
@@ -50,7 +50,7 @@ function parseText(text: string): unknown {
 export function parseConfig(text: string): Config {
   let parsed: unknown;
   try {
-    parsed = parseText(withoutPasteMarks(text));
+    parsed = parseYaml(withoutPasteMarks(text));
   } catch (error) {
     const hint =
       /^\s*\*\.\S+:/m.test(text) || /alias/i.test(messageOf(error)) ? '. Put a name that starts with * in quotes.' : '';

@@ -33,8 +33,8 @@ function compilePattern(source: string): { test(text: string): boolean | null } 
   }
 }
 
-/** Puts letters in place of their percent escapes and Punycode. */
-function inLetters(text: string): string {
+/** Decodes the percent escapes and Punycode of non-ASCII letters. */
+function toUnicode(text: string): string {
   return text
     .replace(/(?:%[c-f][\da-f](?:%[89ab][\da-f])+)/gi, (escapes) => {
       const letter = Buffer.from(escapes.replaceAll('%', ''), 'hex').toString();
@@ -58,10 +58,10 @@ function asExpression(source: string): (url: string) => boolean | null {
   compilePattern(source);
   const stored = compilePattern(widened(source));
   if (!NAMES_NON_ASCII.test(source)) return (url) => stored.test(url);
-  const shown = compilePattern(widened(inLetters(source)));
-  // "Not zoë" is true of every stored URL, so a pattern that negates is tried on the letters alone.
-  if (NEGATES.test(source)) return (url) => shown.test(inLetters(url));
-  return (url) => shown.test(inLetters(url)) || stored.test(url);
+  const shown = compilePattern(widened(toUnicode(source)));
+  // "Not zoë" is true of every stored URL, so a pattern that negates is tried on the decoded URL alone.
+  if (NEGATES.test(source)) return (url) => shown.test(toUnicode(url));
+  return (url) => shown.test(toUnicode(url)) || stored.test(url);
 }
 
 /** A pasted URL, or a part of one with its query, taken letter for letter. */
@@ -69,9 +69,9 @@ function asPasted(source: string): ((url: string) => boolean) | null {
   const [, start, text = '', end] = /^(\^)?(.*?)(\$)?$/s.exec(source) ?? [];
   const isWhole = /^https?:\/\//i.test(text) && URL.canParse(text);
   if (text.includes('\\') || !(isWhole || HAS_QUERY.test(text))) return null;
-  const wanted = inLetters(isWhole ? new URL(text).href : text.replaceAll(' ', '%20'));
+  const wanted = toUnicode(isWhole ? new URL(text).href : text.replaceAll(' ', '%20'));
   const literal = new RegExp(`${start ?? ''}${wanted.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}${end ?? ''}`);
-  return (url) => literal.test(inLetters(url));
+  return (url) => literal.test(toUnicode(url));
 }
 
 /** A pattern that matches URLs as they are stored, as the app shows them, and as a user pastes them. */

@@ -35,7 +35,10 @@ function isExempt(url: URL, noProxy: string): boolean {
   });
 }
 
-/** The exits that the environment asks for. A crawl has one set of them, so NO_PROXY counts only if it covers every seed. */
+/**
+ * The exits that the environment asks for. A crawl has one set of them, so NO_PROXY counts only if it covers every
+ * seed.
+ */
 export function environmentProxies(variables: Variables, seeds: string[]): ProxyConfig[] {
   const isSet = (name: string): boolean => variable(variables, name) !== '';
   if (!PROXY_VARIABLES.some(isSet)) return [];

@@ -1,6 +1,6 @@
 import type { ProxyList } from '../protocol/exits.ts';
 import type { ProxyConfig } from '../protocol/settings.ts';
-import { type ReadProxy, readProxyTable } from './proxy-table.ts';
+import { type ProxyOrProblem, readProxyTable } from './proxy-table.ts';
 import { formatProxyUrl, parseProxyUrl } from './server-urls.ts';
 
 const ATTRIBUTE = /[\s,;]+(label|country|price)=(?:"([^"]*)"|([^\s,;]*))/gi;
@@ -11,7 +11,7 @@ const COUNTRY_CODE = /^[a-z]{2}$/i;
 const BLANK_OR_COMMENT = /^[\s,;]*($|#|\/\/|```)/;
 
 /** The proxy with its URL in the stored spelling. */
-export function checkProxy(proxy: ProxyConfig): ReadProxy {
+export function checkProxy(proxy: ProxyConfig): ProxyOrProblem {
   const address = parseProxyUrl(proxy.url);
   if ('problem' in address) return address;
   if (!proxy.country && `${address.user}${address.password}`.includes('{country}')) {
@@ -28,7 +28,7 @@ export function checkProxy(proxy: ProxyConfig): ReadProxy {
 }
 
 /** One proxy: its address, then any of label=, country= and price=. A bare two-letter code is a country. */
-export function readProxy(line: string): ReadProxy {
+export function readProxy(line: string): ProxyOrProblem {
   const named: Omit<ProxyConfig, 'url'> = {};
   const bare = line
     .trim()
@@ -56,7 +56,7 @@ export function readProxies(text: string): ProxyList {
   const table = readProxyTable(lines);
   const entries =
     table ??
-    lines.flatMap((line, index): [number, ReadProxy][] =>
+    lines.flatMap((line, index): [number, ProxyOrProblem][] =>
       BLANK_OR_COMMENT.test(line) ? [] : [[index + 1, readProxy(line)]],
     );
   const proxies = new Map<string, ProxyConfig>();

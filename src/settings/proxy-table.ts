@@ -2,9 +2,9 @@
 import type { ProxyConfig } from '../protocol/settings.ts';
 import { DELIMITERS, type Row, readRows, takeDeclaredDelimiter } from './rows.ts';
 
-export type ReadProxy = ProxyConfig | { problem: string };
+export type ProxyOrProblem = ProxyConfig | { problem: string };
 
-/** Headings as `nameOf` leaves them. Where a table has several of one kind, the earlier name wins. */
+/** Headings as `normaliseHeading` leaves them. Where a table has several of one kind, the earlier name wins. */
 const HEADINGS = {
   address: [
     'url',
@@ -37,15 +37,18 @@ const LOOKALIKES: [Kind, RegExp][] = [
   ['scheme', /proto[ck]ol|scheme|socks/],
 ];
 
-function nameOf(heading: string): string {
+function normaliseHeading(heading: string): string {
   return heading
     .toLowerCase()
     .replace(/\(.*\)|\P{L}/gu, '')
     .replace(/^(?:proxy|auth)(?=.)/, '');
 }
 
-/** Null for a plain list, whose heading is blanked. A spreadsheet may have a title above its columns, but a proxy there is no title. */
-export function readProxyTable(lines: string[]): [line: number, proxy: ReadProxy][] | null {
+/**
+ * Null for a plain list, whose heading is blanked. A spreadsheet may have a title above its columns, but a proxy there
+ * is no title.
+ */
+export function readProxyTable(lines: string[]): [line: number, proxy: ProxyOrProblem][] | null {
   const declared = takeDeclaredDelimiter(lines);
   const firstProxy = lines.findIndex((line) => /^\s*[^\s#/]\S*:\d/.test(line));
   const tables = (declared ? [declared] : DELIMITERS).map((delimiter) => {
@@ -53,9 +56,9 @@ export function readProxyTable(lines: string[]): [line: number, proxy: ReadProxy
     const isHeader = ({ line, cells, text }: Row): boolean =>
       (firstProxy < 0 || line <= firstProxy) &&
       !/^\s*(?:#\s+\w|\/\/)/.test(text) &&
-      cells.some((cell) => !cell.startsWith('#') && HEADINGS.address.includes(nameOf(cell)));
+      cells.some((cell) => !cell.startsWith('#') && HEADINGS.address.includes(normaliseHeading(cell)));
     const at = rows.findIndex(isHeader);
-    return { names: rows[at]?.cells.map(nameOf) ?? [], line: rows[at]?.line ?? 0, rows: rows.slice(at + 1) };
+    return { names: rows[at]?.cells.map(normaliseHeading) ?? [], line: rows[at]?.line ?? 0, rows: rows.slice(at + 1) };
   });
   const { names, line, rows } = tables.reduce((a, b) => (b.names.length > a.names.length ? b : a));
   // A lone heading stands above a plain list.
@@ -72,7 +75,7 @@ export function readProxyTable(lines: string[]): [line: number, proxy: ReadProxy
   // A first cell such as #1 is no comment, unless the address stands there.
   const comment = columnOf('address') > 0 ? /^\s*(?:#+\s|\/\/|```)/ : /^\W*#|^\s*(?:\/\/|```)/;
   const isData = ({ text, cells }: Row): boolean =>
-    !comment.test(text) && !/^[\s|:-]*$|^#[^,;|\t]*$/.test(text) && cells.map(nameOf).join() !== names.join();
+    !comment.test(text) && !/^[\s|:-]*$|^#[^,;|\t]*$/.test(text) && cells.map(normaliseHeading).join() !== names.join();
   return rows.filter(isData).map((row) => {
     if (row.cells.slice(names.length).some(Boolean) && !row.cells[names.length]?.startsWith('#')) {
       return [row.line, { problem: 'It has more cells than the header. Put a cell that holds a separator in quotes.' }];

@@ -1,9 +1,9 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Config } from '../protocol/settings.ts';
-import { isGeneratedName, namesIn, Secrets, type SecretValues } from './secrets.ts';
+import { isGeneratedName, Secrets, type SecretValues, secretNamesIn } from './secrets.ts';
 
-/** Hears what a collection needs to go on, each time that this changes. `dir` is its real path. */
+/** Called with the secrets that a collection's config uses, whenever they change. `dir` is its real path. */
 export type SecretsListener = (dir: string, values: SecretValues) => void;
 
 interface Opened {
@@ -11,7 +11,7 @@ interface Opened {
   config: Config;
 }
 
-/** The same before the folder is made and after, and by whichever link it is reached. */
+/** A folder's real path: the same before the folder is made and after, and by whichever link it is reached. */
 export function realFolder(dir: string): string {
   const path = resolve(dir);
   if (existsSync(path)) return realpathSync.native(path);
@@ -40,7 +40,7 @@ export class SecretsByCollection {
    * chose, serve as environment variables do: for any collection that has no value of its own.
    */
   provide(values: SecretValues, dir: string | undefined, opened: Opened | null): void {
-    const used = namesIn(opened?.config ?? {});
+    const used = secretNamesIn(opened?.config ?? {});
     for (const [name, value] of Object.entries(values)) {
       const owner = dir ?? (used.has(name) ? opened?.dir : undefined);
       if (owner !== undefined) this.of(owner).provide({ [name]: value });

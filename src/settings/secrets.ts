@@ -6,7 +6,7 @@ import { isRecord, valueAt } from '../protocol/patch.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
-import { aroundPassword, formatProxyUrl, parseProxyUrl } from './server-urls.ts';
+import { formatProxyUrl, parseProxyUrl, splitAtPassword } from './server-urls.ts';
 
 export type SecretValues = Record<string, string>;
 
@@ -18,11 +18,11 @@ function mapValues(record: object, change: (value: unknown, key: string) => unkn
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-export function namesIn(config: Config): Set<string> {
+export function secretNamesIn(config: Config): Set<string> {
   return new Set([...JSON.stringify(config).matchAll(REFERENCE)].map(([, name = '']) => name));
 }
 
-/** Such a name is made from a host, so it says nothing of whose secret it is. */
+/** A generated name is made from a host, so it says nothing of whose secret it is. */
 export const isGeneratedName = (name: string): boolean => /^ANDANTE_(HEADER|PROXY|REDIS)_/.test(name);
 
 interface Naming {
@@ -46,7 +46,7 @@ export function splitSecrets(
 ): { config: Config; values: SecretValues } {
   const values: SecretValues = {};
   if (!isRecord(config)) return { config, values };
-  const inUse = namesIn(config);
+  const inUse = secretNamesIn(config);
   const isFree = (name: string, value: string): boolean =>
     !inUse.has(name) && (values[name] ?? value) === value && !isTaken?.(name, value);
   const named = (value: string, ...parts: (string | number)[]): string => {
@@ -88,7 +88,7 @@ export function splitSecrets(
     return { ...override, headers };
   };
   const split: Record<string, unknown> = { ...config };
-  const redis = typeof config.redis === 'string' ? aroundPassword(config.redis) : null;
+  const redis = typeof config.redis === 'string' ? splitAtPassword(config.redis) : null;
   if (redis)
     split.redis = redis.before + named(redis.password, 'redis', redis.after.replace(/[/?].*/, '')) + redis.after;
   if (Array.isArray(config.proxies)) split.proxies = config.proxies.map(splitProxy);
@@ -96,7 +96,7 @@ export function splitSecrets(
   return { config: split, values };
 }
 
-function usesOf({ redis, proxies = [], targets = {} }: Config): { text: string; purpose: string }[] {
+function secretUsesOf({ redis, proxies = [], targets = {} }: Config): { text: string; purpose: string }[] {
   return [
     { text: redis ?? '', purpose: 'the password of Redis' },
     ...proxies.map(({ url, label }) => ({
@@ -123,7 +123,7 @@ export class Secrets {
     for (const [name, value] of Object.entries(values)) this.values.set(name, value);
   }
 
-  /** Knows what this one knows, and keeps to itself what it is given. */
+  /** A store that inherits these values, and whose own values do not reach this one. */
   child(): Secrets {
     return new Secrets(this.environment, this);
   }
@@ -137,7 +137,7 @@ export class Secrets {
 
   /** As `extract`, but a new value gets a new name. So it is not sent until the edit is applied, nor after its Undo. */
   extractEdited(config: Config, stored: Config): Config {
-    const inForce = namesIn(stored);
+    const inForce = secretNamesIn(stored);
     return this.extract(config, stored, (name, value) => {
       const known = this.lookUp(name);
       return known === undefined ? inForce.has(name) : known !== value;
@@ -158,7 +158,7 @@ export class Secrets {
   /** The values that this config names, but for those that come from the environment. */
   valuesFor(config: Config): SecretValues {
     const values: SecretValues = {};
-    for (const name of namesIn(config)) {
+    for (const name of secretNamesIn(config)) {
       const value = this.provided(name);
       if (value !== undefined && value !== this.inEnvironment(name)) values[name] = value;
     }
@@ -167,7 +167,7 @@ export class Secrets {
 
   /** The names that this config uses and that have no value, each with what it is for. */
   missing(config: Config): { name: string; purpose: string }[] {
-    const uses = usesOf(config).flatMap(({ text, purpose }) =>
+    const uses = secretUsesOf(config).flatMap(({ text, purpose }) =>
       [...text.matchAll(REFERENCE)].map(([, name = '']) => ({ name, purpose })),
     );
     return [...new Map(uses.map((use) => [use.name, use])).values()].filter(({ name }) => !this.lookUp(name));

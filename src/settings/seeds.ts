@@ -1,7 +1,7 @@
 import { MAX_LINES_PER_ROW, type Row, readRows } from './rows.ts';
-import { type Found, findInText } from './seed-list/free-text.ts';
-import { describeProblem, explainNoAddress, isHeading, type SeedList, type SeedProblem } from './seed-list/problems.ts';
-import { isSitemap, sitemapReader } from './seed-list/sitemap.ts';
+import { type FoundAddresses, findInText } from './seed-list/free-text.ts';
+import { explainNoAddress, isHeading, type SeedList, type SeedProblem, seedProblemOf } from './seed-list/problems.ts';
+import { sitemapReader, startsLikeSitemap } from './seed-list/sitemap.ts';
 import { findInRow, findTable, isComment, type Table, URL_HEADING } from './seed-list/table.ts';
 import { stripInvisible } from './seed-url.ts';
 
@@ -25,7 +25,7 @@ export class SeedReader {
 
   /** Each piece but the last ends with a line break. */
   read(text: string, isLast: boolean): SeedList {
-    if (this.table === undefined && isSitemap(text)) this.readSitemap ??= sitemapReader();
+    if (this.table === undefined && startsLikeSitemap(text)) this.readSitemap ??= sitemapReader();
     if (this.readSitemap) return this.readSitemap(text, isLast);
     const lines = this.unread.concat(stripInvisible(text).split(/\r\n|[\r\n\u2028\u2029]/));
     if (!isLast) lines.pop();
@@ -43,16 +43,17 @@ export class SeedReader {
       }
       row.line += this.linesRead;
       if (isComment(row, table?.delimiter)) {
-        if (table && isCommentedRow(row, table)) problems.push(describeProblem(row, table, COMMENTED_ROW));
+        if (table && isCommentedRow(row, table)) problems.push(seedProblemOf(row, table, COMMENTED_ROW));
         continue;
       }
       const found = this.findIn(row);
-      if (this.inTitle && table?.doubt && found.urls.length + found.reasons.length > 0) found.reasons.push(table.doubt);
+      if (this.inTitle && table?.warning && found.urls.length + found.reasons.length > 0)
+        found.reasons.push(table.warning);
       for (const url of found.urls) urls.add(url);
-      for (const reason of new Set(found.reasons)) problems.push(describeProblem(row, table, reason));
+      for (const reason of new Set(found.reasons)) problems.push(seedProblemOf(row, table, reason));
       if (found.urls.length > 0 || found.reasons.length > 0) this.inTitle = false;
       else if (this.inTitle || !isHeading(row, table)) {
-        (this.inTitle ? titles : problems).push(describeProblem(row, table, explainNoAddress(row, table)));
+        (this.inTitle ? titles : problems).push(seedProblemOf(row, table, explainNoAddress(row, table)));
       }
     }
     this.unread = lines.slice(read);
@@ -61,7 +62,7 @@ export class SeedReader {
     return { urls: [], problems: titles.filter(({ text }) => !URL_HEADING.test(text)).concat(problems) };
   }
 
-  private findIn(row: Row): Found {
+  private findIn(row: Row): FoundAddresses {
     if (this.table) return findInRow(row, this.table, this.inTitle);
     const [cell = ''] = row.cells;
     const isQuoted = cell.length < row.text.trim().length;

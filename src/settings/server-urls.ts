@@ -1,3 +1,4 @@
+// The URLs of proxies and of Redis.
 // Not `URL`: lists spell proxies in ways that it refuses, and it would misread a password that holds / ? or #.
 type ProxyScheme = 'http' | 'https' | 'socks5';
 
@@ -26,7 +27,7 @@ const PLACEHOLDER = /(\$\{[A-Za-z_]\w*\}|\{country\}|\{session\})/;
 const SPELLING = 'Write it as http://user:password@host:port, host:port or host:port:user:password.';
 
 /** A % that starts no valid escape stands for itself. */
-export function decodeUserInfo(text: string): string {
+function decodeUserInfo(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -43,7 +44,7 @@ const looksLikeHost = (text = ''): boolean => /[.[]|^localhost$/i.test(text);
 
 type Parts = [host: string | undefined, port: string | undefined, user?: string, password?: string];
 
-function partsOf(text: string): Parts | null {
+function proxyPartsOf(text: string): Parts | null {
   const at = text.lastIndexOf('@');
   const [, host, port] = HOST_AND_PORT.exec(text.slice(at + 1)) ?? [];
   const last = CREDENTIALS_LAST.exec(text);
@@ -63,7 +64,7 @@ export function parseProxyUrl(text: string): ProxyAddress | { problem: string } 
   const name = written?.toLowerCase() ?? 'http';
   const scheme = Object.hasOwn(SCHEMES, name) ? SCHEMES[name] : undefined;
   if (!scheme) return { problem: 'This kind of proxy is not supported. Use http://, https:// or socks5://.' };
-  const [host, port, user = '', password = ''] = partsOf(rest) ?? [];
+  const [host, port, user = '', password = ''] = proxyPartsOf(rest) ?? [];
   if (!host || !URL.canParse(`http://${host}`)) return { problem: `This is not a proxy's address. ${SPELLING}` };
   // Without a port, user:1234 and the like would pass for an address.
   if (!port && !written) return { problem: `It has no port. ${SPELLING}` };
@@ -82,13 +83,13 @@ export function formatProxyUrl({ scheme, host, port, user, password }: ProxyAddr
 const WITH_CREDENTIALS = /^([a-z]+:\/\/)?(?:([^:]*):)?(.*)@([^@]*)$/is;
 
 /** A URL around its decoded password. Null when it has none. */
-export function aroundPassword(url: string): { before: string; password: string; after: string } | null {
+export function splitAtPassword(url: string): { before: string; password: string; after: string } | null {
   const [, scheme = '', user = '', password, rest] = WITH_CREDENTIALS.exec(url.trim()) ?? [];
   return password ? { before: `${scheme}${user}:`, password: decodeUserInfo(password), after: `@${rest}` } : null;
 }
 
 export function isRedisUrl(url: string): boolean {
-  const parts = aroundPassword(url);
+  const parts = splitAtPassword(url);
   const bare = parts ? parts.before + parts.after : url;
   return /^rediss?:\/\/[^/]/i.test(bare) && URL.canParse(bare) && /^(\/\d*)?$/.test(new URL(bare).pathname);
 }

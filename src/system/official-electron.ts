@@ -25,7 +25,10 @@ export function installFromNpm(dir: string, spec: `${string}@${string}`): void {
   );
 }
 
-/** Returns the runtime's folder, inside `scratch`. Electron's installer verifies the checksum, and obeys ELECTRON_MIRROR. */
+/**
+ * Returns the runtime's folder, inside `scratch`. Electron's installer verifies the checksum, and obeys
+ * ELECTRON_MIRROR.
+ */
 export function downloadElectron(scratch: string): string {
   installFromNpm(scratch, `electron@${ELECTRON_VERSION}`);
   const packageDir = join(scratch, 'node_modules', 'electron');

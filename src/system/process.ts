@@ -1,6 +1,6 @@
+// What concerns the process as a whole: its version, its warnings, its heap and the loading of packages.
 import { createRequire } from 'node:module';
 import { setFlagsFromString } from 'node:v8';
-
 import manifest from '../../package.json' with { type: 'json' };
 
 export const VERSION: string = manifest.version;

@@ -114,7 +114,9 @@ export function answerCalls<Call>(answer: (call: Call) => Promise<unknown>): (ev
 
 const TURN_MS = 50;
 
-/** A function for a long loop to await: it lets messages in now and then, and throws once the task is cancelled. */
+/**
+ * A function for a long loop to await: it yields to the event loop now and then, and throws once the task is cancelled.
+ */
 export function createYielder({ signal }: Task): () => Promise<void> {
   let turnedAtMs = performance.now();
   return async () => {

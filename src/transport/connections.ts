@@ -7,7 +7,7 @@ const IDLE_MS = 4000;
 const MAX_IDLE_CONNECTIONS = 512;
 
 /** The socket whose bytes are paid for, which under a tunnel is the one to the proxy. */
-interface Metered {
+interface MeteredSocket {
   socket: Socket;
   count(bytes: number): void;
 }
@@ -28,7 +28,7 @@ export class HttpConnection {
     /** The exit, session and origin that it may be used for. */
     readonly key: string,
     { socket, roundTripMs, forward }: Dialled,
-    private readonly metered: Metered,
+    private readonly metered: MeteredSocket,
   ) {
     this.roundTripMs = roundTripMs;
     this.wire = new Wire(socket, forward?.rewrite);

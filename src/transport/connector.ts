@@ -11,8 +11,8 @@ import { permittedAddresses, type SeedHosts } from './address-guard.ts';
 import { HttpConnection } from './connections.ts';
 import { dial } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { dialProxy, dialThrough, greet } from './proxy-dial.ts';
-import { evidentAddresses, type Resolver } from './resolver.ts';
+import { dialProxy, dialThrough, pingProxy } from './proxy-dial.ts';
+import { literalAddresses, type Resolver } from './resolver.ts';
 
 export function trustContext(caFile: string | null): SecureContext | undefined {
   if (caFile === null) return undefined;
@@ -80,7 +80,7 @@ export class Connector {
     const permitted = (addresses: string[]): string[] =>
       permittedAddresses(url.hostname, addresses, settings.allowPrivate, seedHosts);
     const count = (bytes: number): void => carried?.(permit.exit, bytes);
-    return this.inTime(stopped, async (signal) => {
+    return this.withConnectTimeout(stopped, async (signal) => {
       const insecureTls = overrideOf(settings, permit.target).insecureTls ?? false;
       const options = { url, secureContext: this.secureContext, insecureTls, signal };
       if (!proxy) {
@@ -89,19 +89,19 @@ export class Connector {
         return new HttpConnection(url.origin, key, dialled, { socket: dialled.socket, count });
       }
       // The proxy looks names up, so only an address that the URL itself gives away can be checked.
-      const evident = evidentAddresses(url.hostname);
-      if (evident) permitted(evident);
-      const leg = await dialProxy(proxy, resolver, options);
+      const literals = literalAddresses(url.hostname);
+      if (literals) permitted(literals);
+      const toProxy = await dialProxy(proxy, resolver, options);
       try {
-        return new HttpConnection(url.origin, key, await dialThrough(leg, proxy, options), {
-          socket: leg.socket,
+        return new HttpConnection(url.origin, key, await dialThrough(toProxy, proxy, options), {
+          socket: toProxy.socket,
           count,
         });
       } catch (error) {
-        count(leg.socket.bytesRead + leg.socket.bytesWritten);
-        leg.socket.destroy();
-        const isMute = signal.aborted && !stopped.aborted && leg.socket.bytesRead === 0;
-        throw (isMute && (await this.proxyFailure(proxy, url, stopped))) || error;
+        count(toProxy.socket.bytesRead + toProxy.socket.bytesWritten);
+        toProxy.socket.destroy();
+        const isProxySilent = signal.aborted && !stopped.aborted && toProxy.socket.bytesRead === 0;
+        throw (isProxySilent && (await this.proxyFailure(proxy, url, stopped))) || error;
       }
     });
   }
@@ -109,13 +109,16 @@ export class Connector {
   /** A proxy that dies looks like a site that hangs up or is silent, until it is asked itself. Null if it answers. */
   proxyFailure(proxy: ProxyAddress, url: URL, stopped: AbortSignal): Promise<FetchError | null> {
     const options = { url, secureContext: this.secureContext, insecureTls: false };
-    return this.inTime(stopped, async (signal) => {
+    return this.withConnectTimeout(stopped, async (signal) => {
       const { socket } = await dialProxy(proxy, this.parts.resolver, { ...options, signal });
-      return greet(socket, proxy, signal).finally(() => socket.destroy());
+      return pingProxy(socket, proxy, signal).finally(() => socket.destroy());
     }).then((failure) => (stopped.aborted ? new FetchError('ours', 'Stopped') : failure), toFetchError);
   }
 
-  private async inTime<Result>(stopped: AbortSignal, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  private async withConnectTimeout<Result>(
+    stopped: AbortSignal,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
     const seconds = this.parts.settings().connectTimeoutSeconds;
     const attempt = new AbortController();
     const giveUp = (): void => attempt.abort(new FetchError('timeout', `Timed out: no connection within ${seconds} s`));

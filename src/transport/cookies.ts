@@ -13,10 +13,10 @@ const MAX_HEADER_BYTES = 7000;
 export class Cookies {
   private readonly store = new MemoryCookieStore();
   private readonly jar = new CookieJar(this.store, { looseMode: true });
-  /** By domain, the one asked longest ago first. Then by path and name, the one set longest ago first. */
+  /** By domain, least recently used first. Within a domain by path and name, oldest first. */
   private readonly kept = new Map<string, Map<string, Cookie>>();
 
-  /** `own`: the user's, which are never pushed out, though the site may replace them. */
+  /** `own`: the user's cookies, which are never evicted, though the site may replace them. */
   constructor(private readonly own: FileCookie[] = []) {
     for (const { expiresAtMs, ...cookie } of own) {
       void this.store.putCookie(new Cookie({ ...cookie, expires: expiresAtMs ? new Date(expiresAtMs) : 'Infinity' }));

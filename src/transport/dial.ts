@@ -25,7 +25,7 @@ function tlsOptions({ url, secureContext, insecureTls }: Omit<DialOptions, 'addr
 }
 
 /** Speaks TLS with the site over a tunnel. */
-export function secure(tunnel: Socket, options: Omit<DialOptions, 'addresses'>): Promise<Socket> {
+export function startTls(tunnel: Socket, options: Omit<DialOptions, 'addresses'>): Promise<Socket> {
   const socket = tlsConnect({ ...tlsOptions(options), socket: tunnel });
   return new Promise((resolve, reject) => {
     socket.on('error', reject).once('secureConnect', () => resolve(socket));

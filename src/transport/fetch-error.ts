@@ -1,8 +1,9 @@
 import { codeOf, messageOf } from '../protocol/errors.ts';
 
 /**
- * `timeout` and `network` may pass; `permanent` will not. `private` is our own refusal. `offline` may be
- * this machine's fault. `stale` is a kept-alive connection that the server had already closed.
+ * `timeout` and `network` are worth a retry; `permanent` is not. `private` is an address that we refuse to contact.
+ * `ours` is this machine's fault, and `offline` may be. `stale` is a kept-alive connection that the server had already
+ * closed.
  * `exit` is the proxy's own failure; `tunnel` is its failure to get through, which may be the site's.
  */
 type FailureKind = 'timeout' | 'network' | 'permanent' | 'private' | 'offline' | 'stale' | 'exit' | 'tunnel' | 'ours';

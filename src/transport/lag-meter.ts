@@ -1,6 +1,6 @@
-const BEAT_MS = 10;
+const TICK_MS = 10;
 const TOLERANCE_MS = 4;
-/** A thread that was away this long at one stretch was asleep with its machine. */
+/** A thread that did not run for this long was suspended with its machine. */
 const SLEEP_MS = 5000;
 
 /** What has happened to our own thread since `begin`. */
@@ -13,19 +13,19 @@ export interface Lag {
 export class LagMeter {
   private totalMs = 0;
   private sleeps = 0;
-  private beatAtMs = 0;
+  private tickAtMs = 0;
   private users = 0;
   private timer: NodeJS.Timeout | undefined;
 
-  /** It beats only between this and `end`. */
+  /** The timer runs only between this and `end`. */
   begin(): Lag {
     if (this.users++ === 0) {
-      this.beatAtMs = Date.now();
+      this.tickAtMs = Date.now();
       this.timer = setInterval(() => {
         this.totalMs = this.read();
         this.sleeps = this.countSleeps();
-        this.beatAtMs = Date.now();
-      }, BEAT_MS).unref();
+        this.tickAtMs = Date.now();
+      }, TICK_MS).unref();
     }
     const [startMs, sleepsBefore] = [this.read(), this.countSleeps()];
     return { totalMs: () => this.read() - startMs, hasSlept: () => this.countSleeps() > sleepsBefore };
@@ -36,11 +36,11 @@ export class LagMeter {
   }
 
   private countSleeps(): number {
-    return this.sleeps + Number(Date.now() - this.beatAtMs > SLEEP_MS);
+    return this.sleeps + Number(Date.now() - this.tickAtMs > SLEEP_MS);
   }
 
   /** By the wall clock, so that a laptop's sleep counts too. */
   private read(): number {
-    return this.totalMs + Math.max(0, Date.now() - this.beatAtMs - BEAT_MS - TOLERANCE_MS);
+    return this.totalMs + Math.max(0, Date.now() - this.tickAtMs - TICK_MS - TOLERANCE_MS);
   }
 }

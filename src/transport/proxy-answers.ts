@@ -5,7 +5,7 @@ import { FetchError } from './fetch-error.ts';
 export const BAD_CREDENTIALS = 'The proxy refused the user name or password';
 export const PAYMENT_DUE = 'The proxy asks for payment (402)';
 
-/** The proxy is up, and has said no. */
+/** The proxy is up, but refuses the credentials or wants payment. */
 export const isDenial = ({ message }: FetchError): boolean => message === BAD_CREDENTIALS || message === PAYMENT_DUE;
 
 const PROXY_SERVER = /^(tinyproxy|privoxy|mitmproxy|3proxy|polipo|ccproxy)/i;
@@ -13,7 +13,7 @@ const ERROR_HEADER = /^(x-squid-error|x-(luminati|brd|crawlera|smartproxy|websha
 
 /**
  * Outside a tunnel, a proxy's own error page arrives just as the site's answer would. Null for the site's.
- * A request to slow down is always taken as the site's, because waiting is the safe mistake.
+ * A request to slow down is always taken as the site's, because waiting does no harm if that is wrong.
  */
 export function proxyErrorIn({ status, headers }: HttpHead): FetchError | null {
   const isWait = status === 429 || headerValue(headers, 'retry-after') !== undefined;

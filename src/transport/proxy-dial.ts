@@ -5,7 +5,7 @@ import { codeOf, messageOf } from '../protocol/errors.ts';
 import { bareHost, portOf } from '../protocol/url.ts';
 import type { ProxyAddress } from '../settings/server-urls.ts';
 import { lazyRequire } from '../system/process.ts';
-import { type Dialled, type DialOptions, dial, secure } from './dial.ts';
+import { type Dialled, type DialOptions, dial, startTls } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { BAD_CREDENTIALS, PAYMENT_DUE } from './proxy-answers.ts';
 import type { Resolver } from './resolver.ts';
@@ -34,12 +34,12 @@ export async function dialProxy(proxy: ProxyAddress, resolver: Resolver, options
   }
 }
 
-/** Asks what any proxy answers by itself, since one that is frozen or cut off still takes connections. */
-export function greet(socket: Socket, { scheme }: ProxyAddress, signal: AbortSignal): Promise<FetchError | null> {
+/** Sends a request that any proxy answers by itself, since a frozen proxy still accepts connections. */
+export function pingProxy(socket: Socket, { scheme }: ProxyAddress, signal: AbortSignal): Promise<FetchError | null> {
   return new Promise((resolve) => {
     signal.addEventListener('abort', () => resolve(new FetchError('exit', 'The proxy has stopped answering')));
     socket.once('data', () => resolve(null));
-    // A live one might hang up on such a request too, so this only raises a doubt.
+    // A working proxy might hang up on such a request too, so this does not prove it down.
     socket.once('close', () => resolve(new FetchError('tunnel', 'The proxy closed the connection')));
     socket.resume().write(scheme === 'socks5' ? SOCKS_GREETING : 'OPTIONS * HTTP/1.1\r\n\r\n');
   });
@@ -105,13 +105,13 @@ async function socksTunnel(socket: Socket, { host, port, user, password }: Proxy
 }
 
 /** Goes on from the proxy to the site, which the proxy looks up. The caller closes the socket if this fails. */
-export async function dialThrough(leg: Dialled, proxy: ProxyAddress, options: Options): Promise<Dialled> {
+export async function dialThrough(toProxy: Dialled, proxy: ProxyAddress, options: Options): Promise<Dialled> {
   const { url, signal } = options;
-  const { socket } = leg;
+  const { socket } = toProxy;
   const hasCredentials = authorization(proxy) !== '';
   // Many proxies refuse CONNECT to port 80.
   if (url.protocol === 'http:' && proxy.scheme !== 'socks5') {
-    return { ...leg, forward: { rewrite: forwarder(proxy, url.origin), hasCredentials } };
+    return { ...toProxy, forward: { rewrite: forwarder(proxy, url.origin), hasCredentials } };
   }
   const abort = (): void => void socket.destroy();
   signal.addEventListener('abort', abort);
@@ -119,8 +119,8 @@ export async function dialThrough(leg: Dialled, proxy: ProxyAddress, options: Op
     signal.throwIfAborted();
     await (proxy.scheme === 'socks5' ? socksTunnel : connectTunnel)(socket, proxy, url);
     return url.protocol === 'https:'
-      ? { ...leg, socket: await secure(socket, options) }
-      : { ...leg, socket: socket.resume() };
+      ? { ...toProxy, socket: await startTls(socket, options) }
+      : { ...toProxy, socket: socket.resume() };
   } catch (error) {
     const failure = toFetchError(signal.aborted ? signal.reason : error);
     const isSettled = failure.kind === 'exit' || failure.kind === 'permanent';

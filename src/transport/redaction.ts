@@ -1,8 +1,8 @@
 const MARK = '[redacted]';
 /** A shorter value would be found by chance in headers that have nothing to do with it. */
-const SHORTEST_SOUGHT = 8;
-/** The archive cannot be read or followed without these. */
-const NEVER_SOUGHT_IN = /^(content-(type|length|encoding)|transfer-encoding|location|host)$/i;
+const MIN_SECRET_CHARS = 8;
+/** Headers without which the archive cannot be read or followed. */
+const NEVER_REDACTED = /^(content-(type|length|encoding)|transfer-encoding|location|host)$/i;
 
 /** The credentials that a request carried. */
 export interface Redactions {
@@ -24,12 +24,12 @@ interface RedactedHead {
  */
 export function redactHead(head: Buffer, redactions: Redactions | null): RedactedHead {
   if (!redactions) return { bytes: head, names: [] };
-  const sought = redactions.values.filter(({ length }) => length >= SHORTEST_SOUGHT);
+  const secrets = redactions.values.filter(({ length }) => length >= MIN_SECRET_CHARS);
   const redact = (name: string, value: string): string => {
     if (/^cookie$/i.test(name)) return value.replace(/(^ |; ?)([^=;]*=)?[^;]*/g, `$1$2${MARK}`);
     if (/^set-cookie2?$/i.test(name)) return value.replace(/^(\s*(?:[^=;]*=)?)[^;]*/, `$1${MARK}`);
     if (redactions.names.includes(name.toLowerCase())) return ` ${MARK}`;
-    return NEVER_SOUGHT_IN.test(name) ? value : sought.reduce((text, secret) => text.replaceAll(secret, MARK), value);
+    return NEVER_REDACTED.test(name) ? value : secrets.reduce((text, secret) => text.replaceAll(secret, MARK), value);
   };
   const names = new Set<string>();
   const field = /(?<=\n)([^:\r\n]+):([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)/g;

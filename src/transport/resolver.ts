@@ -13,7 +13,7 @@ const REMEMBERED_HOSTS = 25_000;
 const systemLookup: Lookup = async (host) => (await lookup(host, { all: true })).map(({ address }) => address);
 
 /** The addresses of a host that needs no name server: a literal, or `localhost` and its subdomains (RFC 6761). */
-export function evidentAddresses(host: string): string[] | null {
+export function literalAddresses(host: string): string[] | null {
   const literal = bareHost(host);
   if (isIP(literal)) return [literal];
   return /(^|\.)localhost\.?$/.test(host) ? ['127.0.0.1', '::1'] : null;
@@ -35,8 +35,8 @@ export class Resolver {
   }
 
   async resolve(host: string): Promise<string[]> {
-    const evident = evidentAddresses(host);
-    if (evident) return evident;
+    const literals = literalAddresses(host);
+    if (literals) return literals;
     const known = this.cache.get(host);
     if (known && known.freshUntilMs > Date.now()) return known.addresses;
     const entry = {

@@ -48,8 +48,8 @@ const HTML_PIECES = words(
 );
 
 test('the scanner agrees with cheerio on damaged markup', async () => {
-  const property = fc.asyncProperty(soup(HTML_PIECES), fc.boolean(), async (markup, isWordy) => {
-    const html = (isWordy ? PROSE : '') + markup;
+  const property = fc.asyncProperty(soup(HTML_PIECES), fc.boolean(), async (markup, hasMuchText) => {
+    const html = (hasMuchText ? PROSE : '') + markup;
     const { links } = await serve(html);
     expect(links.pages.toSorted()).toEqual(urlsByCheerio(html, 'a[href]', 'href'));
     expect(links.requisites.toSorted()).toEqual(urlsByCheerio(html, 'img, script, iframe', 'src'));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { type Send, SendLog } from '../../src/pacing/send-log.ts';
+import { SendLog, type SentRequest } from '../../src/pacing/send-log.ts';
 import { seededRandom } from '../support/random.ts';
 
 const KEEP_MS = 900_000;
@@ -7,7 +7,7 @@ const KEEP_MS = 900_000;
 test.each([0.05, 2, 8, 60])('at %d a second the log gives back its latest requests as they were', (rate) => {
   const random = seededRandom(7);
   const log = new SendLog();
-  const sent: Send[] = [];
+  const sent: SentRequest[] = [];
   let nowMs = 0;
   while (sent.length < 8000) {
     nowMs += (random() * 2000) / rate;

@@ -1,13 +1,13 @@
 import { asBuffer } from '../markup/ascii.ts';
 
-export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** A stream of chunks that can be looked into and pushed back. */
 export class ByteReader {
   private readonly chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
   private readonly pushedBack: Buffer[] = [];
 
-  constructor(source: ByteSource) {
+  constructor(source: Chunks) {
     this.chunks = Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
   }
 

@@ -2,7 +2,7 @@ import zlib from 'node:zlib';
 import { type HeaderList, headerValues } from '../../protocol/headers.ts';
 import { looksLikeText, SNIFF_BYTES, typeBySignature } from '../mime.ts';
 
-export type Format = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
+export type Compression = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
 
 const MAX_LAYERS = 5;
 /** Besides the two real ones, these are what misconfigured servers write for "not encoded". */
@@ -20,11 +20,11 @@ export function declaredCodings(headers: HeaderList): string[] {
   return codings.reverse();
 }
 
-export function isGzip(head: Uint8Array): boolean {
+export function hasGzipMagic(head: Uint8Array): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
-export function isZstd(head: Buffer): boolean {
+export function hasZstdMagic(head: Buffer): boolean {
   return head.length >= 4 && head.readUInt32LE(0) === 0xfd2fb528;
 }
 
@@ -33,9 +33,9 @@ export function isSkippableZstdFrame(head: Buffer): boolean {
 }
 
 /** What one layer really is. Its first `SNIFF_BYTES` bytes outrank its label, which is often wrong. */
-export function identifyFormat(coding: string, head: Buffer): Format {
-  if (isGzip(head)) return 'gzip';
-  if (isZstd(head) || isSkippableZstdFrame(head)) return 'zstd';
+export function identifyCompression(coding: string, head: Buffer): Compression {
+  if (hasGzipMagic(head)) return 'gzip';
+  if (hasZstdMagic(head) || isSkippableZstdFrame(head)) return 'zstd';
   const unmarked = coding === 'br' ? 'brotli' : coding === 'deflate' && !isZlib(head) ? 'deflate' : null;
   const text = head.toString('latin1');
   if (looksLikeText(text) || typeBySignature(text)) {

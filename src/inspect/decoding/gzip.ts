@@ -1,6 +1,6 @@
 import zlib from 'node:zlib';
 import type { ByteReader } from './byte-reader.ts';
-import { damaged, endsEarly, isGzip } from './formats.ts';
+import { damaged, endsEarly, hasGzipMagic } from './formats.ts';
 import { OUTPUT_CHUNK_BYTES, pump } from './pump.ts';
 
 const FLAG_HEADER_CRC = 2;
@@ -8,7 +8,7 @@ const FLAG_EXTRA = 4;
 const FLAG_NAME = 8;
 const FLAG_COMMENT = 16;
 /** Each member costs a new engine, so beyond these a member must hold a kilobyte on average. */
-const FREE_MEMBERS = 1000;
+const ALWAYS_ALLOWED_MEMBERS = 1000;
 
 /**
  * zlib inflates, but the framing is read here. Node's gunzip fails on bytes after the last member and drops output with
@@ -16,8 +16,8 @@ const FREE_MEMBERS = 1000;
  */
 export async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
   let outputBytes = 0;
-  for (let members = 0; isGzip(await input.peek(2)); members++) {
-    if (members > FREE_MEMBERS + outputBytes / 1024) throw damaged('gzip', 'it has too many members');
+  for (let members = 0; hasGzipMagic(await input.peek(2)); members++) {
+    if (members > ALWAYS_ALLOWED_MEMBERS + outputBytes / 1024) throw damaged('gzip', 'it has too many members');
     await skipHeader(input);
     const engine = zlib.createInflateRaw({ chunkSize: OUTPUT_CHUNK_BYTES, finishFlush: zlib.constants.Z_SYNC_FLUSH });
     let crc = 0;

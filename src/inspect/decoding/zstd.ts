@@ -1,14 +1,14 @@
 import zlib from 'node:zlib';
 import { ByteReader } from './byte-reader.ts';
-import { DecodeError, damaged, endsEarly, isSkippableZstdFrame, isZstd } from './formats.ts';
+import { DecodeError, damaged, endsEarly, hasZstdMagic, isSkippableZstdFrame } from './formats.ts';
 import { OUTPUT_CHUNK_BYTES, pump } from './pump.ts';
 
 const RUN_LENGTH_BLOCK = 1;
 /** Each frame costs a new engine, so beyond these a frame must hold a kilobyte on average. */
-const FREE_FRAMES = 1000;
+const ALWAYS_ALLOWED_FRAMES = 1000;
 
 /**
- * zlib decodes, but the frames are walked here (RFC 8878), because Node 24.14 stops after the first and accepts one that
+ * zlib decodes, but the frames are walked here (RFC 8878): Node 24.14 stops after the first and accepts one that
  * is cut short. The decoder of src/archive needs a whole frame in memory, so it gives nothing of a cut one. fzstd
  * streams, but a body of 410 bytes that states a 128 MB window kept it busy for 1.8 s.
  */
@@ -19,11 +19,11 @@ export async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
   let outputBytes = 0;
   for (let frames = 0; ; frames++) {
     const head = await input.peek(8);
-    if (!isZstd(head) && !isSkippableZstdFrame(head)) return;
-    if (frames > FREE_FRAMES + outputBytes / 1024) throw damaged('zstd', 'it has too many frames');
+    if (!hasZstdMagic(head) && !isSkippableZstdFrame(head)) return;
+    if (frames > ALWAYS_ALLOWED_FRAMES + outputBytes / 1024) throw damaged('zstd', 'it has too many frames');
     if (head.length < 8) throw endsEarly('zstd');
     const frame = { isCut: false };
-    if (isZstd(head)) {
+    if (hasZstdMagic(head)) {
       const engine = zlib.createZstdDecompress({ chunkSize: OUTPUT_CHUNK_BYTES });
       for await (const chunk of pump('zstd', engine, new ByteReader(readFrame(input, head.readUInt8(4), frame)))) {
         outputBytes += chunk.length;

@@ -1,32 +1,35 @@
 import type { Outline } from '../outline.ts';
 import { isSuccess } from '../status.ts';
 import type { Classification } from '../types.ts';
-import { type GateVerdict, gateVerdictOf, hintsAtGate, isVagueGateHeading, sentencesOf } from './wording.ts';
+import { hintsAtInterstitial, isVagueHeading, type RefusalVerdict, sentencesOf, verdictOfSentence } from './wording.ts';
 
-const MAX_GATE_CHARS = 1000;
-const MAX_GATE_ANCHORS = 12;
+const MAX_INTERSTITIAL_CHARS = 1000;
+const MAX_INTERSTITIAL_ANCHORS = 12;
 const WIDGET =
   /(?:\.class=|\.id=| )(?:g-recaptcha|h-captcha|cf-turnstile|frc-captcha|geetest\w{0,20}|captcha)(?:\s|$)|(?:img|iframe)\.src=[^\n]{0,200}captcha|input\.name=[^\n]{0,40}captcha/i;
 const RELOAD =
   /location\.reload\s{0,4}\(|location(?:\.href)?\s{0,4}=\s{0,4}(?:(?:window|document)\.)?location\.href\s{0,4}(?:[;}\n]|$)|slowAES\.decrypt/;
 const SETS_COOKIE = /document\.cookie\s{0,4}=[^=]/;
 const APP_ROOT = /\.id=(?:root|app|__next|__nuxt|svelte)\n/;
-const WHAT_IT_DOES: Record<GateVerdict, string> = {
+const WHAT_IT_DOES: Record<RefusalVerdict, string> = {
   challenge: 'is a check for bots',
   blocked: 'says that access is blocked',
   throttled: 'says that requests come too fast',
 };
 
-/** Gates of no known make. No single sign is enough: wording needs a mechanism, a refusing status or a bare page. */
-export function recogniseGate(page: Outline, status: number): Classification | null {
+/**
+ * An interstitial is a challenge, block or rate-limit page sent in place of the real one. For one of no known vendor no
+ * single sign is enough: its wording needs a CAPTCHA, a form, a reload, a refusing status or a bare page.
+ */
+export function recogniseUnknownInterstitial(page: Outline, status: number): Classification | null {
   const chars = page.text.length;
   // A form that asks for anything besides a CAPTCHA's answer is the page's own business.
-  if (chars > MAX_GATE_CHARS || page.anchorCount > MAX_GATE_ANCHORS || page.fieldCount > 0) return null;
+  if (chars > MAX_INTERSTITIAL_CHARS || page.anchorCount > MAX_INTERSTITIAL_ANCHORS || page.fieldCount > 0) return null;
 
   const headings = [page.title, ...page.headings].flatMap(sentencesOf);
   const heading = findWording(headings);
   const statement = findWording(page.statements.flatMap(sentencesOf));
-  const hasVagueHeading = headings.some(isVagueGateHeading);
+  const hasVagueHeading = headings.some(isVagueHeading);
   const hasWidget = WIDGET.test(page.markup);
   const setsCookieAndReloads = SETS_COOKIE.test(page.code) && RELOAD.test(page.code);
   const isBare = (maxChars: number, maxAnchors: number): boolean =>
@@ -40,7 +43,7 @@ export function recogniseGate(page: Outline, status: number): Classification | n
       reloads(page) ||
       (page.formCount > 0 && !page.hasArticle) ||
       (statement ? isBare(400, 1) : isBare(160, 0)) ||
-      (statement !== null && (heading !== null || hasVagueHeading) && isBare(MAX_GATE_CHARS, 4));
+      (statement !== null && (heading !== null || hasVagueHeading) && isBare(MAX_INTERSTITIAL_CHARS, 4));
     if (isSupported) {
       const quote = wording.sentence.slice(0, 100);
       return { verdict: wording.verdict, reason: `The page ${WHAT_IT_DOES[wording.verdict]}: "${quote}".` };
@@ -59,19 +62,19 @@ export function recogniseGate(page: Outline, status: number): Classification | n
   return null;
 }
 
-/** Whether wording or make-up hints at a gate, short of a verdict. */
-export function resemblesGate(page: Outline): boolean {
+/** Whether wording or make-up hints at an interstitial, short of a verdict. */
+export function resemblesInterstitial(page: Outline): boolean {
   const isLoneForm = page.formCount > 0 && page.anchorCount <= 1;
-  return isLoneForm || reloads(page) || WIDGET.test(page.markup) || hintsAtGate(`${page.title}\n${page.text}`);
+  return isLoneForm || reloads(page) || WIDGET.test(page.markup) || hintsAtInterstitial(`${page.title}\n${page.text}`);
 }
 
 function reloads(page: Outline): boolean {
   return page.reloadsItself || RELOAD.test(page.code);
 }
 
-function findWording(sentences: string[]): { verdict: GateVerdict; sentence: string } | null {
+function findWording(sentences: string[]): { verdict: RefusalVerdict; sentence: string } | null {
   for (const sentence of sentences) {
-    const verdict = gateVerdictOf(sentence);
+    const verdict = verdictOfSentence(sentence);
     if (verdict) return { verdict, sentence };
   }
   return null;

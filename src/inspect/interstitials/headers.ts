@@ -3,7 +3,7 @@ import type { Classification } from '../types.ts';
 import { blockedBy, challengedBy } from './vendors.ts';
 
 const WAITING_ROOM: Classification = { verdict: 'challenge', reason: 'Queue-it sent the request to a waiting room.' };
-const GATE_ADDRESSES: [address: RegExp, classification: Classification][] = [
+const INTERSTITIAL_URLS: [address: RegExp, classification: Classification][] = [
   [/^https?:\/\/[^/]*\.queue-it\.net[:/]/, WAITING_ROOM],
   [/^https?:\/\/[^/]*\.captcha-delivery\.com\//, challengedBy('DataDome')],
   [/^https?:\/\/validate\.perfdrive\.com\//, challengedBy('Radware')],
@@ -39,5 +39,5 @@ export function recogniseByHeaders(status: number, headers: HeaderList): Classif
 }
 
 export function recogniseByRedirect(url: string, redirectTo: string): Classification | null {
-  return GATE_ADDRESSES.find(([address]) => address.test(redirectTo) && !address.test(url))?.[1] ?? null;
+  return INTERSTITIAL_URLS.find(([address]) => address.test(redirectTo) && !address.test(url))?.[1] ?? null;
 }

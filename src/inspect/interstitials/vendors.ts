@@ -1,11 +1,11 @@
 import type { Outline } from '../outline.ts';
 import type { Classification } from '../types.ts';
 
-/** Every pattern that is given must match. `machinery` is the markup and the inline code; `words` the visible text. */
+/** Every pattern that is given must match. `source` is the markup and the inline code; `words` the visible text. */
 interface Signature {
   classification: Classification;
   title?: RegExp;
-  machinery?: RegExp;
+  source?: RegExp;
   words?: RegExp;
   /** For signs that an ordinary page could show: the most visible text that the page may have. */
   maxChars?: number;
@@ -21,13 +21,13 @@ const CLOUDFLARE_ERROR = /cf-error-details|cf\.errors\.css|\.id=cf-wrapper/;
 const SIGNATURES: Signature[] = [
   {
     classification: challengedBy('Cloudflare'),
-    machinery:
+    source:
       /_cf_chl_opt|jschl[_-](?:vc|answer)|cf-browser-verification|cf-captcha-container|\/cdn-cgi\/l\/chk_|\/orchestrate\/(?:chl_page|jsch|managed|captcha)\//,
   },
   {
     classification: challengedBy('Cloudflare'),
     title: /^just a moment/i,
-    machinery: /\/cdn-cgi\/|challenges\.cloudflare\.com/,
+    source: /\/cdn-cgi\/|challenges\.cloudflare\.com/,
     maxChars: 600,
   },
   {
@@ -37,10 +37,10 @@ const SIGNATURES: Signature[] = [
   },
   {
     classification: { verdict: 'throttled', reason: 'Cloudflare says that requests are being rate limited.' },
-    machinery: CLOUDFLARE_ERROR,
+    source: CLOUDFLARE_ERROR,
     words: /being rate limited/i,
   },
-  { classification: blockedBy('Cloudflare'), title: /^attention required!/i, machinery: CLOUDFLARE_ERROR },
+  { classification: blockedBy('Cloudflare'), title: /^attention required!/i, source: CLOUDFLARE_ERROR },
   {
     classification: blockedBy('Cloudflare'),
     title: /^attention required! \| cloudflare$|used cloudflare to restrict access$/i,
@@ -49,14 +49,14 @@ const SIGNATURES: Signature[] = [
   },
   {
     classification: blockedBy('Cloudflare'),
-    machinery: CLOUDFLARE_ERROR,
+    source: CLOUDFLARE_ERROR,
     words: /access denied|you have been blocked|has banned/i,
   },
 
-  { classification: challengedBy('AWS WAF'), machinery: /gokuProps/ },
+  { classification: challengedBy('AWS WAF'), source: /gokuProps/ },
   {
     classification: challengedBy('AWS WAF'),
-    machinery: /\.awswaf\.com/,
+    source: /\.awswaf\.com/,
     maxChars: 600,
     also: (page) => hasNoForm(page) && /\.id=(?:challenge|captcha)-container/.test(page.markup),
   },
@@ -66,7 +66,7 @@ const SIGNATURES: Signature[] = [
     words: /^request blocked/im,
   },
 
-  { classification: challengedBy('Akamai'), machinery: /sec-if-cpt|sec-cpt-if|[?&;]bm-verify=/, maxChars: 1000 },
+  { classification: challengedBy('Akamai'), source: /sec-if-cpt|sec-cpt-if|[?&;]bm-verify=/, maxChars: 1000 },
   {
     classification: blockedBy('Akamai'),
     title: /^access denied$/i,
@@ -82,32 +82,32 @@ const SIGNATURES: Signature[] = [
 
   {
     classification: challengedBy('DataDome'),
-    machinery: /\.src=[^\n]{0,40}captcha-delivery\.com|['"]?host['"]?: ?['"][\w.]{0,20}captcha-delivery\.com/,
+    source: /\.src=[^\n]{0,40}captcha-delivery\.com|['"]?host['"]?: ?['"][\w.]{0,20}captcha-delivery\.com/,
   },
 
   {
     classification: challengedBy('HUMAN (PerimeterX)'),
-    machinery: /\.(?:id|class)=px-captcha|captcha\.px-(?:cdn|cloud)\.net/,
+    source: /\.(?:id|class)=px-captcha|captcha\.px-(?:cdn|cloud)\.net/,
     also: hasNoForm,
   },
   {
     classification: challengedBy('HUMAN (PerimeterX)'),
-    machinery: /_pxAppId/,
+    source: /_pxAppId/,
     words: /press (?:&|and) hold/i,
     maxChars: 600,
   },
   {
     classification: challengedBy('HUMAN (PerimeterX)'),
     title: /^access to this page has been denied/i,
-    machinery: /_pxAppId/,
+    source: /_pxAppId/,
   },
 
   { classification: blockedBy('Imperva'), also: (page) => page.frameText.includes('Incapsula incident ID') },
   { classification: blockedBy('Imperva'), words: /Incapsula incident ID:? ?\d/, maxChars: 1000, also: isNotProse },
-  { classification: challengedBy('Imperva'), machinery: /iframe\.src=[^\n]{0,100}_Incapsula_Resource/ },
+  { classification: challengedBy('Imperva'), source: /iframe\.src=[^\n]{0,100}_Incapsula_Resource/ },
   {
     classification: challengedBy('Imperva'),
-    machinery: /_Incapsula_Resource/,
+    source: /_Incapsula_Resource/,
     maxChars: 40,
     also: (page) => isOnlyThatScript(page) && page.anchorCount + page.pictures.length === 0,
   },
@@ -119,9 +119,9 @@ const SIGNATURES: Signature[] = [
   },
 
   { classification: challengedBy('Vercel'), title: /^vercel security checkpoint$/i, maxChars: 1000, also: isNotProse },
-  { classification: challengedBy('Fastly'), title: /^client challenge$/i, machinery: /\/_fs-ch-/ },
+  { classification: challengedBy('Fastly'), title: /^client challenge$/i, source: /\/_fs-ch-/ },
 
-  { classification: challengedBy('Sucuri'), machinery: /sucuri_cloudproxy_js/ },
+  { classification: challengedBy('Sucuri'), source: /sucuri_cloudproxy_js/ },
   {
     classification: blockedBy('Sucuri'),
     title: /^sucuri website firewall(?:$| - (?:cloudproxy - )?access denied)/i,
@@ -131,45 +131,45 @@ const SIGNATURES: Signature[] = [
 
   {
     classification: challengedBy('DDoS-Guard'),
-    machinery: /\/\.well-known\/ddos-guard\/(?:js-challenge|ddg-captcha-page)/,
+    source: /\/\.well-known\/ddos-guard\/(?:js-challenge|ddg-captcha-page)/,
   },
   {
     classification: challengedBy('DDoS-Guard'),
     title: /^ddos-guard$/i,
-    machinery: /ddos-guard|\.id=ddg-/,
+    source: /ddos-guard|\.id=ddg-/,
     maxChars: 600,
   },
 
   {
     classification: blockedBy('Anubis'),
-    machinery: /\/\.within\.website\/x\/cmd\/anubis\/static\/img\/reject/,
+    source: /\/\.within\.website\/x\/cmd\/anubis\/static\/img\/reject/,
     also: (page) => !/\/img\/pensive/.test(page.markup),
   },
   {
     classification: challengedBy('Anubis'),
-    machinery: /script\.id=anubis_challenge|\/\.within\.website\/x\/cmd\/anubis\//,
+    source: /script\.id=anubis_challenge|\/\.within\.website\/x\/cmd\/anubis\//,
   },
 
   {
     classification: challengedBy('Kasada'),
-    machinery: /\/ips\.js/,
+    source: /\/ips\.js/,
     maxChars: 40,
     also: (page) => isOnlyThatScript(page) && page.code.includes('KPSDK'),
   },
-  { classification: challengedBy('F5'), machinery: /window\["bobcmn"\]/, words: /your support id is/i, maxChars: 600 },
+  { classification: challengedBy('F5'), source: /window\["bobcmn"\]/, words: /your support id is/i, maxChars: 600 },
   { classification: blockedBy('F5'), title: /^request rejected$/i, words: /your support id is/i, maxChars: 600 },
-  { classification: challengedBy('SiteGround'), machinery: /\/\.well-known\/sgcaptcha\// },
+  { classification: challengedBy('SiteGround'), source: /\/\.well-known\/sgcaptcha\// },
   { classification: challengedBy('Sina Visitor System'), title: /^sina visitor system$/i, maxChars: 100 },
 ];
 
-/** The caller supplies the support that body markers need: scant text, a refusing status or a gate's title. */
+/** Call only for a page with little text, a refusing status or an interstitial's title: a marker alone is not enough. */
 export function recogniseVendorPage(page: Outline): Classification | null {
-  const machinery = page.markup + page.code;
+  const source = page.markup + page.code;
   const match = SIGNATURES.find(
     (signature) =>
       page.text.length <= (signature.maxChars ?? Number.POSITIVE_INFINITY) &&
       (signature.title?.test(page.title) ?? true) &&
-      (signature.machinery?.test(machinery) ?? true) &&
+      (signature.source?.test(source) ?? true) &&
       (signature.words?.test(page.text) ?? true) &&
       (signature.also?.(page) ?? true),
   );

@@ -1,8 +1,8 @@
-export type GateVerdict = 'challenge' | 'blocked' | 'throttled';
+export type RefusalVerdict = 'challenge' | 'blocked' | 'throttled';
 
 /*
- * The patterns see one lower-case sentence at a time and must match from its start. That is what tells a gate,
- * which addresses its reader, from a page that talks about gates.
+ * The patterns see one lower-case sentence at a time and must match from its start. That is what tells an interstitial,
+ * which addresses its reader, from a page that talks about interstitials.
  */
 const opening = (...patterns: string[]): RegExp => new RegExp(`^(?:${patterns.join('|')})`);
 
@@ -71,7 +71,7 @@ const THROTTLE = opening(
   '[您你]?的?(?:访问|请求)过于频繁|アクセスが集中して',
 );
 
-/** Gates use these as headings, but so do loading screens and ordinary pages. */
+/** Interstitials use these as headings, but so do loading screens and ordinary pages. */
 const VAGUE_HEADING = new RegExp(
   `^(?:${[
     'just a (?:moment|second)|one (?:moment|more step)(?:,? please)?|please wait|attention required|captcha|access denied',
@@ -93,21 +93,21 @@ export function sentencesOf(line: string): string[] {
     .filter((sentence) => sentence !== '');
 }
 
-export function gateVerdictOf(sentence: string): GateVerdict | null {
+export function verdictOfSentence(sentence: string): RefusalVerdict | null {
   if (CHALLENGE.test(sentence)) return 'challenge';
   if (BLOCK.test(sentence)) return 'blocked';
   return THROTTLE.test(sentence) ? 'throttled' : null;
 }
 
-export function isVagueGateHeading(sentence: string): boolean {
+export function isVagueHeading(sentence: string): boolean {
   return VAGUE_HEADING.test(sentence);
 }
 
-export function isGateTitle(title: string): boolean {
-  return sentencesOf(title).some((sentence) => isVagueGateHeading(sentence) || gateVerdictOf(sentence) !== null);
+export function isInterstitialTitle(title: string): boolean {
+  return sentencesOf(title).some((sentence) => isVagueHeading(sentence) || verdictOfSentence(sentence) !== null);
 }
 
 /** Far too loose for a verdict. It only adds weight when many URLs return the same page. */
-export function hintsAtGate(text: string): boolean {
+export function hintsAtInterstitial(text: string): boolean {
   return HINT.test(text.toLowerCase());
 }

@@ -40,7 +40,7 @@ export function scanCss(css: string, found: OnReference): void {
     const isImported = followsImport;
     followsImport = false;
     if (character === '"' || character === "'") {
-      const end = stringEnd(css, at + 1, code);
+      const end = cssStringEnd(css, at + 1, code);
       if (css[end] === character && (isImported || functions.at(-1))) add(at + 1, end);
       at = end + 1;
     } else if (character === '@') {
@@ -93,7 +93,7 @@ function nameEnd(css: string, from: number): number {
 }
 
 /** The offset of the closing quote, or of the line end that spoils the string. */
-function stringEnd(css: string, from: number, quote: number): number {
+function cssStringEnd(css: string, from: number, quote: number): number {
   let at = from;
   while (at < css.length) {
     const code = css.charCodeAt(at);

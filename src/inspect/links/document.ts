@@ -1,6 +1,6 @@
 import { decodeAs, detectEncoding } from '../charset.ts';
-import { type Content, isSitemap } from '../content.ts';
-import { Source } from '../markup/source.ts';
+import { type Content, isSitemapFormat } from '../content.ts';
+import { MarkupSource } from '../markup/source.ts';
 import type { InspectJob } from '../types.ts';
 import { cssReferences } from './css.ts';
 import { scanFeed } from './feed.ts';
@@ -13,7 +13,7 @@ export interface ScannedDocument {
   links: LinkSet;
   title: string | null;
   /** Set for HTML and XHTML. */
-  page: { source: Source; isWordy: boolean } | null;
+  page: { source: MarkupSource; hasMuchText: boolean } | null;
   /** Names the parse limit if it was hit. */
   problem: string | null;
 }
@@ -31,7 +31,7 @@ export function scanDocument(job: InspectJob, content: Content): ScannedDocument
   if (content.bytes === null || format === 'other' || format === 'json') return result;
 
   let { bytes } = content;
-  if (isSitemap(format)) {
+  if (isSitemapFormat(format)) {
     links.maxLinks = Math.max(links.maxLinks, MAX_SITEMAP_LINKS);
   } else if (bytes.length > limits.maxParseBytes) {
     bytes = bytes.subarray(0, limits.maxParseBytes);
@@ -55,7 +55,7 @@ export function scanDocument(job: InspectJob, content: Content): ScannedDocument
 
   const syntax = format === 'html' ? 'html' : 'xml';
   const encoding = detectEncoding(bytes, contentType, syntax);
-  const source = Source.fromBytes(bytes, encoding, syntax);
+  const source = MarkupSource.fromBytes(bytes, encoding, syntax);
   if (syntax === 'xml') {
     for (const [, reference = ''] of source.input.slice(0, 4096).matchAll(STYLE_SHEET_INSTRUCTION)) {
       links.add('requisites', source.decodeAttribute(reference), url);
@@ -67,9 +67,9 @@ export function scanDocument(job: InspectJob, content: Content): ScannedDocument
     result.title = scanFeed(source, url, links);
   } else {
     links.encoding = encoding;
-    const { title, isWordy } = scanPage(source, url, links);
+    const { title, hasMuchText } = scanPage(source, url, links);
     result.title = title;
-    if (format !== 'svg') result.page = { source, isWordy };
+    if (format !== 'svg') result.page = { source, hasMuchText };
   }
   return result;
 }

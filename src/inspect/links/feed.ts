@@ -1,4 +1,4 @@
-import { Source } from '../markup/source.ts';
+import { MarkupSource } from '../markup/source.ts';
 import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { scanPage } from './html.ts';
 import type { LinkRole, LinkSet } from './link-set.ts';
@@ -31,7 +31,7 @@ const ATTRIBUTE_USES = new Map<string, [attribute: string, role: LinkRole]>([
 const MAX_BASE_DEPTH = 8;
 
 /** Adds the links of an RSS or Atom feed, and returns its title. */
-export function scanFeed(source: Source, url: string, links: LinkSet): string | null {
+export function scanFeed(source: MarkupSource, url: string, links: LinkSet): string | null {
   const tokens = source.tokenize();
   const attribute = (name: string): string => source.decodeAttribute(tokens.attribute(name) ?? '');
   /** The open elements that have an `xml:base`. */
@@ -49,7 +49,7 @@ export function scanFeed(source: Source, url: string, links: LinkSet): string | 
     let base = bases.at(-1)?.url ?? url;
     if (token === 'end') {
       if (use === 'title') title ??= collapseSpace(text).slice(0, MAX_TITLE_CHARS) || null;
-      else if (use === 'html') scanPage(Source.fromText(text), base, links);
+      else if (use === 'html') scanPage(MarkupSource.fromText(text), base, links);
       else if (use === 'permalink') links.add('pages', /^\s*https?:/i.test(text) ? text.trim() : '', base);
       else if (use) links.add(use, text.trim(), base);
     } else {

@@ -1,4 +1,4 @@
-import { Source } from '../markup/source.ts';
+import { MarkupSource } from '../markup/source.ts';
 import type { Tokenizer } from '../markup/tokenizer.ts';
 import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { cssReferences } from './css.ts';
@@ -10,14 +10,14 @@ import { parseRefresh, resolveUrl } from './url.ts';
 
 interface PageSummary {
   title: string | null;
-  /** It has too much text to be a gate or a thin page, so it needs no second look. */
-  isWordy: boolean;
+  /** It has too much text to be an interstitial or a thin page, so it needs no second look. */
+  hasMuchText: boolean;
 }
 
-type Content = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' | 'document';
+type TextRole = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' | 'document';
 
 const [DOUBLE_QUOTE, LESS, GREATER] = [0x22, 0x3c, 0x3e];
-const WORDY_LETTERS = 3000;
+const MUCH_TEXT_LETTERS = 3000;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
 const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
@@ -28,17 +28,17 @@ const INERT_TAG =
 const INERT_ATTRIBUTES = `(?: ${INERT_ATTRIBUTE}[^"]*"){0,8}`;
 
 /**
- * A run of text and tidy tags that cannot hold a link, and then an anchor whose address needs no decoding, if one
+ * A run of text and simple tags that cannot hold a link, and then an anchor whose address needs no decoding, if one
  * follows. Most of a page is that, and a compiled pattern crosses it several times as fast as the tokenizer.
  * The counts bound its stack.
  */
-const TIDY_RUN = new RegExp(
+const SIMPLE_RUN = new RegExp(
   `(?:[^<]*<(?:${INERT_TAG})>){0,500}(?:[^<]*<a${INERT_ATTRIBUTES} href="([!$%'-~]+)(?:#[^"]*)?"${INERT_ATTRIBUTES}>)?`,
   'y',
 );
 
 /** Adds the links of an HTML, XHTML or SVG document in one pass. */
-export function scanPage(source: Source, url: string, links: LinkSet, nesting = 0): PageSummary {
+export function scanPage(source: MarkupSource, url: string, links: LinkSet, nesting = 0): PageSummary {
   const scan = new PageScan(source);
   scan.run();
   // The first base element counts for the whole document, wherever it stands.
@@ -46,9 +46,9 @@ export function scanPage(source: Source, url: string, links: LinkSet, nesting = 
   for (const reference of scan.pages) links.add('pages', reference, base);
   for (const reference of scan.requisites) links.add('requisites', reference, base);
   if (nesting < MAX_NESTING) {
-    for (const html of scan.documents) scanPage(Source.fromText(html), base, links, nesting + 1);
+    for (const html of scan.documents) scanPage(MarkupSource.fromText(html), base, links, nesting + 1);
   }
-  return { title: scan.title || null, isWordy: scan.letterCount >= WORDY_LETTERS };
+  return { title: scan.title || null, hasMuchText: scan.letterCount >= MUCH_TEXT_LETTERS };
 }
 
 class PageScan {
@@ -62,13 +62,13 @@ class PageScan {
   /** The attributes already read on this tag; a repeated one is ignored. */
   private readonly usedAttributes: string[] = [];
 
-  constructor(private readonly source: Source) {
+  constructor(private readonly source: MarkupSource) {
     this.tokens = source.tokenize();
   }
 
   run(): void {
     const { tokens } = this;
-    let content: Content = 'shown';
+    let content: TextRole = 'shown';
     for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
       if (token === 'start') {
         if (tokens.attributeCount > 0) this.readAttributes();
@@ -76,19 +76,19 @@ class PageScan {
       } else if (token === 'end') {
         content = 'shown';
       } else if (content === 'shown') {
-        if (this.letterCount < WORDY_LETTERS) this.countLetters(tokens.textStart, tokens.textEnd, false);
+        if (this.letterCount < MUCH_TEXT_LETTERS) this.countLetters(tokens.textStart, tokens.textEnd, false);
       } else if (content !== 'unread') {
         this.readContent(content, this.source.decodeToken(token, tokens.text()));
       }
-      if (token !== 'text' && content === 'shown') this.crossTidyRuns();
+      if (token !== 'text' && content === 'shown') this.skipSimpleRuns();
     }
   }
 
-  private crossTidyRuns(): void {
+  private skipSimpleRuns(): void {
     for (let last = ''; ; ) {
-      const run = this.tokens.skip(TIDY_RUN);
+      const run = this.tokens.skip(SIMPLE_RUN);
       if (!run) return;
-      if (this.letterCount < WORDY_LETTERS) this.countLetters(run.index, TIDY_RUN.lastIndex, true);
+      if (this.letterCount < MUCH_TEXT_LETTERS) this.countLetters(run.index, SIMPLE_RUN.lastIndex, true);
       const reference = run[1];
       if (reference === undefined) return;
       // Neighbours often point into one page, and comparing is cheaper than hashing.
@@ -137,7 +137,7 @@ class PageScan {
   }
 
   /** Returns what the text after this start tag is. */
-  private readElement(): Content {
+  private readElement(): TextRole {
     const { tokens } = this;
     switch (tokens.name) {
       case 'base':
@@ -180,7 +180,7 @@ class PageScan {
     }
   }
 
-  private readContent(content: Content, text: string): void {
+  private readContent(content: TextRole, text: string): void {
     if (content === 'title') this.title ??= collapseSpace(text).slice(0, MAX_TITLE_CHARS);
     else if (content === 'style') this.addRequisites(cssReferences(text));
     else if (content === 'script') this.addRequisites(scriptReferences(text));
@@ -189,13 +189,13 @@ class PageScan {
   }
 
   /** Counts letters, digits and, in UTF-8, the lead byte of each other character. */
-  private countLetters(start: number, end: number, hasTidyTags: boolean): void {
+  private countLetters(start: number, end: number, hasSimpleTags: boolean): void {
     const { input } = this.source;
 
     let count = this.letterCount;
-    for (let at = start; at < end && count < WORDY_LETTERS; at++) {
+    for (let at = start; at < end && count < MUCH_TEXT_LETTERS; at++) {
       const code = input.charCodeAt(at);
-      if (code === LESS && hasTidyTags) at = tidyTagEnd(input, at);
+      if (code === LESS && hasSimpleTags) at = simpleTagEnd(input, at);
       const lower = code | 0x20;
       if ((lower >= 0x61 && lower <= 0x7a) || (code >= 0x30 && code <= 0x39) || code >= 0xc0) count++;
     }
@@ -217,7 +217,7 @@ class PageScan {
   }
 }
 
-function tidyTagEnd(input: string, start: number): number {
+function simpleTagEnd(input: string, start: number): number {
   for (let at = start + 1; ; at++) {
     const code = input.charCodeAt(at);
     if (code === GREATER) return at;

@@ -2,7 +2,10 @@ import { isSpace, nameSet } from '../markup/ascii.ts';
 
 /** Anything else is a bare specifier, which only an import map or a bundler can place. */
 const URL_SPECIFIER = /^(?:\.{0,2}\/|https?:\/\/)/i;
-/** Most scripts import nothing by a URL, and need not be read. A slash may begin a comment, behind which anything can be. */
+/**
+ * Most scripts import nothing by a URL, and need not be read. A slash may begin a comment, behind which anything can
+ * be.
+ */
 const MAY_IMPORT = /\b(?:import|from)\s{0,64}(?:\(\s{0,64})?(?:["'`](?:\.{0,2}\\?\/|[hH][tT])|\/[/*])|import\.meta/;
 const ARGUMENT_END = /\s{0,64}[),]/y;
 const MODULE_BASE = /\s{0,64},\s{0,64}import\.meta\.url/y;
@@ -39,7 +42,7 @@ export function scriptReferences(code: string): string[] {
       token = VALUE;
     } else if (character === '"' || character === "'" || character === '`' || (character === '}' && braces.pop())) {
       const quote = character === '}' ? '`' : character;
-      const end = stringEnd(code, at, quote);
+      const end = scriptStringEnd(code, at, quote);
       const opensExpression = code[end] === '$';
       at = end + (opensExpression ? 2 : 1);
       token = opensExpression ? '{' : VALUE;
@@ -105,7 +108,7 @@ function commentEnd(code: string, secondAt: number): number {
 }
 
 /** The offset of the closing quote, a template's next `${`, or the line end that spoils a string. */
-function stringEnd(code: string, from: number, quote: string): number {
+function scriptStringEnd(code: string, from: number, quote: string): number {
   for (let at = from; at < code.length; at++) {
     const character = code[at];
     if (character === '\\') at += code.startsWith('\r\n', at + 1) ? 2 : 1;

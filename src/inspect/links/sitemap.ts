@@ -1,10 +1,10 @@
-import type { Source } from '../markup/source.ts';
+import type { MarkupSource } from '../markup/source.ts';
 import type { LinkSet } from './link-set.ts';
 
 const URL_LINE = /^https?:\/\/\S+$/i;
 
 /** Adds the entries of a `urlset` or a `sitemapindex`, with their images and translations. */
-export function scanXmlSitemap(source: Source, url: string, links: LinkSet): void {
+export function scanXmlSitemap(source: MarkupSource, url: string, links: LinkSet): void {
   const tokens = source.tokenize();
   let entry: 'pages' | 'sitemaps' = 'pages';
   let inImage = false;
@@ -31,9 +31,9 @@ export function scanXmlSitemap(source: Source, url: string, links: LinkSet): voi
 /** Adds one URL a line. With `onlyIfPure`, any other line shows that this is no sitemap, and nothing is added. */
 export function scanTextSitemap(text: string, url: string, links: LinkSet, onlyIfPure: boolean): void {
   if (onlyIfPure) {
-    for (const line of linesOf(text)) if (!URL_LINE.test(line)) return;
+    for (const line of nonBlankLines(text)) if (!URL_LINE.test(line)) return;
   }
-  for (const line of linesOf(text)) {
+  for (const line of nonBlankLines(text)) {
     if (links.overflowed) return;
     if (/^https?:\/\//i.test(line)) links.add('pages', line, url);
   }
@@ -43,6 +43,6 @@ export function localName(name: string): string {
   return name.slice(name.indexOf(':') + 1);
 }
 
-function* linesOf(text: string): Generator<string> {
+function* nonBlankLines(text: string): Generator<string> {
   for (const [line] of text.matchAll(/\S[^\r\n]*/g)) yield line.trimEnd();
 }

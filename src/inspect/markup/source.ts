@@ -7,21 +7,21 @@ import { type Syntax, Tokenizer } from './tokenizer.ts';
  * A document ready for scanning. UTF-8 stays as bytes, one character each, and only the pieces that are used get
  * decoded. Other encodings are decoded first, because their trail bytes can look like ASCII.
  */
-export class Source {
+export class MarkupSource {
   private constructor(
     readonly input: string,
     readonly syntax: Syntax,
     readonly holdsBytes: boolean,
   ) {}
 
-  static fromBytes(bytes: Buffer, encoding: string, syntax: Syntax): Source {
-    if (encoding !== 'utf-8') return Source.fromText(decodeAs(bytes, encoding), syntax);
+  static fromBytes(bytes: Buffer, encoding: string, syntax: Syntax): MarkupSource {
+    if (encoding !== 'utf-8') return MarkupSource.fromText(decodeAs(bytes, encoding), syntax);
     const bomBytes = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
-    return new Source(bytes.toString('latin1', bomBytes), syntax, true);
+    return new MarkupSource(bytes.toString('latin1', bomBytes), syntax, true);
   }
 
-  static fromText(text: string, syntax: Syntax = 'html'): Source {
-    return new Source(text, syntax, false);
+  static fromText(text: string, syntax: Syntax = 'html'): MarkupSource {
+    return new MarkupSource(text, syntax, false);
   }
 
   tokenize(): Tokenizer {

@@ -3,7 +3,7 @@ import { ForeignContent } from './foreign-content.ts';
 import { rawTextEnd } from './raw-text.ts';
 
 /** `literal` is text in which character references mean nothing: scripts, styles and CDATA. */
-type Token = 'start' | 'end' | 'text' | 'literal' | 'eof';
+type TokenType = 'start' | 'end' | 'text' | 'literal' | 'eof';
 export type Syntax = 'html' | 'xml';
 
 const BANG = 0x21;
@@ -47,7 +47,7 @@ export class Tokenizer {
     this.isXml = syntax === 'xml';
   }
 
-  next(): Token {
+  next(): TokenType {
     const { input } = this;
     if (this.pendingText !== null) {
       const token = this.pendingText;
@@ -112,11 +112,11 @@ export class Tokenizer {
     return at < 0 ? this.input.length : at;
   }
 
-  private readText(start: number): Token {
+  private readText(start: number): TokenType {
     return this.emitText('text', start, this.find('<', start + 1));
   }
 
-  private emitText(token: Token, start: number, end: number): Token {
+  private emitText(token: TokenType, start: number, end: number): TokenType {
     this.textStart = start;
     this.textEnd = end;
     this.position = end;
@@ -130,7 +130,7 @@ export class Tokenizer {
     return COMMENT_END.test(this.input) ? COMMENT_END.lastIndex : this.input.length;
   }
 
-  private open(): Token {
+  private open(): TokenType {
     const { name } = this;
     if (this.isXml) return 'start';
     this.isForeign =

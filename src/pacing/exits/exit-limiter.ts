@@ -3,7 +3,7 @@ import type { Decision } from '../../protocol/views.ts';
 import { targetSettings } from '../../settings/resolve.ts';
 import type { Feedback, Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../limiter.ts';
 import { Exit, namedProxies } from './exit.ts';
-import { type ExitUse, type SignalHooks, Signals } from './signals.ts';
+import { type ExitSignalHooks, ExitSignals, type ExitUse } from './signals.ts';
 import { type ExitRules, exitRulesOf, TargetExits } from './target-exits.ts';
 
 const NO_GROWTH_AFTER_BLOCK_MS = 300_000;
@@ -13,20 +13,22 @@ interface ExitLimiterOptions {
   targetLimiter(): Limiter;
   /** A change of settings must be a new object. */
   settings(): Settings;
-  park: SignalHooks['park'];
+  park: ExitSignalHooks['park'];
   newSessionId(): string;
 }
 
 interface RoutedPermit extends ExitUse {
   /** As the target limiter granted it. */
   permit: Permit;
-  /** The exits were what it waited for, or one was just blocked: its success is no reason to go faster. */
+  /** It waited for an exit, or one was just blocked: its success is no reason to go faster. */
   isHeldBack: boolean;
   holdsExit: boolean;
   undo(): void;
 }
 
-/** Gives each of the target limiter's permits an exit, and asks the target limiter for no more than the exits can carry. */
+/**
+ * Gives each of the target limiter's permits an exit, and asks the target limiter for no more than the exits can carry.
+ */
 export class ExitLimiter implements Limiter {
   private pool: Exit[] = [];
   private settings: Settings | null = null;
@@ -35,10 +37,10 @@ export class ExitLimiter implements Limiter {
   private readonly routedPermits = new Map<number, RoutedPermit>();
   private decisions: Decision[] = [];
   private turn = 0;
-  private readonly signals: Signals;
+  private readonly signals: ExitSignals;
 
   constructor(private readonly options: ExitLimiterOptions) {
-    this.signals = new Signals({
+    this.signals = new ExitSignals({
       exits: () => this.pool,
       park: options.park,
       note: (kind, text, target, atMs) => this.decisions.push({ atMs, target, kind, text, rate: null, limit: null }),
@@ -46,14 +48,14 @@ export class ExitLimiter implements Limiter {
   }
 
   get exits(): Exit[] {
-    this.takeUpSettings();
+    this.syncSettings();
     return this.pool;
   }
 
   async acquire(wants: PermitRequest[], nowMs: number): Promise<Grant[]> {
     const asked = wants.map(({ target, count }) => ({
       target,
-      count: this.exitsOf(target)?.room(this.pool, count, nowMs).count ?? count,
+      count: this.exitsOf(target)?.capacity(this.pool, count, nowMs).count ?? count,
     }));
     const unused: LimiterReport[] = [];
     const grants = (await this.options.targetLimiter().acquire(asked, nowMs)).map((grant) =>
@@ -64,7 +66,7 @@ export class ExitLimiter implements Limiter {
   }
 
   async report(reports: LimiterReport[], nowMs: number): Promise<Decision[]> {
-    const passedOn = reports.map((report) => this.read(report, nowMs));
+    const passedOn = reports.map((report) => this.applyToExit(report, nowMs));
     const decisions = await this.options.targetLimiter().report(passedOn, nowMs);
     return this.decisions.length > 0 ? decisions.concat(this.decisions.splice(0)) : decisions;
   }
@@ -111,7 +113,7 @@ export class ExitLimiter implements Limiter {
 
   /** Null until the target has needed an exit. */
   stateOf(target: string): TargetExits | null {
-    this.takeUpSettings();
+    this.syncSettings();
     return this.targets.get(target) ?? null;
   }
 
@@ -148,17 +150,17 @@ export class ExitLimiter implements Limiter {
     }
     const paceAtMs = permits.length < grant.permits.length ? nowMs : grant.retryAtMs;
     if (grant.parked || paceAtMs === null) return { ...grant, permits };
-    const { readyAtMs } = exits.room(this.pool, 1, nowMs);
+    const { readyAtMs } = exits.capacity(this.pool, 1, nowMs);
     if (permits.length > 0) exits.waitsForExit = readyAtMs > paceAtMs;
     return { ...grant, permits, retryAtMs: Math.max(paceAtMs, readyAtMs) };
   }
 
   /** Returns the report as the target limiter should have it. */
-  private read(report: LimiterReport, nowMs: number): LimiterReport {
+  private applyToExit(report: LimiterReport, nowMs: number): LimiterReport {
     const routed = 'permit' in report ? this.routedPermits.get(report.permit.id) : undefined;
     if (!routed || !('permit' in report)) return report;
     const { permit } = routed;
-    if (report.type === 'answered') this.signals.sawHead(routed, report.status, report.headers, nowMs);
+    if (report.type === 'answered') this.signals.onHead(routed, report.status, report.headers, nowMs);
     else if (routed.holdsExit) {
       routed.holdsExit = false;
       routed.session.path.exit.inFlight--;
@@ -166,12 +168,12 @@ export class ExitLimiter implements Limiter {
     if (report.type === 'unused') routed.undo();
     if (report.type === 'unused' || report.type === 'judged') this.routedPermits.delete(permit.id);
     if (report.type !== 'judged' || !report.feedback) return { ...report, permit };
-    const isTheExits = this.signals.judged(routed, report.feedback, nowMs);
-    return { ...report, permit, feedback: isTheExits ? null : forThePace(routed, report.feedback) };
+    const isExitFault = this.signals.judged(routed, report.feedback, nowMs);
+    return { ...report, permit, feedback: isExitFault ? null : withoutExitEffects(routed, report.feedback) };
   }
 
   private exitsOf(target: string): TargetExits | null {
-    this.takeUpSettings();
+    this.syncSettings();
     let exits = this.targets.get(target);
     if (exits !== undefined) return exits;
     const rules = this.rulesOf(target);
@@ -185,7 +187,7 @@ export class ExitLimiter implements Limiter {
     return exitRulesOf(targetSettings(this.options.settings(), target));
   }
 
-  private takeUpSettings(): void {
+  private syncSettings(): void {
     const settings = this.options.settings();
     if (settings === this.settings) return;
     this.settings = settings;
@@ -205,16 +207,16 @@ export class ExitLimiter implements Limiter {
   }
 }
 
-/** Takes out of a feedback what the exit put into it. */
-function forThePace({ exits, session: { path }, isHeldBack }: RoutedPermit, given: Feedback): Feedback {
+/** Feedback without the exit's own delay, and without credit for a request that waited for an exit. */
+function withoutExitEffects({ exits, session: { path }, isHeldBack }: RoutedPermit, given: Feedback): Feedback {
   const feedback = { ...given, wasHeldBack: isHeldBack };
   const { verdict, kind, latencyMs } = feedback;
   if (verdict !== 'ok' || latencyMs === null || kind === 'robots') return feedback;
   // A distant exit is late by the same amount each time, which must not pass for a straining server.
-  const sort = Number(kind === 'requisite');
+  const kindIndex = Number(kind === 'requisite');
   const [own = 0, best = 0] = [path, exits].map(({ quickestMs }) => {
-    quickestMs[sort] = Math.min(quickestMs[sort] ?? Infinity, latencyMs);
-    return quickestMs[sort];
+    quickestMs[kindIndex] = Math.min(quickestMs[kindIndex] ?? Infinity, latencyMs);
+    return quickestMs[kindIndex];
   });
   return { ...feedback, latencyMs: latencyMs - (own - best) };
 }

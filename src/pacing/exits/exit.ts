@@ -24,10 +24,10 @@ export function namedProxies(proxies: ProxyConfig[]): NamedProxy[] {
   });
 }
 
-/** One way out, and whether it works. */
+/** A proxy or the direct connection, and whether it works. */
 export class Exit {
   inFlight = 0;
-  /** In a row. */
+  /** Failures in a row. */
   failures = 0;
   cause = '';
   restsUntilMs = 0;
@@ -43,12 +43,15 @@ export class Exit {
     return this.proxy?.label ?? DIRECT;
   }
 
-  /** One that has failed gets a single request at a time until it answers. */
+  /** An exit that has failed gets a single request at a time until it answers. */
   get isOnTrial(): boolean {
     return this.failures > 0 && this.inFlight > 0;
   }
 
-  /** How long it now rests. Null for a request that began before its last failure, and so tells nothing new. */
+  /**
+   * Returns how long the exit now rests. Null for a request that began before its last failure, and so tells nothing
+   * new.
+   */
   fail(cause: string, grantedAtMs: number, nowMs: number): number | null {
     if (grantedAtMs <= this.failedAtMs) return null;
     const restMs = Math.min(LONGEST_REST_MS, FIRST_REST_MS * 2 ** this.failures++);
@@ -58,7 +61,7 @@ export class Exit {
     return restMs;
   }
 
-  /** True if it had been down. */
+  /** Records an answer. Returns true if the exit had been down. */
   answer(grantedAtMs: number, nowMs: number): boolean {
     this.answeredAtMs = nowMs;
     if (this.failures === 0 || grantedAtMs <= this.failedAtMs) return false;

@@ -2,11 +2,11 @@ import type { ExitSession } from '../limiter.ts';
 import type { Exit } from './exit.ts';
 
 /** One exit as one target knows it. */
-export class Path {
+export class ExitPath {
   nextAtMs = -Infinity;
   lastTurn = 0;
   restsUntilMs = 0;
-  /** Rests for a block since it last brought a valid page. */
+  /** How often it has been rested for a block since it last brought a valid page. */
   blocks = 0;
   /** Plain 403s in a row. */
   forbidden = 0;
@@ -14,10 +14,10 @@ export class Path {
   deniedAtMs: number | null = null;
   /** The proxy turns this target down and serves others. */
   isDenied = false;
-  /** A wait that is no rest, and is not shown as one. */
+  /** Until then other targets get the exit's next try. Unlike a rest, this is not shown. */
   triesAfterMs = 0;
-  session: Session | null = null;
-  /** For pages, and for other files. */
+  session: PathSession | null = null;
+  /** The lowest latency seen for pages, and for other files. */
   readonly quickestMs = [Infinity, Infinity];
 
   constructor(readonly exit: Exit) {}
@@ -27,8 +27,8 @@ export class Path {
   }
 }
 
-export interface Session extends ExitSession {
-  readonly path: Path;
+export interface PathSession extends ExitSession {
+  readonly path: ExitPath;
   /** Null until it has had an answer. */
   startedAtMs: number | null;
   requests: number;

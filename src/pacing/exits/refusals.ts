@@ -1,11 +1,11 @@
 // A 403 or a block page may be about the page and not the address. What becomes of the same URL elsewhere tells which.
-import type { Path } from './path.ts';
+import type { ExitPath } from './path.ts';
 
 const FORBIDDEN_IN_A_ROW = 3;
 const REMEMBERED_URLS = 50;
 
 /** The refusals that one exit has had since the target last served it. */
-interface Run {
+interface RefusalStreak {
   urls: Set<string>;
   sinceMs: number;
   lastAtMs: number;
@@ -14,50 +14,50 @@ interface Run {
 }
 
 /** One target's refusals, by exit. */
-export class Refusals {
-  private readonly runs = new Map<Path, Run>();
-  private readonly servedAtMs = new Map<Path, number>();
+export class ExitRefusals {
+  private readonly streaks = new Map<ExitPath, RefusalStreak>();
+  private readonly servedAtMs = new Map<ExitPath, number>();
   private hasPrivatePages = false;
 
-  refused(path: Path, url: string, nowMs: number): void {
-    const run = this.runs.get(path) ?? { urls: new Set(), sinceMs: nowMs, lastAtMs: nowMs, isProven: false };
-    if (run.urls.size < REMEMBERED_URLS) run.urls.add(url);
-    this.runs.set(path, Object.assign(run, { lastAtMs: nowMs }));
+  refused(path: ExitPath, url: string, nowMs: number): void {
+    const streak = this.streaks.get(path) ?? { urls: new Set(), sinceMs: nowMs, lastAtMs: nowMs, isProven: false };
+    if (streak.urls.size < REMEMBERED_URLS) streak.urls.add(url);
+    this.streaks.set(path, Object.assign(streak, { lastAtMs: nowMs }));
   }
 
   /** Returns the other paths that this answer clears: they were refused only what this one was refused too. */
-  served(path: Path, url: string, grantedAtMs: number, nowMs: number): Path[] {
-    const own = this.runs.get(path);
+  served(path: ExitPath, url: string, grantedAtMs: number, nowMs: number): ExitPath[] {
+    const own = this.streaks.get(path);
     if (own && grantedAtMs < own.lastAtMs) return [];
     this.servedAtMs.set(path, nowMs);
-    this.runs.delete(path);
+    this.streaks.delete(path);
     if (own) this.hasPrivatePages = true;
-    const cleared: Path[] = [];
-    for (const [other, run] of this.runs) {
-      if (run.urls.has(url)) run.isProven = true;
-      for (const privateUrl of own?.urls ?? []) run.urls.delete(privateUrl);
-      if (run.urls.size > 0) continue;
-      this.runs.delete(other);
+    const cleared: ExitPath[] = [];
+    for (const [other, streak] of this.streaks) {
+      if (streak.urls.has(url)) streak.isProven = true;
+      for (const privateUrl of own?.urls ?? []) streak.urls.delete(privateUrl);
+      if (streak.urls.size > 0) continue;
+      this.streaks.delete(other);
       cleared.push(other);
     }
     return cleared;
   }
 
-  wasRefusedElsewhere(path: Path, url: string): boolean {
-    return [...this.runs].some(([other, { urls }]) => other !== path && urls.has(url));
+  wasRefusedElsewhere(path: ExitPath, url: string): boolean {
+    return [...this.streaks].some(([other, { urls }]) => other !== path && urls.has(url));
   }
 
   /** One 403 is a private page. A run of them is a block only if other exits are being served meanwhile. */
-  isForbidden(path: Path): boolean {
-    const run = this.runs.get(path);
-    if (!run || path.forbidden < FORBIDDEN_IN_A_ROW) return false;
+  isForbidden(path: ExitPath): boolean {
+    const streak = this.streaks.get(path);
+    if (!streak || path.forbidden < FORBIDDEN_IN_A_ROW) return false;
     // Where pages are private, such runs come by chance.
-    if (this.hasPrivatePages) return run.isProven;
-    return [...this.servedAtMs].some(([other, atMs]) => atMs >= run.sinceMs && !this.runs.has(other));
+    if (this.hasPrivatePages) return streak.isProven;
+    return [...this.servedAtMs].some(([other, atMs]) => atMs >= streak.sinceMs && !this.streaks.has(other));
   }
 
-  forget(path: Path): void {
-    this.runs.delete(path);
+  forget(path: ExitPath): void {
+    this.streaks.delete(path);
     this.servedAtMs.delete(path);
   }
 }

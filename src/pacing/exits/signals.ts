@@ -1,4 +1,5 @@
-// A rate signal is waited out on the exit that got it. Only an address signal changes the exit.
+// A rate signal (429, Retry-After, a challenge) is waited out on the exit that got it.
+// Only an address signal (a block, or a failure of the proxy) changes the exit.
 
 import { formatDuration } from '../../protocol/format.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
@@ -6,43 +7,43 @@ import { isValid } from '../../protocol/verdicts.ts';
 import type { Decision } from '../../protocol/views.ts';
 import type { Feedback } from '../limiter.ts';
 import type { Exit } from './exit.ts';
-import type { Path, Session } from './path.ts';
+import type { ExitPath, PathSession } from './path.ts';
 import type { TargetExits } from './target-exits.ts';
-import { TunnelDoubts } from './tunnel-doubts.ts';
+import { TunnelFailures } from './tunnel-failures.ts';
 
 const FIRST_BLOCK_REST_MS = 600_000;
 const LONGEST_BLOCK_REST_MS = 6 * 3_600_000;
 const UNREACHED_REST_MS = 60_000;
 const OTHERS_FIRST_MS = 1000;
 
-/** One request's way out. */
+/** One request's use of an exit. */
 export interface ExitUse {
   target: string;
   exits: TargetExits;
-  session: Session;
+  session: PathSession;
   grantedAtMs: number;
   isRateSignal: boolean;
   /** Empty until the site has answered. */
   url: string;
 }
 
-export interface SignalHooks {
+export interface ExitSignalHooks {
   exits(): Exit[];
   note(kind: Decision['kind'], text: string, target: string | null, nowMs: number): void;
   park(target: string, reason: string, nowMs: number): void;
 }
 
-/** A bought list may hold a few addresses that were burnt before we came, so a large pool is allowed more. */
+/** A bought list may hold a few addresses that the site had blocked already, so a large pool is allowed more. */
 const blocksToPark = (exitCount: number): number => Math.min(5, Math.max(2, Math.ceil(exitCount / 4)));
 
 /** Reads each answer and failure for what it says about an exit. */
-export class Signals {
-  private readonly doubts = new TunnelDoubts();
+export class ExitSignals {
+  private readonly tunnelFailures = new TunnelFailures();
 
-  constructor(private readonly hooks: SignalHooks) {}
+  constructor(private readonly hooks: ExitSignalHooks) {}
 
   /** Acts on the head alone, before another permit can be granted. */
-  sawHead(use: ExitUse, status: number, headers: HeaderList, nowMs: number): void {
+  onHead(use: ExitUse, status: number, headers: HeaderList, nowMs: number): void {
     if (status === 429 || (status >= 400 && headerValue(headers, 'retry-after') !== undefined)) this.pin(use, nowMs);
   }
 
@@ -55,8 +56,8 @@ export class Signals {
       this.hooks.note('exit', `Began a sticky session on exit ${exit.label}.`, target, nowMs);
     }
     if (!exit.proxy) return;
-    for (const { path, reachesOthers } of this.doubts.answered(url, session.path, grantedAtMs)) {
-      exits.leave(path);
+    for (const { path, reachesOthers } of this.tunnelFailures.answered(url, session.path, grantedAtMs)) {
+      exits.endSession(path);
       if (reachesOthers) this.restFor(target, path, UNREACHED_REST_MS, 'cannot reach it while others can', nowMs);
       else this.rest(path.exit, 'It cannot reach a site that other exits can', nowMs, nowMs);
     }
@@ -64,10 +65,13 @@ export class Signals {
 
   exitFailed({ exits, session, grantedAtMs }: ExitUse, cause: string, nowMs: number): void {
     this.rest(session.path.exit, cause, grantedAtMs, nowMs);
-    exits.leave(session.path);
+    exits.endSession(session.path);
   }
 
-  /** Gateways turn down a site that they do not serve just as they do a wrong password. False: it is the site. */
+  /**
+   * Gateways turn down a site that they do not serve just as they do a wrong password. False if the failure is the
+   * site's.
+   */
   denied(use: ExitUse, url: string, cause: string, nowMs: number): boolean {
     const { path } = use.session;
     const { exit, deniedAtMs } = path;
@@ -88,7 +92,7 @@ export class Signals {
       this.exitFailed(use, cause, nowMs);
       return true;
     }
-    const waitMs = this.doubts.failed(url, path, exits.length, use.grantedAtMs, nowMs);
+    const waitMs = this.tunnelFailures.failed(url, path, exits.length, use.grantedAtMs, nowMs);
     if (waitMs === null) {
       // The proxy did its part, so it is not down.
       path.exit.failures = 0;
@@ -96,7 +100,7 @@ export class Signals {
     }
     if (path.restsUntilMs <= nowMs) this.restFor(use.target, path, waitMs, `did not reach it (${cause})`, nowMs);
     // A site that drops connections after a rate signal is still asking for a wait.
-    if (!use.exits.pinned) use.exits.leave(path);
+    if (!use.exits.pinned) use.exits.endSession(path);
     return true;
   }
 
@@ -113,10 +117,10 @@ export class Signals {
       return false;
     }
     exits.refusals.refused(path, url, nowMs);
-    // A block that follows a rate signal is the same signal, said louder.
+    // A block that follows a rate signal is still about the pace, and not about the address.
     if (exits.pinned || this.hooks.exits().length < 2 || use.grantedAtMs <= exits.parkedAtMs) return false;
     if (path.blocks > 0 && path.restsUntilMs > nowMs) return true;
-    // A URL that is refused again while others are served is refused for itself.
+    // A URL that is refused again while others are served is itself forbidden, whatever the exit.
     if (repeated && exits.servedAtMs > exits.blockedAtMs && verdict === 'blocked') return false;
     const isBlock =
       verdict === 'blocked' ? !exits.refusals.wasRefusedElsewhere(path, url) : exits.refusals.isForbidden(path);
@@ -141,7 +145,7 @@ export class Signals {
     exits.blockedAtMs = nowMs;
     path.forbidden = 0;
     if (blocked.length < blocksToPark(this.hooks.exits().length)) {
-      exits.leave(path);
+      exits.endSession(path);
       this.restFor(target, path, restMs, 'is blocked', nowMs);
       return;
     }
@@ -165,7 +169,7 @@ export class Signals {
     this.hooks.note('exit', text, target, nowMs);
   }
 
-  private restFor(target: string, path: Path, restMs: number, why: string, nowMs: number): void {
+  private restFor(target: string, path: ExitPath, restMs: number, why: string, nowMs: number): void {
     path.restsUntilMs = Math.max(path.restsUntilMs, nowMs + restMs);
     const text = `Exit ${path.exit.label} ${why}, and rests for this target for ${formatDuration(restMs)}.`;
     this.hooks.note('exit', text, target, nowMs);

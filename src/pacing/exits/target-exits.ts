@@ -1,7 +1,7 @@
 import type { TargetSettings } from '../../protocol/settings.ts';
 import type { Exit } from './exit.ts';
-import { Path, type Session } from './path.ts';
-import { Refusals } from './refusals.ts';
+import { ExitPath, type PathSession } from './path.ts';
+import { ExitRefusals } from './refusals.ts';
 
 const STICKY_RATE = 1;
 /** A late timer may be made up for by this much, or the rate would always fall short. */
@@ -22,17 +22,17 @@ export function exitRulesOf({ exitRate, stickySeconds, stickyRequests, maxRate }
 
 /** Chooses the exit and the session for each of one target's requests. */
 export class TargetExits {
-  readonly paths = new Map<Exit, Path>();
-  readonly refusals = new Refusals();
+  readonly paths = new Map<Exit, ExitPath>();
+  readonly refusals = new ExitRefusals();
   /** The session that got a rate signal. Nothing goes another way until the target has served it again. */
-  pinned: { session: Session; sinceMs: number } | null = null;
+  pinned: { session: PathSession; sinceMs: number } | null = null;
   /** The exits, and not the target's pace, are what the next request waits for. */
   waitsForExit = false;
   servedAtMs = -Infinity;
   blockedAtMs = -Infinity;
   parkedAtMs = -Infinity;
   readonly quickestMs = [Infinity, Infinity];
-  private sticky: Session | null = null;
+  private sticky: PathSession | null = null;
 
   constructor(
     public rules: ExitRules,
@@ -40,7 +40,7 @@ export class TargetExits {
   ) {}
 
   /** How many requests the exits could take now, and when they can take one. */
-  room(exits: Exit[], wanted: number, nowMs: number): { count: number; readyAtMs: number } {
+  capacity(exits: Exit[], wanted: number, nowMs: number): { count: number; readyAtMs: number } {
     let [count, readyAtMs] = [0, Infinity];
     for (const path of this.candidates(exits, nowMs)) {
       const atMs = this.readyAtMs(path, nowMs);
@@ -52,8 +52,8 @@ export class TargetExits {
   }
 
   /** Takes the turn of the exit that has waited longest. `undo` is for a request that is not sent after all. */
-  take(exits: Exit[], turn: number, nowMs: number): { session: Session; undo(): void } | null {
-    let best: Path | undefined;
+  take(exits: Exit[], turn: number, nowMs: number): { session: PathSession; undo(): void } | null {
+    let best: ExitPath | undefined;
     for (const path of this.candidates(exits, nowMs)) {
       const order = best ? path.lastTurn - best.lastTurn || path.exit.lastTurn - best.exit.lastTurn : -1;
       if (order < 0 && this.readyAtMs(path, nowMs) <= nowMs) best = path;
@@ -75,7 +75,7 @@ export class TargetExits {
   }
 
   /** After an address signal. The next session on this path has a new id, so a gateway gives it a new address. */
-  leave(path: Path): void {
+  endSession(path: ExitPath): void {
     path.session = null;
     if (this.sticky?.path === path) this.sticky = null;
     if (this.pinned?.session.path === path) this.pinned = null;
@@ -85,7 +85,7 @@ export class TargetExits {
   keepOnly(exits: Set<Exit>): void {
     for (const [exit, path] of this.paths) {
       if (exits.has(exit)) continue;
-      this.leave(path);
+      this.endSession(path);
       this.paths.delete(exit);
       this.refusals.forget(path);
     }
@@ -102,25 +102,25 @@ export class TargetExits {
     return this.candidates(exits, nowMs).reduce((least, path) => Math.min(least, path.availableAtMs), Infinity);
   }
 
-  private readyAtMs(path: Path, nowMs: number): number {
+  private readyAtMs(path: ExitPath, nowMs: number): number {
     return Math.max(path.nextAtMs, path.availableAtMs, nowMs + (path.exit.isOnTrial ? TRIAL_POLL_MS : 0));
   }
 
-  private candidates(exits: Exit[], nowMs: number): Path[] {
+  private candidates(exits: Exit[], nowMs: number): ExitPath[] {
     const bound = this.boundSession(nowMs);
     if (bound) return [bound.path];
     return exits.map((exit) => {
-      if (!this.paths.has(exit)) this.paths.set(exit, new Path(exit));
-      return this.paths.get(exit) as Path;
+      if (!this.paths.has(exit)) this.paths.set(exit, new ExitPath(exit));
+      return this.paths.get(exit) as ExitPath;
     });
   }
 
-  private boundSession(nowMs: number): Session | null {
+  private boundSession(nowMs: number): PathSession | null {
     const { pinned, sticky, rules } = this;
     const session = pinned?.session ?? sticky;
     if (!session) return null;
     if (session.path.exit.restsUntilMs > nowMs) {
-      this.leave(session.path);
+      this.endSession(session.path);
       return null;
     }
     if (pinned) return session;
@@ -128,7 +128,7 @@ export class TargetExits {
     return rules.sticky && ageMs < rules.sticky.lifeMs && session.requests < rules.sticky.requests ? session : null;
   }
 
-  private sessionOn(path: Path): Session {
+  private sessionOn(path: ExitPath): PathSession {
     const isSticky = this.rules.sticky !== null;
     if (!isSticky && path.session) return path.session;
     const session = { id: this.newSessionId(), isSticky, path, startedAtMs: null, requests: 0 };

@@ -5,7 +5,7 @@ import { UNREADABLE } from '../text-file.ts';
 const tldts = lazyRequire<typeof import('tldts')>('tldts');
 
 /** What one line or cell holds. Both lists are empty for ordinary text. */
-export interface Found {
+export interface FoundAddresses {
   urls: string[];
   reasons: string[];
 }
@@ -32,7 +32,7 @@ const CUT_AT_SPACE =
  * In a title, a site's name is only mentioned: "Pages to save from example.com".
  * A cell has its own bounds, so a space in its path does not end the address.
  */
-export function findInText(text: string, mayBeTitle: boolean, isCell: boolean): Found {
+export function findInText(text: string, mayBeTitle: boolean, isCell: boolean): FoundAddresses {
   const isLoneAddress = /^(?:https?:\/\/[^\s,;|"<>)]+|[\w.-]+(?:\/[^\s,;|"<>)]*)?)$/.test(text) && isAddress(text);
   if (isLoneAddress) return parseAll([text]);
 
@@ -40,7 +40,7 @@ export function findInText(text: string, mayBeTitle: boolean, isCell: boolean): 
   const content = withoutMarkup(comment < 0 ? text : text.slice(0, comment).trimEnd());
   const words = content.split(/\s+/).flatMap(splitWord);
   const isProse = words.length > 1;
-  const tokens = words.map((word) => unwrap(word, isProse)).filter((token) => /[\p{L}\d]/u.test(token));
+  const tokens = words.map((word) => stripWrapping(word, isProse)).filter((token) => /[\p{L}\d]/u.test(token));
   const [first = ''] = tokens;
   const addresses = tokens.filter(isAddress);
 
@@ -67,8 +67,8 @@ function withoutMarkup(text: string): string {
   return text.replace(/<!DOCTYPE[^<>]*>?|\b(?:xmlns(?::\w+)?|xsi:\w+)="[^"]*"/gi, '').replaceAll('&amp;', '&');
 }
 
-function parseAll(addresses: string[]): Found {
-  const found: Found = { urls: [], reasons: [] };
+function parseAll(addresses: string[]): FoundAddresses {
+  const found: FoundAddresses = { urls: [], reasons: [] };
   for (const address of addresses) {
     const result = parseSeedUrl(address);
     if ('url' in result) found.urls.push(result.url);
@@ -91,7 +91,7 @@ function splitWord(word: string): string[] {
 }
 
 /** Takes an address out of quotes, brackets, Markdown, HTML or a spreadsheet formula. */
-function unwrap(word: string, isProse: boolean): string {
+function stripWrapping(word: string, isProse: boolean): string {
   const lead = /^(?:.{0,2000}?\]\(|[^/]{0,200}?[^a-z/](?=https?:\/\/)|["'`<“‘«([•*]+)/i.exec(word)?.[0] ?? '';
   const token = word.slice(lead.length);
   const closer = lead.endsWith('>') ? '<' : CLOSERS[lead.at(-1) ?? ''];
@@ -113,7 +113,7 @@ function unwrap(word: string, isProse: boolean): string {
 }
 
 export function firstWord(cell: string): string {
-  return unwrap(/^\S*/.exec(cell)?.[0] ?? '', false);
+  return stripWrapping(/^\S*/.exec(cell)?.[0] ?? '', false);
 }
 
 /** Whether the word is meant as an address, valid or not. Without a scheme, it needs a host name that can exist. */
@@ -134,6 +134,6 @@ export function isAddress(word: string): boolean {
   return isIp || (isIcann && hostname?.includes('.')) || PRIVATE_SUFFIX.test(hostname ?? '') || hasPortAndPath;
 }
 
-export function merge(parts: Found[]): Found {
+export function merge(parts: FoundAddresses[]): FoundAddresses {
   return { urls: parts.flatMap(({ urls }) => urls), reasons: parts.flatMap(({ reasons }) => reasons) };
 }

@@ -43,7 +43,7 @@ export function explainNoAddress(row: Row, table: Table | null): string {
   return 'This does not end like a host name (.com, .org, .de). If it is one, put https:// before it.';
 }
 
-export function describeProblem(row: Omit<Row, 'untrimmedCells'>, table: Table | null, reason: string): SeedProblem {
+export function seedProblemOf(row: Omit<Row, 'untrimmedCells'>, table: Table | null, reason: string): SeedProblem {
   const line = row.text.trim();
   // Other columns may be private, so a table shows one cell, unless its delimiter cut a password in two.
   const cell = subjectOf(row, table) ?? row.cells.find(Boolean) ?? '';

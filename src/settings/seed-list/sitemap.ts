@@ -1,10 +1,10 @@
 import { lazyRequire } from '../../system/process.ts';
 import { parseSeedUrl } from '../seed-url.ts';
-import { describeProblem, type SeedList } from './problems.ts';
+import { type SeedList, seedProblemOf } from './problems.ts';
 
 const htmlparser2 = lazyRequire<typeof import('htmlparser2')>('htmlparser2');
 
-export function isSitemap(text: string): boolean {
+export function startsLikeSitemap(text: string): boolean {
   return /^\s*</.test(text) && /<(?:\w+:)?(?:urlset|sitemapindex)[\s>]/.test(text.slice(0, 10_000));
 }
 
@@ -25,7 +25,7 @@ export function sitemapReader(): (text: string, isLast: boolean) => SeedList {
         if (inLocation()) {
           const seed = isImplied ? { problem: 'This entry is empty or cut off.' } : parseSeedUrl(location);
           if ('url' in seed) list.urls.push(seed.url);
-          else list.problems.push(describeProblem({ line, text: location, cells: [] }, null, seed.problem));
+          else list.problems.push(seedProblemOf({ line, text: location, cells: [] }, null, seed.problem));
           location = '';
         }
         path.pop();

@@ -1,6 +1,6 @@
 // Whether a seed list is a table, and which of its columns holds the seeds.
 import { DELIMITERS, type Row, readRows, takeDeclaredDelimiter } from '../rows.ts';
-import { FILE_NAME, type Found, findInText, firstWord, isAddress, merge } from './free-text.ts';
+import { FILE_NAME, type FoundAddresses, findInText, firstWord, isAddress, merge } from './free-text.ts';
 
 export interface Table {
   delimiter: string;
@@ -9,7 +9,7 @@ export interface Table {
   hasOtherAddresses: boolean;
   width: number;
   /** Set when another column might as well be meant. */
-  doubt: string | undefined;
+  warning: string | undefined;
 }
 
 const SAMPLE_ROWS = 500;
@@ -113,8 +113,12 @@ function chooseColumn(data: string[][], header: string[]): Omit<Table, 'delimite
   const isClear = best.isFull && best.rank >= 8;
   const rivals = others.filter(({ rank }) => rank === best.rank || (!isClear && rank >= 6));
   const passed = rivals.slice(0, 5).map(({ name }) => name);
-  const doubt = `The seeds are taken from ${best.name} only, not from ${passed.join(' or ')}. To choose, head one column "URL" and no other.`;
-  return { urlColumn: best.index, hasOtherAddresses: others.length > 0, doubt: rivals.length > 0 ? doubt : undefined };
+  const warning = `The seeds are taken from ${best.name} only, not from ${passed.join(' or ')}. To choose, head one column "URL" and no other.`;
+  return {
+    urlColumn: best.index,
+    hasOtherAddresses: others.length > 0,
+    warning: rivals.length > 0 ? warning : undefined,
+  };
 }
 
 function commonest(values: number[]): number {
@@ -123,7 +127,7 @@ function commonest(values: number[]): number {
   return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0;
 }
 
-export function findInRow({ cells }: Row, table: Table, inTitle: boolean): Found {
+export function findInRow({ cells }: Row, table: Table, inTitle: boolean): FoundAddresses {
   const { delimiter, urlColumn, width } = table;
   const mayBeTitle = inTitle && cells.filter(Boolean).length === 1;
   let cell = cells[urlColumn] ?? '';

@@ -12,7 +12,7 @@ const QUIET_ANSWERS = 500;
 type ErrorMeaning = 'strain' | 'warning' | 'chance';
 
 /** Tells errors that our pace causes from those that a site makes at any pace. */
-export class ErrorWatch {
+export class ErrorClassifier {
   private answers = 0;
   private errors: { answer: number; overload: boolean }[] = [];
   private lastOverloadAnswer = -Infinity;

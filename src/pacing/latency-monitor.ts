@@ -1,7 +1,7 @@
 // Rising time to first byte may be our load or may be chance. So it is tested: cut, and see whether it falls.
 import { formatRate } from '../protocol/format.ts';
-import { Baseline } from './latency-baseline.ts';
-import type { Note } from './limiter.ts';
+import { LatencyBaseline } from './latency-baseline.ts';
+import type { LogDecision } from './limiter.ts';
 
 /** The rest of a server's capacity is for its visitors. */
 const CAPACITY_SHARE = 0.6;
@@ -11,29 +11,29 @@ const STRAINED = 1.7;
 const CALM = 1.1;
 /** A queueing server at 60% of its capacity answers in 2.5 times its idle latency. */
 const STEERED = { share: 0.56, highest: 2.05, strained: 2.9 };
-/** A swamped server stays this slow until the pace is under its capacity, so more cuts are tried. */
-const SWAMPED = 5;
+/** An overloaded server stays this slow until the pace is under its capacity, so more cuts are tried. */
+const OVERLOADED = 5;
 /** A server that was calm at this pace, and is still slow at this share of it while nearly idle, is not slow from us. */
-const BLAMELESS = { calmRate: 3, paceShare: 0.25, busyShare: 0.08 };
+const NOT_OUR_LOAD = { calmRate: 3, paceShare: 0.25, busyShare: 0.08 };
 const TRIAL_MS = 4000;
 const MAX_SAMPLES = 64;
 const RECHECK_AFTER_MS = 150_000;
 const LONGEST_RECHECK_MS = 1_200_000;
 
-interface Sample {
+interface LatencySample {
   atMs: number;
   /** Log of latency over the baseline. */
   excess: number;
 }
 
-export class LatencyWatch {
+export class LatencyMonitor {
   /** The most that the server should be sent, once it has shown that it is the limit. */
   capRate = Infinity;
   /** Latency is up, though not yet beyond doubt: a reason not to climb just now. */
-  uneasy = false;
+  isRising = false;
   /** Pages and static files cost a server different amounts, so each has its own idea of normal. */
-  private readonly baselines = { page: new Baseline(), file: new Baseline() };
-  private samples: Sample[] = [];
+  private readonly baselines = { page: new LatencyBaseline(), file: new LatencyBaseline() };
+  private samples: LatencySample[] = [];
   private trial: { ratio: number; throughput: number; cuts: number } | null = null;
   private steering = false;
   /** Just under the steered pace that last strained the server. It eases slowly. */
@@ -47,7 +47,7 @@ export class LatencyWatch {
   constructor(
     capacity: number | null,
     nowMs: number,
-    private readonly note: Note,
+    private readonly note: LogDecision,
   ) {
     if (capacity !== null) this.setCap(capacity * CAPACITY_SHARE, nowMs);
   }
@@ -87,11 +87,11 @@ export class LatencyWatch {
     const ratio = Math.exp(typicalExcess(recent));
     const isUp = !this.steering && !baseline.isNoisy && noticeable && excess > Math.log(1.4) + baseline.noise;
     // The climb slows but goes on, or a harmless rise would hold it for good.
-    this.uneasy = isUp && baseline.count % 4 !== 0;
+    this.isRising = isUp && baseline.count % 4 !== 0;
     if (ratio < CALM + 0.1 && !isUp) this.calmRate = sendRate;
     if (recent.length < needed) return;
 
-    if (ratio > STRAINED && this.isBlameless(latencyMs)) this.dismiss(ratio, nowMs);
+    if (ratio > STRAINED && this.isNotOurLoad(latencyMs)) this.acceptNewBaseline(ratio, nowMs);
     else if (this.trial) {
       // The queue that built up before the cut has to drain first.
       if (nowMs - this.changedAtMs > TRIAL_MS && this.samples.length >= needed + 2)
@@ -107,12 +107,12 @@ export class LatencyWatch {
     }
   }
 
-  private isBlameless(latencyMs: number): boolean {
-    const isFarUnder = this.calmRate > BLAMELESS.calmRate && this.capRate < this.calmRate * BLAMELESS.paceShare;
-    return isFarUnder && (this.capRate * latencyMs) / 1000 < BLAMELESS.busyShare;
+  private isNotOurLoad(latencyMs: number): boolean {
+    const isFarUnder = this.calmRate > NOT_OUR_LOAD.calmRate && this.capRate < this.calmRate * NOT_OUR_LOAD.paceShare;
+    return isFarUnder && (this.capRate * latencyMs) / 1000 < NOT_OUR_LOAD.busyShare;
   }
 
-  private dismiss(ratio: number, nowMs: number): void {
+  private acceptNewBaseline(ratio: number, nowMs: number): void {
     this.trial = null;
     this.steering = false;
     this.steeringCeiling = Infinity;
@@ -137,14 +137,14 @@ export class LatencyWatch {
     const trial = this.trial as NonNullable<typeof this.trial>;
     const helped = ratio < trial.ratio * (noise < 0.1 && ratio < STRAINED ? 0.94 : 0.85);
     const isHigh = ratio > STEERED.highest;
-    if (helped ? isHigh : trial.cuts < (ratio > SWAMPED ? 5 : isHigh ? 3 : 2)) {
+    if (helped ? isHigh : trial.cuts < (ratio > OVERLOADED ? 5 : isHigh ? 3 : 2)) {
       this.cut(ratio, this.capRate, helped ? 1 : trial.cuts + 1, nowMs);
       return;
     }
     this.trial = null;
     this.steering = helped && ratio > CALM + Math.min(0.15, noise);
     if (!helped) {
-      this.dismiss(ratio, nowMs);
+      this.acceptNewBaseline(ratio, nowMs);
     } else if (this.steering) {
       this.note('limit', `The server slows as load grows. Steering from ${formatRate(this.capRate)} to leave it room.`);
     } else {
@@ -171,13 +171,13 @@ export class LatencyWatch {
 }
 
 /** The lower median of a few samples, so that two slow pages in a row do not count; the mean of many. */
-function typicalExcess(samples: Sample[]): number {
+function typicalExcess(samples: LatencySample[]): number {
   const sorted = samples.map(({ excess }) => excess).sort((a, b) => a - b);
   if (sorted.length <= 4) return ((sorted[0] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
   return sorted.reduce((sum, excess) => sum + excess, 0) / sorted.length;
 }
 
-function throughputOf(samples: Sample[]): number {
+function throughputOf(samples: LatencySample[]): number {
   const spanMs = (samples.at(-1)?.atMs ?? 0) - (samples[0]?.atMs ?? 0);
   return spanMs > 0 ? ((samples.length - 1) / spanMs) * 1000 : Infinity;
 }

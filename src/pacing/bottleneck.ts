@@ -2,7 +2,7 @@ import { formatRate } from '../protocol/format.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { PaceState } from '../protocol/views.ts';
 import type { Phase } from './controller.ts';
-import type { Health } from './health.ts';
+import type { TargetHealth } from './health.ts';
 import type { StatedLimits } from './stated-limits.ts';
 
 const PHASE_TEXT: Record<Phase, string> = {
@@ -13,7 +13,7 @@ const PHASE_TEXT: Record<Phase, string> = {
 };
 
 interface Pace {
-  health: Health;
+  health: TargetHealth;
   stated: StatedLimits;
   allowedRate: number;
   othersCeiling: number;
@@ -21,7 +21,7 @@ interface Pace {
 }
 
 /** Names what keeps a target that is sending from going faster. */
-export function whatBinds(pace: Pace, { mode, maxRate, concurrency }: Tuning): [PaceState, string] {
+export function describeBottleneck(pace: Pace, { mode, maxRate, concurrency }: Tuning): [PaceState, string] {
   const { controller, latency, breaker } = pace.health;
   const { crawlDelayMs, quota } = pace.stated;
   const binds = (rate: number): boolean => rate < Infinity && rate <= pace.allowedRate * 1.001;
