@@ -6,8 +6,7 @@ import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { NewUrl, UrlInfo } from './frontier.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
-import { Scope } from './scope.ts';
-import { withoutTracking } from './tracking.ts';
+import { Scope, withoutTracking } from './scope.ts';
 import { mayShowEvents } from './traps/calendars.ts';
 import { TrapDetector } from './traps/detector.ts';
 import type { Trap } from './traps/trap.ts';
@@ -18,7 +17,13 @@ const MAX_SITEMAPS = 5000;
 const WAITING_REASON = 'Waiting for robots.txt';
 
 export type Candidate = Omit<UrlInfo, 'target' | 'robotsOrigin'>;
-export type AdmissionResult = Pick<NewUrl, 'state' | 'reason'>;
+type AdmissionResult = Pick<NewUrl, 'state' | 'reason'>;
+
+interface SeenLink {
+  leastDepth: number;
+  /** Seen since the cache was last trimmed. */
+  isRecent: boolean;
+}
 
 /** A pattern that cannot be decided matters only if no other one matches. */
 function firstMatch(patterns: UrlPattern[], url: string): UrlPattern | UsageError | null {
@@ -39,10 +44,10 @@ export class Admission {
   readonly scope: Scope;
   private readonly include: UrlPattern[];
   private readonly exclude: UrlPattern[];
-  /** Most links repeat, and this drops them before URL parsing and SQLite. Holds the least depth seen. */
+  /** Most links repeat, and this drops them before URL parsing and SQLite. */
   private readonly seen = {
-    page: new QuickLRU<string, number>({ maxSize: 60_000 }),
-    other: new QuickLRU<string, number>({ maxSize: 20_000 }),
+    page: new QuickLRU<string, SeenLink>({ maxSize: 60_000 }),
+    other: new QuickLRU<string, SeenLink>({ maxSize: 20_000 }),
   };
   /** The same for links into traps, but never trimmed: judged again from another page, one might get through. */
   private readonly trapped = new QuickLRU<string, number>({ maxSize: 20_000 });
@@ -70,8 +75,10 @@ export class Admission {
     const href = isLink ? this.asLink(candidate.url) : candidate.url;
     if (isLink) {
       const seen = candidate.kind === 'page' ? this.seen.page : this.seen.other;
-      if ((seen.get(href) ?? this.trapped.get(href) ?? Infinity) <= candidate.depth) return;
-      seen.set(href, candidate.depth);
+      const before = seen.get(href);
+      if (before) before.isRecent = true;
+      if ((before?.leastDepth ?? this.trapped.get(href) ?? Infinity) <= candidate.depth) return;
+      seen.set(href, { leastDepth: candidate.depth, isRecent: true });
       // A lookup costs half as much as judging the link and then failing to add it.
       const mayPassOver = referrer !== null && !mayShowEvents(href);
       if (mayPassOver && this.hasAlready(href, candidate.kind, candidate.depth)) return;
@@ -156,10 +163,14 @@ export class Admission {
     return urls;
   }
 
-  /** Frees the cache's memory. Links that repeat, as in menus, return to it at the cost of one lookup each. */
+  /** Forgets the links not seen since the last call. Those that repeat, as in menus, stay. */
   trimSeen(): void {
-    this.seen.page.clear();
-    this.seen.other.clear();
+    for (const seen of Object.values(this.seen)) {
+      for (const [href, link] of [...seen]) {
+        if (link.isRecent) link.isRecent = false;
+        else seen.delete(href);
+      }
+    }
   }
 
   forgetSeen(): void {

@@ -39,6 +39,7 @@ export interface LeaseRequest {
   pages: number;
 }
 
+/** The answer to a LeaseRequest. */
 export interface Offer {
   target: string;
   leases: Lease[];
@@ -48,6 +49,7 @@ export interface Offer {
   dormant: boolean;
 }
 
+/** What becomes of the URLs that have waited for an origin's robots.txt. */
 export interface Release {
   origin: string;
   target: string;
@@ -57,6 +59,7 @@ export interface Release {
   file?: { status: number | null; body: Uint8Array };
 }
 
+/** How a lease has ended, and the URLs that its response led to. */
 export interface Outcome {
   /** Null when URLs are added with no fetch behind them. */
   lease: Lease | null;
@@ -66,7 +69,6 @@ export interface Outcome {
   refusals: number;
   dueAtMs?: number;
   links: NewUrl[];
-  /** Ends the wait of an origin's URLs for its robots.txt. */
   release?: Release;
   /** What the visit has used of the page and byte limits. */
   spent?: { isPage: boolean; bytes: number };

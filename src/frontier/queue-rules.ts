@@ -18,6 +18,9 @@ export const FRONT = -1_000_000_000;
 /** While fresh URLs wait, retries get at most one request in this many. */
 const RETRY_EVERY = 5;
 
+/** For a fetched page that has come nearer a seed: links that were too deep may now be within the limit. */
+const REREAD = { state: 'queued', reread: true } as const;
+
 export type QueueSettings = Pick<Settings, 'order' | 'maxDepth'>;
 
 /** All that a frontier keeps of a URL. */
@@ -78,9 +81,6 @@ export function afterFoundAgain<Entry extends UrlEntry>(known: Entry, found: New
   const reread = entry.state === 'done' && settings.maxDepth !== null && REREAD;
   return repositioned({ ...entry, depth, referrerId, ...reread }, settings);
 }
-
-/** For a fetched page that has come nearer a seed: links that were too deep may now be within the limit. */
-const REREAD = { state: 'queued', reread: true } as const;
 
 /** `entry` is the URL as it now stands, which may be nearer a seed than when it was leased at `leasedDepth`. */
 export function afterVisit(

@@ -1,6 +1,6 @@
 import type { NewUrl } from '../../frontier/frontier.ts';
 
-/** A parking without a reason is the user's. */
+/** Targets that are parked without a reason were parked by the user. */
 export type Parking = { type: 'park' | 'unpark'; targets: string[]; reason?: string };
 
 /** What every member of a fleet has to learn, also one that joins later. They are kept in a stream, in order. */

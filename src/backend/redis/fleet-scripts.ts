@@ -1,4 +1,4 @@
-// Founding and change a fleet, and the heartbeat by which each member keeps up with it.
+// Founding and controlling a fleet, and the heartbeat by which each member keeps up with it.
 import type { Parking, StreamEntry } from './fleet-events.ts';
 import { ROWS_LUA, URLS_PER_CALL } from './rows.ts';
 import { type Caller, EVENTS_PER_CALL, FLEET_LUA, LEASE_MS, Script } from './script.ts';

@@ -1,5 +1,10 @@
 // A target's bucket, slots, holds and learned rate, as all processes share them. Each process also appends what it
-// has sent and heard to the target's log, and gets what the others have appended since it last asked.
+// has sent and received to the target's log, and gets what the others have appended since it last asked.
+//
+// The controller, its estimates and the length of each hold are decided in TypeScript, by each process's own
+// LocalLimiter. What is here reads and writes one shared record in one step, by the server's clock. That includes the
+// refilling of the bucket, which pacing/ also has: decided outside, a permit would cost a second round trip, and two
+// processes would keep spoiling each other's attempts at a busy target.
 import type { Feedback } from '../../pacing/limiter.ts';
 import type { HeaderList } from '../../protocol/headers.ts';
 import { LEASE_MS, Script } from './script.ts';
@@ -19,7 +24,7 @@ export interface SharedHold {
   reason: string;
 }
 
-export interface PermitRequest {
+export interface PaceUpdate {
   target: string;
   /** How much of the log the process has read. Null when it does not know. */
   cursor: number | null;
@@ -31,8 +36,7 @@ export interface PermitRequest {
   memory: string | null;
   asked: SharedHold | null;
   rest: SharedHold | null;
-  /** Ends the rest. */
-  forgives: boolean;
+  endsRest: boolean;
   /** A request really went this long ago, which is where Crawl-delay counts from. */
   sentAgoMs: number | null;
   events: PaceEvent[];
@@ -44,10 +48,10 @@ export interface PermitRequest {
   mustBeCurrent: boolean;
 }
 
-export interface PermitAnswer {
+export interface PaceReply {
   cursor: number;
   /** JSON of `{ atMs, events }`. */
-  heard: string[];
+  missed: string[];
   /** The process has missed part of the log, and has `memory` in its place. */
   isLost: boolean;
   memory?: string;
@@ -67,8 +71,8 @@ export interface PermitAnswer {
 }
 
 export const permitScript = new Script<
-  { process: string; requests: PermitRequest[] },
-  { nowMs: number; answers: PermitAnswer[] }
+  { process: string; requests: PaceUpdate[] },
+  { nowMs: number; answers: PaceReply[] }
 >(`
 local UNPACED, LOG_ENTRIES, LOG_MS, MEMORY_MS = ${UNPACED}, 1000, 600000, 31 * 86400000
 local CLAIM_MS, STARVED_MS, TURN_MS = 3000, 250, 40
@@ -82,8 +86,8 @@ local function readLog(key, pace, cursor)
 end
 
 -- A memory lacks the requests that its process is only now told of.
-local function remember(pace, memory, heard)
-  pace.memory, pace.sentSinceMemory = memory, select(2, table.concat(heard):gsub('"type":"sent"', ''))
+local function remember(pace, memory, missed)
+  pace.memory, pace.sentSinceMemory = memory, select(2, table.concat(missed):gsub('"type":"sent"', ''))
 end
 
 local function shareRate(pace, op, isCurrent)
@@ -187,11 +191,11 @@ local function serve(op)
   local stored = redis.call('GET', paceKey)
   local pace = stored and cjson.decode(stored)
     or { seq = 0, cutSeq = 0, claims = {}, tokens = 1, filledAt = now, allowed = 0, burst = 1, sentAt = 0 }
-  local heard = readLog(logKey, pace, op.cursor)
-  local isCurrent = heard ~= nil and #heard == 0
-  local answer = { heard = heard or {}, isLost = not heard, granted = {}, isSlotBound = false }
-  if not heard then answer.memory, answer.sentSinceMemory = pace.memory, pace.sentSinceMemory
-  elseif op.memory then remember(pace, op.memory, heard) end
+  local missed = readLog(logKey, pace, op.cursor)
+  local isCurrent = missed ~= nil and #missed == 0
+  local answer = { missed = missed or {}, isLost = not missed, granted = {}, isSlotBound = false }
+  if not missed then answer.memory, answer.sentSinceMemory = pace.memory, pace.sentSinceMemory
+  elseif op.memory then remember(pace, op.memory, missed) end
 
   if now > pace.filledAt then
     pace.tokens, pace.filledAt = math.min(pace.burst, pace.tokens + (now - pace.filledAt) / 1000 * pace.allowed), now
@@ -219,12 +223,12 @@ local function serve(op)
   end
   pace.tokens = math.min(pace.tokens, pace.burst)
   if op.sentAgoMs then pace.sentAt = math.max(pace.sentAt, now - op.sentAgoMs) end
-  if op.forgives and pace.rest then pace.rest, pace.filledAt = nil, now end
+  if op.endsRest and pace.rest then pace.rest, pace.filledAt = nil, now end
   answer.asked, answer.rest = shareHold(pace, 'asked', op.asked), shareHold(pace, 'rest', op.rest)
   for _, id in ipairs(op.renewed) do redis.call('ZADD', slotsKey, now + ${LEASE_MS}, id) end
   for _, id in ipairs(op.freed) do redis.call('ZREM', slotsKey, id) end
 
-  answer.wasBehind = not heard or (op.claim.isAdaptive and not pace.rate) or (op.mustBeCurrent and not isCurrent)
+  answer.wasBehind = not missed or (op.claim.isAdaptive and not pace.rate) or (op.mustBeCurrent and not isCurrent)
   if op.wanted and not answer.wasBehind then grant(pace, op, limits, slotsKey, answer) end
 
   if #op.events > 0 or op.move == 'cut' then

@@ -4,11 +4,11 @@ import type { Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../..
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { Decision } from '../../protocol/views.ts';
 import { nullIfUnavailable, RETRY_UNAVAILABLE_MS, type RedisConnection } from './connection.ts';
-import { type PermitAnswer, permitScript } from './permit-script.ts';
+import { type PaceReply, permitScript } from './permit-script.ts';
 import { RENEW_EVERY_MS } from './script.ts';
 import { SharedTarget } from './shared-target.ts';
 
-type Granted = Pick<PermitAnswer, 'waitMs' | 'wasBehind'> & { permits: Permit[] };
+type Granted = Pick<PaceReply, 'waitMs' | 'wasBehind'> & { permits: Permit[] };
 
 /** A limiter whose permits come from Redis, and from nowhere else: while that is out of reach there are none. */
 export class SharedLimiter implements Limiter {
@@ -18,8 +18,8 @@ export class SharedLimiter implements Limiter {
   isWithheld: () => boolean = () => false;
   private readonly process = randomUUID().slice(0, 13);
   private readonly targets = new Map<string, SharedTarget>();
-  /** Targets with something to tell, and targets with slots to renew. */
-  private readonly untold = new Set<SharedTarget>();
+  /** Targets with reports to send, and targets with slots to renew. */
+  private readonly unsent = new Set<SharedTarget>();
   private readonly busy = new Set<SharedTarget>();
   private readonly idsByPermit = new Map<number, string>();
   private readonly renewal: NodeJS.Timeout;
@@ -27,7 +27,7 @@ export class SharedLimiter implements Limiter {
   private lastId = 0;
   /** One at a time keeps each log in order, and lets the reports that arrive meanwhile go together. */
   private readonly exchanges = new Mutex();
-  private nextTelling: Promise<boolean> | null = null;
+  private nextSync: Promise<boolean> | null = null;
 
   constructor(
     private readonly connection: RedisConnection,
@@ -37,9 +37,9 @@ export class SharedLimiter implements Limiter {
     this.renewal = setInterval(() => this.renew(), RENEW_EVERY_MS).unref();
     connection.reconnectListeners.add(() => {
       for (const target of this.targets.values()) {
-        target.loseTrack();
+        target.resetCursor();
         // A process asks nothing about a target that it holds, so a server that has forgotten the hold must be told.
-        if (this.local.heldGrant(target.name, this.nowMs())) this.untold.add(target);
+        if (this.local.heldGrant(target.name, this.nowMs())) this.unsent.add(target);
       }
       this.renew();
     });
@@ -52,7 +52,7 @@ export class SharedLimiter implements Limiter {
     // A process that is new to a target needs one exchange to catch up, and perhaps another to offer its rate.
     for (let round = 0; round < 3; round++) {
       open = open.filter(mayAsk);
-      // An exchange that is ahead in the line may bring word that a budget is spent.
+      // An exchange that is ahead in the line may show that a budget is spent.
       const answers =
         open.length > 0 ? await this.exchanges.runExclusive(() => this.exchange(open.filter(mayAsk))) : null;
       for (const [target, answer] of answers ?? []) granted.set(target, answer);
@@ -74,10 +74,10 @@ export class SharedLimiter implements Limiter {
     for (const report of reports) {
       const target = this.targetOf('permit' in report ? report.permit.target : report.target);
       const id = 'permit' in report ? this.idsByPermit.get(report.permit.id) : '';
-      if (id !== undefined && target.tell(report, id)) this.untold.add(target);
+      if (id !== undefined && target.record(report, id)) this.unsent.add(target);
       if (report.type === 'judged' || report.type === 'unused') this.idsByPermit.delete(report.permit.id);
     }
-    if (this.untold.size > 0) await this.tell();
+    if (this.unsent.size > 0) await this.sync();
     return decisions;
   }
 
@@ -85,8 +85,8 @@ export class SharedLimiter implements Limiter {
     if (this.isWithheld() || !(await this.local.isPermitValid(permit, nowMs))) return false;
     const target = this.targetOf(permit.target);
     target.noteSending();
-    this.untold.add(target);
-    return (await this.tell()) && this.local.isPermitValid(permit, this.nowMs());
+    this.unsent.add(target);
+    return (await this.sync()) && this.local.isPermitValid(permit, this.nowMs());
   }
 
   forget(target: string): void {
@@ -105,24 +105,24 @@ export class SharedLimiter implements Limiter {
 
   private renew(): void {
     for (const target of this.busy) {
-      if (target.heldIds.size > 0) this.untold.add(target);
+      if (target.heldIds.size > 0) this.unsent.add(target);
       else this.busy.delete(target);
     }
     this.renewalIsDue = true;
-    if (this.untold.size > 0) void this.tell();
+    if (this.unsent.size > 0) void this.sync();
   }
 
-  /** False if Redis has not heard it. */
-  private tell(): Promise<boolean> {
-    this.nextTelling ??= this.exchanges.runExclusive(async () => {
-      this.nextTelling = null;
+  /** False if Redis has not taken the reports. */
+  private sync(): Promise<boolean> {
+    this.nextSync ??= this.exchanges.runExclusive(async () => {
+      this.nextSync = null;
       return (await this.exchange([])) !== null;
     });
-    return this.nextTelling;
+    return this.nextSync;
   }
 
   private async exchange(wants: PermitRequest[]): Promise<Map<string, Granted> | null> {
-    const counts = new Map<SharedTarget, number | null>([...this.untold].map((target) => [target, null]));
+    const counts = new Map<SharedTarget, number | null>([...this.unsent].map((target) => [target, null]));
     for (const { target, count } of wants) counts.set(this.targetOf(target), count);
     const granted = new Map<string, Granted>();
     if (counts.size === 0) return granted;
@@ -132,18 +132,18 @@ export class SharedLimiter implements Limiter {
       const ids = length === null ? null : Array.from({ length }, () => `${this.process}:${++this.lastId}`);
       return target.request(ids, this.renewalIsDue, this.nowMs());
     });
-    this.untold.clear();
+    this.unsent.clear();
     this.renewalIsDue = false;
     const reply = await this.connection.run(permitScript, { process: this.process, requests }).catch(nullIfUnavailable);
     const nowMs = this.nowMs();
     for (const [index, target] of targets.entries()) {
       const [request, answer] = [requests[index], reply?.answers[index]];
       if (!reply || !answer) {
-        target.loseTrack(request);
-        this.untold.add(target);
+        target.resetCursor(request);
+        this.unsent.add(target);
         continue;
       }
-      target.hear(answer, nowMs - reply.nowMs, nowMs);
+      target.applyReply(answer, nowMs - reply.nowMs, nowMs);
       const permits = answer.granted.map((wasPaced, turn) => {
         const [permit, id] = [this.local.issue(target.name, nowMs, wasPaced), request?.wanted?.[turn] as string];
         this.idsByPermit.set(permit.id, id);

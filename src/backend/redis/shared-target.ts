@@ -1,7 +1,7 @@
 import type { Feedback, Hold, LimiterReport, PaceMemory, Permit } from '../../pacing/limiter.ts';
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { TargetPace } from '../../pacing/target-pace.ts';
-import { type PaceEvent, type PermitAnswer, type PermitRequest, type SharedHold, UNPACED } from './permit-script.ts';
+import { type PaceEvent, type PaceReply, type PaceUpdate, type SharedHold, UNPACED } from './permit-script.ts';
 
 /** Only these leave the process: others may hold cookies. */
 const RATE_HEADER = /rate-?limit|^retry-after$/i;
@@ -32,7 +32,7 @@ export class SharedTarget {
   ) {}
 
   /** After a failed call or a new connection, the place in the log is not to be trusted. */
-  loseTrack(unanswered?: PermitRequest): void {
+  resetCursor(unanswered?: PaceUpdate): void {
     this.cursor = null;
     if (unanswered) this.freed.push(...unanswered.freed);
   }
@@ -42,9 +42,9 @@ export class SharedTarget {
   }
 
   /** Queues what the others need to know of a report. False if that is nothing. */
-  tell(report: LimiterReport, id: string): boolean {
+  record(report: LimiterReport, id: string): boolean {
     if (report.type === 'crawl-delay') return false;
-    if (report.type === 'answered') return this.tellAnswer(report, id);
+    if (report.type === 'answered') return this.recordAnswer(report, id);
     if (this.heldIds.delete(id)) this.freed.push(id);
     if (report.type === 'unused') this.queue({ type: 'unused', id });
     else if (report.type === 'judged') this.queue({ type: 'judged', id, judgement: report.feedback });
@@ -52,25 +52,25 @@ export class SharedTarget {
     return true;
   }
 
-  request(wanted: string[] | null, renews: boolean, nowMs: number): PermitRequest {
+  request(wanted: string[] | null, renews: boolean, nowMs: number): PaceUpdate {
     const pace = this.local.paceOf(this.name, nowMs);
     const { controller, rest, forgiveness } = pace.health;
     const { limit, spent } = pace.memory(nowMs);
     const [rate, agreedRate] = [controller.rate, this.agreedRate ?? controller.rate];
-    const hasNews = this.events.length > 0 || this.cursor === null;
+    const hasUpdates = this.events.length > 0 || this.cursor === null;
     const left = ({ untilMs, reason }: Hold): SharedHold | null =>
-      hasNews && untilMs > nowMs ? { leftMs: Math.ceil(untilMs - nowMs), reason } : null;
+      hasUpdates && untilMs > nowMs ? { leftMs: Math.ceil(untilMs - nowMs), reason } : null;
     const { ceiling, ...claim } = pace.claim(nowMs);
-    const request: PermitRequest = {
+    const request: PaceUpdate = {
       target: this.name,
       cursor: this.cursor,
       claim: { ...claim, ceiling: finite(ceiling) },
       rate: finite(rate),
       move: rate < agreedRate ? 'cut' : rate > agreedRate ? 'raise' : null,
-      memory: hasNews && (limit ?? spent) ? JSON.stringify({ limit, spent }) : null,
+      memory: hasUpdates && (limit ?? spent) ? JSON.stringify({ limit, spent }) : null,
       asked: left(pace.stated.hold),
       rest: left(rest),
-      forgives: forgiveness > this.forgiveness,
+      endsRest: forgiveness > this.forgiveness,
       sentAgoMs: this.hasSent ? Math.max(0, Math.floor(nowMs - pace.lastSentAtMs)) : null,
       events: this.events.splice(0),
       freed: this.freed.splice(0),
@@ -85,29 +85,29 @@ export class SharedTarget {
   }
 
   /** `skewMs` turns the server's time into ours. */
-  hear(answer: PermitAnswer, skewMs: number, nowMs: number): void {
+  applyReply(answer: PaceReply, skewMs: number, nowMs: number): void {
     const pace = this.local.paceOf(this.name, nowMs);
     const { controller } = pace.health;
-    // A cut of our own that was made while this answer was on its way has yet to be told.
-    const untoldRate = controller.rate < (this.agreedRate ?? 0) ? controller.rate : Infinity;
+    // A cut of our own that was made while this answer was on its way has yet to be sent.
+    const unsentRate = controller.rate < (this.agreedRate ?? 0) ? controller.rate : Infinity;
     if (answer.isLost) this.catchUp(pace, answer, nowMs);
-    for (const entry of answer.heard) {
+    for (const entry of answer.missed) {
       const { atMs, events } = JSON.parse(entry) as { atMs: number; events: PaceEvent[] };
       for (const event of Object.values(events)) this.replay(event, Math.min(nowMs, atMs + skewMs));
     }
     const hold = (shared: SharedHold | undefined): Hold | null =>
       shared ? { untilMs: nowMs + shared.leftMs, reason: shared.reason } : null;
-    const rate = answer.rate === undefined ? controller.rate : Math.min(untoldRate, unbounded(answer.rate));
+    const rate = answer.rate === undefined ? controller.rate : Math.min(unsentRate, unbounded(answer.rate));
     pace.follow(
       { rate, othersCeiling: unbounded(answer.othersCeiling), asked: hold(answer.asked), rest: hold(answer.rest) },
       nowMs,
     );
     if (answer.isSlotBound) pace.waitedForSlot();
-    if (untoldRate === Infinity) this.agreedRate = controller.rate;
+    if (unsentRate === Infinity) this.agreedRate = controller.rate;
     this.cursor = answer.cursor;
   }
 
-  private tellAnswer({ status, headers }: Extract<LimiterReport, { type: 'answered' }>, id: string): boolean {
+  private recordAnswer({ status, headers }: Extract<LimiterReport, { type: 'answered' }>, id: string): boolean {
     this.hasSent = true;
     if (status !== 429 && !headers.some(([name]) => RATE_HEADER.test(name))) return false;
     // Times are read against the Date header, and a quota from a cache is out of date.
@@ -120,7 +120,7 @@ export class SharedTarget {
     if (this.events.push(event) > MAX_UNSENT_EVENTS) this.events.shift();
   }
 
-  private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: PermitAnswer, nowMs: number): void {
+  private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: PaceReply, nowMs: number): void {
     const { limit, spent } = JSON.parse(memory) as PaceMemory;
     for (const permit of this.othersPermits.values())
       this.local.apply({ type: 'judged', permit, feedback: null }, nowMs);

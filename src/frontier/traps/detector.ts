@@ -1,8 +1,8 @@
 import { Calendars } from './calendars.ts';
 import { Facets } from './facets.ts';
 import { findGrowingParameter } from './growing-queries.ts';
-import { findRepeatingPath } from './repeating-paths.ts';
 import type { Trap } from './trap.ts';
+import { findRepeatingPath } from './trap.ts';
 
 /**
  * Recognises the endless URL spaces that sites make by accident. A wrong hold loses content and a missed trap only

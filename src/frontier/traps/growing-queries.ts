@@ -1,5 +1,4 @@
-import { REPEATS } from './repeating-paths.ts';
-import { hostPattern, quote, type Trap } from './trap.ts';
+import { hostPattern, quote, REPEATS, type Trap } from './trap.ts';
 
 export const SESSION_NAME = /^(?:[a-z_.]*sess(?:ion)?_?(?:id)?|sid|cfid|cftoken|oscsid|zenid)$/i;
 const ESCAPED_AGAIN = '%252525|(?:amp(?:;|%3[Bb])){3}';
