@@ -1,15 +1,21 @@
-// What the crawl loop relies on, of both frontiers.
+// What the crawl loop and the user's edits rely on, of both back ends.
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { SqliteFrontier } from '../../src/backend/local/sqlite-frontier.ts';
+import { SqliteUrls } from '../../src/backend/local/sqlite-urls.ts';
 import type { RedisConnection } from '../../src/backend/redis/connection.ts';
+import { heartbeatScript } from '../../src/backend/redis/fleet-scripts.ts';
 import { FleetStore, openFleet } from '../../src/backend/redis/fleet-store.ts';
 import { RedisFrontier } from '../../src/backend/redis/redis-frontier.ts';
+import { RedisUrls } from '../../src/backend/redis/redis-urls.ts';
+import { Script } from '../../src/backend/redis/script.ts';
 import { Database } from '../../src/collection/database.ts';
 import { migrate } from '../../src/collection/schema.ts';
 import { done } from '../../src/crawl/commit/robots-settler.ts';
 import type { Frontier, Lease, NewUrl, Outcome } from '../../src/frontier/frontier.ts';
+import type { RunUrls } from '../../src/frontier/run-urls.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { resolveSettings } from '../../src/settings/resolve.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
@@ -31,13 +37,15 @@ function link(path: string, facts: Partial<NewUrl> = {}): NewUrl {
 const robots = link('/robots.txt', { kind: 'robots', robotsOrigin: ORIGIN, depth: 0, again: true });
 const pathsOf = (leases: Lease[]) => leases.map(({ url }) => url.replace(ORIGIN, ''));
 
-function driver(frontier: Frontier) {
+function driver(frontier: Frontier, urls: RunUrls) {
   const offer = async (count: number, { pages = Infinity, pagesInAll = Infinity, target = 'site.test' } = {}) =>
     (await frontier.lease([{ target, count, pages }], pagesInAll, Date.now()))[0];
   return {
     frontier,
+    urls,
+    idOf: async (path: string) => (await urls.find(ORIGIN + path)).row.id,
     offer,
-    add: (...urls: NewUrl[]) => frontier.add(urls),
+    add: (...links: NewUrl[]) => frontier.add(links),
     take: async (count = 1) => (await offer(count)).leases,
     end: (lease: Lease, outcome: Partial<Outcome> = {}) =>
       frontier.acknowledge(
@@ -51,7 +59,8 @@ function inSqlite(config: Config = {}) {
   const db = new Database(':memory:');
   onTestFinished(() => db.close());
   migrate(db);
-  return driver(new SqliteFrontier(db, 1, () => resolveSettings(config)));
+  const frontier = new SqliteFrontier(db, 1, () => resolveSettings(config));
+  return driver(frontier, new SqliteUrls(db, 1, frontier));
 }
 
 async function inRedis(redis: RedisConnection, name: string, config: Config = {}) {
@@ -61,7 +70,8 @@ async function inRedis(redis: RedisConnection, name: string, config: Config = {}
     () => resolveSettings(config),
     () => {},
   );
-  return driver(new RedisFrontier(store, (_outcomes, alongside) => alongside(), Date.now));
+  const frontier = new RedisFrontier(store, (_outcomes, alongside) => alongside(), Date.now);
+  return { ...driver(frontier, new RedisUrls(store, frontier)), store };
 }
 
 const kinds = {
@@ -208,6 +218,37 @@ describe.each(Object.entries(kinds))('the frontier in %s', (_name, make) => {
     expect(pathsOf(await take(5))).toEqual(['/b']);
   });
 
+  test('lists, moves, removes and retries URLs for the user', async () => {
+    const { add, take, end, urls, idOf } = await make();
+    await add(link('/done'), link('/failed'), link('/later'), link('/a'), link('/b'));
+    const [first, failed, later] = await take(3);
+    await end(first, { links: [link('/c', { depth: 3, referrerId: first.id })] });
+    await end(failed, { state: 'failed', attempts: 3, reason: '500' });
+    await end(later, { state: 'retrying', attempts: 1, dueAtMs: Date.now() + 600_000 });
+    expect(await urls.find(`${ORIGIN}/c`)).toMatchObject({ row: { state: 'queued' }, referrers: [first.url] });
+    expect(await urls.find(`${ORIGIN}/unknown`)).toBeNull();
+    expect(await urls.edit('remove', [await idOf('/a'), first.id, 999])).toBe(1);
+    expect(await urls.countNew(['/a', '/b', '/unknown'].map((path) => ORIGIN + path))).toBe(2);
+    expect(await urls.edit('front', [later.id, await idOf('/c'), failed.id])).toBe(2);
+    expect(await urls.edit('retry', null)).toBe(1);
+    const skipped = await urls.list({ state: 'skipped', target: null, search: '/A' }, 0, 10);
+    expect(skipped).toMatchObject({ total: 1, rows: [{ reason: 'Removed by you' }] });
+    expect(await urls.edit('retry', [await idOf('/a'), await idOf('/b'), first.id])).toBe(1);
+    // A better claim does not take a URL from the front.
+    await add(link('/c', { depth: 2 }));
+    expect(pathsOf(await take(9))).toEqual(['/later', '/a', '/c', '/failed', '/b']);
+  });
+
+  test('tries an unreachable robots.txt afresh when asked to', async () => {
+    const { add, take, end, urls } = await make();
+    await add(robots);
+    await end((await take())[0], { state: 'retrying', attempts: 6, dueAtMs: Date.now() + 600_000 });
+    await urls.retryRobots('other.test');
+    expect(await take()).toEqual([]);
+    await urls.retryRobots('site.test');
+    expect(await take()).toMatchObject([{ kind: 'robots', attempts: 0 }]);
+  });
+
   test('takes a page with thousands of links', async () => {
     const { add, take, end } = await make();
     await add(link('/index'));
@@ -261,6 +302,69 @@ describe.runIf(hasRedis())('the frontier in Redis', () => {
     expect(pathsOf([...mine, ...theirs]).sort()).toEqual(['/1', '/2', '/3', '/4', '/5']);
     await first.end(mine[0], { state: 'queued', spent: undefined });
     expect(await second.take(3)).toMatchObject([{ url: mine[0].url }]);
+  });
+
+  test('finishes a page in one round trip, unless one of its links betters a known URL', async () => {
+    const redis = await (await startRedis()).link();
+    const { add, take, end, urls } = await inRedis(redis, 'x');
+    await add(link('/a'), link('/b'), link('/known', { depth: 3 }));
+    const [a, b] = await take(2);
+    const run = vi.spyOn(redis, 'run');
+    await end(a, { links: [link('/new', { depth: 4 }), link('/known', { depth: 3 }), link('/a'), link('/b')] });
+    expect(run).toHaveBeenCalledTimes(1);
+    await end(b, { links: [link('/known', { depth: 2 })] });
+    expect(run).toHaveBeenCalledTimes(3);
+    expect((await urls.find(`${ORIGIN}/known`)).row.depth).toBe(2);
+  });
+
+  test.each([
+    ['before the second round trip', 1, 'in-flight'],
+    ['before its last reply', 2, 'done'],
+  ])('keeps a page and its links together when cut off %s', async (_when, callsThatArrive, state) => {
+    const redis = await (await startRedis()).link();
+    const { add, take, end, urls, frontier } = await inRedis(redis, 'x', { maxPages: 2 });
+    await add(link('/page'), link('/deep', { state: 'skipped', reason: 'Too deep' }));
+    const [page] = await take();
+    const run = redis.run.bind(redis);
+    vi.spyOn(redis, 'run')
+      .mockImplementationOnce(run)
+      .mockImplementationOnce(async (script, input) => {
+        if (callsThatArrive === 2) await run(script, input);
+        throw new Error('cut off');
+      });
+    await expect(end(page, { links: [link('/deep'), link('/new')] })).rejects.toThrow('cut off');
+    expect((await urls.find(page.url)).row.state).toBe(state);
+    expect(await urls.countNew([`${ORIGIN}/deep`, `${ORIGIN}/new`])).toBe(state === 'done' ? 0 : 2);
+    await frontier.add([]);
+    // The page has counted once toward the limit of two.
+    expect(pathsOf(await take(9))).toEqual(['/deep']);
+    expect((await urls.find(`${ORIGIN}/new`)).row.state).toBe('queued');
+  });
+
+  test('leaves alone a URL that a worker leases while an edit is on its way', async () => {
+    const server = await startRedis();
+    const redis = await server.link();
+    const [monitor, worker] = [await inRedis(redis, 'x'), await inRedis(await server.link(), 'x')];
+    await worker.add(link('/a'), link('/b'));
+    const run = redis.run.bind(redis);
+    vi.spyOn(redis, 'run').mockImplementationOnce((script, input) => run(script, input).finally(() => worker.take()));
+    expect(await monitor.urls.edit('remove', [1, 2])).toBe(1);
+    expect((await monitor.urls.find(`${ORIGIN}/a`)).row.state).toBe('in-flight');
+  });
+
+  test('goes on with a fleet that the first release left in Redis', async () => {
+    const redis = await (await startRedis()).link();
+    const commands = JSON.parse(readFileSync(new URL('released-fleet.json', import.meta.url), 'utf8'));
+    await redis.run(new Script('for _, call in ipairs(input.commands) do redis.call(unpack(call)) end'), { commands });
+    const { add, take, end, store } = await inRedis(redis, 'old');
+    const heartbeat = () => store.run(heartbeatScript, { changes: 0, configVersion: 0, heldIds: [] });
+    await heartbeat();
+    await add(link('/', { depth: 2 }), link('/deep', { depth: 2 }));
+    const leases = await take(9);
+    expect(pathsOf(leases)).toEqual(['/held', '/fresh', '/deep', '/retry']);
+    expect(leases[3]).toMatchObject({ attempts: 1, robotsOrigin: '', referrer: `${ORIGIN}/` });
+    for (const lease of leases) await end(lease);
+    expect(await heartbeat()).toMatchObject({ totals: [0, 0, 0, 5, 0, 0], leases: 0, pagesTried: 5 });
   });
 
   test('does not ask again for a robots.txt that another worker has just read', async () => {
