@@ -29,6 +29,7 @@ export function readPreferences(): Preferences {
   }
 }
 
+/** Synchronous, because the window's bounds are saved just before the app exits. */
 export function updatePreferences(change: Partial<Preferences>): void {
   try {
     mkdirSync(app.getPath('userData'), { recursive: true });

@@ -6,6 +6,8 @@ interface Props extends Omit<ComponentProps<'input'>, 'value' | 'onChange'> {
   /** The setting's key, which decides whether 10.000 is questioned. */
   name: string;
   value: number | null | undefined;
+  /** For a form that is only checked, and not applied, as the user types. */
+  commitsEachKey?: boolean;
   /** Null when the field is left empty. */
   onCommit(value: number | null): void;
 }
@@ -24,12 +26,14 @@ export function requireClearNumbers(): void {
 }
 
 /** Commits on Enter, an arrow key or leaving, so that typing "25" never sets 2 first. Live updates wait meanwhile. */
-export function NumberField({ value, onCommit, ...rest }: Props): ReactElement {
+export function NumberField({ value, commitsEachKey, onCommit, ...rest }: Props): ReactElement {
   const [draft, setDraft] = useState<string | null>(null);
   const doubt = thousandsDoubt(rest.name, draft ?? '');
   const type = (text: string | null): void => {
     if (doubt) dismiss(doubt);
     setDraft(text);
+    if (commitsEachKey && text !== null && !thousandsDoubt(rest.name, text))
+      onCommit(text === '' ? null : Number(text));
   };
   const commit = (input: HTMLInputElement): void => {
     if (doubt) showError(doubt);

@@ -26,6 +26,7 @@ export function Basics({ config, onChange }: { config: Config; onChange(config: 
       {label}
       <NumberField
         name={key}
+        commitsEachKey
         placeholder="no limit"
         value={typeof config[key] === 'number' ? config[key] / perUnit : null}
         onCommit={(typed) => onChange(withValue(config, key, typed === null ? undefined : typed * perUnit))}
