@@ -42,7 +42,7 @@ function noticeOf(packageDir: string): string {
 }
 
 /** The licences of the packages inside the bundles, which ask to travel with every copy. */
-export function notices(bundles: Metafile[]): string {
+function notices(bundles: Metafile[]): string {
   const inputs = bundles.flatMap((bundle) => Object.keys(bundle.inputs));
   const packageDirs = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
   return `${[...packageDirs]

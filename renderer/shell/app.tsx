@@ -64,7 +64,7 @@ export function App(): ReactElement {
 }
 
 /** Keeps a fault in one screen from taking Pause and Stop with it. */
-export class ErrorBoundary extends Component<{ children: ReactNode }, { message: string | null }> {
+class ErrorBoundary extends Component<{ children: ReactNode }, { message: string | null }> {
   override state: { message: string | null } = { message: null };
 
   static getDerivedStateFromError(error: unknown): { message: string } {

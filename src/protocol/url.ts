@@ -22,7 +22,7 @@ export function browserSpelling(href: string): string {
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 
-export function percentEncodeByte(byte: number): string {
+function percentEncodeByte(byte: number): string {
   return `%${byte.toString(16).toUpperCase().padStart(2, '0')}`;
 }
 
