@@ -17,15 +17,12 @@ import { createYielder } from '../system/threads.ts';
 async function verifyFile(
   path: string,
   result: Verification,
-  options: { size?: number; onRecord?: (offset: number, length: number | null) => unknown } = {},
+  size?: number,
+  onRecord?: (offset: number, length: number | null) => unknown,
 ): Promise<void> {
-  const source = new SeekableFile(
-    path,
-    undefined,
-    options.size === undefined ? null : { start: 0, size: options.size },
-  );
+  const source = new SeekableFile(path, undefined, size === undefined ? null : { start: 0, size: size });
   try {
-    await verifyWarc(source, basename(path), result, options.onRecord);
+    await verifyWarc(source, basename(path), result, onRecord);
   } finally {
     source.close();
   }
@@ -54,13 +51,10 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
     if (size === 0 || !existsSync(join(collection.dir, onDisk))) continue;
     const unseen = captureLengths(collection.db, id, size);
     const problemsBefore = result.problems.length;
-    await verifyFile(join(collection.dir, onDisk), result, {
-      size,
-      onRecord(offset, length) {
-        if (unseen.get(offset) === length) unseen.delete(offset);
-        task.onProgress?.(index + Math.min(1, offset / indexedBytes), files.length);
-        return yieldOrCancel();
-      },
+    await verifyFile(join(collection.dir, onDisk), result, size, (offset, length) => {
+      if (unseen.get(offset) === length) unseen.delete(offset);
+      task.onProgress?.(index + Math.min(1, offset / indexedBytes), files.length);
+      return yieldOrCancel();
     });
     if (result.problems.length > problemsBefore) continue;
     const bytes = statSync(join(collection.dir, onDisk), { throwIfNoEntry: false })?.size ?? Infinity;

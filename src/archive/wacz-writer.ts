@@ -80,22 +80,20 @@ function mayStartBlock(line: string, previous: string): boolean {
   return pathOf(line) !== pathOf(previous) || line.includes('"mime":"text/html"');
 }
 
-function* blocksOf(sortedLines: Iterable<string[]>): Generator<string[]> {
+function* blocksOf(sortedLines: Iterable<string>): Generator<string[]> {
   let block: string[] = [];
-  for (const lines of sortedLines) {
-    for (const line of lines) {
-      if (block.length >= (mayStartBlock(line, block.at(-1) ?? '') ? BLOCK_LINES : MAX_BLOCK_LINES)) {
-        yield block;
-        block = [];
-      }
-      block.push(line);
+  for (const line of sortedLines) {
+    if (block.length >= (mayStartBlock(line, block.at(-1) ?? '') ? BLOCK_LINES : MAX_BLOCK_LINES)) {
+      yield block;
+      block = [];
     }
+    block.push(line);
   }
   if (block.length > 0) yield block;
 }
 
 /** CDXJ lines as gzip members, then the list of those, so that a tool reads only the part of the index that it needs. */
-export function compressedIndex(sortedLines: Iterable<string[]>): WaczEntry[] {
+export function compressedIndex(sortedLines: Iterable<string>): WaczEntry[] {
   let list = `!meta 0 ${JSON.stringify({ format: 'cdxj-gzip-1.0', filename: BLOCKS_NAME })}\n`;
   function* members(): Generator<Buffer> {
     let offset = 0;

@@ -99,12 +99,6 @@ export function capturesOf(db: Database, url: string): CaptureRow[] {
 }
 
 /** Every capture that meets `where`, oldest first, read a page at a time so that memory stays flat. */
-export function* eachCapture(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
-  for (let afterId = 0; ; ) {
-    const sql = `${SELECT_CAPTURES} WHERE c.id > ? AND (${where}) ORDER BY c.id LIMIT 2000`;
-    const page = db.all<CaptureRow>(sql, afterId, ...values);
-    yield* page;
-    if (page.length < 2000) return;
-    afterId = (page.at(-1) as CaptureRow).id;
-  }
+export function eachCapture(db: Database, where = '1', ...values: SqlValue[]): Generator<CaptureRow> {
+  return db.paged(`${SELECT_CAPTURES} WHERE (${where}) AND c.id > ? ORDER BY c.id`, values, 'id', 0);
 }

@@ -12,13 +12,9 @@ const IS_REPLAYABLE = `status != 304 AND payload_id IS NOT 0 AND coalesce(reason
 
 /** As `eachCapture`, but in the order of the WARC files, which is the same after a reindex. */
 function* eachCaptureAsStored(db: Database, where: string, ...values: SqlValue[]): Generator<CaptureRow> {
-  const sql = `${SELECT_CAPTURES} WHERE file_id = ? AND offset > ? AND (${where}) ORDER BY offset LIMIT 2000`;
+  const sql = `${SELECT_CAPTURES} WHERE (${where}) AND file_id = ? AND offset > ? ORDER BY offset`;
   for (const { id } of db.all<{ id: number }>('SELECT id FROM files ORDER BY id')) {
-    for (let afterOffset: number | undefined = -1; afterOffset !== undefined; ) {
-      const page: CaptureRow[] = db.all(sql, id, afterOffset, ...values);
-      yield* page;
-      afterOffset = page.at(-1)?.offset;
-    }
+    yield* db.paged<CaptureRow>(sql, [...values, id], 'offset', -1);
   }
 }
 
@@ -81,9 +77,9 @@ export function isHidden({ db, visibleSql }: Collection, fileId: number, offset:
 }
 
 /** In order, the URLs that have a capture which is bad or truncated. */
-export function* eachUrlWithBadCapture(db: Database): Generator<string> {
-  const sql = `SELECT url FROM captures WHERE url > ? AND (verdict != 'ok' OR truncated IS NOT NULL) ORDER BY url LIMIT 1`;
-  for (let row = db.get<{ url: string }>(sql, ''); row; row = db.get(sql, row.url)) yield row.url;
+export function eachUrlWithBadCapture(db: Database): Generator<{ url: string }> {
+  const sql = `SELECT DISTINCT url FROM captures WHERE url > ? AND (verdict != 'ok' OR truncated IS NOT NULL) ORDER BY url`;
+  return db.paged(sql, [], 'url', '', 50);
 }
 
 /** The capture at an offset, and whether other replay tools can show it. */

@@ -3,7 +3,7 @@ import type { ExitFilter } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { exitFilterSql } from './capture-filter.ts';
 import { SELECT_CAPTURES } from './capture-index.ts';
-import type { Database, SqlValue } from './database.ts';
+import type { Database } from './database.ts';
 
 const MAX_REFERRERS = 200;
 interface Outcome {
@@ -64,21 +64,12 @@ export function lastKnownId(db: Database, url: string, beforeRun: number, afterR
   return known?.verdict === 'ok' && !isUnlinked(db, url, known.run ?? 0, beforeRun) ? known.id : null;
 }
 
-/** Every row of a query that is ordered by URL, has a limit, and takes the URL to start after as its last value. */
-function* eachByUrl<Row extends { url: string }>(db: Database, sql: string, ...values: SqlValue[]): Generator<Row> {
-  for (let afterUrl: string | undefined = ''; afterUrl !== undefined; ) {
-    const rows: Row[] = db.all(sql, ...values, afterUrl);
-    yield* rows;
-    afterUrl = rows.at(-1)?.url;
-  }
-}
-
 export function eachCapturePair(db: Database, beforeRun: number, afterRun: number): Generator<CapturePair> {
   const sql = `SELECT url, max(id) FILTER (WHERE run_id = ?1) AS beforeId, max(id) FILTER (WHERE run_id = ?2) AS afterId,
       max(kind = 'page') AS isPage, count(DISTINCT coalesce(digest, id)) AS digestCount
     FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe'
-    GROUP BY url ORDER BY url LIMIT 1000`;
-  return eachByUrl(db, sql, beforeRun, afterRun);
+    GROUP BY url ORDER BY url`;
+  return db.paged(sql, [beforeRun, afterRun], 'url', '', 1000);
 }
 
 export function eachPageSeenFromEither(
@@ -87,7 +78,6 @@ export function eachPageSeenFromEither(
   second: ExitFilter,
 ): Generator<{ url: string }> {
   const [one, other] = [exitFilterSql(first), exitFilterSql(second)];
-  const sql = `SELECT DISTINCT url FROM captures c WHERE kind = 'page' AND (${one.where} OR ${other.where}) AND url > ?
-    ORDER BY url LIMIT 50`;
-  return eachByUrl(db, sql, ...one.values, ...other.values);
+  const sql = `SELECT DISTINCT url FROM captures c WHERE kind = 'page' AND (${one.where} OR ${other.where}) AND url > ? ORDER BY url`;
+  return db.paged(sql, [...one.values, ...other.values], 'url', '', 50);
 }

@@ -57,13 +57,22 @@ export class Database {
     }
   }
 
-  /** Every row of `select`, which has an `id` and ends in a WHERE clause, a page at a time so that memory stays flat. */
-  *each<Row extends { id: number }>(select: string, ...values: SqlValue[]): Generator<Row> {
-    for (let afterId: number | undefined = 0; afterId !== undefined; ) {
-      const rows: Row[] = this.all(`${select} AND id > ? ORDER BY id LIMIT 5000`, ...values, afterId);
+  /**
+   * Every row of a query, a page at a time so that memory stays flat. `sql` ends in ORDER BY `key`, and its last
+   * parameter is the key to start after.
+   */
+  *paged<Row>(sql: string, values: SqlValue[], key: keyof Row, after: SqlValue, pageRows = 2000): Generator<Row> {
+    for (;;) {
+      const rows = this.all<Row>(`${sql} LIMIT ${pageRows}`, ...values, after);
       yield* rows;
-      afterId = rows.at(-1)?.id;
+      if (rows.length < pageRows) return;
+      after = (rows.at(-1) as Row)[key] as SqlValue;
     }
+  }
+
+  /** Every row of `select`, which has an `id` and ends in a WHERE clause. */
+  each<Row extends { id: number }>(select: string, ...values: SqlValue[]): Generator<Row> {
+    return this.paged(`${select} AND id > ? ORDER BY id`, values, 'id', 0, 5000);
   }
 
   /** Throws a DamagedDatabaseError unless every page and index is sound. It reads the whole file. */

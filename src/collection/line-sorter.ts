@@ -1,7 +1,5 @@
 import { Database } from './database.ts';
 
-const PAGE_LINES = 2000;
-
 /** Sorts more lines than fit in memory, bytewise, in a private file that SQLite deletes by itself. */
 export class LineSorter {
   private readonly db = new Database('');
@@ -15,19 +13,9 @@ export class LineSorter {
     this.db.run('INSERT OR IGNORE INTO lines VALUES (?)', line);
   }
 
-  /** The sorted lines, many at a time. */
-  *pages(): Generator<string[]> {
-    const sql = `SELECT line FROM lines WHERE line > ? ORDER BY line LIMIT ${PAGE_LINES}`;
-    for (let last = ''; ; ) {
-      const lines = this.db.all<{ line: string }>(sql, last).map(({ line }) => line);
-      if (lines.length === 0) return;
-      yield lines;
-      last = lines.at(-1) as string;
-    }
-  }
-
-  *chunks(): Generator<Buffer> {
-    for (const lines of this.pages()) yield Buffer.from(`${lines.join('\n')}\n`);
+  *sorted(): Generator<string> {
+    const sql = 'SELECT line FROM lines WHERE line > ? ORDER BY line';
+    for (const { line } of this.db.paged<{ line: string }>(sql, [], 'line', '')) yield line;
   }
 
   close(): void {

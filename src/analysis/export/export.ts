@@ -2,17 +2,19 @@ import { mkdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { type CdxjEntry, cdxjLine, indexEntriesOf } from '../../archive/cdxj.ts';
+import type { SeekableFile } from '../../archive/seekable-file.ts';
 import { compressedIndex, waczStream } from '../../archive/wacz-writer.ts';
 import { isHidden } from '../../collection/capture-queries.ts';
 import { Collection } from '../../collection/collection.ts';
 import { LineSorter } from '../../collection/line-sorter.ts';
 import { copyPruned } from '../../collection/prune/pruned-copy.ts';
+import { type FileRow, listFiles } from '../../collection/repair.ts';
+import { openWarc } from '../../collection/warc-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { newPartPath, writeAtomically } from '../../system/files.ts';
 import { createYielder } from '../../system/threads.ts';
-import { type CommittedFile, committedFiles, openCommitted } from './committed-files.ts';
-import { outrankedCaptures, pagesLists, replayLines } from './replay-index.ts';
+import { lineChunks, outrankedCaptures, pagesLists, replayLines } from './replay-index.ts';
 
 const MAX_LISTED_PROBLEMS = 100;
 
@@ -22,18 +24,26 @@ interface ExportResult {
   problems: string[];
 }
 
+/** The part of a WARC file that was synced and indexed when the export began. */
+function openCommitted(dir: string, { name, indexedBytes: bytes }: FileRow): SeekableFile {
+  const source = openWarc(dir, name, undefined, bytes);
+  if (source.from(bytes - 1, 1).length === 1) return source;
+  source.close();
+  throw new Error(`${name} ends short of the ${bytes} bytes written. Run "andante verify" on the collection.`);
+}
+
 async function indexFiles(
   collection: Collection,
-  files: CommittedFile[],
+  files: FileRow[],
   onBytes: (doneBytes: number) => Promise<void>,
-  onEntry: (entry: CdxjEntry, file: CommittedFile) => void,
+  onEntry: (entry: CdxjEntry, file: FileRow) => void,
 ): Promise<ExportResult> {
   const problems: string[] = [];
   let [captures, doneBytes] = [0, 0];
   for (const file of files) {
     const source = openCommitted(collection.dir, file);
     try {
-      const entries = indexEntriesOf(source, file.packedName, {
+      const entries = indexEntriesOf(source, file.name, {
         onRecord: (offset) => onBytes(doneBytes + offset),
         onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
       });
@@ -45,12 +55,12 @@ async function indexFiles(
     } finally {
       source.close();
     }
-    doneBytes += file.bytes;
+    doneBytes += file.indexedBytes;
   }
   return { captures, problems };
 }
 
-function* fileChunks(dir: string, file: CommittedFile): Generator<Buffer> {
+function* fileChunks(dir: string, file: FileRow): Generator<Buffer> {
   const source = openCommitted(dir, file);
   try {
     yield* source.chunks(0);
@@ -61,17 +71,17 @@ function* fileChunks(dir: string, file: CommittedFile): Generator<Buffer> {
 
 function waczOf(
   { db, dir, name }: Collection,
-  files: CommittedFile[],
+  files: FileRow[],
   sorter: LineSorter,
   outranked: Set<number>,
 ): AsyncIterable<Buffer> {
   return waczStream(name, [
     ...files.map((file) => ({
-      path: `archive/${file.packedName}`,
-      bytes: file.bytes,
+      path: `archive/${file.name}`,
+      bytes: file.indexedBytes,
       chunks: () => fileChunks(dir, file),
     })),
-    ...compressedIndex(sorter.pages()),
+    ...compressedIndex(sorter.sorted()),
     ...pagesLists(db, files, outranked),
   ]);
 }
@@ -85,9 +95,8 @@ export async function exportCollection(collection: Collection, path: string, tas
     );
   }
   const isWacz = extension === '.wacz';
-  // An index by itself names the files where they are.
-  const files = committedFiles(collection).map((file) => (isWacz ? file : { ...file, packedName: file.name }));
-  const warcBytes = files.reduce((sum, { bytes }) => sum + bytes, 0);
+  const files = listFiles(collection).filter(({ indexedBytes }) => indexedBytes > 0);
+  const warcBytes = files.reduce((sum, { indexedBytes }) => sum + indexedBytes, 0);
   const totalBytes = warcBytes * (isWacz ? 2 : 1);
   const yieldOrCancel = createYielder(task);
   const onBytes = (doneBytes: number): Promise<void> => {
@@ -103,7 +112,7 @@ export async function exportCollection(collection: Collection, path: string, tas
           sorter.add(line);
       });
       let doneBytes = warcBytes;
-      for await (const chunk of isWacz ? waczOf(collection, files, sorter, outranked) : sorter.chunks()) {
+      for await (const chunk of isWacz ? waczOf(collection, files, sorter, outranked) : lineChunks(sorter.sorted())) {
         await file.writeFile(chunk);
         doneBytes += chunk.length;
         await onBytes(doneBytes);

@@ -8,9 +8,9 @@ import { LATEST_MS } from '../../collection/capture-index.ts';
 import { eachReplayablePage, eachUrlWithBadCapture, replayStatusAt } from '../../collection/capture-queries.ts';
 import type { Collection } from '../../collection/collection.ts';
 import type { Database } from '../../collection/database.ts';
+import type { FileRow } from '../../collection/repair.ts';
 import { browserSpelling } from '../../protocol/url.ts';
 import { quality, rankedCaptures, resolveCaptures } from '../choose-capture.ts';
-import type { CommittedFile } from './committed-files.ts';
 
 /** ReplayWeb.page stores all of pages.jsonl before it shows a page, which for 50,000 took over a minute. */
 const MAIN_LIST_PAGES = 1000;
@@ -19,12 +19,12 @@ const CHUNK_CHARS = 65_536;
 /** The ids of captures that replay passes over for a better one of their URL, such as a 429 before its good retry. */
 export async function outrankedCaptures(
   collection: Collection,
-  files: CommittedFile[],
+  files: FileRow[],
   yieldOrCancel: () => Promise<void>,
 ): Promise<Set<number>> {
-  const committedBytes = new Map(files.map(({ name, bytes }) => [name, bytes]));
+  const committedBytes = new Map(files.map(({ name, indexedBytes }) => [name, indexedBytes]));
   const outranked = new Set<number>();
-  for (const url of eachUrlWithBadCapture(collection.db)) {
+  for (const { url } of eachUrlWithBadCapture(collection.db)) {
     await yieldOrCancel();
     const ranked = rankedCaptures(collection, url, LATEST_MS).filter(
       ({ file, offset }) => offset < (committedBytes.get(file) ?? 0),
@@ -62,33 +62,40 @@ export function replayLines(db: Database, fileId: number, entry: CdxjEntry, outr
 }
 
 /** The good pages that are in the index, so no replay tool offers a challenge as the page. */
-function* pageLines(db: Database, files: CommittedFile[], outranked: Set<number>): Generator<string> {
-  const committedBytes = new Map(files.map(({ name, bytes }) => [name, bytes]));
+function* pageLines(db: Database, files: FileRow[], outranked: Set<number>): Generator<string> {
+  const committedBytes = new Map(files.map(({ name, indexedBytes }) => [name, indexedBytes]));
   for (const capture of eachReplayablePage(db)) {
     const { id, timeMs, title, file, offset } = capture;
     if (offset >= (committedBytes.get(file) ?? 0) || outranked.has(id)) continue;
     const url = browserSpelling(capture.url);
-    yield `${JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url })}\n`;
+    yield JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url });
   }
 }
 
-/** A WACZ's pages.jsonl, and extraPages.jsonl if there are more pages than fit in it. */
-export function pagesLists(db: Database, files: CommittedFile[], outranked: Set<number>): WaczEntry[] {
-  const lines = pageLines(db, files, outranked);
-  const first: string[] = [];
-  let next = lines.next();
-  for (; !next.done && first.length < MAIN_LIST_PAGES; next = lines.next()) first.push(next.value);
-  const head = (id: string, title: string): string => `${JSON.stringify({ format: 'json-pages-1.0', id, title })}\n`;
-  function* rest(): Generator<Buffer> {
-    let text = head('extra-pages', 'More Pages') + next.value;
+/** The lines of each list in turn, joined into chunks that are worth a write. */
+export function* lineChunks(...lists: Iterable<string>[]): Generator<Buffer> {
+  let text = '';
+  for (const lines of lists) {
     for (const line of lines) {
-      text += line;
+      text += `${line}\n`;
       if (text.length < CHUNK_CHARS) continue;
       yield Buffer.from(text);
       text = '';
     }
-    yield Buffer.from(text);
   }
-  const main = { path: 'pages/pages.jsonl', chunks: () => [Buffer.from(head('pages', 'Pages') + first.join(''))] };
-  return next.done ? [main] : [main, { path: 'pages/extraPages.jsonl', chunks: rest }];
+  yield Buffer.from(text);
+}
+
+/** A WACZ's pages.jsonl, and extraPages.jsonl if there are more pages than fit in it. */
+export function pagesLists(db: Database, files: FileRow[], outranked: Set<number>): WaczEntry[] {
+  const lines = pageLines(db, files, outranked);
+  const first: string[] = [];
+  let next = lines.next();
+  for (; !next.done && first.length < MAIN_LIST_PAGES; next = lines.next()) first.push(next.value);
+  const list = (name: string, id: string, title: string, ...pages: Iterable<string>[]): WaczEntry => ({
+    path: `pages/${name}.jsonl`,
+    chunks: () => lineChunks([JSON.stringify({ format: 'json-pages-1.0', id, title })], ...pages),
+  });
+  const main = list('pages', 'pages', 'Pages', first);
+  return next.done ? [main] : [main, list('extraPages', 'extra-pages', 'More Pages', [next.value], lines)];
 }
