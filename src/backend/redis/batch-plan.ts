@@ -19,7 +19,7 @@ export function planBatch(
   process: string,
   settings: QueueSettings,
 ): Commit {
-  const drafts = new Map<string, Omit<RowWrite, 'row'> & { entry: FleetEntry }>();
+  const drafts = new Map<string, Pick<RowWrite, 'conflicts' | 'endsVisit'> & { entry: FleetEntry }>();
   const commit: Required<Omit<Commit, 'writes' | 'seeds'>> = { releases: [], robotsRequests: [], spent: [] };
 
   const entryOf = (key: string): FleetEntry | undefined => {
@@ -27,7 +27,7 @@ export function planBatch(
     return drafts.get(key)?.entry ?? (read && toEntry(read.row));
   };
   const draft = (key: string, entry: FleetEntry, marks: Pick<RowWrite, 'conflicts' | 'endsVisit'> = {}): void => {
-    drafts.set(key, { ...drafts.get(key), ...marks, entry, version: known.get(key)?.version });
+    drafts.set(key, Object.assign(drafts.get(key) ?? {}, marks, { entry }));
   };
 
   const endVisit = (key: string, leasedDepth: number, outcome: Outcome): void => {
@@ -74,13 +74,16 @@ export function planBatch(
       else commit.robotsRequests.push({ origin: link.robotsOrigin, target: link.target });
     }
   }
-  const writes = [...drafts.values()].map(({ entry, ...write }) => ({ ...write, row: toStoredRow(entry) }));
+  const writes = [...drafts].map(([key, { entry, conflicts, endsVisit }]): RowWrite => {
+    return { row: toStoredRow(entry), version: known.get(key)?.version, conflicts, endsVisit };
+  });
   return { ...commit, writes, seeds: scopeSeeds(outcomes) };
 }
 
 /** Redis gives it its id. */
-function newEntry({ again: _again, ...url }: NewUrl, settings: QueueSettings): FleetEntry {
-  return { ...url, id: 0, attempts: 0, refusals: 0, reread: false, position: positionOf(url.depth, settings) };
+function newEntry(link: NewUrl, settings: QueueSettings): FleetEntry {
+  const position = positionOf(link.depth, settings);
+  return Object.assign({}, link, { again: undefined, id: 0, attempts: 0, refusals: 0, reread: false, position });
 }
 
 /** One seed for each folder is all that the other workers need to know the scope. */

@@ -33,12 +33,15 @@ export interface ReadRow {
   referrer?: string;
 }
 
-export function toEntry({ errand, referrerId = null, reason = null, reread = false, ...row }: StoredRow): FleetEntry {
-  return { ...row, robotsOrigin: errand, referrerId, reason, reread };
+// These run for every link, where `Object.assign` measured faster than spreading.
+export function toEntry(row: StoredRow): FleetEntry {
+  const { errand: robotsOrigin, referrerId = null, reason = null, reread = false } = row;
+  return Object.assign({}, row, { errand: undefined, robotsOrigin, referrerId, reason, reread });
 }
 
-export function toStoredRow({ robotsOrigin, reread, ...entry }: FleetEntry): StoredRow {
-  return { ...entry, errand: robotsOrigin, reread: reread || undefined };
+export function toStoredRow(entry: FleetEntry): StoredRow {
+  const { robotsOrigin: errand, reread } = entry;
+  return Object.assign({}, entry, { robotsOrigin: undefined, errand, reread: reread || undefined });
 }
 
 /** The field of the hash `seen` that holds a URL's id. */

@@ -57,9 +57,15 @@ export class Script<Input extends object, Reply> {
     return json.replace(/\\(?:\\|ud[89a-f][\da-f]{2})/g, (found) => (found === '\\\\' ? found : '\ufffd'));
   }
 
-  /** Lua writes an empty list as an empty object. No reply has a use for one of those. */
   decode(json: string): Reply {
-    const isEmpty = (value: unknown): boolean => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
-    return JSON.parse(json, (_key, value: unknown) => (isEmpty(value) ? [] : value)) as Reply;
+    return withEmptyLists(JSON.parse(json)) as Reply;
   }
+}
+
+/** Lua writes an empty list as an empty object. No reply has a use for one of those. */
+function withEmptyLists(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  const [fields, keys] = [value as Record<string, unknown>, Object.keys(value)];
+  for (const key of keys) fields[key] = withEmptyLists(fields[key]);
+  return keys.length > 0 ? value : [];
 }
