@@ -54,13 +54,13 @@ export interface OpenCollection {
 /** Crawls as `andante crawl` does. The options are the keys of the config file. */
 export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<RunSummary> {
   // Loaded here, so that a program that only reads starts quickly.
-  const { engine, ended } = (await import('./engine/unattended.ts')).unattendedEngine();
+  const { engine, ended } = (await import('./engine/engine.ts')).unattendedEngine();
   const stop = (): void => void engine.request('stop', {}).catch(() => {});
   try {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', stop);
     await engine.request('start', { dir: out, config });
-    const failure = await ended;
+    const { failure } = await ended;
     if (failure !== null) throw new Error(failure);
     return await engine.request('summary', {});
   } finally {

@@ -42,7 +42,7 @@ function statusLines({ fleet, state, endReason, totals }: RunView, json: boolean
 async function remove(redis: string, name: string, { state }: RunView): Promise<void> {
   if (state !== 'ended') throw new UsageError(`Fleet "${name}" has workers at work. End them first, with --stop.`);
   const [{ openRedis }, { deleteFleet }] = await Promise.all([
-    import('../engine/fleet/sharing.ts'),
+    import('../engine/fleet/redis-backend.ts'),
     import('../backend/redis/fleet-store.ts'),
   ]);
   const connection = await openRedis(redis, new Secrets());

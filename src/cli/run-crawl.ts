@@ -1,16 +1,16 @@
 import type { Engine } from '../engine/engine.ts';
-import type { SeedBatches } from '../engine/launches.ts';
-import { unattendedEngine } from '../engine/unattended.ts';
+import { unattendedEngine } from '../engine/engine.ts';
+import type { SeedBatches } from '../engine/start-run.ts';
 import type { RunSummary } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
 import { EXIT, quoted, REPEAT_SIGNAL_MS, STOP_SIGNALS, toJson, writeOut } from './output.ts';
 import { Progress } from './progress.ts';
 import { summaryText } from './summary.ts';
 
-function exitCodeOf({ endReason, seedFetched }: RunSummary, fleetHasFetched: boolean): number {
+function exitCodeOf({ endReason, seedFetched }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
   // The others may have left a worker nothing to do.
-  if (seedFetched || fleetHasFetched) return EXIT.done;
+  if (seedFetched || hasFleetFetched) return EXIT.done;
   warn('No seed could be fetched.');
   return EXIT.failed;
 }
@@ -22,7 +22,10 @@ export async function runCrawl(
 ): Promise<number> {
   const { engine, ended } = unattendedEngine(moreSeeds);
   const progress = new Progress(process.stderr);
-  engine.subscribe((event) => event.type === 'update' && progress.update(event.run, event.targets, event.decisions));
+  engine.on(
+    'message',
+    (event) => event.type === 'update' && progress.update(event.run, event.targets, event.decisions),
+  );
   let hasBegun = false;
   let interruptedAtMs: number | null = null;
   const interrupt = (): void => {
@@ -44,13 +47,13 @@ export async function runCrawl(
     await begin(engine);
     hasBegun = true;
     if (interruptedAtMs !== null) await engine.request('stop', {});
-    const failure = await ended;
+    const { failure, hasFleetFetched } = await ended;
     if (failure !== null)
       throw new Error(`${failure}\nWhat was saved is safe. To continue: andante resume ${quoted(dir)}`);
     progress.clear();
     const summary = await engine.request('summary', {});
     await writeOut(`${json ? toJson(summary) : printable(summaryText(summary, dir))}\n`);
-    return exitCodeOf(summary, engine.fleetHasFetched);
+    return exitCodeOf(summary, hasFleetFetched);
   } finally {
     await engine.request('close', {});
     for (const signal of STOP_SIGNALS) process.off(signal, interrupt);

@@ -53,11 +53,12 @@ export async function serveUntilStopped(
   const engine = new Engine({ secrets: new Secrets(servedEnvironment(process.env)) });
   const server = new RemoteServer(engine, folder, access);
   let isCrawling = false;
-  engine.subscribe((event) => {
-    if (event.type === 'failure') warn(`error: ${event.message}`);
-    if (event.type !== 'snapshot') return;
-    const { run } = event.snapshot;
-    isCrawling = run !== null && run.state !== 'ended' && !run.fleet;
+  engine.on('message', (event) => event.type === 'failure' && warn(`error: ${event.message}`));
+  engine.on('runStarted', () => {
+    isCrawling = true;
+  });
+  engine.on('runEnded', () => {
+    isCrawling = false;
   });
   const interrupted = interruption();
   try {

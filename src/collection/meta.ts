@@ -3,7 +3,7 @@ import type { Config } from '../protocol/settings.ts';
 import type { Database } from './database.ts';
 
 /** Says that a run is one worker's part of a fleet. */
-export interface Enlisted {
+export interface FleetMembership {
   runId: number;
   name: string;
   fleetId: string;
@@ -22,7 +22,7 @@ interface Meta {
   id: string;
   /** Where format 1 began by keeping the policy. A writer moves it to the policy's own file. */
   retentionDays: number;
-  enlistment: Enlisted;
+  enlistment: FleetMembership;
   /** A deletion that was begun, with its cut-off fixed, and is finished by the next writer. */
   pruning: Pruning & { nowMs: number; newestMs?: number; captures?: number; bytes?: number };
   /** A WARC file that was being replaced, so that its index cannot be trusted even at the right size. */

@@ -1,5 +1,6 @@
+import type { PaceMemory } from '../pacing/limiter.ts';
 import type { Config } from '../protocol/settings.ts';
-import type { Decision, EndReason } from '../protocol/views.ts';
+import type { Decision, EndReason, RunSummary } from '../protocol/views.ts';
 import type { Database } from './database.ts';
 
 export interface RunRecord {
@@ -54,4 +55,40 @@ export function listDecisions(db: Database, runId: number, target: string | null
 
 export function listExitDecisions(db: Database, runId: number, limit: number): Decision[] {
   return db.all(`${SELECT_DECISIONS} WHERE run_id = ? AND kind = 'exit' ORDER BY id DESC LIMIT ?`, runId, limit);
+}
+
+export function readPaceMemory(db: Database, target: string): PaceMemory {
+  const row = db.get<{ memory: string }>('SELECT memory FROM pace_memories WHERE target = ?', target);
+  return JSON.parse(row?.memory ?? '{}') as PaceMemory;
+}
+
+export function savePaceMemory(db: Database, target: string, memory: PaceMemory): void {
+  db.run('INSERT OR REPLACE INTO pace_memories VALUES (?, ?)', target, JSON.stringify(memory));
+}
+
+export function unparkStoredTargets(db: Database): void {
+  db.run(`UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason') WHERE memory LIKE '%parkedReason%'`);
+}
+
+export function addTrapCount(db: Database, runId: number, { pattern, reason, count }: RunSummary['traps'][0]): void {
+  const sql = 'INSERT INTO traps VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count';
+  db.run(sql, runId, pattern, reason, count);
+}
+
+/** Whether a seed's host was private when it was first resolved. The first call for a host decides that. */
+export function wasSeedHostPrivate(db: Database, runId: number, host: string, isPrivateNow: boolean): boolean {
+  const known = db.get<{ flag: number }>(
+    'SELECT was_private AS flag FROM seed_hosts WHERE run_id = ? AND host = ?',
+    runId,
+    host,
+  );
+  if (!known) db.run('INSERT INTO seed_hosts VALUES (?, ?, ?)', runId, host, Number(isPrivateNow));
+  return known ? known.flag === 1 : isPrivateNow;
+}
+
+export function hasUsedHttps(db: Database, runId: number, target: string): boolean {
+  return (
+    db.get(`SELECT 1 FROM robots WHERE run_id = ? AND target = ? AND origin LIKE 'https:%'`, runId, target) !==
+    undefined
+  );
 }

@@ -1,272 +1,220 @@
+import { EventEmitter } from 'node:events';
 import { resolve } from 'node:path';
 import { Mutex } from 'async-mutex';
 import type { QueryCall } from '../analysis/queries.ts';
-import { vetConfig, withEnvironment } from '../crawl/state/steering.ts';
-import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
+import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
+import type { Job, JobResult } from '../protocol/analysis.ts';
+import { changesCollection } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import {
-  backgroundSchemas,
-  commandSchemas,
-  dispatch,
-  type Handlers,
-  type Input,
-  type Output,
-  querySchemas,
-  type RawRequest,
-  type RequestName,
-  requestSchemas,
-} from '../protocol/requests.ts';
+import type { Handlers, Input, Output, RawRequest, RequestName } from '../protocol/requests.ts';
+import { backgroundSchemas, commandSchemas, dispatch, querySchemas } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
-import type { EngineEvent, Snapshot } from '../protocol/views.ts';
+import type { Snapshot } from '../protocol/views.ts';
 import { readProxies } from '../settings/proxy-list.ts';
-import type { Secrets } from '../settings/secrets.ts';
-import { SecretsByCollection, type SecretsListener } from '../settings/secrets-by-collection.ts';
+import type { SecretsListener } from '../settings/secrets-by-collection.ts';
+import { SecretsByCollection } from '../settings/secrets-by-collection.ts';
 import { readSeeds } from '../settings/seeds.ts';
+import { systemClock } from '../system/clock.ts';
 import { Thread } from '../system/threads.ts';
-import { editHandlers } from './edit-handlers.ts';
-import type { FleetWatch } from './fleet/watch.ts';
+import { CollectionHandle } from './collection-handle.ts';
+import type { EngineEvents, EngineOptions, RunEnd } from './events.ts';
+import type { FleetMonitor } from './fleet/monitor.ts';
 import { JobRunner } from './job-runner.ts';
-import { asWorker, type Launch, lastRunAgain, NOTHING_TO_CRAWL, newRun, sameAgain } from './launches.ts';
+import type { RunControl } from './run-handlers.ts';
+import { runHandlers } from './run-handlers.ts';
 import { previewSeeds } from './seed-preview.ts';
-import { type EngineOptions, Session } from './session.ts';
-import type { Board } from './views/board.ts';
-import { why } from './views/why.ts';
+import type { SeedBatches } from './start-run.ts';
+import { NOTHING_TO_CRAWL } from './start-run.ts';
+import { validateConfig, withEnvironment } from './validate-config.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
 
-/** The one implementation of the protocol. The window and the command line are both its clients. */
-export class Engine {
-  private session: Session | null = null;
-  /** A fleet that is on show in place of a collection. */
-  private fleet: { watch: FleetWatch; handlers: Partial<Handlers<typeof requestSchemas>> } | null = null;
-  private readonly listeners = new Set<(event: EngineEvent) => void>();
+/** Owns the open collection or fleet, its run and its jobs. The window and the command line are both its clients. */
+export class Engine extends EventEmitter<EngineEvents> {
+  /** At most one of these two is open. */
+  private collection: CollectionHandle | null = null;
+  private fleet: FleetMonitor | null = null;
   private readonly queries = new Thread<QueryCall, unknown>('query');
-  private readonly jobs = new JobRunner((event) => this.emit(event));
-  private retentionTimer: NodeJS.Timeout | undefined;
-  private readonly mutex = new Mutex();
-
+  private readonly jobs = new JobRunner((event) => this.emit('message', event));
+  private readonly commandLock = new Mutex();
   private readonly secrets: SecretsByCollection;
+  private cancelRetentionTimer = (): void => {};
 
   constructor(
     private readonly options: EngineOptions = {},
     onSecrets?: SecretsListener,
   ) {
+    super();
     this.secrets = new SecretsByCollection(options.secrets, onSecrets);
-  }
-
-  subscribe(listener: (event: EngineEvent) => void): () => void {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
-  }
-
-  /** The run that has just ended was a worker's, and some worker of its fleet has fetched something. */
-  get fleetHasFetched(): boolean {
-    return this.session?.fleetHasFetched ?? false;
   }
 
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
     return this.handle({ name, input }) as Promise<Output<Name>>;
   }
 
-  /** Commands run one at a time, in order; queries run beside them. */
+  /** Commands run one at a time, in order; queries and background work run beside them. */
   async handle(request: RawRequest): Promise<unknown> {
     const { fleet } = this;
-    if (fleet && Object.hasOwn(fleet.handlers, request.name)) {
-      return dispatch(requestSchemas, fleet.handlers as Handlers<typeof requestSchemas>, request);
-    }
-    if (Object.hasOwn(querySchemas, request.name))
-      return this.queries.call({ dir: fleet?.watch.dir ?? this.opened.dir, request });
-    if (Object.hasOwn(backgroundSchemas, request.name)) return dispatch(backgroundSchemas, this.errands, request);
+    const isIn = (table: object): boolean => Object.hasOwn(table, request.name);
+    if (fleet && isIn(fleet.queries))
+      return dispatch(querySchemas, fleet.queries as Handlers<typeof querySchemas>, request);
+    if (isIn(querySchemas)) return this.queries.call({ dir: this.control.dir, request });
+    if (isIn(backgroundSchemas)) return dispatch(backgroundSchemas, this.background, request);
+    const run = (): Promise<unknown> => dispatch(commandSchemas, this.commands, request);
+    // A fleet orders its own edits, and one that waits for Redis must not hold up closing.
+    if (fleet && isIn(this.runCommands)) return run();
     if (request.name === 'close') await this.jobs.cancel();
-    return this.mutex.runExclusive(() => dispatch(commandSchemas, this.commands, request));
+    return this.commandLock.runExclusive(run);
   }
 
-  private get opened(): Session {
-    if (this.fleet) {
+  /** Sends a request from outside the queues, such as a browser's, as part of the run that is crawling. */
+  async capture(request: Omit<CaptureRequest, 'target'>): Promise<CaptureResult> {
+    return this.opened.capture(request);
+  }
+
+  private get opened(): CollectionHandle {
+    if (this.fleet)
       throw new UsageError(
         'A fleet\'s captures are in its workers\' collections. Merge them with "andante import", and open that.',
       );
-    }
-    if (!this.session) throw new UsageError('No collection is open.');
-    return this.session;
+    if (!this.collection) throw new UsageError('No collection is open.');
+    return this.collection;
   }
 
-  private get board(): Board {
-    const { board, dir } = this.opened;
-    if (!board) throw new UsageError(`${dir} has no run yet.`);
-    return board;
+  private get control(): RunControl {
+    return this.fleet ?? this.opened;
   }
 
-  private get openSettings(): { dir: string; config: Config } | null {
-    const { session } = this;
-    return session?.board ? { dir: session.dir, config: session.board.state.record.config } : null;
-  }
-
-  private settleSecrets(): void {
-    if (this.openSettings) this.secrets.adopt(this.openSettings);
-  }
-
-  /** The secrets that a launch brings are the collection's only if the run begins. */
-  private async launch(session: Session, launchWith: (secrets: Secrets) => Launch, create = false): Promise<void> {
-    const secrets = this.secrets.of(session.dir);
-    await secrets.atomically(() => session.launch(launchWith(secrets), create));
-    this.secrets.adopt({ dir: session.dir, config: session.board?.state.record.config ?? {} });
-  }
-
-  private emit(event: EngineEvent): void {
-    for (const listener of this.listeners) listener(event);
+  private get openConfig(): { dir: string; config: Config } | null {
+    const { dir = '', config } = this.collection ?? {};
+    return config ? { dir, config } : null;
   }
 
   private snapshot(): Snapshot {
-    return (this.fleet?.watch ?? this.session)?.snapshot() ?? NOTHING_OPEN;
+    return (this.fleet ?? this.collection)?.snapshot() ?? NOTHING_OPEN;
   }
 
-  private announce(): void {
-    this.emit({ type: 'snapshot', snapshot: this.snapshot() });
+  private requireNoCrawl(): void {
+    if (this.collection?.isCrawling) throw new UsageError('A crawl is running. Stop it first.');
   }
 
-  /** Closes whatever is open. */
-  private async leave(): Promise<void> {
-    const { session, fleet } = this;
-    clearInterval(this.retentionTimer);
-    this.session = null;
-    this.fleet = null;
+  private async closeOpened(): Promise<void> {
+    const control = this.fleet ?? this.collection;
+    this.cancelRetentionTimer();
+    [this.collection, this.fleet] = [null, null];
     await this.queries.stop();
-    await session?.close();
-    await fleet?.watch.close();
+    await control?.close();
   }
 
-  private async watchFleet(redis: string, name: string): Promise<void> {
-    if (this.session?.run) throw new UsageError('A crawl is running. Stop it first.');
-    const [{ FleetWatch }, { watchHandlers }] = await Promise.all([
-      import('./fleet/watch.ts'),
-      import('./fleet/watch-handlers.ts'),
-    ]);
-    const watch = await FleetWatch.open(redis, name, this.secrets.shared, (event) => this.emit(event));
-    await this.leave();
-    const runJob = (job: Job): Promise<JobResult> =>
-      job.type === 'exportUrls' ? this.jobs.call(watch.dir, job) : this.runJob(job);
-    this.fleet = { watch, handlers: watchHandlers(watch, runJob) };
-    this.announce();
-  }
-
-  /** The collection that was open stays open if the new one cannot be. */
-  private async switchTo(dir: string, enter: (session: Session) => Promise<void>): Promise<void> {
-    if (this.session?.run) throw new UsageError('A crawl is running. Stop it first.');
-    const session = new Session(resolve(dir), { ...this.options, secrets: this.secrets.of(dir) }, this.jobs, (event) =>
-      this.emit(event),
-    );
+  /** What was open stays open if the new collection cannot be. */
+  private async switchTo(dir: string, enter: (collection: CollectionHandle) => Promise<void>): Promise<void> {
+    this.requireNoCrawl();
+    const collection = new CollectionHandle(resolve(dir), this.options, this.secrets, this.jobs, this);
     try {
-      await enter(session);
+      await enter(collection);
     } catch (error) {
-      await session.close();
+      await collection.close();
       throw error;
     }
-    await (this.fleet ? this.leave() : this.session?.close());
-    this.session = session;
-    clearInterval(this.retentionTimer);
-    this.retentionTimer = setInterval(() => {
+    await (this.fleet ? this.closeOpened() : this.collection?.close());
+    this.collection = collection;
+    this.scheduleRetention();
+    collection.announce();
+  }
+
+  private scheduleRetention(): void {
+    const clock = this.options.clock ?? systemClock;
+    this.cancelRetentionTimer();
+    const apply = (): void => {
+      this.scheduleRetention();
       this.jobs
         .idle()
-        .then(() => this.mutex.runExclusive(async () => this.session?.applyRetention()))
-        .catch((error: unknown) => this.emit({ type: 'failure', message: messageOf(error) }));
-    }, RETENTION_EVERY_MS).unref();
-    this.announce();
-    session.flushDecisions();
+        .then(() => this.commandLock.runExclusive(() => this.collection?.applyRetention()))
+        .catch((error: unknown) => this.emit('message', { type: 'failure', message: messageOf(error) }));
+    };
+    this.cancelRetentionTimer = clock.at(clock.nowMs() + RETENTION_EVERY_MS, apply);
   }
 
   private async runJob(job: Job): Promise<JobResult> {
-    const session = this.opened;
-    const work = (): Promise<JobResult> => this.jobs.call(session.dir, job);
-    const alone = async (): Promise<JobResult> => {
-      if (session.run)
-        throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
-      return session.standAside(work);
-    };
-    return this.jobs.exclusively(() => (changesCollection(job) ? this.mutex.runExclusive(alone) : work()));
+    const { fleet, jobs } = this;
+    if (fleet && job.type === 'exportUrls') {
+      // The job's thread can read a database, but not Redis.
+      const rows = job.filter.rows ?? (await fleet.listAll(job.filter));
+      return jobs.call(fleet.dir, { ...job, filter: { ...job.filter, rows } });
+    }
+    const collection = this.opened;
+    const work = (): Promise<JobResult> => jobs.call(collection.dir, job);
+    return jobs.exclusively(() =>
+      changesCollection(job) ? this.commandLock.runExclusive(() => collection.whileClosed(work)) : work(),
+    );
   }
 
-  private readonly errands: Handlers<typeof backgroundSchemas> = {
+  private readonly background: Handlers<typeof backgroundSchemas> = {
     runJob: ({ job }) => this.runJob(job),
     cancelJob: () => this.jobs.cancel(),
-    listFleets: async ({ redis }) => {
-      const [{ openRedis }, { listFleets }] = await Promise.all([
-        import('./fleet/sharing.ts'),
-        import('../backend/redis/fleet-store.ts'),
-      ]);
-      const link = await openRedis(redis, this.secrets.shared);
-      return listFleets(link).finally(() => link.close());
-    },
+    listFleets: async ({ redis }) => (await import('./fleet/redis-backend.ts')).fleetNames(redis, this.secrets.shared),
     previewSeeds: async ({ urls, config: input }) => {
       const secrets = this.secrets.shared.child();
-      const { config, seeds } = await vetConfig({ ...input, seeds: urls });
-      return previewSeeds(
-        seeds,
-        withEnvironment(secrets.extract(config), seeds, secrets),
-        secrets,
-        this.options.lookup,
-      );
+      const { config, seeds } = await validateConfig({ ...input, seeds: urls });
+      return previewSeeds(seeds, withEnvironment(secrets.extract(config), seeds, secrets), secrets, this.options);
     },
   };
 
+  private readonly runCommands = runHandlers(() => this.control);
+
   private readonly commands: Handlers<typeof commandSchemas> = {
+    ...this.runCommands,
     snapshot: () => this.snapshot(),
     start: async ({ dir, demo = false, config: input }) => {
-      const { config, seeds } = await vetConfig(input);
+      const { config, seeds } = await validateConfig(input);
       if (seeds.length === 0 && !demo) throw new UsageError(NOTHING_TO_CRAWL);
-      await this.switchTo(dir, (session) =>
-        this.launch(session, (secrets) => newRun(config, seeds, demo, secrets), true),
-      );
+      await this.switchTo(dir, (collection) => collection.start(config, seeds, demo));
     },
-    crawlAgain: async ({ config: input = {} }) => {
-      if (this.opened.run) throw new UsageError('A crawl is running. Stop it first.');
-      const { config } = await vetConfig(input);
-      await this.launch(this.opened, (secrets) => sameAgain(config, secrets));
-      this.announce();
+    joinFleet: async ({ dir, name, config: input }) => {
+      const { config, seeds } = await validateConfig(input);
+      await this.switchTo(dir, (collection) => collection.joinFleet(name, config, seeds));
+    },
+    crawlAgain: ({ config = {} }) => {
+      this.requireNoCrawl();
+      return this.opened.crawlAgain(config);
     },
     open: ({ dir, create, reindex }) =>
-      this.switchTo(dir, async (session) => {
-        if (reindex) await this.jobs.exclusively(() => this.jobs.call(session.dir, { type: 'reindex' }));
-        await session.view(create);
+      this.switchTo(dir, async (collection) => {
+        if (reindex) await this.jobs.exclusively(() => this.jobs.call(collection.dir, { type: 'reindex' }));
+        await collection.open(create);
       }),
+    watchFleet: async ({ redis, name }) => {
+      this.requireNoCrawl();
+      const { FleetMonitor } = await import('./fleet/monitor.ts');
+      const fleet = await FleetMonitor.open(redis, name, this.secrets.shared, this);
+      await this.closeOpened();
+      this.fleet = fleet;
+      this.emit('message', { type: 'snapshot', snapshot: fleet.snapshot() });
+    },
     close: async () => {
-      await this.leave();
-      this.announce();
+      await this.closeOpened();
+      this.emit('message', { type: 'snapshot', snapshot: NOTHING_OPEN });
     },
-    pause: () => this.opened.run?.setPaused(true),
-    resume: async ({ config: input = {} }) => {
-      const session = this.opened;
-      if (session.run?.status.state === 'stopping') await session.stop();
-      if (session.run) return session.run.setPaused(false);
-      const { config, seeds } = await vetConfig(input);
-      await this.launch(session, (secrets) => lastRunAgain(config, seeds, secrets));
-      this.announce();
-    },
-    stop: () => this.opened.stop(),
-    ...editHandlers(
-      () => this.opened,
-      () => this.settleSecrets(),
-    ),
-    why: ({ url }) => why(this.board, url),
+    queueMissing: ({ urls }) =>
+      this.opened.editUrls(async ({ addMissing }) => ({ added: addMissing(readSeeds(urls.join('\n')).urls) })),
     setRetention: ({ days }) => this.opened.setRetention(days),
-    inFlight: () => this.session?.board?.inFlight() ?? [],
-    exits: () => this.session?.board?.exits() ?? [],
+    summary: () => this.opened.summary(),
+    inFlight: () => (this.fleet ?? this.collection)?.board?.inFlight() ?? [],
+    exits: () => (this.fleet ?? this.collection)?.board?.exits() ?? [],
     missingSecrets: () => {
-      const open = this.openSettings;
+      const open = this.openConfig;
       return open ? this.secrets.of(open.dir).missing(open.config) : [];
     },
-    provideSecrets: ({ values, dir }) => this.secrets.provide(values, dir, this.openSettings),
+    provideSecrets: ({ values, dir }) => this.secrets.provide(values, dir, this.openConfig),
     readProxies: ({ text }) => readProxies(text),
-    joinFleet: async ({ dir, name, config: input }) => {
-      const { config, seeds } = await vetConfig(input);
-      await this.switchTo(dir, (session) =>
-        this.launch(session, (secrets) => asWorker(name, config, seeds, secrets), true),
-      );
-    },
-    watchFleet: ({ redis, name }) => this.watchFleet(redis, name),
-    summary: () => this.board.summary(),
     readSeeds: ({ text }) => readSeeds(text),
-    checkConfig: async ({ config }) => void (await vetConfig(config)),
+    checkConfig: async ({ config }) => void (await validateConfig(config)),
   };
+}
+
+/** An engine for one run with no monitor. */
+export function unattendedEngine(moreSeeds?: SeedBatches): { engine: Engine; ended: Promise<RunEnd> } {
+  const engine = new Engine({ unattended: true, isBrief: true, moreSeeds });
+  return { engine, ended: new Promise((resolve) => engine.once('runEnded', resolve)) };
 }

@@ -29,7 +29,7 @@ export class JobRunner {
   }
 
   /** Repairs a collection and applies its retention policy. Under another job, which may be reading, the policy waits. */
-  maintenance(dir: string, nowMs: number): Promise<Decision[]> {
+  maintain(dir: string, nowMs: number): Promise<Decision[]> {
     const thread = new Thread<JobCall, Decision[]>('job');
     const run = (maintainAtMs: number): Promise<Decision[]> =>
       thread.call({ dir, maintainAtMs }).finally(() => thread.stop());

@@ -7,17 +7,18 @@ import { describeWarcProblem, type WarcProblem } from '../archive/verify.ts';
 import { Collection, hasDatabase } from '../collection/collection.ts';
 import { filesToImport, importFiles, retentionWarning } from '../collection/import/import.ts';
 import { openEvenIfDamaged, reindexAll } from '../collection/indexing/reindex.ts';
+import { Maintenance } from '../collection/maintenance.ts';
 import { readMeta } from '../collection/meta.ts';
 import { prune } from '../collection/prune/prune.ts';
 import { compareFiles, listFiles } from '../collection/repair.ts';
 import { lastRun } from '../collection/runs.ts';
 import { eachUrl } from '../collection/urls.ts';
+import { Recovery } from '../crawl/commit/recovery.ts';
 import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
 import { writeAtomically } from '../system/files.ts';
 import { createYielder } from '../system/threads.ts';
-import { Maintenance } from './maintenance.ts';
 import { prepareToRead } from './reader.ts';
 
 const MAX_LISTED_PROBLEMS = 1000;
@@ -115,7 +116,7 @@ async function withWriter<Result>(
   task: Task,
   work: (maintenance: Maintenance) => Promise<Result>,
 ): Promise<Result> {
-  return work(new Maintenance(collection, task)).finally(() => collection.close());
+  return work(new Maintenance(collection, Recovery.of, task)).finally(() => collection.close());
 }
 
 export function repairCollection(dir: string): Promise<string[]> {

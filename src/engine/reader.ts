@@ -7,9 +7,12 @@ import { compareFiles, filesToIndex, indexWarnings } from '../collection/repair.
 
 async function updateIndex(dir: string): Promise<string[]> {
   // Loaded only when there is work, since every reading command comes through this file.
-  const { Maintenance } = await import('./maintenance.ts');
+  const [{ Maintenance }, { Recovery }] = await Promise.all([
+    import('../collection/maintenance.ts'),
+    import('../crawl/commit/recovery.ts'),
+  ]);
   const writer = Collection.openForWriting(dir, { create: false });
-  const maintenance = new Maintenance(writer);
+  const maintenance = new Maintenance(writer, Recovery.of);
   await maintenance.updateIndex().finally(() => writer.close());
   return maintenance.decisions.map(({ text }) => text);
 }

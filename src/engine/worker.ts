@@ -11,4 +11,4 @@ limitHeapGrowth();
 // The secrets go to the host's keychain store. They are no event of the engine's, so no client can hear them.
 const engine = new Engine({}, (dir, values) => send({ type: 'secrets', dir, values }));
 const send = answerCalls((request: RawRequest) => engine.handle(request));
-engine.subscribe(send);
+engine.on('message', send);

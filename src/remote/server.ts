@@ -51,7 +51,7 @@ export class RemoteServer {
   ) {
     this.context = { engine, folder, config: {} };
     this.metrics = new Metrics(engine);
-    engine.subscribe((event) => {
+    engine.on('message', (event) => {
       if (event.type === 'snapshot') this.context.config = event.snapshot.config;
       if (event.type === 'update' && event.config) this.context.config = event.config;
       for (const connection of this.connections) connection.sendEvent(event);

@@ -98,3 +98,18 @@ export function userAgentOf({ userAgent, contact }: Settings): string {
   const name = userAgent ?? `${PRODUCT_TOKEN}/${VERSION}`;
   return contact && !name.includes(contact) ? `${name} (+${contact})` : name;
 }
+
+/** A run's settings, which can be replaced while it crawls. Each change makes `current` a new object. */
+export class RunSettings {
+  current: Settings;
+
+  /** `config` is what the user chose, without the defaults. */
+  constructor(public config: Config) {
+    this.current = resolveSettings(config);
+  }
+
+  replace(config: Config): void {
+    this.config = config;
+    this.current = resolveSettings(config);
+  }
+}

@@ -4,36 +4,24 @@ import type { Settings } from '../protocol/settings.ts';
 import type { HttpConnection } from './connections.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { proxyErrorIn, proxyKeepsAlive } from './proxy-answers.ts';
+import type { BodySink, Exchange, TransportRequest } from './transport.ts';
 
 const LIVE_STREAM_TYPE = /^(audio\/|video\/|text\/event-stream|multipart\/x-mixed-replace|application\/ogg)/i;
 
-interface BodySink {
-  /** Returns a promise when it needs a moment; nothing more is read from the socket until then. */
-  write(bytes: Buffer): Promise<void> | null;
-}
-
-export interface ExchangeRequest {
+type WireRequest = Pick<TransportRequest, 'method' | 'body' | 'signal' | 'onHead'> & {
   url: URL;
+  /** Name and value in turn. */
   headers: string[];
   settings: Settings;
-  signal: AbortSignal;
-  /** Gets the head as it will be stored, and says where the body goes. */
-  onHead(head: HttpHead, storedHead: Buffer): BodySink;
-}
-
-export interface Exchange {
-  requestHead: Buffer;
-  head: HttpHead | null;
-  /** The value for WARC-Truncated, when the body is not whole. */
-  truncated: 'length' | 'time' | 'disconnect' | null;
-  /** Set when there is no response, or only part of one. */
-  failure: FetchError | null;
-}
+};
 
 /** One request and its response on an open connection. Never rejects. */
-export function exchange(connection: HttpConnection, request: ExchangeRequest): Promise<Exchange> {
+export function sendOn(
+  connection: HttpConnection,
+  request: WireRequest,
+): Promise<Pick<Exchange, 'requestHead' | 'head' | 'truncated' | 'failure'>> {
   const { wire, client } = connection;
-  const { settings, signal, url } = request;
+  const { settings, signal, url, method, headers, body } = request;
   const wasReused = connection.requests++ > 0;
   let head: HttpHead | null = null;
   let sink: BodySink | null = null;
@@ -101,7 +89,7 @@ export function exchange(connection: HttpConnection, request: ExchangeRequest): 
 
     client.dispatch(
       // `href` keeps a lone "?", which `search` drops and which some servers tell apart.
-      { method: 'GET', path: url.href.slice(url.origin.length), headers: request.headers },
+      { method, path: url.href.slice(url.origin.length), headers, body },
       {
         onRequestStart() {},
         onResponseStart() {},

@@ -73,11 +73,6 @@ export class Identities {
     return { headers: [...plain, ...credentials], cookieHeader: pairs.join('; '), jar, redactions };
   }
 
-  /** Whether the jar that `from` was fetched with has cookies for `to`. */
-  hasCookies(permit: Permit, from: string, to: string): boolean {
-    return this.of(permit, new URL(from)).jar.headerFor(to) !== '';
-  }
-
   /** A target that has been asked over https gets no credential header in the clear. */
   private isDowngrade(target: string, { protocol }: URL): boolean {
     const isSecure =

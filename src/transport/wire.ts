@@ -74,7 +74,8 @@ export class Wire extends Duplex {
 
   override _write(bytes: Buffer, _encoding: string, done: () => void): void {
     if (!this.ended) this.socket.write(this.requestHead.length === 0 ? this.rewriteHead(bytes) : bytes);
-    this.requestHead = Buffer.concat([this.requestHead, bytes]);
+    // undici writes the head in one piece, and then the body.
+    if (this.requestHead.length === 0) this.requestHead = Buffer.from(bytes);
     done();
   }
 
@@ -150,7 +151,8 @@ export class Wire extends Duplex {
   }
 
   private startBody(head: HttpHead, bytes: Buffer, knownLength?: number): void {
-    const isEmpty = head.status === 204 || head.status === 304 || knownLength === 0;
+    const isToHead = this.requestHead.toString('latin1', 0, 5) === 'HEAD ';
+    const isEmpty = isToHead || head.status === 204 || head.status === 304 || knownLength === 0;
     const chunked = !isEmpty && isChunked(head.headers);
     const length = isEmpty ? 0 : chunked ? null : statedLength(head);
     const connection = headerValue(head.headers, 'connection')?.toLowerCase() ?? '';

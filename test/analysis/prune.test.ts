@@ -1,8 +1,9 @@
 import { cpSync, existsSync, readFileSync, statSync, watch, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { runJob, runMaintenance } from '../../src/engine/jobs.ts';
+import { systemClock } from '../../src/system/clock.ts';
 import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite, shown } from '../archive/support.ts';
 import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
 import { isLongRun } from '../support/needs.ts';
@@ -138,21 +139,25 @@ test('the policy applies on opening, until it is switched off', async () => {
 });
 
 test('the policy applies daily during a crawl, which then goes on', async () => {
-  const timers = vi.spyOn(globalThis, 'setInterval');
-  onTestFinished(() => timers.mockRestore());
   const [site, dir] = [await startSite(tree(40)), tempDir()];
   const file = join(tempDir(), 'old.warc.gz');
   writeFileSync(file, foreignRecord('http://a.test/', Date.now() - 29.5 * DAY_MS, '200 OK', page('Zanzibar')));
   await runJob(dir, { type: 'import', paths: [file] });
-  let aheadMs = 0;
-  const retentionClock = () => Date.now() + aheadMs;
-  const run = await startCrawl({ seeds: [`${site.origin}/0`], mode: 'fixed', maxRate: 20 }, { dir, retentionClock });
+  let [aheadMs, endDay] = [0, () => {}];
+  const clock = {
+    nowMs: () => systemClock.nowMs() + aheadMs,
+    at(atMs: number, callback: () => void) {
+      if (atMs - clock.nowMs() > DAY_MS / 2) endDay = callback;
+      return systemClock.at(atMs - aheadMs, callback);
+    },
+  };
+  const run = await startCrawl({ seeds: [`${site.origin}/0`], mode: 'fixed', maxRate: 20 }, { dir, clock });
   await run.engine.request('setRetention', { days: 30 });
   await until(() => site.paths().length > 3);
   expect(capturesIn(dir)[0]?.title).toBe('Zanzibar');
 
   aheadMs = DAY_MS;
-  timers.mock.calls.findLast(([, delayMs]) => delayMs === DAY_MS)?.[0]();
+  endDay();
   expect(await run.ended()).toMatchObject({ endReason: 'done', saved: 40 });
   expect(filesHolding(dir, 'Zanzibar')).toEqual([]);
   expect((await run.decisions()).map(({ text }) => text).join()).toContain('Deleted 1 capture older than 30 days');

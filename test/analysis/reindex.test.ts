@@ -1,8 +1,8 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { SUSPECT } from '../../src/capture/suspect-pages.ts';
 import { DATABASE_NAME } from '../../src/collection/collection.ts';
-import { SUSPECT } from '../../src/crawl/visit/suspicion.ts';
 import { contents, output, revisitableSite } from '../archive/support.ts';
 import { capturesIn, cli, crawl, tempDir, warcsIn } from '../support/crawl.ts';
 import { page, startSite, tree } from '../support/site.ts';

@@ -92,7 +92,7 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 20, maxRate: 20 });
     const { engine } = await startWatch(redis.url);
     const shown = { run: null, target: null };
-    engine.subscribe((event) => {
+    engine.on('message', (event) => {
       if (event.type === 'update') Object.assign(shown, { run: event.run, target: event.targets[0] ?? shown.target });
     });
     const isLive = () => shown.run?.totals.rate > 0 && shown.target?.rate > 0;

@@ -13,7 +13,7 @@ import { RedisUrls } from '../../src/backend/redis/redis-urls.ts';
 import { Script } from '../../src/backend/redis/script.ts';
 import { Database } from '../../src/collection/database.ts';
 import { migrate } from '../../src/collection/schema.ts';
-import { done } from '../../src/crawl/commit/robots-settler.ts';
+import { done } from '../../src/crawl/commit/robots-outcomes.ts';
 import type { Frontier, Lease, NewUrl, Outcome } from '../../src/frontier/frontier.ts';
 import type { RunUrls } from '../../src/frontier/run-urls.ts';
 import type { Config } from '../../src/protocol/settings.ts';

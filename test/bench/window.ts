@@ -13,7 +13,7 @@ import { launchApp } from '../../scripts/drive-app.ts';
 import { restartOnVirtualDisplay } from '../../scripts/support.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { createRun, saveProgress } from '../../src/collection/runs.ts';
-import { RunState } from '../../src/crawl/state/run-state.ts';
+import { RunState } from '../../src/crawl/run.ts';
 import { findElectron } from '../../src/system/find-electron.ts';
 import { percentile } from './percentile.ts';
 

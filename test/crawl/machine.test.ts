@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
-import { NetworkWatch } from '../../src/crawl/visit/network-watch.ts';
+import { OutageDetector } from '../../src/capture/outage-detector.ts';
 import { FetchError } from '../../src/transport/fetch-error.ts';
 import { crawl, startCrawl, until } from '../support/crawl.ts';
 import { page, startSite, toLoopback, tree } from '../support/site.ts';
@@ -87,10 +87,10 @@ test.each([
   [false, true],
   [true, false],
 ])('when several sites fail at once and were reached: %s, it is an outage: %s', (wasReached, isOutage) => {
-  const watch = new NetworkWatch({ hasNetwork: () => true, hasWorked: () => true, wait: () => {} });
+  const watch = new OutageDetector({ hasNetwork: () => true, hasWorked: () => true, wait: () => {} });
   const fetched = { failure: new FetchError('timeout', 'Timed out'), address: null, wasReached };
   const blamed = ['a.test', 'b.test', 'c.test'].map((target) =>
-    watch.blamesUs({ url: `http://${target}/`, target }, fetched),
+    watch.isOurFault({ url: `http://${target}/`, target }, fetched),
   );
   expect(blamed).toEqual([false, false, isOutage]);
 });

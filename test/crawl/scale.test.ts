@@ -3,24 +3,25 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Collection } from '../../src/collection/collection.ts';
 import { createRun } from '../../src/collection/runs.ts';
 import { countByState, listTraps } from '../../src/collection/urls.ts';
-import { done } from '../../src/crawl/commit/robots-settler.ts';
-import { IdleTargets } from '../../src/crawl/run/idle-targets.ts';
-import { RunState } from '../../src/crawl/state/run-state.ts';
+import { done } from '../../src/crawl/commit/robots-outcomes.ts';
+import { IdleTargets } from '../../src/crawl/idle-targets.ts';
+import { openRun, saveRun } from '../../src/crawl/run.ts';
 import type { NewUrl } from '../../src/frontier/frontier.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { tempDir } from '../support/crawl.ts';
 
-function newState(config: Config) {
+function newRun(config: Config) {
   const collection = Collection.openForWriting(join(tempDir(), 'crawl'), { create: true });
   onTestFinished(() => collection.close());
-  return new RunState(collection, createRun(collection.db, config, null));
+  return openRun(collection, createRun(collection.db, config, null));
 }
 
 test('a target with nothing to do is let go of, and comes back with its figures and its hold', async () => {
-  const state = newState({ targets: { 'idle.test': { ignoreRobots: true } } });
-  const { statistics, limiter, frontier } = state;
+  const run = newRun({ targets: { 'idle.test': { ignoreRobots: true } } });
+  const { statistics, limiter } = run;
+  const { frontier } = run.queues;
   const nowMs = Date.now();
-  state.addSeeds(['https://idle.test/', 'https://queued.test/']);
+  run.queues.addSeeds(['https://idle.test/', 'https://queued.test/']);
   const [{ leases }] = await frontier.lease([{ target: 'idle.test', count: 1, pages: 1 }], 1, nowMs);
   limiter.restoreRetryAfter('idle.test', 429, [['Retry-After', '600']], nowMs);
   for (const target of ['idle.test', 'queued.test']) {
@@ -29,10 +30,10 @@ test('a target with nothing to do is let go of, and comes back with its figures 
       meter.counts.saved++;
     });
   }
-  await frontier.acknowledge([done(leases[0])], () => state.save());
+  await frontier.acknowledge([done(leases[0])], () => saveRun(run));
 
   const forgotten: string[] = [];
-  const idle = new IdleTargets(state, () => false, [{ forget: (target) => forgotten.push(target) }]);
+  const idle = new IdleTargets(run, { isBusy: () => false }, [{ forget: (target) => forgotten.push(target) }]);
   const pace = limiter.paceOf('idle.test', nowMs);
   idle.sweep(nowMs + 30_000);
   expect(forgotten).toEqual([]);
@@ -44,13 +45,13 @@ test('a target with nothing to do is let go of, and comes back with its figures 
 });
 
 test("an idle target's robots.txt leaves memory, and is read from the collection when it is needed again", () => {
-  const state = newState({});
+  const run = newRun({});
   const [origin, body, nowMs] = ['https://a.test', Buffer.from('User-agent: *\nDisallow: /private'), Date.now()];
-  const rules = state.robots.learn(origin, body, nowMs);
-  state.robots.save(origin, 'a.test', 200, body, nowMs);
-  state.statistics.of('a.test').sent(nowMs);
-  new IdleTargets(state, () => false, []).sweep(nowMs + 90_000);
-  const again = state.robots.rulesFor(origin, nowMs + 90_000);
+  const rules = run.queues.robots.learn(origin, body, nowMs);
+  run.queues.robots.save(origin, 'a.test', 200, body, nowMs);
+  run.statistics.of('a.test').sent(nowMs);
+  new IdleTargets(run, { isBusy: () => false }, []).sweep(nowMs + 90_000);
+  const again = run.queues.robots.rulesFor(origin, nowMs + 90_000);
   expect(again).not.toBe(rules);
   expect(again.forbids(new URL('/private', origin))).toBe('Disallow: /private');
 });
@@ -63,9 +64,9 @@ test.each(['host', 'prefix'] as const)('a run that is opened again has the %s sc
     'https://a.test:8443/x/',
     'https://a.test.b/x/',
   ];
-  const first = newState({ scope });
-  first.addSeeds(seeds);
-  const again = new RunState(first.collection, first.record).admission.scope;
+  const first = newRun({ scope });
+  first.queues.addSeeds(seeds);
+  const again = openRun(first.collection, first.record).queues.admission.scope;
   expect(seeds.map((seed) => again.excludes(new URL('next', seed)))).toEqual(seeds.map(() => null));
   expect(again.isGivenHost('a.test.b')).toBe(true);
   expect(again.excludes(new URL('https://a.test:9/x/'))).toMatch(/Out of scope/);
@@ -73,9 +74,9 @@ test.each(['host', 'prefix'] as const)('a run that is opened again has the %s sc
 });
 
 test('links that no longer repeat are let go of, but one into a trap is not judged again', () => {
-  const state = newState({ targets: { 'a.test': { ignoreRobots: true } } });
-  state.addSeeds(['https://a.test/']);
-  const idle = new IdleTargets(state, () => true, []);
+  const run = newRun({ targets: { 'a.test': { ignoreRobots: true } } });
+  run.queues.addSeeds(['https://a.test/']);
+  const idle = new IdleTargets(run, { isBusy: () => true }, []);
   const admitted = (...paths: string[]) => {
     const found: NewUrl[] = [];
     for (const path of paths) {
@@ -87,8 +88,9 @@ test('links that no longer repeat are let go of, but one into a trap is not judg
         hops: 0,
         isSeed: false,
       } as const;
-      state.admission.admit(link, 'https://a.test/', Date.now(), found);
+      run.queues.admission.admit(link, 'https://a.test/', Date.now(), found);
     }
+    run.queues.localFrontier.addNow(found.filter(({ url }) => url.endsWith('/menu')));
     return found.map(({ url }) => new URL(url).pathname);
   };
   const trap = '/news'.repeat(4);
@@ -98,40 +100,40 @@ test('links that no longer repeat are let go of, but one into a trap is not judg
     expect(admitted('/menu')).toEqual([]);
   }
   expect(admitted('/menu', '/once', trap)).toEqual(['/once']);
-  state.save();
-  expect(listTraps(state.db, state.record.id)).toMatchObject([{ count: 1 }]);
+  saveRun(run);
+  expect(listTraps(run.collection.db, run.record.id)).toMatchObject([{ count: 1 }]);
 });
 
 test("robots.txt frees a long queue with breaks for other work, and leaves another origin's URLs waiting", async () => {
-  const state = newState({});
+  const run = newRun({});
   const origins = ['http://a.test', 'https://a.test', 'https://a.test'];
-  state.addSeeds(Array.from({ length: 9000 }, (_, index) => `${origins[index % 3]}/${index}`));
-  const counts = () => countByState(state.db, state.record.id, 'a.test');
+  run.queues.addSeeds(Array.from({ length: 9000 }, (_, index) => `${origins[index % 3]}/${index}`));
+  const counts = () => countByState(run.collection.db, run.record.id, 'a.test');
   const release = { origin: 'https://a.test', target: 'a.test', state: 'queued', reason: null } as const;
   const queuedAtBreaks = new Set<number>();
   let look = setImmediate(function again() {
     queuedAtBreaks.add(counts().queued);
     look = setImmediate(again);
   });
-  const robots = state.frontier.find('https://a.test/robots.txt', release.origin);
-  await state.frontier.acknowledge([{ ...done(robots), release }], () => {});
+  const robots = run.queues.localFrontier.find('https://a.test/robots.txt', release.origin);
+  await run.queues.localFrontier.acknowledge([{ ...done(robots), release }], () => {});
   clearImmediate(look);
   expect([...queuedAtBreaks].filter((queued) => queued > 0 && queued < 6000)).toEqual([2000, 4000]);
   expect(counts()).toEqual({ queued: 6000, waiting: 3000 });
-  expect(state.db.all("SELECT DISTINCT substr(url, 1, 5) AS scheme FROM urls WHERE state = 'waiting'")).toEqual([
-    { scheme: 'http:' },
-  ]);
+  expect(
+    run.collection.db.all("SELECT DISTINCT substr(url, 1, 5) AS scheme FROM urls WHERE state = 'waiting'"),
+  ).toEqual([{ scheme: 'http:' }]);
 });
 
 test('a link to a known URL goes no further, unless it has a better claim or may show a calendar its present', () => {
-  const state = newState({ targets: { 'a.test': { ignoreRobots: true } }, maxDepth: 3 });
-  state.addSeeds(['https://a.test/']);
+  const run = newRun({ targets: { 'a.test': { ignoreRobots: true } }, maxDepth: 3 });
+  run.queues.addSeeds(['https://a.test/']);
   const admitted = (path: string, kind: 'page' | 'requisite', depth: number) => {
     const found: NewUrl[] = [];
     const link = { url: `https://a.test${path}`, kind, depth, referrerId: 1, hops: 0, isSeed: false };
-    state.admission.forgetSeen();
-    state.admission.admit(link, 'https://a.test/', Date.now(), found);
-    state.frontier.addNow(found);
+    run.queues.admission.forgetSeen();
+    run.queues.admission.admit(link, 'https://a.test/', Date.now(), found);
+    run.queues.localFrontier.addNow(found);
     return found.map((url) => url.state).join();
   };
   expect([4, 4, 3, 3, 4, 2].map((depth) => admitted('/x', 'page', depth))).toEqual([

@@ -12,7 +12,7 @@ import { eachCapture } from '../../src/collection/capture-index.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { withResponse } from '../../src/collection/read-capture.ts';
 import { Engine } from '../../src/engine/engine.ts';
-import type { EngineOptions } from '../../src/engine/session.ts';
+import type { EngineOptions } from '../../src/engine/events.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
 import type { EngineEvent } from '../../src/protocol/views.ts';
@@ -35,7 +35,7 @@ const noNames = async (host: string): Promise<string[]> => {
 export function testEngine(options: EngineOptions = {}) {
   const engine = new Engine({ lookup: noNames, hasNetwork: () => true, ...options });
   const events: EngineEvent[] = [];
-  engine.subscribe((event) => events.push(event));
+  engine.on('message', (event) => events.push(event));
   onTestFinished(() => engine.request('close', {}));
   return {
     engine,

@@ -1,4 +1,5 @@
-import { Scheduler } from '../../src/crawl/run/scheduler.ts';
+import { Permits } from '../../src/capture/permits.ts';
+import { Scheduler } from '../../src/crawl/scheduler.ts';
 import type { HiddenLimit, LimitAnswer } from '../../src/demo/limits.ts';
 import type { Lease } from '../../src/frontier/frontier.ts';
 import { ExitLimiter } from '../../src/pacing/exits/exit-limiter.ts';
@@ -51,6 +52,7 @@ export class Simulation {
   drainedAtMs: number | null = null;
   limiter: LocalLimiter;
   exits: ExitLimiter;
+  permits: Permits;
   scheduler: Scheduler;
   private sessions = 0;
   private settings;
@@ -76,30 +78,29 @@ export class Simulation {
       park: (target, reason, nowMs) => this.limiter.park(target, nowMs, reason),
       newSessionId: () => `s${++this.sessions}`,
     });
+    this.permits = new Permits(this.exits, this.clock).on('decision', (decision) => this.decisions.push(decision));
     this.scheduler = new Scheduler(
       this.clock,
       {
         lease: async (requests, _pages, nowMs) => requests.map(({ target, count }) => this.offer(target, count, nowMs)),
       },
-      this.exits,
+      this.permits,
+      { maxUncommitted: () => Infinity, pagesLeft: () => Infinity, isOutOfBytes: () => false },
       {
         freeSlots: () => ({ free: this.settings.maxSockets - this.inFlight, total: this.settings.maxSockets }),
-        unsettledLimit: () => Infinity,
-        pagesLeft: () => Infinity,
-        isCapped: () => false,
         canary: () => null,
-        visit: (_lease, permit) => this.visit(permit),
-        decided: (decisions) => this.decisions.push(...decisions),
-        drained: () => {
-          this.drainedAtMs ??= this.elapsedMs;
-        },
-        failed: (error) => {
-          this.failure = error;
-        },
+        fetch: (_lease, permit) => this.visit(permit),
       },
-    );
+    ).on('drained', () => {
+      this.drainedAtMs ??= this.elapsedMs;
+    });
+    for (const part of [this.permits, this.scheduler]) {
+      part.on('error', (error) => {
+        this.failure = error;
+      });
+    }
     for (const [target, { crawlDelaySeconds: seconds }] of Object.entries(hosts)) {
-      if (seconds) this.scheduler.report({ type: 'crawl-delay', target, seconds });
+      if (seconds) this.permits.report({ type: 'crawl-delay', target, seconds });
     }
     this.scheduler.wake(Object.keys(hosts));
     this.scheduler.start();
@@ -156,7 +157,7 @@ export class Simulation {
     if (typeof own === 'string' && this.exits.failed(permit, url, own, 'It failed', this.clock.now)) {
       this.inFlight--;
       this.left.set(target, (this.left.get(target) ?? 0) + 1);
-      return this.scheduler.report({ type: 'unused', permit });
+      return this.permits.report({ type: 'unused', permit });
     }
     exchange.answer =
       typeof own === 'string' ? { status: 0, headers: [], delayMs: 0 } : (own ?? limit.answer(this.elapsedMs));
@@ -168,7 +169,7 @@ export class Simulation {
     const verdict = verdictOf(exchange.answer);
     if (verdict !== 'ok' && verdict !== 'client-error') this.left.set(target, (this.left.get(target) ?? 0) + 1);
     if (status > 0) this.exits.reached(permit, url, this.clock.now);
-    if (status > 0) await this.scheduler.report({ type: 'answered', permit, status, headers });
+    if (status > 0) await this.permits.report({ type: 'answered', permit, status, headers });
     const latencyMs = exchange.answeredMs - exchange.sentMs;
     const feedback = {
       verdict,
@@ -179,6 +180,6 @@ export class Simulation {
       repeated: false,
       timedOut: status === 0,
     } as const;
-    await this.scheduler.report({ type: 'judged', permit, feedback });
+    await this.permits.report({ type: 'judged', permit, feedback });
   }
 }

@@ -1,48 +1,66 @@
+import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Permits } from '../../capture/permits.ts';
 import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage } from '../../frontier/frontier.ts';
-import type { LimiterReport } from '../../pacing/limiter.ts';
-import { systemClock } from '../../system/clock.ts';
-import type { RunState } from '../state/run-state.ts';
-import type { Visit } from '../visit/visit.ts';
-import { Settler } from './settler.ts';
+import type { Run } from '../run.ts';
+import { saveRun } from '../run.ts';
+import type { Fetched } from './outcomes.ts';
+import { Outcomes } from './outcomes.ts';
 
+/** Requests that may be past the network and not yet committed. */
+export const MAX_UNCOMMITTED = 256;
 /** While more results are on their way, a commit waits this long for them: a sync costs the same for many. */
 const GROUPING_MS = 25;
 const RETRY_MS = 2000;
 
-interface CommitHooks {
-  /** Whether other visits will soon want a commit too. */
-  expectsMore(waitingCount: number): boolean;
-  report(report: LimiterReport): Promise<void>;
-  /** Runs inside the transaction. */
-  alongside(): void;
-  committed(changedTargets: string[]): void;
+interface CommitOptions {
+  /** Runs inside each transaction. */
+  saveProgress(): void;
   /** True to try again in a moment, as after a full disk. */
-  failed(error: unknown): boolean;
+  mayRetryWrite(error: unknown): boolean;
 }
 
 /** Syncs the WARC bytes, and only then indexes captures, finishes URLs and adds links in one transaction. */
-export class Committer {
-  private readonly settler: Settler;
-  private waiting: Visit[] = [];
+export class Committer extends EventEmitter<{ commit: [changedTargets: string[]] }> {
+  private readonly outcomes: Outcomes;
+  private readonly underWay = new Set<Promise<void>>();
+  private waiting: Fetched[] = [];
   private next: Promise<void> | null = null;
   private last: Promise<void> = Promise.resolve();
   private stopGrouping: (() => void) | null = null;
 
   constructor(
-    private readonly state: RunState,
+    private readonly run: Omit<Run, 'secrets'>,
     private readonly writer: WarcWriter,
-    private readonly hooks: CommitHooks,
+    private readonly permits: Permits,
+    private readonly options: CommitOptions,
   ) {
-    this.settler = new Settler(state);
+    super();
+    this.outcomes = new Outcomes(run);
   }
 
-  commit(visits: Visit[]): Promise<void> {
-    this.waiting.push(...visits);
-    if (!this.hooks.expectsMore(this.waiting.length)) this.stopGrouping?.();
+  get uncommitted(): number {
+    return this.underWay.size;
+  }
+
+  /** Takes the result while it is still to come, so that a group knows what is worth waiting for. */
+  commit(fetching: Promise<Fetched | null>): Promise<void> {
+    const committed = fetching
+      .then((fetched) => {
+        if (fetched) this.waiting.push(fetched);
+        return this.flush();
+      })
+      .finally(() => this.underWay.delete(committed));
+    this.underWay.add(committed);
+    return committed;
+  }
+
+  /** Commits what has arrived, with the run's figures. */
+  flush(): Promise<void> {
+    if (!this.expectsMore()) this.stopGrouping?.();
     this.next ??= this.last.then(async () => {
-      if (this.hooks.expectsMore(this.waiting.length)) await this.group();
+      if (this.expectsMore()) await this.group();
       const batch = this.waiting;
       this.waiting = [];
       this.next = null;
@@ -50,6 +68,14 @@ export class Committer {
     });
     this.last = this.next;
     return this.next;
+  }
+
+  async drain(): Promise<void> {
+    while (this.underWay.size > 0) await Promise.allSettled(this.underWay);
+  }
+
+  private expectsMore(): boolean {
+    return this.underWay.size > this.waiting.length && this.waiting.length < MAX_UNCOMMITTED / 2;
   }
 
   private async group(): Promise<void> {
@@ -62,36 +88,30 @@ export class Committer {
     this.stopGrouping = null;
   }
 
-  private async write(batch: Visit[]): Promise<void> {
-    const { state, writer, hooks } = this;
+  private async write(batch: Fetched[]): Promise<void> {
+    const { run, writer, options } = this;
+    // Never retried: after one failure, a second sync would pass for bytes that are gone.
     await writer.sync().catch((error: unknown) => {
-      hooks.failed(error);
+      options.mayRetryWrite(error);
       throw error;
     });
-    const { outcomes, writes, reports, locations } = this.settler.settle(batch, systemClock.nowMs());
-    for (const { type, lease } of batch) {
-      if (type !== 'relabelled' && countsAsPage(lease))
-        state.statistics.update(lease.target, (meter) => meter.pagesUnsettled--);
-    }
+    const { outcomes, writes, reports, locations } = this.outcomes.decide(batch, run.clock.nowMs());
+    for (const { lease } of batch)
+      if (lease && countsAsPage(lease)) run.statistics.update(lease.target, (meter) => meter.pagesUncommitted--);
     // Crawl-delay has to be in force before the URLs that waited for it are released.
-    for (const report of reports) await hooks.report(report);
-    const changed = await this.persistently(() =>
-      state.queues.acknowledge(outcomes, () => {
-        for (const write of writes) write();
-        writer.indexed(locations);
-        state.save();
-        hooks.alongside();
-      }),
-    );
-    hooks.committed(changed);
-  }
-
-  private async persistently<Result>(step: () => Promise<Result>): Promise<Result> {
+    for (const report of reports) await this.permits.report(report);
+    const inTransaction = (): void => {
+      for (const write of writes) write();
+      writer.indexed(locations);
+      saveRun(run);
+      options.saveProgress();
+    };
     for (;;) {
       try {
-        return await step();
+        this.emit('commit', await run.queues.frontier.acknowledge(outcomes, inTransaction));
+        return;
       } catch (error) {
-        if (!this.hooks.failed(error)) throw error;
+        if (!options.mayRetryWrite(error)) throw error;
         await sleep(RETRY_MS);
       }
     }

@@ -1,8 +1,8 @@
 import { addHistory, thinHistory, WHOLE_RUN } from '../../collection/history.ts';
+import type { Run } from '../../crawl/run.ts';
 import { noVerdicts, VERDICTS, type VerdictCounts } from '../../protocol/verdicts.ts';
 import type { TargetView } from '../../protocol/views.ts';
-import type { FleetBoard } from './fleet-board.ts';
-import type { FleetMember } from './member.ts';
+import type { Board } from '../views/board.ts';
 
 /** A fleet's charts, from the moment that the monitor attached: each second, what the running totals have gained. */
 export class FleetHistory {
@@ -11,18 +11,22 @@ export class FleetHistory {
   private lastSecond = 0;
 
   constructor(
-    private readonly member: FleetMember,
-    private readonly board: FleetBoard,
+    private readonly run: Pick<Run, 'collection' | 'record' | 'queues'>,
+    private readonly board: Board,
   ) {
     this.counted.set(WHOLE_RUN, board.runView().totals.verdicts);
-    for (const target of member.targets()) this.counted.set(target, board.targetView(target).verdicts);
+    for (const target of run.queues.targets()) this.counted.set(target, board.targetView(target).verdicts);
   }
 
-  sample(changed: Iterable<string>, nowMs: number): void {
-    const { db, record } = this.member.state;
+  sample(changed: Iterable<string>, hasWorkers: boolean, nowMs: number): void {
+    const {
+      collection: { db },
+      record,
+      queues,
+    } = this.run;
     for (const target of changed) this.active.add(target);
     const second = Math.floor(nowMs / 1000);
-    if (second === this.lastSecond || (this.active.size === 0 && !this.board.hasWorkers)) return;
+    if (second === this.lastSecond || (this.active.size === 0 && !hasWorkers)) return;
     this.lastSecond = second;
     const blank = {
       atMs: nowMs - 1000,
@@ -33,7 +37,7 @@ export class FleetHistory {
       queued: null,
       done: null,
     };
-    const { queued, done, failed } = this.member.counts(null);
+    const { queued, done, failed } = queues.counts(null);
     db.transaction(() => {
       const latencies: number[] = [];
       for (const target of this.active) {

@@ -10,13 +10,13 @@ import { type Fleet, FleetStore } from '../../backend/redis/fleet-store.ts';
 import { RedisFrontier } from '../../backend/redis/redis-frontier.ts';
 import { RedisUrls } from '../../backend/redis/redis-urls.ts';
 import { RENEW_EVERY_MS } from '../../backend/redis/script.ts';
-import type { RunState } from '../../crawl/state/run-state.ts';
-import type { UrlCounts } from '../../frontier/run-urls.ts';
+import type { Run } from '../../crawl/run.ts';
+import { setParked } from '../../crawl/run.ts';
 import type { Config } from '../../protocol/settings.ts';
 import { systemClock } from '../../system/clock.ts';
 import { Seeder } from './seeder.ts';
 
-/** What a worker and a monitor have in common: a run state that keeps up with the fleet's seeds, rules and counts. */
+/** What a worker and a monitor have in common: a run whose queues are in Redis, kept up with the fleet's seeds, rules and counts. */
 export class FleetMember {
   readonly store: FleetStore;
   readonly frontier: RedisFrontier;
@@ -34,44 +34,38 @@ export class FleetMember {
   constructor(
     connection: RedisConnection,
     fleet: Fleet,
-    readonly state: RunState,
+    private readonly run: Omit<Run, 'record' | 'secrets' | 'exitStatistics'>,
   ) {
+    const { collection, settings, queues, clock } = run;
     this.config = fleet.config;
     this.store = new FleetStore(
       connection,
       fleet,
-      () => state.settings,
+      () => settings.current,
       (event) => this.learn(event),
     );
     this.frontier = new RedisFrontier(
       this.store,
       (outcomes, alongside) =>
-        state.db.transaction(() => {
+        collection.db.transaction(() => {
           for (const outcome of outcomes) {
-            state.frontier.record(outcome);
-            if (outcome.lease?.isSeed) state.rememberSeeds(outcome.links.filter(({ isSeed }) => isSeed));
+            queues.localFrontier.record(outcome);
+            if (outcome.lease?.isSeed) queues.addFleetSeeds(outcome.links.filter(({ isSeed }) => isSeed));
           }
           alongside();
         }),
-      systemClock.nowMs,
+      () => clock.nowMs(),
     );
     this.urls = new RedisUrls(this.store, this.frontier);
-    this.seeder = new Seeder(this.store, this.frontier, state);
+    this.seeder = new Seeder(this.store, this.frontier, queues);
+    [queues.frontier, queues.urls] = [this.frontier, this.urls];
     connection.reconnectListeners.add(() => {
       // The server may have lost its last writes. Their pages are fetched again, and their links must not be passed over.
-      state.admission.forgetSeen();
+      queues.admission.forgetSeen();
       this.changes = 0;
       this.configVersion = -1;
       this.renewedAtMs = 0;
     });
-  }
-
-  counts(target: string | null): UrlCounts {
-    return this.urls.counts(target);
-  }
-
-  targets(): string[] {
-    return this.urls.targets();
   }
 
   /** Hears all that is new. `changed` names the targets whose queues have changed, or that were parked or unparked. */
@@ -99,20 +93,15 @@ export class FleetMember {
   }
 
   private learn(event: FleetEvent): void {
-    const { state } = this;
-    if (event.type === 'seeds') state.rememberSeeds(event.seeds);
+    if (event.type === 'seeds') this.run.queues.addFleetSeeds(event.seeds);
     else if (event.type === 'robots') this.learnRobots(event);
     else this.learnParking(event);
   }
 
   private learnParking({ type, targets, reason }: Parking): void {
-    const { state, parked } = this;
+    const { run, parked } = this;
     for (const target of targets) {
-      if (reason === undefined) state.setParked(target, type === 'park');
-      else {
-        state.limiter.park(target, systemClock.nowMs(), reason);
-        state.statistics.markChanged(target);
-      }
+      setParked(run, target, type === 'park', reason);
       if (type === 'park') parked.set(target, reason);
       else parked.delete(target);
       if (this.urls.hasTarget(target)) this.changed.add(target);
@@ -127,7 +116,11 @@ export class FleetMember {
     file,
     atMs,
   }: Extract<FleetEvent, { type: 'robots' }>): void {
-    const { robots, admission, limiter } = this.state;
+    const {
+      queues: { robots, admission },
+      limiter,
+      clock,
+    } = this.run;
     if (release !== 'queued') robots.giveUp(origin, { state: release, reason });
     else if (!file) robots.keepOldCopy(origin, atMs);
     else {
@@ -135,7 +128,7 @@ export class FleetMember {
       robots.learn(origin, body, atMs);
       robots.save(origin, target, file.status ?? null, body, atMs);
       const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target);
-      limiter.apply({ type: 'crawl-delay', target, seconds }, systemClock.nowMs());
+      limiter.apply({ type: 'crawl-delay', target, seconds }, clock.nowMs());
     }
   }
 }

@@ -3,8 +3,7 @@ import type { FleetStore } from '../../backend/redis/fleet-store.ts';
 import type { RedisFrontier } from '../../backend/redis/redis-frontier.ts';
 import { URLS_PER_CALL } from '../../backend/redis/rows.ts';
 import { finishSeedsScript, offerSeedsScript, takeSeedsScript } from '../../backend/redis/seed-scripts.ts';
-import { admitSeeds } from '../../crawl/state/given-urls.ts';
-import type { RunState } from '../../crawl/state/run-state.ts';
+import type { Queues } from '../../crawl/queues.ts';
 
 /** Each seed may bring a robots.txt and a sitemap with it. */
 const SEEDS_IN_ONE_CALL = Math.floor(URLS_PER_CALL / 4);
@@ -15,7 +14,7 @@ export class Seeder {
   constructor(
     private readonly store: FleetStore,
     private readonly frontier: RedisFrontier,
-    private readonly state: RunState,
+    private readonly queues: Pick<Queues, 'admitSeeds' | 'addFleetSeeds'>,
   ) {}
 
   async add(urls: string[]): Promise<void> {
@@ -46,8 +45,8 @@ export class Seeder {
   }
 
   private async queue(urls: string[]): Promise<void> {
-    for (const batch of admitSeeds(this.state.admission, urls)) {
-      this.state.rememberSeeds(batch.filter(({ isSeed }) => isSeed));
+    for (const batch of this.queues.admitSeeds(urls)) {
+      this.queues.addFleetSeeds(batch.filter(({ isSeed }) => isSeed));
       await this.frontier.add(batch);
     }
   }

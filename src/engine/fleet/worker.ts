@@ -1,23 +1,22 @@
 import { nullIfUnavailable } from '../../backend/redis/connection.ts';
 import { HEARTBEAT_EVERY_MS, type Heartbeat } from '../../backend/redis/fleet-scripts.ts';
 import { openFleet } from '../../backend/redis/fleet-store.ts';
-import { type Enlisted, writeMeta } from '../../collection/meta.ts';
-import { retuneRun } from '../../crawl/run/retune.ts';
-import type { Run } from '../../crawl/run/run.ts';
-import { vetConfig } from '../../crawl/state/steering.ts';
+import type { FleetMembership } from '../../collection/meta.ts';
+import { writeMeta } from '../../collection/meta.ts';
+import type { Crawler } from '../../crawl/crawler.ts';
+import type { Run } from '../../crawl/run.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
-import type { EngineEvent } from '../../protocol/views.ts';
-import { systemClock } from '../../system/clock.ts';
+import { reconfigure, validateConfig } from '../validate-config.ts';
 import type { Board } from '../views/board.ts';
-import { StatusReporter } from './bulletin.ts';
 import type { FleetMember } from './member.ts';
+import { StatusReporter } from './status-reporter.ts';
 
 const HOLD_MS = 3000;
 
 /** Keeps a run in step with its fleet: new work, new settings, pauses, and the end. */
 export class FleetWorker {
   /** The fleet's settings need something that this machine does not have. */
-  private lacksMeans = false;
+  private hasUnusableConfig = false;
   private isSeeding: boolean;
   /** Targets that this worker has parked, and the others have yet to hear of. */
   private readonly newlyParked = new Set<string>();
@@ -31,8 +30,9 @@ export class FleetWorker {
   private mustReseed = false;
 
   constructor(
-    readonly member: FleetMember,
-    private readonly enlistment: Enlisted,
+    private readonly run: Run,
+    private readonly member: FleetMember,
+    private readonly membership: FleetMembership,
     private readonly seeds: string[],
     private readonly firstHeartbeat: Heartbeat,
   ) {
@@ -42,88 +42,95 @@ export class FleetWorker {
 
   /** Until all seeds are in, the scope is not known, and a page's links would be judged wrongly. */
   get mustWait(): boolean {
-    return this.lacksMeans || this.isSeeding;
+    return this.hasUnusableConfig || this.isSeeding;
   }
 
   /** Call once the run has started, since that unparks every target. */
-  start(run: Run, board: Board): void {
-    for (const [target, reason] of this.member.parked) run.state.limiter.park(target, systemClock.nowMs(), reason);
-    this.reporter = new StatusReporter(this.member.store, this.enlistment.workerId, board);
-    run.onDrained = () => {
+  start(crawler: Crawler, board: Board): void {
+    const { run, member, membership } = this;
+    for (const [target, reason] of member.parked) run.limiter.park(target, run.clock.nowMs(), reason);
+    this.reporter = new StatusReporter(member.store, membership.workerId, run, board);
+    board.on('update', ({ decisions }) => {
+      for (const { kind, target } of decisions) if (kind === 'park' && target) this.newlyParked.add(target);
+    });
+    crawler.on('drained', () => {
       this.isDrained = true;
-    };
+    });
     this.member.store.connection.reconnectListeners.add(() => {
       this.mustReseed = true;
     });
-    this.obeyPause(run, this.firstHeartbeat);
+    this.obeyPause(crawler, this.firstHeartbeat);
     const beat = (): void => {
-      this.beating = this.beat(run)
+      this.beating = this.beat(crawler)
         .catch(nullIfUnavailable)
         .then(
           () => {
             if (!this.hasLeft) this.timer = setTimeout(beat, HEARTBEAT_EVERY_MS);
           },
-          (error: unknown) => run.fail(error),
+          (error: unknown) => crawler.fail(error),
         );
     };
     this.timer = setTimeout(beat);
   }
 
-  hear(event: EngineEvent): void {
-    if (event.type !== 'update') return;
-    this.reporter?.add(event.targets, event.decisions);
-    for (const { kind, target } of event.decisions) if (kind === 'park' && target) this.newlyParked.add(target);
-  }
-
   /** Whatever Redis does not hear now is made good when the leases expire. */
   async leave(): Promise<void> {
-    const { member, enlistment } = this;
+    const {
+      run: { collection, queues, limiter, clock },
+      member,
+      membership,
+    } = this;
     this.hasLeft = true;
     clearTimeout(this.timer);
     await this.beating;
-    const farewell = async (): Promise<void> => {
+    const sendLast = async (): Promise<void> => {
       await member.frontier.flush();
-      await this.tellParkings();
+      await this.shareParked();
       await member.heartbeat();
       await this.reporter?.postLast();
     };
-    await farewell().catch(nullIfUnavailable);
-    const stuck = member.targets().filter((target) => member.state.limiter.view(target, Date.now()).allowedRate === 0);
-    const queuedByTarget = Object.fromEntries(stuck.map((target) => [target, member.counts(target).queued]));
-    writeMeta(member.state.db, 'enlistment', { ...enlistment, queued: member.counts(null).queued, queuedByTarget });
+    await sendLast().catch(nullIfUnavailable);
+    const stuck = queues.targets().filter((target) => limiter.view(target, clock.nowMs()).allowedRate === 0);
+    const queuedByTarget = Object.fromEntries(stuck.map((target) => [target, queues.counts(target).queued]));
+    writeMeta(collection.db, 'enlistment', { ...membership, queued: queues.counts(null).queued, queuedByTarget });
   }
 
-  private async beat(run: Run): Promise<void> {
-    const { member } = this;
+  private async beat(crawler: Crawler): Promise<void> {
+    const {
+      run: { settings, queues },
+      member,
+    } = this;
     const wasDrained = this.isDrained;
     await this.reseed();
     await member.frontier.flush();
-    await this.tellParkings();
+    await this.shareParked();
     if (this.isSeeding) await member.seeder.queueNextBatch();
     const heartbeat = await member.heartbeat();
     this.isSeeding = heartbeat.isSeeding;
-    const isReconfigured = await this.obeyConfig(run);
-    this.obeyPause(run, heartbeat);
-    const { maxSpend, maxPages } = run.state.settings;
-    if (heartbeat.spend >= (maxSpend ?? Infinity)) run.stop('max-spend');
-    if (heartbeat.stoppedAtMs > member.store.fleet.openedAtMs) run.stop('stopped');
+    const isReconfigured = await this.obeyConfig(crawler);
+    this.obeyPause(crawler, heartbeat);
+    const { maxSpend, maxPages } = settings.current;
+    if (heartbeat.spend >= (maxSpend ?? Infinity)) crawler.stop('max-spend');
+    if (heartbeat.stoppedAtMs > member.store.fleet.openedAtMs) crawler.stop('stopped');
 
     if (heartbeat.changed.length > 0 || isReconfigured) {
       this.isDrained = false;
       // A target that waits for its turn will find the new URLs then, and need not ask Redis now.
       const isWaiting = (target: string): boolean => {
-        const lane = run.scheduler.laneOf(target);
-        return lane?.state === 'paced' && lane.dueAtMs !== null && member.counts(target).queued > heartbeat.leases;
+        const scheduled = crawler.scheduleOf(target);
+        return (
+          scheduled?.state === 'paced' && scheduled.dueAtMs !== null && queues.counts(target).queued > heartbeat.leases
+        );
       };
-      run.onChange(heartbeat.changed);
-      run.wake(heartbeat.changed.filter((target) => !isWaiting(target)));
+      crawler.emit('change', heartbeat.changed);
+      crawler.wake(heartbeat.changed.filter((target) => !isWaiting(target)));
     }
     // Another worker's lease may yet bring links, or expire. A fleet with no URLs at all is still being seeded.
     const isSeeded = !heartbeat.isSeeding && heartbeat.totals.some((count) => count > 0);
     const isOver = wasDrained && this.isDrained && heartbeat.leases === 0 && isSeeded;
-    if (isOver && run.status.state === 'crawling') {
-      const end = run.naturalEnd();
-      run.stop(end !== 'done' && heartbeat.pagesTried >= (maxPages ?? Infinity) ? 'max-pages' : end);
+    if (isOver && crawler.status.state === 'crawling') {
+      const end = crawler.naturalEnd();
+      crawler.stop(end !== 'done' && heartbeat.pagesTried >= (maxPages ?? Infinity) ? 'max-pages' : end);
     }
     await this.reporter?.post();
   }
@@ -141,10 +148,10 @@ export class FleetWorker {
   }
 
   /** Otherwise each of the others would go on until its own exits were blocked as well. */
-  private async tellParkings(): Promise<void> {
+  private async shareParked(): Promise<void> {
     const { member } = this;
     for (const target of this.newlyParked) {
-      const reason = member.state.limiter.paceOf(target, systemClock.nowMs()).health.parkedReason;
+      const reason = this.run.limiter.paceOf(target, this.run.clock.nowMs()).health.parkedReason;
       if (reason !== null && !member.parked.has(target)) {
         await member.control({ event: { type: 'park', targets: [target], reason } });
         member.parked.set(target, reason);
@@ -153,26 +160,26 @@ export class FleetWorker {
     }
   }
 
-  private obeyPause(run: Run, { isPaused }: Heartbeat): void {
-    if (isPaused !== this.isPaused) run.setPaused(isPaused);
+  private obeyPause(crawler: Crawler, { isPaused }: Heartbeat): void {
+    if (isPaused !== this.isPaused) crawler.setPaused(isPaused);
     this.isPaused = isPaused;
   }
 
   /** Holds, rather than go on by the old settings, while the new ones need what this machine lacks. */
-  private async obeyConfig(run: Run): Promise<boolean> {
+  private async obeyConfig(crawler: Crawler): Promise<boolean> {
     const config = JSON.stringify(this.member.config);
-    if (config === this.appliedConfig && !this.lacksMeans) return false;
+    if (config === this.appliedConfig && !this.hasUnusableConfig) return false;
     try {
-      const vetted = await vetConfig({ ...this.member.config, ...this.enlistment.own });
-      await retuneRun(run.state, run, run.state.secrets.extract(vetted.config));
+      const validated = await validateConfig({ ...this.member.config, ...this.membership.own });
+      await reconfigure(this.run, crawler, this.run.secrets.extract(validated.config));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
-      this.lacksMeans = true;
-      run.obstacles.waitOut(`The fleet's new settings cannot be used here. ${messageOf(error)}`, HOLD_MS);
+      this.hasUnusableConfig = true;
+      crawler.pauseFor(`The fleet's new settings cannot be used here. ${messageOf(error)}`, HOLD_MS);
       return false;
     }
     this.appliedConfig = config;
-    this.lacksMeans = false;
+    this.hasUnusableConfig = false;
     return true;
   }
 }

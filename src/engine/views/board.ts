@@ -1,168 +1,163 @@
-import { listTraps, listUrls, robotsTrouble } from '../../collection/urls.ts';
-import type { Run } from '../../crawl/run/run.ts';
-import { Allowances } from '../../crawl/state/allowances.ts';
-import type { RunState } from '../../crawl/state/run-state.ts';
-import type { Meter } from '../../crawl/state/statistics.ts';
+import { EventEmitter } from 'node:events';
+import { rankedCaptures } from '../../analysis/choose-capture.ts';
+import type { Run } from '../../crawl/run.ts';
 import type { UrlCounts } from '../../frontier/run-urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
+import { formatDuration, plural } from '../../protocol/format.ts';
+import type { Output } from '../../protocol/requests.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
-import { totalOf, validShare } from '../../protocol/verdicts.ts';
-import type { RunSummary, RunView, Tally, TargetView } from '../../protocol/views.ts';
-import { systemClock } from '../../system/clock.ts';
-import { exitStanding, exitViews } from './exit-views.ts';
+import type { Decision, EngineEvent, RunView, Snapshot, Tally, TargetView } from '../../protocol/views.ts';
+import { parseSeedUrl } from '../../settings/seed-url.ts';
 
-/** A target that has been due for this long without its turn is held back by us, not by its pace. */
-const STARVED_MS = 500;
+export const UPDATE_EVERY_MS = 250;
+/** With thousands of busy targets each is refreshed less often, so that an update stays small. */
+const MAX_TARGETS_PER_UPDATE = 400;
+const TARGETS_PER_BRIEF_UPDATE = 25;
+const MAX_DECISIONS_PER_UPDATE = 200;
 
-type Standing = Pick<TargetView, 'state' | 'stateText' | 'untilMs'>;
+type QueueTally = Pick<Tally, 'queued' | 'failed' | 'skipped'>;
+/** A tally without the counts of URLs, which come from the queues. */
+export type Activity = Omit<Tally, keyof QueueTally>;
 
-/** Describes a run for its clients, whether it is crawling (`run`) or has ended (null). */
-export class Board {
+/** Where a run's figures come from: this process, or the workers of a fleet. */
+export interface Figures {
+  run(counts: UrlCounts): Omit<RunView, 'id' | 'atMs' | 'totals'> & { totals: Activity };
+  target(name: string, counts: UrlCounts): Omit<TargetView, 'name' | keyof QueueTally>;
+  /** Whether its view changes by time alone, as a rate falls and a hold ends, with no event to say so. */
+  isMoving(view: TargetView): boolean;
+  exits(): ExitView[] | Promise<ExitView[]>;
+  inFlight(): UrlRow[] | Promise<UrlRow[]>;
+}
+
+const queueTally = ({ queued, failed, skipped }: UrlCounts): QueueTally => ({ queued, failed, skipped });
+const sentence = (text: string | null): string => (text ? `${text.replace(/\.$/, '')}.` : '');
+
+/** What clients are told of a run. Changes go out in batches, four a second at most; a quiet, paused run sends none. */
+export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update' }] }> {
+  private readonly changed = new Set<string>();
+  private readonly urgent = new Set<string>();
+  private readonly decisions: Decision[] = [];
+  private hasNewConfig = false;
+  private timer: NodeJS.Timeout | undefined;
+  private isTimerStopped = false;
+  private lastState = '';
+
+  /** `isBrief`: no monitor is watching, so snapshots leave the targets out and updates hold only a few. */
   constructor(
-    readonly state: RunState,
-    readonly run: Run | null,
-  ) {}
+    private readonly run: Pick<Run, 'collection' | 'record' | 'settings' | 'queues' | 'clock'>,
+    private readonly figures: Figures,
+    private readonly isBrief = false,
+  ) {
+    super();
+  }
 
   runView(): RunView {
-    const { db, record, statistics } = this.state;
-    const indexedBytes = db.get<{ bytes: number }>('SELECT total(indexed_bytes) AS bytes FROM files')?.bytes ?? 0;
-    return {
-      id: record.id,
-      ...(this.run?.status ?? { state: 'ended', pauseReason: null }),
-      endReason: this.run ? null : (record.endReason ?? 'crashed'),
-      startedAtMs: record.startedAtMs,
-      activeMs: this.run?.stopwatch.activeMs ?? record.activeMs,
-      atMs: systemClock.nowMs(),
-      diskBytes: indexedBytes,
-      totals: this.tally(statistics.whole, this.state.counts(null)),
-    };
-  }
-
-  targetNames(): string[] {
-    return this.state.targets();
-  }
-
-  allTargets(): TargetView[] {
-    return this.targetNames().map((name) => this.targetView(name));
+    const { record, queues, clock } = this.run;
+    const counts = queues.counts(null);
+    const view = this.figures.run(counts);
+    return { id: record.id, atMs: clock.nowMs(), ...view, totals: { ...view.totals, ...queueTally(counts) } };
   }
 
   targetView(name: string): TargetView {
-    const { statistics, limiter } = this.state;
-    const nowMs = systemClock.nowMs();
-    const [meter, counts] = [statistics.of(name), this.state.counts(name)];
-    const { inFlight: _slots, ...pace } = limiter.view(name, nowMs);
-    const view = { name, ...pace, ...this.standing(name, pace, counts, nowMs), ...this.tally(meter, counts) };
-    const isSending = !['holding', 'paused', 'parked', 'idle', 'capped'].includes(view.state);
-    return { ...view, rate: isSending ? view.rate : 0, latencyMs: meter.latencyMs, spark: meter.spark(nowMs) };
+    const counts = this.run.queues.counts(name);
+    return { ...this.figures.target(name, counts), name, ...queueTally(counts) };
   }
 
-  exits(): ExitView[] {
-    return exitViews(this.state, this.run?.exits ?? null, systemClock.nowMs());
+  targetViews(): TargetView[] {
+    return this.run.queues.targets().map((name) => this.targetView(name));
   }
 
-  inFlight(): UrlRow[] {
-    return [...(this.run?.visitor.inFlight ?? [])].map(({ id, url, target, kind, depth, attempts, referrerId }) => {
-      const referrer = this.state.db.get<{ url: string }>('SELECT url FROM urls WHERE id = ?', referrerId)?.url ?? null;
-      return { id, url, target, kind, depth, attempts, referrer, state: 'in-flight', reason: null, dueAtMs: null };
-    });
+  snapshot(): Omit<Snapshot, 'collection'> {
+    return { run: this.runView(), config: this.run.settings.config, targets: this.isBrief ? [] : this.targetViews() };
   }
 
-  summary(): RunSummary {
-    const { db, record, collection } = this.state;
-    const { totals, endReason, activeMs } = this.runView();
-    const { verdicts, saved, bytes, queued, failed, skipped } = totals;
-    const listed = (state: 'failed' | 'skipped'): UrlRow[] =>
-      listUrls(db, record.id, { state, target: null, search: '' }, 0, 100);
-    // A seed that only redirects has not been fetched until its destination has.
-    const fetchedSeed = `SELECT 1 FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
-      AND (reread = 1 OR state = 'done' AND coalesce(reason, '') NOT LIKE 'Redirects to %') LIMIT 1`;
-    const stuckSeeds = `SELECT url, target, state, reason FROM urls INDEXED BY urls_skipped_seeds
-      WHERE run_id = ?1 AND is_seed = 1 AND state = 'skipped'
-      UNION ALL SELECT url, target, state, reason FROM urls INDEXED BY urls_by_queue
-      WHERE run_id = ?1 AND is_seed = 1 AND state = 'waiting' LIMIT 100`;
-    const parked = this.targetsInTrouble().filter(
-      ({ state, queued }) => queued > 0 && (state === 'parked' || state === 'paused'),
-    );
-    return {
-      collection: collection.dir,
-      run: record.id,
-      endReason: endReason ?? 'stopped',
-      resumable: queued > 0,
-      seedFetched: saved > 0 || db.get(fetchedSeed, record.id) !== undefined,
-      seconds: Math.round(activeMs / 100) / 10,
-      saved,
-      requests: totalOf(verdicts),
-      bytes,
-      queued,
-      failed,
-      skipped,
-      validShare: validShare(verdicts),
-      verdicts,
-      failedUrls: listed('failed').map(({ url, reason }) => ({ url, reason: reason ?? '' })),
-      unfetchedSeeds: db.all<UrlRow>(stuckSeeds, record.id).map(({ url, target, state, reason }) => {
-        const trouble = state === 'waiting' ? robotsTrouble(db, record.id, target) : undefined;
-        return { url, reason: trouble?.reason ?? reason ?? '' };
-      }),
-      parked: parked.map(({ name, stateText, queued }) => ({
-        target: name,
-        reason: stateText.replace(/^Parked: /, ''),
-        queued,
-      })),
-      exits: this.exits().map(({ label, country, verdicts, failures, bytes, cost }) => {
-        return { label, country, requests: totalOf(verdicts), validShare: validShare(verdicts), failures, bytes, cost };
-      }),
-      traps: listTraps(db, record.id).map((trap) => ({ ...trap })),
+  async exits(): Promise<ExitView[]> {
+    return this.figures.exits();
+  }
+
+  async inFlight(): Promise<UrlRow[]> {
+    return this.figures.inFlight();
+  }
+
+  /** What happened to a URL, or which rule would stop it. */
+  async why(typed: string): Promise<Output<'why'>> {
+    const {
+      collection,
+      queues: { urls, admission },
+      clock,
+    } = this.run;
+    const unknown = { depth: null, referrers: [], capture: null };
+    const parsed = parseSeedUrl(typed);
+    if ('problem' in parsed) return { ...unknown, answer: sentence(parsed.problem) };
+    const found = (await urls.find(parsed.url)) ?? (await urls.find(admission.asLink(parsed.url)));
+    const capture = rankedCaptures(collection, found?.row.url ?? parsed.url, clock.nowMs())[0] ?? null;
+    if (!found) {
+      const rule = admission.ruleAgainst(parsed.url, clock.nowMs());
+      const outlook = rule
+        ? `If one did, it would be skipped. ${sentence(rule)}`
+        : 'No rule known so far would stop it; add it to have it fetched.';
+      return { ...unknown, capture, answer: `No page saved in this run links to it. ${outlook}` };
+    }
+    const { row, referrers } = found;
+    const { stateText, queued } = this.targetView(row.target);
+    const target = `${row.target} has ${plural(queued, 'URL')} queued: ${sentence(stateText)}`;
+    const waitMs = (row.dueAtMs ?? 0) - clock.nowMs();
+    const answers: Record<UrlRow['state'], string> = {
+      'in-flight': 'It is being fetched right now.',
+      queued: `It is queued. ${target}`,
+      waiting: `It is waiting for robots.txt. ${target}`,
+      retrying: `It will be tried again${waitMs > 0 ? ` in ${formatDuration(waitMs)}` : ''}. Last time: ${sentence(row.reason)}`,
+      done: `It was ${capture?.verdict === 'ok' ? 'saved' : 'fetched'}. ${sentence(row.reason)}`,
+      failed: `It failed. ${sentence(row.reason)}`,
+      skipped: `It was skipped. ${sentence(row.reason)}`,
     };
+    const state = (await this.inFlight()).some(({ id }) => id === row.id) ? 'in-flight' : row.state;
+    return { answer: answers[state].trim(), depth: row.depth, referrers, capture };
   }
 
-  /** Every target that may be parked or paused, without a look at the thousands that cannot be. */
-  private targetsInTrouble(): TargetView[] {
-    const { db, record, settings } = this.state;
-    const sql = `SELECT target FROM pace_memories WHERE memory LIKE '%parkedReason%' OR memory LIKE '%"hold"%'
-      UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ? AND state = 'retrying' AND errand != ''`;
-    const names = new Set([
-      ...db.all<{ target: string }>(sql, record.id).map(({ target }) => target),
-      ...Object.keys(settings.targets),
-    ]);
-    return [...names].sort().map((name) => this.targetView(name));
+  markChanged(targets: Iterable<string>): void {
+    for (const target of targets) this.changed.add(target);
+    if (!this.isTimerStopped) this.timer ??= setTimeout(() => this.publish(), UPDATE_EVERY_MS);
   }
 
-  private tally(meter: Meter, { queued, failed, skipped }: UrlCounts): Tally {
-    const { verdicts, saved, bytes } = meter.counts;
-    const rate = this.run?.status.state === 'crawling' ? meter.rate(systemClock.nowMs()) : 0;
-    return { verdicts: { ...verdicts }, saved, bytes, queued, failed, skipped, inFlight: meter.inFlight, rate };
+  /** The settings have changed, and the user should see these targets follow at once. */
+  markReconfigured(targets: string[]): void {
+    this.hasNewConfig = true;
+    for (const target of targets.slice(0, MAX_TARGETS_PER_UPDATE)) this.urgent.add(target);
+    this.markChanged(targets);
   }
 
-  /** The pace's own account stands unless something outside it binds first. */
-  private standing(name: string, pace: Standing, counts: UrlCounts, nowMs: number): Standing {
-    const { db, record, statistics } = this.state;
-    const say = (state: Standing['state'], stateText: string, untilMs: number | null = null): Standing => ({
-      state,
-      stateText,
-      untilMs,
-    });
-    const lane = this.run?.scheduler.laneOf(name);
-    if (pace.state === 'paused') return pace;
-    if (counts.queued === 0 && statistics.of(name).inFlight === 0)
-      return say('idle', this.run ? 'Nothing queued' : 'Done');
-    if (pace.state === 'parked') return pace;
-    const robots = counts.waiting === counts.queued ? robotsTrouble(db, record.id, name) : undefined;
-    if (robots && (!lane || lane.state === 'parked')) return say('parked', `Parked: ${robots.reason}`);
-    const allowances = new Allowances(this.state);
-    if (allowances.isOutOfBytes(name)) return say('capped', 'Reached its byte cap');
-    if (allowances.pagesLeft(name) === 0) return say('capped', 'Reached its page cap');
-    if (allowances.pagesLeft(null) === 0 && (!lane || lane.state === 'idle'))
-      return say('capped', 'The page limit is reached');
-    if (pace.state === 'holding') return pace;
-    if (!this.run) return say('idle', 'Stopped');
-    if (this.run.status.state !== 'crawling')
-      return say('waiting', this.run.status.state === 'paused' ? 'The crawl is paused' : 'Stopping');
-    const byExits = exitStanding(this.run.exits, name, nowMs);
-    if (byExits?.state === 'holding') return byExits;
-    if (robots) return say('holding', robots.reason, robots.dueAtMs);
-    if (counts.waiting === counts.queued && counts.waiting > 0) return say('waiting', 'Reading robots.txt');
-    if (lane?.state === 'retry-wait') return say('waiting', 'Waiting to retry', lane.dueAtMs);
-    const shortage = lane?.state === 'ready' && nowMs - lane.readySinceMs > STARVED_MS ? this.run.shortage : null;
-    return shortage ? say('capacity', `Held back by our own ${shortage}`) : (byExits ?? pace);
+  addDecision(decision: Decision): void {
+    this.decisions.push(decision);
+    this.markChanged(decision.target === null ? [] : [decision.target]);
+  }
+
+  publish(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    const { changed, urgent } = this;
+    const run = this.runView();
+    if (run.state !== this.lastState) for (const target of this.run.queues.targets()) changed.add(target);
+    this.lastState = run.state;
+    for (const target of changed) {
+      if (urgent.size >= (this.isBrief ? TARGETS_PER_BRIEF_UPDATE : MAX_TARGETS_PER_UPDATE)) break;
+      urgent.add(target);
+    }
+    const targets = [...urgent].map((name) => this.targetView(name));
+    for (const name of urgent) changed.delete(name);
+    urgent.clear();
+    const decisions = this.decisions.splice(0).slice(-MAX_DECISIONS_PER_UPDATE);
+    const config = this.hasNewConfig ? this.run.settings.config : undefined;
+    this.hasNewConfig = false;
+    this.emit('update', { type: 'update', run, targets, decisions, config });
+    if (run.state === 'crawling')
+      this.markChanged(targets.filter((view) => this.figures.isMoving(view)).map(({ name }) => name));
+    else if (changed.size > 0) this.markChanged([]);
+  }
+
+  /** From now on updates go out only when `publish` is called. */
+  stopTimer(): void {
+    this.isTimerStopped = true;
+    clearTimeout(this.timer);
   }
 }

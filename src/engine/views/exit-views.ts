@@ -1,8 +1,7 @@
 import type { ExitTally } from '../../collection/tallies.ts';
-import { ExitLedger } from '../../crawl/state/exit-ledger.ts';
-import type { RunState } from '../../crawl/state/run-state.ts';
-import type { RunExits } from '../../crawl/visit/run-exits.ts';
+import type { Run } from '../../crawl/run.ts';
 import type { Exit } from '../../pacing/exits/exit.ts';
+import type { ExitLimiter } from '../../pacing/exits/exit-limiter.ts';
 import type { ExitView } from '../../protocol/exits.ts';
 import { costOf } from '../../protocol/exits.ts';
 import { formatRate } from '../../protocol/format.ts';
@@ -31,14 +30,18 @@ function healthOf(
   };
 }
 
-/** `live` is null for a run that has ended. */
-export function exitViews(state: RunState, live: RunExits | null, nowMs: number): ExitView[] {
-  const exits = new Map(live?.limiter.exits.map((exit) => [exit.label, exit]));
+/** `limiter` is null for a run that has ended. */
+export function exitViews(
+  { exitStatistics, statistics, clock }: Pick<Run, 'exitStatistics' | 'statistics' | 'clock'>,
+  limiter: ExitLimiter | null,
+): ExitView[] {
+  const nowMs = clock.nowMs();
+  const exits = new Map(limiter?.exits.map((exit) => [exit.label, exit]));
   const rests = new Map<string, ExitView['restingFor']>();
-  for (const { exit, ...rest } of live?.limiter.rests(nowMs) ?? []) {
+  for (const { exit, ...rest } of limiter?.rests(nowMs) ?? []) {
     if (!rests.get(exit.label)?.push(rest)) rests.set(exit.label, [rest]);
   }
-  return (live?.ledger ?? new ExitLedger(state)).current.map(([label, tally]) => {
+  return exitStatistics.current.map(([label, tally]) => {
     const { country, address, latencyMs, verdicts, failures, bytes } = tally;
     const exit = exits.get(label);
     return {
@@ -51,15 +54,15 @@ export function exitViews(state: RunState, live: RunExits | null, nowMs: number)
       verdicts: { ...verdicts },
       cost: costOf(tally),
       ...healthOf(tally, exit, nowMs),
-      inFlight: exit?.proxy ? exit.inFlight : exit ? state.statistics.whole.inFlight : 0,
+      inFlight: exit?.proxy ? exit.inFlight : exit ? statistics.whole.inFlight : 0,
       restingFor: rests.get(label) ?? [],
     };
   });
 }
 
 /** What the exits do to a target's pace, when it is they that bind. */
-export function exitStanding(
-  { limiter }: RunExits,
+export function statusByExits(
+  limiter: ExitLimiter,
   target: string,
   nowMs: number,
 ): Pick<TargetView, 'state' | 'stateText' | 'untilMs'> | null {

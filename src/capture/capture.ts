@@ -1,0 +1,207 @@
+// The way of every request: permit, transport, archive, inspect. Whoever asked for it commits the result.
+
+import type { HttpHead } from '../archive/http-head.ts';
+import { ResponseBlock } from '../archive/records.ts';
+import { readUpTo } from '../archive/stored-response.ts';
+import { bytesToInspect, inspectJob } from '../inspect/job.ts';
+import type { Inspection, InspectJob } from '../inspect/types.ts';
+import type { Feedback, Permit } from '../pacing/limiter.ts';
+import type { HeaderList } from '../protocol/headers.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
+import type { Settings } from '../protocol/settings.ts';
+import type { Clock } from '../system/clock.ts';
+import type { FetchError } from '../transport/fetch-error.ts';
+import type { Exchange, Transport } from '../transport/transport.ts';
+import type { OutageDetector } from './outage-detector.ts';
+import type { Permits } from './permits.ts';
+import type { Attempt, CaptureRequest, CaptureResult, Unsent } from './request.ts';
+import { isGet, verdictOf } from './request.ts';
+import type { SuspectPages } from './suspect-pages.ts';
+import type { WarcArchive } from './warc-archive.ts';
+
+const PAGE_ACCEPT: HeaderList = [['Accept', 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8']];
+
+export interface CaptureOptions {
+  clock: Clock;
+  settings(): Settings;
+  permits: Permits;
+  transport: Transport;
+  /** Runs on other threads in a crawl, so that parsing never delays a permit or inflates a latency. */
+  inspector: { inspect(job: InspectJob): Promise<Inspection> };
+  /** Holds large bodies while they arrive. */
+  spoolDir: string;
+  signal: AbortSignal;
+  /** The rest belong to a run. The seed preview has none, and archives nothing. */
+  archive?: WarcArchive;
+  outages?: OutageDetector;
+  suspects?: SuspectPages;
+  statistics?: { countInFlight(target: string, change: 1 | -1): void; countSent(target: string, nowMs: number): void };
+}
+
+export class CapturePipeline {
+  readonly inFlight = new Set<CaptureRequest>();
+  /** Bodies held in memory for inspection. */
+  backlogBytes = 0;
+
+  constructor(private readonly options: CaptureOptions) {}
+
+  /** 1. Permit: awaits one, and another if the request could not be sent with it. */
+  async capture(request: CaptureRequest): Promise<CaptureResult> {
+    const { permits, signal } = this.options;
+    for (;;) {
+      const result = await this.captureWith(await permits.wait(request.target, signal), request);
+      if (result.type !== 'unsent' || !result.canRepeat || permits.outage) return result;
+    }
+  }
+
+  /** For the scheduler, which takes its permits in batches. */
+  async captureWith(permit: Permit, request: CaptureRequest): Promise<CaptureResult> {
+    const { permits, archive, outages, suspects } = this.options;
+    this.inFlight.add(request);
+    const previous = (await archive?.findPrevious(request, permit.country ?? null)) ?? null;
+
+    // 2. Transport.
+    const { exchange, block } = await this.send(permit, request, previous?.conditions ?? []);
+    try {
+      if (!exchange || exchange.failure?.kind === 'private') {
+        await permits.report({ type: 'unused', permit });
+        return exchange?.failure ? { type: 'forbidden', reason: exchange.failure.message } : unsent(null, true);
+      }
+      if (permits.blamesExit(permit, request.url, exchange)) {
+        // Once the request is written the site may have had it, so its permit stays spent.
+        const wasWritten = exchange.requestHead.length > 0;
+        await permits.report(wasWritten ? { type: 'judged', permit, feedback: null } : { type: 'unused', permit });
+        return { ...unsent(exchange.failure, !wasWritten || isGet(request)), failedExit: permit.exit };
+      }
+      await permits.report({ type: 'received', permit });
+
+      // 3. Archive, before anything parses the response.
+      const isOurFault = outages?.isOurFault(request, exchange) ?? false;
+      const written =
+        block && !isOurFault ? await archive?.write(request, permit, exchange, block, previous) : undefined;
+      if (isOurFault || written === null) {
+        await permits.report({ type: 'judged', permit, feedback: null });
+        return unsent(exchange.failure, false);
+      }
+
+      // 4. Inspect: the verdict and the links.
+      const inspection = block && (await this.inspect(request, exchange, block, written?.unchangedFrom));
+      const attempt = this.attemptOf(permit, request, exchange, inspection);
+      if (archive && written && inspection) {
+        attempt.capture = archive.describe(attempt, written, inspection);
+        attempt.relabelled = suspects?.check(attempt, attempt.capture, inspection) ?? [];
+        for (const capture of [...attempt.relabelled, attempt.capture]) archive.writeVerdict(capture);
+      }
+
+      // The limiter learns the pace from each verdict and latency.
+      await permits.report({ type: 'judged', permit, feedback: feedbackOf(attempt, exchange) });
+      return attempt;
+    } finally {
+      await block?.body.discard();
+    }
+  }
+
+  private async send(
+    permit: Permit,
+    request: CaptureRequest,
+    conditions: HeaderList,
+  ): Promise<{ exchange: Exchange | null; block: ResponseBlock | null }> {
+    const { permits, transport, statistics, clock, signal, spoolDir } = this.options;
+    const { url, target, purpose, method = 'GET', headers = [], body, isRetry = false } = request;
+    let block: ResponseBlock | null = null;
+    statistics?.countInFlight(target, 1);
+    const exchange = await transport.send(permit, {
+      url,
+      method,
+      headers: [...(purpose === 'page' || purpose === 'probe' ? PAGE_ACCEPT : []), ...headers, ...conditions],
+      body,
+      isRetry,
+      signal,
+      async maySend() {
+        const isValid = await permits.isValid(permit);
+        if (isValid) statistics?.countSent(target, clock.nowMs());
+        return isValid;
+      },
+      onHead(head, storedHead) {
+        // At once, so that a Retry-After is in force before the body is read.
+        void permits.report({ type: 'answered', permit, status: head.status, headers: head.headers });
+        block = new ResponseBlock(storedHead, head.headers, spoolDir);
+        return block;
+      },
+    });
+    this.inFlight.delete(request);
+    statistics?.countInFlight(target, -1);
+    return { exchange, block };
+  }
+
+  private async inspect(
+    request: CaptureRequest,
+    { head, truncated }: Exchange,
+    block: ResponseBlock,
+    unchangedFrom?: CaptureRow,
+  ): Promise<Inspection> {
+    const { inspector, archive } = this.options;
+    const { status, headers } = head as HttpHead;
+    if (!archive) await block.finish();
+    else if (unchangedFrom && status === 304) return archive.inspect(unchangedFrom, request);
+    const [{ url, purpose: kind, target }, { body }, settings] = [request, block, this.options.settings()];
+    const wantedBytes = Math.min(body.size, bytesToInspect(url, kind, headers, settings));
+    this.backlogBytes += wantedBytes;
+    try {
+      const bytes = body.inMemory ?? (await readUpTo(body.read(wantedBytes), wantedBytes)).bytes;
+      const partial = truncated !== null || bytes.length < body.size;
+      return await inspector.inspect(
+        inspectJob({ url, kind, status, headers, body: bytes, partial }, target, settings),
+      );
+    } finally {
+      this.backlogBytes -= wantedBytes;
+    }
+  }
+
+  private attemptOf(
+    permit: Permit,
+    request: CaptureRequest,
+    exchange: Exchange,
+    inspection: Inspection | null,
+  ): Attempt {
+    const { permits, transport } = this.options;
+    const { failure, head, latencyMs } = exchange;
+    const { verdict, reason } = verdictOf(inspection, failure);
+    const redirectTo = inspection?.redirectTo;
+    return {
+      type: 'attempt',
+      request,
+      exit: permit.exit,
+      status: head?.status ?? null,
+      latencyMs,
+      verdict,
+      reason,
+      failure,
+      inspection,
+      capture: null,
+      relabelled: [],
+      targetWasFailing: permit.targetWasFailing,
+      redirectHasCookies: Boolean(redirectTo && transport.hasCookies(permit, request.url, redirectTo)),
+      mayBeTheExit: head?.status === 403 && permits.mayBeBlocked(permit, request.isRetry ?? false),
+    };
+  }
+}
+
+function unsent(failure: FetchError | null, canRepeat: boolean): Unsent {
+  return { type: 'unsent', failure, canRepeat };
+}
+
+/** Null for a connection that the server had already closed, which says nothing of its load. */
+function feedbackOf({ request, verdict, status, failure }: Attempt, exchange: Exchange): Feedback | null {
+  if (failure?.kind === 'stale') return null;
+  return {
+    verdict,
+    status,
+    kind: request.purpose,
+    // A 304 is cheap to serve, so its speed says nothing about the server's load.
+    latencyMs: exchange.latencySpoiled || status === 304 ? null : exchange.latencyMs,
+    roundTripMs: exchange.roundTripMs,
+    repeated: request.isRetry ?? false,
+    timedOut: failure?.kind === 'timeout',
+  };
+}

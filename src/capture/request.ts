@@ -1,0 +1,79 @@
+// What goes into the capture pipeline, and what comes out.
+
+import type { NewCapture } from '../collection/capture-index.ts';
+import type { Inspection } from '../inspect/types.ts';
+import type { HeaderList } from '../protocol/headers.ts';
+import type { UrlKind } from '../protocol/url.ts';
+import type { Verdict } from '../protocol/verdicts.ts';
+import type { FetchError } from '../transport/fetch-error.ts';
+
+export interface CaptureRequest {
+  url: string;
+  /** The rate budget that it counts against. */
+  target: string;
+  purpose: UrlKind;
+  /** GET by default. */
+  method?: string;
+  headers?: HeaderList;
+  /** It is archived as it is. */
+  body?: Uint8Array;
+  /** The page that it belongs to, or was found on. */
+  parent?: string | null;
+  /** Links from a seed. */
+  depth?: number;
+  /** This URL has failed before. */
+  isRetry?: boolean;
+}
+
+export const isGet = ({ method = 'GET' }: CaptureRequest): boolean => method === 'GET';
+
+/** A request and its response in a WARC file, with the row that is to index them. */
+export interface Capture {
+  request: CaptureRequest;
+  row: NewCapture;
+  recordId: string;
+}
+
+/** A request that the site answered, or failed to. */
+export interface Attempt {
+  type: 'attempt';
+  request: CaptureRequest;
+  exit: string;
+  status: number | null;
+  latencyMs: number | null;
+  verdict: Verdict;
+  reason: string | null;
+  failure: FetchError | null;
+  inspection: Inspection | null;
+  capture: Capture | null;
+  /** Earlier captures that this one has shown to be suspect. */
+  relabelled: Capture[];
+  targetWasFailing: boolean;
+  /** The site now has cookies for the URL that it redirects to. */
+  redirectHasCookies: boolean;
+  /** A 403 that may be meant for the exit and not for the URL. */
+  mayBeTheExit: boolean;
+}
+
+/** The permit lapsed, or the failure was this machine's or the exit's. It costs the URL no attempt. */
+export interface Unsent {
+  type: 'unsent';
+  failure: FetchError | null;
+  /** Sending it again at once is safe, and may work. */
+  canRepeat: boolean;
+  failedExit?: string;
+}
+
+/** `forbidden`: our own address guard refused it. */
+export type CaptureResult = Attempt | Unsent | { type: 'forbidden'; reason: string };
+
+export function verdictOf(
+  inspection: Inspection | null,
+  failure: FetchError | null,
+): Pick<Attempt, 'verdict' | 'reason'> {
+  // A body that we cut at a limit is as good as it will get; one that broke off is worth another try.
+  // A redirect or an error has said all that matters in its head.
+  const brokeOff = failure !== null && failure.kind !== 'permanent' && inspection?.verdict === 'ok';
+  if (!inspection || brokeOff) return { verdict: 'network-error', reason: failure?.message ?? null };
+  return { verdict: inspection.verdict, reason: inspection.reason ?? failure?.message ?? inspection.problem };
+}

@@ -1,0 +1,195 @@
+import type { Member } from '../archive/records.ts';
+import { exchangeRecords, metadataRecord, newRecordId, type ResponseBlock } from '../archive/records.ts';
+import type { Original } from '../archive/revisit.ts';
+import { originalOf, revisitFields } from '../archive/revisit.ts';
+import type { NewCapture } from '../collection/capture-index.ts';
+import { capturesOf, NOT_THE_PAGE } from '../collection/capture-index.ts';
+import type { Collection } from '../collection/collection.ts';
+import type { RecordAddress } from '../collection/read-capture.ts';
+import { inspectStored, withResponse } from '../collection/read-capture.ts';
+import { listFiles } from '../collection/repair.ts';
+import { lastGoodCapture } from '../collection/revisits.ts';
+import type { WarcWriter } from '../collection/warc-writer.ts';
+import type { Inspection, InspectJob } from '../inspect/types.ts';
+import { DIRECT } from '../pacing/exits/exit.ts';
+import type { Permit } from '../pacing/limiter.ts';
+import type { HeaderList } from '../protocol/headers.ts';
+import { headerValue } from '../protocol/headers.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
+import type { Settings } from '../protocol/settings.ts';
+import { isValid } from '../protocol/verdicts.ts';
+import type { Exchange } from '../transport/transport.ts';
+import type { Attempt, Capture, CaptureRequest } from './request.ts';
+import { isGet } from './request.ts';
+
+/** What an earlier run saved for a URL. */
+interface PreviousCapture {
+  row: CaptureRow;
+  original: Original;
+  /** Request headers that ask for the body only if it has changed. */
+  conditions: HeaderList;
+}
+
+/** What is known of a response before it is inspected. */
+export type WrittenResponse = Pick<
+  NewCapture,
+  'timeMs' | 'bytes' | 'digest' | 'truncated' | 'location' | 'payloadId' | 'country'
+> & {
+  recordId: string;
+  /** For a revisit, the capture that has the same body. */
+  unchangedFrom?: CaptureRow;
+};
+
+interface ArchiveOptions {
+  collection: Collection;
+  runId: number;
+  writer: WarcWriter;
+  settings(): Settings;
+  inspector: { inspect(job: InspectJob): Promise<Inspection> };
+  isInScope(url: string): boolean;
+  onWriteFailure(error: unknown): void;
+}
+
+/** Of several of these for one response, the last counts. */
+export function verdictRecord({
+  request,
+  row,
+  recordId,
+}: Omit<Capture, 'row'> & { row: Omit<NewCapture, 'location'> }): Buffer {
+  return metadataRecord({ url: row.url, timeMs: row.timeMs, responseId: recordId }, [
+    ['verdict', row.verdict],
+    ['reason', row.reason],
+    ['referrer', request.parent],
+    ['exit', row.exit],
+    ['exit-country', row.country],
+    ['run', row.run],
+    ['target', row.target],
+    ['kind', row.kind],
+    ['depth', request.depth],
+    ['latency-ms', row.latencyMs === null ? null : Math.round(row.latencyMs)],
+  ]);
+}
+
+/** The pipeline's archive step: one run's requests, responses, revisits and verdicts as WARC records. */
+export class WarcArchive {
+  private readonly hasEarlierRuns: boolean;
+
+  constructor(private readonly options: ArchiveOptions) {
+    this.hasEarlierRuns = listFiles(options.collection).some(({ runId }) => runId !== options.runId);
+  }
+
+  /** Null unless the URL's last good capture is whole and can still be read. */
+  async findPrevious(request: CaptureRequest, country: string | null): Promise<PreviousCapture | null> {
+    if (!this.hasEarlierRuns || request.purpose === 'probe' || !isGet(request)) return null;
+    const { collection, runId } = this.options;
+    const row = lastGoodCapture(collection.db, request.url, runId);
+    if (!row || row.truncated) return null;
+    return withResponse(collection.dir, row, async ({ head, payloadRecord, body }) => {
+      // Read through, so that a damaged original is fetched again and not referred to.
+      for await (const _chunk of body);
+      const validators: HeaderList = [
+        ['If-None-Match', headerValue(head.headers, 'etag') ?? ''],
+        ['If-Modified-Since', headerValue(head.headers, 'last-modified') ?? ''],
+      ];
+      // A site may serve each country its own page under one date, so a 304 would hide the very difference.
+      const conditions = validators.filter(
+        ([, value]) => row.country === country && /^[\x20-\x7e\x80-\xff]+$/.test(value),
+      );
+      return head.status === 200 ? { row, original: originalOf(payloadRecord), conditions } : null;
+    }).catch(() => null);
+  }
+
+  /** Appends the request, and the response or a revisit of `previous`. Null when they could not be written. */
+  async write(
+    { url, body }: CaptureRequest,
+    { exit, country = null }: Permit,
+    { startedAtMs: timeMs, head, requestHead, address, truncated, redacted }: Exchange,
+    block: ResponseBlock,
+    previous: PreviousCapture | null,
+  ): Promise<WrittenResponse | null> {
+    const responseId = newRecordId();
+    let members: Member[] = [];
+    try {
+      await block.finish();
+      const isNotModified = head?.status === 304;
+      const isSame = isNotModified || (head?.status === 200 && block.payloadDigest === previous?.row.digest);
+      const revisited = isSame && !truncated ? previous : null;
+      const vantage = exit === DIRECT ? undefined : { exit, country };
+      const sent = body ? Buffer.concat([requestHead, body]) : requestHead;
+      const facts = { url, timeMs, responseId, requestHead: sent, address, truncated, redacted, vantage };
+      members = await exchangeRecords(facts, block, revisited && revisitFields(revisited.original, isNotModified));
+      const location = await this.options.writer.appendCapture(members);
+      const same = revisited?.row;
+      return {
+        recordId: responseId,
+        timeMs,
+        bytes: block.body.size,
+        digest: same ? same.digest : block.payloadDigest,
+        payloadId: same && (same.payloadId ?? same.id),
+        truncated,
+        location,
+        country,
+        unchangedFrom: same,
+      };
+    } catch (error) {
+      this.options.onWriteFailure(error);
+      return null;
+    } finally {
+      for (const member of members) if (!Buffer.isBuffer(member)) await member.discard();
+    }
+  }
+
+  describe(attempt: Attempt, written: WrittenResponse, { mime, title }: Inspection): Capture {
+    const { request, verdict, reason, status, latencyMs, exit } = attempt;
+    const { url, target, purpose } = request;
+    const { recordId, timeMs, bytes, digest, truncated, location, payloadId, country } = written;
+    // A frame is fetched as a requisite, but one that is in scope is a page like any other.
+    const isFramedPage =
+      purpose === 'requisite' &&
+      verdict === 'ok' &&
+      title !== null &&
+      mime.includes('html') &&
+      this.options.isInScope(url);
+    const standsForUrl = isGet(request) || !isValid(verdict);
+    const row: NewCapture = {
+      run: this.options.runId,
+      url,
+      target,
+      kind: isFramedPage ? 'page' : purpose,
+      timeMs,
+      status: status ?? 0,
+      verdict: standsForUrl ? verdict : 'suspect',
+      reason: standsForUrl ? reason : `${NOT_THE_PAGE}the answer to a ${request.method} request`,
+      mime,
+      title,
+      bytes,
+      digest,
+      truncated,
+      latencyMs,
+      location,
+      payloadId,
+      exit,
+      country,
+    };
+    return { request, row, recordId };
+  }
+
+  writeVerdict(capture: Capture): void {
+    this.options.writer.appendNote(verdictRecord(capture)).catch(this.options.onWriteFailure);
+  }
+
+  /** Inspects a response that is already archived. */
+  async inspect(address: RecordAddress, { purpose: kind, target }: CaptureRequest): Promise<Inspection> {
+    const { collection, settings, inspector } = this.options;
+    const stored = await inspectStored(collection.dir, address, { kind, target }, settings(), (job) =>
+      inspector.inspect(job),
+    );
+    return stored.inspection;
+  }
+
+  /** The same for a URL's newest valid capture. Null if there is none that can be read. */
+  async inspectNewest(request: CaptureRequest): Promise<Inspection | null> {
+    const row = capturesOf(this.options.collection.db, request.url).findLast(({ verdict }) => isValid(verdict));
+    return row ? this.inspect(row, request).catch(() => null) : null;
+  }
+}

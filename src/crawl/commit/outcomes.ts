@@ -1,0 +1,193 @@
+import QuickLRU from 'quick-lru';
+import type { Attempt, Capture, CaptureRequest, CaptureResult } from '../../capture/request.ts';
+import { SUSPECT } from '../../capture/suspect-pages.ts';
+import { indexCapture, relabelCapture } from '../../collection/capture-index.ts';
+import type { Location } from '../../collection/warc-writer.ts';
+import type { Candidate } from '../../frontier/admission.ts';
+import { countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
+import type { Inspection } from '../../inspect/types.ts';
+import { DIRECT } from '../../pacing/exits/exit.ts';
+import { isValid } from '../../protocol/verdicts.ts';
+import type { Run } from '../run.ts';
+import { backoffMs, isThrottled, retryOrFail } from './retry-policy.ts';
+import { done, type Effects, RobotsOutcomes } from './robots-outcomes.ts';
+
+/** A site may send a visitor round once or twice to set a cookie. More than that is a loop. */
+const COOKIE_ROUND_HOPS = 4;
+
+/** What became of one request. Without a lease it came from outside the queues, and is only indexed and counted. */
+export interface Fetched {
+  lease?: Lease;
+  /** `reread`: no request was needed, since the links were read from the archive. */
+  result: CaptureResult | { type: 'reread'; inspection: Inspection | null };
+}
+
+interface Commit extends Effects {
+  outcomes: Outcome[];
+  locations: Location[];
+}
+
+export function requestFor(lease: Lease): CaptureRequest & { lease: Lease } {
+  const { url, target, kind, referrer, depth, attempts } = lease;
+  return { url, target, purpose: kind, parent: referrer, depth, isRetry: attempts > 0, lease };
+}
+
+/** The lease behind a request that `requestFor` made. */
+export const leaseBehind = (request?: CaptureRequest & { lease?: Lease }): Lease | undefined => request?.lease;
+
+/** A request on a connection that the server had already closed never reached it. */
+const triedPage = (attempt: Attempt, lease?: Lease): boolean =>
+  lease !== undefined && countsAsPage(lease) && !isThrottled(attempt) && attempt.failure?.kind !== 'stale';
+
+/** Decides what each result means for its URL, the index and the figures. It writes nothing itself. */
+export class Outcomes {
+  private readonly robots: RobotsOutcomes;
+  private readonly redirects = new QuickLRU<string, string>({ maxSize: 20_000 });
+
+  constructor(
+    private readonly run: Pick<Run, 'collection' | 'settings' | 'queues' | 'statistics' | 'exitStatistics' | 'log'>,
+  ) {
+    this.robots = new RobotsOutcomes(run);
+  }
+
+  decide(batch: Fetched[], nowMs: number): Commit {
+    const commit: Commit = { outcomes: [], locations: [], writes: [], reports: [] };
+    for (const { lease, result } of batch) {
+      if (result.type === 'unsent' && result.failedExit) this.run.exitStatistics.countFailure(result.failedExit);
+      if (result.type === 'attempt') {
+        for (const capture of result.relabelled) this.relabel(capture, commit, nowMs);
+        this.record(result, lease, commit);
+      }
+      if (!lease || lease.kind === 'probe') continue;
+      const outcome = this.outcomeOf(lease, result, commit, nowMs);
+      if (result.type === 'attempt')
+        outcome.spent = { isPage: triedPage(result, lease), bytes: result.capture?.row.bytes ?? 0 };
+      commit.outcomes.push(outcome);
+    }
+    return commit;
+  }
+
+  private record(attempt: Attempt, lease: Lease | undefined, commit: Commit): void {
+    const { collection, statistics, exitStatistics } = this.run;
+    const { request, latencyMs } = attempt;
+    const row = attempt.capture?.row;
+    // Having no robots.txt is a valid answer, and must not mar a site's success rate.
+    const verdict = request.purpose === 'robots' && attempt.verdict === 'client-error' ? 'ok' : attempt.verdict;
+    exitStatistics.countAnswer(attempt.exit, verdict, latencyMs);
+    statistics.count(request.target, (meter) => {
+      meter.answered(verdict, latencyMs);
+      meter.counts.bytes += row?.bytes ?? 0;
+      if (row?.verdict === 'ok' && row.kind === 'page') meter.counts.saved++;
+      if (triedPage(attempt, lease)) meter.counts.pagesTried++;
+    });
+    if (!row) return;
+    commit.locations.push(row.location);
+    commit.writes.push(() => indexCapture(collection.db, row));
+  }
+
+  /** A page that was taken for good has turned out to be suspect, and is fetched again. */
+  private relabel({ request, row }: Capture, commit: Commit, nowMs: number): void {
+    const { collection, statistics, exitStatistics, queues } = this.run;
+    const [lease, { verdict, reason }] = [leaseBehind(request), SUSPECT];
+    exitStatistics.countRelabelled(row.exit ?? DIRECT);
+    if (request.purpose === 'probe') return;
+    commit.writes.push(() => relabelCapture(collection.db, row.location, verdict, reason));
+    statistics.count(row.target, ({ counts }) => {
+      counts.verdicts.ok--;
+      counts.verdicts.suspect++;
+      counts.saved--;
+    });
+    queues.admission.forgetSeen();
+    if (lease)
+      commit.outcomes.push({
+        ...done(lease),
+        state: 'retrying',
+        reason,
+        dueAtMs: nowMs + backoffMs(1),
+        dropsLinks: true,
+      });
+  }
+
+  private outcomeOf(lease: Lease, result: Fetched['result'], commit: Commit, nowMs: number): Outcome {
+    const { queues, log } = this.run;
+    const isRobots = lease.kind === 'robots';
+    switch (result.type) {
+      case 'unsent': {
+        const links: NewUrl[] = [];
+        return {
+          ...done(lease),
+          ...(isRobots ? { state: 'queued' } : queues.admission.recheck(lease, nowMs, links)),
+          links,
+        };
+      }
+      case 'forbidden':
+        if (isRobots) return this.robots.afterForbidden(lease, result.reason, commit, nowMs);
+        return { ...done(lease), state: 'skipped', reason: result.reason };
+      case 'reread':
+        return result.inspection ? this.follow(lease, result.inspection, false, nowMs) : done(lease);
+      case 'attempt':
+        if (isRobots) return this.robots.afterAttempt(lease, result, commit, nowMs);
+        if (!result.inspection || !isValid(result.verdict)) return this.afterFailure(lease, result, nowMs);
+        if (result.reason) log.note('warning', `${lease.url}: ${result.reason}`, lease.target);
+        return this.follow(lease, result.inspection, result.redirectHasCookies, nowMs, result.reason);
+    }
+  }
+
+  private afterFailure(lease: Lease, attempt: Attempt, nowMs: number): Outcome {
+    const { verdict, inspection } = attempt;
+    const retry = retryOrFail(lease, attempt, this.run.settings.current.maxAttempts, nowMs);
+    // A browser shows what came of a page that always breaks off, so its links are followed.
+    const isLastFragment = retry.state === 'failed' && verdict === 'network-error' && inspection;
+    return { ...(isLastFragment ? this.follow(lease, inspection, false, nowMs) : done(lease)), ...retry };
+  }
+
+  private follow(
+    lease: Lease,
+    { links: found, redirectTo }: Inspection,
+    hasCookies: boolean,
+    nowMs: number,
+    reason: string | null = null,
+  ): Outcome {
+    const { admission, settings } = this.run.queues;
+    const outcome = done(lease);
+    outcome.reason = reason;
+    const admit = (urls: string[], facts: Pick<Candidate, 'kind' | 'depth' | 'hops'>, isSeed = false): void => {
+      for (const url of urls)
+        admission.admit(
+          { url, kind: facts.kind, depth: facts.depth, hops: facts.hops, referrerId: lease.id, isSeed },
+          lease.url,
+          nowMs,
+          outcome.links,
+        );
+    };
+    const { kind, depth, hops } = lease;
+    if (settings.requisites)
+      admit(found.requisites, { kind: 'requisite', depth, hops: kind === 'requisite' ? hops + 1 : 0 });
+    admit(found.pages, { kind: 'page', depth: depth + 1, hops: 0 });
+    admit(found.sitemaps, { kind: 'sitemap', depth, hops: hops + 1 });
+    if (redirectTo === null) return outcome;
+
+    this.redirects.set(lease.url, redirectTo);
+    const loops = this.leadsBack(lease.url);
+    if (loops && !(hasCookies && hops < COOKIE_ROUND_HOPS)) {
+      return { ...outcome, state: 'failed', reason: `Redirect loop: ${redirectTo} leads back here` };
+    }
+    if (hops >= settings.maxRedirects) {
+      return {
+        ...outcome,
+        state: 'failed',
+        reason: `More than ${settings.maxRedirects} redirects in a row (maxRedirects)`,
+      };
+    }
+    admit([redirectTo], { kind, depth, hops: hops + 1 }, lease.isSeed);
+    const destination = outcome.links.at(-1);
+    if (loops && destination) destination.again = true;
+    return { ...outcome, reason: `Redirects to ${redirectTo}` };
+  }
+
+  private leadsBack(url: string): boolean {
+    let next = this.redirects.get(url);
+    for (let hop = 0; next !== undefined && next !== url && hop < 100; hop++) next = this.redirects.get(next);
+    return next === url;
+  }
+}

@@ -1,0 +1,384 @@
+import { EventEmitter, setMaxListeners } from 'node:events';
+import { CapturePipeline } from '../capture/capture.ts';
+import { machineHasNetwork, OutageDetector } from '../capture/outage-detector.ts';
+import { newSessionId, Permits } from '../capture/permits.ts';
+import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
+import { SuspectPages } from '../capture/suspect-pages.ts';
+import type { WarcArchive } from '../capture/warc-archive.ts';
+import { folderWarning, freeBytesAt } from '../collection/disk.ts';
+import { hasUsedHttps, saveProgress, unparkStoredTargets } from '../collection/runs.ts';
+import type { WarcWriter } from '../collection/warc-writer.ts';
+import type { Lease } from '../frontier/frontier.ts';
+import { countsAsPage } from '../frontier/frontier.ts';
+import { InspectPool } from '../inspect/pool.ts';
+import { ExitLimiter } from '../pacing/exits/exit-limiter.ts';
+import type { Limiter, Permit } from '../pacing/limiter.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { formatCost, plural } from '../protocol/format.ts';
+import type { Settings } from '../protocol/settings.ts';
+import type { EndReason, RunView } from '../protocol/views.ts';
+import { Http1Transport } from '../transport/http1.ts';
+import type { Lookup } from '../transport/resolver.ts';
+import { Resolver } from '../transport/resolver.ts';
+import type { Transport } from '../transport/transport.ts';
+import { AutoPause } from './auto-pause.ts';
+import { Committer, MAX_UNCOMMITTED } from './commit/committer.ts';
+import type { Fetched } from './commit/outcomes.ts';
+import { leaseBehind, requestFor } from './commit/outcomes.ts';
+import { CrawlLimits } from './crawl-limits.ts';
+import { HistoryRecorder } from './history-recorder.ts';
+import type { TargetCache } from './idle-targets.ts';
+import { IdleTargets } from './idle-targets.ts';
+import type { Run } from './run.ts';
+import { setParked } from './run.ts';
+import type { Fetching } from './scheduler.ts';
+import { Scheduler } from './scheduler.ts';
+import { Stopwatch } from './stopwatch.ts';
+import { archiveFor, warcinfoClaims, writerFor } from './warcinfo.ts';
+
+/** How long requests in flight may take to finish once the run is stopping. */
+const STOP_GRACE_MS = 2000;
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+
+/** The parts of the machine that a test replaces. */
+export interface Machine {
+  lookup?: Lookup;
+  hasNetwork?: () => boolean;
+  freeBytes?: (dir: string) => number;
+}
+
+/** A run while it crawls: the scheduler leases URLs, the pipeline captures them, and the committer records them. */
+export class Crawler
+  extends EventEmitter<{
+    /** Something about these targets, or about the run, is worth showing. */
+    change: [targets: Iterable<string>];
+    /** This process has nothing more to send. */
+    drained: [];
+  }>
+  implements Fetching
+{
+  /** Resolves once all is committed and the WARC file is closed. Rejects if the crawler itself failed. */
+  readonly ended: Promise<void>;
+  readonly exitLimiter: ExitLimiter;
+  private readonly permits: Permits;
+  private readonly transport: Transport;
+  private readonly writer: WarcWriter;
+  private readonly archive: WarcArchive;
+  private readonly inspector = new InspectPool();
+  private readonly suspects: SuspectPages;
+  private readonly pipeline: CapturePipeline;
+  private readonly committer: Committer;
+  private readonly scheduler: Scheduler;
+  private readonly limits: CrawlLimits;
+  private readonly history: HistoryRecorder;
+  private readonly stopwatch: Stopwatch;
+  private readonly autoPause: AutoPause;
+  private readonly idleTargets: IdleTargets;
+  private readonly aborter = new AbortController();
+  private requestEnd: (reason: EndReason) => void = () => {};
+  private warcinfoClaims: string;
+  private isStopping = false;
+  private isPausedByUser = false;
+  private hasReachedSpendCap = false;
+  private failure: unknown = null;
+
+  /** `sharedLimiter` takes the run's permits from Redis. */
+  constructor(
+    private readonly run: Run,
+    { lookup, hasNetwork = machineHasNetwork, freeBytes = freeBytesAt }: Machine,
+    sharedLimiter?: Limiter & TargetCache,
+  ) {
+    super();
+    const { collection, record, clock, secrets, queues, statistics, log } = run;
+    const {
+      inspector,
+      aborter: { signal },
+    } = this;
+    const settings = (): Settings => run.settings.current;
+    setMaxListeners(0, signal);
+    this.autoPause = new AutoPause(run, () => freeBytes(collection.dir)).on('change', () => this.applyPauses());
+    this.stopwatch = new Stopwatch(run).on('tick', () => this.tick()).on('timeUp', () => this.stop('duration'));
+    this.limits = new CrawlLimits(run);
+    this.history = new HistoryRecorder(run);
+
+    this.exitLimiter = new ExitLimiter({
+      targetLimiter: () => sharedLimiter ?? run.limiter,
+      settings,
+      newSessionId,
+      park: (target, reason) => setParked(run, target, true, reason),
+    });
+    this.permits = new Permits(this.exitLimiter, clock).on('decision', (decision) => log.add(decision));
+    this.transport = new Http1Transport({
+      settings,
+      secrets,
+      seedHosts: queues,
+      resolver: new Resolver(lookup),
+      usedHttps: (target) => hasUsedHttps(collection.db, record.id, target),
+      carried: (exit, bytes) => {
+        run.exitStatistics.countBytes(exit, bytes);
+        this.checkSpendCap();
+      },
+    });
+    this.writer = writerFor(run);
+    this.warcinfoClaims = warcinfoClaims(settings());
+    this.archive = archiveFor(run, this.writer, inspector, (error) => this.onWriteFailure(error));
+    this.suspects = new SuspectPages((target) => statistics.of(target).counts.saved).on('falseAlarm', (target) => {
+      log.note('limit', 'The look-alike pages stay the same while others work, so they are real.', target);
+      void this.permits.report({ type: 'false-alarm', target });
+    });
+    const { permits, transport, archive, suspects, autoPause } = this;
+    const outages = new OutageDetector({
+      hasNetwork,
+      hasWorked: (target) => statistics.of(target).hasWorked,
+      wait: (reason, waitMs) => autoPause.pauseFor(reason, waitMs),
+    });
+    const { spoolDir } = collection;
+    const stages = { permits, transport, archive, inspector };
+    this.pipeline = new CapturePipeline({
+      ...stages,
+      outages,
+      suspects,
+      statistics,
+      clock,
+      settings,
+      spoolDir,
+      signal,
+    });
+
+    this.committer = new Committer(run, this.writer, permits, {
+      saveProgress: () => {
+        this.history.save();
+        saveProgress(collection.db, record.id, this.activeMs, null);
+      },
+      mayRetryWrite: (error) => this.onWriteFailure(error) && !signal.aborted,
+    }).on('commit', (targets) => this.wake(targets));
+    this.scheduler = new Scheduler(clock, queues.frontier, permits, this.limits, this).on('drained', () => {
+      // In a fleet, another worker may yet bring more.
+      if (queues.membership) this.emit('drained');
+      else this.stop(this.naturalEnd());
+    });
+    permits.on('error', (error) => this.fail(error));
+    this.scheduler.on('error', (error) => this.fail(error));
+    const caches = [this.scheduler, suspects, this.exitLimiter, ...(sharedLimiter ? [sharedLimiter] : [])];
+    this.idleTargets = new IdleTargets(run, this.scheduler, caches);
+    this.ended = new Promise<EndReason>((resolve) => {
+      this.requestEnd = resolve;
+    }).then((reason) => this.finish(reason));
+  }
+
+  /** One queued URL, from its lease and permit to its commit. */
+  async fetch(lease: Lease, permit: Permit): Promise<void> {
+    const { queues, statistics, limiter, clock } = this.run;
+    const { target } = lease;
+    if (countsAsPage(lease)) statistics.update(target, (meter) => meter.pagesUncommitted++);
+    if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
+    await this.committer.commit(this.captureLeased(lease, permit));
+    this.history.touch(target);
+    // A dead host that only serves requisites is not worth coming back to.
+    const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : null;
+    if (deadReason !== null)
+      queues.localUrls.failIfOnlyRequisites(target, `Its host was given up on after ${deadReason}`);
+    if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
+  }
+
+  /** Any other request. It awaits a permit, and is archived and counted, but its links are not followed. */
+  async capture(request: CaptureRequest): Promise<CaptureResult> {
+    const result = this.pipeline.capture(request);
+    // A wait that is given up concerns the caller alone.
+    await this.committer.commit(
+      result.then(
+        (done) => ({ result: done }),
+        () => null,
+      ),
+    );
+    this.history.touch(request.target);
+    return result;
+  }
+
+  private async captureLeased(lease: Lease, permit: Permit): Promise<Fetched> {
+    const request = requestFor(lease);
+    // The rules may have changed since the URL was queued.
+    const isAllowed = lease.kind === 'robots' || this.run.queues.admission.passes(lease, this.run.clock.nowMs());
+    if (isAllowed && !lease.reread) return { lease, result: await this.pipeline.captureWith(permit, request) };
+    await this.permits.report({ type: 'unused', permit });
+    if (!isAllowed) this.suspects.forgetCanary(lease.target);
+    if (!lease.reread) return { lease, result: { type: 'unsent', failure: null, canRepeat: false } };
+    return { lease, result: { type: 'reread', inspection: await this.archive.inspectNewest(request) } };
+  }
+
+  canary(target: string): Lease | null {
+    const lease = leaseBehind(this.suspects.canary(target));
+    return lease ? { ...lease, id: -1, kind: 'probe', isSeed: false, attempts: 0, refusals: 0 } : null;
+  }
+
+  freeSlots(): { free: number; total: number } {
+    const total = this.run.settings.current.maxSockets;
+    const { inFlight, backlogBytes } = this.pipeline;
+    const isBacklogged =
+      backlogBytes > MAX_BACKLOG_BYTES || this.committer.uncommitted - inFlight.size >= MAX_UNCOMMITTED;
+    return { free: isBacklogged ? 0 : total - inFlight.size, total };
+  }
+
+  get status(): Pick<RunView, 'state' | 'pauseReason'> {
+    const state = this.isStopping ? 'stopping' : this.stopwatch.isRunning ? 'crawling' : 'paused';
+    return { state, pauseReason: this.isPausedByUser ? null : (this.autoPause.reason ?? this.permits.outage) };
+  }
+
+  get activeMs(): number {
+    return this.stopwatch.activeMs;
+  }
+
+  /** What our own capacity is short of, if anything. */
+  get shortage(): string | null {
+    const { free, total } = this.freeSlots();
+    if (free > 0) return null;
+    return this.pipeline.inFlight.size >= total ? 'sockets' : 'parse and write backlog';
+  }
+
+  leasesInFlight(): Lease[] {
+    return [...this.pipeline.inFlight].flatMap((request) => leaseBehind(request) ?? []);
+  }
+
+  scheduleOf(target: string): ReturnType<Scheduler['entryOf']> {
+    return this.scheduler.entryOf(target);
+  }
+
+  naturalEnd(): EndReason {
+    if (this.run.queues.counts(null).queued === 0) return 'done';
+    if (this.limits.pagesLeft(null) === 0) return 'max-pages';
+    return this.scheduler.hasParked() ? 'parked' : 'capped';
+  }
+
+  start(): void {
+    const { collection, record, queues, limiter, log, secrets, settings } = this.run;
+    const { db, dir } = collection;
+    record.endReason = null;
+    db.transaction(() => {
+      saveProgress(db, record.id, record.activeMs, null);
+      queues.localUrls.retryRobots(null);
+      unparkStoredTargets(db);
+    });
+    limiter.unparkAll();
+    const warning = folderWarning(dir);
+    if (warning) log.note('warning', warning);
+    const { proxies } = settings.current;
+    if (proxies.length > 0) {
+      const variable = secrets.variableWith(proxies);
+      const source = variable ? `, from the environment variable ${variable}` : '';
+      log.note('exit', `Going out by ${plural(proxies.length, 'exit')}${source}. Nothing goes direct.`);
+    }
+    this.checkSpendCap();
+    this.inspector.warmUp();
+    this.wake(queues.targets());
+    this.autoPause.checkDisk();
+    this.applyPauses();
+  }
+
+  setPaused(isPaused: boolean): void {
+    if (isPaused !== this.isPausedByUser)
+      this.run.log.note('user', isPaused ? 'You paused the crawl.' : 'You resumed the crawl.');
+    this.isPausedByUser = isPaused;
+    if (!isPaused) this.autoPause.tryAgain();
+    this.applyPauses();
+  }
+
+  /** Pauses for a fault on our side, until `waitMs` has passed or `tryAgain` is called. */
+  pauseFor(reason: string, waitMs: number): void {
+    this.autoPause.pauseFor(reason, waitMs);
+  }
+
+  tryAgain(): void {
+    this.autoPause.tryAgain();
+  }
+
+  /** Call when the run's settings or queues have been edited. */
+  async refresh(): Promise<void> {
+    const claims = warcinfoClaims(this.run.settings.current);
+    // `warcinfo` has to be true of the captures after it.
+    if (claims !== this.warcinfoClaims) await this.writer.closeFile();
+    this.warcinfoClaims = claims;
+    this.transport.loadCredentials();
+    this.checkSpendCap();
+    this.stopwatch.armDeadline();
+    this.permits.wakeWaiters();
+    this.wake(this.run.queues.targets());
+  }
+
+  wake(targets: string[]): void {
+    this.scheduler.wake(targets);
+    this.emit('change', targets);
+  }
+
+  stop(reason: EndReason): void {
+    this.isStopping = true;
+    this.autoPause.close();
+    this.applyPauses();
+    this.requestEnd(reason);
+  }
+
+  fail(error: unknown): void {
+    this.failure ??= error;
+    this.aborter.abort();
+    this.stop('crashed');
+  }
+
+  private checkSpendCap(): void {
+    const { exitStatistics, settings, log } = this.run;
+    if (this.hasReachedSpendCap || !exitStatistics.isOverCap) return;
+    this.hasReachedSpendCap = true;
+    const [spent, cap] = [exitStatistics.spent, settings.current.maxSpend ?? 0].map(formatCost);
+    log.note('exit', `The proxies have cost ${spent}, and the spending cap (maxSpend) is ${cap}.`);
+    this.stop('max-spend');
+  }
+
+  private applyPauses(): void {
+    const shouldCrawl = !this.isPausedByUser && this.autoPause.reason === null && !this.isStopping;
+    this.permits.setPaused(!shouldCrawl);
+    if (shouldCrawl !== this.stopwatch.isRunning) {
+      this.stopwatch.setRunning(shouldCrawl);
+      if (shouldCrawl) this.scheduler.start();
+      else this.scheduler.pause();
+    }
+    this.emit('change', []);
+  }
+
+  private tick(): void {
+    const nowMs = this.run.clock.nowMs();
+    this.history.sample(nowMs - 500);
+    this.committer.flush().catch((error: unknown) => this.fail(error));
+    this.autoPause.checkDisk();
+    this.idleTargets.sweep(nowMs);
+  }
+
+  /** Pauses for a full disk, and then returns true. Any other failure ends the run. */
+  private onWriteFailure(error: unknown): boolean {
+    if (this.autoPause.pauseIfDiskFull(error)) return true;
+    this.fail(new Error(`Writing to the collection failed: ${messageOf(error)}`));
+    return false;
+  }
+
+  private async finish(reason: EndReason): Promise<void> {
+    const {
+      collection: { db },
+      record,
+      clock,
+    } = this.run;
+    const grace = setTimeout(() => this.aborter.abort(), STOP_GRACE_MS);
+    try {
+      await this.committer.drain();
+      this.history.sample(clock.nowMs());
+      await this.writer.closeFile();
+      await this.committer.flush();
+      if (this.failure) throw this.failure;
+      record.endReason = reason;
+      db.durably(() => saveProgress(db, record.id, record.activeMs, reason));
+    } catch (error) {
+      throw this.failure ?? error;
+    } finally {
+      clearTimeout(grace);
+      this.aborter.abort();
+      this.transport.close();
+      await this.inspector.close();
+    }
+  }
+}

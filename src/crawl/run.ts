@@ -1,0 +1,98 @@
+// A run's parts, whether it is crawling or has ended. Each user names, with Pick, the few that it needs.
+
+import type { Collection } from '../collection/collection.ts';
+import type { RunRecord } from '../collection/runs.ts';
+import { readPaceMemory, savePaceMemory } from '../collection/runs.ts';
+import { LocalLimiter } from '../pacing/local-limiter.ts';
+import type { TargetSettings, Tuning } from '../protocol/settings.ts';
+import { tuningSchema } from '../protocol/settings.ts';
+import { overrideOf, RunSettings, targetSettings } from '../settings/resolve.ts';
+import { Secrets } from '../settings/secrets.ts';
+import type { Clock } from '../system/clock.ts';
+import { systemClock } from '../system/clock.ts';
+import { DecisionLog } from './decision-log.ts';
+import { ExitStatistics } from './exit-statistics.ts';
+import { Queues } from './queues.ts';
+import { Statistics } from './statistics.ts';
+
+export interface Run {
+  collection: Collection;
+  record: RunRecord;
+  clock: Clock;
+  secrets: Secrets;
+  settings: RunSettings;
+  log: DecisionLog;
+  queues: Queues;
+  /** This process's pace for each target. */
+  limiter: LocalLimiter;
+  statistics: Statistics;
+  exitStatistics: ExitStatistics;
+}
+
+export interface RunOptions {
+  clock?: Clock;
+  /** Where the values of named secrets come from. By default, this process's environment. */
+  secrets?: Secrets;
+  /** Nobody is there to resume a paused target, so it does not keep a crawl alive. */
+  unattended?: boolean;
+}
+
+const tunings = new WeakMap<TargetSettings, Tuning>();
+
+/** Thousands of targets have the same settings, and so share one object. */
+function tuningOf(settings: TargetSettings): Tuning {
+  if (!tunings.has(settings)) tunings.set(settings, tuningSchema.parse(settings));
+  return tunings.get(settings) as Tuning;
+}
+
+export function openRun(
+  collection: Collection,
+  record: RunRecord,
+  { clock = systemClock, secrets = new Secrets(), unattended }: RunOptions = {},
+): Run {
+  const { db } = collection;
+  const settings = new RunSettings(record.config);
+  const log = new DecisionLog(db, record.id, clock);
+  const limiter = new LocalLimiter({
+    tuningFor: (target) => tuningOf(targetSettings(settings.current, target)),
+    memoryOf(target) {
+      const memory = readPaceMemory(db, target);
+      return overrideOf(settings.current, target).ignoreRobots ? { ...memory, crawlDelaySeconds: 0 } : memory;
+    },
+    random: Math.random,
+    unattended,
+  });
+  const queues = new Queues(db, record.id, settings, log, clock);
+  const [statistics, exitStatistics] = [new Statistics(db, record.id), new ExitStatistics(db, record.id, settings)];
+  return { collection, record, clock, secrets, settings, log, queues, limiter, statistics, exitStatistics };
+}
+
+/** Writes the figures, paces and decisions that have changed. Call inside a transaction. */
+export function saveRun({
+  collection,
+  statistics,
+  exitStatistics,
+  limiter,
+  log,
+  clock,
+}: Omit<Run, 'record' | 'secrets' | 'settings' | 'queues'>): void {
+  for (const target of statistics.save()) savePaceMemory(collection.db, target, limiter.memory(target, clock.nowMs()));
+  exitStatistics.save();
+  log.save();
+}
+
+/** `reason` is for a park that the user did not ask for. */
+export function setParked(
+  { limiter, queues, statistics, log, clock }: Pick<Run, 'limiter' | 'queues' | 'statistics' | 'log' | 'clock'>,
+  target: string,
+  isParked: boolean,
+  reason?: string,
+): void {
+  if (isParked) limiter.park(target, clock.nowMs(), reason);
+  else {
+    limiter.unpark(target, clock.nowMs());
+    queues.localUrls.retryRobots(target);
+  }
+  statistics.markChanged(target);
+  if (reason === undefined) log.note('user', isParked ? 'You parked it.' : 'You asked for another try.', target);
+}

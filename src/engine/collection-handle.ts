@@ -1,0 +1,386 @@
+import type { EventEmitter } from 'node:events';
+import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
+import { Collection } from '../collection/collection.ts';
+import { pendingPruning, setRetentionDays } from '../collection/prune/retention.ts';
+import { indexWarnings } from '../collection/repair.ts';
+import type { RunRecord } from '../collection/runs.ts';
+import { lastRun } from '../collection/runs.ts';
+import { hasLiveWriter } from '../collection/writer-lock.ts';
+import { Crawler } from '../crawl/crawler.ts';
+import type { Queues } from '../crawl/queues.ts';
+import type { Run } from '../crawl/run.ts';
+import { openRun, saveRun, setParked } from '../crawl/run.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import { diff } from '../protocol/patch.ts';
+import type { Output } from '../protocol/requests.ts';
+import type { Config } from '../protocol/settings.ts';
+import type { Decision, EngineEvent, RunSummary, Snapshot } from '../protocol/views.ts';
+import type { Secrets } from '../settings/secrets.ts';
+import type { SecretsByCollection } from '../settings/secrets-by-collection.ts';
+import type { Clock } from '../system/clock.ts';
+import { systemClock } from '../system/clock.ts';
+import type { EngineEvents, EngineOptions, RunEnd } from './events.ts';
+import type { JobRunner } from './job-runner.ts';
+import { needsMaintenance } from './reader.ts';
+import type { EditableUrls, RunControl } from './run-handlers.ts';
+import { newRunConfig, RunStarter, requireRedis, requireRun } from './start-run.ts';
+import { reconfigure, validateConfig } from './validate-config.ts';
+import { Board } from './views/board.ts';
+import { LocalFigures } from './views/local-figures.ts';
+
+/** What is on show: the last run, and while it crawls, its crawler. */
+interface CurrentRun {
+  run: Run;
+  crawler: Crawler | null;
+  figures: LocalFigures;
+  board: Board;
+}
+
+/** One open collection. It holds the writer's lock only while it crawls or makes a change. */
+export class CollectionHandle implements RunControl {
+  private collection: Collection | null = null;
+  private current: CurrentRun | null = null;
+  /** Resolves when the run that is crawling has ended and the lock is free. */
+  private idle: Promise<void> = Promise.resolve();
+  /** Decisions that were made while no crawler was there to publish them. */
+  private readonly unpublished: Decision[] = [];
+  /** The run has stopped only to let old captures be deleted, and listeners need not hear of it. */
+  private isRestarting = false;
+  private readonly secrets: Secrets;
+  private readonly clock: Clock;
+
+  constructor(
+    readonly dir: string,
+    private readonly options: EngineOptions,
+    private readonly allSecrets: SecretsByCollection,
+    private readonly jobs: JobRunner,
+    private readonly events: EventEmitter<EngineEvents>,
+  ) {
+    this.secrets = allSecrets.of(dir);
+    this.clock = options.clock ?? systemClock;
+  }
+
+  get board(): Board | null {
+    return this.current?.board ?? null;
+  }
+
+  get config(): Config | null {
+    return this.current?.run.settings.config ?? null;
+  }
+
+  get isCrawling(): boolean {
+    return Boolean(this.current?.crawler);
+  }
+
+  snapshot(): Snapshot {
+    const { collection, board } = this;
+    const shown = board?.snapshot() ?? { run: null, config: {}, targets: [] };
+    return { collection: collection && { dir: collection.dir, name: collection.name }, ...shown };
+  }
+
+  summary(): RunSummary {
+    if (!this.current) throw new UsageError(`${this.dir} has no run yet.`);
+    return this.current.figures.summary();
+  }
+
+  /** Sends a snapshot, and then what was decided while no crawler was at work. */
+  announce(): void {
+    if (this.isRestarting) return;
+    this.tell({ type: 'snapshot', snapshot: this.snapshot() });
+    const decisions = this.unpublished.splice(0);
+    if (this.board && decisions.length > 0)
+      this.tell({ type: 'update', run: this.board.runView(), targets: [], decisions });
+    const warnings = decisions.filter(({ kind, target }) => kind === 'warning' && target === null);
+    if (warnings.length > 0) this.tell({ type: 'warning', message: warnings.map(({ text }) => text).join('\n') });
+  }
+
+  /** Opens for reading, after any maintenance that is needed and possible. */
+  async open(create = false): Promise<void> {
+    if (create) Collection.openForWriting(this.dir, { create }).close();
+    const failure = await this.maintain().then(() => null, messageOf);
+    const collection = this.reopenForReading();
+    const warnings = await indexWarnings(collection);
+    // A read-only collection with nothing amiss needs no word.
+    if (failure !== null && (warnings.length > 0 || this.hasExpiredCaptures())) warnings.unshift(failure);
+    const atMs = this.clock.nowMs();
+    for (const text of warnings)
+      this.unpublished.push({ atMs, target: null, kind: 'warning', text, rate: null, limit: null });
+  }
+
+  start(given: Config, seeds: string[], isDemo: boolean): Promise<void> {
+    return this.secrets.atomically(() => {
+      const config = newRunConfig(given, seeds, isDemo, this.secrets);
+      return this.launch((starter) => starter.startNew(config, seeds, isDemo), true);
+    });
+  }
+
+  joinFleet(name: string, config: Config, seeds: string[]): Promise<void> {
+    requireRedis(config);
+    return this.launch((starter) => starter.joinFleet(name, config, seeds), true);
+  }
+
+  async crawlAgain(overlay: unknown): Promise<void> {
+    const { config } = await validateConfig(overlay);
+    await this.launch((starter) => starter.repeatLast(config));
+    this.announce();
+  }
+
+  async pause(): Promise<void> {
+    this.current?.crawler?.setPaused(true);
+  }
+
+  async resume(overlay: unknown): Promise<void> {
+    const crawler = await this.activeCrawler();
+    if (crawler) return crawler.setPaused(false);
+    const { config, seeds } = await validateConfig(overlay);
+    await this.launch((starter) => starter.resumeLast(config, seeds));
+    this.announce();
+  }
+
+  async stop(): Promise<void> {
+    this.current?.crawler?.stop('stopped');
+    await this.idle;
+  }
+
+  /** Sends one request through the crawling run's pipeline. */
+  async capture(request: Omit<CaptureRequest, 'target'>): Promise<CaptureResult> {
+    const crawler = await this.activeCrawler();
+    if (!crawler || !this.current) throw new UsageError('No crawl is running.');
+    return crawler.capture({ ...request, target: this.current.run.queues.targetOf(request.url) });
+  }
+
+  async editConfig(edit: (config: Config) => Config): Promise<Output<'edit'>> {
+    const undo = await this.change(async (run, crawler) => {
+      const before = run.settings.config;
+      const validated = await validateConfig(edit(before));
+      return this.secrets.atomically(async () => {
+        const config = this.secrets.extractEdited(validated.config, before);
+        const changed = await reconfigure(run, crawler, config);
+        if (crawler) this.board?.markReconfigured(changed);
+        return diff(config, before);
+      });
+    });
+    this.adoptSecrets();
+    return { undo };
+  }
+
+  setParked(targets: string[], isParked: boolean): Promise<void> {
+    return this.change(async (run, crawler) => {
+      for (const target of targets) setParked(run, target, isParked);
+      crawler?.wake(targets);
+      for (const target of isParked ? targets : [])
+        this.events.emit('targetParked', { dir: this.dir, target, reason: 'You parked it.' });
+    });
+  }
+
+  editUrls<Result>(edit: (queues: EditableUrls & Pick<Queues, 'addMissing'>) => Promise<Result>): Promise<Result> {
+    return this.change(async ({ queues }, crawler) => {
+      const result = await edit({
+        urls: queues.urls,
+        addSeeds: (urls) => queues.addSeeds(urls),
+        addMissing: (urls) => queues.addMissing(urls),
+      });
+      await crawler?.refresh();
+      return result;
+    });
+  }
+
+  async setRetention(days: number | null): Promise<void> {
+    if (this.collection?.isWritable) await setRetentionDays(this.collection, days);
+    else await this.withLock((collection) => setRetentionDays(collection, days));
+    await this.applyRetention();
+  }
+
+  /** Deletes what is past its time. A crawl stops for that, and goes on afterwards. */
+  async applyRetention(): Promise<void> {
+    if (!this.hasExpiredCaptures()) return;
+    const status = (await this.activeCrawler())?.status;
+    if (!status) {
+      await this.open();
+      return this.announce();
+    }
+    const runId = this.current?.run.record.id ?? 0;
+    this.isRestarting = true;
+    try {
+      await this.stop();
+      await this.launch((starter) => starter.resumeLast({}, []));
+      if (status.state === 'paused' && status.pauseReason === null) await this.pause();
+    } catch (error) {
+      this.events.emit('runEnded', {
+        dir: this.dir,
+        runId,
+        reason: 'crashed',
+        failure: messageOf(error),
+        hasFleetFetched: false,
+      });
+      throw error;
+    } finally {
+      this.isRestarting = false;
+      this.announce();
+    }
+  }
+
+  /** Lets go of the collection while another thread changes it. */
+  async whileClosed<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (this.isCrawling)
+      throw new UsageError('A crawl is writing to this collection. Stop it first; you can resume it afterwards.');
+    this.release();
+    try {
+      return await work();
+    } finally {
+      this.reopenForReading();
+      this.announce();
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.stop();
+    this.release();
+  }
+
+  /** Begins a run. With `create`, the collection is made if need be. Its secrets are kept only if it does begin. */
+  private async launch(prepare: (starter: RunStarter) => Promise<Run>, create = false): Promise<void> {
+    await this.maintain();
+    const collection = this.reopenForWriting(create);
+    let [starter, run, crawler]: [RunStarter?, Run?, Crawler?] = [];
+    try {
+      const open = (record: RunRecord): Run => this.openRun(collection, record);
+      starter = new RunStarter(collection, open, this.secrets, this.options.moreSeeds ?? []);
+      [run, crawler] = await this.secrets.atomically(async () => {
+        const prepared = await prepare(starter as RunStarter);
+        return [prepared, new Crawler(prepared, this.options, starter?.redis?.limiterFor(prepared))];
+      });
+    } catch (error) {
+      await starter?.close();
+      this.reopenForReading();
+      throw error;
+    }
+    // A worker's updates are also what it reports to its fleet, so they are never brief.
+    const { board } = this.show(run, crawler, Boolean(this.options.isBrief) && !run.queues.membership);
+    board.on('update', (update) => this.tell(update));
+    crawler.on('change', (targets) => board.markChanged(targets));
+    for (const decision of this.unpublished.splice(0)) board.addDecision(decision);
+    this.idle = this.awaitEnd(run, crawler, board, starter);
+    this.adoptSecrets();
+    crawler.start();
+    starter.redis?.attach(run, crawler, board);
+    if (!this.isRestarting) this.events.emit('runStarted', { dir: this.dir, runId: run.record.id });
+  }
+
+  private async awaitEnd({ record, queues }: Run, crawler: Crawler, board: Board, starter: RunStarter): Promise<void> {
+    const end: RunEnd = { dir: this.dir, runId: record.id, reason: 'crashed', failure: null, hasFleetFetched: false };
+    const fail = (error: unknown): void => {
+      end.failure ??= messageOf(error);
+      this.tell({ type: 'failure', message: messageOf(error) });
+    };
+    await crawler.ended.catch(fail);
+    try {
+      board.stopTimer();
+      board.publish();
+      await starter.close();
+      end.hasFleetFetched = queues.membership !== null && queues.counts(null).done > 0;
+    } catch (error) {
+      fail(error);
+    }
+    try {
+      this.reopenForReading();
+      this.announce();
+    } catch (error) {
+      fail(error);
+    }
+    if (!this.isRestarting) this.events.emit('runEnded', { ...end, reason: record.endReason ?? 'crashed' });
+  }
+
+  /** Null once any run that is stopping has ended. */
+  private async activeCrawler(): Promise<Crawler | null> {
+    if (this.current?.crawler?.status.state === 'stopping') await this.idle;
+    return this.current?.crawler ?? null;
+  }
+
+  /** Applies a change to the run, taking the lock for a moment if it has ended. */
+  private async change<Result>(work: (run: Run, crawler: Crawler | null) => Promise<Result>): Promise<Result> {
+    const fleet = this.current?.run.queues.membership?.name;
+    if (fleet) throw new UsageError(`This is one worker's part of fleet "${fleet}". Watch the fleet to change it.`);
+    const crawler = await this.activeCrawler();
+    if (crawler && this.current) return work(this.current.run, crawler);
+    await this.maintain();
+    return this.withLock(async (collection) => {
+      const run = requireRun(this.openLastRun(collection), this.dir);
+      const result = await work(run, null);
+      collection.db.durably(() => saveRun(run));
+      return result;
+    });
+  }
+
+  private async withLock<Result>(work: (collection: Collection) => Promise<Result>): Promise<Result> {
+    const collection = this.reopenForWriting();
+    try {
+      return await work(collection);
+    } finally {
+      this.reopenForReading();
+      this.announce();
+    }
+  }
+
+  private hasExpiredCaptures(): boolean {
+    return this.collection !== null && pendingPruning(this.collection, this.clock.nowMs()) !== null;
+  }
+
+  /** Repairs the collection and applies its retention policy. A writer that is at work has done both. */
+  private async maintain(): Promise<void> {
+    if (hasLiveWriter(this.dir) || !needsMaintenance(this.dir, this.clock.nowMs())) return;
+    this.unpublished.push(...(await this.jobs.maintain(this.dir, this.clock.nowMs())));
+  }
+
+  private adoptSecrets(): void {
+    this.allSecrets.adopt({ dir: this.dir, config: this.config ?? {} });
+  }
+
+  private tell(event: EngineEvent): void {
+    this.events.emit('message', event);
+  }
+
+  private openRun(collection: Collection, record: RunRecord): Run {
+    const run = openRun(collection, record, { ...this.options, secrets: this.secrets });
+    run.log.on('decision', (decision) => {
+      const { kind, target, text: reason } = decision;
+      if (this.isCrawling) this.board?.addDecision(decision);
+      else this.unpublished.push(decision);
+      if (kind === 'park' && target) this.events.emit('targetParked', { dir: this.dir, target, reason });
+    });
+    return run;
+  }
+
+  private openLastRun(collection: Collection): Run | null {
+    const record = lastRun(collection.db);
+    return record && this.openRun(collection, record);
+  }
+
+  private show(run: Run, crawler: Crawler | null, isBrief = this.options.isBrief): CurrentRun {
+    const figures = new LocalFigures(run, crawler);
+    this.current = { run, crawler, figures, board: new Board(run, figures, isBrief) };
+    return this.current;
+  }
+
+  private reopenForReading(): Collection {
+    this.release();
+    this.collection = Collection.openForReading(this.dir);
+    const run = this.openLastRun(this.collection);
+    if (run) this.show(run, null);
+    return this.collection;
+  }
+
+  /** What was open stays so if the lock is refused. */
+  private reopenForWriting(create = false): Collection {
+    const collection = Collection.openForWriting(this.dir, { create });
+    this.release();
+    this.collection = collection;
+    return collection;
+  }
+
+  private release(): void {
+    this.collection?.close();
+    this.collection = null;
+    this.current = null;
+  }
+}

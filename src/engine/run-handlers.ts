@@ -1,0 +1,89 @@
+// The requests that steer a run, written once for a collection's own run and for a fleet.
+
+import type { RunUrls } from '../frontier/run-urls.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { applyPatch } from '../protocol/patch.ts';
+import type { commandSchemas, Handlers, Input, Output } from '../protocol/requests.ts';
+import type { Config, TargetOverride } from '../protocol/settings.ts';
+import type { Snapshot } from '../protocol/views.ts';
+import { mergeConfig } from '../settings/resolve.ts';
+import { readSeeds } from '../settings/seeds.ts';
+import type { Board } from './views/board.ts';
+
+/** The queues as an edit sees them. */
+export interface EditableUrls {
+  urls: RunUrls;
+  addSeeds(urls: string[]): unknown;
+}
+
+/** A back end: an open collection, or a fleet in Redis. */
+export interface RunControl {
+  /** The collection that queries read. */
+  readonly dir: string;
+  /** Null while a collection has no run. */
+  readonly board: Board | null;
+  snapshot(): Snapshot;
+  pause(): Promise<void>;
+  /** `overlay` is laid over the settings of a run that has ended. */
+  resume(overlay: unknown): Promise<void>;
+  stop(): Promise<void>;
+  editConfig(edit: (config: Config) => Config): Promise<Output<'edit'>>;
+  setParked(targets: string[], isParked: boolean): Promise<void>;
+  editUrls<Result>(edit: (queues: EditableUrls) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+type RunRequest =
+  'pause' | 'resume' | 'stop' | 'tune' | 'edit' | 'configure' | 'park' | 'unpark' | 'addUrls' | 'editUrls' | 'why';
+
+export function runHandlers(control: () => RunControl): Pick<Handlers<typeof commandSchemas>, RunRequest> {
+  return {
+    pause: () => control().pause(),
+    resume: ({ config = {} }) => control().resume(config),
+    stop: () => control().stop(),
+    tune: ({ targets, override }) => control().editConfig((config) => withTuning(config, targets, override)),
+    edit: (edit) => control().editConfig((config) => withPatch(config, edit)),
+    configure: ({ config }) => control().editConfig(() => config),
+    park: ({ targets }) => control().setParked(targets, true),
+    unpark: ({ targets }) => control().setParked(targets, false),
+    addUrls: ({ text }) =>
+      control().editUrls(async ({ urls, addSeeds }) => {
+        const { urls: seeds, problems } = readSeeds(text);
+        const added = await urls.countNew(seeds);
+        await addSeeds(seeds);
+        return { added, problems };
+      }),
+    editUrls: ({ action, ids }) => control().editUrls(async ({ urls }) => ({ changed: await urls.edit(action, ids) })),
+    why({ url }) {
+      const { board, dir } = control();
+      if (!board) throw new UsageError(`${dir} has no run yet.`);
+      return board.why(url);
+    },
+  };
+}
+
+/** A client that saw another proxy left did not mean to go direct, so that needs its word. */
+function withPatch(config: Config, { patch, mayGoDirect }: Input<'edit'>): Config {
+  const patched = applyPatch(config, patch);
+  if (config.proxies?.length && !patched.proxies?.length && !mayGoDirect) {
+    throw new UsageError(
+      'Nothing was changed: no proxy would be left, and requests would go direct. If you mean that, remove the last one on the Exits screen.',
+    );
+  }
+  return patched;
+}
+
+/** The config with `override` laid over the named targets, or with null, over what all targets share. */
+function withTuning(config: Config, targets: string[] | null, override: TargetOverride): Config {
+  if (targets !== null) {
+    const named = { ...config.targets };
+    for (const name of targets) named[name] = mergeConfig(named[name] ?? {}, override);
+    return { ...config, targets: named };
+  }
+  // "For all" means all, so the targets' own values for these keys give way.
+  const others = Object.entries(config.targets ?? {}).map(([name, own]) => [
+    name,
+    Object.fromEntries(Object.entries(own).filter(([key]) => !(key in override))),
+  ]);
+  return { ...mergeConfig(config, override), targets: Object.fromEntries(others) };
+}

@@ -1,0 +1,160 @@
+import { hasFetchedSeed, indexedBytes, possiblyParkedTargets, unfetchedSeeds } from '../../collection/run-summary.ts';
+import { listTraps, robotsTrouble } from '../../collection/urls.ts';
+import { CrawlLimits } from '../../crawl/crawl-limits.ts';
+import type { Crawler } from '../../crawl/crawler.ts';
+import type { Run } from '../../crawl/run.ts';
+import type { Meter } from '../../crawl/statistics.ts';
+import type { UrlCounts } from '../../frontier/run-urls.ts';
+import type { ExitView } from '../../protocol/exits.ts';
+import type { UrlRow } from '../../protocol/rows.ts';
+import { totalOf, validShare } from '../../protocol/verdicts.ts';
+import type { RunSummary, TargetView } from '../../protocol/views.ts';
+import type { Activity, Figures } from './board.ts';
+import { exitViews, statusByExits } from './exit-views.ts';
+
+/** A target that has been due for this long without its turn is held back by us, not by its pace. */
+const STARVED_MS = 500;
+
+type Status = Pick<TargetView, 'state' | 'stateText' | 'untilMs'>;
+
+const status = (state: Status['state'], stateText: string, untilMs: number | null = null): Status => ({
+  state,
+  stateText,
+  untilMs,
+});
+
+/** The figures of this process's run, whether it is crawling or has ended (no `crawler`). */
+export class LocalFigures implements Figures {
+  private readonly limits: CrawlLimits;
+
+  constructor(
+    private readonly parts: Omit<Run, 'secrets' | 'log'>,
+    private readonly crawler: Crawler | null,
+  ) {
+    this.limits = new CrawlLimits(parts);
+  }
+
+  run(): ReturnType<Figures['run']> {
+    const {
+      parts: { collection, record, statistics },
+      crawler,
+    } = this;
+    return {
+      ...(crawler?.status ?? { state: 'ended', pauseReason: null }),
+      endReason: crawler ? null : (record.endReason ?? 'crashed'),
+      startedAtMs: record.startedAtMs,
+      activeMs: crawler?.activeMs ?? record.activeMs,
+      diskBytes: indexedBytes(collection.db),
+      totals: this.activityOf(statistics.whole),
+    };
+  }
+
+  target(name: string, counts: UrlCounts): ReturnType<Figures['target']> {
+    const { statistics, limiter, clock } = this.parts;
+    const [meter, nowMs] = [statistics.of(name), clock.nowMs()];
+    const pace = limiter.view(name, nowMs);
+    const view = { ...pace, ...this.statusOf(name, pace, counts, nowMs), ...this.activityOf(meter) };
+    const isSending = !['holding', 'paused', 'parked', 'idle', 'capped'].includes(view.state);
+    return { ...view, rate: isSending ? view.rate : 0, latencyMs: meter.latencyMs, spark: meter.spark(nowMs) };
+  }
+
+  isMoving({ name, state }: TargetView): boolean {
+    return state === 'capacity' || this.parts.statistics.of(name).isRecentlyActive(this.parts.clock.nowMs());
+  }
+
+  exits(): ExitView[] {
+    return exitViews(this.parts, this.crawler?.exitLimiter ?? null);
+  }
+
+  inFlight(): UrlRow[] {
+    return (this.crawler?.leasesInFlight() ?? []).map(({ id, url, target, kind, depth, attempts, referrer = null }) => {
+      return { id, url, target, kind, depth, attempts, referrer, state: 'in-flight', reason: null, dueAtMs: null };
+    });
+  }
+
+  summary(): RunSummary {
+    const {
+      collection: { db, dir },
+      record,
+      queues,
+      settings,
+    } = this.parts;
+    const {
+      totals: { verdicts, saved, bytes },
+      endReason,
+      activeMs,
+    } = this.run();
+    const { queued, failed, skipped } = queues.counts(null);
+    const failedUrls = queues.localUrls.list({ state: 'failed', target: null, search: '' }, 0, 100).rows;
+    const mayBeParked = new Set([...possiblyParkedTargets(db, record.id), ...Object.keys(settings.current.targets)]);
+    return {
+      collection: dir,
+      run: record.id,
+      endReason: endReason ?? 'stopped',
+      resumable: queued > 0,
+      seedFetched: saved > 0 || hasFetchedSeed(db, record.id),
+      seconds: Math.round(activeMs / 100) / 10,
+      saved,
+      requests: totalOf(verdicts),
+      bytes,
+      queued,
+      failed,
+      skipped,
+      validShare: validShare(verdicts),
+      verdicts,
+      failedUrls: failedUrls.map(({ url, reason }) => ({ url, reason: reason ?? '' })),
+      unfetchedSeeds: unfetchedSeeds(db, record.id).map(({ url, target, state, reason }) => {
+        const robots = state === 'waiting' ? robotsTrouble(db, record.id, target) : undefined;
+        return { url, reason: robots?.reason ?? reason ?? '' };
+      }),
+      parked: [...mayBeParked].sort().flatMap((target) => {
+        const counts = queues.counts(target);
+        const { state, stateText } = this.target(target, counts);
+        if (counts.queued === 0 || (state !== 'parked' && state !== 'paused')) return [];
+        return [{ target, reason: stateText.replace(/^Parked: /, ''), queued: counts.queued }];
+      }),
+      exits: this.exits().map(({ label, country, verdicts, failures, bytes, cost }) => {
+        return { label, country, requests: totalOf(verdicts), validShare: validShare(verdicts), failures, bytes, cost };
+      }),
+      traps: listTraps(db, record.id).map((trap) => ({ ...trap })),
+    };
+  }
+
+  private activityOf(meter: Meter): Activity {
+    const { verdicts, saved, bytes } = meter.counts;
+    const rate = this.crawler?.status.state === 'crawling' ? meter.rate(this.parts.clock.nowMs()) : 0;
+    return { verdicts: { ...verdicts }, saved, bytes, inFlight: meter.inFlight, rate };
+  }
+
+  /** The limiter's own account stands unless something outside it binds first. */
+  private statusOf(name: string, pace: Status, counts: UrlCounts, nowMs: number): Status {
+    const {
+      parts: { collection, record, statistics },
+      crawler,
+      limits,
+    } = this;
+    const scheduled = crawler?.scheduleOf(name);
+    if (pace.state === 'paused') return pace;
+    if (counts.queued === 0 && statistics.of(name).inFlight === 0)
+      return status('idle', crawler ? 'Nothing queued' : 'Done');
+    if (pace.state === 'parked') return pace;
+    const robots = counts.waiting === counts.queued ? robotsTrouble(collection.db, record.id, name) : undefined;
+    if (robots && (!scheduled || scheduled.state === 'parked')) return status('parked', `Parked: ${robots.reason}`);
+    if (limits.isOutOfBytes(name)) return status('capped', 'Reached its byte cap');
+    if (limits.pagesLeft(name) === 0) return status('capped', 'Reached its page cap');
+    if (limits.pagesLeft(null) === 0 && (!scheduled || scheduled.state === 'idle'))
+      return status('capped', 'The page limit is reached');
+    if (pace.state === 'holding') return pace;
+    if (!crawler) return status('idle', 'Stopped');
+    const { state } = crawler.status;
+    if (state !== 'crawling') return status('waiting', state === 'paused' ? 'The crawl is paused' : 'Stopping');
+    const byExits = statusByExits(crawler.exitLimiter, name, nowMs);
+    if (byExits?.state === 'holding') return byExits;
+    if (robots) return status('holding', robots.reason, robots.dueAtMs);
+    if (counts.waiting === counts.queued && counts.waiting > 0) return status('waiting', 'Reading robots.txt');
+    if (scheduled?.state === 'retry-wait') return status('waiting', 'Waiting to retry', scheduled.dueAtMs);
+    const shortage =
+      scheduled?.state === 'ready' && nowMs - scheduled.readySinceMs > STARVED_MS ? crawler.shortage : null;
+    return shortage ? status('capacity', `Held back by our own ${shortage}`) : (byExits ?? pace);
+  }
+}

@@ -1,0 +1,140 @@
+import type { Permit } from '../pacing/limiter.ts';
+import { type HeaderList, headerValues } from '../protocol/headers.ts';
+import type { Settings } from '../protocol/settings.ts';
+import { userAgentOf } from '../settings/resolve.ts';
+import { type HttpConnection, IdleConnections } from './connections.ts';
+import { Connector, type ConnectorOptions } from './connector.ts';
+import { sendOn } from './exchange.ts';
+import { FetchError, toFetchError } from './fetch-error.ts';
+import { Identities, type Identity, type IdentityParts } from './identities.ts';
+import { type Lag, LagMeter } from './lag-meter.ts';
+import { redactHead } from './redaction.ts';
+import type { Exchange, Transport, TransportRequest } from './transport.ts';
+
+/** HTTP/1.1 over kept-alive connections, direct or through a proxy. */
+export class Http1Transport implements Transport {
+  private readonly identities: Identities;
+  private readonly idle = new IdleConnections();
+  private readonly lag = new LagMeter();
+  private readonly connector: Connector;
+  private readonly settings: () => Settings;
+  /** Exits by which a site has answered. */
+  private readonly provenExits = new Set<string>();
+
+  constructor(parts: ConnectorOptions & IdentityParts) {
+    this.settings = parts.settings;
+    this.connector = new Connector(parts);
+    this.identities = new Identities(parts);
+    this.identities.load();
+  }
+
+  async send(permit: Permit, request: TransportRequest): Promise<Exchange | null> {
+    const lag = this.lag.begin();
+    try {
+      const exchange = await this.attempt(permit, request, lag);
+      // Sockets die while the machine sleeps. A refusal or a limit would be met again, asleep or not.
+      if (exchange?.failure && !['private', 'permanent'].includes(exchange.failure.kind) && lag.hasSlept()) {
+        exchange.failure = new FetchError('ours', 'This machine was asleep');
+      }
+      return exchange;
+    } finally {
+      this.lag.end();
+    }
+  }
+
+  hasCookies(permit: Permit, from: string, to: string): boolean {
+    return this.identities.of(permit, new URL(from)).jar.headerFor(to) !== '';
+  }
+
+  loadCredentials(): void {
+    this.identities.load();
+  }
+
+  close(): void {
+    this.idle.closeAll();
+  }
+
+  private async attempt(permit: Permit, request: TransportRequest, lag: Lag): Promise<Exchange | null> {
+    const url = new URL(request.url);
+    const { signal } = request;
+    const route = this.connector.routeOf(permit, url.origin);
+    if (!route) return null;
+    const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
+    let connection: HttpConnection;
+    let identity: Identity;
+    try {
+      identity = this.identities.of(permit, url);
+      const keptAlive = request.isRetry ? null : this.idle.take(route.key);
+      connection = keptAlive ?? this.idle.watch(await this.connector.connect(url, permit, route, signal));
+    } catch (error) {
+      const failure = signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
+      const nothing = { requestHead: Buffer.alloc(0), head: null, truncated: null, address: null };
+      return { ...timing, ...nothing, failure, wasReached: false };
+    }
+    // Asking Redis takes time, in which the server may have closed a connection that was idle.
+    if (signal.aborted || !(await request.maySend()) || (connection.requests > 0 && !connection.wire.reusable)) {
+      this.idle.put(connection);
+      return null;
+    }
+    const [sentAtMs, lagBeforeMs] = [performance.now(), lag.totalMs()];
+    const isNew = connection.requests === 0;
+    const settings = this.settings();
+    const redacted = {
+      request: connection.forward?.hasCredentials ? ['Proxy-Authorization'] : [],
+      response: [] as string[],
+    };
+    const result = await sendOn(connection, {
+      url,
+      method: request.method,
+      body: request.body,
+      headers: this.headersFor(request, identity),
+      settings,
+      signal,
+      onHead: (head, storedHead) => {
+        timing.latencyMs = performance.now() - sentAtMs;
+        timing.latencySpoiled = lag.totalMs() - lagBeforeMs > timing.latencyMs / 10;
+        this.provenExits.add(permit.exit);
+        for (const cookie of settings.cookies ? headerValues(head.headers, 'set-cookie') : []) {
+          identity.jar.set(cookie, request.url);
+        }
+        const { bytes, names } = redactHead(storedHead, identity.redactions);
+        redacted.response = names;
+        return request.onHead(head, bytes);
+      },
+    });
+    const sent = redactHead(result.requestHead, identity.redactions);
+    redacted.request.push(...sent.names);
+    if (!result.failure) this.idle.put(connection);
+    else if (route.proxy && !signal.aborted) {
+      const isSilence = ['network', 'timeout', 'stale'].includes(result.failure.kind);
+      const isUnproven = connection.forward && !result.head && !this.provenExits.has(permit.exit);
+      const doubt = isSilence && isUnproven ? new FetchError('tunnel', 'The proxy gave no answer') : result.failure;
+      result.failure = (isSilence && (await this.connector.proxyFailure(route.proxy, url, signal))) || doubt;
+    }
+    return {
+      requestHead: sent.bytes,
+      head: result.head,
+      truncated: result.truncated,
+      failure: result.failure,
+      startedAtMs: timing.startedAtMs,
+      latencyMs: timing.latencyMs,
+      latencySpoiled: timing.latencySpoiled,
+      redacted,
+      roundTripMs: connection.roundTripMs,
+      address: route.proxy ? null : connection.address,
+      wasReached: isNew || result.head !== null,
+    };
+  }
+
+  private headersFor(request: TransportRequest, { headers, cookieHeader }: Identity): string[] {
+    const ours: HeaderList = [
+      ['User-Agent', userAgentOf(this.settings())],
+      ['Accept', '*/*'],
+      ['Accept-Encoding', 'gzip, br'],
+    ];
+    const given: HeaderList = [...request.headers, ...headers];
+    if (cookieHeader) given.push(['Cookie', cookieHeader]);
+    // By name, so that a header that is replaced keeps its place.
+    return [...new Map([...ours, ...given].map((header) => [header[0].toLowerCase(), header])).values()].flat();
+  }
+}

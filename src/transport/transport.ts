@@ -1,0 +1,59 @@
+// What the capture pipeline needs of a way to send requests. HTTP/1.1 is the one there is.
+
+import type { HttpHead } from '../archive/http-head.ts';
+import type { Permit } from '../pacing/limiter.ts';
+import type { HeaderList } from '../protocol/headers.ts';
+import type { FetchError } from './fetch-error.ts';
+
+export interface BodySink {
+  /** Returns a promise when it needs a moment; nothing more is read from the socket until then. */
+  write(bytes: Buffer): Promise<void> | null;
+}
+
+export interface TransportRequest {
+  url: string;
+  method: string;
+  /** These replace the transport's own of the same name, and the user's replace these. */
+  headers: HeaderList;
+  body?: Uint8Array;
+  /** A retry gets a new connection, so that it cannot fail for one that the server has silently dropped. */
+  isRetry: boolean;
+  signal: AbortSignal;
+  /** Asked once connected: a hold or a pause may have begun since the permit was granted. */
+  maySend(): Promise<boolean>;
+  /** Gets the response's head, and its bytes as they are to be archived. Returns where the body goes. */
+  onHead(head: HttpHead, storedHead: Buffer): BodySink;
+}
+
+/** One request, and what came back. */
+export interface Exchange {
+  startedAtMs: number;
+  /** As sent, but for the user's credentials. Empty if nothing was. */
+  requestHead: Buffer;
+  head: HttpHead | null;
+  /** The value for WARC-Truncated, when the body is not whole. */
+  truncated: 'length' | 'time' | 'disconnect' | null;
+  /** Set when there is no response, or only part of one. */
+  failure: FetchError | null;
+  /** The headers whose values are left out of the stored request, and of the stored response. */
+  redacted?: { request: string[]; response: string[] };
+  /** Null behind a proxy, which does not tell the site's. */
+  address: string | null;
+  /** The server answered, or at least took a new connection, so the way to it is open. */
+  wasReached: boolean;
+  /** Time to first byte. */
+  latencyMs: number | null;
+  /** Our own thread was busy for so much of that time that it says little about the site. */
+  latencySpoiled: boolean;
+  roundTripMs?: number;
+}
+
+export interface Transport {
+  /** Sends by the permit's exit. Null when nothing was sent because the permit had lapsed. Never rejects. */
+  send(permit: Permit, request: TransportRequest): Promise<Exchange | null>;
+  /** Whether the cookie jar that `from` was fetched with has cookies for `to`. */
+  hasCookies(permit: Permit, from: string, to: string): boolean;
+  /** Reads the user's headers and cookies files again, after a change of settings. */
+  loadCredentials(): void;
+  close(): void;
+}
