@@ -10,10 +10,10 @@ type WorkerName = 'engine' | 'inspect' | 'query' | 'job';
 /** What the two sides of a thread offer each other. */
 interface WorkerSide {
   call(call: unknown, transfer: TransferListItem[]): unknown;
+  exit(): void;
 }
 interface ParentSide {
   event(event: unknown): void;
-  ready(): void;
 }
 
 /** An error loses its class on the way between threads. */
@@ -28,12 +28,13 @@ interface ThreadHooks {
 }
 
 const NO_TIMEOUT = -1;
+const EXIT_GRACE_MS = 30_000;
 
 /** A worker thread that answers calls. It starts on the first call, and again after it has died. */
 export class Thread<Call, Result> {
   /** The calls under way. */
   load = 0;
-  private running: { worker: Worker; rpc: BirpcReturn<WorkerSide, ParentSide>; loaded: Promise<void> } | null = null;
+  private running: { worker: Worker; rpc: BirpcReturn<WorkerSide, ParentSide>; exited: Promise<unknown> } | null = null;
 
   constructor(
     private readonly name: WorkerName,
@@ -58,7 +59,7 @@ export class Thread<Call, Result> {
     const worker = new Worker(path, { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 24 } });
     const rpc = createBirpc<WorkerSide, ParentSide>(
       // Outside birpc's own call, which would swallow what a listener throws.
-      { event: (event) => queueMicrotask(() => this.hooks.onEvent?.(event)), ready() {} },
+      { event: (event) => queueMicrotask(() => this.hooks.onEvent?.(event)) },
       {
         post: (message) => worker.postMessage(message, message.a?.[1]),
         on: (listener) => void worker.on('message', listener),
@@ -75,17 +76,20 @@ export class Thread<Call, Result> {
       this.rejectCalls(message);
       this.hooks.onDeath?.(message);
     });
-    const loaded = new Promise<void>((resolve) => worker.once('message', resolve).once('exit', resolve));
-    this.running = { worker, rpc, loaded };
+    const exited = new Promise<unknown>((resolve) => worker.once('exit', resolve));
+    this.running = { worker, rpc, exited };
     return rpc;
   }
 
   async stop(): Promise<void> {
     const { running } = this;
+    if (!running) return;
+    // It ends itself between two turns. `terminate` can abort the whole process while it loads, or is inside SQLite.
+    void running.rpc.exit.asEvent();
     this.rejectCalls(`The ${this.name} thread was closed`);
-    // Ending a thread while it links its modules can abort the whole process.
-    await running?.loaded;
-    await running?.worker.terminate();
+    const timer = setTimeout(() => running.worker.terminate(), EXIT_GRACE_MS);
+    await running.exited;
+    clearTimeout(timer);
   }
 
   private rejectCalls(message: string): void {
@@ -100,7 +104,7 @@ export function answerCalls<Call>(answer: (call: Call) => Promise<unknown>): (ev
   if (!port) throw new Error('This file runs as a worker thread only.');
   const sendable = (error: unknown): SentError => ({ message: messageOf(error), isUsage: error instanceof UsageError });
   const rpc = createBirpc<ParentSide, WorkerSide>(
-    { call: (call) => answer(call as Call) },
+    { call: (call) => answer(call as Call), exit: () => process.exit() },
     {
       post: (message) => port.postMessage(message.e ? { ...message, e: sendable(message.e) } : message),
       on: (listener) => void port.on('message', listener),
@@ -108,7 +112,6 @@ export function answerCalls<Call>(answer: (call: Call) => Promise<unknown>): (ev
       onGeneralError: () => true,
     },
   );
-  void rpc.ready.asEvent();
   return rpc.event.asEvent;
 }
 

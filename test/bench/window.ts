@@ -13,7 +13,7 @@ import { launchApp } from '../../scripts/drive-app.ts';
 import { restartOnVirtualDisplay } from '../../scripts/support.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { createRun, saveProgress } from '../../src/collection/runs.ts';
-import { RunState } from '../../src/crawl/run.ts';
+import { openRun } from '../../src/crawl/run.ts';
 import { findElectron } from '../../src/system/find-electron.ts';
 import { percentile } from './percentile.ts';
 
@@ -34,7 +34,7 @@ async function serve() {
 
 function prepare(dir: string, port: number) {
   const collection = Collection.openForWriting(dir, { create: true });
-  const state = new RunState(collection, createRun(collection.db, {}, null));
+  const { queues, record } = openRun(collection, createRun(collection.db, {}, null));
   const origins = Array.from(
     { length: TARGETS },
     (_, index) => `http://site-${String(index).padStart(4, '0')}.localhost:${port}`,
@@ -49,16 +49,16 @@ function prepare(dir: string, port: number) {
     state: 'waiting',
     reason: null,
   } as const;
-  state.addSeeds(origins.map((origin) => `${origin}/`));
+  queues.addSeeds(origins.map((origin) => `${origin}/`));
   collection.db.transaction(() => {
     for (const origin of origins) {
       const target = new URL(origin).hostname;
-      state.frontier.addNow(
+      queues.localFrontier.addNow(
         Array.from({ length: URLS_PER_TARGET }, (_, index) => ({ ...link, target, url: `${origin}/page/${index}` })),
       );
     }
   });
-  saveProgress(collection.db, state.record.id, 0, 'stopped');
+  saveProgress(collection.db, record.id, 0, 'stopped');
   collection.close();
 }
 
