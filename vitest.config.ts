@@ -18,7 +18,7 @@ export default defineConfig(({ mode }) => {
       testTimeout: 60_000,
       hookTimeout: 60_000,
       // More than two cores can run, since many tests mostly wait.
-      maxWorkers: 3,
+      maxWorkers: 4,
       restoreMocks: true,
       unstubEnvs: true,
       env: {

@@ -7,6 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { storedMember } from '../../src/archive/stored-member.ts';
 import { crawl, tempDir, warcsIn } from '../support/crawl.ts';
+import { isLongRun } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { page, startSite, tree } from '../support/site.ts';
@@ -58,8 +59,9 @@ test('the reader finds seeded damage, and neither throws nor hangs', async () =>
   const zipped = readFileSync(warcsIn((await crawl({ seeds: [`${site.origin}/0`] })).dir)[0] ?? '');
   const [random, file] = [seededRandom(11), join(tempDir(), 'fuzzed.warc')];
   const below = (limit: number) => Math.floor(random() * limit);
+  const rounds = isLongRun ? 600 : 160;
   let noticed = 0;
-  for (let round = 0; round < 600; round++) {
+  for (let round = 0; round < rounds; round++) {
     const whole = round % 2 ? zipped : gunzipSync(zipped);
     const [at, from] = [below(whole.length), below(whole.length)];
     const junk = [
@@ -74,7 +76,7 @@ test('the reader finds seeded damage, and neither throws nor hangs', async () =>
     noticed += Number(problems.length > 0);
   }
   // No digest covers a plain record's own fields.
-  expect(noticed).toBeGreaterThan(450);
+  expect(noticed).toBeGreaterThan(rounds * 0.75);
 });
 
 describe.runIf(hasSharedData)("other tools' files", () => {

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { decodeText } from '../../src/inspect/charset.ts';
 import { resolveUrl } from '../../src/inspect/links/url.ts';
 import { visibleText } from '../../src/inspect/text.ts';
+import { isLongRun } from '../support/needs.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { PROSE, SITE, serve } from './support.ts';
 
@@ -54,7 +55,7 @@ test('the scanner agrees with cheerio on damaged markup', async () => {
     expect(links.pages.toSorted()).toEqual(urlsByCheerio(html, 'a[href]', 'href'));
     expect(links.requisites.toSorted()).toEqual(urlsByCheerio(html, 'img, script, iframe', 'src'));
   });
-  await fc.assert(property, { seed: 1, numRuns: 2000 });
+  await fc.assert(property, { seed: 1, numRuns: isLongRun ? 2000 : 400 });
 });
 
 const READERS: [type: string, start: string, pieces: string[]][] = [
@@ -86,7 +87,7 @@ describe.each(READERS)('the reader of %s %s', (type, start, pieces) => {
       for (const url of Object.values(links).flat()) expect(url).toMatch(/^https?:\/\/[^#]+$/);
       visibleText(text);
     });
-    await fc.assert(property, { seed: 2, numRuns: 500 });
+    await fc.assert(property, { seed: 2, numRuns: isLongRun ? 500 : 150 });
   });
 
   // Quadratic work on any of these would run into the test's time-out.
