@@ -39,7 +39,7 @@ export class TargetHealth {
   rest: Hold = NO_HOLD;
   parkedReason: string | null;
   /** How often `clearFailures` has been called, so that a fleet can be told. */
-  forgiveness = 0;
+  clearCount = 0;
   private failedAtMs = -Infinity;
 
   constructor(
@@ -70,7 +70,7 @@ export class TargetHealth {
 
   /** Ends the rest and the parking, but leaves the pace low. */
   clearFailures(nowMs: number): void {
-    this.forgiveness++;
+    this.clearCount++;
     this.parkedReason = null;
     this.rest = NO_HOLD;
     this.breaker.success(nowMs);

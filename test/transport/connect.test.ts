@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { defaultSettings } from '../../src/protocol/settings.ts';
 import { permittedAddresses, type SeedHosts } from '../../src/transport/address-guard.ts';
-import { Connection } from '../../src/transport/connections.ts';
+import { HttpConnection } from '../../src/transport/connections.ts';
 import { exchange } from '../../src/transport/exchange.ts';
 import { LagMeter } from '../../src/transport/lag-meter.ts';
 import { Resolver } from '../../src/transport/resolver.ts';
@@ -126,7 +126,7 @@ test('a request on a connection that closed while it waited for its turn fails, 
   const site = await startSite({ '/': page('Home') });
   const socket = connect(site.port, '127.0.0.1');
   await once(socket, 'connect');
-  const connection = new Connection(site.origin, site.origin, { socket, roundTripMs: 0 }, { socket, count() {} });
+  const connection = new HttpConnection(site.origin, site.origin, { socket, roundTripMs: 0 }, { socket, count() {} });
   const { signal } = new AbortController();
   const request = { url: new URL(site.origin), headers: [], settings: defaultSettings(), signal };
   const send = () => exchange(connection, { ...request, onHead: () => ({ write: () => null }) });

@@ -24,7 +24,7 @@ export class SharedTarget {
   private events: PaceEvent[] = [];
   private freed: string[] = [];
   private hasSent = false;
-  private forgiveness = 0;
+  private clearCount = 0;
 
   constructor(
     readonly name: string,
@@ -54,7 +54,7 @@ export class SharedTarget {
 
   request(wanted: string[] | null, renews: boolean, nowMs: number): PaceUpdate {
     const pace = this.local.paceOf(this.name, nowMs);
-    const { controller, rest, forgiveness } = pace.health;
+    const { controller, rest, clearCount } = pace.health;
     const { limit, spent } = pace.memory(nowMs);
     const [rate, agreedRate] = [controller.rate, this.agreedRate ?? controller.rate];
     const hasUpdates = this.events.length > 0 || this.cursor === null;
@@ -70,7 +70,7 @@ export class SharedTarget {
       memory: hasUpdates && (limit ?? spent) ? JSON.stringify({ limit, spent }) : null,
       asked: left(pace.stated.hold),
       rest: left(rest),
-      endsRest: forgiveness > this.forgiveness,
+      endsRest: clearCount > this.clearCount,
       sentAgoMs: this.hasSent ? Math.max(0, Math.floor(nowMs - pace.lastSentAtMs)) : null,
       events: this.events.splice(0),
       freed: this.freed.splice(0),
@@ -79,7 +79,7 @@ export class SharedTarget {
       mustBeCurrent: pace.countsRequests,
     };
     this.agreedRate = rate;
-    this.forgiveness = forgiveness;
+    this.clearCount = clearCount;
     this.hasSent = false;
     return request;
   }
