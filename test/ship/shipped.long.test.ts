@@ -177,4 +177,16 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
     // While the threads are still loading, which is when ending one is most delicate.
     for (const args of [[dir], ['--demo'], []]) expect(await (await startWindow(app, home, args)).stop()).toBe(0);
   }, 180_000);
+
+  test('extracts a large page in another charset, on a thread that loads from the asar', async () => {
+    // Only a page past the small limits goes to an extraction thread.
+    const html = `<meta charset=koi8-r><title>\xcd\xc9\xd2</title>${'<p>Some words.'.repeat(150_000)}`;
+    const site = await startSite({ '/': typed('text/html', Buffer.from(html, 'latin1')) });
+    const dir = tempDir();
+    await run(dir, process.execPath, join(ROOT, 'dist/cli.js'), 'crawl', site.origin, '--out', 'site');
+    const { window, stop } = await startWindow(app, tempDir(), [join(dir, 'site')]);
+    await window.getByRole('navigation').getByRole('button', { name: 'Extract' }).click();
+    await window.getByLabel('Preview').getByRole('gridcell', { name: 'мир', exact: true }).waitFor({ timeout: 60_000 });
+    expect(await stop()).toBe(0);
+  }, 120_000);
 });
