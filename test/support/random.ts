@@ -1,7 +1,7 @@
-import type { Random } from '../../src/pacing/limiter.ts';
+import type { RandomSource } from '../../src/pacing/limiter.ts';
 
 /** A small seeded generator of numbers in [0, 1), so that a simulated run can be repeated. */
-export function seededRandom(seed: number): Random {
+export function seededRandom(seed: number): RandomSource {
   let counter = Math.imul(seed, 0x2c1b3c6d) >>> 0;
   return () => {
     counter = (counter + 0x9e3779b9) >>> 0;

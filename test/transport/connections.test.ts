@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Connection, IdleConnections } from '../../src/transport/connections.ts';
+import { HttpConnection, IdleConnections } from '../../src/transport/connections.ts';
 import { listen } from '../support/site.ts';
 
 test.each([
@@ -11,7 +11,7 @@ test.each([
   const { port, origin } = await listen(createServer());
   const socket = connect(port, '127.0.0.1');
   await once(socket, 'connect');
-  const connection = new Connection(origin, 'key', { socket, roundTripMs: 0 }, { socket, count() {} });
+  const connection = new HttpConnection(origin, 'key', { socket, roundTripMs: 0 }, { socket, count() {} });
   onTestFinished(() => connection.close());
   connection.requests = 1;
 

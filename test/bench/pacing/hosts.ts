@@ -1,5 +1,5 @@
 import * as limits from '../../../src/demo/limits.ts';
-import type { Random } from '../../../src/pacing/limiter.ts';
+import type { RandomSource } from '../../../src/pacing/limiter.ts';
 import { EPOCH_MS } from '../../support/virtual-clock.ts';
 
 export interface BenchHost {
@@ -15,16 +15,16 @@ export interface BenchHost {
 
 export const CEILING = 20;
 
-type Make = (rate: number, random: Random, seconds: number) => BenchHost;
+type Make = (rate: number, random: RandomSource, seconds: number) => BenchHost;
 
-const between = (random: Random, low: number, high: number) => low + random() * (high - low);
-const oneOf = <T>(random: Random, values: T[]) => values[Math.floor(random() * values.length)] as T;
-const burstFor = (rate: number, random: Random) => Math.max(2, Math.round(rate * between(random, 0.5, 2.5)));
+const between = (random: RandomSource, low: number, high: number) => low + random() * (high - low);
+const oneOf = <T>(random: RandomSource, values: T[]) => values[Math.floor(random() * values.length)] as T;
+const burstFor = (rate: number, random: RandomSource) => Math.max(2, Math.round(rate * between(random, 0.5, 2.5)));
 const steady = (rate: number) => (seconds: number) => Math.min(rate, CEILING) * seconds;
 const answer = (status: number, delayMs: number) => ({ status, headers: [], challenge: false, delayMs });
 
 /** Gives a limit the time that a healthy server takes to answer. */
-function taking(random: Random, limit: limits.HiddenLimit): limits.HiddenLimit {
+function taking(random: RandomSource, limit: limits.HiddenLimit): limits.HiddenLimit {
   const workMs = between(random, 10, 80);
   return {
     answer(nowMs) {
@@ -34,7 +34,7 @@ function taking(random: Random, limit: limits.HiddenLimit): limits.HiddenLimit {
   };
 }
 
-function windowFor(rate: number, random: Random, choices: number[]) {
+function windowFor(rate: number, random: RandomSource, choices: number[]) {
   const seconds = oneOf(random, choices) * (rate < 1 ? 10 : rate < 3 ? 3 : 1);
   const size = Math.max(1, Math.round(rate * seconds));
   return { seconds, size };
