@@ -4,6 +4,7 @@ import { tokenBucket } from '../../src/demo/limits.ts';
 import { gapsOf } from '../pacing/support.ts';
 import { crawl, startCrawl, testEngine } from '../support/crawl.ts';
 import { type Hit, page, type Route, startSite } from '../support/site.ts';
+import { skipWaits } from '../support/skipping-clock.ts';
 
 type Harness = ReturnType<typeof testEngine>;
 
@@ -39,6 +40,7 @@ describe('Retry-After', () => {
     ['junk', () => 'soon', 1000],
     ['a negative number', () => '-1', 1000],
   ])('as %s holds its target while another carries on', async (_form, value, leastMs) => {
+    skipWaits();
     let refusals = 1;
     const held = await siteOf(2, () => (refusals-- > 0 ? refusal(value()) : undefined));
     const other = await siteOf(7);
@@ -64,6 +66,7 @@ describe('Retry-After', () => {
   });
 
   test('survives a restart', async () => {
+    skipWaits();
     let refusals = 1;
     const site = await siteOf(1, () => (refusals-- > 0 ? refusal('4') : undefined));
     const first = await startCrawl({ seeds: [site.origin] });
@@ -79,6 +82,7 @@ describe('Retry-After', () => {
 
 describe('429s', () => {
   test('six at once make one cut', async () => {
+    skipWaits();
     const { promise: allArrived, release } = gate();
     let arrived = 0;
     const site = await siteOf(6, async () => {
@@ -93,6 +97,7 @@ describe('429s', () => {
   });
 
   test('with Retry-After: 0 back off, keep Crawl-delay and use no attempts', async () => {
+    skipWaits();
     let refusals = 2;
     const site = await siteOf(2, () => (refusals-- > 0 ? refusal('0') : undefined), 'User-agent: *\nCrawl-delay: 1');
     const started = await startCrawl({ seeds: [site.origin], maxAttempts: 1 });
@@ -103,6 +108,7 @@ describe('429s', () => {
   });
 
   test('without end park the target with its queue, while another finishes', async () => {
+    skipWaits();
     const [refusing, other] = [await siteOf(8, () => ({ status: 429 })), await siteOf(8)];
     const result = await crawl({ seeds: [refusing.origin, named('b', other)], concurrency: 1, patienceSeconds: 1 });
     expect(result.summary).toMatchObject({ endReason: 'parked', resumable: true, saved: 10, failed: 0 });
@@ -131,6 +137,7 @@ function gate() {
 
 describe('failures', () => {
   test('a dead host of requisites fails them and lets the crawl end', async () => {
+    skipWaits();
     const dead = await startSite((path) => (path === '/robots.txt' ? undefined : { status: 502 }));
     const images = pathsTo(40).map((path) => `<img src="${named('cdn', dead)}${path}.png">`);
     const site = await startSite({ '/': page('home') + images.join('') });
@@ -140,6 +147,7 @@ describe('failures', () => {
   });
 
   test('retries are bounded, backed off, and at most one request in five while new URLs wait', async () => {
+    skipWaits();
     const broken = ['/p0', '/p3', '/p6', '/p9'];
     const site = await siteOf(70, (path) => (broken.includes(path) ? { status: 500 } : undefined));
     const pace = { mode: 'fixed', maxRate: 30, concurrency: 1 } as const;

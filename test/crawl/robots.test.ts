@@ -3,6 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { crawl, reasons, warcsIn } from '../support/crawl.ts';
 import { page, type Reply, redirect, startSite, typed } from '../support/site.ts';
+import { skipWaits } from '../support/skipping-clock.ts';
 
 const RULES = typed('text/plain', 'User-agent: *\nDisallow: /no\n');
 
@@ -30,6 +31,7 @@ describe('robots.txt', () => {
   });
 
   test.each([503, 429])('a %i holds the queue until the file can be read', async (status) => {
+    skipWaits();
     const site = await siteWithRobots({ status, body: '<h1>Later</h1>' }, { status }, RULES);
     const run = await crawl({ seeds: [site.origin] });
     expect(site.hits.map(({ path }) => path)).toEqual([...Array(3).fill('/robots.txt'), '/', '/go']);

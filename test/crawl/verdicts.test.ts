@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { capturesIn, cli, crawl, startCrawl } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
+import { skipWaits } from '../support/skipping-clock.ts';
 
 const PATHS = Array.from({ length: 12 }, (_, index) => `/p${index}`);
 const IN_ORDER = { concurrency: 1, mode: 'fixed', maxRate: 20 } as const;
@@ -33,6 +34,7 @@ test('challenges served as 200 are counted, rest the target, and never stand in 
 });
 
 test('an unknown gate is suspect from its first page on, and its URLs are fetched again', async () => {
+  skipWaits();
   const gate = (count: number) => `<title>Hmm</title><p>The elves are napping. Ticket ${900_000 + count}f.</p>`;
   const site = await siteWith((_path, count) => count >= 5 && count < 8 && gate(count));
   const { summary, captures, decisions } = await crawl({ seeds: [site.origin], concurrency: 1, maxRate: 20, burst: 1 });
@@ -45,6 +47,7 @@ test('an unknown gate is suspect from its first page on, and its URLs are fetche
 });
 
 test('thin pages that really are identical are not lost', async () => {
+  skipWaits();
   const site = await siteWith((path) => PATHS.indexOf(path) >= 5 && '<title>Shop</title><p>This item is sold out.</p>');
   const { summary } = await crawl({ seeds: [site.origin], ...IN_ORDER });
   expect(summary).toMatchObject({ endReason: 'done', saved: 13, failed: 0 });
@@ -57,6 +60,7 @@ test('tiny pages that differ are never suspect', async () => {
 });
 
 test("a user's rule can be tried on saved captures, and then has a page fetched again", async () => {
+  skipWaits();
   let busyAnswers = 2;
   const site = await siteWith((path) => path === '/p3' && busyAnswers-- > 0 && page('Our shop is very busy'));
   const rules = [{ type: 'require-text', value: 'called /p', urlContains: '/p' }] as const;

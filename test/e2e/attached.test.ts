@@ -83,10 +83,8 @@ describe.runIf(canOpenWindow)('the desktop app and a server', { timeout: 120_000
       expect(existsSync(join(home, 'profile', 'secrets.bin'))).toBe(false);
     }
     await menu('secrets');
-    await window
-      .getByRole('dialog')
-      .getByText(/^ANDANTE_PROXY/)
-      .waitFor();
+    const [name] = /ANDANTE_\w+/.exec(readFileSync(path, 'utf8'));
+    await window.getByRole('dialog').getByText(name, { exact: true }).waitFor();
     await button('Forget all').click();
     await window.getByText('The stored secrets are forgotten.').waitFor();
     await menu('secrets');

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { configFrom } from '../../src/cli/crawl-flags.ts';
 import { crawl, reasons, startCrawl, until } from '../support/crawl.ts';
 import { listen, page, tree } from '../support/site.ts';
+import { skipWaits } from '../support/skipping-clock.ts';
 import { texts } from './support.ts';
 
 const site = tree(30);
@@ -35,6 +36,7 @@ describe('a refusal that is not about the exit', () => {
   });
 
   test('an exit is cleared once another is refused the same page and served the next', async () => {
+    skipWaits();
     const proxies = await twoProxies(
       ({ pathname }, response) => pathname === '/2' && response.writeHead(403, { 'X-Sucuri-Block': 'BNP005' }).end(),
     );
@@ -52,6 +54,7 @@ describe('a refusal that is not about the exit', () => {
   });
 
   test('a site that the gateway turns down does not keep the exit down for the others', async () => {
+    skipWaits();
     const { proxy } = await startProxy('a', ({ host }, answer) => host === 'no.invalid' && answer.writeHead(407).end());
     const run = await crawl({ seeds: ['http://no.invalid/', ...seeds], proxies: [proxy], rate: 10, maxRate: 10 });
     expect(run.summary.saved).toBe(30);

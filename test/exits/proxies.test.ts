@@ -6,6 +6,7 @@ import { freePort } from '../../scripts/support.ts';
 import { crawl, startCrawl, testEngine, until } from '../support/crawl.ts';
 import { hasProxies, loopbackCertificate, startMicrosocks, startTinyproxy } from '../support/proxies.ts';
 import { listen, tree } from '../support/site.ts';
+import { skipWaits } from '../support/skipping-clock.ts';
 import { texts, warcText, watchedSite } from './support.ts';
 
 describe.runIf(hasProxies)('through tinyproxy and microsocks', () => {
@@ -18,6 +19,7 @@ describe.runIf(hasProxies)('through tinyproxy and microsocks', () => {
     );
 
   test('four exits against a ceiling of 5/s give no more than 5/s at the server, and each capture names its exit', async () => {
+    skipWaits();
     const [site, proxies] = [await watchedSite(tree(19)), await fourExits()];
     const { captures, dir, engine } = await crawl({
       seeds: site.seeds,
@@ -45,6 +47,7 @@ describe.runIf(hasProxies)('through tinyproxy and microsocks', () => {
   });
 
   test('one Retry-After stops all exits, and the exit that got it asks again', async () => {
+    skipWaits();
     const site = await watchedSite((path) =>
       site.hits.length === 4 ? { status: 429, headers: { 'Retry-After': '2' } } : tree(8)(path),
     );
@@ -114,6 +117,7 @@ describe.runIf(hasProxies)('through tinyproxy and microsocks', () => {
   );
 
   test("a dead site behind healthy proxies is the site's failure, and no proxy's error page is archived", async () => {
+    skipWaits();
     const [site, closed] = [await watchedSite(tree(15)), await freePort()];
     const proxies = [await startTinyproxy(), await startMicrosocks()].map(({ url }) => ({ url }));
     const run = await crawl({ seeds: [...site.seeds, `http://localhost:${closed}/`], proxies });

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readSeeds, SeedReader } from '../../src/settings/seeds.ts';
@@ -36,7 +37,8 @@ test('a list that is read in pieces gives what it gives when it is read whole', 
   const property = fc.asyncProperty(cases, async ({ lines, lineEnd, encoding, chunkBytes }) => {
     const bytes = Buffer.from((encoding === 'latin1' ? '' : '\uFEFF') + lines.join(lineEnd), encoding);
     async function* chunks() {
-      for (let at = 0; at < bytes.length; at += chunkBytes) yield bytes.subarray(at, at + chunkBytes);
+      // Each in a turn of its own, as from a file, since a stream joins chunks that come together.
+      for (let at = 0; at < bytes.length; at += chunkBytes) yield await nextTurn(bytes.subarray(at, at + chunkBytes));
     }
     const [reader, pieces] = [new SeedReader(), []];
     for await (const { text, isLast } of decodeTextPieces(chunks(), 8000)) pieces.push(reader.read(text, isLast));

@@ -16,6 +16,7 @@ import type { EngineOptions } from '../../src/engine/events.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
 import type { EngineEvent } from '../../src/protocol/views.ts';
+import { testClock } from './skipping-clock.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
@@ -33,7 +34,7 @@ const noNames = async (host: string): Promise<string[]> => {
 
 /** An engine in this process, closed when the test ends. */
 export function testEngine(options: EngineOptions = {}) {
-  const engine = new Engine({ lookup: noNames, hasNetwork: () => true, ...options });
+  const engine = new Engine({ lookup: noNames, hasNetwork: () => true, clock: testClock, ...options });
   const events: EngineEvent[] = [];
   engine.on('message', (event) => events.push(event));
   onTestFinished(() => engine.request('close', {}));
@@ -42,6 +43,11 @@ export function testEngine(options: EngineOptions = {}) {
     events,
     /** Waits for the run to end. */
     async ended() {
+      await testClock?.skipUntilEnded(async () => {
+        const { run } = await engine.request('snapshot', {});
+        if (run?.state === 'ended') return 'ended';
+        return run?.state === 'crawling' && run.totals.inFlight === 0 ? 'idle' : 'busy';
+      });
       while ((await engine.request('snapshot', {})).run?.state !== 'ended')
         await new Promise((wake) => setTimeout(wake, 20));
       const failure = events.find((event) => event.type === 'failure');

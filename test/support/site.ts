@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import { type AddressInfo, createServer as createTcpServer, type Server, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
+import { testNowMs } from './skipping-clock.ts';
 
 export interface Hit {
   host: string;
@@ -49,7 +50,7 @@ export async function startSite(routes: Route | Record<string, Answer>) {
   const hits: Hit[] = [];
   const server = createServer(async (request, response) => {
     const path = request.url ?? '/';
-    hits.push({ host: request.headers.host ?? '', path, headers: request.headers, atMs: Date.now() });
+    hits.push({ host: request.headers.host ?? '', path, headers: request.headers, atMs: testNowMs() });
     const answer = typeof routes === 'function' ? await routes(path, request, response) : routes[path];
     if (answer === null) return;
     const reply: Reply = typeof answer === 'string' ? { body: answer } : (answer ?? { status: 404, body: 'Not found' });

@@ -6,6 +6,7 @@ import { verifyPath } from '../../src/analysis/verify-path.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { crawl, reasons, stored } from '../support/crawl.ts';
 import { page, startRawSite, startSite } from '../support/site.ts';
+import { skipWaits } from '../support/skipping-clock.ts';
 
 const OK = 'HTTP/1.1 200 OK\r\n';
 const CHUNKED = `${OK}Transfer-Encoding: chunked\r\n\r\n`;
@@ -20,7 +21,7 @@ async function crawlOdd(answer: (socket: Socket) => void, config: Config = {}) {
   const run = await crawl({ seeds, concurrency: 1, maxAttempts: 2, ...config });
   expect((await stored(run.dir, '/next')).body.toString()).toBe('next');
   expect((await verifyPath(run.dir)).problems).toEqual([]);
-  return { ...run, site, failure: (await reasons(run, 'failed'))['/odd'] };
+  return { ...run, site, failure: async () => (await reasons(run, 'failed'))['/odd'] };
 }
 
 function drip(socket: Socket, text: string, times = Infinity) {
@@ -99,19 +100,20 @@ describe('failures have a name, and the crawl goes on', () => {
     ['', /no answer within/],
   ])('response %#', async (response, reason) => {
     const { failure } = await crawlOdd((socket) => socket.write(response), { headerTimeoutSeconds: 1, maxAttempts: 1 });
-    expect(failure).toMatch(reason);
+    expect(await failure()).toMatch(reason);
   });
 
   test.each([
     ['disconnect', 'end', /closed the connection/],
     ['time', 'write', /stalled/],
   ] as const)('a body that breaks off is kept as truncated by %s, and retried', async (truncated, method, reason) => {
+    skipWaits();
     const run = await crawlOdd((socket) => socket[method](`${OK}Content-Length: 9\r\n\r\nhi`), {
       stallTimeoutSeconds: 0.3,
     });
     const { record, body } = await stored(run.dir, '/odd');
     expect([record.field('warc-truncated'), body.toString()]).toEqual([truncated, 'hi']);
-    expect(run.failure).toMatch(reason);
+    expect(await run.failure()).toMatch(reason);
     expect(run.site.paths.filter((path) => path === '/odd')).toHaveLength(2);
   });
 
@@ -133,6 +135,7 @@ describe('failures have a name, and the crawl goes on', () => {
     ['a redirect', 'HTTP/1.1 302 Found\r\nLocation: /found\r\nContent-Length: 9\r\n\r\n'],
     ['a page', `${OK}Content-Type: text/html\r\nContent-Length: 99\r\n\r\n<a href="/found">x</a>`],
   ])('%s whose body always breaks off is still followed', async (_name, response) => {
+    skipWaits();
     expect((await crawlOdd((socket) => socket.end(response))).site.paths).toContain('/found');
   });
 
@@ -146,6 +149,7 @@ describe('failures have a name, and the crawl goes on', () => {
   });
 
   test('a retry takes a new connection, so silently dropped ones cannot use up its attempts', async () => {
+    skipWaits();
     const used = new WeakSet<Socket>();
     const site = await startSite((path, { socket }) => {
       if (!used.has(socket)) return used.add(socket) && page(path);
@@ -157,6 +161,7 @@ describe('failures have a name, and the crawl goes on', () => {
   });
 
   test('a server error is retried, and a missing page is not', async () => {
+    skipWaits();
     let failures = 1;
     const site = await startSite((path) => {
       if (path === '/flaky') return failures-- > 0 ? { status: 500 } : page('Flaky');
