@@ -7,7 +7,8 @@ import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
 import { captureLengths } from '../collection/capture-queries.ts';
 import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../collection/collection.ts';
 import { DamagedDatabaseError } from '../collection/database.ts';
-import { compareFiles, filesToIndex, listFiles } from '../collection/repair.ts';
+import { compareFiles, filesToIndex, hasUnfinishedDeletion, listFiles } from '../collection/repair.ts';
+import { checkDatabase } from '../collection/schema.ts';
 import { currentName, OPEN_SUFFIX, warcNames } from '../collection/warc-files.ts';
 import { hasLiveWriter } from '../collection/writer-lock.ts';
 import type { Task } from '../protocol/analysis.ts';
@@ -36,6 +37,8 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
   const repairs = `${reindexCommand(collection.dir)} repairs that`;
   const { unlisted, missing } = compareFiles(collection);
   const changed = new Set((await filesToIndex(collection)).map(({ id }) => id));
+  if (hasUnfinishedDeletion(collection))
+    result.problems.push({ file: DATABASE_NAME, offset: 0, message: `a deletion is unfinished; ${repairs}` });
   for (const file of unlisted)
     result.problems.push({ file, offset: 0, message: `the index lacks this file; ${repairs}` });
   for (const { name: file } of missing) {
@@ -73,7 +76,7 @@ async function verifyCollection(dir: string, result: Verification, task: Task): 
   let message = `the database is missing; ${reindexCommand(dir)} rebuilds it from the WARC files`;
   try {
     collection = hasDatabase(dir) ? Collection.openForReading(dir) : undefined;
-    collection?.db.checkIntegrity();
+    if (collection) checkDatabase(collection.db);
     if (collection) return await verifyIndexed(collection, result, task);
   } catch (error) {
     if (!(error instanceof DamagedDatabaseError)) throw error;
@@ -91,7 +94,7 @@ export async function verifyPath(path: string, task: Task = {}): Promise<Verific
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) throw new UsageError(`There is nothing at ${path}. Name a collection or a WARC file.`);
   if (!stats.isDirectory()) {
-    for await (const { name, source } of warcsIn(path, tmpdir(), result.problems))
+    for await (const { name, source } of warcsIn(path, tmpdir(), result.problems, task.signal))
       await verifyWarc(source, name, result);
     if (isZip(path)) result.problems.push(...(await manifestProblems(path)));
     return result;

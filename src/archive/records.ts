@@ -170,7 +170,7 @@ export interface ExchangeFacts extends CaptureIdentity {
   truncated: string | null;
   redacted?: { request: string[]; response: string[] };
   /** Set behind a proxy. The response says it too, because a crash may come before its metadata is written. */
-  vantage?: { exit: string; country: string | null };
+  proxy?: { exit: string; country: string | null };
 }
 
 /** The request record, then the response record, each naming the other. With `revisit`, only the head is stored. */
@@ -185,8 +185,8 @@ export async function exchangeRecords(
     ['WARC-Concurrent-To', otherId],
     ['WARC-IP-Address', facts.address],
     ['Andante-Redacted', facts.redacted?.[type === 'request' ? type : 'response'].join(', ') || null],
-    ['Andante-Exit', facts.vantage?.exit],
-    ['Andante-Exit-Country', facts.vantage?.country],
+    ['Andante-Exit', facts.proxy?.exit],
+    ['Andante-Exit-Country', facts.proxy?.country],
     ['Content-Type', `application/http;msgtype=${type === 'request' ? type : 'response'}`],
   ];
   return [

@@ -114,9 +114,9 @@ export class WarcArchive {
       const isNotModified = head?.status === 304;
       const isSame = isNotModified || (head?.status === 200 && block.payloadDigest === previous?.row.digest);
       const revisited = isSame && !truncated ? previous : null;
-      const vantage = exit === DIRECT ? undefined : { exit, country };
+      const proxy = exit === DIRECT ? undefined : { exit, country };
       const sent = body ? Buffer.concat([requestHead, body]) : requestHead;
-      const facts = { url, timeMs, responseId, requestHead: sent, address, truncated, redacted, vantage };
+      const facts = { url, timeMs, responseId, requestHead: sent, address, truncated, redacted, proxy };
       members = await exchangeRecords(facts, block, revisited && revisitFields(revisited.original, isNotModified));
       const location = await this.options.writer.appendCapture(members);
       const same = revisited?.row;

@@ -41,7 +41,7 @@ export function addImport(program: Command): void {
   program
     .command('import')
     .description(
-      "add WARC or WACZ files, or workers' collections, to a collection; of a damaged file, what is readable",
+      "add WARC, ARC or WACZ files, or workers' collections, to a collection; of a damaged file, what is readable",
     )
     .argument('<dir>', 'the collection, made if need be')
     .argument('<path...>', 'files, or folders of WARC files')

@@ -10,7 +10,7 @@ export function addVerify(program: Command): void {
   program
     .command('verify')
     .description('check every record; exit 1 names the file and offset of any damage')
-    .argument('<path>', 'a collection, or a WARC or WACZ file')
+    .argument('<path>', 'a collection, or a WARC, ARC or WACZ file')
     .option('--json', 'print the findings as JSON')
     .action(async (path: string, { json }: { json?: boolean }) => {
       const result = await verifyPath(path);

@@ -49,6 +49,8 @@ function openDatabase(dir: string, path: string, readOnly: boolean): Database {
     const format = formatVersion(db);
     if (format > 0 && db.get<{ application_id: number }>('PRAGMA application_id')?.application_id !== APPLICATION_ID)
       throw new UsageError(`${join(dir, DATABASE_NAME)} is another program's database.`);
+    if (format === 0 && db.get(`SELECT 1 FROM sqlite_schema WHERE name = 'url_totals'`))
+      throw db.damage('it has no format number');
     if (format > MIGRATIONS.length)
       throw new Error(
         `${dir} has collection format ${format}, newer than the ${MIGRATIONS.length} that this Andante knows. Upgrade Andante; nothing was changed.`,

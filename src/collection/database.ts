@@ -4,7 +4,8 @@ import { lazyRequire } from '../system/process.ts';
 
 export type SqlValue = null | number | bigint | string | Uint8Array;
 
-// Node's own SQLite is missing from Node 20, and lacks FTS5 before 22.16.
+// Node's own SQLite is missing from Node 20, and lacks FTS5 before 22.16. Version 1 of this package keeps a closed
+// database's files open until garbage collection. Version 2 names Node 22, but is built for Node-API 8, and is pinned.
 const sqlite = lazyRequire<typeof import('@photostructure/sqlite')>('@photostructure/sqlite');
 
 export class DamagedDatabaseError extends Error {
@@ -78,7 +79,11 @@ export class Database {
   /** Throws a DamagedDatabaseError unless every page and index is sound. It reads the whole file. */
   checkIntegrity(): void {
     const [finding] = Object.values(this.get<object>('PRAGMA integrity_check(1)') ?? {});
-    if (finding !== 'ok') throw this.explained(new Error(`malformed: ${String(finding).split('\n').at(-1)}`));
+    if (finding !== 'ok') throw this.damage(`malformed: ${String(finding).split('\n').at(-1)}`);
+  }
+
+  damage(cause: string): DamagedDatabaseError {
+    return new DamagedDatabaseError(`${this.path} is damaged (${cause}). ${this.damageAdvice}`.trim());
   }
 
   /** Runs `callback` once the open transaction has committed, so that unsaved state is kept after a rollback. */
@@ -161,8 +166,11 @@ export class Database {
 
   private explained(error: unknown): unknown {
     // By the message, since the driver leaves the code out of some errors.
-    if (!/malformed(?! JSON)|not a database/.test(messageOf(error))) return error;
-    return new DamagedDatabaseError(`${this.path} is damaged (${messageOf(error)}). ${this.damageAdvice}`.trim());
+    if (/disk is full|disk I\/O error/.test(messageOf(error)))
+      return new Error(
+        `${this.path || 'A temporary file'}: ${messageOf(error)}. Check the disk, and free some space on it`,
+      );
+    return /malformed(?! JSON)|not a database/.test(messageOf(error)) ? this.damage(messageOf(error)) : error;
   }
 
   private prepared(sql: string): StatementSyncInstance {

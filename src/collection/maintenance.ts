@@ -1,5 +1,6 @@
 // What has to happen before a collection is used: its index is brought in step with its files, and old captures go.
 
+import { join } from 'node:path';
 import { describeWarcProblem } from '../archive/verify.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { messageOf } from '../protocol/errors.ts';
@@ -7,15 +8,16 @@ import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
 import type { Collection } from './collection.ts';
 import type { Database } from './database.ts';
+import { retentionWarning } from './import/import.ts';
 import { type Indexed, reindexFiles } from './indexing/reindex.ts';
 import { readMeta, writeMeta } from './meta.ts';
 import { prune } from './prune/prune.ts';
 import { pendingPruning, retentionDays, setRetentionDays } from './prune/retention.ts';
 import type { FileRow, Tail } from './repair.ts';
-import { closeOpenFile, compareFiles, filesToIndex, readTail, separateOpenCopies } from './repair.ts';
+import { closeOpenFile, compareFiles, filesToIndex, listFiles, readTail, separateOpenCopies } from './repair.ts';
 import { markOrphans } from './revisits.ts';
 import { saveDecision } from './runs.ts';
-import { currentName, finishSwap } from './warc-files.ts';
+import { currentName, finishSwap, serialOf } from './warc-files.ts';
 
 const MAX_NAMED_PROBLEMS = 10;
 
@@ -72,7 +74,7 @@ export class Maintenance {
     const { db } = collection;
     await this.placeFiles();
     await this.updateIndex();
-    const { unlisted } = compareFiles(collection);
+    const unlisted = await this.filesToAdopt();
     if (unlisted.length > 0) {
       const { captures, problems } = await reindexFiles(collection, unlisted, this.task);
       const text = `Indexed ${plural(captures, 'capture')} in ${plural(unlisted.length, 'WARC file')} that the database lacked.`;
@@ -106,19 +108,37 @@ export class Maintenance {
   }
 
   /** Finishes an interrupted deletion, and then applies the retention policy. Call it after `repair`. */
-  async deleteOwed(nowMs = Date.now()): Promise<void> {
+  async prunePending(nowMs = Date.now()): Promise<void> {
     const { collection, task } = this;
     const wasInterrupted = readMeta(collection.db, 'pruning') !== null;
     const pruning = pendingPruning(collection, nowMs);
     if (!pruning) return;
     const { message, problems } = await prune(collection, pruning, task);
     this.log(problems.length > 0 ? 'warning' : 'run', [message, ...problems].join(' '));
-    if (wasInterrupted && !task.signal?.aborted) await this.deleteOwed(nowMs);
+    if (wasInterrupted && !task.signal?.aborted) await this.prunePending(nowMs);
   }
 
   /** For a crawl, which can go on beside captures that could not be deleted. */
-  async deleteOwedOrWarn(nowMs: number): Promise<void> {
-    await this.deleteOwed(nowMs).catch((error: unknown) => this.log('warning', messageOf(error)));
+  async pruneOrWarn(nowMs: number): Promise<void> {
+    await this.prunePending(nowMs).catch((error: unknown) => this.log('warning', messageOf(error)));
+  }
+
+  /** A file from elsewhere may be the user's only copy, so it is left alone if the policy would delete from it. */
+  private async filesToAdopt(): Promise<string[]> {
+    const { collection, task } = this;
+    const takenSerials = new Set(listFiles(collection).map(({ id }) => id));
+    const names: string[] = [];
+    for (const name of compareFiles(collection).unlisted) {
+      const serial = serialOf(name);
+      const isForeign = serial === null || takenSerials.has(serial);
+      if (!isForeign || !(await retentionWarning(collection, [join(collection.dir, name)], task))) names.push(name);
+      else
+        this.log(
+          'warning',
+          `${name} was not indexed, since the retention policy would delete from it. Move it out of the folder, or switch the policy off.`,
+        );
+    }
+    return names;
   }
 
   private log(kind: Decision['kind'], message: string, problems: Indexed['problems'] = []): void {

@@ -24,12 +24,12 @@ interface Meta {
   retentionDays: number;
   enlistment: FleetMembership;
   /** A deletion that was begun, with its cut-off fixed, and is finished by the next writer. */
-  pruning: Pruning & { nowMs: number; newestMs?: number; captures?: number; bytes?: number };
+  pruning: Pruning & { nowMs: number; isPolicy?: boolean; newestMs?: number; captures?: number; bytes?: number };
   /** A WARC file that was being replaced, so that its index cannot be trusted even at the right size. */
   replacedFile: string;
   /** Captures that were recovered after a crash, and whose verdicts no WARC file has yet. */
   unwrittenVerdicts: { firstId: number; lastId: number };
-  /** WARC files that the index already describes, and that have yet to leave the spool or, if empty, to be deleted. */
+  /** Left by a killed version 0.1: indexed WARC files that have yet to leave the spool or, if empty, to be deleted. */
   swap: { names: string[]; isEmpty: boolean };
 }
 

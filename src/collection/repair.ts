@@ -25,7 +25,7 @@ export interface FileRow {
   indexedBytes: number;
 }
 
-export interface FileComparison {
+interface FileComparison {
   /** Names on disk that the index does not have. */
   unlisted: string[];
   /** A file that is gone may only have been moved away for a while, so its captures stay indexed. */
@@ -149,11 +149,17 @@ function shortList(names: string[]): string {
   return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 }
 
+export function hasUnfinishedDeletion({ db, dir }: Collection): boolean {
+  return readMeta(db, 'pruning') !== null && !hasLiveWriter(dir);
+}
+
 /** What a reader has to know of files and an index that disagree. */
 export async function indexWarnings(collection: Collection): Promise<string[]> {
   const { unlisted, missing } = compareFiles(collection);
   const changed = (await filesToIndex(collection)).map(({ name }) => name);
   const reindex = reindexCommand(collection.dir);
+  if (readMeta(collection.db, 'swap'))
+    return [`An import or a deletion was cut short, so some pages cannot be read. ${reindex} finishes it.`];
   const count = ({ length }: unknown[]): string => plural(length, 'WARC file');
   return [
     unlisted.length > 0 &&

@@ -48,6 +48,6 @@ export function markOrphans(db: Database): void {
 
 /** The newest good capture of a URL outside this run. */
 export function lastGoodCapture(db: Database, url: string, runId: number): CaptureRow | undefined {
-  const sql = `${SELECT_CAPTURES} WHERE url = ? AND verdict = 'ok' AND c.run_id IS NOT ? ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
-  return db.get(sql, url, runId);
+  const sql = `${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} AND verdict = 'ok' AND c.run_id IS NOT ? ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
+  return db.get(sql, urlSpellings(db, url), runId);
 }

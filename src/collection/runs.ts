@@ -26,7 +26,11 @@ export function lastRun(db: Database): RunRecord | null {
     `SELECT id, started_at_ms AS startedAtMs, active_ms AS activeMs, end_reason AS endReason, config,
        demo_port AS demoPort FROM runs ORDER BY id DESC LIMIT 1`,
   );
-  return row ? { ...row, config: JSON.parse(row.config) as Config } : null;
+  try {
+    return row ? { ...row, config: JSON.parse(row.config) as Config } : null;
+  } catch {
+    throw db.damage("the last run's settings cannot be read");
+  }
 }
 
 export function saveProgress(db: Database, runId: number, activeMs: number, endReason: EndReason | null): void {

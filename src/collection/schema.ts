@@ -139,3 +139,20 @@ export function migrate(db: Database, steps: string[] = MIGRATIONS): void {
     });
   }
 }
+
+const JSON_COLUMNS = {
+  meta: 'value',
+  runs: 'config',
+  pace_memories: 'memory',
+  tallies: 'tally',
+  exit_tallies: 'tally',
+  orphans: 'reference',
+};
+
+/** Throws a DamagedDatabaseError, also for a changed byte inside a value, which SQLite's own check passes. */
+export function checkDatabase(db: Database): void {
+  db.checkIntegrity();
+  for (const [table, column] of Object.entries(JSON_COLUMNS))
+    if (db.get(`SELECT 1 FROM ${table} WHERE NOT json_valid(${column}) LIMIT 1`))
+      throw db.damage(`${table} cannot be read`);
+}

@@ -1,7 +1,7 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
-import { Database } from './database.ts';
+import { DamagedDatabaseError, Database } from './database.ts';
 
 const LOCK_NAME = 'writer.lock';
 
@@ -27,6 +27,11 @@ export function lockForWriting(dir: string): () => void {
     lock.exec('PRAGMA busy_timeout = 300; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
   } catch (error) {
     lock.close();
+    if (error instanceof DamagedDatabaseError) {
+      // Something has written into the file, and so nobody can be holding it.
+      truncateSync(join(dir, LOCK_NAME));
+      return lockForWriting(dir);
+    }
     if (!isBusy(error)) throw error;
     throw new CollectionBusyError(
       `${dir} is locked: another Andante is writing to it. Stop that crawl first, or choose another folder.`,

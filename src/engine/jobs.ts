@@ -10,7 +10,7 @@ import { openEvenIfDamaged, reindexAll } from '../collection/indexing/reindex.ts
 import { Maintenance } from '../collection/maintenance.ts';
 import { readMeta } from '../collection/meta.ts';
 import { prune } from '../collection/prune/prune.ts';
-import { compareFiles, listFiles } from '../collection/repair.ts';
+import { compareFiles, indexWarnings, listFiles } from '../collection/repair.ts';
 import { lastRun } from '../collection/runs.ts';
 import { eachUrl } from '../collection/urls.ts';
 import { Recovery } from '../crawl/commit/recovery.ts';
@@ -39,7 +39,7 @@ async function exportUrls(
   { filter, path }: Job & { type: 'exportUrls' },
   task: Task,
 ): Promise<JobResult> {
-  const pace = createYielder(task);
+  const yieldOrCancel = createYielder(task);
   let count = 0;
   await writing(path, async (write) => {
     let text = csvHead(['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason']);
@@ -48,7 +48,7 @@ async function exportUrls(
       text += csvLine([url, target, kind, state, depth, referrer, attempts, reason]);
       if (++count % 1000 !== 0) continue;
       await write(text);
-      await pace();
+      await yieldOrCancel();
       text = '';
     }
     await write(text);
@@ -131,7 +131,7 @@ export function runMaintenance(dir: string, nowMs: number): Promise<Decision[]> 
   const collection = Collection.openForWriting(dir, { create: false });
   return withWriter(collection, {}, async (maintenance) => {
     await maintenance.repair();
-    await maintenance.deleteOwedOrWarn(nowMs);
+    await maintenance.pruneOrWarn(nowMs);
     return maintenance.decisions;
   });
 }
@@ -146,6 +146,8 @@ function reindex(dir: string, task: Task): Promise<JobResult> {
     const { missing } = compareFiles(collection);
     const { captures, problems } = await reindexAll(collection, task);
     await maintenance.repair();
+    // At time 0 the policy takes nothing: only a deletion that was begun is finished.
+    await maintenance.prunePending(0);
     const files = plural(listFiles(collection).length, 'file');
     return {
       message: `Indexed ${plural(captures, 'capture')} in ${files}.`,
@@ -176,8 +178,10 @@ export async function runJob(dir: string, job: Job, task: Task = {}): Promise<Jo
     return withWriter(collection, task, async (maintenance) => {
       await maintenance.repair();
       // The policy's own first deletion is a prune job, and has to be reported as that.
-      if (job.type === 'import' || readMeta(collection.db, 'pruning')) await maintenance.deleteOwed();
-      return { ...(await perform(collection, checked, task)), ...notesOf(textsOf(maintenance.decisions)) };
+      if (job.type === 'import' || readMeta(collection.db, 'pruning')) await maintenance.prunePending();
+      const result = await perform(collection, checked, task);
+      const gaps = job.type === 'import' ? await indexWarnings(collection) : [];
+      return { ...result, ...notesOf([...textsOf(maintenance.decisions), ...gaps]) };
     });
   }
   if (job.type === 'previewImport' && !hasDatabase(dir)) await repairCollection(dir);

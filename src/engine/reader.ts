@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { Collection, DATABASE_NAME, hasDatabase, isCollection } from '../collection/collection.ts';
+import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../collection/collection.ts';
 import { DamagedDatabaseError } from '../collection/database.ts';
 import { readMeta } from '../collection/meta.ts';
 import { hideDeleted, pendingPruning } from '../collection/prune/retention.ts';
-import { compareFiles, filesToIndex, indexWarnings } from '../collection/repair.ts';
+import { compareFiles, filesToIndex, hasUnfinishedDeletion, indexWarnings } from '../collection/repair.ts';
 
 async function updateIndex(dir: string): Promise<string[]> {
   // Loaded only when there is work, since every reading command comes through this file.
@@ -31,6 +31,10 @@ export async function prepareToRead(collection: Collection): Promise<{ notes: st
     });
   }
   hideDeleted(collection);
+  if (hasUnfinishedDeletion(collection))
+    notes.push(
+      `A deletion is unfinished, so its captures are hidden but still on disk. ${reindexCommand(collection.dir)} finishes it.`,
+    );
   return { notes, gaps: await indexWarnings(collection) };
 }
 

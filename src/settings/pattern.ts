@@ -1,5 +1,6 @@
 import { domainToUnicode } from 'node:url';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { browserSpelling, withoutFragment } from '../protocol/url.ts';
 import { lazyRequire } from '../system/process.ts';
 import { compileBacktracking } from './backtracking.ts';
 
@@ -44,10 +45,11 @@ function toUnicode(text: string): string {
     .normalize();
 }
 
-/** Lets a space match its escape, and a query's "?" itself. Done inside the pattern, so that negations hold. */
+/** Lets a space, `|` and `^` match their escapes, and a query's "?" itself. Done inside the pattern, so that negations hold. */
 function widened(source: string): string {
   return source.replace(TOKEN, (token) => {
     if (/^[\w/]\?$/.test(token)) return `(?:${token[0]}\\??)?`;
+    if (/^(?:\\[|^]|\[\|\])$/.test(token)) return `(?:${token}|${encodeURIComponent(token.charAt(1))})`;
     if (token.startsWith('\\Q')) return token.replaceAll(' ', '%20');
     return /^(?:\\? |\\s|\[(?!\^).*(?: |\\s).*)$/s.test(token) ? `(?:${token}|%20)` : token;
   });
@@ -69,9 +71,9 @@ function asPasted(source: string): ((url: string) => boolean) | null {
   const [, start, text = '', end] = /^(\^)?(.*?)(\$)?$/s.exec(source) ?? [];
   const isWhole = /^https?:\/\//i.test(text) && URL.canParse(text);
   if (text.includes('\\') || !(isWhole || HAS_QUERY.test(text))) return null;
-  const wanted = toUnicode(isWhole ? new URL(text).href : text.replaceAll(' ', '%20'));
+  const wanted = toUnicode(isWhole ? browserSpelling(withoutFragment(text)) : text.replaceAll(' ', '%20'));
   const literal = new RegExp(`${start ?? ''}${wanted.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}${end ?? ''}`);
-  return (url) => literal.test(toUnicode(url));
+  return (url) => literal.test(toUnicode(browserSpelling(url)));
 }
 
 /** A pattern that matches URLs as they are stored, as the app shows them, and as a user pastes them. */

@@ -3,9 +3,11 @@ import {
   appendFileSync,
   chmodSync,
   cpSync,
+  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   renameSync,
   rmSync,
   writeFileSync,
@@ -45,7 +47,7 @@ async function crawled(pages: number, config = {}) {
   return { site, dir, file: warcsIn(dir)[0] as string, all: await contents(dir) };
 }
 
-async function setPolicy(dir: string, days: number) {
+async function setPolicy(dir: string, days: number | null) {
   const collection = Collection.openForWriting(dir, { create: false });
   await setRetentionDays(collection, days).finally(() => collection.close());
 }
@@ -347,4 +349,100 @@ test('a crawl into a cloud-synced folder is warned of it', async () => {
   expect((await run.decisions()).map(({ text }) => text).join()).toContain('synced to the cloud');
   mkdirSync(join(root, 'dropbox-blog'));
   expect(folderWarning(join(root, 'dropbox-blog'))).toBeNull();
+});
+
+test('a file put in the folder by hand is not indexed, and so not deleted, under a policy that would take it', async () => {
+  const { dir, source } = await aged();
+  const path = join(dir, 'mine.warc.gz');
+  cpSync(join(source, 'a.warc.gz'), path);
+  expect((await runMaintenance(dir, Date.now()))[0]?.text).toMatch(/^mine.warc.gz was not indexed/);
+  await runJob(dir, { type: 'import', paths: [path] });
+  await runMaintenance(dir, Date.now());
+  expect(filesHolding(dir, 'Zanzibar')).toEqual(['mine.warc.gz']);
+});
+
+test.each(['missing', 'damaged'])('importing a backup brings back what is %s, with its revisits', async (harm) => {
+  const { site, dir, file } = await crawled(4);
+  await (await crawl({ seeds: [`${site.origin}/0`] }, { dir })).engine.request('close', {});
+  const [all, backup] = [await contents(dir), join(tempDir(), 'backup.wacz')];
+  await runJob(dir, { type: 'export', path: backup });
+  const { offset } = capturesIn(dir).find(({ kind }) => kind === 'page');
+  if (harm === 'missing') rmSync(file);
+  else writeFileSync(file, readFileSync(file).fill(0x55, offset + 60, offset + 70));
+  const partial = await runJob(dir, { type: 'export', path: join(tempDir(), 'partial.wacz') });
+  expect(partial.problems.join()).toContain(basename(file));
+  const { message } = await runJob(dir, { type: 'import', paths: [backup] });
+  expect(message).toContain(harm === 'missing' ? 'Imported 5 captures' : 'Imported 1 capture.');
+  expect(await shown(dir)).toEqual({ lines: all, gaps: [] });
+});
+
+async function failPrune(dir: string, job) {
+  disk.before = (operation) => {
+    if (operation === 'write') throw diskError('ENOSPC');
+  };
+  await expect(runJob(dir, job)).rejects.toThrow(/could not be finished/);
+  disk.before = null;
+}
+
+test('an unfinished deletion is named, outlasts a cancelled command, and is finished by reindex', async () => {
+  const { dir } = await crawled(4);
+  await failPrune(dir, byPattern('/3$'));
+  await expect(runJob(dir, byPattern('/2$'), { signal: AbortSignal.abort() })).rejects.toThrow();
+  expect(await cli('ls', dir)).toMatchObject({ code: 0, stderr: expect.stringContaining('A deletion is unfinished') });
+  expect(await problemsOf(dir)).toMatch(/a deletion is unfinished; "andante reindex/);
+  await runJob(dir, { type: 'reindex' });
+  expect([filesHolding(dir, 'Page 3'), (await shown(dir)).lines.length, await problemsOf(dir)]).toEqual([[], 3, '']);
+});
+
+test("switching the policy off calls off the policy's unfinished deletion", async () => {
+  const { dir } = await aged();
+  await failPrune(dir, { type: 'prune', pruning: { olderThanDays: 30, match: null } });
+  await setPolicy(dir, null);
+  await runMaintenance(dir, Date.now());
+  expect((await shown(dir)).lines).toHaveLength(3);
+});
+
+test.each([
+  ['http://a.test/s?tags=a|b', '/s?tags=a|b'],
+  ['http://a.test/Foo_(bar)', '/Foo_(bar)'],
+  ['http://a.test/Foo_bar#top', '/Foo_bar'],
+  ['x\\|y', '/x%7Cy'],
+  ['/b$|(?=a)(a+)+\\1$', '/b'],
+])('pruning %s deletes %s alone', async (match, goes) => {
+  const [dir, path] = [tempDir(), join(tempDir(), 'a.warc.gz')];
+  const urls = ['/s?tags=a|b', '/b', '/Foo_(bar)', '/Foo_bar', '/x|y'].map((end) => `http://a.test${end}`);
+  const records = [...urls, `dns:${'a'.repeat(40)}!`].map((url) => foreignRecord(url, 1000, '200 OK', page('A')));
+  writeFileSync(path, Buffer.concat(records));
+  await runJob(dir, { type: 'import', paths: [path] });
+  const before = capturesIn(dir).map(({ url }) => url);
+  await runJob(dir, byPattern(match));
+  await runJob(dir, { type: 'reindex' });
+  expect(capturesIn(dir).map(({ url }) => url)).toEqual(before.filter((url) => url !== `http://a.test${goes}`));
+  expect(before).toContain(`http://a.test${goes}`);
+});
+
+test.each([
+  [
+    'a value',
+    DATABASE_NAME,
+    (bytes: Buffer) => bytes.fill('!', bytes.indexOf('{"preset"'), bytes.indexOf('{"preset"') + 1),
+  ],
+  ['the format number', DATABASE_NAME, (bytes: Buffer) => bytes.fill(0, 60, 72)],
+  ['the lock file', 'writer.lock', () => Buffer.alloc(2000, 'x')],
+])('reindex repairs damage to %s', async (_name, name, harm) => {
+  const { dir, all } = await crawled(2);
+  writeFileSync(join(dir, name), harm(readFileSync(join(dir, name))));
+  if (name === DATABASE_NAME) expect(await problemsOf(dir)).toContain('database is damaged');
+  await runJob(dir, { type: 'reindex' });
+  await runJob(dir, { type: 'report', path: join(tempDir(), 'report.html') });
+  expect([await contents(dir), await problemsOf(dir)]).toEqual([all, '']);
+});
+
+test.skipIf(process.platform !== 'linux')('a closed collection holds none of its files open', async () => {
+  const { dir } = await crawled(2);
+  await runJob(dir, byPattern('/1$'));
+  const open = readdirSync('/proc/self/fd').filter(
+    (fd) => existsSync(`/proc/self/fd/${fd}`) && readlinkSync(`/proc/self/fd/${fd}`).startsWith(dir),
+  );
+  expect(open).toEqual([]);
 });

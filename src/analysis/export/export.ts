@@ -8,7 +8,7 @@ import { isHidden } from '../../collection/capture-queries.ts';
 import { Collection } from '../../collection/collection.ts';
 import { LineSorter } from '../../collection/line-sorter.ts';
 import { copyPruned } from '../../collection/prune/pruned-copy.ts';
-import { type FileRow, listFiles } from '../../collection/repair.ts';
+import { compareFiles, type FileRow, listFiles } from '../../collection/repair.ts';
 import { openWarc } from '../../collection/warc-files.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
@@ -95,7 +95,9 @@ export async function exportCollection(collection: Collection, path: string, tas
     );
   }
   const isWacz = extension === '.wacz';
-  const files = listFiles(collection).filter(({ indexedBytes }) => indexedBytes > 0);
+  // The rest is still worth exporting without a missing file, which the reader's warnings name.
+  const missing = new Set(compareFiles(collection).missing.map(({ id }) => id));
+  const files = listFiles(collection).filter(({ id, indexedBytes }) => indexedBytes > 0 && !missing.has(id));
   const warcBytes = files.reduce((sum, { indexedBytes }) => sum + indexedBytes, 0);
   const totalBytes = warcBytes * (isWacz ? 2 : 1);
   const yieldOrCancel = createYielder(task);

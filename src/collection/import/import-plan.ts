@@ -1,21 +1,41 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { recordProblem, type WarcProblem } from '../../archive/verify.ts';
 import type { NamedSource } from '../../archive/wacz-reader.ts';
 import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
+import { codeOf } from '../../protocol/errors.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
-import { URL_IN_SPELLINGS, urlSpellings } from '../capture-index.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
+import { SELECT_CAPTURES, URL_IN_SPELLINGS, urlSpellings } from '../capture-index.ts';
+import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { blockFields, capturedUrl } from '../indexing/describe-record.ts';
-import { OPEN_SUFFIX } from '../warc-files.ts';
+import { withRecord } from '../read-capture.ts';
+import { currentName, OPEN_SUFFIX } from '../warc-files.ts';
 
 /** By URL, time and digest. A revisit is indexed under its original's digest, whatever its own record says. */
-function isDuplicate(db: Database, record: WarcRecord): boolean {
+function duplicateOf(db: Database, record: WarcRecord): CaptureRow | undefined {
   const url = capturedUrl(record);
-  if (!url) return false;
-  const sql = `SELECT 1 FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? AND (digest IS ? OR ? AND payload_id IS NOT NULL) LIMIT 1`;
+  if (!url) return undefined;
+  const sql = `${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} AND time_ms = ? AND (digest IS ? OR ? AND payload_id IS NOT NULL) LIMIT 1`;
   const digest = record.field('warc-payload-digest') ?? null;
-  return (
-    db.get(sql, urlSpellings(db, url.href), record.timeMs, digest, Number(record.type === 'revisit')) !== undefined
+  return db.get(sql, urlSpellings(db, url.href), record.timeMs, digest, Number(record.type === 'revisit'));
+}
+
+/** Takes a capture out of the index if its own record is missing or damaged, so that a backup can bring it back. */
+async function dropIfUnreadable({ db, dir }: Collection, row: CaptureRow): Promise<boolean> {
+  const { id, file } = row;
+  const isReadable = await withRecord(dir, row, async (stored) => (await recordProblem(stored)) === null).catch(
+    (error: unknown) => {
+      if (codeOf(error)) throw error;
+    },
   );
+  if (isReadable) return false;
+  db.run('DELETE FROM captures WHERE id = ?', id);
+  db.run('DELETE FROM orphans WHERE capture_id = ?', id);
+  // A missing file that comes back then differs from its index, and is read again.
+  if (!existsSync(join(dir, currentName(dir, file)))) db.run('UPDATE files SET indexed_bytes = 0 WHERE name = ?', file);
+  return true;
 }
 
 /** The id of the response that a request or metadata record belongs to. */
@@ -34,6 +54,8 @@ interface IndexedCapture {
 export class ImportPlan {
   readonly problems: WarcProblem[] = [];
   duplicates = 0;
+  /** Captures that the collection had but could not read. */
+  replaced = 0;
   /** The file was being written, and ends inside a record. */
   isTorn = false;
   private readonly newIds = new Set<string>();
@@ -44,7 +66,11 @@ export class ImportPlan {
   private unansweredId: string | undefined;
   private otherRecords = 0;
 
-  constructor(private readonly db: Database) {}
+  private readonly db: Database;
+
+  constructor(private readonly collection: Collection) {
+    this.db = collection.db;
+  }
 
   get hasChanges(): boolean {
     const changes = this.newIds.size + this.relabelledIds.size + this.undescribedIds.size;
@@ -53,7 +79,7 @@ export class ImportPlan {
 
   isWanted(record: WarcRecord): boolean {
     const id = responseIdOf(record);
-    if (id === undefined) return !isDuplicate(this.db, record);
+    if (id === undefined) return !duplicateOf(this.db, record);
     if (record.type === 'metadata' && (this.relabelledIds.has(id) || this.undescribedIds.has(id))) return true;
     return !this.knownIds.has(id) && id !== this.unansweredId;
   }
@@ -78,7 +104,7 @@ export class ImportPlan {
       if (scanned.damage) continue;
       const { record, known, fields = [] } = scanned.value;
       if (known) this.compare(responseIdOf(record) ?? '', known, fields);
-      else this.count(record);
+      else await this.count(record, !message);
       last = record;
     }
     if (this.isTorn) this.problems.pop();
@@ -87,9 +113,12 @@ export class ImportPlan {
     if (awaitedId !== undefined && !this.newIds.has(awaitedId)) this.unansweredId = awaitedId;
   }
 
-  private count(record: WarcRecord): void {
+  private async count(record: WarcRecord, isSound: boolean): Promise<void> {
     const id = record.field('warc-record-id') ?? '';
-    if (isDuplicate(this.db, record)) {
+    const duplicate = duplicateOf(this.db, record);
+    const isReplaced = duplicate !== undefined && isSound && (await dropIfUnreadable(this.collection, duplicate));
+    this.replaced += Number(isReplaced);
+    if (duplicate && !isReplaced) {
       this.duplicates++;
       this.knownIds.add(id);
     } else if (capturedUrl(record)) this.newIds.add(id);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
@@ -10,14 +10,14 @@ import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { plural } from '../../protocol/format.ts';
-import { syncFolder } from '../../system/files.ts';
+import { renameFile, syncFolder } from '../../system/files.ts';
 import { createYielder } from '../../system/threads.ts';
 import { type Collection, isCollection } from '../collection.ts';
 import { capturedUrl } from '../indexing/describe-record.ts';
 import { WarcIndexer } from '../indexing/index-warc.ts';
-import { writeMeta } from '../meta.ts';
+import { detachRevisits } from '../indexing/reindex.ts';
 import { retentionCutoffMs, retentionDays } from '../prune/retention.ts';
-import { closedName, finishSwap, stagedPath, warcName, warcNames } from '../warc-files.ts';
+import { closedName, stagedPath, warcName, warcNames } from '../warc-files.ts';
 import { ImportPlan } from './import-plan.ts';
 
 interface Imported {
@@ -63,7 +63,7 @@ export async function retentionWarning(collection: Collection, paths: string[], 
     capturedUrl(record) !== null && record.timeMs < cutoffMs;
   let expired = 0;
   for (const path of paths) {
-    for await (const { source } of warcsIn(currentPath(path), tmpdir(), [])) {
+    for await (const { source } of warcsIn(currentPath(path), tmpdir(), [], task.signal)) {
       for await (const scanned of scanWarc(source, 0, isExpired)) {
         await yieldOrCancel();
         if (!scanned.damage && scanned.value) expired++;
@@ -97,9 +97,9 @@ async function copyRecords(
   }
 }
 
-/** The copies stay in the spool until the index has committed to them, so a kill leaves no stray file. */
+/** The copies leave the spool as the last step before the commit. After a kill between the two, a writer indexes them. */
 async function importFile(collection: Collection, path: string, result: Imported, task: Task): Promise<void> {
-  const { db, spoolDir } = collection;
+  const { db, dir, spoolDir } = collection;
   const [indexer, yieldOrCancel, names] = [new WarcIndexer(db, task), createYielder(task), [] as string[]];
   const inPass =
     (pass: number, { size }: SeekableFile): OnOffset =>
@@ -107,10 +107,12 @@ async function importFile(collection: Collection, path: string, result: Imported
       task.onProgress?.(pass + offset / size, 3);
       return yieldOrCancel();
     };
-  for await (const named of warcsIn(path, spoolDir, result.problems)) {
-    const plan = new ImportPlan(db);
+  let hasReplaced = false;
+  for await (const named of warcsIn(path, spoolDir, result.problems, task.signal)) {
+    const plan = new ImportPlan(collection);
     await plan.read(named, inPass(0, named.source));
     for (const problem of plan.problems) result.problems.push(problem);
+    hasReplaced ||= plan.replaced > 0;
     result.duplicates += plan.duplicates;
     result.torn += Number(plan.isTorn);
     if (!plan.hasChanges) continue;
@@ -123,21 +125,26 @@ async function importFile(collection: Collection, path: string, result: Imported
     await indexer.add(copy, { id, name }, result.problems, onIndexed).finally(() => copy.close());
     names.push(name);
   }
+  if (hasReplaced) await detachRevisits(collection);
   result.orphans = indexer.finish();
   result.captures += indexer.captures;
-  syncFolder(spoolDir);
-  writeMeta(db, 'swap', { names, isEmpty: false });
+  try {
+    for (const name of names) await renameFile(stagedPath(spoolDir, name), join(dir, name));
+    syncFolder(dir);
+  } catch (error) {
+    for (const name of names) rmSync(join(dir, name), { force: true });
+    throw error;
+  }
 }
 
 /** Each file goes in whole or not at all. The originals are left as they are. */
 export async function importFiles(collection: Collection, paths: string[], task: Task = {}): Promise<Imported> {
-  const { db, dir, spoolDir } = collection;
+  const { db, spoolDir } = collection;
   mkdirSync(spoolDir, { recursive: true, mode: 0o700 });
   const result: Imported = { captures: 0, orphans: 0, duplicates: 0, torn: 0, problems: [] };
   for (const [index, path] of paths.entries()) {
     const onProgress = (done: number, total: number): void => task.onProgress?.(index + done / total, paths.length);
     await db.atomically(() => importFile(collection, currentPath(path), result, { signal: task.signal, onProgress }));
-    finishSwap(db, dir, spoolDir);
   }
   return result;
 }

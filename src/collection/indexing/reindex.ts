@@ -1,4 +1,5 @@
 // Builds the index from the WARC files: all of it, or that of the files which disagree with it.
+
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { referenceOf } from '../../archive/revisit.ts';
@@ -15,6 +16,7 @@ import { readMeta, writeMeta } from '../meta.ts';
 import { withRecord } from '../read-capture.ts';
 import { listFiles, wholeBytes } from '../repair.ts';
 import { ORPHAN_REASON } from '../revisits.ts';
+import { checkDatabase } from '../schema.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
 import { closedName, serialOf, warcNames } from '../warc-files.ts';
 import { lockForWriting } from '../writer-lock.ts';
@@ -35,7 +37,7 @@ export function openEvenIfDamaged(dir: string): Collection {
   let collection: Collection | undefined;
   try {
     collection = Collection.openForWriting(dir, { create: true });
-    collection.db.checkIntegrity();
+    checkDatabase(collection.db);
     return collection;
   } catch (error) {
     collection?.close();
@@ -53,8 +55,9 @@ export function openEvenIfDamaged(dir: string): Collection {
 }
 
 /** Revisits in other files have lost the ids of their originals, and are to be joined to them again. */
-async function detachRevisits({ db, dir }: Collection): Promise<void> {
-  const select = 'SELECT id FROM captures WHERE payload_id IN (SELECT id FROM old_captures)';
+export async function detachRevisits({ db, dir }: Collection): Promise<void> {
+  const select =
+    'SELECT id FROM captures WHERE payload_id > 0 AND NOT EXISTS (SELECT 1 FROM captures p WHERE p.id = captures.payload_id)';
   for (const { id } of db.each<{ id: number }>(select)) {
     const revisit = captureById(db, id) as CaptureRow;
     // Where its own file cannot be read now, the index knows enough to find the original.

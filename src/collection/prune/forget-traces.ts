@@ -37,14 +37,14 @@ function markFetchedUrls(db: Database, filter: PruneFilter): void {
  * The unfetched URLs that were first found on a deleted page. Only that referrer is stored, so the pages that stay
  * are read for their links, and a URL that one of them names gets it as its referrer.
  */
-async function markLinksOfDeleted({ db, dir }: Collection, checkpoint: () => Promise<void>): Promise<void> {
+async function markLinksOfDeleted({ db, dir }: Collection, yieldOrCancel: () => Promise<void>): Promise<void> {
   db.exec(`CREATE TEMP TABLE unlinked AS SELECT run_id, url, id FROM urls
       WHERE referrer_id IN forgotten AND is_seed = 0 AND errand = '' AND state != 'done' AND ${lacksCapture('urls')};
     CREATE INDEX temp.unlinked_by_url ON unlinked (run_id, url)`);
   const pages = `c.run_id IN (SELECT run_id FROM unlinked) AND verdict IN ('ok', 'redirect') AND kind != 'robots'`;
   const settings = defaultSettings();
   for (const page of eachCapture(db, pages)) {
-    await checkpoint();
+    await yieldOrCancel();
     const stored = await inspectStored(dir, page, page, settings, inspect).catch(() => null);
     if (!stored) continue;
     const { links, redirectTo } = stored.inspection;
@@ -58,11 +58,15 @@ async function markLinksOfDeleted({ db, dir }: Collection, checkpoint: () => Pro
   db.exec('INSERT OR IGNORE INTO forgotten SELECT id FROM unlinked; DROP TABLE unlinked');
 }
 
-async function forgetUrls(collection: Collection, filter: PruneFilter, checkpoint: () => Promise<void>): Promise<void> {
+async function forgetUrls(
+  collection: Collection,
+  filter: PruneFilter,
+  yieldOrCancel: () => Promise<void>,
+): Promise<void> {
   const { db } = collection;
   db.exec('CREATE TEMP TABLE forgotten (id INTEGER PRIMARY KEY)');
   markFetchedUrls(db, filter);
-  await markLinksOfDeleted(collection, checkpoint);
+  await markLinksOfDeleted(collection, yieldOrCancel);
   db.exec(`DELETE FROM urls WHERE id IN forgotten AND is_seed = 0;
     UPDATE urls SET referrer_id = NULL WHERE referrer_id IN forgotten AND is_seed = 0; DROP TABLE forgotten`);
   // The links that an earlier run found are part of its pages, and go with the last of them.
@@ -100,11 +104,11 @@ async function removeTornTails(dir: string, filter: PruneFilter): Promise<void> 
 export async function forgetTraces(
   collection: Collection,
   filter: PruneFilter,
-  checkpoint: () => Promise<void>,
+  yieldOrCancel: () => Promise<void>,
 ): Promise<void> {
   const { db, dir } = collection;
   await db.atomically(async () => {
-    await forgetUrls(collection, filter, checkpoint);
+    await forgetUrls(collection, filter, yieldOrCancel);
     forgetRobots(db, filter);
     forgetWarnings(db, filter);
     db.run('DELETE FROM orphans WHERE capture_id NOT IN (SELECT id FROM captures)');

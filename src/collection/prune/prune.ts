@@ -14,7 +14,14 @@ import { compareFiles, type FileRow, listFiles } from '../repair.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
 import { forgetTraces } from './forget-traces.ts';
 import { fieldsExcept, rescueRevisits } from './rescue-revisits.ts';
-import { matchingCaptures, type PruneFilter, pruneFilter, unreachableSql } from './retention.ts';
+import {
+  matchingCaptures,
+  type PruneFilter,
+  pruneFilter,
+  retentionDays,
+  unreachableSql,
+  withLiteralUrl,
+} from './retention.ts';
 import { type RecordEdit, rewriteWarc } from './rewrite-warc.ts';
 
 const MAX_EDITED_BYTES = 16 * 1024 * 1024;
@@ -23,7 +30,7 @@ const REFERRER_LINE = /^(?:referr?er|via):[ \t]*(https?:\S+)[ \t]*\r?\n/gim;
 /** Browser-based crawlers keep a page's text and screenshot under names such as urn:text:https://… */
 const DERIVED_PREFIX = /^urn:[\w-]+:(?=https?:)/i;
 
-export interface Pruned {
+interface Pruned {
   message: string;
   problems: string[];
 }
@@ -79,31 +86,37 @@ function describePruning({ olderThanDays, match }: Pruning, captures: number, by
  */
 export async function prune(
   collection: Collection,
-  { olderThanDays, match, nowMs = Date.now() }: Pruning & { nowMs?: number },
+  { nowMs = Date.now(), ...given }: Pruning & { nowMs?: number },
   task: Task = {},
 ): Promise<Pruned> {
   const { db, dir } = collection;
-  const [pruning, yieldOrCancel] = [{ olderThanDays, match }, createYielder(task)];
+  const yieldOrCancel = createYielder(task);
   const total = (sql: string): number => db.get<{ total: number }>(sql)?.total ?? 0;
   const capturesLeft = (): number => total('SELECT count(*) AS total FROM captures WHERE id IN deleting');
   const diskBytes = (): number => total('SELECT total(indexed_bytes) AS total FROM files');
   const begun = readMeta(db, 'pruning');
+  const { olderThanDays, match } = begun ? given : withLiteralUrl(db, given);
+  const pruning = { olderThanDays, match };
   const newestMs = begun?.newestMs ?? Math.max(nowMs, total('SELECT max(time_ms) AS total FROM captures'));
   const filter = pruneFilter({ ...pruning, newestMs }, nowMs);
   db.exec('PRAGMA secure_delete = ON');
   const unreachable = markCaptures(collection, filter);
   // The figures at its first start, so that the report counts what was deleted before an interruption too.
-  const before = { captures: capturesLeft(), bytes: diskBytes(), ...begun };
+  const isPolicy = !match && olderThanDays !== null && olderThanDays === retentionDays(collection);
+  const before = { captures: capturesLeft(), bytes: diskBytes(), isPolicy, ...begun };
   writeMeta(db, 'pruning', { ...before, ...pruning, nowMs, newestMs });
   removeSearchIndex(dir);
 
-  const { missing } = compareFiles(collection);
+  const { missing, unlisted } = compareFiles(collection);
   const problems = missing
     .filter(() => unreachable > 0 || filter.isByPattern)
     .map(
       ({ name }) =>
         `${name} is missing, so nothing was deleted from it. Put it back and delete again, or run ${reindexCommand(dir)}.`,
     );
+  // The preview tried only the captures' URLs, and another record's must not block the deletion for good.
+  const traces = { ...filter, matches: (url: string) => matchesOrReports(filter, url, problems) };
+  for (const name of unlisted) problems.push(`${name} is not indexed, so nothing was deleted from it.`);
   const present = listFiles(collection).filter(({ id }) => !missing.some((file) => file.id === id));
   try {
     problems.push(...(await rescueRevisits(collection, present, yieldOrCancel)));
@@ -115,16 +128,17 @@ export async function prune(
       const sparedSql = 'SELECT offset FROM captures WHERE file_id = ? AND +id NOT IN deleting';
       const spared = new Set(db.all<{ offset: number }>(sparedSql, file.id).map(({ offset }) => offset));
       const edit = async (record: WarcRecord, offset: number): Promise<RecordEdit> =>
-        spared.has(offset) ? 'keep' : editOf(record, filter);
+        spared.has(offset) ? 'keep' : editOf(record, traces);
       problems.push(...(await rewriteWarc(collection, file, { edit, drop, yieldOrCancel })));
     }
   } catch (error) {
-    if (!task.signal?.aborted) throw unfinished(error);
+    // Cancelling the command that merely finishes a deletion does not take that deletion back.
+    if (begun || !task.signal?.aborted) throw unfinished(error);
     problems.push('It was cancelled part of the way.');
   }
   const message = describePruning(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
   try {
-    await forgetTraces(collection, filter, createYielder({}));
+    await forgetTraces(collection, traces, createYielder({}));
     // Deleted rows would otherwise linger in free pages and in the log.
     db.exec('DROP TABLE deleting; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
     removeSearchIndex(dir);
@@ -135,6 +149,15 @@ export async function prune(
     throw unfinished(error);
   }
   return { message, problems };
+}
+
+function matchesOrReports(filter: PruneFilter, url: string, problems: string[]): boolean {
+  try {
+    return filter.matches(url);
+  } catch (error) {
+    if (!problems.includes(messageOf(error))) problems.push(messageOf(error));
+    return false;
+  }
 }
 
 function unfinished(cause: unknown): Error {

@@ -1,4 +1,4 @@
-import { chmodSync, constants, statSync } from 'node:fs';
+import { chmodSync, constants, existsSync, statSync } from 'node:fs';
 import { copyFile, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Task } from '../../protocol/analysis.ts';
@@ -28,7 +28,9 @@ export async function copyPruned(collection: Collection, toDir: string, task: Ta
         continue;
       }
       const path = join(toDir, name);
-      await copyFile(join(collection.dir, currentName(collection.dir, name)), path, constants.COPYFILE_FICLONE);
+      const from = join(collection.dir, currentName(collection.dir, name));
+      if (!existsSync(from)) continue;
+      await copyFile(from, path, constants.COPYFILE_FICLONE);
       chmodSync(path, 0o600);
       if (statSync(path).size > indexedBytes) await truncate(path, indexedBytes);
     }

@@ -6,9 +6,10 @@ import { z } from 'zod';
 import type { Pruning } from '../../protocol/analysis.ts';
 import { codeOf, UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
+import { browserSpelling, withoutFragment } from '../../protocol/url.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
 import { writeAtomically } from '../../system/files.ts';
-import { eachCapture, LATEST_MS } from '../capture-index.ts';
+import { capturesOf, eachCapture, LATEST_MS } from '../capture-index.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
@@ -17,7 +18,7 @@ import { compareFiles } from '../repair.ts';
 const DAY_MS = 86_400_000;
 const MAX_EXAMPLES = 100;
 /** A file of its own, since the database may be lost or restored, and no WARC file can bring the policy back. */
-export const POLICY_NAME = 'retention.json';
+const POLICY_NAME = 'retention.json';
 const policySchema = z.object({ days: z.number().positive().nullable() });
 
 export interface PruneFilter {
@@ -36,8 +37,16 @@ export function pruneFilter(
   return {
     beforeMs: olderThanDays === null ? newestMs + 1 : nowMs - olderThanDays * DAY_MS,
     isByPattern: pattern !== null,
-    matches: (url) => !pattern || pattern.test(url),
+    matches: (url) => !pattern || pattern.test(browserSpelling(url)),
   };
+}
+
+/** A pasted URL that the collection holds is meant letter for letter: as an expression, its `|` would take others too. */
+export function withLiteralUrl(db: Database, pruning: Pruning): Pruning {
+  const match = pruning.match ?? '';
+  const url = /^https?:\/\/.*[|()[\]{}*+#]/i.test(match) ? browserSpelling(withoutFragment(match)) : null;
+  if (url === null || capturesOf(db, url).length === 0) return pruning;
+  return { ...pruning, match: `^${url.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}` };
 }
 
 export function* matchingCaptures(db: Database, filter: PruneFilter): Generator<CaptureRow> {
@@ -49,7 +58,7 @@ export function previewPruning(
   pruning: Pruning,
 ): { captures: number; bytes: number; examples: string[] } {
   const preview = { captures: 0, bytes: 0, examples: [] as string[] };
-  for (const { url, timeMs, length } of matchingCaptures(db, pruneFilter(pruning, Date.now()))) {
+  for (const { url, timeMs, length } of matchingCaptures(db, pruneFilter(withLiteralUrl(db, pruning), Date.now()))) {
     preview.captures++;
     preview.bytes += length;
     if (preview.examples.length < MAX_EXAMPLES)
@@ -71,6 +80,9 @@ export function retentionDays({ db, dir }: Collection): number | null {
 }
 
 export async function setRetentionDays({ db, dir }: Collection, days: number | null): Promise<void> {
+  const pending = readMeta(db, 'pruning');
+  // A deletion that the old policy left unfinished would take what the new one keeps.
+  if (pending?.isPolicy && (days ?? Infinity) > (pending.olderThanDays ?? 0)) writeMeta(db, 'pruning', null);
   await writeAtomically(join(dir, POLICY_NAME), (file) => file.writeFile(`${JSON.stringify({ days })}\n`));
   writeMeta(db, 'retentionDays', null);
 }

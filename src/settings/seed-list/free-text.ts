@@ -54,6 +54,11 @@ export function findInText(text: string, mayBeTitle: boolean, isCell: boolean): 
     const found = parseAll([first]);
     if (isAlone || isCell) return found.urls.length > 0 ? { ...found, reasons: [CUT_AT_SPACE] } : found;
   }
+  const isCutCell = isCell && addresses.length === 1 && /^https?:\/\/[^/\s]+\/\S*\s+\S/i.test(text);
+  if (isCutCell && addresses[0] === first) {
+    const found = parseAll(addresses);
+    return found.urls.length > 0 ? { ...found, reasons: [CUT_AT_SPACE] } : found;
+  }
   if (addresses.length === tokens.length) return parseAll(addresses);
   const full = addresses.filter((token) => /\/|^www\.|@/i.test(token));
   if (full.length > 0) return parseAll(full);
