@@ -7,7 +7,6 @@ import { messageOf } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
 import type { Collection } from './collection.ts';
-import type { Database } from './database.ts';
 import { retentionWarning } from './import/import.ts';
 import { type Indexed, reindexFiles } from './indexing/reindex.ts';
 import { readMeta, writeMeta } from './meta.ts';
@@ -28,13 +27,6 @@ export interface RunRecovery {
   /** Returns how many URLs are to be fetched again. */
   requeue(lost: Indexed['lost']): number;
   writeVerdicts(): Promise<void>;
-}
-
-/** The row of the last run's that is waiting for this URL's response, by the origin that its robots.txt is for. */
-export function pendingRobotsOrigin(db: Database, runId: number, url: string): string | undefined {
-  const sql = `SELECT errand AS origin FROM urls WHERE run_id = ? AND url = ? AND state IN ('queued', 'waiting', 'retrying')
-    ORDER BY rank LIMIT 1`;
-  return db.get<{ origin: string }>(sql, runId, url)?.origin;
 }
 
 /** Works on a collection that is open for writing, and logs what it does with the last run's decisions. */

@@ -173,6 +173,13 @@ describe('readSeeds', () => {
     ]);
   });
 
+  it.each(['docs/ final.pdf', 'a  b', 'C #1'])('says so when it ends the cell /%s at its space', (path) => {
+    expect(readSeeds(`n,url\n1,"https://example.org/${path}"`)).toMatchObject({
+      urls: [`https://example.org/${path.split(' ')[0]}`],
+      problems: [{ line: 2, reason: expect.stringContaining('end at the space') }],
+    });
+  });
+
   it.each(['n,url\n1,"%"', 'url;n\n%;1', 'n\turl\n1\t%', '"%"', 'URL\n"%"'])(
     'keeps a space in the cell of %j',
     (text) => {
@@ -185,9 +192,6 @@ describe('readSeeds', () => {
 
   it.each([
     ['example.com\nexample.org/a note', 2, /end at the space.*%20/],
-    ['n,url\n1,"https://example.org/docs/ final.pdf"', 2, /end at the space/],
-    ['n,url\n1,"https://example.org/a  b"', 2, /end at the space/],
-    ['n,url\n1,"https://example.org/C #1"', 2, /end at the space/],
     ['n,url\n1,example.com\n2,example.org/a (old)', 3, /end at the space/],
     ['From,To\nhttps://example.com/,https://no.example/\nexample.org/a,no.example/b', 2, /"From".*not from.*"To"/],
     ['a,https://example.com/,https://no.example/\nb,example.org/a,no.example/b', 1, /column 2 only, not from column 3/],

@@ -6,7 +6,6 @@ import { captureById } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
 import type { Indexed } from '../../collection/indexing/reindex.ts';
 import type { RunRecovery } from '../../collection/maintenance.ts';
-import { pendingRobotsOrigin } from '../../collection/maintenance.ts';
 import { readMeta, writeMeta } from '../../collection/meta.ts';
 import { inspectStored, withRecord } from '../../collection/read-capture.ts';
 import type { FileRow, Tail } from '../../collection/repair.ts';
@@ -119,11 +118,10 @@ export class Recovery implements RunRecovery {
   }
 
   private leaseFor(url: string, fileName: string): Lease | undefined {
-    const { collection, record, queues } = this.run;
+    const { collection, queues } = this.run;
     // A worker's leases are in Redis, and go to the others when it dies. Its own copy is kept as a probe.
     if (queues.membership && currentName(collection.dir, fileName) !== fileName) return this.probeLease(url);
-    const robotsOrigin = pendingRobotsOrigin(collection.db, record.id, url);
-    return robotsOrigin === undefined ? undefined : queues.localFrontier.find(url, robotsOrigin);
+    return queues.localFrontier.findPending(url);
   }
 
   /** Null for a response that no queued URL is waiting for. */
