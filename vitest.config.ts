@@ -13,6 +13,12 @@ export default defineConfig(({ mode }) => {
     file.endsWith('.long.test.ts') ? mode === 'long' : mode !== 'long' || holds(file, 'isLongRun'),
   );
   const mocking = files.filter((file) => holds(file, 'vi.mock('));
+  // Given to each project, since Vitest reads this file again for them without the mode.
+  const env = {
+    ANDANTE_TEST_MODE: mode,
+    // A developer's own proxy must not get the tests' requests.
+    ...Object.fromEntries(PROXY_VARIABLES.map((name) => [name, ''])),
+  };
   return {
     test: {
       testTimeout: 60_000,
@@ -21,17 +27,12 @@ export default defineConfig(({ mode }) => {
       maxWorkers: 4,
       restoreMocks: true,
       unstubEnvs: true,
-      env: {
-        // A developer's own proxy must not get the tests' requests.
-        ...Object.fromEntries(PROXY_VARIABLES.map((name) => [name, ''])),
-        ANDANTE_TEST_MODE: mode,
-      },
       // Loading the engine costs about a second, so only files that replace a module get a process of their own.
       projects: [
-        { extends: true, test: { name: 'isolated', include: mocking } },
+        { extends: true, test: { name: 'isolated', env, include: mocking } },
         {
           extends: true,
-          test: { name: 'shared', include: files.filter((file) => !mocking.includes(file)), isolate: false },
+          test: { name: 'shared', env, include: files.filter((file) => !mocking.includes(file)), isolate: false },
         },
       ],
     },
