@@ -135,7 +135,7 @@ test('a message that is malformed or too large ends that connection only', async
   await expect(bystander.request('readSeeds', { text: 'x'.repeat(MAX_REQUEST_BYTES) })).rejects.toThrow(
     'smaller parts',
   );
-  expect(await bystander.request('decodeFile', { bytes: Buffer.from('caf\xe9', 'latin1') })).toBe('café');
+  expect(await bystander.request('decodeFile', { bytes: Buffer.from('\ufeffcafé', 'utf16le') })).toBe('café');
 });
 
 test('a client that stops reading holds nothing up, piles nothing up, and then gets a snapshot', async () => {
