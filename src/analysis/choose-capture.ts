@@ -1,5 +1,5 @@
-import { matchesExitFilter } from '../collection/capture-filter.ts';
 import { captureById, capturesOf, isFullResponse } from '../collection/capture-index.ts';
+import { matchesExitFilter } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
 import { withResponse } from '../collection/read-capture.ts';
 import type { ExitFilter } from '../protocol/analysis.ts';

@@ -1,15 +1,18 @@
-import { distinctValues } from '../collection/capture-filter.ts';
-import { capturesOf } from '../collection/capture-index.ts';
-import { listCaptures, recentHtmlPages } from '../collection/capture-queries.ts';
+import { capturesOf, ORPHAN_REASON } from '../collection/capture-index.ts';
+import { distinctValues, listCaptures, recentHtmlPages } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
 import { readHistory, WHOLE_RUN } from '../collection/history.ts';
 import { previewPruning, retentionDays } from '../collection/prune/retention.ts';
 import { inspectStored, readDecoded } from '../collection/read-capture.ts';
-import { ORPHAN_REASON } from '../collection/revisits.ts';
-import { listRobotsFiles, listRuns } from '../collection/run-queries.ts';
-import { lastRun, listDecisions, listExitDecisions } from '../collection/runs.ts';
-import { updateSearchIndex } from '../collection/search/update.ts';
-import { readExitTallies } from '../collection/tallies.ts';
+import {
+  lastRun,
+  listDecisions,
+  listExitDecisions,
+  listRobotsFiles,
+  listRuns,
+  readExitTallies,
+} from '../collection/runs.ts';
+import { updateSearchIndex } from '../collection/search/search-index.ts';
 import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../collection/urls.ts';
 import { previewExclusion } from '../frontier/run-urls.ts';
 import { inspect } from '../inspect/inspect.ts';
@@ -23,8 +26,7 @@ import { withoutFragment } from '../protocol/url.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import { requireCapture, resolveCaptures } from './choose-capture.ts';
 import { describeCapture } from './describe-capture.ts';
-import { diffSides } from './diff/page-changes.ts';
-import { diffCaptures } from './diff/text-changes.ts';
+import { diffCaptures, diffSides } from './diff.ts';
 import { searchCaptures } from './search.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
@@ -120,7 +122,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     compare: ({ beforeId, afterId }) => diffCaptures(collection, beforeId, afterId),
     // cheerio is loaded only for those who extract.
     previewRecipe: async ({ recipe }) =>
-      (await import('./extract/preview.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
+      (await import('./extract/run.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
     previewPruning: (pruning) => previewPruning(db, pruning),
     tryRules: (input) => tryRules(collection, input),
     replay: (input) => replay(collection, input),

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { captureById } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { pageText } from '../collection/read-capture.ts';
-import { findMatchingPages } from '../collection/search/find.ts';
+import { findMatchingPages } from '../collection/search/search-index.ts';
 import { parseQuery, type SearchToken, tokensOf } from '../collection/search/tokens.ts';
 import type { CaptureFilter, SearchHit } from '../protocol/analysis.ts';
 

@@ -5,12 +5,18 @@ import { SeekableFile } from '../archive/seekable-file.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
 import { captureLengths } from '../collection/capture-queries.ts';
-import { Collection, DATABASE_NAME, hasDatabase, isCollection, reindexCommand } from '../collection/collection.ts';
+import {
+  Collection,
+  DATABASE_NAME,
+  hasDatabase,
+  hasLiveWriter,
+  isCollection,
+  reindexCommand,
+} from '../collection/collection.ts';
 import { DamagedDatabaseError } from '../collection/database.ts';
 import { compareFiles, filesToIndex, hasUnfinishedDeletion, listFiles } from '../collection/repair.ts';
 import { checkDatabase } from '../collection/schema.ts';
 import { currentName, OPEN_SUFFIX, warcNames } from '../collection/warc-files.ts';
-import { hasLiveWriter } from '../collection/writer-lock.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { createYielder } from '../system/threads.ts';

@@ -5,8 +5,8 @@ import { promisify } from 'node:util';
 import { createGzip, gzip, gzipSync } from 'node:zlib';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { digestOf, finishDigest, newDigest } from './digest.ts';
+import { storedMember } from './gzip-member.ts';
 import { Spool } from './spool.ts';
-import { storedMember } from './stored-member.ts';
 
 const LINE_BREAK = /[\r\n]/;
 const RECORD_END = Buffer.from('\r\n\r\n');

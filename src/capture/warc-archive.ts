@@ -3,12 +3,11 @@ import { exchangeRecords, metadataRecord, newRecordId, type ResponseBlock } from
 import type { Original } from '../archive/revisit.ts';
 import { originalOf, revisitFields } from '../archive/revisit.ts';
 import type { NewCapture } from '../collection/capture-index.ts';
-import { capturesOf, NOT_THE_PAGE } from '../collection/capture-index.ts';
+import { capturesOf, lastGoodCapture, NOT_THE_PAGE } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import type { RecordAddress } from '../collection/read-capture.ts';
 import { inspectStored, withResponse } from '../collection/read-capture.ts';
 import { listFiles } from '../collection/repair.ts';
-import { lastGoodCapture } from '../collection/revisits.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
 import type { Inspection, InspectJob } from '../inspect/types.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';

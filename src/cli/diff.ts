@@ -2,13 +2,12 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { resolveCaptures } from '../analysis/choose-capture.ts';
 import { capturesOf, LATEST_MS } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
-import { listRuns } from '../collection/run-queries.ts';
+import { listRuns } from '../collection/runs.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { printable, warn } from '../system/process.ts';
-import { goodCapture } from './cat.ts';
 import { toJson, writeLines } from './output.ts';
-import { indexedUrl, withCollection } from './reading.ts';
+import { goodCapture, indexedUrl, withCollection } from './reading.ts';
 
 interface DiffFlags {
   runs?: Sides;
@@ -48,7 +47,7 @@ function lastTwoRuns({ db }: Collection): Sides {
 }
 
 async function listChanges(collection: Collection, sides: Sides, json = false): Promise<void> {
-  const { pageChanges } = await import('../analysis/diff/page-changes.ts');
+  const { pageChanges } = await import('../analysis/diff.ts');
   const { by, before, after } = sides;
   const counts = { new: 0, changed: 0, gone: 0 };
   await writeLines(
@@ -90,7 +89,7 @@ async function twoCaptures(collection: Collection, typed: string, sides?: Sides)
 }
 
 async function showText(collection: Collection, typed: string, sides?: Sides, json = false): Promise<void> {
-  const { diffCaptures, unifiedLines } = await import('../analysis/diff/text-changes.ts');
+  const { diffCaptures, unifiedLines } = await import('../analysis/diff.ts');
   const [before, after] = await twoCaptures(collection, typed, sides);
   const changes = await diffCaptures(collection, before.id, after.id);
   if (json) return writeLines([toJson({ url: after.url, before: isoTime(before), after: isoTime(after), changes })]);

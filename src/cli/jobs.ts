@@ -1,9 +1,16 @@
 import { createInterface } from 'node:readline/promises';
-import type { Command } from 'commander';
-import { isCollection } from '../collection/collection.ts';
-import type { Job } from '../protocol/analysis.ts';
+import { type Command, InvalidArgumentError } from 'commander';
+import { verifyPath } from '../analysis/verify-path.ts';
+import { describeWarcProblem } from '../archive/verify.ts';
+import { Collection, hasLiveWriter, isCollection } from '../collection/collection.ts';
+import { previewPruning, setRetentionDays } from '../collection/prune/retention.ts';
+import { OPEN_SUFFIX } from '../collection/warc-files.ts';
+import { needsRepair } from '../engine/reader.ts';
+import type { Job, Pruning } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { formatBytes, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/process.ts';
-import { EXIT, STOP_SIGNALS, writeLines } from './output.ts';
+import { EXIT, STOP_SIGNALS, toJson, writeLines } from './output.ts';
 
 export async function confirmed(question: string): Promise<boolean> {
   if (!process.stdin.isTTY) return false;
@@ -85,5 +92,105 @@ export function addReindex(program: Command): void {
     .argument('<dir>', 'the collection; its database may be missing or damaged')
     .action(async (dir: string) => {
       await runJobCommand(dir, { type: 'reindex' });
+    });
+}
+
+const SHOWN_EXAMPLES = 20;
+
+interface Flags {
+  olderThan?: number;
+  match?: string;
+  policy?: number | 'off';
+  yes?: boolean;
+}
+
+function days(text: string): number {
+  if (!/^\d+(\.\d+)?d?$/.test(text)) throw new InvalidArgumentError('Give a number of days, such as 90.');
+  return Number.parseFloat(text);
+}
+
+async function setPolicy(dir: string, retentionDays: number | null): Promise<void> {
+  const collection = Collection.openForWriting(dir, { create: false });
+  await setRetentionDays(collection, retentionDays).finally(() => collection.close());
+  return writeLines([
+    `Captures are kept ${retentionDays === null ? 'for good' : `for ${plural(retentionDays, 'day')}`} from now on.`,
+  ]);
+}
+
+/** With the files that the database lacks, since the deletion will reach those too. It deletes nothing. */
+async function preview(dir: string, pruning: Pruning): Promise<ReturnType<typeof previewPruning>> {
+  const { repairCollection } = await import('../engine/jobs.ts');
+  if (needsRepair(dir) && !hasLiveWriter(dir)) for (const note of await repairCollection(dir)) warn(note);
+  const collection = Collection.openForReading(dir);
+  try {
+    return previewPruning(collection.db, pruning);
+  } finally {
+    collection.close();
+  }
+}
+
+async function pruneCommand(dir: string, { olderThan, match, policy, yes }: Flags): Promise<void> {
+  if (policy !== undefined && (olderThan !== undefined || match !== undefined || policy === 0)) {
+    throw new UsageError('--policy takes a number of days above 0, or "off", and stands alone.');
+  }
+  if (policy === 'off') return setPolicy(dir, null);
+  if ((policy ?? olderThan ?? match) === undefined)
+    throw new UsageError('Say what to delete: --older-than DAYS, --match RE or both.');
+  const pruning = { olderThanDays: policy ?? olderThan ?? null, match: match ?? null };
+  const { captures, bytes, examples } = await preview(dir, pruning);
+  const more = captures > SHOWN_EXAMPLES ? [`and ${plural(captures - SHOWN_EXAMPLES, 'more capture')}`] : [];
+  await writeLines([
+    ...examples.slice(0, SHOWN_EXAMPLES).map(printable),
+    ...more,
+    `${plural(captures, 'capture')} would go, about ${formatBytes(bytes)}.`,
+  ]);
+  // With --yes it goes on even so: an earlier deletion may be unfinished, and other pages may name these as referrers.
+  if (captures === 0 && policy === undefined && !yes) return;
+  if (!yes && !(await confirmed('Go ahead? This cannot be undone.')))
+    return warn('Nothing was changed. Add --yes to go ahead.');
+  if (policy !== undefined) await setPolicy(dir, policy);
+  if (captures > 0 || policy === undefined) await runJobCommand(dir, { type: 'prune', pruning });
+}
+
+export function addPrune(program: Command): void {
+  program
+    .command('prune')
+    .description('delete captures by age or URL; it shows what would go, and asks first')
+    .argument('<dir>', 'the collection')
+    .option('--older-than <days>', 'captures older than this', days)
+    .option('--match <re>', 'captures whose URL matches')
+    .option(
+      '--policy <days>',
+      'from now on delete what is older than this, before each write and daily; or "off"',
+      (text) => (text === 'off' ? text : days(text)),
+    )
+    .option('-y, --yes', 'do not ask')
+    .action(pruneCommand);
+}
+
+export function addVerify(program: Command): void {
+  program
+    .command('verify')
+    .description('check every record; exit 1 names the file and offset of any damage')
+    .argument('<path>', 'a collection, or a WARC, ARC or WACZ file')
+    .option('--json', 'print the findings as JSON')
+    .action(async (path: string, { json }: { json?: boolean }) => {
+      const result = await verifyPath(path);
+      const { files, records, problems } = result;
+      const lines = problems.map((problem) => printable(describeWarcProblem(problem)));
+      const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
+      const verdict =
+        problems.length === 0
+          ? `OK: ${checked}.`
+          : `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`;
+      await writeLines(json ? [toJson(result)] : [...lines, verdict]);
+      if (problems.length === 0) return;
+      warn(`Verification failed. The first problem: ${lines[0]}`);
+      if (problems.some(({ file }) => file.endsWith(OPEN_SUFFIX))) {
+        warn(
+          'A crawl that was killed leaves its last file open. "andante resume" or "reindex" on its folder repairs it.',
+        );
+      }
+      process.exitCode = EXIT.failed;
     });
 }

@@ -2,20 +2,15 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { limitHeapGrowth, VERSION, warn } from '../system/process.ts';
-import { addCat } from './cat.ts';
 import { addCrawl, addResume, addWorker } from './crawl.ts';
 import { addDiff } from './diff.ts';
 import { addExtract } from './extract.ts';
 import { addFleet } from './fleet.ts';
-import { addExport, addImport, addReindex, addReport } from './jobs.ts';
-import { addLs } from './ls.ts';
-import { addMonitor } from './monitor.ts';
+import { addExport, addImport, addPrune, addReindex, addReport, addVerify } from './jobs.ts';
+import { addMonitor, addServe } from './monitor.ts';
 import { EXIT, exitOnFailedWrite } from './output.ts';
-import { addPrune } from './prune.ts';
-import { addSearch } from './search.ts';
+import { addCat, addLs, addSearch } from './reading.ts';
 import { addSeeds } from './seeds.ts';
-import { addServe } from './serve.ts';
-import { addVerify } from './verify.ts';
 
 process.stdout.on('error', exitOnFailedWrite);
 process.stderr.on('error', () => {});

@@ -1,8 +1,28 @@
+import { StringDecoder } from 'node:string_decoder';
+import { type Command, InvalidArgumentError } from 'commander';
+import { resolveCaptures } from '../analysis/choose-capture.ts';
+import { wholeHeadBytes } from '../archive/stored-response.ts';
+import { LATEST_MS } from '../collection/capture-index.ts';
+import {
+  checkExitFilter,
+  describeExitFilter,
+  eachFirstGoodPage,
+  eachStoredCapture,
+} from '../collection/capture-queries.ts';
 import { Collection } from '../collection/collection.ts';
+import { withResponse } from '../collection/read-capture.ts';
+import { currentName } from '../collection/warc-files.ts';
 import { prepareToRead } from '../engine/reader.ts';
+import { decodeStream } from '../inspect/decode.ts';
+import { ANY_CAPTURE, type ExitFilter, type SearchHit } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { formatCount, plural } from '../protocol/format.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
-import { warn } from '../system/process.ts';
+import { printable, warn } from '../system/process.ts';
+import { addExitFilterFlags, parseBound } from './flags.ts';
+import { toJson, writeLines, writeOut } from './output.ts';
 
 /** A URL as the user typed it, in the form that captures are indexed under. */
 export function indexedUrl(typed: string): string {
@@ -23,4 +43,162 @@ export async function withCollection<Result>(
   } finally {
     collection.close();
   }
+}
+
+function* pageUrls({ db }: Collection, exitFilter: ExitFilter): Generator<string> {
+  for (const { url } of eachFirstGoodPage(db, exitFilter)) yield printable(url);
+}
+
+function* captureLines({ db, dir }: Collection, exitFilter: ExitFilter): Generator<string> {
+  const names = new Map<string, string>();
+  for (const capture of eachStoredCapture(db, exitFilter)) {
+    const { url, timeMs, status, verdict, mime, offset, length, kind, run, reason, truncated, exit, country } = capture;
+    const file = names.get(capture.file) ?? currentName(dir, capture.file);
+    names.set(capture.file, file);
+    const time = new Date(timeMs).toISOString();
+    yield toJson({
+      url,
+      time,
+      status,
+      verdict,
+      mime,
+      file,
+      offset,
+      length,
+      kind,
+      run,
+      reason,
+      truncated,
+      exit,
+      country,
+    });
+  }
+}
+
+export function addLs(program: Command): void {
+  addExitFilterFlags(program.command('ls'))
+    .description("list the saved pages' URLs")
+    .argument('<dir>', 'the collection')
+    .option('--json', 'one JSON line for each capture of any kind')
+    .action((dir: string, { json, ...exitFilter }: ExitFilter & { json?: boolean }) =>
+      withCollection(dir, (collection) => {
+        checkExitFilter(collection.db, exitFilter);
+        return writeLines((json ? captureLines : pageUrls)(collection, exitFilter));
+      }),
+    );
+}
+
+export async function goodCapture(
+  collection: Collection,
+  typed: string,
+  timeMs: number,
+  exitFilter: ExitFilter,
+): Promise<CaptureRow> {
+  checkExitFilter(collection.db, exitFilter);
+  const from = describeExitFilter(exitFilter);
+  const url = indexedUrl(typed);
+  const chain = await resolveCaptures(collection, url, timeMs, exitFilter);
+  if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
+  const capture = chain.at(-1);
+  if (!capture) throw new Error(`${url}${from} is not in this collection. "andante ls" lists what is.`);
+  if (capture.verdict !== 'ok') {
+    const why =
+      capture.verdict === 'redirect'
+        ? 'redirects to a URL that was not saved'
+        : `is ${capture.verdict}: ${capture.reason}`;
+    throw new Error(`There is no good capture of ${url}${from}. The best one ${why}.`);
+  }
+  if (capture.url !== url) warn(`Redirected to ${capture.url}`);
+  if (capture.truncated) warn(`This capture is truncated (${capture.truncated}).`);
+  return capture;
+}
+
+async function writeBody(body: AsyncIterable<Uint8Array>): Promise<void> {
+  // A pipe or file gets the exact bytes. A terminal would obey a page's escape sequences.
+  const decoder = process.stdout.isTTY ? new StringDecoder('utf8') : null;
+  for await (const chunk of body) {
+    await writeOut(decoder ? decoder.write(chunk).replaceAll('\r', '').split('\t').map(printable).join('\t') : chunk);
+  }
+}
+
+export function addCat(program: Command): void {
+  addExitFilterFlags(program.command('cat'))
+    .description('print the decoded body of the newest good capture of a URL')
+    .argument('<dir>', 'the collection')
+    .argument('<url>')
+    .option('--at <time>', 'the good capture nearest this time', (text) => parseBound(text, 'firstMs'))
+    .option('--raw', 'the body as it was received, still compressed')
+    .option('--headers', "put the response's head before the body")
+    .action((dir: string, url: string, flags: ExitFilter & { at?: number; raw?: boolean; headers?: boolean }) =>
+      withCollection(dir, async (collection) => {
+        const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS, flags);
+        await withResponse(collection.dir, capture, (response) =>
+          writeBody(
+            (async function* () {
+              const { head, body } = response;
+              if (flags.headers) yield wholeHeadBytes(response);
+              yield* flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null });
+            })(),
+          ),
+        );
+      }),
+    );
+}
+
+const PAGE_HITS = 1000;
+const REPORT_EVERY_MS = 3000;
+
+interface SearchFlags extends ExitFilter {
+  json?: boolean;
+  limit?: number;
+}
+
+function parseLimit(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number of pages, such as 20.');
+  return Number(text);
+}
+
+function hitLine({ capture: { url, timeMs, title }, snippet: pieces }: SearchHit, json: boolean): string {
+  const snippet = pieces.map(({ text }) => text).join('');
+  if (json) return toJson({ url, time: new Date(timeMs).toISOString(), title, snippet });
+  return `${printable(url)}\t${printable(snippet)}`;
+}
+
+async function search(collection: Collection, text: string, flags: SearchFlags): Promise<void> {
+  const { json = false, limit = Infinity, ...exitFilter } = flags;
+  checkExitFilter(collection.db, exitFilter);
+  const filter = { ...ANY_CAPTURE, ...exitFilter };
+  const { searchCaptures } = await import('../analysis/search.ts');
+  const { updateSearchIndex } = await import('../collection/search/search-index.ts');
+  let reportedAtMs = performance.now();
+  const { done, unreadable } = await updateSearchIndex(collection, {
+    onProgress(indexed, total) {
+      if (performance.now() - reportedAtMs < REPORT_EVERY_MS) return;
+      reportedAtMs = performance.now();
+      warn(`Indexing the text: ${formatCount(indexed)} of ${plural(total, 'page')}`);
+    },
+  });
+  if (unreadable > 0) warn(`${plural(unreadable, 'page')} could not be read, so only the others were searched.`);
+  let total = 1;
+  for (let offset = 0; offset < Math.min(total, limit); offset += PAGE_HITS) {
+    const found = await searchCaptures(collection, text, filter, offset, Math.min(PAGE_HITS, limit - offset));
+    await writeLines(found.hits.map((hit) => hitLine(hit, json)));
+    total = found.total;
+  }
+  if (total === 0) warn(`No matches in ${plural(done, 'page')}.`);
+  else if (total > limit) warn(`These are the first ${formatCount(limit)} of ${plural(total, 'page')}.`);
+}
+
+export function addSearch(program: Command): void {
+  addExitFilterFlags(program.command('search'))
+    .description('list the saved pages that hold all of some words, best match first')
+    .argument('<dir>', 'the collection')
+    .argument('<text...>', 'words; double quotes inside the text make a phrase')
+    .option('--limit <pages>', 'list no more than this', parseLimit)
+    .option('--json', 'one JSON line for each page')
+    .action((dir: string, words: string[], flags: SearchFlags) => {
+      const text = words.join(' ');
+      if (text.trim() === '') throw new UsageError('The text to search for is empty. Give one or more words.');
+      return withCollection(dir, (collection) => search(collection, text, flags));
+    });
 }

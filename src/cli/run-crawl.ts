@@ -1,11 +1,20 @@
 import type { Engine } from '../engine/engine.ts';
 import { unattendedEngine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
-import type { RunSummary } from '../protocol/views.ts';
+import { DIRECT } from '../pacing/exits/exit.ts';
+import {
+  formatBytes,
+  formatCost,
+  formatCount,
+  formatDuration,
+  formatRate,
+  formatShare,
+  plural,
+} from '../protocol/format.ts';
+import { challengesOf, validShare } from '../protocol/verdicts.ts';
+import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
 import { EXIT, quoted, REPEAT_SIGNAL_MS, STOP_SIGNALS, toJson, writeOut } from './output.ts';
-import { Progress } from './progress.ts';
-import { summaryText } from './summary.ts';
 
 function exitCodeOf({ endReason, seedFetched }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
@@ -58,4 +67,138 @@ export async function runCrawl(
     await engine.request('close', {});
     for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
   }
+}
+
+const PLAIN_EVERY_MS = 5000;
+const SHOWN_TARGETS = 8;
+
+function clock(activeMs: number): string {
+  const seconds = Math.floor(activeMs / 1000);
+  const parts = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60];
+  return parts.map((part) => String(part).padStart(2, '0')).join(':');
+}
+
+function totalsLine({ totals, activeMs, pauseReason }: RunView): string {
+  const { saved, queued, rate, verdicts } = totals;
+  const figures = [
+    `${formatCount(saved)} saved`,
+    `${formatCount(queued)} queued`,
+    pauseReason ?? formatRate(rate),
+    `${formatShare(validShare(verdicts))} valid`,
+    `${verdicts.throttled} throttled`,
+    `${challengesOf(verdicts)} challenged`,
+  ];
+  return `${clock(activeMs)}  ${figures.join(', ')}`;
+}
+
+/** On a terminal, a block that is redrawn under the log. Elsewhere, plain lines. */
+export class Progress {
+  private readonly targets = new Map<string, TargetView>();
+  private drawnLines = 0;
+  private printedAtMs = Date.now();
+
+  constructor(private readonly stream: NodeJS.WriteStream) {}
+
+  update(run: RunView, targets: TargetView[], decisions: Decision[]): void {
+    const log = decisions.map(({ target, text }) => `${target ? `${target}: ` : ''}${text}`);
+    if (!this.stream.isTTY || process.env.TERM === 'dumb') {
+      if (Date.now() - this.printedAtMs >= PLAIN_EVERY_MS) {
+        this.printedAtMs = Date.now();
+        log.push(totalsLine(run));
+      }
+      this.print(log, []);
+      return;
+    }
+    for (const target of targets) {
+      if (target.state === 'idle') this.targets.delete(target.name);
+      else this.targets.set(target.name, target);
+    }
+    const shown = [...this.targets.values()].slice(0, Math.min(SHOWN_TARGETS, (this.stream.rows || 24) - 4));
+    const width = Math.min(32, Math.max(...shown.map(({ name }) => name.length)));
+    const rows = shown.map(({ name, rate, stateText, untilMs }) => {
+      const left = untilMs === null ? '' : `: ${Math.max(0, Math.ceil((untilMs - run.atMs) / 1000))} s left`;
+      return `  ${name.padEnd(width)} ${formatRate(rate).padStart(7)}  ${stateText}${left}`;
+    });
+    if (this.targets.size > shown.length) rows.push(`  and ${formatCount(this.targets.size - shown.length)} more`);
+    this.print(log, [totalsLine(run), ...rows]);
+  }
+
+  say(text: string): void {
+    this.print([text], []);
+  }
+
+  clear(): void {
+    this.print([], []);
+  }
+
+  private print(log: string[], block: string[]): void {
+    const erase = this.drawnLines > 0 ? `\x1b[${this.drawnLines}F\x1b[J` : '';
+    // A wrapped line would make the count of lines to erase wrong.
+    const fitted = block.map((line) => line.slice(0, (this.stream.columns || 80) - 1));
+    const text = [...log, ...fitted].map((line) => `${printable(line)}\n`).join('');
+    if (erase || text) this.stream.write(erase + text);
+    this.drawnLines = block.length;
+  }
+}
+
+const LISTED = 10;
+
+const ENDINGS: Record<EndReason, string> = {
+  done: 'Done',
+  parked: 'Ended with only parked targets left',
+  'max-pages': 'Reached the page limit',
+  duration: 'Reached the time limit',
+  'max-spend': 'Reached the spending cap',
+  capped: "Reached the targets' caps",
+  stopped: 'Stopped',
+  crashed: 'Failed',
+};
+const RESUME_FLAGS: Partial<Record<EndReason, string>> = {
+  'max-pages': ' --max-pages N',
+  duration: ' --duration SECONDS',
+  'max-spend': ' --max-spend SUM',
+};
+
+function section(title: string, total: number, lines: string[]): string[] {
+  if (lines.length === 0) return [];
+  const more = total > LISTED ? [`and ${formatCount(total - LISTED)} more`] : [];
+  return [`${title}:`, ...[...lines.slice(0, LISTED), ...more].map((line) => `  ${line}`)];
+}
+
+function exitLine({ label, country, requests, validShare, failures, bytes, cost }: RunSummary['exits'][0]): string {
+  const figures = [plural(requests, 'request'), requests > 0 && `${formatShare(validShare)} valid`, formatBytes(bytes)];
+  const extras = [failures > 0 && plural(failures, 'proxy failure'), cost !== null && `cost ${formatCost(cost)}`];
+  return `${label}${country ? ` (${country})` : ''}: ${[...figures, ...extras].filter(Boolean).join(', ')}`;
+}
+
+export function summaryText(summary: RunSummary, dir: string): string {
+  const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason } = summary;
+  const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
+  const proxies = summary.exits.filter(({ label }) => label !== DIRECT);
+  const cost = proxies.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
+  return [
+    `${ENDINGS[endReason]}: ${plural(saved, 'page')} saved to ${dir} in ${formatDuration(seconds * 1000)}.`,
+    `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(summary.validShare)} valid; ` +
+      `${verdicts.throttled} throttled, ${challengesOf(verdicts)} challenged, ${formatCount(failed)} failed, ${formatCount(skipped)} skipped.`,
+    ...section(cost > 0 ? `Exits, which cost ${formatCost(cost)}` : 'Exits', proxies.length, proxies.map(exitLine)),
+    ...section('Failed', failed, summary.failedUrls.map(withReason)),
+    ...section('Seeds not fetched', summary.unfetchedSeeds.length, summary.unfetchedSeeds.map(withReason)),
+    ...section(
+      'Parked',
+      summary.parked.length,
+      summary.parked.map(({ target, reason, queued }) => `${target} (${formatCount(queued)} queued): ${reason}`),
+    ),
+    ...section(
+      'Traps held back',
+      summary.traps.length,
+      summary.traps.map(
+        ({ reason, pattern, count }) => `${plural(count, 'URL')}. ${reason} To exclude them: --exclude '${pattern}'`,
+      ),
+    ),
+    ...(summary.resumable
+      ? [
+          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quoted(dir)}${RESUME_FLAGS[endReason] ?? ''}`,
+        ]
+      : []),
+  ].join('\n');
 }

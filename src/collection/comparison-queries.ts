@@ -1,8 +1,8 @@
 // The queries by which two runs, exits or countries are compared.
 import type { ExitFilter } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { exitFilterSql } from './capture-filter.ts';
 import { SELECT_CAPTURES } from './capture-index.ts';
+import { exitFilterSql } from './capture-queries.ts';
 import type { Database } from './database.ts';
 
 const MAX_REFERRERS = 200;

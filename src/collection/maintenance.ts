@@ -6,15 +6,15 @@ import type { Task } from '../protocol/analysis.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
+import { markOrphans } from './capture-index.ts';
 import type { Collection } from './collection.ts';
-import { retentionWarning } from './import/import.ts';
+import { retentionWarning } from './import.ts';
 import { type Indexed, reindexFiles } from './indexing/reindex.ts';
 import { readMeta, writeMeta } from './meta.ts';
 import { prune } from './prune/prune.ts';
 import { pendingPruning, retentionDays, setRetentionDays } from './prune/retention.ts';
 import type { FileRow, Tail } from './repair.ts';
 import { closeOpenFile, compareFiles, filesToIndex, listFiles, readTail, separateOpenCopies } from './repair.ts';
-import { markOrphans } from './revisits.ts';
 import { saveDecision } from './runs.ts';
 import { currentName, finishSwap, serialOf } from './warc-files.ts';
 

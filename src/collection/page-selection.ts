@@ -3,8 +3,8 @@ import type { Recipe } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
-import { checkExitFilter, exitFilterSql } from './capture-filter.ts';
 import { capturesByIds, goodPageSql } from './capture-index.ts';
+import { checkExitFilter, exitFilterSql } from './capture-queries.ts';
 import type { Database } from './database.ts';
 
 const WINDOW_IDS = 5000;

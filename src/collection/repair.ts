@@ -9,12 +9,11 @@ import { plural } from '../protocol/format.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { renameFile, syncFile, syncFolder, writeAtomically } from '../system/files.ts';
 import { isIndexed } from './capture-index.ts';
-import { type Collection, reindexCommand } from './collection.ts';
+import { type Collection, hasLiveWriter, reindexCommand } from './collection.ts';
 import { readMeta } from './meta.ts';
 import { type RecordAddress, withRecord } from './read-capture.ts';
 import { closedName, currentName, OPEN_SUFFIX, openWarc, warcNames } from './warc-files.ts';
 import type { Location } from './warc-writer.ts';
-import { hasLiveWriter } from './writer-lock.ts';
 
 export const TORN_SUFFIX = '.torn';
 

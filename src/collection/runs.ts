@@ -1,5 +1,8 @@
 import type { PaceMemory } from '../pacing/limiter.ts';
+import { UsageError } from '../protocol/errors.ts';
+import type { UrlRow } from '../protocol/rows.ts';
 import type { Config } from '../protocol/settings.ts';
+import type { VerdictCounts } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary } from '../protocol/views.ts';
 import type { Database } from './database.ts';
 
@@ -95,4 +98,127 @@ export function hasUsedHttps(db: Database, runId: number, target: string): boole
     db.get(`SELECT 1 FROM robots WHERE run_id = ? AND target = ? AND origin LIKE 'https:%'`, runId, target) !==
     undefined
   );
+}
+
+// The queries on runs that the window's lists and the report make.
+
+export function listRuns(db: Database): { id: number; startedAtMs: number }[] {
+  return db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id');
+}
+
+export function requireRun(db: Database, run: number): void {
+  if (db.get('SELECT 1 FROM runs WHERE id = ?', run)) return;
+  if (db.get('SELECT 1 FROM captures WHERE run_id = ? LIMIT 1', run)) return;
+  const last = db.lastId('runs');
+  throw new UsageError(
+    `There is no run ${run}. ${last ? `The last run is ${last}.` : 'Crawl into the collection first.'}`,
+  );
+}
+
+/** The robots.txt files that a run read for a target. */
+export function listRobotsFiles(
+  db: Database,
+  runId: number,
+  target: string,
+  limit: number,
+): { origin: string; status: number | null; body: Buffer }[] {
+  const sql = 'SELECT origin, status, body FROM robots WHERE run_id = ? AND target = ? LIMIT ?';
+  const rows = db.all<{ origin: string; status: number | null; body: string }>(sql, runId, target, limit);
+  return rows.map((row) => ({ ...row, body: Buffer.from(row.body, 'latin1') }));
+}
+
+/** How often a run held back for one target, and the first of the decisions by which it did. */
+export function politenessLog(
+  db: Database,
+  runId: number,
+  target: string,
+  maxEvents: number,
+): { disallowed: number; slowdowns: number; retryAfters: number; events: { atMs: number; text: string }[] } {
+  const ofTarget = 'WHERE run_id = ? AND target = ?';
+  const count = (table: string, where: string): number =>
+    db.get<{ count: number }>(`SELECT count(*) AS count FROM ${table} ${ofTarget} AND ${where}`, runId, target)
+      ?.count ?? 0;
+  const eventsSql = `SELECT at_ms AS atMs, text FROM decisions ${ofTarget}
+    AND kind IN ('cut', 'hold', 'park', 'user') ORDER BY id LIMIT ?`;
+  return {
+    disallowed: count('urls', `state = 'skipped' AND reason LIKE 'robots.txt says%'`),
+    slowdowns: count('decisions', `kind = 'cut'`),
+    retryAfters: count('decisions', `text LIKE '%Retry-After%'`),
+    events: db.all(eventsSql, runId, target, maxEvents),
+  };
+}
+
+/** One target's figures for one run. */
+export interface Counts {
+  verdicts: VerdictCounts;
+  saved: number;
+  bytes: number;
+  pagesTried: number;
+  /** The most requests sent within one second of the clock. */
+  peakPerSecond?: number;
+}
+
+export function readTallies(db: Database, runId: number): Map<string, Counts> {
+  const rows = db.all<{ target: string; tally: string }>('SELECT target, tally FROM tallies WHERE run_id = ?', runId);
+  return new Map(rows.map(({ target, tally }) => [target, JSON.parse(tally) as Counts]));
+}
+
+export function readTally(db: Database, runId: number, target: string): Counts | undefined {
+  const row = db.get<{ tally: string }>('SELECT tally FROM tallies WHERE run_id = ? AND target = ?', runId, target);
+  return row && (JSON.parse(row.tally) as Counts);
+}
+
+export function saveTally(db: Database, runId: number, target: string, counts: Counts): void {
+  db.run('INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)', runId, target, JSON.stringify(counts));
+}
+
+/** One exit's figures for one run. */
+export interface ExitTally {
+  address: string;
+  country: string | null;
+  verdicts: VerdictCounts;
+  failures: number;
+  bytes: number;
+  latencyMs: number | null;
+  /** The last price that it had, so that what it cost still counts once it is removed. */
+  pricePerGb: number | null;
+}
+
+export function readExitTallies(db: Database, runId: number): Map<string, ExitTally> {
+  const rows = db.all<{ exit: string; tally: string }>('SELECT exit, tally FROM exit_tallies WHERE run_id = ?', runId);
+  return new Map(rows.map(({ exit, tally }) => [exit, JSON.parse(tally) as ExitTally]));
+}
+
+export function saveExitTally(db: Database, runId: number, label: string, tally: ExitTally): void {
+  db.run('INSERT OR REPLACE INTO exit_tallies VALUES (?, ?, ?)', runId, label, JSON.stringify(tally));
+}
+
+// The queries behind a run's summary. Each uses a small index, so that none grows with the queues.
+
+/** The size of all WARC files, as far as they are indexed. */
+export function indexedBytes(db: Database): number {
+  return db.get<{ bytes: number }>('SELECT total(indexed_bytes) AS bytes FROM files')?.bytes ?? 0;
+}
+
+/** A seed that only redirects has not been fetched until its destination has. */
+export function hasFetchedSeed(db: Database, runId: number): boolean {
+  const sql = `SELECT 1 FROM urls INDEXED BY urls_seeds WHERE run_id = ? AND is_seed = 1
+    AND (reread = 1 OR state = 'done' AND coalesce(reason, '') NOT LIKE 'Redirects to %') LIMIT 1`;
+  return db.get(sql, runId) !== undefined;
+}
+
+/** The first hundred that were skipped, or wait for robots.txt. */
+export function unfetchedSeeds(db: Database, runId: number): Pick<UrlRow, 'url' | 'target' | 'state' | 'reason'>[] {
+  const sql = `SELECT url, target, state, reason FROM urls INDEXED BY urls_skipped_seeds
+    WHERE run_id = ?1 AND is_seed = 1 AND state = 'skipped'
+    UNION ALL SELECT url, target, state, reason FROM urls INDEXED BY urls_by_queue
+    WHERE run_id = ?1 AND is_seed = 1 AND state = 'waiting' LIMIT 100`;
+  return db.all(sql, runId);
+}
+
+/** Every target that may be parked, without a look at the thousands that cannot be. */
+export function possiblyParkedTargets(db: Database, runId: number): string[] {
+  const sql = `SELECT target FROM pace_memories WHERE memory LIKE '%parkedReason%' OR memory LIKE '%"hold"%'
+    UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ? AND state = 'retrying' AND errand != ''`;
+  return db.all<{ target: string }>(sql, runId).map(({ target }) => target);
 }

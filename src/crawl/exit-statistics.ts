@@ -1,5 +1,5 @@
 import type { Database } from '../collection/database.ts';
-import { type ExitTally, readExitTallies, saveExitTally } from '../collection/tallies.ts';
+import { type ExitTally, readExitTallies, saveExitTally } from '../collection/runs.ts';
 import { DIRECT, namedProxies } from '../pacing/exits/exit.ts';
 import { costOf } from '../protocol/exits.ts';
 import type { Settings } from '../protocol/settings.ts';

@@ -1,5 +1,5 @@
 import type { Database } from '../collection/database.ts';
-import { type Counts, readTallies, readTally, saveTally } from '../collection/tallies.ts';
+import { type Counts, readTallies, readTally, saveTally } from '../collection/runs.ts';
 import type { Verdict } from '../protocol/verdicts.ts';
 import { noVerdicts, totalOf, type VerdictCounts } from '../protocol/verdicts.ts';
 

@@ -1,11 +1,10 @@
 import type { EventEmitter } from 'node:events';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
-import { Collection } from '../collection/collection.ts';
+import { Collection, hasLiveWriter } from '../collection/collection.ts';
 import { pendingPruning, setRetentionDays } from '../collection/prune/retention.ts';
 import { indexWarnings } from '../collection/repair.ts';
 import type { RunRecord } from '../collection/runs.ts';
 import { lastRun } from '../collection/runs.ts';
-import { hasLiveWriter } from '../collection/writer-lock.ts';
 import { Crawler } from '../crawl/crawler.ts';
 import type { Queues } from '../crawl/queues.ts';
 import type { Run } from '../crawl/run.ts';

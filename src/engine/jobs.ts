@@ -1,11 +1,11 @@
 import { basename } from 'node:path';
 import { csvHead, csvLine } from '../analysis/csv.ts';
-import { exportShown } from '../analysis/export/export.ts';
-import { runReport } from '../analysis/report/run-report.ts';
+import { exportShown } from '../analysis/export.ts';
+import { runReport } from '../analysis/report.ts';
 import { verifyPath } from '../analysis/verify-path.ts';
 import { describeWarcProblem, type WarcProblem } from '../archive/verify.ts';
 import { Collection, hasDatabase } from '../collection/collection.ts';
-import { filesToImport, importFiles, retentionWarning } from '../collection/import/import.ts';
+import { filesToImport, importFiles, retentionWarning } from '../collection/import.ts';
 import { openEvenIfDamaged, reindexAll } from '../collection/indexing/reindex.ts';
 import { Maintenance } from '../collection/maintenance.ts';
 import { readMeta } from '../collection/meta.ts';

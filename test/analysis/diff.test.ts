@@ -1,7 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
-import { diffSides } from '../../src/analysis/diff/page-changes.ts';
-import { diffCaptures, diffLines, unifiedLines } from '../../src/analysis/diff/text-changes.ts';
+import { diffCaptures, diffLines, diffSides, unifiedLines } from '../../src/analysis/diff.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { crawl, tempDir } from '../support/crawl.ts';

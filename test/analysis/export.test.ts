@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { openPromise } from 'yauzl';
-import { exportCollection } from '../../src/analysis/export/export.ts';
+import { exportCollection } from '../../src/analysis/export.ts';
 import { cdxjLine, indexEntriesOf } from '../../src/archive/cdxj.ts';
 import { SeekableFile } from '../../src/archive/seekable-file.ts';
 import { Collection } from '../../src/collection/collection.ts';

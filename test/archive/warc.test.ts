@@ -5,7 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
-import { storedMember } from '../../src/archive/stored-member.ts';
+import { storedMember } from '../../src/archive/gzip-member.ts';
 import { crawl, tempDir, warcsIn } from '../support/crawl.ts';
 import { isLongRun } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { Progress } from '../../src/cli/progress.ts';
+import { Progress } from '../../src/cli/run-crawl.ts';
 import { isCollection } from '../../src/collection/collection.ts';
 import { runSummarySchema } from '../../src/protocol/views.ts';
 import { VERSION } from '../../src/system/process.ts';

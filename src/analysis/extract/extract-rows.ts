@@ -1,12 +1,12 @@
+import { createContext, Script } from 'node:vm';
 import { readDecoded } from '../../collection/read-capture.ts';
 import { decodeText } from '../../inspect/charset.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
 import type { ExtractedRow, FillRate } from '../../protocol/analysis.ts';
-import { messageOf } from '../../protocol/errors.ts';
+import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
 import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { withinCpuTime } from './cpu-limit.ts';
 import { parseSpec, type RecipeField } from './field.ts';
 import { pageValues } from './page-values.ts';
 
@@ -71,5 +71,33 @@ export class FillCounter {
   /** Imported captures first, then the runs in order. */
   get rates(): FillRate[] {
     return [...this.byRun.values()].sort((a, b) => (a.run ?? 0) - (b.run ?? 0));
+  }
+}
+
+const context = createContext({ work: null });
+const callWork = new Script('work()');
+
+/** Node 20 can tell only the whole process's time, which is never less than this thread's. */
+function cpuMs(): number {
+  const { user, system } = process.threadCpuUsage?.() ?? process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+/**
+ * Runs `work`, or gives null once it has used `limitMs` of processor time. Only a timer can stop running code, so work
+ * that the timer stopped before it had its share of a busy machine is run again, with longer to go.
+ */
+export function withinCpuTime<Result>(limitMs: number, work: () => Result): Result | null {
+  for (let timeout = Math.ceil(limitMs * 1.25); ; timeout *= 2) {
+    const beforeMs = cpuMs();
+    context.work = work;
+    try {
+      return callWork.runInContext(context, { timeout, displayErrors: false }) as Result;
+    } catch (error) {
+      if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+      if (cpuMs() - beforeMs >= limitMs) return null;
+    } finally {
+      context.work = null;
+    }
   }
 }

@@ -7,8 +7,7 @@ import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
 import { browserSpelling, type UrlKind } from '../../protocol/url.ts';
-import { type NewCapture, NOT_THE_PAGE } from '../capture-index.ts';
-import { ORPHAN_REASON } from '../revisits.ts';
+import { type NewCapture, NOT_THE_PAGE, ORPHAN_REASON } from '../capture-index.ts';
 
 const MAX_FIELDS_BYTES = 4 * 1024 * 1024;
 const MAX_METHOD_BYTES = 32;

@@ -1,17 +1,28 @@
 import type { RevisitReference } from '../../archive/revisit.ts';
 import type { SeekableFile } from '../../archive/seekable-file.ts';
 import type { WarcProblem } from '../../archive/verify.ts';
+import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { scanWarc } from '../../archive/warc-reader.ts';
+import { RANK } from '../../frontier/queue-rules.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { headerValue } from '../../protocol/headers.ts';
+import { type Config, configSchema } from '../../protocol/settings.ts';
 import { URL_KINDS } from '../../protocol/url.ts';
-import { VERDICTS } from '../../protocol/verdicts.ts';
+import { noVerdicts, VERDICTS } from '../../protocol/verdicts.ts';
 import { createYielder } from '../../system/threads.ts';
-import { indexCapture, isFullResponse, URL_IN_SPELLINGS, urlSpellings } from '../capture-index.ts';
+import {
+  findOriginal,
+  indexCapture,
+  isFullResponse,
+  markOrphans,
+  NOT_THE_PAGE,
+  ORPHAN_REASON,
+  URL_IN_SPELLINGS,
+  urlSpellings,
+} from '../capture-index.ts';
 import type { Database } from '../database.ts';
-import { findOriginal, markOrphans, ORPHAN_REASON } from '../revisits.ts';
+import { readMeta, writeMeta } from '../meta.ts';
 import { describeRecord, type FieldsRecord } from './describe-record.ts';
-import { RequestMatcher } from './request-matcher.ts';
 
 /** Is given the warcinfo and metadata records of Andante's own files, which describe their runs. */
 export interface RunListener {
@@ -126,5 +137,125 @@ export class WarcIndexer {
       // A capture from a file that was imported earlier is known only by its URL and time.
       ...[this.requests.captureIdOf(recordId), urlSpellings(this.db, record.url), record.timeMs],
     );
+  }
+}
+
+const idOf = (record: WarcRecord): string => record.field('warc-record-id') ?? '';
+
+/**
+ * Pairs requests with captures while files are indexed, to find the captures that do not answer a GET. Either record
+ * may come first, and either may name the other. Two that name nothing are paired if they are neighbours with one URL.
+ */
+export class RequestMatcher {
+  private unpaired: WarcRecord | null = null;
+
+  constructor(private readonly db: Database) {
+    db.exec(`
+      CREATE TEMP TABLE record_ids (record_id TEXT PRIMARY KEY, capture_id INTEGER, partner_id TEXT) WITHOUT ROWID;
+      CREATE TEMP TABLE other_requests (record_id TEXT PRIMARY KEY, method TEXT, partner_id TEXT) WITHOUT ROWID`);
+  }
+
+  addCapture(record: WarcRecord, captureId: number): void {
+    const partnerId = this.partnerIdOf(record);
+    this.db.run('INSERT OR REPLACE INTO record_ids VALUES (?, ?, ?)', idOf(record), captureId, partnerId);
+  }
+
+  addRequest(record: WarcRecord, method: string): void {
+    const partnerId = this.partnerIdOf(record);
+    if (method !== 'GET')
+      this.db.run('INSERT OR REPLACE INTO other_requests VALUES (?, ?, ?)', idOf(record), method, partnerId);
+  }
+
+  captureIdOf(recordId: string): number | null {
+    return (
+      this.db.get<{ id: number }>('SELECT capture_id AS id FROM record_ids WHERE record_id = ?', recordId)?.id ?? null
+    );
+  }
+
+  /** Marks the captures that answer another method. */
+  finish(): void {
+    this.db.run(
+      `UPDATE captures SET verdict = 'suspect', reason = ? || 'the answer to a request by ' || method || '.' FROM (
+         SELECT capture_id, method FROM other_requests q JOIN record_ids r ON r.record_id = q.partner_id UNION
+         SELECT capture_id, method FROM record_ids r JOIN other_requests q ON q.record_id = r.partner_id
+       ) WHERE id = capture_id`,
+      NOT_THE_PAGE,
+    );
+    this.db.exec('DROP TABLE record_ids; DROP TABLE other_requests');
+  }
+
+  private partnerIdOf(record: WarcRecord): string | null {
+    const [named, previous] = [record.field('warc-concurrent-to'), this.unpaired];
+    const isPair = previous?.url === record.url && (previous.type === 'request') !== (record.type === 'request');
+    this.unpaired = named === undefined && !isPair ? record : null;
+    return named ?? (isPair ? idOf(previous) : null);
+  }
+}
+
+function configOf({ fields }: FieldsRecord): Config {
+  try {
+    return configSchema.parse(JSON.parse(headerValue(fields, 'settings') ?? ''));
+  } catch {
+    // Settings from a newer Andante give way to the defaults.
+    return {};
+  }
+}
+
+/** Brings back the runs that a database has lost, with their settings, seeds and figures. */
+export class RunRestorer implements RunListener {
+  private readonly restored = new Set<number>();
+
+  /** `wasCrawled` says what the old index knew of each file. */
+  constructor(
+    private readonly db: Database,
+    private readonly wasCrawled: (fileName: string) => boolean | undefined,
+  ) {}
+
+  warcinfo(note: FieldsRecord, fileName: string): number | null {
+    // An imported copy of another collection's file has run numbers that mean nothing here.
+    const looksCrawled = !fileName.startsWith('imported-') || note.record.field('warc-filename') === fileName;
+    const id = Number(headerValue(note.fields, 'run'));
+    if (!(this.wasCrawled(fileName) ?? looksCrawled) || !Number.isSafeInteger(id) || id < 1) return null;
+    // Nor do those of another collection's file that was put in this folder.
+    const [ownId, fileId] = [readMeta(this.db, 'id'), headerValue(note.fields, 'collection-id')];
+    if (fileId && ownId && fileId !== ownId) return null;
+    if (fileId && !ownId) writeMeta(this.db, 'id', fileId);
+    const config = JSON.stringify(configOf(note));
+    const sql = `INSERT OR IGNORE INTO runs (id, started_at_ms, end_reason, config) VALUES (?, ?, 'stopped', ?)`;
+    if (this.db.run(sql, id, note.record.timeMs, config).changes > 0) this.restored.add(id);
+    else if (this.restored.has(id)) this.db.run('UPDATE runs SET config = ? WHERE id = ?', config, id);
+    return id;
+  }
+
+  /** What was fetched is queued to be read again from the archive, so that resuming finds the rest of the queue. */
+  verdict({ record, fields }: FieldsRecord, run: number): void {
+    const field = (name: string): string => headerValue(fields, name) ?? '';
+    const [kind, depth] = [field('kind'), Number(field('depth')) || 0];
+    if (!this.restored.has(run) || !['page', 'requisite', 'sitemap'].includes(kind)) return;
+    const isFetched = ['ok', 'redirect'].includes(field('verdict'));
+    this.db.run(
+      `INSERT INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reread)
+       VALUES (?, ?, '', ?, ?, 'queued', ?, ?, ?, 0, (SELECT id FROM urls WHERE run_id = ? AND url = ?), ?, ?)
+       ON CONFLICT DO UPDATE SET reread = excluded.reread, rank = excluded.rank`,
+      ...[
+        run,
+        record.url,
+        field('target'),
+        kind,
+        isFetched || kind !== 'page' ? RANK.completing : RANK.page,
+        depth,
+        depth,
+      ],
+      ...[run, field('referrer'), Number(kind === 'page' && depth === 0), Number(isFetched)],
+    );
+  }
+
+  finish(): void {
+    const verdicts = Object.keys(noVerdicts()).map((verdict) => `'${verdict}', sum(verdict = '${verdict}')`);
+    this.db.exec(`INSERT OR IGNORE INTO tallies SELECT run_id, target, json_object('verdicts', json_object(${verdicts.join(', ')}),
+      'saved', sum(kind = 'page' AND verdict = 'ok'), 'bytes', sum(bytes), 'pagesTried', sum(kind = 'page' AND verdict = 'ok'))
+      FROM captures WHERE run_id IS NOT NULL GROUP BY run_id, target`);
+    const sql = `UPDATE urls SET state = 'done', reread = 0 WHERE run_id = ? AND run_id < (SELECT max(id) FROM runs)`;
+    for (const run of this.restored) this.db.run(sql, run);
   }
 }

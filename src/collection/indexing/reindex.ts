@@ -9,19 +9,16 @@ import type { Task } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { retryWhileLocked } from '../../system/files.ts';
-import { captureById } from '../capture-index.ts';
-import { Collection, DATABASE_NAME, hasDatabase } from '../collection.ts';
+import { captureById, ORPHAN_REASON } from '../capture-index.ts';
+import { Collection, DATABASE_NAME, hasDatabase, lockForWriting } from '../collection.ts';
 import { DamagedDatabaseError } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { withRecord } from '../read-capture.ts';
 import { listFiles, wholeBytes } from '../repair.ts';
-import { ORPHAN_REASON } from '../revisits.ts';
 import { checkDatabase } from '../schema.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
 import { closedName, serialOf, warcNames } from '../warc-files.ts';
-import { lockForWriting } from '../writer-lock.ts';
-import { WarcIndexer } from './index-warc.ts';
-import { RunRestorer } from './restore-runs.ts';
+import { RunRestorer, WarcIndexer } from './index-warc.ts';
 
 export interface Indexed {
   captures: number;

@@ -6,12 +6,11 @@ import { recordAt } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
 import { retryWhileLocked } from '../../system/files.ts';
-import { eachCapture } from '../capture-index.ts';
+import { eachCapture, markOrphans } from '../capture-index.ts';
 import { type Collection, DATABASE_NAME } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { inspectStored } from '../read-capture.ts';
 import { TORN_SUFFIX } from '../repair.ts';
-import { markOrphans } from '../revisits.ts';
 import type { PruneFilter } from './retention.ts';
 
 interface UrlWithId {

@@ -1,4 +1,5 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, constants, existsSync, statSync } from 'node:fs';
+import { copyFile, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import { smallRecord } from '../../archive/records.ts';
 import { readUpTo } from '../../archive/stored-response.ts';
@@ -8,10 +9,12 @@ import { messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import { withoutFragment } from '../../protocol/url.ts';
 import { createYielder } from '../../system/threads.ts';
-import { type Collection, reindexCommand } from '../collection.ts';
+import { Collection, DATABASE_NAME, reindexCommand } from '../collection.ts';
+import { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { compareFiles, type FileRow, listFiles } from '../repair.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
+import { currentName } from '../warc-files.ts';
 import { forgetTraces } from './forget-traces.ts';
 import { fieldsExcept, rescueRevisits } from './rescue-revisits.ts';
 import {
@@ -163,4 +166,37 @@ function matchesOrReports(filter: PruneFilter, url: string, problems: string[]):
 function unfinished(cause: unknown): Error {
   const advice = 'Its captures are hidden meanwhile, and the next command that writes to the collection finishes it.';
   return new Error(`A deletion could not be finished (${messageOf(cause)}). ${advice}`, { cause });
+}
+
+/** Copies what is committed of a collection, and deletes from the copy the captures that readers hide. */
+export async function copyPruned(collection: Collection, toDir: string, task: Task): Promise<void> {
+  const source = new Database(collection.db.path, true);
+  try {
+    source.run('VACUUM INTO ?', join(toDir, DATABASE_NAME));
+  } finally {
+    source.close();
+  }
+  const copy = Collection.openForWriting(toDir, { create: false });
+  try {
+    for (const { id, name, indexedBytes } of listFiles(copy)) {
+      task.signal?.throwIfAborted();
+      copy.db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', id, indexedBytes);
+      if (indexedBytes === 0) {
+        copy.db.run('DELETE FROM files WHERE id = ?', id);
+        continue;
+      }
+      const path = join(toDir, name);
+      const from = join(collection.dir, currentName(collection.dir, name));
+      if (!existsSync(from)) continue;
+      await copyFile(from, path, constants.COPYFILE_FICLONE);
+      chmodSync(path, 0o600);
+      if (statSync(path).size > indexedBytes) await truncate(path, indexedBytes);
+    }
+    const [interrupted, olderThanDays] = [readMeta(copy.db, 'pruning'), retentionDays(collection)];
+    if (interrupted) await prune(copy, interrupted, { signal: task.signal });
+    if (olderThanDays !== null) await prune(copy, { olderThanDays, match: null }, { signal: task.signal });
+    task.signal?.throwIfAborted();
+  } finally {
+    copy.close();
+  }
 }

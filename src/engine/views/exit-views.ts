@@ -1,4 +1,4 @@
-import type { ExitTally } from '../../collection/tallies.ts';
+import type { ExitTally } from '../../collection/runs.ts';
 import type { Run } from '../../crawl/run.ts';
 import type { Exit } from '../../pacing/exits/exit.ts';
 import type { ExitLimiter } from '../../pacing/exits/exit-limiter.ts';

@@ -1,4 +1,4 @@
-import { hasFetchedSeed, indexedBytes, possiblyParkedTargets, unfetchedSeeds } from '../../collection/run-summary.ts';
+import { hasFetchedSeed, indexedBytes, possiblyParkedTargets, unfetchedSeeds } from '../../collection/runs.ts';
 import { listTraps, robotsTrouble } from '../../collection/urls.ts';
 import { CrawlLimits } from '../../crawl/crawl-limits.ts';
 import type { Crawler } from '../../crawl/crawler.ts';

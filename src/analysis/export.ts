@@ -1,0 +1,249 @@
+// A WACZ's index. Replay tools know no verdicts and take whatever is nearest in time, so it lists only the captures
+// that Andante's own replay could choose.
+
+import { mkdirSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { extname, join } from 'node:path';
+import { type CdxjEntry, cdxjLine, indexEntriesOf } from '../archive/cdxj.ts';
+import type { SeekableFile } from '../archive/seekable-file.ts';
+import { replayWebSurt, surt } from '../archive/surt.ts';
+import type { WaczEntry } from '../archive/wacz-writer.ts';
+import { compressedIndex, waczStream } from '../archive/wacz-writer.ts';
+import { LATEST_MS } from '../collection/capture-index.ts';
+import { eachReplayablePage, eachUrlWithBadCapture, isHidden, replayStatusAt } from '../collection/capture-queries.ts';
+import { Collection } from '../collection/collection.ts';
+import type { Database } from '../collection/database.ts';
+import { LineSorter } from '../collection/database.ts';
+import { copyPruned } from '../collection/prune/prune.ts';
+import { compareFiles, type FileRow, listFiles } from '../collection/repair.ts';
+import { openWarc } from '../collection/warc-files.ts';
+import type { Task } from '../protocol/analysis.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { browserSpelling } from '../protocol/url.ts';
+import { newPartPath, writeAtomically } from '../system/files.ts';
+import { createYielder } from '../system/threads.ts';
+import { quality, rankedCaptures, resolveCaptures } from './choose-capture.ts';
+
+/** ReplayWeb.page stores all of pages.jsonl before it shows a page, which for 50,000 took over a minute. */
+const MAIN_LIST_PAGES = 1000;
+const CHUNK_CHARS = 65_536;
+
+/** The ids of captures that replay passes over for a better one of their URL, such as a 429 before its good retry. */
+export async function outrankedCaptures(
+  collection: Collection,
+  files: FileRow[],
+  yieldOrCancel: () => Promise<void>,
+): Promise<Set<number>> {
+  const committedBytes = new Map(files.map(({ name, indexedBytes }) => [name, indexedBytes]));
+  const outranked = new Set<number>();
+  for (const { url } of eachUrlWithBadCapture(collection.db)) {
+    await yieldOrCancel();
+    const ranked = rankedCaptures(collection, url, LATEST_MS).filter(
+      ({ file, offset }) => offset < (committedBytes.get(file) ?? 0),
+    );
+    const good = ranked.find(({ verdict }) => verdict === 'ok');
+    const kept = [];
+    for (const capture of ranked) {
+      // A redirect may lead back, or to nothing good. One that cannot be read is reported by the scan of its file.
+      const isUselessRedirect =
+        good &&
+        capture.verdict === 'redirect' &&
+        (await resolveCaptures(collection, url, capture.timeMs).then(
+          (chain) => chain === 'loop' || chain[0]?.id !== capture.id,
+          () => true,
+        ));
+      if (isUselessRedirect || quality(capture) < quality(kept[0] ?? capture)) outranked.add(capture.id);
+      else kept.push(capture);
+    }
+  }
+  return outranked;
+}
+
+/**
+ * An entry's lines: none, or one for each key that a tool seeks it by. The spelling as stored stays beside the
+ * browser's, because a revisit names its original by it.
+ */
+export function replayLines(db: Database, fileId: number, entry: CdxjEntry, outranked: Set<number>): string[] {
+  const capture = replayStatusAt(db, fileId, entry.offset);
+  if (capture && (!capture.isReplayable || outranked.has(capture.id))) return [];
+  return [...new Set([entry.facts.url, browserSpelling(entry.facts.url)])].flatMap((url) =>
+    [...new Set([surt(url), replayWebSurt(url)])].map((key) =>
+      cdxjLine({ ...entry, facts: { ...entry.facts, url } }, key),
+    ),
+  );
+}
+
+/** The good pages that are in the index, so no replay tool offers a challenge as the page. */
+function* pageLines(db: Database, files: FileRow[], outranked: Set<number>): Generator<string> {
+  const committedBytes = new Map(files.map(({ name, indexedBytes }) => [name, indexedBytes]));
+  for (const capture of eachReplayablePage(db)) {
+    const { id, timeMs, title, file, offset } = capture;
+    if (offset >= (committedBytes.get(file) ?? 0) || outranked.has(id)) continue;
+    const url = browserSpelling(capture.url);
+    yield JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url });
+  }
+}
+
+/** The lines of each list in turn, joined into chunks that are worth a write. */
+export function* lineChunks(...lists: Iterable<string>[]): Generator<Buffer> {
+  let text = '';
+  for (const lines of lists) {
+    for (const line of lines) {
+      text += `${line}\n`;
+      if (text.length < CHUNK_CHARS) continue;
+      yield Buffer.from(text);
+      text = '';
+    }
+  }
+  yield Buffer.from(text);
+}
+
+/** A WACZ's pages.jsonl, and extraPages.jsonl if there are more pages than fit in it. */
+export function pagesLists(db: Database, files: FileRow[], outranked: Set<number>): WaczEntry[] {
+  const lines = pageLines(db, files, outranked);
+  const first: string[] = [];
+  let next = lines.next();
+  for (; !next.done && first.length < MAIN_LIST_PAGES; next = lines.next()) first.push(next.value);
+  const list = (name: string, id: string, title: string, ...pages: Iterable<string>[]): WaczEntry => ({
+    path: `pages/${name}.jsonl`,
+    chunks: () => lineChunks([JSON.stringify({ format: 'json-pages-1.0', id, title })], ...pages),
+  });
+  const main = list('pages', 'pages', 'Pages', first);
+  return next.done ? [main] : [main, list('extraPages', 'extra-pages', 'More Pages', [next.value], lines)];
+}
+
+const MAX_LISTED_PROBLEMS = 100;
+
+interface ExportResult {
+  captures: number;
+  /** Damaged records, which the index leaves out. */
+  problems: string[];
+}
+
+/** The part of a WARC file that was synced and indexed when the export began. */
+function openCommitted(dir: string, { name, indexedBytes: bytes }: FileRow): SeekableFile {
+  const source = openWarc(dir, name, undefined, bytes);
+  if (source.from(bytes - 1, 1).length === 1) return source;
+  source.close();
+  throw new Error(`${name} ends short of the ${bytes} bytes written. Run "andante verify" on the collection.`);
+}
+
+async function indexFiles(
+  collection: Collection,
+  files: FileRow[],
+  onBytes: (doneBytes: number) => Promise<void>,
+  onEntry: (entry: CdxjEntry, file: FileRow) => void,
+): Promise<ExportResult> {
+  const problems: string[] = [];
+  let [captures, doneBytes] = [0, 0];
+  for (const file of files) {
+    const source = openCommitted(collection.dir, file);
+    try {
+      const entries = indexEntriesOf(source, file.name, {
+        onRecord: (offset) => onBytes(doneBytes + offset),
+        onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
+      });
+      for await (const entry of entries) {
+        if (isHidden(collection, file.id, entry.offset)) continue;
+        onEntry(entry, file);
+        captures++;
+      }
+    } finally {
+      source.close();
+    }
+    doneBytes += file.indexedBytes;
+  }
+  return { captures, problems };
+}
+
+function* fileChunks(dir: string, file: FileRow): Generator<Buffer> {
+  const source = openCommitted(dir, file);
+  try {
+    yield* source.chunks(0);
+  } finally {
+    source.close();
+  }
+}
+
+function waczOf(
+  { db, dir, name }: Collection,
+  files: FileRow[],
+  sorter: LineSorter,
+  outranked: Set<number>,
+): AsyncIterable<Buffer> {
+  return waczStream(name, [
+    ...files.map((file) => ({
+      path: `archive/${file.name}`,
+      bytes: file.indexedBytes,
+      chunks: () => fileChunks(dir, file),
+    })),
+    ...compressedIndex(sorter.sorted()),
+    ...pagesLists(db, files, outranked),
+  ]);
+}
+
+/** Writes a `.wacz` or a `.cdxj` of what is committed now. Rejects with the signal's reason when it is cancelled. */
+export async function exportCollection(collection: Collection, path: string, task: Task = {}): Promise<ExportResult> {
+  const extension = extname(path).toLowerCase();
+  if (extension !== '.wacz' && extension !== '.cdxj') {
+    throw new UsageError(
+      `Cannot tell what to write to ${path}. End the name in .wacz (everything) or .cdxj (an index).`,
+    );
+  }
+  const isWacz = extension === '.wacz';
+  // The rest is still worth exporting without a missing file, which the reader's warnings name.
+  const missing = new Set(compareFiles(collection).missing.map(({ id }) => id));
+  const files = listFiles(collection).filter(({ id, indexedBytes }) => indexedBytes > 0 && !missing.has(id));
+  const warcBytes = files.reduce((sum, { indexedBytes }) => sum + indexedBytes, 0);
+  const totalBytes = warcBytes * (isWacz ? 2 : 1);
+  const yieldOrCancel = createYielder(task);
+  const onBytes = (doneBytes: number): Promise<void> => {
+    task.onProgress?.(Math.min(doneBytes, totalBytes), totalBytes);
+    return yieldOrCancel();
+  };
+  const sorter = new LineSorter();
+  try {
+    return await writeAtomically(path, async (file) => {
+      const outranked = isWacz ? await outrankedCaptures(collection, files, () => onBytes(0)) : new Set<number>();
+      const result = await indexFiles(collection, files, onBytes, (entry, { id }) => {
+        for (const line of isWacz ? replayLines(collection.db, id, entry, outranked) : [cdxjLine(entry)])
+          sorter.add(line);
+      });
+      let doneBytes = warcBytes;
+      for await (const chunk of isWacz ? waczOf(collection, files, sorter, outranked) : lineChunks(sorter.sorted())) {
+        await file.writeFile(chunk);
+        doneBytes += chunk.length;
+        await onBytes(doneBytes);
+      }
+      task.signal?.throwIfAborted();
+      task.onProgress?.(totalBytes, totalBytes);
+      return result;
+    });
+  } finally {
+    sorter.close();
+  }
+}
+
+/**
+ * Exports what a reader shows. A WACZ holds whole WARC files, so where captures are hidden it is made from a copy of
+ * the collection, beside the output, from which they have been deleted.
+ */
+export async function exportShown(
+  collection: Collection,
+  path: string,
+  task: Task,
+): ReturnType<typeof exportCollection> {
+  if (collection.visibleSql === '1' || extname(path).toLowerCase() !== '.wacz')
+    return exportCollection(collection, path, task);
+  const scratch = newPartPath(path);
+  try {
+    const dir = join(scratch, collection.name);
+    mkdirSync(scratch, { mode: 0o700 });
+    mkdirSync(dir);
+    await copyPruned(collection, dir, task);
+    const copy = Collection.openForReading(dir);
+    return await exportCollection(copy, path, task).finally(() => copy.close());
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
