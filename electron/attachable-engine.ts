@@ -4,8 +4,7 @@ import { parseAddress } from '../src/protocol/remote.ts';
 import { RemoteClient } from '../src/protocol/remote-client.ts';
 import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
 import type { Config } from '../src/protocol/settings.ts';
-import { Secrets, splitSecrets } from '../src/settings/secrets.ts';
-import { realFolder } from '../src/settings/secrets-by-collection.ts';
+import { realFolder, Secrets, splitSecrets } from '../src/settings/secrets.ts';
 import type { EngineHost } from './engine-host.ts';
 import type { SecretStore } from './secret-store.ts';
 

@@ -3,8 +3,8 @@
 import type { HttpHead } from '../archive/http-head.ts';
 import { ResponseBlock } from '../archive/records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
+import type { Inspection, InspectJob } from '../inspect/job.ts';
 import { bytesToInspect, inspectJob } from '../inspect/job.ts';
-import type { Inspection, InspectJob } from '../inspect/types.ts';
 import type { Feedback, Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';

@@ -5,7 +5,7 @@ import type { Grant, LimiterReport, Permit, PermitRequest } from '../pacing/limi
 import type { Decision } from '../protocol/views.ts';
 import type { Clock } from '../system/clock.ts';
 import { FetchError } from '../transport/fetch-error.ts';
-import { isDenial } from '../transport/proxy-answers.ts';
+import { isDenial } from '../transport/proxy.ts';
 import type { Exchange } from '../transport/transport.ts';
 
 interface Waiter {

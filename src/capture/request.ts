@@ -1,7 +1,7 @@
 // What goes into the capture pipeline, and what comes out.
 
 import type { NewCapture } from '../collection/capture-index.ts';
-import type { Inspection } from '../inspect/types.ts';
+import type { Inspection } from '../inspect/job.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { UrlKind } from '../protocol/url.ts';
 import type { Verdict } from '../protocol/verdicts.ts';

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
+import type { Inspection } from '../inspect/job.ts';
 import { LookAlikes } from '../inspect/look-alikes.ts';
-import type { Inspection } from '../inspect/types.ts';
 import type { Attempt, Capture, CaptureRequest } from './request.ts';
 
 export const SUSPECT = {

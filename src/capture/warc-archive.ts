@@ -9,7 +9,7 @@ import type { RecordAddress } from '../collection/read-capture.ts';
 import { inspectStored, withResponse } from '../collection/read-capture.ts';
 import { listFiles } from '../collection/repair.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
-import type { Inspection, InspectJob } from '../inspect/types.ts';
+import type { Inspection, InspectJob } from '../inspect/job.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';

@@ -16,7 +16,7 @@ import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 import type { Clock } from '../system/clock.ts';
-import type { SeedHosts } from '../transport/address-guard.ts';
+import type { SeedHosts } from '../transport/resolver.ts';
 import type { DecisionLog } from './decision-log.ts';
 
 const SEEDS_PER_BATCH = 10_000;

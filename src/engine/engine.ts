@@ -11,8 +11,8 @@ import { backgroundSchemas, commandSchemas, dispatch, querySchemas } from '../pr
 import type { Config } from '../protocol/settings.ts';
 import type { Snapshot } from '../protocol/views.ts';
 import { readProxies } from '../settings/proxy-list.ts';
-import type { SecretsListener } from '../settings/secrets-by-collection.ts';
-import { SecretsByCollection } from '../settings/secrets-by-collection.ts';
+import type { SecretsListener } from '../settings/secrets.ts';
+import { SecretsByCollection } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { systemClock } from '../system/clock.ts';
 import { Thread } from '../system/threads.ts';

@@ -1,11 +1,11 @@
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import { decodeAs } from './charset.ts';
+import { hasGzipMagic } from './compression.ts';
 import { DecodeError, decodeBody, decodeStart } from './decode.ts';
-import { hasGzipMagic } from './decoding/formats.ts';
-import { localName } from './links/sitemap.ts';
+import type { InspectJob } from './job.ts';
+import { localName } from './links/feeds.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
 import { mediaType, SNIFF_BYTES, sniffMediaType, startsLikeHtml } from './mime.ts';
-import type { InspectJob } from './types.ts';
 
 type ContentFormat =
   'html' | 'xhtml' | 'svg' | 'css' | 'script' | 'json' | 'feed' | 'xml-sitemap' | 'text-sitemap' | 'other';

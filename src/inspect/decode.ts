@@ -1,10 +1,17 @@
 import zlib from 'node:zlib';
 import type { HeaderList } from '../protocol/headers.ts';
-import { ByteReader, type Chunks } from './decoding/byte-reader.ts';
-import { type Compression, DecodeError, declaredCodings, identifyCompression } from './decoding/formats.ts';
-import { gunzip } from './decoding/gzip.ts';
-import { OUTPUT_CHUNK_BYTES, pump } from './decoding/pump.ts';
-import { unzstd } from './decoding/zstd.ts';
+import {
+  ByteReader,
+  type Chunks,
+  type Compression,
+  DecodeError,
+  declaredCodings,
+  gunzip,
+  identifyCompression,
+  OUTPUT_CHUNK_BYTES,
+  pump,
+  unzstd,
+} from './compression.ts';
 import { asBuffer } from './markup/ascii.ts';
 import { SNIFF_BYTES } from './mime.ts';
 

@@ -3,9 +3,14 @@ import { headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
 import { type Content, readContent } from './content.ts';
 import { recogniseUnknownInterstitial } from './interstitials/generic.ts';
-import { recogniseByHeaders, recogniseByRedirect } from './interstitials/headers.ts';
-import { recogniseVendorJson, recogniseVendorPage } from './interstitials/vendors.ts';
+import {
+  recogniseByHeaders,
+  recogniseByRedirect,
+  recogniseVendorJson,
+  recogniseVendorPage,
+} from './interstitials/vendors.ts';
 import { isInterstitialTitle } from './interstitials/wording.ts';
+import type { Classification, Inspection, InspectJob } from './job.ts';
 import { type ScannedDocument, scanDocument } from './links/document.ts';
 import { parseRefresh, resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
@@ -13,7 +18,6 @@ import { type Outline, outlinePage } from './outline.ts';
 import { RuleCheck, rulesFor } from './rules.ts';
 import { classifyStatus, isSuccess, type StatusClassification } from './status.ts';
 import { describeThinPage } from './thin.ts';
-import type { Classification, Inspection, InspectJob } from './types.ts';
 
 const MAX_CHALLENGE_JSON_BYTES = 4096;
 

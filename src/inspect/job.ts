@@ -1,8 +1,76 @@
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
-import type { Settings } from '../protocol/settings.ts';
+import type { Settings, ValidationRule } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
+import type { Verdict } from '../protocol/verdicts.ts';
 import { targetSettings } from '../settings/resolve.ts';
-import type { InspectJob } from './types.ts';
+
+export interface InspectLimits {
+  /** A body that decodes to more than this is refused. */
+  maxDecodedBytes: number;
+  /** Only this much of a decoded document is scanned for links. */
+  maxParseBytes: number;
+  maxLinksPerPage: number;
+  maxSitemapBytes: number;
+}
+
+/** One archived response. Plain data, because it crosses to a worker thread. */
+export interface InspectJob {
+  url: string;
+  kind: UrlKind;
+  status: number;
+  /** Values are the wire bytes read as Latin-1. */
+  headers: HeaderList;
+  /** The body as received, without chunk framing but still content-encoded. */
+  body: Uint8Array;
+  /** `body` is only the start of the real body, so an early end of a compressed stream is expected. */
+  partial: boolean;
+  rules: ValidationRule[];
+  limits: InspectLimits;
+}
+
+/** Absolute http(s) URLs without fragment or credentials, each once, in document order. */
+export interface FoundLinks {
+  /** Things a reader would navigate to. */
+  pages: string[];
+  /** Things needed to show this document: images, styles, scripts, fonts, media and frames. */
+  requisites: string[];
+  /** Children of a sitemap index. */
+  sitemaps: string[];
+}
+
+/** What is compared to tell that different URLs returned nearly the same thin page. */
+export interface ThinPage {
+  /** The title and link targets, with the page's own URL and long ids taken out. Equal for look-alikes. */
+  shape: string;
+  /** The distinct visible words, cleaned the same way. */
+  words: string[];
+  /** Its wording or make-up hints at an interstitial: "verify", "wait", a reload script, a lone form. */
+  interstitialLike: boolean;
+}
+
+export interface Inspection {
+  verdict: Verdict;
+  /** A plain sentence for every verdict other than `ok` and `redirect`; otherwise null. */
+  reason: string | null;
+  /** Lower-case media type without parameters; sniffed when the server gave none. */
+  mime: string;
+  title: string | null;
+  /** Empty unless the verdict is `ok`. */
+  links: FoundLinks;
+  /** From Location on a redirect status, or from an immediate Refresh header. */
+  redirectTo: string | null;
+  /** Set for an `ok` HTML page with little text and few links, unless an accept-text rule matched. */
+  thin: ThinPage | null;
+  /** Names the limit that was hit or why the body could not be decoded; the verdict stands regardless. */
+  problem: string | null;
+  /** The first 512 KiB of the decoded body, for kind `robots` only. */
+  robotsBody: Uint8Array | null;
+}
+
+export interface Classification {
+  verdict: Verdict;
+  reason: string | null;
+}
 
 const DOWNLOAD_SAMPLE_BYTES = 65_536;
 const ROBOTS_ENCODED_BYTES = 1024 * 1024;

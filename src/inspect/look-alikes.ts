@@ -1,4 +1,4 @@
-import type { ThinPage } from './types.ts';
+import type { ThinPage } from './job.ts';
 
 const ALIKE_SHARE = 0.7;
 const URLS_TO_SUSPECT = 3;

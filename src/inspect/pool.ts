@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { Thread } from '../system/threads.ts';
-import type { Inspection, InspectJob } from './types.ts';
+import type { Inspection, InspectJob } from './job.ts';
 
 const MAX_THREADS = 8;
 /** Another thread is started only when each running one has this many jobs. */

@@ -1,7 +1,7 @@
 import type { CheerioAPI } from 'cheerio';
 import type { ValidationRule } from '../protocol/settings.ts';
+import type { Classification } from './job.ts';
 import { collapseSpace, visibleText } from './text.ts';
-import type { Classification } from './types.ts';
 
 interface CheckedPage {
   html: string;

@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
+import type { Classification } from './job.ts';
 import { resolveUrl } from './links/url.ts';
-import type { Classification } from './types.ts';
 
 export interface StatusClassification extends Classification {
   redirectTo: string | null;

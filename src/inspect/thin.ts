@@ -1,7 +1,7 @@
 import { resemblesInterstitial } from './interstitials/generic.ts';
+import type { ThinPage } from './job.ts';
 import { resolveUrl } from './links/url.ts';
 import type { Outline } from './outline.ts';
-import type { ThinPage } from './types.ts';
 
 const MAX_THIN_CHARS = 600;
 const MAX_THIN_LINKS = 12;

@@ -2,15 +2,23 @@ import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { readRecipeFile, writeRecipeFile } from '../analysis/extract/recipe-file.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { Job } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { applyPatch, isRecord, type Patch, valueAt } from '../protocol/patch.ts';
 import { remoteSchemas } from '../protocol/remote.ts';
-import { dispatch, type Handlers, type Input, type RawRequest } from '../protocol/requests.ts';
+import {
+  dispatch,
+  type Handlers,
+  type Input,
+  type RawRequest,
+  type RequestName,
+  requestSchemas,
+} from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import { checkConfig } from '../settings/check-config.ts';
 import { parseConfig, writeConfigFile } from '../settings/config-file.ts';
 import { splitSecrets } from '../settings/secrets.ts';
 import { decodeTextFile, readUserFile } from '../settings/text-file.ts';
-import { restrictPaths } from './restrict-paths.ts';
 import type { ServedFolder } from './served-folder.ts';
 import type { Transfers } from './transfers.ts';
 
@@ -57,4 +65,142 @@ export async function handleRequest(
   const restricted = await restrictPaths(request, context.folder, transfers, context.config);
   const job = request.name === 'runJob' ? (request.input as Input<'runJob'>).job : null;
   return context.engine.handle(restricted).finally(() => job?.type === 'import' && transfers.remove(job.paths));
+}
+
+// Every path that a client sends is checked here, and replaced with the real one.
+
+type Fields = Record<string, unknown>;
+type Guards = { [Name in RequestName]: (input: Input<Name>) => Input<Name> };
+
+const PATH_KEY = /(File|Dir|Path)s?$/;
+const noPaths = <Given>(input: Given): Given => input;
+
+/** A Redis client would also take the path of a socket. */
+function overTcp(redis: string): string {
+  if (/^rediss?:\/\/[^/]/i.test(redis) && !redis.slice(redis.lastIndexOf('@') + 1).includes('?')) return redis;
+  throw new UsageError('Through a server, Redis is named as redis://HOST:PORT or rediss://HOST:PORT, with no query.');
+}
+
+/** `current` is the open run's config. What it names already was the operator's choice, and may stay where it is. */
+function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config): Guards {
+  const settings = <Given extends Fields>(given: Given, before: Fields = {}): Given => {
+    const entries = Object.entries(given).map(([key, value]) => {
+      if (value === null || value === undefined || value === before[key]) return [key, value];
+      if (PATH_KEY.test(key)) return [key, folder.inside(String(value))];
+      return [key, key === 'redis' ? overTcp(String(value)) : value];
+    });
+    return Object.fromEntries(entries);
+  };
+  const config = (given: Fields, before: Config): Fields => {
+    const checked = settings(given, before);
+    if (!isRecord(given.targets)) return checked;
+    const targets = Object.entries(given.targets).map(([name, own]) => [
+      name,
+      isRecord(own) ? settings(own, before.targets?.[name]) : own,
+    ]);
+    return { ...checked, targets: Object.fromEntries(targets) };
+  };
+  const withConfig = <Given extends { config?: Fields }>(input: Given): Given =>
+    input.config ? { ...input, config: config(input.config, current) } : input;
+  // Only `set` can name a file or a Redis, and it is checked as the config that holds nothing else would be.
+  const change = (given: Patch[number]): Patch[number] =>
+    given.op === 'set' ? { ...given, value: valueAt(config(applyPatch({}, [given]), current), given.path) } : given;
+  const withDir = <Given extends { dir: string }>(input: Given): Given => ({
+    ...input,
+    dir: folder.collectionAt(input.dir),
+  });
+  const withRedis = <Given extends { redis: string }>(input: Given): Given => ({
+    ...input,
+    redis: overTcp(input.redis),
+  });
+  const job = (given: Job): Job => {
+    switch (given.type) {
+      // Only into a transfer: a path in the served folder could be a collection's own file.
+      case 'extract':
+      case 'export':
+      case 'exportUrls':
+      case 'report':
+        return { ...given, path: transfers.pathOf(given.path) };
+      case 'import':
+      case 'previewImport':
+        return {
+          ...given,
+          paths: given.paths.map((path) => (transfers.has(path) ? transfers.pathOf(path) : folder.inside(path))),
+        };
+      case 'prune':
+      case 'reindex':
+      case 'verify':
+        return given;
+    }
+  };
+  return {
+    start: (input) => withConfig(withDir(input)),
+    // A worker takes its settings from Redis, past this check, and they could name any file.
+    joinFleet() {
+      throw new UsageError('A client cannot make the server a worker. Run "andante worker" on that machine.');
+    },
+    open: withDir,
+    crawlAgain: withConfig,
+    resume: withConfig,
+    configure: withConfig,
+    edit: (input) => ({ ...input, patch: input.patch.map(change) }),
+    checkConfig: withConfig,
+    previewSeeds: withConfig,
+    watchFleet: withRedis,
+    listFleets: withRedis,
+    tune: (input) => ({ ...input, override: settings(input.override) }),
+    runJob: (input) => ({ job: job(input.job) }),
+    snapshot: noPaths,
+    close: noPaths,
+    pause: noPaths,
+    stop: noPaths,
+    park: noPaths,
+    unpark: noPaths,
+    addUrls: noPaths,
+    editUrls: noPaths,
+    why: noPaths,
+    queueMissing: noPaths,
+    setRetention: noPaths,
+    inFlight: noPaths,
+    exits: noPaths,
+    missingSecrets: noPaths,
+    provideSecrets: ({ values, dir }) => (dir === undefined ? { values } : withDir({ values, dir })),
+    readProxies: noPaths,
+    summary: noPaths,
+    readSeeds: noPaths,
+    cancelJob: noPaths,
+    history: noPaths,
+    decisions: noPaths,
+    urls: noPaths,
+    urlCounts: noPaths,
+    previewExclusion: noPaths,
+    traps: noPaths,
+    robots: noPaths,
+    facets: noPaths,
+    captures: noPaths,
+    search: noPaths,
+    capture: noPaths,
+    inspectCapture: noPaths,
+    changes: noPaths,
+    compare: noPaths,
+    previewRecipe: noPaths,
+    previewPruning: noPaths,
+    tryRules: noPaths,
+    replay: noPaths,
+    exitDecisions: noPaths,
+    exitCosts: noPaths,
+  };
+}
+
+/** The table lists every request, so that a new one does not compile until its paths have been considered. */
+export async function restrictPaths(
+  request: RawRequest,
+  folder: ServedFolder,
+  transfers: Transfers,
+  current: Config,
+): Promise<RawRequest> {
+  const guards = guardsFor(folder, transfers, current);
+  if (!Object.hasOwn(guards, request.name)) throw new UsageError(`A server takes no request named "${request.name}".`);
+  const input = await dispatch(requestSchemas, guards as unknown as Handlers<typeof requestSchemas>, request);
+  return { name: request.name, input };
 }

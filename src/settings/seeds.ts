@@ -1,9 +1,8 @@
+import { lazyRequire } from '../system/process.ts';
 import { MAX_LINES_PER_ROW, type Row, readRows } from './rows.ts';
 import { type FoundAddresses, findInText } from './seed-list/free-text.ts';
-import { explainNoAddress, isHeading, type SeedList, type SeedProblem, seedProblemOf } from './seed-list/problems.ts';
-import { sitemapReader, startsLikeSitemap } from './seed-list/sitemap.ts';
 import { findInRow, findTable, isComment, type Table, URL_HEADING } from './seed-list/table.ts';
-import { stripInvisible } from './seed-url.ts';
+import { parseSeedUrl, stripInvisible } from './seed-url.ts';
 
 const COMMENTED_ROW = 'The row starts with # and is passed over as a comment. Remove the # to crawl it.';
 
@@ -74,4 +73,108 @@ function isCommentedRow(row: Row, table: Table): boolean {
   const cells = row.cells.map((cell) => cell.replace(/^#+\s*/, ''));
   if (!row.cells[0]?.startsWith('#') || cells.filter(Boolean).length < 2 || cells.length < table.width) return false;
   return findInRow({ ...row, cells }, table, false).urls.length > 0;
+}
+
+export interface SeedProblem {
+  /** Counted from 1. */
+  line: number;
+  /** With any password masked. */
+  text: string;
+  reason: string;
+}
+
+export interface SeedList {
+  /** Normalised, in order, each once. */
+  urls: string[];
+  /** Lines that were left out, and doubts about how one was read. */
+  problems: SeedProblem[];
+}
+
+const MAX_PROBLEM_CHARACTERS = 200;
+/** A heading further down a list, or a line of punctuation such as a rule or a code fence. */
+const SECTION_HEADING = /^(?:[^/@]*:|\[[^/]*\]|[^\p{L}\d]*)$/u;
+
+export function isHeading({ cells }: Row, table: Table | null): boolean {
+  const filled = cells.filter((cell) => cell !== '');
+  if (filled.every((cell) => SECTION_HEADING.test(cell))) return true;
+  if (!table) return URL_HEADING.test(cells[0] ?? '');
+  const cell = cells[table.urlColumn] ?? '';
+  const isLoneText = filled.length === 1 && !filled[0]?.includes('://');
+  return URL_HEADING.test(cell) || (isLoneText && (cell === '' || cell.startsWith('#')));
+}
+
+function subjectOf({ cells }: Pick<Row, 'cells'>, table: Table | null): string | undefined {
+  return cells[table?.urlColumn ?? 0] || undefined;
+}
+
+export function explainNoAddress(row: Row, table: Table | null): string {
+  const subject = subjectOf(row, table);
+  if (subject === undefined) return 'This row has no web address.';
+  if (/\s/.test(subject)) return 'There is no web address here. Start the line with # if it is a comment.';
+  const result = parseSeedUrl(subject);
+  if ('problem' in result) return result.problem;
+  return 'This does not end like a host name (.com, .org, .de). If it is one, put https:// before it.';
+}
+
+export function seedProblemOf(row: Omit<Row, 'untrimmedCells'>, table: Table | null, reason: string): SeedProblem {
+  const line = row.text.trim();
+  // Other columns may be private, so a table shows one cell, unless its delimiter cut a password in two.
+  const cell = subjectOf(row, table) ?? row.cells.find(Boolean) ?? '';
+  const isCutPassword = /:(?!\/\/)/.test(cell) && !cell.includes('@') && line.includes('@');
+  const text = maskPassword(table && !isCutPassword ? cell : line);
+  const shown = text.length > MAX_PROBLEM_CHARACTERS ? `${text.slice(0, MAX_PROBLEM_CHARACTERS)}…` : text;
+  return { line: row.line, text: shown, reason };
+}
+
+/** Masks up to the last @, because a password may hold any character, and a user name may be a token. */
+function maskPassword(text: string): string {
+  const at = text.lastIndexOf('@');
+  const colon = text.indexOf(':');
+  if (colon < 0 || colon > at || /^mailto:/i.test(text)) return text;
+  return `${text.slice(0, colon + (text.startsWith('://', colon) ? 3 : 1))}***${text.slice(at)}`;
+}
+
+const htmlparser2 = lazyRequire<typeof import('htmlparser2')>('htmlparser2');
+
+export function startsLikeSitemap(text: string): boolean {
+  return /^\s*</.test(text) && /<(?:\w+:)?(?:urlset|sitemapindex)[\s>]/.test(text.slice(0, 10_000));
+}
+
+/** Reads the entries of a sitemap or a sitemap index piece by piece, without their images and translations. */
+export function sitemapReader(): (text: string, isLast: boolean) => SeedList {
+  let list: SeedList;
+  let line = 0;
+  let location = '';
+  const path: string[] = [];
+  const inLocation = (): boolean => path.at(-1) === 'loc' && /^(?:url|sitemap)$/.test(path.at(-2) ?? '');
+  const parser = new (htmlparser2().Parser)(
+    {
+      onopentagname: (name) => path.push(name.slice(name.indexOf(':') + 1)),
+      ontext(text) {
+        if (inLocation()) location += text;
+      },
+      onclosetag(_name, isImplied) {
+        if (inLocation()) {
+          const seed = isImplied ? { problem: 'This entry is empty or cut off.' } : parseSeedUrl(location);
+          if ('url' in seed) list.urls.push(seed.url);
+          else list.problems.push(seedProblemOf({ line, text: location, cells: [] }, null, seed.problem));
+          location = '';
+        }
+        path.pop();
+      },
+    },
+    { xmlMode: true },
+  );
+  return (text, isLast) => {
+    list = { urls: [], problems: [] };
+    for (const [part] of text.matchAll(/[^\n]*\n|[^\n]+/g)) {
+      line++;
+      parser.write(part);
+    }
+    if (isLast && path.length > 0) {
+      list.problems.push({ line, text: `<${path[0]}>`, reason: 'The sitemap is cut off here. Download it again.' });
+    }
+    if (isLast) parser.end();
+    return { ...list, urls: [...new Set(list.urls)] };
+  };
 }

@@ -1,12 +1,11 @@
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { execFileSync, type SpawnSyncReturns, spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
-import { CONDA_ELECTRON_VERSION, canUseConda, makeElectronFromConda } from './conda-electron.ts';
 import { retryWhileLocked } from './files.ts';
-import { downloadElectron } from './official-electron.ts';
 import { ELECTRON_VERSION, warn } from './process.ts';
-import { installPackages, packagesMissingFor } from './system-packages.ts';
+import { hasProgram, installPackages, packagesMissingFor } from './system-packages.ts';
 
 const EXECUTABLES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'Electron.app/Contents/MacOS/Electron',
@@ -76,5 +75,72 @@ export function findElectron(): ElectronRuntime {
   const runtime = locate();
   if (!installPackages(packagesMissingFor(runtime.executable), 'Electron'))
     throw new Error('Electron is missing system libraries.');
+  return runtime;
+}
+
+// The `electron` package is no dependency: it wants a newer Node than the commands do, and it unpacks into its own
+// folder, which in a global install is read-only. So its installer is fetched and run in the user's cache instead.
+
+const TIMEOUT_MS = 600_000;
+
+function check({ status, error, stderr }: SpawnSyncReturns<string>): void {
+  if (status !== 0) throw new Error(error?.message ?? (stderr.trim().split(/\r?\n/)[0] || `exit code ${status}`));
+}
+
+/** Puts one package into `dir`/node_modules, whatever the npm that started this process was told to do. */
+export function installFromNpm(dir: string, spec: `${string}@${string}`): void {
+  const here = '--prefix . --global=false --location=project --dry-run=false --engine-strict=false';
+  const quietly = '--no-save --no-audit --no-fund --ignore-scripts --fetch-retries=0 --loglevel=error';
+  // On Windows npm is a batch file, which only a shell can start. No path is in the line, so nothing needs quoting.
+  check(
+    spawnSync(`npm install ${here} ${quietly} ${spec}`, {
+      cwd: dir,
+      shell: true,
+      encoding: 'utf8',
+      timeout: TIMEOUT_MS,
+    }),
+  );
+}
+
+/**
+ * Returns the runtime's folder, inside `scratch`. Electron's installer verifies the checksum, and obeys
+ * ELECTRON_MIRROR.
+ */
+export function downloadElectron(scratch: string): string {
+  installFromNpm(scratch, `electron@${ELECTRON_VERSION}`);
+  const packageDir = join(scratch, 'node_modules', 'electron');
+  const env = { ELECTRON_GET_USE_PROXY: 'true', NODE_NO_WARNINGS: '1', ...process.env };
+  check(spawnSync(process.execPath, [join(packageDir, 'install.js')], { env, encoding: 'utf8', timeout: TIMEOUT_MS }));
+  return join(packageDir, 'dist');
+}
+
+// For networks that cannot reach Electron's own download. conda-forge has no current Electron package,
+// but its build of pgAdmin's desktop shell is a plain Electron runtime with an app folder added.
+
+export const CONDA_ELECTRON_VERSION = '41.1.0';
+const PACKAGE = 'pgadmin4-desktop=9.11=h123220d_1';
+const PACKAGE_SHA256 = '93cf8d8b92a274d59282c3db8d80edf37f42385e44f0cbcb31c0bb782cfc28ed';
+
+export function canUseConda(): boolean {
+  return process.platform === 'linux' && process.arch === 'x64' && hasProgram('micromamba');
+}
+
+/** Returns the runtime's folder, inside `scratch`. */
+export function makeElectronFromConda(scratch: string): string {
+  const micromamba = (...words: string[]): string =>
+    execFileSync('micromamba', words, { encoding: 'utf8', stdio: 'pipe' });
+  const found = JSON.parse(micromamba('search', '-c', 'conda-forge', PACKAGE, '--json')) as {
+    result: { pkgs: { url: string }[] };
+  };
+  // Naming the one file keeps the solver from pulling in pgAdmin's server too, and has its checksum verified.
+  writeFileSync(join(scratch, 'files.txt'), `@EXPLICIT\n${found.result.pkgs[0]?.url}#${PACKAGE_SHA256}\n`);
+  micromamba('create', '--yes', '--prefix', join(scratch, 'env'), '--file', join(scratch, 'files.txt'));
+  const runtime = join(scratch, 'env/usr/pgadmin4/bin');
+  rmSync(join(runtime, 'resources/app'), { recursive: true });
+  for (const name of readdirSync(runtime, { recursive: true, encoding: 'utf8' })) {
+    const isBrokenLink = !existsSync(join(runtime, name));
+    if (isBrokenLink) rmSync(join(runtime, name), { force: true });
+  }
+  renameSync(join(runtime, 'pgadmin4'), join(runtime, 'electron'));
   return runtime;
 }

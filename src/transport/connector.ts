@@ -7,12 +7,11 @@ import type { Settings } from '../protocol/settings.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { type ProxyAddress, parseProxyUrl } from '../settings/server-urls.ts';
-import { permittedAddresses, type SeedHosts } from './address-guard.ts';
 import { HttpConnection } from './connections.ts';
 import { dial } from './dial.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { dialProxy, dialThrough, pingProxy } from './proxy-dial.ts';
-import { literalAddresses, type Resolver } from './resolver.ts';
+import { dialProxy, dialThrough, pingProxy } from './proxy.ts';
+import { literalAddresses, permittedAddresses, type Resolver, type SeedHosts } from './resolver.ts';
 
 export function trustContext(caFile: string | null): SecureContext | undefined {
   if (caFile === null) return undefined;

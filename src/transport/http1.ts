@@ -2,13 +2,11 @@ import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { userAgentOf } from '../settings/resolve.ts';
-import { type HttpConnection, IdleConnections } from './connections.ts';
+import { type HttpConnection, IdleConnections, sendOn } from './connections.ts';
 import { Connector, type ConnectorOptions } from './connector.ts';
-import { sendOn } from './exchange.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
-import { Identities, type Identity, type IdentityParts } from './identities.ts';
+import { Identities, type Identity, type IdentityParts, redactHead } from './identities.ts';
 import { type Lag, LagMeter } from './lag-meter.ts';
-import { redactHead } from './redaction.ts';
 import type { Exchange, Transport, TransportRequest } from './transport.ts';
 
 /** HTTP/1.1 over kept-alive connections, direct or through a proxy. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import type { ThinPage } from '../../src/inspect/job.ts';
 import { LookAlikes } from '../../src/inspect/look-alikes.ts';
-import type { ThinPage } from '../../src/inspect/types.ts';
 
 const NAP: ThinPage = { shape: 'Hmm', words: ['the', 'elves', 'are', 'napping'], interstitialLike: false };
 

@@ -1,5 +1,5 @@
 import { inspect } from '../../src/inspect/inspect.ts';
-import type { FoundLinks, Inspection, InspectJob, InspectLimits } from '../../src/inspect/types.ts';
+import type { FoundLinks, Inspection, InspectJob, InspectLimits } from '../../src/inspect/job.ts';
 
 export const SITE = 'http://site.test';
 export const PROSE = `<p>${'The quick brown fox jumps over the lazy dog. '.repeat(100)}</p>`;

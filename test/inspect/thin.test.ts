@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { ThinPage } from '../../src/inspect/types.ts';
+import type { ThinPage } from '../../src/inspect/job.ts';
 import { PROSE, SITE, serve } from './support.ts';
 
 const thinOf = async (path: string, html: string): Promise<ThinPage | null> =>

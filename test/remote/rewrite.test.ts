@@ -1,8 +1,7 @@
 import { load } from 'cheerio';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Links } from '../../src/remote/replay/links.ts';
-import { rewriteHtml } from '../../src/remote/replay/rewrite-html.ts';
+import { Links, rewriteHtml } from '../../src/remote/replay/rewrite-html.ts';
 
 const address = { key: 'k', slot: 'main', as: 'page', timeMs: 1, captureId: 5, url: 'http://a.test/dir/page' } as const;
 const rewritten = (html: string, syntax: 'html' | 'xml' = 'html', encoding = 'utf-8') =>

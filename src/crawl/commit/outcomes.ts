@@ -5,7 +5,7 @@ import { indexCapture, relabelCapture } from '../../collection/capture-index.ts'
 import type { Location } from '../../collection/warc-writer.ts';
 import type { Candidate } from '../../frontier/admission.ts';
 import { countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
-import type { Inspection } from '../../inspect/types.ts';
+import type { Inspection } from '../../inspect/job.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import { isValid } from '../../protocol/verdicts.ts';
 import type { Run } from '../run.ts';

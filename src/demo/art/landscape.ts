@@ -1,4 +1,4 @@
-import { Random } from '../random.ts';
+import { Random } from '../prose.ts';
 import { mix, svg, times } from './svg.ts';
 
 export const SKIES = {

@@ -1,7 +1,6 @@
 import { svg, times } from '../art/svg.ts';
 import { noLimit } from '../limits.ts';
-import { capitalise, each, fill, list, pairs, paragraphs, sentences } from '../prose.ts';
-import { Random } from '../random.ts';
+import { capitalise, each, fill, list, pairs, paragraphs, Random, sentences } from '../prose.ts';
 import { type DemoPage, Site } from '../site.ts';
 
 const VERSIONS = list('v6, v5, v4, v3, v2, v1');

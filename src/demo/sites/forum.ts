@@ -1,8 +1,7 @@
 import { landscape } from '../art/landscape.ts';
 import { svg, times } from '../art/svg.ts';
 import { dropsAndReturns } from '../limits.ts';
-import { capitalise, chunks, daysAgo, each, fill, list, pairs, sentences, slug } from '../prose.ts';
-import { Random } from '../random.ts';
+import { capitalise, chunks, daysAgo, each, fill, list, pairs, Random, sentences, slug } from '../prose.ts';
 import { type DemoPage, Site } from '../site.ts';
 
 const BOARDS = Object.entries({

@@ -1,7 +1,6 @@
 import { landscape, SKIES, type Sky, type Terrain } from '../art/landscape.ts';
 import { slidingWindow } from '../limits.ts';
-import { capitalise, daysAgo, each, fill, list, pairs, paragraphs, sentences, slug } from '../prose.ts';
-import { Random } from '../random.ts';
+import { capitalise, daysAgo, each, fill, list, pairs, paragraphs, Random, sentences, slug } from '../prose.ts';
 import { type DemoPage, Site } from '../site.ts';
 
 const PLACES = list(

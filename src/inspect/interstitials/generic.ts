@@ -1,6 +1,6 @@
+import type { Classification } from '../job.ts';
 import type { Outline } from '../outline.ts';
 import { isSuccess } from '../status.ts';
-import type { Classification } from '../types.ts';
 import { hintsAtInterstitial, isVagueHeading, type RefusalVerdict, sentencesOf, verdictOfSentence } from './wording.ts';
 
 const MAX_INTERSTITIAL_CHARS = 1000;

@@ -1,13 +1,12 @@
 import { decodeAs, detectEncoding } from '../charset.ts';
 import { type Content, isSitemapFormat } from '../content.ts';
+import type { InspectJob } from '../job.ts';
 import { MarkupSource } from '../markup/source.ts';
-import type { InspectJob } from '../types.ts';
 import { cssReferences } from './css.ts';
-import { scanFeed } from './feed.ts';
+import { scanFeed, scanTextSitemap, scanXmlSitemap } from './feeds.ts';
 import { scanPage } from './html.ts';
-import { LinkSet } from './link-set.ts';
 import { scriptReferences } from './script.ts';
-import { scanTextSitemap, scanXmlSitemap } from './sitemap.ts';
+import { LinkSet } from './url.ts';
 
 export interface ScannedDocument {
   links: LinkSet;

@@ -1,4 +1,5 @@
-import { nameSet } from '../markup/ascii.ts';
+import { isSpace, nameSet } from '../markup/ascii.ts';
+import type { OnReference } from './url.ts';
 
 /** How an attribute's value is read. A `lazy` value is a requisite only if it looks like a URL. */
 export type AttributeUse = 'page' | 'requisite' | 'srcset' | 'lazy' | 'lazy-srcset' | 'css' | 'document';
@@ -68,4 +69,33 @@ export function isPreviewImage(metaName: string): boolean {
 /** Scripts also use the lazy-loading names for flags, colours, JSON and templates. */
 export function looksLikeUrl(value: string): boolean {
   return /\/|\.[a-z]\w{1,4}(?:$|[?#])/i.test(value) && !/[{}<>"]/.test(value);
+}
+
+const COMMA = 0x2c;
+
+export function srcsetReferences(value: string): string[] {
+  const references: string[] = [];
+  scanSrcset(value, (reference) => references.push(reference));
+  return references;
+}
+
+/** Finds the URLs of a `srcset`. Only white space ends a URL, so commas inside one survive. */
+export function scanSrcset(value: string, found: OnReference): void {
+  let at = 0;
+  while (at < value.length) {
+    if (isSpace(value.charCodeAt(at)) || value.charCodeAt(at) === COMMA) {
+      at++;
+      continue;
+    }
+    const start = at;
+    while (at < value.length && !isSpace(value.charCodeAt(at))) at++;
+    let end = at;
+    while (value.charCodeAt(end - 1) === COMMA) end--;
+    found(value.slice(start, end), start, end);
+    if (end < at) continue;
+    for (let inParentheses = false; at < value.length && (inParentheses || value[at] !== ','); at++) {
+      if (value[at] === '(') inParentheses = true;
+      else if (value[at] === ')') inParentheses = false;
+    }
+  }
 }

@@ -2,10 +2,16 @@ import { MarkupSource } from '../markup/source.ts';
 import type { Tokenizer } from '../markup/tokenizer.ts';
 import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { cssReferences } from './css.ts';
-import { type AttributeUse, attributeUse, isPreviewImage, linkElementUse, looksLikeUrl } from './html-attributes.ts';
-import type { LinkSet } from './link-set.ts';
+import {
+  type AttributeUse,
+  attributeUse,
+  isPreviewImage,
+  linkElementUse,
+  looksLikeUrl,
+  srcsetReferences,
+} from './html-attributes.ts';
 import { importMapReferences, scriptReferences } from './script.ts';
-import { srcsetReferences } from './srcset.ts';
+import type { LinkSet } from './url.ts';
 import { parseRefresh, resolveUrl } from './url.ts';
 
 interface PageSummary {

@@ -11,8 +11,7 @@ import type { Output } from '../../protocol/requests.ts';
 import { escapeHeaderBytes } from '../../protocol/url.ts';
 import type { ClientConnection } from '../client-connection.ts';
 import { NOT_ARCHIVED, noticePage } from '../static-pages.ts';
-import { Links } from './links.ts';
-import { rewriteHtml } from './rewrite-html.ts';
+import { Links, rewriteHtml } from './rewrite-html.ts';
 
 /** The sandbox is in the policy too, for a page that is opened in a tab of its own. */
 const POLICY =

@@ -2,11 +2,12 @@
 // reads the markup differently from the scanner still meets no element that has not been through this file.
 import { decodeHTMLAttribute } from 'entities/decode';
 import { escapeUTF8 } from 'entities/escape';
-import { attributeUse, linkElementUse, looksLikeUrl } from '../../inspect/links/html-attributes.ts';
-import { parseRefresh } from '../../inspect/links/url.ts';
+import { scanCss } from '../../inspect/links/css.ts';
+import { attributeUse, linkElementUse, looksLikeUrl, scanSrcset } from '../../inspect/links/html-attributes.ts';
+import { type OnReference, parseRefresh, resolveUrl } from '../../inspect/links/url.ts';
 import { nameSet } from '../../inspect/markup/ascii.ts';
 import { type Syntax, Tokenizer } from '../../inspect/markup/tokenizer.ts';
-import type { Links } from './links.ts';
+import { type ReplayAddress, replayHref } from '../../protocol/remote.ts';
 
 type Attributes = Map<string, string>;
 
@@ -121,4 +122,56 @@ export function rewriteHtml(html: string, syntax: Syntax, documentLinks: Links, 
     else result += tokens.selfClosed && !VOID.has(element) ? `${tag}></${element}>` : `${tag}>`;
   }
   return result;
+}
+
+const NOWHERE = 'about:invalid';
+
+/** Turns one document's references into addresses of the replay. */
+export class Links {
+  constructor(
+    private readonly document: ReplayAddress,
+    private readonly encoding: string,
+    private readonly base = document.url,
+  ) {}
+
+  withBase(reference: string): Links {
+    return new Links(this.document, this.encoding, resolveUrl(reference, this.base, this.encoding) ?? this.base);
+  }
+
+  /** For a document that is written inside this one. */
+  inFrame(): Links {
+    return new Links({ ...this.document, as: 'frame' }, this.encoding, this.base);
+  }
+
+  /** Null for what is not on the web. By default it takes this document's place. */
+  href(reference: string, as = this.document.as): string | null {
+    const text = reference.trim();
+    if (text.startsWith('#') || (as === 'part' && /^data:/i.test(text))) return text;
+    const url = text === '' && as !== 'page' ? null : resolveUrl(text, this.base, this.encoding);
+    if (url === null) return null;
+    const fragment = URL.parse(text, this.base)?.hash.replace(
+      /['(),\\]/g,
+      (mark) => `%${mark.charCodeAt(0).toString(16)}`,
+    );
+    return replayHref({ ...this.document, as, url, captureId: null }) + (fragment ?? '');
+  }
+
+  css(text: string): string {
+    return this.replacing(text, scanCss);
+  }
+
+  srcset(text: string): string {
+    return this.replacing(text, scanSrcset);
+  }
+
+  private replacing(text: string, scan: (text: string, found: OnReference) => void): string {
+    let result = '';
+    let copiedTo = 0;
+    scan(text, (reference, start, end) => {
+      if (/^\s*(#|data:)/i.test(reference)) return;
+      result += text.slice(copiedTo, start) + (this.href(reference, 'part') ?? NOWHERE);
+      copiedTo = end;
+    });
+    return result + text.slice(copiedTo);
+  }
 }

@@ -1,0 +1,294 @@
+import type { Transform } from 'node:stream';
+import type { Zlib } from 'node:zlib';
+import zlib from 'node:zlib';
+import { type HeaderList, headerValues } from '../protocol/headers.ts';
+import { asBuffer } from './markup/ascii.ts';
+import { looksLikeText, SNIFF_BYTES, typeBySignature } from './mime.ts';
+
+export type Compression = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
+
+const MAX_LAYERS = 5;
+/** Besides the two real ones, these are what misconfigured servers write for "not encoded". */
+const NOT_A_CODING = new Set(['', 'identity', 'chunked', 'none', 'binary', '7bit', '8bit', 'utf-8', 'utf8']);
+
+/** The declared codings, outermost first. */
+export function declaredCodings(headers: HeaderList): string[] {
+  const codings = [...headerValues(headers, 'content-encoding'), ...headerValues(headers, 'transfer-encoding')]
+    .flatMap((value) => value.split(','))
+    .map((coding) => coding.trim().toLowerCase())
+    .filter((coding) => !NOT_A_CODING.has(coding));
+  if (codings.length > MAX_LAYERS) {
+    throw new DecodeError('unsupported', `The body has more than ${MAX_LAYERS} layers of encoding.`);
+  }
+  return codings.reverse();
+}
+
+export function hasGzipMagic(head: Uint8Array): boolean {
+  return head[0] === 0x1f && head[1] === 0x8b;
+}
+
+export function hasZstdMagic(head: Buffer): boolean {
+  return head.length >= 4 && head.readUInt32LE(0) === 0xfd2fb528;
+}
+
+export function isSkippableZstdFrame(head: Buffer): boolean {
+  return head.length >= 4 && head.readUInt32LE(0) >>> 4 === 0x184d2a5;
+}
+
+/** What one layer really is. Its first `SNIFF_BYTES` bytes outrank its label, which is often wrong. */
+export function identifyCompression(coding: string, head: Buffer): Compression {
+  if (hasGzipMagic(head)) return 'gzip';
+  if (hasZstdMagic(head) || isSkippableZstdFrame(head)) return 'zstd';
+  const unmarked = coding === 'br' ? 'brotli' : coding === 'deflate' && !isZlib(head) ? 'deflate' : null;
+  const text = head.toString('latin1');
+  if (looksLikeText(text) || typeBySignature(text)) {
+    // A few bytes of a format without a signature can pass for text by chance.
+    return unmarked && head.length < SNIFF_BYTES && isWholeStream(unmarked, head) ? unmarked : 'plain';
+  }
+  if (unmarked) return unmarked;
+  if (isZlib(head)) return 'zlib';
+  if (coding === 'gzip' || coding === 'x-gzip' || coding === 'zstd') {
+    throw new DecodeError('corrupt', `The body is labelled ${coding} but is neither that nor recognisable content.`);
+  }
+  throw new DecodeError('unsupported', `The content encoding "${coding.slice(0, 40)}" is not supported.`);
+}
+
+function isZlib(head: Buffer): boolean {
+  return head.length >= 2 && (head.readUInt8(0) & 0x8f) === 0x08 && head.readUInt16BE(0) % 31 === 0;
+}
+
+function isWholeStream(format: 'brotli' | 'deflate', bytes: Buffer): boolean {
+  const decompress = format === 'brotli' ? zlib.brotliDecompressSync : zlib.inflateRawSync;
+  const options = { info: true, maxOutputLength: 1 << 20 };
+  try {
+    const { engine } = decompress(bytes, options) as unknown as { engine: zlib.Zlib };
+    return engine.bytesWritten === bytes.length;
+  } catch {
+    return false;
+  }
+}
+
+type DecodeFault = 'too-large' | 'truncated' | 'corrupt' | 'unsupported';
+
+export class DecodeError extends Error {
+  override readonly name = 'DecodeError';
+
+  constructor(
+    readonly fault: DecodeFault,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function endsEarly(format: string): DecodeError {
+  return new DecodeError('truncated', `The ${format} data ends early.`);
+}
+
+export function damaged(format: string, detail: string): DecodeError {
+  return new DecodeError('corrupt', `The ${format} data is damaged: ${detail}.`);
+}
+
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** A stream of chunks that can be looked into and pushed back. */
+export class ByteReader {
+  private readonly chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
+  private readonly pushedBack: Buffer[] = [];
+
+  constructor(source: Chunks) {
+    this.chunks = Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
+  }
+
+  /** The next chunk, never empty; null at the end. */
+  async read(): Promise<Buffer | null> {
+    const held = this.pushedBack.pop();
+    if (held) return held;
+    for (;;) {
+      const next = await this.chunks.next();
+      if (next.done) return null;
+      if (next.value.length > 0) return asBuffer(next.value);
+    }
+  }
+
+  unread(chunk: Buffer): void {
+    if (chunk.length > 0) this.pushedBack.push(chunk);
+  }
+
+  /** Shorter than asked only at the end of the stream. */
+  async take(countBytes: number): Promise<Buffer> {
+    const parts: Buffer[] = [];
+    for (let missingBytes = countBytes; missingBytes > 0; ) {
+      const chunk = await this.read();
+      if (!chunk) break;
+      parts.push(chunk.subarray(0, missingBytes));
+      this.unread(chunk.subarray(missingBytes));
+      missingBytes -= chunk.length;
+    }
+    return Buffer.concat(parts);
+  }
+
+  async peek(countBytes: number): Promise<Buffer> {
+    const head = await this.take(countBytes);
+    this.unread(head);
+    return head;
+  }
+
+  async close(): Promise<void> {
+    await this.chunks.return?.();
+  }
+}
+
+export const OUTPUT_CHUNK_BYTES = 64 * 1024;
+
+/** Runs one compressed stream through `engine`, and leaves whatever follows that stream in `input`. */
+export async function* pump(format: string, engine: Transform & Zlib, input: ByteReader): AsyncGenerator<Buffer> {
+  let sourceError: unknown;
+  const feeding = feed(engine, input).catch((error: unknown) => {
+    sourceError = error;
+    engine.destroy(new Error('The source failed.'));
+  });
+  try {
+    yield* engine;
+  } catch (error) {
+    if (sourceError) throw sourceError;
+    const { code, message } = error as NodeJS.ErrnoException;
+    throw code === 'Z_BUF_ERROR' ? endsEarly(format) : damaged(format, message);
+  }
+  await feeding;
+}
+
+async function feed(engine: Transform & Zlib, input: ByteReader): Promise<void> {
+  let wake = (): void => {};
+  // The callback of a write that is under way when the engine closes may never come.
+  engine.once('close', () => wake());
+  let fedBytes = 0;
+  for (let chunk = await input.read(); chunk && !engine.destroyed; chunk = await input.read()) {
+    await new Promise<void>((resolve) => {
+      wake = resolve;
+      engine.write(chunk, () => resolve());
+    });
+    fedBytes += chunk.length;
+    const unusedBytes = fedBytes - engine.bytesWritten;
+    if (unusedBytes > 0) {
+      input.unread(chunk.subarray(-unusedBytes));
+      break;
+    }
+    if (engine.destroyed) return;
+  }
+  engine.end();
+}
+
+const FLAG_HEADER_CRC = 2;
+const FLAG_EXTRA = 4;
+const FLAG_NAME = 8;
+const FLAG_COMMENT = 16;
+/** Each member costs a new engine, so beyond these a member must hold a kilobyte on average. */
+const ALWAYS_ALLOWED_MEMBERS = 1000;
+
+/**
+ * zlib inflates, but the framing is read here. Node's gunzip fails on bytes after the last member and drops output with
+ * them: of 5,000 bytes followed by an HTML comment, it gave none.
+ */
+export async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
+  let outputBytes = 0;
+  for (let members = 0; hasGzipMagic(await input.peek(2)); members++) {
+    if (members > ALWAYS_ALLOWED_MEMBERS + outputBytes / 1024) throw damaged('gzip', 'it has too many members');
+    await skipHeader(input);
+    const engine = zlib.createInflateRaw({ chunkSize: OUTPUT_CHUNK_BYTES, finishFlush: zlib.constants.Z_SYNC_FLUSH });
+    let crc = 0;
+    for await (const chunk of pump('gzip', engine, input)) {
+      crc = zlib.crc32(chunk, crc);
+      outputBytes += chunk.length;
+      yield chunk;
+    }
+    if ((await takeExactly(input, 8)).readUInt32LE(0) !== crc) throw damaged('gzip', 'its checksum is wrong');
+  }
+}
+
+async function skipHeader(input: ByteReader): Promise<void> {
+  const flags = (await takeExactly(input, 10)).readUInt8(3);
+  if (flags & FLAG_EXTRA) await takeExactly(input, (await takeExactly(input, 2)).readUInt16LE(0));
+  if (flags & FLAG_NAME) await skipString(input);
+  if (flags & FLAG_COMMENT) await skipString(input);
+  if (flags & FLAG_HEADER_CRC) await takeExactly(input, 2);
+}
+
+async function skipString(input: ByteReader): Promise<void> {
+  for (let chunk = await input.read(); chunk; chunk = await input.read()) {
+    const end = chunk.indexOf(0);
+    if (end >= 0) return input.unread(chunk.subarray(end + 1));
+  }
+  throw endsEarly('gzip');
+}
+
+async function takeExactly(input: ByteReader, countBytes: number): Promise<Buffer> {
+  const bytes = await input.take(countBytes);
+  if (bytes.length < countBytes) throw endsEarly('gzip');
+  return bytes;
+}
+
+const RUN_LENGTH_BLOCK = 1;
+/** Each frame costs a new engine, so beyond these a frame must hold a kilobyte on average. */
+const ALWAYS_ALLOWED_FRAMES = 1000;
+
+/**
+ * zlib decodes, but the frames are walked here (RFC 8878): Node 24.14 stops after the first and accepts one that
+ * is cut short. The decoder of src/archive needs a whole frame in memory, so it gives nothing of a cut one. fzstd
+ * streams, but a body of 410 bytes that states a 128 MB window kept it busy for 1.8 s.
+ */
+export async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
+  if (typeof zlib.createZstdDecompress !== 'function') {
+    throw new DecodeError('unsupported', `The body is zstd, which Node ${process.versions.node} cannot decode.`);
+  }
+  let outputBytes = 0;
+  for (let frames = 0; ; frames++) {
+    const head = await input.peek(8);
+    if (!hasZstdMagic(head) && !isSkippableZstdFrame(head)) return;
+    if (frames > ALWAYS_ALLOWED_FRAMES + outputBytes / 1024) throw damaged('zstd', 'it has too many frames');
+    if (head.length < 8) throw endsEarly('zstd');
+    const frame = { isCut: false };
+    if (hasZstdMagic(head)) {
+      const engine = zlib.createZstdDecompress({ chunkSize: OUTPUT_CHUNK_BYTES });
+      for await (const chunk of pump('zstd', engine, new ByteReader(readFrame(input, head.readUInt8(4), frame)))) {
+        outputBytes += chunk.length;
+        yield chunk;
+      }
+    } else {
+      for await (const _skipped of readBytes(input, 8 + head.readUInt32LE(4), frame));
+    }
+    if (frame.isCut) throw endsEarly('zstd');
+  }
+}
+
+async function* readFrame(input: ByteReader, descriptor: number, frame: { isCut: boolean }): AsyncGenerator<Buffer> {
+  const isSingleSegment = (descriptor & 0x20) !== 0;
+  const windowBytes = isSingleSegment ? 0 : 1;
+  const dictionaryBytes = (1 << (descriptor & 3)) >> 1;
+  const sizeBytes = descriptor >> 6 === 0 ? 1 - windowBytes : 1 << (descriptor >> 6);
+  yield* readBytes(input, 5 + windowBytes + dictionaryBytes + sizeBytes, frame);
+  for (let isLast = false; !isLast; ) {
+    const head = await input.peek(3);
+    if (head.length < 3) {
+      frame.isCut = true;
+      return;
+    }
+    const block = head.readUIntLE(0, 3);
+    isLast = (block & 1) === 1;
+    const contentBytes = ((block >> 1) & 3) === RUN_LENGTH_BLOCK ? 1 : block >> 3;
+    const checksumBytes = isLast ? descriptor & 4 : 0;
+    yield* readBytes(input, 3 + contentBytes + checksumBytes, frame);
+  }
+}
+
+async function* readBytes(input: ByteReader, countBytes: number, frame: { isCut: boolean }): AsyncGenerator<Buffer> {
+  for (let missingBytes = countBytes; missingBytes > 0; ) {
+    const bytes = await input.take(Math.min(missingBytes, 4 * OUTPUT_CHUNK_BYTES));
+    if (bytes.length === 0) {
+      frame.isCut = true;
+      return;
+    }
+    missingBytes -= bytes.length;
+    yield bytes;
+  }
+}
