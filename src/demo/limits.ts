@@ -24,10 +24,6 @@ function reply(status: number, headers: [string, string][] = []): LimitAnswer {
   return { status, headers, challenge: false, delayMs: 0 };
 }
 
-function wholeSeconds(durationMs: number): string {
-  return String(Math.max(1, Math.ceil(durationMs / 1000 - EPSILON)));
-}
-
 /** Returns a function that takes a token, if there is one, from a bucket that starts full. */
 function bucket(burst: number): (nowMs: number, ratePerSecond: number) => boolean {
   let tokens = burst;
@@ -83,8 +79,7 @@ export function slidingWindow(options: {
 }
 
 /** Enforces a robots.txt Crawl-delay, with room for network jitter. */
-export function crawlDelay(options: { delaySeconds: number; burst?: number }): HiddenLimit {
-  const { delaySeconds, burst = 4 } = options;
+export function crawlDelay({ delaySeconds, burst = 4 }: { delaySeconds: number; burst?: number }): HiddenLimit {
   return tokenBucket({ ratePerSecond: 1 / delaySeconds, burst, retryAfterSeconds: Math.ceil(delaySeconds) });
 }
 
@@ -128,8 +123,7 @@ export function slowsUnderLoad(options: {
 }
 
 /** A quota for each fixed window, announced on every answer in the IETF draft's RateLimit headers. */
-export function announcedQuota(options: { quota: number; windowSeconds: number }): HiddenLimit {
-  const { quota, windowSeconds } = options;
+export function announcedQuota({ quota, windowSeconds }: { quota: number; windowSeconds: number }): HiddenLimit {
   let resetsAtMs = Number.NEGATIVE_INFINITY;
   let remaining = 0;
   return {
@@ -140,7 +134,7 @@ export function announcedQuota(options: { quota: number; windowSeconds: number }
       }
       const allowed = remaining > 0;
       if (allowed) remaining--;
-      const resetSeconds = wholeSeconds(resetsAtMs - nowMs);
+      const resetSeconds = String(Math.max(1, Math.ceil((resetsAtMs - nowMs) / 1000 - EPSILON)));
       const headers: [string, string][] = [
         ['RateLimit-Policy', `"default";q=${quota};w=${windowSeconds}`],
         ['RateLimit', `"default";r=${remaining};t=${resetSeconds}`],

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
-import type { HiddenLimit, LimitAnswer } from './limits.ts';
+import type { LimitAnswer } from './limits.ts';
 import { HTML_TYPE, type Resource, type Site } from './site.ts';
 import { createDocs } from './sites/docs.ts';
 import { createForum } from './sites/forum.ts';
@@ -25,9 +25,7 @@ const TEXT_TYPE = 'text/plain; charset=utf-8';
 
 /** Serves every practice site from one loopback port, told apart by the Host header. */
 export async function startPracticeWeb(options: { port?: number } = {}): Promise<PracticeWeb> {
-  const hosts = new Map<string, { site: Site; limit: HiddenLimit }>(
-    createSites().map((site) => [site.options.host, { site, limit: site.options.createLimit() }]),
-  );
+  const hosts = new Map(createSites().map((site) => [site.options.host, { site, limit: site.options.createLimit() }]));
   const originOf = (host: string, port: number | undefined): string => `http://${host}:${port}`;
 
   const server = createServer((request, response) => {
@@ -128,7 +126,7 @@ export function createSites(): Site[] {
 }
 
 /** Stands in for the interstitials of bot-protection services. Like theirs, it differs by one reference each time. */
-export function challengePage(host: string, reference: string): string {
+function challengePage(host: string, reference: string): string {
   return `<!doctype html>
 <html lang="en">
 <head>

@@ -33,12 +33,10 @@ export const HTML_TYPE = 'text/html; charset=utf-8';
 
 /** One practice site: a table of paths whose content is generated when it is asked for. */
 export class Site {
-  readonly options: SiteOptions;
   readonly #routes = new Map<string, (origin: string) => Resource>();
   readonly #pagePaths: string[] = [];
 
-  constructor(options: SiteOptions) {
-    this.options = options;
+  constructor(readonly options: SiteOptions) {
     this.file('/style.css', 'text/css; charset=utf-8', () => BASE_STYLE + options.style);
     this.image(
       '/favicon.svg',
@@ -69,12 +67,14 @@ export class Site {
     this.file(path, HTML_TYPE, () => this.#layout(render(), path));
   }
 
-  /** Adds `path`, `path`page/2/ and so on. A short last page joins the one before it. */
+  /** Adds `path`, `path`page/2/ and so on. A short last page joins the one before it. `below` follows the pager. */
   listing<Item>(
     path: string,
+    title: string,
     items: Item[],
     perPage: number,
-    render: (shown: Item[], pager: string) => DemoPage,
+    render: (shown: Item[]) => string,
+    { lang = 'en', below = '' } = {},
   ): void {
     const pages = chunks(items, perPage);
     if (pages.length > 1 && items.length % perPage > 0 && items.length % perPage < perPage / 2) {
@@ -86,8 +86,9 @@ export class Site {
         const links = each(pages, (_, index) =>
           index === current ? `<b>${index + 1}</b>` : `<a href="${pathOf(index)}">${index + 1}</a>`,
         );
-        const page = render(shown, pages.length > 1 ? `<nav class="pager" aria-label="Pages">${links}</nav>` : '');
-        return current === 0 ? page : { ...page, title: `${page.title}, page ${current + 1}` };
+        const pager = pages.length > 1 ? `<nav class="pager" aria-label="Pages">${links}</nav>` : '';
+        const main = `<h1>${title}</h1>${render(shown)}${pager}${below}`;
+        return { title: current === 0 ? title : `${title}, page ${current + 1}`, lang, main };
       });
     }
   }
@@ -145,7 +146,7 @@ ${each(this.#pagePaths, (path) => `<url><loc>${origin}${path}</loc></url>`)}
 }
 
 /** What all practice sites share. Each sets the colours and fonts, and adds its own layout. */
-export const BASE_STYLE = `
+const BASE_STYLE = `
 :root {
   --sans: Inter, system-ui, -apple-system, "Segoe UI", "Hiragino Sans", "Noto Sans CJK JP", sans-serif;
   --serif: "Iowan Old Style", "Palatino Linotype", Palatino, P052, Georgia, serif;

@@ -1,3 +1,4 @@
+// One layer of content encoding: what it really is, and how it is undone.
 import type { Transform } from 'node:stream';
 import type { Zlib } from 'node:zlib';
 import zlib from 'node:zlib';
@@ -5,7 +6,7 @@ import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import { asBuffer } from './markup/ascii.ts';
 import { looksLikeText, SNIFF_BYTES, typeBySignature } from './mime.ts';
 
-export type Compression = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
+type Compression = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
 
 const MAX_LAYERS = 5;
 /** Besides the two real ones, these are what misconfigured servers write for "not encoded". */
@@ -27,11 +28,11 @@ export function hasGzipMagic(head: Uint8Array): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
-export function hasZstdMagic(head: Buffer): boolean {
+function hasZstdMagic(head: Buffer): boolean {
   return head.length >= 4 && head.readUInt32LE(0) === 0xfd2fb528;
 }
 
-export function isSkippableZstdFrame(head: Buffer): boolean {
+function isSkippableZstdFrame(head: Buffer): boolean {
   return head.length >= 4 && head.readUInt32LE(0) >>> 4 === 0x184d2a5;
 }
 
@@ -81,7 +82,7 @@ export class DecodeError extends Error {
   }
 }
 
-export function endsEarly(format: string): DecodeError {
+function endsEarly(format: string): DecodeError {
   return new DecodeError('truncated', `The ${format} data ends early.`);
 }
 
@@ -141,8 +142,28 @@ export class ByteReader {
 
 export const OUTPUT_CHUNK_BYTES = 64 * 1024;
 
+export async function* decompress(format: Compression, input: ByteReader, partial: boolean): AsyncGenerator<Buffer> {
+  const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH } = zlib.constants;
+  const flush = format === 'brotli' ? BROTLI_OPERATION_FLUSH : Z_SYNC_FLUSH;
+  const options = { chunkSize: OUTPUT_CHUNK_BYTES, ...(partial && { finishFlush: flush }) };
+  switch (format) {
+    case 'gzip':
+      return yield* gunzip(input);
+    case 'zstd':
+      return yield* unzstd(input);
+    case 'zlib':
+      return yield* pump('deflate', zlib.createInflate(options), input);
+    case 'deflate':
+      return yield* pump('deflate', zlib.createInflateRaw(options), input);
+    case 'brotli':
+      return yield* pump('brotli', zlib.createBrotliDecompress(options), input);
+    case 'plain':
+      for (let chunk = await input.read(); chunk; chunk = await input.read()) yield chunk;
+  }
+}
+
 /** Runs one compressed stream through `engine`, and leaves whatever follows that stream in `input`. */
-export async function* pump(format: string, engine: Transform & Zlib, input: ByteReader): AsyncGenerator<Buffer> {
+async function* pump(format: string, engine: Transform & Zlib, input: ByteReader): AsyncGenerator<Buffer> {
   let sourceError: unknown;
   const feeding = feed(engine, input).catch((error: unknown) => {
     sourceError = error;
@@ -183,17 +204,17 @@ const FLAG_HEADER_CRC = 2;
 const FLAG_EXTRA = 4;
 const FLAG_NAME = 8;
 const FLAG_COMMENT = 16;
-/** Each member costs a new engine, so beyond these a member must hold a kilobyte on average. */
-const ALWAYS_ALLOWED_MEMBERS = 1000;
+/** Each gzip member or zstd frame costs a new engine, so beyond these each must hold a kilobyte on average. */
+const ALWAYS_ALLOWED_PARTS = 1000;
 
 /**
  * zlib inflates, but the framing is read here. Node's gunzip fails on bytes after the last member and drops output with
  * them: of 5,000 bytes followed by an HTML comment, it gave none.
  */
-export async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
+async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
   let outputBytes = 0;
   for (let members = 0; hasGzipMagic(await input.peek(2)); members++) {
-    if (members > ALWAYS_ALLOWED_MEMBERS + outputBytes / 1024) throw damaged('gzip', 'it has too many members');
+    if (members > ALWAYS_ALLOWED_PARTS + outputBytes / 1024) throw damaged('gzip', 'it has too many members');
     await skipHeader(input);
     const engine = zlib.createInflateRaw({ chunkSize: OUTPUT_CHUNK_BYTES, finishFlush: zlib.constants.Z_SYNC_FLUSH });
     let crc = 0;
@@ -229,15 +250,13 @@ async function takeExactly(input: ByteReader, countBytes: number): Promise<Buffe
 }
 
 const RUN_LENGTH_BLOCK = 1;
-/** Each frame costs a new engine, so beyond these a frame must hold a kilobyte on average. */
-const ALWAYS_ALLOWED_FRAMES = 1000;
 
 /**
  * zlib decodes, but the frames are walked here (RFC 8878): Node 24.14 stops after the first and accepts one that
  * is cut short. The decoder of src/archive needs a whole frame in memory, so it gives nothing of a cut one. fzstd
  * streams, but a body of 410 bytes that states a 128 MB window kept it busy for 1.8 s.
  */
-export async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
+async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
   if (typeof zlib.createZstdDecompress !== 'function') {
     throw new DecodeError('unsupported', `The body is zstd, which Node ${process.versions.node} cannot decode.`);
   }
@@ -245,7 +264,7 @@ export async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
   for (let frames = 0; ; frames++) {
     const head = await input.peek(8);
     if (!hasZstdMagic(head) && !isSkippableZstdFrame(head)) return;
-    if (frames > ALWAYS_ALLOWED_FRAMES + outputBytes / 1024) throw damaged('zstd', 'it has too many frames');
+    if (frames > ALWAYS_ALLOWED_PARTS + outputBytes / 1024) throw damaged('zstd', 'it has too many frames');
     if (head.length < 8) throw endsEarly('zstd');
     const frame = { isCut: false };
     if (hasZstdMagic(head)) {

@@ -1,7 +1,7 @@
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import { decodeAs } from './charset.ts';
-import { hasGzipMagic } from './compression.ts';
-import { DecodeError, decodeBody, decodeStart } from './decode.ts';
+import { DecodeError, hasGzipMagic } from './compression.ts';
+import { decodeBody, decodeStart } from './decode.ts';
 import type { InspectJob } from './job.ts';
 import { localName } from './links/feeds.ts';
 import { Tokenizer } from './markup/tokenizer.ts';

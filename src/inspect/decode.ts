@@ -3,19 +3,14 @@ import type { HeaderList } from '../protocol/headers.ts';
 import {
   ByteReader,
   type Chunks,
-  type Compression,
   DecodeError,
   declaredCodings,
-  gunzip,
+  decompress,
   identifyCompression,
   OUTPUT_CHUNK_BYTES,
-  pump,
-  unzstd,
 } from './compression.ts';
 import { asBuffer } from './markup/ascii.ts';
 import { SNIFF_BYTES } from './mime.ts';
-
-export { DecodeError };
 
 /** The most that is decoded in one blocking call. */
 const MAX_SYNC_BYTES = 4 * 1024 * 1024;
@@ -134,25 +129,5 @@ async function* limited(source: Chunks, maxBytes: number): AsyncGenerator<Uint8A
     if (totalBytes > maxBytes + OUTPUT_CHUNK_BYTES) throw tooLarge(maxBytes);
     totalBytes += chunk.length;
     yield chunk;
-  }
-}
-
-async function* decompress(format: Compression, input: ByteReader, partial: boolean): AsyncGenerator<Buffer> {
-  const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH } = zlib.constants;
-  const flush = format === 'brotli' ? BROTLI_OPERATION_FLUSH : Z_SYNC_FLUSH;
-  const options = { chunkSize: OUTPUT_CHUNK_BYTES, ...(partial && { finishFlush: flush }) };
-  switch (format) {
-    case 'gzip':
-      return yield* gunzip(input);
-    case 'zstd':
-      return yield* unzstd(input);
-    case 'zlib':
-      return yield* pump('deflate', zlib.createInflate(options), input);
-    case 'deflate':
-      return yield* pump('deflate', zlib.createInflateRaw(options), input);
-    case 'brotli':
-      return yield* pump('brotli', zlib.createBrotliDecompress(options), input);
-    case 'plain':
-      for (let chunk = await input.read(); chunk; chunk = await input.read()) yield chunk;
   }
 }

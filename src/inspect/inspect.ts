@@ -15,7 +15,7 @@ import { type ScannedDocument, scanDocument } from './links/document.ts';
 import { parseRefresh, resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
 import { type Outline, outlinePage } from './outline.ts';
-import { RuleCheck, rulesFor } from './rules.ts';
+import { RuleCheck } from './rules.ts';
 import { classifyStatus, isSuccess, type StatusClassification } from './status.ts';
 import { describeThinPage } from './thin.ts';
 
@@ -83,7 +83,7 @@ function hasContent(status: number): boolean {
 }
 
 function prepareRules(job: InspectJob, content: Content, { page, title }: ScannedDocument): RuleCheck | null {
-  const rules = rulesFor(job.url, job.rules);
+  const rules = job.rules.filter(({ urlContains }) => urlContains === undefined || job.url.includes(urlContains));
   if (rules.length === 0 || !page || !hasContent(job.status)) return null;
   const html = page.source.decodeLiteral(page.source.input);
   return new RuleCheck(rules, { html, title, sizeBytes: content.bytes?.length ?? 0 });

@@ -4,14 +4,7 @@ import type { UrlKind } from '../protocol/url.ts';
 import type { Verdict } from '../protocol/verdicts.ts';
 import { targetSettings } from '../settings/resolve.ts';
 
-export interface InspectLimits {
-  /** A body that decodes to more than this is refused. */
-  maxDecodedBytes: number;
-  /** Only this much of a decoded document is scanned for links. */
-  maxParseBytes: number;
-  maxLinksPerPage: number;
-  maxSitemapBytes: number;
-}
+export type InspectLimits = Pick<Settings, 'maxDecodedBytes' | 'maxParseBytes' | 'maxLinksPerPage' | 'maxSitemapBytes'>;
 
 /** One archived response. Plain data, because it crosses to a worker thread. */
 export interface InspectJob {
@@ -48,10 +41,13 @@ export interface ThinPage {
   interstitialLike: boolean;
 }
 
-export interface Inspection {
+export interface Classification {
   verdict: Verdict;
   /** A plain sentence for every verdict other than `ok` and `redirect`; otherwise null. */
   reason: string | null;
+}
+
+export interface Inspection extends Classification {
   /** Lower-case media type without parameters; sniffed when the server gave none. */
   mime: string;
   title: string | null;
@@ -65,11 +61,6 @@ export interface Inspection {
   problem: string | null;
   /** The first 512 KiB of the decoded body, for kind `robots` only. */
   robotsBody: Uint8Array | null;
-}
-
-export interface Classification {
-  verdict: Verdict;
-  reason: string | null;
 }
 
 const DOWNLOAD_SAMPLE_BYTES = 65_536;

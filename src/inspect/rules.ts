@@ -3,13 +3,6 @@ import type { ValidationRule } from '../protocol/settings.ts';
 import type { Classification } from './job.ts';
 import { collapseSpace, visibleText } from './text.ts';
 
-interface CheckedPage {
-  html: string;
-  title: string | null;
-  /** After content decoding. */
-  sizeBytes: number;
-}
-
 /** Browsers stop nesting at 512. */
 const TREE_LIMITS = { maxDepth: 2000, maxElements: 400_000 };
 
@@ -34,10 +27,6 @@ export async function ruleProblem(rule: ValidationRule): Promise<string | null> 
   }
 }
 
-export function rulesFor(url: string, rules: ValidationRule[]): ValidationRule[] {
-  return rules.filter((rule) => rule.urlContains === undefined || url.includes(rule.urlContains));
-}
-
 /** Tests one page against a target's rules, reading its text and building its tree only when a rule needs them. */
 export class RuleCheck {
   /** Names a rule that could not be tested and was skipped. */
@@ -47,7 +36,8 @@ export class RuleCheck {
 
   constructor(
     private readonly rules: ValidationRule[],
-    private readonly page: CheckedPage,
+    /** `sizeBytes` is after content decoding. */
+    private readonly page: { html: string; title: string | null; sizeBytes: number },
   ) {}
 
   isAccepted(): boolean {

@@ -1,3 +1,4 @@
+import { decodeLeniently } from '../protocol/url.ts';
 import { resemblesInterstitial } from './interstitials/generic.ts';
 import type { ThinPage } from './job.ts';
 import { resolveUrl } from './links/url.ts';
@@ -56,14 +57,6 @@ function echoesOf(url: string): string[] {
   const paths = [pathname + search, pathname].filter((path) => path !== '/');
   const spellings = paths.flatMap((path) => [path, encodeURIComponent(path), decodeLeniently(path)]);
   return [...new Set([encodeURIComponent(url), ...spellings])].sort((a, b) => b.length - a.length);
-}
-
-function decodeLeniently(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
 }
 
 /** `/p/1` is not taken out of `/p/12`. */

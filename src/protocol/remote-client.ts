@@ -20,11 +20,6 @@ import type { RawRequest } from './requests.ts';
 const RETRY_MS = { first: 250, most: 5000 };
 const SILENCE_MS = HEARTBEAT_MS * 4;
 
-interface Hooks {
-  onEvent(event: ServerEvent): void;
-  onChange(attachment: Attachment): void;
-}
-
 /** A connection to `andante serve` that reconnects by itself, for the browser and the desktop app alike. */
 export class RemoteClient {
   attachment: Attachment;
@@ -42,7 +37,7 @@ export class RemoteClient {
   constructor(
     address: string,
     private readonly token: string,
-    private readonly hooks: Hooks,
+    private readonly hooks: { onEvent(event: ServerEvent): void; onChange(attachment: Attachment): void },
     private readonly openSocket = (url: string, protocols: string[]): WebSocket => new WebSocket(url, protocols),
   ) {
     this.attachment = { address, state: 'connecting', problem: null, root: '', isOneCollection: false };

@@ -61,6 +61,9 @@ const perTargetShape = {
   rules: rulesSchema.describe('Tests that tell a real page from a challenge.'),
 };
 
+/** The settings that a target inherits from the crawl. */
+export const INHERITED_KEYS = Object.keys(perTargetShape) as (keyof typeof perTargetShape)[];
+
 const namedTargetSchema = z.strictObject({
   ...perTargetShape,
   paused: z.boolean().describe('Send this target nothing.'),

@@ -22,11 +22,16 @@ export function browserSpelling(href: string): string {
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 
-function percentEncodeByte(byte: number): string {
-  return `%${byte.toString(16).toUpperCase().padStart(2, '0')}`;
+/** Text with a % that starts no valid escape stands for itself. */
+export function decodeLeniently(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 /** Browsers escape a header's high bytes as they are, which is right for UTF-8 and for any other charset. */
 export function escapeHeaderBytes(value: string): string {
-  return value.replace(/[\x80-\xff]/g, (byte) => percentEncodeByte(byte.charCodeAt(0)));
+  return value.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
 }

@@ -62,14 +62,19 @@ export async function handleRequest(
 ): Promise<unknown> {
   if (Object.hasOwn(remoteSchemas, request.name))
     return dispatch(remoteSchemas, remoteHandlers(context, transfers), request);
-  const restricted = await restrictPaths(request, context.folder, transfers, context.config);
+  const guards = guardsFor(context, transfers);
+  if (!Object.hasOwn(guards, request.name)) throw new UsageError(`A server takes no request named "${request.name}".`);
+  const input = await dispatch(requestSchemas, guards as unknown as Handlers<typeof requestSchemas>, request);
   const job = request.name === 'runJob' ? (request.input as Input<'runJob'>).job : null;
-  return context.engine.handle(restricted).finally(() => job?.type === 'import' && transfers.remove(job.paths));
+  return context.engine
+    .handle({ name: request.name, input })
+    .finally(() => job?.type === 'import' && transfers.remove(job.paths));
 }
 
-// Every path that a client sends is checked here, and replaced with the real one.
+// Below, every path that a client sends is checked, and replaced with the real one.
 
 type Fields = Record<string, unknown>;
+/** It lists every request, so that a new one does not compile until its paths have been considered. */
 type Guards = { [Name in RequestName]: (input: Input<Name>) => Input<Name> };
 
 const PATH_KEY = /(File|Dir|Path)s?$/;
@@ -82,7 +87,7 @@ function overTcp(redis: string): string {
 }
 
 /** `current` is the open run's config. What it names already was the operator's choice, and may stay where it is. */
-function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config): Guards {
+function guardsFor({ folder, config: current }: ServerContext, transfers: Transfers): Guards {
   const settings = <Given extends Fields>(given: Given, before: Fields = {}): Given => {
     const entries = Object.entries(given).map(([key, value]) => {
       if (value === null || value === undefined || value === before[key]) return [key, value];
@@ -113,6 +118,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
     ...input,
     redis: overTcp(input.redis),
   });
+  const source = (path: string): string => (transfers.has(path) ? transfers.pathOf(path) : folder.inside(path));
   const job = (given: Job): Job => {
     switch (given.type) {
       // Only into a transfer: a path in the served folder could be a collection's own file.
@@ -123,10 +129,7 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
         return { ...given, path: transfers.pathOf(given.path) };
       case 'import':
       case 'previewImport':
-        return {
-          ...given,
-          paths: given.paths.map((path) => (transfers.has(path) ? transfers.pathOf(path) : folder.inside(path))),
-        };
+        return { ...given, paths: given.paths.map(source) };
       case 'prune':
       case 'reindex':
       case 'verify':
@@ -190,17 +193,4 @@ function guardsFor(folder: ServedFolder, transfers: Transfers, current: Config):
     exitDecisions: noPaths,
     exitCosts: noPaths,
   };
-}
-
-/** The table lists every request, so that a new one does not compile until its paths have been considered. */
-export async function restrictPaths(
-  request: RawRequest,
-  folder: ServedFolder,
-  transfers: Transfers,
-  current: Config,
-): Promise<RawRequest> {
-  const guards = guardsFor(folder, transfers, current);
-  if (!Object.hasOwn(guards, request.name)) throw new UsageError(`A server takes no request named "${request.name}".`);
-  const input = await dispatch(requestSchemas, guards as unknown as Handlers<typeof requestSchemas>, request);
-  return { name: request.name, input };
 }

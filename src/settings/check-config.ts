@@ -14,6 +14,9 @@ import { compileUrlPattern } from './pattern.ts';
 import { checkProxy, readProxy } from './proxy-list.ts';
 import { isRedisUrl } from './server-urls.ts';
 
+/** Turns a key's path into the name that the user knows it by, such as a flag. */
+type KeyNamer = (path: string) => string;
+
 function nearest(typed: string, known: string[]): string | undefined {
   const plain = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '').slice(0, 60);
   const distance = (word: string): number => {
@@ -139,13 +142,10 @@ export function checkConfig(input: unknown, nameOf: KeyNamer = (path) => path): 
   return config.targets ? { ...config, targets: Object.fromEntries(targets) } : config;
 }
 
-// The checks on settings that may hold a secret. No message here quotes a value.
-
-/** Turns a key's path into the name that the user knows it by, such as a flag. */
-export type KeyNamer = (path: string) => string;
+// The checks below are on settings that may hold a secret. No message of theirs quotes a value.
 
 /** Turns the proxies that are written as one line of text into objects. */
-export function withProxyObjects(input: unknown, nameOf: KeyNamer, problems: string[]): unknown {
+function withProxyObjects(input: unknown, nameOf: KeyNamer, problems: string[]): unknown {
   const given = (input as { proxies?: unknown } | null)?.proxies;
   const list = typeof given === 'string' ? [given] : given;
   if (!Array.isArray(list)) return input;
@@ -160,7 +160,7 @@ export function withProxyObjects(input: unknown, nameOf: KeyNamer, problems: str
 }
 
 /** Returns the config with its proxies in the stored spelling. */
-export function checkAccess(config: Config, nameOf: KeyNamer, problems: string[]): Config {
+function checkAccess(config: Config, nameOf: KeyNamer, problems: string[]): Config {
   if (config.redis && !/^\$\{\w+\}$/.test(config.redis) && !isRedisUrl(config.redis)) {
     problems.push(`${nameOf('redis')} must be a URL such as redis://host:6379 or rediss://:password@host:6380/0.`);
   }

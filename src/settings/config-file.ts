@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/patch.ts';
 import { type Config, configSchema, proxySchema, thousandsDoubt } from '../protocol/settings.ts';
 import { writeSharedText } from '../system/files.ts';
 import { lazyRequire } from '../system/process.ts';
@@ -56,8 +57,8 @@ export function parseConfig(text: string): Config {
       /^\s*\*\.\S+:/m.test(text) || /alias/i.test(messageOf(error)) ? '. Put a name that starts with * in quotes.' : '';
     throw new UsageError(hint ? messageOf(error).replace(/\.$/, '') + hint : messageOf(error));
   }
-  if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) return checkConfig(parsed);
-  const { $schema: _schema, version = FORMAT_VERSION, ...values } = parsed as Record<string, unknown>;
+  if (!isRecord(parsed)) return checkConfig(parsed);
+  const { $schema: _schema, version = FORMAT_VERSION, ...values } = parsed;
   if (!(Number(version) >= FORMAT_VERSION)) throw new UsageError(`version must be ${FORMAT_VERSION}, or left out.`);
   if (Number(version) > FORMAT_VERSION) {
     throw new UsageError(

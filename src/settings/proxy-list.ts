@@ -69,9 +69,9 @@ export function readProxies(text: string): ProxyList {
   return { proxies: [...proxies.values()], problems };
 }
 
-// Providers' CSV exports, whose first row names the columns.
+// The rest reads providers' CSV exports, whose first row names the columns.
 
-export type ProxyOrProblem = ProxyConfig | { problem: string };
+type ProxyOrProblem = ProxyConfig | { problem: string };
 
 /** Headings as `normaliseHeading` leaves them. Where a table has several of one kind, the earlier name wins. */
 const HEADINGS = {
@@ -117,7 +117,7 @@ function normaliseHeading(heading: string): string {
  * Null for a plain list, whose heading is blanked. A spreadsheet may have a title above its columns, but a proxy there
  * is no title.
  */
-export function readProxyTable(lines: string[]): [line: number, proxy: ProxyOrProblem][] | null {
+function readProxyTable(lines: string[]): [line: number, proxy: ProxyOrProblem][] | null {
   const declared = takeDeclaredDelimiter(lines);
   const firstProxy = lines.findIndex((line) => /^\s*[^\s#/]\S*:\d/.test(line));
   const tables = (declared ? [declared] : DELIMITERS).map((delimiter) => {

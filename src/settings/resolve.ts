@@ -1,6 +1,7 @@
 import {
   type Config,
   defaultSettings,
+  INHERITED_KEYS,
   type Settings,
   type TargetOverride,
   type TargetSettings,
@@ -67,29 +68,17 @@ export function targetSettings(settings: Settings, target: string): TargetSettin
 }
 
 function withOverride(settings: Settings, override: TargetOverride): TargetSettings {
-  const { concurrency, burst, mode, hourlyBudget, dailyBudget, maxWaitSeconds, patienceSeconds } = settings;
-  const { rate, minRate, maxRate, maxTargetPages, maxTargetBytes, exitRate, stickySeconds, stickyRequests } = settings;
+  const inherited = Object.fromEntries(INHERITED_KEYS.map((key) => [key, settings[key]]));
   return {
-    concurrency,
-    burst,
-    mode,
-    hourlyBudget,
-    dailyBudget,
-    maxWaitSeconds,
-    patienceSeconds,
-    maxTargetPages,
-    maxTargetBytes,
+    ...(inherited as Pick<Settings, (typeof INHERITED_KEYS)[number]>),
     paused: false,
     ignoreRobots: false,
     insecureTls: false,
-    exitRate,
-    stickySeconds,
-    stickyRequests,
     headers: {},
     publicHeaders: [],
     cookiesFile: null,
     ...override,
-    ...reconcile({ rate, minRate, maxRate }, override),
+    ...reconcile(settings, override),
     rules: [...settings.rules, ...(override.rules ?? [])],
   };
 }

@@ -20,12 +20,12 @@ function mapValues(record: object, change: (value: unknown, key: string) => unkn
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-export function secretNamesIn(config: Config): Set<string> {
+function secretNamesIn(config: Config): Set<string> {
   return new Set([...JSON.stringify(config).matchAll(REFERENCE)].map(([, name = '']) => name));
 }
 
 /** A generated name is made from a host, so it says nothing of whose secret it is. */
-export const isGeneratedName = (name: string): boolean => /^ANDANTE_(HEADER|PROXY|REDIS)_/.test(name);
+const isGeneratedName = (name: string): boolean => /^ANDANTE_(HEADER|PROXY|REDIS)_/.test(name);
 
 interface Naming {
   /**

@@ -75,7 +75,7 @@ function isCommentedRow(row: Row, table: Table): boolean {
   return findInRow({ ...row, cells }, table, false).urls.length > 0;
 }
 
-export interface SeedProblem {
+interface SeedProblem {
   /** Counted from 1. */
   line: number;
   /** With any password masked. */
@@ -83,7 +83,7 @@ export interface SeedProblem {
   reason: string;
 }
 
-export interface SeedList {
+interface SeedList {
   /** Normalised, in order, each once. */
   urls: string[];
   /** Lines that were left out, and doubts about how one was read. */
@@ -94,7 +94,7 @@ const MAX_PROBLEM_CHARACTERS = 200;
 /** A heading further down a list, or a line of punctuation such as a rule or a code fence. */
 const SECTION_HEADING = /^(?:[^/@]*:|\[[^/]*\]|[^\p{L}\d]*)$/u;
 
-export function isHeading({ cells }: Row, table: Table | null): boolean {
+function isHeading({ cells }: Row, table: Table | null): boolean {
   const filled = cells.filter((cell) => cell !== '');
   if (filled.every((cell) => SECTION_HEADING.test(cell))) return true;
   if (!table) return URL_HEADING.test(cells[0] ?? '');
@@ -107,7 +107,7 @@ function subjectOf({ cells }: Pick<Row, 'cells'>, table: Table | null): string |
   return cells[table?.urlColumn ?? 0] || undefined;
 }
 
-export function explainNoAddress(row: Row, table: Table | null): string {
+function explainNoAddress(row: Row, table: Table | null): string {
   const subject = subjectOf(row, table);
   if (subject === undefined) return 'This row has no web address.';
   if (/\s/.test(subject)) return 'There is no web address here. Start the line with # if it is a comment.';
@@ -116,7 +116,7 @@ export function explainNoAddress(row: Row, table: Table | null): string {
   return 'This does not end like a host name (.com, .org, .de). If it is one, put https:// before it.';
 }
 
-export function seedProblemOf(row: Omit<Row, 'untrimmedCells'>, table: Table | null, reason: string): SeedProblem {
+function seedProblemOf(row: Omit<Row, 'untrimmedCells'>, table: Table | null, reason: string): SeedProblem {
   const line = row.text.trim();
   // Other columns may be private, so a table shows one cell, unless its delimiter cut a password in two.
   const cell = subjectOf(row, table) ?? row.cells.find(Boolean) ?? '';
@@ -136,12 +136,12 @@ function maskPassword(text: string): string {
 
 const htmlparser2 = lazyRequire<typeof import('htmlparser2')>('htmlparser2');
 
-export function startsLikeSitemap(text: string): boolean {
+function startsLikeSitemap(text: string): boolean {
   return /^\s*</.test(text) && /<(?:\w+:)?(?:urlset|sitemapindex)[\s>]/.test(text.slice(0, 10_000));
 }
 
 /** Reads the entries of a sitemap or a sitemap index piece by piece, without their images and translations. */
-export function sitemapReader(): (text: string, isLast: boolean) => SeedList {
+function sitemapReader(): (text: string, isLast: boolean) => SeedList {
   let list: SeedList;
   let line = 0;
   let location = '';

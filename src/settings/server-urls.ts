@@ -1,5 +1,7 @@
 // The URLs of proxies and of Redis.
 // Not `URL`: lists spell proxies in ways that it refuses, and it would misread a password that holds / ? or #.
+import { decodeLeniently } from '../protocol/url.ts';
+
 type ProxyScheme = 'http' | 'https' | 'socks5';
 
 export interface ProxyAddress {
@@ -26,15 +28,6 @@ const CREDENTIALS_FIRST = new RegExp(String.raw`^([^:]+):(.*):${HOST}:(\d{1,5})$
 const PLACEHOLDER = /(\$\{[A-Za-z_]\w*\}|\{country\}|\{session\})/;
 const SPELLING = 'Write it as http://user:password@host:port, host:port or host:port:user:password.';
 
-/** A % that starts no valid escape stands for itself. */
-function decodeUserInfo(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 function encodeUserInfo(text: string): string {
   const parts = text.split(PLACEHOLDER);
   return parts.map((part, index) => (index % 2 ? part : encodeURIComponent(Buffer.from(part).toString()))).join('');
@@ -51,7 +44,7 @@ function proxyPartsOf(text: string): Parts | null {
   // In host:port:user:p@ss, what follows the @ only looks like a host.
   if (host && !(last && looksLikeHost(last[1]) && !(port && looksLikeHost(host)))) {
     const [user = '', ...password] = text.slice(0, Math.max(0, at)).split(':');
-    return [host, port, decodeUserInfo(user), decodeUserInfo(password.join(':'))];
+    return [host, port, decodeLeniently(user), decodeLeniently(password.join(':'))];
   }
   const first = CREDENTIALS_FIRST.exec(text);
   if (first && looksLikeHost(first[3]) && !looksLikeHost(last?.[1])) return [first[3], first[4], first[1], first[2]];
@@ -85,7 +78,7 @@ const WITH_CREDENTIALS = /^([a-z]+:\/\/)?(?:([^:]*):)?(.*)@([^@]*)$/is;
 /** A URL around its decoded password. Null when it has none. */
 export function splitAtPassword(url: string): { before: string; password: string; after: string } | null {
   const [, scheme = '', user = '', password, rest] = WITH_CREDENTIALS.exec(url.trim()) ?? [];
-  return password ? { before: `${scheme}${user}:`, password: decodeUserInfo(password), after: `@${rest}` } : null;
+  return password ? { before: `${scheme}${user}:`, password: decodeLeniently(password), after: `@${rest}` } : null;
 }
 
 export function isRedisUrl(url: string): boolean {

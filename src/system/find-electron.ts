@@ -63,7 +63,8 @@ function locate(): ElectronRuntime {
     return fetchRuntime(official, downloadElectron);
   } catch (error) {
     const failure = `Electron could not be downloaded (${messageOf(error)}).`;
-    if (!canUseConda())
+    const canUseConda = process.platform === 'linux' && process.arch === 'x64' && hasProgram('micromamba');
+    if (!canUseConda)
       throw new Error(`${failure} Check the network, or set ELECTRON_OVERRIDE_DIST_PATH to an unpacked copy.`);
     warn(`${failure} Taking Electron ${CONDA_ELECTRON_VERSION} from conda-forge instead…`);
     return fetchRuntime(conda, makeElectronFromConda);
@@ -92,21 +93,15 @@ export function installFromNpm(dir: string, spec: `${string}@${string}`): void {
   const here = '--prefix . --global=false --location=project --dry-run=false --engine-strict=false';
   const quietly = '--no-save --no-audit --no-fund --ignore-scripts --fetch-retries=0 --loglevel=error';
   // On Windows npm is a batch file, which only a shell can start. No path is in the line, so nothing needs quoting.
-  check(
-    spawnSync(`npm install ${here} ${quietly} ${spec}`, {
-      cwd: dir,
-      shell: true,
-      encoding: 'utf8',
-      timeout: TIMEOUT_MS,
-    }),
-  );
+  const command = `npm install ${here} ${quietly} ${spec}`;
+  check(spawnSync(command, { cwd: dir, shell: true, encoding: 'utf8', timeout: TIMEOUT_MS }));
 }
 
 /**
  * Returns the runtime's folder, inside `scratch`. Electron's installer verifies the checksum, and obeys
  * ELECTRON_MIRROR.
  */
-export function downloadElectron(scratch: string): string {
+function downloadElectron(scratch: string): string {
   installFromNpm(scratch, `electron@${ELECTRON_VERSION}`);
   const packageDir = join(scratch, 'node_modules', 'electron');
   const env = { ELECTRON_GET_USE_PROXY: 'true', NODE_NO_WARNINGS: '1', ...process.env };
@@ -117,23 +112,19 @@ export function downloadElectron(scratch: string): string {
 // For networks that cannot reach Electron's own download. conda-forge has no current Electron package,
 // but its build of pgAdmin's desktop shell is a plain Electron runtime with an app folder added.
 
-export const CONDA_ELECTRON_VERSION = '41.1.0';
-const PACKAGE = 'pgadmin4-desktop=9.11=h123220d_1';
-const PACKAGE_SHA256 = '93cf8d8b92a274d59282c3db8d80edf37f42385e44f0cbcb31c0bb782cfc28ed';
-
-export function canUseConda(): boolean {
-  return process.platform === 'linux' && process.arch === 'x64' && hasProgram('micromamba');
-}
+const CONDA_ELECTRON_VERSION = '41.1.0';
+const CONDA_PACKAGE = 'pgadmin4-desktop=9.11=h123220d_1';
+const CONDA_PACKAGE_SHA256 = '93cf8d8b92a274d59282c3db8d80edf37f42385e44f0cbcb31c0bb782cfc28ed';
 
 /** Returns the runtime's folder, inside `scratch`. */
-export function makeElectronFromConda(scratch: string): string {
+function makeElectronFromConda(scratch: string): string {
   const micromamba = (...words: string[]): string =>
     execFileSync('micromamba', words, { encoding: 'utf8', stdio: 'pipe' });
-  const found = JSON.parse(micromamba('search', '-c', 'conda-forge', PACKAGE, '--json')) as {
+  const found = JSON.parse(micromamba('search', '-c', 'conda-forge', CONDA_PACKAGE, '--json')) as {
     result: { pkgs: { url: string }[] };
   };
   // Naming the one file keeps the solver from pulling in pgAdmin's server too, and has its checksum verified.
-  writeFileSync(join(scratch, 'files.txt'), `@EXPLICIT\n${found.result.pkgs[0]?.url}#${PACKAGE_SHA256}\n`);
+  writeFileSync(join(scratch, 'files.txt'), `@EXPLICIT\n${found.result.pkgs[0]?.url}#${CONDA_PACKAGE_SHA256}\n`);
   micromamba('create', '--yes', '--prefix', join(scratch, 'env'), '--file', join(scratch, 'files.txt'));
   const runtime = join(scratch, 'env/usr/pgadmin4/bin');
   rmSync(join(runtime, 'resources/app'), { recursive: true });

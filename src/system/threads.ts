@@ -22,11 +22,6 @@ interface SentError {
   isUsage?: boolean;
 }
 
-interface ThreadHooks {
-  onEvent?(event: unknown): void;
-  onDeath?(message: string): void;
-}
-
 const NO_TIMEOUT = -1;
 const EXIT_GRACE_MS = 30_000;
 
@@ -38,7 +33,7 @@ export class Thread<Call, Result> {
 
   constructor(
     private readonly name: WorkerName,
-    private readonly hooks: ThreadHooks = {},
+    private readonly hooks: { onEvent?(event: unknown): void; onDeath?(message: string): void } = {},
   ) {}
 
   async call(call: Call, transfer: TransferListItem[] = []): Promise<Result> {

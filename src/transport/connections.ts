@@ -12,12 +12,6 @@ import { Wire } from './wire.ts';
 const IDLE_MS = 4000;
 const MAX_IDLE_CONNECTIONS = 512;
 
-/** The socket whose bytes are paid for, which under a tunnel is the one to the proxy. */
-interface MeteredSocket {
-  socket: Socket;
-  count(bytes: number): void;
-}
-
 /** One socket with its own undici client, so that each response is known to belong to one wire. */
 export class HttpConnection {
   readonly wire: Wire;
@@ -34,7 +28,8 @@ export class HttpConnection {
     /** The exit, session and origin that it may be used for. */
     readonly key: string,
     { socket, roundTripMs, forward }: Dialled,
-    private readonly metered: MeteredSocket,
+    /** The socket whose bytes are paid for, which under a tunnel is the one to the proxy. */
+    private readonly metered: { socket: Socket; count(bytes: number): void },
   ) {
     this.roundTripMs = roundTripMs;
     this.wire = new Wire(socket, forward?.rewrite);
@@ -189,11 +184,8 @@ export function sendOn(
         if (connection.forward && !proxyKeepsAlive(parsed)) wire.reusable = false;
         head = parsed;
         clearTimeout(silenceTimer);
-        silenceTimer = after(
-          stallTimeoutSeconds,
-          'timeout',
-          `Timed out: the body stalled for ${stallTimeoutSeconds} s`,
-        );
+        const stalled = `Timed out: the body stalled for ${stallTimeoutSeconds} s`;
+        silenceTimer = after(stallTimeoutSeconds, 'timeout', stalled);
         const isEndless =
           LIVE_STREAM_TYPE.test(headerValue(parsed.headers, 'content-type') ?? '') &&
           headerValue(parsed.headers, 'content-length') === undefined;
@@ -217,10 +209,8 @@ export function sendOn(
           bodyBytes += kept.length;
           const busy = sink?.write(kept);
           if (kept.length < bytes.length) {
-            settle(
-              new FetchError('permanent', `Cut off at the limit of ${maxBodyBytes} bytes (maxBodyBytes)`),
-              'length',
-            );
+            const message = `Cut off at the limit of ${maxBodyBytes} bytes (maxBodyBytes)`;
+            settle(new FetchError('permanent', message), 'length');
           } else if (busy) {
             // The socket is paused, never undici's parser, which fails an assertion if the peer then closes.
             waitingForSink++;

@@ -84,7 +84,7 @@ export class Connector {
       const options = { url, secureContext: this.secureContext, insecureTls, signal };
       if (!proxy) {
         const addresses = permitted(await resolver.resolveWithin(url.hostname, signal));
-        const dialled = await dial({ ...options, addresses });
+        const dialled = await dial(addresses, options);
         return new HttpConnection(url.origin, key, dialled, { socket: dialled.socket, count });
       }
       // The proxy looks names up, so only an address that the URL itself gives away can be checked.
@@ -92,10 +92,8 @@ export class Connector {
       if (literals) permitted(literals);
       const toProxy = await dialProxy(proxy, resolver, options);
       try {
-        return new HttpConnection(url.origin, key, await dialThrough(toProxy, proxy, options), {
-          socket: toProxy.socket,
-          count,
-        });
+        const dialled = await dialThrough(toProxy, proxy, options);
+        return new HttpConnection(url.origin, key, dialled, { socket: toProxy.socket, count });
       } catch (error) {
         count(toProxy.socket.bytesRead + toProxy.socket.bytesWritten);
         toProxy.socket.destroy();

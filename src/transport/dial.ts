@@ -5,7 +5,6 @@ import { bareHost, portOf } from '../protocol/url.ts';
 
 export interface DialOptions {
   url: URL;
-  addresses: string[];
   secureContext: SecureContext | undefined;
   insecureTls: boolean;
   signal: AbortSignal;
@@ -18,14 +17,14 @@ export interface Dialled {
   forward?: { rewrite(head: Buffer): Buffer; hasCredentials: boolean };
 }
 
-function tlsOptions({ url, secureContext, insecureTls }: Omit<DialOptions, 'addresses'>): ConnectionOptions {
+function tlsOptions({ url, secureContext, insecureTls }: DialOptions): ConnectionOptions {
   const host = bareHost(url.hostname);
   const servername = isIP(host) ? undefined : host.replace(/\.$/, '');
   return { host, servername, ALPNProtocols: ['http/1.1'], secureContext, rejectUnauthorized: !insecureTls };
 }
 
 /** Speaks TLS with the site over a tunnel. */
-export function startTls(tunnel: Socket, options: Omit<DialOptions, 'addresses'>): Promise<Socket> {
+export function startTls(tunnel: Socket, options: DialOptions): Promise<Socket> {
   const socket = tlsConnect({ ...tlsOptions(options), socket: tunnel });
   return new Promise((resolve, reject) => {
     socket.on('error', reject).once('secureConnect', () => resolve(socket));
@@ -34,8 +33,8 @@ export function startTls(tunnel: Socket, options: Omit<DialOptions, 'addresses'>
 }
 
 /** Opens a TCP or TLS connection to addresses that have already been resolved and checked. */
-export function dial(given: DialOptions): Promise<Dialled> {
-  const { url, addresses, signal } = given;
+export function dial(addresses: string[], given: DialOptions): Promise<Dialled> {
+  const { url, signal } = given;
   signal.throwIfAborted();
   const isSecure = url.protocol === 'https:';
   const answers = addresses.map((address) => ({ address, family: isIP(address) }));

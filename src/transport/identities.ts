@@ -1,6 +1,5 @@
 import type { ExitSession, Permit } from '../pacing/limiter.ts';
-import type { HeaderList } from '../protocol/headers.ts';
-import { isSecretHeader } from '../protocol/headers.ts';
+import { type HeaderList, isSecretHeader } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { headerProblem } from '../settings/check-config.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
@@ -104,15 +103,8 @@ export class Identities {
       ...fileCookies.map(({ value }) => value),
     ];
     const redactions = values.length > 0 ? { names: credentials.map(([name]) => name.toLowerCase()), values } : null;
-    const given = {
-      source,
-      plain: list(false),
-      credentials,
-      cookiePairs,
-      fileCookies,
-      redactions,
-      jars: new WeakMap(),
-    };
+    const plain = list(false);
+    const given = { source, plain, credentials, cookiePairs, fileCookies, redactions, jars: new WeakMap() };
     this.given.set(target, given);
     return given;
   }
@@ -130,24 +122,18 @@ const MIN_SECRET_CHARS = 8;
 const NEVER_REDACTED = /^(content-(type|length|encoding)|transfer-encoding|location|host)$/i;
 
 /** The credentials that a request carried. */
-export interface Redactions {
+interface Redactions {
   /** Headers that are secret as a whole, in lower case. */
   names: string[];
   /** Values to look for in the other headers, where a site may echo them. */
   values: string[];
 }
 
-interface RedactedHead {
-  bytes: Buffer;
-  /** The headers that were changed. */
-  names: string[];
-}
-
 /**
  * A request's or response's head without the user's credentials. Every cookie goes, whoever set it: one that a site
- * gives to a signed-in visitor opens the account just as well.
+ * gives to a signed-in visitor opens the account just as well. `names` are the headers that were changed.
  */
-export function redactHead(head: Buffer, redactions: Redactions | null): RedactedHead {
+export function redactHead(head: Buffer, redactions: Redactions | null): { bytes: Buffer; names: string[] } {
   if (!redactions) return { bytes: head, names: [] };
   const secrets = redactions.values.filter(({ length }) => length >= MIN_SECRET_CHARS);
   const redact = (name: string, value: string): string => {

@@ -19,14 +19,12 @@ const SOCKS_TIMEOUT_MS = 2 ** 31 - 1;
 /** Version 5, with or without a password. */
 const SOCKS_GREETING = Buffer.from([5, 2, 0, 2]);
 
-type Options = Omit<DialOptions, 'addresses'>;
-
 /** Opens a connection to the proxy itself, whose name is the only one that is looked up here. */
-export async function dialProxy(proxy: ProxyAddress, resolver: Resolver, options: Options): Promise<Dialled> {
+export async function dialProxy(proxy: ProxyAddress, resolver: Resolver, options: DialOptions): Promise<Dialled> {
   const url = new URL(`${proxy.scheme === 'https' ? 'https' : 'http'}://${proxy.host}:${proxy.port}`);
   try {
     const addresses = await resolver.resolveWithin(proxy.host, options.signal);
-    return await dial({ ...options, url, addresses, insecureTls: false });
+    return await dial(addresses, { ...options, url, insecureTls: false });
   } catch (error) {
     const { kind, message } = toFetchError(error);
     const cause = message.replace(/, or insecureTls.*|\. Set insecureTls.*/, '');
@@ -51,13 +49,10 @@ function authorization({ user, password }: ProxyAddress): string {
 }
 
 /** Turns a request head into what a forward proxy takes. The head that is archived stays as the site gets it. */
-function forwarder(proxy: ProxyAddress, origin: string): (head: Buffer) => Buffer {
-  return (head) => {
-    const text = head.toString('latin1').replace(/^(\w+) (.*\r\n)/, (_line, method, rest) => {
-      return `${method} ${origin}${rest}${authorization(proxy)}`;
-    });
-    return Buffer.from(text, 'latin1');
-  };
+function forwardedHead(head: Buffer, proxy: ProxyAddress, origin: string): Buffer {
+  const absolute = (_line: string, method: string, rest: string): string =>
+    `${method} ${origin}${rest}${authorization(proxy)}`;
+  return Buffer.from(head.toString('latin1').replace(/^(\w+) (.*\r\n)/, absolute), 'latin1');
 }
 
 function readHead(socket: Socket): Promise<HttpHead | null> {
@@ -105,13 +100,13 @@ async function socksTunnel(socket: Socket, { host, port, user, password }: Proxy
 }
 
 /** Goes on from the proxy to the site, which the proxy looks up. The caller closes the socket if this fails. */
-export async function dialThrough(toProxy: Dialled, proxy: ProxyAddress, options: Options): Promise<Dialled> {
+export async function dialThrough(toProxy: Dialled, proxy: ProxyAddress, options: DialOptions): Promise<Dialled> {
   const { url, signal } = options;
   const { socket } = toProxy;
   const hasCredentials = authorization(proxy) !== '';
   // Many proxies refuse CONNECT to port 80.
   if (url.protocol === 'http:' && proxy.scheme !== 'socks5') {
-    return { ...toProxy, forward: { rewrite: forwarder(proxy, url.origin), hasCredentials } };
+    return { ...toProxy, forward: { rewrite: (head) => forwardedHead(head, proxy, url.origin), hasCredentials } };
   }
   const abort = (): void => void socket.destroy();
   signal.addEventListener('abort', abort);
@@ -130,8 +125,8 @@ export async function dialThrough(toProxy: Dialled, proxy: ProxyAddress, options
   }
 }
 
-export const BAD_CREDENTIALS = 'The proxy refused the user name or password';
-export const PAYMENT_DUE = 'The proxy asks for payment (402)';
+const BAD_CREDENTIALS = 'The proxy refused the user name or password';
+const PAYMENT_DUE = 'The proxy asks for payment (402)';
 
 /** The proxy is up, but refuses the credentials or wants payment. */
 export const isDenial = ({ message }: FetchError): boolean => message === BAD_CREDENTIALS || message === PAYMENT_DUE;

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import zlib from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { DecodeError, decodeBody, decodeStream } from '../../src/inspect/decode.ts';
+import { DecodeError } from '../../src/inspect/compression.ts';
+import { decodeBody, decodeStream } from '../../src/inspect/decode.ts';
 import type { HeaderList } from '../../src/protocol/headers.ts';
 import { linksOf, serve } from './support.ts';
 

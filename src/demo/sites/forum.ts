@@ -101,15 +101,8 @@ export function createForum(): Site {
       const words = { plant, place };
       const title = capitalise(fill(question, random, words));
       const path = `/t/${9000 - index}/${slug(title.replace('?', ''))}`;
-      return {
-        board,
-        title,
-        words,
-        path,
-        plot: random.integer(1, 96),
-        replyCount: random.integer(2, 5),
-        date: daysAgo(index >> 1).words,
-      };
+      const [plot, replyCount] = [random.integer(1, 96), random.integer(2, 5)];
+      return { board, title, words, path, plot, replyCount, date: daysAgo(index >> 1).words };
     });
 
   site.image('/banner.svg', () => landscape('allotments', 'forest', 'mist'));
@@ -124,10 +117,7 @@ export function createForum(): Site {
   }));
   for (const [board] of BOARDS) {
     const own = topics.filter((topic) => topic.board === board);
-    site.listing(`/${slug(board)}/`, own, 28, (shown, pager) => ({
-      title: board,
-      main: `<h1>${board}</h1>${rows(shown)}${pager}`,
-    }));
+    site.listing(`/${slug(board)}/`, board, own, 28, rows);
   }
   for (const topic of topics) site.page(topic.path, () => topicPage(topic, topics));
   return site;
@@ -159,10 +149,8 @@ function topicPage(topic: Topic, topics: Topic[]): DemoPage {
   const post = (author: number, when: string, text: string[]): string =>
     `<article class="row post">${badge(author)}<div><b>Plot ${author}</b> <span class="meta">${when}</span><p>${text.join(' ')}</p></div></article>`;
   const replies = chunks(random.sample(sentences(REPLIES, replyCount * 2, random, words)), 2);
-  const similar = random.sample(
-    topics.filter((other) => other.words.plant === words.plant && other !== topic),
-    5,
-  );
+  const onSamePlant = topics.filter((other) => other.words.plant === words.plant && other !== topic);
+  const similar = random.sample(onSamePlant, 5);
   // Broken on purpose: every real site has a few such links.
   const lostLink = random.fraction() < 0.004 ? [`I followed <a href="/t/${plot}/old-guide">the old guide</a>.`] : [];
   return {

@@ -71,16 +71,8 @@ export function createLibrary(): Site {
   const subjects = SHELVES.flatMap(([shelf, names]) => names.map((subject) => ({ shelf, subject })));
   const books = random.sample(pairs(subjects, SERIES)).map(([{ shelf, subject }, series], index): Book => {
     const imprint = `${random.pick(PUBLISHERS)}, ${random.integer(1921, 2019)}`;
-    const id = 40_100 + index;
-    return {
-      shelf,
-      series,
-      subject,
-      imprint,
-      title: `${series} ${subject}`,
-      path: `/record/${id}`,
-      cover: `/covers/${id}.svg`,
-    };
+    const [title, id] = [`${series} ${subject}`, 40_100 + index];
+    return { shelf, series, subject, imprint, title, path: `/record/${id}`, cover: `/covers/${id}.svg` };
   });
 
   site.page('/', () => ({
@@ -92,14 +84,11 @@ export function createLibrary(): Site {
   site.noticePage('/account', 'No books on loan', 'Bring any proof of address to the front desk to get a card.');
   for (const [shelf] of SHELVES) {
     const own = books.filter((book) => book.shelf === shelf);
-    site.listing(`/${slug(shelf)}/`, own, 18, (shown, pager) => ({
-      title: shelf,
-      main: `<h1>${shelf}</h1>${cards(shown)}${pager}`,
-    }));
+    site.listing(`/${slug(shelf)}/`, shelf, own, 18, cards);
   }
   for (const book of books) {
     site.page(book.path, () => recordPage(book, books));
-    site.image(book.cover, () => bookCover(book.series, book.subject));
+    site.image(book.cover, () => bookCover(book));
   }
   return site;
 }
@@ -113,10 +102,8 @@ function cards(books: Book[]): string {
 function recordPage(book: Book, books: Book[]): DemoPage {
   const { shelf, subject, title, imprint, path, cover } = book;
   const random = new Random(path);
-  const related = random.sample(
-    books.filter((other) => other.shelf === shelf && other !== book),
-    6,
-  );
+  const onSameShelf = books.filter((other) => other.shelf === shelf && other !== book);
+  const related = random.sample(onSameShelf, 6);
   const details = fill(
     `<tr><th>Status</th><td><span class="status">{On the shelf|On the shelf|Due back this week|Reading room only}</span></td></tr>
 <tr><th>Shelf mark</th><td>{500-940}.{10-99}</td></tr><tr><th>Format</th><td>{Hardback|Paperback|Cloth}, {96-480} pages</td></tr>`,
@@ -148,7 +135,7 @@ const TILES = [
 ];
 
 /** A geometric jacket, 400 by 600. */
-export function bookCover(series: string, subject: string): string {
+function bookCover({ series, subject }: Book): string {
   const random = new Random(series + subject);
   const [ground, accent, ink] = random.pick(PALETTES);
   const tile = random.pick(TILES);

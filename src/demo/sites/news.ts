@@ -7,37 +7,13 @@ const PLACES = list(
   'Saltmere, North Quay, Gullhaven, Reedwater, Old Wharf, Cinder Bay, Fernhollow, Tidesend, Lantern Hill, Mossbridge, Eastmarsh, Shingle Point',
 );
 
-const SECTIONS: { name: string; terrain: Terrain; subjects: string[] }[] = [
-  {
-    name: 'Town',
-    terrain: 'town',
-    subjects: list('market hall, clock tower, public baths, school extension, housing scheme'),
-  },
-  {
-    name: 'Harbour',
-    terrain: 'coast',
-    subjects: list('sea wall, ferry terminal, lifeboat station, slipway, lighthouse'),
-  },
-  {
-    name: 'Business',
-    terrain: 'town',
-    subjects: list('boatyard, fish market, wool mill, repair workshop, bakery co-operative'),
-  },
-  {
-    name: 'Environment',
-    terrain: 'forest',
-    subjects: list('wetland reserve, tree nursery, wind farm, salmon ladder, public orchard'),
-  },
-  {
-    name: 'Transport',
-    terrain: 'hills',
-    subjects: list('branch line, cycle path, swing bridge, bus station, cliff railway'),
-  },
-  {
-    name: 'Culture',
-    terrain: 'peaks',
-    subjects: list('open-air theatre, maritime museum, cinema, bandstand, sculpture trail'),
-  },
+const SECTIONS: [name: string, terrain: Terrain, subjects: string[]][] = [
+  ['Town', 'town', list('market hall, clock tower, public baths, school extension, housing scheme')],
+  ['Harbour', 'coast', list('sea wall, ferry terminal, lifeboat station, slipway, lighthouse')],
+  ['Business', 'town', list('boatyard, fish market, wool mill, repair workshop, bakery co-operative')],
+  ['Environment', 'forest', list('wetland reserve, tree nursery, wind farm, salmon ladder, public orchard')],
+  ['Transport', 'hills', list('branch line, cycle path, swing bridge, bus station, cliff railway')],
+  ['Culture', 'peaks', list('open-air theatre, maritime museum, cinema, bandstand, sculpture trail')],
 ];
 
 /** A headline, and the opening sentence that goes with it. */
@@ -124,29 +100,28 @@ export function createNews(): Site {
     about: 'Independent reporting from twelve towns along the coast, owned by its readers since 1887.',
     logo: '<rect width="32" height="32" fill="#b3202c"/><path d="M17 5l9 16h-9zM15 9v12H7zM6 23h20l-3 4H9z" fill="#fffdf9"/>',
     style: STYLE,
-    navigation: SECTIONS.map(({ name }) => [name, `/${slug(name)}/`]),
+    navigation: SECTIONS.map(([name]) => [name, `/${slug(name)}/`]),
     robots: ['Disallow: /print/'],
     hasSitemap: true,
     createLimit: () => slidingWindow({ maxRequests: 20, windowMs: 5000 }),
   });
 
   const random = new Random('news');
-  const topics = SECTIONS.flatMap((section) =>
-    pairs(section.subjects, PLACES).map(([subject, place]) => ({ section, subject, place })),
+  const topics = SECTIONS.flatMap(([section, scenery, subjects]) =>
+    pairs(subjects, PLACES).map(([subject, place]) => ({ section, scenery, words: { subject, place } })),
   );
   const stories = random
     .sample(pairs(topics, ANGLES), 600)
-    .map(([{ section, subject, place }, [title, opening]], index): Story => {
-      const words = { subject, place };
+    .map(([{ section, scenery, words }, [title, opening]], index): Story => {
       const headline = capitalise(fill(title, random, words));
       const date = daysAgo(index >> 1);
       const skies = Object.keys(SKIES) as Sky[];
       const sky = skies[(index + 2) % skies.length] as Sky;
-      const terrain = index === 0 ? 'town' : section.terrain;
+      const terrain = index === 0 ? 'town' : scenery;
       const image = `/pictures/${terrain}-${sky}-${random.integer(1, 5)}.svg`;
       site.image(image, () => landscape(image, terrain, sky));
       const path = `/${date.iso.replaceAll('-', '/')}/${slug(headline)}`;
-      return { section: section.name, headline, summary: fill(opening, random, words), words, date, path, image };
+      return { section, headline, summary: fill(opening, random, words), words, date, path, image };
     });
 
   site.page('/', () => ({
@@ -154,12 +129,9 @@ export function createNews(): Site {
     main: `<section class="split front">${teasers(stories.slice(0, 1))}<aside>${teasers(stories.slice(1, 5), false)}</aside></section>
 <section class="more"><h2>Also this week</h2><div class="grid">${teasers(stories.slice(5, 13))}</div></section>`,
   }));
-  for (const { name } of SECTIONS) {
+  for (const [name] of SECTIONS) {
     const own = stories.filter(({ section }) => section === name);
-    site.listing(`/${slug(name)}/`, own, 16, (shown, pager) => ({
-      title: name,
-      main: `<h1>${name}</h1><div class="grid">${teasers(shown)}</div>${pager}`,
-    }));
+    site.listing(`/${slug(name)}/`, name, own, 16, (shown) => `<div class="grid">${teasers(shown)}</div>`);
   }
   for (const story of stories) site.page(story.path, () => storyPage(story, stories));
   return site;
@@ -175,10 +147,8 @@ function teasers(stories: Story[], withPictures = true): string {
 function storyPage(story: Story, stories: Story[]): DemoPage {
   const { path, image, section, headline, summary, words, date } = story;
   const random = new Random(path);
-  const nearby = random.sample(
-    stories.filter((other) => other.words.place === words.place && other !== story),
-    4,
-  );
+  const fromSamePlace = stories.filter((other) => other.words.place === words.place && other !== story);
+  const nearby = random.sample(fromSamePlace, 4);
   // Broken on purpose: every real site has a few such links.
   const lostLink =
     random.fraction() < 0.008

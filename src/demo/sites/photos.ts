@@ -80,22 +80,13 @@ export function createPhotos(): Site {
   });
 
   const random = new Random('photos');
-  const places = ALBUMS.flatMap((album) =>
-    pairs(NAMES, album.features).map((words) => ({ album, place: words.join(' ') })),
+  const places = ALBUMS.flatMap(({ name, terrain, features }) =>
+    pairs(NAMES, features).map((words) => ({ album: name, terrain, place: words.join(' ') })),
   );
-  const photos = random.sample(pairs(places, LIGHTS)).map(([{ album, place }, [sky, light]], index): Photo => {
+  const photos = random.sample(pairs(places, LIGHTS)).map(([{ album, terrain, place }, [sky, light]], index): Photo => {
     const title = `${place}, ${light}`;
     const [path, image] = [`/photo/${slug(title)}`, `/frames/${slug(title)}.svg`];
-    return {
-      album: album.name,
-      terrain: album.terrain,
-      sky,
-      place,
-      title,
-      path,
-      image,
-      date: daysAgo(index * 3).words,
-    };
+    return { album, terrain, sky, place, title, path, image, date: daysAgo(index * 3).words };
   });
 
   site.file('/keys.js', 'text/javascript; charset=utf-8', () => SCRIPT);
@@ -109,10 +100,7 @@ export function createPhotos(): Site {
   });
   for (const { name } of ALBUMS) {
     const album = photos.filter((photo) => photo.album === name);
-    site.listing(`/${slug(name)}/`, album, 18, (shown, pager) => ({
-      title: name,
-      main: `<h1>${name}</h1>${cards(shown)}${pager}`,
-    }));
+    site.listing(`/${slug(name)}/`, name, album, 18, cards);
     for (const photo of album) {
       site.page(photo.path, () => photoPage(photo, album));
       site.image(photo.image, () => landscape(photo.path, photo.terrain, photo.sky));

@@ -5,8 +5,9 @@ import { type DemoPage, Site } from '../site.ts';
 
 type Language = 'en' | 'ja';
 type Words = Record<Language, string>;
+type Base = 'rice' | 'noodles' | 'broth';
 
-const KINDS: (Words & { base: Dish['base']; colour: string; staple: Words })[] = [
+const KINDS: (Words & { base: Base; colour: string; staple: Words })[] = [
   { en: 'rice bowl', ja: '丼', base: 'rice', colour: '#fbf6ea', staple: { en: 'rice', ja: 'ごはん' } },
   { en: 'udon', ja: 'うどん', base: 'noodles', colour: '#dfb571', staple: { en: 'udon', ja: 'うどん' } },
   { en: 'soba', ja: 'そば', base: 'noodles', colour: '#8f6f4c', staple: { en: 'soba', ja: 'そば' } },
@@ -137,9 +138,7 @@ export function createRecipes(): Site {
     const paths = { en: `/recipes/${slug(titles.en)}`, ja: `/ja/${encodeURIComponent(titles.ja)}` };
     const image = `/images/${slug(titles.en)}.svg`;
     const minutes = String(random.integer(4, 8) * 5);
-    site.image(image, () =>
-      dishPicture(image, { base: kind.base, baseColour: kind.colour, toppingColour: topping.colour }),
-    );
+    site.image(image, () => dishPicture(image, kind.base, kind.colour, topping.colour));
     return (['en', 'ja'] as const).map(
       (language): Recipe => ({
         language,
@@ -163,20 +162,11 @@ export function createRecipes(): Site {
 <section class="more"><h2>New this month</h2>${cards(english.slice(1, 13))}</section>`,
   }));
   for (const { en } of KINDS) {
-    const title = `${capitalise(en)} recipes`;
     const own = english.filter(({ kind }) => kind === en);
-    site.listing(`/${slug(en)}/`, own, 24, (shown, pager) => ({
-      title,
-      main: `<h1>${title}</h1>${cards(shown)}${pager}`,
-    }));
+    site.listing(`/${slug(en)}/`, `${capitalise(en)} recipes`, own, 24, cards);
   }
-  site.listing('/ja/', japanese, 44, (shown, pager) => ({
-    title: 'レシピ一覧',
-    lang: 'ja',
-    main: `<h1>レシピ一覧</h1>${cards(shown)}${pager}`,
-  }));
-  for (const recipe of recipes)
-    site.page(recipe.path, () => recipePage(recipe, recipe.language === 'en' ? english : japanese));
+  site.listing('/ja/', 'レシピ一覧', japanese, 44, cards, { lang: 'ja' });
+  for (const recipe of recipes) site.page(recipe.path, () => recipePage(recipe, recipes));
   return site;
 }
 
@@ -190,7 +180,7 @@ function cards(recipes: Recipe[]): string {
   return `<div class="grid">${each(recipes, card)}</div>`;
 }
 
-function recipePage(recipe: Recipe, others: Recipe[]): DemoPage {
+function recipePage(recipe: Recipe, recipes: Recipe[]): DemoPage {
   const { language, kind, title, words, image, translationPath } = recipe;
   const { headings, story, ingredients, steps } = TEXT[language];
   // Seeded alike in both languages, so that the quantities agree.
@@ -198,6 +188,7 @@ function recipePage(recipe: Recipe, others: Recipe[]): DemoPage {
     each(templates, (text, index) => `<li>${fill(text, new Random(image + index), words)}</li>`);
   const random = new Random(image);
   const [opening, ...rest] = sentences(story, story.length, random, words);
+  const others = recipes.filter((other) => other.language === language && other !== recipe);
   return {
     title,
     lang: language,
@@ -205,23 +196,12 @@ function recipePage(recipe: Recipe, others: Recipe[]): DemoPage {
 <p class="meta">${timing(recipe)} · <a href="${translationPath}">${headings.other}</a></p></div><img src="${image}" alt="${title}" width="800" height="600"></header>
 <div class="split method"><aside><h2>${headings.ingredients}</h2><ul>${items(ingredients)}</ul></aside>
 <div>${paragraphs(rest, 3)}<h2>${headings.method}</h2><ol>${items(steps)}</ol></div></div></article>
-<section class="more"><h2>${headings.more}</h2>${cards(
-      random.sample(
-        others.filter((other) => other !== recipe),
-        4,
-      ),
-    )}</section>`,
+<section class="more"><h2>${headings.more}</h2>${cards(random.sample(others, 4))}</section>`,
   };
 }
 
-export interface Dish {
-  base: 'rice' | 'noodles' | 'broth';
-  baseColour: string;
-  toppingColour: string;
-}
-
 /** A bowl seen from above, 800 by 600. */
-export function dishPicture(name: string, { base, baseColour, toppingColour }: Dish): string {
+function dishPicture(name: string, base: Base, baseColour: string, toppingColour: string): string {
   const random = new Random(name);
   const cloth = random.pick(['#f0c987', '#b9d2c0', '#efb7a3', '#bccbe0', '#e8dcc3', '#d8c1d6']);
   const glaze = random.pick(['#27405e', '#fbf7ee', '#30302f', '#a63d2f', '#3f6b5c']);

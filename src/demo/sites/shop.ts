@@ -3,6 +3,43 @@ import { tokenBucket } from '../limits.ts';
 import { capitalise, each, fill, pairs, paragraphs, Random, sentences, slug } from '../prose.ts';
 import { type DemoPage, Site } from '../site.ts';
 
+/** Outlines that stand on the origin. `behind` is a handle or spout. */
+const FORMS = {
+  mug: { body: 'M-92-210h184v180q0 30-30 30h-124q-30 0-30-30z', behind: 'M88-170c88-14 88 124 0 112' },
+  bowl: { body: 'M-190-160h380c-4 84-56 130-120 146v14h-140v-14c-64-16-116-62-120-146z', behind: '' },
+  vase: {
+    body: 'M-46-350h92c-22 70 74 110 74 210c0 70-34 116-60 140h-120c-26-24-60-70-60-140c0-100 96-140 74-210z',
+    behind: '',
+  },
+  jug: {
+    body: 'M-104-300h166c-8 70 44 110 44 200q0 100-40 100h-132q-40 0-40-100c0-80 50-130 2-200z',
+    behind: 'M62-256c116-20 116 130 36 150',
+  },
+  teapot: {
+    body: 'M-16-238h32v22q44 4 52 24c78 40 78 150 12 192h-160c-66-42-66-152 12-192q8-20 52-24z',
+    behind: 'M100-152c104-36 104 104 6 98M-110-62c-60-10-46-84-84-104',
+  },
+  planter: { body: 'M-140-240h280v44h-14l-22 196h-208l-22-196h-14z', behind: '' },
+  bottle: {
+    body: 'M-24-370h48v100c0 40 60 44 60 110v140q0 20-20 20h-128q-20 0-20-20v-140c0-66 60-70 60-110z',
+    behind: '',
+  },
+  jar: {
+    body: 'M-20-280h40v22h66v26h-10q40 14 40 60v140q0 32-32 32h-168q-32 0-32-32v-140q0-46 40-60h-10v-26h66z',
+    behind: '',
+  },
+} as const;
+
+type Form = keyof typeof FORMS;
+const FORM_NAMES = Object.keys(FORMS) as Form[];
+const FINISHES = ['dipped', 'banded', 'fluted', 'speckled', 'tidal', 'plain'] as const;
+
+interface Piece {
+  form: Form;
+  finish: (typeof FINISHES)[number];
+  colour: string;
+}
+
 const GLAZES = Object.entries({
   moss: '#6c7f52',
   rust: '#b5573a',
@@ -87,21 +124,14 @@ export function createShop(): Site {
     });
 
   site.page('/', () => frontPage(products));
-  site.image('/images/shelf.svg', () =>
-    shelfPicture([
-      { form: 'vase', finish: 'dipped', colour: '#b5573a' },
-      { form: 'bottle', finish: 'fluted', colour: '#6c7f52' },
-      { form: 'jug', finish: 'banded', colour: '#35507c' },
-    ]),
-  );
+  site.image('/images/shelf.svg', shelfPicture);
   site.noticePage('/basket', 'Your basket is empty', 'Nothing in this shop is really for sale.');
   for (const form of FORM_NAMES) {
     const range = products.filter((product) => product.form === form);
-    const title = `${capitalise(form)}s`;
-    site.listing(`/${form}s/`, range, 12, (shown, pager) => ({
-      title,
-      main: `<h1>${title}</h1><p class="lead">${range.length} pieces in ten glazes and six finishes.</p>${cards(shown)}${pager}${promises()}`,
-    }));
+    const lead = `<p class="lead">${range.length} pieces in ten glazes and six finishes.</p>`;
+    site.listing(`/${form}s/`, `${capitalise(form)}s`, range, 12, (shown) => lead + cards(shown), {
+      below: promises(),
+    });
   }
   for (const product of products) {
     site.page(product.path, () => productPage(product, products));
@@ -135,10 +165,8 @@ function productPage(product: Product, products: Product[]): DemoPage {
   const random = new Random(path);
   const text = sentences(DESCRIPTION, 6, random, { form, finish, glaze });
   const inStock = random.fraction() < 0.85;
-  const related = random.sample(
-    products.filter((other) => other.glaze === glaze && other !== product),
-    4,
-  );
+  const inSameGlaze = products.filter((other) => other.glaze === glaze && other !== product);
+  const related = random.sample(inSameGlaze, 4);
   const availability = inStock ? 'InStock' : 'BackOrder';
   const data = {
     '@context': 'https://schema.org',
@@ -161,55 +189,20 @@ function productPage(product: Product, products: Product[]): DemoPage {
   };
 }
 
-/** Outlines that stand on the origin. `behind` is a handle or spout. */
-const FORMS = {
-  mug: { body: 'M-92-210h184v180q0 30-30 30h-124q-30 0-30-30z', behind: 'M88-170c88-14 88 124 0 112' },
-  bowl: { body: 'M-190-160h380c-4 84-56 130-120 146v14h-140v-14c-64-16-116-62-120-146z', behind: '' },
-  vase: {
-    body: 'M-46-350h92c-22 70 74 110 74 210c0 70-34 116-60 140h-120c-26-24-60-70-60-140c0-100 96-140 74-210z',
-    behind: '',
-  },
-  jug: {
-    body: 'M-104-300h166c-8 70 44 110 44 200q0 100-40 100h-132q-40 0-40-100c0-80 50-130 2-200z',
-    behind: 'M62-256c116-20 116 130 36 150',
-  },
-  teapot: {
-    body: 'M-16-238h32v22q44 4 52 24c78 40 78 150 12 192h-160c-66-42-66-152 12-192q8-20 52-24z',
-    behind: 'M100-152c104-36 104 104 6 98M-110-62c-60-10-46-84-84-104',
-  },
-  planter: { body: 'M-140-240h280v44h-14l-22 196h-208l-22-196h-14z', behind: '' },
-  bottle: {
-    body: 'M-24-370h48v100c0 40 60 44 60 110v140q0 20-20 20h-128q-20 0-20-20v-140c0-66 60-70 60-110z',
-    behind: '',
-  },
-  jar: {
-    body: 'M-20-280h40v22h66v26h-10q40 14 40 60v140q0 32-32 32h-168q-32 0-32-32v-140q0-46 40-60h-10v-26h66z',
-    behind: '',
-  },
-} as const;
-
-type Form = keyof typeof FORMS;
-export const FORM_NAMES = Object.keys(FORMS) as Form[];
-export const FINISHES = ['dipped', 'banded', 'fluted', 'speckled', 'tidal', 'plain'] as const;
-
-export interface Piece {
-  form: Form;
-  finish: (typeof FINISHES)[number];
-  colour: string;
-}
-
 const CLAY = '#e6d5bd';
 
-export function productPicture(piece: Piece): string {
+function productPicture(piece: Piece): string {
   return svg(600, 600, backdrop(600, mix(piece.colour, '#f3eee6', 0.86)) + drawPiece(piece, 300, 0));
 }
 
-export function shelfPicture(pieces: Piece[]): string {
-  return svg(
-    900,
-    600,
-    backdrop(900, '#ebe1d3') + pieces.map((piece, n) => drawPiece(piece, 190 + n * 245, n)).join(''),
-  );
+function shelfPicture(): string {
+  const pieces: Piece[] = [
+    { form: 'vase', finish: 'dipped', colour: '#b5573a' },
+    { form: 'bottle', finish: 'fluted', colour: '#6c7f52' },
+    { form: 'jug', finish: 'banded', colour: '#35507c' },
+  ];
+  const row = pieces.map((piece, n) => drawPiece(piece, 190 + n * 245, n));
+  return svg(900, 600, backdrop(900, '#ebe1d3') + row.join(''));
 }
 
 function backdrop(width: number, colour: string): string {

@@ -152,7 +152,7 @@ const BANDS: [scale: number, colour: string][] = [
 ];
 
 /** A relief map, 600 by 450. */
-export function islandMap(name: string): string {
+function islandMap(name: string): string {
   const random = new Random(name);
   const phase = random.fraction() * 7;
   const [lobes, stretch, tiltDegrees] = [random.integer(1, 5), random.integer(0, 35) / 100, random.integer(-35, 35)];

@@ -183,11 +183,11 @@ export function recogniseVendorJson(json: string): Classification | null {
   return json.includes('"blockScript"') && json.includes('"appId"') ? challengedBy('HUMAN (PerimeterX)') : null;
 }
 
-export function challengedBy(vendor: string): Classification {
+function challengedBy(vendor: string): Classification {
   return { verdict: 'challenge', reason: `${vendor} sent a challenge in place of the page.` };
 }
 
-export function blockedBy(vendor: string): Classification {
+function blockedBy(vendor: string): Classification {
   return { verdict: 'blocked', reason: `${vendor} blocked the request.` };
 }
 

@@ -54,14 +54,8 @@ function encodeQuery(reference: string, encoding: string): string {
   return reference.slice(0, queryAt) + reference.slice(queryAt).replace(NON_ASCII_RUN, encode);
 }
 
-interface Refresh {
-  delaySeconds: number;
-  /** Empty when the page reloads itself. */
-  reference: string;
-}
-
-/** The value of a Refresh header or meta element, by HTML's "shared declarative refresh steps". */
-export function parseRefresh(value: string): Refresh | null {
+/** A Refresh header or meta element, by HTML's "shared declarative refresh steps". An empty reference is a reload. */
+export function parseRefresh(value: string): { delaySeconds: number; reference: string } | null {
   const text = value.trim();
   const delay = /^[\d.]+/.exec(text)?.[0];
   if (delay === undefined || !/^(?:$|[\s;,])/.test(text.slice(delay.length))) return null;

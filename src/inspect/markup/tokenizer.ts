@@ -217,7 +217,7 @@ const BREAKS_OUT = nameSet(`b big blockquote body br center code dd div dl dt em
 const MAX_DEPTH = 64;
 
 /** The one part of tree building that changes tokenizing: in SVG and MathML no element holds raw text. */
-export class ForeignContent {
+class ForeignContent {
   isOpen = false;
   /** False again inside an element such as `foreignObject`, whose children are HTML. */
   isCurrent = false;
@@ -268,7 +268,7 @@ const END_TAGS = new Map<string, RegExp>(
 );
 
 /** Where the content of an element that cannot hold tags ends. */
-export function rawTextEnd(input: string, from: number, name: string): number {
+function rawTextEnd(input: string, from: number, name: string): number {
   if (name === 'script') return scriptEnd(input, from);
   const endTag = END_TAGS.get(name);
   if (!endTag) return input.length;
