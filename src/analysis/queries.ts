@@ -13,7 +13,7 @@ import {
   readExitTallies,
 } from '../collection/runs.ts';
 import { updateSearchIndex } from '../collection/search/search-index.ts';
-import { countByState, countMatching, eachUrl, listTraps, listUrls } from '../collection/urls.ts';
+import { listTraps, UrlQueries } from '../collection/urls.ts';
 import { previewExclusion } from '../frontier/run-urls.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
@@ -81,6 +81,7 @@ async function replay(collection: Collection, { url, timeMs, captureId }: Input<
 export function queryHandlers(collection: Collection): Handlers<typeof querySchemas> {
   const { db } = collection;
   const runId = (): number => db.lastId('runs');
+  const urls = (): UrlQueries => new UrlQueries(db, runId());
   // Kept, since scrolling asks for one page of it after another.
   let changes: { key: string; rows: Promise<PageChange[]> } | null = null;
   return {
@@ -88,12 +89,9 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     decisions: ({ target, limit }) => listDecisions(db, runId(), target, limit),
     exitCosts: () => [...readExitTallies(db, runId())].map(([label, tally]) => ({ label, cost: costOf(tally) })),
     exitDecisions: ({ limit }) => listExitDecisions(db, runId(), limit),
-    urls: (filter) => ({
-      total: countMatching(db, runId(), filter),
-      rows: listUrls(db, runId(), filter, filter.offset, filter.limit),
-    }),
-    urlCounts: () => countByState(db, runId(), null),
-    previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => eachUrl(db, runId(), filter)),
+    urls: (filter) => urls().list(filter, filter.offset, filter.limit),
+    urlCounts: () => urls().countByState(),
+    previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls().each(filter)),
     traps: () => listTraps(db, runId()),
     robots: ({ target }) =>
       listRobotsFiles(db, runId(), target, ROBOTS_FILES).map(({ body, ...file }) => ({

@@ -11,7 +11,7 @@ import {
   readExitTallies,
   readTallies,
 } from '../collection/runs.ts';
-import { countUrls } from '../collection/urls.ts';
+import { UrlQueries } from '../collection/urls.ts';
 import { parseRobots } from '../frontier/robots-rules.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { costOf } from '../protocol/exits.ts';
@@ -206,7 +206,7 @@ export function runReport({ db, name }: Collection): string {
   const tallies = [...readTallies(db, run.id)].sort(([, a], [, b]) => totalOf(b.verdicts) - totalOf(a.verdicts));
   const sum = (of: (counts: Counts) => number): number => tallies.reduce((total, [, counts]) => total + of(counts), 0);
   const [pages, requests] = [sum(({ saved }) => saved), sum(({ verdicts }) => totalOf(verdicts))];
-  const { queued, failed } = countUrls(db, run.id, null);
+  const { queued, failed } = new UrlQueries(db, run.id).counts(null);
   const rows = tallies.map(([target, { verdicts, saved, bytes, peakPerSecond }]) => [
     ...[target, totalOf(verdicts), saved, formatBytes(bytes), formatShare(validShare(verdicts))],
     ...[verdicts.throttled, challengesOf(verdicts), peakPerSecond ?? '–'],

@@ -1,5 +1,13 @@
 import type { Lease, NewUrl, Release } from '../frontier/frontier.ts';
-import { FRONT, type PendingRetry, type Progress, RANK, rankOf, type UrlEntry } from '../frontier/queue-rules.ts';
+import {
+  FRONT,
+  type PendingRetry,
+  type Progress,
+  RANK,
+  rankOf,
+  requeued,
+  type UrlEntry,
+} from '../frontier/queue-rules.ts';
 import type { Database, SqlValue } from './database.ts';
 
 // The column `errand` holds `robotsOrigin`.
@@ -15,6 +23,10 @@ const FROM_QUEUE = `FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND stat
 const LIMIT = 'LIMIT ? + 0';
 const SELECT_FRESH = `SELECT ${COLUMNS}, ${REFERRER} ${FROM_QUEUE} AND rank <= ? ORDER BY rank, position, id ${LIMIT}`;
 const SELECT_RETRIES = `SELECT ${COLUMNS}, ${REFERRER}, position AS dueAtMs ${FROM_QUEUE} AND rank = ? ORDER BY position ${LIMIT}`;
+
+function placeOf({ target, kind, depth, hops, referrerId, isSeed }: UrlEntry): SqlValue[] {
+  return [target, kind, depth, hops, referrerId, Number(isSeed)];
+}
 
 function withBooleans<Row extends Lease>(row: Row): Row {
   row.isSeed = Boolean(row.isSeed);
@@ -43,14 +55,6 @@ export class UrlTable {
   /** Stores what `change` makes of each entry, and returns how many it has changed. */
   update(entries: Iterable<UrlEntry>, change: (entry: UrlEntry) => UrlEntry): number {
     const sql = 'UPDATE urls SET target = ?, kind = ?, depth = ?, hops = ?, referrer_id = ?, is_seed = ? WHERE id = ?';
-    const placeOf = ({ target, kind, depth, hops, referrerId, isSeed }: UrlEntry): SqlValue[] => [
-      target,
-      kind,
-      depth,
-      hops,
-      referrerId,
-      Number(isSeed),
-    ];
     return this.db.transaction(() => {
       let count = 0;
       for (const before of entries) {
@@ -72,11 +76,16 @@ export class UrlTable {
     );
   }
 
+  requeue(url: string): void {
+    const entry = this.find(url);
+    if (entry) this.update([entry], requeued);
+  }
+
   delete(url: string, robotsOrigin: string): void {
     this.db.run('DELETE FROM urls WHERE run_id = ? AND url = ? AND errand = ?', this.runId, url, robotsOrigin);
   }
 
-  find(url: string, robotsOrigin: string): UrlEntry | undefined {
+  find(url: string, robotsOrigin = ''): UrlEntry | undefined {
     return this.findWhere('errand = ?', url, robotsOrigin);
   }
 

@@ -9,53 +9,69 @@ type StateCount = { state: UrlState; count: number };
 const SELECT_URLS = `SELECT u.id, u.url, u.target, u.kind, u.state, u.depth, r.url AS referrer, u.attempts, u.reason,
   iif(u.state = 'retrying', u.position, NULL) AS dueAtMs FROM urls u LEFT JOIN urls r ON r.id = u.referrer_id`;
 
-/** The counts are kept by triggers, so this never scans the queues. */
-export function countByState(db: Database, runId: number, target: string | null): CountsByState {
-  const rows =
-    target === null
-      ? db.all<StateCount>('SELECT state, count FROM url_totals WHERE run_id = ?', runId)
-      : db.all<StateCount>('SELECT state, count FROM url_counts WHERE run_id = ? AND target = ?', runId, target);
-  return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
-}
-
-export function countUrls(db: Database, runId: number, target: string | null): UrlCounts {
-  return toUrlCounts(countByState(db, runId, target));
-}
-
-/** Every target that has more than skipped URLs. */
-export function listTargets(db: Database, runId: number): string[] {
-  const sql = `SELECT target FROM url_counts WHERE run_id = ?1 AND state != 'skipped' AND count > 0
-    UNION SELECT target FROM tallies WHERE run_id = ?1
-    UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ?1 AND state IN ('queued', 'retrying') AND errand != ''`;
-  return db.all<{ target: string }>(sql, runId).map(({ target }) => target);
-}
-
 function whereOf({ state, target, search }: UrlFilter, runId: number): [sql: string, ...values: (string | number)[]] {
   const sql = `WHERE u.run_id = ? AND u.state = ? AND u.errand = '' AND (? = '' OR instr(lower(u.url), ?) > 0)`;
   const values = [runId, state, search, search.toLowerCase()];
   return target === null ? [sql, ...values] : [`${sql} AND u.target = ?`, ...values, target];
 }
 
-/** By target, and within each in the order in which they would be fetched. */
-export function listUrls(db: Database, runId: number, filter: UrlFilter, offset: number, limit: number): UrlRow[] {
-  const [where, ...values] = whereOf(filter, runId);
-  const order = 'ORDER BY u.target, u.rank, u.position, u.id';
-  return db.all(
-    `${SELECT_URLS} WHERE u.id IN (SELECT u.id FROM urls u ${where} ${order} LIMIT ? OFFSET ?) ${order}`,
-    ...values,
-    limit,
-    offset,
-  );
-}
+/** Counts, lists and finds one run's URLs. A null target means all targets. */
+export class UrlQueries {
+  constructor(
+    protected readonly db: Database,
+    protected readonly runId: number,
+  ) {}
 
-export function countMatching(db: Database, runId: number, filter: UrlFilter): number {
-  if (filter.search === '') return countByState(db, runId, filter.target)[filter.state] ?? 0;
-  const [where, ...values] = whereOf(filter, runId);
-  return db.get<{ count: number }>(`SELECT count(*) AS count FROM urls u ${where}`, ...values)?.count ?? 0;
-}
+  /** The counts are kept by triggers, so this never scans the queues. */
+  countByState(target: string | null = null): CountsByState {
+    const { db, runId } = this;
+    const rows =
+      target === null
+        ? db.all<StateCount>('SELECT state, count FROM url_totals WHERE run_id = ?', runId)
+        : db.all<StateCount>('SELECT state, count FROM url_counts WHERE run_id = ? AND target = ?', runId, target);
+    return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
+  }
 
-export function urlRow(db: Database, runId: number, url: string): UrlRow | undefined {
-  return db.get(`${SELECT_URLS} WHERE u.run_id = ? AND u.url = ? AND u.errand = ''`, runId, url);
+  counts(target: string | null): UrlCounts {
+    return toUrlCounts(this.countByState(target));
+  }
+
+  /** Every target that has more than skipped URLs. */
+  targets(): string[] {
+    const sql = `SELECT target FROM url_counts WHERE run_id = ?1 AND state != 'skipped' AND count > 0
+      UNION SELECT target FROM tallies WHERE run_id = ?1
+      UNION SELECT target FROM urls INDEXED BY urls_robots WHERE run_id = ?1 AND state IN ('queued', 'retrying') AND errand != ''`;
+    return this.db.all<{ target: string }>(sql, this.runId).map(({ target }) => target);
+  }
+
+  /** By target, and within each in the order in which they would be fetched. */
+  list(filter: UrlFilter, offset: number, limit: number): { total: number; rows: UrlRow[] } {
+    const [where, ...values] = whereOf(filter, this.runId);
+    const total =
+      filter.search === ''
+        ? this.countByState(filter.target)[filter.state]
+        : this.db.get<{ count: number }>(`SELECT count(*) AS count FROM urls u ${where}`, ...values)?.count;
+    const order = 'ORDER BY u.target, u.rank, u.position, u.id';
+    const sql = `${SELECT_URLS} WHERE u.id IN (SELECT u.id FROM urls u ${where} ${order} LIMIT ? OFFSET ?) ${order}`;
+    return { total: total ?? 0, rows: this.db.all(sql, ...values, limit, offset) };
+  }
+
+  /** In the order in which they were found, read a page at a time so that memory stays flat. */
+  *each(filter: UrlFilter): Generator<UrlRow> {
+    const [where, ...values] = whereOf(filter, this.runId);
+    const sql = `${SELECT_URLS.replace('FROM urls u', 'FROM urls u NOT INDEXED')} ${where} AND u.id > ? ORDER BY u.id LIMIT 5000`;
+    for (let afterId: number | undefined = 0; afterId !== undefined; ) {
+      const rows: UrlRow[] = this.db.all(sql, ...values, afterId);
+      yield* rows;
+      afterId = rows.at(-1)?.id;
+    }
+  }
+
+  find(url: string): { row: UrlRow; referrers: string[] } | null {
+    const { db, runId } = this;
+    const row = db.get<UrlRow>(`${SELECT_URLS} WHERE u.run_id = ? AND u.url = ? AND u.errand = ''`, runId, url);
+    return row ? { row, referrers: referrerChain(db, runId, url) } : null;
+  }
 }
 
 /** Why the target's robots.txt has not been read yet, and when it is tried next. */
@@ -70,18 +86,6 @@ export function robotsTrouble(
 
 export function listTraps(db: Database, runId: number): RunSummary['traps'] {
   return db.all('SELECT pattern, reason, count FROM traps WHERE run_id = ? ORDER BY count DESC LIMIT 100', runId);
-}
-
-/** In the order in which they were found, read a page at a time so that memory stays flat. */
-export function* eachUrl(db: Database, runId: number, filter: UrlFilter): Generator<UrlRow> {
-  const [where, ...values] = whereOf(filter, runId);
-  const sql = `${SELECT_URLS.replace('FROM urls u', 'FROM urls u NOT INDEXED')} ${where} AND u.id > ? ORDER BY u.id LIMIT 5000`;
-  for (
-    let rows = db.all<UrlRow>(sql, ...values, 0);
-    rows.length > 0;
-    rows = db.all(sql, ...values, rows.at(-1)?.id ?? 0)
-  )
-    yield* rows;
 }
 
 /** From the page that linked to it back to the seed. */

@@ -177,7 +177,7 @@ export class Crawler
     // A dead host that only serves requisites is not worth coming back to.
     const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : null;
     if (deadReason !== null)
-      queues.localUrls.failIfOnlyRequisites(target, `Its host was given up on after ${deadReason}`);
+      queues.localFrontier.table.failIfOnlyRequisites(target, `Its host was given up on after ${deadReason}`);
     if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
   }
 

@@ -12,7 +12,7 @@ import { readMeta } from '../collection/meta.ts';
 import { prune } from '../collection/prune/prune.ts';
 import { compareFiles, indexWarnings, listFiles } from '../collection/repair.ts';
 import { lastRun } from '../collection/runs.ts';
-import { eachUrl } from '../collection/urls.ts';
+import { UrlQueries } from '../collection/urls.ts';
 import { Recovery } from '../crawl/commit/recovery.ts';
 import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { plural } from '../protocol/format.ts';
@@ -44,7 +44,7 @@ async function exportUrls(
   await writing(path, async (write) => {
     let text = csvHead(['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason']);
     for (const { url, target, kind, state, depth, referrer, attempts, reason } of filter.rows ??
-      eachUrl(db, lastRun(db)?.id ?? 0, filter)) {
+      new UrlQueries(db, lastRun(db)?.id ?? 0).each(filter)) {
       text += csvLine([url, target, kind, state, depth, referrer, attempts, reason]);
       if (++count % 1000 !== 0) continue;
       await write(text);

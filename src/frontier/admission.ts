@@ -4,14 +4,15 @@ import { UsageError } from '../protocol/errors.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
-import type { NewUrl, UrlInfo } from './frontier.ts';
+import { type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
+import { repositioned, type UrlEntry } from './queue-rules.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
 import { Scope, withoutTracking } from './scope.ts';
 import { mayShowEvents } from './traps/calendars.ts';
 import { TrapDetector } from './traps/detector.ts';
 import type { Trap } from './traps/trap.ts';
 
-export const TRAP_PREFIX = 'Trap: ';
+const TRAP_PREFIX = 'Trap: ';
 const UNDECIDED_PREFIX = 'Undecided: ';
 const MAX_SITEMAPS = 5000;
 const WAITING_REASON = 'Waiting for robots.txt';
@@ -37,6 +38,16 @@ function firstMatch(patterns: UrlPattern[], url: string): UrlPattern | UsageErro
     }
   }
   return undecided;
+}
+
+/** The settings that decide which URLs are fetched, and under which target, in a form that can be compared. */
+export function admissionKey(settings: Settings): string {
+  const { scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps } = settings;
+  const grouping = Object.entries(settings.targets)
+    .filter(([name, { ignoreRobots }]) => ignoreRobots || name.startsWith('*.'))
+    .map(([name, { ignoreRobots }]) => [name, ignoreRobots]);
+  const rules = [scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps];
+  return JSON.stringify([...rules, settings.allowPrivate, grouping]);
 }
 
 /** Decides whether a URL joins a queue, waits for robots.txt or is skipped, and by which rule. */
@@ -114,6 +125,24 @@ export class Admission {
     const url = new URL(info.url);
     const reason = this.skipReason(info, url);
     return reason ? { state: 'skipped', reason } : this.byRobots(info, url, nowMs, into);
+  }
+
+  /**
+   * What changed rules make of a URL that has yet to be fetched: perhaps another target, perhaps another state. Returns
+   * `entry` itself if nothing changes. The robots.txt requests that this needs are added to `into`.
+   */
+  readmit<Entry extends UrlEntry>(entry: Entry, nowMs: number, into: NewUrl[]): Entry {
+    const isTrapped = this.settings.holdTraps && entry.reason?.startsWith(TRAP_PREFIX);
+    if (isTrapped || entry.reason === REMOVED_BY_USER || entry.url.endsWith('…')) return entry;
+    const target = this.scope.targetOf(new URL(entry.url));
+    const moved = target === entry.target ? entry : { ...entry, target };
+    if (entry.robotsOrigin !== '') return moved;
+    const { state, reason } = this.recheck(moved, nowMs, into);
+    const isSame =
+      state === entry.state
+        ? state !== 'skipped' || reason === entry.reason
+        : state === 'queued' && entry.state === 'retrying';
+    return isSame ? moved : repositioned({ ...moved, state, reason }, this.settings);
   }
 
   /** Like `recheck`, but it queues nothing. */

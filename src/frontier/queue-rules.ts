@@ -9,7 +9,6 @@ import {
   REMOVED_BY_USER,
   ROBOTS_DORMANT_ATTEMPTS,
 } from './frontier.ts';
-import type { UrlAction } from './run-urls.ts';
 
 /** Within a target, lower ranks go first. Only the last counts toward page limits. */
 export const RANK = { robots: 0, completing: 1, page: 2 };
@@ -21,6 +20,7 @@ const RETRY_EVERY = 5;
 /** For a fetched page that has come nearer a seed: links that were too deep may now be within the limit. */
 const REREAD = { state: 'queued', reread: true } as const;
 
+export type UrlAction = 'front' | 'remove' | 'retry';
 export type QueueSettings = Pick<Settings, 'order' | 'maxDepth'>;
 
 /** All that a frontier keeps of a URL. */

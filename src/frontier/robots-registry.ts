@@ -35,7 +35,7 @@ export class RobotsRegistry {
   /** Origins that we gave up on, whose requisites fail at once. */
   readonly givenUp = new Map<string, RobotsFailure>();
 
-  constructor(private readonly store: RobotsStore) {}
+  constructor(readonly store: RobotsStore) {}
 
   /** Null when it has to be fetched first. */
   rulesFor(origin: string, nowMs: number): RobotsRules | null {
@@ -54,10 +54,6 @@ export class RobotsRegistry {
     this.requested.delete(origin);
     this.givenUp.delete(origin);
     return rules;
-  }
-
-  save(origin: string, target: string, status: number | null, body: Uint8Array, nowMs: number): void {
-    this.store.save(origin, target, status, body, nowMs);
   }
 
   /** RFC 9309 lets an old copy stand while the file is unreachable. False when there is none. */

@@ -4,6 +4,7 @@ import type { Settings } from '../protocol/settings.ts';
 import type { UrlState } from '../protocol/url.ts';
 import { compileUrlPattern } from '../settings/pattern.ts';
 import type { Admission } from './admission.ts';
+import type { UrlAction } from './queue-rules.ts';
 
 const MAX_EXAMPLES = 50;
 
@@ -25,8 +26,6 @@ export interface UrlFilter {
   target: string | null;
   search: string;
 }
-
-export type UrlAction = 'front' | 'remove' | 'retry';
 
 /** A run's settings as they now are. */
 export interface RunRules {

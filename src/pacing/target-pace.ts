@@ -1,17 +1,26 @@
+import { formatRate } from '../protocol/format.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { PaceState } from '../protocol/views.ts';
-import { describeBottleneck } from './bottleneck.ts';
-import { hasBudget } from './budget.ts';
+import type { Phase } from './controller.ts';
 import { TargetHealth } from './health.ts';
 import type { Feedback, LogDecision, PaceMemory, PaceView, RandomSource } from './limiter.ts';
 import { type Hold, latest } from './limiter.ts';
 import type { SentRequest } from './send-log.ts';
-import { StatedLimits } from './stated-limits.ts';
+import { hasBudget, StatedLimits } from './stated-limits.ts';
 import { TokenBucket } from './token-bucket.ts';
 
 const LATEST_TURN_MS = 100;
 const LONGEST_LATENESS_MS = 200;
+/** Above this, requests have of late mostly waited for a free slot and not for the rate. */
+const SLOT_BOUND_SHARE = 0.4;
+
+const PHASE_TEXT: Record<Phase, string> = {
+  climbing: 'Climbing: no limit found yet',
+  recovering: 'Recovering after a cut',
+  cruising: 'Cruising under its limit',
+  probing: 'Trying above its limit',
+};
 
 export interface PermitState {
   serial: number;
@@ -22,12 +31,6 @@ export interface PermitState {
   previousSentAtMs: number;
 }
 
-interface Halt {
-  state: PaceState;
-  reason: string;
-  untilMs: number | null;
-}
-
 /** Joins one target's health, stated limits and tuning into the time of its next request. */
 export class TargetPace {
   readonly health: TargetHealth;
@@ -35,7 +38,7 @@ export class TargetPace {
   private readonly bucket: TokenBucket;
   lastSentAtMs: number;
   /** The lowest ceiling among the other processes that share this target's budget. */
-  othersCeiling = Infinity;
+  private othersCeiling = Infinity;
   private quickestAnswerMs: number | null = null;
   private inFlight = 0;
   private waitedForRate = false;
@@ -70,13 +73,8 @@ export class TargetPace {
     return this.hasBudget || this.stated.quota.ratePerSecond < Infinity;
   }
 
-  /** Of late, requests have mostly waited for a free slot and not for the rate. */
-  get isSlotBound(): boolean {
-    return this.slotBoundShare > 0.4;
-  }
-
   /** Why nothing at all may be sent now, if so. */
-  stop(nowMs: number): Halt | null {
+  stop(nowMs: number): { state: PaceState; reason: string; untilMs: number | null } | null {
     const { health, tuning } = this;
     if (tuning.paused) return { state: 'paused', reason: 'Paused by you', untilMs: null };
     if (health.parkedReason) return { state: 'parked', reason: `Parked: ${health.parkedReason}`, untilMs: null };
@@ -213,7 +211,7 @@ export class TargetPace {
 
   view(nowMs: number): PaceView {
     const stop = this.stop(nowMs);
-    const [state, stateText] = stop ? [stop.state, stop.reason] : describeBottleneck(this, this.tuning);
+    const [state, stateText] = stop ? [stop.state, stop.reason] : this.describeBottleneck();
     const { controller, latency } = this.health;
     const limit = Math.min(controller.limit ?? Infinity, latency.capacity ?? Infinity);
     return {
@@ -238,6 +236,25 @@ export class TargetPace {
       lastSentAtMs: finiteOrNull(this.lastSentAtMs) ?? undefined,
       spent: this.stated.budget.minutes.length > 0 ? this.stated.budget.minutes : undefined,
     };
+  }
+
+  /** Names what keeps a target that is sending from going faster. */
+  private describeBottleneck(): [PaceState, string] {
+    const { mode, maxRate, concurrency } = this.tuning;
+    const { controller, latency, breaker } = this.health;
+    const { crawlDelayMs, quota } = this.stated;
+    const binds = (rate: number): boolean => rate < Infinity && rate <= this.allowedRate * 1.001;
+    if (breaker.isOpen) return ['probing', 'Probing, one request at a time'];
+    if (binds(1000 / crawlDelayMs)) return ['crawl-delay', `Crawl-delay: ${crawlDelayMs / 1000} s`];
+    if (binds(quota.ratePerSecond)) return ['quota', 'Spreading its stated quota'];
+    if (this.slotBoundShare > SLOT_BOUND_SHARE) return ['in-flight-cap', `At its cap of ${concurrency} in flight`];
+    if (binds(this.othersCeiling) && !binds(maxRate ?? Infinity))
+      return ['ceiling', 'At the ceiling of another process'];
+    if (mode === 'fixed') return ['ceiling', maxRate === null ? 'Unpaced' : `Fixed at ${formatRate(maxRate)}`];
+    if (binds(maxRate ?? Infinity)) return ['ceiling', 'At your ceiling'];
+    if (controller.rate === Infinity) return ['ceiling', 'Unpaced'];
+    if (latency.capRate <= controller.rate) return ['latency', 'Leaving a slow server room'];
+    return [controller.phase, PHASE_TEXT[controller.phase]];
   }
 
   private heldUntilMs(): number {

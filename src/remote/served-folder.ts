@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { Collection, DATABASE_NAME, isCollection } from '../collection/collection.ts';
 import { lastRun } from '../collection/runs.ts';
-import { countUrls } from '../collection/urls.ts';
+import { UrlQueries } from '../collection/urls.ts';
 import type { DesktopOutput } from '../protocol/desktop.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { collectionState, folderBytes, freshFolder } from './folders.ts';
@@ -20,7 +20,7 @@ function stateOf(dir: string): string {
   try {
     collection = Collection.openForReading(dir);
     const run = lastRun(collection.db);
-    const hasQueue = run !== null && countUrls(collection.db, run.id, null).queued > 0;
+    const hasQueue = run !== null && new UrlQueries(collection.db, run.id).counts(null).queued > 0;
     return collectionState(run && { endReason: run.endReason, hasQueue });
   } catch {
     return 'Cannot be read';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Collection } from '../../src/collection/collection.ts';
 import { createRun } from '../../src/collection/runs.ts';
-import { countByState, listTraps } from '../../src/collection/urls.ts';
+import { listTraps } from '../../src/collection/urls.ts';
 import { done } from '../../src/crawl/commit/robots-outcomes.ts';
 import { IdleTargets } from '../../src/crawl/idle-targets.ts';
 import { openRun, saveRun } from '../../src/crawl/run.ts';
@@ -48,7 +48,7 @@ test("an idle target's robots.txt leaves memory, and is read from the collection
   const run = newRun({});
   const [origin, body, nowMs] = ['https://a.test', Buffer.from('User-agent: *\nDisallow: /private'), Date.now()];
   const rules = run.queues.robots.learn(origin, body, nowMs);
-  run.queues.robots.save(origin, 'a.test', 200, body, nowMs);
+  run.queues.robots.store.save(origin, 'a.test', 200, body, nowMs);
   run.statistics.of('a.test').sent(nowMs);
   new IdleTargets(run, { isBusy: () => false }, []).sweep(nowMs + 90_000);
   const again = run.queues.robots.rulesFor(origin, nowMs + 90_000);
@@ -108,14 +108,14 @@ test("robots.txt frees a long queue with breaks for other work, and leaves anoth
   const run = newRun({});
   const origins = ['http://a.test', 'https://a.test', 'https://a.test'];
   run.queues.addSeeds(Array.from({ length: 9000 }, (_, index) => `${origins[index % 3]}/${index}`));
-  const counts = () => countByState(run.collection.db, run.record.id, 'a.test');
+  const counts = () => run.queues.localUrls.countByState('a.test');
   const release = { origin: 'https://a.test', target: 'a.test', state: 'queued', reason: null } as const;
   const queuedAtBreaks = new Set<number>();
   let look = setImmediate(function again() {
     queuedAtBreaks.add(counts().queued);
     look = setImmediate(again);
   });
-  const robots = run.queues.localFrontier.find('https://a.test/robots.txt', release.origin);
+  const robots = run.queues.localFrontier.table.find('https://a.test/robots.txt', release.origin);
   await run.queues.localFrontier.acknowledge([{ ...done(robots), release }], () => {});
   clearImmediate(look);
   expect([...queuedAtBreaks].filter((queued) => queued > 0 && queued < 6000)).toEqual([2000, 4000]);

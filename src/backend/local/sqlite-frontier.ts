@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../collection/database.ts';
 import { UrlTable } from '../../collection/url-table.ts';
-import { countByState } from '../../collection/urls.ts';
+import { UrlQueries } from '../../collection/urls.ts';
 import {
   countsAsPage,
   type Frontier,
@@ -31,7 +31,7 @@ const FEW_ROWS = 200;
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {
-  private readonly table: UrlTable;
+  readonly table: UrlTable;
   private readonly leased = new Map<string, Set<number>>();
   private readonly mix = new RetryMix();
 
@@ -85,14 +85,6 @@ export class SqliteFrontier implements Frontier {
 
   forget(target: string): void {
     this.mix.forget(target);
-  }
-
-  find(url: string, robotsOrigin = ''): UrlEntry | undefined {
-    return this.table.find(url, robotsOrigin);
-  }
-
-  findPending(url: string): UrlEntry | undefined {
-    return this.table.findPending(url);
   }
 
   /** Whether one more link of this kind and depth would change nothing. */
@@ -162,7 +154,8 @@ export class SqliteFrontier implements Frontier {
    */
   private async releaseInSlices(release: Release): Promise<void> {
     const targets = [...new Set([release.target, new URL(release.origin).hostname])];
-    const isLong = (target: string): boolean => (countByState(this.db, this.runId, target).waiting ?? 0) > FEW_ROWS;
+    const urls = new UrlQueries(this.db, this.runId);
+    const isLong = (target: string): boolean => (urls.countByState(target).waiting ?? 0) > FEW_ROWS;
     for (let from: string | null = `${release.origin}/`; from !== null && targets.some(isLong); ) {
       from = this.table.releaseSlice(release, from, ROWS_PER_SLICE);
       await nextTurn();

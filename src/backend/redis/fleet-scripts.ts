@@ -1,59 +1,12 @@
-// Founding and controlling a fleet, and the heartbeat by which each member keeps up with it.
-import type { Parking, StreamEntry } from './fleet-events.ts';
-import { ROWS_LUA, URLS_PER_CALL } from './rows.ts';
-import { type Caller, EVENTS_PER_CALL, FLEET_LUA, LEASE_MS, Script } from './script.ts';
+// Controlling a fleet, the heartbeat by which each member keeps up with it, and the workers' status reports.
+
+import { RowScript, URLS_PER_CALL } from './rows.ts';
+import type { Parking, StreamEntry } from './script.ts';
+import { type Caller, EVENTS_PER_CALL, FLEET_LUA, FleetScript, LEASE_MS, Script } from './script.ts';
 
 export const HEARTBEAT_EVERY_MS = 200;
-const FLEETS_KEY = 'andante:fleets';
 const KEPT_DECISIONS = 5000;
 export const COUNTED_STATES = ['queued', 'waiting', 'retrying', 'done', 'failed', 'skipped'] as const;
-
-/** All text, as a Redis hash holds it. */
-export interface Meta {
-  id: string;
-  format: string;
-  foundedAtMs: string;
-  /** JSON. It names secrets, and holds none. */
-  config: string;
-  /** JSON: the settings as a command line last gave them. */
-  given: string;
-  paused: string;
-}
-
-export const listFleetsScript = new Script<object, string[]>(`return redis.call('SMEMBERS', '${FLEETS_KEY}')`);
-
-/** Returns the fleet, after founding it as `founding` says if there is none. */
-export const openScript = new Script<
-  { fleet: string; founding: Omit<Meta, 'foundedAtMs'> | null },
-  { meta?: Meta; nowMs: number }
->(
-  FLEET_LUA,
-  `
-if input.founding and redis.call('EXISTS', key('meta')) == 0 then
-  for name, value in pairs(input.founding) do redis.call('HSET', key('meta'), name, value) end
-  redis.call('HSET', key('meta'), 'foundedAtMs', now)
-  redis.call('SADD', '${FLEETS_KEY}', input.fleet)
-end
-local fields, meta = redis.call('HGETALL', key('meta')), nil
-for index = 1, #fields, 2 do
-  meta = meta or {}
-  meta[fields[index]] = fields[index + 1]
-end
-return { meta = meta, nowMs = now }
-`,
-);
-
-/** Deletes a fleet's keys, some at each call. The first call takes it away from its members. */
-export const deleteScript = new Script<{ fleet: string; cursor: string }, { cursor: string }>(
-  FLEET_LUA,
-  `
-redis.call('DEL', key('meta'))
-local found = redis.call('SCAN', input.cursor, 'MATCH', prefix .. '*', 'COUNT', 1000)
-for _, name in ipairs(found[2]) do redis.call('UNLINK', name) end
-if found[1] == '0' then redis.call('SREM', '${FLEETS_KEY}', input.fleet) end
-return { cursor = found[1] }
-`,
-);
 
 export interface FleetControl {
   config?: string;
@@ -66,10 +19,7 @@ export interface FleetControl {
   replaces?: string;
 }
 
-export const controlScript = new Script<Caller & FleetControl, { isStale: boolean }>(
-  FLEET_LUA,
-  `
-requireFleet()
+export const controlScript = new FleetScript<FleetControl, { isStale: boolean }>(`
 if input.replaces and redis.call('HGET', key('meta'), 'config') ~= input.replaces then return { isStale = true } end
 if input.config then
   redis.call('HSET', key('meta'), 'config', input.config)
@@ -80,8 +30,7 @@ if input.isPaused ~= nil then redis.call('HSET', key('meta'), 'paused', input.is
 if input.stops then redis.call('HSET', key('meta'), 'stoppedAtMs', now, 'paused', 0) end
 if input.event then publish(input.event) end
 return { isStale = false }
-`,
-);
+`);
 
 export interface Heartbeat {
   events: StreamEntry[];
@@ -104,12 +53,7 @@ export interface Heartbeat {
 }
 
 /** Also renews the caller's leases and takes back those that have expired. */
-export const heartbeatScript = new Script<
-  Caller & { changes: number; configVersion: number; heldIds: number[] },
-  Heartbeat
->(
-  ROWS_LUA,
-  `
+export const heartbeatScript = new RowScript<{ changes: number; configVersion: number; heldIds: number[] }, Heartbeat>(`
 local STATES = { '${COUNTED_STATES.join("', '")}' }
 for _, id in ipairs(input.heldIds) do
   local row = load(id)
@@ -141,8 +85,7 @@ heartbeat.leases = redis.call('ZCARD', key('leases'))
 heartbeat.isSeeding = redis.call('EXISTS', key('seeding')) == 1
 heartbeat.pagesTried = tonumber(redis.call('HGET', key('spent'), 'pages') or 0)
 return heartbeat
-`,
-);
+`);
 
 /** A worker's report of its status. The figures are JSON that only a monitor reads. */
 interface WorkerStatus {
@@ -151,14 +94,11 @@ interface WorkerStatus {
   details: string | null;
   spend: number | null;
   targets: { name: string; view: string }[];
-  /** Several workers make the same decision from the same events. Those with one `gist` are kept once. */
-  decisions: { gist: string; json: string }[];
+  /** Several workers make the same decision from the same events. Those with one `dedupKey` are kept once. */
+  decisions: { dedupKey: string; json: string }[];
 }
 
-export const reportStatusScript = new Script<Caller & WorkerStatus, unknown>(
-  FLEET_LUA,
-  `
-requireFleet()
+export const reportStatusScript = new FleetScript<WorkerStatus>(`
 redis.call('HSET', key('workers'), input.worker, now .. ' ' .. input.view)
 if input.details then redis.call('HSET', key('details'), input.worker, input.details) end
 if input.spend then redis.call('HSET', key('spend'), input.worker, input.spend) end
@@ -168,14 +108,13 @@ for _, target in ipairs(input.targets) do
   redis.call('ZADD', key('viewed'), redis.call('HINCRBY', key('meta'), 'views', 1), field)
 end
 for _, decision in ipairs(input.decisions) do
-  local gist = key('said', redis.sha1hex(decision.gist))
-  if (redis.call('GET', gist) or input.worker) == input.worker then
-    redis.call('SET', gist, input.worker, 'PX', 5000)
+  local firstWorkerKey = key('said', redis.sha1hex(decision.dedupKey))
+  if (redis.call('GET', firstWorkerKey) or input.worker) == input.worker then
+    redis.call('SET', firstWorkerKey, input.worker, 'PX', 5000)
     redis.call('XADD', key('decisions'), 'MAXLEN', '~', ${KEPT_DECISIONS}, '*', 'decision', decision.json)
   end
 end
-`,
-);
+`);
 
 interface WorkerStatuses {
   nowMs: number;
@@ -186,10 +125,7 @@ interface WorkerStatuses {
   hasMore: boolean;
 }
 
-export const readStatusesScript = new Script<Caller & { views: number; decisionId: string }, WorkerStatuses>(
-  FLEET_LUA,
-  `
-requireFleet()
+export const readStatusesScript = new FleetScript<{ views: number; decisionId: string }, WorkerStatuses>(`
 local reply = { nowMs = now, workers = {}, targets = {}, decisions = {}, views = input.views }
 local workers = redis.call('HGETALL', key('workers'))
 for index = 1, #workers, 2 do
@@ -206,19 +142,15 @@ for index, entry in ipairs(redis.call('XRANGE', key('decisions'), '(' .. input.d
 end
 reply.hasMore = #found == 2000
 return reply
-`,
-);
+`);
 
-export const otherWorkersScript = new Script<Caller & { worker: string }, { hasOthers?: boolean }>(
-  FLEET_LUA,
-  `
+export const otherWorkersScript = new FleetScript<{ worker: string }, { hasOthers?: boolean }>(`
 local workers = redis.call('HGETALL', key('workers'))
 for index = 1, #workers, 2 do
   local seenAtMs, view = workers[index + 1]:match('^(%d+) (.*)')
   local isAtWork = now - seenAtMs <= ${LEASE_MS} and cjson.decode(view).state ~= 'left'
   if isAtWork and workers[index] ~= input.worker then return { hasOthers = true } end
 end
-`,
-);
+`);
 
-export const detailsScript = new Script<Caller, string[]>(FLEET_LUA, `return redis.call('HVALS', key('details'))`);
+export const detailsScript = new Script<Caller, string[]>(`${FLEET_LUA}return redis.call('HVALS', key('details'))`);

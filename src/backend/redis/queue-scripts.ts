@@ -1,9 +1,9 @@
 // The scripts that read, write and lease a fleet's rows.
+
 import type { NewUrl, Release } from '../../frontier/frontier.ts';
 import type { UrlState } from '../../protocol/url.ts';
-import type { StreamEntry } from './fleet-events.ts';
-import { type ReadRow, ROWS_LUA, type StoredRow } from './rows.ts';
-import { type Caller, EVENTS_PER_CALL, LEASE_MS, Script } from './script.ts';
+import { type ReadRow, RowScript, type StoredRow } from './rows.ts';
+import { EVENTS_PER_CALL, LEASE_MS, type StreamEntry } from './script.ts';
 
 /** It finds its row by URL and not by id: a restarted Redis may have lost the row, and given its id to another. */
 export interface RowWrite {
@@ -28,12 +28,10 @@ export interface Commit {
  * Changes to known rows stand alone, and each is stored unless it conflicts. The rest is stored only if nothing
  * conflicts, so that a page is never finished without its links. Returns the conflicting rows as they now are.
  */
-export const commitScript = new Script<
-  Caller & Commit,
+export const commitScript = new RowScript<
+  Commit,
   { changed: string[]; conflicts: { key: string; current?: ReadRow }[] }
->(
-  ROWS_LUA,
-  `
+>(`
 local function keyOf(row) return row.errand .. ' ' .. row.url end
 
 local function insert(row)
@@ -132,8 +130,7 @@ end
 for _, row in ipairs(toRequest) do queueRobots(row) end
 continueReleases()
 return { changed = changed, conflicts = conflicts }
-`,
-);
+`);
 
 interface LeaseOrder {
   target: string;
@@ -155,12 +152,10 @@ interface Leased {
  * Taking from the head of a queue and counting against the page limits has to be one step. All workers want the same
  * first URL, so reading it and then claiming it would cost a second round trip, and fail whenever another was quicker.
  */
-export const leaseScript = new Script<
-  Caller & { requests: LeaseOrder[]; pages: number; maxPages: number | null },
+export const leaseScript = new RowScript<
+  { requests: LeaseOrder[]; pages: number; maxPages: number | null },
   { events: StreamEntry[]; offers: Leased[]; nowMs: number }
->(
-  ROWS_LUA,
-  `
+>(`
 local function left(limit, name) return limit and limit - (redis.call('HGET', key('spent'), name) or 0) or math.huge end
 local pagesInAll = math.min(input.pages, left(input.maxPages, 'pages'))
 
@@ -213,20 +208,16 @@ for at, request in ipairs(input.requests) do
   offers[at] = offer(request)
 end
 return { events = events, offers = offers, nowMs = now }
-`,
-);
+`);
 
 /** Those of the rows with these ids or keys that exist. */
-export const readScript = new Script<Caller & { ids?: number[]; keys?: string[] }, { rows: ReadRow[]; nowMs: number }>(
-  ROWS_LUA,
-  `
+export const readScript = new RowScript<{ ids?: number[]; keys?: string[] }, { rows: ReadRow[]; nowMs: number }>(`
 local rows = {}
 local function add(row, json) if row then table.insert(rows, readRow(row, json)) end end
 for _, id in ipairs(input.ids or {}) do add(load(id)) end
 for _, urlKey in ipairs(input.keys or {}) do add(find(urlKey)) end
 return { rows = rows, nowMs = now }
-`,
-);
+`);
 
 export interface Listing {
   /** `robots` lists the robots.txt requests that wait for a retry. */
@@ -239,12 +230,7 @@ export interface Listing {
 }
 
 /** By target, and within each in the order in which they were found. */
-export const listScript = new Script<
-  Caller & Listing,
-  { total: number; rows: ReadRow[]; last?: string; nowMs: number }
->(
-  ROWS_LUA,
-  `
+export const listScript = new RowScript<Listing, { total: number; rows: ReadRow[]; last?: string; nowMs: number }>(`
 local list = input.state == 'in-flight' and key('leases') or key('list', input.state)
 local first, total = 0, redis.call('ZCARD', list)
 if input.target then
@@ -258,13 +244,10 @@ for at, entry in ipairs(to >= from and redis.call('ZRANGE', list, from, to) or {
   reply.rows[at], reply.last = readRow(load(entry:match('%d+$'))), entry
 end
 return reply
-`,
-);
+`);
 
 /** The URL's row, and the URLs of its referrers back to the seed. */
-export const findScript = new Script<Caller & { key: string }, { read?: ReadRow; referrers: string[]; nowMs: number }>(
-  ROWS_LUA,
-  `
+export const findScript = new RowScript<{ key: string }, { read?: ReadRow; referrers: string[]; nowMs: number }>(`
 local row, json = find(input.key)
 local reply = { read = row and readRow(row, json) or nil, referrers = {}, nowMs = now }
 while row and #reply.referrers < 50 do
@@ -272,5 +255,4 @@ while row and #reply.referrers < 50 do
   if row then table.insert(reply.referrers, row.url) end
 end
 return reply
-`,
-);
+`);

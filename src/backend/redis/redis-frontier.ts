@@ -1,5 +1,5 @@
 import { Mutex } from 'async-mutex';
-import type { Frontier, Lease, LeaseRequest, NewUrl, Offer, Outcome } from '../../frontier/frontier.ts';
+import type { Frontier, Lease, LeaseRequest, NewUrl, Offer, Outcome, UrlInfo } from '../../frontier/frontier.ts';
 import { offerOf, RetryMix } from '../../frontier/queue-rules.ts';
 import { targetSettings } from '../../settings/resolve.ts';
 import { planBatch } from './batch-plan.ts';
@@ -21,35 +21,10 @@ interface Batch {
 }
 
 /** A page that is found nearer a seed is fetched again and not reread, since its capture may be on another machine. */
-function leaseOf({ row, referrer }: ReadRow): Lease {
-  const {
-    id,
-    url,
-    target,
-    kind,
-    depth,
-    referrerId = null,
-    hops,
-    isSeed,
-    errand: robotsOrigin,
-    attempts,
-    refusals,
-  } = row;
-  return {
-    id,
-    url,
-    target,
-    kind,
-    depth,
-    referrerId,
-    hops,
-    isSeed,
-    robotsOrigin,
-    attempts,
-    refusals,
-    reread: false,
-    referrer,
-  };
+function toLease({ row, referrer }: ReadRow): Lease {
+  const { id, url, target, kind, depth, referrerId = null, hops, isSeed, attempts, refusals } = row;
+  const info: UrlInfo = { url, target, kind, depth, referrerId, hops, isSeed, robotsOrigin: row.errand };
+  return Object.assign(info, { id, attempts, refusals, reread: false, referrer });
 }
 
 /** A fleet's queues. A lease expires unless it is renewed, so that a dead worker's URLs go to the others. */
@@ -90,12 +65,12 @@ export class RedisFrontier implements Frontier {
     const reply = await store
       .run(leaseScript, { requests: orders, pages: finite(pagesInAll), maxPages: settings.maxPages })
       .catch(nullIfUnavailable);
-    store.events.read(reply?.events ?? []);
+    store.readEvents(reply?.events ?? []);
     return requests.map(({ target }, index): Offer => {
       const offer = reply?.offers[index];
       if (!offer) return { target, leases: [], nextDueMs: nowMs + RETRY_UNAVAILABLE_MS, dormant: false };
       const leases = offer.rows.map((read) => {
-        const lease = leaseOf(read);
+        const lease = toLease(read);
         this.held.set(urlKey(lease), read);
         mix.record(target, read.row.state === 'retrying');
         if (read.hasWaitingPages) this.originsWithPages.add(lease.robotsOrigin);
@@ -146,7 +121,7 @@ export class RedisFrontier implements Frontier {
     for (;;) {
       const commit = planBatch(outcomes, known, store.process, store.settings());
       const writes = commit.writes.filter(({ row }) => !stored.has(rowKey(row)));
-      const reply = await store.run(commitScript, { ...commit, writes, cursor });
+      const reply = await store.run(commitScript, { ...commit, writes }, cursor);
       for (const target of reply.changed) changed.add(target);
       if (reply.conflicts.length === 0) return;
       for (const { row, version, endsVisit } of writes) if (version && !endsVisit) stored.add(rowKey(row));
@@ -178,7 +153,7 @@ export class RedisFrontier implements Frontier {
     for (; links.length - sent > URLS_PER_CALL; sent += URLS_PER_CALL) {
       this.queue({ ...NO_VISIT, links: links.slice(sent, sent + URLS_PER_CALL) });
     }
-    const [urlCount, { cursor }] = [links.length - sent + 1, this.store.events];
+    const [urlCount, { cursor }] = [links.length - sent + 1, this.store];
     let batch = this.unsent.at(-1);
     // Links can be dropped only once they are in Redis.
     if (!batch || batch.cursor !== cursor || batch.urlCount + urlCount > URLS_PER_CALL || dropsLinks) {

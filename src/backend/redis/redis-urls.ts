@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEdit, repositioned, requeued } from '../../frontier/queue-rules.ts';
-import { admissionKey, readmit } from '../../frontier/readmit.ts';
+import { admissionKey } from '../../frontier/admission.ts';
+import { afterEdit, repositioned, requeued, type UrlAction } from '../../frontier/queue-rules.ts';
 import {
   type CountsByState,
   type RunRules,
   type RunUrls,
   toUrlCounts,
-  type UrlAction,
   type UrlCounts,
   type UrlFilter,
 } from '../../frontier/run-urls.ts';
@@ -22,20 +21,10 @@ import { type FleetEntry, type ReadRow, toEntry, toStoredRow, URLS_PER_CALL, url
 const MAX_SEARCHED_URLS = 50_000;
 
 function rowOf({ row, referrer }: ReadRow, serverNowMs: number): UrlRow {
-  const { id, url, target, kind, state, depth, attempts, reason = null } = row;
-  const dueAtMs = state === 'retrying' ? Date.now() + row.position - serverNowMs : null;
-  return {
-    id,
-    url,
-    target,
-    kind,
-    state: row.owner ? 'in-flight' : state,
-    depth,
-    attempts,
-    referrer: referrer ?? null,
-    reason,
-    dueAtMs,
-  };
+  const { id, url, target, kind, depth, attempts, reason = null } = row;
+  const state = row.owner ? 'in-flight' : row.state;
+  const dueAtMs = row.state === 'retrying' ? Date.now() + row.position - serverNowMs : null;
+  return { id, url, target, kind, state, depth, attempts, referrer: referrer ?? null, reason, dueAtMs };
 }
 
 function* inSlices<Item>(items: Item[]): Generator<Item[]> {
@@ -133,7 +122,7 @@ export class RedisUrls implements RunUrls {
       for (const state of ['queued', 'waiting', 'retrying', 'skipped'] as const) {
         await this.updateListed(state, null, (entry) => {
           // Redis asks for robots.txt by itself, for each URL that is to wait.
-          const readmitted = readmit(entry, now, Date.now(), []);
+          const readmitted = now.admission.readmit(entry, Date.now(), []);
           return reorders ? repositioned(readmitted, now.settings) : readmitted;
         });
       }

@@ -1,9 +1,10 @@
 // A fleet's URLs as rows in Redis. TypeScript decides what a row becomes, by frontier/queue-rules.ts. The scripts store
 // that if the row is still as it was read, and keep the queues, lists and counts in step with it.
+
 import type { NewUrl } from '../../frontier/frontier.ts';
 import { RANK, rankOf, type UrlEntry } from '../../frontier/queue-rules.ts';
 import type { UrlKind } from '../../protocol/url.ts';
-import { FLEET_LUA } from './script.ts';
+import { FleetScript } from './script.ts';
 
 /** The most URLs that one script moves, since Redis serves nobody else meanwhile. */
 export const URLS_PER_CALL = 500;
@@ -59,8 +60,7 @@ function ranksInLua(kind: UrlKind): string {
   return `${kind} = { ${ranks.join(', ')} }`;
 }
 
-export const ROWS_LUA = `${FLEET_LUA}
-requireFleet()
+const ROWS_LUA = `
 local ROBOTS, COMPLETING, PAGE, RANK_SPAN = ${RANK.robots}, ${RANK.completing}, ${RANK.page}, 1e10
 local RANKS = { ${(['page', 'robots', 'requisite'] as const).map(ranksInLua).join(', ')} }
 local changed, isChanged = {}, {}
@@ -153,3 +153,10 @@ local function continueReleases()
   return false
 end
 `;
+
+/** A script that may use the functions above. */
+export class RowScript<Input extends object, Reply> extends FleetScript<Input, Reply> {
+  constructor(lua: string) {
+    super(ROWS_LUA + lua);
+  }
+}

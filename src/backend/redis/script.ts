@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { NewUrl } from '../../frontier/frontier.ts';
 
 /** How long a slot or a lease outlives the last sign of life from the process that holds it. */
 export const LEASE_MS = 10_000;
@@ -19,15 +20,35 @@ export interface Caller {
   cursor: string;
 }
 
+/** Targets that are parked without a reason were parked by the user. */
+export type Parking = { type: 'park' | 'unpark'; targets: string[]; reason?: string };
+
+/** An origin's robots.txt has been read, or given up on. */
+export interface RobotsEvent {
+  type: 'robots';
+  origin: string;
+  target: string;
+  /** By the server's clock. */
+  atMs: number;
+  state: 'queued' | 'failed' | 'skipped';
+  reason?: string;
+  file?: { status?: number; base64: string };
+}
+
+/** What every member of a fleet has to learn, also one that joins later. They are kept in a stream, in order. */
+export type FleetEvent = { type: 'seeds'; seeds: Pick<NewUrl, 'url' | 'hops'>[] } | Parking | RobotsEvent;
+
+export interface StreamEntry {
+  id: string;
+  json: string;
+}
+
 export const EVENTS_PER_CALL = 50;
 
 /** Names a fleet's keys, which docs/fleet.md lists, and writes and reads its events. */
 export const FLEET_LUA = `
 local prefix = 'andante:fleet:' .. input.fleet .. ':'
 local function key(...) return prefix .. table.concat({ ... }, ':') end
-local function requireFleet()
-  if redis.call('HGET', key('meta'), 'id') ~= input.fleetId then error('NOFLEET') end
-end
 local function publish(event)
   event.by, event.atMs = input.process, now
   return redis.call('XADD', key('facts'), '*', 'fact', cjson.encode(event))
@@ -46,8 +67,8 @@ export class Script<Input extends object, Reply> {
   readonly source: string;
   readonly digest: string;
 
-  constructor(...parts: string[]) {
-    this.source = `${PRELUDE}return cjson.encode((function()\n${parts.join('\n')}\nend)() or {})`;
+  constructor(lua: string) {
+    this.source = `${PRELUDE}return cjson.encode((function()\n${lua}\nend)() or {})`;
     this.digest = createHash('sha1').update(this.source).digest('hex');
   }
 
@@ -59,6 +80,13 @@ export class Script<Input extends object, Reply> {
 
   decode(json: string): Reply {
     return withEmptyLists(JSON.parse(json)) as Reply;
+  }
+}
+
+/** A script on one fleet's keys. It fails if that fleet has been deleted, or founded anew. */
+export class FleetScript<Input extends object, Reply = unknown> extends Script<Caller & Input, Reply> {
+  constructor(lua: string) {
+    super(`${FLEET_LUA}if redis.call('HGET', key('meta'), 'id') ~= input.fleetId then error('NOFLEET') end\n${lua}`);
   }
 }
 

@@ -73,7 +73,7 @@ export class Recovery implements RunRecovery {
     const ofRun = lost.filter(({ run }) => run === record.id);
     collection.db.transaction(() => {
       for (const { url, target, kind, verdict } of ofRun) {
-        queues.localUrls.requeueUrl(url);
+        queues.localFrontier.table.requeue(url);
         if (kind !== 'page' || verdict !== 'ok') continue;
         statistics.count(target, ({ counts }) => {
           counts.saved--;
@@ -99,7 +99,7 @@ export class Recovery implements RunRecovery {
         const row = captureById(db, id);
         if (row?.run !== record.id) continue;
         const recordId = await withRecord(dir, row, async (own) => own.field('warc-record-id')).catch(() => null);
-        const request = requestFor(queues.localFrontier.find(row.url) ?? this.probeLease(row.url));
+        const request = requestFor(queues.localFrontier.table.find(row.url) ?? this.probeLease(row.url));
         if (recordId) await writer.appendNote(verdictRecord({ request, row, recordId }));
       }
     } finally {
@@ -120,7 +120,7 @@ export class Recovery implements RunRecovery {
     const { collection, queues } = this.run;
     // A worker's leases are in Redis, and go to the others when it dies. Its own copy is kept as a probe.
     if (queues.membership && currentName(collection.dir, fileName) !== fileName) return this.probeLease(url);
-    return queues.localFrontier.findPending(url);
+    return queues.localFrontier.table.findPending(url);
   }
 
   /** Null for a response that no queued URL is waiting for. */

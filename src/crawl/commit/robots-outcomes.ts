@@ -54,7 +54,7 @@ export class RobotsOutcomes {
     const { robots, admission } = this.run.queues;
     const [origin, target] = [lease.robotsOrigin, this.targetOf(lease)];
     const rules = robots.learn(origin, body, nowMs);
-    effects.writes.push(() => robots.save(origin, target, status, body, nowMs));
+    effects.writes.push(() => robots.store.save(origin, target, status, body, nowMs));
     const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target, origin);
     effects.reports.push({ type: 'crawl-delay', target, seconds });
     const outcome = this.release(lease, { status, body });

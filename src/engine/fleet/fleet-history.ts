@@ -19,11 +19,8 @@ export class FleetHistory {
   }
 
   sample(changed: Iterable<string>, hasWorkers: boolean, nowMs: number): void {
-    const {
-      collection: { db },
-      record,
-      queues,
-    } = this.run;
+    const { collection, record, queues } = this.run;
+    const { db } = collection;
     for (const target of changed) this.active.add(target);
     const second = Math.floor(nowMs / 1000);
     if (second === this.lastSecond || (this.active.size === 0 && !hasWorkers)) return;

@@ -1,5 +1,4 @@
 import type { RedisConnection } from '../../backend/redis/connection.ts';
-import type { FleetEvent, Parking } from '../../backend/redis/fleet-events.ts';
 import {
   controlScript,
   type FleetControl,
@@ -9,12 +8,11 @@ import {
 import { type Fleet, FleetStore } from '../../backend/redis/fleet-store.ts';
 import { RedisFrontier } from '../../backend/redis/redis-frontier.ts';
 import { RedisUrls } from '../../backend/redis/redis-urls.ts';
-import { RENEW_EVERY_MS } from '../../backend/redis/script.ts';
-import type { Run } from '../../crawl/run.ts';
-import { setParked } from '../../crawl/run.ts';
+import { type FleetEvent, type Parking, RENEW_EVERY_MS, type RobotsEvent } from '../../backend/redis/script.ts';
+import { Seeder } from '../../backend/redis/seeder.ts';
+import { type Run, setParked } from '../../crawl/run.ts';
 import type { Config } from '../../protocol/settings.ts';
 import { systemClock } from '../../system/clock.ts';
-import { Seeder } from './seeder.ts';
 
 /** What a worker and a monitor have in common: a run whose queues are in Redis, kept up with the fleet's seeds, rules and counts. */
 export class FleetMember {
@@ -34,7 +32,7 @@ export class FleetMember {
   constructor(
     connection: RedisConnection,
     fleet: Fleet,
-    private readonly run: Omit<Run, 'record' | 'secrets' | 'exitStatistics'>,
+    private readonly run: Run,
   ) {
     const { collection, settings, queues, clock } = run;
     this.config = fleet.config;
@@ -57,7 +55,12 @@ export class FleetMember {
       () => clock.nowMs(),
     );
     this.urls = new RedisUrls(this.store, this.frontier);
-    this.seeder = new Seeder(this.store, this.frontier, queues);
+    this.seeder = new Seeder(this.store, async (urls) => {
+      for (const batch of queues.admitSeeds(urls)) {
+        queues.addFleetSeeds(batch.filter(({ isSeed }) => isSeed));
+        await this.frontier.add(batch);
+      }
+    });
     [queues.frontier, queues.urls] = [this.frontier, this.urls];
     connection.reconnectListeners.add(() => {
       // The server may have lost its last writes. Their pages are fetched again, and their links must not be passed over.
@@ -73,10 +76,10 @@ export class FleetMember {
     for (;;) {
       const renews = systemClock.nowMs() - this.renewedAtMs > RENEW_EVERY_MS;
       const { changes, configVersion } = this;
-      const heldIds = renews ? [...this.frontier.heldIds] : [];
+      const heldIds = renews ? this.frontier.heldIds : [];
       const heartbeat = await this.store.run(heartbeatScript, { changes, configVersion, heldIds });
       if (renews) this.renewedAtMs = systemClock.nowMs();
-      this.store.events.read(heartbeat.events);
+      this.store.readEvents(heartbeat.events);
       this.urls.updateCounts(heartbeat);
       for (const { name } of heartbeat.targets) this.changed.add(name);
       if (heartbeat.config !== undefined) this.config = JSON.parse(heartbeat.config) as Config;
@@ -108,25 +111,15 @@ export class FleetMember {
     }
   }
 
-  private learnRobots({
-    origin,
-    target,
-    state: release,
-    reason = '',
-    file,
-    atMs,
-  }: Extract<FleetEvent, { type: 'robots' }>): void {
-    const {
-      queues: { robots, admission },
-      limiter,
-      clock,
-    } = this.run;
-    if (release !== 'queued') robots.giveUp(origin, { state: release, reason });
+  private learnRobots({ origin, target, state, reason = '', file, atMs }: RobotsEvent): void {
+    const { queues, limiter, clock } = this.run;
+    const { robots, admission } = queues;
+    if (state !== 'queued') robots.giveUp(origin, { state, reason });
     else if (!file) robots.keepOldCopy(origin, atMs);
     else {
       const body = Buffer.from(file.base64, 'base64');
       robots.learn(origin, body, atMs);
-      robots.save(origin, target, file.status ?? null, body, atMs);
+      robots.store.save(origin, target, file.status ?? null, body, atMs);
       const seconds = admission.ignoresRobots(target) ? 0 : robots.crawlDelaySeconds(target);
       limiter.apply({ type: 'crawl-delay', target, seconds }, clock.nowMs());
     }

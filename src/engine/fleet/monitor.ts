@@ -5,15 +5,12 @@ import { join } from 'node:path';
 import { Mutex } from 'async-mutex';
 import { type RedisConnection, RedisUnavailableError } from '../../backend/redis/connection.ts';
 import { controlScript } from '../../backend/redis/fleet-scripts.ts';
-import type { Fleet } from '../../backend/redis/fleet-store.ts';
-import { openFleet } from '../../backend/redis/fleet-store.ts';
+import { type Fleet, openFleet } from '../../backend/redis/fleet-store.ts';
 import { Collection } from '../../collection/collection.ts';
 import { createRun, saveDecision } from '../../collection/runs.ts';
 import { applyConfig } from '../../crawl/apply-config.ts';
-import type { Run } from '../../crawl/run.ts';
-import { openRun } from '../../crawl/run.ts';
-import type { UrlFilter } from '../../frontier/run-urls.ts';
-import { previewExclusion } from '../../frontier/run-urls.ts';
+import { openRun, type Run } from '../../crawl/run.ts';
+import { previewExclusion, type UrlFilter } from '../../frontier/run-urls.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { diff } from '../../protocol/patch.ts';
 import type { Handlers, Output, querySchemas } from '../../protocol/requests.ts';
@@ -198,34 +195,22 @@ export class FleetMonitor implements RunControl {
 
   /** Returns the targets with new figures. */
   private async read(): Promise<string[]> {
-    const {
-      member,
-      figures,
-      board,
-      run: {
-        collection: { db },
-        record,
-        settings,
-      },
-    } = this;
+    const { member, figures, board } = this;
+    const { collection, record, settings } = this.run;
     const { isPaused, pagesTried, changed: requeued } = await member.heartbeat();
     if (JSON.stringify(member.config) !== JSON.stringify(settings.config)) this.adopt(member.config);
     const { changed, decisions } = await figures.read();
     Object.assign(figures, { isPaused, pagesTried, outage: null });
     board.markChanged([...requeued, ...changed].filter((target) => member.urls.hasTarget(target)));
-    db.transaction(() => {
-      for (const decision of decisions) saveDecision(db, record.id, decision);
+    collection.db.transaction(() => {
+      for (const decision of decisions) saveDecision(collection.db, record.id, decision);
     });
     for (const decision of decisions) board.addDecision(decision);
     return changed;
   }
 
   private async refresh(): Promise<void> {
-    const {
-      figures,
-      board,
-      run: { queues, clock },
-    } = this;
+    const { figures, board, run } = this;
     const wasReachable = figures.outage === null;
     const changed = await this.read().catch((error: unknown) => {
       if (!(error instanceof RedisUnavailableError)) throw error;
@@ -233,8 +218,8 @@ export class FleetMonitor implements RunControl {
       return [];
     });
     if (this.isClosed) return;
-    if (wasReachable !== (figures.outage === null)) board.markChanged(queues.targets());
-    this.history?.sample(changed, figures.hasWorkers, clock.nowMs());
+    if (wasReachable !== (figures.outage === null)) board.markChanged(run.queues.targets());
+    this.history?.sample(changed, figures.hasWorkers, run.clock.nowMs());
     board.publish();
   }
 }

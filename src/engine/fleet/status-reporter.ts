@@ -72,8 +72,8 @@ export class StatusReporter {
       targets: targets.map((target) => ({ name: target.name, view: JSON.stringify(target) })),
       decisions: decisions.map((decision) => {
         const text = decision.kind === 'run' ? `${name}: ${decision.text}` : decision.text;
-        const gist = decision.kind === 'run' ? text : `${decision.target} ${text.replace(/[\d.]+/g, '')}`;
-        return { gist, json: JSON.stringify({ ...decision, text }) };
+        const dedupKey = decision.kind === 'run' ? text : `${decision.target} ${text.replace(/[\d.]+/g, '')}`;
+        return { dedupKey, json: JSON.stringify({ ...decision, text }) };
       }),
     });
     if (isDetailed) this.detailedAtMs = systemClock.nowMs();

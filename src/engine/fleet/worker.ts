@@ -1,8 +1,7 @@
 import { nullIfUnavailable } from '../../backend/redis/connection.ts';
 import { HEARTBEAT_EVERY_MS, type Heartbeat } from '../../backend/redis/fleet-scripts.ts';
 import { openFleet } from '../../backend/redis/fleet-store.ts';
-import type { FleetMembership } from '../../collection/meta.ts';
-import { writeMeta } from '../../collection/meta.ts';
+import { type FleetMembership, writeMeta } from '../../collection/meta.ts';
 import type { Crawler } from '../../crawl/crawler.ts';
 import type { Run } from '../../crawl/run.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
@@ -75,11 +74,8 @@ export class FleetWorker {
 
   /** Whatever Redis does not hear now is made good when the leases expire. */
   async leave(): Promise<void> {
-    const {
-      run: { collection, queues, limiter, clock },
-      member,
-      membership,
-    } = this;
+    const { member, membership } = this;
+    const { collection, queues, limiter, clock } = this.run;
     this.hasLeft = true;
     clearTimeout(this.timer);
     await this.beating;
@@ -96,10 +92,8 @@ export class FleetWorker {
   }
 
   private async beat(crawler: Crawler): Promise<void> {
-    const {
-      run: { settings, queues },
-      member,
-    } = this;
+    const { member } = this;
+    const { settings, queues } = this.run;
     const wasDrained = this.isDrained;
     await this.reseed();
     await member.frontier.flush();

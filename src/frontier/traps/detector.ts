@@ -1,14 +1,11 @@
 import { Calendars } from './calendars.ts';
 import { Facets } from './facets.ts';
-import { findGrowingParameter } from './growing-queries.ts';
-import type { Trap } from './trap.ts';
-import { findRepeatingPath } from './trap.ts';
+import { findGrowingParameter, findRepeatingPath, type Trap } from './trap.ts';
 
 /**
  * Recognises the endless URL spaces that sites make by accident. A wrong hold loses content and a missed trap only
  * costs time, so every rule waits for evidence that ordinary pagination and ids never give.
  */
-
 export class TrapDetector {
   readonly #calendars: Calendars;
   readonly #facets = new Facets();

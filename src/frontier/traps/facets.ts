@@ -1,6 +1,5 @@
 import QuickLRU from 'quick-lru';
-import { SESSION_NAME } from './growing-queries.ts';
-import { hostPattern, quote, type Trap } from './trap.ts';
+import { hostPattern, quote, SESSION_NAME, type Trap } from './trap.ts';
 
 /** When filters come and go freely on one path, as in a faceted search. */
 const FREE_FILTERS = { arrangements: 6, arrangementsWithLists: 3, filters: 3, combinations: 500 };

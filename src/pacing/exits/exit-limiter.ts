@@ -4,7 +4,7 @@ import { targetSettings } from '../../settings/resolve.ts';
 import type { Feedback, Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../limiter.ts';
 import { Exit, namedProxies } from './exit.ts';
 import { type ExitSignalHooks, ExitSignals, type ExitUse } from './signals.ts';
-import { type ExitRules, exitRulesOf, TargetExits } from './target-exits.ts';
+import { exitRulesOf, TargetExits } from './target-exits.ts';
 
 const NO_GROWTH_AFTER_BLOCK_MS = 300_000;
 
@@ -176,15 +176,11 @@ export class ExitLimiter implements Limiter {
     this.syncSettings();
     let exits = this.targets.get(target);
     if (exits !== undefined) return exits;
-    const rules = this.rulesOf(target);
+    const rules = exitRulesOf(targetSettings(this.options.settings(), target));
     const isPlain = !this.pool[0]?.proxy && rules.intervalMs === 0;
     exits = isPlain ? null : new TargetExits(rules, this.options.newSessionId);
     this.targets.set(target, exits);
     return exits;
-  }
-
-  private rulesOf(target: string): ExitRules {
-    return exitRulesOf(targetSettings(this.options.settings(), target));
   }
 
   private syncSettings(): void {
@@ -201,7 +197,7 @@ export class ExitLimiter implements Limiter {
     });
     const kept = new Set(this.pool);
     for (const [target, exits] of this.targets) {
-      if (exits) Object.assign(exits, { rules: this.rulesOf(target) }).keepOnly(kept);
+      if (exits) Object.assign(exits, { rules: exitRulesOf(targetSettings(settings, target)) }).keepOnly(kept);
       else this.targets.delete(target);
     }
   }

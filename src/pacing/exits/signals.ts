@@ -1,20 +1,24 @@
 // A rate signal (429, Retry-After, a challenge) is waited out on the exit that got it.
 // Only an address signal (a block, or a failure of the proxy) changes the exit.
 
+import QuickLRU from 'quick-lru';
 import { formatDuration } from '../../protocol/format.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { isValid } from '../../protocol/verdicts.ts';
 import type { Decision } from '../../protocol/views.ts';
 import type { Feedback } from '../limiter.ts';
-import type { Exit } from './exit.ts';
-import type { ExitPath, PathSession } from './path.ts';
+import type { Exit, ExitPath, PathSession } from './exit.ts';
 import type { TargetExits } from './target-exits.ts';
-import { TunnelFailures } from './tunnel-failures.ts';
 
 const FIRST_BLOCK_REST_MS = 600_000;
 const LONGEST_BLOCK_REST_MS = 6 * 3_600_000;
 const UNREACHED_REST_MS = 60_000;
 const OTHERS_FIRST_MS = 1000;
+const REMEMBERED_FAILURES = 10_000;
+const MOST_EXITS_TRIED = 4;
+/** A site that has answered before is given this many more free tries, which last about two minutes. */
+const TRIES_FOR_A_KNOWN_SITE = 6;
+const FIRST_TUNNEL_WAIT_MS = 1000;
 
 /** One request's use of an exit. */
 export interface ExitUse {
@@ -189,5 +193,65 @@ export class ExitSignals {
         nowMs,
       );
     }
+  }
+}
+
+interface Outage {
+  sinceMs: number;
+  lastAtMs: number;
+  tries: number;
+  failures: Map<ExitPath, number>;
+  isSiteFault: boolean;
+}
+
+/**
+ * A proxy that cannot reach a site says much the same whether the site is down or its own way on is broken.
+ * So the request is tried again, by other exits where there are any, until one of the two has been shown.
+ */
+class TunnelFailures {
+  /** By origin. `outage` is null while the site answers. */
+  private readonly outages = new QuickLRU<string, { hasAnswered: boolean; outage: Outage | null }>({
+    maxSize: REMEMBERED_FAILURES,
+  });
+  private readonly triesByUrl = new QuickLRU<string, number>({ maxSize: REMEMBERED_FAILURES });
+
+  /** How long this path should wait before another free try. Null: the failure is the site's. */
+  failed(url: string, path: ExitPath, exitCount: number, grantedAtMs: number, nowMs: number): number | null {
+    const site = this.siteOf(url);
+    site.outage ??= { sinceMs: nowMs, lastAtMs: -Infinity, tries: 0, failures: new Map(), isSiteFault: false };
+    const { outage } = site;
+    const earlier = outage.failures.get(path) ?? 0;
+    // Requests that were under way together count as one try.
+    const isAfterLastFailure = grantedAtMs >= outage.lastAtMs;
+    if (isAfterLastFailure) {
+      outage.tries++;
+      outage.lastAtMs = nowMs;
+    }
+    const failures = Math.max(1, earlier + Number(isAfterLastFailure));
+    outage.failures.set(path, failures);
+    const urlTries = (this.triesByUrl.get(url) ?? 0) + 1;
+    this.triesByUrl.set(url, urlTries);
+    const freeTries = 1 + Math.min(exitCount, MOST_EXITS_TRIED) + (site.hasAnswered ? TRIES_FOR_A_KNOWN_SITE : 0);
+    const reachesOthers = failures > 1 && path.exit.answeredAtMs > outage.sinceMs;
+    if (reachesOthers || outage.tries > freeTries) outage.isSiteFault = true;
+    return outage.isSiteFault || urlTries > freeTries ? null : FIRST_TUNNEL_WAIT_MS * 2 ** Math.min(5, failures - 1);
+  }
+
+  /** The site has answered by this path. Returns the others, which failed to reach it although it is up. */
+  answered(url: string, path: ExitPath, grantedAtMs: number): { path: ExitPath; reachesOthers: boolean }[] {
+    const site = this.siteOf(url);
+    const { outage } = site;
+    site.hasAnswered = true;
+    if (!outage || grantedAtMs < outage.sinceMs) return [];
+    site.outage = null;
+    const culprits = outage.isSiteFault ? [] : [...outage.failures.keys()].filter((other) => other !== path);
+    return culprits.map((other) => ({ path: other, reachesOthers: other.exit.answeredAtMs > outage.lastAtMs }));
+  }
+
+  private siteOf(url: string): { hasAnswered: boolean; outage: Outage | null } {
+    const { origin } = new URL(url);
+    const known = this.outages.get(origin) ?? { hasAnswered: false, outage: null };
+    this.outages.set(origin, known);
+    return known;
   }
 }
