@@ -2,8 +2,6 @@ import { Collection } from './collection/collection.ts';
 import { PageSelection } from './collection/page-selection.ts';
 import { readDecoded } from './collection/read-capture.ts';
 import { prepareToRead } from './engine/reader.ts';
-import { decodeText } from './inspect/charset.ts';
-import { headerValue } from './protocol/headers.ts';
 import type { CaptureRow } from './protocol/rows.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
@@ -71,11 +69,11 @@ export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<R
 
 async function readPage(dir: string, capture: CaptureRow): Promise<Page> {
   const { url, timeMs, mime, exit, country } = capture;
-  const { headers, bytes, isCut } = await readDecoded(dir, capture, MAX_PAGE_BYTES).catch((cause: Error) => {
+  const { headers, bytes, isCut, text } = await readDecoded(dir, capture, MAX_PAGE_BYTES).catch((cause: Error) => {
     throw new Error(`${url}: ${cause.message}`, { cause });
   });
   if (isCut) throw new Error(`${url} decodes to over ${MAX_PAGE_BYTES} bytes. Stream it with "andante cat".`);
-  const text = (): string => decodeText(bytes, headerValue(headers, 'content-type'));
+
   return { url, time: new Date(timeMs), mime, exit, country, headers, body: bytes, text };
 }
 

@@ -7,7 +7,6 @@ import type { Collection } from '../collection/collection.ts';
 import { inspectStored, readDecoded, withRecord } from '../collection/read-capture.ts';
 import { referrerChain } from '../collection/urls.ts';
 import { openWarc } from '../collection/warc-files.ts';
-import { decodeText } from '../inspect/charset.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { visibleText } from '../inspect/text.ts';
 import { messageOf } from '../protocol/errors.ts';
@@ -25,6 +24,8 @@ const NEIGHBOUR_RECORDS = 1000;
 const TEXT_TYPE = /^text\/|json|xml|javascript/;
 
 type Detail = Output<'inspectCapture'>;
+type Content = Pick<Detail, 'source' | 'text' | 'links'>;
+const NO_CONTENT: Content = { source: null, text: null, links: [] };
 
 /** The capture's request and metadata records, which the index does not point to. */
 async function relatedRecords(
@@ -34,36 +35,26 @@ async function relatedRecords(
 ): Promise<{ request?: string; metadata?: string }> {
   const [ownId, partnerId] = [own.field('warc-record-id'), own.field('warc-concurrent-to')];
   const found: { request?: string; metadata?: string } = {};
-  const source = openWarc(dir, capture.file, 262_144);
+  using source = openWarc(dir, capture.file, 262_144);
   const visit = async (record: WarcRecord): Promise<void> => {
     const { type } = record;
+    if (type !== 'request' && type !== 'metadata') return;
     const links = [record.field('warc-concurrent-to'), record.field('warc-refers-to')];
-    if (
-      (type !== 'request' && type !== 'metadata') ||
-      !(links.includes(ownId) || record.field('warc-record-id') === partnerId)
-    )
-      return;
+    if (!links.includes(ownId) && record.field('warc-record-id') !== partnerId) return;
     found[type] = (await readUpTo(record.block(), MAX_HEAD_BYTES)).bytes.toString('utf8');
   };
-  try {
-    let records = 0;
-    for await (const { offset } of scanWarc(source, previousCaptureEnd(db, capture), visit)) {
-      const isComplete = found.request && (found.metadata || capture.run === null);
-      if (isComplete || ++records > NEIGHBOUR_RECORDS || offset > capture.offset + capture.length + 32_000_000) break;
-    }
-  } finally {
-    source.close();
+  let records = 0;
+  for await (const { offset } of scanWarc(source, previousCaptureEnd(db, capture), visit)) {
+    const isComplete = found.request && (found.metadata || capture.run === null);
+    if (isComplete || ++records > NEIGHBOUR_RECORDS || offset > capture.offset + capture.length + 32_000_000) break;
   }
   return found;
 }
 
-async function readContent(
-  collection: Collection,
-  capture: CaptureRow,
-): Promise<Pick<Detail, 'source' | 'text' | 'links'>> {
-  if (!TEXT_TYPE.test(capture.mime)) return { source: null, text: null, links: [] };
-  const { bytes, headers, isCut } = await readDecoded(collection.dir, capture, MAX_SOURCE_BYTES);
-  const source = decodeText(bytes, headerValue(headers, 'content-type'));
+async function readContent(collection: Collection, capture: CaptureRow): Promise<Content> {
+  if (!TEXT_TYPE.test(capture.mime)) return NO_CONTENT;
+  const { text, isCut } = await readDecoded(collection.dir, capture, MAX_SOURCE_BYTES);
+  const source = text();
   const { links } = (await inspectStored(collection.dir, capture, capture, defaultSettings(), inspect)).inspection;
   const listed = Object.entries({ page: links.pages, requisite: links.requisites, sitemap: links.sitemaps }).flatMap(
     ([kind, urls]) =>
@@ -91,12 +82,7 @@ export async function describeCapture(collection: Collection, id: number): Promi
   const recorded = headerValue(facts, 'referrer');
   const body = await readContent(collection, capture).then(
     (read) => ({ ...read, problem: null }),
-    (error: unknown) => ({
-      source: null,
-      text: null,
-      links: [],
-      problem: `This body cannot be read: ${messageOf(error)}`,
-    }),
+    (error: unknown) => ({ ...NO_CONTENT, problem: `This body cannot be read: ${messageOf(error)}` }),
   );
   return {
     ...body,

@@ -1,6 +1,3 @@
-// A WACZ's index. Replay tools know no verdicts and take whatever is nearest in time, so it lists only the captures
-// that Andante's own replay could choose.
-
 import { mkdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { extname, join } from 'node:path';
@@ -28,8 +25,11 @@ import { quality, rankedCaptures, resolveCaptures } from './choose-capture.ts';
 const MAIN_LIST_PAGES = 1000;
 const CHUNK_CHARS = 65_536;
 
-/** The ids of captures that replay passes over for a better one of their URL, such as a 429 before its good retry. */
-export async function outrankedCaptures(
+/**
+ * The ids of captures that replay passes over for a better one of their URL, such as a 429 before its good retry. Other
+ * replay tools know no verdicts and take whatever is nearest in time, so a WACZ's index leaves these out.
+ */
+async function outrankedCaptures(
   collection: Collection,
   files: FileRow[],
   yieldOrCancel: () => Promise<void>,
@@ -63,7 +63,7 @@ export async function outrankedCaptures(
  * An entry's lines: none, or one for each key that a tool seeks it by. The spelling as stored stays beside the
  * browser's, because a revisit names its original by it.
  */
-export function replayLines(db: Database, fileId: number, entry: CdxjEntry, outranked: Set<number>): string[] {
+function replayLines(db: Database, fileId: number, entry: CdxjEntry, outranked: Set<number>): string[] {
   const capture = replayStatusAt(db, fileId, entry.offset);
   if (capture && (!capture.isReplayable || outranked.has(capture.id))) return [];
   return [...new Set([entry.facts.url, browserSpelling(entry.facts.url)])].flatMap((url) =>
@@ -85,7 +85,7 @@ function* pageLines(db: Database, files: FileRow[], outranked: Set<number>): Gen
 }
 
 /** The lines of each list in turn, joined into chunks that are worth a write. */
-export function* lineChunks(...lists: Iterable<string>[]): Generator<Buffer> {
+function* lineChunks(...lists: Iterable<string>[]): Generator<Buffer> {
   let text = '';
   for (const lines of lists) {
     for (const line of lines) {
@@ -99,7 +99,7 @@ export function* lineChunks(...lists: Iterable<string>[]): Generator<Buffer> {
 }
 
 /** A WACZ's pages.jsonl, and extraPages.jsonl if there are more pages than fit in it. */
-export function pagesLists(db: Database, files: FileRow[], outranked: Set<number>): WaczEntry[] {
+function pagesLists(db: Database, files: FileRow[], outranked: Set<number>): WaczEntry[] {
   const lines = pageLines(db, files, outranked);
   const first: string[] = [];
   let next = lines.next();
@@ -137,19 +137,15 @@ async function indexFiles(
   const problems: string[] = [];
   let [captures, doneBytes] = [0, 0];
   for (const file of files) {
-    const source = openCommitted(collection.dir, file);
-    try {
-      const entries = indexEntriesOf(source, file.name, {
-        onRecord: (offset) => onBytes(doneBytes + offset),
-        onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
-      });
-      for await (const entry of entries) {
-        if (isHidden(collection, file.id, entry.offset)) continue;
-        onEntry(entry, file);
-        captures++;
-      }
-    } finally {
-      source.close();
+    using source = openCommitted(collection.dir, file);
+    const entries = indexEntriesOf(source, file.name, {
+      onRecord: (offset) => onBytes(doneBytes + offset),
+      onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
+    });
+    for await (const entry of entries) {
+      if (isHidden(collection, file.id, entry.offset)) continue;
+      onEntry(entry, file);
+      captures++;
     }
     doneBytes += file.indexedBytes;
   }
@@ -157,29 +153,8 @@ async function indexFiles(
 }
 
 function* fileChunks(dir: string, file: FileRow): Generator<Buffer> {
-  const source = openCommitted(dir, file);
-  try {
-    yield* source.chunks(0);
-  } finally {
-    source.close();
-  }
-}
-
-function waczOf(
-  { db, dir, name }: Collection,
-  files: FileRow[],
-  sorter: LineSorter,
-  outranked: Set<number>,
-): AsyncIterable<Buffer> {
-  return waczStream(name, [
-    ...files.map((file) => ({
-      path: `archive/${file.name}`,
-      bytes: file.indexedBytes,
-      chunks: () => fileChunks(dir, file),
-    })),
-    ...compressedIndex(sorter.sorted()),
-    ...pagesLists(db, files, outranked),
-  ]);
+  using source = openCommitted(dir, file);
+  yield* source.chunks(0);
 }
 
 /** Writes a `.wacz` or a `.cdxj` of what is committed now. Rejects with the signal's reason when it is cancelled. */
@@ -190,6 +165,7 @@ export async function exportCollection(collection: Collection, path: string, tas
       `Cannot tell what to write to ${path}. End the name in .wacz (everything) or .cdxj (an index).`,
     );
   }
+  const { db, dir, name } = collection;
   const isWacz = extension === '.wacz';
   // The rest is still worth exporting without a missing file, which the reader's warnings name.
   const missing = new Set(compareFiles(collection).missing.map(({ id }) => id));
@@ -201,38 +177,37 @@ export async function exportCollection(collection: Collection, path: string, tas
     task.onProgress?.(Math.min(doneBytes, totalBytes), totalBytes);
     return yieldOrCancel();
   };
-  const sorter = new LineSorter();
-  try {
-    return await writeAtomically(path, async (file) => {
-      const outranked = isWacz ? await outrankedCaptures(collection, files, () => onBytes(0)) : new Set<number>();
-      const result = await indexFiles(collection, files, onBytes, (entry, { id }) => {
-        for (const line of isWacz ? replayLines(collection.db, id, entry, outranked) : [cdxjLine(entry)])
-          sorter.add(line);
-      });
-      let doneBytes = warcBytes;
-      for await (const chunk of isWacz ? waczOf(collection, files, sorter, outranked) : lineChunks(sorter.sorted())) {
-        await file.writeFile(chunk);
-        doneBytes += chunk.length;
-        await onBytes(doneBytes);
-      }
-      task.signal?.throwIfAborted();
-      task.onProgress?.(totalBytes, totalBytes);
-      return result;
+  using sorter = new LineSorter();
+  return await writeAtomically(path, async (file) => {
+    const outranked = isWacz ? await outrankedCaptures(collection, files, () => onBytes(0)) : new Set<number>();
+    const result = await indexFiles(collection, files, onBytes, (entry, { id }) => {
+      for (const line of isWacz ? replayLines(db, id, entry, outranked) : [cdxjLine(entry)]) sorter.add(line);
     });
-  } finally {
-    sorter.close();
-  }
+    const warcs = files.map((warc) => ({
+      path: `archive/${warc.name}`,
+      bytes: warc.indexedBytes,
+      chunks: () => fileChunks(dir, warc),
+    }));
+    const chunks = isWacz
+      ? waczStream(name, [...warcs, ...compressedIndex(sorter.sorted()), ...pagesLists(db, files, outranked)])
+      : lineChunks(sorter.sorted());
+    let doneBytes = warcBytes;
+    for await (const chunk of chunks) {
+      await file.writeFile(chunk);
+      doneBytes += chunk.length;
+      await onBytes(doneBytes);
+    }
+    task.signal?.throwIfAborted();
+    task.onProgress?.(totalBytes, totalBytes);
+    return result;
+  });
 }
 
 /**
  * Exports what a reader shows. A WACZ holds whole WARC files, so where captures are hidden it is made from a copy of
  * the collection, beside the output, from which they have been deleted.
  */
-export async function exportShown(
-  collection: Collection,
-  path: string,
-  task: Task,
-): ReturnType<typeof exportCollection> {
+export async function exportShown(collection: Collection, path: string, task: Task): Promise<ExportResult> {
   if (collection.visibleSql === '1' || extname(path).toLowerCase() !== '.wacz')
     return exportCollection(collection, path, task);
   const scratch = newPartPath(path);
@@ -241,8 +216,8 @@ export async function exportShown(
     mkdirSync(scratch, { mode: 0o700 });
     mkdirSync(dir);
     await copyPruned(collection, dir, task);
-    const copy = Collection.openForReading(dir);
-    return await exportCollection(copy, path, task).finally(() => copy.close());
+    using copy = Collection.openForReading(dir);
+    return await exportCollection(copy, path, task);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

@@ -41,17 +41,6 @@ export interface QueryCall {
   request: RawRequest;
 }
 
-function facets(collection: Collection): Output<'facets'> {
-  const { db } = collection;
-  return {
-    targets: distinctValues(db, 'target'),
-    exits: distinctValues(db, 'exit'),
-    countries: distinctValues(db, 'country'),
-    runs: listRuns(db),
-    retentionDays: retentionDays(collection),
-  };
-}
-
 async function tryRules(collection: Collection, { target, rules }: Input<'tryRules'>): Promise<RuleTrial[]> {
   for (const rule of rules) {
     const problem = await ruleProblem(rule);
@@ -98,7 +87,13 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
         ...file,
         text: body.toString(),
       })),
-    facets: () => facets(collection),
+    facets: () => ({
+      targets: distinctValues(db, 'target'),
+      exits: distinctValues(db, 'exit'),
+      countries: distinctValues(db, 'country'),
+      runs: listRuns(db),
+      retentionDays: retentionDays(collection),
+    }),
     captures: (input) => listCaptures(db, input),
     async search({ text, filter, offset, limit }) {
       const indexed = await updateSearchIndex(collection, { budgetMs: INDEXING_SLICE_MS });

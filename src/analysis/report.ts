@@ -1,4 +1,3 @@
-// The report has to stand alone and be made without a window, so its few charts are plain SVG.
 import { escapeUTF8 as escapeHtml } from 'entities';
 import type { Collection } from '../collection/collection.ts';
 import type { Database } from '../collection/database.ts';
@@ -34,18 +33,17 @@ import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
 const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [440, 150, 52, 20, 8];
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
-interface ChartLine {
-  name: string;
-  color: string;
-  values: (number | null)[];
-}
+type ChartLine = [name: string, color: string, valueAt: (point: HistoryPoint) => number | null];
 
 function roundUp(value: number): number {
   const power = 10 ** Math.floor(Math.log10(value || 1));
   return ([1, 2, 4, 6, 8, 10].find((step) => step * power >= value) ?? 10) * power;
 }
 
-export function svgChart(title: string, unit: string, timesMs: number[], lines: ChartLine[]): string {
+/** Plain SVG, since the report has to stand alone and be made without a window. */
+function chart(title: string, unit: string, history: HistoryPoint[], series: ChartLine[]): string {
+  const timesMs = history.map(({ atMs }) => atMs);
+  const lines = series.map(([name, color, valueAt]) => ({ name, color, values: history.map(valueAt) }));
   const max = roundUp(Math.max(0, ...lines.flatMap(({ values }) => values.map((value) => value ?? 0))));
   const x = (index: number): string =>
     (LEFT + (index / Math.max(1, timesMs.length - 1)) * (WIDTH - LEFT - 4)).toFixed(1);
@@ -90,21 +88,6 @@ function table(head: string[], rows: (string | number)[][], className = ''): str
 
 const utc = (atMs: number): string => `${new Date(atMs).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 const perSecond = ({ verdicts, seconds }: HistoryPoint): number => totalOf(verdicts) / seconds;
-
-function chart(
-  title: string,
-  unit: string,
-  history: HistoryPoint[],
-  lines: [string, string, (point: HistoryPoint) => number | null][],
-): string {
-  const timesMs = history.map(({ atMs }) => atMs);
-  return svgChart(
-    title,
-    unit,
-    timesMs,
-    lines.map(([name, color, value]) => ({ name, color, values: history.map(value) })),
-  );
-}
 
 function overview(history: HistoryPoint[]): string {
   const valid = ({ verdicts }: HistoryPoint): number | null =>
@@ -153,22 +136,12 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
     .filter(({ body }) => body.toString('latin1').trim())
     .map(({ origin, body }) => {
       const text = body.toString();
-      return fold(
-        `${origin}/robots.txt`,
-        `<pre>${escapeHtml(text.slice(0, MAX_ROBOTS_CHARACTERS))}${text.length > MAX_ROBOTS_CHARACTERS ? '\n…' : ''}</pre>`,
-      );
+      const more = text.length > MAX_ROBOTS_CHARACTERS ? '\n…' : '';
+      return fold(`${origin}/robots.txt`, `<pre>${escapeHtml(text.slice(0, MAX_ROBOTS_CHARACTERS))}${more}</pre>`);
     });
-  const log =
-    events.length > 0
-      ? fold(
-          `Cuts, holds and changes (${events.length === LISTED_EVENTS ? 'the first ' : ''}${events.length})`,
-          table(
-            [],
-            events.map(({ atMs, text }) => [utc(atMs), text]),
-            'words',
-          ),
-        )
-      : '';
+  const eventRows = events.map(({ atMs, text }) => [utc(atMs), text]);
+  const logTitle = `Cuts, holds and changes (${events.length === LISTED_EVENTS ? 'the first ' : ''}${events.length})`;
+  const log = events.length > 0 ? fold(logTitle, table([], eventRows, 'words')) : '';
   return `<h3>${escapeHtml(target)}</h3><div class="charts">${table([], facts)}${paceChart}</div>${log}${files.join('')}`;
 }
 
@@ -213,6 +186,10 @@ export function runReport({ db, name }: Collection): string {
   ]);
   const { seeds: _seeds, caFile: _caFile, ...rest } = settings;
   const shown = { ...rest, proxies: settings.proxies.length };
+  const settingRows = Object.entries(shown).map(([key, value]) => [key, settingText(value)]);
+  const detailed = tallies
+    .slice(0, DETAILED_TARGETS)
+    .map(([target, counts]) => conduct(db, run.id, settings, target, counts));
   const title = escapeHtml(`${name}, run ${run.id}`);
   return `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>${title}</title><style>${STYLE}</style>
@@ -223,14 +200,7 @@ ${plural(failed, 'URL')} failed, and ${formatCount(queued)} remain queued.</p>
 <h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Peak in 1 s'], rows)}
 ${exits(db, run.id)}
 <h2>Conduct</h2>${tallies.length > DETAILED_TARGETS ? `<p>For the ${DETAILED_TARGETS} busiest targets.</p>` : ''}
-${tallies
-  .slice(0, DETAILED_TARGETS)
-  .map(([target, counts]) => conduct(db, run.id, settings, target, counts))
-  .join('\n')}
-<h2>Settings</h2>${table(
-    [],
-    Object.entries(shown).map(([key, value]) => [key, settingText(value)]),
-    'words',
-  )}
+${detailed.join('\n')}
+<h2>Settings</h2>${table([], settingRows, 'words')}
 <p>Made by ${PRODUCT_TOKEN} ${VERSION} on ${utc(Date.now())}.</p></html>\n`;
 }

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { SeekableFile } from '../archive/seekable-file.ts';
 import { type Verification, verifyWarc } from '../archive/verify.ts';
 import { isZip, manifestProblems, warcsIn } from '../archive/wacz-reader.ts';
@@ -20,20 +20,6 @@ import { currentName, OPEN_SUFFIX, warcNames } from '../collection/warc-files.ts
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { createYielder } from '../system/threads.ts';
-
-async function verifyFile(
-  path: string,
-  result: Verification,
-  size?: number,
-  onRecord?: (offset: number, length: number | null) => unknown,
-): Promise<void> {
-  const source = new SeekableFile(path, undefined, size === undefined ? null : { start: 0, size: size });
-  try {
-    await verifyWarc(source, basename(path), result, onRecord);
-  } finally {
-    source.close();
-  }
-}
 
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
 async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
@@ -60,7 +46,8 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
     if (size === 0 || !existsSync(join(collection.dir, onDisk))) continue;
     const unseen = captureLengths(collection.db, id, size);
     const problemsBefore = result.problems.length;
-    await verifyFile(join(collection.dir, onDisk), result, size, (offset, length) => {
+    using source = new SeekableFile(join(collection.dir, onDisk), undefined, { size });
+    await verifyWarc(source, onDisk, result, (offset, length) => {
       if (unseen.get(offset) === length) unseen.delete(offset);
       task.onProgress?.(index + Math.min(1, offset / indexedBytes), files.length);
       return yieldOrCancel();
@@ -78,20 +65,20 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
 }
 
 async function verifyCollection(dir: string, result: Verification, task: Task): Promise<Set<string>> {
-  let collection: Collection | undefined;
-  let message = `the database is missing; ${reindexCommand(dir)} rebuilds it from the WARC files`;
+  const report = (state: string): Set<string> => {
+    const message = `the database is ${state}; ${reindexCommand(dir)} rebuilds it from the WARC files`;
+    result.problems.push({ file: DATABASE_NAME, offset: 0, message });
+    return new Set();
+  };
+  if (!hasDatabase(dir)) return report('missing');
   try {
-    collection = hasDatabase(dir) ? Collection.openForReading(dir) : undefined;
-    if (collection) checkDatabase(collection.db);
-    if (collection) return await verifyIndexed(collection, result, task);
+    using collection = Collection.openForReading(dir);
+    checkDatabase(collection.db);
+    return await verifyIndexed(collection, result, task);
   } catch (error) {
     if (!(error instanceof DamagedDatabaseError)) throw error;
-    message = `the database is damaged; ${reindexCommand(dir)} rebuilds it from the WARC files`;
-  } finally {
-    collection?.close();
+    return report('damaged');
   }
-  result.problems.push({ file: DATABASE_NAME, offset: 0, message });
-  return new Set();
 }
 
 /** Checks every record of a collection, a folder of WARC files or one WARC or WACZ file. It repairs nothing. */
@@ -109,6 +96,9 @@ export async function verifyPath(path: string, task: Task = {}): Promise<Verific
   let covered = new Set<string>();
   if (isCollection(path)) covered = await verifyCollection(path, result, task);
   else if (names.length === 0) throw new UsageError(`${path} holds no collection and no WARC files.`);
-  for (const name of names) if (!covered.has(name)) await verifyFile(join(path, name), result);
+  for (const name of names.filter((other) => !covered.has(other))) {
+    using source = new SeekableFile(join(path, name));
+    await verifyWarc(source, name, result);
+  }
   return result;
 }

@@ -8,12 +8,9 @@ import { scanWarc, type WarcRecord } from './warc-reader.ts';
 
 const INDEXED_TYPES = new Set(['response', 'revisit', 'resource']);
 
-interface RecordSummary {
+export interface CdxjEntry {
   timestamp: string;
   facts: { url: string; mime: string; status?: string; digest?: string };
-}
-
-export interface CdxjEntry extends RecordSummary {
   filename: string;
   offset: number;
   length: number;
@@ -31,7 +28,7 @@ async function digestOfStream(body: AsyncIterable<Buffer>): Promise<string> {
   return finishDigest(hash);
 }
 
-async function summaryOf(record: WarcRecord): Promise<RecordSummary | null> {
+async function summaryOf(record: WarcRecord): Promise<Pick<CdxjEntry, 'timestamp' | 'facts'> | null> {
   const { type, url } = record;
   const timeMs = Date.parse(record.field('warc-date') ?? '');
   if (!INDEXED_TYPES.has(type) || url === '' || Number.isNaN(timeMs)) return null;

@@ -1,6 +1,7 @@
 // Other tools' containers are turned into a plain WARC, so that everything after reads one format.
-import { open, truncate } from 'node:fs/promises';
+import { mkdir, open, truncate } from 'node:fs/promises';
 import { isIP } from 'node:net';
+import { dirname } from 'node:path';
 import { ByteCursor } from './byte-cursor.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';
 import { formatFields, newRecordId } from './records.ts';
@@ -9,41 +10,6 @@ import { isZstdFile, ZSTD_MAGIC, zstdFrameReader } from './zstd-frames.ts';
 
 /** Yields the WARC bytes that the record or frame at an offset stands for, and returns where the next begins. */
 type PartReader = (offset: number) => AsyncGenerator<Buffer, number>;
-
-type Converter = (
-  toPath: string,
-  onDamage: (offset: number, message: string) => void,
-  signal?: AbortSignal,
-) => Promise<void>;
-
-/** A damaged part is left out whole, and reading goes on at the next `marker`. */
-function converter(source: SeekableFile, readPart: PartReader, marker: Buffer): Converter {
-  return async (toPath, onDamage, signal) => {
-    const output = await open(toPath, 'a', 0o600);
-    try {
-      for (let [offset, keptBytes, isResyncing] = [0, 0, false]; offset >= 0 && offset < source.size; ) {
-        try {
-          const part = readPart(offset);
-          let [step, bytes] = [await part.next(), 0];
-          for (; !step.done; step = await part.next()) {
-            signal?.throwIfAborted();
-            await output.appendFile(step.value);
-            bytes += step.value.length;
-          }
-          [offset, keptBytes, isResyncing] = [step.value, keptBytes + bytes, false];
-        } catch (error) {
-          if (!(error instanceof WarcDamage)) throw error;
-          // While searching for the next part, a false start is not new damage.
-          if (!isResyncing) onDamage(offset, error.message);
-          await truncate(toPath, keptBytes);
-          [offset, isResyncing] = [source.indexOf(marker, offset + 1), true];
-        }
-      }
-    } finally {
-      await output.close();
-    }
-  };
-}
 
 async function startsAsArc(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<boolean> {
   const cursor = new ByteCursor(chunks);
@@ -57,16 +23,16 @@ async function startsAsArc(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Pr
   }
 }
 
-/** Null for a file that needs no converting. The first bytes decide, and not the name. */
-export async function converterFor(source: SeekableFile): Promise<Converter | null> {
-  if (isZstdFile(source)) return converter(source, await zstdFrameReader(source), ZSTD_MAGIC);
+/** How to read a file's parts, and what one begins with. Null for a WARC. The first bytes decide, and not the name. */
+async function containerOf(source: SeekableFile): Promise<{ readPart: PartReader; marker: Buffer } | null> {
+  if (isZstdFile(source)) return { readPart: await zstdFrameReader(source), marker: ZSTD_MAGIC };
   if (await startsAsArc(source.chunks(0))) {
     const readRecord: PartReader = async function* (offset) {
       const cursor = new ByteCursor(source.chunks(offset));
       yield* arcAsWarc(cursor);
       return offset + cursor.consumedBytes;
     };
-    return converter(source, readRecord, Buffer.from('\nhttp'));
+    return { readPart: readRecord, marker: Buffer.from('\nhttp') };
   }
   if (!(await startsAsArc(new GzipMember(source, 0).chunks()))) return null;
   const readMember: PartReader = async function* (offset) {
@@ -79,19 +45,51 @@ export async function converterFor(source: SeekableFile): Promise<Converter | nu
     }
     return member.end ?? source.size;
   };
-  return converter(source, readMember, GZIP_MAGIC);
+  return { readPart: readMember, marker: GZIP_MAGIC };
 }
 
-// ARC, which came before WARC. A record is one line and a block. The line begins with a URL, an address and a date,
-// and in both versions of the format it ends with the block's length.
+/** Returns false for a file that needs no converting. A damaged part is left out whole, and reading goes on at the next. */
+export async function convertToWarc(
+  source: SeekableFile,
+  toPath: string,
+  onDamage: (offset: number, message: string) => void,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const container = await containerOf(source);
+  if (!container) return false;
+  await mkdir(dirname(toPath), { recursive: true, mode: 0o700 });
+  await using output = await open(toPath, 'a', 0o600);
+  for (let [offset, keptBytes, isResyncing] = [0, 0, false]; offset >= 0 && offset < source.size; ) {
+    try {
+      const part = container.readPart(offset);
+      let [step, bytes] = [await part.next(), 0];
+      for (; !step.done; step = await part.next()) {
+        signal?.throwIfAborted();
+        await output.appendFile(step.value);
+        bytes += step.value.length;
+      }
+      [offset, keptBytes, isResyncing] = [step.value, keptBytes + bytes, false];
+    } catch (error) {
+      if (!(error instanceof WarcDamage)) throw error;
+      // While searching for the next part, a false start is not new damage.
+      if (!isResyncing) onDamage(offset, error.message);
+      await truncate(toPath, keptBytes);
+      [offset, isResyncing] = [source.indexOf(container.marker, offset + 1), true];
+    }
+  }
+  return true;
+}
 
-/** The first record describes the file. */
-export const ARC_START = 'filedesc:';
+/** An ARC's first record describes the file. */
+const ARC_START = 'filedesc:';
 const MAX_LINE_BYTES = 32_768;
 const RECORD_LINE = /^([a-z]+:.*?) (\S+) (\d{12}|\d{14}) (\S+)(?: .*)? (\d{1,15})\r?$/i;
 
-/** Reads one ARC record, and yields it as a WARC record. */
-export async function* arcAsWarc(cursor: ByteCursor): AsyncGenerator<Buffer> {
+/**
+ * Reads one record of ARC, which came before WARC, and yields it as a WARC record. It is one line and a block. The line
+ * begins with a URL, an address and a date, and in both versions of the format it ends with the block's length.
+ */
+async function* arcAsWarc(cursor: ByteCursor): AsyncGenerator<Buffer> {
   await cursor.skipLineBreaks();
   const lineBytes = (await cursor.peek(MAX_LINE_BYTES)).subarray(0, MAX_LINE_BYTES).indexOf('\n') + 1;
   const [, url, address, date, mime, length] =

@@ -149,7 +149,7 @@ export async function compressRecord(
   return gzipSync(Buffer.concat([...chunks, RECORD_END]), { level: 4 });
 }
 
-export interface CaptureIdentity {
+interface CaptureIdentity {
   url: string;
   timeMs: number;
   responseId: string;
@@ -164,7 +164,7 @@ function captureFields(type: string, id: string, { url, timeMs }: CaptureIdentit
   ];
 }
 
-export interface ExchangeFacts extends CaptureIdentity {
+interface ExchangeFacts extends CaptureIdentity {
   requestHead: Buffer;
   address: string | null;
   truncated: string | null;

@@ -10,10 +10,10 @@ export class SeekableFile {
   constructor(
     path: string,
     private readonly windowBytes = 4 * 1024 * 1024,
-    private readonly range: { start: number; size: number } | null = null,
+    private readonly range: { start?: number; size?: number } = {},
   ) {
     this.descriptor = openSync(path, 'r');
-    this.size = range?.size ?? fstatSync(this.descriptor).size;
+    this.size = range.size ?? fstatSync(this.descriptor).size;
   }
 
   /** At least `minBytes` from `offset`, unless the end comes first; perhaps many more. */
@@ -23,7 +23,7 @@ export class SeekableFile {
       const window = Buffer.allocUnsafe(
         Math.max(0, Math.min(Math.max(minBytes, this.windowBytes), this.size - offset)),
       );
-      const position = offset + (this.range?.start ?? 0);
+      const position = offset + (this.range.start ?? 0);
       this.window = window.subarray(0, readSync(this.descriptor, window, 0, window.length, position));
       this.windowOffset = offset;
     }
@@ -53,5 +53,9 @@ export class SeekableFile {
 
   close(): void {
     closeSync(this.descriptor);
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
   }
 }

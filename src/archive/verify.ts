@@ -69,23 +69,20 @@ export async function verifyWarc(
   result: Verification,
   onRecord?: (offset: number, length: number | null) => unknown,
 ): Promise<void> {
+  const report = (offset: number, message: string): number => result.problems.push({ file, offset, message });
   result.files++;
-  if (source.size === 0) result.problems.push({ file, offset: 0, message: 'the file is empty' });
+  if (source.size === 0) report(0, 'the file is empty');
   let reportedMemberOffset = -1;
   for await (const scanned of scanWarc(source, 0, recordProblem)) {
     const { offset } = scanned;
     const message = scanned.damage ? scanned.damage.message : scanned.value;
-    if (message) result.problems.push({ file, offset, message });
+    if (message) report(offset, message);
     if (scanned.damage) continue;
     result.records++;
     await onRecord?.(offset, scanned.length);
     if (scanned.length === null && reportedMemberOffset !== offset) {
       reportedMemberOffset = offset;
-      result.problems.push({
-        file,
-        offset,
-        message: 'several records share one gzip member, so they cannot be sought',
-      });
+      report(offset, 'several records share one gzip member, so they cannot be sought');
     }
   }
 }

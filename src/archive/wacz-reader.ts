@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import type { Entry, ZipFile } from 'yauzl';
 import { messageOf } from '../protocol/errors.ts';
 import { lazyRequire } from '../system/process.ts';
-import { converterFor } from './convert.ts';
+import { convertToWarc } from './convert.ts';
 import { SeekableFile } from './seekable-file.ts';
 import type { WarcProblem } from './verify.ts';
 
@@ -21,21 +21,12 @@ export interface NamedSource {
   source: SeekableFile;
 }
 
-interface Zip {
-  entries: Entry[];
-  file: ZipFile;
-}
-
 export function isZip(path: string): boolean {
-  const source = new SeekableFile(path, 4);
-  try {
-    return source.from(0, 2).toString('latin1', 0, 2) === 'PK';
-  } finally {
-    source.close();
-  }
+  using source = new SeekableFile(path, 4);
+  return source.from(0, 2).toString('latin1', 0, 2) === 'PK';
 }
 
-async function openZip(path: string): Promise<Zip> {
+async function openZip(path: string): Promise<{ entries: Entry[]; file: ZipFile }> {
   const file = await yauzl().openPromise(path, { autoClose: false });
   const entries: Entry[] = [];
   try {
@@ -48,12 +39,12 @@ async function openZip(path: string): Promise<Zip> {
 }
 
 /** A stored entry is read in place. A deflated one cannot be sought, so it is unpacked first. */
-async function sourceOf(zip: Zip, path: string, entry: Entry, unpackedPath: string): Promise<SeekableFile> {
+async function sourceOf(zip: ZipFile, path: string, entry: Entry, unpackedPath: string): Promise<SeekableFile> {
   if (entry.compressionMethod !== 0) {
-    await pipeline(await zip.file.openReadStreamPromise(entry), createWriteStream(unpackedPath, { mode: 0o600 }));
+    await pipeline(await zip.openReadStreamPromise(entry), createWriteStream(unpackedPath, { mode: 0o600 }));
     return new SeekableFile(unpackedPath);
   }
-  const { fileDataStart: start } = await zip.file.readLocalFileHeaderPromise(entry, { minimal: true });
+  const { fileDataStart: start } = await zip.readLocalFileHeaderPromise(entry, { minimal: true });
   return new SeekableFile(path, undefined, { start, size: entry.uncompressedSize });
 }
 
@@ -70,23 +61,15 @@ export async function* warcsIn(
   const file = basename(path);
   const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
   if (!isZip(path)) {
-    let [name, source] = [file, new SeekableFile(path)];
     try {
-      const convert = await converterFor(source);
-      if (convert) {
-        await mkdir(scratchDir, { recursive: true, mode: 0o700 });
-        await convert(unpackedPath, (offset, message) => problems.push({ file, offset, message }), signal);
-        const original = source;
-        // Named apart, since offsets in it are not those of the file.
-        [name, source] = [
-          `${file}/${file.replace(/(\.w?arc|\.gz|\.zstd?)+$/i, '')}.warc`,
-          new SeekableFile(unpackedPath),
-        ];
-        original.close();
-      }
-      if (!convert || source.size > 0) yield { name, source };
+      using source = new SeekableFile(path);
+      const onDamage = (offset: number, message: string): number => problems.push({ file, offset, message });
+      if (!(await convertToWarc(source, unpackedPath, onDamage, signal))) return yield { name: file, source };
+      using converted = new SeekableFile(unpackedPath);
+      // Named apart, since offsets in it are not those of the file.
+      const name = `${file}/${file.replace(/(\.w?arc|\.gz|\.zstd?)+$/i, '')}.warc`;
+      if (converted.size > 0) yield { name, source: converted };
     } finally {
-      source.close();
       await rm(unpackedPath, { force: true });
     }
     return;
@@ -102,14 +85,10 @@ export async function* warcsIn(
     if (entries.length === 0) problems.push({ file, offset: 0, message: 'this zip has no WARC file under archive/' });
     await mkdir(scratchDir, { recursive: true, mode: 0o700 });
     for (const entry of entries) {
-      const source = await sourceOf(zip, path, entry, unpackedPath).catch((error: unknown) =>
+      using source = await sourceOf(zip.file, path, entry, unpackedPath).catch((error: unknown) =>
         report(entry.relativeOffsetOfLocalHeader, error),
       );
-      try {
-        if (source) yield { name: `${file}/${entry.fileName}`, source };
-      } finally {
-        source?.close();
-      }
+      if (source) yield { name: `${file}/${entry.fileName}`, source };
     }
   } finally {
     zip.file.close();

@@ -50,16 +50,15 @@ async function listChanges(collection: Collection, sides: Sides, json = false): 
   const { pageChanges } = await import('../analysis/diff.ts');
   const { by, before, after } = sides;
   const counts = { new: 0, changed: 0, gone: 0 };
-  await writeLines(
-    (async function* () {
-      for await (const { change, url } of pageChanges(collection, sides)) {
-        counts[change]++;
-        const from = onlySide(sides, change);
-        if (json) yield toJson(from === null ? { change, url } : { change: 'only', from, url });
-        else yield `${from === null ? change : `only ${printable(from)}`}\t${printable(url)}`;
-      }
-    })(),
-  );
+  async function* lines(): AsyncGenerator<string> {
+    for await (const { change, url } of pageChanges(collection, sides)) {
+      counts[change]++;
+      const from = onlySide(sides, change);
+      if (json) yield toJson(from === null ? { change, url } : { change: 'only', from, url });
+      else yield `${from === null ? change : `only ${printable(from)}`}\t${printable(url)}`;
+    }
+  }
+  await writeLines(lines());
   warn(
     by === 'run'
       ? `From run ${before} to run ${after}: ${counts.new} new, ${counts.changed} changed, ${counts.gone} gone.`

@@ -4,9 +4,9 @@ import type { ExitFilter, Recipe } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/process.ts';
-import { addExitFilterFlags, parseBound, repeated } from './flags.ts';
+import { parseBound, repeated } from './flags.ts';
 import { EXIT, writeOut } from './output.ts';
-import { withCollection } from './reading.ts';
+import { readingCommand, withCollection } from './reading.ts';
 
 interface ExtractFlags extends ExitFilter {
   field?: string[];
@@ -58,9 +58,8 @@ function report({ fields }: Recipe, { rows, failed, errors, truncated, warnings,
 }
 
 export function addExtract(program: Command): void {
-  addExitFilterFlags(program.command('extract'))
+  readingCommand(program, 'extract')
     .description('write a row for each saved page, with fields picked by CSS selector')
-    .argument('<dir>', 'the collection')
     .option(
       '--field <name=selector>',
       'NAME=SELECTOR, NAME=SELECTOR@ATTRIBUTE or NAME=jsonld:PATH; repeatable',

@@ -1,5 +1,4 @@
-import type { Command } from 'commander';
-import { InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { TIME_HINT, timeRange } from '../analysis/time-range.ts';
 import { UsageError } from '../protocol/errors.ts';
 
@@ -11,13 +10,6 @@ export function parseBound(text: string, end: 'firstMs' | 'lastMs'): number {
 }
 
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-/** The flags by which the reading commands narrow a collection to a `ExitFilter`. */
-export function addExitFilterFlags(command: Command): Command {
-  return command
-    .option('--exit <label>', 'only captures made through this exit')
-    .option('--country <code>', 'only captures made through an exit in this country');
-}
 
 /** What the monitor opens on, in a window or served. */
 export interface OpeningFlags {

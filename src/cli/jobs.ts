@@ -12,7 +12,7 @@ import { formatBytes, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/process.ts';
 import { EXIT, STOP_SIGNALS, toJson, writeLines } from './output.ts';
 
-export async function confirmed(question: string): Promise<boolean> {
+async function confirmed(question: string): Promise<boolean> {
   if (!process.stdin.isTTY) return false;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await terminal.question(`${question} [y/N] `).finally(() => terminal.close());
@@ -20,7 +20,7 @@ export async function confirmed(question: string): Promise<boolean> {
 }
 
 /** Runs a job and prints its result. Problems go to stderr and make the exit code 1. */
-export async function runJobCommand(dir: string, job: Job): Promise<void> {
+async function runJobCommand(dir: string, job: Job): Promise<void> {
   const { runJob } = await import('../engine/jobs.ts');
   const interrupt = new AbortController();
   // Caught, so that the job can remove what it has half written.
@@ -44,7 +44,7 @@ export async function runJobCommand(dir: string, job: Job): Promise<void> {
   if (interrupt.signal.aborted) process.exitCode = EXIT.interrupted;
 }
 
-export function addImport(program: Command): void {
+export function addJobs(program: Command): void {
   program
     .command('import')
     .description(
@@ -61,43 +61,45 @@ export function addImport(program: Command): void {
       if (warning && !yes && process.stdin.isTTY && !(await confirmed('Import all the same?'))) return;
       await runJobCommand(dir, { type: 'import', paths });
     });
-}
 
-export function addExport(program: Command): void {
   program
     .command('export')
     .description('write the collection as one WACZ file, or its index as CDXJ')
     .argument('<dir>', 'the collection')
     .argument('<file>', 'a name that ends in .wacz or .cdxj')
-    .action(async (dir: string, path: string) => {
-      await runJobCommand(dir, { type: 'export', path });
-    });
-}
+    .action((dir: string, path: string) => runJobCommand(dir, { type: 'export', path }));
 
-export function addReport(program: Command): void {
   program
     .command('report')
     .description("write the last run's charts, figures, settings and conduct as one HTML file")
     .argument('<dir>', 'the collection')
     .argument('<file>', 'the HTML file to write')
-    .action(async (dir: string, path: string) => {
-      await runJobCommand(dir, { type: 'report', path });
-    });
-}
+    .action((dir: string, path: string) => runJobCommand(dir, { type: 'report', path }));
 
-export function addReindex(program: Command): void {
   program
     .command('reindex')
     .description('rebuild the captures and their verdicts from the WARC files alone')
     .argument('<dir>', 'the collection; its database may be missing or damaged')
-    .action(async (dir: string) => {
-      await runJobCommand(dir, { type: 'reindex' });
-    });
+    .action((dir: string) => runJobCommand(dir, { type: 'reindex' }));
+
+  program
+    .command('prune')
+    .description('delete captures by age or URL; it shows what would go, and asks first')
+    .argument('<dir>', 'the collection')
+    .option('--older-than <days>', 'captures older than this', days)
+    .option('--match <re>', 'captures whose URL matches')
+    .option(
+      '--policy <days>',
+      'from now on delete what is older than this, before each write and daily; or "off"',
+      (text) => (text === 'off' ? text : days(text)),
+    )
+    .option('-y, --yes', 'do not ask')
+    .action(pruneCommand);
 }
 
 const SHOWN_EXAMPLES = 20;
 
-interface Flags {
+interface PruneFlags {
   olderThan?: number;
   match?: string;
   policy?: number | 'off';
@@ -121,15 +123,11 @@ async function setPolicy(dir: string, retentionDays: number | null): Promise<voi
 async function preview(dir: string, pruning: Pruning): Promise<ReturnType<typeof previewPruning>> {
   const { repairCollection } = await import('../engine/jobs.ts');
   if (needsRepair(dir) && !hasLiveWriter(dir)) for (const note of await repairCollection(dir)) warn(note);
-  const collection = Collection.openForReading(dir);
-  try {
-    return previewPruning(collection.db, pruning);
-  } finally {
-    collection.close();
-  }
+  using collection = Collection.openForReading(dir);
+  return previewPruning(collection.db, pruning);
 }
 
-async function pruneCommand(dir: string, { olderThan, match, policy, yes }: Flags): Promise<void> {
+async function pruneCommand(dir: string, { olderThan, match, policy, yes }: PruneFlags): Promise<void> {
   if (policy !== undefined && (olderThan !== undefined || match !== undefined || policy === 0)) {
     throw new UsageError('--policy takes a number of days above 0, or "off", and stands alone.');
   }
@@ -150,22 +148,6 @@ async function pruneCommand(dir: string, { olderThan, match, policy, yes }: Flag
     return warn('Nothing was changed. Add --yes to go ahead.');
   if (policy !== undefined) await setPolicy(dir, policy);
   if (captures > 0 || policy === undefined) await runJobCommand(dir, { type: 'prune', pruning });
-}
-
-export function addPrune(program: Command): void {
-  program
-    .command('prune')
-    .description('delete captures by age or URL; it shows what would go, and asks first')
-    .argument('<dir>', 'the collection')
-    .option('--older-than <days>', 'captures older than this', days)
-    .option('--match <re>', 'captures whose URL matches')
-    .option(
-      '--policy <days>',
-      'from now on delete what is older than this, before each write and daily; or "off"',
-      (text) => (text === 'off' ? text : days(text)),
-    )
-    .option('-y, --yes', 'do not ask')
-    .action(pruneCommand);
 }
 
 export function addVerify(program: Command): void {

@@ -6,7 +6,7 @@ import { addCrawl, addResume, addWorker } from './crawl.ts';
 import { addDiff } from './diff.ts';
 import { addExtract } from './extract.ts';
 import { addFleet } from './fleet.ts';
-import { addExport, addImport, addPrune, addReindex, addReport, addVerify } from './jobs.ts';
+import { addJobs, addVerify } from './jobs.ts';
 import { addMonitor, addServe } from './monitor.ts';
 import { EXIT, exitOnFailedWrite } from './output.ts';
 import { addCat, addLs, addSearch } from './reading.ts';
@@ -35,15 +35,10 @@ for (const add of [
   addExtract,
   addSearch,
   addDiff,
-  addImport,
-  addExport,
-  addReport,
-  addReindex,
-  addPrune,
+  addJobs,
   addServe,
   addWorker,
   addFleet,
-
   addMonitor,
 ])
   add(program);

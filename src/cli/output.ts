@@ -49,4 +49,18 @@ export function toJson(value: unknown): string {
 }
 
 /** npm and other wrappers pass on the terminal's Ctrl-C, so one key press can arrive twice. */
-export const REPEAT_SIGNAL_MS = 1000;
+const REPEAT_SIGNAL_MS = 1000;
+
+/** Calls `stop` at the first signal, and quits at once at a later one. Returns the function that stops listening. */
+export function onInterrupt(stop: () => void): () => void {
+  let firstAtMs: number | undefined;
+  const listener = (): void => {
+    if (firstAtMs === undefined) stop();
+    firstAtMs ??= Date.now();
+    if (Date.now() - firstAtMs > REPEAT_SIGNAL_MS) process.exit(EXIT.interrupted);
+  };
+  for (const signal of STOP_SIGNALS) process.on(signal, listener);
+  return () => {
+    for (const signal of STOP_SIGNALS) process.off(signal, listener);
+  };
+}

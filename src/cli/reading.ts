@@ -21,7 +21,7 @@ import type { CaptureRow } from '../protocol/rows.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { printable, warn } from '../system/process.ts';
-import { addExitFilterFlags, parseBound } from './flags.ts';
+import { parseBound } from './flags.ts';
 import { toJson, writeLines, writeOut } from './output.ts';
 
 /** A URL as the user typed it, in the form that captures are indexed under. */
@@ -30,19 +30,24 @@ export function indexedUrl(typed: string): string {
   return 'url' in parsed ? parsed.url : withoutFragment(typed);
 }
 
+/** Adds a command that reads a collection, with the flags that narrow it to an `ExitFilter`. */
+export function readingCommand(program: Command, name: string): Command {
+  return program
+    .command(name)
+    .argument('<dir>', 'the collection')
+    .option('--exit <label>', 'only captures made through this exit')
+    .option('--country <code>', 'only captures made through an exit in this country');
+}
+
 /** Opens a collection to read it, and warns of whatever keeps captures from being read. */
 export async function withCollection<Result>(
   dir: string,
   use: (collection: Collection) => Promise<Result>,
 ): Promise<Result> {
-  const collection = Collection.openForReading(dir);
-  try {
-    const { notes, gaps } = await prepareToRead(collection);
-    for (const text of [...notes, ...gaps]) warn(text);
-    return await use(collection);
-  } finally {
-    collection.close();
-  }
+  using collection = Collection.openForReading(dir);
+  const { notes, gaps } = await prepareToRead(collection);
+  for (const text of [...notes, ...gaps]) warn(text);
+  return await use(collection);
 }
 
 function* pageUrls({ db }: Collection, exitFilter: ExitFilter): Generator<string> {
@@ -76,9 +81,8 @@ function* captureLines({ db, dir }: Collection, exitFilter: ExitFilter): Generat
 }
 
 export function addLs(program: Command): void {
-  addExitFilterFlags(program.command('ls'))
+  readingCommand(program, 'ls')
     .description("list the saved pages' URLs")
-    .argument('<dir>', 'the collection')
     .option('--json', 'one JSON line for each capture of any kind')
     .action((dir: string, { json, ...exitFilter }: ExitFilter & { json?: boolean }) =>
       withCollection(dir, (collection) => {
@@ -113,7 +117,7 @@ export async function goodCapture(
   return capture;
 }
 
-async function writeBody(body: AsyncIterable<Uint8Array>): Promise<void> {
+async function writeBody(body: AsyncIterable<Uint8Array> | Uint8Array[]): Promise<void> {
   // A pipe or file gets the exact bytes. A terminal would obey a page's escape sequences.
   const decoder = process.stdout.isTTY ? new StringDecoder('utf8') : null;
   for await (const chunk of body) {
@@ -122,9 +126,8 @@ async function writeBody(body: AsyncIterable<Uint8Array>): Promise<void> {
 }
 
 export function addCat(program: Command): void {
-  addExitFilterFlags(program.command('cat'))
+  readingCommand(program, 'cat')
     .description('print the decoded body of the newest good capture of a URL')
-    .argument('<dir>', 'the collection')
     .argument('<url>')
     .option('--at <time>', 'the good capture nearest this time', (text) => parseBound(text, 'firstMs'))
     .option('--raw', 'the body as it was received, still compressed')
@@ -132,15 +135,11 @@ export function addCat(program: Command): void {
     .action((dir: string, url: string, flags: ExitFilter & { at?: number; raw?: boolean; headers?: boolean }) =>
       withCollection(dir, async (collection) => {
         const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS, flags);
-        await withResponse(collection.dir, capture, (response) =>
-          writeBody(
-            (async function* () {
-              const { head, body } = response;
-              if (flags.headers) yield wholeHeadBytes(response);
-              yield* flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null });
-            })(),
-          ),
-        );
+        await withResponse(collection.dir, capture, async (response) => {
+          const { head, body } = response;
+          if (flags.headers) await writeBody([wholeHeadBytes(response)]);
+          await writeBody(flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null }));
+        });
       }),
     );
 }
@@ -190,9 +189,8 @@ async function search(collection: Collection, text: string, flags: SearchFlags):
 }
 
 export function addSearch(program: Command): void {
-  addExitFilterFlags(program.command('search'))
+  readingCommand(program, 'search')
     .description('list the saved pages that hold all of some words, best match first')
-    .argument('<dir>', 'the collection')
     .argument('<text...>', 'words; double quotes inside the text make a phrase')
     .option('--limit <pages>', 'list no more than this', parseLimit)
     .option('--json', 'one JSON line for each page')

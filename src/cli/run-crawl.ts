@@ -1,5 +1,4 @@
-import type { Engine } from '../engine/engine.ts';
-import { unattendedEngine } from '../engine/engine.ts';
+import { type Engine, unattendedEngine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
 import {
@@ -14,7 +13,7 @@ import {
 import { challengesOf, validShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
-import { EXIT, quoted, REPEAT_SIGNAL_MS, STOP_SIGNALS, toJson, writeOut } from './output.ts';
+import { EXIT, onInterrupt, quoted, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
@@ -36,26 +35,21 @@ export async function runCrawl(
     (event) => event.type === 'update' && progress.update(event.run, event.targets, event.decisions),
   );
   let hasBegun = false;
-  let interruptedAtMs: number | null = null;
-  const interrupt = (): void => {
-    if (interruptedAtMs !== null) {
-      if (Date.now() - interruptedAtMs > REPEAT_SIGNAL_MS) process.exit(EXIT.interrupted);
-      return;
-    }
-    interruptedAtMs = Date.now();
+  let isInterrupted = false;
+  const stopListening = onInterrupt(() => {
+    isInterrupted = true;
     progress.say(
       hasBegun
         ? 'Stopping… Press Ctrl-C again to quit at once; the crawl stays resumable either way.'
         : 'Stopping once the seeds are queued… Press Ctrl-C again to quit without them.',
     );
     if (hasBegun) engine.request('stop', {}).catch(() => {});
-  };
-  for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
+  });
 
   try {
     await begin(engine);
     hasBegun = true;
-    if (interruptedAtMs !== null) await engine.request('stop', {});
+    if (isInterrupted) await engine.request('stop', {});
     const { failure, hasFleetFetched } = await ended;
     if (failure !== null)
       throw new Error(`${failure}\nWhat was saved is safe. To continue: andante resume ${quoted(dir)}`);
@@ -65,7 +59,7 @@ export async function runCrawl(
     return exitCodeOf(summary, hasFleetFetched);
   } finally {
     await engine.request('close', {});
-    for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
+    stopListening();
   }
 }
 
@@ -171,7 +165,7 @@ function exitLine({ label, country, requests, validShare, failures, bytes, cost 
   return `${label}${country ? ` (${country})` : ''}: ${[...figures, ...extras].filter(Boolean).join(', ')}`;
 }
 
-export function summaryText(summary: RunSummary, dir: string): string {
+function summaryText(summary: RunSummary, dir: string): string {
   const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
   const proxies = summary.exits.filter(({ label }) => label !== DIRECT);

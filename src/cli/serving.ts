@@ -11,7 +11,7 @@ import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { warn } from '../system/process.ts';
 import { DEFAULT_PORT, type ServeFlags } from './flags.ts';
-import { EXIT, REPEAT_SIGNAL_MS, STOP_SIGNALS, writeOut } from './output.ts';
+import { EXIT, onInterrupt, writeOut } from './output.ts';
 
 async function listen(server: RemoteServer, port: number | undefined, host: string): Promise<number> {
   try {
@@ -22,18 +22,6 @@ async function listen(server: RemoteServer, port: number | undefined, host: stri
     const cause = isTaken ? 'the port is taken' : messageOf(error);
     throw new UsageError(`Cannot listen on ${host}, port ${port ?? DEFAULT_PORT}: ${cause}. Change --port or --host.`);
   }
-}
-
-function interruption(): Promise<void> {
-  let firstAtMs: number | undefined;
-  return new Promise((resolve) => {
-    for (const signal of STOP_SIGNALS)
-      process.on(signal, () => {
-        firstAtMs ??= Date.now();
-        if (Date.now() - firstAtMs > REPEAT_SIGNAL_MS) process.exit(EXIT.interrupted);
-        resolve();
-      });
-  });
 }
 
 /** Resolves with the exit code after Ctrl-C. With `isOneCollection`, `dir` is a collection even before it exists. */
@@ -60,7 +48,7 @@ export async function serveUntilStopped(
   engine.on('runEnded', () => {
     isCrawling = false;
   });
-  const interrupted = interruption();
+  const interrupted = new Promise<void>((resolve) => onInterrupt(resolve));
   try {
     const boundPort = await listen(server, port, host);
     if (redis && name) await engine.request('watchFleet', { redis, name });

@@ -38,19 +38,12 @@ export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind,
 export function indexCapture(db: Database, capture: NewCapture): number {
   const { run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated } = capture;
   const { fileId, offset, length } = capture.location;
+  const { latencyMs, payloadId = null, exit = null, country = null } = capture;
   return db.run(
     `INSERT OR IGNORE INTO captures (run_id, url, target, kind, time_ms, status, verdict, reason, mime, title, bytes,
        digest, truncated, latency_ms, file_id, offset, length, payload_id, exit, country) VALUES (${'?, '.repeat(19)}?)`,
     ...[run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated],
-    ...[
-      capture.latencyMs === null ? null : Math.round(capture.latencyMs),
-      fileId,
-      offset,
-      length,
-      capture.payloadId ?? null,
-      capture.exit ?? null,
-      capture.country ?? null,
-    ],
+    ...[latencyMs === null ? null : Math.round(latencyMs), fileId, offset, length, payloadId, exit, country],
   ).id;
 }
 
@@ -59,13 +52,8 @@ export function isIndexed(db: Database, { fileId, offset }: Location): boolean {
 }
 
 export function relabelCapture(db: Database, { fileId, offset }: Location, verdict: Verdict, reason: string): void {
-  db.run(
-    'UPDATE captures SET verdict = ?, reason = ? WHERE file_id = ? AND offset = ?',
-    verdict,
-    reason,
-    fileId,
-    offset,
-  );
+  const sql = 'UPDATE captures SET verdict = ?, reason = ? WHERE file_id = ? AND offset = ?';
+  db.run(sql, verdict, reason, fileId, offset);
 }
 
 export function captureById(db: Database, id: number): CaptureRow | undefined {
@@ -104,12 +92,10 @@ export function eachCapture(db: Database, where = '1', ...values: SqlValue[]): G
   return db.paged(`${SELECT_CAPTURES} WHERE (${where}) AND c.id > ? ORDER BY c.id`, values, 'id', 0);
 }
 
-// Joins revisit records to the captures that hold their bodies.
-
 /** The reason given for a revisit that has no body to show. */
 export const ORPHAN_REASON = 'A revisit record whose original is not in this collection';
 
-/** By the stated URL and date, then by digest, and for a 304 by the URL's last good response. */
+/** A revisit's original: by the stated URL and date, then by digest, and for a 304 by the URL's last good response. */
 export function findOriginal(db: Database, reference: RevisitReference): CaptureRow | undefined {
   const { url, timeMs, refersToUrl, refersToMs, digest, isNotModified } = reference;
   const find = (where: string, ...values: SqlValue[]): CaptureRow | undefined =>
@@ -119,20 +105,13 @@ export function findOriginal(db: Database, reference: RevisitReference): Capture
       timeMs,
     );
   const named = urlSpellings(db, refersToUrl ?? url);
+  const findNamed = (where: string, ...values: SqlValue[]): CaptureRow | undefined =>
+    find(`${URL_IN_SPELLINGS} AND ${where}`, named, ...values);
+  // What the revisit does not state is NULL, which equals nothing.
   return (
-    (refersToMs === null
-      ? undefined
-      : find(
-          `${URL_IN_SPELLINGS} AND time_ms = ? AND (? OR digest = ?)`,
-          named,
-          refersToMs,
-          Number(isNotModified),
-          digest,
-        )) ??
-    find(`${URL_IN_SPELLINGS} AND digest = ?`, named, digest) ??
-    (refersToMs === null
-      ? undefined
-      : find(`${URL_IN_SPELLINGS} AND time_ms / 1000 = ?`, named, Math.floor(refersToMs / 1000))) ??
+    findNamed('time_ms = ? AND (? OR digest = ?)', refersToMs, Number(isNotModified), digest) ??
+    findNamed('digest = ?', digest) ??
+    findNamed('time_ms / 1000 = ?', refersToMs && Math.floor(refersToMs / 1000)) ??
     (isNotModified
       ? find(`${URL_IN_SPELLINGS} AND verdict = 'ok' AND time_ms <= ?`, urlSpellings(db, url), timeMs)
       : find('digest = ?', digest))

@@ -88,11 +88,8 @@ export function replayStatusAt(
   fileId: number,
   offset: number,
 ): { id: number; isReplayable: 0 | 1 } | undefined {
-  return db.get(
-    `SELECT id, ${IS_REPLAYABLE} AS isReplayable FROM captures WHERE file_id = ? AND offset = ?`,
-    fileId,
-    offset,
-  );
+  const sql = `SELECT id, ${IS_REPLAYABLE} AS isReplayable FROM captures WHERE file_id = ? AND offset = ?`;
+  return db.get(sql, fileId, offset);
 }
 
 /** The good pages that other replay tools can show. */
@@ -174,11 +171,10 @@ export function captureFilterSql(filter: CaptureFilter): { where: string; values
     clauses.push(`(instr(lower(coalesce(title, '')), lower(?)) > 0 OR instr(lower(url), lower(?)) > 0)`);
     values.push(filter.search, filter.search.replace(/[^\p{ASCII}\p{Surrogate}]+/gu, encodeURIComponent));
   }
-  add(
-    'verdict IN (SELECT value FROM json_each(?))',
-    filter.verdicts.length > 0 ? JSON.stringify(filter.verdicts) : null,
-  );
-  // Spelled out so that the small index of troubled captures is used.
-  if (filter.verdicts.length > 0 && !filter.verdicts.includes('ok')) clauses.push(`verdict != 'ok'`);
+  if (filter.verdicts.length > 0) {
+    add('verdict IN (SELECT value FROM json_each(?))', JSON.stringify(filter.verdicts));
+    // Spelled out so that the small index of troubled captures is used.
+    if (!filter.verdicts.includes('ok')) clauses.push(`verdict != 'ok'`);
+  }
   return { where: clauses.join(' AND '), values };
 }

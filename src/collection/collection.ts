@@ -192,6 +192,10 @@ export class Collection {
     this.db.close();
     this.release();
   }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
 }
 
 const LOCK_NAME = 'writer.lock';
@@ -233,13 +237,11 @@ export function lockForWriting(dir: string): () => void {
 
 export function hasLiveWriter(dir: string): boolean {
   if (!existsSync(join(dir, LOCK_NAME))) return false;
-  const lock = new Database(join(dir, LOCK_NAME), true);
+  using lock = new Database(join(dir, LOCK_NAME), true);
   try {
     lock.exec('PRAGMA user_version');
     return false;
   } catch (error) {
     return isBusy(error);
-  } finally {
-    lock.close();
   }
 }

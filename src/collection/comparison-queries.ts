@@ -6,11 +6,8 @@ import { exitFilterSql } from './capture-queries.ts';
 import type { Database } from './database.ts';
 
 const MAX_REFERRERS = 200;
-interface Outcome {
-  id: number;
-  status: number;
-  verdict: string;
-}
+
+type Outcome = Pick<CaptureRow, 'id' | 'status' | 'verdict'>;
 
 /** A URL with its last good capture in each run. */
 export interface CapturePair {

@@ -141,6 +141,10 @@ export class Database {
     this.connection.close();
   }
 
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
   private begin(): void {
     this.exec('BEGIN IMMEDIATE');
     this.afterCommit = [];
@@ -201,7 +205,7 @@ export class LineSorter {
     for (const { line } of this.db.paged<{ line: string }>(sql, [], 'line', '')) yield line;
   }
 
-  close(): void {
+  [Symbol.dispose](): void {
     this.db.close();
   }
 }

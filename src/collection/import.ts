@@ -56,14 +56,10 @@ function responseIdOf(record: WarcRecord): string | undefined {
   return record.field('warc-refers-to') ?? record.field('warc-concurrent-to');
 }
 
-interface IndexedCapture {
-  verdict: string;
-  exit: string | null;
-  payloadId: number | null;
-}
+type IndexedCapture = Pick<CaptureRow, 'verdict' | 'exit' | 'payloadId'>;
 
 /** What one WARC file has that the collection lacks. It checks digests in a pass of its own, so that the copy can stream. */
-export class ImportPlan {
+class ImportPlan {
   readonly problems: WarcProblem[] = [];
   duplicates = 0;
   /** Captures that the collection had but could not read. */
@@ -78,11 +74,7 @@ export class ImportPlan {
   private unansweredId: string | undefined;
   private otherRecords = 0;
 
-  private readonly db: Database;
-
-  constructor(private readonly collection: Collection) {
-    this.db = collection.db;
-  }
+  constructor(private readonly collection: Collection) {}
 
   get hasChanges(): boolean {
     const changes = this.newIds.size + this.relabelledIds.size + this.undescribedIds.size;
@@ -91,7 +83,7 @@ export class ImportPlan {
 
   isWanted(record: WarcRecord): boolean {
     const id = responseIdOf(record);
-    if (id === undefined) return !duplicateOf(this.db, record);
+    if (id === undefined) return !duplicateOf(this.collection.db, record);
     if (record.type === 'metadata' && (this.relabelledIds.has(id) || this.undescribedIds.has(id))) return true;
     return !this.knownIds.has(id) && id !== this.unansweredId;
   }
@@ -127,7 +119,7 @@ export class ImportPlan {
 
   private async count(record: WarcRecord, isSound: boolean): Promise<void> {
     const id = record.field('warc-record-id') ?? '';
-    const duplicate = duplicateOf(this.db, record);
+    const duplicate = duplicateOf(this.collection.db, record);
     const isReplaced = duplicate !== undefined && isSound && (await dropIfUnreadable(this.collection, duplicate));
     this.replaced += Number(isReplaced);
     if (duplicate && !isReplaced) {
@@ -143,7 +135,8 @@ export class ImportPlan {
     if (id === undefined || this.newIds.has(id)) return undefined;
     // The + keeps SQLite to the index by URL, since many captures can share a time.
     const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? ORDER BY +id DESC`;
-    return this.db.get(sql, urlSpellings(this.db, record.url), record.timeMs);
+    const { db } = this.collection;
+    return db.get(sql, urlSpellings(db, record.url), record.timeMs);
   }
 
   private compare(id: string, known: IndexedCapture, fields: HeaderList): void {
@@ -191,12 +184,9 @@ function currentPath(path: string): string {
 
 /** Says how many captures in these files the retention policy would hide at once and then delete, if any. */
 export async function retentionWarning(collection: Collection, paths: string[], task: Task): Promise<string | null> {
-  const [days, cutoffMs, yieldOrCancel] = [
-    retentionDays(collection),
-    retentionCutoffMs(collection),
-    createYielder(task),
-  ];
+  const days = retentionDays(collection);
   if (days === null) return null;
+  const [cutoffMs, yieldOrCancel] = [retentionCutoffMs(collection), createYielder(task)];
   const isExpired = async (record: WarcRecord): Promise<boolean> =>
     capturedUrl(record) !== null && record.timeMs < cutoffMs;
   let expired = 0;
@@ -222,17 +212,13 @@ async function copyRecords(
 ): Promise<void> {
   const compress = async (record: WarcRecord): Promise<Member | null> =>
     plan.isWanted(record) ? compressRecord(record.headBytes, record.blockBytes, record.block(), spoolDir) : null;
-  const output = await open(toPath, 'w', 0o600);
-  try {
-    for await (const scanned of scanWarc(source, 0, compress)) {
-      if (scanned.damage || !scanned.value) continue;
-      for await (const chunk of drainMember(scanned.value)) await output.appendFile(chunk);
-      await onOffset(scanned.offset);
-    }
-    await output.sync();
-  } finally {
-    await output.close();
+  await using output = await open(toPath, 'w', 0o600);
+  for await (const scanned of scanWarc(source, 0, compress)) {
+    if (scanned.damage || !scanned.value) continue;
+    for await (const chunk of drainMember(scanned.value)) await output.appendFile(chunk);
+    await onOffset(scanned.offset);
   }
+  await output.sync();
 }
 
 /** The copies leave the spool as the last step before the commit. After a kill between the two, a writer indexes them. */
@@ -257,10 +243,10 @@ async function importFile(collection: Collection, path: string, result: Imported
     const id = db.lastId('files') + 1;
     const name = warcName(`imported-${basename(named.name).replace(/(\.warc|\.gz|\.open)+$/i, '')}`, new Date(), id);
     await copyRecords(collection, named.source, plan, stagedPath(spoolDir, name), inPass(1, named.source));
-    const copy = new SeekableFile(stagedPath(spoolDir, name));
+    using copy = new SeekableFile(stagedPath(spoolDir, name));
     db.run('INSERT INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, copy.size);
     const onIndexed = (offset: number): void => task.onProgress?.(2 + offset / copy.size, 3);
-    await indexer.add(copy, { id, name }, result.problems, onIndexed).finally(() => copy.close());
+    await indexer.add(copy, { id, name }, result.problems, onIndexed);
     names.push(name);
   }
   if (hasReplaced) await detachRevisits(collection);

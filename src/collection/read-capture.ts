@@ -7,24 +7,15 @@ import { decodeStream } from '../inspect/decode.ts';
 import type { Inspection, InspectJob } from '../inspect/job.ts';
 import { bytesToInspect, inspectJob } from '../inspect/job.ts';
 import { visibleText } from '../inspect/text.ts';
-import type { HeaderList } from '../protocol/headers.ts';
-import { headerValue } from '../protocol/headers.ts';
+import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
 import { openWarc } from './warc-files.ts';
 
-export interface RecordAddress {
-  file: string;
-  offset: number;
-  length: number;
-  /** If given, the record has to be of this URL. */
-  url?: string;
-  payloadId?: number | null;
-  payloadFile?: string | null;
-  payloadOffset?: number | null;
-  payloadLength?: number | null;
-}
+/** If `url` is given, the record has to be of that URL. */
+export type RecordAddress = Pick<CaptureRow, 'file' | 'offset' | 'length'> &
+  Partial<Pick<CaptureRow, 'url' | 'payloadId' | 'payloadFile' | 'payloadOffset' | 'payloadLength'>>;
 
 /** The record at an address, as it is stored. It is readable until `use` settles. */
 export async function withRecord<Result>(
@@ -32,7 +23,7 @@ export async function withRecord<Result>(
   { file, offset, length, url }: RecordAddress,
   use: (record: WarcRecord) => Promise<Result>,
 ): Promise<Result> {
-  const source = openWarc(dir, file, Math.min(length, 1024 * 1024));
+  using source = openWarc(dir, file, Math.min(length, 1024 * 1024));
   try {
     const record = await recordAt(source, offset, length);
     // The file may have been replaced since it was indexed, and another page must not pass for this one.
@@ -41,8 +32,6 @@ export async function withRecord<Result>(
     return await use(record);
   } catch (error) {
     throw error instanceof WarcDamage ? new Error(`${file} at offset ${offset}: ${error.message}.`) : error;
-  } finally {
-    source.close();
   }
 }
 
@@ -94,13 +83,16 @@ interface DecodedBody {
   status: number;
   bytes: Buffer;
   isCut: boolean;
+  /** The bytes read in the page's own character set. */
+  text(): string;
 }
 
 /** Throws when the body cannot be decoded: compressed bytes are never passed off as content. */
 export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number): Promise<DecodedBody> {
   return withResponse(dir, capture, async ({ head: { status, headers }, body }) => {
     const decoded = decodeStream(body, headers, { partial: capture.truncated !== null });
-    return { status, headers, ...(await readUpTo(decoded, maxBytes)) };
+    const { bytes, isCut } = await readUpTo(decoded, maxBytes);
+    return { status, headers, bytes, isCut, text: () => decodeText(bytes, headerValue(headers, 'content-type')) };
   });
 }
 
@@ -108,7 +100,6 @@ const MAX_TEXT_BYTES = 16_000_000;
 
 /** What a reader sees of a capture: a line for each block of HTML, and other text as it is. */
 export async function pageText(dir: string, capture: CaptureRow): Promise<string> {
-  const { bytes, headers } = await readDecoded(dir, capture, MAX_TEXT_BYTES);
-  const text = decodeText(bytes, headerValue(headers, 'content-type'));
+  const text = (await readDecoded(dir, capture, MAX_TEXT_BYTES)).text();
   return capture.mime.includes('html') ? visibleText(text) : text;
 }

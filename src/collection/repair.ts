@@ -94,12 +94,8 @@ async function scanFrom(
 
 /** How much of a file is to be indexed: all of a closed one, and the whole records of an open one. */
 export async function wholeBytes(dir: string, nameOnDisk: string): Promise<number> {
-  const source = new SeekableFile(join(dir, nameOnDisk));
-  try {
-    return nameOnDisk.endsWith(OPEN_SUFFIX) ? await scanFrom(source, 0) : source.size;
-  } finally {
-    source.close();
-  }
+  using source = new SeekableFile(join(dir, nameOnDisk));
+  return nameOnDisk.endsWith(OPEN_SUFFIX) ? await scanFrom(source, 0) : source.size;
 }
 
 /** Null when the file is not the one that was indexed: it is shorter, or its last capture has moved. */
@@ -109,30 +105,26 @@ export async function readTail(collection: Collection, file: FileRow): Promise<T
     `SELECT url, time_ms AS timeMs, offset, length FROM main.captures WHERE file_id = ? ORDER BY offset DESC LIMIT 1`,
     file.id,
   );
-  const source = openWarc(dir, file.name);
-  try {
-    if (source.size < Math.max(file.indexedBytes, last ? last.offset + last.length : 0)) return null;
-    if (readMeta(db, 'replacedFile') === file.name) return null;
-    const isInPlace =
-      !last ||
-      (await withRecord(dir, { ...last, file: file.name }, async (record) => record.timeMs === last.timeMs).catch(
-        (error: unknown) => {
-          if (codeOf(error)) throw error;
-        },
-      ));
-    if (!isInPlace) return null;
-    const unindexed: Tail['unindexed'] = [];
-    const wholeOffset = await scanFrom(source, file.indexedBytes, (offset, length) => {
-      const location = { fileId: file.id, file: file.name, offset, length };
-      if (!isIndexed(db, location)) unindexed.push(location);
-    });
-    const isOpen = currentName(dir, file.name) !== file.name;
-    // A capture in the index that the scan did not reach has been damaged, or was never in this file.
-    if (last && wholeOffset < last.offset + last.length) return null;
-    return { endOffset: isOpen ? wholeOffset : source.size, unindexed };
-  } finally {
-    source.close();
-  }
+  using source = openWarc(dir, file.name);
+  if (source.size < Math.max(file.indexedBytes, last ? last.offset + last.length : 0)) return null;
+  if (readMeta(db, 'replacedFile') === file.name) return null;
+  const isInPlace =
+    !last ||
+    (await withRecord(dir, { ...last, file: file.name }, async (record) => record.timeMs === last.timeMs).catch(
+      (error: unknown) => {
+        if (codeOf(error)) throw error;
+      },
+    ));
+  if (!isInPlace) return null;
+  const unindexed: Tail['unindexed'] = [];
+  const wholeOffset = await scanFrom(source, file.indexedBytes, (offset, length) => {
+    const location = { fileId: file.id, file: file.name, offset, length };
+    if (!isIndexed(db, location)) unindexed.push(location);
+  });
+  const isOpen = currentName(dir, file.name) !== file.name;
+  // A capture in the index that the scan did not reach has been damaged, or was never in this file.
+  if (last && wholeOffset < last.offset + last.length) return null;
+  return { endOffset: isOpen ? wholeOffset : source.size, unindexed };
 }
 
 /** The changed files, but for those whose only news is a torn tail. A live writer's file is always ahead. */
@@ -171,18 +163,14 @@ export async function indexWarnings(collection: Collection): Promise<string[]> {
 }
 
 function isPrefixOf(path: string, otherPath: string): boolean {
-  const [source, other] = [new SeekableFile(path), new SeekableFile(otherPath)];
-  try {
-    let offset = 0;
-    for (const chunk of source.chunks(0)) {
-      if (!other.from(offset, chunk.length).subarray(0, chunk.length).equals(chunk)) return false;
-      offset += chunk.length;
-    }
-    return true;
-  } finally {
-    source.close();
-    other.close();
+  using source = new SeekableFile(path);
+  using other = new SeekableFile(otherPath);
+  let offset = 0;
+  for (const chunk of source.chunks(0)) {
+    if (!other.from(offset, chunk.length).subarray(0, chunk.length).equals(chunk)) return false;
+    offset += chunk.length;
   }
+  return true;
 }
 
 /**

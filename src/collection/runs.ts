@@ -1,3 +1,4 @@
+// What the database keeps of each run: its settings, decisions and figures.
 import type { PaceMemory } from '../pacing/limiter.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { UrlRow } from '../protocol/rows.ts';
@@ -84,23 +85,16 @@ export function addTrapCount(db: Database, runId: number, { pattern, reason, cou
 
 /** Whether a seed's host was private when it was first resolved. The first call for a host decides that. */
 export function wasSeedHostPrivate(db: Database, runId: number, host: string, isPrivateNow: boolean): boolean {
-  const known = db.get<{ flag: number }>(
-    'SELECT was_private AS flag FROM seed_hosts WHERE run_id = ? AND host = ?',
-    runId,
-    host,
-  );
+  const sql = 'SELECT was_private AS flag FROM seed_hosts WHERE run_id = ? AND host = ?';
+  const known = db.get<{ flag: number }>(sql, runId, host);
   if (!known) db.run('INSERT INTO seed_hosts VALUES (?, ?, ?)', runId, host, Number(isPrivateNow));
   return known ? known.flag === 1 : isPrivateNow;
 }
 
 export function hasUsedHttps(db: Database, runId: number, target: string): boolean {
-  return (
-    db.get(`SELECT 1 FROM robots WHERE run_id = ? AND target = ? AND origin LIKE 'https:%'`, runId, target) !==
-    undefined
-  );
+  const sql = `SELECT 1 FROM robots WHERE run_id = ? AND target = ? AND origin LIKE 'https:%'`;
+  return db.get(sql, runId, target) !== undefined;
 }
-
-// The queries on runs that the window's lists and the report make.
 
 export function listRuns(db: Database): { id: number; startedAtMs: number }[] {
   return db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id');
@@ -193,7 +187,7 @@ export function saveExitTally(db: Database, runId: number, label: string, tally:
   db.run('INSERT OR REPLACE INTO exit_tallies VALUES (?, ?, ?)', runId, label, JSON.stringify(tally));
 }
 
-// The queries behind a run's summary. Each uses a small index, so that none grows with the queues.
+// The queries below are behind a run's summary. Each uses a small index, so that none grows with the queues.
 
 /** The size of all WARC files, as far as they are indexed. */
 export function indexedBytes(db: Database): number {

@@ -50,11 +50,7 @@ export function openWarc(dir: string, file: string, windowBytes?: number, sizeBy
   const name = closedName(file);
   for (const candidate of [name, name + OPEN_SUFFIX, name]) {
     try {
-      return new SeekableFile(
-        join(dir, candidate),
-        windowBytes,
-        sizeBytes === undefined ? null : { start: 0, size: sizeBytes },
-      );
+      return new SeekableFile(join(dir, candidate), windowBytes, { size: sizeBytes });
     } catch (error) {
       if (codeOf(error) !== 'ENOENT') throw error;
     }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { openFleet } from '../../src/backend/redis/fleet-store.ts';
-import { withTargetFlags } from '../../src/cli/access-flags.ts';
+import { withTargetFlags } from '../../src/cli/crawl-flags.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { lastRun, saveConfig } from '../../src/collection/runs.ts';
 import { diff } from '../../src/protocol/patch.ts';

@@ -1,5 +1,5 @@
 // A disk whose writes, syncs and renames can be made to fail. A test file puts it in place with:
-//   vi.mock('node:fs', async (original) => (await import('@self')).faultyFs(await original()));
+//   vi.mock('node:fs', async (original) => (await import('../support/faults.ts')).faultyFs(await original()));
 // and the same for 'node:fs/promises' with `faultyPromises`. SQLite's own writes do not pass through it.
 export type Operation = 'write' | 'sync' | 'rename' | 'remove';
 

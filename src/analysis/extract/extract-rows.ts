@@ -1,11 +1,9 @@
 import { createContext, Script } from 'node:vm';
 import { readDecoded } from '../../collection/read-capture.ts';
-import { decodeText } from '../../inspect/charset.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
-import type { ExtractedRow, FillRate } from '../../protocol/analysis.ts';
+import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
-import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { parseSpec, type RecipeField } from './field.ts';
 import { pageValues } from './page-values.ts';
@@ -24,26 +22,23 @@ export interface ExtractJob {
   size: keyof typeof PAGE_LIMITS;
 }
 
-function extractedRow({ id, url, timeMs }: CaptureRow, values: ExtractedRow['values']): ExtractedRow {
-  return { captureId: id, url, timeMs, values, error: null };
-}
-
-export function failedRow(capture: CaptureRow, fields: RecipeField[], error: string): ExtractedRow {
-  return { ...extractedRow(capture, Array(fields.length).fill(null)), error };
+export function failedRow({ id, url, timeMs }: CaptureRow, fields: RecipeField[], error: string): ExtractedRow {
+  return { captureId: id, url, timeMs, values: Array(fields.length).fill(null), error };
 }
 
 async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow): Promise<ExtractedRow | null> {
   const limits = PAGE_LIMITS[size];
   try {
-    const { bytes, headers, isCut } = await readDecoded(dir, capture, limits.maxBytes);
+    const { text, isCut } = await readDecoded(dir, capture, limits.maxBytes);
     if (isCut) throw new TreeTooLarge(`The page is over ${formatBytes(limits.maxBytes)}`);
-    const html = decodeText(bytes, headerValue(headers, 'content-type'));
+    const html = text();
     const specs = fields.map(({ spec }) => parseSpec(spec));
     const values = withinCpuTime(MAX_CPU_SECONDS * 1000, () => pageValues(html, specs, limits));
     if (!values) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. Try simpler selectors.`);
-    if (capture.truncated === null) return extractedRow(capture, values);
+    const row = { captureId: capture.id, url: capture.url, timeMs: capture.timeMs, values, error: null };
+    if (capture.truncated === null) return row;
     const warning = `The capture is truncated (${capture.truncated}), so fields may be missing or cut short.`;
-    return { ...extractedRow(capture, values), warning };
+    return { ...row, warning };
   } catch (error) {
     if (!(error instanceof TreeTooLarge)) return failedRow(capture, fields, messageOf(error));
     return size === 'small' ? null : failedRow(capture, fields, `${error.message}. ${CAT_HINT}`);
@@ -55,23 +50,6 @@ export async function extractRows(job: ExtractJob): Promise<(ExtractedRow | null
   const rows: (ExtractedRow | null)[] = [];
   for (const capture of job.captures) rows.push(await extractRow(job, capture));
   return rows;
-}
-
-/** Counts, for each run, the pages read and the fields that had a value. */
-export class FillCounter {
-  private readonly byRun = new Map<number | null, FillRate>();
-
-  add(run: number | null, { values, error }: ExtractedRow): void {
-    if (error !== null) return;
-    const { pages = 0, filled = [] } = this.byRun.get(run) ?? {};
-    const counts = values.map((value, index) => (filled[index] ?? 0) + (value ? 1 : 0));
-    this.byRun.set(run, { run, pages: pages + 1, filled: counts });
-  }
-
-  /** Imported captures first, then the runs in order. */
-  get rates(): FillRate[] {
-    return [...this.byRun.values()].sort((a, b) => (a.run ?? 0) - (b.run ?? 0));
-  }
 }
 
 const context = createContext({ work: null });

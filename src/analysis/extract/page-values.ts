@@ -26,18 +26,13 @@ function textOf(nodes: DomNode[]): string {
   return text;
 }
 
-function jsonLdOf($: CheerioAPI): JsonLd {
-  const scripts = $('script[type*="ld+json" i]').toArray();
-  return new JsonLd(scripts.map(({ children }) => textOf(children)));
-}
-
 /** One value for each spec: its first match with white space collapsed, or null. */
 export function pageValues(html: string, specs: Spec[], limits: TreeLimits): (string | null)[] {
   const $ = parseTree(html, limits);
   let jsonLd: JsonLd | undefined;
   const rawValue = (spec: Spec): string | null => {
     if ('jsonLdPath' in spec) {
-      jsonLd ??= jsonLdOf($);
+      jsonLd ??= new JsonLd(Array.from($('script[type*="ld+json" i]'), ({ children }) => textOf(children)));
       return jsonLd.find(spec.jsonLdPath);
     }
     const element = $.root().find(spec.selector)[0];
@@ -70,7 +65,7 @@ function* nodesOf(value: unknown): Generator<JsonObject> {
 }
 
 /** A page's JSON-LD blocks, as one list of nodes. */
-export class JsonLd {
+class JsonLd {
   private readonly nodes: JsonObject[];
 
   constructor(blocks: string[]) {

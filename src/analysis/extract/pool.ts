@@ -8,7 +8,6 @@ import { CAT_HINT, type ExtractJob, extractRows, failedRow } from './extract-row
 import type { RecipeField } from './field.ts';
 
 type Size = ExtractJob['size'];
-type Rows = (ExtractedRow | null)[];
 
 /** Together these keep the process under 1 GB. */
 const THREADS = {
@@ -43,7 +42,7 @@ export class ExtractPool {
     return Promise.all(captures.map((capture, index) => rows[index] ?? this.extractLarge(capture)));
   }
 
-  async close(): Promise<void> {
+  async [Symbol.asyncDispose](): Promise<void> {
     this.isClosed = true;
     // Ending a thread while it links its modules can abort the whole process.
     await Promise.all(this.starts);
@@ -61,7 +60,7 @@ export class ExtractPool {
   }
 
   /** Gives no rows if the thread ran out of memory. */
-  private async run(size: Size, captures: CaptureRow[]): Promise<Rows> {
+  private async run(size: Size, captures: CaptureRow[]): Promise<(ExtractedRow | null)[]> {
     if (this.isClosed) throw new Error('The extraction has ended.');
     this.pools[size] ??= this.start(size);
     const pool = this.pools[size];

@@ -5,7 +5,6 @@ import { PageSelection } from '../../collection/page-selection.ts';
 import type { ExtractedRow, FillRate, Recipe, Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { csvHead, csvLine } from '../csv.ts';
-import { FillCounter } from './extract-rows.ts';
 import { checkFields, FIXED_COLUMNS } from './field.ts';
 import { ExtractPool } from './pool.ts';
 
@@ -29,6 +28,23 @@ export interface Extraction {
 interface StartedBatch {
   captures: CaptureRow[];
   rows: Promise<ExtractedRow[]>;
+}
+
+/** Counts, for each run, the pages read and the fields that had a value. */
+class FillCounter {
+  private readonly byRun = new Map<number | null, FillRate>();
+
+  add(run: number | null, { values, error }: ExtractedRow): void {
+    if (error !== null) return;
+    const { pages = 0, filled = [] } = this.byRun.get(run) ?? {};
+    const counts = values.map((value, index) => (filled[index] ?? 0) + (value ? 1 : 0));
+    this.byRun.set(run, { run, pages: pages + 1, filled: counts });
+  }
+
+  /** Imported captures first, then the runs in order. */
+  get rates(): FillRate[] {
+    return [...this.byRun.values()].sort((a, b) => (a.run ?? 0) - (b.run ?? 0));
+  }
 }
 
 function formatRow(format: RowFormat, columns: string[], { url, timeMs, values }: ExtractedRow): string {
@@ -65,28 +81,24 @@ export async function runRecipe(
   const columns = [...FIXED_COLUMNS, ...fields.map(({ name }) => name)];
   const result: Omit<Extraction, 'fill'> = { rows: 0, failed: 0, errors: [], truncated: 0, warnings: [] };
   const fill = new FillCounter();
-  const pool = new ExtractPool(dir, fields);
+  await using pool = new ExtractPool(dir, fields);
   onProgress?.(0, total);
   if (format === 'csv') await write(csvHead(columns));
-  try {
-    for await (const { captures, rows } of startBatches(pool, selection.batches(BATCH_PAGES, signal))) {
-      signal?.throwIfAborted();
-      let text = '';
-      for (const [index, row] of (await rows).entries()) {
-        fill.add(captures[index]?.run ?? null, row);
-        const { url, warning } = row;
-        if (warning && result.truncated++ < MAX_LISTED_ERRORS) result.warnings.push({ url, warning });
-        if (row.error === null) {
-          text += formatRow(format, columns, row);
-          result.rows++;
-        } else if (result.failed++ < MAX_LISTED_ERRORS) result.errors.push({ url, error: row.error });
-      }
-      if (text !== '') await write(text);
-      onProgress?.(result.rows + result.failed, total);
-      await nextTurn();
+  for await (const { captures, rows } of startBatches(pool, selection.batches(BATCH_PAGES, signal))) {
+    signal?.throwIfAborted();
+    let text = '';
+    for (const [index, row] of (await rows).entries()) {
+      fill.add(captures[index]?.run ?? null, row);
+      const { url, warning } = row;
+      if (warning && result.truncated++ < MAX_LISTED_ERRORS) result.warnings.push({ url, warning });
+      if (row.error === null) {
+        text += formatRow(format, columns, row);
+        result.rows++;
+      } else if (result.failed++ < MAX_LISTED_ERRORS) result.errors.push({ url, error: row.error });
     }
-  } finally {
-    await pool.close();
+    if (text !== '') await write(text);
+    onProgress?.(result.rows + result.failed, total);
+    await nextTurn();
   }
   return { ...result, fill: fill.rates };
 }
@@ -167,17 +179,13 @@ export async function previewRecipe(
   const { total, shownIds, sampledIds } = await samplePages(collection, recipe, limit);
   const rows: ExtractedRow[] = [];
   const fill = new FillCounter();
-  const pool = new ExtractPool(collection.dir, fields, Infinity);
-  try {
-    for (const capture of capturesByIds(collection.db, [...shownIds, ...sampledIds])) {
-      for (const row of await pool.extract([capture])) {
-        if (shownIds.includes(capture.id)) rows.push(row);
-        if (sampledIds.includes(capture.id)) fill.add(capture.run, row);
-      }
-      await nextTurn();
+  await using pool = new ExtractPool(collection.dir, fields, Infinity);
+  for (const capture of capturesByIds(collection.db, [...shownIds, ...sampledIds])) {
+    for (const row of await pool.extract([capture])) {
+      if (shownIds.includes(capture.id)) rows.push(row);
+      if (sampledIds.includes(capture.id)) fill.add(capture.run, row);
     }
-  } finally {
-    await pool.close();
+    await nextTurn();
   }
   return { rows, total, fill: fill.rates };
 }

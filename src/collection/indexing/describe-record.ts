@@ -20,18 +20,15 @@ export interface FieldsRecord {
   fields: HeaderList;
 }
 
-interface RequestRecord {
-  type: 'request';
-  record: WarcRecord;
-  method: string;
-}
-
-interface CaptureRecord {
-  type: 'capture';
-  record: WarcRecord;
-  capture: Omit<NewCapture, 'location' | 'run'>;
-  reference: RevisitReference | null;
-}
+type DescribedRecord =
+  | FieldsRecord
+  | { type: 'request'; record: WarcRecord; method: string }
+  | {
+      type: 'capture';
+      record: WarcRecord;
+      capture: Omit<NewCapture, 'location' | 'run'>;
+      reference: RevisitReference | null;
+    };
 
 /** The URL that a record is indexed under, or null if it is no capture. */
 export function capturedUrl({ type, url }: WarcRecord): URL | null {
@@ -57,7 +54,7 @@ function whyPartial(record: WarcRecord, status: number, headers: HeaderList): st
 }
 
 /** What one record, read by itself, gives the index. */
-export async function describeRecord(record: WarcRecord): Promise<FieldsRecord | RequestRecord | CaptureRecord | null> {
+export async function describeRecord(record: WarcRecord): Promise<DescribedRecord | null> {
   const { type } = record;
   if (type === 'warcinfo' || type === 'metadata') return { type, record, fields: await blockFields(record) };
   if (type === 'request') {

@@ -24,13 +24,6 @@ import type { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { describeRecord, type FieldsRecord } from './describe-record.ts';
 
-/** Is given the warcinfo and metadata records of Andante's own files, which describe their runs. */
-export interface RunListener {
-  /** Returns the run to index the file's captures under. */
-  warcinfo(note: FieldsRecord, fileName: string): number | null;
-  verdict(note: FieldsRecord, run: number): void;
-}
-
 /** Builds capture rows from WARC files alone. Use it inside one transaction, and call `finish` last. */
 export class WarcIndexer {
   captures = 0;
@@ -40,7 +33,7 @@ export class WarcIndexer {
   constructor(
     private readonly db: Database,
     task: Task,
-    private readonly runs?: RunListener,
+    private readonly runs?: RunRestorer,
   ) {
     this.yieldOrCancel = createYielder(task);
     this.requests = new RequestMatcher(db);
@@ -66,11 +59,8 @@ export class WarcIndexer {
       }
       const described = scanned.value;
       if (described?.type === 'capture') {
-        const id = indexCapture(this.db, {
-          ...described.capture,
-          run,
-          location: { fileId: file.id, offset, length: scanned.length },
-        });
+        const location = { fileId: file.id, offset, length: scanned.length };
+        const id = indexCapture(this.db, { ...described.capture, run, location });
         this.requests.addCapture(described.record, id);
         if (described.reference)
           this.db.run('INSERT INTO orphans VALUES (?, ?)', id, JSON.stringify(described.reference));
@@ -146,7 +136,7 @@ const idOf = (record: WarcRecord): string => record.field('warc-record-id') ?? '
  * Pairs requests with captures while files are indexed, to find the captures that do not answer a GET. Either record
  * may come first, and either may name the other. Two that name nothing are paired if they are neighbours with one URL.
  */
-export class RequestMatcher {
+class RequestMatcher {
   private unpaired: WarcRecord | null = null;
 
   constructor(private readonly db: Database) {
@@ -202,7 +192,7 @@ function configOf({ fields }: FieldsRecord): Config {
 }
 
 /** Brings back the runs that a database has lost, with their settings, seeds and figures. */
-export class RunRestorer implements RunListener {
+export class RunRestorer {
   private readonly restored = new Set<number>();
 
   /** `wasCrawled` says what the old index knew of each file. */
@@ -211,18 +201,19 @@ export class RunRestorer implements RunListener {
     private readonly wasCrawled: (fileName: string) => boolean | undefined,
   ) {}
 
-  warcinfo(note: FieldsRecord, fileName: string): number | null {
+  /** Takes the warcinfo record of one of Andante's own files, and returns the run to index its captures under. */
+  warcinfo(info: FieldsRecord, fileName: string): number | null {
     // An imported copy of another collection's file has run numbers that mean nothing here.
-    const looksCrawled = !fileName.startsWith('imported-') || note.record.field('warc-filename') === fileName;
-    const id = Number(headerValue(note.fields, 'run'));
+    const looksCrawled = !fileName.startsWith('imported-') || info.record.field('warc-filename') === fileName;
+    const id = Number(headerValue(info.fields, 'run'));
     if (!(this.wasCrawled(fileName) ?? looksCrawled) || !Number.isSafeInteger(id) || id < 1) return null;
     // Nor do those of another collection's file that was put in this folder.
-    const [ownId, fileId] = [readMeta(this.db, 'id'), headerValue(note.fields, 'collection-id')];
+    const [ownId, fileId] = [readMeta(this.db, 'id'), headerValue(info.fields, 'collection-id')];
     if (fileId && ownId && fileId !== ownId) return null;
     if (fileId && !ownId) writeMeta(this.db, 'id', fileId);
-    const config = JSON.stringify(configOf(note));
+    const config = JSON.stringify(configOf(info));
     const sql = `INSERT OR IGNORE INTO runs (id, started_at_ms, end_reason, config) VALUES (?, ?, 'stopped', ?)`;
-    if (this.db.run(sql, id, note.record.timeMs, config).changes > 0) this.restored.add(id);
+    if (this.db.run(sql, id, info.record.timeMs, config).changes > 0) this.restored.add(id);
     else if (this.restored.has(id)) this.db.run('UPDATE runs SET config = ? WHERE id = ?', config, id);
     return id;
   }
@@ -233,19 +224,12 @@ export class RunRestorer implements RunListener {
     const [kind, depth] = [field('kind'), Number(field('depth')) || 0];
     if (!this.restored.has(run) || !['page', 'requisite', 'sitemap'].includes(kind)) return;
     const isFetched = ['ok', 'redirect'].includes(field('verdict'));
+    const rank = isFetched || kind !== 'page' ? RANK.completing : RANK.page;
     this.db.run(
       `INSERT INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id, is_seed, reread)
        VALUES (?, ?, '', ?, ?, 'queued', ?, ?, ?, 0, (SELECT id FROM urls WHERE run_id = ? AND url = ?), ?, ?)
        ON CONFLICT DO UPDATE SET reread = excluded.reread, rank = excluded.rank`,
-      ...[
-        run,
-        record.url,
-        field('target'),
-        kind,
-        isFetched || kind !== 'page' ? RANK.completing : RANK.page,
-        depth,
-        depth,
-      ],
+      ...[run, record.url, field('target'), kind, rank, depth, depth],
       ...[run, field('referrer'), Number(kind === 'page' && depth === 0), Number(isFetched)],
     );
   }

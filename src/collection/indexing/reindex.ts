@@ -14,7 +14,7 @@ import { Collection, DATABASE_NAME, hasDatabase, lockForWriting } from '../colle
 import { DamagedDatabaseError } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { withRecord } from '../read-capture.ts';
-import { listFiles, wholeBytes } from '../repair.ts';
+import { type FileRow, listFiles, wholeBytes } from '../repair.ts';
 import { checkDatabase } from '../schema.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
 import { closedName, serialOf, warcNames } from '../warc-files.ts';
@@ -70,7 +70,7 @@ export async function detachRevisits({ db, dir }: Collection): Promise<void> {
 async function addFiles(
   collection: Collection,
   names: string[],
-  known: Map<string, { id: number; runId: number | null }>,
+  known: Map<string, FileRow>,
   task: Task,
 ): Promise<Omit<Indexed, 'lost'>> {
   const { db, dir } = collection;
@@ -89,9 +89,9 @@ async function addFiles(
     taken.add(id);
     const size = await wholeBytes(dir, onDisk);
     db.run('INSERT OR REPLACE INTO files (id, name, indexed_bytes) VALUES (?, ?, ?)', id, name, size);
-    const source = new SeekableFile(join(dir, onDisk), undefined, { start: 0, size });
+    using source = new SeekableFile(join(dir, onDisk), undefined, { size });
     const onOffset = (offset: number): void => task.onProgress?.(index + offset / size, names.length);
-    await indexer.add(source, { id, name }, problems, onOffset).finally(() => source.close());
+    await indexer.add(source, { id, name }, problems, onOffset);
   }
   indexer.finish();
   runs.finish();
@@ -99,7 +99,7 @@ async function addFiles(
   return { captures: indexer.captures, problems };
 }
 
-const filesByName = (collection: Collection): Map<string, { id: number; runId: number | null }> =>
+const filesByName = (collection: Collection): Map<string, FileRow> =>
   new Map(listFiles(collection).map((file) => [file.name, file]));
 
 /** Rebuilds all captures and their verdicts from the WARC files. The old index stands until it is done. */

@@ -1,22 +1,26 @@
 import { appendFileSync, chmodSync, constants, existsSync, statSync } from 'node:fs';
 import { copyFile, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import { smallRecord } from '../../archive/records.ts';
-import { readUpTo } from '../../archive/stored-response.ts';
+import { withoutFramingClaims } from '../../archive/http-head.ts';
+import { type Member, ResponseBlock, smallRecord, type WarcFields } from '../../archive/records.ts';
+import { originalOf, refersToFields } from '../../archive/revisit.ts';
+import { readUpTo, wholeHeadBytes } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import type { Pruning, Task } from '../../protocol/analysis.ts';
-import { messageOf } from '../../protocol/errors.ts';
+import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
+import type { CaptureRow } from '../../protocol/rows.ts';
 import { withoutFragment } from '../../protocol/url.ts';
 import { createYielder } from '../../system/threads.ts';
+import { SELECT_CAPTURES } from '../capture-index.ts';
 import { Collection, DATABASE_NAME, reindexCommand } from '../collection.ts';
 import { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
+import { withRecord, withResponse } from '../read-capture.ts';
 import { compareFiles, type FileRow, listFiles } from '../repair.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
 import { currentName } from '../warc-files.ts';
 import { forgetTraces } from './forget-traces.ts';
-import { fieldsExcept, rescueRevisits } from './rescue-revisits.ts';
 import {
   matchingCaptures,
   type PruneFilter,
@@ -32,11 +36,6 @@ const MAX_EDITED_BYTES = 16 * 1024 * 1024;
 const REFERRER_LINE = /^(?:referr?er|via):[ \t]*(https?:\S+)[ \t]*\r?\n/gim;
 /** Browser-based crawlers keep a page's text and screenshot under names such as urn:text:https://… */
 const DERIVED_PREFIX = /^urn:[\w-]+:(?=https?:)/i;
-
-interface Pruned {
-  message: string;
-  problems: string[];
-}
 
 /** Newest first, so that revisits go before their originals, and notes before the captures that lead to them. */
 function filesToRewrite({ db }: Collection, files: FileRow[], filter: PruneFilter): FileRow[] {
@@ -91,7 +90,7 @@ export async function prune(
   collection: Collection,
   { nowMs = Date.now(), ...given }: Pruning & { nowMs?: number },
   task: Task = {},
-): Promise<Pruned> {
+): Promise<{ message: string; problems: string[] }> {
   const { db, dir } = collection;
   const yieldOrCancel = createYielder(task);
   const total = (sql: string): number => db.get<{ total: number }>(sql)?.total ?? 0;
@@ -170,33 +169,100 @@ function unfinished(cause: unknown): Error {
 
 /** Copies what is committed of a collection, and deletes from the copy the captures that readers hide. */
 export async function copyPruned(collection: Collection, toDir: string, task: Task): Promise<void> {
-  const source = new Database(collection.db.path, true);
-  try {
-    source.run('VACUUM INTO ?', join(toDir, DATABASE_NAME));
-  } finally {
-    source.close();
-  }
-  const copy = Collection.openForWriting(toDir, { create: false });
-  try {
-    for (const { id, name, indexedBytes } of listFiles(copy)) {
-      task.signal?.throwIfAborted();
-      copy.db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', id, indexedBytes);
-      if (indexedBytes === 0) {
-        copy.db.run('DELETE FROM files WHERE id = ?', id);
-        continue;
-      }
-      const path = join(toDir, name);
-      const from = join(collection.dir, currentName(collection.dir, name));
-      if (!existsSync(from)) continue;
-      await copyFile(from, path, constants.COPYFILE_FICLONE);
-      chmodSync(path, 0o600);
-      if (statSync(path).size > indexedBytes) await truncate(path, indexedBytes);
-    }
-    const [interrupted, olderThanDays] = [readMeta(copy.db, 'pruning'), retentionDays(collection)];
-    if (interrupted) await prune(copy, interrupted, { signal: task.signal });
-    if (olderThanDays !== null) await prune(copy, { olderThanDays, match: null }, { signal: task.signal });
+  using source = new Database(collection.db.path, true);
+  source.run('VACUUM INTO ?', join(toDir, DATABASE_NAME));
+  using copy = Collection.openForWriting(toDir, { create: false });
+  for (const { id, name, indexedBytes } of listFiles(copy)) {
     task.signal?.throwIfAborted();
-  } finally {
-    copy.close();
+    copy.db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', id, indexedBytes);
+    if (indexedBytes === 0) {
+      copy.db.run('DELETE FROM files WHERE id = ?', id);
+      continue;
+    }
+    const path = join(toDir, name);
+    const from = join(collection.dir, currentName(collection.dir, name));
+    if (!existsSync(from)) continue;
+    await copyFile(from, path, constants.COPYFILE_FICLONE);
+    chmodSync(path, 0o600);
+    if (statSync(path).size > indexedBytes) await truncate(path, indexedBytes);
   }
+  const [interrupted, olderThanDays] = [readMeta(copy.db, 'pruning'), retentionDays(collection)];
+  if (interrupted) await prune(copy, interrupted, { signal: task.signal });
+  if (olderThanDays !== null) await prune(copy, { olderThanDays, match: null }, { signal: task.signal });
+  task.signal?.throwIfAborted();
+}
+
+const REWRITTEN_FIELD = /^(warc-(refers-to.*|block-digest)|content-length)$/i;
+const REVISIT_FIELD = /^(warc-(type|profile|payload-digest|truncated)|content-type)$/i;
+
+const fieldsExcept = (record: WarcRecord, ...patterns: RegExp[]): WarcFields =>
+  record.fields.filter(([name]) => !patterns.some((pattern) => pattern.test(name)));
+
+function asResponse(
+  { dir, spoolDir }: Collection,
+  revisit: CaptureRow,
+  record: WarcRecord,
+): Promise<{ member: Member; status: number; bytes: number }> {
+  return withResponse(dir, revisit, async (response) => {
+    const [{ head, body }, headBytes] = [response, wholeHeadBytes(response)];
+    const isChunked = head.headers.some(([name]) => /^transfer-encoding$/i.test(name));
+    const block = new ResponseBlock(isChunked ? withoutFramingClaims(headBytes) : headBytes, head.headers, spoolDir);
+    for await (const chunk of body) await block.write(chunk);
+    await block.finish();
+    const fields: WarcFields = [['WARC-Type', 'response'], ...fieldsExcept(record, REWRITTEN_FIELD, REVISIT_FIELD)];
+    fields.push(['Content-Type', 'application/http;msgtype=response'], ['WARC-Truncated', revisit.truncated]);
+    return {
+      member: await block.toMember(fields).finally(() => block.body.discard()),
+      status: head.status,
+      bytes: block.body.size,
+    };
+  });
+}
+
+async function rescue(collection: Collection, revisit: CaptureRow, record: WarcRecord): Promise<RecordEdit> {
+  const { db, dir } = collection;
+  // A revisit that became a response earlier, perhaps in a deletion that was interrupted, is found by its digest.
+  const sql = `${SELECT_CAPTURES} WHERE url = ? AND digest = ? AND payload_id IS NULL AND c.id NOT IN deleting LIMIT 1`;
+  const newOriginal = db.get<CaptureRow>(sql, revisit.url, revisit.digest);
+  if (!newOriginal) {
+    const { member, status, bytes } = await asResponse(collection, revisit, record);
+    const update = 'UPDATE captures SET payload_id = NULL, status = ?, bytes = ? WHERE id = ?';
+    return { member, updateIndex: () => db.run(update, status, bytes, revisit.id) };
+  }
+  const original = await withRecord(dir, newOriginal, async (own) => originalOf(own));
+  const { bytes } = await readUpTo(record.block(), Infinity);
+  return {
+    member: smallRecord([...fieldsExcept(record, REWRITTEN_FIELD), ...refersToFields(original)], bytes),
+    updateIndex: () => db.run('UPDATE captures SET payload_id = ? WHERE id = ?', newOriginal.id, revisit.id),
+  };
+}
+
+/**
+ * Before an original is deleted, its first surviving revisit becomes a full response, and the others are pointed at
+ * that. The temporary table `deleting` holds the ids of the captures that are about to go. Returns the lost bodies.
+ */
+async function rescueRevisits(
+  collection: Collection,
+  files: FileRow[],
+  yieldOrCancel: () => Promise<void>,
+): Promise<string[]> {
+  const problems: string[] = [];
+  for (const file of files) {
+    const sql = `${SELECT_CAPTURES} WHERE file_id = ? AND payload_id IN deleting AND c.id NOT IN deleting`;
+    const rows = collection.db.all<CaptureRow>(sql, file.id);
+    if (rows.length === 0) continue;
+    const revisits = new Map(rows.map((row) => [row.offset, row]));
+    const edit = async (record: WarcRecord, offset: number): Promise<RecordEdit> => {
+      const revisit = revisits.get(offset);
+      if (!revisit) return 'keep';
+      return rescue(collection, revisit, record).catch((error: unknown) => {
+        // A failing disk may mend, but a damaged original will not.
+        if (codeOf(error)) throw error;
+        problems.push(`The body of ${revisit.url} could not be kept for its later capture: ${messageOf(error)}`);
+        return 'keep';
+      });
+    };
+    await rewriteWarc(collection, file, { edit, yieldOrCancel });
+  }
+  return problems;
 }

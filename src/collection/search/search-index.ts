@@ -11,6 +11,7 @@ import { captureFilterSql } from '../capture-queries.ts';
 import type { Collection } from '../collection.ts';
 import { Database } from '../database.ts';
 import { pageText } from '../read-capture.ts';
+import { formatVersion } from '../schema.ts';
 import { currentName } from '../warc-files.ts';
 import { termsOf } from './tokens.ts';
 
@@ -40,12 +41,11 @@ PRAGMA user_version = ${INDEX_VERSION};`;
 let temporary: { dir: string; db: Database } | null = null;
 
 function prepare(db: Database): void {
-  const version = (): number | undefined => db.get<{ user_version: number }>('PRAGMA user_version')?.user_version;
   db.exec('PRAGMA busy_timeout = 60000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000');
-  if (version() === INDEX_VERSION) return;
+  if (formatVersion(db) === INDEX_VERSION) return;
   db.transaction(() => {
     // Another process may have made it meanwhile.
-    if (version() === INDEX_VERSION) return;
+    if (formatVersion(db) === INDEX_VERSION) return;
     if (db.get('SELECT 1 FROM sqlite_schema LIMIT 1')) throw new Error('The search index is of another version');
     db.exec(SCHEMA);
     db.run('INSERT INTO progress (generation) VALUES (?)', randomUUID());
@@ -95,7 +95,7 @@ function openAndUse<Result>(dir: string, use: (index: Database) => Result): Resu
  * Opens the index for one short step. Nobody keeps it open, so its removal by another process is noticed
  * at the next step. An index that cannot be used is replaced by an empty one.
  */
-export function withSearchIndex<Result>(dir: string, use: (index: Database) => Result): Result {
+function withSearchIndex<Result>(dir: string, use: (index: Database) => Result): Result {
   for (let attempt = 1; ; attempt++) {
     try {
       return openAndUse(dir, use);
