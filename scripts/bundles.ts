@@ -9,7 +9,7 @@ export const nodeBundles: BuildOptions = {
   ...common,
   entryPoints: {
     cli: 'src/cli/main.ts',
-    'engine-worker': 'src/engine/worker.ts',
+    'engine-worker': 'src/engine/engine-worker.ts',
     'inspect-worker': 'src/inspect/worker.ts',
     'query-worker': 'src/analysis/worker.ts',
     'job-worker': 'src/engine/job-worker.ts',

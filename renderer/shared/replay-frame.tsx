@@ -2,8 +2,7 @@ import { type ReactElement, useEffect, useRef } from 'react';
 import type { DesktopInput } from '../../src/protocol/desktop.ts';
 import { callDesktop } from './bridge.ts';
 import { Empty } from './parts.tsx';
-import type { ReplayProps } from './simple-replay.tsx';
-import { SimpleReplay, stepSimpleReplay } from './simple-replay.tsx';
+import { type ReplayProps, SimpleReplay, stepSimpleReplay } from './simple-replay.tsx';
 import { isBrowser, setReplay, showError, useApp } from './store.ts';
 
 /** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */

@@ -1,6 +1,5 @@
 import './shell.css';
-import type { ReactElement } from 'react';
-import { Component, type ReactNode } from 'react';
+import { Component, type ReactElement, type ReactNode } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { ArchiveScreen } from '../archive/archive-screen.tsx';
 import { ExitsScreen } from '../exits/exits-screen.tsx';

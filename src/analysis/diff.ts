@@ -12,7 +12,7 @@ import {
   lastOutcome,
 } from '../collection/comparison-queries.ts';
 import { pageText, readDecoded } from '../collection/read-capture.ts';
-import { requireRun } from '../collection/runs.ts';
+import { requireRunId } from '../collection/runs.ts';
 import type { ExitFilter, PageChange, Sides, TextChange } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
@@ -58,8 +58,8 @@ async function runChange(
 /** The new, changed and gone pages between two runs, in URL order. A page that now redirects has changed. */
 async function* runChanges(collection: Collection, beforeRun: number, afterRun: number): AsyncGenerator<PageChange> {
   const { db } = collection;
-  requireRun(db, beforeRun);
-  requireRun(db, afterRun);
+  requireRunId(db, beforeRun);
+  requireRunId(db, afterRun);
   const yieldOrCancel = createYielder({});
   for (const pair of eachCapturePair(db, beforeRun, afterRun)) {
     await yieldOrCancel();

@@ -165,6 +165,8 @@ function captureFields(type: string, id: string, { url, timeMs }: CaptureIdentit
 }
 
 interface ExchangeFacts extends CaptureIdentity {
+  /** Any but GET is named in the response too, so that recovery does not take its answer for the page. */
+  method?: string;
   requestHead: Buffer;
   address: string | null;
   truncated: string | null;
@@ -185,6 +187,7 @@ export async function exchangeRecords(
     ['WARC-Concurrent-To', otherId],
     ['WARC-IP-Address', facts.address],
     ['Andante-Redacted', facts.redacted?.[type === 'request' ? type : 'response'].join(', ') || null],
+    ['Andante-Method', facts.method === 'GET' ? null : facts.method],
     ['Andante-Exit', facts.proxy?.exit],
     ['Andante-Exit-Country', facts.proxy?.country],
     ['Content-Type', `application/http;msgtype=${type === 'request' ? type : 'response'}`],

@@ -3,8 +3,7 @@
 import type { HttpHead } from '../archive/http-head.ts';
 import { ResponseBlock } from '../archive/records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
-import type { Inspection, InspectJob } from '../inspect/job.ts';
-import { bytesToInspect, inspectJob } from '../inspect/job.ts';
+import { bytesToInspect, type Inspection, type InspectJob, inspectJob } from '../inspect/job.ts';
 import type { Feedback, Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
@@ -14,8 +13,7 @@ import type { FetchError } from '../transport/fetch-error.ts';
 import type { Exchange, Transport } from '../transport/transport.ts';
 import type { OutageDetector } from './outage-detector.ts';
 import type { Permits } from './permits.ts';
-import type { Attempt, CaptureRequest, CaptureResult, Unsent } from './request.ts';
-import { isGet, verdictOf } from './request.ts';
+import { type Attempt, type CaptureRequest, type CaptureResult, isGet, type Unsent, verdictOf } from './request.ts';
 import type { SuspectPages } from './suspect-pages.ts';
 import type { WarcArchive } from './warc-archive.ts';
 
@@ -46,17 +44,17 @@ export class CapturePipeline {
   constructor(private readonly options: CaptureOptions) {}
 
   /** 1. Permit: awaits one, and another if the request could not be sent with it. */
-  async capture(request: CaptureRequest): Promise<CaptureResult> {
+  async capture(request: CaptureRequest, mayRepeat: (result: Unsent) => boolean = () => true): Promise<CaptureResult> {
     const { permits, signal } = this.options;
     for (;;) {
       const result = await this.captureWith(await permits.wait(request.target, signal), request);
-      if (result.type !== 'unsent' || !result.canRepeat || permits.outage) return result;
+      if (result.type !== 'unsent' || !result.canRepeat || permits.outage || !mayRepeat(result)) return result;
     }
   }
 
   /** For the scheduler, which takes its permits in batches. */
   async captureWith(permit: Permit, request: CaptureRequest): Promise<CaptureResult> {
-    const { permits, archive, outages, suspects } = this.options;
+    const { permits, archive, outages, suspects, clock } = this.options;
     this.inFlight.add(request);
     const previous = (await archive?.findPrevious(request, permit.country ?? null)) ?? null;
 
@@ -76,7 +74,7 @@ export class CapturePipeline {
       await permits.report({ type: 'received', permit });
 
       // 3. Archive, before anything parses the response.
-      const isOurFault = outages?.isOurFault(request, exchange) ?? false;
+      const isOurFault = outages?.isOurFault(request, exchange, clock.nowMs()) ?? false;
       const written =
         block && !isOurFault ? await archive?.write(request, permit, exchange, block, previous) : undefined;
       if (isOurFault || written === null) {

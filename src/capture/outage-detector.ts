@@ -32,6 +32,7 @@ export class OutageDetector {
   isOurFault(
     { url, target }: Pick<CaptureRequest, 'url' | 'target'>,
     { failure, address, wasReached }: Pick<Exchange, 'failure' | 'address' | 'wasReached'>,
+    nowMs: number,
   ): boolean {
     if (failure?.kind === 'ours') {
       if (/open files/.test(failure.message)) this.hooks.wait(`${failure.message}. Lower maxSockets`, FIRST_WAIT_MS);
@@ -47,10 +48,10 @@ export class OutageDetector {
     const hasWorked = this.hooks.hasWorked(target);
     if (failure.kind === 'permanent' || !(hasWorked || this.anyRemoteAnswer)) return false;
     if (hasWorked) this.silentTargets.add(target);
-    const outageMs = Date.now() - (this.outageSinceMs ?? Date.now());
+    const outageMs = nowMs - (this.outageSinceMs ?? nowMs);
     const looksLikeOutage = this.silentTargets.size >= TARGETS_FOR_OUTAGE || (hasWorked && failure.kind === 'offline');
     if (this.hooks.hasNetwork() && !(looksLikeOutage && outageMs < LONGEST_GUESSED_OUTAGE_MS)) return false;
-    this.outageSinceMs ??= Date.now();
+    this.outageSinceMs ??= nowMs;
     this.hooks.wait('The network seems to be down', Math.min(LONGEST_WAIT_MS, Math.max(FIRST_WAIT_MS, outageMs / 2)));
     return true;
   }

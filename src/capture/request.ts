@@ -55,7 +55,7 @@ export interface Attempt {
   mayBeTheExit: boolean;
 }
 
-/** The permit lapsed, or the failure was this machine's or the exit's. It costs the URL no attempt. */
+/** The site's answer is unknown: the permit lapsed, or the failure was this machine's or the exit's. It costs the URL no attempt. */
 export interface Unsent {
   type: 'unsent';
   failure: FetchError | null;

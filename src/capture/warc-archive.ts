@@ -1,25 +1,19 @@
-import type { Member } from '../archive/records.ts';
-import { exchangeRecords, metadataRecord, newRecordId, type ResponseBlock } from '../archive/records.ts';
-import type { Original } from '../archive/revisit.ts';
-import { originalOf, revisitFields } from '../archive/revisit.ts';
-import type { NewCapture } from '../collection/capture-index.ts';
-import { capturesOf, lastGoodCapture, NOT_THE_PAGE } from '../collection/capture-index.ts';
+import { exchangeRecords, type Member, metadataRecord, newRecordId, type ResponseBlock } from '../archive/records.ts';
+import { type Original, originalOf, revisitFields } from '../archive/revisit.ts';
+import { capturesOf, lastGoodCapture, type NewCapture, NOT_THE_PAGE } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
-import type { RecordAddress } from '../collection/read-capture.ts';
-import { inspectStored, withResponse } from '../collection/read-capture.ts';
+import { inspectStored, type RecordAddress, withResponse } from '../collection/read-capture.ts';
 import { listFiles } from '../collection/repair.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
 import type { Inspection, InspectJob } from '../inspect/job.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
 import type { Permit } from '../pacing/limiter.ts';
-import type { HeaderList } from '../protocol/headers.ts';
-import { headerValue } from '../protocol/headers.ts';
+import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { isValid } from '../protocol/verdicts.ts';
 import type { Exchange } from '../transport/transport.ts';
-import type { Attempt, Capture, CaptureRequest } from './request.ts';
-import { isGet } from './request.ts';
+import { type Attempt, type Capture, type CaptureRequest, isGet } from './request.ts';
 
 /** What an earlier run saved for a URL. */
 interface PreviousCapture {
@@ -100,7 +94,7 @@ export class WarcArchive {
 
   /** Appends the request, and the response or a revisit of `previous`. Null when they could not be written. */
   async write(
-    { url, body }: CaptureRequest,
+    { url, method, body }: CaptureRequest,
     { exit, country = null }: Permit,
     { startedAtMs: timeMs, head, requestHead, address, truncated, redacted }: Exchange,
     block: ResponseBlock,
@@ -115,7 +109,7 @@ export class WarcArchive {
       const revisited = isSame && !truncated ? previous : null;
       const proxy = exit === DIRECT ? undefined : { exit, country };
       const sent = body ? Buffer.concat([requestHead, body]) : requestHead;
-      const facts = { url, timeMs, responseId, requestHead: sent, address, truncated, redacted, proxy };
+      const facts = { url, method, timeMs, responseId, requestHead: sent, address, truncated, redacted, proxy };
       members = await exchangeRecords(facts, block, revisited && revisitFields(revisited.original, isNotModified));
       const location = await this.options.writer.appendCapture(members);
       const same = revisited?.row;

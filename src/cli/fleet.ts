@@ -3,6 +3,7 @@ import type { Engine } from '../engine/engine.ts';
 import { fleetSettings } from '../engine/fleet/own-settings.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, formatCount, formatRate, plural } from '../protocol/format.ts';
+import { diff } from '../protocol/patch.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { RunView } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
@@ -61,7 +62,8 @@ async function steer(
   const { config, run } = await engine.request('snapshot', {});
   if (order === 'delete') return remove(redis, name, run as RunView).then(() => null);
   if (Object.keys(changes).length > 0) {
-    await engine.request('configure', { config: mergeConfig(config, changes) });
+    const patch = diff(config, mergeConfig(config, changes));
+    await engine.request('edit', { patch, mayGoDirect: changes.proxies?.length === 0 });
     warn(`Set ${Object.keys(changes).join(', ')} for fleet "${name}".`);
   }
   if (seeds.length > 0) {

@@ -29,7 +29,7 @@ export async function runCrawl(
   begin: (engine: Engine) => Promise<void>,
 ): Promise<number> {
   const { engine, ended } = unattendedEngine(moreSeeds);
-  const progress = new Progress(process.stderr);
+  const progress = new ProgressLine(process.stderr);
   engine.on(
     'message',
     (event) => event.type === 'update' && progress.update(event.run, event.targets, event.decisions),
@@ -86,7 +86,7 @@ function totalsLine({ totals, activeMs, pauseReason }: RunView): string {
 }
 
 /** On a terminal, a block that is redrawn under the log. Elsewhere, plain lines. */
-export class Progress {
+export class ProgressLine {
   private readonly targets = new Map<string, TargetView>();
   private drawnLines = 0;
   private printedAtMs = Date.now();

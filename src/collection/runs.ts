@@ -100,7 +100,7 @@ export function listRuns(db: Database): { id: number; startedAtMs: number }[] {
   return db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id');
 }
 
-export function requireRun(db: Database, run: number): void {
+export function requireRunId(db: Database, run: number): void {
   if (db.get('SELECT 1 FROM runs WHERE id = ?', run)) return;
   if (db.get('SELECT 1 FROM captures WHERE run_id = ? LIMIT 1', run)) return;
   const last = db.lastId('runs');

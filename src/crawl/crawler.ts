@@ -8,8 +8,7 @@ import type { WarcArchive } from '../capture/warc-archive.ts';
 import { folderWarning, freeBytesAt } from '../collection/disk.ts';
 import { hasUsedHttps, saveProgress, unparkStoredTargets } from '../collection/runs.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
-import type { Lease } from '../frontier/frontier.ts';
-import { countsAsPage } from '../frontier/frontier.ts';
+import { countsAsPage, type Lease } from '../frontier/frontier.ts';
 import { InspectPool } from '../inspect/pool.ts';
 import { ExitLimiter } from '../pacing/exits/exit-limiter.ts';
 import type { Limiter, Permit } from '../pacing/limiter.ts';
@@ -18,23 +17,18 @@ import { formatCost, plural } from '../protocol/format.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { EndReason, RunView } from '../protocol/views.ts';
 import { Http1Transport } from '../transport/http1.ts';
-import type { Lookup } from '../transport/resolver.ts';
-import { Resolver } from '../transport/resolver.ts';
+import { type Lookup, Resolver } from '../transport/resolver.ts';
 import type { Transport } from '../transport/transport.ts';
 import { AutoPause } from './auto-pause.ts';
 import { Committer, MAX_UNCOMMITTED } from './commit/committer.ts';
-import type { Fetched } from './commit/outcomes.ts';
-import { leaseBehind, requestFor } from './commit/outcomes.ts';
+import { type Fetched, leaseBehind, requestFor } from './commit/outcomes.ts';
 import { CrawlLimits } from './crawl-limits.ts';
 import { HistoryRecorder } from './history-recorder.ts';
-import type { TargetCache } from './idle-targets.ts';
-import { IdleTargets } from './idle-targets.ts';
-import type { Run } from './run.ts';
-import { setParked } from './run.ts';
-import type { Fetching } from './scheduler.ts';
-import { Scheduler } from './scheduler.ts';
+import { IdleTargets, type TargetCache } from './idle-targets.ts';
+import { type Run, setParked } from './run.ts';
+import { archiveFor, warcinfoClaims, writerFor } from './run-archive.ts';
+import { type Fetching, Scheduler } from './scheduler.ts';
 import { Stopwatch } from './stopwatch.ts';
-import { archiveFor, warcinfoClaims, writerFor } from './warcinfo.ts';
 
 /** How long requests in flight may take to finish once the run is stopping. */
 const STOP_GRACE_MS = 2000;
@@ -75,6 +69,8 @@ export class Crawler
   private readonly autoPause: AutoPause;
   private readonly idleTargets: IdleTargets;
   private readonly aborter = new AbortController();
+  /** Requests from outside the queues. The run does not end by itself while there are any. */
+  private readonly otherRequests = new Set<Promise<CaptureResult>>();
   private requestEnd: (reason: EndReason) => void = () => {};
   private warcinfoClaims: string;
   private isStopping = false;
@@ -90,10 +86,7 @@ export class Crawler
   ) {
     super();
     const { collection, record, clock, secrets, queues, statistics, log } = run;
-    const {
-      inspector,
-      aborter: { signal },
-    } = this;
+    const [{ inspector }, { signal }] = [this, this.aborter];
     const settings = (): Settings => run.settings.current;
     setMaxListeners(0, signal);
     this.autoPause = new AutoPause(run, () => freeBytes(collection.dir)).on('change', () => this.applyPauses());
@@ -153,6 +146,7 @@ export class Crawler
       mayRetryWrite: (error) => this.onWriteFailure(error) && !signal.aborted,
     }).on('commit', (targets) => this.wake(targets));
     this.scheduler = new Scheduler(clock, queues.frontier, permits, this.limits, this).on('drained', () => {
+      if (this.otherRequests.size > 0) return;
       // In a fleet, another worker may yet bring more.
       if (queues.membership) this.emit('drained');
       else this.stop(this.naturalEnd());
@@ -182,17 +176,17 @@ export class Crawler
   }
 
   /** Any other request. It awaits a permit, and is archived and counted, but its links are not followed. */
-  async capture(request: CaptureRequest): Promise<CaptureResult> {
-    const result = this.pipeline.capture(request);
-    // A wait that is given up concerns the caller alone.
-    await this.committer.commit(
-      result.then(
-        (done) => ({ result: done }),
-        () => null,
-      ),
-    );
-    this.history.touch(request.target);
-    return result;
+  capture(request: CaptureRequest): Promise<CaptureResult> {
+    const committed = this.pipeline.capture(request).then(async (result) => {
+      await this.committer.commit(Promise.resolve({ result }));
+      this.history.touch(request.target);
+      return result;
+    });
+    this.otherRequests.add(committed);
+    return committed.finally(() => {
+      this.otherRequests.delete(committed);
+      this.wake([]);
+    });
   }
 
   private async captureLeased(lease: Lease, permit: Permit): Promise<Fetched> {
@@ -300,13 +294,14 @@ export class Crawler
     this.transport.loadCredentials();
     this.checkSpendCap();
     this.stopwatch.armDeadline();
-    this.permits.wakeWaiters();
     this.wake(this.run.queues.targets());
   }
 
-  wake(targets: string[]): void {
+  /** `targets` may have new work or a new pace, and `changed` have something new to show. */
+  wake(targets: string[], changed = targets): void {
+    this.permits.wakeWaiters();
     this.scheduler.wake(targets);
-    this.emit('change', targets);
+    this.emit('change', changed);
   }
 
   stop(reason: EndReason): void {
@@ -358,13 +353,11 @@ export class Crawler
   }
 
   private async finish(reason: EndReason): Promise<void> {
-    const {
-      collection: { db },
-      record,
-      clock,
-    } = this.run;
+    const { record, clock } = this.run;
+    const { db } = this.run.collection;
     const grace = setTimeout(() => this.aborter.abort(), STOP_GRACE_MS);
     try {
+      await Promise.allSettled(this.otherRequests);
       await this.committer.drain();
       this.history.sample(clock.nowMs());
       await this.writer.closeFile();

@@ -3,8 +3,7 @@ import { type ExitTally, readExitTallies, saveExitTally } from '../collection/ru
 import { DIRECT, namedProxies } from '../pacing/exits/exit.ts';
 import { costOf } from '../protocol/exits.ts';
 import type { Settings } from '../protocol/settings.ts';
-import type { Verdict } from '../protocol/verdicts.ts';
-import { noVerdicts } from '../protocol/verdicts.ts';
+import { noVerdicts, type Verdict } from '../protocol/verdicts.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 
 /** Each exit's figures for a run, and what they have cost. */

@@ -33,10 +33,8 @@ export class HistoryRecorder {
 
   /** Call inside a transaction. */
   save(): void {
-    const {
-      collection: { db },
-      record,
-    } = this.run;
+    const { record } = this.run;
+    const { db } = this.run.collection;
     const newestMs = this.unsaved.at(-1)?.[1].atMs ?? 0;
     for (const [target, point] of this.unsaved) addHistory(db, record.id, target, point);
     db.onCommit(() => this.unsaved.splice(0));

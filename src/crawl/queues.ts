@@ -1,8 +1,7 @@
 import { SqliteFrontier } from '../backend/local/sqlite-frontier.ts';
 import { SqliteUrls } from '../backend/local/sqlite-urls.ts';
 import type { Database } from '../collection/database.ts';
-import type { FleetMembership } from '../collection/meta.ts';
-import { readMeta } from '../collection/meta.ts';
+import { type FleetMembership, readMeta } from '../collection/meta.ts';
 import { RobotsTable } from '../collection/robots-table.ts';
 import { wasSeedHostPrivate } from '../collection/runs.ts';
 import { seedBatches, seedOrigins } from '../collection/urls.ts';

@@ -1,15 +1,12 @@
 // A run's parts, whether it is crawling or has ended. Each user names, with Pick, the few that it needs.
 
 import type { Collection } from '../collection/collection.ts';
-import type { RunRecord } from '../collection/runs.ts';
-import { readPaceMemory, savePaceMemory } from '../collection/runs.ts';
+import { type RunRecord, readPaceMemory, savePaceMemory } from '../collection/runs.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
-import type { TargetSettings, Tuning } from '../protocol/settings.ts';
-import { tuningSchema } from '../protocol/settings.ts';
+import { type TargetSettings, type Tuning, tuningSchema } from '../protocol/settings.ts';
 import { overrideOf, RunSettings, targetSettings } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
-import type { Clock } from '../system/clock.ts';
-import { systemClock } from '../system/clock.ts';
+import { type Clock, systemClock } from '../system/clock.ts';
 import { DecisionLog } from './decision-log.ts';
 import { ExitStatistics } from './exit-statistics.ts';
 import { Queues } from './queues.ts';

@@ -229,7 +229,7 @@ export class Scheduler extends EventEmitter<{
       for (const lease of canary && offer.nextDueMs !== null ? [canary] : offer.leases) {
         this.startFetch(entry, lease, permits.shift() as Permit);
       }
-      // One that has to wait for its pace gets no head start, or its rate would climb on bursts that prove nothing.
+      // A target that is at its rate goes to the back of the line: sent in bursts, it would seem to bear more than it does.
       if ((grant.retryAtMs ?? 0) > nowMs) entry.sentInARow = 0;
       unused.push(...permits);
 

@@ -1,7 +1,6 @@
 import type { Database } from '../collection/database.ts';
 import { type Counts, readTallies, readTally, saveTally } from '../collection/runs.ts';
-import type { Verdict } from '../protocol/verdicts.ts';
-import { noVerdicts, totalOf, type VerdictCounts } from '../protocol/verdicts.ts';
+import { noVerdicts, totalOf, type Verdict, type VerdictCounts } from '../protocol/verdicts.ts';
 
 const KEPT_SECONDS = 60;
 

@@ -3,20 +3,17 @@ import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { Collection, hasLiveWriter } from '../collection/collection.ts';
 import { pendingPruning, setRetentionDays } from '../collection/prune/retention.ts';
 import { indexWarnings } from '../collection/repair.ts';
-import type { RunRecord } from '../collection/runs.ts';
-import { lastRun } from '../collection/runs.ts';
+import { lastRun, type RunRecord } from '../collection/runs.ts';
 import { Crawler } from '../crawl/crawler.ts';
 import type { Queues } from '../crawl/queues.ts';
-import type { Run } from '../crawl/run.ts';
-import { openRun, saveRun, setParked } from '../crawl/run.ts';
+import { openRun, type Run, saveRun, setParked } from '../crawl/run.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { diff } from '../protocol/patch.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { Decision, EngineEvent, RunSummary, Snapshot } from '../protocol/views.ts';
 import type { Secrets, SecretsByCollection } from '../settings/secrets.ts';
-import type { Clock } from '../system/clock.ts';
-import { systemClock } from '../system/clock.ts';
+import { type Clock, systemClock } from '../system/clock.ts';
 import type { EngineEvents, EngineOptions, RunEnd } from './events.ts';
 import type { JobRunner } from './job-runner.ts';
 import { needsMaintenance } from './reader.ts';
@@ -44,6 +41,8 @@ export class CollectionHandle implements RunControl {
   private readonly unpublished: Decision[] = [];
   /** The run has stopped only to let old captures be deleted, and listeners need not hear of it. */
   private isRestarting = false;
+  /** `runStarted` waits for `announce`, so that a listener finds this collection open in the engine. */
+  private unannouncedRunId: number | null = null;
   private readonly secrets: Secrets;
   private readonly clock: Clock;
 
@@ -85,7 +84,9 @@ export class CollectionHandle implements RunControl {
   announce(): void {
     if (this.isRestarting) return;
     this.tell({ type: 'snapshot', snapshot: this.snapshot() });
-    const decisions = this.unpublished.splice(0);
+    const [runId, decisions] = [this.unannouncedRunId, this.unpublished.splice(0)];
+    this.unannouncedRunId = null;
+    if (runId !== null) this.events.emit('runStarted', { dir: this.dir, runId });
     if (this.board && decisions.length > 0)
       this.tell({ type: 'update', run: this.board.runView(), targets: [], decisions });
     const warnings = decisions.filter(({ kind, target }) => kind === 'warning' && target === null);
@@ -240,29 +241,39 @@ export class CollectionHandle implements RunControl {
   private async launch(prepare: (starter: RunStarter) => Promise<Run>, create = false): Promise<void> {
     await this.maintain();
     const collection = this.reopenForWriting(create);
-    let [starter, run, crawler]: [RunStarter?, Run?, Crawler?] = [];
+    let starter: RunStarter | undefined;
     try {
       const open = (record: RunRecord): Run => this.openRun(collection, record);
       starter = new RunStarter(collection, open, this.secrets, this.options.moreSeeds ?? []);
-      [run, crawler] = await this.secrets.atomically(async () => {
-        const prepared = await prepare(starter as RunStarter);
-        return [prepared, new Crawler(prepared, this.options, starter?.redis?.limiterFor(prepared))];
-      });
+      await this.secrets.atomically(async () =>
+        this.crawl(await prepare(starter as RunStarter), starter as RunStarter),
+      );
     } catch (error) {
       await starter?.close();
       this.reopenForReading();
       throw error;
     }
+    this.adoptSecrets();
+  }
+
+  private async crawl(run: Run, starter: RunStarter): Promise<void> {
+    const crawler = new Crawler(run, this.options, starter.redis?.limiterFor(run));
     // A worker's updates are also what it reports to its fleet, so they are never brief.
     const { board } = this.show(run, crawler, Boolean(this.options.isBrief) && !run.queues.membership);
     board.on('update', (update) => this.tell(update));
     crawler.on('change', (targets) => board.markChanged(targets));
     for (const decision of this.unpublished.splice(0)) board.addDecision(decision);
+    try {
+      crawler.start();
+      starter.redis?.attach(run, crawler, board);
+    } catch (error) {
+      board.stopTimer();
+      crawler.fail(error);
+      // Rejects with that error, once the crawler has let go of everything.
+      await crawler.ended;
+    }
     this.idle = this.awaitEnd(run, crawler, board, starter);
-    this.adoptSecrets();
-    crawler.start();
-    starter.redis?.attach(run, crawler, board);
-    if (!this.isRestarting) this.events.emit('runStarted', { dir: this.dir, runId: run.record.id });
+    if (!this.isRestarting) this.unannouncedRunId = run.record.id;
   }
 
   private async awaitEnd({ record, queues }: Run, crawler: Crawler, board: Board, starter: RunStarter): Promise<void> {

@@ -3,16 +3,14 @@ import { resolve } from 'node:path';
 import { Mutex } from 'async-mutex';
 import type { QueryCall } from '../analysis/queries.ts';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
-import type { Job, JobResult } from '../protocol/analysis.ts';
-import { changesCollection } from '../protocol/analysis.ts';
+import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Handlers, Input, Output, RawRequest, RequestName } from '../protocol/requests.ts';
 import { backgroundSchemas, commandSchemas, dispatch, querySchemas } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { Snapshot } from '../protocol/views.ts';
 import { readProxies } from '../settings/proxy-list.ts';
-import type { SecretsListener } from '../settings/secrets.ts';
-import { SecretsByCollection } from '../settings/secrets.ts';
+import { SecretsByCollection, type SecretsListener } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import { systemClock } from '../system/clock.ts';
 import { Thread } from '../system/threads.ts';
@@ -20,11 +18,9 @@ import { CollectionHandle } from './collection-handle.ts';
 import type { EngineEvents, EngineOptions, RunEnd } from './events.ts';
 import type { FleetMonitor } from './fleet/monitor.ts';
 import { JobRunner } from './job-runner.ts';
-import type { RunControl } from './run-handlers.ts';
-import { runHandlers } from './run-handlers.ts';
+import { type RunControl, runHandlers } from './run-handlers.ts';
 import { previewSeeds } from './seed-preview.ts';
-import type { SeedBatches } from './start-run.ts';
-import { NOTHING_TO_CRAWL } from './start-run.ts';
+import { NOTHING_TO_CRAWL, type SeedBatches } from './start-run.ts';
 import { validateConfig, withEnvironment } from './validate-config.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
@@ -62,8 +58,8 @@ export class Engine extends EventEmitter<EngineEvents> {
     if (isIn(querySchemas)) return this.queries.call({ dir: this.control.dir, request });
     if (isIn(backgroundSchemas)) return dispatch(backgroundSchemas, this.background, request);
     const run = (): Promise<unknown> => dispatch(commandSchemas, this.commands, request);
-    // A fleet orders its own edits, and one that waits for Redis must not hold up closing.
-    if (fleet && isIn(this.runCommands)) return run();
+    // A fleet orders its own edits, and a request that waits for Redis must not hold up closing.
+    if (fleet && (isIn(this.runCommands) || ['inFlight', 'exits'].includes(request.name))) return run();
     if (request.name === 'close') await this.jobs.cancel();
     return this.commandLock.runExclusive(run);
   }
@@ -133,7 +129,7 @@ export class Engine extends EventEmitter<EngineEvents> {
         .then(() => this.commandLock.runExclusive(() => this.collection?.applyRetention()))
         .catch((error: unknown) => this.emit('message', { type: 'failure', message: messageOf(error) }));
     };
-    this.cancelRetentionTimer = clock.at(clock.nowMs() + RETENTION_EVERY_MS, apply);
+    this.cancelRetentionTimer = clock.at(clock.nowMs() + RETENTION_EVERY_MS, apply, { ref: false });
   }
 
   private async runJob(job: Job): Promise<JobResult> {

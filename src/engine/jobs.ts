@@ -185,15 +185,11 @@ export async function runJob(dir: string, job: Job, task: Task = {}): Promise<Jo
     });
   }
   if (job.type === 'previewImport' && !hasDatabase(dir)) await repairCollection(dir);
-  const collection = Collection.openForReading(dir);
-  try {
-    if (job.type === 'previewImport') return await perform(collection, job, task);
-    const { notes, gaps } = await prepareToRead(collection);
-    const result = await perform(collection, checked, task);
-    // These two stand for the whole collection, so a gap in them is a failure.
-    if (job.type !== 'export' && job.type !== 'report') return { ...result, ...notesOf([...notes, ...gaps]) };
-    return { ...result, problems: [...gaps, ...result.problems], ...notesOf(notes) };
-  } finally {
-    collection.close();
-  }
+  using collection = Collection.openForReading(dir);
+  if (job.type === 'previewImport') return await perform(collection, job, task);
+  const { notes, gaps } = await prepareToRead(collection);
+  const result = await perform(collection, checked, task);
+  // These two stand for the whole collection, so a gap in them is a failure.
+  if (job.type !== 'export' && job.type !== 'report') return { ...result, ...notesOf([...notes, ...gaps]) };
+  return { ...result, problems: [...gaps, ...result.problems], ...notesOf(notes) };
 }

@@ -40,16 +40,12 @@ export async function prepareToRead(collection: Collection): Promise<{ notes: st
 
 function needs(dir: string, test: (collection: Collection) => boolean): boolean {
   if (!hasDatabase(dir)) return isCollection(dir);
-  const collection = Collection.openForReading(dir);
-  try {
-    const { unlisted, removed, changed, open } = compareFiles(collection);
-    const keys = ['swap', 'unwrittenVerdicts', 'retentionDays'] as const;
-    const isCopy = collection.db.path !== join(collection.dir, DATABASE_NAME);
-    if (isCopy || [unlisted, removed, changed, open].flat().length > 0) return true;
-    return keys.some((key) => readMeta(collection.db, key)) || test(collection);
-  } finally {
-    collection.close();
-  }
+  using collection = Collection.openForReading(dir);
+  const { unlisted, removed, changed, open } = compareFiles(collection);
+  const keys = ['swap', 'unwrittenVerdicts', 'retentionDays'] as const;
+  const isCopy = collection.db.path !== join(collection.dir, DATABASE_NAME);
+  if (isCopy || [unlisted, removed, changed, open].flat().length > 0) return true;
+  return keys.some((key) => readMeta(collection.db, key)) || test(collection);
 }
 
 export const needsRepair = (dir: string): boolean => needs(dir, () => false);

@@ -1,8 +1,7 @@
 import { tmpdir } from 'node:os';
 import { CapturePipeline } from '../capture/capture.ts';
 import { newSessionId, Permits } from '../capture/permits.ts';
-import type { RobotsRules } from '../frontier/robots-rules.ts';
-import { parseRobots } from '../frontier/robots-rules.ts';
+import { parseRobots, type RobotsRules } from '../frontier/robots-rules.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ExitLimiter } from '../pacing/exits/exit-limiter.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
@@ -56,7 +55,9 @@ export async function previewSeeds(
   });
 
   const read = async (url: string, hops: number): Promise<RobotsRules | null> => {
-    const result = await pipeline.capture({ url, target: new URL(url).hostname, purpose: 'robots' });
+    const request = { url, target: new URL(url).hostname, purpose: 'robots' } as const;
+    // A proxy's refusal of this site is an answer, and the user is waiting for one.
+    const result = await pipeline.capture(request, ({ failure }) => failure?.kind !== 'tunnel');
     if (result.type === 'forbidden') throw new Error(result.reason);
     if (result.type === 'unsent' || !result.inspection) throw result.failure;
     const { verdict, reason, redirectTo, robotsBody } = result.inspection;

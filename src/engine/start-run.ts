@@ -1,8 +1,7 @@
 // The ways in which a run begins: new, as the last one again, resumed, or as a fleet's worker.
 
 import type { Collection } from '../collection/collection.ts';
-import type { RunRecord } from '../collection/runs.ts';
-import { createRun, lastRun } from '../collection/runs.ts';
+import { createRun, lastRun, type RunRecord } from '../collection/runs.ts';
 import { seedBatches } from '../collection/urls.ts';
 import { applyConfig } from '../crawl/apply-config.ts';
 import type { Run } from '../crawl/run.ts';
@@ -83,10 +82,8 @@ export class RunStarter {
   async resumeLast(overlay: Config, seeds: string[]): Promise<Run> {
     const { collection, secrets } = this;
     const run = requireRun(this.previous, collection.dir);
-    const {
-      record,
-      queues: { membership },
-    } = run;
+    const { record } = run;
+    const { membership } = run.queues;
     if (membership) return this.joinFleet(membership.name, { redis: membership.own.redis, ...overlay }, seeds);
     const config = secrets.extract((await validateConfig(mergeConfig(record.config, overlay))).config, record.config);
     requireUsable(config, secrets);

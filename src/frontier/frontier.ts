@@ -6,7 +6,7 @@ export interface UrlInfo {
   kind: UrlKind;
   depth: number;
   referrerId: number | null;
-  /** Redirects so far, or for a sitemap, indexes so far. */
+  /** Redirects so far. For a sitemap it counts indexes too, and for a requisite, requisites that led to it. */
   hops: number;
   /** A seed, or where a seed redirects to. */
   isSeed: boolean;

@@ -54,7 +54,10 @@ export interface Feedback {
   wasHeldBack?: boolean;
 }
 
-/** A permit ends with `unused` or `judged`. Null feedback means that the failure was ours, and not the site's. */
+/**
+ * A permit is `unused`, or goes through `answered` (the head has come), `received` (the body too) and `judged` (the
+ * verdict is known). Null feedback means that the failure was ours, and not the site's.
+ */
 export type LimiterReport =
   | { type: 'unused'; permit: Permit }
   | { type: 'answered'; permit: Permit; status: number; headers: HeaderList }

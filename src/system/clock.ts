@@ -1,7 +1,7 @@
 export interface Clock {
   nowMs(): number;
-  /** Runs `callback` at or after `atMs`. Returns a function that cancels it. */
-  at(atMs: number, callback: () => void): () => void;
+  /** Runs `callback` at or after `atMs`. Returns a function that cancels it. `ref` is as for Node's timers. */
+  at(atMs: number, callback: () => void, options?: { ref: boolean }): () => void;
 }
 
 /** Under the 2^31 ms at which a timer overflows, and short enough to notice a laptop waking. */
@@ -19,7 +19,7 @@ export const systemClock: Clock = {
     return nowMs + behindMs;
   },
 
-  at(atMs: number, callback: () => void): () => void {
+  at(atMs: number, callback: () => void, options?: { ref: boolean }): () => void {
     let cancel: () => void;
     const arm = (): void => {
       const waitMs = atMs - systemClock.nowMs();
@@ -29,6 +29,7 @@ export const systemClock: Clock = {
       } else {
         const fire = (): void => (systemClock.nowMs() >= atMs ? callback() : arm());
         const timer = setTimeout(fire, Math.min(Math.ceil(waitMs), LONGEST_TIMER_MS));
+        if (options?.ref === false) timer.unref();
         cancel = () => clearTimeout(timer);
       }
     };

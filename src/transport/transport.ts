@@ -53,7 +53,7 @@ export interface Transport {
   send(permit: Permit, request: TransportRequest): Promise<Exchange | null>;
   /** Whether the cookie jar that `from` was fetched with has cookies for `to`. */
   hasCookies(permit: Permit, from: string, to: string): boolean;
-  /** Reads the user's headers and cookies files again, after a change of settings. */
+  /** Takes up the headers and cookies files that a change of settings has named. */
   loadCredentials(): void;
   close(): void;
 }

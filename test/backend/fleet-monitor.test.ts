@@ -50,6 +50,22 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     await expect(engine.request('resume', {})).rejects.toThrow('No worker is running');
   });
 
+  test('answers while other questions still wait for a stalled Redis', async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(1))];
+    await (await startWorker(redis.url, { seeds: [`${site.origin}/0`] })).ended();
+    const { engine } = await startWatch(redis.url);
+    redis.signal('SIGSTOP');
+    const order: string[] = [];
+    const asked = (['inFlight', 'exits'] as const).map((name) =>
+      engine.request(name, {}).catch(() => order.push(name)),
+    );
+    await engine.request('snapshot', {});
+    order.push('snapshot');
+    await Promise.all([...asked, engine.request('close', {})]);
+    redis.signal('SIGCONT');
+    expect(order[0]).toBe('snapshot');
+  });
+
   test('holds a worker that lacks the password of a proxy which the monitor has added', async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(5000))];
     const worker = await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 10 });

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { Progress } from '../../src/cli/run-crawl.ts';
+import { ProgressLine } from '../../src/cli/run-crawl.ts';
 import { isCollection } from '../../src/collection/collection.ts';
 import { runSummarySchema } from '../../src/protocol/views.ts';
 import { VERSION } from '../../src/system/process.ts';
@@ -169,7 +169,7 @@ describe('terminal escapes', () => {
     const write = (more: string) => {
       text += more;
     };
-    const progress = new Progress({ isTTY, write } as unknown as NodeJS.WriteStream);
+    const progress = new ProgressLine({ isTTY, write } as unknown as NodeJS.WriteStream);
     for (const event of events) if (event.type === 'update') progress.update(event.run, event.targets, []);
     progress.clear();
     expect(text.includes('\x1b[')).toBe(isTTY && process.env.TERM !== 'dumb');

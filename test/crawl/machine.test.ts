@@ -90,7 +90,7 @@ test.each([
   const watch = new OutageDetector({ hasNetwork: () => true, hasWorked: () => true, wait: () => {} });
   const fetched = { failure: new FetchError('timeout', 'Timed out'), address: null, wasReached };
   const blamed = ['a.test', 'b.test', 'c.test'].map((target) =>
-    watch.isOurFault({ url: `http://${target}/`, target }, fetched),
+    watch.isOurFault({ url: `http://${target}/`, target }, fetched, 0),
   );
   expect(blamed).toEqual([false, false, isOutage]);
 });

@@ -1,10 +1,16 @@
 import { once } from 'node:events';
+import { cpSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { basename, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { runJob } from '../../src/engine/jobs.ts';
+import { Collection, DATABASE_NAME } from '../../src/collection/collection.ts';
+import { MAX_UNCOMMITTED } from '../../src/crawl/commit/committer.ts';
+import { Engine } from '../../src/engine/engine.ts';
+import { runJob, runMaintenance } from '../../src/engine/jobs.ts';
 import { filesHolding } from '../archive/support.ts';
-import { capturesIn, startCrawl, tempDir, testEngine, until } from '../support/crawl.ts';
-import { page, startSite, tree, typed } from '../support/site.ts';
+import { capturesIn, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
+import { listen, page, startSite, toLoopback, tree, typed } from '../support/site.ts';
 
 test('a request with no lease waits for a permit ahead of a full queue, and is archived with its body', async () => {
   const [pages, bodies] = [tree(500), [] as string[]];
@@ -76,4 +82,69 @@ test('the engine says when a run starts, a target is parked and the run ends', a
     ['targetParked', { dir, target: '127.0.0.1' }],
     ['runEnded', { dir, runId: 1, reason: 'parked', failure: null }],
   ]);
+});
+
+test('a request with no lease can be made when the run starts, and the run does not end under it', async () => {
+  const site = await startSite(() => page('Any'));
+  const { engine, ended } = testEngine();
+  const send = (path: string) => engine.capture({ url: site.origin + path, purpose: 'requisite' });
+  const results: Promise<unknown>[] = [];
+  engine.on('runStarted', () => results.push(send('/login')));
+  const config = { seeds: [site.origin], preset: 'own-site', mode: 'fixed', maxRate: 4, burst: 1, sitemaps: false };
+  await engine.request('start', { dir: tempDir(), config });
+  await until(() => site.paths().includes('/') && results.push(send('/late')));
+  expect(await Promise.all(results)).toMatchObject([{ verdict: 'ok' }, { verdict: 'ok' }]);
+  expect((await ended()).endReason).toBe('done');
+});
+
+test('requests that wait for one target hold up no other, and hear at once that it is parked', async () => {
+  const [held, other] = [await startSite(() => ({ status: 429, headers: { 'Retry-After': '600' } })), tree(5000)];
+  const site = await startSite(other);
+  const seeds = [`http://held.test:${held.port}/`, `${site.origin}/0`];
+  const { engine } = await startCrawl({ seeds, mode: 'fixed', maxRate: 20 }, { lookup: toLoopback });
+  await until(async () => (await engine.request('snapshot', {})).targets.some(({ untilMs }) => untilMs));
+  const urls = Array.from({ length: MAX_UNCOMMITTED + 1 }, (_, index) => `${seeds[0]}${index}`);
+  const waiting = Promise.allSettled(urls.map((url) => engine.capture({ url, purpose: 'requisite' })));
+  const hitsBefore = site.hits.length;
+  await until(() => site.hits.length > hitsBefore + 10);
+  await engine.request('park', { targets: ['held.test'] });
+  expect(new Set((await waiting).map(({ reason }) => reason.message))).toEqual(new Set(['held.test is parked']));
+});
+
+test('after a crash, the answer to a POST is not taken for the queued page at its URL', async () => {
+  const site = await startSite((_path, { method }) => (method === 'POST' ? page('Thanks') : page('Home', '/form')));
+  const config = { seeds: [site.origin], mode: 'fixed', maxRate: 1, burst: 1, sitemaps: false };
+  const [{ engine, dir, urls }, copy] = [await startCrawl(config), tempDir()];
+  await until(async () => (await urls('queued')).some(({ url }) => url.endsWith('/form')));
+  await engine.request('pause', {});
+  const posted = engine.capture({ url: `${site.origin}/form`, purpose: 'page', method: 'POST' });
+  using database = Collection.openForReading(dir);
+  database.db.run('VACUUM INTO ?', join(copy, DATABASE_NAME));
+  await Promise.all([posted, engine.request('resume', {})]);
+  await engine.request('pause', {});
+  for (const file of warcsIn(dir)) cpSync(file, join(copy, basename(file)));
+  await runMaintenance(copy, Date.now());
+  expect(capturesIn(copy).filter(({ title }) => title === 'Thanks')).toMatchObject([{ verdict: 'suspect' }]);
+});
+
+test('a start that fails keeps no secret, and announces no run', async () => {
+  const [site, heard] = [await startSite(tree(1)), [] as unknown[]];
+  const freeBytes = () => {
+    throw new Error('No such disk');
+  };
+  const engine = new Engine({ freeBytes }, (_dir, values) => heard.push(...Object.values(values)));
+  for (const name of ['runStarted', 'runEnded']) engine.on(name, () => heard.push(name));
+  const config = { seeds: [site.origin], targets: { '127.0.0.1': { headers: { Authorization: 'Bearer zanzibar' } } } };
+  await expect(engine.request('start', { dir: tempDir(), config })).rejects.toThrow('No such disk');
+  await engine.request('close', {});
+  expect(heard).toEqual([]);
+});
+
+test('the preview asks a proxy that refuses a site only once', async () => {
+  let connects = 0;
+  const refuse = (socket) => socket.once('data', () => socket.end(`HTTP/1.1 502 No ${++connects}\r\n\r\n`));
+  const [proxy, site] = [await listen(createServer(refuse)), await startSite({})];
+  const input = { urls: [`https://127.0.0.1:${site.port}/`], config: { proxies: [{ url: proxy.origin }] } };
+  expect(await testEngine().engine.request('previewSeeds', input)).toMatchObject([{ isAllowed: null }]);
+  expect(connects).toBe(1);
 });

@@ -1,8 +1,7 @@
 import type { RevisitReference } from '../../archive/revisit.ts';
 import type { SeekableFile } from '../../archive/seekable-file.ts';
 import type { WarcProblem } from '../../archive/verify.ts';
-import type { WarcRecord } from '../../archive/warc-reader.ts';
-import { scanWarc } from '../../archive/warc-reader.ts';
+import { scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
 import { RANK } from '../../frontier/queue-rules.ts';
 import type { Task } from '../../protocol/analysis.ts';
 import { headerValue } from '../../protocol/headers.ts';

@@ -3,10 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Permits } from '../../capture/permits.ts';
 import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage } from '../../frontier/frontier.ts';
-import type { Run } from '../run.ts';
-import { saveRun } from '../run.ts';
-import type { Fetched } from './outcomes.ts';
-import { Outcomes } from './outcomes.ts';
+import { type Run, saveRun } from '../run.ts';
+import { type Fetched, Outcomes } from './outcomes.ts';
 
 /** Requests that may be past the network and not yet committed. */
 export const MAX_UNCOMMITTED = 256;
@@ -45,10 +43,10 @@ export class Committer extends EventEmitter<{ commit: [changedTargets: string[]]
   }
 
   /** Takes the result while it is still to come, so that a group knows what is worth waiting for. */
-  commit(fetching: Promise<Fetched | null>): Promise<void> {
+  commit(fetching: Promise<Fetched>): Promise<void> {
     const committed = fetching
       .then((fetched) => {
-        if (fetched) this.waiting.push(fetched);
+        this.waiting.push(fetched);
         return this.flush();
       })
       .finally(() => this.underWay.delete(committed));

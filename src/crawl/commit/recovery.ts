@@ -1,6 +1,5 @@
 import { referenceOf } from '../../archive/revisit.ts';
-import type { Attempt } from '../../capture/request.ts';
-import { verdictOf } from '../../capture/request.ts';
+import { type Attempt, verdictOf } from '../../capture/request.ts';
 import { verdictRecord, type WarcArchive } from '../../capture/warc-archive.ts';
 import { captureById, findOriginal } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
@@ -16,11 +15,9 @@ import { InspectPool } from '../../inspect/pool.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import { codeOf } from '../../protocol/errors.ts';
 import { FetchError } from '../../transport/fetch-error.ts';
-import type { Run } from '../run.ts';
-import { openRun, saveRun } from '../run.ts';
-import { archiveFor, writerFor } from '../warcinfo.ts';
-import type { Fetched } from './outcomes.ts';
-import { Outcomes, requestFor } from './outcomes.ts';
+import { openRun, type Run, saveRun } from '../run.ts';
+import { archiveFor, writerFor } from '../run-archive.ts';
+import { type Fetched, Outcomes, requestFor } from './outcomes.ts';
 
 /** After a crash, takes the last run's uncommitted responses through inspection and commit, so that none is fetched again. */
 export class Recovery implements RunRecovery {
@@ -35,13 +32,8 @@ export class Recovery implements RunRecovery {
   /** It writes to no WARC file, so a reader may do it. */
   async recoverCaptures(file: FileRow, { unindexed }: Tail): Promise<number> {
     const { run } = this;
-    const {
-      collection: { db },
-      record,
-      queues,
-      limiter,
-      clock,
-    } = run;
+    const { record, queues, limiter, clock } = run;
+    const { db } = run.collection;
     if (file.runId !== record.id) return 0;
     const [inspector, outcomesOf] = [new InspectPool(), new Outcomes(run)];
     const archive = archiveFor(run, writerFor(run), inspector, () => {});
@@ -87,11 +79,8 @@ export class Recovery implements RunRecovery {
 
   /** Puts the verdicts of recovered captures into a WARC file, where a rebuilt index will find them. */
   async writeVerdicts(): Promise<void> {
-    const {
-      collection: { db, dir },
-      record,
-      queues,
-    } = this.run;
+    const { record, queues } = this.run;
+    const { db, dir } = this.run.collection;
     const { firstId = 1, lastId = 0 } = readMeta(db, 'unwrittenVerdicts') ?? {};
     const writer = writerFor(this.run);
     try {
@@ -129,15 +118,13 @@ export class Recovery implements RunRecovery {
     archive: WarcArchive,
     inspector: InspectPool,
   ): Promise<Fetched | null> {
-    const {
-      collection: { db, dir },
-      settings,
-      limiter,
-    } = this.run;
-    const [reference, type] = await withRecord(dir, location, async (own) => [referenceOf(own), own.type] as const);
+    const { settings, limiter } = this.run;
+    const { db, dir } = this.run.collection;
+    const own = await withRecord(dir, location, async (record) => record);
+    const [reference, { type }] = [referenceOf(own), own];
     const original = type === 'revisit' ? findOriginal(db, reference) : undefined;
     const lease = this.leaseFor(reference.url, location.file);
-    if (!lease || (type === 'revisit' && !original)) return null;
+    if (!lease || own.field('andante-method') || (type === 'revisit' && !original)) return null;
     const address = {
       ...location,
       payloadFile: original?.file,

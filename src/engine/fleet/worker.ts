@@ -116,8 +116,8 @@ export class FleetWorker {
           scheduled?.state === 'paced' && scheduled.dueAtMs !== null && queues.counts(target).queued > heartbeat.leases
         );
       };
-      crawler.emit('change', heartbeat.changed);
-      crawler.wake(heartbeat.changed.filter((target) => !isWaiting(target)));
+      const due = heartbeat.changed.filter((target) => !isWaiting(target));
+      crawler.wake(due, heartbeat.changed);
     }
     // Another worker's lease may yet bring links, or expire. A fleet with no URLs at all is still being seeded.
     const isSeeded = !heartbeat.isSeeding && heartbeat.totals.some((count) => count > 0);

@@ -81,11 +81,8 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
 
   /** What happened to a URL, or which rule would stop it. */
   async why(typed: string): Promise<Output<'why'>> {
-    const {
-      collection,
-      queues: { urls, admission },
-      clock,
-    } = this.run;
+    const { collection, clock } = this.run;
+    const { urls, admission } = this.run.queues;
     const unknown = { depth: null, referrers: [], capture: null };
     const parsed = parseSeedUrl(typed);
     if ('problem' in parsed) return { ...unknown, answer: sentence(parsed.problem) };

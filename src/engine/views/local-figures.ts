@@ -35,10 +35,8 @@ export class LocalFigures implements Figures {
   }
 
   run(): ReturnType<Figures['run']> {
-    const {
-      parts: { collection, record, statistics },
-      crawler,
-    } = this;
+    const { crawler } = this;
+    const { collection, record, statistics } = this.parts;
     return {
       ...(crawler?.status ?? { state: 'ended', pauseReason: null }),
       endReason: crawler ? null : (record.endReason ?? 'crashed'),
@@ -73,12 +71,8 @@ export class LocalFigures implements Figures {
   }
 
   summary(): RunSummary {
-    const {
-      collection: { db, dir },
-      record,
-      queues,
-      settings,
-    } = this.parts;
+    const { record, queues, settings } = this.parts;
+    const { db, dir } = this.parts.collection;
     const {
       totals: { verdicts, saved, bytes },
       endReason,
@@ -128,11 +122,8 @@ export class LocalFigures implements Figures {
 
   /** The limiter's own account stands unless something outside it binds first. */
   private statusOf(name: string, pace: Status, counts: UrlCounts, nowMs: number): Status {
-    const {
-      parts: { collection, record, statistics },
-      crawler,
-      limits,
-    } = this;
+    const { crawler, limits } = this;
+    const { collection, record, statistics } = this.parts;
     const scheduled = crawler?.scheduleOf(name);
     if (pace.state === 'paused') return pace;
     if (counts.queued === 0 && statistics.of(name).inFlight === 0)

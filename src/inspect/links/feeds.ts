@@ -1,8 +1,7 @@
 import { MarkupSource } from '../markup/source.ts';
 import { collapseSpace, MAX_TITLE_CHARS } from '../text.ts';
 import { scanPage } from './html.ts';
-import type { LinkRole, LinkSet } from './url.ts';
-import { resolveUrl } from './url.ts';
+import { type LinkRole, type LinkSet, resolveUrl } from './url.ts';
 
 /** Elements whose text is read: a URL, a title, or escaped HTML. */
 const TEXT_USES = new Map<string, LinkRole | 'permalink' | 'title' | 'html'>([

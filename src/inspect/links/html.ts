@@ -11,8 +11,7 @@ import {
   srcsetReferences,
 } from './html-attributes.ts';
 import { importMapReferences, scriptReferences } from './script.ts';
-import type { LinkSet } from './url.ts';
-import { parseRefresh, resolveUrl } from './url.ts';
+import { type LinkSet, parseRefresh, resolveUrl } from './url.ts';
 
 interface PageSummary {
   title: string | null;
