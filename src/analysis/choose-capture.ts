@@ -30,9 +30,8 @@ export function rankedCaptures({ db }: Collection, url: string, timeMs: number):
 export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<string | null> {
   return withResponse(dir, capture, async ({ head }) => {
     const location = Buffer.from(headerValue(head.headers, 'location') ?? '', 'latin1').toString('utf8');
-    return location && URL.canParse(location, capture.url)
-      ? browserSpelling(withoutFragment(new URL(location, capture.url).href))
-      : null;
+    const url = location && URL.parse(location, capture.url);
+    return url ? browserSpelling(withoutFragment(url.href)) : null;
   });
 }
 

@@ -48,7 +48,7 @@ function queryKey(query: string): string {
 
 /** The key that pywb indexes a URL by. It is lossy: different pages can share one. */
 export function surt(address: string): string {
-  const url = URL.canParse(address) ? new URL(address) : null;
+  const url = URL.parse(address);
   if (!url?.hostname) return address.replace(/\s/g, encodeURIComponent) || '-';
   const labels = url.hostname
     .toLowerCase()

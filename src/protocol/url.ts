@@ -5,9 +5,9 @@ export type UrlKind = (typeof URL_KINDS)[number];
 export const URL_STATES = ['in-flight', 'queued', 'waiting', 'retrying', 'done', 'failed', 'skipped'] as const;
 export type UrlState = (typeof URL_STATES)[number];
 
+// URL.canParse is never used: on Node 20, once V8 has optimised the call, it rejects hosts such as "bücher.example".
 export function withoutFragment(url: string): string {
-  if (!URL.canParse(url)) return url;
-  return new URL(url).href.replace(/#.*$/, '');
+  return URL.parse(url)?.href.replace(/#.*$/, '') ?? url;
 }
 
 /**

@@ -98,7 +98,7 @@ function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
 export function targetName(key: string): string | null {
   const group = key.startsWith('*.') ? '*.' : '';
   const host = key.slice(group.length).trim();
-  if (!/^(\[[\da-f:]+\]|[^\s/:*?#@]+)$/i.test(host) || !URL.canParse(`http://${host}`)) return null;
+  if (!/^(\[[\da-f:]+\]|[^\s/:*?#@]+)$/i.test(host) || !URL.parse(`http://${host}`)) return null;
   return group + new URL(`http://${host}`).hostname.replace(/\.$/, '');
 }
 

@@ -69,7 +69,7 @@ function asExpression(source: string): (url: string) => boolean | null {
 /** A pasted URL, or a part of one with its query, taken letter for letter. */
 function asPasted(source: string): ((url: string) => boolean) | null {
   const [, start, text = '', end] = /^(\^)?(.*?)(\$)?$/s.exec(source) ?? [];
-  const isWhole = /^https?:\/\//i.test(text) && URL.canParse(text);
+  const isWhole = /^https?:\/\//i.test(text) && URL.parse(text) !== null;
   if (text.includes('\\') || !(isWhole || HAS_QUERY.test(text))) return null;
   const wanted = toUnicode(isWhole ? browserSpelling(withoutFragment(text)) : text.replaceAll(' ', '%20'));
   const literal = new RegExp(`${start ?? ''}${wanted.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}${end ?? ''}`);

@@ -58,7 +58,7 @@ export function parseProxyUrl(text: string): ProxyAddress | { problem: string } 
   const scheme = Object.hasOwn(SCHEMES, name) ? SCHEMES[name] : undefined;
   if (!scheme) return { problem: 'This kind of proxy is not supported. Use http://, https:// or socks5://.' };
   const [host, port, user = '', password = ''] = proxyPartsOf(rest) ?? [];
-  if (!host || !URL.canParse(`http://${host}`)) return { problem: `This is not a proxy's address. ${SPELLING}` };
+  if (!host || !URL.parse(`http://${host}`)) return { problem: `This is not a proxy's address. ${SPELLING}` };
   // Without a port, user:1234 and the like would pass for an address.
   if (!port && !written) return { problem: `It has no port. ${SPELLING}` };
   const portNumber = port ? Number(port) : DEFAULT_PORTS[scheme];
@@ -84,5 +84,5 @@ export function splitAtPassword(url: string): { before: string; password: string
 export function isRedisUrl(url: string): boolean {
   const parts = splitAtPassword(url);
   const bare = parts ? parts.before + parts.after : url;
-  return /^rediss?:\/\/[^/]/i.test(bare) && URL.canParse(bare) && /^(\/\d*)?$/.test(new URL(bare).pathname);
+  return /^rediss?:\/\/[^/]/i.test(bare) && /^(\/\d*)?$/.test(URL.parse(bare)?.pathname ?? 'invalid');
 }

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { surt } from '../../src/archive/surt.ts';
+import { capturedUrl } from '../../src/collection/indexing/describe-record.ts';
+import { withoutFragment } from '../../src/protocol/url.ts';
 
 test.each([
   ['http://www.example.com', 'com,example)/'],
@@ -16,4 +18,11 @@ test.each([
   ['dns:example.com', 'dns:example.com'],
 ])('%s has the key %s', (url, key) => {
   expect(surt(url)).toBe(key);
+});
+
+test('a host with Latin-1 letters is read the same way however often it comes', () => {
+  const url = 'http://bücher.example/#top';
+  const read = () => `${surt(url)} ${withoutFragment(url)} ${capturedUrl({ type: 'response', url })}`;
+  const ascii = 'http://xn--bcher-kva.example/';
+  expect(new Set(Array.from({ length: 20_000 }, read))).toEqual(new Set([`example,xn--bcher-kva)/ ${ascii} ${ascii}`]));
 });

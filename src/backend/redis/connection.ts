@@ -31,7 +31,7 @@ export class RedisConnection {
   }
 
   static async open(url: string): Promise<RedisConnection> {
-    if (!/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url)) {
+    if (!/^rediss?:\/\/[^/]/.test(url) || !URL.parse(url)) {
       throw new UsageError('The Redis URL must look like redis://host:6379, or rediss:// for TLS.');
     }
     // The client would take it, but it would be stored with the settings.

@@ -32,7 +32,7 @@ type DescribedRecord =
 
 /** The URL that a record is indexed under, or null if it is no capture. */
 export function capturedUrl({ type, url }: WarcRecord): URL | null {
-  if (!['response', 'revisit', 'resource'].includes(type) || !/^https?:/i.test(url) || !URL.canParse(url)) return null;
+  if (!['response', 'revisit', 'resource'].includes(type) || !/^https?:/i.test(url) || !URL.parse(url)) return null;
   return Object.assign(new URL(browserSpelling(url)), { hash: '' });
 }
 
