@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { Mutex } from 'async-mutex';
 import type { SafeStorage } from 'electron';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { SecretValues } from '../src/settings/secrets.ts';
@@ -20,7 +20,7 @@ const IN_FOLDER = '@';
 /** The values of secrets, encrypted with a key that the system's keychain holds. */
 export class SecretStore {
   private values: SecretValues = {};
-  private readonly mutex = new Mutex();
+  private readonly inTurn = pLimit(1);
   /** What cannot be decrypted now, as with a locked keychain, must not be written over. */
   private isUnreadable = false;
   private hasWarned = false;
@@ -30,11 +30,11 @@ export class SecretStore {
     private readonly keychain: Keychain,
     private readonly warn: (message: string) => void,
   ) {
-    void this.mutex.runExclusive(() => this.read());
+    void this.inTurn(() => this.read());
   }
 
   async all(): Promise<SecretValues> {
-    await this.mutex.runExclusive(() => {});
+    await this.inTurn(() => {});
     return this.values;
   }
 
@@ -60,22 +60,20 @@ export class SecretStore {
   /** With `dir`, the values replace all that is stored for that collection. */
   async keep(values: SecretValues, dir?: string): Promise<void> {
     const suffix = dir === undefined ? '' : IN_FOLDER + dir;
-    await this.mutex
-      .runExclusive(async () => {
-        const others = Object.entries(this.values).filter(([key]) => key.replace(/^[^@]*/, '') !== suffix || !suffix);
-        const given = Object.entries(values).map(([name, value]) => [name + suffix, value]);
-        const next = Object.fromEntries([...others, ...given]);
-        if (isDeepStrictEqual(next, this.values)) return;
-        this.values = next;
-        if (await this.isOnDisk()) return this.write();
-        if (!this.hasWarned) this.warn(`No keychain is available to protect passwords. ${MEMORY_ONLY}`);
-        this.hasWarned = true;
-      })
-      .catch((error: unknown) => this.warn(`Passwords could not be stored (${messageOf(error)}). ${MEMORY_ONLY}`));
+    await this.inTurn(async () => {
+      const others = Object.entries(this.values).filter(([key]) => key.replace(/^[^@]*/, '') !== suffix || !suffix);
+      const given = Object.entries(values).map(([name, value]) => [name + suffix, value]);
+      const next = Object.fromEntries([...others, ...given]);
+      if (isDeepStrictEqual(next, this.values)) return;
+      this.values = next;
+      if (await this.isOnDisk()) return this.write();
+      if (!this.hasWarned) this.warn(`No keychain is available to protect passwords. ${MEMORY_ONLY}`);
+      this.hasWarned = true;
+    }).catch((error: unknown) => this.warn(`Passwords could not be stored (${messageOf(error)}). ${MEMORY_ONLY}`));
   }
 
   forget(): Promise<void> {
-    return this.mutex.runExclusive(() => {
+    return this.inTurn(() => {
       this.values = {};
       this.isUnreadable = false;
       return rm(this.path, { force: true });

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import type { BuildOptions } from 'esbuild';
+import manifest from '../package.json' with { type: 'json' };
 
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
@@ -23,7 +24,13 @@ export const nodeBundles: BuildOptions = {
   target: 'node20.19',
   format: 'esm',
   splitting: true,
-  packages: 'external',
+  // What every crawl loads is a devDependency and is bundled, which starts faster than hundreds of small files.
+  // zod is bundled too, and is a dependency only for the library's types.
+  external: ['electron', ...Object.keys(manifest.dependencies).filter((name) => name !== 'zod')],
+  // Bundled CommonJS packages need `require` for Node's own modules.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
   loader: { '.png': 'copy' },
 };
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writevSync } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Mutex } from 'async-mutex';
+import pLimit from 'p-limit';
 import { type Member, type WarcFields, warcinfoRecord } from '../archive/records.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { renameFile, syncFolder } from '../system/files.ts';
@@ -41,7 +41,7 @@ class SyncError extends Error {
 /** Appends records to files of its own making, and knows how far each is both synced and indexed. */
 export class WarcWriter {
   private file: OpenFile | null = null;
-  private readonly mutex = new Mutex();
+  private readonly inTurn = pLimit(1);
   /** In the order of writing. */
   private readonly unindexed = new Map<Location, number>();
   private readonly syncedBytes = new Map<number, number>();
@@ -55,7 +55,7 @@ export class WarcWriter {
 
   /** Writes all of the members to one file, or none. The last one's location stays unindexed until `indexed`. */
   appendCapture(members: Member[]): Promise<Location> {
-    return this.mutex.runExclusive(async () => {
+    return this.inTurn(async () => {
       const { file, startOffset } = await this.write(members, true);
       const length = sizeOf(members.at(-1) as Member);
       const location = { fileId: file.id, offset: file.bytes - length, length };
@@ -66,13 +66,13 @@ export class WarcWriter {
 
   /** For a record that the index does not point to. It never starts a new file for want of room. */
   appendNote(member: Buffer): Promise<unknown> {
-    return this.mutex.runExclusive(() => this.write([member], false));
+    return this.inTurn(() => this.write([member], false));
   }
 
   /** Everything appended before this call is on disk when it resolves. */
   async sync(): Promise<void> {
     // Only started in turn, so that appending goes on meanwhile.
-    await this.mutex.runExclusive(async () => this.startSync());
+    await this.inTurn(async () => this.startSync());
     await this.finishSync();
   }
 
@@ -96,7 +96,7 @@ export class WarcWriter {
 
   /** The next record starts a new file. */
   closeFile(): Promise<void> {
-    return this.mutex.runExclusive(() => this.finishFile());
+    return this.inTurn(() => this.finishFile());
   }
 
   /** One sync at a time, since the system reports a failure to only one of those that overlap. */

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { resolve } from 'node:path';
-import { Mutex } from 'async-mutex';
+import pLimit from 'p-limit';
 import type { QueryCall } from '../analysis/queries.ts';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
@@ -33,7 +33,7 @@ export class Engine extends EventEmitter<EngineEvents> {
   private fleet: FleetMonitor | null = null;
   private readonly queries = new Thread<QueryCall, unknown>('query');
   private readonly jobs = new JobRunner((event) => this.emit('message', event));
-  private readonly commandLock = new Mutex();
+  private readonly inTurn = pLimit(1);
   private readonly secrets: SecretsByCollection;
   private cancelRetentionTimer = (): void => {};
 
@@ -61,7 +61,7 @@ export class Engine extends EventEmitter<EngineEvents> {
     // A fleet orders its own edits, and a request that waits for Redis must not hold up closing.
     if (fleet && (isIn(this.runCommands) || ['inFlight', 'exits'].includes(request.name))) return run();
     if (request.name === 'close') await this.jobs.cancel();
-    return this.commandLock.runExclusive(run);
+    return this.inTurn(run);
   }
 
   /** Sends a request from outside the queues, such as a browser's, as part of the run that is crawling. */
@@ -126,7 +126,7 @@ export class Engine extends EventEmitter<EngineEvents> {
       this.scheduleRetention();
       this.jobs
         .idle()
-        .then(() => this.commandLock.runExclusive(() => this.collection?.applyRetention()))
+        .then(() => this.inTurn(() => this.collection?.applyRetention()))
         .catch((error: unknown) => this.emit('message', { type: 'failure', message: messageOf(error) }));
     };
     this.cancelRetentionTimer = clock.at(clock.nowMs() + RETENTION_EVERY_MS, apply, { ref: false });
@@ -141,9 +141,7 @@ export class Engine extends EventEmitter<EngineEvents> {
     }
     const collection = this.opened;
     const work = (): Promise<JobResult> => jobs.call(collection.dir, job);
-    return jobs.exclusively(() =>
-      changesCollection(job) ? this.commandLock.runExclusive(() => collection.whileClosed(work)) : work(),
-    );
+    return jobs.exclusively(() => (changesCollection(job) ? this.inTurn(() => collection.whileClosed(work)) : work()));
   }
 
   private readonly background: Handlers<typeof backgroundSchemas> = {

@@ -25,11 +25,13 @@ export function decodeText(bytes: Uint8Array, contentType: string | undefined): 
 /** The lower-case WHATWG name of a document's encoding. */
 export function detectEncoding(bytes: Buffer, contentType: string | undefined, format: TextFormat): string {
   const label = CHARSET_PARAMETER.exec(contentType ?? '')?.[1]?.toLowerCase();
-  // Only a UTF-16 byte-order mark outranks the usual header, and sniffing takes 17 µs a page after 40 ms of loading.
+  // Only a UTF-16 byte-order mark outranks the usual header, and the sniffer takes 40 ms to load.
   if (label === 'utf-8' && (bytes[0] ?? 0) < 0xfe) return label;
   const { Sniffer, ResultType } = sniffer();
   const sniffed = new Sniffer({ transportLayerEncodingLabel: label, maxBytes: SNIFFED_BYTES[format] });
-  sniffed.write(bytes);
+  // In pieces, because the sniffer reads on after it has its answer.
+  for (let at = 0; at === 0 || (at < SNIFFED_BYTES[format] && sniffed.resultType > ResultType.META_TAG); at += 128)
+    sniffed.write(bytes.subarray(at, at + 128));
   return (
     (sniffed.resultType === ResultType.DEFAULT ? undefined : encodingOfLabel(sniffed.encoding)) ??
     declaredEncoding(bytes, format) ??

@@ -26,7 +26,10 @@ export function limitHeapGrowth(): void {
   setFlagsFromString('--heap-growing-percent=70');
 }
 
-/** A package that is loaded when it is first used. Most commands need few of them, and each takes 20 to 80 ms. */
+/**
+ * A package that is loaded when it is first used. Most commands need few of them, and each takes 20 to 80 ms.
+ * It is not bundled, so it has to be in `dependencies`.
+ */
 export function lazyRequire<Package>(name: string): () => Package {
   let loaded: Package | undefined;
   return () => {

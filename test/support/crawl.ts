@@ -4,7 +4,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Mutex } from 'async-mutex';
+import pLimit from 'p-limit';
 import { onTestFinished, vi } from 'vitest';
 import { readUpTo } from '../../src/archive/stored-response.ts';
 import { STOP_SIGNALS } from '../../src/cli/output.ts';
@@ -102,7 +102,7 @@ export function startCli(...args: string[]) {
 
 export const spawnCli = (...args: string[]) => startCli(...args).result;
 
-const oneCommand = new Mutex();
+const inTurn = pLimit(1);
 let commandCount = 0;
 
 /**
@@ -112,7 +112,7 @@ let commandCount = 0;
 export function cli(...args: string[]) {
   const [out, err]: [Buffer[], Buffer[]] = [[], []];
   const collect = (chunks: Buffer[]) => (chunk: string | Uint8Array) => chunks.push(Buffer.from(chunk)) > 0;
-  return oneCommand.runExclusive(async () => {
+  return inTurn(async () => {
     const { argv, stdout, stderr } = process;
     const [writeOut, writeErr] = [stdout.write, stderr.write];
     const events = [[stdout, 'error'], [stderr, 'error'], ...STOP_SIGNALS.map((signal) => [process, signal])];

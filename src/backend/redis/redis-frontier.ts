@@ -1,4 +1,4 @@
-import { Mutex } from 'async-mutex';
+import pLimit from 'p-limit';
 import type { Frontier, Lease, LeaseRequest, NewUrl, Offer, Outcome, UrlInfo } from '../../frontier/frontier.ts';
 import { offerOf, RetryMix } from '../../frontier/queue-rules.ts';
 import { targetSettings } from '../../settings/resolve.ts';
@@ -34,7 +34,7 @@ export class RedisFrontier implements Frontier {
   private readonly unsent: Batch[] = [];
   private readonly mix = new RetryMix();
   private readonly originsWithPages = new Set<string>();
-  private readonly flushes = new Mutex();
+  private readonly inTurn = pLimit(1);
 
   constructor(
     private readonly store: FleetStore,
@@ -100,7 +100,7 @@ export class RedisFrontier implements Frontier {
 
   /** Sends what is waiting, in order, and returns the targets whose queues changed. */
   flush(): Promise<string[]> {
-    return this.flushes.runExclusive(async () => {
+    return this.inTurn(async () => {
       const changed = new Set<string>();
       for (let batch = this.unsent[0]; batch; batch = this.unsent[0]) {
         // Nothing may join a batch that is on its way.

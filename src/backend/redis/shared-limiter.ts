@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Mutex } from 'async-mutex';
+import pLimit from 'p-limit';
 import type { Grant, Limiter, LimiterReport, Permit, PermitRequest } from '../../pacing/limiter.ts';
 import type { LocalLimiter } from '../../pacing/local-limiter.ts';
 import type { Decision } from '../../protocol/views.ts';
@@ -26,7 +26,7 @@ export class SharedLimiter implements Limiter {
   private renewalIsDue = false;
   private lastId = 0;
   /** One at a time keeps each log in order, and lets the reports that arrive meanwhile go together. */
-  private readonly exchanges = new Mutex();
+  private readonly inTurn = pLimit(1);
   private nextSync: Promise<boolean> | null = null;
 
   constructor(
@@ -53,8 +53,7 @@ export class SharedLimiter implements Limiter {
     for (let round = 0; round < 3; round++) {
       open = open.filter(mayAsk);
       // An exchange that is ahead in the line may show that a budget is spent.
-      const answers =
-        open.length > 0 ? await this.exchanges.runExclusive(() => this.exchange(open.filter(mayAsk))) : null;
+      const answers = open.length > 0 ? await this.inTurn(() => this.exchange(open.filter(mayAsk))) : null;
       for (const [target, answer] of answers ?? []) granted.set(target, answer);
       open = open.filter(({ target }) => answers?.get(target)?.wasBehind);
     }
@@ -114,7 +113,7 @@ export class SharedLimiter implements Limiter {
 
   /** False if Redis has not taken the reports. */
   private sync(): Promise<boolean> {
-    this.nextSync ??= this.exchanges.runExclusive(async () => {
+    this.nextSync ??= this.inTurn(async () => {
       this.nextSync = null;
       return (await this.exchange([])) !== null;
     });

@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Mutex } from 'async-mutex';
+import pLimit from 'p-limit';
 import { type RedisConnection, RedisUnavailableError } from '../../backend/redis/connection.ts';
 import { controlScript } from '../../backend/redis/fleet-scripts.ts';
 import { type Fleet, openFleet } from '../../backend/redis/fleet-store.ts';
@@ -43,7 +43,7 @@ export class FleetMonitor implements RunControl {
   private history: FleetHistory | null = null;
   private timer: NodeJS.Timeout | undefined;
   /** An edit comes between two readings of Redis, so that an older answer cannot undo it. */
-  private readonly mutex = new Mutex();
+  private readonly inTurn = pLimit(1);
   private isClosed = false;
 
   private constructor(
@@ -125,9 +125,7 @@ export class FleetMonitor implements RunControl {
 
   async editConfig(edit: (config: Config) => Config): Promise<Output<'edit'>> {
     const { settings, queues } = this.run;
-    const [before, edited] = await this.mutex.runExclusive(
-      async () => [settings.current, await this.replaceConfig(edit)] as const,
-    );
+    const [before, edited] = await this.inTurn(async () => [settings.current, await this.replaceConfig(edit)] as const);
     await this.member.urls.applySettings(before, queues);
     return edited;
   }
@@ -152,7 +150,7 @@ export class FleetMonitor implements RunControl {
     this.isClosed = true;
     clearTimeout(this.timer);
     this.connection.close();
-    await this.mutex.runExclusive(() => this.run.collection.close());
+    await this.inTurn(() => this.run.collection.close());
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
   }
 
@@ -187,7 +185,7 @@ export class FleetMonitor implements RunControl {
       this.timer = setTimeout(() => {
         const fail = (error: unknown): boolean =>
           this.events.emit('message', { type: 'failure', message: messageOf(error) });
-        this.mutex.runExclusive(() => this.refresh()).then(schedule, fail);
+        this.inTurn(() => this.refresh()).then(schedule, fail);
       }, UPDATE_EVERY_MS);
     };
     schedule();
