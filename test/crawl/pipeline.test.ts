@@ -85,14 +85,17 @@ test('the engine says when a run starts, a target is parked and the run ends', a
 });
 
 test('a request with no lease can be made when the run starts, and the run does not end under it', async () => {
-  const site = await startSite(() => page('Any'));
-  const { engine, ended } = testEngine();
+  const [{ engine, ended }, results] = [testEngine(), [] as Promise<unknown>[]];
   const send = (path: string) => engine.capture({ url: site.origin + path, purpose: 'requisite' });
-  const results: Promise<unknown>[] = [];
+  // Asked for while the last queued page is in flight, so its permit comes after that page's commit.
+  const site = await startSite((path) => {
+    if (path === '/') results.push(send('/late'));
+    return page('Any');
+  });
   engine.on('runStarted', () => results.push(send('/login')));
   const config = { seeds: [site.origin], preset: 'own-site', mode: 'fixed', maxRate: 4, burst: 1, sitemaps: false };
   await engine.request('start', { dir: tempDir(), config });
-  await until(() => site.paths().includes('/') && results.push(send('/late')));
+  await until(() => results.length === 2);
   expect(await Promise.all(results)).toMatchObject([{ verdict: 'ok' }, { verdict: 'ok' }]);
   expect((await ended()).endReason).toBe('done');
 });
