@@ -92,11 +92,18 @@ const settingsSchema = z.strictObject({
   sitemaps: z.boolean().describe('Read the sitemaps that robots.txt names, or /sitemap.xml.'),
   stripTracking: z.boolean().describe('Drop tracking and session parameters, such as utm_source, from links.'),
   holdTraps: z.boolean().describe('Hold back repeating paths, endless calendars and parameter explosions.'),
+  everything: z
+    .boolean()
+    .describe('Fetch every family of URLs, also those that bring nothing new, such as diffs and edit forms.'),
+  families: z
+    .record(z.string().min(1), z.enum(['hold', 'release']))
+    .describe('Families of URLs to hold or to fetch, whatever the crawl has learned about them.'),
+  obeyNofollow: z.boolean().describe('Follow no links from a page that says nofollow in a meta tag or header.'),
   allowPrivate: z.boolean().describe('Follow links to private, loopback and link-local addresses.'),
   userAgent: headerText.nullable().describe('Replaces the User-Agent header. Empty: Andante and its version.'),
   contact: headerText.nullable().describe("A URL or e-mail address for sites' owners, sent in the User-Agent."),
   operator: z.string().min(1).nullable().describe('Who runs this crawl, recorded in each WARC file.'),
-  cookies: z.boolean().describe('Send back the cookies that sites set. They are kept in memory only.'),
+  cookies: z.boolean().describe('Send back the cookies that sites set.'),
   caFile: z.string().min(1).nullable().describe('A PEM file of extra certificate authorities to trust.'),
   proxies: z.array(proxySchema).describe('The exits. With any, nothing goes direct.'),
   pricePerGb: z
@@ -124,6 +131,7 @@ const settingsSchema = z.strictObject({
   maxHeaderBytes: count.max(16_000_000).describe('A response with a longer head is refused.'),
   maxUrlLength: count.describe('A longer URL is skipped.'),
   maxLinksPerPage: count.describe('Links past this many on one page are not followed.'),
+  maxPlaylistBytes: count.describe('The most to save of one HLS or DASH stream.'),
   maxSitemapBytes: bufferBytes.describe('The largest sitemap to read, decoded.'),
   maxSitemapDepth: count.describe('How deep sitemap indexes may nest.'),
   warcSize: count.describe('Start a new WARC file after this many bytes.'),
@@ -181,6 +189,9 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     sitemaps: false,
     stripTracking: false,
     holdTraps: true,
+    everything: false,
+    families: {},
+    obeyNofollow: false,
     allowPrivate: false,
     userAgent: null,
     contact: null,
@@ -205,6 +216,7 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     maxHeaderBytes: 256 * 1024,
     maxUrlLength: 8192,
     maxLinksPerPage: 200_000,
+    maxPlaylistBytes: 500_000_000,
     maxSitemapBytes: 64 * MIB,
     maxSitemapDepth: 5,
     warcSize: 1_000_000_000,
