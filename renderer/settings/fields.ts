@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ProxyConfig } from '../../src/protocol/settings.ts';
 import { configSchema, type Settings, type TargetOverride, targetOverrideSchema } from '../../src/protocol/settings.ts';
 
-type Key = Exclude<keyof Settings, 'seeds' | 'targets'>;
+type Key = Exclude<keyof Settings, 'seeds' | 'targets' | 'families'>;
 
 /** Typed so that a new setting cannot be left off the screen. */
 const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]> = {

@@ -1,6 +1,7 @@
 import { capturesOf, ORPHAN_REASON } from '../collection/capture-index.ts';
 import { distinctValues, listCaptures, recentHtmlPages } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
+import { listFamilies } from '../collection/family-table.ts';
 import { readHistory, WHOLE_RUN } from '../collection/history.ts';
 import { previewPruning, retentionDays } from '../collection/prune/retention.ts';
 import { inspectStored, readDecoded } from '../collection/read-capture.ts';
@@ -82,6 +83,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     urlCounts: () => urls().countByState(),
     previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls().each(filter)),
     traps: () => listTraps(db, runId()),
+    families: ({ target, limit }) => listFamilies(db, runId(), target, limit),
     robots: ({ target }) =>
       listRobotsFiles(db, runId(), target, ROBOTS_FILES).map(({ body, ...file }) => ({
         ...file,

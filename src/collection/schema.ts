@@ -10,6 +10,12 @@ const countUrl = (row: string, change: number): string => `
   ON CONFLICT DO UPDATE SET count = count + ${change};
   INSERT INTO url_totals VALUES (${row}.run_id, ${row}.state, ${change}) ON CONFLICT DO UPDATE SET count = count + ${change};`;
 
+const countInFamily = (row: string, sign: string): string => `
+  INSERT INTO family_counts VALUES (${row}.run_id, ${row}.family,
+    ${sign}(${row}.state IN ('queued', 'waiting', 'retrying')),
+    ${sign}(${row}.state = 'skipped' AND ${row}.reason >= 'Held: ' AND ${row}.reason < 'Held:!'))
+  ON CONFLICT DO UPDATE SET queued = queued + excluded.queued, held = held + excluded.held;`;
+
 /** Step N turns format N - 1 into format N. A released step never changes. */
 export const MIGRATIONS: string[] = [
   `
@@ -123,6 +129,25 @@ CREATE TABLE history (
   PRIMARY KEY (run_id, target, second)
 ) WITHOUT ROWID;
 CREATE INDEX history_by_age ON history (seconds, second);
+`,
+  `
+ALTER TABLE runs ADD COLUMN rules_version INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE urls ADD COLUMN family INTEGER; -- null for a URL that no family can hold, such as a seed
+ALTER TABLE urls ADD COLUMN deferral INTEGER DEFAULT 0;
+ALTER TABLE urls ADD COLUMN flag TEXT;
+CREATE INDEX urls_by_family ON urls (family, run_id) WHERE family IS NOT NULL;
+CREATE INDEX urls_by_flag ON urls (run_id, flag) WHERE flag IS NOT NULL;
+CREATE TABLE families (
+  run_id INTEGER, id INTEGER, pattern TEXT NOT NULL, target TEXT NOT NULL,
+  fetched INTEGER NOT NULL, new INTEGER NOT NULL, barren INTEGER NOT NULL, reason TEXT, PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+CREATE TABLE family_counts (run_id INTEGER, id INTEGER, queued INTEGER, held INTEGER, PRIMARY KEY (run_id, id)) WITHOUT ROWID;
+CREATE TRIGGER family_joined AFTER INSERT ON urls WHEN new.family IS NOT NULL BEGIN ${countInFamily('new', '+')} END;
+CREATE TRIGGER family_left AFTER DELETE ON urls WHEN old.family IS NOT NULL BEGIN ${countInFamily('old', '-')} END;
+CREATE TRIGGER family_moved_from AFTER UPDATE OF state, reason, family ON urls WHEN old.family IS NOT NULL
+  BEGIN ${countInFamily('old', '-')} END;
+CREATE TRIGGER family_moved_to AFTER UPDATE OF state, reason, family ON urls WHEN new.family IS NOT NULL
+  BEGIN ${countInFamily('new', '+')} END;
 `,
 ];
 

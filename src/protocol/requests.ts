@@ -15,6 +15,7 @@ import {
 } from './analysis.ts';
 import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
+import { familyRowSchema } from './families.ts';
 import { patchSchema } from './patch.ts';
 import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
 import { rulesSchema, targetOverrideSchema } from './settings.ts';
@@ -124,6 +125,8 @@ export const querySchemas = {
     output: object({ count: number(), examples: array(string()) }),
   },
   traps: { input: nothing, output: runSummarySchema.shape.traps },
+  /** The largest first. */
+  families: { input: input({ target, limit: page.limit }), output: array(familyRowSchema) },
   robots: {
     input: input({ target: string() }),
     output: array(object({ origin: string(), status: number().nullable(), text: string() })),

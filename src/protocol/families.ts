@@ -1,0 +1,51 @@
+// Families of URLs, and what a crawl notes about single pages for its audit.
+import { z } from 'zod';
+
+const { string, number } = z;
+
+export const familyRowSchema = z.object({
+  /** Such as `example.org/index.php?action=edit&title=*`. It is the key in the setting `families`. */
+  pattern: string(),
+  target: string(),
+  queued: number(),
+  fetched: number(),
+  /** Of those fetched, how many brought new content or led to it. */
+  new: number(),
+  /** URLs that are not fetched while the family is held. */
+  held: number(),
+  /** Why the crawl holds it by itself, or null. The setting `families` outranks this. */
+  reason: string().nullable(),
+  example: string().nullable(),
+});
+export type FamilyRow = z.infer<typeof familyRowSchema>;
+
+/** An answer that was sent in place of the page. */
+export type StandIn = 'login-wall' | 'soft-404' | 'holding-page' | 'blank';
+
+/** What is noted beside a URL. `same-content`: it gave just what another URL had given, with no word of that. */
+export type UrlFlag = StandIn | 'needs-scripts' | 'same-content';
+
+/** How the reasons of skipped URLs begin, where more than the reader has to know them. */
+export const SKIPPED = {
+  outOfScope: 'Out of scope: ',
+  besideForwardedSeed: 'Out of scope: a seed forwards to ',
+  held: 'Held: ',
+  harmful: 'Not followed: ',
+  onlyInSitemap: 'Only in the sitemap',
+} as const;
+
+/** How the reason begins for a target that is parked until the user gives it a new session. */
+export const SESSION_LOST = 'The session is lost';
+
+const ANY_VALUE = '[^&;]*';
+const quote = (text: string): string => text.replace(/[\\^$.+?()[\]{}|]/g, '\\$&');
+
+/** A regular expression for `exclude`. It takes the family's parameters in any order. */
+export function exclusionFor(pattern: string): string {
+  const [path = '', query] = pattern.split('?');
+  const start = `^https?://${quote(path).replaceAll('*', '[^/?]+')}`;
+  if (query === undefined) return `${start}$`;
+  const parameters = query.split('&').map((part) => quote(part).replace(/=\*$/, `(?:=${ANY_VALUE})?`));
+  const any = parameters.map((part) => part.replace(/:\*$/, `(?::|%3A)${ANY_VALUE}`)).join('|');
+  return `${start}\\?(?:(?:${any})(?:[&;]|$)){${parameters.length}}$`;
+}
