@@ -178,6 +178,7 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
     urlCounts: noPaths,
     previewExclusion: noPaths,
     traps: noPaths,
+    families: noPaths,
     robots: noPaths,
     facets: noPaths,
     captures: noPaths,
