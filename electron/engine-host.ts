@@ -1,11 +1,13 @@
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
 import type { EngineEvent } from '../src/protocol/views.ts';
-import type { SecretValues } from '../src/settings/secrets.ts';
+import type { EngineCall, SecretValues } from '../src/settings/secrets.ts';
 import { Thread } from '../src/system/threads.ts';
 import type { SecretStore } from './secret-store.ts';
 
 type ThreadEvent = EngineEvent | { type: 'secrets'; dir: string; values: SecretValues };
+
+const BEGINS_CRAWL: string[] = ['start', 'resume', 'crawlAgain', 'joinFleet'] satisfies RequestName[];
 
 /** Runs the engine on a thread of its own, so that a busy crawl never freezes the window. */
 export class EngineHost {
@@ -13,7 +15,7 @@ export class EngineHost {
   isRunning = false;
   private dir: string | null = null;
   private readonly listeners: ((event: WindowEvent) => void)[] = [];
-  private readonly thread = new Thread<RawRequest, unknown>('engine', {
+  private readonly thread = new Thread<EngineCall, unknown>('engine', {
     onEvent: (event) => this.receive(event as ThreadEvent),
     onDeath: (message) => {
       this.emit({ type: 'engine-died', message });
@@ -31,7 +33,9 @@ export class EngineHost {
   async handle(request: RawRequest): Promise<unknown> {
     this.hasSecrets ??= this.provideSecrets();
     await this.hasSecrets;
-    const result = await this.thread.call(request);
+    // The keychain may prompt, so it is asked only when there may be cookies to store.
+    const cookieKey = BEGINS_CRAWL.includes(request.name) ? await this.secrets.cookieKey() : undefined;
+    const result = await this.thread.call({ name: request.name, input: request.input, cookieKey });
     // What the request has brought is stored by the time that it is answered.
     await this.secrets.all();
     return result;

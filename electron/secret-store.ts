@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -24,6 +25,7 @@ export class SecretStore {
   /** What cannot be decrypted now, as with a locked keychain, must not be written over. */
   private isUnreadable = false;
   private hasWarned = false;
+  private key: Uint8Array | null = null;
 
   constructor(
     private readonly path: string,
@@ -66,37 +68,55 @@ export class SecretStore {
       const next = Object.fromEntries([...others, ...given]);
       if (isDeepStrictEqual(next, this.values)) return;
       this.values = next;
-      if (await this.isOnDisk()) return this.write();
+      if (await this.isOnDisk()) return this.write(this.path, JSON.stringify(this.values));
       if (!this.hasWarned) this.warn(`No keychain is available to protect passwords. ${MEMORY_ONLY}`);
       this.hasWarned = true;
     }).catch((error: unknown) => this.warn(`Passwords could not be stored (${messageOf(error)}). ${MEMORY_ONLY}`));
   }
 
+  /** The key for the cookies that runs store. Null without a keychain, or while it is locked. */
+  cookieKey(): Promise<Uint8Array | null> {
+    return this.inTurn(async () => {
+      if (this.key || !(await this.isOnDisk())) return this.key;
+      if (!existsSync(this.keyPath)) await this.write(this.keyPath, randomBytes(32).toString('hex'));
+      this.key = Buffer.from(await this.decrypt(this.keyPath), 'hex');
+      return this.key;
+    }).catch(() => null);
+  }
+
   forget(): Promise<void> {
-    return this.inTurn(() => {
+    return this.inTurn(async () => {
+      this.key = null;
+      await rm(this.keyPath, { force: true });
       this.values = {};
       this.isUnreadable = false;
       return rm(this.path, { force: true });
     });
   }
 
+  private get keyPath(): string {
+    return `${this.path}.cookie-key`;
+  }
+
+  private async decrypt(path: string): Promise<string> {
+    const bytes = await readFile(path);
+    return (await this.keychain.decryptStringAsync?.(bytes))?.result ?? this.keychain.decryptString?.(bytes) ?? '';
+  }
+
   private async read(): Promise<void> {
     // The keychain may prompt, so it is left alone until there is a secret.
     if (!existsSync(this.path)) return;
     try {
-      const bytes = await readFile(this.path);
-      const text = (await this.keychain.decryptStringAsync?.(bytes))?.result ?? this.keychain.decryptString?.(bytes);
-      this.values = z.record(z.string(), z.string()).parse(JSON.parse(text ?? ''));
+      this.values = z.record(z.string(), z.string()).parse(JSON.parse(await this.decrypt(this.path)));
     } catch {
       this.isUnreadable = true;
       this.warn('The stored secrets cannot be read. Unlock the keychain and restart, or forget them in the File menu.');
     }
   }
 
-  private async write(): Promise<void> {
-    const text = JSON.stringify(this.values);
+  private async write(path: string, text: string): Promise<void> {
     const bytes = (await this.keychain.encryptStringAsync?.(text)) ?? this.keychain.encryptString?.(text);
-    await mkdir(dirname(this.path), { recursive: true });
-    await writeAtomically(this.path, (file) => file.writeFile(bytes as Buffer));
+    await mkdir(dirname(path), { recursive: true });
+    await writeAtomically(path, (file) => file.writeFile(bytes as Buffer));
   }
 }

@@ -8,11 +8,15 @@ import type { Feedback, Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { isRefusal } from '../protocol/verdicts.ts';
 import type { Clock } from '../system/clock.ts';
+import type { CookieJars } from '../transport/cookie-jars.ts';
 import type { FetchError } from '../transport/fetch-error.ts';
+import type { CookieExchange } from '../transport/guarded-jar.ts';
 import type { Exchange, Transport } from '../transport/transport.ts';
 import type { OutageDetector } from './outage-detector.ts';
 import type { Permits } from './permits.ts';
+import type { Referers } from './referer.ts';
 import { type Attempt, type CaptureRequest, type CaptureResult, isGet, type Unsent, verdictOf } from './request.ts';
 import type { SuspectPages } from './suspect-pages.ts';
 import type { WarcArchive } from './warc-archive.ts';
@@ -31,6 +35,9 @@ export interface CaptureOptions {
   signal: AbortSignal;
   /** The rest belong to a run. The seed preview has none, and archives nothing. */
   archive?: WarcArchive;
+  /** The ones that the transport has. */
+  jars?: CookieJars;
+  referers?: Referers;
   outages?: OutageDetector;
   suspects?: SuspectPages;
   statistics?: { countInFlight(target: string, change: 1 | -1): void; countSent(target: string, nowMs: number): void };
@@ -54,12 +61,18 @@ export class CapturePipeline {
 
   /** For the scheduler, which takes its permits in batches. */
   async captureWith(permit: Permit, request: CaptureRequest): Promise<CaptureResult> {
-    const { permits, archive, outages, suspects, clock } = this.options;
+    const { permits, archive, outages, suspects, jars, referers, clock } = this.options;
     this.inFlight.add(request);
     const previous = (await archive?.findPrevious(request, permit.country ?? null)) ?? null;
+    const referer = await referers?.of(request);
+    const cookies = jars?.begin(permit, request);
 
     // 2. Transport.
-    const { exchange, block } = await this.send(permit, request, previous?.conditions ?? []);
+    const { exchange, block } = await this.send(permit, request, {
+      referer,
+      cookies,
+      conditions: previous?.conditions,
+    });
     try {
       if (!exchange || exchange.failure?.kind === 'private') {
         await permits.report({ type: 'unused', permit });
@@ -84,7 +97,7 @@ export class CapturePipeline {
 
       // 4. Inspect: the verdict and the links.
       const inspection = block && (await this.inspect(request, exchange, block, written?.unchangedFrom));
-      const attempt = this.attemptOf(permit, request, exchange, inspection);
+      const attempt = this.attemptOf(permit, request, exchange, inspection, cookies);
       if (archive && written && inspection) {
         attempt.capture = archive.describe(attempt, written, inspection);
         attempt.relabelled = suspects?.check(attempt, attempt.capture, inspection) ?? [];
@@ -102,16 +115,22 @@ export class CapturePipeline {
   private async send(
     permit: Permit,
     request: CaptureRequest,
-    conditions: HeaderList,
+    {
+      referer,
+      cookies,
+      conditions = [],
+    }: { referer?: string | null; cookies?: CookieExchange; conditions?: HeaderList },
   ): Promise<{ exchange: Exchange | null; block: ResponseBlock | null }> {
     const { permits, transport, statistics, clock, signal, spoolDir } = this.options;
     const { url, target, purpose, method = 'GET', headers = [], body, isRetry = false } = request;
     let block: ResponseBlock | null = null;
+    const ours: HeaderList = purpose === 'page' || purpose === 'probe' ? [...PAGE_ACCEPT] : [];
+    if (referer) ours.push(['Referer', referer]);
     statistics?.countInFlight(target, 1);
     const exchange = await transport.send(permit, {
       url,
       method,
-      headers: [...(purpose === 'page' || purpose === 'probe' ? PAGE_ACCEPT : []), ...headers, ...conditions],
+      headers: [...ours, ...headers, ...conditions],
       body,
       isRetry,
       signal,
@@ -123,6 +142,7 @@ export class CapturePipeline {
       onHead(head, storedHead) {
         // At once, so that a Retry-After is in force before the body is read.
         void permits.report({ type: 'answered', permit, status: head.status, headers: head.headers });
+        cookies?.receive(head);
         block = new ResponseBlock(storedHead, head.headers, spoolDir);
         return block;
       },
@@ -161,11 +181,14 @@ export class CapturePipeline {
     request: CaptureRequest,
     exchange: Exchange,
     inspection: Inspection | null,
+    cookies?: CookieExchange,
   ): Attempt {
     const { permits, transport } = this.options;
     const { failure, head, latencyMs } = exchange;
     const { verdict, reason } = verdictOf(inspection, failure);
-    const redirectTo = inspection?.redirectTo;
+    const redirectTo = inspection?.redirectTo ?? null;
+    const isForbidden = head?.status === 403;
+    const mayLackCookie = cookies?.conclude(redirectTo, isForbidden || isRefusal(verdict), verdict === 'ok') ?? false;
     return {
       type: 'attempt',
       request,
@@ -180,7 +203,7 @@ export class CapturePipeline {
       relabelled: [],
       targetWasFailing: permit.targetWasFailing,
       redirectHasCookies: Boolean(redirectTo && transport.hasCookies(permit, request.url, redirectTo)),
-      mayBeTheExit: head?.status === 403 && permits.mayBeBlocked(permit, request.isRetry ?? false),
+      mayBeTheExit: isForbidden && (permits.mayBeBlocked(permit, request.isRetry ?? false) || mayLackCookie),
     };
   }
 }

@@ -21,6 +21,10 @@ export interface CaptureRequest {
   parent?: string | null;
   /** Links from a seed. */
   depth?: number;
+  /** Above 0 when a redirect may have led here. */
+  hops?: number;
+  /** A seed, or where a seed redirects to. */
+  isSeed?: boolean;
   /** This URL has failed before. */
   isRetry?: boolean;
 }
@@ -51,7 +55,7 @@ export interface Attempt {
   targetWasFailing: boolean;
   /** The site now has cookies for the URL that it redirects to. */
   redirectHasCookies: boolean;
-  /** A 403 that may be meant for the exit and not for the URL. */
+  /** A 403 that may be meant for the exit, or for a cookie that was held back, and not for the URL. */
   mayBeTheExit: boolean;
 }
 

@@ -2,6 +2,7 @@ import { EventEmitter, setMaxListeners } from 'node:events';
 import { CapturePipeline } from '../capture/capture.ts';
 import { machineHasNetwork, OutageDetector } from '../capture/outage-detector.ts';
 import { newSessionId, Permits } from '../capture/permits.ts';
+import { Referers } from '../capture/referer.ts';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { SuspectPages } from '../capture/suspect-pages.ts';
 import type { WarcArchive } from '../capture/warc-archive.ts';
@@ -16,6 +17,9 @@ import { messageOf } from '../protocol/errors.ts';
 import { formatCost, plural } from '../protocol/format.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { EndReason, RunView } from '../protocol/views.ts';
+import { CookieJournal } from '../settings/cookie-journal.ts';
+import { realFolder } from '../settings/secrets.ts';
+import { CookieJars } from '../transport/cookie-jars.ts';
 import { Http1Transport } from '../transport/http1.ts';
 import { type Lookup, Resolver } from '../transport/resolver.ts';
 import type { Transport } from '../transport/transport.ts';
@@ -56,6 +60,7 @@ export class Crawler
   readonly exitLimiter: ExitLimiter;
   private readonly permits: Permits;
   private readonly transport: Transport;
+  private readonly cookieJournal: CookieJournal;
   private readonly writer: WarcWriter;
   private readonly archive: WarcArchive;
   private readonly inspector = new InspectPool();
@@ -101,9 +106,17 @@ export class Crawler
       park: (target, reason) => setParked(run, target, true, reason),
     });
     this.permits = new Permits(this.exitLimiter, clock).on('decision', (decision) => log.add(decision));
+    this.cookieJournal = new CookieJournal({
+      dir: realFolder(collection.dir),
+      run: `${record.id}-${record.startedAtMs}`,
+      key: secrets.cookieKey,
+      warn: (message) => log.note('warning', message),
+    });
+    const jars = new CookieJars(this.cookieJournal);
     this.transport = new Http1Transport({
       settings,
       secrets,
+      jars,
       seedHosts: queues,
       resolver: new Resolver(lookup),
       usedHttps: (target) => hasUsedHttps(collection.db, record.id, target),
@@ -126,7 +139,8 @@ export class Crawler
       wait: (reason, waitMs) => autoPause.pauseFor(reason, waitMs),
     });
     const { spoolDir } = collection;
-    const stages = { permits, transport, archive, inspector };
+    const referers = new Referers(queues.urls);
+    const stages = { permits, transport, jars, referers, archive, inspector };
     this.pipeline = new CapturePipeline({
       ...stages,
       outages,
@@ -190,7 +204,7 @@ export class Crawler
   }
 
   private async captureLeased(lease: Lease, permit: Permit): Promise<Fetched> {
-    const request = requestFor(lease);
+    const request = Object.assign(requestFor(lease), { hops: lease.hops, isSeed: lease.isSeed });
     // The rules may have changed since the URL was queued.
     const isAllowed = lease.kind === 'robots' || this.run.queues.admission.passes(lease, this.run.clock.nowMs());
     if (isAllowed && !lease.reread) return { lease, result: await this.pipeline.captureWith(permit, request) };
@@ -365,6 +379,7 @@ export class Crawler
       if (this.failure) throw this.failure;
       record.endReason = reason;
       db.durably(() => saveProgress(db, record.id, record.activeMs, reason));
+      if (reason === 'done') this.cookieJournal.remove();
     } catch (error) {
       throw this.failure ?? error;
     } finally {

@@ -1,5 +1,5 @@
 import { constants, getPriority, setPriority } from 'node:os';
-import type { RawRequest } from '../protocol/requests.ts';
+import { type EngineCall, Secrets } from '../settings/secrets.ts';
 import { limitHeapGrowth } from '../system/process.ts';
 import { answerCalls } from '../system/threads.ts';
 import { Engine } from './engine.ts';
@@ -8,7 +8,11 @@ import { Engine } from './engine.ts';
 if (process.platform === 'linux') setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
 
 limitHeapGrowth();
+const secrets = new Secrets();
 // The secrets go to the host's keychain store. They are no event of the engine's, so no client can hear them.
-const engine = new Engine({}, (dir, values) => send({ type: 'secrets', dir, values }));
-const send = answerCalls((request: RawRequest) => engine.handle(request));
+const engine = new Engine({ secrets }, (dir, values) => send({ type: 'secrets', dir, values }));
+const send = answerCalls(async ({ cookieKey, ...request }: EngineCall) => {
+  if (cookieKey !== undefined) secrets.cookieKey = cookieKey;
+  return engine.handle(request);
+});
 engine.on('message', send);

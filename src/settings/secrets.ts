@@ -5,12 +5,16 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from '../protocol/errors.ts';
 import { isSecretHeader } from '../protocol/headers.ts';
 import { isRecord, valueAt } from '../protocol/patch.ts';
+import type { RawRequest } from '../protocol/requests.ts';
 import type { Config, ProxyConfig } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
 import { formatProxyUrl, parseProxyUrl, splitAtPassword } from './server-urls.ts';
 
 export type SecretValues = Record<string, string>;
+
+/** What the app sends its engine's thread. The key is no part of the protocol, so no client can set it. */
+export type EngineCall = RawRequest & { cookieKey?: Uint8Array | null };
 
 const REFERENCE = /\$\{([A-Za-z_]\w*)\}/g;
 const ONLY_A_REFERENCE = /^\$\{[A-Za-z_]\w*\}$/;
@@ -113,6 +117,7 @@ function secretUsesOf({ redis, proxies = [], targets = {} }: Config): { text: st
 
 /** The values of the secrets that one collection knows. */
 export class Secrets {
+  private ownCookieKey: Uint8Array | null = null;
   private values = new Map<string, string>();
   private fromProxyVariables: ReturnType<typeof splitSecrets>[] | null = null;
 
@@ -120,6 +125,15 @@ export class Secrets {
     readonly environment: Variables = process.env,
     private readonly parent?: Secrets,
   ) {}
+
+  /** What the stored cookies are encrypted with. Only the app, which has a keychain, gives one. */
+  get cookieKey(): Uint8Array | null {
+    return this.parent?.cookieKey ?? this.ownCookieKey;
+  }
+
+  set cookieKey(key: Uint8Array | null) {
+    this.ownCookieKey = key;
+  }
 
   provide(values: SecretValues): void {
     for (const [name, value] of Object.entries(values)) this.values.set(name, value);

@@ -1,4 +1,4 @@
-import { Cookie, CookieJar, MemoryCookieStore } from 'tough-cookie';
+import { Cookie, CookieJar, MemoryCookieStore, type SerializedCookie } from 'tough-cookie';
 import type { FileCookie } from '../settings/cookies-file.ts';
 
 const MAX_COOKIE_BYTES = 4096;
@@ -9,7 +9,7 @@ export const MAX_DOMAINS = 20_000;
 /** Servers refuse longer Cookie headers, and a site that sets cookies without end would lock us out. */
 const MAX_HEADER_BYTES = 7000;
 
-/** The cookies that sites have set, in memory only. */
+/** The cookies that sites have set. */
 export class Cookies {
   private readonly store = new MemoryCookieStore();
   private readonly jar = new CookieJar(this.store, { looseMode: true });
@@ -17,7 +17,10 @@ export class Cookies {
   private readonly kept = new Map<string, Map<string, Cookie>>();
 
   /** `own`: the user's cookies, which are never evicted, though the site may replace them. */
-  constructor(private readonly own: FileCookie[] = []) {
+  constructor(
+    private readonly own: FileCookie[] = [],
+    private readonly onChange?: (cookie: SerializedCookie) => void,
+  ) {
     for (const { expiresAtMs, ...cookie } of own) {
       void this.store.putCookie(new Cookie({ ...cookie, expires: expiresAtMs ? new Date(expiresAtMs) : 'Infinity' }));
     }
@@ -29,7 +32,25 @@ export class Cookies {
     const hasNoNameOrValue = /^\s*(=\s*)?(;|$)/.test(setCookie);
     if (hasNoNameOrValue) return;
     const cookie = this.jar.setCookieSync(setCookie, url, { ignoreError: true });
-    if (!cookie?.domain) return;
+    if (!cookie) return;
+    this.track(cookie);
+    this.onChange?.(cookie.toJSON());
+  }
+
+  restore(serialized: SerializedCookie): void {
+    const cookie = Cookie.fromJSON(serialized);
+    if (!cookie) return;
+    void this.store.putCookie(cookie);
+    this.track(cookie);
+  }
+
+  /** What sites have set, without the user's own. */
+  serialized(): SerializedCookie[] {
+    return [...this.kept.values()].flatMap((cookies) => [...cookies.values()].map((cookie) => cookie.toJSON()));
+  }
+
+  private track(cookie: Cookie): void {
+    if (!cookie.domain) return;
     const siblings = this.kept.get(cookie.domain) ?? new Map<string, Cookie>();
     const name = `${cookie.path};${cookie.key}`;
     siblings.delete(name);

@@ -1,22 +1,23 @@
-import type { ExitSession, Permit } from '../pacing/limiter.ts';
-import { type HeaderList, isSecretHeader } from '../protocol/headers.ts';
+import { hash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import type { Permit } from '../pacing/limiter.ts';
+import { ALWAYS_SECRET, type HeaderList, isSecretHeader } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { headerProblem } from '../settings/check-config.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
 import { overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
-import { Cookies } from './cookies.ts';
+import { CookieJars, type SignIn } from './cookie-jars.ts';
+import { type CookieExchange, pairsOf } from './guarded-jar.ts';
 
 /** What the user has given one target. */
 interface Given {
   source: string;
   plain: HeaderList;
   credentials: HeaderList;
-  cookiePairs: string[];
-  fileCookies: FileCookie[];
+  cookiesFile?: string | null;
+  signIn: SignIn;
   redactions: Redactions | null;
-  /** By sticky session, or under this object itself. */
-  jars: WeakMap<object, Cookies>;
 }
 
 /** Who one request says that it is. */
@@ -25,50 +26,64 @@ export interface Identity {
   headers: HeaderList;
   /** Empty when there are none. */
   cookieHeader: string;
-  jar: Cookies;
+  jar: Pick<CookieExchange, 'set' | 'headerFor'>;
   redactions: Redactions | null;
 }
 
 export interface IdentityParts {
   settings(): Settings;
   secrets: Secrets;
+  /** By default, empty ones that are not stored. */
+  jars?: CookieJars;
   /** Whether the target was asked over https before this process began. */
   usedHttps?(target: string): boolean;
 }
 
-const nameOfPair = (pair: string): string => pair.slice(0, pair.indexOf('=') + 1);
+/** Whether the user has given this target a cookies file, a Cookie header or an Authorization header. */
+export function hasCredentials(settings: Settings, target: string): boolean {
+  const { headers, cookiesFile } = overrideOf(settings, target);
+  return Boolean(cookiesFile) || Object.entries(headers ?? {}).some(([name, text]) => text && ALWAYS_SECRET.test(name));
+}
+
+/** Changes when the file does. */
+function versionOf(path: string): string {
+  try {
+    const { ino, size, ctimeMs } = statSync(path);
+    return `${ino} ${size} ${ctimeMs}`;
+  } catch {
+    return 'missing';
+  }
+}
 
 /** Keeps the user's headers and cookies to their own target, and each sticky session's cookies to itself. */
 export class Identities {
-  private readonly sharedJar = new Cookies();
-  private readonly sessionJars = new WeakMap<ExitSession, Cookies>();
+  private readonly jars: CookieJars;
   private readonly given = new Map<string, Given>();
   private readonly secureTargets = new Map<string, boolean>();
 
-  constructor(private readonly parts: IdentityParts) {}
+  constructor(private readonly parts: IdentityParts) {
+    this.jars = parts.jars ?? new CookieJars();
+  }
 
   /** Reads every cookies file now, so that one that is moved later is not missed. */
   load(): void {
     for (const target of Object.keys(this.parts.settings().targets)) this.givenTo(target);
   }
 
-  of({ target, session }: Permit, url: URL): Identity {
-    const given = isOfTarget(url.hostname, target) ? this.givenTo(target) : null;
-    const sticky = session?.isSticky ? session : null;
-    // A signed-in target has a jar of its own, or a cookie set for the whole domain would carry its session elsewhere.
-    const jar = given?.redactions
-      ? jarIn(given.jars, sticky ?? given, given.fileCookies)
-      : sticky
-        ? jarIn(this.sessionJars, sticky, [])
-        : this.sharedJar;
-    const fromJar = jar.headerFor(url.href);
-    if (!given) return { headers: [], cookieHeader: fromJar, jar, redactions: null };
-    const { plain, credentials, cookiePairs, redactions } = given;
-    if (this.isDowngrade(target, url)) return { headers: plain, cookieHeader: fromJar, jar, redactions };
-    const jarPairs = fromJar ? fromJar.split('; ') : [];
-    const renewed = new Set(jarPairs.map(nameOfPair));
-    const pairs = [...cookiePairs.filter((pair) => !renewed.has(nameOfPair(pair))), ...jarPairs];
-    return { headers: [...plain, ...credentials], cookieHeader: pairs.join('; '), jar, redactions };
+  hasCredentials(target: string): boolean {
+    return hasCredentials(this.parts.settings(), target);
+  }
+
+  of(permit: Permit, url: URL): Identity {
+    const given = isOfTarget(url.hostname, permit.target) ? this.givenTo(permit.target) : null;
+    const { plain = [], credentials = [], redactions = null, signIn } = given ?? {};
+    const staysSecret = !signIn || this.isDowngrade(permit.target, url);
+    const jar = this.jars.exchangeOf(permit, url.href);
+    const cookieHeader = jar.open(
+      this.jars.jarFor(permit, redactions ? signIn : undefined),
+      staysSecret ? [] : signIn.fromHeader,
+    );
+    return { headers: staysSecret ? plain : [...plain, ...credentials], cookieHeader, jar, redactions };
   }
 
   /** A target that has been asked over https gets no credential header in the clear. */
@@ -85,7 +100,7 @@ export class Identities {
     const filled = Object.entries(headers ?? {}).map(([name, text]) => {
       return { name, value: this.parts.secrets.fill(text).trim(), isSecret: isSecretHeader(name, text, publicHeaders) };
     });
-    const source = JSON.stringify([filled, cookiesFile]);
+    const source = JSON.stringify([filled, cookiesFile, cookiesFile && versionOf(cookiesFile)]);
     const known = this.given.get(target);
     if (known?.source === source) return known;
     const sendable = filled.filter(({ name, value }) => !headerProblem(name, value));
@@ -93,26 +108,31 @@ export class Identities {
       sendable.filter((header) => header.isSecret === isSecret).map(({ name, value }) => [name, value]);
     const isCookie = ([name]: [string, string]): boolean => /^cookie$/i.test(name);
     const credentials = list(true).filter((header) => !isCookie(header));
-    const cookiePairs = list(true)
+    const fromHeader = list(true)
       .filter(isCookie)
-      .flatMap(([, value]) => value.split(/\s*;\s*/).filter(Boolean));
-    const fileCookies = cookiesFile ? readCookiesFile(cookiesFile, target) : [];
+      .flatMap(([, value]) => value.split(/\s*;\s*/).flatMap(pairsOf));
+    const fromFile = cookiesFile ? readAgain(cookiesFile, target, known) : [];
     const values = [
       ...credentials.map(([, value]) => value.replace(/^\w+ /, '')),
-      ...cookiePairs.map((pair) => pair.slice(nameOfPair(pair).length)),
-      ...fileCookies.map(({ value }) => value),
+      ...[...fromHeader, ...fromFile].map(({ value }) => value),
     ];
     const redactions = values.length > 0 ? { names: credentials.map(([name]) => name.toLowerCase()), values } : null;
-    const plain = list(false);
-    const given = { source, plain, credentials, cookiePairs, fileCookies, redactions, jars: new WeakMap() };
+    const digest = hash('sha256', JSON.stringify([credentials, fromHeader, fromFile]), 'base64');
+    const signIn = { target, digest, fromFile, fromHeader };
+    const given = { source, plain: list(false), credentials, cookiesFile, signIn, redactions };
     this.given.set(target, given);
     return given;
   }
 }
 
-function jarIn<Key extends object>(jars: WeakMap<Key, Cookies>, key: Key, own: FileCookie[]): Cookies {
-  if (!jars.has(key)) jars.set(key, new Cookies(own));
-  return jars.get(key) as Cookies;
+/** A file that has been read may be moved, or be half written just now. Its cookies then stay as they were. */
+function readAgain(path: string, target: string, known?: Given): FileCookie[] {
+  try {
+    return readCookiesFile(path, target);
+  } catch (error) {
+    if (known?.cookiesFile === path) return known.signIn.fromFile;
+    throw error;
+  }
 }
 
 const MARK = '[redacted]';

@@ -1,11 +1,12 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { AttachableEngine } from '../../electron/attachable-engine.ts';
 import { EngineHost } from '../../electron/engine-host.ts';
 import { type Keychain, SecretStore } from '../../electron/secret-store.ts';
 import { endlessSite, startServer } from '../remote/support.ts';
 import { tempDir, until } from '../support/crawl.ts';
+import { startSite, tree } from '../support/site.ts';
 
 const flipped = (bytes: Buffer) => Buffer.from(bytes.map((byte) => ~byte));
 const synchronous: Keychain = {
@@ -73,6 +74,32 @@ test.each([
   await store.keep({ B: '2' });
   expect([existsSync(path), await store.all()]).toEqual([false, { A: '1', B: '2' }]);
   expect(store.warnings).toEqual([expect.stringContaining('No keychain')]);
+});
+
+test("a site's cookies are stored encrypted, outlive a restart, and are forgotten with the secrets", async () => {
+  const site = await startSite((path) => ({
+    body: tree(9)(path),
+    headers: path === '/0' ? { 'Set-Cookie': 'sid=hunter2' } : undefined,
+  }));
+  const home = tempDir();
+  const [dir, folder] = [join(home, 'crawl'), join(home, 'andante', 'cookies')];
+  vi.stubEnv('XDG_STATE_HOME', home);
+  const cookieSentAfterRestart = async (maxPages: number) => {
+    const host = new EngineHost(openStore(join(home, 'secrets.bin'), asynchronous));
+    onTestFinished(() => host.close());
+    const config = { seeds: [`${site.origin}/0`], preset: 'own-site', maxPages };
+    await host.request('open', { dir, create: true });
+    await (maxPages === 1 ? host.request('start', { dir, config }) : host.request('resume', { config: { maxPages } }));
+    await until(() => site.paths().length === maxPages && !host.isRunning);
+    await host.close();
+    return site.hits.at(-1)?.headers.cookie;
+  };
+  await cookieSentAfterRestart(1);
+  const texts = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'utf8'));
+  expect(texts.map((text) => text.includes('hunter2'))).toEqual([false]);
+  expect(await cookieSentAfterRestart(2)).toBe('sid=hunter2');
+  await openStore(join(home, 'secrets.bin'), asynchronous).forget();
+  expect(await cookieSentAfterRestart(3)).toBeUndefined();
 });
 
 test('what a locked keychain cannot read is not written over', async () => {
