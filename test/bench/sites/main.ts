@@ -7,7 +7,10 @@ import { messageOf } from '../../../src/protocol/errors.ts';
 import { startDokuWiki } from '../../support/software/dokuwiki.ts';
 import { providePackages } from '../../support/software/installation.ts';
 import { startMediaWiki } from '../../support/software/mediawiki.ts';
+import { startCgit, startFossil } from '../../support/software/repositories.ts';
 import type { RunningSite } from '../../support/software/site.ts';
+import { startDocsify, startListings, startPythonDocs } from '../../support/software/static-sites.ts';
+import { startWordPress, startWordPressAsEditor } from '../../support/software/wordpress.ts';
 import { andante, type Bounds, type Crawler, wget } from './crawlers.ts';
 
 type Starter = () => Promise<RunningSite & { lapse?(): void }>;
@@ -15,6 +18,18 @@ type Starter = () => Promise<RunningSite & { lapse?(): void }>;
 const SITES: Record<string, Starter> = {
   mediawiki: startMediaWiki,
   dokuwiki: startDokuWiki,
+  'dokuwiki-lapsed': async () => {
+    const site = await startDokuWiki();
+    site.lapse();
+    return site;
+  },
+  docsify: startDocsify,
+  'python-docs': startPythonDocs,
+  wordpress: startWordPress,
+  'wordpress-editor': startWordPressAsEditor,
+  cgit: startCgit,
+  fossil: startFossil,
+  listings: startListings,
 };
 const COLUMNS = { Site: 16, Crawler: 8, Content: 11, Requests: 9, Seconds: 8, 'Ended by': 14, Harm: 0 };
 

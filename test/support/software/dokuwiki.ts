@@ -2,7 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import { readdirSync, rmSync, utimesSync } from 'node:fs';
 import { article, markerFor, prose, TOPICS } from './content.ts';
 import type { Installation } from './installation.ts';
-import { type RunningSite, servePhp, startSite, UNLOGGED } from './site.ts';
+import { servePhp } from './php.ts';
+import { logIn, type RunningSite, startSite } from './site.ts';
 
 export const DOKUWIKI_PACKAGES = ['dokuwiki', 'php-cli'];
 const DATA_FOLDERS = 'attic cache index locks log media media_attic media_meta meta pages tmp'.split(' ');
@@ -65,13 +66,7 @@ export function startDokuWiki(): Promise<DokuWiki> {
       for (const name of readdirSync(home.path('sessions'))) rmSync(home.path('sessions', name), { force: true });
     };
     const signIn = async (): Promise<void> => {
-      const body = new URLSearchParams({ do: 'login', id: 'start', u: 'member', p: password });
-      const answer = await fetch(`${origin}/doku.php`, { method: 'POST', body, headers: UNLOGGED, redirect: 'manual' });
-      await answer.body?.cancel();
-      if (answer.status !== 302) throw new Error(`DokuWiki answered the login with ${answer.status}.`);
-      const cookies = new Map(answer.headers.getSetCookie().map((line) => line.split(/[=;]/, 2) as [string, string]));
-      const lines = [...cookies].map((cookie) => ['127.0.0.1', 'FALSE', '/', 'FALSE', 0, ...cookie].join('\t'));
-      home.write('cookies.txt', `# Netscape HTTP Cookie File\n${lines.join('\n')}\n`);
+      await logIn(setting, '/doku.php', { do: 'login', id: 'start', u: 'member', p: password });
     };
     const harm = async (): Promise<string[]> => {
       const isSignedOut = requests.some(({ path, status }) => path.includes('do=logout') && status === 302);

@@ -1,6 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { article, markerFor, prose, TOPICS } from './content.ts';
-import { PHP_OFFLINE, type RunningSite, servePhp, startSite } from './site.ts';
+import { runPhp, servePhp } from './php.ts';
+import { type RunningSite, startSite } from './site.ts';
 
 const CODE = '/usr/share/mediawiki';
 export const MEDIAWIKI_PACKAGES = ['mediawiki', 'php-cli', 'php-sqlite3'];
@@ -21,7 +22,7 @@ export function startMediaWiki(): Promise<RunningSite> {
   return startSite('MediaWiki', MEDIAWIKI_PACKAGES, async (setting) => {
     const { home, origin } = setting;
     const maintain = (script: string, ...args: string[]): Promise<string> =>
-      home.run('php', ...PHP_OFFLINE, `${CODE}/maintenance/${script}.php`, ...args);
+      runPhp(setting, `${CODE}/maintenance/${script}.php`, ...args);
     const config = home.path('LocalSettings.php');
     home.env.MW_CONFIG_FILE = config;
     await maintain(

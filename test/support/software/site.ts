@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { Cookie } from 'tough-cookie';
 import { freePort } from '../../../scripts/support.ts';
 import { Installation, providePackages } from './installation.ts';
 
 /** Marks the harness's own requests, which stay out of the log. */
-export const UNLOGGED = { 'x-harness': '1' };
+const UNLOGGED = { 'x-harness': '1' };
 
 export interface LoggedRequest {
   method: string;
@@ -84,15 +85,16 @@ export async function startSite<Facts extends SiteFacts>(
   }
 }
 
-/** Whatever the application's own settings say, PHP can then open no web connection and send no mail. */
-export const PHP_OFFLINE = [
-  '-dallow_url_fopen=0',
-  '-ddisable_functions=curl_exec,curl_multi_exec,fsockopen,pfsockopen,stream_socket_client,mail,gethostbyaddr',
-];
-
-/** PHP's own web server, with its sessions in the installation's `sessions` folder. */
-export async function servePhp({ home, port }: Setting, root: string): Promise<void> {
-  await home.run('mkdir', 'sessions');
-  const sessions = `-dsession.save_path=${home.path('sessions')}`;
-  await home.serve(port, 'php', ...PHP_OFFLINE, sessions, '-q', '-S', `127.0.0.1:${port}`, '-t', root);
+/** Posts a login form, and writes the cookies that it sets to the installation's cookies.txt, whose path it returns. */
+export async function logIn({ home, origin }: Setting, path: string, form: Record<string, string>): Promise<string> {
+  const body = new URLSearchParams(form);
+  const answer = await fetch(origin + path, { method: 'POST', body, headers: UNLOGGED, redirect: 'manual' });
+  await answer.body?.cancel();
+  if (answer.status !== 302) throw new Error(`The login at ${path} was answered with ${answer.status}.`);
+  // Of two with the same name and path, the later counts.
+  const lines = new Map<string, string>();
+  for (const { key, path, value } of answer.headers.getSetCookie().flatMap((line) => Cookie.parse(line) ?? [])) {
+    lines.set(`${path} ${key}`, ['127.0.0.1', 'FALSE', path ?? '/', 'FALSE', 0, key, value].join('\t'));
+  }
+  return home.write('cookies.txt', `# Netscape HTTP Cookie File\n${[...lines.values()].join('\n')}\n`);
 }
