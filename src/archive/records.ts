@@ -170,6 +170,7 @@ interface ExchangeFacts extends CaptureIdentity {
   requestHead: Buffer;
   address: string | null;
   truncated: string | null;
+  protocols?: string[];
   redacted?: { request: string[]; response: string[] };
   /** Set behind a proxy. The response says it too, because a crash may come before its metadata is written. */
   proxy?: { exit: string; country: string | null };
@@ -186,6 +187,7 @@ export async function exchangeRecords(
     ...captureFields(type, id, facts),
     ['WARC-Concurrent-To', otherId],
     ['WARC-IP-Address', facts.address],
+    ...(facts.protocols ?? []).map((protocol): WarcFields[number] => ['WARC-Protocol', protocol]),
     ['Andante-Redacted', facts.redacted?.[type === 'request' ? type : 'response'].join(', ') || null],
     ['Andante-Method', facts.method === 'GET' ? null : facts.method],
     ['Andante-Exit', facts.proxy?.exit],

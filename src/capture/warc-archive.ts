@@ -96,7 +96,7 @@ export class WarcArchive {
   async write(
     { url, method, body }: CaptureRequest,
     { exit, country = null }: Permit,
-    { startedAtMs: timeMs, head, requestHead, address, truncated, redacted }: Exchange,
+    { startedAtMs: timeMs, head, requestHead, address, truncated, redacted, protocols }: Exchange,
     block: ResponseBlock,
     previous: PreviousCapture | null,
   ): Promise<WrittenResponse | null> {
@@ -109,7 +109,18 @@ export class WarcArchive {
       const revisited = isSame && !truncated ? previous : null;
       const proxy = exit === DIRECT ? undefined : { exit, country };
       const sent = body ? Buffer.concat([requestHead, body]) : requestHead;
-      const facts = { url, method, timeMs, responseId, requestHead: sent, address, truncated, redacted, proxy };
+      const facts = {
+        url,
+        method,
+        timeMs,
+        responseId,
+        requestHead: sent,
+        address,
+        truncated,
+        redacted,
+        proxy,
+        protocols,
+      };
       members = await exchangeRecords(facts, block, revisited && revisitFields(revisited.original, isNotModified));
       const location = await this.options.writer.appendCapture(members);
       const same = revisited?.row;

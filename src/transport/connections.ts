@@ -9,33 +9,78 @@ import { proxyErrorIn, proxyKeepsAlive } from './proxy.ts';
 import type { BodySink, Exchange, TransportRequest } from './transport.ts';
 import { Wire } from './wire.ts';
 
-const IDLE_MS = 4000;
+export const IDLE_MS = 4000;
 const MAX_IDLE_CONNECTIONS = 512;
 
-/** One socket with its own undici client, so that each response is known to belong to one wire. */
-export class HttpConnection {
-  readonly wire: Wire;
-  readonly client: Client;
+/** The socket whose bytes are paid for, which under a tunnel is the one to the proxy. */
+export interface Meter {
+  socket: Socket;
+  count(bytes: number): void;
+}
+
+export interface ResponseListener {
+  onBytes(): void;
+  onHead(head: HttpHead, storedHead: Buffer): void;
+  onData(bytes: Buffer): void;
+  onEnd(failure: FetchError | null): void;
+}
+
+/** An open socket that carries one request at a time. */
+export abstract class Connection {
+  readonly socket: Socket;
   readonly address: string | null;
   readonly roundTripMs: number;
   readonly forward: Dialled['forward'];
+  /** For WARC-Protocol, when the stored head does not say it. */
+  readonly protocols?: string[];
+  abstract readonly reusable: boolean;
+  abstract readonly requestHead: Buffer;
   requests = 0;
   idleSinceMs = 0;
   private countedBytes = 0;
 
   constructor(
-    origin: string,
     /** The exit, session and origin that it may be used for. */
     readonly key: string,
     { socket, roundTripMs, forward }: Dialled,
-    /** The socket whose bytes are paid for, which under a tunnel is the one to the proxy. */
-    private readonly metered: { socket: Socket; count(bytes: number): void },
+    private readonly meter: Meter,
   ) {
+    this.socket = socket;
     this.roundTripMs = roundTripMs;
-    this.wire = new Wire(socket, forward?.rewrite);
     this.forward = forward;
-    this.wire.on('error', () => {});
     this.address = socket.remoteAddress ?? null;
+  }
+
+  abstract start(request: WireRequest, listener: ResponseListener): void;
+  abstract setPaused(isPaused: boolean): void;
+  protected abstract destroy(): void;
+
+  /** Called when it falls idle. */
+  rest(): void {}
+
+  countBytes(): void {
+    const { socket, count } = this.meter;
+    const newBytes = socket.bytesRead + socket.bytesWritten - this.countedBytes;
+    if (!(newBytes > 0)) return;
+    this.countedBytes += newBytes;
+    count(newBytes);
+  }
+
+  close(): void {
+    this.countBytes();
+    this.destroy();
+  }
+}
+
+/** HTTP/1.1. Each socket has its own undici client, so that each response is known to belong to one wire. */
+export class HttpConnection extends Connection {
+  readonly wire: Wire;
+  private readonly client: Client;
+
+  constructor(origin: string, key: string, dialled: Dialled, meter: Meter) {
+    super(key, dialled, meter);
+    this.wire = new Wire(dialled.socket, dialled.forward?.rewrite);
+    this.wire.on('error', () => {});
     let handedOver = false;
     this.client = new Client(origin, {
       // The fetcher keeps the time, because these clocks are coarse and would count our own pauses.
@@ -55,16 +100,46 @@ export class HttpConnection {
     });
   }
 
-  countBytes(): void {
-    const { socket, count } = this.metered;
-    const newBytes = socket.bytesRead + socket.bytesWritten - this.countedBytes;
-    if (!(newBytes > 0)) return;
-    this.countedBytes += newBytes;
-    count(newBytes);
+  get reusable(): boolean {
+    return this.wire.reusable;
   }
 
-  close(): void {
-    this.countBytes();
+  get requestHead(): Buffer {
+    return this.wire.requestHead;
+  }
+
+  start({ url, method, headers, body, settings }: WireRequest, listener: ResponseListener): void {
+    const { wire, forward } = this;
+    wire.expectResponse({
+      maxHeaderBytes: settings.maxHeaderBytes,
+      onBytes: listener.onBytes,
+      onHead(head, bytes) {
+        const proxyError = forward && proxyErrorIn(head);
+        if (proxyError) return listener.onEnd(proxyError);
+        if (forward && !proxyKeepsAlive(head)) wire.reusable = false;
+        listener.onHead(head, isChunked(head.headers) ? withoutFramingClaims(bytes) : bytes);
+      },
+    });
+    this.client.dispatch(
+      // `href` keeps a lone "?", which `search` drops and which some servers tell apart.
+      { method, path: url.href.slice(url.origin.length), headers, body },
+      {
+        onRequestStart() {},
+        onResponseStart() {},
+        onResponseData: (_controller, bytes) => listener.onData(bytes),
+        onResponseEnd: () => listener.onEnd(wire.failure ? toFetchError(wire.failure) : null),
+        onResponseError: (_controller, error) => listener.onEnd(toFetchError(wire.failure ?? error)),
+      },
+    );
+  }
+
+  /** The socket is paused, never undici's parser, which fails an assertion if the peer then closes. */
+  setPaused(isPaused: boolean): void {
+    if (isPaused) this.socket.pause();
+    else this.socket.resume();
+  }
+
+  protected destroy(): void {
     this.client.destroy().catch(() => {});
     this.wire.destroy();
   }
@@ -72,26 +147,26 @@ export class HttpConnection {
 
 /** Kept-alive connections that are not in use. They close by themselves after a few seconds. */
 export class IdleConnections {
-  private readonly byKey = new Map<string, Set<HttpConnection>>();
-  private readonly oldestFirst = new Set<HttpConnection>();
+  private readonly byKey = new Map<string, Set<Connection>>();
+  private readonly oldestFirst = new Set<Connection>();
 
-  take(key: string): HttpConnection | null {
+  take(key: string): Connection | null {
     for (const connection of this.byKey.get(key) ?? []) {
       this.forget(connection);
       // After a long spell of other work, this thread has not yet seen what the server has closed meanwhile.
-      if (connection.wire.reusable && Date.now() - connection.idleSinceMs < IDLE_MS) return connection;
+      if (connection.reusable && Date.now() - connection.idleSinceMs < IDLE_MS) return connection;
       connection.close();
     }
     return null;
   }
 
-  watch(connection: HttpConnection): HttpConnection {
-    connection.wire.once('close', () => this.forget(connection));
+  watch(connection: Connection): Connection {
+    connection.socket.once('close', () => this.forget(connection));
     return connection;
   }
 
-  put(connection: HttpConnection): void {
-    if (!connection.wire.reusable || connection.requests === 0) {
+  put(connection: Connection): void {
+    if (!connection.reusable || connection.requests === 0) {
       connection.close();
       return;
     }
@@ -99,20 +174,20 @@ export class IdleConnections {
     this.byKey.set(connection.key, siblings.add(connection));
     this.oldestFirst.add(connection);
     connection.idleSinceMs = Date.now();
-    if (this.oldestFirst.size > MAX_IDLE_CONNECTIONS)
-      this.drop(this.oldestFirst.values().next().value as HttpConnection);
+    connection.rest();
+    if (this.oldestFirst.size > MAX_IDLE_CONNECTIONS) this.drop(this.oldestFirst.values().next().value as Connection);
   }
 
   closeAll(): void {
     for (const connection of this.oldestFirst) this.drop(connection);
   }
 
-  private drop(connection: HttpConnection): void {
+  private drop(connection: Connection): void {
     this.forget(connection);
     connection.close();
   }
 
-  private forget(connection: HttpConnection): void {
+  private forget(connection: Connection): void {
     this.oldestFirst.delete(connection);
     const siblings = this.byKey.get(connection.key);
     if (siblings?.delete(connection) && siblings.size === 0) this.byKey.delete(connection.key);
@@ -121,7 +196,7 @@ export class IdleConnections {
 
 const LIVE_STREAM_TYPE = /^(audio\/|video\/|text\/event-stream|multipart\/x-mixed-replace|application\/ogg)/i;
 
-type WireRequest = Pick<TransportRequest, 'method' | 'body' | 'signal' | 'onHead'> & {
+export type WireRequest = Pick<TransportRequest, 'method' | 'body' | 'signal' | 'onHead'> & {
   url: URL;
   /** Name and value in turn. */
   headers: string[];
@@ -130,11 +205,10 @@ type WireRequest = Pick<TransportRequest, 'method' | 'body' | 'signal' | 'onHead
 
 /** One request and its response on an open connection. Never rejects. */
 export function sendOn(
-  connection: HttpConnection,
+  connection: Connection,
   request: WireRequest,
 ): Promise<Pick<Exchange, 'requestHead' | 'head' | 'truncated' | 'failure'>> {
-  const { wire, client } = connection;
-  const { settings, signal, url, method, headers, body } = request;
+  const { settings, signal } = request;
   const wasReused = connection.requests++ > 0;
   let head: HttpHead | null = null;
   let sink: BodySink | null = null;
@@ -152,8 +226,8 @@ export function sendOn(
       signal.removeEventListener('abort', onAbort);
       connection.countBytes();
       if (failure) connection.close();
-      else wire.socket.resume();
-      resolve({ requestHead: wire.requestHead, head, truncated: failure && head ? truncated : null, failure });
+      else connection.setPaused(false);
+      resolve({ requestHead: connection.requestHead, head, truncated: failure && head ? truncated : null, failure });
     };
     const after = (seconds: number, kind: FetchError['kind'], text: string): NodeJS.Timeout => {
       const timer = setTimeout(() => {
@@ -170,18 +244,15 @@ export function sendOn(
     let totalTimer = timeLimit('totalTimeoutSeconds');
     signal.addEventListener('abort', onAbort);
 
-    wire.expectResponse({
-      maxHeaderBytes: settings.maxHeaderBytes,
+    connection.start(request, {
       onBytes() {
         sawBytes = true;
-        if (!head) return;
+        if (!head || settled) return;
         silenceTimer.refresh();
         connection.countBytes();
       },
       onHead(parsed, bytes) {
-        const proxyError = connection.forward && proxyErrorIn(parsed);
-        if (proxyError) return settle(proxyError);
-        if (connection.forward && !proxyKeepsAlive(parsed)) wire.reusable = false;
+        if (settled) return;
         head = parsed;
         clearTimeout(silenceTimer);
         const stalled = `Timed out: the body stalled for ${stallTimeoutSeconds} s`;
@@ -193,38 +264,26 @@ export function sendOn(
           clearTimeout(totalTimer);
           totalTimer = timeLimit('streamTimeoutSeconds');
         }
-        sink = request.onHead(parsed, isChunked(parsed.headers) ? withoutFramingClaims(bytes) : bytes);
+        sink = request.onHead(parsed, bytes);
+      },
+      onData(bytes) {
+        if (settled) return;
+        const kept = bytes.subarray(0, Math.min(bytes.length, maxBodyBytes - bodyBytes));
+        bodyBytes += kept.length;
+        const busy = sink?.write(kept);
+        if (kept.length < bytes.length) {
+          const message = `Cut off at the limit of ${maxBodyBytes} bytes (maxBodyBytes)`;
+          settle(new FetchError('permanent', message), 'length');
+        } else if (busy) {
+          waitingForSink++;
+          connection.setPaused(true);
+          busy.then(() => --waitingForSink === 0 && !settled && connection.setPaused(false));
+        }
+      },
+      onEnd(failure) {
+        const wasStale = wasReused && !sawBytes && failure?.kind === 'network';
+        settle(wasStale ? new FetchError('stale', failure.message) : failure);
       },
     });
-
-    client.dispatch(
-      // `href` keeps a lone "?", which `search` drops and which some servers tell apart.
-      { method, path: url.href.slice(url.origin.length), headers, body },
-      {
-        onRequestStart() {},
-        onResponseStart() {},
-        onResponseData(_controller, bytes) {
-          if (settled) return;
-          const kept = bytes.subarray(0, Math.min(bytes.length, maxBodyBytes - bodyBytes));
-          bodyBytes += kept.length;
-          const busy = sink?.write(kept);
-          if (kept.length < bytes.length) {
-            const message = `Cut off at the limit of ${maxBodyBytes} bytes (maxBodyBytes)`;
-            settle(new FetchError('permanent', message), 'length');
-          } else if (busy) {
-            // The socket is paused, never undici's parser, which fails an assertion if the peer then closes.
-            waitingForSink++;
-            wire.socket.pause();
-            busy.then(() => --waitingForSink === 0 && wire.socket.resume());
-          }
-        },
-        onResponseEnd: () => settle(wire.failure ? toFetchError(wire.failure) : null),
-        onResponseError(_controller, error) {
-          const failure = toFetchError(wire.failure ?? error);
-          const wasStale = wasReused && !sawBytes && failure.kind === 'network';
-          settle(wasStale ? new FetchError('stale', failure.message) : failure);
-        },
-      },
-    );
   });
 }

@@ -14,6 +14,8 @@ export class FetchError extends Error {
   constructor(
     readonly kind: FailureKind,
     message: string,
+    /** Node's code, for a failure of TLS. */
+    readonly tlsCode = '',
   ) {
     super(message);
   }
@@ -62,6 +64,6 @@ export function toFetchError(error: unknown): FetchError {
   const code = codeOf(error) ?? '';
   const known = KNOWN[code];
   if (known) return new FetchError(...known);
-  if (/SSL|TLS|CERT|EPROTO/.test(code)) return new FetchError('permanent', `TLS: the handshake failed (${code})`);
+  if (/SSL|TLS|CERT|EPROTO/.test(code)) return new FetchError('permanent', `TLS: the handshake failed (${code})`, code);
   return new FetchError('network', messageOf(error));
 }

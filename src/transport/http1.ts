@@ -1,15 +1,20 @@
+import QuickLRU from 'quick-lru';
 import type { Permit } from '../pacing/limiter.ts';
-import { type HeaderList, headerValues } from '../protocol/headers.ts';
+import { type HeaderList, headerValue, headerValues } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { userAgentOf } from '../settings/resolve.ts';
-import { type HttpConnection, IdleConnections, sendOn } from './connections.ts';
-import { Connector, type ConnectorOptions } from './connector.ts';
+import { type Connection, IdleConnections, sendOn } from './connections.ts';
+import { Connector, type ConnectorOptions, type Route } from './connector.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { Identities, type Identity, type IdentityParts, redactHead } from './identities.ts';
 import { type Lag, LagMeter } from './lag-meter.ts';
 import type { Exchange, Transport, TransportRequest } from './transport.ts';
+import { NOT_HTTP } from './wire.ts';
 
-/** HTTP/1.1 over kept-alive connections, direct or through a proxy. */
+/** What an https origin has shown: it answers HTTP/1.1, it has nothing else, or it needs HTTP/2. */
+type Speaks = 'http/1.1' | 'only-http/1.1' | 'h2';
+
+/** HTTP/1.1 over kept-alive connections, direct or through a proxy, and HTTP/2 for the origins that need it. */
 export class Http1Transport implements Transport {
   private readonly identities: Identities;
   private readonly idle = new IdleConnections();
@@ -18,6 +23,7 @@ export class Http1Transport implements Transport {
   private readonly settings: () => Settings;
   /** Exits by which a site has answered. */
   private readonly provenExits = new Set<string>();
+  private readonly speaks = new QuickLRU<string, Speaks>({ maxSize: 25_000 });
 
   constructor(parts: ConnectorOptions & IdentityParts) {
     this.settings = parts.settings;
@@ -58,19 +64,21 @@ export class Http1Transport implements Transport {
     const route = this.connector.routeOf(permit, url.origin);
     if (!route) return null;
     const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
-    let connection: HttpConnection;
+    let connection: Connection;
     let identity: Identity;
+    const protocol = this.speaks.get(url.origin) === 'h2' ? 'h2' : 'http/1.1';
+    if (protocol === 'h2') route.key += ' h2';
     try {
       identity = this.identities.of(permit, url);
       const keptAlive = request.isRetry ? null : this.idle.take(route.key);
-      connection = keptAlive ?? this.idle.watch(await this.connector.connect(url, permit, route, signal));
+      connection = keptAlive ?? this.idle.watch(await this.connector.connect(url, permit, route, signal, protocol));
     } catch (error) {
       const failure = signal.aborted ? new FetchError('ours', 'Stopped') : toFetchError(error);
       const nothing = { requestHead: Buffer.alloc(0), head: null, truncated: null, address: null };
       return { ...timing, ...nothing, failure, wasReached: false };
     }
     // Asking Redis takes time, in which the server may have closed a connection that was idle.
-    if (signal.aborted || !(await request.maySend()) || (connection.requests > 0 && !connection.wire.reusable)) {
+    if (signal.aborted || !(await request.maySend()) || (connection.requests > 0 && !connection.reusable)) {
       this.idle.put(connection);
       return null;
     }
@@ -109,7 +117,18 @@ export class Http1Transport implements Transport {
       const doubt = isSilence && isUnproven ? new FetchError('tunnel', 'The proxy gave no answer') : result.failure;
       result.failure = (isSilence && (await this.connector.proxyFailure(route.proxy, url, signal))) || doubt;
     }
+    let needsHttp2 = false;
+    if (url.protocol === 'https:' && protocol !== 'h2') {
+      const known = this.speaks.get(url.origin);
+      // A server that has answered before may drop one request for any reason.
+      const isDropTelling = isNew && request.method === 'GET' && (known !== 'http/1.1' || request.isRetry);
+      if (connection.protocols) this.speaks.set(url.origin, 'h2');
+      else if (refusesHttp1(result, isDropTelling)) needsHttp2 = await this.offersHttp2(url, permit, route, signal);
+      else if (result.head && !known) this.speaks.set(url.origin, 'http/1.1');
+    }
     return {
+      needsHttp2,
+      protocols: connection.protocols,
       requestHead: sent.bytes,
       head: result.head,
       truncated: result.truncated,
@@ -124,6 +143,16 @@ export class Http1Transport implements Transport {
     };
   }
 
+  /** Asks by a handshake alone, so that a server without HTTP/2 is not sent the request twice. */
+  private async offersHttp2(url: URL, permit: Permit, route: Route, signal: AbortSignal): Promise<boolean> {
+    const known = this.speaks.get(url.origin);
+    if (known === 'h2' || known === 'only-http/1.1') return known === 'h2';
+    const connection = await this.connector.connect(url, permit, route, signal, 'h2').catch(() => null);
+    connection?.close();
+    if (connection) this.speaks.set(url.origin, connection.protocols ? 'h2' : 'only-http/1.1');
+    return connection?.protocols !== undefined;
+  }
+
   private headersFor(request: TransportRequest, { headers, cookieHeader }: Identity): string[] {
     const ours: HeaderList = [
       ['User-Agent', userAgentOf(this.settings())],
@@ -135,4 +164,10 @@ export class Http1Transport implements Transport {
     // By name, so that a header that is replaced keeps its place.
     return [...new Map([...ours, ...given].map((header) => [header[0].toLowerCase(), header])).values()].flat();
   }
+}
+
+function refusesHttp1({ head, failure }: Pick<Exchange, 'head' | 'failure'>, isDropTelling: boolean): boolean {
+  if (!head) return isDropTelling && (failure?.kind === 'network' || failure?.message === NOT_HTTP);
+  // A WebSocket's address answers 426 too.
+  return head.status === 505 || (head.status === 426 && !/websocket/i.test(headerValue(head.headers, 'upgrade') ?? ''));
 }

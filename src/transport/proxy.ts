@@ -24,7 +24,7 @@ export async function dialProxy(proxy: ProxyAddress, resolver: Resolver, options
   const url = new URL(`${proxy.scheme === 'https' ? 'https' : 'http'}://${proxy.host}:${proxy.port}`);
   try {
     const addresses = await resolver.resolveWithin(proxy.host, options.signal);
-    return await dial(addresses, { ...options, url, insecureTls: false });
+    return await dial(addresses, { ...options, url, insecureTls: false, protocol: 'http/1.1' });
   } catch (error) {
     const { kind, message } = toFetchError(error);
     const cause = message.replace(/, or insecureTls.*|\. Set insecureTls.*/, '');

@@ -1,4 +1,4 @@
-// What the capture pipeline needs of a way to send requests. HTTP/1.1 is the one there is.
+// What the capture pipeline needs of a way to send requests.
 
 import type { HttpHead } from '../archive/http-head.ts';
 import type { Permit } from '../pacing/limiter.ts';
@@ -46,6 +46,10 @@ export interface Exchange {
   /** Our own thread was busy for so much of that time that it says little about the site. */
   latencySpoiled: boolean;
   roundTripMs?: number;
+  /** The values for WARC-Protocol, when it was not the HTTP/1.1 that the heads are written in. */
+  protocols?: string[];
+  /** The server turned down HTTP/1.1, and speaks HTTP/2. This is not the URL's answer: send the request again. */
+  needsHttp2?: boolean;
 }
 
 export interface Transport {

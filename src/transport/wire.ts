@@ -11,6 +11,11 @@ import { FetchError } from './fetch-error.ts';
 const NOTHING: Buffer = Buffer.alloc(0);
 const MAX_INTERIM_HEADS = 20;
 
+export const NOT_HTTP = 'The answer is not HTTP: it has no status line';
+
+export const headTooLarge = (maxBytes: number): FetchError =>
+  new FetchError('permanent', `The response head is over the limit of ${maxBytes} bytes (maxHeaderBytes)`);
+
 interface WireListener {
   maxHeaderBytes: number;
   onBytes(): void;
@@ -134,14 +139,11 @@ export class Wire extends Duplex {
     }
     const end = headEnd(gathered, searchedBytes);
     if ((end < 0 ? gathered.length : end) > maxHeaderBytes) {
-      throw new FetchError(
-        'permanent',
-        `The response head is over the limit of ${maxHeaderBytes} bytes (maxHeaderBytes)`,
-      );
+      throw headTooLarge(maxHeaderBytes);
     }
     const head = end < 0 ? null : parseResponseHead(gathered.subarray(0, end));
     if (!head && (end >= 0 || (gathered.length >= 8 && !/HTTP/i.test(gathered.toString('latin1', 0, 8))))) {
-      throw new FetchError('permanent', 'The answer is not HTTP: it has no status line');
+      throw new FetchError('permanent', NOT_HTTP);
     }
     this.partialHead = head ? NOTHING : gathered;
     if (!head) return NOTHING;
