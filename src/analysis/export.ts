@@ -133,14 +133,11 @@ async function indexFiles(
   onEntry: (entry: CdxjEntry, file: FileRow) => void,
 ): Promise<ExportResult> {
   const problems: string[] = [];
+  const onDamage = (message: string): unknown => problems.length < MAX_LISTED_PROBLEMS && problems.push(message);
   let [captures, doneBytes] = [0, 0];
   for (const file of files) {
     using source = openCommitted(collection.dir, file);
-    const entries = indexEntriesOf(source, file.name, {
-      onRecord: (offset) => onBytes(doneBytes + offset),
-      onDamage: (message) => problems.length < MAX_LISTED_PROBLEMS && problems.push(message),
-    });
-    for await (const entry of entries) {
+    for await (const entry of indexEntriesOf(source, file.name, (offset) => onBytes(doneBytes + offset), onDamage)) {
       if (isHidden(collection, file.id, entry.offset)) continue;
       onEntry(entry, file);
       captures++;

@@ -16,12 +16,6 @@ export interface CdxjEntry {
   length: number;
 }
 
-interface ScanHooks {
-  onRecord?(offset: number): Promise<void>;
-  /** Without it, damage is thrown. */
-  onDamage?(message: string): void;
-}
-
 async function digestOfStream(body: AsyncIterable<Buffer>): Promise<string> {
   const hash = newDigest();
   for await (const bytes of body) hash.update(bytes);
@@ -48,10 +42,6 @@ async function summaryOf(record: WarcRecord): Promise<Pick<CdxjEntry, 'timestamp
   };
 }
 
-function throwDamage(message: string): never {
-  throw new Error(message);
-}
-
 /** As pywb writes it, without a line end. */
 export function cdxjLine({ timestamp, facts, length, offset, filename }: CdxjEntry, key = surt(facts.url)): string {
   return `${key} ${timestamp} ${JSON.stringify({ ...facts, length: String(length), offset: String(offset), filename })}`;
@@ -61,12 +51,13 @@ export function cdxjLine({ timestamp, facts, length, offset, filename }: CdxjEnt
 export async function* indexEntriesOf(
   source: SeekableFile,
   filename: string,
-  { onRecord, onDamage = throwDamage }: ScanHooks = {},
+  onRecord: (offset: number) => Promise<void>,
+  onDamage: (message: string) => void,
 ): AsyncGenerator<CdxjEntry> {
   let sharedOffset = -1;
   for await (const scanned of scanWarc(source, 0, summaryOf)) {
     const { offset } = scanned;
-    await onRecord?.(offset);
+    await onRecord(offset);
     if (scanned.damage) onDamage(`${filename} at offset ${offset}: ${scanned.damage.message}.`);
     else if (scanned.length === null) {
       if (offset !== sharedOffset) onDamage(`${filename} at offset ${offset}: several records share one gzip member.`);

@@ -2,30 +2,29 @@
 import { mkdir, open, truncate } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { dirname } from 'node:path';
-import { ByteCursor } from './byte-cursor.ts';
+import { ByteCursor, type Chunks } from '../inspect/byte-cursor.ts';
+import { startsAsZstd, ZSTD_MAGIC } from '../inspect/compression.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';
 import { formatFields, newRecordId } from './records.ts';
 import type { SeekableFile } from './seekable-file.ts';
-import { isZstdFile, ZSTD_MAGIC, zstdFrameReader } from './zstd-frames.ts';
+import { zstdFrameReader } from './zstd-frames.ts';
 
 /** Yields the WARC bytes that the record or frame at an offset stands for, and returns where the next begins. */
 type PartReader = (offset: number) => AsyncGenerator<Buffer, number>;
 
-async function startsAsArc(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<boolean> {
-  const cursor = new ByteCursor(chunks);
+async function startsAsArc(chunks: Chunks): Promise<boolean> {
+  await using cursor = new ByteCursor(chunks);
   try {
     return (await cursor.peek(ARC_START.length)).toString('latin1', 0, ARC_START.length) === ARC_START;
   } catch (error) {
     if (error instanceof WarcDamage) return false;
     throw error;
-  } finally {
-    await cursor.close();
   }
 }
 
 /** How to read a file's parts, and what one begins with. Null for a WARC. The first bytes decide, and not the name. */
 async function containerOf(source: SeekableFile): Promise<{ readPart: PartReader; marker: Buffer } | null> {
-  if (isZstdFile(source)) return { readPart: await zstdFrameReader(source), marker: ZSTD_MAGIC };
+  if (startsAsZstd(source.from(0, 4))) return { readPart: await zstdFrameReader(source), marker: ZSTD_MAGIC };
   if (await startsAsArc(source.chunks(0))) {
     const readRecord: PartReader = async function* (offset) {
       const cursor = new ByteCursor(source.chunks(offset));
@@ -37,12 +36,8 @@ async function containerOf(source: SeekableFile): Promise<{ readPart: PartReader
   if (!(await startsAsArc(new GzipMember(source, 0).chunks()))) return null;
   const readMember: PartReader = async function* (offset) {
     const member = new GzipMember(source, offset);
-    const cursor = new ByteCursor(member.chunks());
-    try {
-      while ((await cursor.peek(1)).length > 0) yield* arcAsWarc(cursor);
-    } finally {
-      await cursor.close();
-    }
+    await using cursor = new ByteCursor(member.chunks());
+    while ((await cursor.peek(1)).length > 0) yield* arcAsWarc(cursor);
     return member.end ?? source.size;
   };
   return { readPart: readMember, marker: GZIP_MAGIC };
@@ -106,15 +101,12 @@ async function* arcAsWarc(cursor: ByteCursor): AsyncGenerator<Buffer> {
     ['Content-Type', isResponse ? 'application/http;msgtype=response' : mime],
     ['Content-Length', length],
   ]);
+  const endBytes = cursor.consumedBytes + Number(length);
   if (!isDescription) yield Buffer.from(`WARC/1.1\r\n${fields}\r\n`);
-  for (let missingBytes = Number(length); missingBytes > 0; ) {
-    const chunk = await cursor.read(missingBytes);
-    // Some writers count a line break here that they do not write.
-    if (chunk.length === 0 && isDescription) return;
-    if (chunk.length === 0) throw new WarcDamage('the record is shorter than its stated length');
-    missingBytes -= chunk.length;
-    if (!isDescription) yield chunk;
-  }
+  for await (const chunk of cursor.rest(endBytes)) if (!isDescription) yield chunk;
   await cursor.skipLineBreaks();
-  if (!isDescription) yield Buffer.from('\r\n\r\n');
+  // Some writers count a line break in the description that they do not write.
+  if (isDescription) return;
+  if (cursor.consumedBytes < endBytes) throw new WarcDamage('the record is shorter than its stated length');
+  yield Buffer.from('\r\n\r\n');
 }

@@ -16,28 +16,18 @@ export function digestOf(bytes: Buffer): string {
   return `sha1:${toBase32(hash('sha1', bytes, 'buffer'))}`;
 }
 
-/** Checks bytes against a stated digest, in any of the spellings that WARC writers use. */
-export class DigestCheck {
-  private constructor(
-    private readonly hash: Hash,
-    private readonly expected: string,
-  ) {}
-
-  /** Null when there is no digest, or its algorithm is not one that we know. */
-  static of(stated: string | undefined): DigestCheck | null {
-    const match = /^(sha-?1|sha-?256|sha-?512|md5):(.+)$/i.exec(stated ?? '');
-    if (!match) return null;
-    const [, label = '', value = ''] = match;
-    return new DigestCheck(createHash(label.replace('-', '').toLowerCase()), value.replace(/=+$/, ''));
-  }
-
-  update(bytes: Uint8Array): void {
-    this.hash.update(bytes);
-  }
-
-  matches(): boolean {
-    const actual = this.hash.digest();
+/**
+ * Checks bytes against a stated digest, in any of the spellings that WARC writers use. Null when there is no digest, or
+ * its algorithm is not one that we know.
+ */
+export function digestCheck(stated = ''): { update(bytes: Uint8Array): unknown; matches(): boolean } | null {
+  const [, label, value] = /^(sha-?1|sha-?256|sha-?512|md5):(.+)$/i.exec(stated) ?? [];
+  if (!label || !value) return null;
+  const [digest, expected] = [createHash(label.replace('-', '').toLowerCase()), value.replace(/=+$/, '')];
+  const matches = (): boolean => {
+    const actual = digest.digest();
     const spellings = [toBase32(actual), actual.toString('hex').toUpperCase()];
-    return spellings.includes(this.expected.toUpperCase()) || Buffer.from(this.expected, 'base64').equals(actual);
-  }
+    return spellings.includes(expected.toUpperCase()) || Buffer.from(expected, 'base64').equals(actual);
+  };
+  return { update: (bytes) => digest.update(bytes), matches };
 }

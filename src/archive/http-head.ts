@@ -1,3 +1,4 @@
+import type { ByteCursor } from '../inspect/byte-cursor.ts';
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
 
 export interface HttpHead {
@@ -18,6 +19,18 @@ export function headEnd(bytes: Buffer, from = 0): number {
     if (bytes[at + 1] === CR && bytes[at + 2] === LF) return at + 3;
   }
   return -1;
+}
+
+/** Up to and with the first blank line; null, consuming nothing, if there is none within `maxBytes`. */
+export async function readHead(cursor: ByteCursor, maxBytes: number): Promise<Buffer | null> {
+  for (let searched = 0; searched <= maxBytes; ) {
+    const bytes = await cursor.peek(searched + 1);
+    if (bytes.length === searched) break;
+    const end = headEnd(bytes, Math.max(0, searched - 3));
+    if (end >= 0) return end <= maxBytes ? cursor.take(end) : null;
+    searched = bytes.length;
+  }
+  return null;
 }
 
 /** Not `trim`, which would also eat the byte 0xA0 at the end of a UTF-8 character. */

@@ -1,6 +1,6 @@
-import { ByteCursor } from './byte-cursor.ts';
+import { ByteCursor } from '../inspect/byte-cursor.ts';
 import { Dechunker } from './dechunker.ts';
-import { type HttpHead, isChunked, parseResponseHead } from './http-head.ts';
+import { type HttpHead, isChunked, parseResponseHead, readHead } from './http-head.ts';
 import type { WarcRecord } from './warc-reader.ts';
 
 const MAX_HEAD_BYTES = 16_000_000;
@@ -36,7 +36,7 @@ export async function parseResponse(record: WarcRecord): Promise<StoredResponse 
   const cursor = new ByteCursor(record.block());
   // A resource is a body alone, so it is given the head that it implies.
   const implied = `HTTP/1.1 200 OK\r\nContent-Type: ${record.field('content-type') ?? 'application/octet-stream'}\r\n\r\n`;
-  const headBytes = record.type === 'resource' ? Buffer.from(implied) : await cursor.readHead(MAX_HEAD_BYTES);
+  const headBytes = record.type === 'resource' ? Buffer.from(implied) : await readHead(cursor, MAX_HEAD_BYTES);
   const head = headBytes && parseResponseHead(headBytes);
   if (!headBytes || !head) return null;
   const body = (await startsChunked(head, cursor)) ? dechunked(cursor) : cursor.rest();

@@ -1,7 +1,7 @@
-import { ByteCursor } from './byte-cursor.ts';
+import { ByteCursor } from '../inspect/byte-cursor.ts';
 import { Dechunker } from './dechunker.ts';
-import { DigestCheck } from './digest.ts';
-import { parseResponseHead } from './http-head.ts';
+import { digestCheck } from './digest.ts';
+import { parseResponseHead, readHead } from './http-head.ts';
 import type { SeekableFile } from './seekable-file.ts';
 import { startsChunked } from './stored-response.ts';
 import { scanWarc, type WarcRecord } from './warc-reader.ts';
@@ -26,10 +26,10 @@ const REQUIRED_FIELDS = ['WARC-Type', 'WARC-Record-ID', 'WARC-Date'];
 
 /** Writers disagree on whether the payload digest covers chunk framing, so either reading passes. */
 async function payloadMatches(record: WarcRecord, block: ByteCursor): Promise<boolean> {
-  const [stored, unframed] = [1, 2].map(() => DigestCheck.of(record.field('warc-payload-digest')));
+  const [stored, unframed] = [1, 2].map(() => digestCheck(record.field('warc-payload-digest')));
   if (!stored || !unframed || record.type === 'revisit' || record.field('warc-segment-number')) return true;
   const isHttp = /^application\/http/i.test(record.field('content-type') ?? '');
-  const head = isHttp ? parseResponseHead((await block.readHead(16_000_000)) ?? Buffer.alloc(0)) : null;
+  const head = isHttp ? parseResponseHead((await readHead(block, 16_000_000)) ?? Buffer.alloc(0)) : null;
   let dechunker = head && (await startsChunked(head, block)) ? new Dechunker() : null;
   for await (const chunk of block.rest()) {
     stored.update(chunk);
@@ -47,7 +47,7 @@ async function payloadMatches(record: WarcRecord, block: ByteCursor): Promise<bo
 export async function recordProblem(record: WarcRecord): Promise<string | null> {
   const missing = REQUIRED_FIELDS.find((name) => !record.field(name.toLowerCase()));
   if (missing) return `the record has no ${missing}`;
-  const blockCheck = DigestCheck.of(record.field('warc-block-digest'));
+  const blockCheck = digestCheck(record.field('warc-block-digest'));
   const block = new ByteCursor(
     (async function* () {
       for await (const chunk of record.block()) {

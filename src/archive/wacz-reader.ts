@@ -26,7 +26,7 @@ export function isZip(path: string): boolean {
   return source.from(0, 2).toString('latin1', 0, 2) === 'PK';
 }
 
-async function openZip(path: string): Promise<{ entries: Entry[]; file: ZipFile }> {
+async function openZip(path: string): Promise<{ entries: Entry[]; file: ZipFile } & Disposable> {
   const file = await yauzl().openPromise(path, { autoClose: false });
   const entries: Entry[] = [];
   try {
@@ -35,7 +35,7 @@ async function openZip(path: string): Promise<{ entries: Entry[]; file: ZipFile 
     file.close();
     throw error;
   }
-  return { entries, file };
+  return { entries, file, [Symbol.dispose]: () => file.close() };
 }
 
 /** A stored entry is read in place. A deflated one cannot be sought, so it is unpacked first. */
@@ -60,45 +60,37 @@ export async function* warcsIn(
 ): AsyncGenerator<NamedSource> {
   const file = basename(path);
   const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
+  await using _unpacked = { [Symbol.asyncDispose]: () => rm(unpackedPath, { force: true }) };
   if (!isZip(path)) {
-    try {
-      using source = new SeekableFile(path);
-      const onDamage = (offset: number, message: string): number => problems.push({ file, offset, message });
-      if (!(await convertToWarc(source, unpackedPath, onDamage, signal))) return yield { name: file, source };
-      using converted = new SeekableFile(unpackedPath);
-      // Named apart, since offsets in it are not those of the file.
-      const name = `${file}/${file.replace(/(\.w?arc|\.gz|\.zstd?)+$/i, '')}.warc`;
-      if (converted.size > 0) yield { name, source: converted };
-    } finally {
-      await rm(unpackedPath, { force: true });
-    }
+    using source = new SeekableFile(path);
+    const onDamage = (offset: number, message: string): number => problems.push({ file, offset, message });
+    if (!(await convertToWarc(source, unpackedPath, onDamage, signal))) return yield { name: file, source };
+    using converted = new SeekableFile(unpackedPath);
+    // Named apart, since offsets in it are not those of the file.
+    const name = `${file}/${file.replace(/(\.w?arc|\.gz|\.zstd?)+$/i, '')}.warc`;
+    if (converted.size > 0) yield { name, source: converted };
     return;
   }
   const report = (offset: number, error: unknown): null => {
     problems.push({ file, offset, message: `the zip is damaged or cut short (${messageOf(error)})` });
     return null;
   };
-  const zip = await openZip(path).catch((error: unknown) => report(0, error));
+  using zip = await openZip(path).catch((error: unknown) => report(0, error));
   if (!zip) return;
-  try {
-    const entries = zip.entries.filter(({ fileName }) => WARC_ENTRY.test(fileName));
-    if (entries.length === 0) problems.push({ file, offset: 0, message: 'this zip has no WARC file under archive/' });
-    await mkdir(scratchDir, { recursive: true, mode: 0o700 });
-    for (const entry of entries) {
-      using source = await sourceOf(zip.file, path, entry, unpackedPath).catch((error: unknown) =>
-        report(entry.relativeOffsetOfLocalHeader, error),
-      );
-      if (source) yield { name: `${file}/${entry.fileName}`, source };
-    }
-  } finally {
-    zip.file.close();
-    await rm(unpackedPath, { force: true });
+  const entries = zip.entries.filter(({ fileName }) => WARC_ENTRY.test(fileName));
+  if (entries.length === 0) problems.push({ file, offset: 0, message: 'this zip has no WARC file under archive/' });
+  await mkdir(scratchDir, { recursive: true, mode: 0o700 });
+  for (const entry of entries) {
+    using source = await sourceOf(zip.file, path, entry, unpackedPath).catch((error: unknown) =>
+      report(entry.relativeOffsetOfLocalHeader, error),
+    );
+    if (source) yield { name: `${file}/${entry.fileName}`, source };
   }
 }
 
 /** Where a WACZ's files differ from the hashes in its manifest. A zip that does not open is left to `warcsIn`. */
 export async function manifestProblems(path: string): Promise<WarcProblem[]> {
-  const zip = await openZip(path).catch(() => null);
+  using zip = await openZip(path).catch(() => null);
   if (!zip) return [];
   const problems: WarcProblem[] = [];
   const report = (entry: Entry | undefined, message: string): void =>
@@ -120,8 +112,6 @@ export async function manifestProblems(path: string): Promise<WarcProblem[]> {
     }
   } catch (error) {
     report(manifest, `the manifest cannot be checked (${messageOf(error)})`);
-  } finally {
-    zip.file.close();
   }
   return problems;
 }

@@ -1,10 +1,10 @@
 // Written by hand because recovery and `verify` need the exact offset of every kind of damage,
 // and a way past it. The warcio package logs damage to the console and reports neither.
 
+import { ByteCursor } from '../inspect/byte-cursor.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
-import { ByteCursor } from './byte-cursor.ts';
 import { GZIP_MAGIC, GzipMember, WarcDamage } from './gzip-member.ts';
-import { parseFields } from './http-head.ts';
+import { parseFields, readHead } from './http-head.ts';
 import type { SeekableFile } from './seekable-file.ts';
 
 const MAX_HEAD_BYTES = 1024 * 1024;
@@ -57,7 +57,7 @@ export class WarcRecord {
 async function readRecord(cursor: ByteCursor): Promise<WarcRecord> {
   const start = (await cursor.peek(VERSION_LINE.length)).subarray(0, VERSION_LINE.length);
   if (!VERSION_LINE.subarray(0, start.length).equals(start)) throw new WarcDamage('no WARC record starts here');
-  const head = await cursor.readHead(MAX_HEAD_BYTES);
+  const head = await readHead(cursor, MAX_HEAD_BYTES);
   if (!head) throw new WarcDamage("the record's head has no end", true);
   return new WarcRecord(head, cursor);
 }
@@ -116,7 +116,7 @@ export async function* scanWarc<Value>(
       isResyncing = (member?.end ?? null) === null;
       offset = member?.end ?? source.indexOf(gzipped ? GZIP_MAGIC : Buffer.from('WARC/1.'), offset + 1);
     } finally {
-      await cursor.close();
+      await cursor[Symbol.asyncDispose]();
     }
   }
 }

@@ -3,7 +3,7 @@ import type { Transform } from 'node:stream';
 import type { Zlib } from 'node:zlib';
 import zlib from 'node:zlib';
 import { type HeaderList, headerValues } from '../protocol/headers.ts';
-import { asBuffer } from './markup/ascii.ts';
+import { ByteCursor } from './byte-cursor.ts';
 import { looksLikeText, SNIFF_BYTES, typeBySignature } from './mime.ts';
 
 type Compression = 'plain' | 'gzip' | 'zlib' | 'deflate' | 'brotli' | 'zstd';
@@ -28,18 +28,20 @@ export function hasGzipMagic(head: Uint8Array): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
-function hasZstdMagic(head: Buffer): boolean {
-  return head.length >= 4 && head.readUInt32LE(0) === 0xfd2fb528;
+export const ZSTD_MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
+
+export function startsAsZstd(head: Buffer): boolean {
+  return head.subarray(0, 4).equals(ZSTD_MAGIC) || isSkippableZstdFrame(head);
 }
 
-function isSkippableZstdFrame(head: Buffer): boolean {
+export function isSkippableZstdFrame(head: Buffer): boolean {
   return head.length >= 4 && head.readUInt32LE(0) >>> 4 === 0x184d2a5;
 }
 
 /** What one layer really is. Its first `SNIFF_BYTES` bytes outrank its label, which is often wrong. */
 export function identifyCompression(coding: string, head: Buffer): Compression {
   if (hasGzipMagic(head)) return 'gzip';
-  if (hasZstdMagic(head) || isSkippableZstdFrame(head)) return 'zstd';
+  if (startsAsZstd(head)) return 'zstd';
   const unmarked = coding === 'br' ? 'brotli' : coding === 'deflate' && !isZlib(head) ? 'deflate' : null;
   const text = head.toString('latin1');
   if (looksLikeText(text) || typeBySignature(text)) {
@@ -86,63 +88,13 @@ function endsEarly(format: string): DecodeError {
   return new DecodeError('truncated', `The ${format} data ends early.`);
 }
 
-export function damaged(format: string, detail: string): DecodeError {
+function damaged(format: string, detail: string): DecodeError {
   return new DecodeError('corrupt', `The ${format} data is damaged: ${detail}.`);
-}
-
-export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
-
-/** A stream of chunks that can be looked into and pushed back. */
-export class ByteReader {
-  private readonly chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
-  private readonly pushedBack: Buffer[] = [];
-
-  constructor(source: Chunks) {
-    this.chunks = Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
-  }
-
-  /** The next chunk, never empty; null at the end. */
-  async read(): Promise<Buffer | null> {
-    const held = this.pushedBack.pop();
-    if (held) return held;
-    for (;;) {
-      const next = await this.chunks.next();
-      if (next.done) return null;
-      if (next.value.length > 0) return asBuffer(next.value);
-    }
-  }
-
-  unread(chunk: Buffer): void {
-    if (chunk.length > 0) this.pushedBack.push(chunk);
-  }
-
-  /** Shorter than asked only at the end of the stream. */
-  async take(countBytes: number): Promise<Buffer> {
-    const parts: Buffer[] = [];
-    for (let missingBytes = countBytes; missingBytes > 0; ) {
-      const chunk = await this.read();
-      if (!chunk) break;
-      parts.push(chunk.subarray(0, missingBytes));
-      this.unread(chunk.subarray(missingBytes));
-      missingBytes -= chunk.length;
-    }
-    return Buffer.concat(parts);
-  }
-
-  async peek(countBytes: number): Promise<Buffer> {
-    const head = await this.take(countBytes);
-    this.unread(head);
-    return head;
-  }
-
-  async close(): Promise<void> {
-    await this.chunks.return?.();
-  }
 }
 
 export const OUTPUT_CHUNK_BYTES = 64 * 1024;
 
-export async function* decompress(format: Compression, input: ByteReader, partial: boolean): AsyncGenerator<Buffer> {
+export async function* decompress(format: Compression, input: ByteCursor, partial: boolean): AsyncGenerator<Buffer> {
   const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH } = zlib.constants;
   const flush = format === 'brotli' ? BROTLI_OPERATION_FLUSH : Z_SYNC_FLUSH;
   const options = { chunkSize: OUTPUT_CHUNK_BYTES, ...(partial && { finishFlush: flush }) };
@@ -158,12 +110,12 @@ export async function* decompress(format: Compression, input: ByteReader, partia
     case 'brotli':
       return yield* pump('brotli', zlib.createBrotliDecompress(options), input);
     case 'plain':
-      for (let chunk = await input.read(); chunk; chunk = await input.read()) yield chunk;
+      return yield* input.rest();
   }
 }
 
 /** Runs one compressed stream through `engine`, and leaves whatever follows that stream in `input`. */
-async function* pump(format: string, engine: Transform & Zlib, input: ByteReader): AsyncGenerator<Buffer> {
+async function* pump(format: string, engine: Transform & Zlib, input: ByteCursor): AsyncGenerator<Buffer> {
   let sourceError: unknown;
   const feeding = feed(engine, input).catch((error: unknown) => {
     sourceError = error;
@@ -179,22 +131,18 @@ async function* pump(format: string, engine: Transform & Zlib, input: ByteReader
   await feeding;
 }
 
-async function feed(engine: Transform & Zlib, input: ByteReader): Promise<void> {
+async function feed(engine: Transform & Zlib, input: ByteCursor): Promise<void> {
   let wake = (): void => {};
   // The callback of a write that is under way when the engine closes may never come.
   engine.once('close', () => wake());
-  let fedBytes = 0;
-  for (let chunk = await input.read(); chunk && !engine.destroyed; chunk = await input.read()) {
+  while (!engine.destroyed) {
+    const [chunk, usedBefore] = [await input.peek(1), engine.bytesWritten];
+    if (chunk.length === 0 || engine.destroyed) break;
     await new Promise<void>((resolve) => {
       wake = resolve;
       engine.write(chunk, () => resolve());
     });
-    fedBytes += chunk.length;
-    const unusedBytes = fedBytes - engine.bytesWritten;
-    if (unusedBytes > 0) {
-      input.unread(chunk.subarray(-unusedBytes));
-      break;
-    }
+    if (input.take(engine.bytesWritten - usedBefore).length < chunk.length) break;
     if (engine.destroyed) return;
   }
   engine.end();
@@ -211,7 +159,7 @@ const ALWAYS_ALLOWED_PARTS = 1000;
  * zlib inflates, but the framing is read here. Node's gunzip fails on bytes after the last member and drops output with
  * them: of 5,000 bytes followed by an HTML comment, it gave none.
  */
-async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
+async function* gunzip(input: ByteCursor): AsyncGenerator<Buffer> {
   let outputBytes = 0;
   for (let members = 0; hasGzipMagic(await input.peek(2)); members++) {
     if (members > ALWAYS_ALLOWED_PARTS + outputBytes / 1024) throw damaged('gzip', 'it has too many members');
@@ -227,7 +175,7 @@ async function* gunzip(input: ByteReader): AsyncGenerator<Buffer> {
   }
 }
 
-async function skipHeader(input: ByteReader): Promise<void> {
+async function skipHeader(input: ByteCursor): Promise<void> {
   const flags = (await takeExactly(input, 10)).readUInt8(3);
   if (flags & FLAG_EXTRA) await takeExactly(input, (await takeExactly(input, 2)).readUInt16LE(0));
   if (flags & FLAG_NAME) await skipString(input);
@@ -235,79 +183,79 @@ async function skipHeader(input: ByteReader): Promise<void> {
   if (flags & FLAG_HEADER_CRC) await takeExactly(input, 2);
 }
 
-async function skipString(input: ByteReader): Promise<void> {
-  for (let chunk = await input.read(); chunk; chunk = await input.read()) {
-    const end = chunk.indexOf(0);
-    if (end >= 0) return input.unread(chunk.subarray(end + 1));
+async function skipString(input: ByteCursor): Promise<void> {
+  for (let chunk = await input.peek(1); chunk.length > 0; chunk = await input.peek(1)) {
+    if (input.take(chunk.indexOf(0) + 1 || chunk.length).at(-1) === 0) return;
   }
   throw endsEarly('gzip');
 }
 
-async function takeExactly(input: ByteReader, countBytes: number): Promise<Buffer> {
-  const bytes = await input.take(countBytes);
-  if (bytes.length < countBytes) throw endsEarly('gzip');
-  return bytes;
+async function takeExactly(input: ByteCursor, countBytes: number): Promise<Buffer> {
+  if ((await input.peek(countBytes)).length < countBytes) throw endsEarly('gzip');
+  return input.take(countBytes);
 }
 
-const RUN_LENGTH_BLOCK = 1;
+const [RUN_LENGTH_BLOCK, COMPRESSED_BLOCK] = [1, 2];
+const MAX_BLOCK_BYTES = 128 * 1024;
+
+/** From a zstd frame's fifth byte: how long its header is, and the content size that ends the header. */
+export function zstdHeader(descriptor: number): { headerBytes: number; sizeBytes: number } {
+  const windowBytes = descriptor & 0x20 ? 0 : 1;
+  const dictionaryBytes = (1 << (descriptor & 3)) >> 1;
+  const sizeBytes = descriptor >> 6 === 0 ? 1 - windowBytes : 1 << (descriptor >> 6);
+  return { headerBytes: 5 + windowBytes + dictionaryBytes + sizeBytes, sizeBytes };
+}
+
+/** From a block's first three bytes. The `bytes` of the last include the frame's checksum. */
+export function zstdBlock(
+  head: Buffer,
+  descriptor: number,
+): { isLast: boolean; bytes: number; maxContentBytes: number } {
+  const block = head.readUIntLE(0, 3);
+  const [isLast, type, size] = [(block & 1) === 1, (block >> 1) & 3, block >> 3];
+  const bytes = 3 + (type === RUN_LENGTH_BLOCK ? 1 : size) + (isLast ? descriptor & 4 : 0);
+  return { isLast, bytes, maxContentBytes: type === COMPRESSED_BLOCK ? MAX_BLOCK_BYTES : size };
+}
 
 /**
  * zlib decodes, but the frames are walked here (RFC 8878): Node 24.14 stops after the first and accepts one that
  * is cut short. The decoder of src/archive needs a whole frame in memory, so it gives nothing of a cut one. fzstd
  * streams, but a body of 410 bytes that states a 128 MB window kept it busy for 1.8 s.
  */
-async function* unzstd(input: ByteReader): AsyncGenerator<Buffer> {
+async function* unzstd(input: ByteCursor): AsyncGenerator<Buffer> {
   if (typeof zlib.createZstdDecompress !== 'function') {
     throw new DecodeError('unsupported', `The body is zstd, which Node ${process.versions.node} cannot decode.`);
   }
   let outputBytes = 0;
   for (let frames = 0; ; frames++) {
     const head = await input.peek(8);
-    if (!hasZstdMagic(head) && !isSkippableZstdFrame(head)) return;
+    if (!startsAsZstd(head)) return;
     if (frames > ALWAYS_ALLOWED_PARTS + outputBytes / 1024) throw damaged('zstd', 'it has too many frames');
     if (head.length < 8) throw endsEarly('zstd');
-    const frame = { isCut: false };
-    if (hasZstdMagic(head)) {
+    const frame = { endBytes: input.consumedBytes };
+    if (isSkippableZstdFrame(head)) {
+      frame.endBytes += 8 + head.readUInt32LE(4);
+      for await (const _skipped of input.rest(frame.endBytes));
+    } else {
       const engine = zlib.createZstdDecompress({ chunkSize: OUTPUT_CHUNK_BYTES });
-      for await (const chunk of pump('zstd', engine, new ByteReader(readFrame(input, head.readUInt8(4), frame)))) {
+      for await (const chunk of pump('zstd', engine, new ByteCursor(readFrame(input, head.readUInt8(4), frame)))) {
         outputBytes += chunk.length;
         yield chunk;
       }
-    } else {
-      for await (const _skipped of readBytes(input, 8 + head.readUInt32LE(4), frame));
     }
-    if (frame.isCut) throw endsEarly('zstd');
+    if (input.consumedBytes < frame.endBytes) throw endsEarly('zstd');
   }
 }
 
-async function* readFrame(input: ByteReader, descriptor: number, frame: { isCut: boolean }): AsyncGenerator<Buffer> {
-  const isSingleSegment = (descriptor & 0x20) !== 0;
-  const windowBytes = isSingleSegment ? 0 : 1;
-  const dictionaryBytes = (1 << (descriptor & 3)) >> 1;
-  const sizeBytes = descriptor >> 6 === 0 ? 1 - windowBytes : 1 << (descriptor >> 6);
-  yield* readBytes(input, 5 + windowBytes + dictionaryBytes + sizeBytes, frame);
+/** Moves `frame.endBytes` to where the frame should end, which for a cut one is past the input. */
+async function* readFrame(input: ByteCursor, descriptor: number, frame: { endBytes: number }): AsyncGenerator<Buffer> {
+  frame.endBytes += zstdHeader(descriptor).headerBytes;
+  yield* input.rest(frame.endBytes);
   for (let isLast = false; !isLast; ) {
     const head = await input.peek(3);
-    if (head.length < 3) {
-      frame.isCut = true;
-      return;
-    }
-    const block = head.readUIntLE(0, 3);
-    isLast = (block & 1) === 1;
-    const contentBytes = ((block >> 1) & 3) === RUN_LENGTH_BLOCK ? 1 : block >> 3;
-    const checksumBytes = isLast ? descriptor & 4 : 0;
-    yield* readBytes(input, 3 + contentBytes + checksumBytes, frame);
-  }
-}
-
-async function* readBytes(input: ByteReader, countBytes: number, frame: { isCut: boolean }): AsyncGenerator<Buffer> {
-  for (let missingBytes = countBytes; missingBytes > 0; ) {
-    const bytes = await input.take(Math.min(missingBytes, 4 * OUTPUT_CHUNK_BYTES));
-    if (bytes.length === 0) {
-      frame.isCut = true;
-      return;
-    }
-    missingBytes -= bytes.length;
-    yield bytes;
+    const block = head.length < 3 ? { isLast: true, bytes: 3 } : zstdBlock(head, descriptor);
+    isLast = block.isLast;
+    frame.endBytes += block.bytes;
+    yield* input.rest(frame.endBytes);
   }
 }

@@ -1,14 +1,7 @@
 import zlib from 'node:zlib';
 import type { HeaderList } from '../protocol/headers.ts';
-import {
-  ByteReader,
-  type Chunks,
-  DecodeError,
-  declaredCodings,
-  decompress,
-  identifyCompression,
-  OUTPUT_CHUNK_BYTES,
-} from './compression.ts';
+import { ByteCursor, type Chunks } from './byte-cursor.ts';
+import { DecodeError, declaredCodings, decompress, identifyCompression, OUTPUT_CHUNK_BYTES } from './compression.ts';
 import { asBuffer } from './markup/ascii.ts';
 import { SNIFF_BYTES } from './mime.ts';
 
@@ -112,13 +105,15 @@ async function* decodeLayer(
   partial: boolean,
   maxInputBytes: number,
 ): AsyncGenerator<Buffer> {
-  const input = new ByteReader(Array.isArray(source) ? source : limited(source, maxInputBytes));
+  await using input = new ByteCursor(Array.isArray(source) ? source : limited(source, maxInputBytes));
   try {
-    yield* decompress(identifyCompression(coding, await input.peek(SNIFF_BYTES)), input, partial);
+    yield* decompress(
+      identifyCompression(coding, (await input.peek(SNIFF_BYTES)).subarray(0, SNIFF_BYTES)),
+      input,
+      partial,
+    );
   } catch (error) {
     if (!(partial && error instanceof DecodeError && error.fault === 'truncated')) throw error;
-  } finally {
-    await input.close();
   }
 }
 

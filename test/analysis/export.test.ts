@@ -49,7 +49,8 @@ test.skipIf(!hasSharedData)("the lines for iana.warc.gz are pywb's", async () =>
   const source = new SeekableFile(sharedData('warc/iana.warc.gz'));
   onTestFinished(() => source.close());
   const lines: string[] = [];
-  for await (const entry of indexEntriesOf(source, 'iana.warc.gz')) lines.push(cdxjLine(entry));
+  for await (const entry of indexEntriesOf(source, 'iana.warc.gz', async () => {}, expect.fail))
+    lines.push(cdxjLine(entry));
   expect(lines.sort().map(parseLine)).toEqual(linesOf(readFileSync(sharedData('warc/iana.cdxj'))).map(parseLine));
 });
 

@@ -1,37 +1,31 @@
-import { headEnd } from './http-head.ts';
+import { asBuffer } from './markup/ascii.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
-/** The WARC reader's view of a stream of chunks. It counts what it consumes, which gives each record's offset. */
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** A stream of chunks that can be looked into. It counts what it consumes, which gives each WARC record's offset. */
 export class ByteCursor {
   consumedBytes = 0;
   private buffered = NOTHING;
-  private readonly chunks: AsyncIterator<Buffer> | Iterator<Buffer>;
+  private readonly chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
 
-  constructor(source: AsyncIterable<Buffer> | Iterable<Buffer>) {
+  constructor(source: Chunks) {
     this.chunks = Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
   }
 
   /** At least `minBytes`, unless the stream ends first. Consumes nothing. */
   async peek(minBytes: number): Promise<Buffer> {
-    while (this.buffered.length < minBytes) {
+    if (this.buffered.length >= minBytes) return this.buffered;
+    const parts = this.buffered.length > 0 ? [this.buffered] : [];
+    for (let bytes = this.buffered.length; bytes < minBytes; ) {
       const next = await this.chunks.next();
       if (next.done) break;
-      this.buffered = this.buffered.length > 0 ? Buffer.concat([this.buffered, next.value]) : next.value;
+      parts.push(asBuffer(next.value));
+      bytes += next.value.length;
     }
+    this.buffered = parts.length > 1 ? Buffer.concat(parts) : (parts[0] ?? NOTHING);
     return this.buffered;
-  }
-
-  /** Up to and with the first blank line; null, consuming nothing, if there is none within `maxBytes`. */
-  async readHead(maxBytes: number): Promise<Buffer | null> {
-    for (let searched = 0; searched <= maxBytes; ) {
-      const bytes = await this.peek(searched + 1);
-      if (bytes.length === searched) break;
-      const end = headEnd(bytes, Math.max(0, searched - 3));
-      if (end >= 0) return end <= maxBytes ? this.take(end) : null;
-      searched = bytes.length;
-    }
-    return null;
   }
 
   /** The next chunk, of at most `maxBytes`. Empty at the end. */
@@ -39,8 +33,10 @@ export class ByteCursor {
     return this.take(Math.min(maxBytes, (await this.peek(1)).length));
   }
 
-  async *rest(): AsyncGenerator<Buffer> {
-    for (let chunk = await this.read(); chunk.length > 0; chunk = await this.read()) yield chunk;
+  /** Stops at the end, or once `consumedBytes` has reached `endBytes`. */
+  async *rest(endBytes = Infinity): AsyncGenerator<Buffer> {
+    while (this.consumedBytes < endBytes && (await this.peek(1)).length > 0)
+      yield this.take(Math.min(endBytes - this.consumedBytes, this.buffered.length));
   }
 
   /** Returns how many CR and LF bytes were passed. */
@@ -54,11 +50,12 @@ export class ByteCursor {
     }
   }
 
-  async close(): Promise<void> {
+  async [Symbol.asyncDispose](): Promise<void> {
     await this.chunks.return?.();
   }
 
-  private take(count: number): Buffer {
+  /** Consumes bytes that `peek` has shown. */
+  take(count: number): Buffer {
     const taken = this.buffered.subarray(0, count);
     this.buffered = this.buffered.subarray(count);
     this.consumedBytes += count;
