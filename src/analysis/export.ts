@@ -1,5 +1,4 @@
 import { mkdirSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { type CdxjEntry, cdxjLine, indexEntriesOf } from '../archive/cdxj.ts';
 import type { SeekableFile } from '../archive/seekable-file.ts';
@@ -15,7 +14,7 @@ import { openWarc } from '../collection/warc-files.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { browserSpelling } from '../protocol/url.ts';
-import { newPartPath, writeAtomically } from '../system/files.ts';
+import { newPartPath, removedAfterUse, writeAtomically } from '../system/files.ts';
 import { createYielder } from '../system/threads.ts';
 import { quality, rankedCaptures, resolveCaptures } from './choose-capture.ts';
 
@@ -206,14 +205,11 @@ export async function exportShown(collection: Collection, path: string, task: Ta
   if (collection.visibleSql === '1' || extname(path).toLowerCase() !== '.wacz')
     return exportCollection(collection, path, task);
   const scratch = newPartPath(path);
-  try {
-    const dir = join(scratch, collection.name);
-    mkdirSync(scratch, { mode: 0o700 });
-    mkdirSync(dir);
-    await copyPruned(collection, dir, task);
-    using copy = Collection.openForReading(dir);
-    return await exportCollection(copy, path, task);
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
+  await using _scratch = removedAfterUse(scratch);
+  const dir = join(scratch, collection.name);
+  mkdirSync(scratch, { mode: 0o700 });
+  mkdirSync(dir);
+  await copyPruned(collection, dir, task);
+  using copy = Collection.openForReading(dir);
+  return await exportCollection(copy, path, task);
 }

@@ -1,11 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Entry, ZipFile } from 'yauzl';
 import { messageOf } from '../protocol/errors.ts';
+import { removedAfterUse } from '../system/files.ts';
 import { lazyRequire } from '../system/process.ts';
 import { convertToWarc } from './convert.ts';
 import { SeekableFile } from './seekable-file.ts';
@@ -60,7 +61,7 @@ export async function* warcsIn(
 ): AsyncGenerator<NamedSource> {
   const file = basename(path);
   const unpackedPath = join(scratchDir, `andante-${randomUUID()}`);
-  await using _unpacked = { [Symbol.asyncDispose]: () => rm(unpackedPath, { force: true }) };
+  await using _unpacked = removedAfterUse(unpackedPath);
   if (!isZip(path)) {
     using source = new SeekableFile(path);
     const onDamage = (offset: number, message: string): number => problems.push({ file, offset, message });

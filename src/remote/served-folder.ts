@@ -16,16 +16,13 @@ function realPath(path: string): string {
 }
 
 function stateOf(dir: string): string {
-  let collection: Collection | undefined;
   try {
-    collection = Collection.openForReading(dir);
+    using collection = Collection.openForReading(dir);
     const run = lastRun(collection.db);
     const hasQueue = run !== null && new UrlQueries(collection.db, run.id).counts(null).queued > 0;
     return collectionState(run && { endReason: run.endReason, hasQueue });
   } catch {
     return 'Cannot be read';
-  } finally {
-    collection?.close();
   }
 }
 

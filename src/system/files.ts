@@ -51,6 +51,11 @@ export function newPartPath(path: string): string {
   return `${path}.andante-${MACHINE}-${process.pid}-${randomBytes(4).toString('hex')}.part`;
 }
 
+/** For `await using`: deletes the file or folder, if it is there, when the block ends. */
+export function removedAfterUse(path: string): AsyncDisposable {
+  return { [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
+}
+
 /** The file appears whole or not at all. By default only its owner can read it. */
 export async function writeAtomically<Result>(
   path: string,

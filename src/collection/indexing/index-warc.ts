@@ -120,11 +120,12 @@ export class WarcIndexer {
     this.db.run(
       `UPDATE captures SET verdict = ?, reason = ?, kind = coalesce(?, kind), target = coalesce(?, target),
          latency_ms = coalesce(?, latency_ms), exit = coalesce(?, exit), country = coalesce(?, country)
-       WHERE id = coalesce(?, (SELECT max(id) FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ?))`,
+       WHERE id = coalesce((SELECT capture_id FROM record_ids WHERE record_id = ?),
+         (SELECT max(id) FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ?))`,
       ...[verdict, field('reason'), URL_KINDS.find((kind) => kind === field('kind')) ?? null, field('target')],
       ...[field('latency-ms') === null ? null : Number(field('latency-ms')) || 0, field('exit'), field('exit-country')],
       // A capture from a file that was imported earlier is known only by its URL and time.
-      ...[this.requests.captureIdOf(recordId), urlSpellings(this.db, record.url), record.timeMs],
+      ...[recordId, urlSpellings(this.db, record.url), record.timeMs],
     );
   }
 }
@@ -153,12 +154,6 @@ class RequestMatcher {
     const partnerId = this.partnerIdOf(record);
     if (method !== 'GET')
       this.db.run('INSERT OR REPLACE INTO other_requests VALUES (?, ?, ?)', idOf(record), method, partnerId);
-  }
-
-  captureIdOf(recordId: string): number | null {
-    return (
-      this.db.get<{ id: number }>('SELECT capture_id AS id FROM record_ids WHERE record_id = ?', recordId)?.id ?? null
-    );
   }
 
   /** Marks the captures that answer another method. */

@@ -6,17 +6,13 @@ import { recordAt } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
 import { retryWhileLocked } from '../../system/files.ts';
+import { createYielder } from '../../system/threads.ts';
 import { eachCapture, markOrphans } from '../capture-index.ts';
 import { type Collection, DATABASE_NAME } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { inspectStored } from '../read-capture.ts';
 import { TORN_SUFFIX } from '../repair.ts';
 import type { PruneFilter } from './retention.ts';
-
-interface UrlWithId {
-  id: number;
-  url: string;
-}
 
 const lacksCapture = (table: string): string =>
   `NOT EXISTS (SELECT 1 FROM captures c WHERE c.url = ${table}.url AND c.run_id = ${table}.run_id)`;
@@ -28,7 +24,7 @@ function markFetchedUrls(db: Database, filter: PruneFilter): void {
     WHERE t.run_id = urls.run_id AND t.state IN ('queued', 'waiting', 'retrying') AND count > 0)`;
   const isFetched = filter.isByPattern ? `state IN ('done', 'failed')` : `state = 'done' AND NOT (${isResumable})`;
   const select = `SELECT id, url FROM urls WHERE errand = '' AND ${isFetched} AND ${lacksCapture('urls')}`;
-  for (const { id, url } of db.each<UrlWithId>(select))
+  for (const { id, url } of db.each<{ id: number; url: string }>(select))
     if (filter.matches(url)) db.run('INSERT INTO forgotten VALUES (?)', id);
 }
 
@@ -36,14 +32,14 @@ function markFetchedUrls(db: Database, filter: PruneFilter): void {
  * The unfetched URLs that were first found on a deleted page. Only that referrer is stored, so the pages that stay
  * are read for their links, and a URL that one of them names gets it as its referrer.
  */
-async function markLinksOfDeleted({ db, dir }: Collection, yieldOrCancel: () => Promise<void>): Promise<void> {
+async function markLinksOfDeleted({ db, dir }: Collection): Promise<void> {
   db.exec(`CREATE TEMP TABLE unlinked AS SELECT run_id, url, id FROM urls
       WHERE referrer_id IN forgotten AND is_seed = 0 AND errand = '' AND state != 'done' AND ${lacksCapture('urls')};
     CREATE INDEX temp.unlinked_by_url ON unlinked (run_id, url)`);
   const pages = `c.run_id IN (SELECT run_id FROM unlinked) AND verdict IN ('ok', 'redirect') AND kind != 'robots'`;
-  const settings = defaultSettings();
+  const [settings, takeTurn] = [defaultSettings(), createYielder({})];
   for (const page of eachCapture(db, pages)) {
-    await yieldOrCancel();
+    await takeTurn();
     const stored = await inspectStored(dir, page, page, settings, inspect).catch(() => null);
     if (!stored) continue;
     const { links, redirectTo } = stored.inspection;
@@ -57,15 +53,11 @@ async function markLinksOfDeleted({ db, dir }: Collection, yieldOrCancel: () => 
   db.exec('INSERT OR IGNORE INTO forgotten SELECT id FROM unlinked; DROP TABLE unlinked');
 }
 
-async function forgetUrls(
-  collection: Collection,
-  filter: PruneFilter,
-  yieldOrCancel: () => Promise<void>,
-): Promise<void> {
+async function forgetUrls(collection: Collection, filter: PruneFilter): Promise<void> {
   const { db } = collection;
   db.exec('CREATE TEMP TABLE forgotten (id INTEGER PRIMARY KEY)');
   markFetchedUrls(db, filter);
-  await markLinksOfDeleted(collection, yieldOrCancel);
+  await markLinksOfDeleted(collection);
   db.exec(`DELETE FROM urls WHERE id IN forgotten AND is_seed = 0;
     UPDATE urls SET referrer_id = NULL WHERE referrer_id IN forgotten AND is_seed = 0; DROP TABLE forgotten`);
   // The links that an earlier run found are part of its pages, and go with the last of them.
@@ -100,14 +92,10 @@ async function removeTornTails(dir: string, filter: PruneFilter): Promise<void> 
   }
 }
 
-export async function forgetTraces(
-  collection: Collection,
-  filter: PruneFilter,
-  yieldOrCancel: () => Promise<void>,
-): Promise<void> {
+export async function forgetTraces(collection: Collection, filter: PruneFilter): Promise<void> {
   const { db, dir } = collection;
   await db.atomically(async () => {
-    await forgetUrls(collection, filter, yieldOrCancel);
+    await forgetUrls(collection, filter);
     forgetRobots(db, filter);
     forgetWarnings(db, filter);
     db.run('DELETE FROM orphans WHERE capture_id NOT IN (SELECT id FROM captures)');

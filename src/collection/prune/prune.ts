@@ -140,7 +140,7 @@ export async function prune(
   }
   const message = describePruning(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
   try {
-    await forgetTraces(collection, traces, createYielder({}));
+    await forgetTraces(collection, traces);
     // Deleted rows would otherwise linger in free pages and in the log.
     db.exec('DROP TABLE deleting; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
     removeSearchIndex(dir);

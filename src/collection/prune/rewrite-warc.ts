@@ -1,12 +1,12 @@
 import { mkdirSync, renameSync, rmSync } from 'node:fs';
-import { type FileHandle, open, rm } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { drainMember, type Member } from '../../archive/records.ts';
 import type { SeekableFile } from '../../archive/seekable-file.ts';
 import { isGzippedWarc, scanWarc, type WarcRecord } from '../../archive/warc-reader.ts';
-import { retryWhileLocked, syncFolder } from '../../system/files.ts';
+import { removedAfterUse, retryWhileLocked, syncFolder } from '../../system/files.ts';
 import type { Collection } from '../collection.ts';
 import type { Database } from '../database.ts';
 import { writeMeta } from '../meta.ts';
@@ -111,46 +111,43 @@ export async function rewriteWarc(
       damage.delete(range.offset);
     }
   };
+  await using _staged = removedAfterUse(newPath);
   try {
-    try {
-      const visit = async (record: WarcRecord, offset: number): Promise<[string, RecordEdit]> => [
-        record.type,
-        await edit(record, offset),
-      ];
-      for await (const scanned of scanWarc(source, 0, visit)) {
-        await yieldOrCancel();
-        const { offset } = scanned;
-        if (scanned.damage || scanned.length === null) {
-          damage.set(offset, scanned.damage?.message ?? 'records share a gzip member');
-          continue;
-        }
-        await dropUpTo(offset);
-        const [type, change] = scanned.value;
-        if (change !== 'keep') await copy.replace({ offset, length: scanned.length }, change);
-        else if (type === 'warcinfo') warcinfoBytes += scanned.length;
+    const visit = async (record: WarcRecord, offset: number): Promise<[string, RecordEdit]> => [
+      record.type,
+      await edit(record, offset),
+    ];
+    for await (const scanned of scanWarc(source, 0, visit)) {
+      await yieldOrCancel();
+      const { offset } = scanned;
+      if (scanned.damage || scanned.length === null) {
+        damage.set(offset, scanned.damage?.message ?? 'records share a gzip member');
+        continue;
       }
-      await dropUpTo(Infinity);
-      if (copy.changes.length > 0) await copy.finish();
-    } finally {
-      source.close();
-      await copy.close();
+      await dropUpTo(offset);
+      const [type, change] = scanned.value;
+      if (change !== 'keep') await copy.replace({ offset, length: scanned.length }, change);
+      else if (type === 'warcinfo') warcinfoBytes += scanned.length;
     }
-    const isEmpty = copy.bytes === warcinfoBytes;
-    if (copy.changes.length > 0) {
-      writeMeta(db, 'replacedFile', file.name);
-      db.durably(() => {
-        moveCaptures(db, file.id, copy);
-        if (isEmpty) db.run('DELETE FROM files WHERE id = ?', file.id);
-        else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', copy.bytes, file.id);
-        writeMeta(db, 'replacedFile', null);
-        retryWhileLocked(() => (isEmpty ? rmSync(path) : renameSync(newPath, path)));
-        syncFolder(dir);
-      });
-    }
-    return [...damage].map(
-      ([offset, message]) => `${file.name} at offset ${offset}: ${message}. Those bytes were left as they are.`,
-    );
+    await dropUpTo(Infinity);
+    if (copy.changes.length > 0) await copy.finish();
   } finally {
-    await rm(newPath, { force: true });
+    source.close();
+    await copy.close();
   }
+  const isEmpty = copy.bytes === warcinfoBytes;
+  if (copy.changes.length > 0) {
+    writeMeta(db, 'replacedFile', file.name);
+    db.durably(() => {
+      moveCaptures(db, file.id, copy);
+      if (isEmpty) db.run('DELETE FROM files WHERE id = ?', file.id);
+      else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', copy.bytes, file.id);
+      writeMeta(db, 'replacedFile', null);
+      retryWhileLocked(() => (isEmpty ? rmSync(path) : renameSync(newPath, path)));
+      syncFolder(dir);
+    });
+  }
+  return [...damage].map(
+    ([offset, message]) => `${file.name} at offset ${offset}: ${message}. Those bytes were left as they are.`,
+  );
 }
