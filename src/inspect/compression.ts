@@ -117,7 +117,8 @@ export async function* decompress(format: Compression, input: ByteCursor, partia
 /** Runs one compressed stream through `engine`, and leaves whatever follows that stream in `input`. */
 async function* pump(format: string, engine: Transform & Zlib, input: ByteCursor): AsyncGenerator<Buffer> {
   let sourceError: unknown;
-  const feeding = feed(engine, input).catch((error: unknown) => {
+  // A write that meets damage gives no output, so the start, which tells the type, goes alone. zstd comes in blocks.
+  const feeding = feed(engine, input, format === 'zstd' ? 0 : SNIFF_BYTES).catch((error: unknown) => {
     sourceError = error;
     engine.destroy(new Error('The source failed.'));
   });
@@ -131,12 +132,13 @@ async function* pump(format: string, engine: Transform & Zlib, input: ByteCursor
   await feeding;
 }
 
-async function feed(engine: Transform & Zlib, input: ByteCursor): Promise<void> {
+async function feed(engine: Transform & Zlib, input: ByteCursor, startBytes: number): Promise<void> {
   let wake = (): void => {};
   // The callback of a write that is under way when the engine closes may never come.
   engine.once('close', () => wake());
   while (!engine.destroyed) {
-    const [chunk, usedBefore] = [await input.peek(1), engine.bytesWritten];
+    const maxBytes = input.consumedBytes < startBytes ? startBytes - input.consumedBytes : undefined;
+    const [chunk, usedBefore] = [(await input.peek(1)).subarray(0, maxBytes), engine.bytesWritten];
     if (chunk.length === 0 || engine.destroyed) break;
     await new Promise<void>((resolve) => {
       wake = resolve;

@@ -17,12 +17,14 @@ export async function decodeBody(
   const { maxBytes, partial = false } = options;
   const codings = declaredCodings(headers);
   const whole = decodeSync(asBuffer(body), codings);
-  const { parts, totalBytes } = await collect(
-    whole ? [whole] : decodeLayers([body], codings, partial, maxBytes),
-    maxBytes + 1,
-  );
-  // Before joining, so that a bomb is never copied into one buffer.
-  if (totalBytes > maxBytes) throw tooLarge(maxBytes);
+  const parts: Uint8Array[] = [];
+  let totalBytes = 0;
+  for await (const chunk of whole ? [whole] : decodeLayers([body], codings, partial, maxBytes)) {
+    parts.push(chunk);
+    totalBytes += chunk.length;
+    // Before joining, so that a bomb is never copied into one buffer.
+    if (totalBytes > maxBytes) throw tooLarge(maxBytes);
+  }
   return whole ?? Buffer.concat(parts, totalBytes);
 }
 
@@ -42,21 +44,8 @@ export async function decodeStart(
   options: { countBytes: number; maxBytes: number; partial?: boolean },
 ): Promise<Buffer> {
   const { countBytes, maxBytes, partial = false } = options;
-  const content = decodeLayers([body], declaredCodings(headers), partial, maxBytes);
-  const { parts, totalBytes } = await collect(content, countBytes);
-  return Buffer.concat(parts, Math.min(totalBytes, countBytes));
-}
-
-/** Stops reading once it has `enoughBytes`. */
-async function collect(source: Chunks, enoughBytes: number): Promise<{ parts: Uint8Array[]; totalBytes: number }> {
-  const parts: Uint8Array[] = [];
-  let totalBytes = 0;
-  for await (const chunk of source) {
-    parts.push(chunk);
-    totalBytes += chunk.length;
-    if (totalBytes >= enoughBytes) break;
-  }
-  return { parts, totalBytes };
+  await using content = new ByteCursor(decodeLayers([body], declaredCodings(headers), partial, maxBytes));
+  return (await content.peek(countBytes)).subarray(0, countBytes);
 }
 
 function tooLarge(maxBytes: number): DecodeError {
