@@ -8,7 +8,6 @@ import type { Feedback, Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { isRefusal } from '../protocol/verdicts.ts';
 import type { Clock } from '../system/clock.ts';
 import type { CookieJars } from '../transport/cookie-jars.ts';
 import type { FetchError } from '../transport/fetch-error.ts';
@@ -188,7 +187,8 @@ export class CapturePipeline {
     const { verdict, reason } = verdictOf(inspection, failure);
     const redirectTo = inspection?.redirectTo ?? null;
     const isForbidden = head?.status === 403;
-    const mayLackCookie = cookies?.conclude(redirectTo, isForbidden || isRefusal(verdict), verdict === 'ok') ?? false;
+    // Not after a 429 or the like: that passes by itself, and the cookies on trial would get the credit.
+    const mayLackCookie = cookies?.conclude(redirectTo, isForbidden, verdict === 'ok') ?? false;
     return {
       type: 'attempt',
       request,

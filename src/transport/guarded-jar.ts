@@ -58,7 +58,7 @@ export class GuardedJar {
   private readonly redirects = recent<{ to: string; offers: Offer[] }>();
   /** By host: the latest cookies that were not kept, preferences apart. */
   private readonly spares = recent<Offer[]>();
-  /** By URL: cookies for that URL alone. After a refusal they are on trial, and are kept if they help. */
+  /** By URL: cookies for that URL alone. After a 403 they are on trial, and are kept if they help. */
   private readonly loans = recent<{ offers: Offer[]; isTrial: boolean }>();
   /** The host and name of each cookie that a site has insisted on. */
   private readonly needed = recent<true>();
@@ -129,7 +129,7 @@ export class GuardedJar {
     return offers;
   }
 
-  /** Call once the response is inspected. True if it was a refusal that the cookies held back may overcome. */
+  /** Call once the response is inspected. True if it was a 403 that the cookies held back may overcome. */
   conclude(visit: Visit, offers: Offer[], redirectTo: string | null, isRefused: boolean, isOk: boolean): boolean {
     const loan = this.loans.get(visit.url);
     if (loan && (isOk || redirectTo !== null)) this.loans.delete(visit.url);
@@ -144,7 +144,9 @@ export class GuardedJar {
       return false;
     }
     if (spares.length === 0 && this.headerFor(visit) === this.cookies.headerFor(visit.url)) return false;
-    this.loans.set(visit.url, { offers: spares, isTrial: true });
+    // A refusal that sets cookies has said which ones it wants.
+    const wanted = spares.filter(({ key }) => offers.some((offer) => offer.key === key));
+    this.loans.set(visit.url, { offers: wanted.length > 0 ? wanted : spares, isTrial: true });
     return !loan?.isTrial;
   }
 

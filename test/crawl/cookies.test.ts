@@ -64,6 +64,18 @@ describe('no link changes later pages', () => {
     expect(later.map(({ headers }) => headers.cookie)).toEqual(Array(3).fill(`sid=${ID}; lang=en`));
   });
 
+  test.each([
+    ['a 429', { status: 429 }, undefined],
+    ['a gate that refuses', setting('seen=1', { status: 403 }), 'seen=1'],
+  ])('%s does not let in a cookie that was held back', async (_name, refusal, cookie) => {
+    const site = await startSite((path) => {
+      if (path === '/in') return site.paths().length === 3 ? refusal : page('In', '/later');
+      return { '/': page('Home', '/p7'), '/p7': setting('v=2', page('Seven', '/in')), '/later': page('Later') }[path];
+    });
+    await crawl({ seeds: [site.origin] });
+    expect([site.hits.at(-1)?.path, site.hits.at(-1)?.headers.cookie]).toEqual(['/later', cookie]);
+  });
+
   test('a choice that the server keeps in the session goes into one that is thrown away', async () => {
     const switches = ['/?lang=de', '/currency/eur', '/shop?view=list', '/setLocale/fr', '/view-as-list'];
     const [changed, later] = [new Set<string>(), [] as string[]];
