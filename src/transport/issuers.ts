@@ -9,6 +9,10 @@ const MAX_FETCHES = 5;
 const MAX_STEPS = 12;
 const MAX_CERTIFICATES_IN_FILE = 20;
 const FAILURE_FRESH_MS = 60_000;
+/** The DER of basicConstraints with a path length, which Node does not show. */
+const PATH_LIMIT = /0603551d13(?:0101..)?040830060101..0201(..)/g;
+/** serverAuth and anyExtendedKeyUsage. */
+const SERVER_PURPOSES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
 
 export type Download = (url: URL) => Promise<Buffer>;
 
@@ -28,6 +32,15 @@ const isCurrent = ({ validFrom, validTo }: X509Certificate): boolean =>
 const hasSigned = (issuer: X509Certificate, subject: X509Certificate): boolean =>
   ifReadable(() => subject.checkIssued(issuer) && isCurrent(issuer) && subject.verify(issuer.publicKey))[0] ?? false;
 
+/**
+ * Whether it may stand above a server's certificate and `below` other authorities. OpenSSL would check this too, but
+ * Electron's BoringSSL does not for a certificate that comes from the context.
+ */
+function mayIssue({ ca, keyUsage: purposes, raw }: X509Certificate, below: number): boolean {
+  const pathLimits = [...raw.toString('hex').matchAll(PATH_LIMIT)].map(([, hex = '']) => Number.parseInt(hex, 16));
+  return ca && (purposes?.some((oid) => SERVER_PURPOSES.includes(oid)) ?? true) && below <= Math.min(...pathLimits);
+}
+
 const issuerUrls = ({ infoAccess }: X509Certificate): URL[] =>
   [...(infoAccess ?? '').matchAll(/^CA Issuers - URI:(https?:\S+)/gim)].flatMap(([, url = '']) => URL.parse(url) ?? []);
 
@@ -38,20 +51,21 @@ export class Issuers {
 
   /**
    * The issuers from the first of `sent` up to an authority that was trusted already, as PEM. Only that last one is
-   * self-signed, so no other can act as a root. Signatures are checked here; all else is left to the next handshake.
+   * self-signed, so no other can act as a root. The next handshake verifies it again, with the name.
    * Null if there is no such chain, and an error if a failed download may be why.
    */
   async chainFor(sent: X509Certificate[], download: Download): Promise<string[] | null> {
     let [fetches, steps] = [0, 0];
     let failure: FetchError | undefined;
-    const above = async (subject: X509Certificate): Promise<X509Certificate[] | null> => {
+    const above = async (subject: X509Certificate, below: number): Promise<X509Certificate[] | null> => {
       if (++steps > MAX_STEPS) return null;
       const issuers = this.trust.authorities().filter((authority) => hasSigned(authority, subject));
       const root = issuers.find((authority) => authority.subject === authority.issuer);
       if (root) return [root];
       const through = async (candidates: X509Certificate[]): Promise<X509Certificate[] | null> => {
         for (const issuer of candidates) {
-          const rest = issuer.subject !== issuer.issuer && hasSigned(issuer, subject) && (await above(issuer));
+          const isLink = issuer.subject !== issuer.issuer && mayIssue(issuer, below) && hasSigned(issuer, subject);
+          const rest = isLink && (await above(issuer, below + 1));
           if (rest) return [issuer, ...rest];
         }
         return null;
@@ -67,7 +81,7 @@ export class Issuers {
       }
       return chain;
     };
-    const chain = sent[0] && isCurrent(sent[0]) ? await above(sent[0]) : null;
+    const chain = sent[0] && isCurrent(sent[0]) ? await above(sent[0], 0) : null;
     if (!chain && failure) throw failure;
     return chain?.map(String) ?? null;
   }

@@ -23,10 +23,18 @@ interface Issued {
 }
 
 /** An authority, unless it is called localhost. `like` lends its key. */
-function issue(name: string, by?: Issued, more: { at?: string; days?: number; like?: Issued; isCa?: boolean } = {}) {
-  const { at, days = 2, like, isCa = name !== 'localhost' } = more;
+function issue(
+  name: string,
+  by?: Issued,
+  more: { at?: string; days?: number; like?: Issued; extension?: string } = {},
+) {
+  const { at, days = 2, like, extension = '' } = more;
   const [key, file] = [like?.key ?? `${++serial}.key`, `${++serial}.pem`];
-  const extensions = [`basicConstraints=critical,CA:${isCa}`, 'subjectAltName=DNS:localhost,IP:127.0.0.1'];
+  const extensions = [
+    extension.startsWith('basic') ? '' : `basicConstraints=critical,CA:${name !== 'localhost'}`,
+    extension,
+    'subjectAltName=DNS:localhost,IP:127.0.0.1',
+  ];
   writeFileSync(join(dir, 'ext'), [...extensions, at ? `authorityInfoAccess=caIssuers;URI:${at}` : ''].join('\n'));
   if (!like) openssl(`ecparam -name prime256v1 -genkey -noout -out ${key}`);
   openssl(`req -new -key ${key} -subj /CN=${name} -out request`);
@@ -76,7 +84,8 @@ describe.runIf(hasProxies)('trust', () => {
   test('missing issuers are fetched once each, as DER, PEM or PKCS #7', async () => {
     const { files, store, middle, visit } = await authority();
     const lower = issue('Lower', middle, { at: `${store.origin}/moved` });
-    const lowest = issue('Lowest', lower, { at: `${store.origin}/pem` });
+    const extension = 'basicConstraints=critical,CA:true,pathlen:0\nextendedKeyUsage=serverAuth';
+    const lowest = issue('Lowest', lower, { at: `${store.origin}/pem`, extension });
     files['/der'] = der(lowest);
     files['/pem'] = typed('text/plain', lower.pem);
     files['/moved'] = redirect('/p7c');
@@ -88,14 +97,18 @@ describe.runIf(hasProxies)('trust', () => {
   test('what is fetched is never trusted for itself', async () => {
     const { files, root, middle, visit, at } = await authority();
     const stranger = issue('Root');
+    const last = issue('Last', root, { extension: 'basicConstraints=critical,CA:true,pathlen:0' });
     const issuers = [
       stranger,
       issue('Middle', stranger, { at }),
-      issue('NoAuthority', root, { isCa: false }),
+      issue('NoAuthority', root, { extension: 'basicConstraints=CA:false' }),
+      issue('ForMail', root, { extension: 'extendedKeyUsage=emailProtection' }),
+      issue('ForOthers', root, { extension: 'nameConstraints=critical,permitted;DNS:other.test' }),
+      issue('TooDeep', last, { at }),
       issue('Expired', root, { days: -1 }),
     ];
     for (const issuer of issuers) {
-      files['/issuer'] = typed('text/plain', issuer.pem + stranger.pem);
+      files['/issuer'] = typed('text/plain', issuer.pem + stranger.pem + last.pem);
       const refused = { saved: 0, requests: 0, reason: expect.stringContaining('TLS') };
       expect(await visit([issue('localhost', issuer, { at })]), issuer.name).toEqual(refused);
     }
