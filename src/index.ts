@@ -2,6 +2,7 @@ import { Collection } from './collection/collection.ts';
 import { PageSelection } from './collection/page-selection.ts';
 import { readDecoded } from './collection/read-capture.ts';
 import { prepareToRead } from './engine/reader.ts';
+import type { Finding } from './protocol/findings.ts';
 import type { CaptureRow } from './protocol/rows.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
@@ -9,7 +10,7 @@ import type { RunSummary } from './protocol/views.ts';
 const MAX_PAGE_BYTES = 500_000_000;
 const BATCH_PAGES = 2000;
 
-export type { Config, RunSummary };
+export type { Config, Finding, RunSummary };
 
 export interface CrawlOptions extends Config {
   /** The collection's folder, made if need be. */

@@ -25,6 +25,7 @@ import type { Handlers, Input, Output, querySchemas, RawRequest } from '../proto
 import type { RuleTrial } from '../protocol/rows.ts';
 import { withoutFragment } from '../protocol/url.ts';
 import { resolveSettings } from '../settings/resolve.ts';
+import { audit } from './audit/audit.ts';
 import { requireCapture, resolveCaptures } from './choose-capture.ts';
 import { describeCapture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff.ts';
@@ -84,6 +85,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls().each(filter)),
     traps: () => listTraps(db, runId()),
     families: ({ target, limit }) => listFamilies(db, runId(), target, limit),
+    findings: () => audit(db),
     robots: ({ target }) =>
       listRobotsFiles(db, runId(), target, ROBOTS_FILES).map(({ body, ...file }) => ({
         ...file,

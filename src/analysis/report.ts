@@ -14,6 +14,7 @@ import { UrlQueries } from '../collection/urls.ts';
 import { parseRobots } from '../frontier/robots-rules.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { costOf } from '../protocol/exits.ts';
+import { type Finding, thingsToCheck } from '../protocol/findings.ts';
 import {
   formatBytes,
   formatCost,
@@ -29,6 +30,7 @@ import { challengesOf, totalOf, validShare } from '../protocol/verdicts.ts';
 import { resolveSettings, targetSettings, userAgentOf } from '../settings/resolve.ts';
 import { splitSecrets } from '../settings/secrets.ts';
 import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
+import { audit } from './audit/audit.ts';
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [440, 150, 52, 20, 8];
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
@@ -164,6 +166,14 @@ function exits(db: Database, runId: number): string {
   return `<h2>Exits</h2>${table(['Exit', 'Country', 'Requests', 'Valid', 'Own failures', 'Traffic', 'Cost'], rows)}`;
 }
 
+function auditSection(findings: Finding[]): string {
+  const items = findings.map(({ title, explanation, examples, fix }) => {
+    const urls = examples.length > 0 ? `<pre>${escapeHtml(examples.join('\n'))}</pre>` : '';
+    return `<h3>${escapeHtml(title)}</h3><p>${escapeHtml(explanation)}</p>${urls}<p><b>Fix:</b> ${escapeHtml(fix)}</p>`;
+  });
+  return `<h2>Audit: ${thingsToCheck(findings)}</h2>${items.join('\n')}`;
+}
+
 function settingText(value: unknown): string {
   if (typeof value === 'string') return value;
   if (typeof value === 'number') return value.toLocaleString('en-US');
@@ -196,7 +206,8 @@ export function runReport({ db, name }: Collection): string {
 <h1>${title}</h1><p>Started ${utc(run.startedAtMs)} and crawled for ${formatDuration(run.activeMs)}, as <code>${escapeHtml(userAgentOf(settings))}</code>.<br>
 ${plural(pages, 'page')} saved in ${plural(requests, 'request')} and ${formatBytes(sum(({ bytes }) => bytes))}.
 ${plural(failed, 'URL')} failed, and ${formatCount(queued)} remain queued.</p>
-<div class="charts">${overview(readHistory(db, run.id, WHOLE_RUN, { lastMs: null, maxPoints: 300 }))}</div>
+${auditSection(audit(db))}
+<h2>Progress</h2><div class="charts">${overview(readHistory(db, run.id, WHOLE_RUN, { lastMs: null, maxPoints: 300 }))}</div>
 <h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Peak in 1 s'], rows)}
 ${exits(db, run.id)}
 <h2>Conduct</h2>${tallies.length > DETAILED_TARGETS ? `<p>For the ${DETAILED_TARGETS} busiest targets.</p>` : ''}

@@ -30,6 +30,8 @@ export interface CrawlFlags extends Omit<Config, 'seeds' | 'proxies'>, AccessFla
   seeds?: string;
   config?: string;
   json?: boolean;
+  holdFamily?: string[];
+  releaseFamily?: string[];
 }
 
 const BYTES_PER_UNIT: Record<string, number> = { '': 1, k: 1e3, m: 1e6, g: 1e9, ki: 2 ** 10, mi: 2 ** 20, gi: 2 ** 30 };
@@ -79,7 +81,12 @@ export function addCrawlFlags(command: Command): Command {
     .option('--exclude <re>', 'fetch nothing that matches (repeatable)', repeated)
     .option('--sitemaps', 'also read the sitemaps that robots.txt names')
     .option('--no-requisites', 'do not save images, styles, scripts and fonts')
-    .option('--strip-tracking', 'drop tracking and session parameters from links')
+    .option('--strip-tracking', 'drop tracking and session parameters from links (the default)')
+    .option('--no-strip-tracking', 'keep them')
+    .option('--everything', 'fetch every family of URLs, also those that bring nothing new')
+    .option('--hold-family <pattern>', 'fetch no more of a family that "andante audit" lists (repeatable)', repeated)
+    .option('--release-family <pattern>', 'fetch a family whatever it brings (repeatable)', repeated)
+    .option('--obey-nofollow', 'follow no links from a page that says nofollow')
     .option('--allow-private', 'follow links to private and loopback addresses')
     .option('--user-agent <ua>', 'replace the User-Agent header')
     .option('--contact <url>', "where sites' owners can reach you; sent in the User-Agent")
@@ -121,6 +128,7 @@ export async function configFrom(
   urls: string[],
   flags: CrawlFlags,
   lastRunIn?: string,
+  isResuming = false,
 ): Promise<{ config: Config; moreSeeds: AsyncIterable<string[]> | string[][] }> {
   const { seeds: seedFile, config: configFile, json: _json, requisites, ...rest } = flags;
   const {
@@ -129,6 +137,8 @@ export async function configFrom(
     header: _header,
     publicHeader: _publicHeader,
     cookiesFile: _cookiesFile,
+    holdFamily: _holdFamily,
+    releaseFamily: _releaseFamily,
     ...plain
   } = rest;
   const lifted = Object.entries(plain).map(([key, value]: [string, unknown]) => [
@@ -150,7 +160,24 @@ export async function configFrom(
     for await (const batch of moreSeeds) listed.push(batch);
   const seeds = typed.concat(listed.flat(), fromFile.seeds ?? []);
   const config = withTargetFlags({ ...mergeConfig(fromFile, given), seeds }, flags, lastRunIn);
-  return { config, moreSeeds: moreSeeds ?? [] };
+  const continuedIn = isResuming || seeds.length === 0 ? lastRunIn : undefined;
+  return { config: withFamilyFlags(config, flags, continuedIn), moreSeeds: moreSeeds ?? [] };
+}
+
+/** Lays --hold-family and --release-family over the choices in `config` and, under those, in the last run of `dir`. */
+function withFamilyFlags(config: Config, { holdFamily = [], releaseFamily = [] }: CrawlFlags, dir?: string): Config {
+  if (holdFamily.length + releaseFamily.length === 0) return config;
+  const both = holdFamily.find((pattern) => releaseFamily.includes(pattern));
+  if (both) throw new UsageError(`${both} cannot be both held and released. Leave out one of the flags.`);
+  const odd = [...holdFamily, ...releaseFamily].find((pattern) => !/^[^/\s]+\/(?!\/)/.test(pattern));
+  if (odd !== undefined)
+    throw new UsageError(
+      `"${odd}" is no family's pattern. Give one as "andante audit" lists it, such as 'example.org/tag/*'.`,
+    );
+  const families = { ...inFull({}, dir).families, ...config.families };
+  for (const pattern of holdFamily) families[pattern] = 'hold';
+  for (const pattern of releaseFamily) families[pattern] = 'release';
+  return { ...config, families };
 }
 
 const LISTED_PROBLEMS = 10;

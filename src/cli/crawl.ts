@@ -25,16 +25,23 @@ export function addCrawl(program: Command): void {
     });
 }
 
+interface ResumeFlags extends CrawlFlags {
+  retryFailed?: boolean;
+}
+
 export function addResume(program: Command): void {
   const command = program
     .command('resume')
     .description("continue a collection's last run; page and time limits cover the whole run")
-    .argument('<dir>', 'the collection');
-  addCrawlFlags(command).action(async (dir: string, flags: CrawlFlags) => {
-    const { config, moreSeeds } = await configFrom([], flags, dir);
+    .argument('<dir>', 'the collection')
+    .argument('[url...]', 'seeds to add')
+    .option('--retry-failed', 'give every failed URL a fresh set of tries');
+  addCrawlFlags(command).action(async (dir: string, urls: string[], { retryFailed, ...flags }: ResumeFlags) => {
+    const { config, moreSeeds } = await configFrom(urls, flags, dir, true);
     const { runCrawl } = await import('./run-crawl.ts');
     process.exitCode = await runCrawl({ dir, json: flags.json, moreSeeds }, async (engine) => {
       await engine.request('open', { dir });
+      if (retryFailed) await engine.request('editUrls', { action: 'retry', ids: null });
       await engine.request('resume', { config });
     });
   });

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { limitHeapGrowth, VERSION, warn } from '../system/process.ts';
+import { addAudit } from './audit.ts';
 import { addCrawl, addResume, addWorker } from './crawl.ts';
 import { addDiff } from './diff.ts';
 import { addExtract } from './extract.ts';
@@ -28,6 +29,7 @@ const program = new Command('andante')
 for (const add of [
   addCrawl,
   addResume,
+  addAudit,
   addSeeds,
   addLs,
   addCat,

@@ -1,6 +1,7 @@
 import { type Engine, unattendedEngine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
+import { thingsToCheck } from '../protocol/findings.ts';
 import {
   formatBytes,
   formatCost,
@@ -13,6 +14,7 @@ import {
 import { challengesOf, validShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
+import { findingLines } from './audit.ts';
 import { EXIT, onInterrupt, quoted, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched }: RunSummary, hasFleetFetched: boolean): number {
@@ -136,6 +138,7 @@ export class ProgressLine {
 }
 
 const LISTED = 10;
+const LISTED_EXAMPLES = 3;
 
 const ENDINGS: Record<EndReason, string> = {
   done: 'Done',
@@ -166,7 +169,7 @@ function exitLine({ label, country, requests, validShare, failures, bytes, cost 
 }
 
 function summaryText(summary: RunSummary, dir: string): string {
-  const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason } = summary;
+  const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason, findings } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
   const proxies = summary.exits.filter(({ label }) => label !== DIRECT);
   const cost = proxies.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
@@ -189,10 +192,19 @@ function summaryText(summary: RunSummary, dir: string): string {
         ({ reason, pattern, count }) => `${plural(count, 'URL')}. ${reason} To exclude them: --exclude '${pattern}'`,
       ),
     ),
+    ...section(
+      'Families held (--release-family PATTERN fetches one, and --everything all)',
+      summary.heldFamilies.length,
+      summary.heldFamilies.map(
+        ({ pattern, held, reason }) => `${pattern} (${plural(held, 'URL')}): ${reason ?? 'You held it.'}`,
+      ),
+    ),
     ...(summary.resumable
       ? [
           `${plural(queued, 'URL')} still queued. To continue: andante resume ${quoted(dir)}${RESUME_FLAGS[endReason] ?? ''}`,
         ]
       : []),
+    ...(findings.length > 0 ? ['', `${thingsToCheck(findings)}:`] : []),
+    ...findingLines(findings, dir, LISTED_EXAMPLES),
   ].join('\n');
 }

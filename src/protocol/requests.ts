@@ -127,6 +127,7 @@ export const querySchemas = {
   traps: { input: nothing, output: runSummarySchema.shape.traps },
   /** The largest first. */
   families: { input: input({ target, limit: page.limit }), output: array(familyRowSchema) },
+  findings: { input: nothing, output: runSummarySchema.shape.findings },
   robots: {
     input: input({ target: string() }),
     output: array(object({ origin: string(), status: number().nullable(), text: string() })),

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { familyRowSchema } from './families.ts';
+import { findingSchema } from './findings.ts';
 import { verdictCountsSchema } from './rows.ts';
 import { configSchema, tuningSchema } from './settings.ts';
 
@@ -154,5 +156,8 @@ export const runSummarySchema = z.object({
     }),
   ),
   traps: z.array(z.object({ pattern: string(), reason: string(), count: number() })),
+  /** Among the largest hundred families. */
+  heldFamilies: z.array(familyRowSchema),
+  findings: z.array(findingSchema),
 });
 export type RunSummary = z.infer<typeof runSummarySchema>;

@@ -179,6 +179,7 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
     previewExclusion: noPaths,
     traps: noPaths,
     families: noPaths,
+    findings: noPaths,
     robots: noPaths,
     facets: noPaths,
     captures: noPaths,

@@ -70,6 +70,7 @@ export class FleetMonitor implements RunControl {
       urls: (filter) => urls.list(filter, filter.offset, filter.limit),
       urlCounts: () => urls.countByState(),
       previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls.each(filter)),
+      findings: () => [],
       traps: () => this.figures.traps(),
     };
   }

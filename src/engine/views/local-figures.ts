@@ -1,3 +1,5 @@
+import { audit } from '../../analysis/audit/audit.ts';
+import { listFamilies } from '../../collection/family-table.ts';
 import { hasFetchedSeed, indexedBytes, possiblyParkedTargets, unfetchedSeeds } from '../../collection/runs.ts';
 import { listTraps, robotsTrouble } from '../../collection/urls.ts';
 import { CrawlLimits } from '../../crawl/crawl-limits.ts';
@@ -111,6 +113,8 @@ export class LocalFigures implements Figures {
         return { label, country, requests: totalOf(verdicts), validShare: validShare(verdicts), failures, bytes, cost };
       }),
       traps: listTraps(db, record.id).map((trap) => ({ ...trap })),
+      heldFamilies: listFamilies(db, record.id, null, 100).flatMap((family) => (family.held > 0 ? { ...family } : [])),
+      findings: audit(db),
     };
   }
 

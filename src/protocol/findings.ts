@@ -1,0 +1,57 @@
+// What the audit says of a run: things that may be wrong with its result, each with its evidence and a fix.
+import { z } from 'zod';
+import { plural } from './format.ts';
+import { configSchema } from './settings.ts';
+
+const { string, number, boolean, literal, object } = z;
+
+/** `label` words it for a button. After the first three, a run that has ended has to be resumed. */
+const fixActionSchema = z.discriminatedUnion('type', [
+  /** `config` is laid over the run's settings, key by key, also inside `targets` and `families`. */
+  object({ type: literal('edit'), label: string(), config: configSchema }),
+  object({ type: literal('add-seed'), label: string(), url: string() }),
+  /** Every failed URL. */
+  object({ type: literal('retry'), label: string() }),
+  object({ type: literal('new-session'), label: string(), target: string() }),
+  object({ type: literal('crawl-again'), label: string() }),
+  /** Only a person can tell what is wrong, from the capture of this URL. */
+  object({ type: literal('view'), label: string(), url: string() }),
+]);
+export type FixAction = z.infer<typeof fixActionSchema>;
+
+export const findingSchema = z.object({
+  kind: z.enum([
+    'session-lost',
+    'login-wall',
+    'seed-forbidden',
+    'seed-failed',
+    'seed-redirected',
+    'seed-led-nowhere',
+    'out-of-scope',
+    'needs-scripts',
+    'soft-404',
+    'holding-page',
+    'blank',
+    'same-content',
+    'failed-pages',
+    'missing-requisites',
+    'sitemap-unreached',
+    'growing-queue',
+    'fewer-pages',
+  ]),
+  title: string(),
+  explanation: string(),
+  /** How many URLs it concerns. */
+  count: number(),
+  /** The count comes from a sample of a large run. */
+  isEstimate: boolean(),
+  examples: z.array(string()),
+  /** In words, for the command line. */
+  fix: string(),
+  action: fixActionSchema,
+});
+export type Finding = z.infer<typeof findingSchema>;
+
+export function thingsToCheck(findings: Finding[]): string {
+  return findings.length === 0 ? 'nothing to check' : `${plural(findings.length, 'thing')} to check`;
+}
