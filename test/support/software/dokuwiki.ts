@@ -70,8 +70,8 @@ export function startDokuWiki(): Promise<DokuWiki> {
     };
     const harm = async (): Promise<string[]> => {
       const isSignedOut = requests.some(({ path, status }) => path.includes('do=logout') && status === 302);
-      // Opening a page's edit form locks other members out of it for 15 minutes.
-      const locks = readdirSync(home.path('data/locks')).filter((name) => name.endsWith('.lock')).length;
+      // Opening a page's edit form locks other members out of it for 15 minutes. The indexer's lock has another name.
+      const locks = readdirSync(home.path('data/locks')).filter((name) => /^[0-9a-f]{32}\.lock$/.test(name)).length;
       return [...(isSignedOut ? ['signed out'] : []), ...(locks > 0 ? [`${locks} locked for editing`] : [])];
     };
     lapse();
