@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { PROXY_VARIABLES } from './src/settings/proxy-environment.ts';
 
@@ -16,6 +18,8 @@ export default defineConfig(({ mode }) => {
   // Given to each project, since Vitest reads this file again for them without the mode.
   const env = {
     ANDANTE_TEST_MODE: mode,
+    // Crawls that do not finish leave their cookies here.
+    XDG_STATE_HOME: join(tmpdir(), 'andante-test-state'),
     // A developer's own proxy must not get the tests' requests.
     ...Object.fromEntries(PROXY_VARIABLES.map((name) => [name, ''])),
   };

@@ -1,6 +1,9 @@
 import { EventEmitter } from 'node:events';
+import QuickLRU from 'quick-lru';
 import type { Inspection } from '../inspect/job.ts';
 import { LookAlikes } from '../inspect/look-alikes.ts';
+import { type StandInVerdict, standIn } from '../inspect/stand-ins.ts';
+import { isSameAddress } from '../protocol/url.ts';
 import type { Attempt, Capture, CaptureRequest } from './request.ts';
 
 export const SUSPECT = {
@@ -13,7 +16,11 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
   private readonly lookAlikes = new Map<string, LookAlikes<Capture>>();
   private readonly canaries = new Map<string, CaptureRequest>();
 
-  constructor(private readonly savedPages: (target: string) => number) {
+  /** Pages with a login form, without their queries. */
+  private readonly loginPages = new QuickLRU<string, true>({ maxSize: 1000 });
+
+  /** `hadContent`: an earlier run saved this URL with a body. */
+  constructor(private readonly archive: { savedPages(target: string): number; hadContent(url: string): boolean }) {
     super();
   }
 
@@ -30,12 +37,18 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
     this.canaries.delete(target);
   }
 
-  /** May turn this attempt's verdict to `suspect`, and returns the earlier captures that follow it there. */
-  check(attempt: Attempt, capture: Capture, { thin, mime }: Inspection): Capture[] {
+  /** May turn this attempt's verdict to a stand-in's or to `suspect`, and returns the earlier captures that are suspect too. */
+  check(attempt: Attempt, capture: Capture, inspection: Inspection): Capture[] {
     const { request, row } = capture;
     const { purpose, target, url } = request;
+    const { thin, mime } = inspection;
+    const found = purpose === 'page' ? this.findStandIn(capture, inspection) : null;
+    if (found) {
+      Object.assign(inspection, found);
+      for (const judged of [attempt, row]) Object.assign(judged, { verdict: found.verdict, reason: found.reason });
+    }
     if (row.verdict !== 'ok' || (purpose !== 'page' && purpose !== 'probe') || !mime.includes('html')) return [];
-    const lookAlikes = this.lookAlikes.get(target) ?? new LookAlikes(this.savedPages(target));
+    const lookAlikes = this.lookAlikes.get(target) ?? new LookAlikes(this.archive.savedPages(target));
     this.lookAlikes.set(target, lookAlikes);
     // A page that an earlier run accepted, and that has not changed since, is no sudden interstitial.
     const likeness = lookAlikes.judge(url, row.payloadId ? null : thin, purpose === 'probe', capture);
@@ -48,4 +61,23 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
     if (!row.truncated && (!thin || !this.canaries.has(target))) this.canaries.set(target, request);
     return [];
   }
+
+  /** The stand-ins that no response shows by itself. */
+  private findStandIn({ request, row }: Capture, { signs, redirectTo }: Inspection): StandInVerdict | null {
+    const { url, hops = 0, parent } = request;
+    if (row.verdict === 'redirect' && redirectTo !== null) {
+      const leadsToLogin = this.loginPages.has(pathOf(redirectTo)) && !isSameAddress(url, redirectTo);
+      return leadsToLogin ? standIn('login-wall', `it redirects to ${redirectTo}`) : null;
+    }
+    if (row.verdict !== 'ok') return null;
+    if (signs?.isLoginPage) {
+      // A script that serves all pages, such as index.php, is not the login page.
+      if (!/[?&](?:do|action|title|page|id|p|route|view)=/.test(url)) this.loginPages.set(pathOf(url), true);
+      if (hops > 0 && parent && !isSameAddress(parent, url)) return standIn('login-wall', `${parent} redirects to it`);
+    }
+    const isEmpty = row.status === 200 && row.bytes === 0 && !row.payloadId && redirectTo === null;
+    return isEmpty && this.archive.hadContent(url) ? standIn('blank', 'the answer is empty, and was not before') : null;
+  }
 }
+
+const pathOf = (url: string): string => url.split('?', 1)[0] as string;

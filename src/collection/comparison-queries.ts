@@ -27,7 +27,18 @@ export function lastOutcome(db: Database, run: number, url: string): Outcome | u
     ORDER BY time_ms DESC, id DESC`;
   return db
     .all<Outcome>(sql, url, run)
-    .find((row) => row.verdict === 'ok' || row.verdict === 'redirect' || isNotFound(row));
+    .find(
+      (row) => row.verdict === 'ok' || isNotFound(row) || (row.verdict === 'redirect' && !endsAtStandIn(db, run, url)),
+    );
+}
+
+function endsAtStandIn(db: Database, run: number, url: string): boolean {
+  const sql = `WITH RECURSIVE chain(reason, flag, step) AS (
+    SELECT reason, flag, 0 FROM urls WHERE run_id = ?1 AND url = ?2 AND errand = '' UNION ALL
+    SELECT u.reason, u.flag, step + 1 FROM chain JOIN urls u ON u.run_id = ?1 AND u.errand = ''
+      AND chain.reason LIKE 'Redirects to %' AND u.url = substr(chain.reason, 14) WHERE step < 20)
+    SELECT 1 FROM chain WHERE flag IN ('login-wall', 'soft-404', 'holding-page', 'blank')`;
+  return db.get(sql, run, url) !== undefined;
 }
 
 function referrerOf(db: Database, run: number, url: string): string | undefined {

@@ -5,6 +5,7 @@ import type { UrlRow } from '../protocol/rows.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { VerdictCounts } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary } from '../protocol/views.ts';
+import { RULES_VERSION } from '../settings/resolve.ts';
 import type { Database } from './database.ts';
 
 export interface RunRecord {
@@ -16,19 +17,21 @@ export interface RunRecord {
   /** Without the seeds, which are rows of the frontier. */
   config: Config;
   demoPort: number | null;
+  /** 1 for a run begun by Andante 0.1, which keeps the defaults of that release. */
+  rulesVersion: number;
 }
 
 export function createRun(db: Database, config: Config, demoPort: number | null): RunRecord {
   const startedAtMs = Date.now();
-  const sql = 'INSERT INTO runs (started_at_ms, config, demo_port) VALUES (?, ?, ?)';
-  const { id } = db.run(sql, startedAtMs, JSON.stringify(config), demoPort);
-  return { id, startedAtMs, activeMs: 0, endReason: null, config, demoPort };
+  const sql = 'INSERT INTO runs (started_at_ms, config, demo_port, rules_version) VALUES (?, ?, ?, ?)';
+  const { id } = db.run(sql, startedAtMs, JSON.stringify(config), demoPort, RULES_VERSION);
+  return { id, startedAtMs, activeMs: 0, endReason: null, config, demoPort, rulesVersion: RULES_VERSION };
 }
 
 export function lastRun(db: Database): RunRecord | null {
   const row = db.get<Omit<RunRecord, 'config'> & { config: string }>(
     `SELECT id, started_at_ms AS startedAtMs, active_ms AS activeMs, end_reason AS endReason, config,
-       demo_port AS demoPort FROM runs ORDER BY id DESC LIMIT 1`,
+       demo_port AS demoPort, rules_version AS rulesVersion FROM runs ORDER BY id DESC LIMIT 1`,
   );
   try {
     return row ? { ...row, config: JSON.parse(row.config) as Config } : null;

@@ -135,7 +135,7 @@ ALTER TABLE runs ADD COLUMN rules_version INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE urls ADD COLUMN family INTEGER; -- null for a URL that no family can hold, such as a seed
 ALTER TABLE urls ADD COLUMN deferral INTEGER DEFAULT 0;
 ALTER TABLE urls ADD COLUMN flag TEXT;
-CREATE INDEX urls_by_family ON urls (family, run_id) WHERE family IS NOT NULL;
+CREATE INDEX urls_by_family ON urls (family) WHERE family IS NOT NULL;
 CREATE INDEX urls_by_flag ON urls (run_id, flag) WHERE flag IS NOT NULL;
 CREATE TABLE families (
   run_id INTEGER, id INTEGER, pattern TEXT NOT NULL, target TEXT NOT NULL,

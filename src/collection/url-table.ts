@@ -1,5 +1,6 @@
 import type { Lease, NewUrl, Release } from '../frontier/frontier.ts';
 import {
+  DEFERRAL_STEP,
   FRONT,
   type PendingRetry,
   type Progress,
@@ -8,11 +9,12 @@ import {
   requeued,
   type UrlEntry,
 } from '../frontier/queue-rules.ts';
+import type { UrlFlag } from '../protocol/families.ts';
 import type { Database, SqlValue } from './database.ts';
 
 // The column `errand` holds `robotsOrigin`.
 const COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, is_seed AS isSeed, errand AS robotsOrigin,
-  attempts, refusals, reread`;
+  attempts, refusals, reread, family, deferral`;
 const REFERRER = '(SELECT url FROM urls r WHERE r.id = urls.referrer_id) AS referrer';
 const SELECT_ENTRIES = `SELECT ${COLUMNS}, state, reason, position FROM urls`;
 const PENDING = `state IN ('queued', 'waiting', 'retrying')`;
@@ -24,8 +26,8 @@ const LIMIT = 'LIMIT ? + 0';
 const SELECT_FRESH = `SELECT ${COLUMNS}, ${REFERRER} ${FROM_QUEUE} AND rank <= ? ORDER BY rank, position, id ${LIMIT}`;
 const SELECT_RETRIES = `SELECT ${COLUMNS}, ${REFERRER}, position AS dueAtMs ${FROM_QUEUE} AND rank = ? ORDER BY position ${LIMIT}`;
 
-function placeOf({ target, kind, depth, hops, referrerId, isSeed }: UrlEntry): SqlValue[] {
-  return [target, kind, depth, hops, referrerId, Number(isSeed)];
+function placeOf({ target, kind, depth, hops, referrerId, isSeed, family = null, deferral = 0 }: UrlEntry): SqlValue[] {
+  return [target, kind, depth, hops, referrerId, Number(isSeed), family, deferral];
 }
 
 function withBooleans<Row extends Lease>(row: Row): Row {
@@ -45,16 +47,26 @@ export class UrlTable {
   insert(url: Omit<NewUrl, 'state'> & Pick<UrlEntry, 'state'>, position: number, attempts = 0): boolean {
     const { changes } = this.db.run(
       `INSERT OR FAIL INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, referrer_id,
-         is_seed, reason, attempts) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+         is_seed, reason, attempts, family, deferral) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
       ...[this.runId, url.url, url.robotsOrigin, url.target, url.kind, url.state, rankOf(url, attempts), position],
-      ...[url.depth, url.hops, url.referrerId, Number(url.isSeed), url.reason, attempts],
+      ...[
+        url.depth,
+        url.hops,
+        url.referrerId,
+        Number(url.isSeed),
+        url.reason,
+        attempts,
+        url.family ?? null,
+        url.deferral ?? 0,
+      ],
     );
     return changes > 0;
   }
 
   /** Stores what `change` makes of each entry, and returns how many it has changed. */
   update(entries: Iterable<UrlEntry>, change: (entry: UrlEntry) => UrlEntry): number {
-    const sql = 'UPDATE urls SET target = ?, kind = ?, depth = ?, hops = ?, referrer_id = ?, is_seed = ? WHERE id = ?';
+    const sql = `UPDATE urls SET target = ?, kind = ?, depth = ?, hops = ?, referrer_id = ?, is_seed = ?, family = ?,
+      deferral = ? WHERE id = ?`;
     return this.db.transaction(() => {
       let count = 0;
       for (const before of entries) {
@@ -74,6 +86,10 @@ export class UrlTable {
       'UPDATE urls SET state = ?, reason = ?, attempts = ?, refusals = ?, rank = ?, position = ?, reread = ? WHERE id = ?',
       ...[state, reason, attempts, refusals, rankOf(lease, attempts, reread), position, Number(reread), lease.id],
     );
+  }
+
+  saveFlag(id: number, flag: UrlFlag | null): void {
+    this.db.run('UPDATE urls SET flag = ?1 WHERE id = ?2 AND flag IS NOT ?1', flag, id);
   }
 
   requeue(url: string): void {
@@ -149,6 +165,20 @@ export class UrlTable {
     return this.each(`state NOT IN ('done', 'failed')`);
   }
 
+  skipped(): Iterable<UrlEntry> {
+    return this.each(`state = 'skipped'`);
+  }
+
+  unfetchedOfFamily(family: number): Iterable<UrlEntry> {
+    return this.each(`family = ${family} AND state NOT IN ('done', 'failed')`);
+  }
+
+  /** Those that have failed at a login wall. */
+  walled(target: string | null): UrlEntry[] {
+    const where = `run_id = ?1 AND flag = 'login-wall' AND +state = 'failed' AND (?2 IS NULL OR target = ?2)`;
+    return this.select(where, this.runId, target);
+  }
+
   hasWaitingPages(origin: string, target: string): boolean {
     const sql = `SELECT 1 FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = 'waiting' AND target = ?
       AND kind = 'page' AND substr(url, 1, ?) = ? LIMIT 1`;
@@ -185,7 +215,8 @@ export class UrlTable {
 
   /** Turns breadth first into depth first or back, in one statement, since it touches every queued URL. */
   reverseOrder(): void {
-    const sql = `UPDATE urls SET position = -position WHERE run_id = ? AND state IN ('queued', 'waiting') AND position > ${FRONT}`;
+    const sql = `UPDATE urls SET position = 2 * deferral * ${DEFERRAL_STEP} - position
+      WHERE run_id = ? AND state IN ('queued', 'waiting') AND position > ${FRONT}`;
     this.db.run(sql, this.runId);
   }
 

@@ -117,3 +117,15 @@ export function seedOrigins(db: Database, runId: number, wasGiven: boolean): str
     SELECT origin FROM origins WHERE origin != ''`;
   return db.all<{ origin: string }>(sql, runId, Number(wasGiven)).map(({ origin }) => origin);
 }
+
+/** Where seeds have redirected to on one origin, and from where, in the order in which they did. */
+export function seedRedirects(
+  db: Database,
+  runId: number,
+  origin: string,
+): { id: number; url: string; source: string }[] {
+  const sql = `SELECT u.id, u.url, r.url AS source FROM urls u INDEXED BY urls_seed_origins JOIN urls r ON r.id = u.referrer_id
+    WHERE u.run_id = ?1 AND u.is_seed = 1 AND (u.referrer_id IS NULL) = 0 AND u.url >= ?2 || '/' AND u.url < ?2 || '0'
+    LIMIT 100000`;
+  return db.all(sql, runId, origin);
+}

@@ -6,6 +6,7 @@ import { Referers } from '../capture/referer.ts';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { SuspectPages } from '../capture/suspect-pages.ts';
 import type { WarcArchive } from '../capture/warc-archive.ts';
+import { lastGoodCapture } from '../collection/capture-index.ts';
 import { folderWarning, freeBytesAt } from '../collection/disk.ts';
 import { hasUsedHttps, saveProgress, unparkStoredTargets } from '../collection/runs.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
@@ -128,7 +129,10 @@ export class Crawler
     this.writer = writerFor(run);
     this.warcinfoClaims = warcinfoClaims(settings());
     this.archive = archiveFor(run, this.writer, inspector, (error) => this.onWriteFailure(error));
-    this.suspects = new SuspectPages((target) => statistics.of(target).counts.saved).on('falseAlarm', (target) => {
+    this.suspects = new SuspectPages({
+      savedPages: (target) => statistics.of(target).counts.saved,
+      hadContent: (url) => (lastGoodCapture(collection.db, url, record.id)?.bytes ?? 0) > 0,
+    }).on('falseAlarm', (target) => {
       log.note('limit', 'The look-alike pages stay the same while others work, so they are real.', target);
       void this.permits.report({ type: 'false-alarm', target });
     });
@@ -264,6 +268,7 @@ export class Crawler
     db.transaction(() => {
       saveProgress(db, record.id, record.activeMs, null);
       queues.localUrls.retryRobots(null);
+      queues.retryWalled(null);
       unparkStoredTargets(db);
     });
     limiter.unparkAll();

@@ -1,27 +1,33 @@
 import { SqliteFrontier } from '../backend/local/sqlite-frontier.ts';
 import { SqliteUrls } from '../backend/local/sqlite-urls.ts';
 import type { Database } from '../collection/database.ts';
+import { FamilyTable } from '../collection/family-table.ts';
 import { type FleetMembership, readMeta } from '../collection/meta.ts';
 import { RobotsTable } from '../collection/robots-table.ts';
 import { wasSeedHostPrivate } from '../collection/runs.ts';
-import { seedBatches, seedOrigins } from '../collection/urls.ts';
+import { seedBatches, seedOrigins, seedRedirects } from '../collection/urls.ts';
 import { Admission, admissionKey } from '../frontier/admission.ts';
+import { Families } from '../frontier/families/families.ts';
 import type { Frontier, NewUrl } from '../frontier/frontier.ts';
+import { requeued } from '../frontier/queue-rules.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import type { RunUrls, UrlCounts } from '../frontier/run-urls.ts';
 import { folderOf } from '../frontier/scope.ts';
 import type { Settings } from '../protocol/settings.ts';
-import type { UrlKind } from '../protocol/url.ts';
+import { isSameAddress, type UrlKind } from '../protocol/url.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 import type { Clock } from '../system/clock.ts';
+import { hasCredentials } from '../transport/identities.ts';
 import type { SeedHosts } from '../transport/resolver.ts';
 import type { DecisionLog } from './decision-log.ts';
 
 const SEEDS_PER_BATCH = 10_000;
+const FEW_SEEDS = 100;
 
 /** One run's URLs: the rules that admit them, and the back end that holds them. */
 export class Queues implements SeedHosts {
   readonly robots: RobotsRegistry;
+  readonly families: Families;
   /** The queues in this collection. A fleet's worker keeps only what it has finished here. */
   readonly localFrontier: SqliteFrontier;
   readonly localUrls: SqliteUrls;
@@ -43,6 +49,7 @@ export class Queues implements SeedHosts {
     const membership = readMeta(db, 'enlistment');
     this.membership = membership?.runId === runId ? membership : null;
     this.robots = new RobotsRegistry(new RobotsTable(db, runId));
+    this.families = new Families(new FamilyTable(db, runId), () => runSettings.current);
     this.localFrontier = new SqliteFrontier(db, runId, () => runSettings.current);
     this.localUrls = new SqliteUrls(db, runId, this.localFrontier);
     [this.frontier, this.urls] = [this.localFrontier, this.localUrls];
@@ -56,16 +63,24 @@ export class Queues implements SeedHosts {
   get admission(): Admission {
     if (this.loadedAdmission) return this.loadedAdmission;
     const { db, runId, settings } = this;
-    const admission = new Admission(
-      settings,
-      this.robots,
-      (trap) => this.log.addTrapped(trap),
-      (url, kind, depth) => !this.membership && this.localFrontier.hasAlready(url, kind, depth),
-    );
-    for (const wasGiven of [true, false]) {
-      const batches =
-        settings.scope === 'prefix' ? seedBatches(db, runId, wasGiven) : [seedOrigins(db, runId, wasGiven)];
-      for (const batch of batches) for (const url of batch) admission.scope.addSeed(new URL(url), wasGiven);
+    const admission = new Admission(settings, {
+      robots: this.robots,
+      families: this.families,
+      hasFirstRules: this.runSettings.rulesVersion === 1,
+      isFleet: () => this.membership !== null,
+      onTrap: (trap) => this.log.addTrapped(trap),
+      hasAlready: (url, kind, depth) => !this.membership && this.localFrontier.hasAlready(url, kind, depth),
+    });
+    const { scope } = admission;
+    for (const wasGiven of settings.scope === 'prefix' ? [true, false] : []) {
+      for (const batch of seedBatches(db, runId, wasGiven))
+        for (const url of batch) scope.addSeed(new URL(url), wasGiven);
+    }
+    if (settings.scope !== 'prefix') {
+      for (const origin of seedOrigins(db, runId, true)) scope.addSeed(new URL(origin), true);
+      const others = seedOrigins(db, runId, false).filter((origin) => !scope.touches(new URL(origin)));
+      const redirects = others.flatMap((origin) => seedRedirects(db, runId, origin)).sort((a, b) => a.id - b.id);
+      for (const { url, source } of redirects) scope.addSeed(new URL(url), false, new URL(source));
     }
     for (const [url, wasGiven] of this.fleetSeeds) admission.scope.addSeed(new URL(url), wasGiven);
     this.loadedAdmission = admission;
@@ -78,6 +93,11 @@ export class Queues implements SeedHosts {
 
   isInScope(url: string): boolean {
     return this.admission.scope.excludes(new URL(url)) === null;
+  }
+
+  /** Whether a redirect leads out of the crawl or to a page that it has, and is more than another spelling of its source. */
+  isKnownElsewhere(source: string, { url, state }: NewUrl): boolean {
+    return !isSameAddress(source, url) && (state === 'skipped' || this.localFrontier.table.find(url) !== undefined);
   }
 
   isSeedHost(host: string): boolean {
@@ -112,9 +132,15 @@ export class Queues implements SeedHosts {
   /** Into the local queues. Returns the targets whose queues changed. */
   addSeeds(urls: string[]): string[] {
     const changed = new Set<string>();
+    // A seed on a further host brings the links to it into scope. A long list comes in batches, and is not worth that.
+    const widens =
+      urls.length <= FEW_SEEDS && this.settings.scope !== 'page' && urls.some((url) => !this.isInScope(url));
     this.db.durably(() => {
+      const hadSkipped = this.localUrls.counts(null).skipped > 0;
       for (const batch of this.admitSeeds(urls))
         for (const target of this.localFrontier.addNow(batch)) changed.add(target);
+      if (widens && hadSkipped)
+        this.localUrls.readmit(this.localFrontier.table.skipped(), this.admission, this.clock.nowMs());
     });
     return [...changed];
   }
@@ -138,6 +164,20 @@ export class Queues implements SeedHosts {
     this.localFrontier.addNow(batch.map((url) => ({ ...url, again: true })));
     return batch.filter(({ robotsOrigin, state }) => !robotsOrigin && (state === 'queued' || state === 'waiting'))
       .length;
+  }
+
+  /** Holds or releases a family's URLs, after the crawl has changed its mind about it. */
+  reviewFamily(family: number): void {
+    if (this.membership) return;
+    this.localUrls.readmit(this.localFrontier.table.unfetchedOfFamily(family), this.admission, this.clock.nowMs());
+  }
+
+  /** Gives the URLs that failed at a login wall one more try, on targets for which the user has a session. */
+  retryWalled(target: string | null): void {
+    const { table } = this.localFrontier;
+    const walled = this.membership ? [] : table.walled(target);
+    const withSession = walled.filter((entry) => hasCredentials(this.settings, entry.target));
+    table.update(withSession, (entry) => ({ ...requeued(entry), attempts: entry.attempts }));
   }
 
   /** Puts the URLs not yet fetched to the settings that have replaced `before`. */

@@ -15,7 +15,7 @@ function exitNames(proxies: ProxyConfig[]): string[] {
   return names.length > 0 ? names : [DIRECT];
 }
 
-function warcinfoOf(settings: Settings, collectionName: string, runId: number): WarcFields {
+function warcinfoOf(settings: Settings, collectionName: string, { id, rulesVersion }: Run['record']): WarcFields {
   const { seeds: _seeds, caFile: _caFile, ...recorded } = splitSecrets(settings).config;
   const ignoring = Object.entries(settings.targets).filter(([, { ignoreRobots }]) => ignoreRobots);
   return [
@@ -27,7 +27,8 @@ function warcinfoOf(settings: Settings, collectionName: string, runId: number): 
     ['http-header-user-agent', userAgentOf(settings)],
     ['robots', ignoring.length > 0 ? `obey, but ignore for ${ignoring.map(([name]) => name).join(', ')}` : 'obey'],
     ...exitNames(settings.proxies).map((name): WarcFields[0] => ['exit', name]),
-    ['run', runId],
+    ['run', id],
+    ['rules-version', rulesVersion],
     ['settings', JSON.stringify(recorded)],
   ];
 }
@@ -48,7 +49,7 @@ export function writerFor({
     runId: record.id,
     maxBytes: () => settings.current.warcSize,
     maxAgeMs: () => settings.current.warcAgeSeconds * 1000,
-    warcinfo: () => warcinfoOf(settings.current, collection.name, record.id),
+    warcinfo: () => warcinfoOf(settings.current, collection.name, record),
   });
 }
 

@@ -48,7 +48,7 @@ export function openRun(
   { clock = systemClock, secrets = new Secrets(), unattended }: RunOptions = {},
 ): Run {
   const { db } = collection;
-  const settings = new RunSettings(record.config);
+  const settings = new RunSettings(record.config, record.rulesVersion);
   const log = new DecisionLog(db, record.id, clock);
   const limiter = new LocalLimiter({
     tuningFor: (target) => tuningOf(targetSettings(settings.current, target)),
@@ -71,11 +71,13 @@ export function saveRun({
   exitStatistics,
   limiter,
   log,
+  queues,
   clock,
-}: Omit<Run, 'record' | 'secrets' | 'settings' | 'queues'>): void {
+}: Omit<Run, 'record' | 'secrets' | 'settings'>): void {
   for (const target of statistics.save()) savePaceMemory(collection.db, target, limiter.memory(target, clock.nowMs()));
   exitStatistics.save();
   log.save();
+  collection.db.onCommit(queues.families.save());
 }
 
 /** `reason` is for a park that the user did not ask for. */
@@ -89,6 +91,7 @@ export function setParked(
   else {
     limiter.unpark(target, clock.nowMs());
     queues.localUrls.retryRobots(target);
+    queues.retryWalled(target);
   }
   statistics.markChanged(target);
   if (reason === undefined) log.note('user', isParked ? 'You parked it.' : 'You asked for another try.', target);

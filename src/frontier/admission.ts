@@ -1,11 +1,15 @@
 import QuickLRU from 'quick-lru';
+import { isHarm, type LinkSign } from '../inspect/links/signs.ts';
 import { resolveUrl } from '../inspect/links/url.ts';
 import { UsageError } from '../protocol/errors.ts';
+import { SKIPPED } from '../protocol/families.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
-import { type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
-import { repositioned, type UrlEntry } from './queue-rules.ts';
+import type { Families } from './families/families.ts';
+import { COMPARISON_DEPTH, type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
+import { harmReason } from './harmful-links.ts';
+import { FRONT, isFresh, repositioned, type UrlEntry } from './queue-rules.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
 import { Scope, withoutTracking } from './scope.ts';
 import { mayShowEvents } from './traps/calendars.ts';
@@ -15,10 +19,23 @@ import type { Trap } from './traps/trap.ts';
 const TRAP_PREFIX = 'Trap: ';
 const UNDECIDED_PREFIX = 'Undecided: ';
 const MAX_SITEMAPS = 5000;
+/** With `sitemaps` off, this many are still read from each list of them, to tell what the links have missed. */
+const SITEMAPS_TO_COMPARE = 3;
 const WAITING_REASON = 'Waiting for robots.txt';
 
-export type Candidate = Omit<UrlInfo, 'target' | 'robotsOrigin'>;
+export type Candidate = Omit<UrlInfo, 'target' | 'robotsOrigin'> & { sign?: LinkSign };
 type AdmissionResult = Pick<NewUrl, 'state' | 'reason'>;
+
+/** What admission needs of its run. */
+export interface AdmissionParts {
+  robots: RobotsRegistry;
+  families: Families;
+  hasFirstRules: boolean;
+  /** A fleet's queues are not swept when a family is held, so each URL is checked when its turn comes. */
+  isFleet(): boolean;
+  onTrap(trap: Trap): void;
+  hasAlready(url: string, kind: Candidate['kind'], depth: number): boolean;
+}
 
 interface SeenLink {
   leastDepth: number;
@@ -47,7 +64,14 @@ export function admissionKey(settings: Settings): string {
     .filter(([name, { ignoreRobots }]) => ignoreRobots || name.startsWith('*.'))
     .map(([name, { ignoreRobots }]) => [name, ignoreRobots]);
   const rules = [scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps];
-  return JSON.stringify([...rules, settings.allowPrivate, grouping]);
+  return JSON.stringify([
+    ...rules,
+    settings.allowPrivate,
+    settings.everything,
+    settings.families,
+    settings.sitemaps,
+    grouping,
+  ]);
 }
 
 /** Decides whether a URL joins a queue, waits for robots.txt or is skipped, and by which rule. */
@@ -62,15 +86,17 @@ export class Admission {
   };
   /** The same for links into traps, but never trimmed: judged again from another page, one might get through. */
   private readonly trapped = new QuickLRU<string, number>({ maxSize: 20_000 });
+  /** Links whose text has shown them to be harmful. One without text may have queued them before. */
+  private readonly harmful = new QuickLRU<string, string>({ maxSize: 5000 });
+  private readonly robots: RobotsRegistry;
   private readonly traps = new TrapDetector(Date.now());
 
   constructor(
     private settings: Settings,
-    private readonly robots: RobotsRegistry,
-    private readonly onTrap: (trap: Trap) => void,
-    private readonly hasAlready: (url: string, kind: Candidate['kind'], depth: number) => boolean,
+    private readonly parts: AdmissionParts,
   ) {
-    this.scope = new Scope(settings);
+    this.robots = parts.robots;
+    this.scope = new Scope(settings, parts.hasFirstRules);
     this.include = settings.include.map(compileUrlPattern);
     this.exclude = settings.exclude.map(compileUrlPattern);
   }
@@ -84,6 +110,10 @@ export class Admission {
   admit(candidate: Candidate, referrer: string | null, nowMs: number, into: NewUrl[]): void {
     const isLink = !candidate.isSeed && candidate.hops === 0;
     const href = isLink ? this.asLink(candidate.url) : candidate.url;
+    if (isHarm(candidate.sign) && !this.harmful.has(href)) {
+      const reason = harmReason(new URL(href), candidate.sign);
+      if (reason) this.harmful.set(href, reason);
+    }
     if (isLink) {
       const seen = candidate.kind === 'page' ? this.seen.page : this.seen.other;
       const before = seen.get(href);
@@ -92,11 +122,12 @@ export class Admission {
       seen.set(href, { leastDepth: candidate.depth, isRecent: true });
       // A lookup costs half as much as judging the link and then failing to add it.
       const mayPassOver = referrer !== null && !mayShowEvents(href);
-      if (mayPassOver && this.hasAlready(href, candidate.kind, candidate.depth)) return;
+      if (mayPassOver && this.parts.hasAlready(href, candidate.kind, candidate.depth)) return;
     }
     const url = new URL(href);
     // Links that were out of scope a moment ago have to be judged again.
-    if (candidate.isSeed && this.scope.addSeed(url, candidate.hops === 0)) this.forgetSeen();
+    const source = candidate.hops > 0 && referrer !== null && !this.parts.isFleet() ? new URL(referrer) : undefined;
+    if (candidate.isSeed && this.scope.addSeed(url, candidate.hops === 0, source)) this.forgetSeen();
     const { kind, depth, referrerId, hops, isSeed } = candidate;
     const target = this.scope.targetOf(url);
     const found: NewUrl = {
@@ -117,13 +148,27 @@ export class Admission {
     // What is over the length limit is kept only to be shown.
     if (href.length > this.settings.maxUrlLength) found.url = `${href.slice(0, this.settings.maxUrlLength)}…`;
     if (found.reason === null) Object.assign(found, this.byRobots(found, url, nowMs, into));
+    if (isLink && kind === 'page' && isFresh(found)) this.parts.families.place(found, url, candidate.sign);
     into.push(found);
+  }
+
+  /** Records a sitemap's entry that is not to be fetched unless a link leads to it too. */
+  admitUnlinked(candidate: Candidate, nowMs: number, into: NewUrl[]): void {
+    const url = this.asLink(candidate.url);
+    if (this.ruleAgainst(url, nowMs) !== null) return;
+    const place = { target: this.scope.targetOf(new URL(url)), robotsOrigin: '' };
+    into.push({ ...candidate, ...place, url, state: 'skipped', reason: `${SKIPPED.onlyInSitemap} (sitemaps is off)` });
+  }
+
+  /** Those of a list of sitemaps that are to be read. */
+  sitemapsToRead(named: string[]): string[] {
+    return named.slice(0, this.settings.sitemaps ? MAX_SITEMAPS : SITEMAPS_TO_COMPARE);
   }
 
   /** The same rules for a URL that is already known, since they may have changed. Traps are not judged again. */
   recheck(info: UrlInfo, nowMs: number, into: NewUrl[]): AdmissionResult {
     const url = new URL(info.url);
-    const reason = this.skipReason(info, url);
+    const reason = this.skipReason(info, url) ?? this.heldInFleet(info, url);
     return reason ? { state: 'skipped', reason } : this.byRobots(info, url, nowMs, into);
   }
 
@@ -133,22 +178,32 @@ export class Admission {
    */
   readmit<Entry extends UrlEntry>(entry: Entry, nowMs: number, into: NewUrl[]): Entry {
     const isTrapped = this.settings.holdTraps && entry.reason?.startsWith(TRAP_PREFIX);
-    if (isTrapped || entry.reason === REMOVED_BY_USER || entry.url.endsWith('…')) return entry;
-    const target = this.scope.targetOf(new URL(entry.url));
+    const isUnlinked = !this.settings.sitemaps && entry.reason?.startsWith(SKIPPED.onlyInSitemap);
+    const isFinal = entry.reason === REMOVED_BY_USER || entry.reason?.startsWith(SKIPPED.harmful);
+    if (isTrapped || isUnlinked || isFinal || entry.url.endsWith('…')) return entry;
+    const url = new URL(entry.url);
+    const target = this.scope.targetOf(url);
     const moved = target === entry.target ? entry : { ...entry, target };
     if (entry.robotsOrigin !== '') return moved;
-    const { state, reason } = this.recheck(moved, nowMs, into);
+    const result: NewUrl = { ...moved, ...this.recheck(moved, nowMs, into) };
+    if (isFresh(result) && entry.position !== FRONT && !this.parts.isFleet()) {
+      const held = entry.family ? this.parts.families.holdReason(entry, url) : null;
+      if (held) Object.assign(result, { state: 'skipped', reason: held });
+      const isLink = entry.kind === 'page' && entry.hops === 0 && !entry.isSeed;
+      if (!entry.family && isLink && entry.state === 'skipped') this.parts.families.place(result, url, undefined);
+    }
+    const { state, reason } = result;
     const isSame =
       state === entry.state
         ? state !== 'skipped' || reason === entry.reason
         : state === 'queued' && entry.state === 'retrying';
-    return isSame ? moved : repositioned({ ...moved, state, reason }, this.settings);
+    return isSame ? moved : repositioned({ ...moved, ...result }, this.settings);
   }
 
   /** Like `recheck`, but it queues nothing. */
   passes(info: UrlInfo, nowMs: number): boolean {
     const url = new URL(info.url);
-    if (this.exclusionOf(info) !== null) return false;
+    if ((this.exclusionOf(info) ?? this.harmOf(info) ?? this.heldInFleet(info, url)) !== null) return false;
     return this.ignoresRobots(info.target) || this.robots.rulesFor(url.origin, nowMs)?.forbids(url) === null;
   }
 
@@ -178,10 +233,13 @@ export class Admission {
 
   /** Admits the sitemaps that an origin's robots.txt names, or the usual one if it names none. */
   admitSitemaps(origin: string, named: string[], referrerId: number | null, nowMs: number, into: NewUrl[]): void {
-    if (!this.settings.sitemaps || !this.scope.touches(new URL(origin))) return;
-    for (const written of named.length > 0 ? named.slice(0, MAX_SITEMAPS) : ['/sitemap.xml']) {
+    const { sitemaps, scope, maxPages, maxDepth } = this.settings;
+    const wantsWholeSite = !this.parts.hasFirstRules && scope !== 'page' && maxPages === null && maxDepth === null;
+    if (!(sitemaps || wantsWholeSite) || !this.scope.touches(new URL(origin))) return;
+    for (const written of named.length > 0 || !sitemaps ? this.sitemapsToRead(named) : ['/sitemap.xml']) {
       const url = resolveUrl(written, origin);
-      if (url) this.admit({ url, kind: 'sitemap', depth: 0, referrerId, hops: 0, isSeed: false }, null, nowMs, into);
+      const depth = sitemaps ? 0 : COMPARISON_DEPTH;
+      if (url) this.admit({ url, kind: 'sitemap', depth, referrerId, hops: 0, isSeed: false }, null, nowMs, into);
     }
   }
 
@@ -202,6 +260,11 @@ export class Admission {
     }
   }
 
+  /** For a link that was admitted and then held: another page may have a better claim to it. */
+  forgetLink({ url, kind }: NewUrl): void {
+    this.seen[kind === 'page' ? 'page' : 'other'].delete(url);
+  }
+
   forgetSeen(): void {
     this.seen.page.clear();
     this.seen.other.clear();
@@ -218,6 +281,14 @@ export class Admission {
     return match instanceof UsageError ? UNDECIDED_PREFIX + match.message : match && `Excluded by ${match.source}`;
   }
 
+  private harmOf({ url, isSeed, hops }: UrlInfo): string | null {
+    return isSeed && hops === 0 ? null : (this.harmful.get(url) ?? null);
+  }
+
+  private heldInFleet(info: UrlInfo, url: URL): string | null {
+    return this.parts.isFleet() && info.family ? this.parts.families.holdReason(info, url) : null;
+  }
+
   private skipReason(info: UrlInfo, url: URL): string | null {
     const { maxUrlLength, maxDepth, maxRedirects, maxSitemapDepth, requisites } = this.settings;
     if (info.url.length > maxUrlLength) return `Longer than the limit of ${maxUrlLength} characters (maxUrlLength)`;
@@ -226,8 +297,10 @@ export class Admission {
     }
     if (info.kind === 'requisite' && !requisites) return 'Requisites are switched off';
     if (info.kind === 'requisite' && info.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
-    if (info.kind !== 'page' || info.isSeed) return this.exclusionOf(info);
-    const reason = this.scope.excludes(url) ?? this.exclusionOf(info);
+    if (info.isSeed) return this.exclusionOf(info);
+    const outside = info.kind === 'page' ? this.scope.excludes(url) : null;
+    const reason = outside ?? this.exclusionOf(info) ?? this.harmOf(info) ?? harmReason(url, undefined);
+    if (info.kind !== 'page') return reason;
     if (reason) return reason;
     const included = firstMatch(this.include, info.url);
     if (included instanceof UsageError) return UNDECIDED_PREFIX + included.message;
@@ -238,7 +311,7 @@ export class Admission {
   private trapReason(info: UrlInfo, url: URL, referrer: string | null): string | null {
     const trap = info.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
     if (!trap) return null;
-    this.onTrap(trap);
+    this.parts.onTrap(trap);
     this.trapped.set(info.url, info.depth);
     return TRAP_PREFIX + trap.reason;
   }

@@ -1,3 +1,4 @@
+import type { UrlFlag } from '../protocol/families.ts';
 import type { UrlKind } from '../protocol/url.ts';
 
 export interface UrlInfo {
@@ -12,6 +13,10 @@ export interface UrlInfo {
   isSeed: boolean;
   /** For a robots.txt request, the origin that it is for; a redirect may lead it anywhere. Otherwise empty. */
   robotsOrigin: string;
+  /** Its family's id. Seeds, requisites and redirects' destinations have none, so nothing holds them. */
+  family?: number | null;
+  /** Above 0, it waits until the URLs with a lower one have been fetched. */
+  deferral?: number;
 }
 
 export interface NewUrl extends UrlInfo {
@@ -68,6 +73,7 @@ export interface Outcome {
   attempts: number;
   refusals: number;
   dueAtMs?: number;
+  flag?: UrlFlag | null;
   links: NewUrl[];
   release?: Release;
   /** What the visit has used of the page and byte limits. */
@@ -95,4 +101,6 @@ export function countsAsPage(lease: Pick<Lease, 'kind' | 'hops' | 'attempts' | '
 
 /** After this many failures a robots.txt is tried only rarely, and no longer keeps the crawl alive. */
 export const ROBOTS_DORMANT_ATTEMPTS = 6;
+/** The depth that marks a sitemap which is read only to compare it with what the links have reached. */
+export const COMPARISON_DEPTH = 1000;
 export const REMOVED_BY_USER = 'Removed by you';

@@ -1,6 +1,8 @@
 // The rules of the queues, for both back ends: what goes first, and what each event makes of a URL's entry.
+import { SKIPPED } from '../protocol/families.ts';
 import type { Settings } from '../protocol/settings.ts';
 import {
+  COMPARISON_DEPTH,
   countsAsPage,
   type Lease,
   type NewUrl,
@@ -14,6 +16,8 @@ import {
 export const RANK = { robots: 0, completing: 1, page: 2 };
 /** The position of a URL that the user has moved to the front. */
 export const FRONT = -1_000_000_000;
+/** What one step of deferral adds to a position. Depths stay within half of it. */
+export const DEFERRAL_STEP = 200_000;
 /** While fresh URLs wait, retries get at most one request in this many. */
 const RETRY_EVERY = 5;
 
@@ -41,14 +45,17 @@ export function rankOf({ kind, hops }: Pick<Lease, 'kind' | 'hops'>, attempts = 
   return kind === 'robots' ? RANK.robots : countsAsPage({ kind, hops, attempts, reread }) ? RANK.page : RANK.completing;
 }
 
-export function positionOf(depth: number, { order }: QueueSettings): number {
-  return order === 'dfs' ? -depth : depth;
+export function positionOf(
+  { depth, deferral = 0 }: Pick<Lease, 'depth' | 'deferral'>,
+  { order }: QueueSettings,
+): number {
+  return deferral * DEFERRAL_STEP + (order === 'dfs' ? -depth : depth);
 }
 
 /** For an entry whose depth or state has changed, or whose run has another order now. */
 export function repositioned<Entry extends UrlEntry>(entry: Entry, settings: QueueSettings): Entry {
   const stays = entry.state === 'retrying' || entry.position === FRONT;
-  return stays ? entry : { ...entry, position: positionOf(entry.depth, settings) };
+  return stays ? entry : { ...entry, position: positionOf(entry, settings) };
 }
 
 /** Still to be fetched, and not as a retry. */
@@ -67,16 +74,31 @@ export function isPending(entry: Pick<UrlEntry, 'state'>): boolean {
  */
 export function afterFoundAgain<Entry extends UrlEntry>(known: Entry, found: NewUrl, settings: QueueSettings): Entry {
   if (!isFresh(found)) return known;
-  const { state, reason, target, kind, depth, hops, referrerId } = found;
+  const { state, reason, target, kind, depth, hops, referrerId, family = null, deferral = 0 } = found;
   let entry = found.isSeed && !known.isSeed ? { ...known, isSeed: true, referrerId } : known;
   const wasSkipped = entry.state === 'skipped';
-  if ((wasSkipped && entry.reason !== REMOVED_BY_USER) || (found.again && !isPending(entry))) {
-    const anew = { ...requeued(entry, positionOf(depth, settings)), state, reason, target, kind, depth, hops };
+  // Another link to a harmful URL may lack the text that gave it away.
+  const staysSkipped = entry.reason === REMOVED_BY_USER || (entry.reason?.startsWith(SKIPPED.harmful) && !found.isSeed);
+  const isWantedNow = entry.kind === 'sitemap' && entry.depth === COMPARISON_DEPTH && depth < COMPARISON_DEPTH;
+  if ((wasSkipped && !staysSkipped) || isWantedNow || (found.again && !isPending(entry))) {
+    const anew = {
+      ...requeued(entry, positionOf(found, settings)),
+      family,
+      deferral,
+      state,
+      reason,
+      target,
+      kind,
+      depth,
+      hops,
+    };
     return { ...anew, reread: false, referrerId: (wasSkipped ? referrerId : null) ?? entry.referrerId };
   }
   const ranksHigher = rankOf(found) < rankOf(entry, entry.attempts, entry.reread);
   // A seed stays a page, even when another page embeds it.
-  if (isFresh(entry) && ranksHigher && (kind === 'page' || !entry.isSeed)) entry = { ...entry, kind, hops };
+  if (isFresh(entry) && ranksHigher && (kind === 'page' || !entry.isSeed))
+    entry = repositioned({ ...entry, kind, hops, family: null, deferral: 0 }, settings);
+  else if (found.isSeed && entry.family) entry = repositioned({ ...entry, family: null, deferral: 0 }, settings);
   if (kind !== 'page' || depth >= entry.depth) return entry;
   const reread = entry.state === 'done' && settings.maxDepth !== null && REREAD;
   return repositioned({ ...entry, depth, referrerId, ...reread }, settings);
@@ -84,12 +106,12 @@ export function afterFoundAgain<Entry extends UrlEntry>(known: Entry, found: New
 
 /** `entry` is the URL as it now stands, which may be nearer a seed than when it was leased at `leasedDepth`. */
 export function afterVisit(
-  entry: Pick<UrlEntry, 'depth' | 'reread'>,
+  entry: Pick<UrlEntry, 'depth' | 'deferral' | 'reread'>,
   leasedDepth: number,
   { state, reason, attempts, refusals, dueAtMs = 0 }: Outcome,
   settings: QueueSettings,
 ): Progress {
-  const position = state === 'retrying' ? Math.ceil(dueAtMs) : positionOf(entry.depth, settings);
+  const position = state === 'retrying' ? Math.ceil(dueAtMs) : positionOf(entry, settings);
   const progress = { state, reason, attempts, refusals, position, reread: entry.reread && state !== 'done' };
   const mustReread = state === 'done' && settings.maxDepth !== null && entry.depth < leasedDepth;
   return mustReread ? { ...progress, ...REREAD } : progress;
@@ -108,7 +130,7 @@ export function requeued<Entry extends UrlEntry>(entry: Entry, position = 0): En
 
 /** Returns `entry` itself if the action does not apply to it. */
 export function afterEdit<Entry extends UrlEntry>(entry: Entry, action: UrlAction): Entry {
-  if (action === 'retry') return isFresh(entry) || entry.state === 'done' ? entry : requeued(entry, FRONT);
+  if (action === 'retry') return isFresh(entry) ? entry : requeued(entry, FRONT);
   if (!isPending(entry)) return entry;
   if (action === 'front') return { ...entry, state: isFresh(entry) ? entry.state : 'queued', position: FRONT };
   return entry.robotsOrigin === '' ? { ...entry, state: 'skipped', reason: REMOVED_BY_USER } : entry;

@@ -1,7 +1,8 @@
 import { messageOf } from '../protocol/errors.ts';
-import { headerValue } from '../protocol/headers.ts';
+import { headerValue, headerValues } from '../protocol/headers.ts';
 import { escapeHeaderBytes } from '../protocol/url.ts';
 import { type Content, readContent } from './content.ts';
+import { fingerprintPage } from './fingerprint.ts';
 import { recogniseUnknownInterstitial } from './interstitials/generic.ts';
 import {
   recogniseByHeaders,
@@ -10,16 +11,20 @@ import {
   recogniseVendorPage,
 } from './interstitials/vendors.ts';
 import { isInterstitialTitle } from './interstitials/wording.ts';
-import type { Classification, Inspection, InspectJob } from './job.ts';
+import type { Classification, Inspection, InspectJob, PageSigns } from './job.ts';
 import { type ScannedDocument, scanDocument } from './links/document.ts';
 import { parseRefresh, resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
 import { type Outline, outlinePage } from './outline.ts';
 import { RuleCheck } from './rules.ts';
+import { forwardsOf, isLoginPage, isLoginUrl, needsScripts, recogniseStandIn, standIn } from './stand-ins.ts';
 import { classifyStatus, isSuccess, type StatusClassification } from './status.ts';
 import { describeThinPage } from './thin.ts';
 
 const MAX_CHALLENGE_JSON_BYTES = 4096;
+const MAX_FINGERPRINTED_CHARS = 2_000_000;
+/** An address that may be one of many views of the same content. */
+const MAY_BE_VIEW = /\?|\/(?:print|amp|\d+)(?:\/|$)/;
 
 /** Decodes one response, gives its verdict and finds its links. It never rejects: a fault becomes `problem`. */
 export async function inspect(job: InspectJob): Promise<Inspection> {
@@ -31,6 +36,8 @@ export async function inspect(job: InspectJob): Promise<Inspection> {
     mime: mediaType(headerValue(job.headers, 'content-type')) || 'application/octet-stream',
     title: null,
     links: { pages: [], requisites: [], sitemaps: [] },
+    signs: null,
+    standIn: null,
     thin: null,
     problem: null,
     robotsBody: null,
@@ -54,13 +61,18 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
 
   const rules = prepareRules(job, content, document);
   const isAccepted = rules?.isAccepted() ?? false;
-  const outline = isAccepted ? null : outlineIfSuspicious(job, document);
+  const { page } = document;
+  const suspicious = isAccepted ? null : outlineIfSuspicious(job, document);
+  // A login wall may have as much text around it as any page of its site.
+  const mayBeWall = !isAccepted && page?.marks.hasPasswordField;
+  const outline = suspicious ?? (mayBeWall ? outlinePage(page.source, job.url, document.title) : null);
   if (!isAccepted) {
     const rulesApply = isSuccess(job.status) && (job.kind === 'page' || job.kind === 'probe');
     const refusal =
-      recogniseRefusal(job, byStatus, content, outline) ?? (rulesApply ? await rules?.firstFailure() : null);
+      recogniseRefusal(job, byStatus, content, suspicious) ?? (rulesApply ? await rules?.firstFailure() : null);
     inspection.problem ??= rules?.problem ?? null;
     if (refusal) Object.assign(inspection, refusal, { redirectTo: null });
+    else if (job.kind === 'page') Object.assign(inspection, findStandIn(job, byStatus, content, outline));
   }
   if (inspection.verdict !== 'ok' || job.kind === 'robots') return;
 
@@ -71,11 +83,64 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
     links.add('pages', refreshUrl, job.url);
     if (refresh?.delaySeconds === 0) inspection.redirectTo = refreshUrl;
   }
+  const forwards = new Set(outline ? forwardsOf(outline).map((reference) => resolveUrl(reference, job.url)) : []);
+  for (const url of forwards) {
+    if (url === null || url === job.url) continue;
+    links.add('pages', url, job.url);
+    if (forwards.size === 1 && (outline?.anchorCount ?? 0) <= 1) inspection.redirectTo ??= url;
+  }
   inspection.links = links.toFoundLinks();
+  if (job.kind === 'page' || page)
+    inspection.signs = signsOf(job, document, forwards.size > 0 ? null : outline, inspection);
   if (links.overflowed) inspection.problem ??= `Some links were left out: the limit is ${links.maxLinks} a document.`;
   if (outline && hasContent(job.status) && !content.isCut && document.problem === null) {
     inspection.thin = describeThinPage(outline, job.url, inspection.links.pages);
   }
+}
+
+function findStandIn(
+  { url, status, headers }: InspectJob,
+  { redirectTo }: StatusClassification,
+  content: Content,
+  outline: Outline | null,
+): Classification | null {
+  if (redirectTo !== null)
+    return isLoginUrl(redirectTo) && !isLoginUrl(url) ? standIn('login-wall', `it redirects to ${redirectTo}`) : null;
+  if (status === 401) return standIn('login-wall', 'the server answered 401 Unauthorized');
+  if (status === 403 && outline && isLoginPage(outline))
+    return standIn('login-wall', 'the server answered 403 Forbidden, with a login form');
+  if (status !== 200 || content.isCut || headerValue(headers, 'refresh') !== undefined) return null;
+  return outline && recogniseStandIn(outline, url);
+}
+
+function signsOf(
+  job: InspectJob,
+  { page, links }: ScannedDocument,
+  outline: Outline | null,
+  found: Inspection,
+): PageSigns {
+  // A header's directives that follow a crawler's name are for that crawler alone.
+  const byHeader = headerValues(job.headers, 'x-robots-tag').filter(
+    (value) => !/^\s*(?!andante)\w*bot\S*:/i.test(value),
+  );
+  const robots = `${page?.marks.robots ?? ''},${byHeader}`;
+  const origin = job.url.slice(0, job.url.indexOf('/', 'https://'.length) + 1);
+  const isWorthFingerprint =
+    page !== null &&
+    page.source.input.length < MAX_FINGERPRINTED_CHARS &&
+    (!page.hasMuchText ||
+      [job.url, ...found.links.pages].some((url) => url.startsWith(origin) && MAY_BE_VIEW.test(url)));
+  return {
+    noindex: /,\s*(?:andante:\s*)?(?:noindex|none)\b/i.test(robots),
+    nofollow: /\bnofollow\b|,\s*none\b/i.test(robots),
+    canonical: page?.marks.canonical ?? null,
+    hasIcon: page?.marks.hasIcon ?? false,
+    hasForm: Boolean(page?.marks.hasPasswordField || page?.marks.hasTextArea),
+    isLoginPage: outline !== null && isLoginPage(outline),
+    needsScripts: outline !== null && needsScripts(outline),
+    fingerprint: isWorthFingerprint ? fingerprintPage(page.source, job.url) : null,
+    links: links.signs,
+  };
 }
 
 function hasContent(status: number): boolean {

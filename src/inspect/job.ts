@@ -1,8 +1,11 @@
+import type { StandIn } from '../protocol/families.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { Settings, ValidationRule } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
 import type { Verdict } from '../protocol/verdicts.ts';
 import { targetSettings } from '../settings/resolve.ts';
+import type { Fingerprint } from './fingerprint.ts';
+import type { LinkSign } from './links/signs.ts';
 
 export type InspectLimits = Pick<Settings, 'maxDecodedBytes' | 'maxParseBytes' | 'maxLinksPerPage' | 'maxSitemapBytes'>;
 
@@ -41,6 +44,22 @@ export interface ThinPage {
   interstitialLike: boolean;
 }
 
+/** What a page says of itself, and what it holds, for judging its family. */
+export interface PageSigns {
+  noindex: boolean;
+  nofollow: boolean;
+  canonical: string | null;
+  hasIcon: boolean;
+  /** It asks for a password or a longer text. */
+  hasForm: boolean;
+  isLoginPage: boolean;
+  needsScripts: boolean;
+  /** Null where it is not worth its cost, as for a long page with a plain address. */
+  fingerprint: Fingerprint | null;
+  /** For the few links whose anchors say something. */
+  links: Map<string, LinkSign>;
+}
+
 export interface Classification {
   verdict: Verdict;
   /** A plain sentence for every verdict other than `ok` and `redirect`; otherwise null. */
@@ -53,7 +72,11 @@ export interface Inspection extends Classification {
   title: string | null;
   /** Empty unless the verdict is `ok`. */
   links: FoundLinks;
-  /** From Location on a redirect status, or from an immediate Refresh header. */
+  /** Set for a page or frame whose verdict is `ok`. */
+  signs: PageSigns | null;
+  /** What was sent in place of the page. */
+  standIn: StandIn | null;
+  /** From Location on a redirect status, or from an immediate refresh, or from a script that does nothing else. */
   redirectTo: string | null;
   /** Set for an `ok` HTML page with little text and few links, unless an accept-text rule matched. */
   thin: ThinPage | null;

@@ -10,6 +10,8 @@ export interface Outline {
   /** All visible text, a line for each block. */
   text: string;
   headings: string[];
+  /** The `h1` headings, or without any, the first heading. */
+  mainHeadings: string[];
   /** The lines of `text` that are not headings, without quotations and code. */
   statements: string[];
   /** The fallback text of its frames. */
@@ -25,7 +27,13 @@ export interface Outline {
   formCount: number;
   /** Fields that a person fills in, other than a CAPTCHA's answer. */
   fieldCount: number;
+  hasPasswordField: boolean;
   hasArticle: boolean;
+  elementCount: number;
+  /** A `div` with an id and nothing in it, such as scripts fill. */
+  hasEmptyContainer: boolean;
+  /** Where an immediate meta refresh leads, unresolved. */
+  refreshesTo: string | null;
   /** A meta refresh loads the same URL again. */
   reloadsItself: boolean;
 }
@@ -34,6 +42,7 @@ const HEADINGS = nameSet('h1 h2 h3 h4 h5 h6');
 const QUOTING = nameSet('q blockquote code pre samp kbd cite');
 const PICTURES = nameSet('img video audio source iframe frame embed object');
 const MARKUP_ATTRIBUTES = nameSet('id class name src action');
+const END_OF_DIV = /\s{0,200}<\/div/iy;
 const NOT_TYPED = /^(?:hidden|submit|button|image|checkbox|reset)$/i;
 const ANSWER_FIELD = /captcha|answer|challenge|turnstile|verif|^(?:code|solution|field-keywords)$/i;
 /** Enough to show that a page is not scant; it bounds the work of every later pattern. */
@@ -44,6 +53,7 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     title: title ?? '',
     text: '',
     headings: [],
+    mainHeadings: [],
     statements: [],
     frameText: '',
     markup: '',
@@ -53,12 +63,16 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     anchorCount: 0,
     formCount: 0,
     fieldCount: 0,
+    hasPasswordField: false,
     hasArticle: false,
+    elementCount: 0,
+    hasEmptyContainer: false,
+    refreshesTo: null,
     reloadsItself: false,
   };
   const tokens = source.tokenize();
   let inside = '';
-  let inHeading = false;
+  let heading = '';
   let quoteDepth = 0;
   let line = '';
   let statement = '';
@@ -68,7 +82,8 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     // Some interstitials park kilobytes of punctuation-only code in hidden elements.
     if (text !== '' && outline.text.length < MAX_TEXT_CHARS && /[\p{L}\p{N}]/u.test(text)) {
       outline.text += outline.text === '' ? text : `\n${text}`;
-      (inHeading ? outline.headings : outline.statements).push(collapseSpace(statement).slice(0, MAX_TEXT_CHARS));
+      (heading ? outline.headings : outline.statements).push(collapseSpace(statement).slice(0, MAX_TEXT_CHARS));
+      if (heading === 'h1') outline.mainHeadings.push(outline.headings.at(-1) as string);
     }
     line = '';
     statement = '';
@@ -87,19 +102,21 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     }
     const { name } = tokens;
     if (BLOCK_ELEMENTS.has(name)) endLine();
-    if (HEADINGS.has(name)) inHeading = token === 'start';
+    if (HEADINGS.has(name)) heading = token === 'start' ? name : '';
     else if (QUOTING.has(name)) quoteDepth = Math.max(0, quoteDepth + (token === 'start' ? 1 : -1));
     inside = token === 'start' && !tokens.selfClosed && UNSEEN_ELEMENTS.has(name) ? name : '';
     if (inside === 'script' && !/json|template|html/i.test(tokens.attribute('type') ?? '')) inside = 'code';
     if (token === 'start') noteElement(outline, source, tokens, url);
   }
   endLine();
+  if (outline.mainHeadings.length === 0) outline.mainHeadings = outline.headings.slice(0, 1);
   return outline;
 }
 
 function noteElement(outline: Outline, source: MarkupSource, tokens: Tokenizer, url: string): void {
   const { name } = tokens;
   const attribute = (key: string): string => source.decodeAttribute(tokens.attribute(key) ?? '');
+  outline.elementCount++;
   // The id of a heading or an anchor repeats what the text says.
   if (!HEADINGS.has(name) && name !== 'a' && name.length <= 32) {
     for (let index = 0; index < tokens.attributeCount; index++) {
@@ -119,12 +136,16 @@ function noteElement(outline: Outline, source: MarkupSource, tokens: Tokenizer, 
     case 'article':
       outline.hasArticle = true;
       break;
+    case 'div':
+      if (tokens.attribute('id') !== undefined) outline.hasEmptyContainer ||= tokens.isFollowedBy(END_OF_DIV);
+      break;
     case 'form':
       outline.formCount++;
       break;
     case 'input':
     case 'textarea':
     case 'select':
+      outline.hasPasswordField ||= /^password$/i.test(attribute('type'));
       if (!NOT_TYPED.test(attribute('type')) && !ANSWER_FIELD.test(attribute('name') || attribute('id'))) {
         outline.fieldCount++;
       }
@@ -139,6 +160,7 @@ function noteElement(outline: Outline, source: MarkupSource, tokens: Tokenizer, 
       const refresh = /^refresh$/i.test(attribute('http-equiv')) ? parseRefresh(attribute('content')) : null;
       if (!refresh) break;
       outline.markup += `meta.refresh=${refresh.reference.slice(0, 300)}\n`;
+      if (refresh.delaySeconds === 0) outline.refreshesTo ??= refresh.reference;
       outline.reloadsItself ||= resolveUrl(refresh.reference, url) === url;
     }
   }

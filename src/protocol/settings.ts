@@ -187,7 +187,7 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     exclude: [],
     requisites: true,
     sitemaps: false,
-    stripTracking: false,
+    stripTracking: true,
     holdTraps: true,
     everything: false,
     families: {},

@@ -19,6 +19,12 @@ export function browserSpelling(href: string): string {
   return href.replace(/^[^?#]*/, (path) => path.replace(/[|^]/g, encodeURIComponent));
 }
 
+/** Whether two URLs differ only as a site's own tidying does: in scheme, `www`, letter case or a closing slash. */
+export function isSameAddress(one: string, other: string): boolean {
+  const bare = (href: string): string => href.toLowerCase().replace(/^https?:\/\/(?:www\.)?|\/(?=\?|$)/g, '');
+  return bare(one) === bare(other);
+}
+
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 

@@ -10,6 +10,10 @@ import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
 
 type Rates = Pick<Settings, 'rate' | 'minRate' | 'maxRate'>;
 
+/** A run keeps the rules that it was begun with. Under the first, it fetches every family and keeps every parameter. */
+export const RULES_VERSION = 2;
+const FIRST_DEFAULTS: Config = { everything: true, stripTracking: false };
+
 const NO_OVERRIDE: TargetOverride = Object.freeze({});
 
 function defined<Values extends object>(values: Values): Values {
@@ -40,6 +44,7 @@ export function mergeConfig(base: Config, top: Config): Config {
   if (top.maxRate === undefined && top.rate && base.maxRate && top.rate > base.maxRate) merged.maxRate = top.rate;
   if (top.maxRate && top.rate === undefined && merged.rate && merged.rate > top.maxRate) merged.rate = top.maxRate;
   if (top.maxRate && top.minRate === undefined && (merged.minRate ?? 0) > top.maxRate) merged.minRate = top.maxRate;
+  if (base.families && top.families) merged.families = { ...base.families, ...top.families };
   if (base.targets && top.targets) {
     merged.targets = { ...base.targets };
     for (const [name, override] of Object.entries(top.targets)) {
@@ -93,12 +98,19 @@ export class RunSettings {
   current: Settings;
 
   /** `config` is what the user chose, without the defaults. */
-  constructor(public config: Config) {
-    this.current = resolveSettings(config);
+  constructor(
+    public config: Config,
+    readonly rulesVersion = RULES_VERSION,
+  ) {
+    this.current = this.resolved();
   }
 
   replace(config: Config): void {
     this.config = config;
-    this.current = resolveSettings(config);
+    this.current = this.resolved();
+  }
+
+  private resolved(): Settings {
+    return resolveSettings({ ...(this.rulesVersion === 1 && FIRST_DEFAULTS), ...defined(this.config) });
   }
 }

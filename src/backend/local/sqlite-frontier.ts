@@ -93,11 +93,12 @@ export class SqliteFrontier implements Frontier {
   }
 
   /** Notes how a URL of a fleet's frontier has ended here, so that the collection can account for its own work. */
-  record({ lease, state, reason, attempts, dueAtMs = 0 }: Outcome): void {
+  record({ lease, state, reason, attempts, flag, dueAtMs = 0 }: Outcome): void {
     if (!lease) return;
     this.table.delete(lease.url, lease.robotsOrigin);
     if (state !== 'done' && state !== 'failed' && !(state === 'retrying' && lease.kind === 'robots')) return;
     this.table.insert({ ...lease, state, reason, referrerId: null, isSeed: false }, Math.ceil(dueAtMs), attempts);
+    if (flag) this.table.saveFlag(this.table.find(lease.url)?.id ?? 0, flag);
   }
 
   private offer({ target, count }: LeaseRequest, pages: number, nowMs: number): Offer {
@@ -121,7 +122,7 @@ export class SqliteFrontier implements Frontier {
 
   private insert(found: NewUrl, changed: Set<string>): void {
     const { table } = this;
-    if (table.insert(found, positionOf(found.depth, this.settings()))) {
+    if (table.insert(found, positionOf(found, this.settings()))) {
       if (found.state !== 'skipped') changed.add(found.target);
       return;
     }
@@ -137,7 +138,8 @@ export class SqliteFrontier implements Frontier {
     if (lease) {
       // That it has come nearer a seed meanwhile is worth a query only under a depth limit.
       const depth = (settings.maxDepth === null ? undefined : table.depthOf(lease.id)) ?? lease.depth;
-      table.saveProgress(lease, afterVisit({ depth, reread: lease.reread }, lease.depth, outcome, settings));
+      table.saveProgress(lease, afterVisit({ ...lease, depth }, lease.depth, outcome, settings));
+      if (outcome.flag !== undefined) table.saveFlag(lease.id, outcome.flag);
       if (outcome.dropsLinks) table.update(table.recentLinksOf(lease.id), afterLinkDropped);
       changed.add(lease.target);
     }

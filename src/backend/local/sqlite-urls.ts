@@ -1,8 +1,8 @@
 import type { Database } from '../../collection/database.ts';
 import { UrlQueries } from '../../collection/urls.ts';
-import { admissionKey } from '../../frontier/admission.ts';
+import { type Admission, admissionKey } from '../../frontier/admission.ts';
 import type { NewUrl } from '../../frontier/frontier.ts';
-import { afterEdit, requeued, type UrlAction } from '../../frontier/queue-rules.ts';
+import { afterEdit, requeued, type UrlAction, type UrlEntry } from '../../frontier/queue-rules.ts';
 import type { RunRules, RunUrls } from '../../frontier/run-urls.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import type { SqliteFrontier } from './sqlite-frontier.ts';
@@ -37,9 +37,13 @@ export class SqliteUrls extends UrlQueries implements RunUrls {
     const [{ table }, { settings }, nowMs] = [frontier, now, Date.now()];
     if (before.order !== settings.order) table.reverseOrder();
     if (settings.sitemaps && !before.sitemaps) frontier.addNow(now.admission.admitKnownSitemaps(nowMs));
-    if (admissionKey(before) === admissionKey(settings)) return;
+    if (admissionKey(before) !== admissionKey(settings)) this.readmit(table.unfetched(), now.admission, nowMs);
+  }
+
+  /** Puts these URLs to the rules again. */
+  readmit(entries: Iterable<UrlEntry>, admission: Admission, nowMs: number): void {
     const robotsRequests: NewUrl[] = [];
-    table.update(table.unfetched(), (entry) => now.admission.readmit(entry, nowMs, robotsRequests));
-    frontier.addNow(robotsRequests);
+    this.frontier.table.update(entries, (entry) => admission.readmit(entry, nowMs, robotsRequests));
+    this.frontier.addNow(robotsRequests);
   }
 }

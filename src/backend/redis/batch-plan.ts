@@ -82,7 +82,7 @@ export function planBatch(
 
 /** Redis gives it its id. */
 function newEntry(link: NewUrl, settings: QueueSettings): FleetEntry {
-  const position = positionOf(link.depth, settings);
+  const position = positionOf(link, settings);
   return Object.assign({}, link, { again: undefined, id: 0, attempts: 0, refusals: 0, reread: false, position });
 }
 

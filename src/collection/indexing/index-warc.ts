@@ -206,8 +206,9 @@ export class RunRestorer {
     if (fileId && ownId && fileId !== ownId) return null;
     if (fileId && !ownId) writeMeta(this.db, 'id', fileId);
     const config = JSON.stringify(configOf(info));
-    const sql = `INSERT OR IGNORE INTO runs (id, started_at_ms, end_reason, config) VALUES (?, ?, 'stopped', ?)`;
-    if (this.db.run(sql, id, info.record.timeMs, config).changes > 0) this.restored.add(id);
+    const sql = `INSERT OR IGNORE INTO runs (id, started_at_ms, end_reason, config, rules_version) VALUES (?, ?, 'stopped', ?, ?)`;
+    const rulesVersion = Number(headerValue(info.fields, 'rules-version')) || 1;
+    if (this.db.run(sql, id, info.record.timeMs, config, rulesVersion).changes > 0) this.restored.add(id);
     else if (this.restored.has(id)) this.db.run('UPDATE runs SET config = ? WHERE id = ?', config, id);
     return id;
   }

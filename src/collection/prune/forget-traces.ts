@@ -63,6 +63,9 @@ async function forgetUrls(collection: Collection, filter: PruneFilter): Promise<
   // The links that an earlier run found are part of its pages, and go with the last of them.
   const isEmptied = `run_id < (SELECT max(id) FROM runs) AND run_id NOT IN (SELECT run_id FROM captures WHERE run_id IS NOT NULL)`;
   for (const table of ['urls', 'traps']) db.run(`DELETE FROM ${table} WHERE ${isEmptied}`);
+  db.run(
+    'DELETE FROM families WHERE NOT EXISTS (SELECT 1 FROM urls WHERE family = families.id AND +run_id = families.run_id)',
+  );
   db.run('DELETE FROM url_counts WHERE count = 0');
 }
 

@@ -4,11 +4,14 @@ import { SUSPECT } from '../../capture/suspect-pages.ts';
 import { indexCapture, relabelCapture } from '../../collection/capture-index.ts';
 import type { Location } from '../../collection/warc-writer.ts';
 import type { Candidate } from '../../frontier/admission.ts';
-import { countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
+import { COMPARISON_DEPTH, countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
+import { isFresh } from '../../frontier/queue-rules.ts';
 import type { Inspection } from '../../inspect/job.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
+import type { UrlFlag } from '../../protocol/families.ts';
 import { isValid } from '../../protocol/verdicts.ts';
 import type { Run } from '../run.ts';
+import { isSideView, LoginWalls } from './login-walls.ts';
 import { backoffMs, isThrottled, retryOrFail } from './retry-policy.ts';
 import { done, type Effects, RobotsOutcomes } from './robots-outcomes.ts';
 
@@ -39,15 +42,24 @@ export const leaseBehind = (request?: CaptureRequest & { lease?: Lease }): Lease
 const triedPage = (attempt: Attempt, lease?: Lease): boolean =>
   lease !== undefined && countsAsPage(lease) && !isThrottled(attempt) && attempt.failure?.kind !== 'stale';
 
+const FAVICON = '/favicon.ico';
+
+/** For a file that is asked for unprompted, such as robots.txt, "not here" is a valid answer. It must not mar a site's success rate. */
+function isAbsentByRight({ request: { purpose, url, depth }, verdict }: Attempt): boolean {
+  if (verdict !== 'client-error') return false;
+  if (purpose === 'sitemap') return depth === COMPARISON_DEPTH;
+  return purpose === 'robots' || (purpose === 'requisite' && url === new URL(FAVICON, url).href);
+}
+
 /** Decides what each result means for its URL, the index and the figures. It writes nothing itself. */
 export class Outcomes {
   private readonly robots: RobotsOutcomes;
+  private readonly walls: LoginWalls;
   private readonly redirects = new QuickLRU<string, string>({ maxSize: 20_000 });
 
-  constructor(
-    private readonly run: Pick<Run, 'collection' | 'settings' | 'queues' | 'statistics' | 'exitStatistics' | 'log'>,
-  ) {
+  constructor(private readonly run: Omit<Run, 'secrets'>) {
     this.robots = new RobotsOutcomes(run);
+    this.walls = new LoginWalls(run);
   }
 
   decide(batch: Fetched[], nowMs: number): Commit {
@@ -60,8 +72,10 @@ export class Outcomes {
       }
       if (!lease || lease.kind === 'probe') continue;
       const outcome = this.outcomeOf(lease, result, commit, nowMs);
-      if (result.type === 'attempt')
+      if (result.type === 'attempt') {
         outcome.spent = { isPage: triedPage(result, lease), bytes: result.capture?.row.bytes ?? 0 };
+        if (lease.kind === 'page') outcome.flag = this.learnFrom(lease, result, outcome, commit);
+      }
       commit.outcomes.push(outcome);
     }
     return commit;
@@ -71,8 +85,7 @@ export class Outcomes {
     const { collection, statistics, exitStatistics } = this.run;
     const { request, latencyMs } = attempt;
     const row = attempt.capture?.row;
-    // Having no robots.txt is a valid answer, and must not mar a site's success rate.
-    const verdict = request.purpose === 'robots' && attempt.verdict === 'client-error' ? 'ok' : attempt.verdict;
+    const verdict = isAbsentByRight(attempt) ? 'ok' : attempt.verdict;
     exitStatistics.countAnswer(attempt.exit, verdict, latencyMs);
     statistics.count(request.target, (meter) => {
       meter.answered(verdict, latencyMs);
@@ -127,7 +140,9 @@ export class Outcomes {
         return result.inspection ? this.follow(lease, result.inspection, false, nowMs) : done(lease);
       case 'attempt':
         if (isRobots) return this.robots.afterAttempt(lease, result, commit, nowMs);
+        if (isAbsentByRight(result)) return { ...done(lease), reason: result.reason };
         if (!result.inspection || !isValid(result.verdict)) return this.afterFailure(lease, result, nowMs);
+        this.walls.afterGoodPage(lease, result);
         if (result.reason) log.note('warning', `${lease.url}: ${result.reason}`, lease.target);
         return this.follow(lease, result.inspection, result.redirectHasCookies, nowMs, result.reason);
     }
@@ -136,14 +151,40 @@ export class Outcomes {
   private afterFailure(lease: Lease, attempt: Attempt, nowMs: number): Outcome {
     const { verdict, inspection } = attempt;
     const retry = retryOrFail(lease, attempt, this.run.settings.current.maxAttempts, nowMs);
+    if (inspection?.standIn === 'login-wall') {
+      // Some sites send every new visitor through their login address and straight back.
+      const mayReturn = inspection.redirectTo !== null && !isSideView(lease);
+      const links = mayReturn ? this.follow(lease, inspection, attempt.redirectHasCookies, nowMs).links : [];
+      return { ...done(lease), ...retry, links, ...this.walls.afterWall(lease, nowMs) };
+    }
     // A browser shows what came of a page that always breaks off, so its links are followed.
     const isLastFragment = retry.state === 'failed' && verdict === 'network-error' && inspection;
     return { ...(isLastFragment ? this.follow(lease, inspection, false, nowMs) : done(lease)), ...retry };
   }
 
+  /** Tells the URL's family what the visit has brought, and returns what the audit should know of it. */
+  private learnFrom(lease: Lease, attempt: Attempt, { state, links }: Outcome, commit: Commit): UrlFlag | null {
+    const { queues } = this.run;
+    const { inspection, verdict, capture } = attempt;
+    const standIn = inspection?.standIn && !isSideView(lease) ? inspection.standIn : null;
+    if (state === 'retrying' || (verdict !== 'client-error' && !isValid(verdict))) return standIn;
+    const destination = inspection?.redirectTo && verdict !== 'client-error' ? links.at(-1) : undefined;
+    const admitted = links.filter(isFresh);
+    const { changedFamily, isCopy } = queues.families.learn({
+      lease,
+      inspection,
+      digest: capture?.row.digest ?? null,
+      links,
+      redirectsToKnown: destination !== undefined && queues.isKnownElsewhere(lease.url, destination),
+    });
+    for (const link of admitted) if (!isFresh(link)) queues.admission.forgetLink(link);
+    if (changedFamily !== null) commit.writes.push(() => queues.reviewFamily(changedFamily));
+    return standIn ?? (inspection?.signs?.needsScripts ? 'needs-scripts' : isCopy ? 'same-content' : null);
+  }
+
   private follow(
     lease: Lease,
-    { links: found, redirectTo }: Inspection,
+    { links: found, redirectTo, signs, mime }: Inspection,
     hasCookies: boolean,
     nowMs: number,
     reason: string | null = null,
@@ -154,17 +195,39 @@ export class Outcomes {
     const admit = (urls: string[], facts: Pick<Candidate, 'kind' | 'depth' | 'hops'>, isSeed = false): void => {
       for (const url of urls)
         admission.admit(
-          { url, kind: facts.kind, depth: facts.depth, hops: facts.hops, referrerId: lease.id, isSeed },
+          {
+            url,
+            kind: facts.kind,
+            depth: facts.depth,
+            hops: facts.hops,
+            referrerId: lease.id,
+            isSeed,
+            sign: signs?.links.get(url),
+          },
           lease.url,
           nowMs,
           outcome.links,
         );
     };
     const { kind, depth, hops } = lease;
-    if (settings.requisites)
+    // With `sitemaps` off, a sitemap that robots.txt names only shows what the links have missed.
+    const isComparing = kind === 'sitemap' && depth === COMPARISON_DEPTH;
+    if (settings.requisites && !isComparing)
       admit(found.requisites, { kind: 'requisite', depth, hops: kind === 'requisite' ? hops + 1 : 0 });
-    admit(found.pages, { kind: 'page', depth: depth + 1, hops: 0 });
-    admit(found.sitemaps, { kind: 'sitemap', depth, hops: hops + 1 });
+    // A browser asks for this by itself, when a page names no icon.
+    if (settings.requisites && lease.isSeed && redirectTo === null && mime.includes('html') && signs && !signs.hasIcon)
+      admit([new URL(FAVICON, lease.url).href], { kind: 'requisite', depth, hops: 0 });
+    const asPage = { kind: 'page', depth: isComparing ? 1 : depth + 1, hops: 0 } as const;
+    if (isComparing && !settings.sitemaps) {
+      for (const url of found.pages)
+        admission.admitUnlinked({ ...asPage, url, referrerId: lease.id, isSeed: false }, nowMs, outcome.links);
+    } else if (!(signs?.nofollow && settings.obeyNofollow && !settings.everything)) admit(found.pages, asPage);
+    else outcome.reason ??= 'It says nofollow, so its links were not followed (obeyNofollow)';
+    admit(isComparing ? admission.sitemapsToRead(hops < 2 ? found.sitemaps : []) : found.sitemaps, {
+      kind: 'sitemap',
+      depth,
+      hops: hops + 1,
+    });
     if (redirectTo === null) return outcome;
 
     this.redirects.set(lease.url, redirectTo);

@@ -13,10 +13,18 @@ export function backoffMs(failures: number): number {
   return Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)) * (1 + Math.random() / 2);
 }
 
-function isTemporary({ verdict, failure, status: given, targetWasFailing, mayBeTheExit }: Attempt): boolean {
+function isTemporary({
+  verdict,
+  failure,
+  status: given,
+  targetWasFailing,
+  mayBeTheExit,
+  inspection,
+}: Attempt): boolean {
   const status = given ?? 0;
   if (verdict === 'network-error') return failure?.kind !== 'permanent';
-  if (verdict === 'server-error') return status >= 500 && status !== 501 && status !== 505;
+  if (verdict === 'server-error')
+    return Boolean(inspection?.standIn) || (status >= 500 && status !== 501 && status !== 505);
   return (
     isRefusal(verdict) || status === 408 || status === 425 || (status === 403 && (targetWasFailing || mayBeTheExit))
   );

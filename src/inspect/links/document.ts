@@ -4,7 +4,7 @@ import type { InspectJob } from '../job.ts';
 import { MarkupSource } from '../markup/source.ts';
 import { cssReferences } from './css.ts';
 import { scanFeed, scanTextSitemap, scanXmlSitemap } from './feeds.ts';
-import { scanPage } from './html.ts';
+import { type PageSummary, scanPage } from './html.ts';
 import { scriptReferences } from './script.ts';
 import { LinkSet } from './url.ts';
 
@@ -12,7 +12,7 @@ export interface ScannedDocument {
   links: LinkSet;
   title: string | null;
   /** Set for HTML and XHTML. */
-  page: { source: MarkupSource; hasMuchText: boolean } | null;
+  page: (Omit<PageSummary, 'title'> & { source: MarkupSource }) | null;
   /** Names the parse limit if it was hit. */
   problem: string | null;
 }
@@ -66,9 +66,9 @@ export function scanDocument(job: InspectJob, content: Content): ScannedDocument
     result.title = scanFeed(source, url, links);
   } else {
     links.encoding = encoding;
-    const { title, hasMuchText } = scanPage(source, url, links);
+    const { title, ...summary } = scanPage(source, url, links);
     result.title = title;
-    if (format !== 'svg') result.page = { source, hasMuchText };
+    if (format !== 'svg') result.page = { source, ...summary };
   }
   return result;
 }

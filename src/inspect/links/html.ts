@@ -11,9 +11,21 @@ import {
   srcsetReferences,
 } from './html-attributes.ts';
 import { importMapReferences, scriptReferences } from './script.ts';
+import { isHarm, type LinkSign, signOfAnchor } from './signs.ts';
 import { type LinkSet, parseRefresh, resolveUrl } from './url.ts';
 
-interface PageSummary {
+/** What a page's markup says of the page itself. */
+export interface PageMarks {
+  /** The content of its robots meta tags. */
+  robots: string;
+  canonical: string | null;
+  hasIcon: boolean;
+  hasPasswordField: boolean;
+  hasTextArea: boolean;
+}
+
+export interface PageSummary {
+  marks: PageMarks;
   title: string | null;
   /** It has too much text to be an interstitial or a thin page, so it needs no second look. */
   hasMuchText: boolean;
@@ -38,7 +50,7 @@ const INERT_ATTRIBUTES = `(?: ${INERT_ATTRIBUTE}[^"]*"){0,8}`;
  * The counts bound its stack.
  */
 const SIMPLE_RUN = new RegExp(
-  `(?:[^<]*<(?:${INERT_TAG})>){0,500}(?:[^<]*<a${INERT_ATTRIBUTES} href="([!$%'-~]+)(?:#[^"]*)?"${INERT_ATTRIBUTES}>)?`,
+  `(?:[^<]*<(?:${INERT_TAG})>){0,500}(?:[^<]*<a${INERT_ATTRIBUTES} href="([!$%'-~]+)(#[^"]*)?"${INERT_ATTRIBUTES}>)?`,
   'y',
 );
 
@@ -48,16 +60,26 @@ export function scanPage(source: MarkupSource, url: string, links: LinkSet, nest
   scan.run();
   // The first base element counts for the whole document, wherever it stands.
   const base = (scan.base === undefined ? null : resolveUrl(scan.base, url, links.encoding)) ?? url;
-  for (const reference of scan.pages) links.add('pages', reference, base);
+  for (const reference of scan.pages) links.add('pages', reference, base, scan.signs.get(reference));
   for (const reference of scan.requisites) links.add('requisites', reference, base);
   if (nesting < MAX_NESTING) {
     for (const html of scan.documents) scanPage(MarkupSource.fromText(html), base, links, nesting + 1);
   }
-  return { title: scan.title || null, hasMuchText: scan.letterCount >= MUCH_TEXT_LETTERS };
+  const { marks } = scan;
+  marks.canonical &&= resolveUrl(marks.canonical, base, links.encoding);
+  return { marks, title: scan.title || null, hasMuchText: scan.letterCount >= MUCH_TEXT_LETTERS };
 }
 
 class PageScan {
   readonly pages = new Set<string>();
+  readonly signs = new Map<string, LinkSign>();
+  readonly marks: PageMarks = {
+    robots: '',
+    canonical: null,
+    hasIcon: false,
+    hasPasswordField: false,
+    hasTextArea: false,
+  };
   readonly requisites = new Set<string>();
   readonly documents: string[] = [];
   base: string | undefined;
@@ -99,8 +121,20 @@ class PageScan {
       // Neighbours often point into one page, and comparing is cheaper than hashing.
       if (reference !== last) this.pages.add(reference);
       last = reference;
+      // A link to a place in a page is no action, and an index holds thousands of those.
+      if (run[2] === undefined) {
+        const tagEnd = SIMPLE_RUN.lastIndex;
+        this.readSign(reference, this.source.input.lastIndexOf('<a ', tagEnd - 1), tagEnd);
+      }
     }
   }
+
+  private readSign(reference: string, tagStart: number, tagEnd: number): void {
+    const sign = signOfAnchor(this.source.input, tagStart, tagEnd, this.decodeText);
+    if (sign && !isHarm(this.signs.get(reference))) this.signs.set(reference, sign);
+  }
+
+  private readonly decodeText = (raw: string): string => this.source.decodeToken('text', raw);
 
   private readAttributes(): void {
     const { tokens, usedAttributes } = this;
@@ -120,6 +154,8 @@ class PageScan {
     switch (use) {
       case 'page':
         this.pages.add(cutAtFragment(value));
+        if (this.tokens.name !== 'link')
+          this.readSign(cutAtFragment(value), this.tokens.tagStart, this.tokens.position);
         break;
       case 'requisite':
         this.requisites.add(cutAtFragment(value));
@@ -149,7 +185,13 @@ class PageScan {
         this.base ??= this.attribute('href');
         return 'shown';
       case 'link':
-        this.readNamed('href', linkElementUse(this.attribute('rel') ?? '', tokens.attribute('as') !== undefined));
+        this.readLink(this.attribute('rel') ?? '');
+        return 'shown';
+      case 'input':
+        this.marks.hasPasswordField ||= /^password$/i.test(tokens.attribute('type') ?? '');
+        return 'shown';
+      case 'textarea':
+        this.marks.hasTextArea = true;
         return 'shown';
       case 'meta':
         this.readMeta();
@@ -176,7 +218,17 @@ class PageScan {
     }
   }
 
+  private readLink(rel: string): void {
+    this.readNamed('href', linkElementUse(rel, this.tokens.attribute('as') !== undefined));
+    if (/^\s*(?:alternate|shortlink)\s*$/i.test(rel) && this.attribute('hreflang') === undefined)
+      this.signs.set(this.attribute('href') ?? '', 'aside');
+    if (/^\s*canonical\s*$/i.test(rel)) this.marks.canonical ??= this.attribute('href') || null;
+    this.marks.hasIcon ||= /(?:^|\s)icon(?:\s|$)/i.test(rel);
+  }
+
   private readMeta(): void {
+    if (/^(?:robots|andante)$/i.test(this.attribute('name') ?? ''))
+      this.marks.robots += `,${this.attribute('content')}`;
     if (this.attribute('http-equiv')?.trim().toLowerCase() === 'refresh') {
       const refresh = parseRefresh(this.attribute('content') ?? '');
       if (refresh) this.pages.add(refresh.reference);

@@ -2,6 +2,7 @@ import { browserSpelling } from '../../protocol/url.ts';
 import { lazyRequire } from '../../system/process.ts';
 import type { FoundLinks } from '../job.ts';
 import { isAsciiText } from '../markup/ascii.ts';
+import { isHarm, type LinkSign } from './signs.ts';
 
 const whatwg = lazyRequire<typeof import('@exodus/bytes/whatwg.js')>('@exodus/bytes/whatwg.js');
 
@@ -80,6 +81,7 @@ export class LinkSet {
   overflowed = false;
   /** The encoding that queries are written in. */
   encoding = 'utf-8';
+  readonly signs = new Map<string, LinkSign>();
   private readonly urls: Record<LinkRole, Set<string>> = {
     pages: new Set(),
     requisites: new Set(),
@@ -91,12 +93,13 @@ export class LinkSet {
 
   constructor(public maxLinks: number) {}
 
-  add(role: LinkRole, reference: string, base: string): void {
+  add(role: LinkRole, reference: string, base: string, sign?: LinkSign): void {
     if (this.overflowed || NOT_A_LINK.test(reference)) return;
     this.resolvedChars += base.length + reference.length;
     this.overflowed = this.resolvedChars > MAX_RESOLVED_CHARS;
     if (this.resolver?.base !== base) this.resolver = { base, resolve: resolverFor(base) };
     const url = this.resolver.resolve(reference, this.encoding);
+    if (url !== null && sign && !isHarm(this.signs.get(url))) this.signs.set(url, sign);
     if (url === null || this.urls[role].has(url)) return;
     if (this.count >= this.maxLinks) {
       this.overflowed = true;

@@ -35,7 +35,9 @@ export class Tokenizer {
   private readonly foreign = new ForeignContent();
   /** Four offsets for each attribute: the start and end of its name, then of its value. */
   private readonly offsets: number[] = [];
-  private position = 0;
+  /** Where the last tag began, and where the last token ended. */
+  tagStart = 0;
+  position = 0;
   private pendingText: 'text' | 'literal' | null = null;
   textStart = 0;
   textEnd = 0;
@@ -81,6 +83,11 @@ export class Tokenizer {
     const match = pattern.exec(this.input);
     if (match) this.position = pattern.lastIndex;
     return match;
+  }
+
+  isFollowedBy(stickyPattern: RegExp): boolean {
+    stickyPattern.lastIndex = this.position;
+    return stickyPattern.test(this.input);
   }
 
   /** The last text token, undecoded. */
@@ -162,6 +169,7 @@ export class Tokenizer {
       code = input.charCodeAt(at);
       if (code <= GREATER && (code === GREATER || code === SLASH || isSpace(code))) break;
     }
+    this.tagStart = nameStart - 1;
     this.name = internName(input, nameStart, at);
     let used = 0;
     let afterSlash = false;

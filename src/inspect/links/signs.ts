@@ -1,0 +1,81 @@
+// What an anchor says of its link, by its text and attributes.
+
+/** What following a link would do to the user's account or to the site. */
+export type Harm = 'sign-out' | 'delete' | 'unsubscribe' | 'vote' | 'cart' | 'action';
+
+/** `aside`: it says `nofollow`, or names another format of its page. `index`: it leads to a list of the site's pages. */
+export type LinkSign = Harm | 'aside' | 'index';
+
+export const isHarm = (sign: LinkSign | undefined): sign is Harm =>
+  sign !== undefined && sign !== 'aside' && sign !== 'index';
+
+const THING =
+  '(?: (?:this|my|your|the|all))?(?: (?:account|profile|post|comment|reply|message|thread|topic|item|entry|page|file|photo|image|user|record|note|draft|order|subscription|all|everything|now|forever|permanently))?';
+const CART = '(?:my |your |the )?(?:shopping )?(?:cart|basket|bag|trolley|wish ?list|compare|favou?rites|watchlist)';
+
+/** Each matches a link's whole text, so that an article called "How to delete a branch" is left alone. */
+const WORDING: [LinkSign, string][] = [
+  [
+    'sign-out',
+    '(?:log|sign)(?: me)?[ -]?(?:out|off)(?: (?:now|everywhere|here|of \\S+(?: \\S+)?|\\(.*|\\[.*|as \\S+))?|end(?: my| the)? session|abmelden|ausloggen|(?:se )?déconne(?:xion|cter)|cerrar(?: la)? sesión|desconectar(?:se)?|terminar sessão|sair|esci|disconnetti|uitloggen|afmelden|logga ut|logg ut|log ud|kirjaudu ulos|wyloguj(?: się)?|odhlásit(?: se)?|çıkış(?: yap)?|выйти|выход|вийти|ログアウト|退出(?:登录)?|登出|注销|로그아웃',
+  ],
+  [
+    'delete',
+    `(?:delete|remove|erase|destroy|discard|purge|trash|deactivate|revoke)${THING}|move to (?:the )?(?:trash|bin)|(?:cancel|close)(?: this| my| your)? (?:account|order|subscription|booking)|(?:\\S+ )?(?:löschen|entfernen)|supprimer|eliminar|borrar|excluir|elimina|verwijderen|usuń|удалить|削除|删除|삭제`,
+  ],
+  [
+    'unsubscribe',
+    'unsubscribe(?: me| now| here| all| from .*)?|opt[ -]out|unfollow|unwatch|stop (?:watching|following)(?: .*)?|(?:\\S+ )?abbestellen|se dés(?:abonner|inscrire)|darse de baja|отписаться|配信停止|退订',
+  ],
+  [
+    'vote',
+    `(?:up|down)[ -]?vote${THING}|vote(?: up| down| now| yes| no| for this(?: \\S+)?)?|(?:un|dis)?like(?: this(?: \\S+)?)?|thumbs? (?:up|down)|rate this(?: \\S+)?|(?:flag|mark|report) as \\S+|abstimmen|voter|votar|голосовать`,
+  ],
+  [
+    'cart',
+    `(?:add|move)(?: \\S+){0,6} to ${CART}|remove from ${CART}|(?:empty|clear) ${CART}|buy(?: it)? now|in den (?:warenkorb|einkaufswagen)(?: legen)?|ajouter au panier|(?:añadir|agregar) al carrito|adicionar ao carrinho|aggiungi al carrello|in winkelwagen|do koszyka|(?:добавить )?в корзину|カートに(?:入れる|追加)|加入购物车`,
+  ],
+  [
+    'index',
+    'all (?:pages|articles|posts|topics)|site ?map|(?:page|site) index|special pages|alle seiten|toutes les pages',
+  ],
+];
+const BY_WORDING = new RegExp(`^(?:${WORDING.map(([, source]) => `(${source})`).join('|')})$`, 'u');
+const ORNAMENTS = /^[^\p{L}]+|[^\p{L}\p{N}]+$/gu;
+const MAX_LABEL_CHARS = 100;
+
+/** `label` is a link's decoded text, or the text that stands for its icon. */
+export function signOfLabel(label: string): LinkSign | undefined {
+  if (label.length > MAX_LABEL_CHARS) return undefined;
+  if (/^(?:[+-]1|[👍👎])$/u.test(label)) return 'vote';
+  const match = BY_WORDING.exec(label.replace(ORNAMENTS, '').toLowerCase());
+  return match ? WORDING[match.findIndex((group, index) => index > 0 && group !== undefined) - 1]?.[0] : undefined;
+}
+
+const MAX_ANCHOR_CHARS = 2000;
+const ASKS_FIRST = /\s(?:data-(?:turbo-)?method=["']?(?:post|put|patch|delete)|onclick=["']?\s*return confirm\()/i;
+const NOFOLLOW = /\srel=["']?[^"'>]{0,80}\bnofollow/i;
+const LABEL_ATTRIBUTE = /\s(?:aria-label|title|alt)=(?:"([^"]*)"|'([^']*)')/gi;
+
+/** For the anchor whose start tag spans `tagStart` to `tagEnd` in `input`. `decode` turns markup's text into text. */
+export function signOfAnchor(
+  input: string,
+  tagStart: number,
+  tagEnd: number,
+  decode: (raw: string) => string,
+): LinkSign | undefined {
+  const tag = input.slice(tagStart, tagEnd);
+  const following = input.slice(tagEnd, tagEnd + MAX_ANCHOR_CHARS);
+  const end = following.search(/<\/?a[\s>]/i);
+  const inner = end < 0 ? following : following.slice(0, end);
+  const labelOf = (raw: string): string => decode(raw).replace(/\s+/g, ' ').trim();
+  const text = labelOf(inner.includes('<') ? inner.replace(/<[^<>]*>/g, ' ') : inner);
+  let sign = signOfLabel(text);
+  // An icon, or a font's name for one such as "exit_to_app", leaves the telling to an attribute.
+  if (!sign && !/\p{L}{2}/u.test(text.replace(/\w+_\w+/, ''))) {
+    for (const [, double, single = ''] of `${tag}${inner}`.matchAll(LABEL_ATTRIBUTE))
+      sign ??= signOfLabel(labelOf(double ?? single));
+  }
+  if (!isHarm(sign) && ASKS_FIRST.test(tag)) return 'action';
+  return sign ?? (NOFOLLOW.test(tag) ? 'aside' : undefined);
+}
