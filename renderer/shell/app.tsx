@@ -43,7 +43,7 @@ export function App(): ReactElement {
     <div className="app">
       <Sidebar />
       <main className={isStale ? 'stale' : undefined}>
-        {screen !== 'start' && <RunBar />}
+        {screen !== 'start' && <RunBar key={`bar ${dir}`} />}
         {screen !== 'start' && <MissingSecrets key={dir} />}
         <ErrorBoundary key={`${screen} ${dir}`}>
           {!isConnected ? (

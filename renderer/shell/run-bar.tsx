@@ -1,7 +1,10 @@
 import { EyeOff, FileText, FolderOpen, Pause, Play, RotateCw, Square, X } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { type Finding, thingsToCheck } from '../../src/protocol/findings.ts';
 import { elapsed, plural } from '../../src/protocol/format.ts';
 import type { EndReason, RunView } from '../../src/protocol/views.ts';
+import { AuditDialogs, FindingsStrip, useFindings } from '../audit/findings.tsx';
+import { showFindings } from '../audit/fixes.ts';
 import { perform } from '../shared/actions.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { IconButton } from '../shared/parts.tsx';
@@ -25,6 +28,26 @@ function stateLabel({ state, endReason }: RunView): string {
   return state === 'ended'
     ? ENDINGS[endReason ?? 'stopped'][0]
     : { crawling: 'Crawling', paused: 'Paused', stopping: 'Stopping' }[state];
+}
+
+function RunState({ run, findings }: { run: RunView; findings: Finding[] }): ReactElement {
+  const isStale = useApp((state) => state.isStale);
+  const hasFindings = findings.length > 0;
+  return (
+    <span className="run-state" data-state={isStale ? 'paused' : run.state} data-findings={hasFindings}>
+      <i />
+      <b role="status">
+        <span>{isStale ? 'Waiting for the engine' : stateLabel(run)}</span>
+        {hasFindings && ': '}
+        {hasFindings && (
+          <button type="button" className="link" onClick={showFindings}>
+            {thingsToCheck(findings)}
+          </button>
+        )}
+      </b>
+      <span className="quiet">{elapsed(run.activeMs)}</span>
+    </span>
+  );
 }
 
 function Banner({ run }: { run: RunView }): ReactElement {
@@ -53,7 +76,8 @@ function Banner({ run }: { run: RunView }): ReactElement {
 export function RunBar(): ReactElement {
   const run = useApp((state) => state.run);
   const collection = useApp((state) => state.collection);
-  const isStale = useApp((state) => state.isStale);
+  const isOnMonitor = useApp((state) => state.screen === 'monitor');
+  const findings = useFindings();
   const hasFolderHere = !useIsRemote() && !run?.fleet;
   const isCrawling = run?.state === 'crawling';
   const Icon = isCrawling ? Pause : Play;
@@ -70,13 +94,7 @@ export function RunBar(): ReactElement {
             onClick={() => runAction(() => callDesktop('revealCollection', {}))}
           />
         )}
-        {run && (
-          <span className="run-state" data-state={isStale ? 'paused' : run.state}>
-            <i />
-            <b role="status">{isStale ? 'Waiting for the engine' : stateLabel(run)}</b>
-            <span className="quiet">{elapsed(run.activeMs)}</span>
-          </span>
-        )}
+        {run && <RunState run={run} findings={findings} />}
         {run && run.id > 1 && <span className="quiet">Run {run.id}</span>}
         <span className="grow" />
         {run && !run.fleet && (
@@ -118,6 +136,8 @@ export function RunBar(): ReactElement {
         )}
       </div>
       {run && <Banner run={run} />}
+      {isOnMonitor && <FindingsStrip findings={findings} />}
+      <AuditDialogs findings={findings} />
     </header>
   );
 }

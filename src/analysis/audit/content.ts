@@ -1,7 +1,7 @@
 // Checks of whether what came back was the content.
 import { type AuditedUrl, Sample } from '../../collection/audit-queries.ts';
 import type { Finding } from '../../protocol/findings.ts';
-import { formatCount } from '../../protocol/format.ts';
+import { formatCount, formatShare } from '../../protocol/format.ts';
 import { looksLikeCredential } from '../../protocol/headers.ts';
 import { overrideOf } from '../../settings/resolve.ts';
 import {
@@ -132,7 +132,7 @@ export function* failedPages({ urls, saved }: Evidence): Generator<Finding> {
   yield {
     kind: 'failed-pages',
     title: `${counted(failed, 'page')} failed`,
-    explanation: `That is beside ${formatCount(saved)} saved, and leaves out broken links. ${commonestReason(failed).text}`,
+    explanation: `${commonestReason(failed).text} Broken links are not among them.`,
     ...listing(failed),
     ...RETRY,
   };
@@ -160,7 +160,7 @@ export function* missingRequisites({ urls }: Evidence): Generator<Finding> {
   yield {
     kind: 'missing-requisites',
     title: counted(missing, 'file', 'that pages need is missing', 'that pages need are missing'),
-    explanation: `Pages will replay without these images, styles or scripts, of ${formatCount(total)} in all. ${text}`,
+    explanation: `Pages will replay without ${formatShare(count / total)} of their images, styles and scripts. ${text}`,
     ...listing(missing),
     ...remedyFor(alike),
   };

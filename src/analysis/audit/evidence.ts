@@ -43,7 +43,10 @@ export function listing({ rows, count, weight }: Sample): Pick<Finding, 'count' 
 export function commonestReason(sample: Sample): { text: string; alike: Sample } {
   const [reason = '', alike = sample] = sample.groups((row) => row.reason)[0] ?? [];
   const lead = alike.rows.length === sample.rows.length ? 'The reason' : 'The commonest reason';
-  return { text: `${lead}: ${reason.replace(/\.$/, '')}.`, alike };
+  return {
+    text: `${lead}: ${reason.replace(/^[A-Z](?=[a-z]* )/, (first) => first.toLowerCase()).replace(/\.$/, '')}.`,
+    alike,
+  };
 }
 
 export const byEdit = (label: string, config: Config, fix: string): Remedy => ({

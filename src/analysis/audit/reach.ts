@@ -44,7 +44,7 @@ export function* unfetchedSeeds(evidence: Evidence): Generator<Finding> {
     yield {
       kind: 'seed-forbidden',
       title: seedsAre(forbidden, evidence, 'is forbidden by robots.txt', 'are forbidden by robots.txt'),
-      explanation: `The site asks crawlers to keep out, so nothing was fetched from there. ${commonestReason(forbidden).text}`,
+      explanation: `The site asks crawlers to keep out: ${forbidden.rows[0]?.reason}.`,
       ...listing(forbidden),
       ...remedyFor(forbidden),
     };

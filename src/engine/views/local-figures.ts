@@ -131,7 +131,7 @@ export class LocalFigures implements Figures {
     const scheduled = crawler?.scheduleOf(name);
     if (pace.state === 'paused') return pace;
     if (counts.queued === 0 && statistics.of(name).inFlight === 0)
-      return status('idle', crawler ? 'Nothing queued' : 'Done');
+      return status('idle', crawler ? 'Nothing queued' : counts.done > 0 ? 'Done' : 'Nothing saved');
     if (pace.state === 'parked') return pace;
     const robots = counts.waiting === counts.queued ? robotsTrouble(collection.db, record.id, name) : undefined;
     if (robots && (!scheduled || scheduled.state === 'parked')) return status('parked', `Parked: ${robots.reason}`);

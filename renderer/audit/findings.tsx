@@ -1,0 +1,128 @@
+import './audit.css';
+import { TriangleAlert } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { type Finding, thingsToCheck } from '../../src/protocol/findings.ts';
+import { formatCount } from '../../src/protocol/format.ts';
+import { SessionFields } from '../settings/session-fields.tsx';
+import { useDraft } from '../settings/use-draft.ts';
+import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
+import { requireClearNumbers } from '../shared/number-field.tsx';
+import { Problem, Scroller } from '../shared/parts.tsx';
+import { useApp } from '../shared/store.ts';
+import { UrlText } from '../shared/url-text.tsx';
+import { useQuery } from '../shared/use-query.ts';
+import { applyFix, closeAuditDialog, retryWithSession, showFindings, useAuditDialog } from './fixes.ts';
+
+const LIVE_MS = 3000;
+const IN_STRIP = 2;
+const NONE: Finding[] = [];
+
+export function useFindings(): Finding[] {
+  const hasRun = useApp((state) => state.run !== null);
+  return useQuery('findings', hasRun ? {} : null, LIVE_MS).data ?? NONE;
+}
+
+function FixButton({ finding: { action } }: { finding: Finding }): ReactElement {
+  return (
+    <button type="button" onClick={() => applyFix(action)}>
+      {action.label}
+    </button>
+  );
+}
+
+/** Above the Monitor. During a crawl it would push the rows about, so then it shows only what waits for the user. */
+export function FindingsStrip({ findings }: { findings: Finding[] }): ReactElement | null {
+  const hasEnded = useApp(({ run }) => run?.state === 'ended');
+  const shown = findings.filter(({ kind }) => hasEnded || kind === 'session-lost').slice(0, IN_STRIP);
+  if (shown.length === 0) return null;
+  return (
+    <ul className="findings-strip" aria-label="Things to check">
+      {shown.map((finding) => (
+        <li key={finding.title} className="row">
+          <TriangleAlert size={15} className="warn" />
+          <p className="clip grow" title={finding.explanation}>
+            <b>{finding.title}.</b> <span className="quiet">{finding.explanation}</span>
+          </p>
+          <button type="button" className="link" onClick={showFindings}>
+            Details
+          </button>
+          <FixButton finding={finding} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function FindingsDialog({ findings }: { findings: Finding[] }): ReactElement {
+  const hasEnded = useApp(({ run }) => run?.state === 'ended');
+  return (
+    <Dialog title={`The audit found ${thingsToCheck(findings)}${hasEnded ? '' : ' so far'}`} onClose={closeAuditDialog}>
+      <Scroller label="Findings" className="findings">
+        {findings.map((finding) => {
+          const { kind, title, explanation, examples, count, isEstimate, fix, action } = finding;
+          return (
+            <article key={`${kind} ${'target' in action ? action.target : ''}`} className="stack">
+              <h3 className="row">
+                <TriangleAlert size={15} className="warn" />
+                {title}
+              </h3>
+              <p>{explanation}</p>
+              <div className="examples">
+                {examples.map((url) => (
+                  <UrlText key={url} url={url} />
+                ))}
+                {count > examples.length && (
+                  <span className="quiet">
+                    and {isEstimate && 'about '}
+                    {formatCount(count - examples.length)} more
+                  </span>
+                )}
+              </div>
+              {kind === 'needs-scripts' && <p>{fix}</p>}
+              <FixButton finding={finding} />
+            </article>
+          );
+        })}
+      </Scroller>
+      <div className="dialog-buttons">
+        <button type="button" onClick={closeAuditDialog}>
+          Close
+        </button>
+      </div>
+    </Dialog>
+  );
+}
+
+function SessionDialog({ target }: { target: string }): ReactElement {
+  const { config, patch, setConfig } = useDraft();
+  const [submit, error] = useSubmit(async () => {
+    requireClearNumbers();
+    await retryWithSession(target, patch);
+    closeAuditDialog();
+  });
+  return (
+    <Dialog title={`A session for ${target}`} onClose={closeAuditDialog}>
+      <p className="quiet">
+        Sign in with your browser. Then give its cookies, as a Cookie header or a cookies.txt file. They go to this
+        target alone.
+      </p>
+      <div className="new-session">
+        <SessionFields
+          config={config}
+          override={config.targets?.[target] ?? {}}
+          onChange={(own) => setConfig({ ...config, targets: { ...config.targets, [target]: own } })}
+        />
+      </div>
+      <Problem text={error} />
+      <DialogButtons onCancel={closeAuditDialog} onClick={submit}>
+        Apply and try again
+      </DialogButtons>
+    </Dialog>
+  );
+}
+
+export function AuditDialogs({ findings }: { findings: Finding[] }): ReactElement | null {
+  const open = useAuditDialog((state) => state.open);
+  if (open === null) return null;
+  return open === 'findings' ? <FindingsDialog findings={findings} /> : <SessionDialog target={open.target} />;
+}
