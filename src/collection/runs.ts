@@ -149,6 +149,8 @@ export function politenessLog(
 export interface Counts {
   verdicts: VerdictCounts;
   saved: number;
+  /** Of those saved, the images, videos, sounds and fonts that were linked as pages. */
+  savedMedia?: number;
   bytes: number;
   pagesTried: number;
   /** The most requests sent within one second of the clock. */

@@ -2,6 +2,7 @@ import { saveConfig } from '../collection/runs.ts';
 import { formatRate } from '../protocol/format.ts';
 import type { Config } from '../protocol/settings.ts';
 import { overrideOf } from '../settings/resolve.ts';
+import { requestReview } from './rule-review.ts';
 import type { Run } from './run.ts';
 
 const RATE_NAMES: Record<string, string> = { maxRate: 'the ceiling', minRate: 'the floor', rate: 'the starting rate' };
@@ -37,6 +38,8 @@ export function applyConfig(
   collection.db.durably(() => {
     saveConfig(collection.db, record.id, config);
     queues.applySettings(beforeSettings);
+    // A fleet's pages are spread over its workers, whose queues are in Redis.
+    if (!queues.membership) requestReview({ collection, record, settings }, beforeSettings);
   });
   const text = describeChange(before, config);
   if (text) log.note('user', text);

@@ -30,6 +30,7 @@ import { type Fetched, leaseBehind, requestFor } from './commit/outcomes.ts';
 import { CrawlLimits } from './crawl-limits.ts';
 import { HistoryRecorder } from './history-recorder.ts';
 import { IdleTargets, type TargetCache } from './idle-targets.ts';
+import { RuleReview, SUPERSEDED } from './rule-review.ts';
 import { type Run, setParked } from './run.ts';
 import { archiveFor, warcinfoClaims, writerFor } from './run-archive.ts';
 import { type Fetching, Scheduler } from './scheduler.ts';
@@ -75,8 +76,11 @@ export class Crawler
   private readonly autoPause: AutoPause;
   private readonly idleTargets: IdleTargets;
   private readonly aborter = new AbortController();
-  /** Requests from outside the queues. The run does not end by itself while there are any. */
-  private readonly otherRequests = new Set<Promise<CaptureResult>>();
+  /** Requests from outside the queues, and reviews of rules. The run does not end by itself while there are any. */
+  private readonly otherRequests = new Set<Promise<unknown>>();
+  private readonly uncommittedFetches = new Set<Promise<void>>();
+  private reviewAborter = new AbortController();
+  private lastReview: Promise<string | null> = Promise.resolve(null);
   private requestEnd: (reason: EndReason) => void = () => {};
   private warcinfoClaims: string;
   private isStopping = false;
@@ -184,7 +188,9 @@ export class Crawler
     const { target } = lease;
     if (countsAsPage(lease)) statistics.update(target, (meter) => meter.pagesUncommitted++);
     if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
-    await this.committer.commit(this.captureLeased(lease, permit));
+    const committed = this.committer.commit(this.captureLeased(lease, permit));
+    this.uncommittedFetches.add(committed);
+    await committed.finally(() => this.uncommittedFetches.delete(committed));
     this.history.touch(target);
     // A dead host that only serves requisites is not worth coming back to.
     const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : null;
@@ -200,9 +206,32 @@ export class Crawler
       this.history.touch(request.target);
       return result;
     });
-    this.otherRequests.add(committed);
-    return committed.finally(() => {
-      this.otherRequests.delete(committed);
+    return this.keepAliveFor(committed);
+  }
+
+  /** Tries the saved pages against rules that have changed. Resolves with the result in words, or null if cut short. */
+  reviewRules(): Promise<string | null> {
+    this.reviewAborter.abort(SUPERSEDED);
+    if (!this.isStopping) this.reviewAborter = new AbortController();
+    const [{ signal }, uncommitted] = [this.reviewAborter, Promise.allSettled(this.uncommittedFetches)];
+    const review = new RuleReview(this.run, this.archive, this.writer, (targets) => {
+      // What the look-alikes and the canary remember as good may no longer be.
+      for (const target of targets) this.suspects.forget(target);
+      this.wake(targets);
+    });
+    this.lastReview = this.lastReview
+      .then(() => review.finish(signal, uncommitted))
+      .catch((error: unknown) => {
+        this.onWriteFailure(error);
+        return null;
+      });
+    return this.keepAliveFor(this.lastReview);
+  }
+
+  private keepAliveFor<Result>(work: Promise<Result>): Promise<Result> {
+    this.otherRequests.add(work);
+    return work.finally(() => {
+      this.otherRequests.delete(work);
       this.wake([]);
     });
   }
@@ -282,6 +311,7 @@ export class Crawler
     }
     this.checkSpendCap();
     this.inspector.warmUp();
+    void this.reviewRules();
     this.wake(queues.targets());
     this.autoPause.checkDisk();
     this.applyPauses();
@@ -325,6 +355,7 @@ export class Crawler
 
   stop(reason: EndReason): void {
     this.isStopping = true;
+    this.reviewAborter.abort();
     this.autoPause.close();
     this.applyPauses();
     this.requestEnd(reason);

@@ -1,8 +1,11 @@
+import type { NewCapture } from '../collection/capture-index.ts';
 import type { Database } from '../collection/database.ts';
 import { type Counts, readTallies, readTally, saveTally } from '../collection/runs.ts';
+import { isSavedElsewhere } from '../collection/saved-pages.ts';
 import { noVerdicts, totalOf, type Verdict, type VerdictCounts } from '../protocol/verdicts.ts';
 
 const KEPT_SECONDS = 60;
+const MEDIA_TYPE = /^(image|video|audio|font)\/|^application\/(ogg$|(x-)?font-|vnd\.ms-fontobject$)/;
 
 /** Counts for one target, or for the whole run, with the last minute's activity. */
 export class Meter {
@@ -94,8 +97,8 @@ export class Statistics {
   ) {
     for (const counts of readTallies(db, runId).values()) {
       const total = this.whole.counts;
-
       for (const key of ['saved', 'bytes', 'pagesTried'] as const) total[key] += counts[key];
+      total.savedMedia = (total.savedMedia ?? 0) + (counts.savedMedia ?? 0);
       for (const [verdict, count] of Object.entries(counts.verdicts)) total.verdicts[verdict as Verdict] += count;
     }
   }
@@ -141,6 +144,15 @@ export class Statistics {
   count(target: string, change: (meter: Meter) => void): void {
     this.update(target, change);
     this.unsaved.add(target);
+  }
+
+  /** A page has gained or lost a good capture. It counts once, however often the run fetches it. */
+  countSaved(row: Pick<NewCapture, 'url' | 'run' | 'target' | 'mime' | 'location'>, change: 1 | -1): void {
+    if (isSavedElsewhere(this.db, row)) return;
+    this.count(row.target, ({ counts }) => {
+      counts.saved += change;
+      if (MEDIA_TYPE.test(row.mime)) counts.savedMedia = (counts.savedMedia ?? 0) + change;
+    });
   }
 
   /** Has the target saved with the next commit, its pace included. */

@@ -5,6 +5,7 @@ import { pendingPruning, setRetentionDays } from '../collection/prune/retention.
 import { indexWarnings } from '../collection/repair.ts';
 import { lastRun, type RunRecord } from '../collection/runs.ts';
 import { Crawler } from '../crawl/crawler.ts';
+import { fetchAgain } from '../crawl/fetch-again.ts';
 import type { Queues } from '../crawl/queues.ts';
 import { openRun, type Run, saveRun, setParked } from '../crawl/run.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
@@ -149,18 +150,18 @@ export class CollectionHandle implements RunControl {
   }
 
   async editConfig(edit: (config: Config) => Config): Promise<Output<'edit'>> {
-    const undo = await this.change(async (run, crawler) => {
+    const edited = await this.change(async (run, crawler) => {
       const before = run.settings.config;
       const validated = await validateConfig(edit(before));
       return this.secrets.atomically(async () => {
         const config = this.secrets.extractEdited(validated.config, before);
-        const changed = await reconfigure(run, crawler, config);
+        const { changed, note } = await reconfigure(run, crawler, config);
         if (crawler) this.board?.markReconfigured(changed);
-        return diff(config, before);
+        return { undo: diff(config, before), note };
       });
     });
     this.adoptSecrets();
-    return { undo };
+    return edited;
   }
 
   setParked(targets: string[], isParked: boolean): Promise<void> {
@@ -173,11 +174,13 @@ export class CollectionHandle implements RunControl {
   }
 
   editUrls<Result>(edit: (queues: EditableUrls & Pick<Queues, 'addMissing'>) => Promise<Result>): Promise<Result> {
-    return this.change(async ({ queues }, crawler) => {
+    return this.change(async (run, crawler) => {
+      const { queues, collection } = run;
       const result = await edit({
         urls: queues.urls,
         addSeeds: (urls) => queues.addSeeds(urls),
         addMissing: (urls) => queues.addMissing(urls),
+        fetchAgain: (urls) => collection.db.durably(() => urls.map((url) => fetchAgain(run, url))),
       });
       await crawler?.refresh();
       return result;

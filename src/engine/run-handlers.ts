@@ -7,6 +7,7 @@ import type { commandSchemas, Handlers, Input, Output } from '../protocol/reques
 import type { Config, TargetOverride } from '../protocol/settings.ts';
 import type { Snapshot } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
+import { parseSeedUrl } from '../settings/seed-url.ts';
 import { readSeeds } from '../settings/seeds.ts';
 import type { Board } from './views/board.ts';
 
@@ -14,6 +15,8 @@ import type { Board } from './views/board.ts';
 export interface EditableUrls {
   urls: RunUrls;
   addSeeds(urls: string[]): unknown;
+  /** For each URL, null once it is queued, or else the reason why it cannot be. */
+  fetchAgain(urls: string[]): (string | null)[] | Promise<(string | null)[]>;
 }
 
 /** A back end: an open collection, or a fleet in Redis. */
@@ -34,7 +37,18 @@ export interface RunControl {
 }
 
 type RunRequest =
-  'pause' | 'resume' | 'stop' | 'tune' | 'edit' | 'configure' | 'park' | 'unpark' | 'addUrls' | 'editUrls' | 'why';
+  | 'pause'
+  | 'resume'
+  | 'stop'
+  | 'tune'
+  | 'edit'
+  | 'configure'
+  | 'park'
+  | 'unpark'
+  | 'addUrls'
+  | 'editUrls'
+  | 'fetchAgain'
+  | 'why';
 
 export function runHandlers(control: () => RunControl): Pick<Handlers<typeof commandSchemas>, RunRequest> {
   return {
@@ -54,12 +68,25 @@ export function runHandlers(control: () => RunControl): Pick<Handlers<typeof com
         return { added, problems };
       }),
     editUrls: ({ action, ids }) => control().editUrls(async ({ urls }) => ({ changed: await urls.edit(action, ids) })),
+    fetchAgain: ({ urls }) => control().editUrls((queues) => fetchAgain(queues, urls)),
     why({ url }) {
       const { board, dir } = control();
       if (!board) throw new UsageError(`${dir} has no run yet.`);
       return board.why(url);
     },
   };
+}
+
+async function fetchAgain(queues: EditableUrls, typed: string[]): Promise<Output<'fetchAgain'>> {
+  const [valid, refused] = [new Set<string>(), [] as Output<'fetchAgain'>['refused']];
+  for (const url of typed) {
+    const parsed = parseSeedUrl(url);
+    if ('problem' in parsed) refused.push({ url, reason: parsed.problem });
+    else valid.add(parsed.url);
+  }
+  const reasons = await queues.fetchAgain([...valid]);
+  for (const [index, url] of [...valid].entries()) if (reasons[index]) refused.push({ url, reason: reasons[index] });
+  return { queued: reasons.filter((reason) => reason === null).length, refused };
 }
 
 /** A client that saw another proxy left did not mean to go direct, so that needs its word. */

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { applyConfig } from '../crawl/apply-config.ts';
 import type { Crawler } from '../crawl/crawler.ts';
+import { reviewEndedRun, targetsWithNewRules } from '../crawl/rule-review.ts';
 import type { Run } from '../crawl/run.ts';
 import { ruleProblem } from '../inspect/rules.ts';
 import { UsageError } from '../protocol/errors.ts';
@@ -11,6 +13,9 @@ import type { Secrets } from '../settings/secrets.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { isRedisUrl } from '../settings/server-urls.ts';
 import { trustContext } from '../transport/connector.ts';
+
+/** How long an edit waits to answer with what its rules made of the saved pages. */
+const REVIEW_WAIT_MS = 2000;
 
 /** Checks what the schema cannot. Takes out the seeds, which the frontier keeps. Secrets are still written out. */
 export async function validateConfig(input: unknown): Promise<{ config: Config; seeds: string[] }> {
@@ -52,12 +57,28 @@ export function requireUsable(config: Config, secrets: Secrets): void {
   }
 }
 
-/** Gives a run validated settings, whether it is crawling or has ended. Returns the targets whose own overrides changed. */
-export async function reconfigure(run: Run, crawler: Crawler | null, config: Config): Promise<string[]> {
+/**
+ * Gives a run validated settings, whether it is crawling or has ended. `changed` are the targets whose own overrides
+ * changed, and `note` tells what new rules made of the saved pages.
+ */
+export async function reconfigure(
+  run: Run,
+  crawler: Crawler | null,
+  config: Config,
+): Promise<{ changed: string[]; note?: string }> {
   if (crawler) requireUsable(config, run.secrets);
   if (crawler && (config.redis ?? null) !== run.settings.current.redis)
     throw new UsageError('Redis cannot be changed during a crawl. Stop it, change the setting, and resume.');
+  const before = run.settings.current;
   const changed = applyConfig(run, config);
+  const hasNewRules = !run.queues.membership && targetsWithNewRules(before, run.settings.current)?.length !== 0;
+  const review = hasNewRules ? crawler?.reviewRules() : undefined;
   await crawler?.refresh();
-  return changed;
+  if (!hasNewRules) return { changed };
+  if (!review) return { changed, note: await reviewEndedRun(run) };
+  const note = await Promise.race([review, sleep(REVIEW_WAIT_MS, null, { ref: false })]);
+  return {
+    changed,
+    note: note ?? 'The saved pages are being tried against the rules. The log will say how many fail.',
+  };
 }

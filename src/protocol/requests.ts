@@ -66,6 +66,11 @@ export const commandSchemas = {
     input: input({ action: z.enum(['front', 'remove', 'retry']), ids: array(number().int()).nullable() }),
     output: object({ changed: number() }),
   },
+  /** Puts URLs that the run or the archive knows at the front of their queues. They do not widen the scope. */
+  fetchAgain: {
+    input: input({ urls: array(string()).max(1000) }),
+    output: object({ queued: number(), refused: array(object({ url: string(), reason: string() })) }),
+  },
   /** What happened to a URL, or which rule would stop it. `referrers` runs from the nearest to the seed. */
   why: {
     input: input({ url: string() }),

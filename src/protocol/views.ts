@@ -41,6 +41,8 @@ const tallySchema = z.object({
   verdicts: verdictCountsSchema,
   /** Pages with a good capture. */
   saved: number(),
+  /** Of those, the images, videos, sounds and fonts that were linked as pages. */
+  savedMedia: number().optional(),
   bytes: number(),
   queued: number(),
   failed: number(),
@@ -50,6 +52,11 @@ const tallySchema = z.object({
   rate: number(),
 });
 export type Tally = z.infer<typeof tallySchema>;
+
+/** The figure that a person is shown as "pages saved". */
+export function pagesSaved({ saved, savedMedia = 0 }: Pick<Tally, 'saved' | 'savedMedia'>): number {
+  return saved - savedMedia;
+}
 
 const targetViewSchema = tallySchema.extend({
   name: string(),
@@ -132,6 +139,7 @@ export const runSummarySchema = z.object({
   seedFetched: boolean(),
   seconds: number(),
   saved: number(),
+  savedMedia: number().optional(),
   requests: number(),
   bytes: number(),
   queued: number(),

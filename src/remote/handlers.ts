@@ -161,6 +161,7 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
     unpark: noPaths,
     addUrls: noPaths,
     editUrls: noPaths,
+    fetchAgain: noPaths,
     why: noPaths,
     queueMissing: noPaths,
     setRetention: noPaths,

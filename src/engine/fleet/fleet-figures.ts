@@ -24,6 +24,7 @@ function addUp(all: Activity[], working: Activity[]): Activity {
   return {
     verdicts: sumVerdicts(all),
     saved: sum(all, ({ saved }) => saved),
+    savedMedia: sum(all, ({ savedMedia = 0 }) => savedMedia),
     bytes: sum(all, ({ bytes }) => bytes),
     inFlight: sum(working, ({ inFlight }) => inFlight),
     rate: sum(working, ({ rate }) => rate),

@@ -9,6 +9,7 @@ import { type Fleet, openFleet } from '../../backend/redis/fleet-store.ts';
 import { Collection } from '../../collection/collection.ts';
 import { createRun, saveDecision } from '../../collection/runs.ts';
 import { applyConfig } from '../../crawl/apply-config.ts';
+import { NEVER_MET } from '../../crawl/fetch-again.ts';
 import { openRun, type Run } from '../../crawl/run.ts';
 import { previewExclusion, type UrlFilter } from '../../frontier/run-urls.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
@@ -138,7 +139,16 @@ export class FleetMonitor implements RunControl {
 
   editUrls<Result>(edit: (queues: EditableUrls) => Promise<Result>): Promise<Result> {
     const { urls, seeder } = this.member;
-    return edit({ urls, addSeeds: (seeds) => seeder.add(seeds) });
+    const fetchOneAgain = async (url: string): Promise<string | null> => {
+      const found = await urls.find(url);
+      if (found) await urls.edit(found.row.state === 'queued' ? 'front' : 'retry', [found.row.id]);
+      return found ? null : NEVER_MET;
+    };
+    return edit({
+      urls,
+      addSeeds: (seeds) => seeder.add(seeds),
+      fetchAgain: (all) => Promise.all(all.map(fetchOneAgain)),
+    });
   }
 
   async listAll(filter: UrlFilter): Promise<UrlRow[]> {

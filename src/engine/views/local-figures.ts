@@ -76,7 +76,7 @@ export class LocalFigures implements Figures {
     const { record, queues, settings } = this.parts;
     const { db, dir } = this.parts.collection;
     const {
-      totals: { verdicts, saved, bytes },
+      totals: { verdicts, saved, savedMedia, bytes },
       endReason,
       activeMs,
     } = this.run();
@@ -91,6 +91,7 @@ export class LocalFigures implements Figures {
       seedFetched: saved > 0 || hasFetchedSeed(db, record.id),
       seconds: Math.round(activeMs / 100) / 10,
       saved,
+      savedMedia,
       requests: totalOf(verdicts),
       bytes,
       queued,
@@ -119,9 +120,9 @@ export class LocalFigures implements Figures {
   }
 
   private activityOf(meter: Meter): Activity {
-    const { verdicts, saved, bytes } = meter.counts;
+    const { verdicts, saved, savedMedia = 0, bytes } = meter.counts;
     const rate = this.crawler?.status.state === 'crawling' ? meter.rate(this.parts.clock.nowMs()) : 0;
-    return { verdicts: { ...verdicts }, saved, bytes, inFlight: meter.inFlight, rate };
+    return { verdicts: { ...verdicts }, saved, savedMedia, bytes, inFlight: meter.inFlight, rate };
   }
 
   /** The limiter's own account stands unless something outside it binds first. */
