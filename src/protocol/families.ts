@@ -37,15 +37,27 @@ export const SKIPPED = {
 /** How the reason begins for a target that is parked until the user gives it a new session. */
 export const SESSION_LOST = 'The session is lost';
 
-const ANY_VALUE = '[^&;]*';
-const quote = (text: string): string => text.replace(/[\\^$.+?()[\]{}|]/g, '\\$&');
+/** A pattern is cut off after this many path segments, and this many parameters. */
+const [MAX_SEGMENTS, MAX_PARAMETERS] = [8, 12];
 
-/** A regular expression for `exclude`. It takes the family's parameters in any order. */
+/** Each * becomes `any`. The colon of a namespace, as in `Special:*`, may be escaped in a URL. */
+function expand(text: string, any: string): string {
+  return text.replace(/:\*|[*\\^$.+?()[\]{}|]/g, (found) =>
+    found === '*' ? any : found === ':*' ? `(?::|%3[Aa])${any}` : `\\${found}`,
+  );
+}
+
+/** A regular expression for `exclude`. It takes the family's parameters in any order, and repeated. */
 export function exclusionFor(pattern: string): string {
-  const [path = '', query] = pattern.split('?');
-  const start = `^https?://${quote(path).replaceAll('*', '[^/?]+')}`;
-  if (query === undefined) return `${start}$`;
-  const parameters = query.split('&').map((part) => quote(part).replace(/=\*$/, `(?:=${ANY_VALUE})?`));
-  const any = parameters.map((part) => part.replace(/:\*$/, `(?::|%3A)${ANY_VALUE}`)).join('|');
-  return `${start}\\?(?:(?:${any})(?:[&;]|$)){${parameters.length}}$`;
+  const [, path = '', query] = /^([^?]*)(?:\?(.*))?$/s.exec(pattern) ?? [];
+  const deeper = path.split('/').length > MAX_SEGMENTS ? '(?:/[^?]*)?' : '';
+  const start = `^https?://${expand(path, '[^/?]+')}${deeper}`;
+  if (query === undefined) return `${start}\\??$`;
+  const parameters = query
+    .split('&')
+    .map((part) =>
+      part.endsWith('=*') ? `${expand(part.slice(0, -2), '[^&;=]+')}(?:=[^&;]*)?` : expand(part, '[^&;]+'),
+    );
+  const others = parameters.length >= MAX_PARAMETERS ? '|[^&;]+' : '';
+  return `${start}\\?[&;]*(?:(?:${parameters.join('|')}${others})(?:[&;]+|$)){${parameters.length},}$`;
 }
