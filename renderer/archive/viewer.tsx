@@ -1,10 +1,21 @@
-import { ArrowLeft, ArrowRight, Columns2, FileDown, ImageDown, Monitor, RotateCw, Smartphone } from 'lucide-react';
+import {
+  ArrowLeft,
+  ArrowRight,
+  CloudDownload,
+  Columns2,
+  FileDown,
+  ImageDown,
+  Monitor,
+  RotateCw,
+  Smartphone,
+} from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
 import { create } from 'zustand';
 import { dateTime } from '../../src/protocol/format.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { exitText } from '../shared/exit-filter.tsx';
+import { fetchAgain } from '../shared/fetch-again.ts';
 import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
 import { ReplayFrame, stepReplay } from '../shared/replay-frame.tsx';
 import type { ReplayRequest } from '../shared/simple-replay.tsx';
@@ -60,7 +71,8 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
   // The page may have moved on by a link; the inspector follows it, except past a redirect that was opened on purpose.
   const staysPut = !replay || (opened.verdict === 'redirect' && shown.captureId === opened.id && !replay.canGoBack);
   const captureId = staysPut || replay.failure ? shown.captureId : replay.captureId;
-  const { data } = useQuery('capture', captureId === null ? null : { id: captureId });
+  const { data } = useQuery('capture', captureId === null ? null : { id: captureId }, 2000);
+  const hasRun = useApp(({ run }) => run !== null);
   const url = replay?.url ?? shown.url;
   const show = (change: Partial<ReplayRequest>): void =>
     setShown({ ...shown, url, captureId: replay?.captureId ?? captureId, ...change });
@@ -120,6 +132,12 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
             ))}
           </select>
         )}
+        <IconButton
+          icon={CloudDownload}
+          label="Fetch again from the site"
+          disabled={!data || !hasRun}
+          onClick={() => data && fetchAgain(data.capture.url)}
+        />
         <IconButton icon={Columns2} label="Compare with the capture before" disabled={!other} onClick={compare} />
       </div>
       <div className="toolbar" style={{ gap: 2 }}>

@@ -12,6 +12,7 @@ import { usePagedRows } from '../shared/use-paged-rows.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { AddUrlsDialog } from './add-urls-dialog.tsx';
 import { ExcludeDialog } from './exclude-dialog.tsx';
+import { FamilyList } from './family-list.tsx';
 import { TrapSuggestions } from './trap-suggestions.tsx';
 import { UrlList } from './url-list.tsx';
 import { WhyDialog } from './why-dialog.tsx';
@@ -52,6 +53,7 @@ export function FrontierScreen(): ReactElement {
   const [target, setTarget] = useState<string | null>(null);
   const [typed, setTyped] = useState('');
   const [dialog, setDialog] = useState<OpenDialog>(null);
+  const isFleet = useApp(({ run }) => Boolean(run?.fleet));
   const filter = { state, target, search: useDebounced(storedUrl(typed.trim())) };
   const load = async (offset: number, limit: number): Promise<{ total: number; rows: UrlRow[] }> => {
     if (state !== 'in-flight') return callEngine('urls', { ...filter, offset, limit });
@@ -76,6 +78,7 @@ export function FrontierScreen(): ReactElement {
   );
   return (
     <div className="screen">
+      {!isFleet && <FamilyList target={target} onWhy={(initial) => setDialog({ type: 'why', initial })} />}
       <TrapSuggestions onExclude={(initial) => setDialog({ type: 'exclude', initial })} />
       <section className="card grow" aria-label="Frontier">
         <div className="toolbar">

@@ -4,6 +4,7 @@ import { formatDuration } from '../../src/protocol/format.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
 import { callEngine } from '../shared/bridge.ts';
+import { fetchAgain } from '../shared/fetch-again.ts';
 import { Empty, IconButton, Problem } from '../shared/parts.tsx';
 import { notify, runAction } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
@@ -12,15 +13,17 @@ import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 
 const ACTIONS = {
   front: [ArrowUpToLine, 'Move to the front', 'Moved to the front of its queue.'],
-  retry: [RotateCw, 'Try again', 'Queued again. robots.txt and exclusions still apply.'],
   remove: [X, 'Remove', 'Removed from the queue.'],
 } as const;
 const ACTIONS_BY_STATE: Partial<Record<UrlState, (keyof typeof ACTIONS)[]>> = {
   queued: ['front', 'remove'],
   waiting: ['remove'],
   retrying: ['front', 'remove'],
-  failed: ['retry'],
-  skipped: ['retry'],
+};
+const FETCH_LABELS: Partial<Record<UrlState, string>> = {
+  done: 'Fetch again',
+  failed: 'Try again',
+  skipped: 'Fetch it anyway',
 };
 
 function reasonOf({ reason, dueAtMs }: UrlRow): string {
@@ -47,6 +50,7 @@ interface Props {
 export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement {
   const [activeIndex, setActiveIndex] = useState(-1);
   const hasReason = state !== 'queued' && state !== 'in-flight';
+  const fetchLabel = FETCH_LABELS[state];
   const columns: Column[] = [
     { key: 'url', title: 'URL', width: '1.7fr' },
     ...(hasReason ? [{ key: 'reason', title: 'Reason', width: state === 'done' ? '0.5fr' : '1.4fr' }] : []),
@@ -78,6 +82,7 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
               onClick={() => edit(action, row.id)}
             />
           ))}
+          {fetchLabel && <IconButton icon={RotateCw} label={fetchLabel} onClick={() => fetchAgain(row.url)} />}
           <IconButton icon={CircleHelp} label="What happened to it?" onClick={() => onWhy(row.url)} />
         </Cell>
       </>

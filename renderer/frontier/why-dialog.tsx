@@ -1,5 +1,6 @@
 import { type ReactElement, useState } from 'react';
 import { Dialog } from '../shared/dialog.tsx';
+import { fetchAgain } from '../shared/fetch-again.ts';
 import { Facts, Problem } from '../shared/parts.tsx';
 import { showCapture } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
@@ -36,6 +37,17 @@ export function WhyDialog({ initial, onClose }: { initial: string; onClose(): vo
       </div>
       <div className="row">
         <span className="grow" />
+        {data && (capture || data.depth !== null) && (
+          <button
+            type="button"
+            onClick={() => {
+              onClose();
+              fetchAgain(typed);
+            }}
+          >
+            {capture ? 'Fetch again' : 'Fetch now'}
+          </button>
+        )}
         {capture && (
           <button type="button" onClick={() => showCapture(capture)}>
             Replay

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
-import { formatBytes, formatCount, formatDuration, formatShare, roundRate } from '../../src/protocol/format.ts';
+import { formatBytes, formatCount, formatDuration, formatShare, plural, roundRate } from '../../src/protocol/format.ts';
 import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
-import type { RunView, TargetView } from '../../src/protocol/views.ts';
+import { pagesSaved, type RunView, type TargetView } from '../../src/protocol/views.ts';
 import { type Figure, Figures } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 
@@ -30,9 +30,13 @@ export function Totals(): ReactElement {
   const left = useApp(({ targets, config }) =>
     timeLeft(run, targets.values(), config.duration, Boolean(config.maxPages ?? config.maxTargetPages)),
   );
-  const { saved, queued, rate, verdicts, bytes, failed } = run.totals;
+  const { savedMedia, queued, rate, verdicts, bytes, failed } = run.totals;
   const figures: Figure[] = [
-    ['Pages saved', formatCount(saved)],
+    [
+      'Pages saved',
+      formatCount(pagesSaved(run.totals)),
+      savedMedia ? `Without ${plural(savedMedia, 'linked image, video, sound or font file')}` : undefined,
+    ],
     ['Queued', formatCount(queued)],
     ['Requests/s', String(roundRate(rate))],
     ['Valid', formatShare(validShare(verdicts)), 'Real pages and redirects, as a share of all requests'],

@@ -23,7 +23,7 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
   const flagged = trial.data?.filter(({ verdict }) => verdict !== 'ok') ?? [];
   const save = async (rules: ValidationRule[]): Promise<void> => {
     const patch = diff(saved, complete(rules), ['targets', name, 'rules']);
-    await edit(patch, `${name}: rules saved. They apply to pages fetched from now on.`);
+    await edit(patch, `${name}: rules saved.`);
     setDraft(null);
   };
   return (
@@ -48,7 +48,8 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
       </div>
       {tried.length === 0 ? (
         <Empty title="Say what a real page looks like">
-          A page that breaks a rule is retried later, and slows the pace. Rules are tried on saved pages as you type.
+          A page that breaks a rule is retried later, and slows the pace. Rules are tried on saved pages as you type,
+          and once saved they send those that fail back to the queue.
         </Empty>
       ) : (
         <Scroller label="Trial of the rules" className="padded">
