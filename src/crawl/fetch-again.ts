@@ -2,6 +2,7 @@
 import { capturesOf } from '../collection/capture-index.ts';
 import { countsAsPage, type NewUrl, type UrlInfo } from '../frontier/frontier.ts';
 import { FRONT, requeued, type UrlEntry } from '../frontier/queue-rules.ts';
+import { SKIPPED } from '../protocol/families.ts';
 import type { Run } from './run.ts';
 
 type Parts = Pick<Run, 'collection' | 'queues' | 'statistics' | 'clock'>;
@@ -20,7 +21,7 @@ export function sendBack(
   if (wasTried && countsAsPage(fresh)) statistics.count(entry.target, ({ counts }) => counts.pagesTried--);
 }
 
-/** Returns null once the URL is queued, or else the reason why it cannot be. Only exclusions and robots.txt stop it. */
+/** Returns null once the URL is queued, or else the reason why it cannot be: an exclusion, robots.txt, or harm. */
 export function fetchAgain(run: Parts, url: string): string | null {
   const { collection, queues, clock } = run;
   const { admission, localFrontier } = queues;
@@ -28,6 +29,8 @@ export function fetchAgain(run: Parts, url: string): string | null {
   const known = table.find(url) ?? table.find(admission.asLink(url));
   const info = known ?? archivedInfo(run, url);
   if (!info) return NEVER_MET;
+  // The link's text may be all that gave it away, and that is not kept.
+  if (known?.reason?.startsWith(SKIPPED.harmful)) return known.reason;
   const robotsRequests: NewUrl[] = [];
   // As a probe it meets neither scope nor depth, and so has no need to become a seed, which would widen the scope.
   const { state, reason } = admission.recheck({ ...info, kind: 'probe' }, clock.nowMs(), robotsRequests);

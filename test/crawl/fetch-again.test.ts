@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { diff } from '../../src/protocol/patch.ts';
 import { capturesIn, cli, crawl, reasons, startCrawl, tempDir, until } from '../support/crawl.ts';
-import { page, startSite } from '../support/site.ts';
+import { page, startSite, typed } from '../support/site.ts';
 
 const rules = [{ type: 'forbid-text', value: 'Members only' }];
 const addRules = diff({}, { targets: { '127.0.0.1': { rules } } });
@@ -25,15 +25,20 @@ async function siteWithNotice(slowPage?: Promise<string>) {
 }
 
 test('a done URL is fetched again, even at the page limit, and what cannot be is named', async () => {
-  const site = await startSite({ '/': page('Home', '/a', '/private', '/b'), '/a': page('A'), '/b': page('B') });
+  const site = await startSite({
+    '/': page('Home', '/a', '/private', '/logout', '/b'),
+    '/a': page('A'),
+    '/b': page('B'),
+  });
   const { engine, ended } = await crawl({ seeds: [site.origin], maxPages: 2, exclude: ['private'] });
-  const urls = ['/a', '/a#top', '/private', '/unknown'].map((path) => site.origin + path);
+  const urls = ['/a', '/a#top', '/private', '/unknown', '/logout'].map((path) => site.origin + path);
   expect(await engine.request('fetchAgain', { urls: [...urls, 'ftp://x'] })).toEqual({
     queued: 1,
     refused: [
       { url: 'ftp://x', reason: expect.stringContaining('http') },
       { url: urls[2], reason: 'Excluded by private' },
       { url: urls[3], reason: expect.stringContaining('never met') },
+      { url: urls[4], reason: expect.stringContaining('Not followed') },
     ],
   });
   await engine.request('resume', {});
@@ -53,6 +58,15 @@ test('a URL that only the archive knows is fetched as a page, and does not widen
   await engine.request('resume', {});
   expect((await ended()).saved).toBe(2);
   expect(old.paths().filter((path) => path.startsWith('/docs'))).toEqual(['/docs/', '/docs/more', '/docs/']);
+});
+
+test('a page counts as saved once, and an image apart', async () => {
+  const site = await startSite({ '/': page('Home', '/photo'), '/photo': typed('image/png') });
+  const { engine, ended, dir } = await crawl({ seeds: [site.origin] });
+  await engine.request('fetchAgain', { urls: [site.origin, `${site.origin}/photo`] });
+  await engine.request('resume', {});
+  expect(await ended()).toMatchObject({ saved: 2, savedMedia: 1 });
+  expect(verdictsOf(dir, '/photo')).toEqual(['ok', 'ok']);
 });
 
 test('a new rule sends back the saved pages that it flags, a reindex agrees, and Undo clears them', async () => {

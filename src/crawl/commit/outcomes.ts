@@ -90,10 +90,10 @@ export class Outcomes {
     statistics.count(request.target, (meter) => {
       meter.answered(verdict, latencyMs);
       meter.counts.bytes += row?.bytes ?? 0;
-      if (row?.verdict === 'ok' && row.kind === 'page') meter.counts.saved++;
       if (triedPage(attempt, lease)) meter.counts.pagesTried++;
     });
     if (!row) return;
+    if (row.verdict === 'ok' && row.kind === 'page') statistics.countSaved(row, 1);
     commit.locations.push(row.location);
     commit.writes.push(() => indexCapture(collection.db, row));
   }
@@ -108,8 +108,8 @@ export class Outcomes {
     statistics.count(row.target, ({ counts }) => {
       counts.verdicts.ok--;
       counts.verdicts.suspect++;
-      counts.saved--;
     });
+    statistics.countSaved(row, -1);
     queues.admission.forgetSeen();
     if (lease)
       commit.outcomes.push({
