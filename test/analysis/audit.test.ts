@@ -10,6 +10,9 @@ import { page, redirect, startSite, toLoopback, tree, typed } from '../support/s
 
 type Crawled = Awaited<ReturnType<typeof crawl>>;
 
+const LOGIN =
+  '<title>Sign in</title><h1>Please sign in</h1><form method=post><input name=user><input type=password></form>';
+
 const many = (count: number, make: (index: number) => string) => Array.from({ length: count }, (_, at) => make(at));
 const kinds = ({ findings }: { findings: Finding[] }) => findings.map(({ kind }) => kind);
 const byName = (config: Config) => crawl({ allowPrivate: true, ...config }, { lookup: toLoopback });
@@ -88,7 +91,7 @@ describe('a finding, and its fix', () => {
   ])('most links lead to %s', async (_name, host, type) => {
     const site = await startSite((path, { headers, socket }) => {
       const links = many(12, (n) => `http://${host}:${socket.localPort}/${n}`);
-      return path === '/' ? page(`Home of ${headers.host}`, ...links) : page(`Shop ${path}`);
+      return headers.host?.startsWith('bakery') ? page('Home', ...links) : page(`Shop ${path}`);
     });
     const crawled = await byName({ seeds: [`http://bakery.test:${site.port}/`] });
     expect(crawled.summary.findings).toMatchObject([{ kind: 'out-of-scope', count: 12, action: { type } }]);
@@ -105,6 +108,72 @@ describe('a finding, and its fix', () => {
     );
     expect(kinds((await byName({ seeds: [`http://old.test:${site.port}/`] })).summary)).toEqual(['seed-redirected']);
     expect(kinds((await byName({ seeds: [`http://new.test:${site.port}/`] })).summary)).toEqual([]);
+  });
+
+  test('a seed that forwards to a folder of a platform', async () => {
+    const site = await startSite((path, { headers, socket }) => {
+      if (headers.host?.startsWith('bakery')) return redirect(`http://platform.test:${socket.localPort}/bakery`);
+      return page(`At ${path}`, '/bakery/menu', ...many(6, (n) => `/person${n}`));
+    });
+    const crawled = await byName({ seeds: [`http://bakery.test:${site.port}/`] });
+    expect(crawled.summary).toMatchObject({ saved: 2, findings: [{ kind: 'seed-redirected', count: 6 }] });
+    expect(await afterFix(crawled)).toMatchObject({ saved: 9, findings: [] });
+  });
+
+  test('entries of the sitemap that no link reaches', async () => {
+    const site = await startSite((path, { headers: { host } }) => {
+      const entries = ['', 'linked', 'orphan'].map((name) => `<url><loc>http://${host}/${name}</loc></url>`);
+      if (path === '/robots.txt') return typed('text/plain', `Sitemap: http://${host}/map.xml`);
+      return path === '/map.xml' ? typed('text/xml', `<urlset>${entries.join('')}</urlset>`) : page(path, '/linked');
+    });
+    const crawled = await crawl({ seeds: [site.origin] });
+    expect(crawled.summary.findings).toMatchObject([
+      { kind: 'sitemap-unreached', examples: [`${site.origin}/orphan`] },
+    ]);
+    expect(await afterFix(crawled)).toMatchObject({ saved: 3, findings: [] });
+  });
+
+  test.each([
+    ['needs-scripts', '<!doctype html><title>App</title><div id="root"></div><script src="/app.js"></script>'],
+    ['same-content', page('Choose your country')],
+    ['soft-404', '<title>Page not found</title><h1>404 Not Found</h1><p>Sorry, this page does not exist.</p>'],
+    ['login-wall', LOGIN],
+  ])('%s on most pages', async (kind, body) => {
+    const names = ['oak', 'ash', 'elm', 'fir', 'yew', 'box'].map((name) => `/${name}`);
+    const site = await startSite((path) =>
+      path === '/' ? page('Home', ...names) : names.includes(path) ? body : undefined,
+    );
+    const { summary } = await crawl({ seeds: [site.origin] });
+    expect(kinds(summary)).toEqual([kind]);
+    expect(summary.findings[0]?.count).toBeGreaterThanOrEqual(5);
+  });
+
+  test('a lost session', async () => {
+    const site = await startSite((path, { headers }) => {
+      if (path.startsWith('/login')) return LOGIN;
+      return path === '/0' || headers.cookie === 'id=new' ? tree(7)(path) : tree(7)(path) && redirect('/login');
+    });
+    const session = (Cookie: string) => ({ targets: { '127.0.0.1': { headers: { Cookie } } } });
+    const { engine, ended, summary } = await crawl(
+      { seeds: [`${site.origin}/0`, `${site.origin}/1`], ...session('id=old') },
+      { unattended: true },
+    );
+    expect(summary.findings).toMatchObject([{ kind: 'session-lost', action: { target: '127.0.0.1' } }]);
+    expect(summary.findings[0]?.examples).toContain(`${site.origin}/1`);
+    await engine.request('resume', { config: session('id=new') });
+    expect(await ended()).toMatchObject({ saved: 7, findings: [] });
+  });
+
+  test('a queue that outgrows the crawl', async () => {
+    let next = 0;
+    const site = await startSite(() => page('Results', ...many(8, () => `/find?colour=${next++}`)));
+    const crawled = await crawl({ seeds: [site.origin], everything: true, holdTraps: false, maxPages: 40 });
+    expect(crawled.summary.findings).toMatchObject([
+      { kind: 'growing-queue', fix: expect.stringContaining('colour=*') },
+    ]);
+    const after = await afterFix(crawled);
+    expect(after.heldFamilies).toMatchObject([{ held: crawled.summary.queued }]);
+    expect(kinds(after)).not.toContain('growing-queue');
   });
 
   test('far fewer pages than the last run', async () => {

@@ -20,7 +20,16 @@ const ALL_CHECKS = [
 ];
 
 /** Each of these says why a seed led nowhere, and has the better fix. */
-const EXPLAIN_A_DEAD_END: Finding['kind'][] = ['out-of-scope', 'session-lost', 'login-wall', 'sitemap-unreached'];
+const EXPLAIN_A_DEAD_END: Finding['kind'][] = [
+  'seed-redirected',
+  'out-of-scope',
+  'session-lost',
+  'login-wall',
+  'soft-404',
+  'holding-page',
+  'blank',
+  'sitemap-unreached',
+];
 
 /** What may be wrong with the last run's result, whether it has ended or not. */
 export function audit(db: Database): Finding[] {

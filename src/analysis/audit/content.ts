@@ -1,9 +1,9 @@
 // Checks of whether what came back was the content.
 import { type AuditedUrl, Sample } from '../../collection/audit-queries.ts';
+import { isLoginUrl } from '../../inspect/stand-ins.ts';
 import type { Finding } from '../../protocol/findings.ts';
 import { formatCount, formatShare } from '../../protocol/format.ts';
-import { looksLikeCredential } from '../../protocol/headers.ts';
-import { overrideOf } from '../../settings/resolve.ts';
+import { hasCredentials } from '../../transport/identities.ts';
 import {
   byViewing,
   commonestReason,
@@ -37,7 +37,9 @@ const STAND_INS = [
 const hasSeed = ({ rows }: Sample): boolean => rows.some(({ isSeed }) => isSeed);
 
 export function* loginWalls({ urls, settings }: Evidence): Generator<Finding> {
-  const walls = new Map(urls.flagged('login-wall').groups(({ target }) => target));
+  // The login address that a page redirects to is not a further page lost.
+  const flagged = urls.flagged('login-wall').where(({ url, referrer }) => referrer === null || !isLoginUrl(url));
+  const walls = new Map(flagged.groups(({ target }) => target));
   const lost = urls.targetsWithLostSession().filter((target) => urls.counts(target).queued > 0);
   const flags = (target: string): string => `--cookies-file ${target}=FILE or --header '${target}=Cookie: …'`;
   const action = (target: string, label: string) => ({ type: 'new-session', label, target }) as const;
@@ -56,8 +58,7 @@ export function* loginWalls({ urls, settings }: Evidence): Generator<Finding> {
     };
   }
   for (const [target, walled] of walls) {
-    const { cookiesFile, headers = {} } = overrideOf(settings, target);
-    const hasSession = Boolean(cookiesFile) || Object.entries(headers).some((one) => looksLikeCredential(...one));
+    const hasSession = hasCredentials(settings, target);
     const matters = hasSession || hasSeed(walled) || isNotable(walled.count, urls.savedPages(target), 0.2);
     if (!matters || lost.includes(target)) continue;
     yield {
@@ -65,7 +66,7 @@ export function* loginWalls({ urls, settings }: Evidence): Generator<Finding> {
       title: `${counted(walled, 'page')} on ${target} ${walled.count === 1 ? 'is' : 'are'} behind a login`,
       explanation: `A login wall came in place of the content, and is not counted as saved.${hasSession ? ' The session that you gave has lapsed, or does not reach that far.' : ''}`,
       ...listing(walled),
-      fix: `Sign in with a browser, and resume with --retry-failed and ${flags(target)}.`,
+      fix: `Sign in with a browser, and resume with ${flags(target)}.`,
       action: action(target, hasSession ? 'Give a new session' : 'Give a session'),
     };
   }
@@ -114,8 +115,8 @@ export function* sameContent({ urls, saved }: Evidence): Generator<Finding> {
   if (!alike || alike.count < Math.min(100, Math.max(4, saved * 0.1))) return;
   yield {
     kind: 'same-content',
-    title: `${counted(alike, 'URL')} gave one and the same content`,
-    explanation: 'The site may answer every address with one page, such as a consent form or the frame of an app.',
+    title: `${counted(alike, 'URL')} gave the same content as another`,
+    explanation: 'They may be views of one page, or the site may answer every address with a consent form or the frame of an app.',
     ...listing(alike),
     ...byViewing(
       alike,

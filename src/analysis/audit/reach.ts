@@ -173,6 +173,12 @@ export function* deadEnds(evidence: Evidence): Generator<Finding> {
     yield { ...finding, explanation, ...listing(alone), ...remedyFor(alike) };
     return;
   }
+  const nofollow = alone.where(({ reason }) => reason?.includes('nofollow'));
+  if (nofollow.count > 0) {
+    const fix = 'Start a new crawl without --obey-nofollow.';
+    yield { ...finding, explanation: `${nofollow.rows[0]?.reason}.`, ...listing(alone), ...byViewing(nofollow, fix) };
+    return;
+  }
   const cause = links.length > 0 ? 'All its links are out of scope.' : 'No link to follow was found on it.';
   const orElse = 'If one page is all that you wanted, --scope page says so.';
   yield {
@@ -194,9 +200,9 @@ export function* unreachedSitemapEntries({ urls, settings, saved, queued }: Evid
     yield {
       kind: 'sitemap-unreached',
       title: `${title(unlinked)} never reached`,
-      explanation: 'The site lists them, but no page that was crawled links to them.',
+      explanation: 'The site lists more than its links lead to.',
       ...listing(unlinked),
-      ...byEdit('Fetch them', { sitemaps: true }, 'Resume with --sitemaps.'),
+      ...byEdit('Crawl the sitemap too', { sitemaps: true }, 'Resume with --sitemaps.'),
     };
     return;
   }

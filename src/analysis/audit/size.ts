@@ -10,6 +10,7 @@ import { byEdit, type Evidence, listing, RETRY } from './evidence.ts';
 const LARGEST_FAMILIES = 100;
 const BLAMED_FAMILIES = 5;
 const LEAST_QUEUE = 100;
+const LEAST_SAMPLES = 5;
 /** With any of these changed, fewer pages may be just what the user wanted. */
 const CHOOSING_KEYS = ['scope', 'include', 'exclude', 'maxDepth', 'sitemaps', 'everything', 'families'] as const;
 
@@ -20,14 +21,16 @@ export function* growingQueue({ db, run, settings, saved, queued }: Evidence): G
   // Any large site has a long queue at first, so the length alone counts only in a run that no limit will end.
   const hasLimit = (settings.maxPages ?? settings.duration ?? settings.maxTargetPages) !== null;
   const isToBlame = ({ pattern, queued: waiting, fetched, new: fresh }: FamilyRow): boolean => {
-    const isBarren = fetched >= 5 && fresh < fetched / 2;
+    const isBarren = fresh < fetched / 2;
     const isCombinatorial = fetched >= 20 && pattern.split('=*').length > 3;
     const isEndless = !hasLimit && fetched >= 1000 && waiting >= fetched * 10;
-    return waiting > fetched && settings.families[pattern] !== 'release' && (isBarren || isCombinatorial || isEndless);
+    return waiting > 0 && settings.families[pattern] !== 'release' && (isBarren || isCombinatorial || isEndless);
   };
-  const all = listFamilies(db, run.id, null, LARGEST_FAMILIES).filter(isToBlame);
+  // Families that have yet to be sampled speak neither for nor against.
+  const sampled = listFamilies(db, run.id, null, LARGEST_FAMILIES).filter(({ fetched }) => fetched >= LEAST_SAMPLES);
+  const all = sampled.filter(isToBlame);
   const sum = (families: FamilyRow[]): number => families.reduce((total, family) => total + family.queued, 0);
-  if (sum(all) < queued / 2) return;
+  if (sum(all) < Math.max(LEAST_QUEUE, sum(sampled) / 2, queued / 10)) return;
   const blamed = all.sort((a, b) => b.queued - a.queued).slice(0, BLAMED_FAMILIES);
   const figures = blamed.map(
     (family) => `${family.pattern} (${formatCount(family.queued)} queued, ${family.new} of ${family.fetched} new)`,
