@@ -103,8 +103,8 @@ function SessionDialog({ target }: { target: string }): ReactElement {
   return (
     <Dialog title={`A session for ${target}`} onClose={closeAuditDialog}>
       <p className="quiet">
-        Sign in with your browser. Then give its cookies, as a Cookie header or a cookies.txt file. They go to this
-        target alone.
+        Sign in with your browser. Then give its cookies, as a header (<code>Cookie: name=value</code>) or as a
+        cookies.txt file. They go to this target alone.
       </p>
       <div className="new-session">
         <SessionFields

@@ -50,9 +50,11 @@ function RunState({ run, findings }: { run: RunView; findings: Finding[] }): Rea
   );
 }
 
-function Banner({ run }: { run: RunView }): ReactElement {
+function Banner({ run, findings }: { run: RunView; findings: Finding[] }): ReactElement {
   const failure = useApp((state) => state.engineFailure);
-  const advice = run.endReason && run.totals.queued > 0 && ENDINGS[run.endReason][1];
+  // Resuming alone would only meet the login wall again.
+  const needsSession = run.endReason === 'parked' && findings.some(({ kind }) => kind === 'session-lost');
+  const advice = !needsSession && run.endReason && run.totals.queued > 0 && ENDINGS[run.endReason][1];
   const text = run.pauseReason
     ? `${run.pauseReason}.`
     : advice && `${advice} ${plural(run.totals.queued, 'URL')} still queued.`;
@@ -135,7 +137,7 @@ export function RunBar(): ReactElement {
           </button>
         )}
       </div>
-      {run && <Banner run={run} />}
+      {run && <Banner run={run} findings={findings} />}
       {isOnMonitor && <FindingsStrip findings={findings} />}
       <AuditDialogs findings={findings} />
     </header>

@@ -124,6 +124,7 @@ describe('a finding, and its fix', () => {
     const site = await startSite((path, { headers: { host } }) => {
       const entries = ['', 'linked', 'orphan'].map((name) => `<url><loc>http://${host}/${name}</loc></url>`);
       if (path === '/robots.txt') return typed('text/plain', `Sitemap: http://${host}/map.xml`);
+      if (path === '/favicon.ico') return undefined;
       return path === '/map.xml' ? typed('text/xml', `<urlset>${entries.join('')}</urlset>`) : page(path, '/linked');
     });
     const crawled = await crawl({ seeds: [site.origin] });
@@ -135,7 +136,7 @@ describe('a finding, and its fix', () => {
 
   test.each([
     ['needs-scripts', '<!doctype html><title>App</title><div id="root"></div><script src="/app.js"></script>'],
-    ['same-content', page('Choose your country')],
+    ['same-content', `${page('Choose your country')}<p>Page 1 of 2</p>`],
     ['soft-404', '<title>Page not found</title><h1>404 Not Found</h1><p>Sorry, this page does not exist.</p>'],
     ['login-wall', LOGIN],
   ])('%s on most pages', async (kind, body) => {
@@ -166,7 +167,9 @@ describe('a finding, and its fix', () => {
 
   test('a queue that outgrows the crawl', async () => {
     let next = 0;
-    const site = await startSite(() => page('Results', ...many(8, () => `/find?colour=${next++}`)));
+    const site = await startSite(
+      () => page('Results') + many(8, () => `<a href=/find?colour=${next++}>Narrow</a>`).join(''),
+    );
     const crawled = await crawl({ seeds: [site.origin], everything: true, holdTraps: false, maxPages: 40 });
     expect(crawled.summary.findings).toMatchObject([
       { kind: 'growing-queue', fix: expect.stringContaining('colour=*') },

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { page, startSite, typed } from '../support/site.ts';
+import { page, redirect, startSite, tree, typed } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 
 describe.runIf(canOpenWindow)('the audit in the window', () => {
@@ -29,6 +29,28 @@ describe.runIf(canOpenWindow)('the audit in the window', () => {
     await window.getByRole('dialog').getByRole('button', { name: 'Try again' }).click();
     await expect.poll(() => site.paths().filter((path) => path === '/b.png').length, PATIENTLY).toBe(2);
     await expect.poll(state, PATIENTLY).toBe('Finished');
+    expect(errors).toEqual([]);
+  });
+
+  test('asks for a session at a login wall, and for a new one when that is lost', async () => {
+    const site = await startSite((path, { headers }) => {
+      if (path === '/login') return '<title>Sign in</title><form method=post><input type=password></form>';
+      return tree(3)(path) && (headers.cookie === 'id=new' ? tree(3)(path) : redirect('/login'));
+    });
+    const { window, button, startCrawl, errors } = await openApp();
+    const state = () => window.locator('.run-state').getByRole('status').textContent();
+    const give = async (label: string, cookie: string) => {
+      await button(label).click();
+      await window.getByRole('textbox', { name: 'Headers' }).fill(`Cookie: ${cookie}`);
+      await button('Apply and try again').click();
+    };
+    await startCrawl(`${site.origin}/0`);
+    await give('Give a session', 'id=old');
+    await window.getByText('The session on 127.0.0.1 is lost').waitFor();
+    await expect.poll(state, PATIENTLY).toBe('Ended: 1 thing to check');
+    await give('Give a new session', 'id=new');
+    await expect.poll(state, PATIENTLY).toBe('Finished');
+    expect(site.paths()).toContain('/2');
     expect(errors).toEqual([]);
   });
 });
