@@ -27,6 +27,7 @@ import {
 import type { HistoryPoint } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { challengesOf, totalOf, validShare } from '../protocol/verdicts.ts';
+import { pagesSaved } from '../protocol/views.ts';
 import { resolveSettings, targetSettings, userAgentOf } from '../settings/resolve.ts';
 import { splitSecrets } from '../settings/secrets.ts';
 import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
@@ -188,10 +189,16 @@ export function runReport({ db, name }: Collection): string {
   const settings = resolveSettings(splitSecrets(run.config).config);
   const tallies = [...readTallies(db, run.id)].sort(([, a], [, b]) => totalOf(b.verdicts) - totalOf(a.verdicts));
   const sum = (of: (counts: Counts) => number): number => tallies.reduce((total, [, counts]) => total + of(counts), 0);
-  const [pages, requests] = [sum(({ saved }) => saved), sum(({ verdicts }) => totalOf(verdicts))];
+  const [pages, requests] = [sum(pagesSaved), sum(({ verdicts }) => totalOf(verdicts))];
   const { queued, failed } = new UrlQueries(db, run.id).counts(null);
-  const rows = tallies.map(([target, { verdicts, saved, bytes, peakPerSecond }]) => [
-    ...[target, totalOf(verdicts), saved, formatBytes(bytes), formatShare(validShare(verdicts))],
+  const rows = tallies.map(([target, { verdicts, saved, savedMedia, bytes, peakPerSecond }]) => [
+    ...[
+      target,
+      totalOf(verdicts),
+      pagesSaved({ saved, savedMedia }),
+      formatBytes(bytes),
+      formatShare(validShare(verdicts)),
+    ],
     ...[verdicts.throttled, challengesOf(verdicts), peakPerSecond ?? '–'],
   ]);
   const { seeds: _seeds, caFile: _caFile, ...rest } = settings;

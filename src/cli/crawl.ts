@@ -1,7 +1,10 @@
 import type { Command } from 'commander';
 import { isCollection } from '../collection/collection.ts';
 import type { Engine } from '../engine/engine.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { warn } from '../system/process.ts';
 import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
+import { repeated } from './flags.ts';
 
 export function addCrawl(program: Command): void {
   const command = program
@@ -27,6 +30,15 @@ export function addCrawl(program: Command): void {
 
 interface ResumeFlags extends CrawlFlags {
   retryFailed?: boolean;
+  refetch?: string[];
+}
+
+async function queueAgain(engine: Engine, urls: string[]): Promise<void> {
+  const { queued, refused } = await engine.request('fetchAgain', { urls });
+  // What was typed may hold a password.
+  const lines = refused.map(({ url, reason }) => `--refetch ${url.replace(/^(\w+:\/\/)?[^/]*@/, '$1')}: ${reason}`);
+  if (queued === 0) throw new UsageError(lines.join('\n'));
+  for (const line of lines) warn(line);
 }
 
 export function addResume(program: Command): void {
@@ -35,16 +47,20 @@ export function addResume(program: Command): void {
     .description("continue a collection's last run; page and time limits cover the whole run")
     .argument('<dir>', 'the collection')
     .argument('[url...]', 'seeds to add')
-    .option('--retry-failed', 'give every failed URL a fresh set of tries');
-  addCrawlFlags(command).action(async (dir: string, urls: string[], { retryFailed, ...flags }: ResumeFlags) => {
-    const { config, moreSeeds } = await configFrom(urls, flags, dir, true);
-    const { runCrawl } = await import('./run-crawl.ts');
-    process.exitCode = await runCrawl({ dir, json: flags.json, moreSeeds }, async (engine) => {
-      await engine.request('open', { dir });
-      if (retryFailed) await engine.request('editUrls', { action: 'retry', ids: null });
-      await engine.request('resume', { config });
-    });
-  });
+    .option('--retry-failed', 'give every failed URL a fresh set of tries')
+    .option('--refetch <url>', 'fetch a URL of this collection again (repeatable)', repeated);
+  addCrawlFlags(command).action(
+    async (dir: string, urls: string[], { retryFailed, refetch, ...flags }: ResumeFlags) => {
+      const { config, moreSeeds } = await configFrom(urls, flags, dir, true);
+      const { runCrawl } = await import('./run-crawl.ts');
+      process.exitCode = await runCrawl({ dir, json: flags.json, moreSeeds }, async (engine) => {
+        await engine.request('open', { dir });
+        if (retryFailed) await engine.request('editUrls', { action: 'retry', ids: null });
+        if (refetch) await queueAgain(engine, refetch);
+        await engine.request('resume', { config });
+      });
+    },
+  );
 }
 
 export function addWorker(program: Command): void {

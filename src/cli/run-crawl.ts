@@ -12,7 +12,14 @@ import {
   plural,
 } from '../protocol/format.ts';
 import { challengesOf, validShare } from '../protocol/verdicts.ts';
-import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
+import {
+  type Decision,
+  type EndReason,
+  pagesSaved,
+  type RunSummary,
+  type RunView,
+  type TargetView,
+} from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
 import { findingLines } from './audit.ts';
 import { EXIT, onInterrupt, quoted, toJson, writeOut } from './output.ts';
@@ -75,9 +82,9 @@ function clock(activeMs: number): string {
 }
 
 function totalsLine({ totals, activeMs, pauseReason }: RunView): string {
-  const { saved, queued, rate, verdicts } = totals;
+  const { queued, rate, verdicts } = totals;
   const figures = [
-    `${formatCount(saved)} saved`,
+    `${formatCount(pagesSaved(totals))} saved`,
     `${formatCount(queued)} queued`,
     pauseReason ?? formatRate(rate),
     `${formatShare(validShare(verdicts))} valid`,
@@ -169,12 +176,13 @@ function exitLine({ label, country, requests, validShare, failures, bytes, cost 
 }
 
 function summaryText(summary: RunSummary, dir: string): string {
-  const { saved, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason, findings } = summary;
+  const { savedMedia, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason, findings } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
+  const media = savedMedia ? ` and ${plural(savedMedia, 'media file')}` : '';
   const proxies = summary.exits.filter(({ label }) => label !== DIRECT);
   const cost = proxies.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
   return [
-    `${ENDINGS[endReason]}: ${plural(saved, 'page')} saved to ${dir} in ${formatDuration(seconds * 1000)}.`,
+    `${ENDINGS[endReason]}: ${plural(pagesSaved(summary), 'page')}${media} saved to ${dir} in ${formatDuration(seconds * 1000)}.`,
     `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(summary.validShare)} valid; ` +
       `${verdicts.throttled} throttled, ${challengesOf(verdicts)} challenged, ${formatCount(failed)} failed, ${formatCount(skipped)} skipped.`,
     ...section(cost > 0 ? `Exits, which cost ${formatCost(cost)}` : 'Exits', proxies.length, proxies.map(exitLine)),

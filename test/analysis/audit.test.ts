@@ -224,6 +224,15 @@ describe('the command line', () => {
     expect(JSON.parse((await cli('audit', join(dir, 'c'), '--json')).stdout)).toMatchObject({ run: 1, findings: [] });
   });
 
+  test('--refetch asks for one page again, and refuses one that is unknown', async () => {
+    const [site, dir] = [await startSite(tree(3)), tempDir()];
+    await cli('crawl', `${site.origin}/0`, '--out', dir, '--preset', 'own-site');
+    site.hits.length = 0;
+    expect((await cli('resume', dir, '--refetch', `${site.origin}/9`)).code).toBe(2);
+    expect((await cli('resume', dir, '--refetch', `${site.origin}/1`)).stdout).toContain('3 pages saved');
+    expect(site.paths()).toEqual(['/1']);
+  });
+
   test('choices of families add up, and flags that are left out set nothing', async () => {
     const [site, dir] = [await startSite(tree(1)), tempDir()];
     const config = () => {

@@ -116,7 +116,8 @@ export function* sameContent({ urls, saved }: Evidence): Generator<Finding> {
   yield {
     kind: 'same-content',
     title: `${counted(alike, 'URL')} gave the same content as another`,
-    explanation: 'They may be views of one page, or the site may answer every address with a consent form or the frame of an app.',
+    explanation:
+      'They may be views of one page, or the site may answer every address with a consent form or the frame of an app.',
     ...listing(alike),
     ...byViewing(
       alike,
