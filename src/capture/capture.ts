@@ -83,6 +83,10 @@ export class CapturePipeline {
         await permits.report(wasWritten ? { type: 'judged', permit, feedback: null } : { type: 'unused', permit });
         return { ...unsent(exchange.failure, !wasWritten || isGet(request)), failedExit: permit.exit };
       }
+      if (exchange.needsHttp2) {
+        await permits.report({ type: 'judged', permit, feedback: null });
+        return unsent(null, true);
+      }
       await permits.report({ type: 'received', permit });
 
       // 3. Archive, before anything parses the response.
