@@ -17,6 +17,7 @@ import type { OutageDetector } from './outage-detector.ts';
 import type { Permits } from './permits.ts';
 import type { Referers } from './referer.ts';
 import { type Attempt, type CaptureRequest, type CaptureResult, isGet, type Unsent, verdictOf } from './request.ts';
+import { Streams } from './streams.ts';
 import type { SuspectPages } from './suspect-pages.ts';
 import type { WarcArchive } from './warc-archive.ts';
 
@@ -46,6 +47,7 @@ export class CapturePipeline {
   readonly inFlight = new Set<CaptureRequest>();
   /** Bodies held in memory for inspection. */
   backlogBytes = 0;
+  private readonly streams = new Streams();
 
   constructor(private readonly options: CaptureOptions) {}
 
@@ -61,6 +63,11 @@ export class CapturePipeline {
   /** For the scheduler, which takes its permits in batches. */
   async captureWith(permit: Permit, request: CaptureRequest): Promise<CaptureResult> {
     const { permits, archive, outages, suspects, jars, referers, clock } = this.options;
+    const overLimit = this.streams.refusalOf(request, this.options.settings().maxPlaylistBytes);
+    if (overLimit) {
+      await permits.report({ type: 'unused', permit });
+      return { type: 'forbidden', reason: overLimit };
+    }
     this.inFlight.add(request);
     const previous = (await archive?.findPrevious(request, permit.country ?? null)) ?? null;
     const referer = await referers?.of(request);
@@ -87,6 +94,7 @@ export class CapturePipeline {
         await permits.report({ type: 'judged', permit, feedback: null });
         return unsent(null, true);
       }
+      this.streams.count(request, block?.body.size ?? 0);
       await permits.report({ type: 'received', permit });
 
       // 3. Archive, before anything parses the response.
@@ -100,6 +108,7 @@ export class CapturePipeline {
 
       // 4. Inspect: the verdict and the links.
       const inspection = block && (await this.inspect(request, exchange, block, written?.unchangedFrom));
+      if (inspection) this.streams.learn(request, inspection);
       const attempt = this.attemptOf(permit, request, exchange, inspection, cookies);
       if (archive && written && inspection) {
         attempt.capture = archive.describe(attempt, written, inspection);
@@ -163,17 +172,19 @@ export class CapturePipeline {
   ): Promise<Inspection> {
     const { inspector, archive } = this.options;
     const { status, headers } = head as HttpHead;
+    const variants = this.streams.variantsFor(request);
     if (!archive) await block.finish();
-    else if (unchangedFrom && status === 304) return archive.inspect(unchangedFrom, request);
+    else if (unchangedFrom && status === 304) return archive.inspect(unchangedFrom, request, variants);
     const [{ url, purpose: kind, target }, { body }, settings] = [request, block, this.options.settings()];
     const wantedBytes = Math.min(body.size, bytesToInspect(url, kind, headers, settings));
     this.backlogBytes += wantedBytes;
     try {
       const bytes = body.inMemory ?? (await readUpTo(body.read(wantedBytes), wantedBytes)).bytes;
       const partial = truncated !== null || bytes.length < body.size;
-      return await inspector.inspect(
-        inspectJob({ url, kind, status, headers, body: bytes, partial }, target, settings),
-      );
+      return await inspector.inspect({
+        ...inspectJob({ url, kind, status, headers, body: bytes, partial }, target, settings),
+        variants,
+      });
     } finally {
       this.backlogBytes -= wantedBytes;
     }

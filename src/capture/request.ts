@@ -68,7 +68,7 @@ export interface Unsent {
   failedExit?: string;
 }
 
-/** `forbidden`: our own address guard refused it. */
+/** `forbidden`: our own address guard, or the limit on a stream's size, refused it. */
 export type CaptureResult = Attempt | Unsent | { type: 'forbidden'; reason: string };
 
 export function verdictOf(

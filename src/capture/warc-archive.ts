@@ -5,7 +5,7 @@ import type { Collection } from '../collection/collection.ts';
 import { inspectStored, type RecordAddress, withResponse } from '../collection/read-capture.ts';
 import { listFiles } from '../collection/repair.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
-import type { Inspection, InspectJob } from '../inspect/job.ts';
+import type { Inspection, InspectJob, Variant } from '../inspect/job.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
@@ -183,10 +183,14 @@ export class WarcArchive {
   }
 
   /** Inspects a response that is already archived. */
-  async inspect(address: RecordAddress, { purpose: kind, target }: CaptureRequest): Promise<Inspection> {
+  async inspect(
+    address: RecordAddress,
+    { purpose: kind, target }: CaptureRequest,
+    variants?: Variant[],
+  ): Promise<Inspection> {
     const { collection, settings, inspector } = this.options;
     const stored = await inspectStored(collection.dir, address, { kind, target }, settings(), (job) =>
-      inspector.inspect(job),
+      inspector.inspect({ ...job, variants }),
     );
     return stored.inspection;
   }

@@ -5,10 +5,22 @@ import { decodeBody, decodeStart } from './decode.ts';
 import type { InspectJob } from './job.ts';
 import { localName } from './links/feeds.ts';
 import { Tokenizer } from './markup/tokenizer.ts';
-import { mediaType, SNIFF_BYTES, sniffMediaType, startsLikeHtml } from './mime.ts';
+import { mayBeAppManifest, mayBePlaylist, mediaType, SNIFF_BYTES, sniffMediaType, startsLikeHtml } from './mime.ts';
 
 type ContentFormat =
-  'html' | 'xhtml' | 'svg' | 'css' | 'script' | 'json' | 'feed' | 'xml-sitemap' | 'text-sitemap' | 'other';
+  | 'html'
+  | 'xhtml'
+  | 'svg'
+  | 'css'
+  | 'script'
+  | 'json'
+  | 'feed'
+  | 'xml-sitemap'
+  | 'text-sitemap'
+  | 'hls'
+  | 'dash'
+  | 'app-manifest'
+  | 'other';
 
 /** A response's decoded body, and what it turned out to be. */
 export interface Content {
@@ -36,6 +48,7 @@ const FORMAT_BY_ROOT = new Map<string, ContentFormat>([
   ['rss', 'feed'],
   ['feed', 'feed'],
   ['rdf', 'feed'],
+  ['mpd', 'dash'],
 ]);
 
 export async function readContent(job: InspectJob): Promise<Content> {
@@ -56,6 +69,7 @@ export async function readContent(job: InspectJob): Promise<Content> {
 
 function isWorthDecoding(job: InspectJob, mime: string): boolean {
   if (job.kind === 'robots' || job.kind === 'sitemap' || MAY_HOLD_LINKS.test(mime)) return true;
+  if (job.variants || mayBePlaylist(job.url, mime) || mayBeAppManifest(job.url, mime)) return true;
   return mime.endsWith('json') ? job.status >= 400 : job.kind === 'page' && MAY_BE_SITEMAP_FILE.test(mime);
 }
 
@@ -131,12 +145,14 @@ function contentFormatOf(job: InspectJob, mime: string, bytes: Buffer): ContentF
   }
   if (mime === 'text/css') return 'css';
   if (SCRIPT_TYPE.test(mime)) return 'script';
+  if (job.status < 400 && mayBeAppManifest(job.url, mime) && /^\s*\{/.test(head)) return 'app-manifest';
   if (mime.endsWith('json')) return 'json';
+  if (/^\s*#EXTM3U/.test(head) && head.includes('#EXT-X-')) return 'hls';
 
   // Scripts that write sitemaps and feeds often leave the type at text/html, so the root element decides.
   const root = rootElement(head);
   const byRoot = FORMAT_BY_ROOT.get(root);
-  if (byRoot) return byRoot === 'feed' || mayBeSitemap(job) ? byRoot : 'other';
+  if (byRoot) return !isSitemapFormat(byRoot) || mayBeSitemap(job) ? byRoot : 'other';
   if (job.kind === 'sitemap' && root === '') return 'text-sitemap';
   if (mime === 'text/html') return 'html';
   if (mime === 'application/xhtml+xml' || (mime.endsWith('xml') && root === 'html')) return 'xhtml';

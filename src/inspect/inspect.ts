@@ -92,6 +92,7 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
   inspection.links = links.toFoundLinks();
   if (job.kind === 'page' || page)
     inspection.signs = signsOf(job, document, forwards.size > 0 ? null : outline, inspection);
+  if (document.playlists) inspection.playlists = document.playlists;
   if (links.overflowed) inspection.problem ??= `Some links were left out: the limit is ${links.maxLinks} a document.`;
   if (outline && hasContent(job.status) && !content.isCut && document.problem === null) {
     inspection.thin = describeThinPage(outline, job.url, inspection.links.pages);

@@ -6,8 +6,12 @@ import type { Verdict } from '../protocol/verdicts.ts';
 import { targetSettings } from '../settings/resolve.ts';
 import type { Fingerprint } from './fingerprint.ts';
 import type { LinkSign } from './links/signs.ts';
+import { mayBePlaylist } from './mime.ts';
 
-export type InspectLimits = Pick<Settings, 'maxDecodedBytes' | 'maxParseBytes' | 'maxLinksPerPage' | 'maxSitemapBytes'>;
+export type InspectLimits = Pick<
+  Settings,
+  'maxDecodedBytes' | 'maxParseBytes' | 'maxLinksPerPage' | 'maxSitemapBytes' | 'maxPlaylistBytes'
+>;
 
 /** One archived response. Plain data, because it crosses to a worker thread. */
 export interface InspectJob {
@@ -22,6 +26,22 @@ export interface InspectJob {
   partial: boolean;
   rules: ValidationRule[];
   limits: InspectLimits;
+  /** For an HLS playlist, what its master said: this variant, and then the lesser ones. */
+  variants?: Variant[];
+}
+
+/** One quality of an HLS stream. */
+export interface Variant {
+  bitsPerSecond: number;
+  /** Its playlist, then those of its sound and subtitles. */
+  urls: string[];
+}
+
+export interface Stream {
+  /** The playlists that this one leads to, each with the `variants` for its own job. */
+  playlists: [url: string, variants: Variant[]][];
+  /** Says so if the stream is cut or live. */
+  note: string | null;
 }
 
 /** Absolute http(s) URLs without fragment or credentials, each once, in document order. */
@@ -84,6 +104,8 @@ export interface Inspection extends Classification {
   problem: string | null;
   /** The first 512 KiB of the decoded body, for kind `robots` only. */
   robotsBody: Uint8Array | null;
+  /** Set for HLS and DASH. */
+  playlists?: Stream['playlists'];
 }
 
 const DOWNLOAD_SAMPLE_BYTES = 65_536;
@@ -97,6 +119,7 @@ export function bytesToInspect(url: string, kind: UrlKind, headers: HeaderList, 
   // One byte past a limit is what shows that the limit was hit.
   if (kind === 'sitemap' || SITEMAP_URL.test(url)) return settings.maxSitemapBytes + 1;
   if (kind === 'robots') return ROBOTS_ENCODED_BYTES;
+  if (mayBePlaylist(url, type)) return settings.maxParseBytes + 1;
   return OPAQUE_TYPE.test(type) || /octet-stream|gzip/i.test(type) ? DOWNLOAD_SAMPLE_BYTES : settings.maxParseBytes + 1;
 }
 
@@ -105,8 +128,8 @@ export function inspectJob(
   target: string,
   settings: Settings,
 ): InspectJob {
-  const { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes } = settings;
-  const limits = { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes };
+  const { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes, maxPlaylistBytes } = settings;
+  const limits = { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes, maxPlaylistBytes };
   const { url, kind, status, headers, body, partial } = response;
   return { url, kind, status, headers, body, partial, rules: targetSettings(settings, target).rules, limits };
 }

@@ -28,6 +28,14 @@ const SIGNATURES: [offset: number, magic: string, mime: string][] = [
   [0, '\x1f\x8b\x08', 'application/gzip'],
 ];
 
+/** Servers seldom know the types of HLS and DASH, so the name counts too. */
+export const isPlaylistUrl = (url: string): boolean => /\.(m3u8|mpd)($|\?)/i.test(url);
+export const mayBePlaylist = (url: string, type: string): boolean => /mpegurl|dash\b/i.test(type) || isPlaylistUrl(url);
+
+/** A web app's manifest is often served as plain JSON, or with no known type. */
+export const mayBeAppManifest = (url: string, type: string): boolean =>
+  type === 'application/manifest+json' || (/json$|octet-stream|text\/plain|^$/.test(type) && /manifest/i.test(url));
+
 /** How much of a body the functions below want to see, as Latin-1. */
 export const SNIFF_BYTES = 512;
 

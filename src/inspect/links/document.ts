@@ -1,9 +1,11 @@
 import { decodeAs, detectEncoding } from '../charset.ts';
 import { type Content, isSitemapFormat } from '../content.ts';
-import type { InspectJob } from '../job.ts';
+import type { InspectJob, Stream } from '../job.ts';
 import { MarkupSource } from '../markup/source.ts';
 import { cssReferences } from './css.ts';
+import { scanDash } from './dash.ts';
 import { scanFeed, scanTextSitemap, scanXmlSitemap } from './feeds.ts';
+import { scanHls } from './hls.ts';
 import { type PageSummary, scanPage } from './html.ts';
 import { scriptReferences } from './script.ts';
 import { LinkSet } from './url.ts';
@@ -13,13 +15,25 @@ export interface ScannedDocument {
   title: string | null;
   /** Set for HTML and XHTML. */
   page: (Omit<PageSummary, 'title'> & { source: MarkupSource }) | null;
-  /** Names the parse limit if it was hit. */
+  /** Names the parse limit if it was hit, or says what is left out of a stream. */
   problem: string | null;
+  playlists?: Stream['playlists'];
 }
 
 /** The protocol allows 50,000 entries, each of which may bring images and translations. */
 const MAX_SITEMAP_LINKS = 500_000;
 const STYLE_SHEET_INSTRUCTION = /<\?xml-stylesheet\s[^>]{0,200}?href\s?=\s?["']([^"'>]{1,2000})["']/g;
+
+/** The icons of a web app and of its shortcuts. A browser ignores a manifest that it cannot read. */
+function iconsIn(json: string): string[] {
+  try {
+    const manifest = JSON.parse(json);
+    const icons = [manifest, manifest.shortcuts].flat().flatMap((holder) => holder?.icons ?? []);
+    return icons.map((icon) => icon?.src).filter((source) => typeof source === 'string');
+  } catch {
+    return [];
+  }
+}
 
 /** Hands a decoded body to the reader for its format. */
 export function scanDocument(job: InspectJob, content: Content): ScannedDocument {
@@ -35,6 +49,17 @@ export function scanDocument(job: InspectJob, content: Content): ScannedDocument
   } else if (bytes.length > limits.maxParseBytes) {
     bytes = bytes.subarray(0, limits.maxParseBytes);
     result.problem = `Only the first ${limits.maxParseBytes} bytes were read for links, which is the parse limit.`;
+  }
+
+  if (format === 'hls' || format === 'dash') {
+    const text = decodeAs(bytes, 'utf-8');
+    const { playlists, note } =
+      format === 'hls' ? scanHls(text, job, links) : scanDash(MarkupSource.fromText(text, 'xml'), job, links);
+    return { ...result, playlists, problem: result.problem ?? note };
+  }
+  if (format === 'app-manifest') {
+    for (const reference of iconsIn(decodeAs(bytes, 'utf-8'))) links.add('requisites', reference, url);
+    return result;
   }
 
   if (format === 'css' || format === 'script' || format === 'text-sitemap') {
