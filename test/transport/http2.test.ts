@@ -29,7 +29,7 @@ async function startServer(overHttp2: Handler, overHttp1?: Handler) {
     (isHttp2 ? overHttp2 : overHttp1)?.(request, response);
   });
   const site = await listen(server);
-  return { site, hits, config: { caFile, seeds: [`https://127.0.0.1:${site.port}/0`] } };
+  return { site, hits, config: { caFile, requisites: false, seeds: [`https://127.0.0.1:${site.port}/0`] } };
 }
 
 describe.runIf(hasProxies)('HTTP/2', () => {
