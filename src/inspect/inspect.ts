@@ -72,7 +72,7 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
       recogniseRefusal(job, byStatus, content, suspicious) ?? (rulesApply ? await rules?.firstFailure() : null);
     inspection.problem ??= rules?.problem ?? null;
     if (refusal) Object.assign(inspection, refusal, { redirectTo: null });
-    else if (job.kind === 'page') Object.assign(inspection, findStandIn(job, byStatus, content, outline));
+    else if (job.kind === 'page') Object.assign(inspection, findStandIn(job, byStatus, content, document, outline));
   }
   if (inspection.verdict !== 'ok' || job.kind === 'robots') return;
 
@@ -103,6 +103,7 @@ function findStandIn(
   { url, status, headers }: InspectJob,
   { redirectTo }: StatusClassification,
   content: Content,
+  { links }: ScannedDocument,
   outline: Outline | null,
 ): Classification | null {
   if (redirectTo !== null)
@@ -111,7 +112,9 @@ function findStandIn(
   if (status === 403 && outline && isLoginPage(outline))
     return standIn('login-wall', 'the server answered 403 Forbidden, with a login form');
   if (status !== 200 || content.isCut || headerValue(headers, 'refresh') !== undefined) return null;
-  return outline && recogniseStandIn(outline, url);
+  const found = outline && recogniseStandIn(outline, url);
+  // An outline misses what is in an inline frame, an image map or a background.
+  return found?.standIn === 'blank' && Object.values(links.toFoundLinks()).flat().length > 0 ? null : found;
 }
 
 function signsOf(

@@ -118,9 +118,13 @@ test.each([
   '<title>Please wait</title><meta http-equiv=refresh content="0;url=/new"><p>This page has moved.</p>',
   '<h1>Access denied</h1><p>Members only.</p>',
   '<title>Anubis</title><p>The god of tombs.</p>',
-  '',
+  '<iframe srcdoc="<a href=/inside>In</a>"></iframe>',
 ])('an ordinary page passes: %s', async (html) => {
   expect(await serve(html)).toMatchObject({ verdict: 'ok', reason: null });
+});
+
+test('an empty page is a blank, not a gate', async () => {
+  expect(await serve('')).toMatchObject({ verdict: 'server-error', standIn: 'blank' });
 });
 
 test('wording does not outrank a status that says what to do', async () => {
