@@ -233,10 +233,12 @@ describe.each(Object.entries(kinds))('the frontier in %s', (_name, make) => {
     expect(await urls.edit('retry', null)).toBe(1);
     const skipped = await urls.list({ state: 'skipped', target: null, search: '/A' }, 0, 10);
     expect(skipped).toMatchObject({ total: 1, rows: [{ reason: 'Removed by you' }] });
-    expect(await urls.edit('retry', [await idOf('/a'), await idOf('/b'), first.id])).toBe(1);
+    expect(await urls.edit('retry', [await idOf('/a'), await idOf('/b')])).toBe(1);
     // A better claim does not take a URL from the front.
     await add(link('/c', { depth: 2 }));
     expect(pathsOf(await take(9))).toEqual(['/later', '/a', '/c', '/failed', '/b']);
+    expect(await urls.edit('retry', [first.id])).toBe(1);
+    expect(pathsOf(await take(9))).toEqual(['/done']);
   });
 
   test('tries an unreachable robots.txt afresh when asked to', async () => {

@@ -154,10 +154,10 @@ describe('scope', () => {
     expect((await followed({ exclude: [pattern] }, ...hard, '/b')).paths).toContain('/b');
   });
 
-  test('tracking parameters go only on request', async () => {
+  test('tracking parameters go unless they are asked for', async () => {
     const links = ['/p?id=1&utm_source=x', '/p?fbclid=y&id=1', '/p;jsessionid=AB?id=1'];
-    expect((await followed({}, ...links)).paths).toHaveLength(3);
-    expect((await followed({ stripTracking: true }, ...links)).paths).toEqual(['/p?id=1']);
+    expect((await followed({ stripTracking: false }, ...links)).paths).toHaveLength(3);
+    expect((await followed({}, ...links)).paths).toEqual(['/p?id=1']);
   });
 
   test('URL length and links on a page are bounded', async () => {

@@ -21,10 +21,14 @@ export interface Reply {
 type Answer = Reply | string | undefined | null;
 export type Route = (path: string, request: IncomingMessage, response: ServerResponse) => Answer | Promise<Answer>;
 
-/** A page with enough text of its own never to be taken for a thin one. */
+export const INLINE_ICON = '<link rel="icon" href="data:,">';
+/** What a crawl asks for by itself. `hits` has these too. */
+const UNPROMPTED = new Set(['/robots.txt', '/favicon.ico']);
+
+/** A page with enough text of its own never to be taken for a thin one. Its icon is inline, so none is asked for. */
 export function page(title: string, ...links: string[]) {
   const text = `This is the page called ${title}, and it has something to say. `.repeat(16);
-  return `<!doctype html><title>${title}</title><h1>${title}</h1><p>${text}</p>${links.map((href) => `<a href="${href}">${href}</a>`).join(' ')}`;
+  return `<!doctype html><title>${title}</title>${INLINE_ICON}<h1>${title}</h1><p>${text}</p>${links.map((href) => `<a href="${href}">${href}</a>`).join(' ')}`;
 }
 
 /** Listens on loopback until the test ends. */
@@ -58,17 +62,17 @@ export async function startSite(routes: Route | Record<string, Answer>) {
       .writeHead(reply.status ?? 200, { 'Content-Type': 'text/html; charset=utf-8', ...reply.headers })
       .end(reply.body);
   });
-  const paths = () => hits.map(({ path }) => path).filter((path) => path !== '/robots.txt');
+  const paths = () => hits.map(({ path }) => path).filter((path) => !UNPROMPTED.has(path));
   return Object.assign(await listen(server), { hits, paths });
 }
 
-/** For responses that an HTTP server would refuse to write. robots.txt is a plain 404. */
+/** For responses that an HTTP server would refuse to write. robots.txt and favicon.ico are plain 404s. */
 export async function startRawSite(answer: (path: string, socket: Socket) => void) {
   const paths: string[] = [];
   const server = createTcpServer((socket) => {
     socket.on('data', (request) => {
       const path = request.toString('latin1').split(' ')[1] ?? '';
-      if (path === '/robots.txt') return void socket.write('HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n');
+      if (UNPROMPTED.has(path)) return void socket.write('HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n');
       paths.push(path);
       answer(path, socket);
     });
