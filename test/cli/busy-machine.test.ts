@@ -10,11 +10,11 @@ test.runIf(process.platform !== 'win32')('stopping the process again and again c
   const site = await startSite((path) => {
     if (path !== '/') return undefined;
     void stutter();
-    return page('Home', ...links, '/logout');
+    return page('Home', ...links, '/private');
   });
   const dir = join(tempDir(), 'out');
   // Depth is judged after the patterns, so no link that passes them has to be fetched.
-  const flags = ['--preset=own-site', '--max-depth=0', '--include=^(?!.*logout)'];
+  const flags = ['--preset=own-site', '--max-depth=0', '--include=^(?!.*private)'];
   const { child, result } = startCli('crawl', site.origin, '--out', dir, ...flags);
   async function stutter() {
     for (let count = 0; count < 20 && child.exitCode === null; count++) {

@@ -13,7 +13,8 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
       if (path === '/style.css')
         return { headers: { 'Content-Type': 'text/css' }, body: 'h1 { color: rgb(200, 10, 20) }' };
       const links = path === '/' ? Array.from({ length: 2000 }, (_, index) => `/page/${index}`) : [];
-      return `${page(path === '/' ? 'Home' : path, ...links)}<link rel="stylesheet" href="/style.css">`;
+      // Pages that differed only by quoting their own address would be held as copies.
+      return `${page(path === '/' ? 'Home' : path.replace('/page/', 'Story '), ...links)}<link rel="stylesheet" href="/style.css">`;
     });
     const { window, button, startCrawl, runState, replay, replayed, errors } = await openApp();
     await startCrawl(site.origin, 'Standard');
