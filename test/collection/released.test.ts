@@ -6,7 +6,7 @@ import { Collection } from '../../src/collection/collection.ts';
 import { MIGRATIONS } from '../../src/collection/schema.ts';
 import { readConfigFile } from '../../src/settings/config-file.ts';
 import { capturesIn, cli, reasons, tempDir, testEngine } from '../support/crawl.ts';
-import { page } from '../support/site.ts';
+import { INLINE_ICON, page, startSite } from '../support/site.ts';
 
 const RELEASED = join(import.meta.dirname, 'released');
 const ORIGIN = 'http://site.localhost:8641';
@@ -43,7 +43,8 @@ test('format 1 keeps its captures, its revisits, its queue and its settings', as
     ...['/robots.txt', '/', '/old', '/later', '/new'].map((path) => [1, path, false]),
     ...['/robots.txt', '/'].map((path) => [2, path, true]),
   ]);
-  expect((await cli('cat', dir, `${ORIGIN}/`)).stdout).toBe(page('Home', '/old', '/private', '/closed', '/later'));
+  const home = page('Home', '/old', '/private', '/closed', '/later').replace(INLINE_ICON, '');
+  expect((await cli('cat', dir, `${ORIGIN}/`)).stdout).toBe(home);
   expect((await cli('verify', dir)).code).toBe(0);
 
   const opened = testEngine();
@@ -65,5 +66,57 @@ test('format 1 keeps its captures, its revisits, its queue and its settings', as
     50,
     20_000,
   ]);
+  expect((await opened.engine.request('snapshot', {})).config).toMatchObject(settings);
+});
+
+test('a run of format 1 is resumed under its own rules, and the next run gets the new ones', async () => {
+  const edits = Array.from({ length: 8 }, (_, id) => `/wiki?action=edit&id=${id}`);
+  const site = await startSite((path) => {
+    if (!edits.includes(path)) return page(path, '/about?utm_source=start', edits[0]);
+    const next = edits[(edits.indexOf(path) + 1) % edits.length];
+    return { headers: { 'X-Robots-Tag': 'noindex' }, body: page('Editor', next) };
+  });
+  const dir = copyOf('format-1');
+  const opened = testEngine();
+  const { engine, ended } = opened;
+  await engine.request('open', { dir });
+  // Nothing serves the sample's own site, so its queue makes way for another.
+  await engine.request('editUrls', { action: 'remove', ids: (await opened.urls('queued')).map(({ id }) => id) });
+  await engine.request('addUrls', { text: site.origin });
+  await engine.request('resume', { config: { maxPages: null } });
+  expect(await ended()).toMatchObject({ run: 2, endReason: 'done', failed: 0 });
+  expect(site.paths().sort()).toEqual(['/', '/about?utm_source=start', ...edits].sort());
+
+  site.hits.length = 0;
+  await engine.request('start', { dir, config: { seeds: [site.origin], preset: 'own-site' } });
+  expect(await ended()).toMatchObject({ run: 3, endReason: 'done', failed: 0 });
+  expect(site.paths().filter((path) => path.startsWith('/about'))).toEqual(['/about']);
+  expect(Object.values(await reasons(opened, 'skipped'))).toEqual([expect.stringMatching(/^Held: /)]);
+  expect(site.paths()).not.toContain(edits.at(-1));
+});
+
+test('format 2 keeps its held family, its flags and its settings', async () => {
+  const dir = copyOf('format-2');
+  expect((await cli('verify', dir)).code).toBe(0);
+  const collection = Collection.openForReading(dir);
+  const flagged = collection.db.all('SELECT url, flag FROM urls WHERE flag IS NOT NULL');
+  const runs = collection.db.all('SELECT rules_version FROM runs');
+  collection.close();
+  expect(flagged).toEqual([{ url: `${ORIGIN}/gone`, flag: 'soft-404' }]);
+  expect(runs).toEqual([{ rules_version: 2 }]);
+
+  const opened = testEngine();
+  await opened.engine.request('open', { dir });
+  expect(await opened.engine.request('families', { target: null, limit: 1 })).toMatchObject([
+    {
+      pattern: 'site.localhost:8641/wiki?action=edit&id=*',
+      held: 9,
+      reason: expect.stringContaining('not to be indexed'),
+    },
+  ]);
+  expect((await reasons(opened, 'skipped'))['/wiki?action=edit&id=11']).toMatch(/^Held: /);
+
+  const { seeds: _seeds, ...settings } = await readConfigFile(join(RELEASED, 'format-2', 'settings.yaml'));
+  expect(settings.families).toEqual({ 'site.localhost:8641/drafts/*': 'hold' });
   expect((await opened.engine.request('snapshot', {})).config).toMatchObject(settings);
 });
