@@ -25,6 +25,8 @@ export interface CaptureRequest {
   hops?: number;
   /** A seed, or where a seed redirects to. */
   isSeed?: boolean;
+  /** It is a sample of what may be side views, which are often thin and alike. */
+  isSample?: boolean;
   /** This URL has failed before. */
   isRetry?: boolean;
 }

@@ -51,7 +51,12 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
     const lookAlikes = this.lookAlikes.get(target) ?? new LookAlikes(this.archive.savedPages(target));
     this.lookAlikes.set(target, lookAlikes);
     // A page that an earlier run accepted, and that has not changed since, is no sudden interstitial.
-    const likeness = lookAlikes.judge(url, row.payloadId ? null : thin, purpose === 'probe', capture);
+    const likeness = lookAlikes.judge(
+      url,
+      row.payloadId || request.isSample ? null : thin,
+      purpose === 'probe',
+      capture,
+    );
     if (likeness.type === 'false-alarm') this.emit('falseAlarm', target);
     if (likeness.type === 'suspect') {
       for (const judged of [attempt, row]) Object.assign(judged, SUSPECT);

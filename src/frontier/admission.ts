@@ -6,6 +6,7 @@ import { SKIPPED } from '../protocol/families.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf } from '../settings/resolve.ts';
+import { hasCredentials } from '../transport/identities.ts';
 import type { Families } from './families/families.ts';
 import { COMPARISON_DEPTH, type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
 import { harmReason } from './harmful-links.ts';
@@ -148,7 +149,7 @@ export class Admission {
     // What is over the length limit is kept only to be shown.
     if (href.length > this.settings.maxUrlLength) found.url = `${href.slice(0, this.settings.maxUrlLength)}…`;
     if (found.reason === null) Object.assign(found, this.byRobots(found, url, nowMs, into));
-    if (isLink && kind === 'page' && isFresh(found)) this.parts.families.place(found, url, candidate.sign);
+    if (isLink && kind === 'page' && isFresh(found)) this.parts.families.place(found, url, candidate.sign, referrer);
     into.push(found);
   }
 
@@ -190,7 +191,7 @@ export class Admission {
       const held = entry.family ? this.parts.families.holdReason(entry, url) : null;
       if (held) Object.assign(result, { state: 'skipped', reason: held });
       const isLink = entry.kind === 'page' && entry.hops === 0 && !entry.isSeed;
-      if (!entry.family && isLink && entry.state === 'skipped') this.parts.families.place(result, url, undefined);
+      if (!entry.family && isLink && entry.state === 'skipped') this.parts.families.place(result, url);
     }
     const { state, reason } = result;
     const isSame =
@@ -299,7 +300,9 @@ export class Admission {
     if (info.kind === 'requisite' && info.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
     if (info.isSeed) return this.exclusionOf(info);
     const outside = info.kind === 'page' ? this.scope.excludes(url) : null;
-    const reason = outside ?? this.exclusionOf(info) ?? this.harmOf(info) ?? harmReason(url, undefined);
+    const reader = hasCredentials(this.settings, info.target) ? 'member' : 'visitor';
+    const asPageOf = info.kind === 'page' && info.hops === 0 ? reader : undefined;
+    const reason = outside ?? this.exclusionOf(info) ?? this.harmOf(info) ?? harmReason(url, undefined, asPageOf);
     if (info.kind !== 'page') return reason;
     if (reason) return reason;
     const included = firstMatch(this.include, info.url);

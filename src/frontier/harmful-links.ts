@@ -10,7 +10,7 @@ const WHAT_IT_WOULD_DO: Record<Harm, string> = {
   unsubscribe: 'unsubscribe',
   vote: 'cast a vote',
   cart: 'change a cart or a list',
-  action: 'act on the site, since it asks for confirmation or stands for a form',
+  action: 'act on the site, as a form does',
 };
 
 const NOUN =
@@ -31,6 +31,14 @@ const ACTIONS: [Harm, RegExp][] = [
 ];
 const MAY_ACT =
   /log.?o|sign.?o|session|sesion|melden|loggen|connexion|unsub|opt.?out|unwatch|unfollow|del|remove|destroy|trash|purge|erase|rollback|vote|like|cart|basket|bag|wishlist|compare|buy/i;
+/** Sites guard the links that change something with a token against forged requests, and no others. */
+const FORGERY_TOKEN =
+  /[?&;](?:\w*nonce|\w*[cx]srf\w*|authenticity_token|sectok|sesskey|form_key|my_post_key)=[^&;]{8}/i;
+const CHANGING_VERB =
+  /[?&;](?:\w*action|do|cmd|op|task)=(?:un|de)?(?:spam|approve|publish|activate|lock|ban|block|subscribe|follow|revert|reset|toggle|mark_?(?:as|all|read|patrolled))(?:[_-]?(?:comment|post|user|topic|page|read)s?)?(?:$|[&;])/i;
+/** For a member, opening an editor locks the page against others, and a back office is all actions. */
+const MEMBERS_TOOL =
+  /[?&;](?:action|do|veaction)=(?:edit|admin)(?:$|[&;])|^\/(?:[^/?]+\/)?wp-admin\/(?![^?]*\.(?!php)\w+(?:$|\?))/;
 const FILE = /\.(?:png|jpe?g|gif|svg|webp|avif|ico|css|m?js|map|woff2?|ttf|pdf|txt|md|rst|zip|gz|mp[34])$/i;
 /** Under these, a page called "Delete" or "logout" describes the action. */
 const REFERENCE_SECTION =
@@ -71,17 +79,26 @@ function harmOfPath({ pathname, search }: URL): Harm | undefined {
   return undefined;
 }
 
-/** Why this link is never followed, or null. */
-export function harmReason(url: URL, sign: LinkSign | undefined): string | null {
+/** Why this link is never followed, or null. `asPageOf` says who would open it, and is left out for a requisite. */
+export function harmReason(url: URL, sign: LinkSign | undefined, asPageOf?: 'member' | 'visitor'): string | null {
+  const harm = harmOf(url, sign, asPageOf);
+  return harm ? `${SKIPPED.harmful}it would ${WHAT_IT_WOULD_DO[harm]}. Add it as a seed if it is safe` : null;
+}
+
+function harmOf(url: URL, sign: LinkSign | undefined, asPageOf?: 'member' | 'visitor'): Harm | undefined {
   const { pathname, search } = url;
-  if (!isHarm(sign) && !MAY_ACT.test(pathname + search)) return null;
-  if (FILE.test(pathname) && !/[?&](?:action|do|cmd)=/.test(search)) return null;
+  const isGuarded =
+    asPageOf !== undefined && FORGERY_TOKEN.test(search) && !/download|attach|export/i.test(pathname + search);
+  const acts =
+    isGuarded || CHANGING_VERB.test(search) || (asPageOf === 'member' && MEMBERS_TOOL.test(pathname + search));
+  if (!acts && !isHarm(sign) && !MAY_ACT.test(pathname + search)) return undefined;
+  if (FILE.test(pathname) && !/[?&](?:action|do|cmd)=/.test(search)) return undefined;
   // A verb that ends the path after an id is a route, wherever it stands: `/blog/7/delete`.
   const isRoute = /\/\d+\/[a-z_-]+\/?$|\/(?:delete|remove|vote)\/\d+\/?$|Spe[cz]ial(?::|%3A)/.test(pathname);
   const isAboutIt = search === '' && sign !== 'action' && !isRoute && REFERENCE_SECTION.test(pathname);
-  if (isAboutIt) return null;
-  const harm = harmOfQuery(url) ?? harmOfPath(url) ?? (isHarm(sign) && !namesItself(url, sign) ? sign : undefined);
-  return harm ? `${SKIPPED.harmful}it would ${WHAT_IT_WOULD_DO[harm]}. Add it as a seed if it is safe` : null;
+  if (isAboutIt) return undefined;
+  const byText = isHarm(sign) && !namesItself(url, sign) ? sign : undefined;
+  return harmOfQuery(url) ?? harmOfPath(url) ?? byText ?? (acts ? 'action' : undefined);
 }
 
 /** A static page or a wiki's article whose name is the link's text, such as `Array/remove.html` or `?title=Vote`. */

@@ -32,7 +32,16 @@ interface Commit extends Effects {
 
 export function requestFor(lease: Lease): CaptureRequest & { lease: Lease } {
   const { url, target, kind, referrer, depth, attempts } = lease;
-  return { url, target, purpose: kind, parent: referrer, depth, isRetry: attempts > 0, lease };
+  return {
+    url,
+    target,
+    purpose: kind,
+    parent: referrer,
+    depth,
+    isRetry: attempts > 0,
+    isSample: Boolean(lease.deferral),
+    lease,
+  };
 }
 
 /** The lease behind a request that `requestFor` made. */

@@ -6,7 +6,16 @@ import { SKIPPED } from '../../protocol/families.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import type { Lease, NewUrl, UrlInfo } from '../frontier.ts';
 import { isFresh } from '../queue-rules.ts';
-import { mayBeNextPage, type SideViewSign, shapeOf, simplerPatterns, type UrlShape, variantTest } from './pattern.ts';
+import {
+  addsOptions,
+  carriesOn,
+  mayBeNextPage,
+  type SideViewSign,
+  shapeOf,
+  simplerPatterns,
+  type UrlShape,
+  variantTest,
+} from './pattern.ts';
 import { BARREN_PHRASES, type Yield, YieldJudge } from './yield.ts';
 
 /** What a run has learned of one family. */
@@ -21,8 +30,9 @@ export interface Family {
   barren: number;
   /** Why it is held, or null. */
   reason: string | null;
-  /** In memory only: the URLs that have joined it, and those turned away since it was held. */
+  /** In memory only: the URLs that have joined it, those among them called an index, and those turned away since it was held. */
   joined?: number;
+  indexLinks?: number;
   turnedAway?: number;
 }
 
@@ -71,16 +81,20 @@ export class Families {
   ) {}
 
   /** Puts a link that would be fetched into its family: later than content if it looks like a side view, or held. */
-  place(link: NewUrl, url: URL, sign: LinkSign | undefined): void {
+  place(link: NewUrl, url: URL, sign?: LinkSign, referrer?: string | null): void {
     const shape = shapeOf(url);
     const family = this.familyOf(shape.pattern, link.target);
     const reason = this.holdOn(family, shape);
     // A site's own list of its pages is the way to those that nothing else links to.
-    if (sign === 'index' && this.choiceFor(family) !== 'hold') return;
+    if (sign === 'index' && this.choiceFor(family) !== 'hold') {
+      family.indexLinks = (family.indexLinks ?? 0) + 1;
+      if (family.indexLinks <= SAMPLES.strong) return;
+    }
     link.family = family.id;
     if (reason) Object.assign(link, { state: 'skipped', reason });
     const isProven = family.new >= SAMPLES.strong && family.new > family.barren;
-    if (isProven || this.settings().everything || (shape.sideView === 'none' && !sign)) return;
+    const isAside = shape.sideView !== 'none' || sign !== undefined || (!shape.isPaging && addsOptions(referrer, url));
+    if (isProven || this.settings().everything || !isAside) return;
     // Side views take turns, so that each family has been judged before much of it is fetched.
     family.joined = (family.joined ?? family.fetched) + 1;
     link.deferral = Math.min(family.joined, MAX_DEFERRAL);
@@ -100,7 +114,7 @@ export class Families {
     const shape = shapeOf(new URL(lease.url));
     const wasMarkedAside = shape.sideView === 'none' && (lease.deferral ?? 0) > 0;
     const sideView = wasMarkedAside ? 'weak' : shape.sideView;
-    let found: Yield = { kind: null, isCopy: false, isRepeat: false };
+    let found: Yield = { kind: null, isCopy: false, isRepeat: false, hasNewLines: false };
     if (inspection?.signs && inspection.redirectTo === null) {
       if (!inspection.signs.noindex && inspection.title !== null) this.targetsWithIndexedPages.set(lease.target, true);
       const page = { url: lease.url, shape, wasMarkedAside, inspection, digest };
@@ -113,10 +127,10 @@ export class Families {
     const isBarren = found.kind !== null && found.kind !== 'new';
     const isVariant = variantTest(lease.url);
     const leadsOn =
-      found.kind !== 'redirect' && links.some((link) => this.isContent(link, family) && !isVariant(link.url));
+      found.hasNewLines && links.some((link) => this.isContent(link, family) && !carriesOn(lease.url, link.url));
     const wasHeld = isHeld(family);
     this.count(family, leadsOn ? 'new' : found.kind, sideView);
-    if (found.isRepeat && !leadsOn) this.stopAtEndOfList(family, visit);
+    if (found.isRepeat && !links.some((link) => this.isContent(link, family))) this.stopAtEndOfList(family, visit);
     // Side views link to more of their kind, with every mix of options, and have styles and icons of their own.
     for (const link of isBarren && this.choiceFor(family) !== 'release' ? links.filter(isFresh) : []) {
       if (link.kind === 'requisite' && sideView !== 'none') this.holdAlone(link, family, FOUND_ON_BARREN);

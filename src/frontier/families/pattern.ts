@@ -32,6 +32,7 @@ const NAMESPACE = /^((?:[a-z_]|%[89a-f][\da-f]){2,40}?)(?::|%3A)./i;
 const SCRIPT = /\.(?:php\d?|cgi|pl|py|aspx?|jsp|do|cfm|action)$/i;
 const EXTENSION = /\.[a-z]{2,5}$/i;
 const WORD = /^[a-z_]{1,24}(?:-[a-z]{1,16})?$/i;
+const COMMIT_ID = /^[\da-f]{40}$/;
 const MAX_SEGMENTS = 8;
 const MAX_PARAMETERS = 12;
 
@@ -65,14 +66,16 @@ export function shapeOf(url: URL): UrlShape {
     // A section's name comes first, or after the script. A word before a query is the name of what answers it.
     const opens = index === 0 || SCRIPT.test(segments[index - 1] ?? '');
     const hasMore = Boolean(segments[index + 1]);
-    const isName = hasMore ? opens && !hasSideWord : parameters.length > 0 && !hasSideWord;
+    const isName = hasMore
+      ? opens && !hasSideWord
+      : index === segments.length - 1 && parameters.length > 0 && !hasSideWord;
     return namespaceOf(segment) ?? (isName && WORD.test(segment) ? segment : `*${EXTENSION.exec(segment)?.[0] ?? ''}`);
   });
 
   const query = parameters.map(([name, value]) => {
     const lower = name.toLowerCase();
     if (SIDE_NAMES.has(lower) || (VERB_NAMES.has(lower) && SIDE_VERB.test(value))) note('strong');
-    else if (MAYBE_SIDE_NAMES.has(lower) || lower === 'feed') note('weak');
+    else if (MAYBE_SIDE_NAMES.has(lower) || lower === 'feed' || COMMIT_ID.test(value)) note('weak');
     if (PAGING_NAMES.has(lower) && (/^\d+$/.test(value) || /cursor|after|before/.test(lower))) shape.isPaging = true;
     if (VERB_NAMES.has(lower) && VERB_VALUE.test(value)) return `${name}=${value}`;
     const namespace = namespaceOf(value);
@@ -105,4 +108,16 @@ export function variantTest(source: string): (url: string) => boolean {
     const parts = url.slice(url.indexOf('?') + 1).split(/[&;]/);
     return parts.length > own.length && own.every((part) => parts.includes(part)) && !mayBeNextPage(url);
   };
+}
+
+/** Whether a link is its own page's address with a query added. At a script or the site's root, that is how pages are named. */
+export function addsOptions(referrer: string | null | undefined, { origin, pathname, search }: URL): boolean {
+  return search !== '' && referrer === origin + pathname && pathname !== '/' && !SCRIPT.test(pathname);
+}
+
+/** Whether a link only carries a parameter of its page on to another place, as it does a version or a skin. */
+export function carriesOn(source: string, link: string): boolean {
+  const partsOf = (url: string): string[] => url.split('?')[1]?.split(/[&;]/) ?? [];
+  const own = partsOf(source);
+  return partsOf(link).some((part) => own.includes(part));
 }

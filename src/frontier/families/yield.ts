@@ -21,6 +21,7 @@ export interface Yield {
   isCopy: boolean;
   /** It is the same as another page, but for its page number. */
   isRepeat: boolean;
+  hasNewLines: boolean;
 }
 
 export interface FetchedPage {
@@ -92,7 +93,12 @@ export class YieldJudge {
       const isFeed = /rss|atom/.test(inspection.mime) || (isData && /feed|rss|atom/.test(shape.pattern));
       return (isFeed && isSideView) || (isData && (isStrong || page.wasMarkedAside)) ? 'format' : 'new';
     };
-    return { kind: kindOf(), isCopy: isCopy && !isElsewhere && !isSideView && !signs.needsScripts, isRepeat };
+    return {
+      kind: kindOf(),
+      isCopy: isCopy && !isElsewhere && !isSideView && !signs.needsScripts,
+      isRepeat,
+      hasNewLines: newLines > 0 && !isCopy,
+    };
   }
 }
 
