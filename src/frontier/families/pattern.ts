@@ -72,10 +72,13 @@ export function shapeOf(url: URL): UrlShape {
     return namespaceOf(segment) ?? (isName && WORD.test(segment) ? segment : `*${EXTENSION.exec(segment)?.[0] ?? ''}`);
   });
 
+  const namesFile = EXTENSION.test(url.pathname) && !SCRIPT.test(url.pathname);
   const query = parameters.map(([name, value]) => {
     const lower = name.toLowerCase();
-    if (SIDE_NAMES.has(lower) || (VERB_NAMES.has(lower) && SIDE_VERB.test(value))) note('strong');
-    else if (MAYBE_SIDE_NAMES.has(lower) || lower === 'feed' || COMMIT_ID.test(value)) note('weak');
+    // Alone, a commit's id names the commit. Beside a file or another parameter, it picks a version of that.
+    const isVersion = COMMIT_ID.test(value) && (parameters.length > 1 || namesFile);
+    if (isVersion || SIDE_NAMES.has(lower) || (VERB_NAMES.has(lower) && SIDE_VERB.test(value))) note('strong');
+    else if (MAYBE_SIDE_NAMES.has(lower) || lower === 'feed') note('weak');
     if (PAGING_NAMES.has(lower) && (/^\d+$/.test(value) || /cursor|after|before/.test(lower))) shape.isPaging = true;
     if (VERB_NAMES.has(lower) && VERB_VALUE.test(value)) return `${name}=${value}`;
     const namespace = namespaceOf(value);
