@@ -9,11 +9,17 @@ const NOINDEX = '<meta name="robots" content="noindex">';
 const ONE_AT_A_TIME = { concurrency: 1 };
 const familiesOf = async ({ engine }) =>
   Object.fromEntries(
-    (await engine.request('families', { target: null, limit: 100 })).map((row) => [row.pattern.replace(/^[^/]+/, ''), row]),
+    (await engine.request('families', { target: null, limit: 100 })).map((row) => [
+      row.pattern.replace(/^[^/]+/, ''),
+      row,
+    ]),
   );
 
 /** Thirty articles, each with a side view that no word in its address gives away, except to its link. */
-function startWiki(sideView: (title: string) => unknown, link = (title) => `<a rel="nofollow" href="/w?t=${title}&x=1">More</a>`) {
+function startWiki(
+  sideView: (title: string) => unknown,
+  link = (title) => `<a rel="nofollow" href="/w?t=${title}&x=1">More</a>`,
+) {
   const titles = range(30).map((number) => `T${number}`);
   return startSite((path) => {
     if (path === '/') return page('Home', ...titles.map((title) => `/a/${title}`));
@@ -43,7 +49,10 @@ test.each([
 describe('a barren family', () => {
   test.each([
     ['ask not to be indexed', noindexView],
-    ['name another URL as canonical', (title) => `<link rel="canonical" href="/a/${title}">${page(`Copy of ${title}`)}`],
+    [
+      'name another URL as canonical',
+      (title) => `<link rel="canonical" href="/a/${title}">${page(`Copy of ${title}`)}`,
+    ],
     ['repeat other pages', (title) => page(title)],
     ['are forms', (title) => `<title>Edit ${title}</title><form><textarea>${page(title)}</textarea></form>`],
     ['redirect to known or outside pages', (title) => redirect(`/a/${title}`)],
@@ -78,7 +87,11 @@ describe('a barren family', () => {
     const site = await startWiki(noindexView);
     await crawl({ seeds: [site.origin], everything: true });
     expect(sideViewsOf(site)).toHaveLength(30);
-    const held = await crawl({ seeds: [site.origin], everything: true, families: { [`127.0.0.1:${site.port}/a/*`]: 'hold' } });
+    const held = await crawl({
+      seeds: [site.origin],
+      everything: true,
+      families: { [`127.0.0.1:${site.port}/a/*`]: 'hold' },
+    });
     expect(held.summary.saved).toBe(1);
     expect((await reasons(held, 'skipped'))['/a/T1']).toMatch(/^Held: you hold the family/);
   });
@@ -99,7 +112,13 @@ describe('a barren family', () => {
 describe('content is never held', () => {
   const catalogue = (item: (id: number) => unknown, href = (id) => `/item?id=${id}`) =>
     startSite((path) => {
-      if (path === '/') return page('Shop') + range(150).map((id) => `<a href="${href(id)}">Item ${id}</a>`).join('');
+      if (path === '/')
+        return (
+          page('Shop') +
+          range(150)
+            .map((id) => `<a href="${href(id)}">Item ${id}</a>`)
+            .join('')
+        );
       const id = Number(/\d+/.exec(path)?.[0]);
       return id ? item(id) : undefined;
     });
@@ -131,7 +150,8 @@ describe('content is never held', () => {
 
   test('pages that only a list of all pages leads to', async () => {
     const site = await startSite((path) => {
-      if (path === '/') return `${page('Home', ...range(20).map((id) => `/w/Tool:${id}`))}<a href="/w/Tool:all">All pages</a>`;
+      if (path === '/')
+        return `${page('Home', ...range(20).map((id) => `/w/Tool:${id}`))}<a href="/w/Tool:all">All pages</a>`;
       if (path === '/w/Tool:all') return NOINDEX + page('All', '/w/Orphan');
       return path.startsWith('/w/') ? (path.includes(':') ? NOINDEX : '') + page(path) : undefined;
     });
@@ -143,11 +163,16 @@ describe('content is never held', () => {
 
 test.each([
   ['that is the same', (_: number) => ''],
-  ['that shows its own number and the time', (number) => `<h2>Results, page ${number}</h2><p>Page ${number} of 3</p><p>At 10:00:${10 + number}</p>`],
+  [
+    'that shows its own number and the time',
+    (number) => `<h2>Results, page ${number}</h2><p>Page ${number} of 3</p><p>At 10:00:${10 + number}</p>`,
+  ],
 ])('an endless "Next" ends a few pages past the last, with a page %s', async (_, pager) => {
   const site = await startSite((path) => {
     const number = Number(/page=(\d+)/.exec(path)?.[1]);
-    return number ? `${page(`List ${Math.min(number, 3)}`)}${pager(number)}<a href="?page=${number + 1}">Next</a>` : undefined;
+    return number
+      ? `${page(`List ${Math.min(number, 3)}`)}${pager(number)}<a href="?page=${number + 1}">Next</a>`
+      : undefined;
   });
   const crawled = await crawl({ seeds: [`${site.origin}/list?page=1`], maxPages: 40 });
   expect(crawled.summary).toMatchObject({ endReason: 'done', saved: 6 });
@@ -185,7 +210,9 @@ describe('where a seed leads', () => {
     ['www.bakery.test', 'bakery.test'],
   ])('%s, whose links say %s, is saved whole under one budget', async (seed, linked) => {
     const site = await startSite((path) =>
-      /^\/\w*$/.test(path) ? page(path, ...['menu', 'hours'].map((name) => `http://${linked}:${site.port}/${name}`)) : undefined,
+      /^\/\w*$/.test(path)
+        ? page(path, ...['menu', 'hours'].map((name) => `http://${linked}:${site.port}/${name}`))
+        : undefined,
     );
     const { summary, captures } = await crawl({ seeds: [`http://${seed}:${site.port}/`], allowPrivate: true }, byName);
     expect(summary.saved).toBe(3);
@@ -196,14 +223,21 @@ describe('where a seed leads', () => {
     const site = await startSite((path, { headers }) => {
       if (!/^\/[\w/]*$/.test(path)) return undefined;
       if (headers.host?.startsWith('bakery')) return redirect(`http://platform.test:${site.port}/bakery`);
-      return page(path, '/bakery/menu', '/bakeryx', ...(path === '/bakery' ? [] : range(5).map((id) => `/person${id}`)));
+      return page(
+        path,
+        '/bakery/menu',
+        '/bakeryx',
+        ...(path === '/bakery' ? [] : range(5).map((id) => `/person${id}`)),
+      );
     });
     const config = { seeds: [`http://bakery.test:${site.port}/`], allowPrivate: true, requisites: false, maxPages: 1 };
     const crawled = await crawl(config, byName);
     await crawled.engine.request('resume', { config: { maxPages: null } });
     await crawled.ended();
     expect(site.paths()).toEqual(['/', '/bakery', '/bakery/menu']);
-    expect((await reasons(crawled, 'skipped'))['/person1']).toMatch(/a seed forwards to http:\/\/platform.test:\d+\/bakery\//);
+    expect((await reasons(crawled, 'skipped'))['/person1']).toMatch(
+      /a seed forwards to http:\/\/platform.test:\d+\/bakery\//,
+    );
     await crawled.engine.request('resume', { config: { seeds: [`http://platform.test:${site.port}/x`] } });
     expect((await crawled.ended()).saved).toBe(9);
   });
@@ -213,7 +247,9 @@ describe('where a seed leads', () => {
       if (!/^\/\w+$/.test(path)) return undefined;
       return headers.host?.startsWith('old') ? redirect(`http://new.test:${site.port}${path}`) : page(path, '/b');
     });
-    expect((await crawl({ seeds: [`http://old.test:${site.port}/a`], allowPrivate: true }, byName)).summary.saved).toBe(2);
+    expect((await crawl({ seeds: [`http://old.test:${site.port}/a`], allowPrivate: true }, byName)).summary.saved).toBe(
+      2,
+    );
   });
 
   test.each([
@@ -232,7 +268,10 @@ test('a sitemap that robots.txt names shows what the links have missed, and `sit
   const site = await startSite((path) => {
     if (path === '/robots.txt') return typed('text/plain', 'Sitemap: /map.xml');
     if (path === '/map.xml')
-      return typed('text/xml', `<urlset>${['/a', '/b', '/orphan'].map((url) => `<url><loc>${site.origin}${url}</loc></url>`).join('')}</urlset>`);
+      return typed(
+        'text/xml',
+        `<urlset>${['/a', '/b', '/orphan'].map((url) => `<url><loc>${site.origin}${url}</loc></url>`).join('')}</urlset>`,
+      );
     return { '/': page('Home', '/a'), '/a': page('A', '/b'), '/b': page('B'), '/orphan': page('Orphan') }[path];
   });
   const started = await startCrawl({ seeds: [site.origin] }, { dir: join(tempDir(), 'site') });

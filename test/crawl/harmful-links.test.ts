@@ -8,7 +8,11 @@ import { page, redirect, startSite } from '../support/site.ts';
 
 async function judge(anchor: string) {
   const response = { url: 'http://a.test/', kind: 'page', status: 200, headers: [['content-type', 'text/html']] };
-  const job = inspectJob({ ...response, body: Buffer.from(`<p>${anchor}`), partial: false }, 'a.test', defaultSettings());
+  const job = inspectJob(
+    { ...response, body: Buffer.from(`<p>${anchor}`), partial: false },
+    'a.test',
+    defaultSettings(),
+  );
   const { links, signs } = await inspect(job);
   const [url] = links.pages;
   return harmReason(new URL(url), signs.links.get(url), 'visitor');

@@ -16,7 +16,12 @@ async function savedMarkers(dir: string, urlPattern: RegExp) {
 test('MediaWiki ends by itself, with every article, in at most 150 requests', { timeout: 180_000 }, async () => {
   const wiki = await startMediaWiki();
   onTestFinished(wiki.stop);
-  const { dir, summary } = await crawl({ seeds: [wiki.url], exclude: [wiki.otherHosts], concurrency: 4, maxPages: 300 });
+  const { dir, summary } = await crawl({
+    seeds: [wiki.url],
+    exclude: [wiki.otherHosts],
+    concurrency: 4,
+    maxPages: 300,
+  });
   expect(summary).toMatchObject({ endReason: 'done', findings: [] });
   expect(wiki.requests.length).toBeLessThanOrEqual(150);
   expect([...(await savedMarkers(dir, /index\.php\/\w+$/))]).toEqual(expect.arrayContaining(wiki.markers));
@@ -33,6 +38,9 @@ test('DokuWiki keeps its member signed in, and a lapsed cookie loses nothing', {
 
   wiki.lapse();
   await engine.request('crawlAgain', {});
-  expect(await ended()).toMatchObject({ endReason: 'parked', parked: [{ reason: expect.stringMatching(/session is lost/) }] });
+  expect(await ended()).toMatchObject({
+    endReason: 'parked',
+    parked: [{ reason: expect.stringMatching(/session is lost/) }],
+  });
   expect((await cli('diff', dir)).stdout).not.toMatch(/gone.*private:\w+$/m);
 });

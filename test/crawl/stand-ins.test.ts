@@ -52,7 +52,10 @@ test.each([
 
 test.each([
   [true, '<div id="app"></div><script src="app.js"></script>'],
-  [true, '<noscript>You need to enable JavaScript to run this app.</noscript><main></main><script src="a.js"></script>'],
+  [
+    true,
+    '<noscript>You need to enable JavaScript to run this app.</noscript><main></main><script src="a.js"></script>',
+  ],
   [true, '<nav><a href="/">Acme</a></nav><div id="root"></div><script src="a.js"></script>'],
   [false, '<div id="app"><h1>Short</h1></div><script src="a.js"></script>'],
   [false, '<img src="a.png"><script src="a.js"></script>'],
@@ -73,7 +76,11 @@ describe('on a second run', () => {
     isSecond = true;
     await engine.request('crawlAgain', {});
     const summary = await ended();
-    return { summary, diff: (await cli('diff', dir)).stdout, list: (await cli('cat', dir, `${site.origin}/list`)).stdout };
+    return {
+      summary,
+      diff: (await cli('diff', dir)).stdout,
+      list: (await cli('cat', dir, `${site.origin}/list`)).stdout,
+    };
   }
 
   test.each([
@@ -114,7 +121,11 @@ describe('with the user’s session', () => {
     const cookiesFile = join(tempDir(), 'cookies.txt');
     const signIn = () => writeFileSync(cookiesFile, `127.0.0.1\tFALSE\t/\tFALSE\t0\tsid\t${club.session}\n`);
     signIn();
-    return { club, signIn, config: { seeds: [site.origin], concurrency: 1, targets: { '127.0.0.1': { cookiesFile } } } };
+    return {
+      club,
+      signIn,
+      config: { seeds: [site.origin], concurrency: 1, targets: { '127.0.0.1': { cookiesFile } } },
+    };
   }
   const toLogin = (path) => redirect(`/login?next=${path}`);
 
@@ -134,7 +145,9 @@ describe('with the user’s session', () => {
     const resumed = await ended();
     expect(resumed.endReason).toBe('done');
     const { rows } = await engine.request('captures', { filter: {}, newestFirst: false, offset: 0, limit: 200 });
-    expect(new Set(rows.filter(({ url, verdict }) => url.includes('/m/') && verdict === 'ok').map(({ url }) => url)).size).toBe(12);
+    expect(
+      new Set(rows.filter(({ url, verdict }) => url.includes('/m/') && verdict === 'ok').map(({ url }) => url)).size,
+    ).toBe(12);
   });
 
   test('pages that are closed to this member do not park it', async () => {
