@@ -21,7 +21,8 @@ files:
 
 electronFuses:
   runAsNode: false
-  enableNodeOptionsEnvironmentVariable: false
+  # Off, Electron would also hide NODE_EXTRA_CA_CERTS. A packaged app ignores the options that load code either way.
+  enableNodeOptionsEnvironmentVariable: true
   enableNodeCliInspectArguments: false
   onlyLoadAppFromAsar: true
   # Electron checks this on macOS and Windows.

@@ -1,7 +1,7 @@
 import { Pause, Play, RotateCw } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import { formatCount, formatRate, formatShare } from '../../src/protocol/format.ts';
-import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
+import { challengesOf, shownValidShare } from '../../src/protocol/verdicts.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { tune } from '../shared/edit-settings.ts';
 import { IconButton } from '../shared/parts.tsx';
@@ -41,7 +41,7 @@ export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): Rea
   const target = useApp((state) => state.targets.get(name));
   if (!target) return null;
   const { tuning, verdicts, latencyMs, state } = target;
-  const share = validShare(verdicts);
+  const share = shownValidShare(target);
   return (
     <>
       <Cell className="row">

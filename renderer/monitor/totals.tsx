@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
 import { formatBytes, formatCount, formatDuration, formatShare, plural, roundRate } from '../../src/protocol/format.ts';
-import { challengesOf, validShare } from '../../src/protocol/verdicts.ts';
+import { challengesOf, shownValidShare } from '../../src/protocol/verdicts.ts';
 import { pagesSaved, type RunView, type TargetView } from '../../src/protocol/views.ts';
 import { type Figure, Figures } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
@@ -39,7 +39,7 @@ export function Totals(): ReactElement {
     ],
     ['Queued', formatCount(queued)],
     ['Requests/s', String(roundRate(rate))],
-    ['Valid', formatShare(validShare(verdicts)), 'Real pages and redirects, as a share of all requests'],
+    ['Valid', formatShare(shownValidShare(run.totals)), 'Real pages and redirects, as a share of all requests'],
     ['429s', formatCount(verdicts.throttled), 'Responses that asked us to slow down'],
     ['Challenges', formatCount(challengesOf(verdicts)), 'Challenge, block and suspect pages'],
     ['Failed', formatCount(failed), 'URLs that were given up on'],

@@ -68,18 +68,20 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
   }
 
   /** The stand-ins that no response shows by itself. */
-  private findStandIn({ request, row }: Capture, { signs, redirectTo }: Inspection): StandInVerdict | null {
+  private findStandIn({ request, row }: Capture, { signs, redirectTo, standIn: known }: Inspection): StandInVerdict | null {
     const { url, hops = 0, parent } = request;
     if (row.verdict === 'redirect' && redirectTo !== null) {
-      const leadsToLogin = this.loginPages.has(pathOf(redirectTo)) && !isSameAddress(url, redirectTo);
+      const leadsToLogin =
+        [redirectTo, pathOf(redirectTo)].some((page) => this.loginPages.has(page)) && !isSameAddress(url, redirectTo);
       return leadsToLogin ? standIn('login-wall', `it redirects to ${redirectTo}`) : null;
     }
-    if (row.verdict !== 'ok') return null;
-    if (signs?.isLoginPage) {
+    const isDestination = hops > 0 && !isSameAddress(parent ?? url, url);
+    if (signs?.isLoginPage || (isDestination && known === 'login-wall' && redirectTo === null)) {
       // A script that serves all pages, such as index.php, is not the login page.
-      if (!/[?&](?:do|action|title|page|id|p|route|view)=/.test(url)) this.loginPages.set(pathOf(url), true);
-      if (hops > 0 && parent && !isSameAddress(parent, url)) return standIn('login-wall', `${parent} redirects to it`);
+      this.loginPages.set(/[?&](?:do|action|title|page|id|p|route|view)=/.test(url) ? url : pathOf(url), true);
+      if (isDestination) return standIn('login-wall', `${parent} redirects to it`);
     }
+    if (row.verdict !== 'ok') return null;
     const isEmpty = row.status === 200 && row.bytes === 0 && !row.payloadId && redirectTo === null;
     return isEmpty && this.archive.hadContent(url) ? standIn('blank', 'the answer is empty, and was not before') : null;
   }

@@ -11,6 +11,7 @@ import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { faviconOf } from '../protocol/url.ts';
 import { isValid } from '../protocol/verdicts.ts';
 import type { Exchange } from '../transport/transport.ts';
 import { type Attempt, type Capture, type CaptureRequest, isGet } from './request.ts';
@@ -152,6 +153,7 @@ export class WarcArchive {
       purpose === 'requisite' &&
       verdict === 'ok' &&
       title !== null &&
+      url !== faviconOf(url) &&
       mime.includes('html') &&
       this.options.isInScope(url);
     const standsForUrl = isGet(request) || !isValid(verdict);

@@ -1,6 +1,7 @@
 import type { Family, FamilyStore } from '../frontier/families/families.ts';
 import type { FamilyRow } from '../protocol/families.ts';
 import type { Database } from './database.ts';
+import { readMeta, writeMeta } from './meta.ts';
 
 /** What one run has learned of each family. Triggers on `urls` keep the counts of queued and held URLs. */
 export class FamilyTable implements FamilyStore {
@@ -17,6 +18,15 @@ export class FamilyTable implements FamilyStore {
   save({ id, pattern, target, fetched, new: fresh, barren, reason }: Family): void {
     const sql = 'INSERT OR REPLACE INTO families VALUES (?, ?, ?, ?, ?, ?, ?, ?)';
     this.db.run(sql, this.runId, id, pattern, target, fetched, fresh, barren, reason);
+  }
+
+  readSeen(): Uint8Array | null {
+    const seen = readMeta(this.db, 'seenHashes');
+    return seen?.runId === this.runId ? Buffer.from(seen.base64, 'base64') : null;
+  }
+
+  saveSeen(packed: Uint8Array | null): void {
+    writeMeta(this.db, 'seenHashes', packed && { runId: this.runId, base64: Buffer.from(packed).toString('base64') });
   }
 }
 

@@ -29,6 +29,8 @@ interface Meta {
   replacedFile: string;
   /** Captures that were recovered after a crash, and whose verdicts no WARC file has yet. */
   unwrittenVerdicts: { firstId: number; lastId: number };
+  /** Hashes of the text that an unfinished run has seen, by which it goes on telling what is new. */
+  seenHashes: { runId: number; base64: string };
   /** Left by a killed version 0.1: indexed WARC files that have yet to leave the spool or, if empty, to be deleted. */
   swap: { names: string[]; isEmpty: boolean };
 }

@@ -173,6 +173,12 @@ export class UrlTable {
     return this.each(`family = ${family} AND state NOT IN ('done', 'failed')`);
   }
 
+  /** The pages that were last seen to redirect to a URL that begins so. */
+  redirectingTo(target: string, urlStart: string): UrlEntry[] {
+    const where = `run_id = ? AND state = 'done' AND target = ? AND kind = 'page' AND instr(reason, ?) = 1`;
+    return this.select(where, this.runId, target, `Redirects to ${urlStart}`);
+  }
+
   /** Those that have failed at a login wall. */
   walled(target: string | null): UrlEntry[] {
     const where = `run_id = ?1 AND flag = 'login-wall' AND +state = 'failed' AND (?2 IS NULL OR target = ?2)`;

@@ -414,7 +414,10 @@ export class Crawler
       await this.committer.flush();
       if (this.failure) throw this.failure;
       record.endReason = reason;
-      db.durably(() => saveProgress(db, record.id, record.activeMs, reason));
+      db.durably(() => {
+        this.run.queues.families.saveSeen(reason !== 'done');
+        saveProgress(db, record.id, record.activeMs, reason);
+      });
       if (reason === 'done') this.cookieJournal.remove();
     } catch (error) {
       throw this.failure ?? error;

@@ -12,7 +12,7 @@ import { environmentProxies } from '../settings/proxy-environment.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { isRedisUrl } from '../settings/server-urls.ts';
-import { trustContext } from '../transport/connector.ts';
+import { readCaFile } from '../transport/trust.ts';
 
 /** How long an edit waits to answer with what its rules made of the saved pages. */
 const REVIEW_WAIT_MS = 2000;
@@ -20,7 +20,7 @@ const REVIEW_WAIT_MS = 2000;
 /** Checks what the schema cannot. Takes out the seeds, which the frontier keeps. Secrets are still written out. */
 export async function validateConfig(input: unknown): Promise<{ config: Config; seeds: string[] }> {
   const { seeds = [], ...config } = checkConfig(input);
-  trustContext(config.caFile ?? null);
+  readCaFile(config.caFile ?? null);
   const rules = [config, ...Object.values(config.targets ?? {})].flatMap((holder) => holder.rules ?? []);
   for (const rule of rules) {
     const problem = await ruleProblem(rule);

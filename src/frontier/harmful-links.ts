@@ -44,6 +44,7 @@ const FILE = /\.(?:png|jpe?g|gif|svg|webp|avif|ico|css|m?js|map|woff2?|ttf|pdf|t
 const REFERENCE_SECTION =
   /\/(?:docs?|documentation|manual|reference|library|guides?|tutorials?|help|kb|wiki|blog|news|articles?|tags?|category|glossary|dictionary|man\d?)\//i;
 const SCRIPT = /\.(?:php\d?|cgi|pl|aspx?|jsp|do|cfm|action)$/i;
+const DATED = /\/(?:19|20)\d\d\/\d\d\//;
 const ID = /^\d+$|^[\da-f-]{8,}$/i;
 
 function actionOf(text: string): Harm | undefined {
@@ -66,7 +67,7 @@ function harmOfQuery(url: URL): Harm | undefined {
 
 function harmOfPath({ pathname, search }: URL): Harm | undefined {
   const segments = pathname.split('/').filter(Boolean);
-  const namesObject = search !== '' || segments.some((segment) => ID.test(segment));
+  const namesObject = search !== '' || (!DATED.test(pathname) && segments.some((segment) => ID.test(segment)));
   for (const [index, segment] of segments.entries()) {
     const harm = actionOf(segment) ?? actionOf(segment + (segments[index + 1] ?? ''));
     if (!harm) continue;

@@ -18,6 +18,8 @@ export const RANK = { robots: 0, completing: 1, page: 2 };
 export const FRONT = -1_000_000_000;
 /** What one step of deferral adds to a position. Depths stay within half of it. */
 export const DEFERRAL_STEP = 200_000;
+/** The first so many samples of each family are fetched in rounds. */
+const SAMPLE_ROUNDS = 40;
 /** While fresh URLs wait, retries get at most one request in this many. */
 const RETRY_EVERY = 5;
 
@@ -50,6 +52,13 @@ export function positionOf(
   { order }: QueueSettings,
 ): number {
   return deferral * DEFERRAL_STEP + (order === 'dfs' ? -depth : depth);
+}
+
+/** Whether a sample has to wait for pages that may yet decide about it. So a busy machine takes no more samples. */
+export function awaitsEarlierRound({ deferral = 0 }: Lease, uncommitted: Iterable<Lease>): boolean {
+  if (deferral === 0) return false;
+  const round = Math.min(deferral, SAMPLE_ROUNDS);
+  return [...uncommitted].some((other) => other.kind === 'page' && (other.deferral ?? 0) < round);
 }
 
 /** For an entry whose depth or state has changed, or whose run has another order now. */

@@ -37,7 +37,7 @@ const DENIES =
 const NEEDS_SIGN_IN =
   /^(?:sorry, )?(?:you (?:must|need to|have to)|please|.{0,30} requires you to)(?: be)?(?: registered and)? (?:log|sign)(?:ged|ed)?[ -]?in(?: first)?(?: or \w+)? to (?:continue|(?:view|see|access|read) (?:this|the|that|other) (?:page|content|area|section|site|forum|article|resource)s?)/;
 const NOT_FOUND =
-  /^(?:(?:oops|sorry|error|fehler|erreur)\W+)?(?:404\W*(?:error\W*)?)?(?:(?:(?:the|this|that) )?(?:requested )?(?:page|file|product|article|topic|item|post|content|document|url|resource)(?: you (?:requested|(?:are|were) looking for))? (?:(?:was |is )?not found|(?:does not|doesn.t) exist(?: yet)?|(?:could not|couldn.t|cannot|can.t) be found|is no longer available|no longer exists)|not found|no such (?:page|product|article|item)|we (?:could not|couldn.t|cannot|can.t) find (?:that|the|this) page.*|(?:seite )?nicht gefunden|page (?:introuvable|non trouvée)|página n(?:o|ão) encontrada|pagina non trovata|pagina niet gevonden|nie znaleziono strony|страница не найдена|ページが見つかりません(?:でした)?|页面(?:不存在|未找到))$|^(?:error 404|404 error)$/;
+  /^(?:(?:oops|sorry|error|fehler|erreur)\W+)?(?:404\W*(?:error\W*)?)?(?:(?:(?:the|this|that) )?(?:requested )?(?:page|file|product|article|topic|item|post|content|document|url|resource)(?: you (?:requested|(?:are|were) looking for))? (?:(?:was |is )?not found|(?:does not|doesn.t) exist(?: yet)?|(?:could not|couldn.t|cannot|can.t) be found|is no longer available|no longer exists)|not found|no such (?:page|product|article|item)|we (?:could not|couldn.t|cannot|can.t) find (?:that|the|this) page.*|(?:seite )?nicht gefunden|page (?:introuvable|non trouvée)|página n(?:o|ão) encontrada|pagina non trovata|pagina niet gevonden|nie znaleziono strony|страница не найдена|ページが見つかりません(?:でした)?|页面(?:不存在|未找到))$|^(?:error )?404(?: error)?$/;
 const HOLDING =
   /\b(?:(?:down|closed|offline|unavailable) for (?:scheduled |planned )?maintenance|(?:under|undergoing|performing) (?:\w+ )?(?:maintenance|construction)|maintenance (?:mode|in progress)|^(?:site |scheduled )maintenance$|^coming soon$|be (?:right back|back (?:soon|shortly))|temporarily (?:unavailable|offline|down)|error establishing a database connection|domain (?:is|may be) for sale|account has been suspended|wartungs(?:arbeiten|modus)|en (?:maintenance|mantenimiento|construction))/;
 
@@ -79,7 +79,7 @@ export function recogniseStandIn(page: Outline, url: string): StandInVerdict | n
 
   if (!isLoginUrl(url)) {
     const denial =
-      (page.hasPasswordField || (chars < MAX_WALL_CHARS && /\b(?:log|sign)[ -]?in\b/i.test(page.text))) &&
+      (page.hasPasswordField || (chars < MAX_WALL_CHARS && /\b(?:log|sign)(?:ged|ed)?[ -]?in\b/i.test(page.text))) &&
       (says(DENIES) ?? (chars < MAX_WALL_CHARS && !page.hasArticle && says(NEEDS_SIGN_IN, phrasesOf(page.statements))));
     const wall = denial || (page.hasPasswordField && says(ASKS_TO_SIGN_IN));
     if (wall) return standIn('login-wall', wall);

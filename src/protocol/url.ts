@@ -25,6 +25,8 @@ export function isSameAddress(one: string, other: string): boolean {
   return bare(one) === bare(other);
 }
 
+/** The icon that browsers ask for unprompted. */
+export const faviconOf = (url: string): string => `${url.slice(0, url.indexOf('/', 'https://'.length))}/favicon.ico`;
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 

@@ -42,6 +42,12 @@ export function validShare(counts: VerdictCounts): number | null {
   return total === 0 ? null : validOf(counts) / total;
 }
 
+/** The share to show. With no page saved, all that has been valid is robots.txt and redirects, which is no success. */
+export function shownValidShare({ verdicts, saved }: { verdicts: VerdictCounts; saved: number }): number | null {
+  const share = validShare(verdicts);
+  return saved === 0 && share === 1 ? null : share;
+}
+
 /** Challenge, block and suspect pages together. */
 export function challengesOf(counts: VerdictCounts): number {
   return counts.challenge + counts.blocked + counts.suspect;

@@ -16,8 +16,6 @@ import { dialProxy, dialThrough, pingProxy } from './proxy.ts';
 import { literalAddresses, permittedAddresses, type Resolver, type SeedHosts } from './resolver.ts';
 import { contextOf, Trust } from './trust.ts';
 
-export { readCaFile as trustContext } from './trust.ts';
-
 /** Failures that another chain to a trusted root may mend. */
 const CHAIN_FAULT = /^(UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|SELF_SIGNED_CERT_IN_CHAIN|CERT_HAS_EXPIRED)/;
 const MAX_ISSUER_BYTES = 65_536;

@@ -136,7 +136,7 @@ describe('a finding, and its fix', () => {
 
   test.each([
     ['needs-scripts', '<!doctype html><title>App</title><div id="root"></div><script src="/app.js"></script>'],
-    ['same-content', `${page('Choose your country')}<p>Page 1 of 2</p>`],
+    ['same-content', page('Choose your country')],
     ['soft-404', '<title>Page not found</title><h1>404 Not Found</h1><p>Sorry, this page does not exist.</p>'],
     ['login-wall', LOGIN],
   ])('%s on most pages', async (kind, body) => {

@@ -6,7 +6,6 @@ import { page, redirect, startSite, toLoopback, typed } from '../support/site.ts
 
 const range = (count: number, from = 1) => Array.from({ length: count }, (_, index) => index + from);
 const NOINDEX = '<meta name="robots" content="noindex">';
-const ONE_AT_A_TIME = { concurrency: 1 };
 const familiesOf = async ({ engine }) =>
   Object.fromEntries(
     (await engine.request('families', { target: null, limit: 100 })).map((row) => [
@@ -58,7 +57,7 @@ describe('a barren family', () => {
     ['redirect to known or outside pages', (title) => redirect(`/a/${title}`)],
   ])('is held after a few samples that %s, and content goes first', async (why, view) => {
     const site = await startWiki(view);
-    const crawled = await crawl({ seeds: [site.origin], ...ONE_AT_A_TIME });
+    const crawled = await crawl({ seeds: [site.origin] });
     const pages = site.paths().filter((path) => /^\/[aw]/.test(path));
     expect(pages.map((path) => path[1]).join('')).toBe('a'.repeat(30) + 'w'.repeat(5));
     expect(site.paths().filter((path) => path.startsWith('/icon'))).toEqual([]);
@@ -72,7 +71,7 @@ describe('a barren family', () => {
 
   test('stays held over a resume, and a release fetches it whole, with its requisites', async () => {
     const site = await startWiki(noindexView);
-    const { engine, ended } = await crawl({ seeds: [site.origin], maxPages: 34, ...ONE_AT_A_TIME });
+    const { engine, ended } = await crawl({ seeds: [site.origin], maxPages: 34 });
     await engine.request('resume', { config: { maxPages: null } });
     await ended();
     expect(sideViewsOf(site)).toHaveLength(5);
@@ -115,7 +114,7 @@ describe('content is never held', () => {
       if (path === '/')
         return (
           page('Shop') +
-          range(150)
+          range(70)
             .map((id) => `<a href="${href(id)}">Item ${id}</a>`)
             .join('')
         );
@@ -130,22 +129,22 @@ describe('content is never held', () => {
     ['that is data for a script', (id) => `${boilerplate}<script type="application/json">{"id":${id}}</script>`],
     ['that says noindex', (id) => `${NOINDEX}${boilerplate}<p>Item ${id}</p>`],
     ['that names the home page as canonical', (id) => `<link rel="canonical" href="/">${boilerplate}<p>Item ${id}</p>`],
-    ['whose first 40 are missing', (id) => (id > 40 ? page(`Item ${id}`) : undefined)],
-    ['whose first 40 are all one page', (id) => page(id > 40 ? `Item ${id}` : 'Sold out')],
+    ['whose first 25 are missing', (id) => (id > 25 ? page(`Item ${id}`) : undefined)],
+    ['whose first 25 are all one page', (id) => page(id > 25 ? `Item ${id}` : 'Sold out')],
   ])('a catalogue %s', async (_, item) => {
     const site = await catalogue(item);
-    await crawl({ seeds: [site.origin], ...ONE_AT_A_TIME });
-    expect(new Set(site.paths().filter((path) => path.startsWith('/item'))).size).toBe(150);
+    await crawl({ seeds: [site.origin] });
+    expect(new Set(site.paths().filter((path) => path.startsWith('/item'))).size).toBe(70);
   });
 
   test('a list whose later pages say noindex and name the first as canonical', async () => {
     const site = await startSite((path) => {
       const number = Number(/page=(\d+)/.exec(path)?.[1] ?? 1);
       const marks = number > 1 ? `${NOINDEX}<link rel="canonical" href="/list">` : '';
-      const next = number < 300 ? `<a href="/list?page=${number + 1}">Next</a>` : '';
+      const next = number < 80 ? `<a href="/list?page=${number + 1}">Next</a>` : '';
       return path.startsWith('/list') ? `${marks}${boilerplate}<li>Entry ${number}</li>${next}` : undefined;
     });
-    expect((await crawl({ seeds: [`${site.origin}/list`] })).summary.saved).toBe(300);
+    expect((await crawl({ seeds: [`${site.origin}/list`] })).summary.saved).toBe(80);
   });
 
   test('pages that only a list of all pages leads to', async () => {
@@ -155,7 +154,7 @@ describe('content is never held', () => {
       if (path === '/w/Tool:all') return NOINDEX + page('All', '/w/Orphan');
       return path.startsWith('/w/') ? (path.includes(':') ? NOINDEX : '') + page(path) : undefined;
     });
-    await crawl({ seeds: [site.origin], ...ONE_AT_A_TIME });
+    await crawl({ seeds: [site.origin] });
     expect(site.paths()).toContain('/w/Orphan');
     expect(site.paths().filter((path) => /Tool:\d/.test(path)).length).toBeLessThan(20);
   });

@@ -26,6 +26,7 @@ test.each([
   ['<a href="/x">Log out (ada)</a>', 'sign out'],
   ['<a href="/x" aria-label="Sign out"><svg></svg></a>', 'sign out'],
   ['<a href="/x"><img src="door.png" alt="Logout"></a>', 'sign out'],
+  ['<a href="/x"><i class="fa fa-sign-out"></i></a>', 'sign out'],
   ['<a href="/users/sign_out">Goodbye</a>', 'sign out'],
   ['<a href="/doku.php?id=start&do=logout">x</a>', 'sign out'],
   ['<a href="/index.php?title=Special:UserLogout">x</a>', 'sign out'],
@@ -76,11 +77,11 @@ test('a members’ area is saved whole, though an icon links to the way out befo
   const site = await startSite((path) => {
     if (path === '/leave') isSignedIn = false;
     if (!isSignedIn) return redirect(`/login?next=${path}`);
-    if (path === '/') return page('Home', '/m/1', '/m/2', '/m/3') + menu;
-    if (path === '/m/1') return `${page(path)}<a href="/leave">Log out</a><img src="/session/logout">`;
+    if (path === '/') return page('Home', '/m/1', '/m/2', '/m/3') + menu + '<a href="/leave">Log out</a>';
+    if (path === '/m/1') return `${page(path)}<img src="/session/logout">`;
     return path.startsWith('/m/') ? page(path) + menu : undefined;
   });
-  const crawled = await crawl({ seeds: [site.origin], concurrency: 1, maxRate: 20 });
+  const crawled = await crawl({ seeds: [site.origin] });
   expect(isSignedIn).toBe(true);
   expect(crawled.summary.saved).toBe(4);
   const skipped = await reasons(crawled, 'skipped');

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { inspect } from '../../src/inspect/inspect.ts';
 import { inspectJob } from '../../src/inspect/job.ts';
 import { defaultSettings } from '../../src/protocol/settings.ts';
-import { cli, crawl, reasons, tempDir } from '../support/crawl.ts';
+import { capturesIn, cli, crawl, reasons, tempDir } from '../support/crawl.ts';
 import { page, redirect, startSite, typed } from '../support/site.ts';
 import { skipWaits } from '../support/skipping-clock.ts';
 
@@ -28,7 +28,7 @@ test.each([
   ['holding-page', '<p>The site is down for maintenance.</p>'],
   ['blank', ''],
   ['blank', '<html><head></head><body>\n</body></html>'],
-])('a %s is not the page: %.70s', async (standIn, html) => {
+])('a %s is not the page: %s', async (standIn, html) => {
   const inspection = await judge(html);
   expect(inspection).toMatchObject({ standIn, links: { pages: [] } });
   expect(inspection.verdict).not.toBe('ok');
@@ -43,10 +43,11 @@ test.each([
   ['<h1>Fixing "file not found" in Python</h1>', '/p/7'],
   ['<title>Item 404</title><h1>Item 404</h1>', '/item/404'],
   ['<title>404</title><h1>404</h1><img src="404.png">', '/comic/404'],
+  ['<title>Club</title><h1>404</h1><p>The room of the chess club.</p>', '/rooms/404'],
   ['<h1>Bicycle maintenance</h1><p>Oil the chain.</p>', '/p/7'],
   [`<h1>Coming soon</h1>${MENU}`, '/films'],
   ['<img src="a.png">', '/p/7'],
-])('%.70s is the page at %s', async (html, path) => {
+])('%s is the page at %s', async (html, path) => {
   expect(await judge(html, path)).toMatchObject({ verdict: 'ok', standIn: null });
 });
 
@@ -137,17 +138,15 @@ describe('with the user’s session', () => {
   ])('its loss, shown by %s, parks the target until there is a new one', async (_, wall) => {
     const { club, signIn, config } = await startClub(wall);
     club.viewsLeft = 4;
-    const { engine, ended, summary } = await crawl(config);
+    const { dir, engine, ended, summary } = await crawl(config);
     expect(summary).toMatchObject({ endReason: 'parked', saved: 4, resumable: true });
     expect(summary.parked[0].reason).toMatch(/^The session is lost: .* Give a new cookies file/);
     signIn();
     await engine.request('resume', {});
     const resumed = await ended();
     expect(resumed.endReason).toBe('done');
-    const { rows } = await engine.request('captures', { filter: {}, newestFirst: false, offset: 0, limit: 200 });
-    expect(
-      new Set(rows.filter(({ url, verdict }) => url.includes('/m/') && verdict === 'ok').map(({ url }) => url)).size,
-    ).toBe(12);
+    const saved = capturesIn(dir).filter(({ url, verdict }) => url.includes('/m/') && verdict === 'ok');
+    expect(new Set(saved.map(({ url }) => url)).size).toBe(12);
   });
 
   test('pages that are closed to this member do not park it', async () => {

@@ -144,7 +144,7 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
     const wire = await getCurrentFuseWire(app);
     const wanted = {
       RunAsNode: '0',
-      EnableNodeOptionsEnvironmentVariable: '0',
+      EnableNodeOptionsEnvironmentVariable: '1',
       EnableNodeCliInspectArguments: '0',
       GrantFileProtocolExtraPrivileges: '0',
       OnlyLoadAppFromAsar: '1',

@@ -16,6 +16,7 @@ import {
   afterFoundAgain,
   afterLinkDropped,
   afterVisit,
+  awaitsEarlierRound,
   isFresh,
   offerOf,
   positionOf,
@@ -32,7 +33,7 @@ const FEW_ROWS = 200;
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {
   readonly table: UrlTable;
-  private readonly leased = new Map<string, Set<number>>();
+  private readonly leased = new Map<string, Map<number, Lease>>();
   private readonly mix = new RetryMix();
 
   constructor(
@@ -102,12 +103,19 @@ export class SqliteFrontier implements Frontier {
   }
 
   private offer({ target, count }: LeaseRequest, pages: number, nowMs: number): Offer {
-    const ids = this.leased.get(target) ?? new Set();
-    const { fresh, retries } = this.table.heads(target, pages > 0 ? RANK.page : RANK.completing, count + 1, ids);
+    const leased = this.leased.get(target) ?? new Map<number, Lease>();
+    const { fresh, retries } = this.table.heads(
+      target,
+      pages > 0 ? RANK.page : RANK.completing,
+      count + 1,
+      leased.keys(),
+    );
     const retryTurns = this.mix.turns(target, count);
     const leases: Lease[] = [];
     // robots.txt goes first, and alone.
     for (let pagesLeft = pages; leases.length < count && leases[0]?.kind !== 'robots'; ) {
+      // The target is asked again with the next commit.
+      if (fresh[0] && awaitsEarlierRound(fresh[0], leased.values())) fresh.length = 0;
       const isRetrysTurn = !fresh[0] || (retryTurns[leases.length] === true && fresh[0].kind !== 'robots');
       const isRetry = isRetrysTurn && (retries[0]?.dueAtMs ?? Infinity) <= nowMs;
       const next = isRetry ? retries.shift() : fresh.shift();
@@ -115,7 +123,7 @@ export class SqliteFrontier implements Frontier {
       if (countsAsPage(next) && pagesLeft-- <= 0) continue;
       this.mix.record(target, isRetry);
       leases.push(next);
-      this.leased.set(target, ids.add(next.id));
+      this.leased.set(target, leased.set(next.id, next));
     }
     return offerOf(target, leases, fresh.length > 0, retries, nowMs);
   }

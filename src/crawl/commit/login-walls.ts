@@ -3,11 +3,14 @@ import type { Attempt } from '../../capture/request.ts';
 import { lastGoodCapture } from '../../collection/capture-index.ts';
 import { shapeOf } from '../../frontier/families/pattern.ts';
 import type { Lease, Outcome } from '../../frontier/frontier.ts';
+import { requeued } from '../../frontier/queue-rules.ts';
 import { isLoginUrl } from '../../inspect/stand-ins.ts';
+import { isSameAddress } from '../../protocol/url.ts';
 import { SESSION_LOST } from '../../protocol/families.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import { type Run, setParked } from '../run.ts';
 import { backoffMs } from './retry-policy.ts';
+import type { Effects } from './robots-outcomes.ts';
 
 /** One wall may be a page that this member has no right to. So many, with no sign of the session between, are not. */
 const WALLS_TO_LOSE_SESSION = 3;
@@ -33,12 +36,17 @@ export class LoginWalls {
   }
 
   /** Keeps the URL for another try while the session may be to blame, and parks the target once it surely is. */
-  afterWall(lease: Lease, nowMs: number): Partial<Outcome> {
+  afterWall(lease: Lease, { inspection }: Attempt, effects: Effects, nowMs: number): Partial<Outcome> {
     const { settings, collection, record, log, limiter } = this.run;
     const { target, url, attempts } = lease;
-    // The URL that redirects to a login address has been counted, and is the one to try again.
-    const isCounted = lease.hops > 0 && isLoginUrl(url);
-    if (!hasCredentials(settings.current, target) || isSideView(lease) || isCounted) return {};
+    if (!hasCredentials(settings.current, target) || isSideView(lease)) return {};
+    const isDestination = lease.hops > 0 && !isSameAddress(lease.referrer ?? url, url);
+    if (isDestination && (isLoginUrl(url) || inspection?.redirectTo === null)) {
+      // The walls are the pages that redirect here. Those that did so before this was known as a login form go again.
+      const { table } = this.run.queues.localFrontier;
+      effects.writes.push(() => table.update(table.redirectingTo(target, url), (entry) => requeued(entry)));
+      return {};
+    }
     const isParked = limiter.view(target, nowMs).state === 'parked';
     // A wall counts once, so that the user can send the crawl on past pages that are closed for good.
     if (attempts === 0 && !isParked) {

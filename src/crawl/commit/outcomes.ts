@@ -9,6 +9,7 @@ import { isFresh } from '../../frontier/queue-rules.ts';
 import type { Inspection } from '../../inspect/job.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import type { UrlFlag } from '../../protocol/families.ts';
+import { faviconOf } from '../../protocol/url.ts';
 import { isValid } from '../../protocol/verdicts.ts';
 import type { Run } from '../run.ts';
 import { isSideView, LoginWalls } from './login-walls.ts';
@@ -51,13 +52,11 @@ export const leaseBehind = (request?: CaptureRequest & { lease?: Lease }): Lease
 const triedPage = (attempt: Attempt, lease?: Lease): boolean =>
   lease !== undefined && countsAsPage(lease) && !isThrottled(attempt) && attempt.failure?.kind !== 'stale';
 
-const FAVICON = '/favicon.ico';
-
 /** For a file that is asked for unprompted, such as robots.txt, "not here" is a valid answer. It must not mar a site's success rate. */
 function isAbsentByRight({ request: { purpose, url, depth }, verdict }: Attempt): boolean {
   if (verdict !== 'client-error') return false;
   if (purpose === 'sitemap') return depth === COMPARISON_DEPTH;
-  return purpose === 'robots' || (purpose === 'requisite' && url === new URL(FAVICON, url).href);
+  return purpose === 'robots' || (purpose === 'requisite' && url === faviconOf(url));
 }
 
 /** Decides what each result means for its URL, the index and the figures. It writes nothing itself. */
@@ -150,21 +149,24 @@ export class Outcomes {
       case 'attempt':
         if (isRobots) return this.robots.afterAttempt(lease, result, commit, nowMs);
         if (isAbsentByRight(result)) return { ...done(lease), reason: result.reason };
-        if (!result.inspection || !isValid(result.verdict)) return this.afterFailure(lease, result, nowMs);
+        // Some sites answer any path with their home page.
+        if (result.verdict === 'ok' && lease.kind === 'requisite' && lease.url === faviconOf(lease.url))
+          return done(lease);
+        if (!result.inspection || !isValid(result.verdict)) return this.afterFailure(lease, result, commit, nowMs);
         this.walls.afterGoodPage(lease, result);
         if (result.reason) log.note('warning', `${lease.url}: ${result.reason}`, lease.target);
         return this.follow(lease, result.inspection, result.redirectHasCookies, nowMs, result.reason);
     }
   }
 
-  private afterFailure(lease: Lease, attempt: Attempt, nowMs: number): Outcome {
+  private afterFailure(lease: Lease, attempt: Attempt, commit: Commit, nowMs: number): Outcome {
     const { verdict, inspection } = attempt;
     const retry = retryOrFail(lease, attempt, this.run.settings.current.maxAttempts, nowMs);
     if (inspection?.standIn === 'login-wall') {
       // Some sites send every new visitor through their login address and straight back.
       const mayReturn = inspection.redirectTo !== null && !isSideView(lease);
       const links = mayReturn ? this.follow(lease, inspection, attempt.redirectHasCookies, nowMs).links : [];
-      return { ...done(lease), ...retry, links, ...this.walls.afterWall(lease, nowMs) };
+      return { ...done(lease), ...retry, links, ...this.walls.afterWall(lease, attempt, commit, nowMs) };
     }
     // A browser shows what came of a page that always breaks off, so its links are followed.
     const isLastFragment = retry.state === 'failed' && verdict === 'network-error' && inspection;
@@ -225,7 +227,7 @@ export class Outcomes {
       admit(found.requisites, { kind: 'requisite', depth, hops: kind === 'requisite' ? hops + 1 : 0 });
     // A browser asks for this by itself, when a page names no icon.
     if (settings.requisites && lease.isSeed && redirectTo === null && mime.includes('html') && signs && !signs.hasIcon)
-      admit([new URL(FAVICON, lease.url).href], { kind: 'requisite', depth, hops: 0 });
+      admit([faviconOf(lease.url)], { kind: 'requisite', depth, hops: 0 });
     const asPage = { kind: 'page', depth: isComparing ? 1 : depth + 1, hops: 0 } as const;
     if (isComparing && !settings.sitemaps) {
       for (const url of found.pages)

@@ -13,10 +13,9 @@ import {
   type SideViewSign,
   shapeOf,
   simplerPatterns,
-  type UrlShape,
   variantTest,
 } from './pattern.ts';
-import { BARREN_PHRASES, type Yield, YieldJudge } from './yield.ts';
+import { BARREN_PHRASES, judgeYield, RecentHashes, type Yield } from './yield.ts';
 
 /** What a run has learned of one family. */
 export interface Family {
@@ -39,6 +38,8 @@ export interface Family {
 export interface FamilyStore {
   read(id: number): Family | undefined;
   save(family: Family): void;
+  readSeen(): Uint8Array | null;
+  saveSeen(packed: Uint8Array | null): void;
 }
 
 /** One page's visit. `links` are the URLs that it has brought, and `learn` may hold some of them. */
@@ -71,9 +72,8 @@ const TOP_LEVEL = /^[^/]+\/(?:\*(?:\.\w+|\/)?)?$/;
 export class Families {
   private readonly cache = new QuickLRU<number, Family>({ maxSize: 5000 });
   private readonly unsaved = new Map<number, Family>();
-  private readonly yields = new YieldJudge();
+  private seen: RecentHashes | undefined;
   private readonly repeatsUpTo = new QuickLRU<string, number>({ maxSize: 2000 });
-  private readonly targetsWithIndexedPages = new QuickLRU<string, true>({ maxSize: 5000 });
 
   constructor(
     private readonly store: FamilyStore,
@@ -84,7 +84,8 @@ export class Families {
   place(link: NewUrl, url: URL, sign?: LinkSign, referrer?: string | null): void {
     const shape = shapeOf(url);
     const family = this.familyOf(shape.pattern, link.target);
-    const reason = this.holdOn(family, shape);
+    const isAside = shape.sideView !== 'none' || sign !== undefined || (!shape.isPaging && addsOptions(referrer, url));
+    const reason = this.holdOn(family, isAside);
     // A site's own list of its pages is the way to those that nothing else links to.
     if (sign === 'index' && this.choiceFor(family) !== 'hold') {
       family.indexLinks = (family.indexLinks ?? 0) + 1;
@@ -93,7 +94,6 @@ export class Families {
     link.family = family.id;
     if (reason) Object.assign(link, { state: 'skipped', reason });
     const isProven = family.new >= SAMPLES.strong && family.new > family.barren;
-    const isAside = shape.sideView !== 'none' || sign !== undefined || (!shape.isPaging && addsOptions(referrer, url));
     if (isProven || this.settings().everything || !isAside) return;
     // Side views take turns, so that each family has been judged before much of it is fetched.
     family.joined = (family.joined ?? family.fetched) + 1;
@@ -106,7 +106,7 @@ export class Families {
     const family = this.find(entry.family ?? 0) ?? this.familyOf(shape.pattern, entry.target);
     const { reason = null } = entry;
     const isHeldAlone = reason?.endsWith(LIST_HAS_ENDED) || reason?.endsWith(FOUND_ON_BARREN);
-    return isHeldAlone && this.choiceFor(family) !== 'release' ? reason : this.holdOn(family, shape);
+    return isHeldAlone && this.choiceFor(family) !== 'release' ? reason : this.holdOn(family, shape.sideView !== 'none' || Boolean(entry.deferral));
   }
 
   learn(visit: Visit): Lesson {
@@ -116,9 +116,8 @@ export class Families {
     const sideView = wasMarkedAside ? 'weak' : shape.sideView;
     let found: Yield = { kind: null, isCopy: false, isRepeat: false, hasNewLines: false };
     if (inspection?.signs && inspection.redirectTo === null) {
-      if (!inspection.signs.noindex && inspection.title !== null) this.targetsWithIndexedPages.set(lease.target, true);
-      const page = { url: lease.url, shape, wasMarkedAside, inspection, digest };
-      found = this.yields.judge(page, this.targetsWithIndexedPages.has(lease.target));
+      this.seen ??= new RecentHashes(this.store.readSeen());
+      found = judgeYield({ url: lease.url, shape, wasMarkedAside, inspection, digest }, this.seen);
     } else if (visit.redirectsToKnown) found.kind = 'redirect';
     else if (inspection?.verdict === 'client-error' && sideView !== 'none') found.kind = 'error';
     if (lease.isSeed || lease.hops > 0) return { changedFamily: null, isCopy: false };
@@ -149,6 +148,11 @@ export class Families {
     };
   }
 
+  /** Keeps what pages have held so far for a resume. After a kill that is older, which costs some more samples. */
+  saveSeen(mayResume: boolean): void {
+    if (this.seen) this.store.saveSeen(mayResume ? this.seen.pack() : null);
+  }
+
   private familyOf(pattern: string, target: string): Family {
     const id = hashOf(pattern);
     let family = this.find(id);
@@ -169,13 +173,13 @@ export class Families {
     return Object.hasOwn(families, pattern) ? families[pattern] : everything ? 'release' : undefined;
   }
 
-  private holdOn(family: Family, { sideView }: UrlShape): string | null {
+  private holdOn(family: Family, isAside: boolean): string | null {
     const choice = this.choiceFor(family);
     if (choice === 'hold') return `${SKIPPED.held}you hold the family ${family.pattern}`;
     if (choice === 'release' || !isHeld(family)) return null;
     // With no sign against it but its first pages, a family gets spot checks, ever further apart.
     family.turnedAway = (family.turnedAway ?? 0) + 1;
-    const isSpotCheck = sideView === 'none' && family.turnedAway > 1 && Number.isInteger(Math.log2(family.turnedAway));
+    const isSpotCheck = !isAside && family.turnedAway > 1 && Number.isInteger(Math.log2(family.turnedAway));
     return isSpotCheck ? null : heldReason(family.pattern, family.reason);
   }
 

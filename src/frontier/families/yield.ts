@@ -1,4 +1,5 @@
 // What one fetched page has brought. Doubt counts as new, since a wrong hold loses content and a missed one only time.
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { hashOf } from '../../inspect/fingerprint.ts';
 import type { Inspection, PageSigns } from '../../inspect/job.ts';
 import type { UrlShape } from './pattern.ts';
@@ -38,68 +39,77 @@ const LITTLE_CHARS = 200;
 const SLOTS = 2 ** 19;
 
 /** Hashes seen lately, in 2 MB. A new one takes the slot of an old one, so that all it can get wrong is to forget. */
-class RecentHashes {
-  private slots: Uint32Array | undefined;
+export class RecentHashes {
+  private readonly slots = new Uint32Array(SLOTS);
+
+  /** `packed` comes from `pack`. */
+  constructor(packed: Uint8Array | null) {
+    if (packed) new Uint8Array(this.slots.buffer).set(inflateRawSync(packed));
+  }
+
+  has(hash: number): boolean {
+    return this.slots[Math.floor(hash / 2 ** 32) % SLOTS] === hash >>> 0;
+  }
 
   /** False if it was there. */
   add(hash: number): boolean {
-    this.slots ??= new Uint32Array(SLOTS);
-    const [slot, rest] = [Math.floor(hash / 2 ** 32) % SLOTS, hash >>> 0];
-    if (this.slots[slot] === rest) return false;
-    this.slots[slot] = rest;
+    if (this.has(hash)) return false;
+    this.slots[Math.floor(hash / 2 ** 32) % SLOTS] = hash;
     return true;
+  }
+
+  pack(): Uint8Array {
+    return deflateRawSync(this.slots, { level: 1 });
   }
 }
 
-/** Compares each page with those before it. It forgets at a resume, which costs a few more samples. */
-export class YieldJudge {
-  private readonly seen = new RecentHashes();
+/** Compares a page with those that `seen` has of its host, and adds it to them. */
+export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
+  const { url, shape, inspection, digest } = page;
+  const signs = inspection.signs as PageSigns;
+  const { fingerprint, canonical } = signs;
+  // The same text on another host is that host's own.
+  const salt = hashOf(shape.pattern.slice(0, shape.pattern.indexOf('/')));
+  const isNew = (hash: number): boolean => seen.add((hash + salt) % 2 ** 52);
+  // A site that says `noindex` of all its pages says nothing by it. This hash stands for a page that may be indexed.
+  if (!signs.noindex && inspection.title !== null) seen.add(salt);
+  const heedsNoindex = seen.has(salt);
 
-  /** `heedsNoindex`: the site also has pages that may be indexed, so it says that of some and not of all. */
-  judge(page: FetchedPage, heedsNoindex: boolean): Yield {
-    const { url, shape, inspection, digest } = page;
-    const signs = inspection.signs as PageSigns;
-    const { fingerprint, canonical } = signs;
-    // The same text on another host is that host's own.
-    const salt = hashOf(shape.pattern.slice(0, shape.pattern.indexOf('/')));
-    const isNew = (hash: number): boolean => this.seen.add((hash + salt) % 2 ** 52);
-
-    const isCopy = !isNew(fingerprint?.whole ?? hashOf(digest ?? url));
-    const isRepeat = fingerprint ? !isNew(fingerprint.withoutPager + 1) && (isCopy || shape.isPaging) : isCopy;
-    const hasNewTitle = isNew(hashOf(`title ${inspection.title}`));
-    let [newLines, newChars] = fingerprint ? [0, 0] : [1, Infinity];
-    for (const [index, line] of fingerprint?.lines.entries() ?? []) {
-      if (!isNew(line)) continue;
-      newLines++;
-      newChars += fingerprint?.lineChars[index] ?? 0;
-    }
-
-    const isStrong = shape.sideView === 'strong';
-    const isSideView = shape.sideView !== 'none' || page.wasMarkedAside;
-    const isLittle = newChars < LITTLE_CHARS;
-    const isElsewhere = canonical !== null && canonical !== url && isWithinSite(canonical, url);
-    const kindOf = (): Yield['kind'] => {
-      if (signs.needsScripts) return null;
-      if (isCopy) return canonical === url ? 'new' : 'duplicate';
-      // Sites often say `noindex` of a list's later pages, or name its first as canonical.
-      if (shape.isPaging && !isSideView) return 'new';
-      if (signs.noindex && (isStrong || (isSideView && heedsNoindex))) return 'noindex';
-      if (shape.isPaging && !isStrong) return 'new';
-      if (isElsewhere && (isSideView || (isLittle && !hasNewTitle))) return 'canonical';
-      if (newLines === 0 && canonical !== url) return 'duplicate';
-      if (isSideView && isLittle && signs.hasForm) return 'form';
-      if (isStrong && isLittle) return 'duplicate';
-      const isData = /json|xml$/.test(inspection.mime) && !/html|svg/.test(inspection.mime);
-      const isFeed = /rss|atom/.test(inspection.mime) || (isData && /feed|rss|atom/.test(shape.pattern));
-      return (isFeed && isSideView) || (isData && (isStrong || page.wasMarkedAside)) ? 'format' : 'new';
-    };
-    return {
-      kind: kindOf(),
-      isCopy: isCopy && !isElsewhere && !isSideView && !signs.needsScripts,
-      isRepeat,
-      hasNewLines: newLines > 0 && !isCopy,
-    };
+  const isCopy = !isNew(fingerprint?.whole ?? hashOf(digest ?? url));
+  const isRepeat = fingerprint ? !isNew(hashOf(`${fingerprint.withoutPager}`)) && (isCopy || shape.isPaging) : isCopy;
+  const hasNewTitle = isNew(hashOf(`title ${inspection.title}`));
+  let [newLines, newChars] = fingerprint ? [0, 0] : [1, Infinity];
+  for (const [index, line] of fingerprint?.lines.entries() ?? []) {
+    if (!isNew(line)) continue;
+    newLines++;
+    newChars += fingerprint?.lineChars[index] ?? 0;
   }
+
+  const isStrong = shape.sideView === 'strong';
+  const isSideView = shape.sideView !== 'none' || page.wasMarkedAside;
+  const isLittle = newChars < LITTLE_CHARS;
+  const isElsewhere = canonical !== null && canonical !== url && isWithinSite(canonical, url);
+  const kindOf = (): Yield['kind'] => {
+    if (signs.needsScripts) return null;
+    if (isCopy) return canonical === url ? 'new' : 'duplicate';
+    // Sites often say `noindex` of a list's later pages, or name its first as canonical.
+    if (shape.isPaging && !isSideView) return 'new';
+    if (signs.noindex && (isStrong || (isSideView && heedsNoindex))) return 'noindex';
+    if (shape.isPaging && !isStrong) return 'new';
+    if (isElsewhere && (isSideView || (isLittle && !hasNewTitle))) return 'canonical';
+    if (newLines === 0 && canonical !== url) return 'duplicate';
+    if (isSideView && isLittle && signs.hasForm) return 'form';
+    if (isStrong && isLittle) return 'duplicate';
+    const isData = /json|xml$/.test(inspection.mime) && !/html|svg/.test(inspection.mime);
+    const isFeed = /rss|atom/.test(inspection.mime) || (isData && /feed|rss|atom/.test(shape.pattern));
+    return (isFeed && isSideView) || (isData && (isStrong || page.wasMarkedAside)) ? 'format' : 'new';
+  };
+  return {
+    kind: kindOf(),
+    isCopy: isCopy && !isElsewhere && !isSideView && !signs.needsScripts,
+    isRepeat,
+    hasNewLines: newLines > 0 && !isCopy,
+  };
 }
 
 /** Careless sites name their home page, or another host, as the canonical URL of all their pages. */

@@ -54,6 +54,7 @@ export function signOfLabel(label: string): LinkSign | undefined {
 
 const MAX_ANCHOR_CHARS = 2000;
 const ASKS_FIRST = /\s(?:data-(?:turbo-)?method=["']?(?:post|put|patch|delete)|onclick=["']?\s*return confirm\()/i;
+const SIGN_OUT_ICON = /\s(?:class|id)=["']?[^"'>]{0,200}(?:log|sign)[-_]?out/i;
 const NOFOLLOW = /\srel=["']?[^"'>]{0,80}\bnofollow/i;
 const LABEL_ATTRIBUTE = /\s(?:aria-label|title|alt)=(?:"([^"]*)"|'([^']*)')/gi;
 
@@ -75,6 +76,7 @@ export function signOfAnchor(
   if (!sign && !/\p{L}{2}/u.test(text.replace(/\w+_\w+/, ''))) {
     for (const [, double, single = ''] of `${tag}${inner}`.matchAll(LABEL_ATTRIBUTE))
       sign ??= signOfLabel(labelOf(double ?? single));
+    if (SIGN_OUT_ICON.test(tag + inner)) sign ??= 'sign-out';
   }
   if (!isHarm(sign) && ASKS_FIRST.test(tag)) return 'action';
   return sign ?? (NOFOLLOW.test(tag) ? 'aside' : undefined);
