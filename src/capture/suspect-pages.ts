@@ -68,7 +68,10 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
   }
 
   /** The stand-ins that no response shows by itself. */
-  private findStandIn({ request, row }: Capture, { signs, redirectTo, standIn: known }: Inspection): StandInVerdict | null {
+  private findStandIn(
+    { request, row }: Capture,
+    { signs, redirectTo, standIn: known }: Inspection,
+  ): StandInVerdict | null {
     const { url, hops = 0, parent } = request;
     if (row.verdict === 'redirect' && redirectTo !== null) {
       const leadsToLogin =

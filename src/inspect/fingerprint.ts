@@ -79,7 +79,7 @@ export function fingerprintPage(source: MarkupSource, url: string): Fingerprint 
   }
   endLine();
   // With lines left out, the whole stands in for them.
-  if (print.lines.length === MAX_LINES) print.lines[MAX_LINES - 1] = hashOf(`all ${print.whole}`);
+  if (print.lines.length === MAX_LINES) print.lines[MAX_LINES - 1] = print.whole;
   return print;
 }
 

@@ -127,6 +127,7 @@ describe('content is never held', () => {
     ['that differs only by a number', (id) => `${boilerplate}<p>Item ${id}</p>`],
     ['that differs only by a picture', (id) => `${boilerplate}<img src="data:,${id}">`],
     ['that is data for a script', (id) => `${boilerplate}<script type="application/json">{"id":${id}}</script>`],
+    ['of one line each', (id) => `Item ${id} ${'is for sale. '.repeat(60)}`],
     ['that says noindex', (id) => `${NOINDEX}${boilerplate}<p>Item ${id}</p>`],
     ['that names the home page as canonical', (id) => `<link rel="canonical" href="/">${boilerplate}<p>Item ${id}</p>`],
     ['whose first 25 are missing', (id) => (id > 25 ? page(`Item ${id}`) : undefined)],
@@ -282,9 +283,9 @@ test('a sitemap that robots.txt names shows what the links have missed, and `sit
 
 test('/favicon.ico is asked for when a seed names no icon, and its absence is no failure', async () => {
   const site = await startSite({ '/': page('Home'), '/own': `<link rel="shortcut icon" href="data:,">${page('Own')}` });
-  const asked = () => site.hits.filter(({ path }) => path === '/favicon.ico').length;
-  await crawl({ seeds: [`${site.origin}/own`] });
-  expect(asked()).toBe(0);
-  expect((await crawl({ seeds: [site.origin] })).summary).toMatchObject({ failed: 0, validShare: 1 });
-  expect(asked()).toBe(1);
+  const icons = ({ captures }) => captures.filter(({ url }) => url.endsWith('/favicon.ico'));
+  expect(icons(await crawl({ seeds: [`${site.origin}/own`] }))).toEqual([]);
+  const crawled = await crawl({ seeds: [site.origin] });
+  expect(icons(crawled)).toMatchObject([{ status: 404 }]);
+  expect(crawled.summary).toMatchObject({ failed: 0, validShare: 1 });
 });

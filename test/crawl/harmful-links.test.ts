@@ -77,7 +77,7 @@ test('a members’ area is saved whole, though an icon links to the way out befo
   const site = await startSite((path) => {
     if (path === '/leave') isSignedIn = false;
     if (!isSignedIn) return redirect(`/login?next=${path}`);
-    if (path === '/') return page('Home', '/m/1', '/m/2', '/m/3') + menu + '<a href="/leave">Log out</a>';
+    if (path === '/') return `${page('Home', '/m/1', '/m/2', '/m/3') + menu}<a href="/leave">Log out</a>`;
     if (path === '/m/1') return `${page(path)}<img src="/session/logout">`;
     return path.startsWith('/m/') ? page(path) + menu : undefined;
   });

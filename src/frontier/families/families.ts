@@ -106,7 +106,9 @@ export class Families {
     const family = this.find(entry.family ?? 0) ?? this.familyOf(shape.pattern, entry.target);
     const { reason = null } = entry;
     const isHeldAlone = reason?.endsWith(LIST_HAS_ENDED) || reason?.endsWith(FOUND_ON_BARREN);
-    return isHeldAlone && this.choiceFor(family) !== 'release' ? reason : this.holdOn(family, shape.sideView !== 'none' || Boolean(entry.deferral));
+    return isHeldAlone && this.choiceFor(family) !== 'release'
+      ? reason
+      : this.holdOn(family, shape.sideView !== 'none' || Boolean(entry.deferral));
   }
 
   learn(visit: Visit): Lesson {
