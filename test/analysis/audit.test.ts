@@ -168,10 +168,11 @@ describe('a finding, and its fix', () => {
   test('a queue that outgrows the crawl', async () => {
     let next = 0;
     const site = await startSite(
-      () => page('Results') + many(8, () => `<a href=/find?colour=${next}>Colour ${next++}</a>`).join(''),
+      () => page('Results') + many(8, () => `<a href=/find?colour=${next++}>Narrow</a>`).join(''),
     );
     const crawled = await crawl({ seeds: [site.origin], everything: true, holdTraps: false, maxPages: 40 });
     expect(crawled.summary.findings).toMatchObject([
+      { kind: 'same-content' },
       { kind: 'growing-queue', fix: expect.stringContaining('colour=*') },
     ]);
     const after = await afterFix(crawled);
