@@ -90,7 +90,7 @@ function choose(site: Site, origin: string, answer: LimitAnswer, request: Incomi
   if (request.method !== 'GET' && request.method !== 'HEAD') {
     return [405, { type: TEXT_TYPE, body: 'This site can only be read.\n' }];
   }
-  const resource = site.get(path, origin);
+  const resource = site.get(request.url ?? '/', origin) ?? site.get(path, origin);
   return resource ? [200, resource] : [404, site.notice('Page not found', 'It may have moved, or never existed.')];
 }
 

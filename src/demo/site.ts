@@ -67,6 +67,14 @@ export class Site {
     this.file(path, HTML_TYPE, () => this.#layout(render(), path));
   }
 
+  /** Another view of the page at `path`. It brings nothing new, so the crawl learns to hold its family. */
+  sideView(href: string, path: string, render: () => DemoPage): void {
+    this.file(href, HTML_TYPE, () => {
+      const view = render();
+      return this.#layout({ ...view, head: `<link rel="canonical" href="${path}">${view.head ?? ''}` }, path);
+    });
+  }
+
   /** Adds `path`, `path`page/2/ and so on. A short last page joins the one before it. `below` follows the pager. */
   listing<Item>(
     path: string,

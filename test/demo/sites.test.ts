@@ -28,7 +28,8 @@ const visibleText = (html: string): string =>
 describe.each(createSites().map((site, index) => [site.options.host, site, index] as const))(
   '%s',
   (host, site, index) => {
-    const found = walk(site);
+    const reached = [...walk(site)];
+    const found = new Map(reached.filter(([link]) => !link.includes('?')));
     const pages = [...found].flatMap(([path, resource]) =>
       resource?.type === HTML_TYPE ? [{ path, ...resource }] : [],
     );
@@ -52,6 +53,13 @@ describe.each(createSites().map((site, index) => [site.options.host, site, index
       expect(pages.filter((_, n) => (texts[n]?.length ?? 0) <= 700).map(({ path }) => path)).toEqual([]);
       expect(texts.filter((text) => /[{}]|undefined|NaN/.test(text))).toEqual([]);
       expect(new Set(texts).size).toBe(pages.length);
+    });
+
+    it('names the page behind each side view', () => {
+      const views = reached.filter(([link]) => link.includes('?'));
+      expect(views.length > 0).toBe(host === 'wiki.localhost' || host === 'docs.localhost');
+      const named = views.map(([, view]) => /rel="canonical" href="(.*?)"/.exec(view?.body ?? '')?.[1] ?? '');
+      expect(named.filter((path) => !found.get(path))).toEqual([]);
     });
 
     it('draws well-formed images', () => {

@@ -78,6 +78,7 @@ pre i { color: #86e1b9; font-style: normal; }
 .card { padding: 16px 18px; border: 1px solid var(--line); border-radius: 12px; }
 .card:hover { border-color: var(--accent); }
 .card > * { display: block; }
+.reader { display: block; margin-top: -24px; text-align: right; }
 `;
 
 export function createDocs(): Site {
@@ -104,10 +105,21 @@ export function createDocs(): Site {
   for (const version of VERSIONS) {
     site.page(`/${version}/`, () => manualPage(version, '', 'API reference', resourceCards(version)));
   }
+  const pageWithReader = (path: string, render: () => DemoPage): void => {
+    const reader = `/reader?doc=${path}`;
+    site.page(path, () => {
+      const { title, main } = render();
+      return { title, main: `<a class="meta reader" href="${reader}">Reader view</a>${main}` };
+    });
+    site.sideView(reader, path, () => {
+      const { title, main } = render();
+      return { title, main: main.slice(main.indexOf('<article>'), -'</div>'.length).replace(/ href="[^"]*"/g, '') };
+    });
+  };
   for (const [version, resource] of pairs(VERSIONS, RESOURCES)) {
-    site.page(`/${version}/${resource}/`, () => resourcePage(version, resource));
+    pageWithReader(`/${version}/${resource}/`, () => resourcePage(version, resource));
     for (const [action, summary] of ACTIONS) {
-      site.page(`/${version}/${resource}/${action}`, () => methodPage(version, resource, action, summary));
+      pageWithReader(`/${version}/${resource}/${action}`, () => methodPage(version, resource, action, summary));
     }
   }
   return site;

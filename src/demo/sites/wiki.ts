@@ -47,7 +47,10 @@ td a, .card b { color: var(--accent); }
 .welcome img, .card img { border-radius: 6px; }
 .card b { display: block; margin-top: 10px; }
 .more { margin-top: 40px; }
+.views { float: right; margin-top: 22px; }
+textarea { width: 100%; height: 200px; margin-bottom: 16px; }
 `;
+const NO_INDEX = '<meta name="robots" content="noindex">';
 
 interface Island {
   name: string;
@@ -88,6 +91,8 @@ export function createWiki(): Site {
   for (const group of GROUPS) site.page(groupPath(group), () => groupPage(group, islands));
   for (const island of islands) {
     site.page(island.path, () => islandPage(island, islands));
+    site.sideView(actionPath(island.path, 'edit'), island.path, () => editPage(island));
+    site.sideView(actionPath(island.path, 'history'), island.path, () => historyPage(island));
     site.image(island.map, () => islandMap(island.name));
   }
   return site;
@@ -133,11 +138,41 @@ function islandPage({ name, group, areaKm2, population, path, map }: Island, isl
   const groupLink = `<a href="${groupPath(group)}">${group} Isles</a>`;
   return {
     title: name,
-    main: `<h1>${name}</h1><div class="split"><article><p><b>${name}</b> is one of the ${groupLink} of the Far Archipelago. It lies ${fill('{2-19} km {north|south|east|west}', random)} of ${link(random.pick(neighbours))}, covers ${areaKm2} km², and had ${population} inhabitants at the last census.</p>
+    main: `${viewLinks(path)}<h1>${name}</h1><div class="split"><article><p><b>${name}</b> is one of the ${groupLink} of the Far Archipelago. It lies ${fill('{2-19} km {north|south|east|west}', random)} of ${link(random.pick(neighbours))}, covers ${areaKm2} km², and had ${population} inhabitants at the last census.</p>
 ${chapters}<h2>See also</h2><p>${random.sample(neighbours, 4).map(link).join(' · ')}</p></article>
 <aside class="infobox"><h3>${name}</h3><img src="${map}" alt="Map of ${name}" width="600" height="450"><table>
 <tr><th>Group</th><td>${groupLink}</td></tr><tr><th>Area</th><td>${areaKm2} km²</td></tr><tr><th>Highest point</th><td>${random.integer(95, 340)} m</td></tr>
 <tr><th>Population</th><td>${population}</td></tr><tr><th>Ferry</th><td>${fill('{Daily|Twice a week|Summer only|On request}', random)}</td></tr></table></aside></div>`,
+  };
+}
+
+function actionPath(path: string, action: string): string {
+  return `/index.php?title=${path.replace('/wiki/', '')}&action=${action}`;
+}
+
+function viewLinks(path: string): string {
+  return `<p class="meta views"><a href="${path}">Read</a> · <a href="${actionPath(path, 'edit')}">Edit</a> · <a href="${actionPath(path, 'history')}">History</a></p>`;
+}
+
+function editPage({ name, group, path }: Island): DemoPage {
+  return {
+    title: `Editing ${name}`,
+    head: NO_INDEX,
+    main: `${viewLinks(path)}<h1>Editing ${name}</h1><form method="post"><textarea name="text" aria-label="Source">${name} is one of the [[${group} Isles]].</textarea><button class="button" disabled>Save</button></form>`,
+  };
+}
+
+function historyPage({ name, path }: Island): DemoPage {
+  const random = new Random(`${path} history`);
+  const revision = (age: number): string =>
+    fill(
+      `<tr><td>${2025 - age}-0{1-9}-{10-28}</td> <td>{Morag|Ewan|Inga|Tam}</td> <td>{Spelling|New census|Ferry times|Better map}</td></tr>`,
+      random,
+    );
+  return {
+    title: `History of ${name}`,
+    head: NO_INDEX,
+    main: `${viewLinks(path)}<h1>History of ${name}</h1><table><tr><th>Date</th><th>Editor</th><th>Change</th></tr>${times(5, revision)}</table>`,
   };
 }
 
