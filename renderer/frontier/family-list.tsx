@@ -1,10 +1,8 @@
-import { Play } from 'lucide-react';
 import { type ReactElement, useRef, useState } from 'react';
 import { exclusionFor, type FamilyRow } from '../../src/protocol/families.ts';
 import { formatCount, plural } from '../../src/protocol/format.ts';
 import { diff, type Patch, valueAt } from '../../src/protocol/patch.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import { perform } from '../shared/actions.ts';
 import { edit } from '../shared/edit-settings.ts';
 import { Empty, Problem, Swatch } from '../shared/parts.tsx';
 import { askUser, runAction, useApp } from '../shared/store.ts';
@@ -60,6 +58,12 @@ function standingOf(row: FamilyRow, { families, exclude, everything }: Config): 
   return { isExcluded, isHeld: !choice && row.held > 0, label, reason: null };
 }
 
+/** `releases`: it may put URLs back in the queue, which a run that has ended would leave there. */
+function change(patch: Patch, done: string, releases: boolean): void {
+  const hasEnded = useApp.getState().run?.state === 'ended';
+  runAction(() => edit(patch, releases && hasEnded ? `${done} Resume to go on.` : done));
+}
+
 async function exclude({ pattern }: FamilyRow, all: FamilyRow[]): Promise<void> {
   const source = exclusionFor(pattern);
   // A * stands for any name, also for one that has a family of its own.
@@ -70,7 +74,7 @@ async function exclude({ pattern }: FamilyRow, all: FamilyRow[]): Promise<void> 
   const warning = `Excluding ${readableUrl(pattern)} also excludes ${names.join(', ')}${more}. Hold stops this family alone.`;
   if (others.length > 0 && !(await askUser('Exclude other families too?', warning, 'Exclude them all'))) return;
   const { exclude: patterns } = useApp.getState().config;
-  await edit(diff(patterns, [...(patterns ?? []), source], ['exclude']), `Excluded ${readableUrl(pattern)}`);
+  await edit(diff(patterns, [...(patterns ?? []), source], ['exclude']), 'Family excluded.');
 }
 
 /** While the list is in use its figures change, but each row keeps its place and new ones come last. */
@@ -87,19 +91,11 @@ function useSteadyRows(fresh: FamilyRow[], key: string | null): [FamilyRow[], (i
 
 export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url: string): void }): ReactElement {
   const config = useApp((state) => state.config);
-  const waiting = useApp(({ run }) => (run?.state === 'ended' ? run.totals.queued : 0));
   const { data, error } = useQuery('families', { target, limit: MAX_FAMILIES }, 1000);
   const [rows, setInUse] = useSteadyRows(data ?? [], target);
   const [activePattern, setActivePattern] = useState<string | null>(null);
-  const [hasReleased, setHasReleased] = useState(false);
   const largest = Math.max(1, ...rows.map(sizeOf));
   const heldCount = rows.filter((row) => standingOf(row, config).isHeld).length;
-
-  const change = (patch: Patch, done: string, releases: boolean): void =>
-    runAction(async () => {
-      await edit(patch, done);
-      if (releases) setHasReleased(true);
-    });
 
   const renderRow = (index: number): ReactElement => {
     const row = rows[index] as FamilyRow;
@@ -114,11 +110,11 @@ export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url
     );
     const choose = (): void => {
       const patch = diff(valueAt(config.families, [pattern]), isHeld ? 'release' : 'hold', ['families', pattern]);
-      change(patch, `${isHeld ? 'Released' : 'Holding'} ${name}`, isHeld);
+      change(patch, isHeld ? 'Family released.' : 'Family held.', isHeld);
     };
     const include = (): void => {
       const rest = config.exclude?.filter((source) => source !== exclusionFor(pattern));
-      change(diff(config.exclude, rest, ['exclude']), `No longer excluding ${name}`, true);
+      change(diff(config.exclude, rest, ['exclude']), 'Family included again.', true);
     };
     return (
       <>
@@ -178,12 +174,6 @@ export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url
         <span className="quiet clip grow">
           {rows.length > 0 && `${total}${heldCount > 0 ? `, of which ${formatCount(heldCount)} held` : ''}`}
         </span>
-        {hasReleased && waiting > 0 && (
-          <button type="button" className="primary" onClick={() => perform('togglePause')}>
-            <Play size={13} />
-            Resume with {plural(waiting, 'URL')}
-          </button>
-        )}
         <span className="row quiet family-legend">
           {PARTS.map(([label, color]) => (
             <Swatch key={label} color={color}>
@@ -198,7 +188,7 @@ export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url
             onChange={({ target: { checked } }) =>
               change(
                 diff(config.everything, checked, ['everything']),
-                checked ? 'Fetching everything, except what you hold.' : 'Families that bring nothing new are held.',
+                checked ? 'Only your own holds remain.' : 'Families that bring nothing new are held.',
                 checked,
               )
             }
@@ -210,7 +200,7 @@ export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url
         label="Families of URLs"
         columns={COLUMNS}
         count={rows.length}
-        rowPx={40}
+        rowPx={42}
         renderRow={renderRow}
         keyOf={(index) => rows[index]?.pattern ?? index}
         activeIndex={rows.findIndex(({ pattern }) => pattern === activePattern)}

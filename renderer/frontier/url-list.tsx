@@ -69,7 +69,7 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
         </Cell>
         {hasReason && <Cell title={reasonOf(row)}>{reasonOf(row)}</Cell>}
         <Cell className="quiet">{row.kind}</Cell>
-        <Cell className="quiet">{row.depth}</Cell>
+        <Cell className="quiet">{row.kind === 'sitemap' ? '–' : row.depth}</Cell>
         <Cell className="clip quiet">
           {row.referrer ? <UrlText url={row.referrer} hasScheme={false} /> : row.kind === 'page' && 'a seed'}
         </Cell>

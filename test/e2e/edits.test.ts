@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { canOpenWindow, openApp } from './app.ts';
+import { page, startSite } from '../support/site.ts';
+import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 
 describe.runIf(canOpenWindow)('edits in the window', { timeout: 120_000 }, () => {
   test('a Settings draft keeps a ceiling that was set meanwhile, and so does its Undo', async () => {
@@ -29,6 +30,48 @@ describe.runIf(canOpenWindow)('edits in the window', { timeout: 120_000 }, () =>
     await window.getByText('maxRate: 3, headers: X-Member X-Edition, publicHeaders: 1').waitFor();
     await button('Undo').click();
     await window.getByText('maxRate: 3', { exact: true }).waitFor();
+    expect(errors).toEqual([]);
+  });
+
+  test('a held family is released, undone and excluded, and a done URL is fetched again', async () => {
+    const links = Array.from({ length: 120 }, (_, index) => `/index.php?title=${index}&action=edit`);
+    const site = await startSite((path) => {
+      if (path.startsWith('/index.php')) return `<meta name="robots" content="noindex">${page(path)}`;
+      if (path === '/logo') return { headers: { 'Content-Type': 'image/png' }, body: 'x' };
+      return path === '/' ? page('Home', '/logo', '/about', ...links) : path === '/about' ? page(path) : undefined;
+    });
+    const fetchesOf = (part: string) => site.paths().filter((path) => path.includes(part)).length;
+    const { window, button, tab, go, startCrawl, errors } = await openApp();
+    const ended = () => button('Crawl again').waitFor();
+    await startCrawl(site.origin);
+    await ended();
+    const samples = fetchesOf('action=edit');
+    expect(await window.locator('dt:text-is("Pages saved") + dd').innerText()).toBe(String(2 + samples));
+
+    await go('Frontier');
+    const pattern = `127.0.0.1:${site.port}/index.php?action=edit&title=*`;
+    const row = window.getByRole('row').filter({ hasText: pattern });
+    const held = row.getByText(`${120 - samples} URLs held`);
+    await row.getByText(/brought anything new/).waitFor();
+    await button(`Release ${pattern}`).click();
+    await row.getByText('Released by you').waitFor();
+    await button('Undo').click();
+    await held.waitFor();
+    await button(`Exclude ${pattern}`).click();
+    await tab(/^Skipped/).click();
+    await expect.poll(() => window.getByText(/^Excluded by \^/).count(), PATIENTLY).toBeGreaterThan(0);
+    await button('Undo').click();
+    await held.waitFor();
+    await window.getByLabel('Fetch everything').click();
+    await button('Resume').click();
+    await expect.poll(() => fetchesOf('action=edit'), PATIENTLY).toBe(120);
+    await ended();
+
+    await tab(/^Done/).click();
+    await window.getByRole('searchbox').fill('/about');
+    await window.getByText('1 URL', { exact: true }).waitFor();
+    await button('Fetch again').click();
+    await expect.poll(() => fetchesOf('/about'), PATIENTLY).toBe(2);
     expect(errors).toEqual([]);
   });
 });
