@@ -14,7 +14,7 @@ const MAX_FAMILIES = 500;
 const NAMED_FAMILIES = 3;
 
 const COLUMNS: Column[] = [
-  { key: 'pattern', title: 'Family, and an example', width: '1.35fr' },
+  { key: 'pattern', title: 'Family, and an example', width: '1.2fr' },
   { key: 'size', title: <span className="unseen">Size</span>, width: 'clamp(64px, 10vw, 180px)' },
   { key: 'queued', title: 'Queued', width: '56px', isNumber: true },
   { key: 'fetched', title: 'Fetched', width: '56px', isNumber: true },
@@ -150,7 +150,8 @@ export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url
         </Cell>
         <Cell className="two-lines family-state" title={reason ?? undefined}>
           <span className={isHeld ? 'clip warn' : 'clip quiet'}>{label}</span>
-          {reason && <small className="clip quiet">{reason}</small>}
+          {/* What comes before the colon repeats the row's figures. */}
+          {reason && <small className="clip quiet">{reason.split(': ').at(-1)}</small>}
         </Cell>
         <Cell className="family-actions">
           {action(isHeld ? 'Release' : 'Hold', choose, isExcluded)}
@@ -172,7 +173,8 @@ export function FamilyList({ target, onWhy }: { target: string | null; onWhy(url
       <div className="toolbar">
         <h2>Families</h2>
         <span className="quiet clip grow">
-          {rows.length > 0 && `${total}${heldCount > 0 ? `, of which ${formatCount(heldCount)} held` : ''}`}
+          {rows.length > 0 &&
+            `${total}${target ? ` on ${target}` : ''}${heldCount > 0 ? `, of which ${formatCount(heldCount)} held` : ''}`}
         </span>
         <span className="row quiet family-legend">
           {PARTS.map(([label, color]) => (

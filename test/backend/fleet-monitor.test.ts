@@ -39,8 +39,12 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
       await until(async () => (await worker.engine.request('snapshot', {})).targets[0].tuning.maxRate === 7);
     }
 
+    const again = await engine.request('fetchAgain', { urls: [`${site.origin}/1`, `${site.origin}/unknown`] });
+    expect(again).toMatchObject({ queued: 1, refused: [{ url: `${site.origin}/unknown` }] });
+
     await engine.request('resume', {});
     await until(() => site.paths().includes('/2') && site.paths().includes('/extra'));
+    await until(() => site.paths().filter((path) => path === '/1').length === 2);
 
     await engine.request('stop', {});
     for (const { ended } of workers) expect((await ended()).endReason).toBe('stopped');

@@ -282,7 +282,10 @@ test('a sitemap that robots.txt names shows what the links have missed, and `sit
 });
 
 test('/favicon.ico is asked for when a seed names no icon, and its absence is no failure', async () => {
-  const site = await startSite({ '/': '<h1>Home</h1>', '/own': `<link rel="shortcut icon" href="data:,">${page('Own')}` });
+  const site = await startSite({
+    '/': '<h1>Home</h1>',
+    '/own': `<link rel="shortcut icon" href="data:,">${page('Own')}`,
+  });
   const icons = ({ captures }) => captures.filter(({ url }) => url.endsWith('/favicon.ico'));
   expect(icons(await crawl({ seeds: [`${site.origin}/own`] }))).toEqual([]);
   const crawled = await crawl({ seeds: [site.origin] });

@@ -52,7 +52,7 @@ describe.runIf(canOpenWindow)('edits in the window', { timeout: 120_000 }, () =>
     const pattern = `127.0.0.1:${site.port}/index.php?action=edit&title=*`;
     const row = window.getByRole('row').filter({ hasText: pattern });
     const held = row.getByText(`${120 - samples} URLs held`);
-    await row.getByText(/brought anything new/).waitFor();
+    await row.getByText(/^they (repeat|ask)/).waitFor();
     await button(`Release ${pattern}`).click();
     await row.getByText('Released by you').waitFor();
     await button('Undo').click();

@@ -76,7 +76,9 @@ export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
   const heedsNoindex = seen.has(salt);
 
   const isCopy = !isNew(hashOf(`whole ${fingerprint?.whole ?? digest ?? url}`));
-  const isRepeat = fingerprint ? !isNew(hashOf(`unpaged ${fingerprint.withoutPager}`)) && (isCopy || shape.isPaging) : isCopy;
+  const isRepeat = fingerprint
+    ? !isNew(hashOf(`unpaged ${fingerprint.withoutPager}`)) && (isCopy || shape.isPaging)
+    : isCopy;
   const hasNewTitle = isNew(hashOf(`title ${inspection.title}`));
   let [newLines, newChars] = fingerprint ? [0, 0] : [1, Infinity];
   for (const [index, line] of fingerprint?.lines.entries() ?? []) {
