@@ -163,7 +163,8 @@ export class Crawler
     this.committer = new Committer(run, this.writer, permits, {
       saveProgress: () => {
         this.history.save();
-        saveProgress(collection.db, record.id, this.activeMs, null);
+        // A lease that was on its way from Redis at the stop may be committed after the run's end.
+        saveProgress(collection.db, record.id, this.activeMs, record.endReason);
       },
       mayRetryWrite: (error) => this.onWriteFailure(error) && !signal.aborted,
     }).on('commit', (targets) => this.wake(targets));
