@@ -14,7 +14,9 @@ describe.runIf(canOpenWindow)('the desktop app', () => {
   }, async () => {
     const links = Array.from({ length: 2000 }, (_, index) => `/緑茶/${index}`);
     const site = await startSite((path) =>
-      path === '/robots.txt' ? undefined : page(path, ...(path === '/' ? links : [])),
+      path === '/robots.txt'
+        ? undefined
+        : page(path === '/' ? path : `Tea ${links.indexOf(path)}`, ...(path === '/' ? links : [])),
     );
     const { app, window, button, go, startCrawl, runState } = await openApp();
     await startCrawl(site.origin, 'Standard');

@@ -19,9 +19,10 @@ function bigSite() {
   ];
   return startSite((path) => {
     if (path === '/robots.txt') return ROBOTS;
-    return path === '/missing'
-      ? undefined
-      : page(path === '/gate' ? 'Members only' : `Page ${path}`, ...(path === '/' ? links : []));
+    if (path === '/missing') return undefined;
+    const html = page(path === '/gate' ? 'Members only' : `Page ${path}`, ...(path === '/' ? links : []));
+    // Pages that differed only by quoting their own address would be held as copies.
+    return `${html}<p>Item ${links.indexOf(path)}</p>`;
   });
 }
 
