@@ -23,8 +23,8 @@ import { describeThinPage } from './thin.ts';
 
 const MAX_CHALLENGE_JSON_BYTES = 4096;
 const MAX_FINGERPRINTED_CHARS = 2_000_000;
-/** An address that may be one of many views of the same content. */
-const MAY_BE_VIEW = /\?|\/(?:print|amp|\d+)(?:\/|$)/;
+/** An address that may be one of many views of the same content. Elsewhere the body's digest tells copies well enough. */
+const MAY_BE_VIEW = /\?|\/(?:\d+|print|amp|edit|history|diff|reply|share)(?:\/|$)/;
 
 /** Decodes one response, gives its verdict and finds its links. It never rejects: a fault becomes `problem`. */
 export async function inspect(job: InspectJob): Promise<Inspection> {
@@ -132,8 +132,7 @@ function signsOf(
   const isWorthFingerprint =
     page !== null &&
     page.source.input.length < MAX_FINGERPRINTED_CHARS &&
-    (!page.hasMuchText ||
-      [job.url, ...found.links.pages].some((url) => url.startsWith(origin) && MAY_BE_VIEW.test(url)));
+    [job.url, ...found.links.pages].some((url) => url.startsWith(origin) && MAY_BE_VIEW.test(url));
   return {
     noindex: /,\s*(?:andante:\s*)?(?:noindex|none)\b/i.test(robots),
     nofollow: /\bnofollow\b|,\s*none\b/i.test(robots),

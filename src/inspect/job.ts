@@ -74,7 +74,7 @@ export interface PageSigns {
   hasForm: boolean;
   isLoginPage: boolean;
   needsScripts: boolean;
-  /** Null where it is not worth its cost, as for a long page with a plain address. */
+  /** Null where it is not worth its cost, which is on a page with only plain addresses. */
   fingerprint: Fingerprint | null;
   /** For the few links whose anchors say something. */
   links: Map<string, LinkSign>;

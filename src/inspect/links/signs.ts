@@ -1,4 +1,5 @@
 // What an anchor says of its link, by its text and attributes.
+import { collapseSpace } from '../text.ts';
 
 /** What following a link would do to the user's account or to the site. */
 export type Harm = 'sign-out' | 'delete' | 'unsubscribe' | 'vote' | 'cart' | 'action';
@@ -44,15 +45,21 @@ const BY_WORDING = new RegExp(`^(?:${WORDING.map(([, source]) => `(${source})`).
 const ORNAMENTS = /^[^\p{L}]+|[^\p{L}\p{N}]+$/gu;
 const MAX_LABEL_CHARS = 100;
 
-/** `label` is a link's decoded text, or the text that stands for its icon. */
-export function signOfLabel(label: string): LinkSign | undefined {
-  if (label.length > MAX_LABEL_CHARS) return undefined;
-  if (/^(?:[+-]1|[👍👎])$/u.test(label)) return 'vote';
-  const match = BY_WORDING.exec(label.replace(ORNAMENTS, '').toLowerCase());
+function signOfWords(label: string): LinkSign | undefined {
+  const match = BY_WORDING.exec(label.toLowerCase());
   return match ? WORDING[match.findIndex((group, index) => index > 0 && group !== undefined) - 1]?.[0] : undefined;
 }
 
+/** `label` is a link's decoded text, or the text that stands for its icon. */
+function signOfLabel(label: string): LinkSign | undefined {
+  if (label.length > MAX_LABEL_CHARS) return undefined;
+  return /^(?:[+-]1|[👍👎])$/u.test(label) ? 'vote' : signOfWords(label.replace(ORNAMENTS, ''));
+}
+
+/** Most anchors hold just this, and need no cleaning. */
+const PLAIN_WORDS = /[a-z]{2}(?: ?[\w.,'()-]){0,98}(?<=[a-z\d])(?=<\/a>)/iy;
 const MAX_ANCHOR_CHARS = 2000;
+const MAX_ICON_NAME_CHARS = 24;
 const ASKS_FIRST = /\s(?:data-(?:turbo-)?method=["']?(?:post|put|patch|delete)|onclick=["']?\s*return confirm\()/i;
 const SIGN_OUT_ICON = /\s(?:class|id)=["']?[^"'>]{0,200}(?:log|sign)[-_]?out/i;
 const NOFOLLOW = /\srel=["']?[^"'>]{0,80}\bnofollow/i;
@@ -66,18 +73,22 @@ export function signOfAnchor(
   decode: (raw: string) => string,
 ): LinkSign | undefined {
   const tag = input.slice(tagStart, tagEnd);
-  const following = input.slice(tagEnd, tagEnd + MAX_ANCHOR_CHARS);
-  const end = following.search(/<\/?a[\s>]/i);
-  const inner = end < 0 ? following : following.slice(0, end);
-  const labelOf = (raw: string): string => decode(raw).replace(/\s+/g, ' ').trim();
-  const text = labelOf(inner.includes('<') ? inner.replace(/<[^<>]*>/g, ' ') : inner);
-  let sign = signOfLabel(text);
-  // An icon, or a font's name for one such as "exit_to_app", leaves the telling to an attribute.
-  if (!sign && !/\p{L}{2}/u.test(text.replace(/\w+_\w+/, ''))) {
-    for (const [, double, single = ''] of `${tag}${inner}`.matchAll(LABEL_ATTRIBUTE))
-      sign ??= signOfLabel(labelOf(double ?? single));
-    if (SIGN_OUT_ICON.test(tag + inner)) sign ??= 'sign-out';
-  }
+  PLAIN_WORDS.lastIndex = tagEnd;
+  const words = PLAIN_WORDS.exec(input)?.[0];
+  const sign = words ? signOfWords(words) : signOfContent(tag, input.slice(tagEnd, tagEnd + MAX_ANCHOR_CHARS), decode);
   if (!isHarm(sign) && ASKS_FIRST.test(tag)) return 'action';
   return sign ?? (NOFOLLOW.test(tag) ? 'aside' : undefined);
+}
+
+function signOfContent(tag: string, following: string, decode: (raw: string) => string): LinkSign | undefined {
+  const end = following.search(/<\/?a[\s>]/i);
+  const inner = end < 0 ? following : following.slice(0, end);
+  const labelOf = (raw: string): string => collapseSpace(decode(raw));
+  const text = labelOf(inner.replace(/<[^<>]*>/g, ' '));
+  let sign = signOfLabel(text);
+  // An icon, or a font's name for one such as "exit_to_app", leaves the telling to an attribute.
+  if (sign || text.length > MAX_ICON_NAME_CHARS || (/\p{L}{2}/u.test(text) && !/^\w+_\w+$/.test(text))) return sign;
+  for (const [, double, single = ''] of (tag + inner).matchAll(LABEL_ATTRIBUTE))
+    sign ??= signOfLabel(labelOf(double ?? single));
+  return sign ?? (SIGN_OUT_ICON.test(tag + inner) ? 'sign-out' : undefined);
 }
