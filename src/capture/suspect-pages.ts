@@ -3,6 +3,7 @@ import QuickLRU from 'quick-lru';
 import type { Inspection } from '../inspect/job.ts';
 import { LookAlikes } from '../inspect/look-alikes.ts';
 import { type StandInVerdict, standIn } from '../inspect/stand-ins.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import { isSameAddress } from '../protocol/url.ts';
 import type { Attempt, Capture, CaptureRequest } from './request.ts';
 
@@ -19,8 +20,10 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
   /** Pages with a login form, without their queries. */
   private readonly loginPages = new QuickLRU<string, true>({ maxSize: 1000 });
 
-  /** `hadContent`: an earlier run saved this URL with a body. */
-  constructor(private readonly archive: { savedPages(target: string): number; hadContent(url: string): boolean }) {
+  /** `lastGood` is what an earlier run saved of a URL. */
+  constructor(
+    private readonly archive: { savedPages(target: string): number; lastGood(url: string): CaptureRow | undefined },
+  ) {
     super();
   }
 
@@ -70,7 +73,7 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
   /** The stand-ins that no response shows by itself. */
   private findStandIn(
     { request, row }: Capture,
-    { signs, redirectTo, standIn: known }: Inspection,
+    { signs, thin, redirectTo, standIn: known }: Inspection,
   ): StandInVerdict | null {
     const { url, hops = 0, parent } = request;
     if (row.verdict === 'redirect' && redirectTo !== null) {
@@ -85,8 +88,13 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
       if (isDestination) return standIn('login-wall', `${parent} redirects to it`);
     }
     if (row.verdict !== 'ok') return null;
-    const isEmpty = row.status === 200 && row.bytes === 0 && !row.payloadId && redirectTo === null;
-    return isEmpty && this.archive.hadContent(url) ? standIn('blank', 'the answer is empty, and was not before') : null;
+    const isEmpty = row.status === 200 && row.bytes === 0 && redirectTo === null;
+    const before = !row.payloadId && (isEmpty || signs?.hasPasswordField) ? this.archive.lastGood(url) : undefined;
+    if (!before?.bytes) return null;
+    if (isEmpty) return standIn('blank', 'the answer is empty, and was not before');
+    // This holds in any language.
+    const hasGivenWay = before.title !== row.title && (thin !== null || row.bytes < before.bytes / 2);
+    return hasGivenWay ? standIn('login-wall', 'a login form stands where a page was saved before') : null;
   }
 }
 

@@ -135,7 +135,7 @@ export class Crawler
     this.archive = archiveFor(run, this.writer, inspector, (error) => this.onWriteFailure(error));
     this.suspects = new SuspectPages({
       savedPages: (target) => statistics.of(target).counts.saved,
-      hadContent: (url) => (lastGoodCapture(collection.db, url, record.id)?.bytes ?? 0) > 0,
+      lastGood: (url) => lastGoodCapture(collection.db, url, record.id),
     }).on('falseAlarm', (target) => {
       log.note('limit', 'The look-alike pages stay the same while others work, so they are real.', target);
       void this.permits.report({ type: 'false-alarm', target });

@@ -112,7 +112,8 @@ export class Admission {
     const isLink = !candidate.isSeed && candidate.hops === 0;
     const href = isLink ? this.asLink(candidate.url) : candidate.url;
     if (isHarm(candidate.sign) && !this.harmful.has(href)) {
-      const reason = harmReason(new URL(href), candidate.sign);
+      const url = new URL(href);
+      const reason = harmReason(url, candidate.sign, this.readerOf(this.scope.targetOf(url)));
       if (reason) this.harmful.set(href, reason);
     }
     if (isLink) {
@@ -282,6 +283,10 @@ export class Admission {
     return match instanceof UsageError ? UNDECIDED_PREFIX + match.message : match && `Excluded by ${match.source}`;
   }
 
+  private readerOf(target: string): 'member' | 'visitor' {
+    return hasCredentials(this.settings, target) ? 'member' : 'visitor';
+  }
+
   private harmOf({ url, isSeed, hops }: UrlInfo): string | null {
     return isSeed && hops === 0 ? null : (this.harmful.get(url) ?? null);
   }
@@ -300,8 +305,7 @@ export class Admission {
     if (info.kind === 'requisite' && info.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
     if (info.isSeed) return this.exclusionOf(info);
     const outside = info.kind === 'page' ? this.scope.excludes(url) : null;
-    const reader = hasCredentials(this.settings, info.target) ? 'member' : 'visitor';
-    const asPageOf = info.kind === 'page' && info.hops === 0 ? reader : undefined;
+    const asPageOf = info.kind === 'page' && info.hops === 0 ? this.readerOf(info.target) : undefined;
     const reason = outside ?? this.exclusionOf(info) ?? this.harmOf(info) ?? harmReason(url, undefined, asPageOf);
     if (info.kind !== 'page') return reason;
     if (reason) return reason;

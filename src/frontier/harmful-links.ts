@@ -13,13 +13,15 @@ const WHAT_IT_WOULD_DO: Record<Harm, string> = {
   action: 'act on the site, as a form does',
 };
 
+type Reader = 'member' | 'visitor';
+
 const NOUN =
   '(?:account|user|post|comment|message|thread|topic|item|entry|page|file|image|record|note|order|product|all)';
 /** Each matches a whole path segment or parameter, in lower case and without its separators and extension. */
 const ACTIONS: [Harm, RegExp][] = [
   [
     'sign-out',
-    /^(?:special|spezial)?(?:user|do|my|account|customer|member|auth|saml|wp)?(?:(?:log|sign)(?:out|off)|(?:end|kill|destroy)session|abmelden|ausloggen|deconnexion|cerrarsesion|uitloggen)(?:user|all|now)?$/,
+    /^(?:special|spezial)?(?:user|do|my|account|customer|member|auth|saml|wp)?(?:(?:log|sign)(?:out|off)|(?:end|kill|destroy)session|sessions?(?:end|destroy)|abmelden|ausloggen|deconnexion|cerrarsesion|uitloggen)(?:user|all|now)?$/,
   ],
   ['unsubscribe', /^(?:unsub(?:scribe)?|optout|unwatch|unfollow)(?:all|user|topic|thread)?$/],
   ['delete', new RegExp(`^(?:do|${NOUN})?(?:del|delete|remove|destroy|trash|purge|erase|rollback)${NOUN}?$`)],
@@ -42,10 +44,12 @@ const MEMBERS_TOOL =
 const FILE = /\.(?:png|jpe?g|gif|svg|webp|avif|ico|css|m?js|map|woff2?|ttf|pdf|txt|md|rst|zip|gz|mp[34])$/i;
 /** Under these, a page called "Delete" or "logout" describes the action. */
 const REFERENCE_SECTION =
-  /\/(?:docs?|documentation|manual|reference|library|guides?|tutorials?|help|kb|wiki|blog|news|articles?|tags?|category|glossary|dictionary|man\d?)\//i;
+  /\/(?:docs?|documentation|manual|reference|library|guides?|tutorials?|help|kb|wiki|blog|news|articles?|tags?|category|glossary|dictionary|man\d?|api|cli|commands|latest|stable)\//i;
 const SCRIPT = /\.(?:php\d?|cgi|pl|aspx?|jsp|do|cfm|action)$/i;
-const DATED = /\/(?:19|20)\d\d\/\d\d\//;
-const ID = /^\d+$|^[\da-f-]{8,}$/i;
+const DATE_OR_PAGE = /\/(?:19|20)\d\d(?:\/\d\d){0,2}(?=\/|$)|\/page\/\d+|^\/(?:\w+\/)?v?\d(?=\/\w+\/\w+\.html?$)/g;
+const VIEW_OPTION = /[?&](?:lang|locale|hl|page|variant|version|view|ref|highlight)=[^&]*/gi;
+const OWN_THINGS = /^\/(?:account|profile|settings|admin|my|me)\b|\/me\//i;
+const ID = /^\d+$|^(?=.*\d)[\da-f-]{8,}$/i;
 
 function actionOf(text: string): Harm | undefined {
   const word = decodeLeniently(text)
@@ -65,47 +69,60 @@ function harmOfQuery(url: URL): Harm | undefined {
   return undefined;
 }
 
-function harmOfPath({ pathname, search }: URL): Harm | undefined {
+/** `hasSign`: the link's text names an action too. */
+function harmOfPath({ pathname, search }: URL, hasSign: boolean): Harm | undefined {
   const segments = pathname.split('/').filter(Boolean);
-  const namesObject = search !== '' || (!DATED.test(pathname) && segments.some((segment) => ID.test(segment)));
+  if (/(?:cart|basket)(?:\.\w+)?\/?$/i.test(pathname) && /[?&](?:add|remove|update)\w*=/i.test(search)) return 'cart';
   for (const [index, segment] of segments.entries()) {
     const harm = actionOf(segment) ?? actionOf(segment + (segments[index + 1] ?? ''));
+    if (harm === 'sign-out' || harm === 'unsubscribe' || harm === 'cart') return harm;
     if (!harm) continue;
     // Alone, "delete" or "vote" may be a page's subject. It acts when it is told on what.
-    const isCompound =
-      /[-_]|[a-z][A-Z]/.test(segment) || /^(?:account|profile|user|settings)/.test(segments[index - 1] ?? '');
-    if (harm === 'sign-out' || harm === 'unsubscribe' || harm === 'cart') return harm;
-    if (namesObject || SCRIPT.test(segment) || (isCompound && !/\.html?$/.test(pathname))) return harm;
+    const isToldOnWhat = namesObject(pathname, search) || SCRIPT.test(segment);
+    const isCompound = /[-_]|[a-z][A-Z]/.test(segment) && !/\.html?$/.test(pathname);
+    if (hasSign || isToldOnWhat || isCompound || OWN_THINGS.test(pathname)) return harm;
   }
   return undefined;
 }
 
+function namesObject(pathname: string, search: string): boolean {
+  const segments = pathname.replace(DATE_OR_PAGE, '').split('/');
+  return segments.some((segment) => ID.test(segment)) || search.replace(VIEW_OPTION, '') !== '';
+}
+
 /** Why this link is never followed, or null. `asPageOf` says who would open it, and is left out for a requisite. */
-export function harmReason(url: URL, sign: LinkSign | undefined, asPageOf?: 'member' | 'visitor'): string | null {
+export function harmReason(url: URL, sign: LinkSign | undefined, asPageOf?: Reader): string | null {
   const harm = harmOf(url, sign, asPageOf);
   return harm ? `${SKIPPED.harmful}it would ${WHAT_IT_WOULD_DO[harm]}. Add it as a seed if it is safe` : null;
 }
 
-function harmOf(url: URL, sign: LinkSign | undefined, asPageOf?: 'member' | 'visitor'): Harm | undefined {
+function harmOf(url: URL, sign: LinkSign | undefined, reader?: Reader): Harm | undefined {
   const { pathname, search } = url;
-  const isGuarded =
-    asPageOf !== undefined && FORGERY_TOKEN.test(search) && !/download|attach|export/i.test(pathname + search);
+  const address = pathname + search;
+  const isGuarded = reader !== undefined && FORGERY_TOKEN.test(search) && !/download|attach|export/i.test(address);
   const acts =
-    isGuarded || CHANGING_VERB.test(search) || (asPageOf === 'member' && MEMBERS_TOOL.test(pathname + search));
-  if (!acts && !isHarm(sign) && !MAY_ACT.test(pathname + search)) return undefined;
-  if (FILE.test(pathname) && !/[?&](?:action|do|cmd)=/.test(search)) return undefined;
-  // A verb that ends the path after an id is a route, wherever it stands: `/blog/7/delete`.
-  const isRoute = /\/\d+\/[a-z_-]+\/?$|\/(?:delete|remove|vote)\/\d+\/?$|Spe[cz]ial(?::|%3A)/.test(pathname);
-  const isAboutIt = search === '' && sign !== 'action' && !isRoute && REFERENCE_SECTION.test(pathname);
-  if (isAboutIt) return undefined;
-  const byText = isHarm(sign) && !namesItself(url, sign) ? sign : undefined;
-  return harmOfQuery(url) ?? harmOfPath(url) ?? byText ?? (acts ? 'action' : undefined);
+    sign === 'action' || isGuarded || CHANGING_VERB.test(search) || (reader === 'member' && MEMBERS_TOOL.test(address));
+  if (!acts && !isHarm(sign) && !MAY_ACT.test(address)) return undefined;
+  const byQuery = harmOfQuery(url);
+  if (FILE.test(pathname)) return byQuery ?? (isHarm(sign) ? harmOfPath(new URL('.', url), true) : undefined);
+  const harm = byQuery ?? harmOfPath(url, isHarm(sign)) ?? (isHarm(sign) ? sign : undefined);
+  if (acts) return harm ?? 'action';
+  return harm && !byQuery && isAboutAction(url, harm, reader) ? undefined : harm;
 }
 
-/** A static page or a wiki's article whose name is the link's text, such as `Array/remove.html` or `?title=Vote`. */
-function namesItself(url: URL, harm: Harm): boolean {
-  if (harm !== 'delete' && harm !== 'vote') return false;
-  const parameters = parametersOf(url);
-  if (parameters.length > 0) return parameters.length === 1 && actionOf(parameters[0]?.[1] ?? '') === harm;
-  return /\.html?$|\.php\/[^/]+$/.test(url.pathname) && MAY_ACT.test(url.pathname);
+/** A page that describes an action, such as `/docs/logout`, `Array/remove.html` or `?title=Vote`. */
+function isAboutAction(url: URL, harm: Harm, reader?: Reader): boolean {
+  const { pathname, search } = url;
+  // A member has a session to lose.
+  if (harm === 'cart' || (reader === 'member' && harm === 'sign-out')) return false;
+  const [first, ...more] = parametersOf(url);
+  if (first && more.length === 0 && /^(?:title|id|page)$/.test(first[0]) && actionOf(first[1]) === harm)
+    return harm !== 'sign-out';
+  if (namesObject(pathname, search) || OWN_THINGS.test(pathname) || /Spe[cz]ial(?::|%3A)/.test(pathname)) return false;
+  const [last = '', parent = '', ...above] = pathname.split('/').filter(Boolean).reverse();
+  const isReference = REFERENCE_SECTION.test(pathname);
+  if (!actionOf(last)) return isReference && reader !== 'member' && harmOfPath(url, true) === undefined;
+  // After a post's or a file's name, the word is a route: `/blog/hello-world/delete`.
+  if (/[-\d]/.test(parent) && above.length > 0 && !/\.html?$/.test(last)) return false;
+  return isReference || SCRIPT.test(parent) || (/\.html?$/.test(last) && (parent !== '' || harm !== 'sign-out'));
 }

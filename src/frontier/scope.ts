@@ -154,8 +154,7 @@ export class Scope {
 const TRACKING_NAME =
   /^(?:utm_\w+|[gdy]clid|gclsrc|[gw]braid|fbclid|msclkid|twclid|ttclid|igshid|mc_[ce]id|_ga|_gl|_hsenc|_hsmi|mkt_tok|(?:pk|mtm)_(?:campaign|source|medium|kwd|keyword|content|cid)|phpsessid|jsessionid|aspsessionid\w*|oscsid|zenid|cfid|cftoken)(?:=|$)/i;
 /** `sid` is as often a story's number, and `session_id` a talk's, so they go only with a value that looks like a token. */
-const SESSION_VALUE =
-  /^s=[\da-f]{32}$|^(?:sid|[a-z_.]*sess(?:ion)?_?(?:id)?)=(?=[\w%,.+]*\d)[\w%,.+]{16,}$|^[a-z_]*sess(?:ion)?_?id=[\da-f-]{36}$/i;
+const SESSION_VALUE = /^s=[\da-f]{32}$|^(?:sid|[a-z_.]*sess(?:ion)?_?(?:id)?)=(?=[\w%,.+]*\d)[\w%,.+]{16,}$/i;
 
 /** Leaves the other parameters exactly as they were written. */
 export function withoutTracking(href: string): string {

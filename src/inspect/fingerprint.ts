@@ -16,14 +16,17 @@ const MAX_LINES = 5000;
 const HASH_RANGE = 2 ** 52;
 /** Shorter scripts hold settings and tokens that change with each view. Longer ones may hold the content. */
 const DATA_SCRIPT_CHARS = 4000;
+/** What a picture is worth in text. One with a query may be a counter or a CAPTCHA, and is worth nothing. */
+const PICTURE_CHARS = 1000;
 const MEDIA = nameSet('img video audio source iframe embed');
 const UNREAD = nameSet('style textarea iframe noembed noframes');
 const HEADINGS = nameSet('title h1 h2 h3 h4 h5 h6');
-const CHANGES_EACH_VIEW = /\b\d\d?:\d\d:\d\d(?:\.\d+)?|\b\d+\.\d+ ?(?:ms|s|secs?|seconds)\b/g;
-const PAGE_WORD = '(?:page|seite|pagina|p\\S{1,2}gina|strona|p\\.)';
+const CHANGES_EACH_VIEW =
+  /\b\d\d?:\d\d:\d\d(?:\.\d+)?|\b\d+\.\d+ ?(?:ms|s|secs?|seconds)\b|\b(?:visitors?|visits|hits|views|online|queries):? \d[\d,.]*|\b\d[\d,.]{0,12} (?:visitors?|visits|hits|views|users online|queries)\b/gi;
+const PAGE_WORD = '(?:page|seite|pagina|p\\S{1,2}gina|strona|sayfa|sida|side|sivu|oldal|strana|halaman|p\\.)';
 const PAGE_NUMBER = new RegExp(`\\b${PAGE_WORD} ?#?\\d+(?: ?(?:of|von|de|sur|di|/) ?\\d+)?`, 'gi');
 const PAGER_LINE = new RegExp(
-  `^\\W*(?:(?:you are on |current |go to |next |previous )?${PAGE_WORD}|showing|displaying|results|items)\\W*(?:(?:\\d+|to|of|page|results|items|entries)\\W*){1,8}$`,
+  `^\\W*(?:(?:you are on |current |go to |next |previous )?${PAGE_WORD}|showing|displaying|results|items)\\W*(?:(?:\\d+(?!\\d)|to|of|page|results|items|entries)\\W*){1,8}$`,
   'i',
 );
 
@@ -51,7 +54,8 @@ export function fingerprintPage(source: MarkupSource, url: string): Fingerprint 
     if (kept !== '') print.withoutPager = (print.withoutPager + (kept === text ? hash : hashOf(kept))) % HASH_RANGE;
     if (print.lines.length === MAX_LINES) return;
     print.lines.push(hash);
-    print.lineChars.push(role === '' || role === 'a' ? text.length : 0);
+    const isPicture = role === 'src' && !text.includes('?');
+    print.lineChars.push(isPicture ? PICTURE_CHARS : role === '' || role === 'a' ? text.length : 0);
   };
 
   const tokens = source.tokenize();

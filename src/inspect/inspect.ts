@@ -139,6 +139,7 @@ function signsOf(
     canonical: page?.marks.canonical ?? null,
     hasIcon: page?.marks.hasIcon ?? false,
     hasForm: Boolean(page?.marks.hasPasswordField || page?.marks.hasTextArea),
+    hasPasswordField: page?.marks.hasPasswordField ?? false,
     isLoginPage: outline !== null && isLoginPage(outline),
     needsScripts: outline !== null && needsScripts(outline),
     fingerprint: isWorthFingerprint ? fingerprintPage(page.source, job.url) : null,

@@ -72,6 +72,7 @@ export interface PageSigns {
   hasIcon: boolean;
   /** It asks for a password or a longer text. */
   hasForm: boolean;
+  hasPasswordField: boolean;
   isLoginPage: boolean;
   needsScripts: boolean;
   /** Null where it is not worth its cost, which is on a page with only plain addresses. */

@@ -22,7 +22,7 @@ export function standIn(kind: StandIn, evidence: string): StandInVerdict {
 }
 
 const LOGIN_WORD =
-  /(?:^|[^a-z])(?:user|wp-|my)?(?:log[-_]?[io]n|sign[-_]?[io]n|anmeld(?:en|ung)|connexion|inloggen|iniciar[-_]sesion|sessions?\/new)(?:form|page)?(?:\.\w+)?(?:$|[/?&;])/i;
+  /[/=:?&.](?:(?:user|wp|my|member|customer|account|admin|sso)[-_]?)?(?:log[-_]?[io]n|sign[-_]?[io]n|anmeld(?:en|ung)|connexion|inloggen|iniciar[-_]sesion|sessions?\/new)(?:form|page)?(?:\.\w+)?(?:$|[/?&;])/i;
 
 /** By its path and its own parameters, not by an address to return to. */
 export function isLoginUrl(url: string): boolean {
@@ -31,7 +31,7 @@ export function isLoginUrl(url: string): boolean {
 }
 
 const ASKS_TO_SIGN_IN =
-  /^(?:please )?(?:(?:user|member|customer|account) )?(?:log|sign)[ -]?[io]n(?: (?:required|to .*|or .*|first|page))?$|^(?:anmeld(?:en|ung)(?: erforderlich)?|(?:se )?conne(?:xion|cter)|iniciar sesión|accedi|inloggen|entrar|zaloguj się|вход|войти|ログイン|登录|로그인)$/;
+  /^(?:please )?(?:(?:user|member|customer|account) )?(?:log|sign)[ -]?[io]n(?: (?:required|to (?:continue|view .*|your .*|\S+)|or \S+(?: \S+)?|first|page))?$|^(?:anmeld(?:en|ung)(?: erforderlich)?|(?:se )?conne(?:xion|cter)|iniciar sesión|accedi|inloggen|entrar|zaloguj się|вход|войти|ログイン|登录|로그인)$/;
 const DENIES =
   /^(?:(?:permission|access) (?:denied|restricted)|(?:login|log in|sign[ -]?in|authentication|authori[sz]ation) (?:is )?required|members only|unauthori[sz]ed|not (?:logged|signed) in|(?:your )?session (?:has )?(?:expired|timed out)|zugriff verweigert|zugang verweigert|accès refusé|autorisation refusée|acceso denegado|permiso denegado|доступ запрещ[её]н)$/;
 const NEEDS_SIGN_IN =
@@ -41,6 +41,8 @@ const NOT_FOUND =
 const HOLDING =
   /\b(?:(?:down|closed|offline|unavailable) for (?:scheduled |planned )?maintenance|(?:under|undergoing|performing) (?:\w+ )?(?:maintenance|construction)|maintenance (?:mode|in progress)|^(?:site |scheduled )maintenance$|^coming soon$|be (?:right back|back (?:soon|shortly))|temporarily (?:unavailable|offline|down)|error establishing a database connection|domain (?:is|may be) for sale|account has been suspended|wartungs(?:arbeiten|modus)|en (?:maintenance|mantenimiento|construction))/;
 
+const PARAGRAPH_CHARS = 150;
+const PROSE_CHARS = 250;
 const MAX_WALL_CHARS = 1500;
 const MAX_NOT_FOUND_CHARS = 3000;
 const MAX_HOLDING = { chars: 600, anchors: 5 };
@@ -57,14 +59,27 @@ function phrasesOf(texts: string[]): string[] {
 
 /** Whether signing in is what the page is for. A login box beside other content is not that. */
 export function isLoginPage(page: Outline): boolean {
-  if (!page.hasPasswordField) return false;
-  const phrases = phrasesOf([page.title, ...page.mainHeadings]);
-  const isBareForm = page.text.length < 150 && page.anchorCount <= 3 && page.headings.length <= 1;
-  return isBareForm || phrases.some((phrase) => ASKS_TO_SIGN_IN.test(phrase) || DENIES.test(phrase));
+  if (!page.hasPasswordField || hasProse(page)) return false;
+  return isBareForm(page) || loginPhrasesOf(page).some((phrase) => ASKS_TO_SIGN_IN.test(phrase) || DENIES.test(phrase));
+}
+
+const isBareForm = (page: Outline): boolean =>
+  page.text.length < 150 && page.anchorCount <= 3 && page.headings.length <= 1;
+
+/** A box in a sidebar has a heading too, so one counts only where the page has no other. */
+function loginPhrasesOf({ title, mainHeadings, headings }: Outline): string[] {
+  return phrasesOf([title, ...(headings.length === 1 ? mainHeadings : [])]);
+}
+
+/** Whole paragraphs, such as a post titled "Access denied" has, and the notice itself has not. */
+function hasProse({ statements }: Outline): boolean {
+  const paragraphs = statements.filter((line) => line.length >= PARAGRAPH_CHARS && !/©|copyright|cookies/i.test(line));
+  return paragraphs.join('').length >= PROSE_CHARS;
 }
 
 /** For a page answered with 2xx. A page whose address says the same as its heading is about that subject. */
 export function recogniseStandIn(page: Outline, url: string): StandInVerdict | null {
+  if (hasProse(page)) return null;
   const address = decodeLeniently(url)
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]/gu, '');
@@ -81,7 +96,7 @@ export function recogniseStandIn(page: Outline, url: string): StandInVerdict | n
     const denial =
       (page.hasPasswordField || (chars < MAX_WALL_CHARS && /\b(?:log|sign)(?:ged|ed)?[ -]?in\b/i.test(page.text))) &&
       (says(DENIES) ?? (chars < MAX_WALL_CHARS && !page.hasArticle && says(NEEDS_SIGN_IN, phrasesOf(page.statements))));
-    const wall = denial || (page.hasPasswordField && says(ASKS_TO_SIGN_IN));
+    const wall = denial || (page.hasPasswordField && says(ASKS_TO_SIGN_IN, loginPhrasesOf(page)));
     if (wall) return standIn('login-wall', wall);
   }
   const notFound =

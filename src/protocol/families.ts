@@ -34,6 +34,9 @@ export const SKIPPED = {
   onlyInSitemap: 'Only in the sitemap',
 } as const;
 
+/** How a family's reason ends when the site's word alone has decided, so that the user should look. */
+export const THOUGH_NEW = 'though they have text of their own';
+
 /** How the reason begins for a target that is parked until the user gives it a new session. */
 export const SESSION_LOST = 'The session is lost';
 

@@ -36,6 +36,7 @@ export const findingSchema = z.object({
     'failed-pages',
     'missing-requisites',
     'sitemap-unreached',
+    'held-content',
     'growing-queue',
     'fewer-pages',
   ]),

@@ -29,7 +29,7 @@ function startWiki(
   });
 }
 const sideViewsOf = (site) => site.paths().filter((path) => path.startsWith('/w?'));
-const noindexView = (title) => `${NOINDEX}${page(`About ${title}`)}<img src="/icon-${title}.png">`;
+const noindexView = (title) => `${NOINDEX}<title>About ${title}</title><p>Made today.<img src="/icon.png?${title}">`;
 
 test.each([
   ['/index.php?title=A&action=edit', '/index.php?action=edit&title=*', 'strong'],
@@ -50,7 +50,7 @@ describe('a barren family', () => {
     ['ask not to be indexed', noindexView],
     [
       'name another URL as canonical',
-      (title) => `<link rel="canonical" href="/a/${title}">${page(`Copy of ${title}`)}`,
+      (title) => `<link rel="canonical" href="/a/${title}"><title>Copy of ${title}</title>`,
     ],
     ['repeat other pages', (title) => page(title)],
     ['are forms', (title) => `<title>Edit ${title}</title><form><textarea>${page(title)}</textarea></form>`],
@@ -93,6 +93,12 @@ describe('a barren family', () => {
     });
     expect(held.summary.saved).toBe(1);
     expect((await reasons(held, 'skipped'))['/a/T1']).toMatch(/^Held: you hold the family/);
+  });
+
+  test('whose samples have text of their own is a finding', async () => {
+    const site = await startWiki((title) => NOINDEX + page(`About ${title}`));
+    const { summary } = await crawl({ seeds: [site.origin] });
+    expect(summary.findings).toMatchObject([{ kind: 'held-content', count: 25, action: { type: 'edit' } }]);
   });
 
   test('does not take every mix of a list’s filters', async () => {
@@ -138,14 +144,26 @@ describe('content is never held', () => {
     expect(new Set(site.paths().filter((path) => path.startsWith('/item'))).size).toBe(70);
   });
 
-  test('a list whose later pages say noindex and name the first as canonical', async () => {
-    const site = await startSite((path) => {
-      const number = Number(/page=(\d+)/.exec(path)?.[1] ?? 1);
-      const marks = number > 1 ? `${NOINDEX}<link rel="canonical" href="/list">` : '';
-      const next = number < 80 ? `<a href="/list?page=${number + 1}">Next</a>` : '';
-      return path.startsWith('/list') ? `${marks}${boilerplate}<li>Entry ${number}</li>${next}` : undefined;
-    });
-    expect((await crawl({ seeds: [`${site.origin}/list`] })).summary.saved).toBe(80);
+  test.each(['page=', 'limit=10&offset=', 'PAGEN_1='])(
+    'a list by %s, whose later pages say nofollow and noindex and name the first as canonical',
+    async (paging) => {
+      const site = await startSite((path) => {
+        const number = Number(/=(\d+)$/.exec(path)?.[1] ?? 1);
+        const marks = number > 1 ? `${NOINDEX}<link rel="canonical" href="/list">` : '';
+        const next = number < 30 ? `<a rel="nofollow" href="/list?${paging}${number + 1}">Next</a>` : '';
+        return path === '/' ? page('Home', '/list') : `${marks}${boilerplate}<li>Entry ${number}</li>${next}`;
+      });
+      expect((await crawl({ seeds: [site.origin] })).summary.saved).toBe(31);
+    },
+  );
+
+  test('downloads that say nofollow and noindex', async () => {
+    const links = range(20).map((id) => `<a rel="nofollow" href="/files/${id}.json">Data</a>`);
+    const headers = { 'Content-Type': 'application/json', 'X-Robots-Tag': 'noindex' };
+    const site = await startSite((path) =>
+      path === '/' ? page('Home') + links.join('') : { headers, body: `"${path}"` },
+    );
+    expect((await crawl({ seeds: [site.origin] })).summary.saved).toBe(21);
   });
 
   test('pages that only a list of all pages leads to', async () => {
@@ -165,7 +183,8 @@ test.each([
   ['that is the same', (_: number) => ''],
   [
     'that shows its own number and the time',
-    (number) => `<h2>Results, page ${number}</h2><p>Page ${number} of 3</p><p>At 10:00:${10 + number}</p>`,
+    (number) =>
+      `<h2>Results, page ${number}</h2><p>Page ${number} of 3</p><p>Visitors: ${1000 + number}</p><p>Results ${'1'.repeat(60)}x</p><p>At 10:00:${10 + number}</p>`,
   ],
 ])('an endless "Next" ends a few pages past the last, with a page %s', async (_, pager) => {
   const site = await startSite((path) => {

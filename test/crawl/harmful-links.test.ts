@@ -6,7 +6,7 @@ import { defaultSettings } from '../../src/protocol/settings.ts';
 import { crawl, reasons } from '../support/crawl.ts';
 import { page, redirect, startSite } from '../support/site.ts';
 
-async function judge(anchor: string) {
+async function judge(anchor: string, reader = 'visitor') {
   const response = { url: 'http://a.test/', kind: 'page', status: 200, headers: [['content-type', 'text/html']] };
   const job = inspectJob(
     { ...response, body: Buffer.from(`<p>${anchor}`), partial: false },
@@ -15,7 +15,7 @@ async function judge(anchor: string) {
   );
   const { links, signs } = await inspect(job);
   const [url] = links.pages;
-  return harmReason(new URL(url), signs.links.get(url), 'visitor');
+  return harmReason(new URL(url), signs.links.get(url), reader);
 }
 
 test.each([
@@ -38,6 +38,16 @@ test.each([
   ['<a href="/p?action=remove&id=7">x</a>', 'delete'],
   ['<a href="/n/7/x">Delete this note</a>', 'delete'],
   ['<a href="/blog/posts/7/x">Delete</a>', 'delete'],
+  ['<a href="/blog/hello-world/delete">Delete this post</a>', 'delete'],
+  ['<a href="/delete/report.pdf">Delete</a>', 'delete'],
+  ['<a href="/files/report.pdf?delete=1">x</a>', 'delete'],
+  ['<a href="/account/delete">x</a>', 'delete'],
+  ['<a href="/articles/my-story/upvote">Upvote</a>', 'vote'],
+  ['<a href="/help/unsubscribe/8f3a9c2b7d">x</a>', 'unsubscribe'],
+  ['<a href="/session/destroy">x</a>', 'sign out'],
+  ['<a href="/logout.html">x</a>', 'sign out'],
+  ['<a href="/exit">Logout bob</a>', 'sign out'],
+  ['<a href="/basket?add=5">x</a>', 'cart'],
   ['<a href="/u/k3j2">Unsubscribe</a>', 'unsubscribe'],
   ['<a href="/newsletter/unsubscribe">x</a>', 'unsubscribe'],
   ['<a href="/vote?id=7&how=up">▲</a>', 'vote'],
@@ -60,6 +70,15 @@ test.each([
   '<a href="/docs/auth/logout">Logout</a>',
   '<a href="/api/Array/remove.html">remove</a>',
   '<a href="/search?q=delete">Results</a>',
+  '<a href="/p/mug">Mug</a><a href="/p/mug">Buy now</a>',
+  '<a href="/p/mug#reviews">Rate this product</a>',
+  '<a href="/elections/2024/vote">How to cast your ballot</a>',
+  '<a href="/flights/del/2025">Delhi</a>',
+  '<a href="/products/trash?variant=4">Bin</a>',
+  '<a href="/topics/vote/page/2">Older</a>',
+  '<a href="/api/element/remove/">remove()</a>',
+  '<a href="/docs/delete?lang=en">Deleting things</a>',
+  '<a href="/3/library/remove.html">remove</a>',
   '<a href="/cities/delhi">Delhi</a>',
   '<a href="/cart">Your cart</a>',
   '<a href="/2024/11/05/vote">Polling day</a>',
@@ -70,6 +89,16 @@ test.each([
 ])('%s is followed', async (anchor) => {
   expect(await judge(anchor)).toBeNull();
 });
+
+test.each(['<a href="/library/logout">Log out</a>', '<a href="/w?title=A&action=edit">Edit</a>'])(
+  '%s is followed only without a session',
+  async (anchor) => {
+    expect([await judge(anchor), await judge(anchor, 'member')]).toEqual([
+      null,
+      expect.stringMatching(/^Not followed/),
+    ]);
+  },
+);
 
 test('a members’ area is saved whole, though an icon links to the way out before its text does', async () => {
   let isSignedIn = true;

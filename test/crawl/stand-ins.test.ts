@@ -44,6 +44,9 @@ test.each([
   ['<title>Item 404</title><h1>Item 404</h1>', '/item/404'],
   ['<title>404</title><h1>404</h1><img src="404.png">', '/comic/404'],
   ['<title>Club</title><h1>404</h1><p>The room of the chess club.</p>', '/rooms/404'],
+  [`<title>Club</title><h1>Member Login</h1>${FORM}<h1>News</h1><p>Some.</p>`, '/'],
+  [`${page('Access denied')}${FORM}`, '/viewtopic.php?t=2'],
+  [page('File not found'), '/viewtopic.php?t=3'],
   ['<h1>Bicycle maintenance</h1><p>Oil the chain.</p>', '/p/7'],
   [`<h1>Coming soon</h1>${MENU}`, '/films'],
   ['<img src="a.png">', '/p/7'],
@@ -98,6 +101,7 @@ describe('on a second run', () => {
     ['soft 404', '<h1>Page not found</h1>'],
     ['holding page', '<h1>Under maintenance</h1>'],
     ['wall', `<h1>Members only</h1>${FORM}`],
+    ['wall in another language', `<title>Giriş</title>${MENU.slice(0, 140)}<h1>Giriş</h1><h2>Üye</h2>${FORM}`],
     ['redirect to a login address', redirect('/login?next=/list')],
     ['redirect to a login form', redirect('/account')],
   ])('a lasting %s is not saved, hides nothing, and makes no page gone', async (_, standIn) => {

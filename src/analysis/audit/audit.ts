@@ -7,7 +7,7 @@ import { resolveSettings } from '../../settings/resolve.ts';
 import { emptyWithoutScripts, failedPages, loginWalls, missingRequisites, sameContent, standIns } from './content.ts';
 import type { Evidence } from './evidence.ts';
 import { deadEnds, redirectedSeeds, scopeTooNarrow, unfetchedSeeds, unreachedSitemapEntries } from './reach.ts';
-import { fewerPages, growingQueue } from './size.ts';
+import { fewerPages, growingQueue, heldContent } from './size.ts';
 
 /** Of one kind, as when many targets each have a login. */
 const MAX_ALIKE = 10;
@@ -16,7 +16,7 @@ const CONTENT_CHECKS = [loginWalls, emptyWithoutScripts, standIns, sameContent, 
 const ALL_CHECKS = [
   ...[unfetchedSeeds, redirectedSeeds, scopeTooNarrow, deadEnds],
   ...CONTENT_CHECKS,
-  ...[unreachedSitemapEntries, growingQueue, fewerPages],
+  ...[unreachedSitemapEntries, heldContent, growingQueue, fewerPages],
 ];
 
 /** Each of these says why a seed led nowhere, and has the better fix. */

@@ -1,7 +1,7 @@
 // Checks of whether the run is far larger or smaller than it should be.
 import { listFamilies } from '../../collection/family-table.ts';
 import { readHistory, WHOLE_RUN } from '../../collection/history.ts';
-import type { FamilyRow } from '../../protocol/families.ts';
+import { type FamilyRow, THOUGH_NEW } from '../../protocol/families.ts';
 import type { Finding } from '../../protocol/findings.ts';
 import { formatCount, plural } from '../../protocol/format.ts';
 import { resolveSettings } from '../../settings/resolve.ts';
@@ -42,12 +42,38 @@ export function* growingQueue({ db, run, settings, saved, queued }: Evidence): G
     count: sum(blamed),
     isEstimate: false,
     examples: blamed.flatMap(({ example }) => example ?? []),
-    ...byEdit(
-      blamed.length === 1 ? 'Hold this family' : 'Hold these families',
-      { families: Object.fromEntries(blamed.map(({ pattern }) => [pattern, 'hold'])) },
-      `Resume with ${blamed.map(({ pattern }) => `--hold-family '${pattern.replaceAll("'", "'\\''")}'`).join(' ')}`,
+    ...byChoice(
+      'hold',
+      blamed.map(({ pattern }) => pattern),
     ),
   };
+}
+
+/** Families that are held only because the site says `noindex`. */
+export function* heldContent({ db, run, settings }: Evidence): Generator<Finding> {
+  const doubtful = listFamilies(db, run.id, null, LARGEST_FAMILIES).filter(
+    ({ pattern, held, reason }) => held > 0 && reason?.endsWith(THOUGH_NEW) && !settings.families[pattern],
+  );
+  if (doubtful.length === 0) return;
+  const patterns = doubtful.slice(0, BLAMED_FAMILIES).map(({ pattern }) => pattern);
+  const count = doubtful.reduce((total, { held }) => total + held, 0);
+  yield {
+    kind: 'held-content',
+    title: `${plural(count, 'held URL')} may be content`,
+    explanation: `The samples of ${patterns.join(', ')} ask not to be indexed, ${THOUGH_NEW}.`,
+    count,
+    isEstimate: false,
+    examples: doubtful.slice(0, BLAMED_FAMILIES).flatMap(({ example }) => example ?? []),
+    ...byChoice('release', patterns),
+  };
+}
+
+function byChoice(choice: 'hold' | 'release', patterns: string[]): ReturnType<typeof byEdit> {
+  return byEdit(
+    `${choice === 'hold' ? 'Hold' : 'Release'} ${patterns.length === 1 ? 'this family' : 'these families'}`,
+    { families: Object.fromEntries(patterns.map((pattern) => [pattern, choice])) },
+    `Resume with ${patterns.map((pattern) => `--${choice}-family '${pattern.replaceAll("'", "'\\''")}'`).join(' ')}`,
+  );
 }
 
 export function* fewerPages({ urls, seeds, settings, saved, queued }: Evidence): Generator<Finding> {

@@ -15,6 +15,8 @@ import type { Effects } from './robots-outcomes.ts';
 /** One wall may be a page that this member has no right to. So many, with no sign of the session between, are not. */
 const WALLS_TO_LOSE_SESSION = 3;
 
+const ACCOUNT_PAGE = /\/(?:my[-_]?)?(?:account|orders?|wishlist|checkout|profile|settings|admin|dashboard)\b/i;
+
 interface SessionSigns {
   wallsInARow: number;
   /** The site offers members a link to sign out, so a good page without one may be only a public page. */
@@ -52,7 +54,9 @@ export class LoginWalls {
     if (attempts === 0 && !isParked) {
       const signs = this.signsOf(target);
       const wasOpen = lease.isSeed || lastGoodCapture(collection.db, url, record.id) !== undefined;
-      if (wasOpen || ++signs.wallsInARow >= WALLS_TO_LOSE_SESSION) {
+      // The user's cookie or password may be for something else, such as consent or a staging server.
+      const mayBeOtherLogin = !signs.showsSignOut && ACCOUNT_PAGE.test(url);
+      if (wasOpen || (!mayBeOtherLogin && ++signs.wallsInARow >= WALLS_TO_LOSE_SESSION)) {
         signs.wallsInARow = 0;
         const reason = `${SESSION_LOST}: ${url} asks for a login. Give a new cookies file or header, and resume`;
         setParked(this.run, target, true, reason);

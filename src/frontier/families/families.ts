@@ -9,10 +9,12 @@ import { isFresh } from '../queue-rules.ts';
 import {
   addsOptions,
   carriesOn,
+  isDownload,
   mayBeNextPage,
   type SideViewSign,
   shapeOf,
   simplerPatterns,
+  stepsNumber,
   variantTest,
 } from './pattern.ts';
 import { BARREN_PHRASES, judgeYield, RecentHashes, type Yield } from './yield.ts';
@@ -84,7 +86,8 @@ export class Families {
   place(link: NewUrl, url: URL, sign?: LinkSign, referrer?: string | null): void {
     const shape = shapeOf(url);
     const family = this.familyOf(shape.pattern, link.target);
-    const isAside = shape.sideView !== 'none' || sign !== undefined || (!shape.isPaging && addsOptions(referrer, url));
+    const isMarked = sign !== undefined && !isDownload(url);
+    const isAside = shape.sideView !== 'none' || isMarked || (!shape.isPaging && addsOptions(referrer, url));
     const reason = this.holdOn(family, isAside);
     // A site's own list of its pages is the way to those that nothing else links to.
     if (sign === 'index' && this.choiceFor(family) !== 'hold') {
@@ -119,7 +122,7 @@ export class Families {
     let found: Yield = { kind: null, isCopy: false, isRepeat: false, hasNewLines: false };
     if (inspection?.signs && inspection.redirectTo === null) {
       this.seen ??= new RecentHashes(this.store.readSeen());
-      found = judgeYield({ url: lease.url, shape, wasMarkedAside, inspection, digest }, this.seen);
+      found = judgeYield({ url: lease.url, shape, wasMarkedAside, stepsNumber: stepsNumber(lease.referrer, lease.url), inspection, digest }, this.seen);
     } else if (visit.redirectsToKnown) found.kind = 'redirect';
     else if (inspection?.verdict === 'client-error' && sideView !== 'none') found.kind = 'error';
     if (lease.isSeed || lease.hops > 0) return { changedFamily: null, isCopy: false };
@@ -127,8 +130,10 @@ export class Families {
     const family = this.familyOf(shape.pattern, lease.target);
     const isBarren = found.kind !== null && found.kind !== 'new';
     const isVariant = variantTest(lease.url);
+    const bringsFile = (link: NewUrl): boolean => link.kind === 'requisite' && isFresh(link) && !link.url.includes('?');
     const leadsOn =
-      found.hasNewLines && links.some((link) => this.isContent(link, family) && !carriesOn(lease.url, link.url));
+      (sideView === 'none' && links.some(bringsFile)) ||
+      (found.hasNewLines && links.some((link) => this.isContent(link, family) && !carriesOn(lease.url, link.url)));
     const wasHeld = isHeld(family);
     this.count(family, leadsOn ? 'new' : found.kind, sideView);
     if (found.isRepeat && !links.some((link) => this.isContent(link, family))) this.stopAtEndOfList(family, visit);
@@ -204,7 +209,7 @@ export class Families {
       const { barren = 0, new: fresh = 0 } = this.find(hashOf(simpler)) ?? {};
       return barren > 0 && fresh === 0;
     });
-    return addsToBarren && sideView !== 'none' ? 1 : SAMPLES[sideView];
+    return addsToBarren && sideView === 'strong' ? 1 : SAMPLES[sideView];
   }
 
   private isContent(link: NewUrl, source: Family): boolean {

@@ -9,6 +9,8 @@ export interface UrlShape {
   sideView: SideViewSign;
   /** It is a page of a list. */
   isPaging: boolean;
+  /** It is in a wiki's namespace, as `Special:Log` is. */
+  hasNamespace: boolean;
 }
 
 /** The values of these parameters choose what a script does, so each value makes a family of its own. */
@@ -16,7 +18,9 @@ export const VERB_NAMES = nameSet(`a act action cmd command controller do format
   output r route tab task type view feed`);
 const VERB_VALUE = /^[a-z_][a-z_./-]{0,29}$/i;
 const SIDE_VERB =
-  /^(?:ve|form)?edit|^(?:history|info|diff|blame|login|logon|register|signup|reply|quote|report|print\w*|raw|revisions?|backlinks?|recent|resendpwd|lostpassword|sendpassword|export_\w+|media|email\w*|credits|snapshot|\w+diff\w*|\w+_plain)$/i;
+  /^(?:(?:ve|form)?edit(?:_\w+|post|comment)?|history|info|diff|blame|login|logon|register|signup|reply|quote|report|print\w*|raw|revisions?|backlinks?|recent|resendpwd|lostpassword|sendpassword|export_\w+|profile|email\w*|credits|snapshot|\w+diff\w*|\w+_plain)$/i;
+/** Under other names, such as `type` or `tab`, the same words may well name content. */
+const ACTION_NAMES = nameSet('a act action cmd command do func mode op task');
 const SIDE_NAMES =
   nameSet(`diff oldid rev revision returnto return_to returnurl redirect_to replytocom redlink printable
   print share`);
@@ -48,13 +52,16 @@ export function parametersOf(url: URL): [name: string, value: string][] {
 export function shapeOf(url: URL): UrlShape {
   const segments = url.pathname.split('/', MAX_SEGMENTS + 1).slice(1);
   const parameters = parametersOf(url);
-  const shape: UrlShape = { pattern: '', sideView: 'none', isPaging: false };
+  const shape: UrlShape = { pattern: '', sideView: 'none', isPaging: false, hasNamespace: false };
   const note = (sign: SideViewSign): void => {
     if (shape.sideView !== 'strong') shape.sideView = sign;
   };
   const namespaceOf = (text: string): string | undefined => {
     const name = NAMESPACE.exec(text)?.[1];
-    if (name && /^[A-Z%]/.test(name)) note('weak');
+    if (name && /^[A-Z%]/.test(name)) {
+      shape.hasNamespace = true;
+      note('weak');
+    }
     return name && !/^https?$/.test(name) ? `${name}:*` : undefined;
   };
 
@@ -63,12 +70,12 @@ export function shapeOf(url: URL): UrlShape {
   const path = segments.map((segment, index) => {
     if (segment === 'page' && /^\d+$/.test(segments[index + 1] ?? '')) shape.isPaging = true;
     if (segment === '' || segment === 'page' || SIDE_WORDS.has(segment) || SCRIPT.test(segment)) return segment;
-    // A section's name comes first, or after the script. A word before a query is the name of what answers it.
+    // A section's name comes first, or after the script. A lone word before a query is the name of what answers it.
     const opens = index === 0 || SCRIPT.test(segments[index - 1] ?? '');
     const hasMore = Boolean(segments[index + 1]);
     const isName = hasMore
       ? opens && !hasSideWord
-      : index === segments.length - 1 && parameters.length > 0 && !hasSideWord;
+      : segments.length === 1 && parameters.length > 0 && !/^[A-Z]/.test(segment);
     return namespaceOf(segment) ?? (isName && WORD.test(segment) ? segment : `*${EXTENSION.exec(segment)?.[0] ?? ''}`);
   });
 
@@ -77,8 +84,9 @@ export function shapeOf(url: URL): UrlShape {
     const lower = name.toLowerCase();
     // Alone, a commit's id names the commit. Beside a file or another parameter, it picks a version of that.
     const isVersion = COMMIT_ID.test(value) && (parameters.length > 1 || namesFile);
-    if (isVersion || SIDE_NAMES.has(lower) || (VERB_NAMES.has(lower) && SIDE_VERB.test(value))) note('strong');
-    else if (MAYBE_SIDE_NAMES.has(lower) || lower === 'feed') note('weak');
+    const isSideVerb = VERB_NAMES.has(lower) && SIDE_VERB.test(value);
+    if (isVersion || SIDE_NAMES.has(lower) || (isSideVerb && ACTION_NAMES.has(lower))) note('strong');
+    else if (isSideVerb || MAYBE_SIDE_NAMES.has(lower) || lower === 'feed') note('weak');
     if (PAGING_NAMES.has(lower) && (/^\d+$/.test(value) || /cursor|after|before/.test(lower))) shape.isPaging = true;
     if (VERB_NAMES.has(lower) && VERB_VALUE.test(value)) return `${name}=${value}`;
     const namespace = namespaceOf(value);
@@ -124,3 +132,13 @@ export function carriesOn(source: string, link: string): boolean {
   const own = partsOf(source);
   return partsOf(link).some((part) => own.includes(part));
 }
+
+/** Whether a link is its page's own address but for a number in the query, as a list's next page is under any name. */
+export function stepsNumber(referrer: string | null | undefined, url: string): boolean {
+  const withoutNumbers = (href: string): string => href.replace(/[?&;][^?&;=]+=\d{1,6}(?=[&;]|$)/g, '');
+  return Boolean(referrer) && withoutNumbers(url) !== url && withoutNumbers(url) === withoutNumbers(referrer as string);
+}
+
+/** A download is often marked `nofollow`, and is content all the same. */
+export const isDownload = ({ pathname }: URL): boolean =>
+  EXTENSION.test(pathname) && !SCRIPT.test(pathname) && !/\.[sx]?html?$/i.test(pathname);

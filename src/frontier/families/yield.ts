@@ -2,12 +2,14 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { hashOf } from '../../inspect/fingerprint.ts';
 import type { Inspection, PageSigns } from '../../inspect/job.ts';
+import { THOUGH_NEW } from '../../protocol/families.ts';
 import type { UrlShape } from './pattern.ts';
 
 export const BARREN_PHRASES = {
   duplicate: 'repeat other pages',
   canonical: 'name another URL as canonical',
   noindex: 'ask not to be indexed',
+  noindexWithText: `ask not to be indexed, ${THOUGH_NEW}`,
   form: 'are forms',
   redirect: 'redirect to known or outside pages',
   format: 'give known pages in another format',
@@ -30,6 +32,8 @@ export interface FetchedPage {
   shape: UrlShape;
   /** The link to it said `nofollow`, or named another format. */
   wasMarkedAside: boolean;
+  /** Its address is that of its referrer but for a number, so it may be a list's page. */
+  stepsNumber: boolean;
   inspection: Inspection;
   digest: string | null;
 }
@@ -77,7 +81,7 @@ export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
 
   const isCopy = !isNew(hashOf(`whole ${fingerprint?.whole ?? digest ?? url}`));
   const isRepeat = fingerprint
-    ? !isNew(hashOf(`unpaged ${fingerprint.withoutPager}`)) && (isCopy || shape.isPaging)
+    ? !isNew(hashOf(`unpaged ${fingerprint.withoutPager}`)) && (isCopy || shape.isPaging || page.stepsNumber)
     : isCopy;
   const hasNewTitle = isNew(hashOf(`title ${inspection.title}`));
   let [newLines, newChars] = fingerprint ? [0, 0] : [1, Infinity];
@@ -94,11 +98,13 @@ export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
   const kindOf = (): Yield['kind'] => {
     if (signs.needsScripts) return null;
     if (isCopy) return canonical === url ? 'new' : 'duplicate';
+    if (signs.noindex && isStrong) return 'noindex';
     // Sites often say `noindex` of a list's later pages, or name its first as canonical.
-    if (shape.isPaging && !isSideView) return 'new';
-    if (signs.noindex && (isStrong || (isSideView && heedsNoindex))) return 'noindex';
-    if (shape.isPaging && !isStrong) return 'new';
-    if (isElsewhere && (isSideView || (isLittle && !hasNewTitle))) return 'canonical';
+    const isPaging = shape.isPaging || (page.stepsNumber && newLines > 0);
+    if (isPaging && !isStrong && !shape.hasNamespace) return 'new';
+    if (signs.noindex && isSideView && heedsNoindex && /html/.test(inspection.mime))
+      return isLittle || shape.hasNamespace ? 'noindex' : 'noindexWithText';
+    if (isElsewhere && (isStrong || (isLittle && (isSideView || !hasNewTitle)))) return 'canonical';
     if (newLines === 0 && canonical !== url) return 'duplicate';
     if (isSideView && isLittle && signs.hasForm) return 'form';
     if (isStrong && isLittle) return 'duplicate';

@@ -60,7 +60,7 @@ export function scanPage(source: MarkupSource, url: string, links: LinkSet, nest
   scan.run();
   // The first base element counts for the whole document, wherever it stands.
   const base = (scan.base === undefined ? null : resolveUrl(scan.base, url, links.encoding)) ?? url;
-  for (const reference of scan.pages) links.add('pages', reference, base, scan.signs.get(reference));
+  for (const reference of scan.pages) links.add('pages', reference, base, scan.signOf(reference));
   for (const reference of scan.requisites) links.add('requisites', reference, base);
   if (nesting < MAX_NESTING) {
     for (const html of scan.documents) scanPage(MarkupSource.fromText(html), base, links, nesting + 1);
@@ -72,7 +72,8 @@ export function scanPage(source: MarkupSource, url: string, links: LinkSet, nest
 
 class PageScan {
   readonly pages = new Set<string>();
-  readonly signs = new Map<string, LinkSign>();
+  private readonly signs = new Map<string, LinkSign>();
+  private readonly plainlyLinked = new Set<string>();
   readonly marks: PageMarks = {
     robots: '',
     canonical: null,
@@ -111,6 +112,12 @@ class PageScan {
     }
   }
 
+  /** "Buy now" or "Like" may lead to the same page as a product's or a post's name does. */
+  signOf(reference: string): LinkSign | undefined {
+    const sign = this.signs.get(reference);
+    return (sign === 'cart' || sign === 'vote') && this.plainlyLinked.has(reference) ? undefined : sign;
+  }
+
   private skipSimpleRuns(): void {
     for (let last = ''; ; ) {
       const run = this.tokens.skip(SIMPLE_RUN);
@@ -131,7 +138,8 @@ class PageScan {
 
   private readSign(reference: string, tagStart: number, tagEnd: number): void {
     const sign = signOfAnchor(this.source.input, tagStart, tagEnd, this.decodeText);
-    if (sign && !isHarm(this.signs.get(reference))) this.signs.set(reference, sign);
+    if (!sign) this.plainlyLinked.add(reference);
+    else if (!isHarm(this.signs.get(reference))) this.signs.set(reference, sign);
   }
 
   private readonly decodeText = (raw: string): string => this.source.decodeToken('text', raw);
@@ -154,7 +162,7 @@ class PageScan {
     switch (use) {
       case 'page':
         this.pages.add(cutAtFragment(value));
-        if (this.tokens.name !== 'link')
+        if (this.tokens.name !== 'link' && !/#./.test(value))
           this.readSign(cutAtFragment(value), this.tokens.tagStart, this.tokens.position);
         break;
       case 'requisite':

@@ -18,7 +18,7 @@ const CART = '(?:my |your |the )?(?:shopping )?(?:cart|basket|bag|trolley|wish ?
 const WORDING: [LinkSign, string][] = [
   [
     'sign-out',
-    '(?:log|sign)(?: me)?[ -]?(?:out|off)(?: (?:now|everywhere|here|of \\S+(?: \\S+)?|\\(.*|\\[.*|as \\S+))?|end(?: my| the)? session|abmelden|ausloggen|(?:se )?déconne(?:xion|cter)|cerrar(?: la)? sesión|desconectar(?:se)?|terminar sessão|sair|esci|disconnetti|uitloggen|afmelden|logga ut|logg ut|log ud|kirjaudu ulos|wyloguj(?: się)?|odhlásit(?: se)?|çıkış(?: yap)?|выйти|выход|вийти|ログアウト|退出(?:登录)?|登出|注销|로그아웃',
+    '(?:log|sign)(?: me)?[ -]?(?:out|off)(?: (?:now|everywhere|here|of \\S+(?: \\S+)?|\\(.*|\\[.*|as \\S+))?|logout \\S+|end(?: my| the)? session|abmelden|ausloggen|(?:se )?déconne(?:xion|cter)|cerrar(?: la)? sesión|desconectar(?:se)?|terminar sessão|sair|esci|disconnetti|uitloggen|afmelden|logga ut|logg ut|log ud|kirjaudu ulos|wyloguj(?: się)?|odhlásit(?: se)?|çıkış(?: yap)?|выйти|выход|вийти|ログアウト|退出(?:登录)?|登出|注销|로그아웃',
   ],
   [
     'delete',
