@@ -1,6 +1,7 @@
 import { app, type BrowserWindow, Notification, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
+import { pagesSaved } from '../src/protocol/views.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askToConfirm } from './dialogs.ts';
 import type { EngineHost } from './engine-host.ts';
@@ -32,7 +33,7 @@ export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine):
     if (event.type === 'snapshot') {
       const { run, collection } = event.snapshot;
       if (wasRunning && run?.state === 'ended' && run.endReason !== 'stopped') {
-        notify(`${collection?.name} has finished`, `${plural(run.totals.saved, 'page')} saved.`);
+        notify(`${collection?.name} has finished`, `${plural(pagesSaved(run.totals), 'page')} saved.`);
       }
       wasRunning = run !== null && run.state !== 'ended';
     }

@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
 import { dateTime, formatBytes, formatCount, formatDuration, formatRate } from '../../src/protocol/format.ts';
-import type { WorkerView } from '../../src/protocol/views.ts';
+import { pagesSaved, type WorkerView } from '../../src/protocol/views.ts';
 import { Empty } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
@@ -46,7 +46,7 @@ export function WorkerTable({ workers }: { workers: WorkerView[] }): ReactElemen
             : `${formatDuration(Math.round((nowMs - seenAtMs) / 1000) * 1000)} ago`}
         </Cell>
         <Cell className="number">{isPresent ? formatRate(totals.rate) : '–'}</Cell>
-        <Cell className="number">{formatCount(totals.saved)}</Cell>
+        <Cell className="number">{formatCount(pagesSaved(totals))}</Cell>
         <Cell className="number">{isPresent ? formatCount(totals.inFlight) : '–'}</Cell>
         <Cell className="number">{formatBytes(diskBytes)}</Cell>
       </>

@@ -5,7 +5,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, formatCount, formatRate, plural } from '../protocol/format.ts';
 import { diff } from '../protocol/patch.ts';
 import type { Config } from '../protocol/settings.ts';
-import type { RunView } from '../protocol/views.ts';
+import { pagesSaved, type RunView } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { printable, warn } from '../system/process.ts';
@@ -32,7 +32,7 @@ function statusLines({ fleet, state, endReason, totals }: RunView, json: boolean
   if (json)
     return [toJson({ name: fleet?.name, state, endReason, saved, queued, failed, skipped, bytes, verdicts, workers })];
   return [
-    `${fleet?.name}: ${endReason ?? state}. ${plural(saved, 'page')} saved, ${formatCount(queued)} queued, ${formatCount(failed)} failed, ${formatBytes(bytes)}.`,
+    `${fleet?.name}: ${endReason ?? state}. ${plural(pagesSaved(totals), 'page')} saved, ${formatCount(queued)} queued, ${formatCount(failed)} failed, ${formatBytes(bytes)}.`,
     ...workers.map(
       (worker) =>
         `  ${worker.name}: ${worker.state}, ${formatCount(worker.saved)} saved, ${formatRate(worker.rate)}, in ${worker.dir}`,

@@ -175,7 +175,10 @@ describe('a finding, and its fix', () => {
       { kind: 'same-content' },
       { kind: 'growing-queue', fix: expect.stringContaining('colour=*') },
     ]);
-    const after = await afterFix({ ...crawled, summary: { ...crawled.summary, findings: crawled.summary.findings.slice(1) } });
+    const after = await afterFix({
+      ...crawled,
+      summary: { ...crawled.summary, findings: crawled.summary.findings.slice(1) },
+    });
     expect(after.heldFamilies).toMatchObject([{ held: crawled.summary.queued }]);
     expect(kinds(after)).not.toContain('growing-queue');
   });

@@ -157,6 +157,15 @@ describe('content is never held', () => {
     },
   );
 
+  test('pages that are fetched again', async () => {
+    const site = await catalogue((id) => page(`Item ${id}`));
+    const crawled = await crawl({ seeds: [site.origin] });
+    await crawled.engine.request('fetchAgain', { urls: range(20).map((id) => `${site.origin}/item?id=${id}`) });
+    await crawled.engine.request('resume', {});
+    expect((await crawled.ended()).findings).toEqual([]);
+    expect(site.paths()).toHaveLength(91);
+  });
+
   test('downloads that say nofollow and noindex', async () => {
     const links = range(20).map((id) => `<a rel="nofollow" href="/files/${id}.json">Data</a>`);
     const headers = { 'Content-Type': 'application/json', 'X-Robots-Tag': 'noindex' };

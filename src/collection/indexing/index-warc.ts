@@ -232,7 +232,10 @@ export class RunRestorer {
   finish(): void {
     const verdicts = Object.keys(noVerdicts()).map((verdict) => `'${verdict}', sum(verdict = '${verdict}')`);
     this.db.exec(`INSERT OR IGNORE INTO tallies SELECT run_id, target, json_object('verdicts', json_object(${verdicts.join(', ')}),
-      'saved', sum(kind = 'page' AND verdict = 'ok'), 'bytes', sum(bytes), 'pagesTried', sum(kind = 'page' AND verdict = 'ok'))
+      'saved', count(DISTINCT url) FILTER (WHERE kind = 'page' AND verdict = 'ok'),
+      'savedMedia', count(DISTINCT url) FILTER (WHERE kind = 'page' AND verdict = 'ok'
+        AND substr(mime, 1, instr(mime, '/')) IN ('image/', 'audio/', 'video/', 'font/')),
+      'bytes', sum(bytes), 'pagesTried', sum(kind = 'page' AND verdict = 'ok'))
       FROM captures WHERE run_id IS NOT NULL GROUP BY run_id, target`);
     const sql = `UPDATE urls SET state = 'done', reread = 0 WHERE run_id = ? AND run_id < (SELECT max(id) FROM runs)`;
     for (const run of this.restored) this.db.run(sql, run);

@@ -17,7 +17,7 @@ import {
   stepsNumber,
   variantTest,
 } from './pattern.ts';
-import { BARREN_PHRASES, judgeYield, RecentHashes, type Yield } from './yield.ts';
+import { BARREN_PHRASES, judgeYield, NO_YIELD, RecentHashes, type Yield } from './yield.ts';
 
 /** What a run has learned of one family. */
 export interface Family {
@@ -119,10 +119,20 @@ export class Families {
     const shape = shapeOf(new URL(lease.url));
     const wasMarkedAside = shape.sideView === 'none' && (lease.deferral ?? 0) > 0;
     const sideView = wasMarkedAside ? 'weak' : shape.sideView;
-    let found: Yield = { kind: null, isCopy: false, isRepeat: false, hasNewLines: false };
+    let found = { ...NO_YIELD };
     if (inspection?.signs && inspection.redirectTo === null) {
       this.seen ??= new RecentHashes(this.store.readSeen());
-      found = judgeYield({ url: lease.url, shape, wasMarkedAside, stepsNumber: stepsNumber(lease.referrer, lease.url), inspection, digest }, this.seen);
+      found = judgeYield(
+        {
+          url: lease.url,
+          shape,
+          wasMarkedAside,
+          stepsNumber: stepsNumber(lease.referrer, lease.url),
+          inspection,
+          digest,
+        },
+        this.seen,
+      );
     } else if (visit.redirectsToKnown) found.kind = 'redirect';
     else if (inspection?.verdict === 'client-error' && sideView !== 'none') found.kind = 'error';
     if (lease.isSeed || lease.hops > 0) return { changedFamily: null, isCopy: false };

@@ -27,6 +27,8 @@ export interface Yield {
   hasNewLines: boolean;
 }
 
+export const NO_YIELD: Readonly<Yield> = { kind: null, isCopy: false, isRepeat: false, hasNewLines: false };
+
 export interface FetchedPage {
   url: string;
   shape: UrlShape;
@@ -75,6 +77,8 @@ export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
   // The same text on another host is that host's own.
   const salt = hashOf(shape.pattern.slice(0, shape.pattern.indexOf('/')));
   const isNew = (hash: number): boolean => seen.add((hash + salt) % 2 ** 52);
+  // A page that is fetched again is no copy of itself.
+  if (!isNew(hashOf(`url ${url}`))) return NO_YIELD;
   // A site that says `noindex` of all its pages says nothing by it. This hash stands for a page that may be indexed.
   if (!signs.noindex && inspection.title !== null) seen.add(salt);
   const heedsNoindex = seen.has(salt);
