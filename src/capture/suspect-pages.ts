@@ -20,6 +20,8 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
   /** Pages with a login form, without their queries. */
   private readonly loginPages = new QuickLRU<string, true>({ maxSize: 1000 });
 
+  private readonly targetsWithLoginBox = new QuickLRU<string, true>({ maxSize: 1000 });
+
   /** `lastGood` is what an earlier run saved of a URL. */
   constructor(
     private readonly archive: { savedPages(target: string): number; lastGood(url: string): CaptureRow | undefined },
@@ -75,7 +77,7 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
     { request, row }: Capture,
     { signs, thin, redirectTo, standIn: known }: Inspection,
   ): StandInVerdict | null {
-    const { url, hops = 0, parent } = request;
+    const { url, target, hops = 0, parent } = request;
     if (row.verdict === 'redirect' && redirectTo !== null) {
       const leadsToLogin =
         [redirectTo, pathOf(redirectTo)].some((page) => this.loginPages.has(page)) && !isSameAddress(url, redirectTo);
@@ -89,12 +91,18 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
     }
     if (row.verdict !== 'ok') return null;
     const isEmpty = row.status === 200 && row.bytes === 0 && redirectTo === null;
-    const before = !row.payloadId && (isEmpty || signs?.hasPasswordField) ? this.archive.lastGood(url) : undefined;
-    if (!before?.bytes) return null;
-    if (isEmpty) return standIn('blank', 'the answer is empty, and was not before');
-    // This holds in any language.
-    const hasGivenWay = before.title !== row.title && (thin !== null || row.bytes < before.bytes / 2);
-    return hasGivenWay ? standIn('login-wall', 'a login form stands where a page was saved before') : null;
+    const before = isEmpty || signs?.hasPasswordField ? this.archive.lastGood(url) : undefined;
+    if (isEmpty)
+      return before?.bytes && !row.payloadId ? standIn('blank', 'the answer is empty, and was not before') : null;
+    if (!signs?.hasPasswordField) return null;
+    if (!before || before.title === row.title) {
+      if (!signs.isLoginPage) this.targetsWithLoginBox.set(target, true);
+      return null;
+    }
+    // This holds in any language. Where ordinary pages have a login box, a new title alone proves nothing.
+    const mayBeBox = request.isSeed || this.targetsWithLoginBox.has(target);
+    const hasGivenWay = !mayBeBox || thin !== null || row.bytes < before.bytes / 2;
+    return hasGivenWay ? standIn('login-wall', 'a login form stands where another page was saved before') : null;
   }
 }
 

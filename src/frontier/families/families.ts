@@ -196,7 +196,7 @@ export class Families {
     if (choice === 'release' || !isHeld(family)) return null;
     // With no sign against it but its first pages, a family gets spot checks, ever further apart.
     family.turnedAway = (family.turnedAway ?? 0) + 1;
-    const isSpotCheck = !isAside && family.turnedAway > 1 && Number.isInteger(Math.log2(family.turnedAway));
+    const isSpotCheck = !isAside && family.turnedAway > 1 && Number.isInteger(Math.sqrt(family.turnedAway));
     return isSpotCheck ? null : heldReason(family.pattern, family.reason);
   }
 
@@ -217,9 +217,9 @@ export class Families {
     if (TOP_LEVEL.test(pattern)) return Infinity;
     const addsToBarren = simplerPatterns(pattern).some((simpler) => {
       const { barren = 0, new: fresh = 0 } = this.find(hashOf(simpler)) ?? {};
-      return barren > 0 && fresh === 0;
+      return barren > fresh;
     });
-    return addsToBarren && sideView === 'strong' ? 1 : SAMPLES[sideView];
+    return addsToBarren && sideView !== 'none' ? 1 : SAMPLES[sideView];
   }
 
   private isContent(link: NewUrl, source: Family): boolean {

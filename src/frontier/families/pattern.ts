@@ -121,9 +121,10 @@ export function variantTest(source: string): (url: string) => boolean {
   };
 }
 
-/** Whether a link is its own page's address with a query added. At a script or the site's root, that is how pages are named. */
-export function addsOptions(referrer: string | null | undefined, { origin, pathname, search }: URL): boolean {
-  return search !== '' && referrer === origin + pathname && pathname !== '/' && !SCRIPT.test(pathname);
+/** Whether a link is its own page's address with more in the query. At a script or the root, a first query names a page. */
+export function addsOptions(referrer: string | null | undefined, { href, origin, pathname, search }: URL): boolean {
+  if (!referrer || search === '') return false;
+  return referrer === origin + pathname ? pathname !== '/' && !SCRIPT.test(pathname) : variantTest(referrer)(href);
 }
 
 /** Whether a link only carries a parameter of its page on to another place, as it does a version or a skin. */

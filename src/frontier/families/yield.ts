@@ -42,6 +42,7 @@ export interface FetchedPage {
 
 /** Less new text than this is what a side view adds by itself: a heading, a date, an instruction. */
 const LITTLE_CHARS = 200;
+const LABEL_CHARS = 40;
 const SLOTS = 2 ** 19;
 
 /** Hashes seen lately, in 2 MB. A new one takes the slot of an old one, so that all it can get wrong is to forget. */
@@ -104,13 +105,15 @@ export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
     if (isCopy) return canonical === url ? 'new' : 'duplicate';
     if (signs.noindex && isStrong) return 'noindex';
     // Sites often say `noindex` of a list's later pages, or name its first as canonical.
-    const isPaging = shape.isPaging || (page.stepsNumber && newLines > 0);
+    const isFiltered = shape.pattern.split('=').length > 3;
+    const isPaging = newLines > 0 ? shape.isPaging || page.stepsNumber : shape.isPaging && !isFiltered;
     if (isPaging && !isStrong && !shape.hasNamespace) return 'new';
     if (signs.noindex && isSideView && heedsNoindex && /html/.test(inspection.mime))
       return isLittle || shape.hasNamespace ? 'noindex' : 'noindexWithText';
     if (isElsewhere && (isStrong || (isLittle && (isSideView || !hasNewTitle)))) return 'canonical';
     if (newLines === 0 && canonical !== url) return 'duplicate';
-    if (isSideView && isLittle && signs.hasForm) return 'form';
+    // A short post with a comment box is no form, unless its address says so.
+    if (signs.hasForm && (isStrong ? isLittle : isSideView && newChars < LABEL_CHARS)) return 'form';
     if (isStrong && isLittle) return 'duplicate';
     const isData = /json|xml$/.test(inspection.mime) && !/html|svg/.test(inspection.mime);
     const isFeed = /rss|atom/.test(inspection.mime) || (isData && /feed|rss|atom/.test(shape.pattern));
