@@ -43,8 +43,7 @@ export function hashOf(text: string): number {
 
 export function fingerprintPage(source: MarkupSource, url: string): Fingerprint {
   const print: Fingerprint = { lines: [], lineChars: [], whole: 0, withoutPager: 0 };
-  const address = url.slice(url.indexOf('/', 'https://'.length));
-  const ownNumbers: string[] = address.match(/\d+/g) ?? [];
+  const ownNumbers: string[] = url.slice(url.indexOf('/', 'https://'.length)).match(/\d+/g) ?? [];
 
   // The same words count anew in another role: a product's heading is not its link in a list.
   const add = (role: string, text: string): void => {
@@ -62,7 +61,7 @@ export function fingerprintPage(source: MarkupSource, url: string): Fingerprint 
   let [line, role, isData] = ['', '', false];
   const endLine = (): void => {
     const text = line === '' ? '' : collapseSpace(line).replace(CHANGES_EACH_VIEW, '');
-    if (text !== '') add(role, address.length > 1 ? text.replaceAll(address, '') : text);
+    if (text !== '') add(role, text);
     line = '';
   };
   for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {

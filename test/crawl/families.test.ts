@@ -134,6 +134,7 @@ describe('content is never held', () => {
     ['that differs only by a picture', (id) => `${boilerplate}<img src="data:,${id}">`],
     ['that is data for a script', (id) => `${boilerplate}<script type="application/json">{"id":${id}}</script>`],
     ['of one line each', (id) => `Item ${id} ${'is for sale. '.repeat(60)}`],
+    ['that differs only by its address', (id) => `${boilerplate}<p>/item?id=${id}</p>`],
     ['that says noindex', (id) => `${NOINDEX}${boilerplate}<p>Item ${id}</p>`],
     ['that names the home page as canonical', (id) => `<link rel="canonical" href="/">${boilerplate}<p>Item ${id}</p>`],
     ['whose first 25 are missing', (id) => (id > 25 ? page(`Item ${id}`) : undefined)],
