@@ -181,10 +181,8 @@ export class CapturePipeline {
     try {
       const bytes = body.inMemory ?? (await readUpTo(body.read(wantedBytes), wantedBytes)).bytes;
       const partial = truncated !== null || bytes.length < body.size;
-      return await inspector.inspect({
-        ...inspectJob({ url, kind, status, headers, body: bytes, partial }, target, settings),
-        variants,
-      });
+      const response = { url, kind, status, headers, body: bytes, partial, variants };
+      return await inspector.inspect(inspectJob(response, target, settings));
     } finally {
       this.backlogBytes -= wantedBytes;
     }

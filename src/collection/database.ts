@@ -102,9 +102,10 @@ export class Database {
     return this.get<{ id: number | null }>(`SELECT max(id) AS id FROM ${table}`)?.id ?? 0;
   }
 
-  transaction<Result>(work: () => Result): Result {
+  /** `DEFERRED` is for many small queries, which outside a transaction each take and release a file lock. */
+  transaction<Result>(work: () => Result, mode: 'IMMEDIATE' | 'DEFERRED' = 'IMMEDIATE'): Result {
     if (this.afterCommit) return work();
-    this.begin();
+    this.begin(mode);
     try {
       return this.commit(work());
     } catch (error) {
@@ -145,8 +146,8 @@ export class Database {
     this.close();
   }
 
-  private begin(): void {
-    this.exec('BEGIN IMMEDIATE');
+  private begin(mode = 'IMMEDIATE'): void {
+    this.exec(`BEGIN ${mode}`);
     this.afterCommit = [];
   }
 

@@ -44,13 +44,14 @@ export function locationOf(db: Database, captureId: number): Location {
   return db.get('SELECT file_id AS fileId, offset, length FROM captures WHERE id = ?', captureId) as Location;
 }
 
+const SELECT_OTHER_SAVED = `SELECT 1 FROM captures c INDEXED BY captures_by_url WHERE url = ? AND time_ms >= ?
+  AND run_id = ? AND ${goodPageSql()} AND NOT (file_id = ? AND offset = ?) LIMIT 1`;
+
 /** Whether the capture's run has another good capture of that page, from `sinceMs` on. */
 export function isSavedElsewhere(
   db: Database,
   { url, run, location }: Pick<NewCapture, 'url' | 'run' | 'location'>,
   sinceMs = 0,
 ): boolean {
-  const sql = `SELECT 1 FROM captures c INDEXED BY captures_by_url WHERE url = ? AND time_ms >= ? AND run_id = ?
-    AND ${goodPageSql()} AND NOT (file_id = ? AND offset = ?) LIMIT 1`;
-  return db.get(sql, url, sinceMs, run, location.fileId, location.offset) !== undefined;
+  return db.get(SELECT_OTHER_SAVED, url, sinceMs, run, location.fileId, location.offset) !== undefined;
 }

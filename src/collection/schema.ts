@@ -10,11 +10,13 @@ const countUrl = (row: string, change: number): string => `
   ON CONFLICT DO UPDATE SET count = count + ${change};
   INSERT INTO url_totals VALUES (${row}.run_id, ${row}.state, ${change}) ON CONFLICT DO UPDATE SET count = count + ${change};`;
 
+const isQueued = (row: string): string =>
+  `(${row}.state = 'queued' OR ${row}.state = 'waiting' OR ${row}.state = 'retrying')`;
+const isHeld = (row: string): string =>
+  `(${row}.state = 'skipped' AND ${row}.reason >= 'Held: ' AND ${row}.reason < 'Held:!')`;
 const countInFamily = (row: string, sign: string): string => `
-  INSERT INTO family_counts VALUES (${row}.run_id, ${row}.family,
-    ${sign}(${row}.state IN ('queued', 'waiting', 'retrying')),
-    ${sign}(${row}.state = 'skipped' AND ${row}.reason >= 'Held: ' AND ${row}.reason < 'Held:!'))
-  ON CONFLICT DO UPDATE SET queued = queued + excluded.queued, held = held + excluded.held;`;
+  INSERT INTO family_counts SELECT ${row}.run_id, ${row}.family, ${sign}${isQueued(row)}, ${sign}${isHeld(row)}
+  WHERE ${row}.family IS NOT NULL ON CONFLICT DO UPDATE SET queued = queued + excluded.queued, held = held + excluded.held;`;
 
 /** Step N turns format N - 1 into format N. A released step never changes. */
 export const MIGRATIONS: string[] = [
@@ -144,10 +146,11 @@ CREATE TABLE families (
 CREATE TABLE family_counts (run_id INTEGER, id INTEGER, queued INTEGER, held INTEGER, PRIMARY KEY (run_id, id)) WITHOUT ROWID;
 CREATE TRIGGER family_joined AFTER INSERT ON urls WHEN new.family IS NOT NULL BEGIN ${countInFamily('new', '+')} END;
 CREATE TRIGGER family_left AFTER DELETE ON urls WHEN old.family IS NOT NULL BEGIN ${countInFamily('old', '-')} END;
-CREATE TRIGGER family_moved_from AFTER UPDATE OF state, reason, family ON urls WHEN old.family IS NOT NULL
-  BEGIN ${countInFamily('old', '-')} END;
-CREATE TRIGGER family_moved_to AFTER UPDATE OF state, reason, family ON urls WHEN new.family IS NOT NULL
-  BEGIN ${countInFamily('new', '+')} END;
+CREATE TRIGGER family_changed AFTER UPDATE OF family ON urls WHEN old.family IS NOT new.family
+  BEGIN ${countInFamily('old', '-')} ${countInFamily('new', '+')} END;
+CREATE TRIGGER family_progressed AFTER UPDATE OF state, reason ON urls WHEN old.family = new.family BEGIN
+  UPDATE family_counts SET queued = queued + ${isQueued('new')} - ${isQueued('old')}, held = held + ${isHeld('new')} - ${isHeld('old')}
+  WHERE run_id = new.run_id AND id = new.family; END;
 `,
 ];
 

@@ -81,10 +81,14 @@ export class UrlTable {
     });
   }
 
-  saveProgress(lease: Lease, { state, reason, attempts, refusals, position, reread }: Progress): void {
+  /** Without `flag`, the URL keeps the one that it has. */
+  saveProgress(lease: Lease, progress: Progress, flag?: UrlFlag | null): void {
+    const { state, reason, attempts, refusals, position, reread } = progress;
     this.db.run(
-      'UPDATE urls SET state = ?, reason = ?, attempts = ?, refusals = ?, rank = ?, position = ?, reread = ? WHERE id = ?',
-      ...[state, reason, attempts, refusals, rankOf(lease, attempts, reread), position, Number(reread), lease.id],
+      `UPDATE urls SET state = ?, reason = ?, attempts = ?, refusals = ?, rank = ?, position = ?, reread = ?,
+         flag = iif(?, flag, ?) WHERE id = ?`,
+      ...[state, reason, attempts, refusals, rankOf(lease, attempts, reread), position, Number(reread)],
+      ...[Number(flag === undefined), flag ?? null, lease.id],
     );
   }
 

@@ -131,6 +131,7 @@ export function inspectJob(
 ): InspectJob {
   const { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes, maxPlaylistBytes } = settings;
   const limits = { maxDecodedBytes, maxParseBytes, maxLinksPerPage, maxSitemapBytes, maxPlaylistBytes };
-  const { url, kind, status, headers, body, partial } = response;
-  return { url, kind, status, headers, body, partial, rules: targetSettings(settings, target).rules, limits };
+  const { url, kind, status, headers, body, partial, variants } = response;
+  const { rules } = targetSettings(settings, target);
+  return { url, kind, status, headers, body, partial, variants, rules, limits };
 }

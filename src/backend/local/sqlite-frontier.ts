@@ -146,8 +146,8 @@ export class SqliteFrontier implements Frontier {
     if (lease) {
       // That it has come nearer a seed meanwhile is worth a query only under a depth limit.
       const depth = (settings.maxDepth === null ? undefined : table.depthOf(lease.id)) ?? lease.depth;
-      table.saveProgress(lease, afterVisit({ ...lease, depth }, lease.depth, outcome, settings));
-      if (outcome.flag !== undefined) table.saveFlag(lease.id, outcome.flag);
+      const { deferral, reread } = lease;
+      table.saveProgress(lease, afterVisit({ depth, deferral, reread }, lease.depth, outcome, settings), outcome.flag);
       if (outcome.dropsLinks) table.update(table.recentLinksOf(lease.id), afterLinkDropped);
       changed.add(lease.target);
     }

@@ -4,7 +4,7 @@ import type { Permits } from '../../capture/permits.ts';
 import type { WarcWriter } from '../../collection/warc-writer.ts';
 import { countsAsPage } from '../../frontier/frontier.ts';
 import { type Run, saveRun } from '../run.ts';
-import { type Fetched, Outcomes } from './outcomes.ts';
+import { type Commit, type Fetched, Outcomes } from './outcomes.ts';
 
 /** Requests that may be past the network and not yet committed. */
 export const MAX_UNCOMMITTED = 256;
@@ -93,7 +93,8 @@ export class Committer extends EventEmitter<{ commit: [changedTargets: string[]]
       options.mayRetryWrite(error);
       throw error;
     });
-    const { outcomes, writes, reports, locations } = this.outcomes.decide(batch, run.clock.nowMs());
+    const decide = (): Commit => this.outcomes.decide(batch, run.clock.nowMs());
+    const { outcomes, writes, reports, locations } = run.collection.db.transaction(decide, 'DEFERRED');
     for (const { lease } of batch)
       if (lease && countsAsPage(lease)) run.statistics.update(lease.target, (meter) => meter.pagesUncommitted--);
     // Crawl-delay has to be in force before the URLs that waited for it are released.

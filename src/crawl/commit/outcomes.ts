@@ -26,7 +26,7 @@ export interface Fetched {
   result: CaptureResult | { type: 'reread'; inspection: Inspection | null };
 }
 
-interface Commit extends Effects {
+export interface Commit extends Effects {
   outcomes: Outcome[];
   locations: Location[];
 }
@@ -203,6 +203,7 @@ export class Outcomes {
     const { admission, settings } = this.run.queues;
     const outcome = done(lease);
     outcome.reason = reason;
+    const linkSigns = signs?.links.size ? signs.links : undefined;
     const admit = (urls: string[], facts: Pick<Candidate, 'kind' | 'depth' | 'hops'>, isSeed = false): void => {
       for (const url of urls)
         admission.admit(
@@ -213,7 +214,7 @@ export class Outcomes {
             hops: facts.hops,
             referrerId: lease.id,
             isSeed,
-            sign: signs?.links.get(url),
+            sign: linkSigns?.get(url),
           },
           lease.url,
           nowMs,
