@@ -43,6 +43,9 @@ export const SESSION_LOST = 'The session is lost';
 /** A pattern is cut off after this many path segments, and this many parameters. */
 const [MAX_SEGMENTS, MAX_PARAMETERS] = [8, 12];
 
+/** What a * stands for in place of a parameter's name. */
+const VALUE_AS_NAME = '(?:\\d+|[^&;=]{41,})';
+
 /** Each * becomes `any`. The colon of a namespace, as in `Special:*`, may be escaped in a URL. */
 function expand(text: string, any: string): string {
   return text.replace(/:\*|[*\\^$.+?()[\]{}|]/g, (found) =>
@@ -59,7 +62,7 @@ export function exclusionFor(pattern: string): string {
   const parameters = query
     .split('&')
     .map((part) =>
-      part.endsWith('=*') ? `${expand(part.slice(0, -2), '[^&;=]+')}(?:=[^&;]*)?` : expand(part, '[^&;]+'),
+      part.endsWith('=*') ? `${expand(part.slice(0, -2), VALUE_AS_NAME)}(?:=[^&;]*)?` : expand(part, '[^&;]+'),
     );
   const others = parameters.length >= MAX_PARAMETERS ? '|[^&;]+' : '';
   return `${start}\\?[&;]*(?:(?:${parameters.join('|')}${others})(?:[&;]+|$)){${parameters.length},}$`;

@@ -29,7 +29,7 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
     };
     const slider = window.getByRole('slider', { name: '127.0.0.1' });
     const field = window.getByRole('spinbutton', { name: '127.0.0.1' });
-    const lowered = await rateAfter(async () => {
+    const drag = async () => {
       const box = await slider.boundingBox();
       if (!box) throw new Error('The slider is not on screen');
       const xOf = (stop: number) => box.x + 7 + (stop / 27) * (box.width - 14);
@@ -37,7 +37,10 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
       await window.mouse.down();
       await window.mouse.move(xOf(11), box.y + box.height / 2, { steps: 4 });
       await window.mouse.up();
-    });
+      return field.inputValue();
+    };
+    // Another test's window may open on the same display, and that ends a drag.
+    const lowered = await rateAfter(() => expect.poll(drag, PATIENTLY).toBe('2'));
     expect(await field.inputValue()).toBe('2');
     expect(lowered).toBeGreaterThan(1.2);
     expect(lowered).toBeLessThan(2.7);
