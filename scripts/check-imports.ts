@@ -5,7 +5,7 @@ import { ROOT } from './bundles.ts';
 
 /** From the bottom. A folder imports only from those before it. */
 const LAYERS: Record<string, string> = {
-  src: 'protocol system settings pacing inspect archive transport frontier collection backend capture analysis crawl demo engine remote index.ts cli',
+  src: 'protocol system settings pacing inspect archive transport frontier collection backend capture browser analysis crawl demo engine remote index.ts cli',
   renderer:
     'shared settings start target fleet archive exits extract frontier monitor audit shell remote main.tsx env.d.ts',
 };

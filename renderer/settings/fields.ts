@@ -33,6 +33,11 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   everything: ['Scope', 'Fetch everything'],
   obeyNofollow: ['Scope', 'Obey nofollow'],
   allowPrivate: ['Scope', 'Private addresses'],
+  render: ['Browser', 'Render pages'],
+  browser: ['Browser', 'Program'],
+  renderSeconds: ['Browser', 'Time for a page'],
+  maxScrolls: ['Browser', 'Screens to scroll'],
+  maxPageRequests: ['Browser', 'Requests per page'],
   rules: ['Validation', 'Rules for all targets'],
   contact: ['Identity', 'Contact'],
   operator: ['Identity', 'Operator'],
@@ -71,6 +76,8 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   headers: ['Target', 'Headers'],
   publicHeaders: ['Target', 'Not secret'],
   cookiesFile: ['Target', 'Cookies file'],
+  loginUrl: ['Target', 'Login page'],
+  loginUser: ['Target', 'User name'],
   insecureTls: ['Target', 'Accept invalid TLS'],
 };
 

@@ -3,6 +3,7 @@ import { z } from 'zod';
 export const PRESET_NAMES = ['gentle', 'standard', 'own-site'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 export const SCOPES = ['host', 'domain', 'prefix', 'page'] as const;
+export const RENDER_MODES = ['never', 'auto', 'always'] as const;
 
 const rate = z.number().min(0.001).max(1_000_000);
 const count = z.number().int().positive();
@@ -58,6 +59,7 @@ const perTargetShape = {
   stickyRequests: count.nullable().describe('Keep one exit and one cookie jar for a target for this many requests.'),
   maxTargetPages: count.nullable().describe('The most pages to try on one target.'),
   maxTargetBytes: count.nullable().describe('The most bytes to receive from one target.'),
+  render: z.enum(RENDER_MODES).describe('Run pages in a browser. Auto does so only where that adds something.'),
   rules: rulesSchema.describe('Tests that tell a real page from a challenge.'),
 };
 
@@ -74,6 +76,8 @@ const namedTargetSchema = z.strictObject({
     .array(z.string().min(1))
     .describe('The names of headers whose values are no secret, and so are stored and archived.'),
   cookiesFile: z.string().min(1).nullable().describe('A cookies.txt whose cookies go to this target alone.'),
+  loginUrl: z.string().min(1).nullable().describe("The page with this target's login form."),
+  loginUser: z.string().min(1).nullable().describe('The name to sign in with.'),
 });
 export const targetOverrideSchema = namedTargetSchema.partial();
 
@@ -117,6 +121,12 @@ const settingsSchema = z.strictObject({
     .nullable()
     .describe('Send nothing more once the proxies have cost this much in a run.'),
   redis: z.string().min(1).nullable().describe("A Redis URL. All processes that use it share each target's budget."),
+  browser: z.string().min(1).nullable().describe('The Chrome, Edge or Chromium to render with. Empty: one is found.'),
+  renderSeconds: timeoutSeconds.describe(
+    'Time allowed for a page to settle in the browser, not counting its requests.',
+  ),
+  maxScrolls: z.number().int().min(0).describe('Screens to scroll down a rendered page.'),
+  maxPageRequests: count.describe('The most requests that one rendered page may make.'),
   maxAttempts: count.max(100).describe('Tries for one URL. A 429 does not use one up.'),
   maxRedirects: z.number().int().min(0).max(100).describe('Redirects to follow from one URL.'),
   maxSockets: count.max(10_000).describe('Requests in flight at once over all targets.'),
@@ -177,6 +187,7 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     stickyRequests: null,
     maxTargetPages: null,
     maxTargetBytes: null,
+    render: 'never',
     rules: [],
     scope: 'host',
     order: 'bfs',
@@ -202,6 +213,10 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     pricePerGb: null,
     maxSpend: null,
     redis: null,
+    browser: null,
+    renderSeconds: 30,
+    maxScrolls: 200,
+    maxPageRequests: 1000,
     maxAttempts: 3,
     maxRedirects: 20,
     maxSockets: 256,

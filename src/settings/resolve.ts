@@ -82,6 +82,8 @@ function withOverride(settings: Settings, override: TargetOverride): TargetSetti
     headers: {},
     publicHeaders: [],
     cookiesFile: null,
+    loginUrl: null,
+    loginUser: null,
     ...override,
     ...reconcile(settings, override),
     rules: [...settings.rules, ...(override.rules ?? [])],
