@@ -16,6 +16,8 @@ export function withSettingsTable(page: string): string {
     headers: {},
     publicHeaders: [],
     cookiesFile: null,
+    loginUrl: null,
+    loginUser: null,
     ...defaultSettings(),
   };
   const rows = Object.entries({ ...configSchema.shape, ...targetOverrideSchema.shape }).map(([key, schema]) => {
