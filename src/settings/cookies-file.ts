@@ -8,6 +8,7 @@ export interface FileCookie {
   hostOnly: boolean;
   path: string;
   secure: boolean;
+  httpOnly?: boolean;
   /** Null for a session cookie. */
   expiresAtMs: number | null;
   key: string;
@@ -34,6 +35,7 @@ export function parseCookiesFile(text: string): FileCookie[] {
       hostOnly: !/true/i.test(subdomains) && !host.startsWith('.'),
       path,
       secure: /true/i.test(secure),
+      ...(line !== raw.trim() && { httpOnly: true }),
       expiresAtMs: Number(expiry) > 0 ? Math.min(Number(expiry) * 1000, 8e15) : null,
       key,
       // A header is written as Latin-1, one character a byte.

@@ -54,7 +54,7 @@ export class CookieJars {
   }
 
   /** A signed-in target has a jar of its own, or a cookie set for the whole domain would carry its session elsewhere. */
-  jarFor({ session }: Permit, signIn: SignIn = NOBODY): GuardedJar {
+  jarFor({ session }: Pick<Permit, 'session'>, signIn: SignIn = NOBODY): GuardedJar {
     const known = this.byTarget.get(signIn.target);
     const { lasting, bySession } = known?.digest === signIn.digest ? known : this.open(signIn);
     if (!session?.isSticky) return lasting;

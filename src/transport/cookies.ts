@@ -9,6 +9,13 @@ export const MAX_DOMAINS = 20_000;
 /** Servers refuse longer Cookie headers, and a site that sets cookies without end would lock us out. */
 const MAX_HEADER_BYTES = 7000;
 
+function asFileCookie(cookie: Cookie): FileCookie {
+  const { key, value, secure, httpOnly } = cookie;
+  const expiresAtMs = cookie.expiryTime() ?? Infinity;
+  const place = { domain: cookie.domain ?? '', hostOnly: cookie.hostOnly ?? true, path: cookie.path ?? '/' };
+  return { ...place, key, value, secure, httpOnly, expiresAtMs: Number.isFinite(expiresAtMs) ? expiresAtMs : null };
+}
+
 /** The cookies that sites have set. */
 export class Cookies {
   private readonly store = new MemoryCookieStore();
@@ -70,6 +77,11 @@ export class Cookies {
     const header = this.jar.getCookieStringSync(url);
     if (header.length <= MAX_HEADER_BYTES) return header;
     return header.slice(header.indexOf('; ', header.length - MAX_HEADER_BYTES) + 2);
+  }
+
+  /** Those that a page at this URL could read in `document.cookie`. */
+  forScripts(url: string): FileCookie[] {
+    return this.jar.getCookiesSync(url, { http: false, allPaths: true }).map(asFileCookie);
   }
 
   private markUsed(host: string): void {

@@ -2,10 +2,12 @@ import QuickLRU from 'quick-lru';
 import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValue, headerValues } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
+import type { FileCookie } from '../settings/cookies-file.ts';
 import { userAgentOf } from '../settings/resolve.ts';
 import { type Connection, IdleConnections, sendOn } from './connections.ts';
 import { Connector, type ConnectorOptions, type Route } from './connector.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
+import { headerOf, overlaid, pairsOf } from './guarded-jar.ts';
 import { Identities, type Identity, type IdentityParts, redactHead } from './identities.ts';
 import { type Lag, LagMeter } from './lag-meter.ts';
 import type { Exchange, Transport, TransportRequest } from './transport.ts';
@@ -48,6 +50,10 @@ export class Http1Transport implements Transport {
 
   hasCookies(permit: Permit, from: string, to: string): boolean {
     return this.identities.of(permit, new URL(from)).jar.headerFor(to) !== '';
+  }
+
+  scriptCookies(target: string, url: string): FileCookie[] {
+    return this.identities.scriptCookies(target, new URL(url));
   }
 
   loadCredentials(): void {
@@ -160,7 +166,9 @@ export class Http1Transport implements Transport {
       ['Accept-Encoding', 'gzip, br'],
     ];
     const given: HeaderList = [...request.headers, ...headers];
-    if (cookieHeader) given.push(['Cookie', cookieHeader]);
+    const fromBrowser = headerValue(request.headers, 'cookie');
+    const cookies = fromBrowser ? headerOf(overlaid(pairsOf(cookieHeader), pairsOf(fromBrowser))) : cookieHeader;
+    if (cookies) given.push(['Cookie', cookies]);
     // By name, so that a header that is replaced keeps its place.
     return [...new Map([...ours, ...given].map((header) => [header[0].toLowerCase(), header])).values()].flat();
   }

@@ -86,6 +86,11 @@ export class Identities {
     return { headers: staysSecret ? plain : [...plain, ...credentials], cookieHeader, jar, redactions };
   }
 
+  scriptCookies(target: string, url: URL): FileCookie[] {
+    const given = isOfTarget(url.hostname, target) ? this.givenTo(target) : null;
+    return this.jars.jarFor({}, given?.redactions ? given.signIn : undefined).cookies.forScripts(url.href);
+  }
+
   /** A target that has been asked over https gets no credential header in the clear. */
   private isDowngrade(target: string, { protocol }: URL): boolean {
     const isSecure =

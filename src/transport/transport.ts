@@ -3,6 +3,7 @@
 import type { HttpHead } from '../archive/http-head.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
+import type { FileCookie } from '../settings/cookies-file.ts';
 import type { FetchError } from './fetch-error.ts';
 
 export interface BodySink {
@@ -13,7 +14,7 @@ export interface BodySink {
 export interface TransportRequest {
   url: string;
   method: string;
-  /** These replace the transport's own of the same name, and the user's replace these. */
+  /** These replace the transport's own of the same name, and the user's replace these. A Cookie is laid over the jar's. */
   headers: HeaderList;
   body?: Uint8Array;
   /** A retry gets a new connection, so that it cannot fail for one that the server has silently dropped. */
@@ -57,6 +58,8 @@ export interface Transport {
   send(permit: Permit, request: TransportRequest): Promise<Exchange | null>;
   /** Whether the cookie jar that `from` was fetched with has cookies for `to`. */
   hasCookies(permit: Permit, from: string, to: string): boolean;
+  /** The cookies that are not HttpOnly, for a browser that is about to load this URL. */
+  scriptCookies(target: string, url: string): FileCookie[];
   /** Takes up the headers and cookies files that a change of settings has named. */
   loadCredentials(): void;
   close(): void;
