@@ -51,9 +51,14 @@ function recordHead(fields: WarcFields, blockDigest: string, blockBytes: number)
   );
 }
 
+/** A whole record, not yet compressed. */
+export function recordBytes(fields: WarcFields, block: Buffer): Buffer {
+  return Buffer.concat([recordHead(fields, digestOf(block), block.length), block, RECORD_END]);
+}
+
 /** For requests and metadata. Deflating one would save some 170 bytes, at several times the cost of all else. */
 export function smallRecord(fields: WarcFields, block: Buffer): Buffer {
-  return storedMember([Buffer.concat([recordHead(fields, digestOf(block), block.length), block, RECORD_END])]);
+  return storedMember([recordBytes(fields, block)]);
 }
 
 /** Downloads are often compressed whatever their type says, and deflating them again takes minutes for nothing. */

@@ -1,9 +1,11 @@
 import { ByteCursor } from '../inspect/byte-cursor.ts';
+import type { HeaderList } from '../protocol/headers.ts';
 import { Dechunker } from './dechunker.ts';
-import { type HttpHead, isChunked, parseResponseHead, readHead } from './http-head.ts';
+import { type HttpHead, isChunked, parseFields, parseResponseHead, readHead } from './http-head.ts';
 import type { WarcRecord } from './warc-reader.ts';
 
 const MAX_HEAD_BYTES = 16_000_000;
+const MAX_REQUEST_BODY_BYTES = 64_000_000;
 
 export interface StoredResponse {
   record: WarcRecord;
@@ -31,12 +33,30 @@ async function* dechunked(body: ByteCursor): AsyncGenerator<Buffer> {
   }
 }
 
+export const isBodyAlone = ({ type }: WarcRecord): boolean => type === 'resource' || type === 'conversion';
+
+export interface StoredRequest {
+  method: string;
+  headers: HeaderList;
+  body: Buffer;
+}
+
+export async function parseRequest(record: WarcRecord): Promise<StoredRequest> {
+  const cursor = new ByteCursor(record.block());
+  const head = await readHead(cursor, MAX_HEAD_BYTES);
+  const { bytes } = await readUpTo(cursor.rest(), MAX_REQUEST_BODY_BYTES);
+  // Some writers leave out the blank line after a head that no body follows.
+  const [start = '', ...lines] = (head ?? bytes).toString('latin1').split('\n');
+  const method = /^[A-Z-]+(?= )/.exec(start)?.[0] ?? 'GET';
+  return { method, headers: parseFields(lines), body: head ? bytes : Buffer.alloc(0) };
+}
+
 /** Null when the record's block is not an HTTP response. */
 export async function parseResponse(record: WarcRecord): Promise<StoredResponse | null> {
   const cursor = new ByteCursor(record.block());
-  // A resource is a body alone, so it is given the head that it implies.
+  // A resource or a DOM is a body alone, so it is given the head that it implies.
   const implied = `HTTP/1.1 200 OK\r\nContent-Type: ${record.field('content-type') ?? 'application/octet-stream'}\r\n\r\n`;
-  const headBytes = record.type === 'resource' ? Buffer.from(implied) : await readHead(cursor, MAX_HEAD_BYTES);
+  const headBytes = isBodyAlone(record) ? Buffer.from(implied) : await readHead(cursor, MAX_HEAD_BYTES);
   const head = headBytes && parseResponseHead(headBytes);
   if (!headBytes || !head) return null;
   const body = (await startsChunked(head, cursor)) ? dechunked(cursor) : cursor.rest();

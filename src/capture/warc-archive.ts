@@ -1,10 +1,14 @@
 import { exchangeRecords, type Member, metadataRecord, newRecordId, type ResponseBlock } from '../archive/records.ts';
+import { isRouteUrl, type Rendering, renderingRecords } from '../archive/rendering-records.ts';
 import { type Original, originalOf, revisitFields } from '../archive/revisit.ts';
-import { capturesOf, lastGoodCapture, type NewCapture, NOT_THE_PAGE } from '../collection/capture-index.ts';
+import { capturesOf, indexCapture, lastGoodCapture, type NewCapture } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
-import { inspectStored, type RecordAddress, withResponse } from '../collection/read-capture.ts';
+import type { Database } from '../collection/database.ts';
+import { inspectStored, type RecordAddress, withRecord, withResponse } from '../collection/read-capture.ts';
+import { requestDigestOf } from '../collection/read-request.ts';
+import { applyDomTitles, indexPart } from '../collection/renderings.ts';
 import { listFiles } from '../collection/repair.ts';
-import type { WarcWriter } from '../collection/warc-writer.ts';
+import type { Location, WarcWriter } from '../collection/warc-writer.ts';
 import type { Inspection, InspectJob, Variant } from '../inspect/job.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
 import type { Permit } from '../pacing/limiter.ts';
@@ -15,6 +19,8 @@ import { faviconOf } from '../protocol/url.ts';
 import { isValid } from '../protocol/verdicts.ts';
 import type { Exchange } from '../transport/transport.ts';
 import { type Attempt, type Capture, type CaptureRequest, isGet } from './request.ts';
+
+export type { Rendering };
 
 /** What an earlier run saved for a URL. */
 interface PreviousCapture {
@@ -27,12 +33,22 @@ interface PreviousCapture {
 /** What is known of a response before it is inspected. */
 export type WrittenResponse = Pick<
   NewCapture,
-  'timeMs' | 'bytes' | 'digest' | 'truncated' | 'location' | 'payloadId' | 'country'
+  'timeMs' | 'bytes' | 'digest' | 'truncated' | 'location' | 'payloadId' | 'country' | 'requestDigest'
 > & {
   recordId: string;
   /** For a revisit, the capture that has the same body. */
   unchangedFrom?: CaptureRow;
 };
+
+/** A rendering that is in a WARC file, and not yet synced or indexed. */
+export interface WrittenRendering {
+  /** For `WarcWriter.indexed`. */
+  locations: Location[];
+  /** The capture of a `#/` or `#!` route, which is its DOM. */
+  route: NewCapture | null;
+  /** Call inside the commit's transaction. It indexes `route` too. */
+  index(db: Database): void;
+}
 
 interface ArchiveOptions {
   collection: Collection;
@@ -59,6 +75,7 @@ export function verdictRecord({
     ['run', row.run],
     ['target', row.target],
     ['kind', row.kind],
+    ['method', row.method === 'GET' ? null : row.method],
     ['depth', request.depth],
     ['latency-ms', row.latencyMs === null ? null : Math.round(row.latencyMs)],
   ]);
@@ -95,7 +112,7 @@ export class WarcArchive {
 
   /** Appends the request, and the response or a revisit of `previous`. Null when they could not be written. */
   async write(
-    { url, method, body }: CaptureRequest,
+    { url, method = 'GET', body }: CaptureRequest,
     { exit, country = null }: Permit,
     { startedAtMs: timeMs, head, requestHead, address, truncated, redacted, protocols }: Exchange,
     block: ResponseBlock,
@@ -134,6 +151,7 @@ export class WarcArchive {
         truncated,
         location,
         country,
+        requestDigest: method === 'GET' ? null : requestDigestOf(body),
         unchangedFrom: same,
       };
     } catch (error) {
@@ -147,7 +165,7 @@ export class WarcArchive {
   describe(attempt: Attempt, written: WrittenResponse, { mime, title }: Inspection): Capture {
     const { request, verdict, reason, status, latencyMs, exit } = attempt;
     const { url, target, purpose } = request;
-    const { recordId, timeMs, bytes, digest, truncated, location, payloadId, country } = written;
+    const { recordId, timeMs, bytes, digest, truncated, location, payloadId, country, requestDigest } = written;
     // A frame is fetched as a requisite, but one that is in scope is a page like any other.
     const isFramedPage =
       purpose === 'requisite' &&
@@ -156,16 +174,15 @@ export class WarcArchive {
       url !== faviconOf(url) &&
       mime.includes('html') &&
       this.options.isInScope(url);
-    const standsForUrl = isGet(request) || !isValid(verdict);
     const row: NewCapture = {
       run: this.options.runId,
       url,
       target,
-      kind: isFramedPage ? 'page' : purpose,
+      kind: isGet(request) ? (isFramedPage ? 'page' : purpose) : 'requisite',
       timeMs,
       status: status ?? 0,
-      verdict: standsForUrl ? verdict : 'suspect',
-      reason: standsForUrl ? reason : `${NOT_THE_PAGE}the answer to a ${request.method} request`,
+      verdict,
+      reason,
       mime,
       title,
       bytes,
@@ -176,8 +193,56 @@ export class WarcArchive {
       payloadId,
       exit,
       country,
+      method: request.method,
+      requestDigest,
     };
     return { request, row, recordId };
+  }
+
+  /**
+   * Appends a page's DOM, pictures and notes. `document` is this run's capture of the URL without its fragment, and
+   * `inspection` is of the DOM. A route takes its verdict from that; any other page keeps its document's. Null when the
+   * records could not be written.
+   */
+  async writeRendering(
+    request: CaptureRequest,
+    document: CaptureRow,
+    rendering: Rendering,
+    { verdict, reason, title }: Inspection,
+  ): Promise<WrittenRendering | null> {
+    const { collection, writer, runId, onWriteFailure } = this.options;
+    const isRoute = isRouteUrl(rendering.url);
+    const [url, { timeMs }] = [isRoute ? rendering.url : document.url, rendering];
+    try {
+      const recordId = await withRecord(collection.dir, document, async (record) => originalOf(record).recordId);
+      const { members, dom } = await renderingRecords({ ...rendering, url }, { recordId, timeMs: document.timeMs });
+      const { digest, bytes } = dom;
+      const row: Omit<NewCapture, 'location'> = {
+        ...{ run: runId, url, target: request.target, kind: 'page', timeMs, status: 200, verdict, reason },
+        ...{ mime: 'text/html', title, bytes, digest, truncated: null, latencyMs: null },
+        ...{ exit: document.exit, country: document.country },
+      };
+      const records = members.map(([, member]) => member);
+      if (isRoute) records.push(verdictRecord({ request, row, recordId: dom.recordId }));
+      const last = await writer.appendCapture(records);
+      let offset = records.reduce((start, { length }) => start - length, last.offset + last.length);
+      const parts = members.map(([part, { length }]) => {
+        offset += length;
+        return { part, location: { fileId: last.fileId, offset: offset - length, length } };
+      });
+      const route = isRoute ? { ...row, location: parts.at(-1)?.location as Location } : null;
+      const page = { url, pageMs: isRoute ? timeMs : document.timeMs, documentMs: document.timeMs };
+      const index = (db: Database): void => {
+        for (const { part, location } of parts)
+          indexPart(db, { ...page, part }, location, part === 'dom' ? row : undefined);
+        if (route) indexCapture(db, route);
+        else applyDomTitles(db, document.id);
+      };
+      return { locations: [last], route, index };
+    } catch (error) {
+      onWriteFailure(error);
+      return null;
+    }
   }
 
   writeVerdict(capture: Capture): void {

@@ -93,7 +93,8 @@ export class AuditQueries extends UrlQueries {
   }
 
   newestCapture(url: string): { mime: string; title: string | null; digest: string | null } | undefined {
-    return this.db.get('SELECT mime, title, digest FROM captures WHERE url = ? ORDER BY time_ms DESC LIMIT 1', url);
+    const sql = `SELECT mime, title, digest FROM captures WHERE url = ? AND method = 'GET' ORDER BY time_ms DESC LIMIT 1`;
+    return this.db.get(sql, url);
   }
 
   targetsWithLostSession(): string[] {

@@ -7,10 +7,20 @@ import type { Location } from './warc-writer.ts';
 
 export type NewCapture = Omit<
   CaptureRow,
-  'id' | 'file' | 'offset' | 'length' | 'exit' | 'country' | `payload${string}`
+  | 'id'
+  | 'file'
+  | 'offset'
+  | 'length'
+  | 'exit'
+  | 'country'
+  | 'method'
+  | 'requestDigest'
+  | `${'payload' | 'dom'}${string}`
 > & {
   exit?: string | null;
   country?: string | null;
+  method?: string;
+  requestDigest?: string | null;
   location: Location;
   payloadId?: number | null;
 };
@@ -18,7 +28,7 @@ export type NewCapture = Omit<
 /** The time to ask for to get the newest capture. */
 export const LATEST_MS = 8.64e15;
 
-/** How the reason begins for an imported capture that is no whole answer to a GET. Its verdict is `suspect`. */
+/** How the reason begins for an imported capture that is only a part of an answer. Its verdict is `suspect`. */
 export const NOT_THE_PAGE = 'Not the page itself: ';
 
 /** The condition for a saved page, on the captures table under this alias. */
@@ -29,21 +39,28 @@ export const isFullResponse = ({ reason }: CaptureRow): boolean => !reason?.star
 const ofPayload = (column: string): string =>
   `iif(c.payload_id, (SELECT ${column} FROM main.captures p JOIN files pf ON pf.id = p.file_id WHERE p.id = c.payload_id), NULL)`;
 
+/** Pairs the captures table, as `c`, with the records of its renderings, as `r`. */
+export const PART_OF_CAPTURE = `r.page_url = c.url AND r.page_ms = c.time_ms AND c.method = 'GET'`;
+export const JOIN_DOM = `LEFT JOIN rendering_parts r ON ${PART_OF_CAPTURE} AND r.part = 'dom'`;
+
 export const SELECT_CAPTURES = `SELECT c.id, c.run_id AS run, url, target, kind, time_ms AS timeMs, status, verdict, reason,
   mime, title, bytes, digest, truncated, latency_ms AS latencyMs, exit, country, f.name AS file, offset, length,
   payload_id AS payloadId, ${ofPayload('pf.name')} AS payloadFile, ${ofPayload('p.offset')} AS payloadOffset,
-  ${ofPayload('p.length')} AS payloadLength
-  FROM captures c CROSS JOIN files f ON f.id = c.file_id`;
+  ${ofPayload('p.length')} AS payloadLength, method, request_digest AS requestDigest, dom_digest AS domDigest,
+  (SELECT name FROM files WHERE id = part_file_id) AS domFile, part_offset AS domOffset, part_length AS domLength
+  FROM captures c CROSS JOIN files f ON f.id = c.file_id ${JOIN_DOM}`;
 
 export function indexCapture(db: Database, capture: NewCapture): number {
   const { run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated } = capture;
   const { fileId, offset, length } = capture.location;
-  const { latencyMs, payloadId = null, exit = null, country = null } = capture;
+  const { latencyMs, payloadId = null, exit = null, country = null, method = 'GET', requestDigest = null } = capture;
   return db.run(
     `INSERT OR IGNORE INTO captures (run_id, url, target, kind, time_ms, status, verdict, reason, mime, title, bytes,
-       digest, truncated, latency_ms, file_id, offset, length, payload_id, exit, country) VALUES (${'?, '.repeat(19)}?)`,
+       digest, truncated, latency_ms, file_id, offset, length, payload_id, exit, country, method, request_digest)
+     VALUES (${'?, '.repeat(21)}?)`,
     ...[run, url, target, kind, timeMs, status, verdict, reason, mime, title, bytes, digest, truncated],
     ...[latencyMs === null ? null : Math.round(latencyMs), fileId, offset, length, payloadId, exit, country],
+    ...[method, requestDigest],
   ).id;
 }
 
@@ -82,9 +99,15 @@ export function urlSpellings(db: Database, url: string): string {
   return JSON.stringify(spellings.map((spelling) => spelling + url.slice(path.length)));
 }
 
-/** Oldest first. */
+/** The answers to one method at a URL, oldest first. */
+export function capturesByRequest(db: Database, method: string, url: string): CaptureRow[] {
+  const sql = `${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} AND method = ? ORDER BY time_ms, c.id`;
+  return db.all(sql, urlSpellings(db, url), method);
+}
+
+/** The captures that stand for a URL, oldest first. */
 export function capturesOf(db: Database, url: string): CaptureRow[] {
-  return db.all(`${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} ORDER BY time_ms, c.id`, urlSpellings(db, url));
+  return capturesByRequest(db, 'GET', url);
 }
 
 /** Every capture that meets `where`, oldest first, read a page at a time so that memory stays flat. */
@@ -100,7 +123,7 @@ export function findOriginal(db: Database, reference: RevisitReference): Capture
   const { url, timeMs, refersToUrl, refersToMs, digest, isNotModified } = reference;
   const find = (where: string, ...values: SqlValue[]): CaptureRow | undefined =>
     db.get(
-      `${SELECT_CAPTURES} WHERE payload_id IS NULL AND ${where} ORDER BY verdict = 'suspect', time_ms <= ? DESC, time_ms DESC LIMIT 1`,
+      `${SELECT_CAPTURES} WHERE payload_id IS NULL AND ${where} ORDER BY verdict = 'suspect', method != 'GET', time_ms <= ? DESC, time_ms DESC LIMIT 1`,
       ...values,
       timeMs,
     );
@@ -113,7 +136,11 @@ export function findOriginal(db: Database, reference: RevisitReference): Capture
     findNamed('digest = ?', digest) ??
     findNamed('time_ms / 1000 = ?', refersToMs && Math.floor(refersToMs / 1000)) ??
     (isNotModified
-      ? find(`${URL_IN_SPELLINGS} AND verdict = 'ok' AND time_ms <= ?`, urlSpellings(db, url), timeMs)
+      ? find(
+          `${URL_IN_SPELLINGS} AND method = 'GET' AND verdict = 'ok' AND time_ms <= ?`,
+          urlSpellings(db, url),
+          timeMs,
+        )
       : find('digest = ?', digest))
   );
 }
@@ -129,6 +156,7 @@ export function markOrphans(db: Database): void {
 
 /** The newest good capture of a URL outside this run. */
 export function lastGoodCapture(db: Database, url: string, runId: number): CaptureRow | undefined {
-  const sql = `${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} AND verdict = 'ok' AND c.run_id IS NOT ? ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
+  const sql = `${SELECT_CAPTURES} WHERE ${URL_IN_SPELLINGS} AND method = 'GET' AND verdict = 'ok' AND c.run_id IS NOT ?
+    ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
   return db.get(sql, urlSpellings(db, url), runId);
 }

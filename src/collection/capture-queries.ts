@@ -8,7 +8,7 @@ import type { Collection } from './collection.ts';
 import type { Database, SqlValue } from './database.ts';
 
 /** A 304 replays empty in pywb, and without its content type in ReplayWeb.page. */
-const IS_REPLAYABLE = `status != 304 AND payload_id IS NOT 0 AND coalesce(reason, '') NOT GLOB '${NOT_THE_PAGE}*'`;
+const IS_REPLAYABLE = `method = 'GET' AND status != 304 AND payload_id IS NOT 0 AND coalesce(reason, '') NOT GLOB '${NOT_THE_PAGE}*'`;
 
 /** As `eachCapture`, but in the order of the WARC files, which is the same after a reindex. */
 function* eachCaptureAsStored(db: Database, where: string, ...values: SqlValue[]): Generator<CaptureRow> {
@@ -53,7 +53,7 @@ export function recentHtmlPages(db: Database, target: string, limit: number): Ca
 }
 
 export function isArchived(db: Database, url: string): boolean {
-  return db.get('SELECT 1 FROM captures WHERE url = ? LIMIT 1', url) !== undefined;
+  return db.get(`SELECT 1 FROM captures WHERE url = ? AND method = 'GET' LIMIT 1`, url) !== undefined;
 }
 
 /** Where the capture before this one in its file ends, or 0. */

@@ -23,7 +23,7 @@ export const isNotFound = ({ status, verdict }: Outcome): boolean =>
 
 /** A run's last response for a URL that says something about the page, which a refusal or a failure does not. */
 export function lastOutcome(db: Database, run: number, url: string): Outcome | undefined {
-  const sql = `SELECT id, status, verdict FROM captures WHERE url = ? AND run_id = ? AND kind != 'probe'
+  const sql = `SELECT id, status, verdict FROM captures WHERE url = ? AND run_id = ? AND kind != 'probe' AND method = 'GET'
     ORDER BY time_ms DESC, id DESC`;
   return db
     .all<Outcome>(sql, url, run)
@@ -66,8 +66,8 @@ export function isUnlinked(db: Database, url: string, knownInRun: number, run: n
 /** The capture from an earlier run of a page that `beforeRun` merely missed. Such a page is not new in the next run. */
 export function lastKnownId(db: Database, url: string, beforeRun: number, afterRun: number): number | null {
   if (beforeRun > afterRun || lastOutcome(db, beforeRun, url)) return null;
-  const sql = `${SELECT_CAPTURES} WHERE url = ? AND c.run_id < ? AND (verdict = 'ok' OR status IN (404, 410))
-    ORDER BY time_ms DESC LIMIT 1`;
+  const sql = `${SELECT_CAPTURES} WHERE url = ? AND c.run_id < ? AND method = 'GET'
+    AND (verdict = 'ok' OR status IN (404, 410)) ORDER BY time_ms DESC LIMIT 1`;
   const known = db.get<CaptureRow>(sql, url, beforeRun);
   return known?.verdict === 'ok' && !isUnlinked(db, url, known.run ?? 0, beforeRun) ? known.id : null;
 }
@@ -75,7 +75,7 @@ export function lastKnownId(db: Database, url: string, beforeRun: number, afterR
 export function eachCapturePair(db: Database, beforeRun: number, afterRun: number): Generator<CapturePair> {
   const sql = `SELECT url, max(id) FILTER (WHERE run_id = ?1) AS beforeId, max(id) FILTER (WHERE run_id = ?2) AS afterId,
       max(kind = 'page') AS isPage, count(DISTINCT coalesce(digest, id)) AS digestCount
-    FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe'
+    FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe' AND method = 'GET'
     GROUP BY url ORDER BY url`;
   return db.paged(sql, [beforeRun, afterRun], 'url', '', 1000);
 }

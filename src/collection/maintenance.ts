@@ -48,7 +48,7 @@ export class Maintenance {
       const [tail, recovery] = [await readTail(collection, file), this.recoveryOf(collection)];
       const recovered = tail && recovery ? await recovery.recoverCaptures(file, tail) : 0;
       if (recovered > 0) this.log('run', `Recovered ${plural(recovered, 'capture')} from ${file.name}.`);
-      if (tail?.unindexed.length !== recovered) changed.push(currentName(dir, file.name));
+      if (tail?.unindexed.length !== recovered || tail.hasRenderings) changed.push(currentName(dir, file.name));
       else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', tail.endOffset, file.id);
     }
     if (changed.length === 0) return;

@@ -2,6 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { rm, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
+import { partOf } from '../archive/rendering-records.ts';
 import { SeekableFile } from '../archive/seekable-file.ts';
 import { scanWarc } from '../archive/warc-reader.ts';
 import { codeOf } from '../protocol/errors.ts';
@@ -42,6 +43,8 @@ export interface Tail {
   endOffset: number;
   /** Responses that were written but never committed, in order. */
   unindexed: (Location & RecordAddress)[];
+  /** There are records of rendered pages in it, which may not be indexed. */
+  hasRenderings: boolean;
 }
 
 export function listFiles(collection: Collection): FileRow[] {
@@ -77,17 +80,19 @@ export function compareFiles(collection: Collection): FileComparison {
 async function scanFrom(
   source: SeekableFile,
   fromOffset: number,
-  onResponse?: (offset: number, length: number) => void,
+  onRecord?: (type: string, offset: number, length: number) => void,
 ): Promise<number> {
   let endOffset = fromOffset;
-  for await (const scanned of scanWarc(source, fromOffset, async (record) => record.type)) {
+  for await (const scanned of scanWarc(source, fromOffset, async (record) =>
+    partOf(record) ? 'rendering' : record.type,
+  )) {
     // What follows is the torn record's own body, even where that is a downloaded WARC file with whole records.
     if (scanned.damage?.isTorn) break;
     // A request is whole only with the response that follows it.
     if (scanned.damage || scanned.value === 'request') continue;
     if (scanned.length === null) return source.size;
     endOffset = scanned.offset + scanned.length;
-    if (/^(response|revisit|resource)$/.test(scanned.value)) onResponse?.(scanned.offset, scanned.length);
+    onRecord?.(scanned.value, scanned.offset, scanned.length);
   }
   return endOffset;
 }
@@ -117,14 +122,16 @@ export async function readTail(collection: Collection, file: FileRow): Promise<T
     ));
   if (!isInPlace) return null;
   const unindexed: Tail['unindexed'] = [];
-  const wholeOffset = await scanFrom(source, file.indexedBytes, (offset, length) => {
+  let hasRenderings = false;
+  const wholeOffset = await scanFrom(source, file.indexedBytes, (type, offset, length) => {
+    hasRenderings ||= type === 'rendering';
     const location = { fileId: file.id, file: file.name, offset, length };
-    if (!isIndexed(db, location)) unindexed.push(location);
+    if (/^(response|revisit|resource)$/.test(type) && !isIndexed(db, location)) unindexed.push(location);
   });
   const isOpen = currentName(dir, file.name) !== file.name;
   // A capture in the index that the scan did not reach has been damaged, or was never in this file.
   if (last && wholeOffset < last.offset + last.length) return null;
-  return { endOffset: isOpen ? wholeOffset : source.size, unindexed };
+  return { endOffset: isOpen ? wholeOffset : source.size, unindexed, hasRenderings };
 }
 
 /** The changed files, but for those whose only news is a torn tail. A live writer's file is always ahead. */

@@ -152,6 +152,29 @@ CREATE TRIGGER family_progressed AFTER UPDATE OF state, reason ON urls WHEN old.
   UPDATE family_counts SET queued = queued + ${isQueued('new')} - ${isQueued('old')}, held = held + ${isHeld('new')} - ${isHeld('old')}
   WHERE run_id = new.run_id AND id = new.family; END;
 `,
+  `
+ALTER TABLE captures ADD COLUMN method TEXT NOT NULL DEFAULT 'GET';
+ALTER TABLE captures ADD COLUMN request_digest TEXT; -- of the archived request's body; null for a GET
+UPDATE captures SET method = rtrim(substr(reason, 49), '.'), kind = 'requisite', reason = NULL, verdict = CASE
+    WHEN payload_id = 0 THEN 'network-error' WHEN status = 429 THEN 'throttled' WHEN status >= 500 THEN 'server-error'
+    WHEN status >= 400 THEN 'client-error' WHEN status >= 300 THEN 'redirect' ELSE 'ok' END
+  WHERE verdict != 'ok' AND reason GLOB 'Not the page itself: the answer to a request by *';
+CREATE TABLE rendering_parts (
+  part_id INTEGER PRIMARY KEY AUTOINCREMENT,
+  page_url TEXT NOT NULL, -- with page_ms, the capture. Its id would change whenever its file is indexed again
+  page_ms INTEGER NOT NULL,
+  part TEXT NOT NULL,
+  document_ms INTEGER NOT NULL,
+  dom_digest TEXT,
+  dom_title TEXT,
+  part_file_id INTEGER NOT NULL,
+  part_offset INTEGER NOT NULL,
+  part_length INTEGER NOT NULL,
+  UNIQUE (page_url, page_ms, part),
+  UNIQUE (part_file_id, part_offset)
+);
+CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN DELETE FROM rendering_parts WHERE part_file_id = old.id; END;
+`,
 ];
 
 export function formatVersion(db: Database): number {

@@ -63,6 +63,14 @@ export const captureRowSchema = z.object({
   payloadFile: string().nullable(),
   payloadOffset: number().nullable(),
   payloadLength: number().nullable(),
+  /** Only the answer to a GET stands for its URL. Any other has the digest of its request's body. */
+  method: string(),
+  requestDigest: string().nullable(),
+  /** For a page that was rendered, its DOM's digest and where that is. */
+  domDigest: string().nullable(),
+  domFile: string().nullable(),
+  domOffset: number().nullable(),
+  domLength: number().nullable(),
 });
 
 export type CaptureRow = z.infer<typeof captureRowSchema>;

@@ -40,7 +40,7 @@ export async function output(...args: string[]) {
 /** Every good capture's URL, time and decoded body, in an order that does not depend on the index. */
 export async function contents(dir: string) {
   const lines = [];
-  for (const capture of capturesIn(dir).filter(({ verdict }) => verdict === 'ok'))
+  for (const capture of capturesIn(dir).filter(({ verdict, method }) => verdict === 'ok' && method === 'GET'))
     lines.push(`${capture.url} ${capture.timeMs} ${(await readDecoded(dir, capture, Infinity)).bytes}`);
   return lines.sort();
 }

@@ -3,6 +3,9 @@ import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Collection } from '../../src/collection/collection.ts';
+import { Database } from '../../src/collection/database.ts';
+import { readRequest } from '../../src/collection/read-request.ts';
+import { readRendering, renderingOf } from '../../src/collection/renderings.ts';
 import { MIGRATIONS } from '../../src/collection/schema.ts';
 import { readConfigFile } from '../../src/settings/config-file.ts';
 import { capturesIn, cli, reasons, tempDir, testEngine } from '../support/crawl.ts';
@@ -119,4 +122,35 @@ test('format 2 keeps its held family, its flags and its settings', async () => {
   const { seeds: _seeds, ...settings } = await readConfigFile(join(RELEASED, 'format-2', 'settings.yaml'));
   expect(settings.families).toEqual({ 'site.localhost:8641/drafts/*': 'hold' });
   expect((await opened.engine.request('snapshot', {})).config).toMatchObject(settings);
+});
+
+test('a POST that an older format had imported as "not the page" gets its method and its verdict', () => {
+  const dir = copyOf('format-2');
+  using old = new Database(join(dir, 'andante.sqlite'));
+  const reason = 'Not the page itself: the answer to a request by POST.';
+  old.run(`UPDATE captures SET verdict = 'suspect', reason = ? WHERE url = ?`, reason, `${ORIGIN}/`);
+  expect(capturesIn(dir).filter(({ method }) => method !== 'GET')).toMatchObject([
+    { url: `${ORIGIN}/`, method: 'POST', kind: 'requisite', verdict: 'ok', reason: null },
+  ]);
+});
+
+test('format 3 keeps its rendered page, its route and its POST, and a reindex finds the same', async () => {
+  const dir = copyOf('format-3');
+  for (const command of ['verify', 'reindex']) {
+    expect((await cli(command, dir)).code).toBe(0);
+    using collection = Collection.openForReading(dir);
+    const captures = capturesIn(dir);
+    const rendered = captures.filter(({ domDigest }) => domDigest !== null);
+    expect(rendered.map(({ url, title }) => [url, title])).toEqual([
+      [`${ORIGIN}/`, 'Home'],
+      [`${ORIGIN}/#/guide`, 'Guide'],
+    ]);
+    for (const { id, title } of rendered) {
+      const row = renderingOf(collection.db, id);
+      expect(String(await readRendering(dir, row, 'dom'))).toContain(`<h1>${title}</h1>`);
+      expect((await readRendering(dir, row, 'thumbnail'))?.toString('hex')).toMatch(/^ffd8ff/);
+    }
+    const post = captures.find(({ method }) => method === 'POST');
+    expect(String((await readRequest(collection, post))?.body)).toBe('{"page":"home"}');
+  }
 });

@@ -42,8 +42,12 @@ test('a request with no lease waits for a permit ahead of a full queue, and is a
   await run.engine.request('close', {});
   expect(filesHolding(run.dir, '\r\n\r\nq=zanzibar')).toHaveLength(1);
   for (const _time of ['as crawled', 'reindexed']) {
-    const verdicts = capturesIn(run.dir).flatMap((capture) => (capture.url === url ? [capture.verdict] : []));
-    expect(verdicts).toEqual(['ok', 'suspect', 'suspect']);
+    const captures = capturesIn(run.dir).filter((capture) => capture.url === url);
+    expect(captures.map(({ method, kind, verdict }) => `${method} ${kind} ${verdict}`).sort()).toEqual([
+      'GET page ok',
+      'HEAD requisite ok',
+      'POST requisite ok',
+    ]);
     await runJob(run.dir, { type: 'reindex' });
   }
   expect((await runJob(run.dir, { type: 'verify' })).problems).toEqual([]);
@@ -127,7 +131,9 @@ test('after a crash, the answer to a POST is not taken for the queued page at it
   await engine.request('pause', {});
   for (const file of warcsIn(dir)) cpSync(file, join(copy, basename(file)));
   await runMaintenance(copy, Date.now());
-  expect(capturesIn(copy).filter(({ title }) => title === 'Thanks')).toMatchObject([{ verdict: 'suspect' }]);
+  expect(capturesIn(copy).filter(({ title }) => title === 'Thanks')).toMatchObject([
+    { method: 'POST', kind: 'requisite' },
+  ]);
 });
 
 test('a start that fails keeps no secret, and announces no run', async () => {

@@ -1,6 +1,7 @@
 import { parseFields } from '../../archive/http-head.ts';
+import { isRouteUrl, type PartIdentity, partOf } from '../../archive/rendering-records.ts';
 import { type RevisitReference, referenceOf } from '../../archive/revisit.ts';
-import { parseResponse, readUpTo } from '../../archive/stored-response.ts';
+import { isBodyAlone, parseRequest, parseResponse, readUpTo } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
 import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
@@ -8,9 +9,9 @@ import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
 import { browserSpelling, type UrlKind } from '../../protocol/url.ts';
 import { type NewCapture, NOT_THE_PAGE, ORPHAN_REASON } from '../capture-index.ts';
+import { requestDigestOf } from '../read-request.ts';
 
 const MAX_FIELDS_BYTES = 4 * 1024 * 1024;
-const MAX_METHOD_BYTES = 32;
 const SETTINGS = defaultSettings();
 
 /** A record whose block is a list of fields. */
@@ -22,7 +23,8 @@ export interface FieldsRecord {
 
 type DescribedRecord =
   | FieldsRecord
-  | { type: 'request'; record: WarcRecord; method: string }
+  | { type: 'request'; record: WarcRecord; method: string; digest: string | null }
+  | { type: 'part'; identity: PartIdentity; dom?: Pick<NewCapture, 'digest' | 'title'> }
   | {
       type: 'capture';
       record: WarcRecord;
@@ -31,7 +33,9 @@ type DescribedRecord =
     };
 
 /** The URL that a record is indexed under, or null if it is no capture. */
-export function capturedUrl({ type, url }: WarcRecord): URL | null {
+export function capturedUrl(record: WarcRecord): URL | null {
+  const { type, url } = record;
+  if (type === 'conversion') return isRouteUrl(url) && /^https?:/i.test(url) && partOf(record) ? URL.parse(url) : null;
   if (!['response', 'revisit', 'resource'].includes(type) || !/^https?:/i.test(url) || !URL.parse(url)) return null;
   return Object.assign(new URL(browserSpelling(url)), { hash: '' });
 }
@@ -56,12 +60,14 @@ function whyPartial(record: WarcRecord, status: number, headers: HeaderList): st
 /** What one record, read by itself, gives the index. */
 export async function describeRecord(record: WarcRecord): Promise<DescribedRecord | null> {
   const { type } = record;
+  const identity = partOf(record);
+  if (identity && identity.part !== 'dom') return { type: 'part', identity };
   if (type === 'warcinfo' || type === 'metadata') return { type, record, fields: await blockFields(record) };
   if (type === 'request') {
-    const start = (await readUpTo(record.block(), MAX_METHOD_BYTES)).bytes.toString('latin1');
-    return { type, record, method: /^[A-Z-]+(?= )/.exec(start)?.[0] ?? 'GET' };
+    const { method, body } = await parseRequest(record);
+    return { type, record, method, digest: method === 'GET' ? null : requestDigestOf(body) };
   }
-  const url = capturedUrl(record);
+  const url = identity ? URL.parse(identity.url) : capturedUrl(record);
   if (!url) return null;
   const response = await parseResponse(record);
   if (!response && type !== 'revisit') return null;
@@ -82,7 +88,7 @@ export async function describeRecord(record: WarcRecord): Promise<DescribedRecor
     status,
     mime,
     title,
-    bytes: record.blockBytes - (type === 'resource' ? 0 : (response?.headBytes.length ?? 0)),
+    bytes: record.blockBytes - (isBodyAlone(record) ? 0 : (response?.headBytes.length ?? 0)),
     latencyMs: null,
     digest: record.field('warc-payload-digest') ?? null,
     truncated,
@@ -92,5 +98,6 @@ export async function describeRecord(record: WarcRecord): Promise<DescribedRecor
     ...(reference && status < 400 && ({ verdict: 'network-error', reason: ORPHAN_REASON } as const)),
     ...(partialReason && ({ verdict: 'suspect', reason: NOT_THE_PAGE + partialReason } as const)),
   };
+  if (identity && !capturedUrl(record)) return { type: 'part', identity, dom: capture };
   return { type: 'capture', record, capture, reference };
 }

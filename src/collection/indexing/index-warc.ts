@@ -1,3 +1,4 @@
+import { partOf } from '../../archive/rendering-records.ts';
 import type { RevisitReference } from '../../archive/revisit.ts';
 import type { SeekableFile } from '../../archive/seekable-file.ts';
 import type { WarcProblem } from '../../archive/verify.ts';
@@ -14,13 +15,13 @@ import {
   indexCapture,
   isFullResponse,
   markOrphans,
-  NOT_THE_PAGE,
   ORPHAN_REASON,
   URL_IN_SPELLINGS,
   urlSpellings,
 } from '../capture-index.ts';
 import type { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
+import { applyDomTitles, indexPart } from '../renderings.ts';
 import { describeRecord, type FieldsRecord } from './describe-record.ts';
 
 /** Builds capture rows from WARC files alone. Use it inside one transaction, and call `finish` last. */
@@ -57,15 +58,19 @@ export class WarcIndexer {
         continue;
       }
       const described = scanned.value;
-      if (described?.type === 'capture') {
-        const location = { fileId: file.id, offset, length: scanned.length };
+      const location = { fileId: file.id, offset, length: scanned.length };
+      if (described?.type === 'part') {
+        indexPart(this.db, described.identity, location, described.dom);
+      } else if (described?.type === 'capture') {
+        const route = partOf(described.record);
+        if (route) indexPart(this.db, route, location, described.capture);
         const id = indexCapture(this.db, { ...described.capture, run, location });
         this.requests.addCapture(described.record, id);
         if (described.reference)
           this.db.run('INSERT INTO orphans VALUES (?, ?)', id, JSON.stringify(described.reference));
         this.captures++;
       } else if (described?.type === 'request') {
-        this.requests.addRequest(described.record, described.method);
+        this.requests.addRequest(described.record, described.method, described.digest);
       } else if (described?.type === 'warcinfo') {
         isOurs = headerValue(described.fields, 'software')?.startsWith('Andante/') ?? false;
         run = isOurs ? (this.runs?.warcinfo(described, file.name) ?? null) : null;
@@ -79,8 +84,16 @@ export class WarcIndexer {
 
   /** Joins each revisit to its original, which may have come later or in another file. Returns how many have none. */
   finish(): number {
-    const { db } = this;
     this.requests.finish();
+    const orphans = this.linkRevisits();
+    // Last, since a revisit takes its original's title and kind.
+    this.requests.markKinds();
+    applyDomTitles(this.db);
+    return orphans;
+  }
+
+  private linkRevisits(): number {
+    const { db } = this;
     if (!db.get('SELECT 1 FROM orphans LIMIT 1')) return 0;
     // Only now is a capture looked up by its digest, so crawls do not pay for this index.
     db.exec('CREATE INDEX captures_by_digest ON captures (digest) WHERE payload_id IS NULL');
@@ -104,9 +117,10 @@ export class WarcIndexer {
     // Other tools match bodies across URLs, so the original of a good page can be an error page or a POST's answer.
     const { verdict, reason } =
       original.status < 300 && isFullResponse(original) ? original : { verdict: 'ok', reason: null };
+    const isOfPost = original.method !== 'GET';
     this.db.run(
-      'UPDATE captures SET verdict = ?, reason = ?, kind = ? WHERE id = ? AND reason = ?',
-      ...[verdict, reason, kind, id, ORPHAN_REASON],
+      'UPDATE captures SET verdict = ?, reason = ?, kind = coalesce(?, kind) WHERE id = ? AND reason = ?',
+      ...[verdict, reason, isOfPost ? null : kind, id, ORPHAN_REASON],
     );
     this.db.run('DELETE FROM orphans WHERE capture_id = ?', id);
   }
@@ -142,7 +156,7 @@ class RequestMatcher {
   constructor(private readonly db: Database) {
     db.exec(`
       CREATE TEMP TABLE record_ids (record_id TEXT PRIMARY KEY, capture_id INTEGER, partner_id TEXT) WITHOUT ROWID;
-      CREATE TEMP TABLE other_requests (record_id TEXT PRIMARY KEY, method TEXT, partner_id TEXT) WITHOUT ROWID`);
+      CREATE TEMP TABLE other_requests (record_id TEXT PRIMARY KEY, method TEXT, digest TEXT, partner_id TEXT) WITHOUT ROWID`);
   }
 
   addCapture(record: WarcRecord, captureId: number): void {
@@ -150,21 +164,25 @@ class RequestMatcher {
     this.db.run('INSERT OR REPLACE INTO record_ids VALUES (?, ?, ?)', idOf(record), captureId, partnerId);
   }
 
-  addRequest(record: WarcRecord, method: string): void {
+  addRequest(record: WarcRecord, method: string, digest: string | null): void {
     const partnerId = this.partnerIdOf(record);
     if (method !== 'GET')
-      this.db.run('INSERT OR REPLACE INTO other_requests VALUES (?, ?, ?)', idOf(record), method, partnerId);
+      this.db.run('INSERT OR REPLACE INTO other_requests VALUES (?, ?, ?, ?)', idOf(record), method, digest, partnerId);
   }
 
   /** Marks the captures that answer another method. */
   finish(): void {
     this.db.run(
-      `UPDATE captures SET verdict = 'suspect', reason = ? || 'the answer to a request by ' || method || '.' FROM (
-         SELECT capture_id, method FROM other_requests q JOIN record_ids r ON r.record_id = q.partner_id UNION
-         SELECT capture_id, method FROM record_ids r JOIN other_requests q ON q.record_id = r.partner_id
-       ) WHERE id = capture_id`,
-      NOT_THE_PAGE,
+      `UPDATE captures SET method = asked.method, request_digest = asked.digest FROM (
+         SELECT capture_id, method, digest FROM other_requests q JOIN record_ids r ON r.record_id = q.partner_id UNION
+         SELECT capture_id, method, digest FROM record_ids r JOIN other_requests q ON q.record_id = r.partner_id
+       ) AS asked WHERE id = capture_id`,
     );
+  }
+
+  /** Whatever its type, the answer to another method is no page. */
+  markKinds(): void {
+    this.db.run(`UPDATE captures SET kind = 'requisite' WHERE method != 'GET' AND kind != 'requisite'`);
     this.db.exec('DROP TABLE record_ids; DROP TABLE other_requests');
   }
 
@@ -217,7 +235,7 @@ export class RunRestorer {
   verdict({ record, fields }: FieldsRecord, run: number): void {
     const field = (name: string): string => headerValue(fields, name) ?? '';
     const [kind, depth] = [field('kind'), Number(field('depth')) || 0];
-    if (!this.restored.has(run) || !['page', 'requisite', 'sitemap'].includes(kind)) return;
+    if (!this.restored.has(run) || field('method') || !['page', 'requisite', 'sitemap'].includes(kind)) return;
     const isFetched = ['ok', 'redirect'].includes(field('verdict'));
     const rank = isFetched || kind !== 'page' ? RANK.completing : RANK.page;
     this.db.run(

@@ -123,6 +123,7 @@ export async function reindexFiles(collection: Collection, names: string[], task
   return db.atomically(async () => {
     db.exec(`CREATE TEMP TABLE old_captures AS SELECT * FROM captures WHERE ${inFiles};
       DELETE FROM captures WHERE ${inFiles}; DELETE FROM orphans WHERE capture_id IN (SELECT id FROM old_captures)`);
+    db.run(`DELETE FROM rendering_parts WHERE part_${inFiles}`);
     await detachRevisits(collection);
     const added = await addFiles(collection, names, known, task);
     const isSame = 'c.url = o.url AND c.time_ms = o.time_ms AND c.file_id = o.file_id';
@@ -130,7 +131,8 @@ export async function reindexFiles(collection: Collection, names: string[], task
     db.run(
       `UPDATE captures AS c SET verdict = o.verdict, reason = o.reason, kind = o.kind, target = o.target,
          latency_ms = o.latency_ms, exit = o.exit, country = o.country
-       FROM old_captures o WHERE ${isSame} AND c.status = o.status AND c.payload_id IS NOT 0 AND o.reason IS NOT ?`,
+       FROM old_captures o WHERE ${isSame} AND c.method = o.method AND (c.method = 'GET' OR c.digest IS o.digest)
+         AND c.status = o.status AND c.payload_id IS NOT 0 AND o.reason IS NOT ?`,
       ORPHAN_REASON,
     );
     const lost: Indexed['lost'] = db.all(`SELECT url, target, kind, verdict, run_id AS run FROM old_captures o
