@@ -13,6 +13,8 @@ const preferencesSchema = z.looseObject({
   recent: z.array(z.looseObject({ dir: z.string(), openedAtMs: z.number(), state: z.string().catch('') })).catch([]),
   bounds: z.object({ x: z.number(), y: z.number(), width: z.number(), height: z.number() }).optional().catch(undefined),
   isMaximized: z.boolean().catch(false),
+  /** Whether archived scripts may run when Chromium has no sandbox. */
+  unsandboxedScripts: z.enum(['undecided', 'allowed', 'refused']).catch('undecided'),
   theme: z.enum(['system', 'light', 'dark']).catch('system'),
 });
 type Preferences = z.infer<typeof preferencesSchema>;

@@ -1,3 +1,4 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { _electron, type ElectronApplication, type Page } from 'playwright-core';
 import { ROOT } from './bundles.ts';
@@ -5,6 +6,10 @@ import { ROOT } from './bundles.ts';
 /** The real app, with its own settings and collections under `home`. */
 export async function launchApp(executablePath: string, home: string, args: string[] = []) {
   const { ELECTRON_RUN_AS_NODE: _asNode, ...env } = process.env as Record<string, string>;
+  // As root there is no sandbox, so a new profile starts with the agreement that archived scripts then need.
+  const preferences = join(home, 'profile', 'preferences.json');
+  mkdirSync(join(home, 'profile'), { recursive: true });
+  if (!existsSync(preferences)) writeFileSync(preferences, JSON.stringify({ unsandboxedScripts: 'allowed' }));
   const app = await _electron.launch({
     executablePath,
     args: [

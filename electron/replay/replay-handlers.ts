@@ -1,8 +1,9 @@
 import { writeFile } from 'node:fs/promises';
-import type { BrowserWindow, WebContents } from 'electron';
-import type { desktopSchemas, ReplaySlot } from '../../src/protocol/desktop.ts';
+import { app, type BrowserWindow, type WebContents } from 'electron';
+import type { DesktopOutput, desktopSchemas, ReplaySlot } from '../../src/protocol/desktop.ts';
 import type { Handlers } from '../../src/protocol/requests.ts';
 import { askWhereToSave } from '../dialogs.ts';
+import { readPreferences, updatePreferences } from '../preferences.ts';
 import { pickElement } from './element-picker.ts';
 import type { ReplayView } from './replay-view.ts';
 
@@ -34,8 +35,21 @@ export function replayHandlers(
   views: Record<ReplaySlot, ReplayView>,
 ): Pick<All, keyof All & `replay${string}`> {
   let picking: AbortController | null = null;
+  // Kept here too, so that the choice holds even if it cannot be saved.
+  let scripts: DesktopOutput<'replayScripts'> = app.commandLine.hasSwitch('no-sandbox')
+    ? readPreferences().unsandboxedScripts
+    : 'sandboxed';
   return {
-    replayShow: (requested) => views[requested.slot].show(requested),
+    replayShow(requested) {
+      const mayRun = scripts === 'sandboxed' || scripts === 'allowed';
+      return views[requested.slot].show({ ...requested, scripts: requested.scripts && mayRun });
+    },
+    replayScripts({ choice }) {
+      if (!choice || scripts === 'sandboxed') return scripts;
+      updatePreferences({ unsandboxedScripts: choice });
+      scripts = choice;
+      return scripts;
+    },
     replayPlace: ({ slot, bounds, pageWidth }) => views[slot].place(bounds, pageWidth),
     replayGo: ({ to }) => views.main.contents.navigationHistory.goToOffset(to === 'back' ? -1 : 1),
     async replaySave({ format }) {

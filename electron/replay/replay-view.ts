@@ -1,12 +1,10 @@
 import { type BrowserWindow, type Rectangle, type Session, type WebContents, WebContentsView } from 'electron';
-import { type DesktopInput, MAX_MISSING_URLS, type ReplayState } from '../../src/protocol/desktop.ts';
-import { messageOf } from '../../src/protocol/errors.ts';
-import { browserSpelling, withoutFragment } from '../../src/protocol/url.ts';
-import { NOT_ARCHIVED } from '../../src/remote/static-pages.ts';
+import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
+import { withoutFragment } from '../../src/protocol/url.ts';
 import type { AttachableEngine } from '../attachable-engine.ts';
 import { watchForHang } from './hang-watch.ts';
 import { createOfflineSession } from './offline-session.ts';
-import { archivedResponse, noticeResponse } from './responses.ts';
+import { Visit } from './visit.ts';
 
 const WEB_URL = /^https?:/;
 
@@ -15,10 +13,10 @@ export class ReplayView {
   private session: Promise<Session> | null = null;
   private view: WebContentsView | null = null;
   private bounds: Rectangle | null = null;
-  private requested: DesktopInput<'replayShow'> | null = null;
+  private visit: Visit | null = null;
+  /** The document that the view is waiting for. */
+  private awaitedUrl: string | null = null;
   private pageWidth: number | null = null;
-  private readonly missing = new Set<string>();
-  private readonly captureIds = new Map<string, number>();
   private failure: string | null = null;
   private reportTimer: NodeJS.Timeout | null = null;
 
@@ -31,13 +29,17 @@ export class ReplayView {
 
   async show(requested: DesktopInput<'replayShow'>): Promise<void> {
     if (!WEB_URL.test(requested.url)) throw new Error('Only http and https addresses can be replayed.');
-    this.requested = requested;
+    const visit = new Visit(this.engine, requested, () => this.changed());
+    this.visit = visit;
     this.session ??= this.createSession();
     const session = await this.session;
-    if (this.requested !== requested) return;
+    if (this.visit !== visit) return;
     // A fresh view each time, so that a page that has hung cannot hold up the next.
     this.destroyView();
-    this.view = this.createView(session);
+    // A service worker would go on running scripts, and answering with another run's files.
+    await session.clearStorageData({ storages: ['serviceworkers', 'cachestorage'] });
+    if (this.visit !== visit) return;
+    this.view = this.createView(session, visit);
     this.layOut();
     this.view.webContents.loadURL(requested.url).catch(() => {});
   }
@@ -71,7 +73,7 @@ export class ReplayView {
   }
 
   close(): void {
-    this.requested = null;
+    this.visit = null;
     this.destroyView();
     void this.session?.then((session) => session.clearStorageData());
   }
@@ -80,7 +82,6 @@ export class ReplayView {
     const { view } = this;
     this.view = null;
     this.failure = null;
-    this.captureIds.clear();
     if (!view) return;
     if (!this.window.isDestroyed()) this.window.contentView.removeChildView(view);
     view.webContents.close();
@@ -96,7 +97,7 @@ export class ReplayView {
     return session;
   }
 
-  private createView(session: Session): WebContentsView {
+  private createView(session: Session, visit: Visit): WebContentsView {
     const view = new WebContentsView({
       webPreferences: {
         session,
@@ -122,10 +123,16 @@ export class ReplayView {
     });
     contents.on('will-redirect', (event) => WEB_URL.test(event.url) || event.preventDefault());
     contents.on('will-prevent-unload', (event) => event.preventDefault());
-    contents.on(
-      'did-start-navigation',
-      ({ isMainFrame, isSameDocument }) => isMainFrame && !isSameDocument && this.missing.clear(),
-    );
+    const announce = (event: { url: string; isMainFrame: boolean; isSameDocument: boolean }): void => {
+      if (event.isSameDocument) return;
+      if (event.isMainFrame) this.awaitedUrl = withoutFragment(event.url);
+      visit.navigating(event.url, event.isMainFrame);
+    };
+    contents.on('did-start-navigation', announce).on('did-redirect-navigation', announce);
+    contents.on('did-navigate-in-page', (_event, url, isMainFrame) => {
+      // With no script to draw the new route, its own DOM has to be loaded.
+      if (isMainFrame && visit.moved(url) && !visit.requested.scripts) contents.reload();
+    });
     const fail = (text: string): void => void (this.view === view && this.fail(text));
     watchForHang(contents, () => {
       fail('This page stopped responding. Try it with scripts off.');
@@ -144,26 +151,10 @@ export class ReplayView {
     return view;
   }
 
-  private async answer(request: Request): Promise<Response> {
-    const url = withoutFragment(request.url);
-    const { requested } = this;
-    if (!requested || !['GET', 'HEAD'].includes(request.method)) {
-      return noticeResponse(405, 'Nothing is sent from the archive', url, 'Forms cannot be submitted during replay.');
-    }
-    try {
-      const captureId = url === browserSpelling(withoutFragment(requested.url)) ? requested.captureId : null;
-      const archived = await this.engine.request('replay', { url, timeMs: requested.timeMs, captureId });
-      if (archived) {
-        if (this.captureIds.size > 10_000) this.captureIds.clear();
-        this.captureIds.set(url, archived.capture.id);
-        return archivedResponse(archived, request, requested.scripts);
-      }
-      if (this.missing.size < MAX_MISSING_URLS) this.missing.add(url);
-      this.changed();
-      return noticeResponse(404, NOT_ARCHIVED.title, url, NOT_ARCHIVED.explanation);
-    } catch (error) {
-      return noticeResponse(502, 'This capture cannot be shown', url, messageOf(error));
-    }
+  private answer(request: Request): Promise<Response> | Response {
+    const isPage = withoutFragment(request.url) === this.awaitedUrl;
+    if (isPage) this.awaitedUrl = null;
+    return this.visit?.answer(request, isPage) ?? Response.error();
   }
 
   private fail(text: string): void {
@@ -176,16 +167,15 @@ export class ReplayView {
     this.reportTimer ??= setTimeout(() => {
       this.reportTimer = null;
       const contents = this.view?.webContents;
-      if (!contents || contents.isDestroyed() || !this.requested) return;
-      const url = contents.getURL() || this.requested.url;
+      if (!contents || contents.isDestroyed() || !this.visit) return;
+      const url = contents.getURL() || this.visit.requested.url;
       const { navigationHistory } = contents;
       this.report({
         url,
-        captureId: this.captureIds.get(withoutFragment(url)) ?? null,
+        ...this.visit.state,
         isLoading: contents.isLoading(),
         canGoBack: navigationHistory.canGoBack(),
         canGoForward: navigationHistory.canGoForward(),
-        missing: [...this.missing],
         failure: this.failure,
       });
     }, 60);

@@ -9,6 +9,7 @@ import { exitText } from '../shared/exit-filter.tsx';
 import { Empty, IconButton, Problem, Scroller, Tabs } from '../shared/parts.tsx';
 import { ReplayFrame } from '../shared/replay-frame.tsx';
 import { useQuery } from '../shared/use-query.ts';
+import { ScriptsNotice, useMayRunScripts } from './script-consent.tsx';
 
 const CONTEXT_LINES = 2;
 const PAGE_WIDTH_PX = 1000;
@@ -20,7 +21,8 @@ export interface Pair {
 
 function Side({ slot, capture }: { slot: ReplaySlot; capture: CaptureRow }): ReactElement {
   const { url, timeMs, id } = capture;
-  const shown = useMemo(() => ({ url, timeMs, captureId: id, scripts: true }), [url, timeMs, id]);
+  const scripts = useMayRunScripts();
+  const shown = useMemo(() => ({ url, timeMs, captureId: id, scripts }), [url, timeMs, id, scripts]);
   return <ReplayFrame slot={slot} shown={shown} pageWidth={PAGE_WIDTH_PX} />;
 }
 
@@ -68,6 +70,7 @@ export function Comparison({ pair, onClose }: { pair: Pair; onClose(): void }): 
         <span className="clip grow quiet">{after?.url}</span>
         <IconButton icon={X} label="Close the comparison" onClick={onClose} />
       </div>
+      {tab === 'pages' && <ScriptsNotice />}
       <div className="side-titles">
         <b className="clip">{before && titleOf(before)}</b>
         <b className="clip">{after && titleOf(after)}</b>

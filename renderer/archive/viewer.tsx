@@ -24,6 +24,7 @@ import { useQuery } from '../shared/use-query.ts';
 import type { Pair } from './comparison.tsx';
 import { Inspector, type InspectorTab } from './inspector.tsx';
 import { MissingList } from './missing-list.tsx';
+import { ScriptsNotice, ScriptsSwitch, useMayRunScripts } from './script-consent.tsx';
 
 const WIDTHS_PX = { phone: 390, desktop: 1280 };
 
@@ -67,6 +68,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
   const { tab, scripts, pageWidth } = useViewer();
   const [shown, setShown] = useState(() => shownFor(opened));
   useEffect(() => setShown((old) => (old.captureId === opened.id ? old : shownFor(opened))), [opened]);
+  const mayRunScripts = useMayRunScripts();
   const replay = useApp(({ replays }) => replays.main);
   // The page may have moved on by a link; the inspector follows it, except past a redirect that was opened on purpose.
   const staysPut = !replay || (opened.verdict === 'redirect' && shown.captureId === opened.id && !replay.canGoBack);
@@ -79,6 +81,10 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
   const visit = (address: string): void => {
     show({ url: address, captureId: null });
     useViewer.setState({ tab: 'replay' });
+  };
+  const setScripts = (isOn: boolean): void => {
+    useViewer.setState({ scripts: isOn });
+    show({ scripts: isOn });
   };
   const timeline = data?.timeline ?? [];
   const goodOthers = timeline.filter(({ id, verdict }) => id !== captureId && verdict === 'ok');
@@ -99,8 +105,9 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
   );
   const canSave = tab === 'replay' && !replay?.failure;
   const missing = replay?.missing.filter((address) => !address.endsWith('/favicon.ico')) ?? [];
+  const missingCount = missing.length + (replay?.missingQueries.length ?? 0);
   const missingTab = (
-    <span className={missing.length > 0 ? 'warn' : undefined}>Missing{missing.length > 0 && ` ${missing.length}`}</span>
+    <span className={missingCount > 0 ? 'warn' : undefined}>Missing{missingCount > 0 && ` ${missingCount}`}</span>
   );
 
   return (
@@ -165,17 +172,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
             No scripts
           </span>
         ) : (
-          <label className="check" style={{ marginRight: 6 }}>
-            <input
-              type="checkbox"
-              checked={scripts}
-              onChange={({ target }) => {
-                useViewer.setState({ scripts: target.checked });
-                show({ scripts: target.checked });
-              }}
-            />
-            Scripts
-          </label>
+          <ScriptsSwitch isOn={scripts && mayRunScripts} onChange={setScripts} />
         )}
         {width('phone', Smartphone)}
         {width('desktop', Monitor)}
@@ -186,8 +183,11 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
           </>
         )}
       </div>
+      <ScriptsNotice onChange={setScripts} />
       <ReplayFrame slot="main" shown={shown} pageWidth={pageWidth} isHidden={tab !== 'replay'} />
-      {tab === 'missing' && <MissingList urls={missing} />}
+      {tab === 'missing' && (
+        <MissingList urls={missing} queries={replay?.missingQueries ?? []} near={replay?.near ?? []} />
+      )}
       {tab !== 'replay' &&
         tab !== 'missing' &&
         (data ? (

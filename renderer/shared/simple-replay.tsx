@@ -7,6 +7,7 @@ import { setReplay, useRemote } from './store.ts';
 interface Visit {
   url: string;
   captureId: number | null;
+  isRendered?: boolean;
 }
 
 const steppers: Partial<Record<ReplaySlot, (by: number) => void>> = {};
@@ -25,6 +26,7 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
     if (trail.current.shown !== shown) trail.current = { shown, visits: [shown], at: 0 };
     const { current } = trail;
     const missing = new Set<string>();
+    const near = new Map<string, string>();
     let isAwaited = false;
     const step = (by: number): void => {
       current.at += by;
@@ -37,16 +39,22 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
       if (event.slot !== slot) return;
       if (event.type === 'replay-visit') {
         if (!isAwaited) current.visits.length = ++current.at;
-        current.visits[current.at] = { url: event.url, captureId: event.captureId };
+        current.visits[current.at] = { url: event.url, captureId: event.captureId, isRendered: event.isRendered };
         isAwaited = false;
         missing.clear();
+        near.clear();
+      } else if (event.type === 'replay-near') {
+        if (near.size < MAX_MISSING_URLS) near.set(event.url, event.archivedUrl);
       } else if (missing.size < MAX_MISSING_URLS) missing.add(event.url);
       const { visits, at } = current;
       const state = {
+        isRendered: false,
         ...(visits[at] as Visit),
         isLoading: false,
         failure: null,
         missing: [...missing],
+        missingQueries: [],
+        near: [...near].map(([url, archivedUrl]) => ({ url, archivedUrl })),
         canGoBack: at > 0,
         canGoForward: at < visits.length - 1,
       };

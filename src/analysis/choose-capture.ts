@@ -18,13 +18,32 @@ export function quality({ verdict, truncated }: CaptureRow): number {
   return isRefusal(verdict) ? 0 : 1;
 }
 
-/** Good captures first; among equals, the nearest to `timeMs`. */
-export function rankedCaptures({ db }: Collection, url: string, timeMs: number): CaptureRow[] {
+/** The view of the archive that is wanted. A plain time has no page. */
+export interface Moment {
+  timeMs: number;
+  /** The page that asks. */
+  page?: CaptureRow;
+  /** It asks for one of its own parts, and does not follow a link. */
+  isPart?: boolean;
+}
+
+/** Good captures first; among equals, those of the page's own run and country, and then the nearest in time. */
+export function byPreference({ timeMs, page, isPart }: Moment): (a: CaptureRow, b: CaptureRow) => number {
+  const isOwn = ({ run }: CaptureRow): boolean => run !== null && run === page?.run;
+  // A part that the site did not have then was no part of the page, whatever another run found.
+  const worth = (capture: CaptureRow): number =>
+    isPart && isOwn(capture) && [404, 410].includes(capture.status) ? 4 : quality(capture);
+  const kinship = (capture: CaptureRow): number =>
+    isOwn(capture) ? 1 + quality(capture) * 2 + Number(capture.country === page?.country) : 0;
   const distance = (capture: CaptureRow): number => Math.abs(capture.timeMs - timeMs);
+  return (a, b) => worth(b) - worth(a) || kinship(b) - kinship(a) || distance(a) - distance(b);
+}
+
+export function rankedCaptures({ db }: Collection, url: string, when: number | Moment): CaptureRow[] {
   return capturesOf(db, url)
     .filter(isFullResponse)
     .reverse()
-    .sort((a, b) => quality(b) - quality(a) || distance(a) - distance(b));
+    .sort(byPreference(typeof when === 'number' ? { timeMs: when } : when));
 }
 
 export function redirectOf({ dir }: Collection, capture: CaptureRow): Promise<string | null> {
@@ -45,7 +64,7 @@ function seenFrom(captures: CaptureRow[], exitFilter: ExitFilter): CaptureRow[] 
 export function resolveCaptures(
   collection: Collection,
   start: string,
-  timeMs: number,
+  when: number | Moment,
   exitFilter: ExitFilter = {},
 ): Promise<CaptureRow[] | 'loop'> {
   let readsLeft = MAX_READS;
@@ -53,7 +72,7 @@ export function resolveCaptures(
   const resolve = async (url: string, path: string[]): Promise<CaptureRow[] | 'loop'> => {
     if (path.includes(url)) returnedTo.add(url);
     if (path.includes(url) || path.length > MAX_HOPS) return 'loop';
-    const candidates = seenFrom(rankedCaptures(collection, url, timeMs), exitFilter);
+    const candidates = seenFrom(rankedCaptures(collection, url, when), exitFilter);
     const good = candidates.find(({ verdict }) => verdict === 'ok');
     for (const capture of candidates) {
       if (capture.verdict !== 'redirect') return [capture];

@@ -1,10 +1,10 @@
-import { capturesOf, ORPHAN_REASON } from '../collection/capture-index.ts';
+import { capturesOf } from '../collection/capture-index.ts';
 import { distinctValues, listCaptures, recentHtmlPages } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
 import { listFamilies } from '../collection/family-table.ts';
 import { readHistory, WHOLE_RUN } from '../collection/history.ts';
 import { previewPruning, retentionDays } from '../collection/prune/retention.ts';
-import { inspectStored, readDecoded } from '../collection/read-capture.ts';
+import { inspectStored } from '../collection/read-capture.ts';
 import {
   lastRun,
   listDecisions,
@@ -21,17 +21,16 @@ import { ruleProblem } from '../inspect/rules.ts';
 import type { PageChange } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { costOf } from '../protocol/exits.ts';
-import type { Handlers, Input, Output, querySchemas, RawRequest } from '../protocol/requests.ts';
+import type { Handlers, Input, querySchemas, RawRequest } from '../protocol/requests.ts';
 import type { RuleTrial } from '../protocol/rows.ts';
-import { withoutFragment } from '../protocol/url.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import { audit } from './audit/audit.ts';
-import { requireCapture, resolveCaptures } from './choose-capture.ts';
+import { requireCapture } from './choose-capture.ts';
 import { describeCapture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff.ts';
+import { answerFromArchive } from './replay/answer.ts';
 import { searchCaptures } from './search.ts';
 
-const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
 const TRIAL_CAPTURES = 100;
 const ROBOTS_FILES = 20;
 const PREVIEW_ROWS = 50;
@@ -55,18 +54,6 @@ async function tryRules(collection: Collection, { target, rules }: Input<'tryRul
     trials.push({ capture, verdict, reason });
   }
   return trials;
-}
-
-async function replay(collection: Collection, { url, timeMs, captureId }: Input<'replay'>): Promise<Output<'replay'>> {
-  const named = captureId === null ? null : requireCapture(collection, captureId);
-  const chain =
-    named && named.verdict !== 'redirect' ? [named] : await resolveCaptures(collection, withoutFragment(url), timeMs);
-  if (chain === 'loop') throw new Error('The archived redirects for this address only lead back to it.');
-  const [capture] = chain;
-  if (!capture) return null;
-  if (capture.payloadId === 0) throw new Error(`${ORPHAN_REASON}.`);
-  const { status, headers, bytes } = await readDecoded(collection.dir, capture, MAX_REPLAY_BYTES);
-  return { capture: { ...capture, status }, headers, body: new Uint8Array(bytes) };
 }
 
 export function queryHandlers(collection: Collection): Handlers<typeof querySchemas> {
@@ -122,6 +109,6 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
       (await import('./extract/run.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
     previewPruning: (pruning) => previewPruning(db, pruning),
     tryRules: (input) => tryRules(collection, input),
-    replay: (input) => replay(collection, input),
+    replay: (input) => answerFromArchive(collection, input),
   };
 }

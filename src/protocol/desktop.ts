@@ -27,6 +27,12 @@ const replayStateSchema = object({
   canGoForward: boolean(),
   /** What the page asked for that is not archived. */
   missing: z.array(string()),
+  /** The same for POSTs and the like, which cannot be queued. */
+  missingQueries: z.array(object({ method: string(), url: string() })),
+  /** What it asked for that was answered by a near match. */
+  near: z.array(object({ url: string(), archivedUrl: string() })),
+  /** The page on show is its rendered DOM. */
+  isRendered: boolean(),
   failure: string().nullable(),
 });
 export type ReplayState = z.infer<typeof replayStateSchema>;
@@ -93,6 +99,11 @@ export const desktopSchemas = {
   replaySave: { input: input({ format: z.enum(['png', 'pdf']) }), output: string().nullable() },
   /** Waits for a click on an element of the page, and gives a field for it. Null when it is called off. */
   replayPick: { input: input({ isOn: boolean() }), output: object({ name: string(), spec: string() }).nullable() },
+  /** Whether archived scripts may run: always inside Chromium's sandbox, and without it only by the user's `choice`. */
+  replayScripts: {
+    input: input({ choice: z.enum(['allowed', 'refused']).optional() }),
+    output: z.enum(['sandboxed', 'undecided', 'allowed', 'refused']),
+  },
   replayClose: { input: input({ slot }), output: none },
 };
 

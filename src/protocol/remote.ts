@@ -47,8 +47,9 @@ interface Welcome {
 
 /** What the simple replay has been asked for. It cannot be read off a sandboxed frame. */
 export type ReplayEvent =
-  | { type: 'replay-visit'; slot: ReplaySlot; url: string; captureId: number | null }
-  | { type: 'replay-miss'; slot: ReplaySlot; url: string };
+  | { type: 'replay-visit'; slot: ReplaySlot; url: string; captureId: number | null; isRendered: boolean }
+  | { type: 'replay-miss'; slot: ReplaySlot; url: string }
+  | { type: 'replay-near'; slot: ReplaySlot; url: string; archivedUrl: string };
 
 export type ServerEvent = EngineEvent | ReplayEvent;
 export type ServerMessage =
@@ -66,13 +67,16 @@ export interface ReplayAddress {
   as: 'page' | 'frame' | 'part';
   timeMs: number;
   captureId: number | null;
+  /** The capture of the page that refers to it. */
+  pageId?: number;
   url: string;
 }
 
 /** Relative, so that it holds under a reverse proxy's path, and free of all that CSS or a `srcset` would escape. */
-export function replayHref({ key, slot, as, timeMs, captureId, url }: ReplayAddress): string {
+export function replayHref({ key, slot, as, timeMs, captureId, pageId, url }: ReplayAddress): string {
   const named = captureId === null ? null : { capture: String(captureId) };
-  return `replay?${new URLSearchParams({ key, slot, as, time: String(timeMs), ...named, url })}`;
+  const from = pageId === undefined ? null : { from: String(pageId) };
+  return `replay?${new URLSearchParams({ key, slot, as, time: String(timeMs), ...named, ...from, url })}`;
 }
 
 export const isServerAddress = (text: string): boolean => /^(http|ws)s?:\/\//i.test(text);

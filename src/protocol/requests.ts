@@ -17,6 +17,7 @@ import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
 import { familyRowSchema } from './families.ts';
 import { patchSchema } from './patch.ts';
+import { replayAnswerSchema, replayQuestionSchema } from './replay.ts';
 import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
 import { rulesSchema, targetOverrideSchema } from './settings.ts';
 import { URL_STATES } from './url.ts';
@@ -30,7 +31,6 @@ const target = string().nullable();
 const page = { offset: number().int().min(0), limit: number().int().min(1).max(1000) };
 /** Checked by the engine, which words each mistake for the user. */
 const config = z.record(string(), z.unknown());
-const headers = array(z.tuple([string(), string()]));
 /** `undo` is the patch that takes an edit back. `note` is what the user should know of its effect. */
 const edited = object({ undo: patchSchema, note: string().optional() });
 const seedProblems = array(object({ line: number(), text: string(), reason: string() }));
@@ -197,10 +197,7 @@ export const querySchemas = {
   },
   tryRules: { input: input({ target: string(), rules: rulesSchema }), output: array(ruleTrialSchema) },
   /** The decoded response to show for a URL: the capture named, or else the best one near `timeMs`. */
-  replay: {
-    input: input({ url: string(), timeMs: number(), captureId: number().int().nullable() }),
-    output: object({ capture: captureRowSchema, headers, body: z.instanceof(Uint8Array) }).nullable(),
-  },
+  replay: { input: replayQuestionSchema, output: replayAnswerSchema.nullable() },
 };
 
 export const requestSchemas = { ...commandSchemas, ...backgroundSchemas, ...querySchemas };

@@ -8,13 +8,20 @@ import { type OnReference, parseRefresh, resolveUrl } from '../../inspect/links/
 import { nameSet } from '../../inspect/markup/ascii.ts';
 import { type Syntax, Tokenizer } from '../../inspect/markup/tokenizer.ts';
 import { type ReplayAddress, replayHref } from '../../protocol/remote.ts';
+import { hasRoute } from '../../protocol/replay.ts';
 
 type Attributes = Map<string, string>;
+
+/** A file that `use`, `object` or `embed` names. `svg` is its text, if it is one. */
+export interface Embedded {
+  mime: string;
+  svg: string;
+}
 
 const MAX_NESTING = 3;
 const PLAIN_NAME = /^[a-z_][\w:.-]*$/;
 /** `set` and `animate` could put an outside URL back into a link. */
-const DROPPED = nameSet('script base noembed noframes embed param portal fencedframe set animate');
+const DROPPED = nameSet('script base noembed noframes param portal fencedframe set animate');
 const UNSHOWN_CONTENT = nameSet('script noembed noframes iframe');
 const RENAMED = new Map([
   ['xmp', 'pre'],
@@ -94,16 +101,85 @@ function startTag(element: string, attributes: Attributes, links: Links, nesting
   return tag;
 }
 
+/** An `object` or `embed` as the image or frame that shows its file. Null leaves it to its fallback content. */
+function embeddedTag(name: string, attributes: Attributes, links: Links, nesting: number): string | null {
+  const reference = attributes.get(name === 'object' ? 'data' : 'src') ?? '';
+  const mime = /^\s*data:(image\/)/i.exec(reference)?.[1] ?? links.embed(reference)?.mime ?? '';
+  const element = /^image\//i.test(mime) ? 'img' : /^(audio|video)\/|html/.test(mime) ? 'iframe' : null;
+  if (!element) return null;
+  const tag = startTag(element, new Map([...attributes, ['src', reference]]), links, nesting);
+  return element === 'img' ? `${tag}>` : `${tag}></iframe>`;
+}
+
+/** Gives a sprite's ids and classes a prefix, so that they and the page's own leave each other alone. */
+function prefixNames(attributes: Attributes, prefix: string): void {
+  for (const [name, value] of attributes) {
+    if (name === 'id') attributes.set(name, prefix + value);
+    else if (name === 'class') attributes.set(name, value.replace(/\S+/g, `${prefix}$&`));
+    else attributes.set(name, value.replace(name.endsWith('href') ? /^#/ : /url\(["']?#/g, `$&${prefix}`));
+  }
+}
+
+/** Only rules for classes and ids stay, since any other would take effect all over the page. */
+function prefixRules(css: string, prefix: string): string {
+  const rules = css.split('}').map((rule) => rule.split('{'));
+  return rules
+    .filter(
+      ([selectors = '', ...rest]) => rest.length === 1 && selectors.split(',').every((one) => /^\s*[.#]/.test(one)),
+    )
+    .map(([selectors = '', body = '']) => {
+      return `${selectors.replace(/[.#]/g, `$&${prefix}`)}{${body.replace(/url\(["']?#/g, `$&${prefix}`)}}`;
+    })
+    .join('');
+}
+
+/** A page with no origin may not `use` another file, so each sprite is written into it. */
+class Sprites {
+  private readonly prefixes = new Map<Embedded, string>();
+  markup = '';
+
+  constructor(private readonly links: Links) {}
+
+  /** Points a `use` at the copy. */
+  adopt(attributes: Attributes): void {
+    const reference = (attributes.get('href') ?? attributes.get('xlink:href') ?? '').trim();
+    const sprite = this.links.embed(reference);
+    if (!sprite?.svg) return;
+    const prefix = this.prefixes.get(sprite) ?? `sprite-${this.prefixes.size}-`;
+    if (!this.prefixes.has(sprite)) {
+      this.prefixes.set(sprite, prefix);
+      const copy = rewriteMarkup(sprite.svg, 'xml', this.links.withBase(reference), MAX_NESTING, prefix);
+      this.markup += `<svg aria-hidden="true" width="0" height="0" style="position:absolute"><defs><g id="${prefix}">${copy}</g></defs></svg>`;
+    }
+    attributes.delete('xlink:href');
+    attributes.set('href', `#${prefix}${reference.split('#')[1] ?? ''}`);
+  }
+}
+
 /** An HTML or XHTML page as HTML with no scripts, whose every URL leads into the replay. */
 export function rewriteHtml(html: string, syntax: Syntax, documentLinks: Links, nesting = 0): string {
-  const links = documentLinks.withBase(baseOf(html, syntax));
-  const tokens = new Tokenizer(html, syntax);
   // The doctype decides between the layout modes.
-  let result = /<!doctype[^<>]*>/i.exec(html.slice(0, 4096))?.[0] ?? (syntax === 'xml' ? '<!doctype html>' : '');
+  const doctype = /<!doctype[^<>]*>/i.exec(html.slice(0, 4096))?.[0] ?? (syntax === 'xml' ? '<!doctype html>' : '');
+  return doctype + rewriteMarkup(html, syntax, documentLinks.withBase(baseOf(html, syntax)), nesting, '');
+}
+
+/** With a `prefix`, the markup is a sprite's. */
+function rewriteMarkup(html: string, syntax: Syntax, links: Links, nesting: number, prefix: string): string {
+  const tokens = new Tokenizer(html, syntax);
+  // An id is found only from its own tree, so a shadow root has copies of its own.
+  const trees = [new Sprites(links)];
+  let result = '';
+  /** How many objects are open, counted from one that has been replaced. Their content is only a fallback. */
+  let replacedDepth = 0;
   let within = '';
   for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+    if (replacedDepth > 0) {
+      if (tokens.name === 'object' && token === 'end') replacedDepth--;
+      if (tokens.name === 'object' && token === 'start' && !tokens.selfClosed) replacedDepth++;
+      continue;
+    }
     if (token === 'text' || token === 'literal') {
-      const text = tokens.text();
+      const text = prefix && within === 'style' ? prefixRules(tokens.text(), prefix) : tokens.text();
       if (within === 'style') result += links.css(text.replace(/<!--|-->/g, ' ')).replaceAll('<', '\\3c ');
       else if (!UNSHOWN_CONTENT.has(within))
         result += token === 'text' ? text.replaceAll('<', '&lt;') : escapeUTF8(text);
@@ -113,15 +189,26 @@ export function rewriteHtml(html: string, syntax: Syntax, documentLinks: Links, 
     const element = RENAMED.get(tokens.name) ?? tokens.name;
     if (DROPPED.has(element) || !PLAIN_NAME.test(element)) continue;
     if (token === 'end') {
+      if (element === 'template' && trees.length > 1) result += trees.pop()?.markup;
+      if (tokens.name === 'embed') continue;
       if (syntax === 'html' || !VOID.has(element)) result += `</${element}>`;
       continue;
     }
     const attributes = attributesOf(tokens);
+    if (tokens.name === 'object' || tokens.name === 'embed') {
+      const replacement = embeddedTag(tokens.name, attributes, links, nesting);
+      result += replacement ?? '';
+      if (replacement && within === 'object') replacedDepth = 1;
+      if (replacement || tokens.name === 'embed') continue;
+    }
+    if (element === 'template' && !tokens.selfClosed) trees.push(new Sprites(links));
+    if (prefix) prefixNames(attributes, prefix);
+    else if (element === 'use') trees.at(-1)?.adopt(attributes);
     const tag = startTag(element, attributes, links, nesting);
     if (tag === null) result += refreshLink(attributes, links);
     else result += tokens.selfClosed && !VOID.has(element) ? `${tag}></${element}>` : `${tag}>`;
   }
-  return result;
+  return result + trees[0]?.markup;
 }
 
 const NOWHERE = 'about:invalid';
@@ -132,28 +219,39 @@ export class Links {
     private readonly document: ReplayAddress,
     private readonly encoding: string,
     private readonly base = document.url,
+    /** The files that `embed` was asked about. They are null until the caller has read them. */
+    readonly embedded = new Map<string, Embedded | null>(),
   ) {}
 
   withBase(reference: string): Links {
-    return new Links(this.document, this.encoding, resolveUrl(reference, this.base, this.encoding) ?? this.base);
+    const base = resolveUrl(reference, this.base, this.encoding) ?? this.base;
+    return new Links(this.document, this.encoding, base, this.embedded);
   }
 
   /** For a document that is written inside this one. */
   inFrame(): Links {
-    return new Links({ ...this.document, as: 'frame' }, this.encoding, this.base);
+    return new Links({ ...this.document, as: 'frame' }, this.encoding, this.base, this.embedded);
+  }
+
+  embed(reference: string): Embedded | null {
+    const url = /^\s*(#|$)/.test(reference) ? null : resolveUrl(reference.trim(), this.base, this.encoding);
+    if (url === null) return null;
+    if (!this.embedded.has(url)) this.embedded.set(url, null);
+    return this.embedded.get(url) ?? null;
   }
 
   /** Null for what is not on the web. By default it takes this document's place. */
   href(reference: string, as = this.document.as): string | null {
     const text = reference.trim();
-    if (text.startsWith('#') || (as === 'part' && /^data:/i.test(text))) return text;
+    const isRoute = as !== 'part' && hasRoute(text);
+    if ((text.startsWith('#') && !isRoute) || (as === 'part' && /^data:/i.test(text))) return text;
     const url = text === '' && as !== 'page' ? null : resolveUrl(text, this.base, this.encoding);
     if (url === null) return null;
-    const fragment = URL.parse(text, this.base)?.hash.replace(
-      /['(),\\]/g,
-      (mark) => `%${mark.charCodeAt(0).toString(16)}`,
-    );
-    return replayHref({ ...this.document, as, url, captureId: null }) + (fragment ?? '');
+    const hash = URL.parse(text, this.base)?.hash ?? '';
+    // A browser keeps a fragment to itself, and the server has to know the route.
+    if (isRoute) return replayHref({ ...this.document, as, url: url + hash, captureId: null });
+    const fragment = hash.replace(/['(),\\]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
+    return replayHref({ ...this.document, as, url, captureId: null }) + fragment;
   }
 
   css(text: string): string {
