@@ -7,7 +7,9 @@ import { messageOf } from '../src/protocol/errors.ts';
 import { isServerAddress } from '../src/protocol/remote.ts';
 import { dispatch, type Handlers } from '../src/protocol/requests.ts';
 import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
+import { BROWSER_SWITCH } from '../src/system/process.ts';
 import { AttachableEngine } from './attachable-engine.ts';
+import { hostBrowser } from './browser-host.ts';
 import { EngineHost } from './engine-host.ts';
 import { fileHandlers } from './file-handlers.ts';
 import { type Channel, handleIpc } from './ipc.ts';
@@ -98,13 +100,18 @@ function run(): void {
   if (process.env.ANDANTE_DEV) watch(join(import.meta.dirname, 'renderer'), () => window.webContents.reload());
 }
 
-registerScheme();
-// Windows shows notifications only under the id that the installer gave the shortcut.
-if (process.platform === 'win32') app.setAppUserModelId(app.isPackaged ? 'org.andante.monitor' : process.execPath);
-// The engine resolves names by itself, so Chromium never needs to, whatever a replayed page hints at.
-app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
-if (app.requestSingleInstanceLock({ argv: process.argv })) void app.whenReady().then(run);
-else {
-  console.error('Andante is already open; its window has been brought forward.');
-  app.exit(0);
+function startMonitor(): void {
+  registerScheme();
+  // Windows shows notifications only under the id that the installer gave the shortcut.
+  if (process.platform === 'win32') app.setAppUserModelId(app.isPackaged ? 'org.andante.monitor' : process.execPath);
+  // The engine resolves names by itself, so Chromium never needs to, whatever a replayed page hints at.
+  app.commandLine.appendSwitch('host-resolver-rules', 'MAP * ~NOTFOUND, EXCLUDE 127.0.0.1');
+  if (app.requestSingleInstanceLock({ argv: process.argv })) void app.whenReady().then(run);
+  else {
+    console.error('Andante is already open; its window has been brought forward.');
+    app.exit(0);
+  }
 }
+
+if (process.argv.includes(BROWSER_SWITCH)) void hostBrowser();
+else startMonitor();

@@ -16,7 +16,15 @@ import type { Exchange, Transport } from '../transport/transport.ts';
 import type { OutageDetector } from './outage-detector.ts';
 import type { Permits } from './permits.ts';
 import type { Referers } from './referer.ts';
-import { type Attempt, type CaptureRequest, type CaptureResult, isGet, type Unsent, verdictOf } from './request.ts';
+import {
+  type Attempt,
+  type CaptureRequest,
+  type CaptureResult,
+  isGet,
+  type SentResponse,
+  type Unsent,
+  verdictOf,
+} from './request.ts';
 import { Streams } from './streams.ts';
 import type { SuspectPages } from './suspect-pages.ts';
 import type { WarcArchive } from './warc-archive.ts';
@@ -55,7 +63,9 @@ export class CapturePipeline {
   async capture(request: CaptureRequest, mayRepeat: (result: Unsent) => boolean = () => true): Promise<CaptureResult> {
     const { permits, signal } = this.options;
     for (;;) {
-      const result = await this.captureWith(await permits.wait(request.target, signal), request);
+      request.onWait?.(true);
+      const waiting = permits.wait(request.target, request.waitSignal ?? signal);
+      const result = await this.captureWith(await waiting.finally(() => request.onWait?.(false)), request);
       if (result.type !== 'unsent' || !result.canRepeat || permits.outage || !mayRepeat(result)) return result;
     }
   }
@@ -108,6 +118,8 @@ export class CapturePipeline {
 
       // 4. Inspect: the verdict and the links.
       const inspection = block && (await this.inspect(request, exchange, block, written?.unchangedFrom));
+      if (block && exchange.head)
+        await request.onResponse?.(exchange.head, () => this.asSent(exchange, block, written?.unchangedFrom));
       if (inspection) this.streams.learn(request, inspection);
       const attempt = this.attemptOf(permit, request, exchange, inspection, cookies);
       if (archive && written && inspection) {
@@ -186,6 +198,14 @@ export class CapturePipeline {
     } finally {
       this.backlogBytes -= wantedBytes;
     }
+  }
+
+  private async asSent(exchange: Exchange, { body }: ResponseBlock, unchangedFrom?: CaptureRow): Promise<SentResponse> {
+    const { archive, settings } = this.options;
+    const { status, headers } = exchange.head as HttpHead;
+    if (archive && unchangedFrom && status === 304) return archive.read(unchangedFrom);
+    const { bytes, isCut } = await readUpTo(body.read(), settings().maxDecodedBytes);
+    return { status, headers, body: bytes, isCut: isCut || exchange.truncated !== null };
   }
 
   private attemptOf(

@@ -1,5 +1,6 @@
 // What goes into the capture pipeline, and what comes out.
 
+import type { HttpHead } from '../archive/http-head.ts';
 import type { NewCapture } from '../collection/capture-index.ts';
 import type { Inspection } from '../inspect/job.ts';
 import type { HeaderList } from '../protocol/headers.ts';
@@ -29,6 +30,24 @@ export interface CaptureRequest {
   isSample?: boolean;
   /** This URL has failed before. */
   isRetry?: boolean;
+  /** A browser will run it, so a page that is thin without its scripts is not judged by that. */
+  mayRender?: boolean;
+  /** Ends the wait for a permit, in place of the run's own signal. */
+  waitSignal?: AbortSignal;
+  /** Told when it begins and ends a wait for a permit. */
+  onWait?(isWaiting: boolean): void;
+  /** Awaited once the response is archived. `read` works only until then. */
+  onResponse?(head: HttpHead, read: () => Promise<SentResponse>): Promise<void>;
+}
+
+/** A response as the site sent it, with nothing redacted. A 304 is replaced by the capture that it confirms. */
+export interface SentResponse {
+  status: number;
+  headers: HeaderList;
+  /** Still content-encoded. */
+  body: Buffer;
+  /** It broke off, or is longer than maxDecodedBytes. */
+  isCut: boolean;
 }
 
 export const isGet = ({ method = 'GET' }: CaptureRequest): boolean => method === 'GET';

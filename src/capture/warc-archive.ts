@@ -1,6 +1,7 @@
 import { exchangeRecords, type Member, metadataRecord, newRecordId, type ResponseBlock } from '../archive/records.ts';
 import { isRouteUrl, type Rendering, renderingRecords } from '../archive/rendering-records.ts';
 import { type Original, originalOf, revisitFields } from '../archive/revisit.ts';
+import { readUpTo } from '../archive/stored-response.ts';
 import { capturesOf, indexCapture, lastGoodCapture, type NewCapture } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import type { Database } from '../collection/database.ts';
@@ -18,7 +19,7 @@ import type { Settings } from '../protocol/settings.ts';
 import { faviconOf } from '../protocol/url.ts';
 import { isValid } from '../protocol/verdicts.ts';
 import type { Exchange } from '../transport/transport.ts';
-import { type Attempt, type Capture, type CaptureRequest, isGet } from './request.ts';
+import { type Attempt, type Capture, type CaptureRequest, isGet, type SentResponse } from './request.ts';
 
 export type { Rendering };
 
@@ -247,6 +248,14 @@ export class WarcArchive {
 
   writeVerdict(capture: Capture): void {
     this.options.writer.appendNote(verdictRecord(capture)).catch(this.options.onWriteFailure);
+  }
+
+  /** A response that is already archived. */
+  read(row: CaptureRow): Promise<SentResponse> {
+    return withResponse(this.options.collection.dir, row, async ({ head: { status, headers }, body }) => {
+      const { bytes, isCut } = await readUpTo(body, this.options.settings().maxDecodedBytes);
+      return { status, headers, body: bytes, isCut: isCut || row.truncated !== null };
+    });
   }
 
   /** Inspects a response that is already archived. */

@@ -47,17 +47,19 @@ function fetchRuntime(runtime: ElectronRuntime, makeIn: (scratch: string) => str
   }
 }
 
-function locate(): ElectronRuntime {
+/** An Electron that is here already. */
+export function installedElectron(): ElectronRuntime | undefined {
   const override = process.env.ELECTRON_OVERRIDE_DIST_PATH;
   if (override) {
     const overridden = runtimeAt(resolve(override));
     if (isPresent(overridden)) return overridden;
     warn(`ELECTRON_OVERRIDE_DIST_PATH is ${override}, which holds no Electron. Looking elsewhere.`);
   }
-  const [official, conda] = [cachedRuntime(ELECTRON_VERSION), cachedRuntime(CONDA_ELECTRON_VERSION)];
-  const present = [official, conda].find(isPresent);
-  if (present) return present;
+  return [ELECTRON_VERSION, CONDA_ELECTRON_VERSION].map(cachedRuntime).find(isPresent);
+}
 
+function fetchElectron(): ElectronRuntime {
+  const [official, conda] = [cachedRuntime(ELECTRON_VERSION), cachedRuntime(CONDA_ELECTRON_VERSION)];
   warn(`Downloading Electron ${ELECTRON_VERSION} to ${official.dist}…`);
   try {
     return fetchRuntime(official, downloadElectron);
@@ -73,7 +75,7 @@ function locate(): ElectronRuntime {
 
 /** An Electron that can run here, fetched and given its system libraries if need be. */
 export function findElectron(): ElectronRuntime {
-  const runtime = locate();
+  const runtime = installedElectron() ?? fetchElectron();
   if (!installPackages(packagesMissingFor(runtime.executable), 'Electron'))
     throw new Error('Electron is missing system libraries.');
   return runtime;

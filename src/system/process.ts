@@ -7,6 +7,8 @@ export const VERSION: string = manifest.version;
 export const ELECTRON_VERSION: string = manifest.devDependencies.electron;
 /** The name that robots.txt groups are matched against. */
 export const PRODUCT_TOKEN = 'Andante';
+/** Starts the app as a bare browser, for rendering and signing in. */
+export const BROWSER_SWITCH = '--andante-browser';
 
 /** Sites choose what URLs, titles and reasons say, and a terminal would obey their escape sequences. */
 export function printable(text: string): string {
