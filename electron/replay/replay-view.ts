@@ -29,7 +29,12 @@ export class ReplayView {
 
   async show(requested: DesktopInput<'replayShow'>): Promise<void> {
     if (!WEB_URL.test(requested.url)) throw new Error('Only http and https addresses can be replayed.');
-    const visit = new Visit(this.engine, requested, () => this.changed());
+    const visit: Visit = new Visit(
+      this.engine,
+      requested,
+      () => this.changed(),
+      () => this.visit === visit && this.view?.webContents.reload(),
+    );
     this.visit = visit;
     this.session ??= this.createSession();
     const session = await this.session;
@@ -129,10 +134,7 @@ export class ReplayView {
       visit.navigating(event.url, event.isMainFrame);
     };
     contents.on('did-start-navigation', announce).on('did-redirect-navigation', announce);
-    contents.on('did-navigate-in-page', (_event, url, isMainFrame) => {
-      // With no script to draw the new route, its own DOM has to be loaded.
-      if (isMainFrame && visit.moved(url) && !visit.requested.scripts) contents.reload();
-    });
+    contents.on('did-navigate-in-page', (_event, url, isMainFrame) => isMainFrame && visit.moved(url));
     const fail = (text: string): void => void (this.view === view && this.fail(text));
     watchForHang(contents, () => {
       fail('This page stopped responding. Try it with scripts off.');

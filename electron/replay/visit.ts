@@ -6,6 +6,9 @@ import { browserSpelling, withoutFragment } from '../../src/protocol/url.ts';
 import { NOT_ARCHIVED, noticePage } from '../../src/remote/static-pages.ts';
 import type { AttachableEngine } from '../attachable-engine.ts';
 
+/** How soon after a script's navigation a missing file is taken to be the new page's. */
+const NAVIGATION_MS = 3000;
+
 /** Without a fragment that is only a place in the page. */
 const pageAddress = (url: string): string => browserSpelling(hasRoute(url) ? url : withoutFragment(url));
 
@@ -24,6 +27,9 @@ export class Visit {
   /** It differs from the document's after a script has moved to another route. */
   private captureId: number | null = null;
   private isRendered = false;
+  /** A script's latest navigation, and what is known of it so far. */
+  private move: { atMs: number; isArchived: boolean; hasFailed: boolean } | null = null;
+  private readonly reloaded = new Set<string>();
   private readonly frameUrls = new Set<string>();
   private readonly missing = new Map<string, ReplayState['missingQueries'][number] | null>();
   private readonly near = new Map<string, string>();
@@ -32,6 +38,7 @@ export class Visit {
     private readonly engine: AttachableEngine,
     readonly requested: DesktopInput<'replayShow'>,
     private readonly changed: () => void,
+    private readonly reload: () => void,
   ) {}
 
   get state(): Pick<ReplayState, 'captureId' | 'isRendered' | 'missing' | 'missingQueries' | 'near'> {
@@ -48,24 +55,40 @@ export class Visit {
   /** A request does not say whether it is for a document, so each navigation is announced. */
   navigating(url: string, isMainFrame: boolean): void {
     if (!isMainFrame) return void (this.frameUrls.size < MAX_MISSING_URLS && this.frameUrls.add(withoutFragment(url)));
-    this.address = pageAddress(url);
+    [this.address, this.move] = [pageAddress(url), null];
     for (const list of [this.frameUrls, this.missing, this.near]) list.clear();
   }
 
-  /** After a change of fragment or a pushState. Says whether the address is now another page's. */
-  moved(url: string): boolean {
+  /** After a change of fragment or a pushState. */
+  moved(url: string): void {
     const address = pageAddress(url);
-    if (address === this.address || (!this.requested.scripts && !hasRoute(url))) return false;
-    this.address = address;
+    if (address === this.address) return;
+    // With no script to draw a route, its own DOM has to be loaded.
+    if (!this.requested.scripts)
+      return void (this.isRendered && (hasRoute(url) || !url.includes('#')) && this.reload());
+    const move = { atMs: Date.now(), isArchived: false, hasFailed: false };
+    [this.address, this.move] = [address, move];
     this.engine.request('replay', { ...this.pageQuestion(), method: 'HEAD' }).then(
       (found) => {
-        if (this.address !== address) return;
-        this.captureId = (found?.capture.verdict === 'ok' ? found.capture : this.page)?.id ?? null;
+        if (this.move !== move) return;
+        const capture = found?.capture.verdict === 'ok' ? found.capture : null;
+        this.captureId = (capture ?? this.page)?.id ?? null;
+        move.isArchived = capture !== null && capture.id !== this.page?.id && !hasRoute(address);
         this.changed();
+        this.rescue();
       },
       () => {},
     );
-    return true;
+  }
+
+  /**
+   * A site's router loads code or data for the next page, which a crawl that fetched that page whole never asked for.
+   * The router would show an error of its own, so the archived page is loaded in its place.
+   */
+  private rescue(): void {
+    if (!this.move?.isArchived || !this.move.hasFailed || this.reloaded.has(this.address)) return;
+    this.reloaded.add(this.address);
+    this.reload();
   }
 
   private pageQuestion(): ReplayQuestion {
@@ -91,15 +114,24 @@ export class Visit {
     const url = withoutFragment(request.url);
     const preflight = preflightResponse(method, request.headers);
     if (preflight) return new Response(null, preflight);
+    const askedAtMs = Date.now();
     const isGet = method === 'GET' || method === 'HEAD';
     if (isPage) [this.captureId, this.isRendered] = [null, false];
     try {
       const question = isPage ? this.pageQuestion() : this.partQuestion(url);
       const sent = isGet ? null : { captureId: null, body: new Uint8Array(await request.arrayBuffer()) };
       const archived = await this.engine.request('replay', { ...question, method, ...sent });
-      if (!archived) return this.missed(isPage ? question.url : url, isGet ? null : method, isPage);
+      if (!archived) {
+        const { move } = this;
+        const isCodeOrData = !/^(image\/|text\/css)/.test(request.headers.get('accept') ?? '');
+        const isOwn = new URL(url).origin === URL.parse(this.address)?.origin;
+        if (move && isCodeOrData && isOwn && askedAtMs - move.atMs < NAVIGATION_MS) move.hasFailed = true;
+        this.rescue();
+        return this.missed(isPage ? question.url : url, isGet ? null : method, isPage);
+      }
       const { capture, isNear, isRendered } = archived;
-      if (isPage) [this.page, this.captureId, this.isRendered] = [capture, capture.id, isRendered];
+      if (isPage && this.address === question.url)
+        [this.page, this.captureId, this.isRendered] = [capture, capture.id, isRendered];
       if (isNear && this.near.size < MAX_MISSING_URLS) this.near.set(url, capture.url);
       if (isNear) this.changed();
       const { body, ...head } = browserResponse(archived, request.headers);

@@ -9,16 +9,23 @@ import { useApp } from '../shared/store.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, VirtualGrid } from '../shared/virtual-grid.tsx';
+import { Picture } from './picture.tsx';
 
 function HitCells({ hit: { capture, snippet } }: { hit: SearchHit }): ReactElement {
-  const { title, url, verdict, status, timeMs } = capture;
+  const { title, url, verdict, status, timeMs, method, domDigest } = capture;
   const exit = exitText(capture);
   return (
-    <Cell className="capture" title={url}>
+    <Cell className={domDigest ? 'capture with-thumbnail' : 'capture'} title={url}>
+      {domDigest && (
+        <span className="thumbnail">
+          <Picture id={capture.id} size="thumbnail" />
+        </span>
+      )}
       <b className="clip" title={title || undefined}>
         {title || readableUrl(url).split('/').at(-1) || url}
       </b>
       <span className="row capture-marks">
+        {method !== 'GET' && <span className="exit-label">{method}</span>}
         {exit && (
           <span className="clip exit-label" title={`Through the exit ${exit}`}>
             {exit}

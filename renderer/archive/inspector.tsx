@@ -1,15 +1,55 @@
-import type { ReactElement } from 'react';
-import { dateTime, formatBytes, formatCount } from '../../src/protocol/format.ts';
+import { type ReactElement, useState } from 'react';
+import { dateTime, formatBytes, formatCount, plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { isRefusal } from '../../src/protocol/verdicts.ts';
-import { Empty, Facts, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
+import { Empty, Facts, Problem, Scroller, Tabs, VerdictBadge } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 import { suggestRule } from '../target/target-panel.tsx';
+import { Picture } from './picture.tsx';
 
-export type InspectorTab = 'details' | 'headers' | 'source' | 'text' | 'links';
+export type InspectorTab = 'rendered' | 'details' | 'headers' | 'source' | 'text' | 'links';
+
+function Notes({ notes }: { notes: string[] }): ReactElement {
+  return (
+    <ul aria-label="Notes on the page">
+      {[...new Set(notes)].map((note) => (
+        <li key={note}>{note}</li>
+      ))}
+    </ul>
+  );
+}
+
+/** What the crawl's browser saw. */
+function Rendered({ id, rendering }: { id: number; rendering: Output<'inspectCapture'>['rendering'] }): ReactElement {
+  const [part, setPart] = useState<'screenshot' | 'dom'>('screenshot');
+  if (!rendering) return <Empty title="This capture was not rendered">It was fetched without a browser.</Empty>;
+  return (
+    <>
+      <div className="toolbar">
+        <Tabs label="Rendered as" tabs={{ screenshot: 'Screenshot', dom: 'DOM' }} current={part} onChange={setPart} />
+        <span className="grow" />
+        <span className="quiet clip">As the crawl's browser saw it, after {plural(rendering.requests, 'request')}</span>
+      </div>
+      {rendering.notes.length > 0 && (
+        <Scroller label="Notes" className="page-notes">
+          <Notes notes={rendering.notes} />
+        </Scroller>
+      )}
+      {part === 'dom' ? (
+        <Scroller label="DOM">
+          <pre className="plain-text">{rendering.dom}</pre>
+        </Scroller>
+      ) : (
+        <Scroller label="Screenshot" className="screenshot">
+          <Picture id={id} size="screenshot" fallback={<Empty title="No screenshot was stored" />} />
+        </Scroller>
+      )}
+    </>
+  );
+}
 
 function Details({ capture, detail }: { capture: CaptureRow; detail: Output<'inspectCapture'> }): ReactElement {
   const { verdict, reason, status, mime, bytes, timeMs, latencyMs, truncated, target, title, run } = capture;
@@ -39,11 +79,14 @@ function Details({ capture, detail }: { capture: CaptureRow; detail: Output<'ins
       <Facts
         facts={[
           ['URL', readableUrl(capture.url)],
+          ['Method', capture.method !== 'GET' && `${capture.method}. The Headers tab has what was sent.`],
           ['Verdict', verdictLine],
           ['Reason', reason],
           ['Status', `${status}, ${mime}, ${formatBytes(bytes)} as received`],
           ['Truncated', truncated],
           ['Captured', `${dateTime(timeMs)}, ${run === null ? 'imported' : `in run ${run}`}`],
+          ['Rendered', detail.rendering && `In a browser, with ${plural(detail.rendering.requests, 'request')}`],
+          ['Notes', detail.rendering?.notes[0] && <Notes key="notes" notes={detail.rendering.notes} />],
           ['First byte', latencyMs !== null && `after ${formatCount(latencyMs)} ms`],
           ['Server address', detail.address],
           ['Exit', detail.exit],
@@ -82,6 +125,7 @@ export function Inspector({
   if (!data || !isCurrent) return <Empty title="Reading…" />;
   if (tab === 'details') return <Details capture={capture} detail={data} />;
   if (tab !== 'headers' && data.problem) return <Problem text={data.problem} />;
+  if (tab === 'rendered') return <Rendered id={capture.id} rendering={data.rendering} />;
   if (tab === 'links') {
     if (data.links.length === 0) return <Empty title="It has no links" />;
     return (
@@ -104,7 +148,11 @@ export function Inspector({
       </Scroller>
     );
   }
-  const text = { headers: `${data.requestHead ?? ''}${data.responseHead}`, source: data.source, text: data.text }[tab];
+  const text = {
+    headers: [data.requestHead?.trimEnd(), data.responseHead].filter(Boolean).join('\n\n'),
+    source: data.source,
+    text: data.text,
+  }[tab];
   if (text === null) return <Empty title={`This capture has no ${tab} to show`}>It is {capture.mime}.</Empty>;
   return (
     <Scroller label={tab}>

@@ -142,7 +142,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
         <IconButton
           icon={CloudDownload}
           label="Fetch again from the site"
-          disabled={!data || !hasRun}
+          disabled={data?.capture.method !== 'GET' || !hasRun}
           onClick={() => data && fetchAgain(data.capture.url)}
         />
         <IconButton icon={Columns2} label="Compare with the capture before" disabled={!other} onClick={compare} />
@@ -152,6 +152,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
           label="View"
           tabs={{
             replay: 'Replay',
+            ...((data?.capture.domDigest || tab === 'rendered') && { rendered: 'Rendered' }),
             details: 'Details',
             headers: 'Headers',
             source: 'Source',
@@ -167,9 +168,9 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
           <span
             className="quiet clip"
             style={{ marginRight: 6 }}
-            title="A browser replays pages without their scripts. Attach the desktop app to run them, or to save a page as PNG or PDF."
+            title="A browser replays pages without their scripts, as they were rendered if the crawl did that. Attach the desktop app to run them, or to save a page as PNG or PDF."
           >
-            No scripts
+            {replay?.isRendered ? 'Rendered DOM' : 'No scripts'}
           </span>
         ) : (
           <ScriptsSwitch isOn={scripts && mayRunScripts} onChange={setScripts} />

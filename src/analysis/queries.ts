@@ -1,4 +1,4 @@
-import { capturesOf } from '../collection/capture-index.ts';
+import { capturesByRequest } from '../collection/capture-index.ts';
 import { distinctValues, listCaptures, recentHtmlPages } from '../collection/capture-queries.ts';
 import type { Collection } from '../collection/collection.ts';
 import { listFamilies } from '../collection/family-table.ts';
@@ -26,7 +26,7 @@ import type { RuleTrial } from '../protocol/rows.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import { audit } from './audit/audit.ts';
 import { requireCapture } from './choose-capture.ts';
-import { describeCapture } from './describe-capture.ts';
+import { describeCapture, readPicture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff.ts';
 import { answerFromArchive } from './replay/answer.ts';
 import { searchCaptures } from './search.ts';
@@ -92,11 +92,14 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     },
     capture({ id }) {
       const capture = requireCapture(collection, id);
-      const all = capturesOf(db, capture.url);
+      const all = capturesByRequest(db, capture.method, capture.url).filter(
+        ({ requestDigest }) => requestDigest === capture.requestDigest,
+      );
       const from = Math.max(0, all.findIndex((other) => other.id === id) - TIMELINE_CAPTURES / 2);
       return { capture, timeline: all.slice(from, from + TIMELINE_CAPTURES) };
     },
     inspectCapture: ({ id }) => describeCapture(collection, id),
+    picture: (input) => readPicture(collection, input),
     async changes({ offset, limit, ...sides }) {
       const key = JSON.stringify([sides, db.lastId('captures')]);
       if (changes?.key !== key) changes = { key, rows: diffSides(collection, sides) };

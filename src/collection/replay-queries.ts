@@ -1,4 +1,6 @@
 // The queries that replay makes. Each reads a bounded stretch of an index.
+import type { CaptureRow } from '../protocol/rows.ts';
+import { SELECT_CAPTURES } from './capture-index.ts';
 import type { Database } from './database.ts';
 
 export interface SeenUrl {
@@ -13,4 +15,17 @@ export function urlsAround(db: Database, prefix: string, pivot: string, limit: n
     ...db.all<SeenUrl>(`${sql} DESC LIMIT ?`, prefix, prefix + pivot, limit),
     ...db.all<SeenUrl>(`${sql} LIMIT ?`, prefix + pivot, `${prefix}\x7f`, limit),
   ];
+}
+
+/** The answers to a method at a URL, up to `limit` on each side of a time. With a digest, only those to that body. */
+export function answersAround(
+  db: Database,
+  { method, url, digest }: { method: string; url: string; digest: string | null },
+  timeMs: number,
+  limit: number,
+): CaptureRow[] {
+  const sql = `${SELECT_CAPTURES} WHERE url = ?1 AND method = ?2 AND (?3 IS NULL OR request_digest = ?3)`;
+  return ['time_ms >= ?4 ORDER BY time_ms', 'time_ms < ?4 ORDER BY time_ms DESC'].flatMap((side) =>
+    db.all<CaptureRow>(`${sql} AND ${side} LIMIT ?5`, url, method, digest, timeMs, limit),
+  );
 }

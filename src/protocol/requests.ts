@@ -173,6 +173,8 @@ export const querySchemas = {
       source: string().nullable(),
       text: string().nullable(),
       links: array(object({ url: string(), kind: string(), isArchived: boolean() })),
+      /** For a page that was rendered: what a browser made of it, and how many requests that took. */
+      rendering: object({ dom: string(), notes: array(string()), requests: number() }).nullable(),
       /** Why the body cannot be read, if it cannot. */
       problem: string().nullable(),
       address: string().nullable(),
@@ -181,6 +183,10 @@ export const querySchemas = {
       /** Null when the record's digests match its bytes. */
       damage: string().nullable(),
     }),
+  },
+  picture: {
+    input: input({ id: number().int(), size: z.enum(['screenshot', 'thumbnail']) }),
+    output: object({ jpeg: z.instanceof(Uint8Array) }).nullable(),
   },
   changes: {
     input: sidesSchema.extend(page),

@@ -193,6 +193,7 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
     previewPruning: noPaths,
     tryRules: noPaths,
     replay: noPaths,
+    picture: noPaths,
     exitDecisions: noPaths,
     exitCosts: noPaths,
   };

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
+import { bodyFields } from '../../src/analysis/replay/match-body.ts';
 import { areSameFields, queryFields } from '../../src/analysis/replay/near-match.ts';
 import type { ReplayQuestion } from '../../src/protocol/replay.ts';
 import { crawl, type testEngine } from '../support/crawl.ts';
+import { addRendered } from '../support/rendered.ts';
 import { page, startSite, typed } from '../support/site.ts';
 
 const [THEN, NOW] = [1_620_122_401_000, 1_790_000_000_000];
@@ -76,4 +78,48 @@ test("a page's parts come from its own run, though another's are nearer in time"
   expect(await ask('/a.css', { pageId: after, timeMs: 0 })).toBe('/* 2 */');
   expect(await ask('/late.png', { pageId: before })).toBe('Not found');
   expect(await ask('/late.png', { pageId: before, as: 'page' })).toBe('png');
+});
+
+const form = (boundary: string, id: number) =>
+  `--${boundary}\r\nContent-Disposition: form-data; name="id"\r\n\r\n${id}\r\n--${boundary}--\r\n`;
+
+test.each([
+  ['{"a":1,"b":{"c":[1,2]}}', '{ "b": {"c": [1, 2]}, "a": 1 }', true],
+  [`{"page":2,"sent":${NOW},"requestId":"a"}`, `{"page":2,"sent":${THEN},"requestId":"b"}`, true],
+  ['{"page":2,"auth":"Bearer abc"}', '{"page":2,"auth":"Bearer REDACTED0123456789ab"}', true],
+  ['page=2&csrf_token=x', 'csrf_token=y&page=2', true],
+  [form('one', 7), form('two', 7), true],
+  [form('one', 7), form('two', 8), false],
+  ['{"page":2,"auth":"abc"}', '{"page":3,"auth":"REDACTED"}', false],
+  ['{"c":[1,2]}', '{"c":[2,1]}', false],
+  ['{"id":9007199254740993}', '{"id":9007199254740992}', false],
+  ['{"id":7}', '{"id":"7"}', false],
+  ['{"filter":[]}', '{"filter":{}}', false],
+  ['{"a":{"b":1}}', '{"a":{},"b":1}', false],
+  ['\xff\x01', '\xfe\x01', false],
+])('the body %j is answered by %j: %s', (asked, archived, isSame) => {
+  const [one, other] = [asked, archived].map((text) => bodyFields(Buffer.from(text, 'latin1')));
+  expect(areSameFields(one, other, { askedMs: NOW, archivedMs: THEN })).toBe(isSame);
+});
+
+test('a POST is answered by its body, and a route by its document or its DOM', async () => {
+  const site = await startSite({ '/': page('Shell') });
+  const { dir, engine } = await crawl({ seeds: [site.origin] });
+  await engine.request('close', {});
+  await addRendered(dir, [
+    ...[1, 2].map((number) => ({ url: `${site.origin}/api`, body: `{"q":"x","page":${number}}`, answer: `${number}` })),
+    { url: `${site.origin}/`, html: '<noscript>Turn scripts on</noscript>Home' },
+    { url: `${site.origin}/#/guide`, html: 'Guide' },
+  ]);
+  await engine.request('open', { dir });
+  const ask = asker({ engine }, site.origin);
+  const post = (path: string, body: string) => ask(path, { method: 'POST', body: Buffer.from(body) });
+  expect(await post('/api', '{"q":"x","page":1}')).toBe('1');
+  expect(await post('/api', '{"page":2,"q":"x"}')).toBe('near 2');
+  expect(await post(`/api?_=${Date.now()}`, '{"q":"x","page":1}')).toBe('near 1');
+  expect(await post('/api', '{"q":"x","page":3}')).toBeNull();
+  expect(await ask('/api')).toBeNull();
+  for (const route of ['/#/guide', '/#/other']) expect(await ask(route, { as: 'page' })).toBe(page('Shell'));
+  const doms = ['/', '/#/', '/#/guide', '/#/guide?id=start', '/#/other'].map((path) => ask(path, { as: 'rendered' }));
+  expect(await Promise.all(doms)).toEqual(['Home', 'Home', 'Guide', 'near Guide', null]);
 });

@@ -26,7 +26,7 @@ const ONE_OFF_NAME = /^_*((request|trace|correlation|client[-_]?mutation)[-_]?id
 const CALLBACK_NAME = /^_*(callback|jsonp|jsonp?callback|cb)$/i;
 const MADE_UP_CALLBACK = /^[a-z_$][\w$.]*\d{3}[\w$]*$/i;
 const RANDOM_FRACTION = /^0\.\d{10,}$/;
-const REDACTED = /\[redacted\]/i;
+const REDACTED = /\[redacted\]|REDACTED(?:[\da-f]{12})?/;
 
 /** The time that a value states, in Unix seconds or milliseconds or as an ISO date and time. */
 function timeIn(value: string): number | null {

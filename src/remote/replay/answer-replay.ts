@@ -128,7 +128,9 @@ export async function answerReplay(
     const role = as === 'part' ? as : 'rendered';
     const archived = await engine.request('replay', { url, timeMs, captureId, pageId, as: role });
     const location = archived && locationOf(archived);
-    const next = location && new Links(address, 'utf-8').href(location);
+    // As in a browser, a route outlives a redirect.
+    const route = location?.includes('#') ? '' : url.replace(/^[^#]*/, '');
+    const next = location && new Links(address, 'utf-8').href(location + route);
     if (next) return void response.writeHead(302, { Location: next, 'Access-Control-Allow-Origin': 'null' }).end();
     announce(archived);
     tell(url, archived);
