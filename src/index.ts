@@ -1,6 +1,7 @@
 import { Collection } from './collection/collection.ts';
 import { PageSelection } from './collection/page-selection.ts';
-import { readDecoded } from './collection/read-capture.ts';
+import { asRendered, readDecoded, withResponse } from './collection/read-capture.ts';
+import { documentOf, readRendering, renderingOf } from './collection/renderings.ts';
 import { prepareToRead } from './engine/reader.ts';
 import type { Finding } from './protocol/findings.ts';
 import type { CaptureRow } from './protocol/rows.ts';
@@ -19,19 +20,28 @@ export interface CrawlOptions extends Config {
   signal?: AbortSignal;
 }
 
-export interface Page {
+export interface Content {
+  /** Without its content encoding. */
+  body: Uint8Array;
+  /** The body read in the page's own character set. */
+  text(): string;
+}
+
+/** Its content is the DOM if it was rendered, and otherwise the response's body. */
+export interface Page extends Content {
   url: string;
   time: Date;
   mime: string;
   /** The exit's label and country. Null where the capture does not say. */
   exit: string | null;
   country: string | null;
-  /** In order, with repeats. */
+  /** The response's, in order, with repeats. */
   headers: [name: string, value: string][];
-  /** Without its content encoding. */
-  body: Uint8Array;
-  /** The body read in the page's own character set. */
-  text(): string;
+  isRendered: boolean;
+  /** The body as the site sent it. A route's is its document's, and null if that has been deleted. */
+  response(): Promise<Content | null>;
+  /** A JPEG, or null where none was taken. */
+  screenshot(): Promise<Uint8Array | null>;
 }
 
 export interface PageOptions {
@@ -68,14 +78,28 @@ export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<R
   }
 }
 
-async function readPage(dir: string, capture: CaptureRow): Promise<Page> {
-  const { url, timeMs, mime, exit, country } = capture;
+async function readContent(dir: string, capture: CaptureRow): Promise<Content & Pick<Page, 'headers'>> {
+  const { url } = capture;
   const { headers, bytes, isCut, text } = await readDecoded(dir, capture, MAX_PAGE_BYTES).catch((cause: Error) => {
     throw new Error(`${url}: ${cause.message}`, { cause });
   });
   if (isCut) throw new Error(`${url} decodes to over ${MAX_PAGE_BYTES} bytes. Stream it with "andante cat".`);
+  return { headers, body: bytes, text };
+}
 
-  return { url, time: new Date(timeMs), mime, exit, country, headers, body: bytes, text };
+async function readPage({ db, dir }: Collection, capture: CaptureRow): Promise<Page> {
+  const { url, timeMs, mime, exit, country } = capture;
+  const content = await readContent(dir, asRendered(capture));
+  const rendering = capture.domFile === null ? undefined : renderingOf(db, capture.id);
+  const page = { url, time: new Date(timeMs), mime, exit, country, ...content, isRendered: rendering !== undefined };
+  if (!rendering) return { ...page, response: async () => content, screenshot: async () => null };
+  const document = documentOf(db, capture);
+  return {
+    ...page,
+    headers: document ? await withResponse(dir, document, async ({ head }) => head.headers) : [],
+    response: async () => (document ? readContent(dir, document) : null),
+    screenshot: () => readRendering(dir, rendering, 'screenshot'),
+  };
 }
 
 /** Opens a collection to read it, which is safe while a crawl is writing to it. */
@@ -87,7 +111,7 @@ export function openCollection(dir: string): OpenCollection {
       const selection = new PageSelection(collection.db, { allCaptures: all, exit, country }, 'any');
       for await (const captures of selection.batches(BATCH_PAGES)) {
         for (const capture of captures) {
-          if (!match || capture.url.search(match) >= 0) yield await readPage(collection.dir, capture);
+          if (!match || capture.url.search(match) >= 0) yield await readPage(collection, capture);
         }
       }
     },

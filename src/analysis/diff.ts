@@ -11,8 +11,10 @@ import {
   lastKnownId,
   lastOutcome,
 } from '../collection/comparison-queries.ts';
-import { pageText, readDecoded } from '../collection/read-capture.ts';
+import { asRendered, MAX_TEXT_BYTES, readDecoded, responseText } from '../collection/read-capture.ts';
 import { requireRunId } from '../collection/runs.ts';
+import { MarkupSource } from '../inspect/markup/source.ts';
+import { visibleText } from '../inspect/text.ts';
 import type { ExitFilter, PageChange, Sides, TextChange } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
@@ -22,12 +24,32 @@ import { redirectOf, requireCapture } from './choose-capture.ts';
 
 const MAX_COMPARED_BYTES = 64_000_000;
 
+/** A DOM is compared only with a DOM, or every page would differ between a run that rendered and one that did not. */
+export const areBothRendered = (...captures: [CaptureRow, CaptureRow]): boolean =>
+  captures.every(({ domDigest }) => domDigest !== null);
+
+/** A DOM's title, text, links and images. The rest of its markup differs from load to load, by generated ids and animations. */
+async function domContent(dir: string, capture: CaptureRow): Promise<string> {
+  const html = (await readDecoded(dir, asRendered(capture), MAX_TEXT_BYTES)).text();
+  const tokens = MarkupSource.fromText(html).tokenize();
+  const addresses: string[] = [];
+  for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+    if (token !== 'start' || (tokens.name !== 'a' && tokens.name !== 'img')) continue;
+    const address = tokens.attribute(tokens.name === 'a' ? 'href' : 'src') ?? '';
+    if (!address.startsWith('blob:')) addresses.push(address);
+  }
+  return JSON.stringify([capture.title, visibleText(html), addresses]);
+}
+
 /** Digests are of the bytes as sent, so those that differ may still hold the same page in another encoding. */
 async function isSameContent({ db, dir }: Collection, beforeId: number, afterId: number): Promise<boolean> {
   const [before, after] = [captureById(db, beforeId), captureById(db, afterId)];
   if (!before || !after) return false;
-  if (before.digest !== null && before.digest === after.digest) return true;
+  const isByDom = areBothRendered(before, after);
+  const digest = isByDom ? 'domDigest' : 'digest';
+  if (before[digest] !== null && before[digest] === after[digest]) return true;
   try {
+    if (isByDom) return (await domContent(dir, before)) === (await domContent(dir, after));
     const old = await readDecoded(dir, before, MAX_COMPARED_BYTES);
     return !old.isCut && old.bytes.equals((await readDecoded(dir, after, MAX_COMPARED_BYTES)).bytes);
   } catch {
@@ -125,13 +147,12 @@ export async function diffSides(collection: Collection, sides: Sides): Promise<P
 const MAX_EDITED_LINES = 3000;
 const TEXT_TYPE = /^text\/|html|json|[/+]xml|javascript/;
 
-async function textLines(collection: Collection, id: number): Promise<string[]> {
-  const capture = requireCapture(collection, id);
+async function textLines({ dir }: Collection, capture: CaptureRow): Promise<string[]> {
   if (capture.verdict === 'redirect') return [];
   if (!TEXT_TYPE.test(capture.mime)) {
     throw new UsageError(`${capture.url} is ${capture.mime}, not text. Save each capture with "andante cat --at".`);
   }
-  const text = await pageText(collection.dir, capture);
+  const text = await responseText(dir, capture);
   return text === '' ? [] : text.replace(/\r?\n$/, '').split(/\r?\n/);
 }
 
@@ -159,7 +180,10 @@ export function diffLines(before: string[], after: string[], maxEditLength = MAX
 
 /** The visible text of two captures, compared by line. */
 export async function diffCaptures(collection: Collection, beforeId: number, afterId: number): Promise<TextChange[]> {
-  return diffLines(await textLines(collection, beforeId), await textLines(collection, afterId));
+  let [before, after] = [requireCapture(collection, beforeId), requireCapture(collection, afterId)];
+  if (areBothRendered(before, after) || after.verdict === 'redirect')
+    [before, after] = [asRendered(before), asRendered(after)];
+  return diffLines(await textLines(collection, before), await textLines(collection, after));
 }
 
 const CONTEXT_LINES = 3;

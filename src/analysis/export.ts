@@ -1,18 +1,22 @@
 import { mkdirSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { type CdxjEntry, cdxjLine, indexEntriesOf } from '../archive/cdxj.ts';
+import { indexKeys, requestQueryOf } from '../archive/request-query.ts';
 import type { SeekableFile } from '../archive/seekable-file.ts';
-import { replayWebSurt, surt } from '../archive/surt.ts';
 import { compressedIndex, type WaczEntry, waczStream } from '../archive/wacz-writer.ts';
-import { LATEST_MS } from '../collection/capture-index.ts';
+import { captureById, capturesNotByGet, LATEST_MS } from '../collection/capture-index.ts';
 import { eachReplayablePage, eachUrlWithBadCapture, isHidden, replayStatusAt } from '../collection/capture-queries.ts';
 import { Collection } from '../collection/collection.ts';
 import { type Database, LineSorter } from '../collection/database.ts';
 import { copyPruned } from '../collection/prune/prune.ts';
+import { pageText } from '../collection/read-capture.ts';
+import { readRequest } from '../collection/read-request.ts';
+import { documentOf, hasRenderings } from '../collection/renderings.ts';
 import { compareFiles, type FileRow, listFiles } from '../collection/repair.ts';
 import { openWarc } from '../collection/warc-files.ts';
 import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
+import type { CaptureRow } from '../protocol/rows.ts';
 import { browserSpelling } from '../protocol/url.ts';
 import { newPartPath, removedAfterUse, writeAtomically } from '../system/files.ts';
 import { createYielder } from '../system/threads.ts';
@@ -20,6 +24,7 @@ import { quality, rankedCaptures, resolveCaptures } from './choose-capture.ts';
 
 /** ReplayWeb.page stores all of pages.jsonl before it shows a page, which for 50,000 took over a minute. */
 const MAIN_LIST_PAGES = 1000;
+const MAX_PAGE_TEXT_CHARS = 50_000;
 const CHUNK_CHARS = 65_536;
 
 /**
@@ -52,6 +57,12 @@ async function outrankedCaptures(
       if (isUselessRedirect || quality(capture) < quality(kept[0] ?? capture)) outranked.add(capture.id);
       else kept.push(capture);
     }
+    const bestByRequest = new Map<string, number>();
+    for (const capture of capturesNotByGet(collection.db, url).sort((a, b) => quality(b) - quality(a))) {
+      const request = `${capture.method} ${capture.requestDigest ?? capture.id}`;
+      if (quality(capture) < (bestByRequest.get(request) ?? 0)) outranked.add(capture.id);
+      else bestByRequest.set(request, quality(capture));
+    }
   }
   return outranked;
 }
@@ -64,49 +75,59 @@ function replayLines(db: Database, fileId: number, entry: CdxjEntry, outranked: 
   const capture = replayStatusAt(db, fileId, entry.offset);
   if (capture && (!capture.isReplayable || outranked.has(capture.id))) return [];
   return [...new Set([entry.facts.url, browserSpelling(entry.facts.url)])].flatMap((url) =>
-    [...new Set([surt(url), replayWebSurt(url)])].map((key) =>
-      cdxjLine({ ...entry, facts: { ...entry.facts, url } }, key),
-    ),
+    [...new Set(indexKeys(url, entry.facts))].map((key) => cdxjLine({ ...entry, facts: { ...entry.facts, url } }, key)),
   );
 }
 
 /** The good pages that are in the index, so no replay tool offers a challenge as the page. */
-function* pageLines(db: Database, files: FileRow[], outranked: Set<number>): Generator<string> {
+function* listedPages(db: Database, files: FileRow[], outranked: Set<number>): Generator<CaptureRow> {
   const committedBytes = new Map(files.map(({ name, indexedBytes }) => [name, indexedBytes]));
   for (const capture of eachReplayablePage(db)) {
-    const { id, timeMs, title, file, offset } = capture;
-    if (offset >= (committedBytes.get(file) ?? 0) || outranked.has(id)) continue;
-    const url = browserSpelling(capture.url);
-    yield JSON.stringify({ id: String(id), url, ts: new Date(timeMs).toISOString(), title: title || url });
+    const { id, file, offset } = capture;
+    if (offset < (committedBytes.get(file) ?? 0) && !outranked.has(id) && documentOf(db, capture)) yield capture;
   }
 }
 
-/** The lines of each list in turn, joined into chunks that are worth a write. */
-function* lineChunks(...lists: Iterable<string>[]): Generator<Buffer> {
+/** A rendered page comes with its text, which ReplayWeb.page searches. */
+async function pageLine({ db, dir }: Collection, capture: CaptureRow): Promise<string> {
+  const url = browserSpelling(capture.url);
+  // Replay tools take the first capture at or after this time, which for a route must be its own document.
+  const ts = new Date((documentOf(db, capture) ?? capture).timeMs).toISOString();
+  // A DOM that cannot be read is reported by the scan of its file.
+  const text = capture.domDigest === null ? null : await pageText(dir, capture).catch(() => null);
+  const line = { id: String(capture.id), url, ts, title: capture.title || url };
+  return JSON.stringify({ ...line, text: text?.slice(0, MAX_PAGE_TEXT_CHARS) });
+}
+
+/** The lines joined into chunks that are worth a write. */
+async function* lineChunks(lines: Iterable<string> | AsyncIterable<string>): AsyncGenerator<Buffer> {
   let text = '';
-  for (const lines of lists) {
-    for (const line of lines) {
-      text += `${line}\n`;
-      if (text.length < CHUNK_CHARS) continue;
-      yield Buffer.from(text);
-      text = '';
-    }
+  for await (const line of lines) {
+    text += `${line}\n`;
+    if (text.length < CHUNK_CHARS) continue;
+    yield Buffer.from(text);
+    text = '';
   }
   yield Buffer.from(text);
 }
 
 /** A WACZ's pages.jsonl, and extraPages.jsonl if there are more pages than fit in it. */
-function pagesLists(db: Database, files: FileRow[], outranked: Set<number>): WaczEntry[] {
-  const lines = pageLines(db, files, outranked);
-  const first: string[] = [];
-  let next = lines.next();
-  for (; !next.done && first.length < MAIN_LIST_PAGES; next = lines.next()) first.push(next.value);
-  const list = (name: string, id: string, title: string, ...pages: Iterable<string>[]): WaczEntry => ({
+function pagesLists(collection: Collection, files: FileRow[], outranked: Set<number>): WaczEntry[] {
+  const pages = listedPages(collection.db, files, outranked);
+  const first: CaptureRow[] = [];
+  let next = pages.next();
+  for (; !next.done && first.length < MAIN_LIST_PAGES; next = pages.next()) first.push(next.value);
+  const hasText = hasRenderings(collection.db) || undefined;
+  async function* lines(id: string, title: string, lists: Iterable<CaptureRow>[]): AsyncGenerator<string> {
+    yield JSON.stringify({ format: 'json-pages-1.0', id, title, hasText });
+    for (const captures of lists) for (const capture of captures) yield pageLine(collection, capture);
+  }
+  const list = (name: string, id: string, title: string, ...lists: Iterable<CaptureRow>[]): WaczEntry => ({
     path: `pages/${name}.jsonl`,
-    chunks: () => lineChunks([JSON.stringify({ format: 'json-pages-1.0', id, title })], ...pages),
+    chunks: () => lineChunks(lines(id, title, lists)),
   });
   const main = list('pages', 'pages', 'Pages', first);
-  return next.done ? [main] : [main, list('extraPages', 'extra-pages', 'More Pages', [next.value], lines)];
+  return next.done ? [main] : [main, list('extraPages', 'extra-pages', 'More Pages', [next.value], pages)];
 }
 
 const MAX_LISTED_PROBLEMS = 100;
@@ -125,6 +146,14 @@ function openCommitted(dir: string, { name, indexedBytes: bytes }: FileRow): See
   throw new Error(`${name} ends short of the ${bytes} bytes written. Run "andante verify" on the collection.`);
 }
 
+/** Adds the method and the body to the entry of an answer to anything but a GET. */
+async function withRequest(collection: Collection, fileId: number, entry: CdxjEntry): Promise<CdxjEntry> {
+  const { id = 0, method = 'GET' } = replayStatusAt(collection.db, fileId, entry.offset) ?? {};
+  if (method === 'GET') return entry;
+  const request = await readRequest(collection, captureById(collection.db, id) as CaptureRow);
+  return { ...entry, facts: { ...entry.facts, ...(request ? requestQueryOf(request) : { method }) } };
+}
+
 async function indexFiles(
   collection: Collection,
   files: FileRow[],
@@ -138,7 +167,8 @@ async function indexFiles(
     using source = openCommitted(collection.dir, file);
     for await (const entry of indexEntriesOf(source, file.name, (offset) => onBytes(doneBytes + offset), onDamage)) {
       if (isHidden(collection, file.id, entry.offset)) continue;
-      onEntry(entry, file);
+      onEntry(await withRequest(collection, file.id, entry), file);
+      if (/^urn:(view|thumbnail):/.test(entry.facts.url)) continue;
       captures++;
     }
     doneBytes += file.indexedBytes;
@@ -183,7 +213,7 @@ export async function exportCollection(collection: Collection, path: string, tas
       chunks: () => fileChunks(dir, warc),
     }));
     const chunks = isWacz
-      ? waczStream(name, [...warcs, ...compressedIndex(sorter.sorted()), ...pagesLists(db, files, outranked)])
+      ? waczStream(name, [...warcs, ...compressedIndex(sorter.sorted()), ...pagesLists(collection, files, outranked)])
       : lineChunks(sorter.sorted());
     let doneBytes = warcBytes;
     for await (const chunk of chunks) {

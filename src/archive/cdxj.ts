@@ -1,16 +1,16 @@
 import { mediaType } from '../inspect/mime.ts';
 import { headerValue } from '../protocol/headers.ts';
 import { finishDigest, newDigest } from './digest.ts';
+import { indexKeys, type RequestQuery } from './request-query.ts';
 import type { SeekableFile } from './seekable-file.ts';
 import { parseResponse } from './stored-response.ts';
-import { surt } from './surt.ts';
 import { scanWarc, type WarcRecord } from './warc-reader.ts';
 
 const INDEXED_TYPES = new Set(['response', 'revisit', 'resource']);
 
 export interface CdxjEntry {
   timestamp: string;
-  facts: { url: string; mime: string; status?: string; digest?: string };
+  facts: { url: string; mime: string; status?: string; digest?: string } & Partial<RequestQuery>;
   filename: string;
   offset: number;
   length: number;
@@ -43,7 +43,10 @@ async function summaryOf(record: WarcRecord): Promise<Pick<CdxjEntry, 'timestamp
 }
 
 /** As pywb writes it, without a line end. */
-export function cdxjLine({ timestamp, facts, length, offset, filename }: CdxjEntry, key = surt(facts.url)): string {
+export function cdxjLine(
+  { timestamp, facts, length, offset, filename }: CdxjEntry,
+  key = indexKeys(facts.url, facts)[0],
+): string {
   return `${key} ${timestamp} ${JSON.stringify({ ...facts, length: String(length), offset: String(offset), filename })}`;
 }
 

@@ -1,6 +1,7 @@
 // What a browser made of a page, as WARC records beside the response that it was made from.
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import { isRouteUrl } from '../protocol/url.ts';
 import { digestOf } from './digest.ts';
 import { formatFields, newRecordId, recordBytes, smallRecord, type WarcFields } from './records.ts';
 import type { WarcRecord } from './warc-reader.ts';
@@ -29,9 +30,6 @@ export interface PartIdentity {
   pageMs: number;
   documentMs: number;
 }
-
-/** A URL is indexed with a fragment only if that is a route. */
-export const isRouteUrl = (url: string): boolean => /^[^#]*#[/!]/.test(url);
 
 /** The names that Browsertrix gives its pictures, and ReplayWeb.page looks for. */
 const PICTURE_PREFIXES = { screenshot: 'urn:view:', thumbnail: 'urn:thumbnail:' } as const;

@@ -15,7 +15,7 @@ export interface WaczEntry {
   path: string;
   /** Given for large entries, so that the zip's headers are made wide enough. */
   bytes?: number;
-  chunks(): Iterable<Buffer>;
+  chunks(): Iterable<Buffer> | AsyncIterable<Buffer>;
 }
 
 interface ManifestResource {
@@ -27,10 +27,10 @@ interface ManifestResource {
 
 const toJsonBytes = (value: object): Buffer => Buffer.from(`${JSON.stringify(value, null, 2)}\n`);
 
-function* hashedChunks({ path, chunks }: WaczEntry, resources: ManifestResource[]): Generator<Buffer> {
+async function* hashedChunks({ path, chunks }: WaczEntry, resources: ManifestResource[]): AsyncGenerator<Buffer> {
   const hash = createHash('sha256');
   let bytes = 0;
-  for (const chunk of chunks()) {
+  for await (const chunk of chunks()) {
     hash.update(chunk);
     bytes += chunk.length;
     yield chunk;
@@ -51,7 +51,7 @@ export function waczStream(title: string, entries: WaczEntry[]): Readable {
   zip.on('error', fail);
   output.on('close', () => current?.destroy());
   // Each entry is read only when its turn comes, which is how the manifest can hold the hashes of those before it.
-  const add = (path: string, size: number | undefined, chunks: () => Iterable<Buffer>): void =>
+  const add = (path: string, size: number | undefined, chunks: WaczEntry['chunks']): void =>
     zip.addReadStreamLazy(path, { compress: false, mode: 0o100600, size }, (provide) => {
       current = Readable.from(chunks(), { objectMode: false }).on('error', fail);
       provide(null, current);

@@ -1,11 +1,17 @@
 import { exchangeRecords, type Member, metadataRecord, newRecordId, type ResponseBlock } from '../archive/records.ts';
-import { isRouteUrl, type Rendering, renderingRecords } from '../archive/rendering-records.ts';
+import { type Rendering, renderingRecords } from '../archive/rendering-records.ts';
 import { type Original, originalOf, revisitFields } from '../archive/revisit.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import { capturesOf, indexCapture, lastGoodCapture, type NewCapture } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import type { Database } from '../collection/database.ts';
-import { inspectStored, type RecordAddress, withRecord, withResponse } from '../collection/read-capture.ts';
+import {
+  inspectStored,
+  inspectWithDom,
+  type RecordAddress,
+  withRecord,
+  withResponse,
+} from '../collection/read-capture.ts';
 import { requestDigestOf } from '../collection/read-request.ts';
 import { applyDomTitles, indexPart } from '../collection/renderings.ts';
 import { listFiles } from '../collection/repair.ts';
@@ -16,7 +22,7 @@ import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { faviconOf } from '../protocol/url.ts';
+import { faviconOf, isRouteUrl } from '../protocol/url.ts';
 import { isValid } from '../protocol/verdicts.ts';
 import type { Exchange } from '../transport/transport.ts';
 import { type Attempt, type Capture, type CaptureRequest, isGet, type SentResponse } from './request.ts';
@@ -271,9 +277,9 @@ export class WarcArchive {
     return stored.inspection;
   }
 
-  /** The same for a URL's newest valid capture. Null if there is none that can be read. */
+  /** The same for a URL's newest valid capture, with the links of its DOM. Null if there is none that can be read. */
   async inspectNewest(request: CaptureRequest): Promise<Inspection | null> {
     const row = capturesOf(this.options.collection.db, request.url).findLast(({ verdict }) => isValid(verdict));
-    return row ? this.inspect(row, request).catch(() => null) : null;
+    return row ? inspectWithDom(row, (address) => this.inspect(address, request)).catch(() => null) : null;
   }
 }

@@ -1,5 +1,4 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { resolveCaptures } from '../analysis/choose-capture.ts';
 import { capturesOf, LATEST_MS } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import { listRuns } from '../collection/runs.ts';
@@ -7,7 +6,7 @@ import { onlySide, type Sides } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { printable, warn } from '../system/process.ts';
 import { toJson, writeLines } from './output.ts';
-import { goodCapture, indexedUrl, withCollection } from './reading.ts';
+import { goodCapture, indexedUrl, resolvePage, withCollection } from './reading.ts';
 
 interface DiffFlags {
   runs?: Sides;
@@ -77,7 +76,7 @@ async function twoCaptures(collection: Collection, typed: string, sides?: Sides)
     return [await seenFrom(sides.before), await seenFrom(sides.after)];
   }
   const runs = sides && [Number(sides.before), Number(sides.after)];
-  const chain = goodOf(named).length > 0 ? [] : await resolveCaptures(collection, named, LATEST_MS);
+  const chain = goodOf(named).length > 0 ? [] : await resolvePage(collection, named, LATEST_MS);
   const url = (chain === 'loop' ? undefined : chain.at(-1)?.url) ?? named;
   const good = goodOf(url);
   if (good.length === 0) throw new Error(`There is no good capture of ${url}. "andante ls" lists the saved pages.`);
@@ -90,6 +89,8 @@ async function twoCaptures(collection: Collection, typed: string, sides?: Sides)
 async function showText(collection: Collection, typed: string, sides?: Sides, json = false): Promise<void> {
   const { diffCaptures, unifiedLines } = await import('../analysis/diff.ts');
   const [before, after] = await twoCaptures(collection, typed, sides);
+  if ((before.domDigest === null) !== (after.domDigest === null))
+    warn('Only one of the two captures was rendered, so their responses are compared.');
   const changes = await diffCaptures(collection, before.id, after.id);
   if (json) return writeLines([toJson({ url: after.url, before: isoTime(before), after: isoTime(after), changes })]);
   const hunks = unifiedLines(changes);

@@ -1,16 +1,18 @@
 import { StringDecoder } from 'node:string_decoder';
-import { type Command, InvalidArgumentError } from 'commander';
-import { resolveCaptures } from '../analysis/choose-capture.ts';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { rankedCaptures, resolveCaptures } from '../analysis/choose-capture.ts';
 import { wholeHeadBytes } from '../archive/stored-response.ts';
-import { LATEST_MS } from '../collection/capture-index.ts';
+import { capturesOf, LATEST_MS } from '../collection/capture-index.ts';
 import {
   checkExitFilter,
   describeExitFilter,
   eachFirstGoodPage,
   eachStoredCapture,
+  matchesExitFilter,
 } from '../collection/capture-queries.ts';
 import { Collection } from '../collection/collection.ts';
 import { withResponse } from '../collection/read-capture.ts';
+import { documentOf, readRendering, renderingOf } from '../collection/renderings.ts';
 import { currentName } from '../collection/warc-files.ts';
 import { prepareToRead } from '../engine/reader.ts';
 import { decodeStream } from '../inspect/decode.ts';
@@ -18,7 +20,7 @@ import { ANY_CAPTURE, type ExitFilter, type SearchHit } from '../protocol/analys
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { withoutFragment } from '../protocol/url.ts';
+import { isRouteUrl, withoutFragment } from '../protocol/url.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { printable, warn } from '../system/process.ts';
 import { parseBound } from './flags.ts';
@@ -27,7 +29,26 @@ import { toJson, writeLines, writeOut } from './output.ts';
 /** A URL as the user typed it, in the form that captures are indexed under. */
 export function indexedUrl(typed: string): string {
   const parsed = parseSeedUrl(typed);
-  return 'url' in parsed ? parsed.url : withoutFragment(typed);
+  if (!('url' in parsed)) return withoutFragment(typed);
+  const fragment = new URL(/#.*/s.exec(typed.trim())?.[0] ?? '', parsed.url).hash;
+  return isRouteUrl(parsed.url) || !isRouteUrl(fragment) ? parsed.url : parsed.url + fragment;
+}
+
+const routeOf = (url: string): string => url.slice(withoutFragment(url).length);
+
+/** As `resolveCaptures`, with a route carried over redirects as a browser does. One that was not saved gives its document. */
+export async function resolvePage(
+  collection: Collection,
+  url: string,
+  timeMs: number,
+  exitFilter: ExitFilter = {},
+): Promise<CaptureRow[] | 'loop'> {
+  const resolve = (start: string): Promise<CaptureRow[] | 'loop'> =>
+    resolveCaptures(collection, start, timeMs, exitFilter);
+  if (!isRouteUrl(url) || capturesOf(collection.db, url).length > 0) return resolve(url);
+  const chain = await resolve(withoutFragment(url));
+  const route = chain !== 'loop' && chain.length > 0 && `${chain.at(-1)?.url}${routeOf(url)}`;
+  return route && capturesOf(collection.db, route).length > 0 ? resolve(route) : chain;
 }
 
 /** Adds a command that reads a collection, with the flags that narrow it to an `ExitFilter`. */
@@ -76,6 +97,8 @@ function* captureLines({ db, dir }: Collection, exitFilter: ExitFilter): Generat
       truncated,
       exit,
       country,
+      method: capture.method,
+      rendered: capture.domDigest !== null,
     });
   }
 }
@@ -101,7 +124,7 @@ export async function goodCapture(
   checkExitFilter(collection.db, exitFilter);
   const from = describeExitFilter(exitFilter);
   const url = indexedUrl(typed);
-  const chain = await resolveCaptures(collection, url, timeMs, exitFilter);
+  const chain = await resolvePage(collection, url, timeMs, exitFilter);
   if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
   const capture = chain.at(-1);
   if (!capture) throw new Error(`${url}${from} is not in this collection. "andante ls" lists what is.`);
@@ -112,7 +135,7 @@ export async function goodCapture(
         : `is ${capture.verdict}: ${capture.reason}`;
     throw new Error(`There is no good capture of ${url}${from}. The best one ${why}.`);
   }
-  if (capture.url !== url) warn(`Redirected to ${capture.url}`);
+  if (withoutFragment(capture.url) !== withoutFragment(url)) warn(`Redirected to ${capture.url}`);
   if (capture.truncated) warn(`This capture is truncated (${capture.truncated}).`);
   return capture;
 }
@@ -125,6 +148,47 @@ async function writeBody(body: AsyncIterable<Uint8Array> | Uint8Array[]): Promis
   }
 }
 
+interface CatFlags extends ExitFilter {
+  at?: number;
+  raw?: boolean;
+  headers?: boolean;
+  rendered?: boolean;
+  screenshot?: boolean;
+}
+
+/** Takes the nearest capture that was rendered, since a run may render only some of its pages. */
+async function catRendering(collection: Collection, typed: string, best: CaptureRow, flags: CatFlags): Promise<void> {
+  const url = indexedUrl(typed);
+  // The route at an app's root is its document's page.
+  if (!isRouteUrl(best.url) && /^#[/!]+[^/!]/.test(routeOf(url)))
+    throw new Error(`The route ${url} was not saved, only its document. "andante ls" lists the routes that were.`);
+  const capture = rankedCaptures(collection, best.url, flags.at ?? LATEST_MS).find(
+    (other) => other.verdict === 'ok' && other.domDigest !== null && matchesExitFilter(other, flags),
+  );
+  const rendering = capture && renderingOf(collection.db, capture.id);
+  if (!rendering)
+    throw new Error(`${best.url} was not rendered, so it has only its response. Crawl it with --render always.`);
+  if (capture.id !== best.id)
+    warn(`This is from ${new Date(capture.timeMs).toISOString()}, the nearest capture that was rendered.`);
+  const bytes = await readRendering(collection.dir, rendering, flags.screenshot ? 'screenshot' : 'dom');
+  if (!bytes) throw new Error(`No screenshot could be taken of ${best.url}. --rendered prints its DOM.`);
+  await writeBody([bytes]);
+}
+
+async function cat(collection: Collection, typed: string, flags: CatFlags): Promise<void> {
+  if (flags.screenshot && process.stdout.isTTY)
+    throw new UsageError('A screenshot is a JPEG. Send it to a file, by adding "> page.jpg".');
+  const page = await goodCapture(collection, typed, flags.at ?? LATEST_MS, flags);
+  if (flags.rendered || flags.screenshot) return catRendering(collection, typed, page, flags);
+  const capture = documentOf(collection.db, page);
+  if (!capture) throw new Error(`The document of ${page.url} is not in this collection. --rendered prints its DOM.`);
+  await withResponse(collection.dir, capture, async (response) => {
+    const { head, body } = response;
+    if (flags.headers) await writeBody([wholeHeadBytes(response)]);
+    await writeBody(flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null }));
+  });
+}
+
 export function addCat(program: Command): void {
   readingCommand(program, 'cat')
     .description('print the decoded body of the newest good capture of a URL')
@@ -132,15 +196,10 @@ export function addCat(program: Command): void {
     .option('--at <time>', 'the good capture nearest this time', (text) => parseBound(text, 'firstMs'))
     .option('--raw', 'the body as it was received, still compressed')
     .option('--headers', "put the response's head before the body")
-    .action((dir: string, url: string, flags: ExitFilter & { at?: number; raw?: boolean; headers?: boolean }) =>
-      withCollection(dir, async (collection) => {
-        const capture = await goodCapture(collection, url, flags.at ?? LATEST_MS, flags);
-        await withResponse(collection.dir, capture, async (response) => {
-          const { head, body } = response;
-          if (flags.headers) await writeBody([wholeHeadBytes(response)]);
-          await writeBody(flags.raw ? body : decodeStream(body, head.headers, { partial: capture.truncated !== null }));
-        });
-      }),
+    .addOption(new Option('--rendered', 'the DOM that a browser made of the page').conflicts(['raw', 'headers']))
+    .addOption(new Option('--screenshot', "the page's screenshot, as JPEG").conflicts(['raw', 'headers', 'rendered']))
+    .action((dir: string, url: string, flags: CatFlags) =>
+      withCollection(dir, (collection) => cat(collection, url, flags)),
     );
 }
 

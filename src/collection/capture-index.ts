@@ -105,6 +105,10 @@ export function capturesByRequest(db: Database, method: string, url: string): Ca
   return db.all(sql, urlSpellings(db, url), method);
 }
 
+export function capturesNotByGet(db: Database, url: string): CaptureRow[] {
+  return db.all(`${SELECT_CAPTURES} WHERE url = ? AND method != 'GET'`, url);
+}
+
 /** The captures that stand for a URL, oldest first. */
 export function capturesOf(db: Database, url: string): CaptureRow[] {
   return capturesByRequest(db, 'GET', url);

@@ -3,12 +3,12 @@ import type { CaptureFilter, ExitFilter } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Input, Output } from '../protocol/requests.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { eachCapture, goodPageSql, NOT_THE_PAGE, SELECT_CAPTURES } from './capture-index.ts';
+import { eachCapture, goodPageSql, NOT_THE_PAGE, PART_OF_CAPTURE, SELECT_CAPTURES } from './capture-index.ts';
 import type { Collection } from './collection.ts';
 import type { Database, SqlValue } from './database.ts';
 
 /** A 304 replays empty in pywb, and without its content type in ReplayWeb.page. */
-const IS_REPLAYABLE = `method = 'GET' AND status != 304 AND payload_id IS NOT 0 AND coalesce(reason, '') NOT GLOB '${NOT_THE_PAGE}*'`;
+const IS_REPLAYABLE = `method NOT IN ('HEAD', 'OPTIONS') AND status != 304 AND payload_id IS NOT 0 AND coalesce(reason, '') NOT GLOB '${NOT_THE_PAGE}*'`;
 
 /** As `eachCapture`, but in the order of the WARC files, which is the same after a reindex. */
 function* eachCaptureAsStored(db: Database, where: string, ...values: SqlValue[]): Generator<CaptureRow> {
@@ -63,16 +63,19 @@ export function previousCaptureEnd(db: Database, { file, offset }: CaptureRow): 
   return db.get<{ end: number }>(sql, file, offset)?.end ?? 0;
 }
 
-/** The length of each capture in a file, by its offset. */
+/** The length of each indexed record in a file, by its offset. */
 export function captureLengths(db: Database, fileId: number, endOffset = Number.MAX_SAFE_INTEGER): Map<number, number> {
-  const sql = 'SELECT offset, length FROM captures WHERE file_id = ? AND offset < ?';
+  const sql = `SELECT offset, length FROM captures WHERE file_id = ?1 AND offset < ?2 UNION ALL
+    SELECT part_offset, part_length FROM rendering_parts WHERE part_file_id = ?1 AND part_offset < ?2`;
   const rows = db.all<{ offset: number; length: number }>(sql, fileId, endOffset);
   return new Map(rows.map(({ offset, length }) => [offset, length]));
 }
 
-/** Whether readers leave this capture out, because it has expired or is being deleted. */
+/** Whether readers leave this capture or picture out, because it has expired or is being deleted. */
 export function isHidden({ db, visibleSql }: Collection, fileId: number, offset: number): boolean {
-  const sql = `SELECT 1 FROM main.captures c WHERE file_id = ? AND offset = ? AND NOT (${visibleSql})`;
+  const sql = `SELECT 1 FROM main.captures c WHERE file_id = ?1 AND offset = ?2 AND NOT (${visibleSql}) UNION ALL
+    SELECT 1 FROM rendering_parts r JOIN main.captures c ON ${PART_OF_CAPTURE}
+    WHERE part_file_id = ?1 AND part_offset = ?2 AND NOT (${visibleSql})`;
   return visibleSql !== '1' && db.get(sql, fileId, offset) !== undefined;
 }
 
@@ -87,14 +90,14 @@ export function replayStatusAt(
   db: Database,
   fileId: number,
   offset: number,
-): { id: number; isReplayable: 0 | 1 } | undefined {
-  const sql = `SELECT id, ${IS_REPLAYABLE} AS isReplayable FROM captures WHERE file_id = ? AND offset = ?`;
+): { id: number; method: string; isReplayable: 0 | 1 } | undefined {
+  const sql = `SELECT id, method, ${IS_REPLAYABLE} AS isReplayable FROM captures WHERE file_id = ? AND offset = ?`;
   return db.get(sql, fileId, offset);
 }
 
-/** The good pages that other replay tools can show. */
+/** The good pages that other replay tools can show. After a 304 they show the original, which scripts may fill anew. */
 export function eachReplayablePage(db: Database): Generator<CaptureRow> {
-  return eachCapture(db, `${goodPageSql()} AND ${IS_REPLAYABLE}`);
+  return eachCapture(db, `${goodPageSql()} AND (${IS_REPLAYABLE} OR dom_digest IS NOT NULL)`);
 }
 
 const EXIT_COLUMNS = ['exit', 'country'] as const;

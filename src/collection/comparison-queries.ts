@@ -1,7 +1,7 @@
 // The queries by which two runs, exits or countries are compared.
 import type { ExitFilter } from '../protocol/analysis.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { SELECT_CAPTURES } from './capture-index.ts';
+import { JOIN_DOM, SELECT_CAPTURES } from './capture-index.ts';
 import { exitFilterSql } from './capture-queries.ts';
 import type { Database } from './database.ts';
 
@@ -41,6 +41,11 @@ function endsAtStandIn(db: Database, run: number, url: string): boolean {
   return db.get(sql, run, url) !== undefined;
 }
 
+function wasRendered(db: Database, run: number, url: string): boolean {
+  const sql = `SELECT 1 FROM captures c ${JOIN_DOM} WHERE url = ? AND run_id = ? AND part_id IS NOT NULL LIMIT 1`;
+  return db.get(sql, url, run) !== undefined;
+}
+
 function referrerOf(db: Database, run: number, url: string): string | undefined {
   const sql = `SELECT r.url FROM urls u JOIN urls r ON r.id = u.referrer_id
     WHERE u.run_id = ? AND u.url = ? AND NOT u.is_seed ORDER BY u.errand LIMIT 1`;
@@ -50,13 +55,16 @@ function referrerOf(db: Database, run: number, url: string): string | undefined 
 /**
  * Whether `run` shows that nothing links any more to a URL that `knownInRun` had. It must have finished, and have read
  * the page that used to lead there: the pages behind a challenge, or behind a seed that was left out, are not gone.
+ * Nor are those behind a page that was rendered then and not now, whose links may come from its scripts.
  */
 export function isUnlinked(db: Database, url: string, knownInRun: number, run: number): boolean {
   if (!db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason IN ('done', 'parked')`, run)) return false;
   let step: string | undefined = url;
   for (let hop = 0; step !== undefined && hop < MAX_REFERRERS; hop++) {
     if (db.get('SELECT 1 FROM urls WHERE run_id = ? AND url = ?', run, step)) {
-      return hop > 0 && lastOutcome(db, run, step) !== undefined;
+      const outcome = hop > 0 ? lastOutcome(db, run, step) : undefined;
+      if (outcome?.verdict !== 'ok') return outcome !== undefined;
+      return wasRendered(db, run, step) || !wasRendered(db, knownInRun, step);
     }
     step = referrerOf(db, knownInRun, step);
   }
@@ -74,8 +82,9 @@ export function lastKnownId(db: Database, url: string, beforeRun: number, afterR
 
 export function eachCapturePair(db: Database, beforeRun: number, afterRun: number): Generator<CapturePair> {
   const sql = `SELECT url, max(id) FILTER (WHERE run_id = ?1) AS beforeId, max(id) FILTER (WHERE run_id = ?2) AS afterId,
-      max(kind = 'page') AS isPage, count(DISTINCT coalesce(digest, id)) AS digestCount
-    FROM captures WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe' AND method = 'GET'
+      max(kind = 'page') AS isPage, count(DISTINCT coalesce(digest, id) || coalesce(dom_digest, '')) AS digestCount
+    FROM captures c ${JOIN_DOM}
+    WHERE url > ?3 AND run_id IN (?1, ?2) AND verdict = 'ok' AND kind != 'probe' AND method = 'GET'
     GROUP BY url ORDER BY url`;
   return db.paged(sql, [beforeRun, afterRun], 'url', '', 1000);
 }

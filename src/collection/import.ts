@@ -3,6 +3,7 @@ import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { compressRecord, drainMember, type Member } from '../archive/records.ts';
+import { type PartIdentity, partOf } from '../archive/rendering-records.ts';
 import { SeekableFile } from '../archive/seekable-file.ts';
 import { recordProblem, type WarcProblem } from '../archive/verify.ts';
 import { type NamedSource, warcsIn } from '../archive/wacz-reader.ts';
@@ -21,7 +22,8 @@ import { blockFields, capturedUrl } from './indexing/describe-record.ts';
 import { WarcIndexer } from './indexing/index-warc.ts';
 import { detachRevisits } from './indexing/reindex.ts';
 import { retentionCutoffMs, retentionDays } from './prune/retention.ts';
-import { withRecord } from './read-capture.ts';
+import { type RecordAddress, withRecord } from './read-capture.ts';
+import { findPart } from './renderings.ts';
 import { closedName, currentName, OPEN_SUFFIX, stagedPath, warcName, warcNames } from './warc-files.ts';
 
 /** By URL, time and digest. A revisit is indexed under its original's digest, whatever its own record says. */
@@ -33,17 +35,15 @@ function duplicateOf(db: Database, record: WarcRecord): CaptureRow | undefined {
   return db.get(sql, urlSpellings(db, url.href), record.timeMs, digest, Number(record.type === 'revisit'));
 }
 
-/** Takes a capture out of the index if its own record is missing or damaged, so that a backup can bring it back. */
-async function dropIfUnreadable({ db, dir }: Collection, row: CaptureRow): Promise<boolean> {
-  const { id, file } = row;
-  const isReadable = await withRecord(dir, row, async (stored) => (await recordProblem(stored)) === null).catch(
+/** Whether an indexed record is missing or damaged. Its row is then dropped, so that a backup can bring it back. */
+async function isLost({ db, dir }: Collection, address: RecordAddress): Promise<boolean> {
+  const { file } = address;
+  const isReadable = await withRecord(dir, address, async (stored) => (await recordProblem(stored)) === null).catch(
     (error: unknown) => {
       if (codeOf(error)) throw error;
     },
   );
   if (isReadable) return false;
-  db.run('DELETE FROM captures WHERE id = ?', id);
-  db.run('DELETE FROM orphans WHERE capture_id = ?', id);
   // A missing file that comes back then differs from its index, and is read again.
   if (!existsSync(join(dir, currentName(dir, file)))) db.run('UPDATE files SET indexed_bytes = 0 WHERE name = ?', file);
   return true;
@@ -72,15 +72,18 @@ class ImportPlan {
   private readonly undescribedIds = new Set<string>();
   private unansweredId: string | undefined;
   private otherRecords = 0;
+  private newParts = 0;
 
   constructor(private readonly collection: Collection) {}
 
   get hasChanges(): boolean {
-    const changes = this.newIds.size + this.relabelledIds.size + this.undescribedIds.size;
+    const changes = this.newIds.size + this.relabelledIds.size + this.undescribedIds.size + this.newParts;
     return changes > 0 || (this.duplicates === 0 && this.otherRecords > 0);
   }
 
   isWanted(record: WarcRecord): boolean {
+    const part = partOf(record);
+    if (part) return !findPart(this.collection.db, part);
     const id = responseIdOf(record);
     if (id === undefined) return !duplicateOf(this.collection.db, record);
     if (record.type === 'metadata' && (this.relabelledIds.has(id) || this.undescribedIds.has(id))) return true;
@@ -118,19 +121,35 @@ class ImportPlan {
 
   private async count(record: WarcRecord, isSound: boolean): Promise<void> {
     const id = record.field('warc-record-id') ?? '';
-    const duplicate = duplicateOf(this.collection.db, record);
-    const isReplaced = duplicate !== undefined && isSound && (await dropIfUnreadable(this.collection, duplicate));
+    const { db } = this.collection;
+    const part = partOf(record);
+    if (part) await this.countPart(part, isSound);
+    const duplicate = duplicateOf(db, record);
+    const isReplaced = duplicate !== undefined && isSound && (await isLost(this.collection, duplicate));
+    if (isReplaced) {
+      db.run('DELETE FROM captures WHERE id = ?', duplicate.id);
+      db.run('DELETE FROM orphans WHERE capture_id = ?', duplicate.id);
+    }
     this.replaced += Number(isReplaced);
     if (duplicate && !isReplaced) {
       this.duplicates++;
       this.knownIds.add(id);
     } else if (capturedUrl(record)) this.newIds.add(id);
-    else if (record.type !== 'warcinfo' && record.type !== 'request') this.otherRecords++;
+    else if (!part && record.type !== 'warcinfo' && record.type !== 'request') this.otherRecords++;
+  }
+
+  /** A page may have been imported before it was rendered, so its rendering is new or known by itself. */
+  private async countPart(part: PartIdentity, isSound: boolean): Promise<void> {
+    const { db } = this.collection;
+    const known = findPart(db, part);
+    if (known && !(isSound && (await isLost(this.collection, known)))) return;
+    if (known) db.run('DELETE FROM rendering_parts WHERE part_id = ?', known.id);
+    this.newParts++;
   }
 
   /** The capture already in the collection that this record is a verdict on, if it is one. */
   private describedBy(record: WarcRecord): IndexedCapture | undefined {
-    const id = record.type === 'metadata' ? record.field('warc-refers-to') : undefined;
+    const id = record.type === 'metadata' && !partOf(record) ? record.field('warc-refers-to') : undefined;
     if (id === undefined || this.newIds.has(id)) return undefined;
     // The + keeps SQLite to the index by URL, since many captures can share a time.
     const sql = `SELECT verdict, exit, payload_id AS payloadId FROM captures WHERE ${URL_IN_SPELLINGS} AND time_ms = ? ORDER BY +id DESC`;

@@ -10,6 +10,7 @@ import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
+import { isRouteUrl } from '../protocol/url.ts';
 import { openWarc } from './warc-files.ts';
 
 /** If `url` is given, the record has to be of that URL. */
@@ -77,6 +78,26 @@ export function inspectStored(
   });
 }
 
+/** A capture with its DOM in the place of its response, if it was rendered. */
+export function asRendered(capture: CaptureRow): CaptureRow {
+  const { domFile: file, domOffset, domLength, domDigest: digest } = capture;
+  if (file === null) return capture;
+  const own = { payloadId: null, payloadFile: null, payloadOffset: null, payloadLength: null, truncated: null };
+  return { ...capture, ...own, file, offset: domOffset ?? 0, length: domLength ?? 0, digest, mime: 'text/html' };
+}
+
+/** Inspects a capture's response, and adds the links of its DOM. */
+export async function inspectWithDom(
+  capture: CaptureRow,
+  inspectAt: (address: RecordAddress) => Promise<Inspection>,
+): Promise<Inspection> {
+  const own = await inspectAt(capture);
+  if (capture.domFile === null || isRouteUrl(capture.url)) return own;
+  const dom = await inspectAt(asRendered(capture)).catch(() => own);
+  const both = (kind: keyof Inspection['links']): string[] => [...new Set([...own.links[kind], ...dom.links[kind]])];
+  return { ...own, links: { pages: both('pages'), requisites: both('requisites'), sitemaps: both('sitemaps') } };
+}
+
 interface DecodedBody {
   headers: HeaderList;
   status: number;
@@ -95,10 +116,15 @@ export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number):
   });
 }
 
-const MAX_TEXT_BYTES = 16_000_000;
+export const MAX_TEXT_BYTES = 16_000_000;
 
-/** What a reader sees of a capture: a line for each block of HTML, and other text as it is. */
-export async function pageText(dir: string, capture: CaptureRow): Promise<string> {
+/** What a reader sees of a capture, by its DOM if it has one: a line for each block of HTML, and other text as it is. */
+export function pageText(dir: string, capture: CaptureRow): Promise<string> {
+  return responseText(dir, asRendered(capture));
+}
+
+/** The same of the response alone. */
+export async function responseText(dir: string, capture: CaptureRow): Promise<string> {
   const text = (await readDecoded(dir, capture, MAX_TEXT_BYTES)).text();
   return capture.mime.includes('html') ? visibleText(text) : text;
 }

@@ -25,7 +25,7 @@ export async function readRequest(
     if (record.type !== 'request') return null;
     const named = record.field('warc-concurrent-to');
     const isLinked = (named !== undefined && named === ownId) || record.field('warc-record-id') === partnerId;
-    if (!isLinked && (named !== undefined || record.url !== own.url)) return null;
+    if (!isLinked && ((named ?? partnerId) !== undefined || record.url !== own.url)) return null;
     const request = await parseRequest(record);
     // Where neither record names the other, the index tells this capture's request from its neighbour's.
     const isOwn =

@@ -2,11 +2,11 @@
 
 import { WarcDamage } from '../archive/gzip-member.ts';
 import { parseFields } from '../archive/http-head.ts';
-import { isRouteUrl, type PartIdentity, partOf, type RenderingPart } from '../archive/rendering-records.ts';
+import { type PartIdentity, partOf, type RenderingPart } from '../archive/rendering-records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import { headerValues } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { withoutFragment } from '../protocol/url.ts';
+import { isRouteUrl, withoutFragment } from '../protocol/url.ts';
 import { capturesOf, PART_OF_CAPTURE } from './capture-index.ts';
 import type { Database } from './database.ts';
 import { type RecordAddress, withRecord } from './read-capture.ts';
@@ -41,6 +41,18 @@ export function applyDomTitles(db: Database, captureId?: number): void {
     WHERE ${PART_OF_CAPTURE} AND r.part = 'dom' AND r.dom_title != '' AND c.title IS NOT r.dom_title`;
   if (captureId === undefined) db.run(sql);
   else db.run(`${sql} AND c.id = ?`, captureId);
+}
+
+export const hasRenderings = (db: Database): boolean => db.get('SELECT 1 FROM rendering_parts LIMIT 1') !== undefined;
+
+/** Where the index has this part of a page's rendering, if it does. */
+export function findPart(
+  db: Database,
+  { url, pageMs, part }: PartIdentity,
+): (RecordAddress & { id: number }) | undefined {
+  const sql = `SELECT part_id AS id, f.name AS file, part_offset AS offset, part_length AS length
+    FROM rendering_parts JOIN files f ON f.id = part_file_id WHERE page_url = ? AND page_ms = ? AND part = ?`;
+  return db.get(sql, url, pageMs, part);
 }
 
 export function renderingOf(db: Database, captureId: number): RenderingRow | undefined {

@@ -10,6 +10,14 @@ export function withoutFragment(url: string): string {
   return URL.parse(url)?.href.replace(/#.*$/, '') ?? url;
 }
 
+/** A `#/` or `#!` fragment names a page of a script-built site. */
+export const isRouteUrl = (url: string): boolean => /^[^#]*#[/!]/.test(url);
+
+/** A URL as pages are known by it: with its route, and without any other fragment. */
+export function pageUrlOf(url: string): string {
+  return isRouteUrl(url) ? (URL.parse(url)?.href ?? url) : withoutFragment(url);
+}
+
 /**
  * Escapes `|` and `^` in a parsed URL's path, as Chromium does when it asks for a page, live or in replay.
  * Node 20's parser escapes neither, and Node 24's only `^`.

@@ -1,6 +1,6 @@
 import { domainToUnicode } from 'node:url';
 import { messageOf, UsageError } from '../protocol/errors.ts';
-import { browserSpelling, withoutFragment } from '../protocol/url.ts';
+import { browserSpelling, pageUrlOf } from '../protocol/url.ts';
 import { lazyRequire } from '../system/process.ts';
 import { compileBacktracking } from './backtracking.ts';
 
@@ -71,7 +71,7 @@ function asPasted(source: string): ((url: string) => boolean) | null {
   const [, start, text = '', end] = /^(\^)?(.*?)(\$)?$/s.exec(source) ?? [];
   const isWhole = /^https?:\/\//i.test(text) && URL.parse(text) !== null;
   if (text.includes('\\') || !(isWhole || HAS_QUERY.test(text))) return null;
-  const wanted = toUnicode(isWhole ? browserSpelling(withoutFragment(text)) : text.replaceAll(' ', '%20'));
+  const wanted = toUnicode(isWhole ? browserSpelling(pageUrlOf(text)) : text.replaceAll(' ', '%20'));
   const literal = new RegExp(`${start ?? ''}${wanted.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}${end ?? ''}`);
   return (url) => literal.test(toUnicode(browserSpelling(url)));
 }

@@ -10,7 +10,9 @@ import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { digestOf } from '../../src/archive/digest.ts';
 import { newRecordId, smallRecord, type WarcFields } from '../../src/archive/records.ts';
 import { warcsIn } from '../../src/archive/wacz-reader.ts';
+import { capturesByRequest } from '../../src/collection/capture-index.ts';
 import { Collection } from '../../src/collection/collection.ts';
+import { readRequest } from '../../src/collection/read-request.ts';
 import { runJob } from '../../src/engine/jobs.ts';
 import { openCollection } from '../../src/index.ts';
 import { hasProgram } from '../../src/system/system-packages.ts';
@@ -48,7 +50,11 @@ async function exported(dir: string) {
   const objects = (bytes?: Buffer) => `${bytes}`.match(/\{.*/g)?.map((json) => JSON.parse(json)) ?? [];
   const lines = objects(gunzipSync(entries['indexes/index.cdx.gz'] ?? ''));
   return {
-    indexed: [...new Map(lines.map(({ offset, url, status }) => [offset, `${url} ${status}`])).values()],
+    indexed: [
+      ...new Map(
+        lines.map(({ offset, url, status, method }) => [offset, [url, status, method ?? []].flat().join(' ')]),
+      ).values(),
+    ],
     extraPages: objects(entries['pages/extraPages.jsonl']).flatMap(({ url }) => url ?? []),
     pages: objects(entries['pages/pages.jsonl']).flatMap(({ url }) => url ?? []),
   };
@@ -78,7 +84,12 @@ describe('only a whole answer to a GET stands for a URL', () => {
         Buffer.from(block),
       );
     const records = [
-      record('request', requestId, responseId, `${method} /news HTTP/1.1\r\n\r\n`),
+      record(
+        'request',
+        requestId,
+        responseId,
+        `${method} /news HTTP/1.1\r\n\r\n${method === 'POST' ? `at=${seconds}` : ''}`,
+      ),
       record('response', responseId, requestId, `HTTP/1.1 ${head}\r\nContent-Type: text/html\r\n\r\n${body}`),
     ];
     return order === 'request first' ? records : records.reverse();
@@ -100,6 +111,10 @@ describe('only a whole answer to a GET stands for a URL', () => {
     const { dir } = await imported('a.warc.gz', ...session(style));
     expect(capturesIn(dir)).toHaveLength(9);
     expect(await contents(dir)).toEqual([`http://a.test/news 2000 ${NEWS}`]);
+    using collection = Collection.openForReading(dir);
+    const posts = capturesByRequest(collection.db, 'POST', 'http://a.test/news');
+    const described = posts.map(async (post) => `${(await readRequest(collection, post))?.body} ${post.verdict}`);
+    expect(await Promise.all(described)).toEqual(['at=1 ok', 'at=3 ok', 'at=4 redirect']);
   });
 
   test('in everything that reads, after a reindex too', async () => {
@@ -108,7 +123,8 @@ describe('only a whole answer to a GET stands for a URL', () => {
     const { dir } = await imported('a.warc.gz', ...session(['request names', 'response first'], url));
     await runJob(dir, { type: 'reindex' });
     expect([await replayed(dir, url), await replayed(dir, `${url}/form`)]).toEqual([NEWS, null]);
-    expect(await exported(dir)).toEqual({ indexed: [`${url} 200`], pages: [url], extraPages: [] });
+    const indexed = [' 200', '/form 200 POST', ' 200 POST', ' 200 POST', ' 303 POST'].map((rest) => url + rest);
+    expect(await exported(dir)).toEqual({ indexed, pages: [url], extraPages: [] });
     const commands = [
       ['cat', dir, url],
       ['ls', dir],

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { runJob } from '../../src/engine/jobs.ts';
 import { foreignRecord } from '../archive/support.ts';
 import { crawl, tempDir } from '../support/crawl.ts';
+import { addRendered } from '../support/rendered.ts';
 import { hasReplayWeb, openReplayWeb } from '../support/replay-web.ts';
 import { page, startSite, typed } from '../support/site.ts';
 
@@ -62,4 +63,31 @@ test.runIf(hasReplayWeb)('ReplayWeb.page finds each URL in an index of many bloc
   await runJob(dir, { type: 'import', paths: [file] });
   const { frame } = await (await exported(dir))('http://a.test/zz', 1e12);
   expect(await frame.locator('h1').textContent()).toBe(sought.join(' '));
+});
+
+test.runIf(hasReplayWeb)('ReplayWeb.page answers each POST of a route by its body', { timeout: 120_000 }, async () => {
+  const [json, form] = ['application/json', 'application/x-www-form-urlencoded'];
+  const longQuery = `query { ${'field '.repeat(1000)}}`;
+  const posts = [
+    ...[1, 2, 3].map((n) => [json, JSON.stringify({ query: '{ items { name } }', variables: { page: n } })]),
+    ...['tea', 'café #1'].map((word) => [form, new URLSearchParams({ q: word }).toString()]),
+    ...['first', 'second'].map((after) => [json, JSON.stringify({ query: longQuery, variables: { after } })]),
+    ...['one', 'two'].map((text) => ['application/octet-stream', text]),
+  ];
+  const app = `<script>Promise.all(${JSON.stringify(posts)}.map(([type, body]) =>
+    fetch('/api', { method: 'POST', headers: { 'Content-Type': type }, body }).then((got) => got.text())))
+    .then((texts) => document.body.innerHTML = '<h2>' + location.hash + ' ' + texts.join(' ') + '</h2>')</script>`;
+  const site = await startSite({ '/': page('App') + app, '/api': typed(json, '"by GET"') });
+  const { dir, engine } = await crawl({ seeds: [site.origin, `${site.origin}/api`] });
+  await engine.request('close', {});
+  site.close();
+  const route = `${site.origin}/#/items`;
+  await addRendered(dir, [
+    ...posts.map(([type, body], index) => ({ url: `${site.origin}/api`, type, body, answer: `[${index}]` })),
+    { url: route, html: '<title>Items</title><p>zanzibar' },
+  ]);
+
+  const { frame, failed } = await (await exported(dir))(route);
+  const answers = posts.map((_, index) => `[${index}]`).join(' ');
+  expect([await frame.locator('h2').textContent(), failed]).toEqual([`#/items ${answers}`, []]);
 });

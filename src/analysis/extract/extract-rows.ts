@@ -1,5 +1,5 @@
 import { createContext, Script } from 'node:vm';
-import { readDecoded } from '../../collection/read-capture.ts';
+import { asRendered, readDecoded } from '../../collection/read-capture.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
 import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
@@ -29,14 +29,15 @@ export function failedRow({ id, url, timeMs }: CaptureRow, fields: RecipeField[]
 async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow): Promise<ExtractedRow | null> {
   const limits = PAGE_LIMITS[size];
   try {
-    const { text, isCut } = await readDecoded(dir, capture, limits.maxBytes);
+    const shown = asRendered(capture);
+    const { text, isCut } = await readDecoded(dir, shown, limits.maxBytes);
     if (isCut) throw new TreeTooLarge(`The page is over ${formatBytes(limits.maxBytes)}`);
     const html = text();
     const specs = fields.map(({ spec }) => parseSpec(spec));
     const values = withinCpuTime(MAX_CPU_SECONDS * 1000, () => pageValues(html, specs, limits));
     if (!values) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. Try simpler selectors.`);
     const row = { captureId: capture.id, url: capture.url, timeMs: capture.timeMs, values, error: null };
-    if (capture.truncated === null) return row;
+    if (shown.truncated === null) return row;
     const warning = `The capture is truncated (${capture.truncated}), so fields may be missing or cut short.`;
     return { ...row, warning };
   } catch (error) {

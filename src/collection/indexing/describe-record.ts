@@ -1,5 +1,5 @@
 import { parseFields } from '../../archive/http-head.ts';
-import { isRouteUrl, type PartIdentity, partOf } from '../../archive/rendering-records.ts';
+import { type PartIdentity, partOf } from '../../archive/rendering-records.ts';
 import { type RevisitReference, referenceOf } from '../../archive/revisit.ts';
 import { isBodyAlone, parseRequest, parseResponse, readUpTo } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
@@ -7,7 +7,7 @@ import { inspect } from '../../inspect/inspect.ts';
 import { bytesToInspect, inspectJob } from '../../inspect/job.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
-import { browserSpelling, type UrlKind } from '../../protocol/url.ts';
+import { browserSpelling, isRouteUrl, type UrlKind } from '../../protocol/url.ts';
 import { type NewCapture, NOT_THE_PAGE, ORPHAN_REASON } from '../capture-index.ts';
 import { requestDigestOf } from '../read-request.ts';
 

@@ -3,6 +3,7 @@ import { copyFile, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import { withoutFramingClaims } from '../../archive/http-head.ts';
 import { type Member, ResponseBlock, smallRecord, type WarcFields } from '../../archive/records.ts';
+import { partOf } from '../../archive/rendering-records.ts';
 import { originalOf, refersToFields } from '../../archive/revisit.ts';
 import { readUpTo, wholeHeadBytes } from '../../archive/stored-response.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
@@ -10,9 +11,9 @@ import type { Pruning, Task } from '../../protocol/analysis.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { withoutFragment } from '../../protocol/url.ts';
+import { pageUrlOf } from '../../protocol/url.ts';
 import { createYielder } from '../../system/threads.ts';
-import { SELECT_CAPTURES } from '../capture-index.ts';
+import { PART_OF_CAPTURE, SELECT_CAPTURES } from '../capture-index.ts';
 import { Collection, DATABASE_NAME, reindexCommand } from '../collection.ts';
 import { Database } from '../database.ts';
 import { readMeta, writeMeta } from '../meta.ts';
@@ -21,8 +22,10 @@ import { compareFiles, type FileRow, listFiles } from '../repair.ts';
 import { removeSearchIndex } from '../search/search-index.ts';
 import { currentName } from '../warc-files.ts';
 import { forgetTraces } from './forget-traces.ts';
+import { neededCaptures } from './needed.ts';
 import {
   matchingCaptures,
+  ownerOf,
   type PruneFilter,
   pruneFilter,
   retentionDays,
@@ -34,27 +37,31 @@ import { type RecordEdit, rewriteWarc } from './rewrite-warc.ts';
 const MAX_EDITED_BYTES = 16 * 1024 * 1024;
 /** Ours says `referrer`, Heritrix's says `via`, and a request says `Referer`. */
 const REFERRER_LINE = /^(?:referr?er|via):[ \t]*(https?:\S+)[ \t]*\r?\n/gim;
-/** Browser-based crawlers keep a page's text and screenshot under names such as urn:text:https://… */
-const DERIVED_PREFIX = /^urn:[\w-]+:(?=https?:)/i;
+
+const keyOf = ({ url, timeMs }: Pick<CaptureRow, 'url' | 'timeMs'>): string => `${timeMs} ${url}`;
 
 /** Newest first, so that revisits go before their originals, and notes before the captures that lead to them. */
 function filesToRewrite({ db }: Collection, files: FileRow[], filter: PruneFilter): FileRow[] {
   const fileIds = (where: string): Set<number> =>
     new Set(db.all<{ id: number }>(`SELECT DISTINCT file_id AS id FROM captures WHERE ${where}`).map(({ id }) => id));
   const [holders, withCaptures] = [fileIds('id IN deleting'), fileIds('1')];
+  const sql = 'SELECT DISTINCT part_file_id AS id FROM rendering_parts WHERE part_id IN deleting_parts';
+  for (const { id } of db.all<{ id: number }>(sql)) holders.add(id);
   // Any page may name a deleted one as its referrer. A verdict is written after its response, perhaps into the next file.
   const mayHoldTraces = ({ id }: FileRow, index: number): boolean =>
     filter.isByPattern || holders.has(id) || holders.has(files[index - 1]?.id ?? 0) || !withCaptures.has(id);
   return files.filter(mayHoldTraces).reverse();
 }
 
-async function editOf(record: WarcRecord, filter: PruneFilter): Promise<RecordEdit> {
-  if (record.url === '' || record.timeMs >= filter.beforeMs) return 'keep';
-  if (filter.matches(withoutFragment(record.url.replace(DERIVED_PREFIX, '')))) return 'drop';
+async function editOf(record: WarcRecord, filter: PruneFilter, needed: Set<string>): Promise<RecordEdit> {
+  const owner = ownerOf(record);
+  if (record.url === '' || owner.timeMs >= filter.beforeMs || needed.has(keyOf(owner))) return 'keep';
+  if (filter.matches(owner.url)) return 'drop';
+  if (partOf(record)) return 'keep';
   if ((record.type !== 'metadata' && record.type !== 'request') || record.blockBytes > MAX_EDITED_BYTES) return 'keep';
   const block = (await readUpTo(record.block(), MAX_EDITED_BYTES)).bytes.toString('latin1');
   const kept = block.replace(REFERRER_LINE, (line, url: string) =>
-    filter.matches(withoutFragment(Buffer.from(url, 'latin1').toString())) ? '' : line,
+    filter.matches(pageUrlOf(Buffer.from(url, 'latin1').toString())) ? '' : line,
   );
   if (kept === block) return 'keep';
   const stale =
@@ -73,6 +80,25 @@ function markCaptures(collection: Collection, filter: PruneFilter): number {
   });
 }
 
+/** Fills `deleting_parts` with the records of the marked captures' renderings, and of those whose capture has gone. */
+function markParts(db: Database, filter: PruneFilter): void {
+  db.exec('DROP TABLE IF EXISTS temp.deleting_parts; CREATE TEMP TABLE deleting_parts (id INTEGER PRIMARY KEY)');
+  const select = `SELECT * FROM (SELECT part_id AS id, page_url AS url FROM rendering_parts r WHERE page_ms < ?
+    AND NOT EXISTS (SELECT 1 FROM captures c WHERE ${PART_OF_CAPTURE} AND c.id NOT IN deleting)) WHERE 1`;
+  db.transaction(() => {
+    for (const { id, url } of db.each<{ id: number; url: string }>(select, filter.beforeMs))
+      if (filter.matches(url)) db.run('INSERT INTO deleting_parts VALUES (?)', id);
+  });
+}
+
+/** The indexed records of a file that are marked, or those that are not, in order. */
+function recordsIn(db: Database, fileId: number, test: 'IN' | 'NOT IN'): { offset: number; length: number }[] {
+  const sql = `SELECT offset, length FROM captures WHERE file_id = ?1 AND +id ${test} deleting UNION
+    SELECT part_offset, part_length FROM rendering_parts WHERE part_file_id = ?1 AND +part_id ${test} deleting_parts
+    ORDER BY 1`;
+  return db.all(sql, fileId);
+}
+
 function describePruning({ olderThanDays, match }: Pruning, captures: number, bytes: number): string {
   const conditions = [
     olderThanDays !== null && `older than ${plural(olderThanDays, 'day')}`,
@@ -88,7 +114,7 @@ function describePruning({ olderThanDays, match }: Pruning, captures: number, by
  */
 export async function prune(
   collection: Collection,
-  { nowMs = Date.now(), ...given }: Pruning & { nowMs?: number },
+  { nowMs = Date.now(), ...given }: Pruning & { nowMs?: number; isPolicy?: boolean },
   task: Task = {},
 ): Promise<{ message: string; problems: string[] }> {
   const { db, dir } = collection;
@@ -103,8 +129,13 @@ export async function prune(
   const filter = pruneFilter({ ...pruning, newestMs }, nowMs);
   db.exec('PRAGMA secure_delete = ON');
   const unreachable = markCaptures(collection, filter);
+  const isPolicy = given.isPolicy ?? (!match && olderThanDays !== null && olderThanDays === retentionDays(collection));
+  // A pattern names what is to go, and a policy promises that nothing older is kept.
+  const needed = filter.isByPattern || isPolicy ? [] : await neededCaptures(collection, filter.beforeMs);
+  for (const { id } of needed) db.run('DELETE FROM deleting WHERE id = ?', id);
+  const neededKeys = new Set(needed.map(keyOf));
+  markParts(db, filter);
   // The figures at its first start, so that the report counts what was deleted before an interruption too.
-  const isPolicy = !match && olderThanDays !== null && olderThanDays === retentionDays(collection);
   const before = { captures: capturesLeft(), bytes: diskBytes(), isPolicy, ...begun };
   writeMeta(db, 'pruning', { ...before, ...pruning, nowMs, newestMs });
   removeSearchIndex(dir);
@@ -125,12 +156,10 @@ export async function prune(
     const files = filesToRewrite(collection, present, filter);
     for (const [index, file] of files.entries()) {
       task.onProgress?.(index, files.length);
-      const sql = 'SELECT offset, length FROM captures WHERE file_id = ? AND +id IN deleting ORDER BY offset';
-      const drop = db.all<{ offset: number; length: number }>(sql, file.id);
-      const sparedSql = 'SELECT offset FROM captures WHERE file_id = ? AND +id NOT IN deleting';
-      const spared = new Set(db.all<{ offset: number }>(sparedSql, file.id).map(({ offset }) => offset));
+      const drop = recordsIn(db, file.id, 'IN');
+      const spared = new Set(recordsIn(db, file.id, 'NOT IN').map(({ offset }) => offset));
       const edit = async (record: WarcRecord, offset: number): Promise<RecordEdit> =>
-        spared.has(offset) ? 'keep' : editOf(record, traces);
+        spared.has(offset) ? 'keep' : editOf(record, traces, neededKeys);
       problems.push(...(await rewriteWarc(collection, file, { edit, drop, yieldOrCancel })));
     }
   } catch (error) {
@@ -138,11 +167,13 @@ export async function prune(
     if (begun || !task.signal?.aborted) throw unfinished(error);
     problems.push('It was cancelled part of the way.');
   }
-  const message = describePruning(pruning, before.captures - capturesLeft(), before.bytes - diskBytes());
+  const kept =
+    needed.length > 0 ? ` Kept ${plural(needed.length, 'older capture')} that newer pages were built from.` : '';
+  const message = describePruning(pruning, before.captures - capturesLeft(), before.bytes - diskBytes()) + kept;
   try {
     await forgetTraces(collection, traces);
     // Deleted rows would otherwise linger in free pages and in the log.
-    db.exec('DROP TABLE deleting; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
+    db.exec('DROP TABLE deleting; DROP TABLE deleting_parts; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
     removeSearchIndex(dir);
     const line = `${new Date().toISOString()} ${[message, ...problems].join(' ')}\n`;
     appendFileSync(join(dir, 'deletions.log'), line, { mode: 0o600 });
@@ -175,6 +206,7 @@ export async function copyPruned(collection: Collection, toDir: string, task: Ta
   for (const { id, name, indexedBytes } of listFiles(copy)) {
     task.signal?.throwIfAborted();
     copy.db.run('DELETE FROM captures WHERE file_id = ? AND offset >= ?', id, indexedBytes);
+    copy.db.run('DELETE FROM rendering_parts WHERE part_file_id = ? AND part_offset >= ?', id, indexedBytes);
     if (indexedBytes === 0) {
       copy.db.run('DELETE FROM files WHERE id = ?', id);
       continue;
@@ -188,7 +220,8 @@ export async function copyPruned(collection: Collection, toDir: string, task: Ta
   }
   const [interrupted, olderThanDays] = [readMeta(copy.db, 'pruning'), retentionDays(collection)];
   if (interrupted) await prune(copy, interrupted, { signal: task.signal });
-  if (olderThanDays !== null) await prune(copy, { olderThanDays, match: null }, { signal: task.signal });
+  if (olderThanDays !== null)
+    await prune(copy, { olderThanDays, match: null, isPolicy: true }, { signal: task.signal });
   task.signal?.throwIfAborted();
 }
 

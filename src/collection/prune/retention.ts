@@ -3,10 +3,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { partOf } from '../../archive/rendering-records.ts';
+import type { WarcRecord } from '../../archive/warc-reader.ts';
 import type { Pruning } from '../../protocol/analysis.ts';
 import { codeOf, UsageError } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { browserSpelling, withoutFragment } from '../../protocol/url.ts';
+import { browserSpelling, pageUrlOf } from '../../protocol/url.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
 import { writeAtomically } from '../../system/files.ts';
 import { capturesOf, eachCapture, LATEST_MS } from '../capture-index.ts';
@@ -44,9 +46,17 @@ export function pruneFilter(
 /** A pasted URL that the collection holds is meant letter for letter: as an expression, its `|` would take others too. */
 export function withLiteralUrl(db: Database, pruning: Pruning): Pruning {
   const match = pruning.match ?? '';
-  const url = /^https?:\/\/.*[|()[\]{}*+#]/i.test(match) ? browserSpelling(withoutFragment(match)) : null;
+  const url = /^https?:\/\/.*[|()[\]{}*+#]/i.test(match) ? browserSpelling(pageUrlOf(match)) : null;
   if (url === null || capturesOf(db, url).length === 0) return pruning;
   return { ...pruning, match: `^${url.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}` };
+}
+
+/** Browser-based crawlers keep a page's text and screenshot under names such as urn:text:https://… */
+const DERIVED_PREFIX = /^urn:[\w-]+:(?=https?:)/i;
+
+/** The capture that a record goes or stays with. A rendering is later than its page's capture. */
+export function ownerOf(record: WarcRecord): Pick<CaptureRow, 'url' | 'timeMs'> {
+  return { url: pageUrlOf(record.url.replace(DERIVED_PREFIX, '')), timeMs: partOf(record)?.pageMs ?? record.timeMs };
 }
 
 export function* matchingCaptures(db: Database, filter: PruneFilter): Generator<CaptureRow> {

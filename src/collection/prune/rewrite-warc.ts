@@ -23,7 +23,7 @@ interface ByteRange {
 
 interface Rewrite {
   edit(record: WarcRecord, offset: number): Promise<RecordEdit>;
-  /** Captures to drop by their place in the index, in order. This reaches those too damaged to be read. */
+  /** Records to drop by their place in the index, in order. This reaches those too damaged to be read. */
   drop?: ByteRange[];
   yieldOrCancel(): Promise<void>;
 }
@@ -72,21 +72,38 @@ class EditedCopy {
   }
 }
 
-function moveCaptures(db: Database, fileId: number, { changes }: EditedCopy): void {
-  const where = 'WHERE file_id = ? AND offset';
-  let shift = 0;
-  for (const [index, { offset, length, newLength, updateIndex }] of changes.entries()) {
-    updateIndex?.();
-    if (newLength === 0) db.run(`DELETE FROM captures ${where} = ?`, fileId, offset);
-    // By way of negative offsets, so that no two rows ever share one.
-    else
-      db.run(`UPDATE captures SET offset = ?, length = ? ${where} = ?`, -1 - offset - shift, newLength, fileId, offset);
-    shift += newLength - length;
-    const nextOffset = changes[index + 1]?.offset ?? Number.MAX_SAFE_INTEGER;
-    const sql = `UPDATE captures SET offset = -1 - offset - ? ${where} > ? AND offset < ?`;
-    db.run(sql, shift, fileId, offset, nextOffset);
+/** The tables that point into WARC files, with the prefix of their columns. */
+const POINTING_TABLES = { captures: '', rendering_parts: 'part_' };
+
+function moveRows(db: Database, fileId: number, { changes }: EditedCopy): void {
+  for (const { updateIndex } of changes) updateIndex?.();
+  for (const [table, prefix] of Object.entries(POINTING_TABLES)) {
+    const [at, size] = [`${prefix}offset`, `${prefix}length`];
+    const where = `WHERE ${prefix}file_id = ? AND ${at}`;
+    let shift = 0;
+    for (const [index, { offset, length, newLength }] of changes.entries()) {
+      if (newLength === 0) db.run(`DELETE FROM ${table} ${where} = ?`, fileId, offset);
+      // By way of negative offsets, so that no two rows ever share one.
+      else
+        db.run(
+          `UPDATE ${table} SET ${at} = ?, ${size} = ? ${where} = ?`,
+          -1 - offset - shift,
+          newLength,
+          fileId,
+          offset,
+        );
+      shift += newLength - length;
+      const nextOffset = changes[index + 1]?.offset ?? Number.MAX_SAFE_INTEGER;
+      db.run(
+        `UPDATE ${table} SET ${at} = -1 - ${at} - ? ${where} > ? AND ${at} < ?`,
+        shift,
+        fileId,
+        offset,
+        nextOffset,
+      );
+    }
+    db.run(`UPDATE ${table} SET ${at} = -1 - ${at} ${where} < 0`, fileId);
   }
-  db.run(`UPDATE captures SET offset = -1 - offset ${where} < 0`, fileId);
 }
 
 /**
@@ -139,7 +156,7 @@ export async function rewriteWarc(
   if (copy.changes.length > 0) {
     writeMeta(db, 'replacedFile', file.name);
     db.durably(() => {
-      moveCaptures(db, file.id, copy);
+      moveRows(db, file.id, copy);
       if (isEmpty) db.run('DELETE FROM files WHERE id = ?', file.id);
       else db.run('UPDATE files SET indexed_bytes = ? WHERE id = ?', copy.bytes, file.id);
       writeMeta(db, 'replacedFile', null);

@@ -16,7 +16,7 @@ import { currentName } from '../warc-files.ts';
 import { termsOf } from './tokens.ts';
 
 const SEARCH_INDEX_NAME = 'search.sqlite';
-const INDEX_VERSION = 1;
+const INDEX_VERSION = 2;
 const UNUSABLE =
   /malformed|not a database|corrupt|no such (table|column)|file format|vtable constructor|another version/i;
 /** What SQLite says when the file was removed under it. */
@@ -27,10 +27,12 @@ const SCHEMA = `
 CREATE VIRTUAL TABLE words USING fts5(title, body, content = '', tokenize = 'ascii');
 CREATE TABLE texts (id INTEGER PRIMARY KEY, payload TEXT NOT NULL UNIQUE);
 CREATE TABLE pages (text_id INTEGER, capture_id INTEGER, PRIMARY KEY (text_id, capture_id)) WITHOUT ROWID;
+CREATE INDEX pages_by_capture ON pages (capture_id);
 CREATE TABLE missing_files (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE progress (
   generation TEXT NOT NULL,
   last_id INTEGER NOT NULL DEFAULT 0,
+  last_part_id INTEGER NOT NULL DEFAULT 0,
   last_capture TEXT NOT NULL DEFAULT '',
   done INTEGER NOT NULL DEFAULT 0,
   unreadable INTEGER NOT NULL DEFAULT 0
@@ -140,6 +142,8 @@ interface IndexProgress {
   /** Differs each time that the index is made anew. */
   generation: string;
   lastId: number;
+  /** The last record of a rendering that was taken into account. */
+  lastPartId: number;
   lastCapture: string;
   done: number;
   unreadable: number;
@@ -151,7 +155,8 @@ interface PageTerms {
   terms: string | null;
 }
 
-const payloadOf = ({ digest, mime, id }: CaptureRow): string => (digest ? `${digest} ${mime}` : String(id));
+const payloadOf = ({ domDigest, digest, mime, id }: CaptureRow): string =>
+  domDigest ?? (digest ? `${digest} ${mime}` : String(id));
 const identityOf = (capture?: CaptureRow): string => (capture ? `${capture.timeMs} ${capture.url}` : '');
 const hasFile = (dir: string, name: string): boolean => existsSync(join(dir, currentName(dir, name)));
 
@@ -160,7 +165,8 @@ function textIdOf(index: Database, capture: CaptureRow): number | undefined {
 }
 
 function progressOf(index: Database): IndexProgress {
-  const sql = 'SELECT generation, last_id AS lastId, last_capture AS lastCapture, done, unreadable FROM progress';
+  const sql = `SELECT generation, last_id AS lastId, last_part_id AS lastPartId, last_capture AS lastCapture, done,
+    unreadable FROM progress`;
   const progress = index.get<IndexProgress>(sql);
   if (!progress) throw new Error('The search index is corrupt');
   return progress;
@@ -197,7 +203,8 @@ function addPage(dir: string, index: Database, { capture, terms }: PageTerms): v
   if (textId !== undefined) index.run('INSERT INTO pages VALUES (?, ?)', textId, capture.id);
   else {
     index.run('UPDATE progress SET unreadable = unreadable + 1');
-    if (!hasFile(dir, capture.file)) index.run('INSERT OR IGNORE INTO missing_files VALUES (?)', capture.file);
+    const file = capture.domFile ?? capture.file;
+    if (!hasFile(dir, file)) index.run('INSERT OR IGNORE INTO missing_files VALUES (?)', file);
   }
 }
 
@@ -217,6 +224,28 @@ function commit(dir: string, generation: string, pages: PageTerms[]): IndexProgr
   );
 }
 
+/** A page is rendered some time after it is captured, so it may have been indexed by its response meanwhile. */
+async function takeUpLateDoms({ db, dir }: Collection, progress: IndexProgress, signal?: AbortSignal): Promise<void> {
+  const endPartId = db.get<{ id: number | null }>('SELECT max(part_id) AS id FROM rendering_parts')?.id ?? 0;
+  if (endPartId === progress.lastPartId) return;
+  const inSameIndex = (work: (index: Database) => void): void =>
+    withSearchIndex(dir, (index) =>
+      index.transaction(() => {
+        if (progressOf(index).generation === progress.generation) work(index);
+      }),
+    );
+  const sql = `${SELECT_CAPTURES} WHERE part_id > ? AND ${IS_PENDING} ORDER BY c.id`;
+  for (const capture of db.all<CaptureRow>(sql, progress.lastPartId, 0, progress.lastId)) {
+    const [page] = await readTerms(dir, [capture], () => false);
+    inSameIndex((index) => {
+      index.run('DELETE FROM pages WHERE capture_id = ?', capture.id);
+      addPage(dir, index, page as PageTerms);
+    });
+    signal?.throwIfAborted();
+  }
+  inSameIndex((index) => index.run('UPDATE progress SET last_part_id = ?', endPartId));
+}
+
 /**
  * Indexes the good pages that were captured since the last call. With `budgetMs` it returns after about that long,
  * having done at least one page. When cancelled it keeps what it has done, and rejects with the signal's reason.
@@ -228,6 +257,7 @@ export async function updateSearchIndex(
   const { db, dir } = collection;
   if (withSearchIndex(dir, (index) => isStale(collection, index))) removeSearchIndex(dir);
   let progress = withSearchIndex(dir, progressOf);
+  await takeUpLateDoms(collection, progress, signal);
   // Fixed now, or a fast crawl would keep this from ever returning.
   const endId = db.lastId('captures');
   const countSql = `SELECT count(*) AS count FROM captures c WHERE ${IS_PENDING}`;
