@@ -11,7 +11,13 @@ import {
   lastKnownId,
   lastOutcome,
 } from '../collection/comparison-queries.ts';
-import { asRendered, MAX_TEXT_BYTES, readDecoded, responseText } from '../collection/read-capture.ts';
+import {
+  asRendered,
+  MAX_TEXT_BYTES,
+  readDecoded,
+  responseText,
+  withShadowRootsInline,
+} from '../collection/read-capture.ts';
 import { requireRunId } from '../collection/runs.ts';
 import { MarkupSource } from '../inspect/markup/source.ts';
 import { visibleText } from '../inspect/text.ts';
@@ -38,7 +44,7 @@ async function domContent(dir: string, capture: CaptureRow): Promise<string> {
     const address = tokens.attribute(tokens.name === 'a' ? 'href' : 'src') ?? '';
     if (!address.startsWith('blob:')) addresses.push(address);
   }
-  return JSON.stringify([capture.title, visibleText(html), addresses]);
+  return JSON.stringify([capture.title, visibleText(withShadowRootsInline(html)), addresses]);
 }
 
 /** Digests are of the bytes as sent, so those that differ may still hold the same page in another encoding. */

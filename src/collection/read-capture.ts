@@ -116,6 +116,20 @@ export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number):
   });
 }
 
+const TEMPLATE_TAG_OR_CODE = /<\/?template\b[^<>]*>|<(script|style)\b.*?(?:<\/\1|$)|<!--.*?(?:-->|$)/gis;
+
+/** A shadow root is written as a template, whose content text and selectors pass over. This makes it its host's own. */
+export function withShadowRootsInline(html: string): string {
+  if (!html.includes('shadowrootmode')) return html;
+  const areShadowRoots: boolean[] = [];
+  return html.replace(TEMPLATE_TAG_OR_CODE, (markup) => {
+    if (/^<\/template/i.test(markup)) return areShadowRoots.pop() ? '' : markup;
+    if (!/^<template/i.test(markup)) return markup;
+    areShadowRoots.push(/\sshadowrootmode\b/.test(markup));
+    return areShadowRoots.at(-1) ? '' : markup;
+  });
+}
+
 export const MAX_TEXT_BYTES = 16_000_000;
 
 /** What a reader sees of a capture, by its DOM if it has one: a line for each block of HTML, and other text as it is. */
@@ -126,5 +140,5 @@ export function pageText(dir: string, capture: CaptureRow): Promise<string> {
 /** The same of the response alone. */
 export async function responseText(dir: string, capture: CaptureRow): Promise<string> {
   const text = (await readDecoded(dir, capture, MAX_TEXT_BYTES)).text();
-  return capture.mime.includes('html') ? visibleText(text) : text;
+  return capture.mime.includes('html') ? visibleText(withShadowRootsInline(text)) : text;
 }

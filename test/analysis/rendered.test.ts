@@ -144,6 +144,15 @@ describe('reading', () => {
     });
   });
 
+  test('a shadow root is read as content, and a template is not', async () => {
+    const { dir, url } = await renderedSite();
+    const html = `<title>Card</title><my-card><template shadowrootmode="open"><script>"</template>"</script>
+      <template><p>unseen</p></template><h2>kathmandu</h2></template></my-card>`;
+    await addRendered(dir, [{ url: `${url}#/card`, html }]);
+    expect(await output('search', dir, 'kathmandu')).toBe(`${url}#/card\tkathmandu\n`);
+    expect(await output('extract', dir, '--field', 'h=my-card > h2', '--match', 'card')).toContain(',kathmandu');
+  });
+
   test('a page that was searched before it was rendered is searched by its DOM afterwards', async () => {
     const { dir, url } = await renderedSite();
     expect(await output('search', dir, 'Plain')).toContain(`${url}plain`);

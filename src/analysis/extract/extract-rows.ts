@@ -1,5 +1,5 @@
 import { createContext, Script } from 'node:vm';
-import { asRendered, readDecoded } from '../../collection/read-capture.ts';
+import { asRendered, readDecoded, withShadowRootsInline } from '../../collection/read-capture.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
 import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
@@ -32,7 +32,7 @@ async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow
     const shown = asRendered(capture);
     const { text, isCut } = await readDecoded(dir, shown, limits.maxBytes);
     if (isCut) throw new TreeTooLarge(`The page is over ${formatBytes(limits.maxBytes)}`);
-    const html = text();
+    const html = withShadowRootsInline(text());
     const specs = fields.map(({ spec }) => parseSpec(spec));
     const values = withinCpuTime(MAX_CPU_SECONDS * 1000, () => pageValues(html, specs, limits));
     if (!values) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. Try simpler selectors.`);
