@@ -201,7 +201,7 @@ export function runReport({ db, name }: Collection): string {
     ],
     ...[verdicts.throttled, challengesOf(verdicts), peakPerSecond ?? '–'],
   ]);
-  const { seeds: _seeds, caFile: _caFile, ...rest } = settings;
+  const { seeds: _seeds, caFile: _caFile, browser: _browser, ...rest } = settings;
   const shown = { ...rest, proxies: settings.proxies.length };
   const settingRows = Object.entries(shown).map(([key, value]) => [key, settingText(value)]);
   const detailed = tallies

@@ -48,6 +48,8 @@ export class Tab extends EventEmitter<{
   readonly frames = new Map<string, string>();
   isClosed = false;
   private readonly sessions = new Set<string>();
+  /** Each frame's own scripts run in one of these. */
+  private readonly contexts = new Map<string, number>();
   private readonly scripts: string[] = [];
   private readonly stops = new Set<() => void>();
 
@@ -63,8 +65,16 @@ export class Tab extends EventEmitter<{
     this.frames.set(mainFrameId, sessionId);
     this.listen<{ frameId: string }>('Page.frameAttached', ({ frameId }, session) => this.frames.set(frameId, session));
     this.listen<{ frameId: string; reason: string }>('Page.frameDetached', ({ frameId, reason }) => {
-      if (reason === 'remove') this.frames.delete(frameId);
+      if (reason === 'remove') for (const byFrame of [this.frames, this.contexts]) byFrame.delete(frameId);
     });
+    this.listen('Page.frameNavigated', ({ frame }: { frame: { id: string } }) => {
+      for (const id of frame.id === mainFrameId ? this.frames.keys() : [])
+        if (id !== mainFrameId) for (const byFrame of [this.frames, this.contexts]) byFrame.delete(id);
+    });
+    this.listen<{ context: { id: number; auxData?: { frameId: string; isDefault: boolean } } }>(
+      'Runtime.executionContextCreated',
+      ({ context: { id, auxData } }) => auxData?.isDefault && this.contexts.set(auxData.frameId, id),
+    );
     this.listen<{ sessionId: string; targetInfo: { targetId: string; type: string } }>(
       'Target.attachedToTarget',
       ({ sessionId: child, targetInfo }) => void this.adopt(child, targetInfo).catch(() => {}),
@@ -120,6 +130,16 @@ export class Tab extends EventEmitter<{
     return this.run(callSource(code, ...args), this.mainFrameId);
   }
 
+  /** The same in any of its frames. */
+  evaluateIn<Args extends unknown[], Result>(
+    frameId: string,
+    code: (...args: Args) => Result,
+    ...args: Args
+  ): Promise<Awaited<Result>> {
+    const contextId = frameId === this.mainFrameId ? undefined : (this.contexts.get(frameId) ?? -1);
+    return this.run(callSource(code, ...args), frameId, contextId);
+  }
+
   /** Runs in a frame, apart from its scripts, which therefore cannot have changed what the DOM's methods do. */
   async evaluateApart<Args extends unknown[], Result>(
     frameId: string,
@@ -165,6 +185,7 @@ export class Tab extends EventEmitter<{
     const send = (method: string, params?: object): Promise<void> => this.devTools.send(method, params, session);
     await Promise.all([
       send('Page.enable'),
+      send('Runtime.enable'),
       send('Network.enable', { maxTotalBufferSize: 1, maxResourceBufferSize: 1, maxPostDataSize: 1 }),
       send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: true, flatten: true }),
       ...this.scripts.map((source) => send('Page.addScriptToEvaluateOnNewDocument', { source })),

@@ -12,6 +12,8 @@ interface Waiter {
   wake(): void;
 }
 
+export class ParkedError extends Error {}
+
 /** Eight letters and digits, which is what the strictest gateways accept. */
 export const newSessionId = (): string => randomBytes(4).toString('hex');
 
@@ -66,7 +68,7 @@ export class Permits extends EventEmitter<{
         const mayAsk = line[0] === waiter && !this.isPaused;
         const [grant] = mayAsk ? await this.limiter.acquire([{ target, count: 1 }], this.clock.nowMs()) : [];
         if (grant?.permits[0]) return grant.permits[0];
-        if (grant?.parked) throw new Error(`${target} is parked`);
+        if (grant?.parked) throw new ParkedError(`${target} is parked`);
         const cancelTimer = grant?.retryAtMs ? this.clock.at(grant.retryAtMs, wake) : null;
         await woken;
         cancelTimer?.();

@@ -58,7 +58,7 @@ export class SuspectPages extends EventEmitter<{ falseAlarm: [target: string] }>
     // A page that an earlier run accepted, and that has not changed since, is no sudden interstitial.
     const likeness = lookAlikes.judge(
       url,
-      row.payloadId || request.isSample ? null : thin,
+      row.payloadId || request.isSample || (request.mayRender && inspection.signs?.scripts) ? null : thin,
       purpose === 'probe',
       capture,
     );

@@ -164,3 +164,9 @@ export function lastGoodCapture(db: Database, url: string, runId: number): Captu
     ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
   return db.get(sql, urlSpellings(db, url), runId);
 }
+
+/** A run's last answer to a GET of this URL. */
+export function newestInRun(db: Database, url: string, runId: number): CaptureRow | undefined {
+  const sql = `${SELECT_CAPTURES} WHERE url = ? AND +c.run_id = ? AND method = 'GET' ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
+  return db.get(sql, url, runId);
+}

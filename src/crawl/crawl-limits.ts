@@ -9,11 +9,16 @@ const UNCOMMITTED_PER_TARGET = 48;
 export class CrawlLimits {
   private wasOutOfPages = false;
 
-  constructor(private readonly run: Pick<Run, 'settings' | 'statistics'>) {}
+  /** `hasRoomFor` is false while too many of a target's pages wait for the browser. */
+  constructor(
+    private readonly run: Pick<Run, 'settings' | 'statistics'>,
+    private readonly hasRoomFor: (target: string) => boolean = () => true,
+  ) {}
 
   /** Over all targets (null), or for one. */
   pagesLeft(target: string | null): number {
     const { statistics, settings } = this.run;
+    if (target !== null && !this.hasRoomFor(target)) return 0;
     const { counts, pagesUncommitted } = target === null ? statistics.whole : statistics.of(target);
     const limit = target === null ? settings.current.maxPages : this.capsOf(target).maxTargetPages;
     return Math.max(0, (limit ?? Infinity) - counts.pagesTried - pagesUncommitted);

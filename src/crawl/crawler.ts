@@ -19,6 +19,7 @@ import { formatCost, plural } from '../protocol/format.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { EndReason, RunView } from '../protocol/views.ts';
 import { CookieJournal } from '../settings/cookie-journal.ts';
+import { rendersAny } from '../settings/resolve.ts';
 import { realFolder } from '../settings/secrets.ts';
 import { CookieJars } from '../transport/cookie-jars.ts';
 import { Http1Transport } from '../transport/http1.ts';
@@ -30,6 +31,7 @@ import { type Fetched, leaseBehind, requestFor } from './commit/outcomes.ts';
 import { CrawlLimits } from './crawl-limits.ts';
 import { HistoryRecorder } from './history-recorder.ts';
 import { IdleTargets, type TargetCache } from './idle-targets.ts';
+import { RenderedFetches } from './render/rendered-fetches.ts';
 import { RuleReview, SUPERSEDED } from './rule-review.ts';
 import { type Run, setParked } from './run.ts';
 import { archiveFor, warcinfoClaims, writerFor } from './run-archive.ts';
@@ -79,6 +81,8 @@ export class Crawler
   /** Requests from outside the queues, and reviews of rules. The run does not end by itself while there are any. */
   private readonly otherRequests = new Set<Promise<unknown>>();
   private readonly uncommittedFetches = new Set<Promise<void>>();
+  /** Made once any target is to be rendered. */
+  private rendered: RenderedFetches | null = null;
   private reviewAborter = new AbortController();
   private lastReview: Promise<string | null> = Promise.resolve(null);
   private requestEnd: (reason: EndReason) => void = () => {};
@@ -101,7 +105,7 @@ export class Crawler
     setMaxListeners(0, signal);
     this.autoPause = new AutoPause(run, () => freeBytes(collection.dir)).on('change', () => this.applyPauses());
     this.stopwatch = new Stopwatch(run).on('tick', () => this.tick()).on('timeUp', () => this.stop('duration'));
-    this.limits = new CrawlLimits(run);
+    this.limits = new CrawlLimits(run, (target) => this.rendered?.hasRoomFor(target) ?? true);
     this.history = new HistoryRecorder(run);
 
     this.exitLimiter = new ExitLimiter({
@@ -189,7 +193,9 @@ export class Crawler
     const { target } = lease;
     if (countsAsPage(lease)) statistics.update(target, (meter) => meter.pagesUncommitted++);
     if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
-    const committed = this.committer.commit(this.captureLeased(lease, permit));
+    const committed = this.rendered
+      ? this.keepAliveFor(this.rendered.fetch(lease, permit))
+      : this.committer.commit(this.captureLeased(lease, permit));
     this.uncommittedFetches.add(committed);
     await committed.finally(() => this.uncommittedFetches.delete(committed));
     this.history.touch(target);
@@ -237,8 +243,21 @@ export class Crawler
     });
   }
 
-  private async captureLeased(lease: Lease, permit: Permit): Promise<Fetched> {
-    const request = Object.assign(requestFor(lease), { hops: lease.hops, isSeed: lease.isSeed });
+  private prepareRendering(): void {
+    if (this.rendered || !rendersAny(this.run.settings.current)) return;
+    const { archive, permits, transport, inspector } = this;
+    this.rendered = new RenderedFetches(this.run, {
+      ...{ archive, permits, transport, inspector },
+      capture: (request) => this.capture(request),
+      captureLeased: (...args) => this.captureLeased(...args),
+      commit: (fetching) => this.committer.commit(fetching),
+      wake: (targets) => this.wake(targets),
+      onBrowserFailure: (error) => this.fail(error),
+    });
+  }
+
+  private async captureLeased(lease: Lease, permit: Permit, changes?: Partial<CaptureRequest>): Promise<Fetched> {
+    const request = Object.assign(requestFor(lease), { hops: lease.hops, isSeed: lease.isSeed }, changes);
     // The rules may have changed since the URL was queued.
     const isAllowed = lease.kind === 'robots' || this.run.queues.admission.passes(lease, this.run.clock.nowMs());
     if (isAllowed && !lease.reread) return { lease, result: await this.pipeline.captureWith(permit, request) };
@@ -311,6 +330,7 @@ export class Crawler
       log.note('exit', `Going out by ${plural(proxies.length, 'exit')}${source}. Nothing goes direct.`);
     }
     this.checkSpendCap();
+    this.prepareRendering();
     this.inspector.warmUp();
     void this.reviewRules();
     this.wake(queues.targets());
@@ -342,6 +362,7 @@ export class Crawler
     if (claims !== this.warcinfoClaims) await this.writer.closeFile();
     this.warcinfoClaims = claims;
     this.transport.loadCredentials();
+    this.prepareRendering();
     this.checkSpendCap();
     this.stopwatch.armDeadline();
     this.wake(this.run.queues.targets());
@@ -408,6 +429,7 @@ export class Crawler
     const { db } = this.run.collection;
     const grace = setTimeout(() => this.aborter.abort(), STOP_GRACE_MS);
     try {
+      await this.rendered?.close();
       await Promise.allSettled(this.otherRequests);
       await this.committer.drain();
       this.history.sample(clock.nowMs());

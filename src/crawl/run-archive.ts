@@ -16,7 +16,7 @@ function exitNames(proxies: ProxyConfig[]): string[] {
 }
 
 function warcinfoOf(settings: Settings, collectionName: string, { id, rulesVersion }: Run['record']): WarcFields {
-  const { seeds: _seeds, caFile: _caFile, ...recorded } = splitSecrets(settings).config;
+  const { seeds: _seeds, caFile: _caFile, browser: _browser, ...recorded } = splitSecrets(settings).config;
   const ignoring = Object.entries(settings.targets).filter(([, { ignoreRobots }]) => ignoreRobots);
   return [
     ['software', `${PRODUCT_TOKEN}/${VERSION}`],

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { findBrowser } from '../browser/find-browser.ts';
 import { applyConfig } from '../crawl/apply-config.ts';
 import type { Crawler } from '../crawl/crawler.ts';
 import { reviewEndedRun, targetsWithNewRules } from '../crawl/rule-review.ts';
@@ -9,6 +10,7 @@ import type { Config } from '../protocol/settings.ts';
 import { checkConfig, headerProblem } from '../settings/check-config.ts';
 import { readCookiesFile } from '../settings/cookies-file.ts';
 import { environmentProxies } from '../settings/proxy-environment.ts';
+import { rendersAny } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { isRedisUrl } from '../settings/server-urls.ts';
@@ -43,6 +45,7 @@ export function withEnvironment(config: Config, seeds: string[], secrets: Secret
 /** Throws unless all that a run needs from outside its collection is at hand. */
 export function requireUsable(config: Config, secrets: Secrets): void {
   secrets.require(config);
+  if (rendersAny(config)) findBrowser(config.browser ?? null);
   const { redis, proxies = [], pricePerGb = null, maxSpend, targets = {} } = config;
   if (redis && !isRedisUrl(secrets.reveal(redis))) throw new UsageError('redis must be a redis:// or rediss:// URL.');
   if (maxSpend && pricePerGb === null && proxies.some((proxy) => proxy.pricePerGb === undefined)) {

@@ -4,8 +4,9 @@ import { resolveUrl } from '../inspect/links/url.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { SKIPPED } from '../protocol/families.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { routeAsPath, withoutFragment } from '../protocol/url.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
-import { overrideOf } from '../settings/resolve.ts';
+import { overrideOf, targetSettings } from '../settings/resolve.ts';
 import { hasCredentials } from '../transport/identities.ts';
 import type { Families } from './families/families.ts';
 import { COMPARISON_DEPTH, type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
@@ -62,8 +63,8 @@ function firstMatch(patterns: UrlPattern[], url: string): UrlPattern | UsageErro
 export function admissionKey(settings: Settings): string {
   const { scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps } = settings;
   const grouping = Object.entries(settings.targets)
-    .filter(([name, { ignoreRobots }]) => ignoreRobots || name.startsWith('*.'))
-    .map(([name, { ignoreRobots }]) => [name, ignoreRobots]);
+    .filter(([name, { ignoreRobots, render }]) => ignoreRobots || render || name.startsWith('*.'))
+    .map(([name, { ignoreRobots, render }]) => [name, ignoreRobots, render]);
   const rules = [scope, include, exclude, maxDepth, maxUrlLength, maxSitemapDepth, requisites, holdTraps];
   return JSON.stringify([
     ...rules,
@@ -71,6 +72,7 @@ export function admissionKey(settings: Settings): string {
     settings.everything,
     settings.families,
     settings.sitemaps,
+    settings.render,
     grouping,
   ]);
 }
@@ -110,7 +112,7 @@ export class Admission {
   /** Adds the URL to `into`, after its origin's robots.txt if that has yet to be asked for. */
   admit(candidate: Candidate, referrer: string | null, nowMs: number, into: NewUrl[]): void {
     const isLink = !candidate.isSeed && candidate.hops === 0;
-    const href = isLink ? this.asLink(candidate.url) : candidate.url;
+    const href = isLink ? this.asLink(candidate.url) : this.asSeed(candidate.url);
     if (isHarm(candidate.sign) && !this.harmful.has(href)) {
       const url = new URL(href);
       const reason = harmReason(url, candidate.sign, this.readerOf(this.scope.targetOf(url)));
@@ -205,6 +207,7 @@ export class Admission {
   /** Like `recheck`, but it queues nothing. */
   passes(info: UrlInfo, nowMs: number): boolean {
     const url = new URL(info.url);
+    if (url.hash && this.rendersNever(url)) return false;
     if ((this.exclusionOf(info) ?? this.harmOf(info) ?? this.heldInFleet(info, url)) !== null) return false;
     return this.ignoresRobots(info.target) || this.robots.rulesFor(url.origin, nowMs)?.forbids(url) === null;
   }
@@ -212,6 +215,14 @@ export class Admission {
   /** The form in which a link to this URL is queued. */
   asLink(href: string): string {
     return this.settings.stripTracking ? withoutTracking(href) : href;
+  }
+
+  /** Why a page in the browser may not ask for this, apart from robots.txt. */
+  ruleAgainstRequest(href: string): string | null {
+    const { maxUrlLength } = this.settings;
+    if (href.length > maxUrlLength) return `Longer than the limit of ${maxUrlLength} characters (maxUrlLength)`;
+    const info = { url: href, isSeed: false, hops: 0 };
+    return this.exclusionOf(info) ?? this.harmOf(info) ?? harmReason(new URL(href), undefined);
   }
 
   /** The rule that would skip a link to this page, as far as can be told without a request. */
@@ -277,7 +288,16 @@ export class Admission {
     return overrideOf(this.settings, target).ignoreRobots === true;
   }
 
-  private exclusionOf({ url, isSeed, hops }: UrlInfo): string | null {
+  private rendersNever(url: URL): boolean {
+    return targetSettings(this.settings, this.scope.targetOf(url)).render === 'never';
+  }
+
+  /** Without a browser, a route is only a place in its document. */
+  private asSeed(href: string): string {
+    return href.includes('#') && this.rendersNever(new URL(href)) ? withoutFragment(href) : href;
+  }
+
+  private exclusionOf({ url, isSeed, hops }: Pick<UrlInfo, 'url' | 'isSeed' | 'hops'>): string | null {
     if (isSeed && hops === 0) return null;
     const match = firstMatch(this.exclude, url);
     return match instanceof UsageError ? UNDECIDED_PREFIX + match.message : match && `Excluded by ${match.source}`;
@@ -287,7 +307,7 @@ export class Admission {
     return hasCredentials(this.settings, target) ? 'member' : 'visitor';
   }
 
-  private harmOf({ url, isSeed, hops }: UrlInfo): string | null {
+  private harmOf({ url, isSeed, hops }: Pick<UrlInfo, 'url' | 'isSeed' | 'hops'>): string | null {
     return isSeed && hops === 0 ? null : (this.harmful.get(url) ?? null);
   }
 
@@ -303,6 +323,7 @@ export class Admission {
     }
     if (info.kind === 'requisite' && !requisites) return 'Requisites are switched off';
     if (info.kind === 'requisite' && info.hops > Math.max(10, maxRedirects)) return 'Requisites nest too deeply';
+    if (url.hash && this.rendersNever(url)) return 'A route needs a browser, and render is "never"';
     if (info.isSeed) return this.exclusionOf(info);
     const outside = info.kind === 'page' ? this.scope.excludes(url) : null;
     const asPageOf = info.kind === 'page' && info.hops === 0 ? this.readerOf(info.target) : undefined;
@@ -316,7 +337,8 @@ export class Admission {
   }
 
   private trapReason(info: UrlInfo, url: URL, referrer: string | null): string | null {
-    const trap = info.isSeed || !this.settings.holdTraps ? null : this.traps.check(url, referrer);
+    const source = url.hash && referrer ? routeAsPath(new URL(referrer)).href : referrer;
+    const trap = info.isSeed || !this.settings.holdTraps ? null : this.traps.check(routeAsPath(url), source);
     if (!trap) return null;
     this.parts.onTrap(trap);
     this.trapped.set(info.url, info.depth);

@@ -1,7 +1,7 @@
 // Links that act when they are followed. They are told by their address, and by what their anchor says.
 import { type Harm, isHarm, type LinkSign } from '../inspect/links/signs.ts';
 import { SKIPPED } from '../protocol/families.ts';
-import { decodeLeniently } from '../protocol/url.ts';
+import { decodeLeniently, routeAsPath } from '../protocol/url.ts';
 import { parametersOf, VERB_NAMES } from './families/pattern.ts';
 
 const WHAT_IT_WOULD_DO: Record<Harm, string> = {
@@ -92,7 +92,7 @@ function namesObject(pathname: string, search: string): boolean {
 
 /** Why this link is never followed, or null. `asPageOf` says who would open it, and is left out for a requisite. */
 export function harmReason(url: URL, sign: LinkSign | undefined, asPageOf?: Reader): string | null {
-  const harm = harmOf(url, sign, asPageOf);
+  const harm = harmOf(routeAsPath(url), sign, asPageOf);
   return harm ? `${SKIPPED.harmful}it would ${WHAT_IT_WOULD_DO[harm]}. Add it as a seed if it is safe` : null;
 }
 

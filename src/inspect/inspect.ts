@@ -142,6 +142,7 @@ function signsOf(
     hasPasswordField: page?.marks.hasPasswordField ?? false,
     isLoginPage: outline !== null && isLoginPage(outline),
     needsScripts: outline !== null && needsScripts(outline),
+    scripts: page?.marks.scripts ?? '',
     fingerprint: isWorthFingerprint ? fingerprintPage(page.source, job.url) : null,
     links: links.signs,
   };

@@ -75,6 +75,8 @@ export interface PageSigns {
   hasPasswordField: boolean;
   isLoginPage: boolean;
   needsScripts: boolean;
+  /** Equal for pages with the same scripts, and empty for one with none. */
+  scripts: string;
   /** Null where it is not worth its cost, which is on a page with only plain addresses. */
   fingerprint: Fingerprint | null;
   /** For the few links whose anchors say something. */

@@ -23,7 +23,7 @@ export type FamilyRow = z.infer<typeof familyRowSchema>;
 export type StandIn = 'login-wall' | 'soft-404' | 'holding-page' | 'blank';
 
 /** What is noted beside a URL. `same-content`: it gave just what another URL had given, with no word of that. */
-export type UrlFlag = StandIn | 'needs-scripts' | 'same-content';
+export type UrlFlag = StandIn | 'needs-scripts' | 'same-content' | 'rendered-in-part';
 
 /** How the reasons of skipped URLs begin, where more than the reader has to know them. */
 export const SKIPPED = {

@@ -29,6 +29,7 @@ export const findingSchema = z.object({
     'seed-led-nowhere',
     'out-of-scope',
     'needs-scripts',
+    'rendered-in-part',
     'soft-404',
     'holding-page',
     'blank',

@@ -51,3 +51,14 @@ export function decodeLeniently(text: string): string {
 export function escapeHeaderBytes(value: string): string {
   return value.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
 }
+
+/** `base`, which has no fragment, with the `#/` or `#!` route of `href`. An app's first route is its document. */
+export function withRoute(base: string, href: string): string {
+  const route = /^[^#]*(#[/!][^#]*)/.exec(href)?.[1] ?? '';
+  return /^#!?\/?\??$/.test(route) ? base : base + route;
+}
+
+/** A route as if it were a path of its site, so that the rules for paths apply to it. Any other URL as it is. */
+export function routeAsPath(url: URL): URL {
+  return (url.hash && URL.parse(`${url.origin}/${url.hash.replace(/^#!?\/?/, '')}`)) || url;
+}

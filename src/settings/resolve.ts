@@ -116,3 +116,8 @@ export class RunSettings {
     return resolveSettings({ ...(this.rulesVersion === 1 && FIRST_DEFAULTS), ...defined(this.config) });
   }
 }
+
+/** Whether any target's pages may be run in a browser. */
+export function rendersAny({ render = 'never', targets = {} }: Pick<Config, 'render' | 'targets'>): boolean {
+  return render !== 'never' || Object.values(targets).some((override) => (override.render ?? 'never') !== 'never');
+}

@@ -1,4 +1,4 @@
-import { browserSpelling } from '../protocol/url.ts';
+import { browserSpelling, withRoute } from '../protocol/url.ts';
 import { NOT_UTF8, UNREADABLE } from './text-file.ts';
 
 /** Zero-width spaces, direction marks and soft hyphens, which come along unseen when text is copied. */
@@ -62,7 +62,7 @@ export function parseSeedUrl(text: string): { url: string } | { problem: string 
 
   const href = browserSpelling(url.href);
   const hash = href.indexOf('#');
-  return { url: hash < 0 ? href : href.slice(0, hash) };
+  return { url: hash < 0 ? href : withRoute(href.slice(0, hash), href) };
 }
 
 function isLoopbackHost(hostname: string): boolean {

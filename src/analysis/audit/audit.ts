@@ -7,12 +7,21 @@ import { resolveSettings } from '../../settings/resolve.ts';
 import { emptyWithoutScripts, failedPages, loginWalls, missingRequisites, sameContent, standIns } from './content.ts';
 import type { Evidence } from './evidence.ts';
 import { deadEnds, redirectedSeeds, scopeTooNarrow, unfetchedSeeds, unreachedSitemapEntries } from './reach.ts';
+import { renderedInPart } from './rendering.ts';
 import { fewerPages, growingQueue, heldContent } from './size.ts';
 
 /** Of one kind, as when many targets each have a login. */
 const MAX_ALIKE = 10;
 
-const CONTENT_CHECKS = [loginWalls, emptyWithoutScripts, standIns, sameContent, failedPages, missingRequisites];
+const CONTENT_CHECKS = [
+  loginWalls,
+  emptyWithoutScripts,
+  renderedInPart,
+  standIns,
+  sameContent,
+  failedPages,
+  missingRequisites,
+];
 const ALL_CHECKS = [
   ...[unfetchedSeeds, redirectedSeeds, scopeTooNarrow, deadEnds],
   ...CONTENT_CHECKS,

@@ -1,6 +1,7 @@
 import QuickLRU from 'quick-lru';
 import type { Attempt, Capture, CaptureRequest, CaptureResult } from '../../capture/request.ts';
 import { SUSPECT } from '../../capture/suspect-pages.ts';
+import type { WrittenRendering } from '../../capture/warc-archive.ts';
 import { indexCapture, relabelCapture } from '../../collection/capture-index.ts';
 import type { Location } from '../../collection/warc-writer.ts';
 import type { Candidate } from '../../frontier/admission.ts';
@@ -24,6 +25,19 @@ export interface Fetched {
   lease?: Lease;
   /** `reread`: no request was needed, since the links were read from the archive. */
   result: CaptureResult | { type: 'reread'; inspection: Inspection | null };
+  /** The result's capture is committed already, and its verdict and links are now those of the DOM. */
+  rendered?: Rendered;
+}
+
+/** All is left out for a page that did not need the browser. */
+export interface Rendered {
+  written?: WrittenRendering;
+  /** Of the DOM. */
+  digest?: string;
+  /** Why the DOM may lack something, or why there is none. */
+  shortfall?: string | null;
+  /** It is next to empty for want of a request that may yet work. */
+  mayImprove?: boolean;
 }
 
 export interface Commit extends Effects {
@@ -72,9 +86,10 @@ export class Outcomes {
 
   decide(batch: Fetched[], nowMs: number): Commit {
     const commit: Commit = { outcomes: [], locations: [], writes: [], reports: [] };
-    for (const { lease, result } of batch) {
+    for (const { lease, result, rendered } of batch) {
       if (result.type === 'unsent' && result.failedExit) this.run.exitStatistics.countFailure(result.failedExit);
-      if (result.type === 'attempt') {
+      if (result.type === 'attempt' && rendered) this.recordRendering(result, lease, rendered, commit);
+      else if (result.type === 'attempt') {
         for (const capture of result.relabelled) this.relabel(capture, commit, nowMs);
         this.record(result, lease, commit);
       }
@@ -82,7 +97,8 @@ export class Outcomes {
       const outcome = this.outcomeOf(lease, result, commit, nowMs);
       if (result.type === 'attempt') {
         outcome.spent = { isPage: triedPage(result, lease), bytes: result.capture?.row.bytes ?? 0 };
-        if (lease.kind === 'page') outcome.flag = this.learnFrom(lease, result, outcome, commit);
+        if (lease.kind === 'page') outcome.flag = this.learnFrom(lease, result, outcome, commit, rendered?.digest);
+        if (rendered?.shortfall && outcome.state === 'done') this.noteShortfall(lease, outcome, rendered, nowMs);
       }
       commit.outcomes.push(outcome);
     }
@@ -104,6 +120,37 @@ export class Outcomes {
     if (row.verdict === 'ok' && row.kind === 'page') statistics.countSaved(row, 1);
     commit.locations.push(row.location);
     commit.writes.push(() => indexCapture(collection.db, row));
+  }
+
+  private recordRendering(attempt: Attempt, lease: Lease | undefined, { written }: Rendered, commit: Commit): void {
+    const { collection, statistics, exitStatistics } = this.run;
+    const { request, capture, verdict, reason } = attempt;
+    if (triedPage(attempt, lease)) statistics.count(request.target, ({ counts }) => counts.pagesTried++);
+    if (written) {
+      if (written.route?.verdict === 'ok') statistics.countSaved(written.route, 1);
+      commit.locations.push(...written.locations);
+      commit.writes.push(() => written.index(collection.db));
+    }
+    if (verdict === 'ok' || !capture || written) return;
+    exitStatistics.countRelabelled(attempt.exit);
+    commit.writes.push(() => relabelCapture(collection.db, capture.row.location, verdict, reason ?? ''));
+    statistics.count(request.target, ({ counts }) => {
+      counts.verdicts.ok--;
+      counts.verdicts[verdict]++;
+    });
+    statistics.countSaved(capture.row, -1);
+  }
+
+  private noteShortfall(
+    lease: Lease,
+    outcome: Outcome,
+    { shortfall = null, mayImprove }: Rendered,
+    nowMs: number,
+  ): void {
+    const attempts = lease.attempts + 1;
+    Object.assign(outcome, { reason: shortfall, flag: 'rendered-in-part' });
+    if (mayImprove && attempts < this.run.settings.current.maxAttempts)
+      Object.assign(outcome, { state: 'retrying', attempts, dueAtMs: nowMs + backoffMs(attempts) });
   }
 
   /** A page that was taken for good has turned out to be suspect, and is fetched again. */
@@ -144,8 +191,13 @@ export class Outcomes {
       case 'forbidden':
         if (isRobots) return this.robots.afterForbidden(lease, result.reason, commit, nowMs);
         return { ...done(lease), state: 'skipped', reason: result.reason };
-      case 'reread':
-        return result.inspection ? this.follow(lease, result.inspection, false, nowMs) : done(lease);
+      case 'reread': {
+        const { inspection } = result;
+        if (!inspection || (lease.kind === 'requisite' && lease.url === faviconOf(lease.url))) return done(lease);
+        if (inspection.verdict === 'client-error')
+          return { ...done(lease), state: 'failed', reason: inspection.reason };
+        return this.follow(lease, inspection, false, nowMs);
+      }
       case 'attempt':
         if (isRobots) return this.robots.afterAttempt(lease, result, commit, nowMs);
         if (isAbsentByRight(result)) return { ...done(lease), reason: result.reason };
@@ -174,7 +226,13 @@ export class Outcomes {
   }
 
   /** Tells the URL's family what the visit has brought, and returns what the audit should know of it. */
-  private learnFrom(lease: Lease, attempt: Attempt, { state, links }: Outcome, commit: Commit): UrlFlag | null {
+  private learnFrom(
+    lease: Lease,
+    attempt: Attempt,
+    { state, links }: Outcome,
+    commit: Commit,
+    domDigest?: string,
+  ): UrlFlag | null {
     const { queues } = this.run;
     const { inspection, verdict, capture } = attempt;
     const standIn = inspection?.standIn && !isSideView(lease) ? inspection.standIn : null;
@@ -184,13 +242,14 @@ export class Outcomes {
     const { changedFamily, isCopy } = queues.families.learn({
       lease,
       inspection,
-      digest: capture?.row.digest ?? null,
+      digest: domDigest ?? capture?.row.digest ?? null,
       links,
       redirectsToKnown: destination !== undefined && queues.isKnownElsewhere(lease.url, destination),
     });
     for (const link of admitted) if (!isFresh(link)) queues.admission.forgetLink(link);
     if (changedFamily !== null) commit.writes.push(() => queues.reviewFamily(changedFamily));
-    return standIn ?? (inspection?.signs?.needsScripts ? 'needs-scripts' : isCopy ? 'same-content' : null);
+    const isEmpty = inspection?.signs?.needsScripts && inspection.redirectTo === null;
+    return standIn ?? (isEmpty ? (domDigest ? 'rendered-in-part' : 'needs-scripts') : isCopy ? 'same-content' : null);
   }
 
   private follow(

@@ -14,6 +14,7 @@ import type { Lease } from '../../frontier/frontier.ts';
 import { InspectPool } from '../../inspect/pool.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import { codeOf } from '../../protocol/errors.ts';
+import { targetSettings } from '../../settings/resolve.ts';
 import { FetchError } from '../../transport/fetch-error.ts';
 import { openRun, type Run, saveRun } from '../run.ts';
 import { archiveFor, writerFor } from '../run-archive.ts';
@@ -165,6 +166,8 @@ export class Recovery implements RunRecovery {
       country: record.field('andante-exit-country'),
     };
     result.capture = archive.describe(result, { ...written, truncated, location }, inspection);
-    return { lease, result };
+    // A page that has yet to be rendered stays queued.
+    const awaitsBrowser = lease.kind === 'page' && targetSettings(settings.current, lease.target).render !== 'never';
+    return awaitsBrowser && inspection.mime.includes('html') ? { result } : { lease, result };
   }
 }

@@ -6,7 +6,7 @@ import { isRefusal } from '../../protocol/verdicts.ts';
 import type { Run } from '../run.ts';
 import { backoffMs } from './retry-policy.ts';
 
-const MAX_REDIRECTS = 8;
+export const MAX_ROBOTS_REDIRECTS = 8;
 /** A host that does not answer at all is given up on sooner than one that answers with errors. */
 const UNANSWERED_ATTEMPTS = 3;
 const DORMANT_RETRY_MS = 600_000;
@@ -16,6 +16,12 @@ export interface Effects {
   reports: LimiterReport[];
 }
 
+/** Empty where the site has no such file, and null where it is unreachable. */
+export function robotsBodyOf({ verdict, status, inspection }: Attempt): Uint8Array | null {
+  if (verdict === 'network-error' || isRefusal(verdict) || (status ?? 0) >= 500) return null;
+  return verdict === 'ok' ? (inspection?.robotsBody ?? null) : new Uint8Array();
+}
+
 /** Turns the answer to a robots.txt request into rules, following RFC 9309's table of fetch results. */
 export class RobotsOutcomes {
   constructor(private readonly run: Pick<Run, 'queues' | 'log'>) {}
@@ -23,14 +29,12 @@ export class RobotsOutcomes {
   afterAttempt(lease: Lease, attempt: Attempt, effects: Effects, nowMs: number): Outcome {
     const { verdict, status, inspection } = attempt;
     const redirectTo = verdict === 'redirect' ? inspection?.redirectTo : null;
-    if (redirectTo && redirectTo !== lease.url && lease.hops < MAX_REDIRECTS) {
+    if (redirectTo && redirectTo !== lease.url && lease.hops < MAX_ROBOTS_REDIRECTS) {
       const next = this.run.queues.admission.robotsRequest(lease.robotsOrigin, redirectTo, lease.hops + 1, lease.id);
       return { ...done(lease), links: [next] };
     }
-    const body = verdict === 'ok' ? inspection?.robotsBody : new Uint8Array();
-    const isUnreachable = verdict === 'network-error' || isRefusal(verdict) || (status ?? 0) >= 500;
-    if (isUnreachable || !body) return this.unreachable(lease, attempt, nowMs);
-    return this.learned(lease, status, body, effects, nowMs);
+    const body = robotsBodyOf(attempt);
+    return body ? this.learned(lease, status, body, effects, nowMs) : this.unreachable(lease, attempt, nowMs);
   }
 
   /** We refused to connect. Past a redirect that only makes the file unavailable. */

@@ -5,6 +5,7 @@ const OWN_KEYS = new Set<string>([
   'redis',
   'proxies',
   'caFile',
+  'browser',
   'duration',
   'maxSockets',
   'warcSize',

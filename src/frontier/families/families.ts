@@ -68,7 +68,7 @@ const LIST_HAS_ENDED = 'its pages no longer change, though each links to a next 
 const FOUND_ON_BARREN = 'only pages that brought nothing new link there';
 const MAX_DEFERRAL = 1000;
 /** Pages at the top of a site have nothing in common. */
-const TOP_LEVEL = /^[^/]+\/(?:\*(?:\.\w+|\/)?)?$/;
+const TOP_LEVEL = /^[^/]+\/(?:[^#]*#!?\/)?(?:\*(?:\.\w+|\/)?)?$/;
 
 /** Learns from samples what each family of URLs yields, puts content first, and holds the families that are barren. */
 export class Families {

@@ -1,5 +1,6 @@
 // What a URL's shape tells: its family, and whether it looks like a side view of content that is elsewhere.
 import { nameSet } from '../../inspect/markup/ascii.ts';
+import { routeAsPath } from '../../protocol/url.ts';
 
 /** `strong`: its query names an action or a version. `weak`: a word in it is often, but not always, that of a side view. */
 export type SideViewSign = 'none' | 'weak' | 'strong';
@@ -50,6 +51,13 @@ export function parametersOf(url: URL): [name: string, value: string][] {
 }
 
 export function shapeOf(url: URL): UrlShape {
+  if (!url.hash) return shapeOfPath(url);
+  const shape = shapeOfPath(routeAsPath(url));
+  shape.pattern = `${url.host}${url.pathname}#${url.hash[1] === '!' ? '!' : ''}${shape.pattern.slice(url.host.length)}`;
+  return shape;
+}
+
+function shapeOfPath(url: URL): UrlShape {
   const segments = url.pathname.split('/', MAX_SEGMENTS + 1).slice(1);
   const parameters = parametersOf(url);
   const shape: UrlShape = { pattern: '', sideView: 'none', isPaging: false, hasNamespace: false };

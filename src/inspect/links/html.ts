@@ -22,6 +22,8 @@ export interface PageMarks {
   hasIcon: boolean;
   hasPasswordField: boolean;
   hasTextArea: boolean;
+  /** A line for each script that would run: its address without the query, or nothing if it is inline. */
+  scripts: string;
 }
 
 export interface PageSummary {
@@ -37,6 +39,7 @@ const [DOUBLE_QUOTE, LESS, GREATER] = [0x22, 0x3c, 0x3e];
 const MUCH_TEXT_LETTERS = 3000;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
+const MAX_SCRIPTS_CHARS = 4000;
 const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
 const INERT_ATTRIBUTE = '(?:class|id|title|role|lang|dir|colspan|rel|target|accesskey|aria-[a-z]+)="';
 const INERT_TAG =
@@ -80,6 +83,7 @@ class PageScan {
     hasIcon: false,
     hasPasswordField: false,
     hasTextArea: false,
+    scripts: '',
   };
   readonly requisites = new Set<string>();
   readonly documents: string[] = [];
@@ -214,6 +218,8 @@ class PageScan {
       case 'script': {
         if (tokens.selfClosed) return 'shown';
         const type = (this.attribute('type') ?? '').trim().toLowerCase();
+        if (SCRIPT_TYPE.test(type) && this.marks.scripts.length < MAX_SCRIPTS_CHARS)
+          this.marks.scripts += `${tokens.attribute('src')?.replace(/^[./]+|\?.*/g, '') ?? ''}\n`;
         return type === 'importmap' ? 'import-map' : SCRIPT_TYPE.test(type) ? 'script' : 'unread';
       }
       case 'noframes':
