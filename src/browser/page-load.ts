@@ -138,11 +138,11 @@ export class PageLoad {
     if (!watches.includes(true) || limits.maxScrolls === 0) return null;
     for (let [screens, isSettled] = [0, true]; screens < limits.maxScrolls; ) {
       signal.throwIfAborted();
-      const countBefore = traffic.count;
+      const changesBefore = traffic.changes;
       const hasMoved = await this.readScreens(true);
       if (!hasMoved && isSettled) return null;
       screens += Number(hasMoved);
-      isSettled = !hasMoved || !traffic.isIdle || traffic.count > countBefore;
+      isSettled = !hasMoved || !traffic.isIdle || traffic.changes > changesBefore;
       if (isSettled) await this.settle(signal);
     }
     await this.settle(signal);
@@ -151,10 +151,10 @@ export class PageLoad {
 
   private async settle(signal: AbortSignal): Promise<void> {
     const { tab, traffic } = this;
-    for (let countBefore = -1; countBefore !== traffic.count || !traffic.isIdle; ) {
+    for (let changesBefore = -1; changesBefore !== traffic.changes || !traffic.isIdle; ) {
       await traffic.idle(signal);
       signal.throwIfAborted();
-      countBefore = traffic.count;
+      changesBefore = traffic.changes;
       await this.inEachFrame((frameId) => tab.evaluateIn(frameId, () => (window as HookedWindow).__andante?.settle()));
     }
   }

@@ -6,8 +6,8 @@ import type { Answer, PausedRequest, Tab } from './tab.ts';
 /** A page may ask the same again so often without growing, and so often in all. Beyond that it is polling. */
 const [MAX_IDLE_REPEATS, MAX_REPEATS] = [2, 200];
 const MAX_NOTES = 50;
-/** How long a request that the page has announced may take to be paused. */
-const ARRIVAL_MS = 2000;
+/** How long a request that the page has announced may take to be paused, and a frame to load once it is answered. */
+const ARRIVAL_MS = 5000;
 const BUSTER = /\b(?:1\d{9}(?:\d{3})?(?:\.\d+)?|0\.\d{8,})\b/g;
 
 /** Equal for requests that differ only in a time or a random number. */
@@ -54,11 +54,13 @@ export class PageTraffic extends EventEmitter<{ idle: []; waiting: [isWaiting: b
   readonly open = new Set<PausedRequest>();
   /** Where it tried to go by itself. */
   navigatedTo: string | null = null;
-  count = 0;
+  /** Goes up with each request, and each frame that has loaded. */
+  changes = 0;
+  private count = 0;
   isOverLimit = false;
   private readonly ended = new AbortController();
   private readonly stops: (() => void)[];
-  /** By their ids in `Network` events, which come in order with the page's other messages, as pauses do not. */
+  /** Requests and loading frames, by their ids in events that come in order with the page's answers, as pauses do not. */
   private readonly announced = new Set<string>();
   private readonly arrived = new Set<string>();
   private readonly scriptedIds = new Set<string>();
@@ -78,6 +80,14 @@ export class PageTraffic extends EventEmitter<{ idle: []; waiting: [isWaiting: b
         if (/^https?:/.test(request.url) && !this.arrived.has(requestId)) this.announced.add(requestId);
       }),
       ...['responseReceived', 'loadingFailed', 'loadingFinished'].map((name) => tab.listen(`Network.${name}`, arrive)),
+      tab.listen<{ frameId: string }>('Page.frameStartedLoading', ({ frameId }) => this.announced.add(frameId)),
+      tab.listen<{ frameId: string }>('Page.frameStoppedLoading', ({ frameId }) => {
+        this.announced.delete(frameId);
+        this.changes++;
+      }),
+      tab.listen<{ frameId: string; reason: string }>('Page.frameDetached', ({ frameId, reason }) => {
+        if (reason === 'remove') this.announced.delete(frameId);
+      }),
       tab.listen<{ url: string }>('Network.webSocketCreated', ({ url }) =>
         this.note(`A WebSocket to ${withoutQuery(url)} was blocked`),
       ),
@@ -160,6 +170,7 @@ export class PageTraffic extends EventEmitter<{ idle: []; waiting: [isWaiting: b
       return 'poll';
     }
     this.count++;
+    this.changes++;
     const answer = await this.options.answer(request, {
       signal: this.ended.signal,
       isRepeat,
