@@ -91,6 +91,8 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
   const settings = <Given extends Fields>(given: Given, before: Fields = {}): Given => {
     const entries = Object.entries(given).map(([key, value]) => {
       if (value === null || value === undefined || value === before[key]) return [key, value];
+      if (key === 'browser')
+        throw new UsageError('A client cannot name a program for the server to run. Install a browser there instead.');
       if (PATH_KEY.test(key)) return [key, folder.inside(String(value))];
       return [key, key === 'redis' ? overTcp(String(value)) : value];
     });
