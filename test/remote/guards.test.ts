@@ -96,6 +96,7 @@ test('no path in a request leads out of the served folder', async () => {
   await expect(client.request('joinFleet', { dir: 'new', name: 'fleet', config: {} })).rejects.toThrow(
     'andante worker',
   );
+  await expect(client.request('start', { dir: 'new', config: { browser: 'mine/x' } })).rejects.toThrow('a program');
   await expect(client.request('listFleets', { redis: join(outside, 'socket') })).rejects.toThrow('redis://HOST');
   await expect(client.request('open', { dir: root, create: true })).rejects.toThrow('Name a folder in it');
   await expect(client.handle({ name: 'constructor', input: {} })).rejects.toThrow('no request named');
