@@ -1,5 +1,5 @@
 import './archive.css';
-import { Download, SlidersHorizontal, Trash2, Upload } from 'lucide-react';
+import { Download, ListChecks, SlidersHorizontal, Trash2, Upload } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { ANY_CAPTURE, type CaptureFilter, type PageChange } from '../../src/protocol/analysis.ts';
 import { perform } from '../shared/actions.ts';
@@ -11,7 +11,9 @@ import { CaptureFilters } from './capture-filters.tsx';
 import { CaptureList } from './capture-list.tsx';
 import { ChangeList } from './change-list.tsx';
 import { Comparison, type Pair } from './comparison.tsx';
+import { checkReplay, ReplayCheckDialog } from './replay-check.tsx';
 import { RetentionDialog } from './retention-dialog.tsx';
+import { useMayRunScripts } from './script-consent.tsx';
 import { Viewer } from './viewer.tsx';
 
 const MODES = { browse: 'Browse', search: 'Search text', changes: 'Changes' };
@@ -24,6 +26,7 @@ export function ArchiveScreen(): ReactElement {
   const [typed, setTyped] = useState('');
   const [compared, setCompared] = useState<{ pair: Pair; over: typeof opened } | null>(null);
   const [isPruning, setPruning] = useState(false);
+  const mayRunScripts = useMayRunScripts();
   const facets = useQuery('facets', {}, 5000).data;
   const text = useDebounced(typed.trim());
   const compare = (pair: Pair): void => setCompared({ pair, over: opened });
@@ -79,6 +82,13 @@ export function ArchiveScreen(): ReactElement {
               ))}
           </>
         )}
+        <div className="toolbar archive-footer">
+          <button type="button" onClick={() => checkReplay(mayRunScripts)}>
+            <ListChecks size={14} />
+            Check replay
+          </button>
+          <span className="quiet clip">Tries a sample of pages offline</span>
+        </div>
       </section>
       {compared && compared.over === opened ? (
         <Comparison pair={compared.pair} onClose={() => setCompared(null)} />
@@ -91,6 +101,7 @@ export function ArchiveScreen(): ReactElement {
           </Empty>
         </div>
       )}
+      <ReplayCheckDialog />
       {isPruning && <RetentionDialog retentionDays={facets?.retentionDays ?? null} onClose={() => setPruning(false)} />}
     </div>
   );

@@ -1,25 +1,16 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { listFamilies } from '../collection/family-table.ts';
 import { lastRun } from '../collection/runs.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { FamilyRow } from '../protocol/families.ts';
-import { type Finding, thingsToCheck } from '../protocol/findings.ts';
+import { CHECKED_PAGES, describeCheck, MAX_CHECKED_PAGES, thingsToCheck } from '../protocol/findings.ts';
 import { formatCount } from '../protocol/format.ts';
 import { printable } from '../system/process.ts';
-import { quoted, toJson, writeOut } from './output.ts';
+import type { CheckFlags } from './check-replay.ts';
+import { EXIT, findingLines, toJson, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';
 
 const LISTED_FAMILIES = 10;
-
-export function findingLines(findings: Finding[], dir: string, maxExamples = Infinity): string[] {
-  return findings.flatMap(({ title, explanation, examples, fix }, index) => [
-    '',
-    `${index + 1}. ${title}`,
-    `   ${explanation}`,
-    ...examples.slice(0, maxExamples).map((url) => `     ${url}`),
-    `   Fix: ${fix.replace(/(?<=andante \w+ (--out )?)DIR\b/g, () => quoted(dir))}`,
-  ]);
-}
 
 function familyLines(families: FamilyRow[]): string[] {
   if (families.length === 0) return [];
@@ -35,21 +26,42 @@ function familyLines(families: FamilyRow[]): string[] {
   ];
 }
 
+function parseSample(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CHECKED_PAGES) return Number(text);
+  throw new InvalidArgumentError(`Give a number of pages from 1 to ${MAX_CHECKED_PAGES}.`);
+}
+
+async function printAudit(dir: string, flags: CheckFlags & { json?: boolean; checkReplay?: boolean }): Promise<void> {
+  const checksReplay = flags.checkReplay || flags.fetchMissing;
+  if (!checksReplay && (flags.sample || flags.browser))
+    throw new UsageError('--sample and --browser are for the check of replay. Add --check-replay.');
+  const check = checksReplay ? await (await import('./check-replay.ts')).checkAndFetch(dir, flags) : undefined;
+  if (check === null) {
+    process.exitCode = EXIT.interrupted;
+    return;
+  }
+  await withCollection(dir, async ({ db }) => {
+    const run = lastRun(db)?.id ?? null;
+    if (run === null && !check) throw new UsageError(`${dir} has no run to audit. Crawl into it first.`);
+    const findings = [...(await import('../analysis/audit/audit.ts')).audit(db), ...(check?.findings ?? [])];
+    const families = run === null ? [] : listFamilies(db, run, null, LISTED_FAMILIES);
+    const heading = [`${run === null ? 'Imported captures' : `Run ${run}`}: ${thingsToCheck(findings)}.`];
+    if (check) heading.push(describeCheck(check));
+    const lines = [...heading, ...findingLines(findings, dir), ...familyLines(families)];
+    const replay = check && { ...check, findings: undefined };
+    await writeOut(`${flags.json ? toJson({ run, findings, families, replay }) : printable(lines.join('\n'))}\n`);
+  });
+}
+
 export function addAudit(program: Command): void {
   program
     .command('audit')
     .description("list what may be wrong with the last run's result, and how to fix it")
     .argument('<dir>', 'the collection')
     .option('--json', 'print the findings and the largest families as JSON')
-    .action((dir: string, { json }: { json?: boolean }) =>
-      withCollection(dir, async ({ db }) => {
-        const run = lastRun(db)?.id;
-        if (run === undefined) throw new UsageError(`${dir} has no run to audit. Crawl into it first.`);
-        const findings = (await import('../analysis/audit/audit.ts')).audit(db);
-        const families = listFamilies(db, run, null, LISTED_FAMILIES);
-        const heading = `Run ${run}: ${thingsToCheck(findings)}.`;
-        const lines = [heading, ...findingLines(findings, dir), ...familyLines(families)];
-        await writeOut(`${json ? toJson({ run, findings, families }) : printable(lines.join('\n'))}\n`);
-      }),
-    );
+    .option('--check-replay', 'also replay a sample of the pages offline, scripts included, and list what they lack')
+    .option('--fetch-missing', 'check replay, fetch what it lacks by resuming the run, and check again')
+    .option('--sample <pages>', `how many pages to replay (default: ${CHECKED_PAGES})`, parseSample)
+    .option('--browser <path>', 'the Chrome, Edge or Chromium to replay them in')
+    .action(printAudit);
 }

@@ -21,8 +21,7 @@ import {
   type TargetView,
 } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
-import { findingLines } from './audit.ts';
-import { EXIT, onInterrupt, quoted, toJson, writeOut } from './output.ts';
+import { EXIT, findingLines, onInterrupt, quoted, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;

@@ -1,6 +1,6 @@
 // The queries that replay makes. Each reads a bounded stretch of an index.
 import type { CaptureRow } from '../protocol/rows.ts';
-import { SELECT_CAPTURES } from './capture-index.ts';
+import { goodPageSql, SELECT_CAPTURES } from './capture-index.ts';
 import type { Database } from './database.ts';
 
 export interface SeenUrl {
@@ -28,4 +28,18 @@ export function answersAround(
   return ['time_ms >= ?4 ORDER BY time_ms', 'time_ms < ?4 ORDER BY time_ms DESC'].flatMap((side) =>
     db.all<CaptureRow>(`${sql} AND ${side} LIMIT ?5`, url, method, digest, timeMs, limit),
   );
+}
+
+/** Up to `limit` saved HTML pages, spread evenly over the collection, from its first on. */
+export function spreadPages(db: Database, limit: number): CaptureRow[] {
+  const sql = `${SELECT_CAPTURES} WHERE c.id >= ? AND ${goodPageSql()} AND mime LIKE '%html%' ORDER BY c.id LIMIT 1`;
+  const step = Math.ceil(db.lastId('captures') / limit);
+  const pages: CaptureRow[] = [];
+  for (let page = db.get<CaptureRow>(sql, 0); page; page = db.get<CaptureRow>(sql, page.id + step)) pages.push(page);
+  return pages;
+}
+
+/** Whether a URL has been captured, by any method. */
+export function isCaptured(db: Database, url: string): boolean {
+  return db.get('SELECT 1 FROM captures WHERE url = ? LIMIT 1', url) !== undefined;
 }

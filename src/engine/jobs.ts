@@ -15,6 +15,7 @@ import { lastRun } from '../collection/runs.ts';
 import { UrlQueries } from '../collection/urls.ts';
 import { Recovery } from '../crawl/commit/recovery.ts';
 import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
+import { describeCheck } from '../protocol/findings.ts';
 import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
 import { writeAtomically } from '../system/files.ts';
@@ -80,6 +81,11 @@ async function perform(
         message: `Exported ${plural(captures, 'capture')} to ${basename(job.path)}.`,
         problems: problems.map((problem) => `Left out of the index: ${problem}`),
       };
+    }
+    case 'checkReplay': {
+      const { checkReplay } = await import('../analysis/replay/check.ts');
+      const replay = await checkReplay(collection, { sample: job.pages, browser: null }, task);
+      return { message: describeCheck(replay), problems: [], replay };
     }
     case 'exportUrls':
       return exportUrls(collection, job, task);

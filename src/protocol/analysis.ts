@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_CHECKED_PAGES, replayCheckSchema } from './findings.ts';
 import { captureRowSchema, urlRowSchema } from './rows.ts';
 import { URL_STATES } from './url.ts';
 
@@ -126,6 +127,7 @@ export const jobSchema = z.discriminatedUnion('type', [
   strictObject({ type: z.literal('prune'), pruning: pruningSchema }),
   strictObject({ type: z.literal('reindex') }),
   strictObject({ type: z.literal('verify') }),
+  strictObject({ type: z.literal('checkReplay'), pages: number().int().min(1).max(MAX_CHECKED_PAGES) }),
 ]);
 export type Job = z.infer<typeof jobSchema>;
 
@@ -140,5 +142,6 @@ export const jobResultSchema = object({
   /** What was repaired or deleted first. */
   notes: array(string()).optional(),
   fill: array(fillRateSchema).optional(),
+  replay: replayCheckSchema.optional(),
 });
 export type JobResult = z.infer<typeof jobResultSchema>;

@@ -14,6 +14,8 @@ const fixActionSchema = z.discriminatedUnion('type', [
   object({ type: literal('retry'), label: string() }),
   object({ type: literal('new-session'), label: string(), target: string() }),
   object({ type: literal('crawl-again'), label: string() }),
+  /** All that a check of replay lists under `fetch`. */
+  object({ type: literal('fetch-missing'), label: string() }),
   /** Only a person can tell what is wrong, from the capture of this URL. */
   object({ type: literal('view'), label: string(), url: string() }),
 ]);
@@ -40,6 +42,10 @@ export const findingSchema = z.object({
     'held-content',
     'growing-queue',
     'fewer-pages',
+    'replay-missing',
+    'replay-unanswered',
+    'replay-differs',
+    'replay-barred',
   ]),
   title: string(),
   explanation: string(),
@@ -53,6 +59,27 @@ export const findingSchema = z.object({
   action: fixActionSchema,
 });
 export type Finding = z.infer<typeof findingSchema>;
+
+/** How many pages a check of replay tries, as a rule and at most. */
+export const [CHECKED_PAGES, MAX_CHECKED_PAGES] = [20, 1000];
+
+export const replayCheckSchema = object({
+  /** The pages that were tried, and how many of them lacked nothing. */
+  pages: z.array(string()),
+  complete: number(),
+  nearMatches: number(),
+  findings: z.array(findingSchema),
+  /** The files to queue, and the pages to render again. */
+  fetch: object({ urls: z.array(string()), pages: z.array(string()) }),
+  /** Why the browser had no sandbox, if it had none. */
+  sandboxProblem: string().nullable(),
+});
+export type ReplayCheck = z.infer<typeof replayCheckSchema>;
+
+export function describeCheck({ pages, complete, nearMatches }: ReplayCheck): string {
+  const near = nearMatches > 0 ? ` ${plural(nearMatches, 'request')} got a near match.` : '';
+  return `Of ${plural(pages.length, 'page')} tried offline, ${complete} replayed in full.${near}`;
+}
 
 export function thingsToCheck(findings: Finding[]): string {
   return findings.length === 0 ? 'nothing to check' : `${plural(findings.length, 'thing')} to check`;

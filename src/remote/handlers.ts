@@ -135,6 +135,7 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
       case 'prune':
       case 'reindex':
       case 'verify':
+      case 'checkReplay':
         return given;
     }
   };

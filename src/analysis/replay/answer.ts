@@ -41,17 +41,19 @@ async function matchRoute(collection: Collection, url: string, moment: Moment, i
   return HOME_ROUTE.test(url) ? document : null;
 }
 
+export const withoutNoscript = (html: string): string =>
+  html.replace(NOSCRIPT, (all, name) => (name?.toLowerCase() === 'noscript' ? '' : all));
+
 async function readDom({ db, dir }: Collection, capture: CaptureRow): Promise<Content | null> {
   const rendering = renderingOf(db, capture.id);
   const html = rendering && (await readRendering(dir, rendering, 'dom'))?.toString();
   if (typeof html !== 'string') return null;
   // Its scripts have had their turn. The response's own policy is left out, since a DOM does not keep its nonces.
-  const shown = html.replace(NOSCRIPT, (all, name) => (name?.toLowerCase() === 'noscript' ? '' : all));
   const headers: Content['headers'] = [
     ['Content-Type', 'text/html; charset=utf-8'],
     ['Content-Security-Policy', "script-src 'none'"],
   ];
-  return { status: capture.status, headers, body: new TextEncoder().encode(shown), isRendered: true };
+  return { status: capture.status, headers, body: new TextEncoder().encode(withoutNoscript(html)), isRendered: true };
 }
 
 async function readResponse({ dir }: Collection, capture: CaptureRow, url: string, isHead: boolean): Promise<Content> {

@@ -1,0 +1,121 @@
+import { CircleCheck, TriangleAlert } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { create } from 'zustand';
+import { CHECKED_PAGES, describeCheck, type Finding, type ReplayCheck } from '../../src/protocol/findings.ts';
+import { formatCount, plural } from '../../src/protocol/format.ts';
+import { perform } from '../shared/actions.ts';
+import { callEngine } from '../shared/bridge.ts';
+import { Dialog } from '../shared/dialog.tsx';
+import { Scroller } from '../shared/parts.tsx';
+import { askUser, notify, runAction, showCapture, trackJob, useApp, useRemote } from '../shared/store.ts';
+import { UrlText } from '../shared/url-text.tsx';
+
+/** Kept outside the screen, since a check may end while another is on show. */
+const useCheck = create<{ dir?: string; result: ReplayCheck | null }>(() => ({ result: null }));
+const close = (): void => useCheck.setState({ result: null });
+
+const UNSANDBOXED =
+  'The check runs archived scripts, and Chromium is running without its sandbox. A hostile script that exploits a browser bug could reach your files.';
+
+export function checkReplay(mayRunScripts: boolean): void {
+  runAction(async () => {
+    const isSafe = mayRunScripts || useRemote.getState().attachment !== null;
+    if (!isSafe && !(await askUser('Run archived scripts this once?', UNSANDBOXED, 'Check replay'))) return;
+    const dir = useApp.getState().collection?.dir;
+    trackJob('Checking replay', async () => {
+      const result = await callEngine('runJob', { job: { type: 'checkReplay', pages: CHECKED_PAGES } });
+      useCheck.setState({ dir, result: result.replay ?? null });
+      return result.replay ? null : result;
+    });
+  });
+}
+
+async function fetchMissing({ urls, pages }: ReplayCheck['fetch']): Promise<void> {
+  const { added } = await callEngine('queueMissing', { urls });
+  const { queued } = await callEngine('fetchAgain', { urls: pages });
+  if (added + queued === 0)
+    throw new Error('Nothing was queued: a rule stops it. "Why?" on the Frontier screen says which.');
+  const state = useApp.getState().run?.state;
+  if (state === 'ended') perform('togglePause');
+  const when = state === 'paused' ? 'Resume the crawl to fetch them' : 'Check again once they are fetched';
+  notify(`${plural(added + queued, 'URL')} queued. ${when}.`);
+}
+
+async function show(url: string): Promise<void> {
+  const found = await callEngine('replay', { url, timeMs: Date.now(), captureId: null, method: 'HEAD' });
+  if (found) showCapture(found.capture);
+  else notify((await callEngine('why', { url })).answer);
+}
+
+function CheckFinding({
+  finding: { title, explanation, examples, count, action },
+}: {
+  finding: Finding;
+}): ReactElement {
+  const view = (url: string): void => {
+    close();
+    runAction(() => show(url));
+  };
+  return (
+    <article className="stack">
+      <h3 className="row">
+        <TriangleAlert size={15} className="warn" />
+        {title}
+      </h3>
+      <p>{explanation}</p>
+      <div className="examples">
+        {examples.map((url) => (
+          <UrlText key={url} url={url} />
+        ))}
+        {count > examples.length && <span className="quiet">and {formatCount(count - examples.length)} more</span>}
+      </div>
+      {action.type === 'view' && (
+        <button type="button" onClick={() => view(action.url)}>
+          {action.label}
+        </button>
+      )}
+    </article>
+  );
+}
+
+export function ReplayCheckDialog(): ReactElement | null {
+  const { dir, result } = useCheck();
+  const isOpen = useApp(({ collection }) => collection?.dir === dir);
+  const leftOver = useApp(({ run }) => (run?.state === 'ended' ? run.totals.queued : 0));
+  if (!result || !isOpen) return null;
+  const { findings, fetch, sandboxProblem } = result;
+  const toFetch = fetch.urls.length + fetch.pages.length;
+  const fetchAll = (): void => {
+    close();
+    runAction(() => fetchMissing(fetch));
+  };
+  return (
+    <Dialog title="Check replay" onClose={close}>
+      <p className="row">
+        {findings.length === 0 && <CircleCheck size={15} color="var(--ok)" style={{ flex: 'none' }} />}
+        {describeCheck(result)}
+      </p>
+      {findings.length > 0 && (
+        <Scroller label="Findings" className="findings">
+          {findings.map((finding) => (
+            <CheckFinding key={finding.kind} finding={finding} />
+          ))}
+        </Scroller>
+      )}
+      {sandboxProblem && <p className="quiet">Chromium ran without its sandbox, because {sandboxProblem}.</p>}
+      {toFetch > 0 && leftOver > 0 && (
+        <p className="quiet">Fetching resumes the crawl, which has {plural(leftOver, 'other URL')} queued.</p>
+      )}
+      <div className="dialog-buttons">
+        <button type="button" onClick={close}>
+          Close
+        </button>
+        {toFetch > 0 && (
+          <button type="button" className="primary" onClick={fetchAll}>
+            Fetch what is missing ({formatCount(toFetch)})
+          </button>
+        )}
+      </div>
+    </Dialog>
+  );
+}
