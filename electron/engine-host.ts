@@ -7,7 +7,7 @@ import type { SecretStore } from './secret-store.ts';
 
 type ThreadEvent = EngineEvent | { type: 'secrets'; dir: string; values: SecretValues };
 
-const BEGINS_CRAWL: string[] = ['start', 'resume', 'crawlAgain', 'joinFleet'] satisfies RequestName[];
+const BEGINS_CRAWL: string[] = ['start', 'resume', 'crawlAgain', 'joinFleet', 'signIn'] satisfies RequestName[];
 
 /** Runs the engine on a thread of its own, so that a busy crawl never freezes the window. */
 export class EngineHost {

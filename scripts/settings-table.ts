@@ -18,6 +18,7 @@ export function withSettingsTable(page: string): string {
     cookiesFile: null,
     loginUrl: null,
     loginUser: null,
+    loginPassword: null,
     ...defaultSettings(),
   };
   const rows = Object.entries({ ...configSchema.shape, ...targetOverrideSchema.shape }).map(([key, schema]) => {

@@ -4,14 +4,15 @@ import type { ReactElement } from 'react';
 import { type Finding, thingsToCheck } from '../../src/protocol/findings.ts';
 import { formatCount } from '../../src/protocol/format.ts';
 import { SessionFields } from '../settings/session-fields.tsx';
+import { SignInDialog } from '../settings/sign-in-dialog.tsx';
 import { useDraft } from '../settings/use-draft.ts';
-import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
+import { Dialog, useSubmit } from '../shared/dialog.tsx';
 import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem, Scroller } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
-import { applyFix, closeAuditDialog, retryWithSession, showFindings, useAuditDialog } from './fixes.ts';
+import { applyFix, closeAuditDialog, retryWithLogin, retryWithSession, showFindings, useAuditDialog } from './fixes.ts';
 
 const LIVE_MS = 3000;
 const IN_STRIP = 2;
@@ -78,7 +79,7 @@ function FindingsDialog({ findings }: { findings: Finding[] }): ReactElement {
                   </span>
                 )}
               </div>
-              {kind === 'needs-scripts' && <p>{fix}</p>}
+              {kind === 'needs-scripts' && action.type === 'view' && <p>{fix}</p>}
               <FixButton finding={finding} />
             </article>
           );
@@ -93,36 +94,47 @@ function FindingsDialog({ findings }: { findings: Finding[] }): ReactElement {
   );
 }
 
-function SessionDialog({ target }: { target: string }): ReactElement {
+function SessionDialog({ target, url }: { target: string; url: string }): ReactElement {
   const { config, patch, setConfig } = useDraft();
+  const own = config.targets?.[target] ?? {};
   const [submit, error] = useSubmit(async () => {
     requireClearNumbers();
     await retryWithSession(target, patch);
     closeAuditDialog();
   });
+  const dir = useApp(({ collection }) => collection?.dir);
   return (
-    <Dialog title={`A session for ${target}`} onClose={closeAuditDialog}>
-      <p className="quiet">
-        Sign in with your browser. Then give its cookies, as a header (<code>Cookie: name=value</code>) or as a
-        cookies.txt file. They go to this target alone.
-      </p>
-      <div className="new-session">
-        <SessionFields
-          config={config}
-          override={config.targets?.[target] ?? {}}
-          onChange={(own) => setConfig({ ...config, targets: { ...config.targets, [target]: own } })}
-        />
-      </div>
-      <Problem text={error} />
-      <DialogButtons onCancel={closeAuditDialog} onClick={submit}>
-        Apply and try again
-      </DialogButtons>
-    </Dialog>
+    <SignInDialog
+      {...{ target, url, config, dir }}
+      onSignIn={(login) => retryWithLogin(target, login)}
+      onClose={closeAuditDialog}
+    >
+      <details open={Boolean(own.headers || own.cookiesFile) || undefined}>
+        <summary>Or give your own browser's cookies</summary>
+        <div className="new-session stack">
+          <p className="quiet">
+            As a header (<code>Cookie: name=value</code>) or as a cookies.txt file. They go to this target alone.
+          </p>
+          <SessionFields
+            config={config}
+            override={own}
+            onChange={(next) => setConfig({ ...config, targets: { ...config.targets, [target]: next } })}
+          />
+          <Problem text={error} />
+          <button type="button" onClick={submit}>
+            Apply and try again
+          </button>
+        </div>
+      </details>
+    </SignInDialog>
   );
 }
 
 export function AuditDialogs({ findings }: { findings: Finding[] }): ReactElement | null {
   const open = useAuditDialog((state) => state.open);
   if (open === null) return null;
-  return open === 'findings' ? <FindingsDialog findings={findings} /> : <SessionDialog target={open.target} />;
+  if (open === 'findings') return <FindingsDialog findings={findings} />;
+  // A page that is closed leads to the login form, or has it.
+  const walled = findings.find(({ action }) => 'target' in action && action.target === open.target)?.examples[0];
+  return <SessionDialog target={open.target} url={walled ?? ''} />;
 }

@@ -2,6 +2,7 @@ import { create } from 'zustand';
 import type { FixAction } from '../../src/protocol/findings.ts';
 import { plural } from '../../src/protocol/format.ts';
 import { isRecord, type Patch } from '../../src/protocol/patch.ts';
+import type { Login } from '../settings/sign-in-dialog.tsx';
 import { perform } from '../shared/actions.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { edit } from '../shared/edit-settings.ts';
@@ -32,6 +33,10 @@ export async function retryWithSession(target: string, patch: Patch): Promise<vo
   await retryFailed();
   if (useApp.getState().targets.get(target)?.state === 'parked') await callEngine('unpark', { targets: [target] });
   resumeIfEnded();
+}
+
+export function retryWithLogin(target: string, login: Login): Promise<void> {
+  return retryWithSession(target, setting({ targets: { [target]: login } }));
 }
 
 async function fix(action: FixAction): Promise<void> {

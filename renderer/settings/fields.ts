@@ -78,6 +78,7 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   cookiesFile: ['Target', 'Cookies file'],
   loginUrl: ['Target', 'Login page'],
   loginUser: ['Target', 'User name'],
+  loginPassword: ['Target', 'Password'],
   insecureTls: ['Target', 'Accept invalid TLS'],
 };
 
@@ -138,7 +139,9 @@ export function withValue<Values extends object>(values: Values, key: string, va
 
 export const CONFIG_FIELDS = fieldsOf(configSchema.shape);
 const TARGET_FIELDS = fieldsOf(targetOverrideSchema.shape);
-export const TUNING_FIELDS = TARGET_FIELDS.filter(({ key }) => !['rules', 'paused', ...SESSION_KEYS].includes(key));
+export const TUNING_FIELDS = TARGET_FIELDS.filter(
+  ({ key }) => !['rules', 'paused', ...SESSION_KEYS].includes(key) && !key.startsWith('login'),
+);
 /** How Andante appears to one target. */
 export const SESSION_FIELDS = SESSION_KEYS.flatMap((key) => TARGET_FIELDS.filter((field) => field.key === key));
 

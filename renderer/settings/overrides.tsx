@@ -16,12 +16,12 @@ interface Props {
   onChange(config: Config): void;
 }
 
-/** Of headers, the names alone: a value may be a secret. */
+/** Of headers, the names alone: a value may be a secret, as a password is. */
 function describe(override: TargetOverride): string {
   const text = (value: unknown): unknown =>
     Array.isArray(value) ? value.length : value && typeof value === 'object' ? Object.keys(value).join(' ') : value;
   return Object.entries(override)
-    .map(([key, value]) => `${key}: ${text(value) ?? 'none'}`)
+    .map(([key, value]) => `${key}: ${key === 'loginPassword' && value ? '•••' : (text(value) ?? 'none')}`)
     .join(', ');
 }
 

@@ -3,9 +3,10 @@ import { formatRate } from '../../src/protocol/format.ts';
 import { type Config, PRESET_NAMES, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
 import { withValue } from '../settings/fields.ts';
 import { ProxyListField } from '../settings/proxy-list-field.tsx';
+import { type Login, SignInButton } from '../settings/sign-in-dialog.tsx';
 import { NumberField } from '../shared/number-field.tsx';
 
-export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration', 'proxies'];
+export const BASIC_KEYS = ['preset', 'scope', 'maxPages', 'maxDepth', 'duration', 'proxies', 'render'];
 
 const PRESET_TEXT: Record<PresetName, [title: string, audience: string]> = {
   gentle: ['Gentle', 'Small or fragile sites'],
@@ -19,7 +20,23 @@ const SCOPE_TEXT: Record<Settings['scope'], string> = {
   page: 'Only these pages',
 };
 
-export function Basics({ config, onChange }: { config: Config; onChange(config: Config): void }): ReactElement {
+const RENDER_TEXT: Record<Settings['render'], string> = {
+  auto: 'Auto: where that adds something',
+  always: 'Always: every page',
+  never: 'Never: as the server sends them',
+};
+
+interface Props {
+  config: Config;
+  /** The first seed, whose site is the one to sign in to. */
+  seed: string | undefined;
+  onChange(config: Config): void;
+}
+
+export function Basics({ config, seed, onChange }: Props): ReactElement {
+  const target = seed ? new URL(seed).hostname : '';
+  const signIn = (login: Login): void =>
+    onChange({ ...config, targets: { ...config.targets, [target]: { ...config.targets?.[target], ...login } } });
   const limit = (key: 'maxPages' | 'maxDepth' | 'duration', label: string, perUnit = 1): ReactElement => (
     // biome-ignore lint/a11y/noLabelWithoutControl: NumberField is an input
     <label>
@@ -75,6 +92,22 @@ export function Basics({ config, onChange }: { config: Config; onChange(config: 
         {limit('maxPages', 'Pages')}
         {limit('maxDepth', 'Depth')}
         {limit('duration', 'Minutes', 60)}
+      </div>
+      <div className="limits browser">
+        <label>
+          Render in a browser
+          <select
+            value={config.render ?? 'never'}
+            onChange={(event) => onChange(withValue(config, 'render', event.target.value))}
+          >
+            {Object.entries(RENDER_TEXT).map(([mode, text]) => (
+              <option key={mode} value={mode}>
+                {text}
+              </option>
+            ))}
+          </select>
+        </label>
+        <SignInButton target={target} url={seed ?? ''} config={config} disabled={!seed} onSignIn={signIn} />
       </div>
       <ProxyListField
         proxies={config.proxies ?? []}

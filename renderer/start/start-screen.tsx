@@ -20,7 +20,7 @@ import { SeedBox } from './seed-box.tsx';
 /** Outside the component, so that a look at another screen does not lose what was typed. */
 const useStartForm = create<{ text: string; config: Config; dir: string | null }>(() => ({
   text: '',
-  config: {},
+  config: { render: 'auto' },
   dir: null,
 }));
 
@@ -72,7 +72,7 @@ export function StartScreen(): ReactElement {
         <section className="card start-form" aria-label="New crawl">
           <SeedBox text={text} read={seeds} onChange={(next) => change({ text: next })} onSubmit={() => void start()} />
           <RobotsPreview urls={seeds?.urls ?? []} config={config} />
-          <Basics config={config} onChange={(next) => change({ config: next })} />
+          <Basics config={config} seed={seeds?.urls[0]} onChange={(next) => change({ config: next })} />
           <div className="limits folder">
             <label>
               {attachment ? 'Save on the server in' : 'Save in'}

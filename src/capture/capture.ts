@@ -12,9 +12,11 @@ import type { Clock } from '../system/clock.ts';
 import type { CookieJars } from '../transport/cookie-jars.ts';
 import type { FetchError } from '../transport/fetch-error.ts';
 import type { CookieExchange } from '../transport/guarded-jar.ts';
+import type { Redactor } from '../transport/redactor.ts';
 import type { Exchange, Transport } from '../transport/transport.ts';
 import type { OutageDetector } from './outage-detector.ts';
 import type { Permits } from './permits.ts';
+import { type Exchanged, redact } from './redaction.ts';
 import type { Referers } from './referer.ts';
 import {
   type Attempt,
@@ -45,6 +47,7 @@ export interface CaptureOptions {
   archive?: WarcArchive;
   /** The ones that the transport has. */
   jars?: CookieJars;
+  redactor?: Redactor;
   referers?: Referers;
   outages?: OutageDetector;
   suspects?: SuspectPages;
@@ -89,6 +92,7 @@ export class CapturePipeline {
       cookies,
       conditions: previous?.conditions,
     });
+    let keptBlock = block;
     try {
       if (!exchange || exchange.failure?.kind === 'private') {
         await permits.report({ type: 'unused', permit });
@@ -109,19 +113,24 @@ export class CapturePipeline {
 
       // 3. Archive, before anything parses the response.
       const isOurFault = outages?.isOurFault(request, exchange, clock.nowMs()) ?? false;
+      const kept = await this.redacted({ request, exchange, block });
+      keptBlock = kept.block;
       const written =
-        block && !isOurFault ? await archive?.write(request, permit, exchange, block, previous) : undefined;
+        keptBlock && !isOurFault
+          ? await archive?.write(kept.request, permit, kept.exchange, keptBlock, previous)
+          : undefined;
       if (isOurFault || written === null) {
         await permits.report({ type: 'judged', permit, feedback: null });
         return unsent(exchange.failure, false);
       }
 
       // 4. Inspect: the verdict and the links.
-      const inspection = block && (await this.inspect(request, exchange, block, written?.unchangedFrom));
+      const inspection =
+        keptBlock && (await this.inspect(kept.request, kept.exchange, keptBlock, written?.unchangedFrom));
       if (block && exchange.head)
         await request.onResponse?.(exchange.head, () => this.asSent(exchange, block, written?.unchangedFrom));
       if (inspection) this.streams.learn(request, inspection);
-      const attempt = this.attemptOf(permit, request, exchange, inspection, cookies);
+      const attempt = this.attemptOf(permit, kept.request, exchange, inspection, cookies);
       if (archive && written && inspection) {
         attempt.capture = archive.describe(attempt, written, inspection);
         attempt.relabelled = suspects?.check(attempt, attempt.capture, inspection) ?? [];
@@ -133,7 +142,15 @@ export class CapturePipeline {
       return attempt;
     } finally {
       await block?.body.discard();
+      if (keptBlock !== block) await keptBlock?.body.discard();
     }
+  }
+
+  /** What may be stored, and be read for links, of a request that carried a session. */
+  private async redacted(exchanged: Exchanged): Promise<Exchanged> {
+    const [{ redactor, settings, spoolDir }, { owner }] = [this.options, exchanged.exchange];
+    if (!redactor || !owner) return exchanged;
+    return redact(exchanged, { redactor, owner, maxBytes: settings().maxDecodedBytes, spoolDir });
   }
 
   private async send(

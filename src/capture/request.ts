@@ -7,6 +7,7 @@ import type { HeaderList } from '../protocol/headers.ts';
 import type { UrlKind } from '../protocol/url.ts';
 import type { Verdict } from '../protocol/verdicts.ts';
 import type { FetchError } from '../transport/fetch-error.ts';
+import type { LoginStep } from '../transport/guarded-jar.ts';
 
 export interface CaptureRequest {
   url: string;
@@ -16,7 +17,7 @@ export interface CaptureRequest {
   /** GET by default. */
   method?: string;
   headers?: HeaderList;
-  /** It is archived as it is. */
+  /** It is archived, but for a session's secrets. */
   body?: Uint8Array;
   /** The page that it belongs to, or was found on. */
   parent?: string | null;
@@ -32,6 +33,8 @@ export interface CaptureRequest {
   isRetry?: boolean;
   /** A browser will run it, so a page that is thin without its scripts is not judged by that. */
   mayRender?: boolean;
+  /** It is a step of signing in. Nothing of its body is archived. */
+  login?: LoginStep;
   /** Ends the wait for a permit, in place of the run's own signal. */
   waitSignal?: AbortSignal;
   /** Told when it begins and ends a wait for a permit. */

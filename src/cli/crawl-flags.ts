@@ -10,9 +10,12 @@ import { isSecretHeader, looksLikeCredential } from '../protocol/headers.ts';
 import { type Config, PRESET_NAMES, RENDER_MODES, SCOPES, thousandsDoubt } from '../protocol/settings.ts';
 import { checkConfig, headerProblem, targetName } from '../settings/check-config.ts';
 import { readConfigFile } from '../settings/config-file.ts';
+import { isOfTarget } from '../settings/cookies-file.ts';
 import { readProxies, readProxy } from '../settings/proxy-list.ts';
 import { mergeConfig, resolveSettings } from '../settings/resolve.ts';
+import { PASSWORD_VARIABLE, passwordOf } from '../settings/secrets.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
+import { parseLoginUrl } from '../settings/site-sessions.ts';
 import { readUserFile } from '../settings/text-file.ts';
 import { repeated } from './flags.ts';
 import { readSeedFile } from './seeds.ts';
@@ -24,6 +27,8 @@ interface AccessFlags {
   header?: string[];
   publicHeader?: string[];
   cookiesFile?: string[];
+  loginUrl?: string[];
+  loginUser?: string[];
 }
 
 export interface CrawlFlags extends Omit<Config, 'seeds' | 'proxies'>, AccessFlags {
@@ -119,6 +124,16 @@ export function addCrawlFlags(command: Command): Command {
       "a cookies.txt for the seeds' target, or the named one (repeatable)",
       repeated,
     )
+    .option(
+      '--login-url <[target=]url>',
+      "the login page of the seeds' target, or the named one (repeatable)",
+      repeated,
+    )
+    .option(
+      '--login-user <[target=]name>',
+      `sign in there as this user, with the password in ${PASSWORD_VARIABLE}`,
+      repeated,
+    )
     .option('--redis <url>', "share each target's budget with all processes that use this Redis")
     .option('--json', 'print the summary as JSON');
 }
@@ -139,6 +154,8 @@ export async function configFrom(
     header: _header,
     publicHeader: _publicHeader,
     cookiesFile: _cookiesFile,
+    loginUrl: _loginUrl,
+    loginUser: _loginUser,
     holdFamily: _holdFamily,
     releaseFamily: _releaseFamily,
     ...plain
@@ -158,7 +175,7 @@ export async function configFrom(
   const moreSeeds = seedFile === undefined ? null : readSeedFile(seedFile);
   const listed = [(await moreSeeds?.next())?.value ?? []];
   // These flags go to the seeds' targets, so they need to see them all.
-  if (moreSeeds && (flags.header || flags.publicHeader || flags.cookiesFile))
+  if (moreSeeds && (flags.header || flags.publicHeader || flags.cookiesFile || flags.loginUrl || flags.loginUser))
     for await (const batch of moreSeeds) listed.push(batch);
   const seeds = typed.concat(listed.flat(), fromFile.seeds ?? []);
   const config = withTargetFlags({ ...mergeConfig(fromFile, given), seeds }, flags, lastRunIn);
@@ -222,13 +239,13 @@ function seedTargets(config: Config): string[] {
   return [...new Set(urls.map((url) => scope.targetOf(url)))];
 }
 
-/** Lays --header, --public-header and --cookies-file over the targets that they name, or else over those of the seeds. */
+/** Lays --header, --public-header, --cookies-file and the login flags over the targets that they name, or else over those of the seeds. */
 export function withTargetFlags(
   config: Config,
-  { header = [], publicHeader = [], cookiesFile = [] }: AccessFlags,
+  { header = [], publicHeader = [], cookiesFile = [], loginUrl = [], loginUser = [] }: AccessFlags,
   dir?: string,
 ): Config {
-  if (header.length + publicHeader.length + cookiesFile.length === 0) return config;
+  if ([header, publicHeader, cookiesFile, loginUrl, loginUser].flat().length === 0) return config;
   const full = inFull(config, dir);
   const ofSeeds = seedTargets(full);
   const targets = { ...config.targets };
@@ -269,5 +286,22 @@ export function withTargetFlags(
       targets[target] = { ...targets[target], cookiesFile: path === 'none' ? null : resolve(path) };
     }
   }
+  const withLogin: string[] = [];
+  for (const [named, text] of loginUrl.map(split)) {
+    const url = text === 'none' ? null : parseLoginUrl(text, '--login-url');
+    // Of several seeds' targets, the one that the login page is on.
+    const own = ofSeeds.find((target) => url && isOfTarget(new URL(url).hostname, target)) ?? null;
+    for (const target of chosen('--login-url', named ?? own, true)) {
+      targets[target] = { ...targets[target], loginUrl: url, ...(url === null && { loginUser: null }) };
+      if (url) withLogin.push(target);
+    }
+  }
+  for (const [named, name] of loginUser.map(split)) {
+    if (name === '') throw new UsageError('--login-user needs a name.');
+    for (const target of named === null && withLogin.length === 1 ? withLogin : chosen('--login-user', named, true))
+      targets[target] = { ...targets[target], loginUser: name, loginPassword: passwordOf({}) };
+  }
+  if (withLogin.some((target) => !{ ...full.targets?.[target], ...targets[target] }.loginUser))
+    throw new UsageError('--login-url needs --login-user. To sign in yourself, in a browser, use "andante login".');
   return { ...config, targets };
 }

@@ -8,6 +8,7 @@ import { addDiff } from './diff.ts';
 import { addExtract } from './extract.ts';
 import { addFleet } from './fleet.ts';
 import { addJobs, addVerify } from './jobs.ts';
+import { addLogin } from './login.ts';
 import { addMonitor, addServe } from './monitor.ts';
 import { EXIT, exitOnFailedWrite } from './output.ts';
 import { addCat, addLs, addSearch } from './reading.ts';
@@ -29,6 +30,7 @@ const program = new Command('andante')
 for (const add of [
   addCrawl,
   addResume,
+  addLogin,
   addAudit,
   addSeeds,
   addLs,

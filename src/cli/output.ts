@@ -20,7 +20,7 @@ export function findingLines(findings: Finding[], dir: string, maxExamples = Inf
     `${index + 1}. ${title}`,
     `   ${explanation}`,
     ...examples.slice(0, maxExamples).map((url) => `     ${url}`),
-    `   Fix: ${fix.replace(/(?<=andante \w+ (--out )?)DIR\b/g, () => quoted(dir))}`,
+    `   Fix: ${fix.replace(/(?<=andante \w+ (URL )?(--out )?)DIR\b/g, () => quoted(dir))}`,
   ]);
 }
 

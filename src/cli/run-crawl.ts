@@ -1,6 +1,7 @@
 import { type Engine, unattendedEngine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
+import { LOGIN_FAILED } from '../protocol/families.ts';
 import { thingsToCheck } from '../protocol/findings.ts';
 import {
   formatBytes,
@@ -23,8 +24,11 @@ import {
 import { printable, warn } from '../system/process.ts';
 import { EXIT, findingLines, onInterrupt, quoted, toJson, writeOut } from './output.ts';
 
-function exitCodeOf({ endReason, seedFetched }: RunSummary, hasFleetFetched: boolean): number {
+function exitCodeOf({ endReason, seedFetched, parked }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
+  const refused = parked.filter(({ reason }) => reason.startsWith(LOGIN_FAILED));
+  for (const { target, reason } of refused) warn(`error: ${target}: ${reason}.`);
+  if (refused.length > 0) return EXIT.failed;
   // The others may have left a worker nothing to do.
   if (seedFetched || hasFleetFetched) return EXIT.done;
   warn('No seed could be fetched.');

@@ -1,5 +1,5 @@
 // The audit's evidence. Each query reads an index or a bounded sample, so that none grows with the queues.
-import { SESSION_LOST, type UrlFlag } from '../protocol/families.ts';
+import type { UrlFlag } from '../protocol/families.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { UrlKind, UrlState } from '../protocol/url.ts';
 import { UrlQueries } from './urls.ts';
@@ -97,9 +97,10 @@ export class AuditQueries extends UrlQueries {
     return this.db.get(sql, url);
   }
 
-  targetsWithLostSession(): string[] {
-    const sql = `SELECT target FROM pace_memories WHERE instr(memory, ?1) > 0 AND instr(memory ->> 'parkedReason', ?1) = 1`;
-    return this.db.all<{ target: string }>(sql, SESSION_LOST).map(({ target }) => target);
+  /** The targets that are parked for a reason that begins so. */
+  parkedFor(start: string): { target: string; reason: string }[] {
+    const sql = `SELECT target, memory ->> 'parkedReason' AS reason FROM pace_memories WHERE instr(memory, ?1) > 0 AND instr(memory ->> 'parkedReason', ?1) = 1`;
+    return this.db.all(sql, start);
   }
 
   /** The run before this one, unless it chose its URLs by another version's rules. */

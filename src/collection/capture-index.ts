@@ -167,6 +167,6 @@ export function lastGoodCapture(db: Database, url: string, runId: number): Captu
 
 /** A run's last answer to a GET of this URL. */
 export function newestInRun(db: Database, url: string, runId: number): CaptureRow | undefined {
-  const sql = `${SELECT_CAPTURES} WHERE url = ? AND +c.run_id = ? AND method = 'GET' ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
+  const sql = `${SELECT_CAPTURES} WHERE url = ? AND +c.run_id = ? AND method = 'GET' AND kind != 'probe' ORDER BY time_ms DESC, c.id DESC LIMIT 1`;
   return db.get(sql, url, runId);
 }

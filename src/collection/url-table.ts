@@ -189,6 +189,11 @@ export class UrlTable {
     return this.select(where, this.runId, target);
   }
 
+  /** The pages that were saved as an empty frame, since no browser ran their scripts. */
+  emptyWithoutScripts(): UrlEntry[] {
+    return this.select(`run_id = ? AND flag = 'needs-scripts' AND +state = 'done'`, this.runId);
+  }
+
   hasWaitingPages(origin: string, target: string): boolean {
     const sql = `SELECT 1 FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = 'waiting' AND target = ?
       AND kind = 'page' AND substr(url, 1, ?) = ? LIMIT 1`;

@@ -2,6 +2,7 @@ import { saveConfig } from '../collection/runs.ts';
 import { formatRate } from '../protocol/format.ts';
 import type { Config } from '../protocol/settings.ts';
 import { overrideOf } from '../settings/resolve.ts';
+import { sendBackEmptyPages } from './fetch-again.ts';
 import { requestReview } from './rule-review.ts';
 import type { Run } from './run.ts';
 
@@ -29,7 +30,7 @@ function describeChange(before: object, after: object): string | null {
 
 /** Saves, applies and logs new settings. Returns the targets whose own overrides changed. */
 export function applyConfig(
-  { collection, record, settings, limiter, queues, log, clock }: Omit<Run, 'secrets' | 'statistics' | 'exitStatistics'>,
+  { collection, record, settings, limiter, queues, statistics, log, clock }: Omit<Run, 'secrets' | 'exitStatistics'>,
   config: Config,
 ): string[] {
   const { config: before, current: beforeSettings } = settings;
@@ -39,7 +40,9 @@ export function applyConfig(
     saveConfig(collection.db, record.id, config);
     queues.applySettings(beforeSettings);
     // A fleet's pages are spread over its workers, whose queues are in Redis.
-    if (!queues.membership) requestReview({ collection, record, settings }, beforeSettings);
+    if (queues.membership) return;
+    requestReview({ collection, record, settings }, beforeSettings);
+    sendBackEmptyPages({ queues, statistics }, beforeSettings);
   });
   const text = describeChange(before, config);
   if (text) log.note('user', text);

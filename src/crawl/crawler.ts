@@ -31,6 +31,8 @@ import { type Fetched, leaseBehind, requestFor } from './commit/outcomes.ts';
 import { CrawlLimits } from './crawl-limits.ts';
 import { HistoryRecorder } from './history-recorder.ts';
 import { IdleTargets, type TargetCache } from './idle-targets.ts';
+import { Logins } from './login/logins.ts';
+import { SessionPages } from './login/session-pages.ts';
 import { RenderedFetches } from './render/rendered-fetches.ts';
 import { RuleReview, SUPERSEDED } from './rule-review.ts';
 import { type Run, setParked } from './run.ts';
@@ -64,6 +66,7 @@ export class Crawler
   readonly exitLimiter: ExitLimiter;
   private readonly permits: Permits;
   private readonly transport: Transport;
+  private readonly logins: Logins;
   private readonly cookieJournal: CookieJournal;
   private readonly writer: WarcWriter;
   private readonly archive: WarcArchive;
@@ -122,7 +125,15 @@ export class Crawler
       warn: (message) => log.note('warning', message),
     });
     const jars = new CookieJars(this.cookieJournal);
+    this.logins = new Logins(run, {
+      jars,
+      send: (request) => this.capture({ ...request, target: queues.targetOf(request.url) }),
+      keepAliveFor: (work) => this.keepAliveFor(work),
+      wake: (targets) => this.wake(targets),
+    });
+    const { sessions } = this.logins;
     this.transport = new Http1Transport({
+      sessions,
       settings,
       secrets,
       jars,
@@ -152,7 +163,7 @@ export class Crawler
     });
     const { spoolDir } = collection;
     const referers = new Referers(queues.urls);
-    const stages = { permits, transport, jars, referers, archive, inspector };
+    const stages = { permits, transport, jars, referers, archive, inspector, redactor: sessions.redactor };
     this.pipeline = new CapturePipeline({
       ...stages,
       outages,
@@ -170,10 +181,11 @@ export class Crawler
         // A lease that was on its way from Redis at the stop may be committed after the run's end.
         saveProgress(collection.db, record.id, this.activeMs, record.endReason);
       },
+      onCommitted: (fetched) => this.logins.learn(fetched),
       mayRetryWrite: (error) => this.onWriteFailure(error) && !signal.aborted,
     }).on('commit', (targets) => this.wake(targets));
     this.scheduler = new Scheduler(clock, queues.frontier, permits, this.limits, this).on('drained', () => {
-      if (this.otherRequests.size > 0) return;
+      if (this.otherRequests.size > 0 || this.logins.settle()) return;
       // In a fleet, another worker may yet bring more.
       if (queues.membership) this.emit('drained');
       else this.stop(this.naturalEnd());
@@ -248,6 +260,7 @@ export class Crawler
     const { archive, permits, transport, inspector } = this;
     this.rendered = new RenderedFetches(this.run, {
       ...{ archive, permits, transport, inspector },
+      session: new SessionPages(this.run, this.logins.sessions),
       capture: (request) => this.capture(request),
       captureLeased: (...args) => this.captureLeased(...args),
       commit: (fetching) => this.committer.commit(fetching),
@@ -260,6 +273,10 @@ export class Crawler
     const request = Object.assign(requestFor(lease), { hops: lease.hops, isSeed: lease.isSeed }, changes);
     // The rules may have changed since the URL was queued.
     const isAllowed = lease.kind === 'robots' || this.run.queues.admission.passes(lease, this.run.clock.nowMs());
+    if (isAllowed && this.logins.isDue(lease)) {
+      await this.permits.report({ type: 'unused', permit });
+      return this.logins.signInFor(lease);
+    }
     if (isAllowed && !lease.reread) return { lease, result: await this.pipeline.captureWith(permit, request) };
     await this.permits.report({ type: 'unused', permit });
     if (!isAllowed) this.suspects.forgetCanary(lease.target);
@@ -361,6 +378,7 @@ export class Crawler
     // `warcinfo` has to be true of the captures after it.
     if (claims !== this.warcinfoClaims) await this.writer.closeFile();
     this.warcinfoClaims = claims;
+    this.logins.load();
     this.transport.loadCredentials();
     this.prepareRendering();
     this.checkSpendCap();
@@ -378,6 +396,7 @@ export class Crawler
   stop(reason: EndReason): void {
     this.isStopping = true;
     this.reviewAborter.abort();
+    this.logins.stop();
     this.autoPause.close();
     this.applyPauses();
     this.requestEnd(reason);
@@ -441,6 +460,7 @@ export class Crawler
         this.run.queues.families.saveSeen(reason !== 'done');
         saveProgress(db, record.id, record.activeMs, reason);
       });
+      this.logins.saveSessions();
       if (reason === 'done') this.cookieJournal.remove();
     } catch (error) {
       throw this.failure ?? error;

@@ -3,6 +3,8 @@ import { capturesOf } from '../collection/capture-index.ts';
 import { countsAsPage, type NewUrl, type UrlInfo } from '../frontier/frontier.ts';
 import { FRONT, requeued, type UrlEntry } from '../frontier/queue-rules.ts';
 import { SKIPPED } from '../protocol/families.ts';
+import type { Settings } from '../protocol/settings.ts';
+import { targetSettings } from '../settings/resolve.ts';
 import type { Run } from './run.ts';
 
 type Parts = Pick<Run, 'collection' | 'queues' | 'statistics' | 'clock'>;
@@ -19,6 +21,16 @@ export function sendBack(
   queues.localFrontier.table.update([entry], () => fresh);
   const wasTried = entry.state === 'done' || entry.state === 'failed' || entry.reread;
   if (wasTried && countsAsPage(fresh)) statistics.count(entry.target, ({ counts }) => counts.pagesTried--);
+}
+
+/** Call when the settings have replaced `before`, which may have had rendering off. */
+export function sendBackEmptyPages(run: Pick<Run, 'queues' | 'statistics'>, before: Settings): void {
+  const { settings, localFrontier } = run.queues;
+  const renders = (by: Settings, target: string): boolean => targetSettings(by, target).render !== 'never';
+  // The empty name has no override, and so stands for all such targets.
+  const isNew = (target: string): boolean => renders(settings, target) && !renders(before, target);
+  if (!['', ...Object.keys({ ...before.targets, ...settings.targets })].some(isNew)) return;
+  for (const entry of localFrontier.table.emptyWithoutScripts()) if (isNew(entry.target)) sendBack(run, entry, {});
 }
 
 /** Returns null once the URL is queued, or else the reason why it cannot be: an exclusion, robots.txt, or harm. */

@@ -20,6 +20,7 @@ import type { FleetMonitor } from './fleet/monitor.ts';
 import { JobRunner } from './job-runner.ts';
 import { type RunControl, runHandlers } from './run-handlers.ts';
 import { previewSeeds } from './seed-preview.ts';
+import { SignIns } from './sign-ins.ts';
 import { NOTHING_TO_CRAWL, type SeedBatches } from './start-run.ts';
 import { validateConfig, withEnvironment } from './validate-config.ts';
 
@@ -35,6 +36,7 @@ export class Engine extends EventEmitter<EngineEvents> {
   private readonly jobs = new JobRunner((event) => this.emit('message', event));
   private readonly inTurn = pLimit(1);
   private readonly secrets: SecretsByCollection;
+  private readonly signIns: SignIns;
   private cancelRetentionTimer = (): void => {};
 
   constructor(
@@ -43,6 +45,7 @@ export class Engine extends EventEmitter<EngineEvents> {
   ) {
     super();
     this.secrets = new SecretsByCollection(options.secrets, onSecrets);
+    this.signIns = new SignIns(this.secrets, options, this.inTurn);
   }
 
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
@@ -60,7 +63,7 @@ export class Engine extends EventEmitter<EngineEvents> {
     const run = (): Promise<unknown> => dispatch(commandSchemas, this.commands, request);
     // A fleet orders its own edits, and a request that waits for Redis must not hold up closing.
     if (fleet && (isIn(this.runCommands) || ['inFlight', 'exits'].includes(request.name))) return run();
-    if (request.name === 'close') await this.jobs.cancel();
+    if (request.name === 'close') await Promise.all([this.signIns.finish(false), this.jobs.cancel()]);
     return this.inTurn(run);
   }
 
@@ -147,6 +150,8 @@ export class Engine extends EventEmitter<EngineEvents> {
   private readonly background: Handlers<typeof backgroundSchemas> = {
     runJob: ({ job }) => this.runJob(job),
     cancelJob: () => this.jobs.cancel(),
+    signIn: (input) => this.signIns.open(input, this.collection),
+    finishSignIn: ({ keeps }) => this.signIns.finish(keeps),
     listFleets: async ({ redis }) => (await import('./fleet/redis-backend.ts')).fleetNames(redis, this.secrets.shared),
     previewSeeds: async ({ urls, config: input }) => {
       const secrets = this.secrets.shared.child();
@@ -163,6 +168,7 @@ export class Engine extends EventEmitter<EngineEvents> {
     start: async ({ dir, demo = false, config: input }) => {
       const { config, seeds } = await validateConfig(input);
       if (seeds.length === 0 && !demo) throw new UsageError(NOTHING_TO_CRAWL);
+      this.signIns.keepFor(dir, config);
       await this.switchTo(dir, (collection) => collection.start(config, seeds, demo));
     },
     joinFleet: async ({ dir, name, config: input }) => {

@@ -1,21 +1,13 @@
-import { tmpdir } from 'node:os';
-import { CapturePipeline } from '../capture/capture.ts';
-import { newSessionId, Permits } from '../capture/permits.ts';
 import { parseRobots, type RobotsRules } from '../frontier/robots-rules.ts';
-import { inspect } from '../inspect/inspect.ts';
-import { ExitLimiter } from '../pacing/exits/exit-limiter.ts';
-import { LocalLimiter } from '../pacing/local-limiter.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Output } from '../protocol/requests.ts';
-import type { Config, Settings } from '../protocol/settings.ts';
+import type { Config } from '../protocol/settings.ts';
 import { isRefusal } from '../protocol/verdicts.ts';
-import { overrideOf, resolveSettings, targetSettings } from '../settings/resolve.ts';
+import { overrideOf, resolveSettings } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
-import { systemClock } from '../system/clock.ts';
 import { PRODUCT_TOKEN } from '../system/process.ts';
-import { Http1Transport } from '../transport/http1.ts';
-import { Resolver } from '../transport/resolver.ts';
 import type { EngineOptions } from './events.ts';
+import { pipelineApart } from './pipeline-apart.ts';
 import { requireUsable } from './validate-config.ts';
 
 const MAX_REDIRECTS = 5;
@@ -26,33 +18,12 @@ export async function previewSeeds(
   urls: string[],
   config: Config,
   secrets: Secrets,
-  { lookup, clock = systemClock }: EngineOptions,
+  options: EngineOptions,
 ): Promise<Output<'previewSeeds'>> {
   requireUsable({ ...config, redis: null }, secrets);
   const current = { ...resolveSettings(config), maxBodyBytes: 1024 * 1024 };
-  const settings = (): Settings => current;
-  const hosts = new Set(urls.map((url) => new URL(url).hostname));
-  const seedHosts = { isSeedHost: (host: string) => hosts.has(host), wasPrivate: () => true };
-  const transport = new Http1Transport({ settings, secrets, seedHosts, resolver: new Resolver(lookup) });
-  const limiter = new LocalLimiter({
-    tuningFor: (target) => targetSettings(current, target),
-    memoryOf: () => ({}),
-    random: Math.random,
-  });
-  const permits = new Permits(
-    new ExitLimiter({ targetLimiter: () => limiter, settings, park() {}, newSessionId }),
-    clock,
-  );
   const signal = AbortSignal.timeout(TIME_LIMIT_MS);
-  const pipeline = new CapturePipeline({
-    clock,
-    settings,
-    permits,
-    transport,
-    inspector: { inspect },
-    spoolDir: tmpdir(),
-    signal,
-  });
+  const { pipeline, close } = pipelineApart({ ...options, settings: current, secrets, urls, signal });
 
   const read = async (url: string, hops: number): Promise<RobotsRules | null> => {
     const request = { url, target: new URL(url).hostname, purpose: 'robots' } as const;
@@ -85,5 +56,5 @@ export async function previewSeeds(
       };
     }
   };
-  return Promise.all(urls.map(async (url) => ({ url, ...(await check(url)) }))).finally(() => transport.close());
+  return Promise.all(urls.map(async (url) => ({ url, ...(await check(url)) }))).finally(close);
 }

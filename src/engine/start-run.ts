@@ -2,14 +2,16 @@
 
 import type { Collection } from '../collection/collection.ts';
 import { createRun, lastRun, type RunRecord } from '../collection/runs.ts';
-import { seedBatches } from '../collection/urls.ts';
+import { seedBatches, seedOrigins } from '../collection/urls.ts';
 import { applyConfig } from '../crawl/apply-config.ts';
 import type { Run } from '../crawl/run.ts';
 import { startPracticeWeb } from '../demo/server.ts';
+import { domainOf, Scope } from '../frontier/scope.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
-import { mergeConfig } from '../settings/resolve.ts';
+import { mergeConfig, resolveSettings } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
+import { SessionFile } from '../settings/site-sessions.ts';
 import type { RedisBackend } from './fleet/redis-backend.ts';
 import { requireUsable, validateConfig, withEnvironment } from './validate-config.ts';
 
@@ -66,7 +68,8 @@ export class RunStarter {
     // On the same port the practice web has the same URLs, so that runs can be compared.
     if (isDemo) this.demoServer = await startPracticeWeb({ port: this.previous?.record.demoPort ?? 0 });
     const { port = null, seeds: demoSeeds = [] } = this.demoServer ?? {};
-    return db.atomically(() => queueSeeds(this.open(createRun(db, config, port)), [demoSeeds, seeds], moreSeeds));
+    const signedIn = this.withSessions(config, demoSeeds.concat(seeds));
+    return db.atomically(() => queueSeeds(this.open(createRun(db, signedIn, port)), [demoSeeds, seeds], moreSeeds));
   }
 
   /** A new run with the last one's seeds, and its settings under `overlay`. */
@@ -88,7 +91,7 @@ export class RunStarter {
     const config = secrets.extract((await validateConfig(mergeConfig(record.config, overlay))).config, record.config);
     requireUsable(config, secrets);
     if (config.redis) await this.connect(config.redis);
-    applyConfig(run, config);
+    applyConfig(run, this.withSessions(config, seedOrigins(collection.db, record.id, true).concat(seeds)));
     if (seeds.length > 0) await collection.db.atomically(() => queueSeeds(run, [seeds], this.moreSeeds));
     if (record.demoPort !== null) this.demoServer = await startPracticeWeb({ port: record.demoPort });
     return run;
@@ -107,6 +110,22 @@ export class RunStarter {
   async close(): Promise<void> {
     await this.demoServer?.close();
     await this.redis?.close();
+  }
+
+  /** A `loginUrl` is what puts a stored session to use. It is given to the seeds' targets on the site that was signed in to. */
+  private withSessions(config: Config, seeds: string[]): Config {
+    const sessions = new SessionFile(this.collection.dir, this.secrets).read();
+    if (sessions.size === 0) return config;
+    const [scope, targets] = [new Scope(resolveSettings(config)), { ...config.targets }];
+    const urls = seeds.map((seed) => new URL(seed));
+    for (const url of urls) scope.addSeed(url, true);
+    const siteOf = (target: string): string => domainOf(target.replace(/^\*\./, '')) ?? target;
+    for (const target of new Set(urls.map((url) => scope.targetOf(url)))) {
+      const session = sessions.get(target) ?? [...sessions].find(([name]) => siteOf(name) === siteOf(target))?.[1];
+      if (session && targets[target]?.loginUrl === undefined)
+        targets[target] = { ...targets[target], loginUrl: session.url };
+    }
+    return { ...config, targets };
   }
 
   private async connect(url: string): Promise<RedisBackend> {

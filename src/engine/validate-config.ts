@@ -51,7 +51,9 @@ export function requireUsable(config: Config, secrets: Secrets): void {
   if (maxSpend && pricePerGb === null && proxies.some((proxy) => proxy.pricePerGb === undefined)) {
     throw new UsageError('A spending cap needs a price for every proxy. Set pricePerGb (--price-per-gb).');
   }
-  for (const [target, { headers = {}, cookiesFile }] of Object.entries(targets)) {
+  for (const [target, { headers = {}, cookiesFile, loginUrl, loginUser }] of Object.entries(targets)) {
+    if (loginUser && !loginUrl)
+      throw new UsageError(`Signing in to ${target} needs the URL of its login page. Set loginUrl (--login-url).`);
     if (cookiesFile) readCookiesFile(cookiesFile, target);
     for (const [name, text] of Object.entries(headers)) {
       const problem = headerProblem(name, secrets.fill(text).trim());

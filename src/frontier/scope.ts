@@ -10,7 +10,7 @@ function hostOf(url: URL): string {
 }
 
 /** Private suffixes count, so that one github.io site does not bring in all the others. */
-function domainOf(host: string): string | null {
+export function domainOf(host: string): string | null {
   return tldts().getDomain(host, { allowPrivateDomains: true });
 }
 

@@ -39,6 +39,8 @@ export const THOUGH_NEW = 'though they have text of their own';
 
 /** How the reason begins for a target that is parked until the user gives it a new session. */
 export const SESSION_LOST = 'The session is lost';
+/** The same for a target that Andante could not sign in to. */
+export const LOGIN_FAILED = 'Signing in failed';
 
 /** A pattern is cut off after this many path segments, and this many parameters. */
 const [MAX_SEGMENTS, MAX_PARAMETERS] = [8, 12];

@@ -103,6 +103,16 @@ export const backgroundSchemas = {
   listFleets: { input: input({ redis: string().min(1) }), output: array(string()) },
   runJob: { input: input({ job: jobSchema }), output: jobResultSchema },
   cancelJob: { input: nothing, output: none },
+  /**
+   * Opens a browser for the user to sign in, and answers once it has closed: null if that was cancelled. The session is
+   * kept for the collection at `dir`, or else for the next crawl that is started. `config` is laid over the run's own.
+   */
+  signIn: {
+    input: input({ url: string(), target: string().optional(), dir: dir.optional(), config }),
+    output: object({ target: string(), url: string(), cookies: number(), storedValues: number() }).nullable(),
+  },
+  /** Closes that browser. */
+  finishSignIn: { input: input({ keeps: boolean() }), output: none },
   /** Reads the robots.txt of the first few seeds. Nothing is archived. */
   previewSeeds: {
     input: input({ urls: array(string()).max(20), config }),

@@ -77,7 +77,12 @@ const namedTargetSchema = z.strictObject({
     .describe('The names of headers whose values are no secret, and so are stored and archived.'),
   cookiesFile: z.string().min(1).nullable().describe('A cookies.txt whose cookies go to this target alone.'),
   loginUrl: z.string().min(1).nullable().describe("The page with this target's login form."),
-  loginUser: z.string().min(1).nullable().describe('The name to sign in with.'),
+  loginUser: z
+    .string()
+    .min(1)
+    .nullable()
+    .describe('The name to sign in with. Empty: you sign in yourself, in a browser.'),
+  loginPassword: z.string().min(1).nullable().describe('Kept as a secret. Empty: the value of ANDANTE_LOGIN_PASSWORD.'),
 });
 export const targetOverrideSchema = namedTargetSchema.partial();
 

@@ -145,6 +145,10 @@ function guardsFor({ folder, config: current }: ServerContext, transfers: Transf
     joinFleet() {
       throw new UsageError('A client cannot make the server a worker. Run "andante worker" on that machine.');
     },
+    signIn() {
+      throw new UsageError('A server opens no browser. Give a user name and a password, or a cookies file.');
+    },
+    finishSignIn: noPaths,
     open: withDir,
     crawlAgain: withConfig,
     resume: withConfig,

@@ -61,7 +61,7 @@ const QUOTED: Record<string, RegExp> = { number: /^"\d+(\.\d+)?"$/, boolean: /^"
 function shown({ input, path }: z.core.$ZodIssue): string {
   if (input === undefined) return 'missing';
   const isHolder = path.length === 0 || (path[0] === 'targets' && path.length <= 2);
-  const mayBeSecret = path.some((key) => key === 'proxies' || key === 'redis' || key === 'headers');
+  const mayBeSecret = path.some((key) => ['proxies', 'redis', 'headers', 'loginPassword'].includes(String(key)));
   if (input === null || path.at(-1) === 'pricePerGb' || !(isHolder || mayBeSecret)) {
     return JSON.stringify(input).slice(0, 80);
   }
@@ -173,6 +173,11 @@ function checkAccess(config: Config, nameOf: KeyNamer, problems: string[]): Conf
       const problem = headerProblem(name, value);
       if (problem) problems.push(`${nameOf(`targets.${target}.headers`)}: ${problem}`);
     }
+  }
+  for (const [target, { loginUrl }] of Object.entries(config.targets ?? {})) {
+    const [name, url] = [nameOf(`targets.${target}.loginUrl`), URL.parse(loginUrl ?? '')];
+    if (loginUrl && (!url || !/^https?:$/.test(url.protocol) || url.username || url.password))
+      problems.push(`${name} must be a URL such as https://example.org/login, with no name or password in it.`);
   }
   const proxies = config.proxies?.map((given, index) => {
     const proxy = checkProxy(given);

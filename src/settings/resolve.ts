@@ -84,6 +84,7 @@ function withOverride(settings: Settings, override: TargetOverride): TargetSetti
     cookiesFile: null,
     loginUrl: null,
     loginUser: null,
+    loginPassword: null,
     ...override,
     ...reconcile(settings, override),
     rules: [...settings.rules, ...(override.rules ?? [])],

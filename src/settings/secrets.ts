@@ -6,7 +6,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { isSecretHeader } from '../protocol/headers.ts';
 import { isRecord, valueAt } from '../protocol/patch.ts';
 import type { RawRequest } from '../protocol/requests.ts';
-import type { Config, ProxyConfig } from '../protocol/settings.ts';
+import type { Config, ProxyConfig, TargetOverride } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
 import { formatProxyUrl, parseProxyUrl, splitAtPassword } from './server-urls.ts';
@@ -19,6 +19,10 @@ export type EngineCall = RawRequest & { cookieKey?: Uint8Array | null };
 const REFERENCE = /\$\{([A-Za-z_]\w*)\}/g;
 const ONLY_A_REFERENCE = /^\$\{[A-Za-z_]\w*\}$/;
 const LISTED_MISSING = 10;
+export const PASSWORD_VARIABLE = 'ANDANTE_LOGIN_PASSWORD';
+
+/** The name of the secret that a target signs in with, as `${NAME}`. */
+export const passwordOf = ({ loginPassword }: TargetOverride): string => loginPassword ?? `\${${PASSWORD_VARIABLE}}`;
 
 function mapValues(record: object, change: (value: unknown, key: string) => unknown): Record<string, unknown> {
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
@@ -29,7 +33,7 @@ function secretNamesIn(config: Config): Set<string> {
 }
 
 /** A generated name is made from a host, so it says nothing of whose secret it is. */
-const isGeneratedName = (name: string): boolean => /^ANDANTE_(HEADER|PROXY|REDIS)_/.test(name);
+const isGeneratedName = (name: string): boolean => /^ANDANTE_(HEADER|PROXY|REDIS|PASSWORD)_/.test(name);
 
 interface Naming {
   /**
@@ -79,8 +83,12 @@ export function splitSecrets(
       : { user: named(user, 'proxy', host, port) };
     return { ...proxy, url: formatProxyUrl({ ...address, ...hidden }) };
   };
-  const splitTarget = (override: unknown, target: string): unknown => {
-    if (!isRecord(override) || !isRecord(override.headers)) return override;
+  const splitTarget = (given: unknown, target: string): unknown => {
+    if (!isRecord(given)) return given;
+    const { loginPassword: password } = given;
+    const override =
+      typeof password === 'string' ? { ...given, loginPassword: named(password, 'password', target) } : given;
+    if (!isRecord(override.headers)) return override;
     const marked = [override.publicHeaders].flat().map(String);
     const headers = mapValues(override.headers, (value, name) => {
       const staysAsItIs =
@@ -112,6 +120,9 @@ function secretUsesOf({ redis, proxies = [], targets = {} }: Config): { text: st
     ...Object.entries(targets).flatMap(([target, { headers = {} }]) =>
       Object.entries(headers).map(([name, text]) => ({ text, purpose: `the ${name} header for ${target}` })),
     ),
+    ...Object.entries(targets)
+      .filter(([, { loginUrl, loginUser }]) => loginUrl && loginUser)
+      .map(([target, own]) => ({ text: passwordOf(own), purpose: `the password of ${own.loginUser} on ${target}` })),
   ];
 }
 

@@ -13,6 +13,8 @@ export interface SignIn {
   digest: string;
   fromFile: FileCookie[];
   fromHeader: Pair[];
+  /** Its cookies come from signing in, and serve every sticky session in turn. */
+  isLogin?: boolean;
 }
 
 /** The target and digest are empty for the jar that all other targets share. */
@@ -57,9 +59,14 @@ export class CookieJars {
   jarFor({ session }: Pick<Permit, 'session'>, signIn: SignIn = NOBODY): GuardedJar {
     const known = this.byTarget.get(signIn.target);
     const { lasting, bySession } = known?.digest === signIn.digest ? known : this.open(signIn);
-    if (!session?.isSticky) return lasting;
+    if (!session?.isSticky || signIn.isLogin) return lasting;
     if (!bySession.has(session)) bySession.set(session, new GuardedJar(new Cookies(signIn.fromFile), signIn, true));
     return bySession.get(session) as GuardedJar;
+  }
+
+  /** What sites have set in a signed-in target's jar. */
+  setFor(target: string): FileCookie[] {
+    return this.byTarget.get(target)?.lasting.cookies.all() ?? [];
   }
 
   private open(signIn: SignIn): Jars {

@@ -31,6 +31,8 @@ function wordsOf(text: string): string {
 
 export const isPreference = ({ key }: Pair): boolean => PREFERENCE.test(wordsOf(key)) && !SESSION.test(wordsOf(key));
 
+export const isSessionName = (name: string): boolean => SESSION.test(wordsOf(name));
+
 /** Whether it says who the visitor is, as a session's id or an anti-bot token does. */
 export const isToken = (cookie: Pair): boolean =>
   !isPreference(cookie) && (SESSION.test(wordsOf(cookie.key)) || RANDOM.test(cookie.value));

@@ -84,6 +84,12 @@ export class Cookies {
     return this.jar.getCookiesSync(url, { http: false, allPaths: true }).map(asFileCookie);
   }
 
+  /** What sites have set and not yet let expire. */
+  all(): FileCookie[] {
+    const cookies = [...this.kept.values()].flatMap((ofDomain) => [...ofDomain.values()]);
+    return cookies.filter((cookie) => (cookie.expiryTime() ?? Infinity) > Date.now()).map(asFileCookie);
+  }
+
   private markUsed(host: string): void {
     for (const labels = host.split('.'); labels.length > 0; labels.shift()) {
       const domain = labels.join('.');

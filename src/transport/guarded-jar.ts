@@ -18,6 +18,14 @@ export interface Visit {
   purpose: UrlKind;
   parent?: string | null;
   isSeed?: boolean;
+  login?: LoginStep;
+}
+
+/** Marks a request as a step of signing in to a target, on whichever host. */
+export interface LoginStep {
+  target: string;
+  /** It keeps every cookie, and is the login's alone, so that no page in flight can disturb it. A browser has its own. */
+  cookies?: Cookies;
 }
 
 /** A Set-Cookie line, and the URL that sent it. */
@@ -239,14 +247,16 @@ export class CookieExchange {
 
   /** Returns the Cookie header: the jar's, over the user's `given`. */
   open(jar: GuardedJar, given: signs.Pair[]): string {
-    const header = jar.headerFor(this.visit);
-    this.jar = jar;
+    const { login, url } = this.visit;
+    const header = login ? (login.cookies?.headerFor(url) ?? '') : jar.headerFor(this.visit);
+    this.jar = login ? null : jar;
     this.sent = given.length > 0 ? headerOf(overlaid(given, pairsOf(header))) : header;
     return this.sent;
   }
 
   /** Notes a Set-Cookie line, which `receive` then judges. */
-  set(line: string, _url: string): void {
+  set(line: string, url: string): void {
+    this.visit.login?.cookies?.set(line, url);
     this.lines.push(line);
   }
 

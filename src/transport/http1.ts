@@ -1,15 +1,16 @@
 import QuickLRU from 'quick-lru';
 import type { Permit } from '../pacing/limiter.ts';
-import { type HeaderList, headerValue, headerValues } from '../protocol/headers.ts';
+import { type HeaderList, headerValue, headerValues, looksLikeCredential } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { FileCookie } from '../settings/cookies-file.ts';
-import { userAgentOf } from '../settings/resolve.ts';
+import { overrideOf, userAgentOf } from '../settings/resolve.ts';
 import { type Connection, IdleConnections, sendOn } from './connections.ts';
 import { Connector, type ConnectorOptions, type Route } from './connector.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
 import { headerOf, overlaid, pairsOf } from './guarded-jar.ts';
 import { Identities, type Identity, type IdentityParts, redactHead } from './identities.ts';
 import { type Lag, LagMeter } from './lag-meter.ts';
+import { carriesToken, type Redactor } from './redactor.ts';
 import type { Exchange, Transport, TransportRequest } from './transport.ts';
 import { NOT_HTTP } from './wire.ts';
 
@@ -23,12 +24,14 @@ export class Http1Transport implements Transport {
   private readonly lag = new LagMeter();
   private readonly connector: Connector;
   private readonly settings: () => Settings;
+  private readonly redactor?: Redactor;
   /** Exits by which a site has answered. */
   private readonly provenExits = new Set<string>();
   private readonly speaks = new QuickLRU<string, Speaks>({ maxSize: 25_000 });
 
   constructor(parts: ConnectorOptions & IdentityParts) {
     this.settings = parts.settings;
+    this.redactor = parts.sessions?.redactor;
     this.connector = new Connector(parts);
     this.identities = new Identities(parts);
     this.identities.load();
@@ -65,7 +68,7 @@ export class Http1Transport implements Transport {
   }
 
   private async attempt(permit: Permit, request: TransportRequest, lag: Lag): Promise<Exchange | null> {
-    const url = new URL(request.url);
+    const url = new URL(this.identities.revealed(permit, request.url));
     const { signal } = request;
     const route = this.connector.routeOf(permit, url.origin);
     if (!route) return null;
@@ -95,26 +98,31 @@ export class Http1Transport implements Transport {
       request: connection.forward?.hasCredentials ? ['Proxy-Authorization'] : [],
       response: [] as string[],
     };
+    const headers = this.headersFor(request, identity);
+    // Before the response, which may echo them.
+    this.learn(url.href, headers, identity);
     const result = await sendOn(connection, {
       url,
       method: request.method,
       body: request.body,
-      headers: this.headersFor(request, identity),
+      headers: headers.flat(),
       settings,
       signal,
       onHead: (head, storedHead) => {
         timing.latencyMs = performance.now() - sentAtMs;
         timing.latencySpoiled = lag.totalMs() - lagBeforeMs > timing.latencyMs / 10;
         this.provenExits.add(permit.exit);
-        for (const cookie of settings.cookies ? headerValues(head.headers, 'set-cookie') : []) {
+        const keepsCookies = settings.cookies || overrideOf(settings, identity.owner ?? '').loginUrl;
+        for (const cookie of keepsCookies ? headerValues(head.headers, 'set-cookie') : []) {
           identity.jar.set(cookie, request.url);
         }
-        const { bytes, names } = redactHead(storedHead, identity.redactions);
+        this.learn(headerValue(head.headers, 'location') ?? '', head.headers, identity);
+        const { bytes, names } = this.redactHead(storedHead, head.headers, identity);
         redacted.response = names;
         return request.onHead(head, bytes);
       },
     });
-    const sent = redactHead(result.requestHead, identity.redactions);
+    const sent = this.redactHead(result.requestHead, request.headers, identity, true);
     redacted.request.push(...sent.names);
     if (!result.failure) this.idle.put(connection);
     else if (route.proxy && !signal.aborted) {
@@ -143,10 +151,33 @@ export class Http1Transport implements Transport {
       latencyMs: timing.latencyMs,
       latencySpoiled: timing.latencySpoiled,
       redacted,
+      owner: identity.owner,
       roundTripMs: connection.roundTripMs,
       address: route.proxy ? null : connection.address,
       wasReached: isNew || result.head !== null,
     };
+  }
+
+  private learn(url: string, headers: HeaderList, { owner, jar }: Identity): void {
+    if (owner === null) return;
+    this.redactor?.learnText(url, owner, Boolean(jar.visit.login));
+    this.redactor?.learnHeaders(headers, owner);
+  }
+
+  /** The credentials that a page's script puts in a request's headers go too, signed in or not. */
+  private redactHead(
+    head: Buffer,
+    headers: HeaderList,
+    identity: Identity,
+    isRequest = false,
+  ): ReturnType<typeof redactHead> {
+    const { redactor } = this;
+    const isSecret = ([name, value]: HeaderList[0]): boolean =>
+      isRequest
+        ? looksLikeCredential(name, value) && !/^cookie$/i.test(name)
+        : identity.owner !== null && carriesToken(name, value);
+    const names = headers.filter(isSecret).map(([name]) => name);
+    return redactHead(head, identity.redactions, names, redactor && ((text) => redactor.scrub(text)));
   }
 
   /** Asks by a handshake alone, so that a server without HTTP/2 is not sent the request twice. */
@@ -159,7 +190,7 @@ export class Http1Transport implements Transport {
     return connection?.protocols !== undefined;
   }
 
-  private headersFor(request: TransportRequest, { headers, cookieHeader }: Identity): string[] {
+  private headersFor(request: TransportRequest, { headers, cookieHeader }: Identity): HeaderList {
     const ours: HeaderList = [
       ['User-Agent', userAgentOf(this.settings())],
       ['Accept', '*/*'],
@@ -170,7 +201,7 @@ export class Http1Transport implements Transport {
     const cookies = fromBrowser ? headerOf(overlaid(pairsOf(cookieHeader), pairsOf(fromBrowser))) : cookieHeader;
     if (cookies) given.push(['Cookie', cookies]);
     // By name, so that a header that is replaced keeps its place.
-    return [...new Map([...ours, ...given].map((header) => [header[0].toLowerCase(), header])).values()].flat();
+    return [...new Map([...ours, ...given].map((header) => [header[0].toLowerCase(), header])).values()];
   }
 }
 

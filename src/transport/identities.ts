@@ -9,6 +9,8 @@ import { overrideOf } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import { CookieJars, type SignIn } from './cookie-jars.ts';
 import { type CookieExchange, pairsOf } from './guarded-jar.ts';
+import { REDACTED } from './redactor.ts';
+import type { Sessions } from './sessions.ts';
 
 /** What the user has given one target. */
 interface Given {
@@ -16,6 +18,7 @@ interface Given {
   plain: HeaderList;
   credentials: HeaderList;
   cookiesFile?: string | null;
+  fromFile: FileCookie[];
   signIn: SignIn;
   redactions: Redactions | null;
 }
@@ -26,8 +29,10 @@ export interface Identity {
   headers: HeaderList;
   /** Empty when there are none. */
   cookieHeader: string;
-  jar: Pick<CookieExchange, 'set' | 'headerFor'>;
+  jar: Pick<CookieExchange, 'set' | 'headerFor' | 'visit'>;
   redactions: Redactions | null;
+  /** The target whose credentials or session it carries, if any. */
+  owner: string | null;
 }
 
 export interface IdentityParts {
@@ -35,14 +40,18 @@ export interface IdentityParts {
   secrets: Secrets;
   /** By default, empty ones that are not stored. */
   jars?: CookieJars;
+  sessions?: Sessions;
   /** Whether the target was asked over https before this process began. */
   usedHttps?(target: string): boolean;
 }
 
-/** Whether the user has given this target a cookies file, a Cookie header or an Authorization header. */
+/** Whether the user has given this target a login, a cookies file, a Cookie header or an Authorization header. */
 export function hasCredentials(settings: Settings, target: string): boolean {
-  const { headers, cookiesFile } = overrideOf(settings, target);
-  return Boolean(cookiesFile) || Object.entries(headers ?? {}).some(([name, text]) => text && ALWAYS_SECRET.test(name));
+  const { headers, cookiesFile, loginUrl } = overrideOf(settings, target);
+  return (
+    Boolean(cookiesFile || loginUrl) ||
+    Object.entries(headers ?? {}).some(([name, text]) => text && ALWAYS_SECRET.test(name))
+  );
 }
 
 /** Changes when the file does. */
@@ -79,16 +88,38 @@ export class Identities {
     const { plain = [], credentials = [], redactions = null, signIn } = given ?? {};
     const staysSecret = !signIn || this.isDowngrade(permit.target, url);
     const jar = this.jars.exchangeOf(permit, url.href);
+    const ofSession = this.parts.sessions?.ownerOf(permit.target, jar.visit) ?? null;
     const cookieHeader = jar.open(
-      this.jars.jarFor(permit, redactions ? signIn : undefined),
+      this.jars.jarFor(permit, this.signInFor(given, ofSession)),
       staysSecret ? [] : signIn.fromHeader,
     );
-    return { headers: staysSecret ? plain : [...plain, ...credentials], cookieHeader, jar, redactions };
+    return {
+      headers: staysSecret ? plain : [...plain, ...credentials],
+      cookieHeader,
+      jar,
+      redactions: redactions ?? (ofSession === null ? null : { names: [], values: [] }),
+      owner: ofSession ?? (redactions && permit.target),
+    };
   }
 
   scriptCookies(target: string, url: URL): FileCookie[] {
     const given = isOfTarget(url.hostname, target) ? this.givenTo(target) : null;
-    return this.jars.jarFor({}, given?.redactions ? given.signIn : undefined).cookies.forScripts(url.href);
+    const signIn = this.signInFor(given, this.parts.sessions?.get(target) ? target : null);
+    return this.jars.jarFor({}, signIn).cookies.forScripts(url.href);
+  }
+
+  /** The URL to ask for: a link is stored with a mark where its page had a token. */
+  revealed(permit: Permit, url: string): string {
+    const { sessions } = this.parts;
+    if (!sessions || !url.includes(REDACTED)) return url;
+    const owner = sessions.ownerOf(permit.target, this.jars.exchangeOf(permit, url).visit) ?? permit.target;
+    return sessions.redactor.reveal(url, owner);
+  }
+
+  /** Whose jar to use. A target that has credentials of its own keeps to them, whichever page asks. */
+  private signInFor(given: Given | null, ofSession: string | null): SignIn | undefined {
+    if (given?.redactions) return given.signIn;
+    return ofSession === null ? undefined : this.givenTo(ofSession)?.signIn;
   }
 
   /** A target that has been asked over https gets no credential header in the clear. */
@@ -101,11 +132,12 @@ export class Identities {
 
   private givenTo(target: string): Given | null {
     const { headers, publicHeaders, cookiesFile } = overrideOf(this.parts.settings(), target);
-    if (!headers && !cookiesFile) return null;
+    const session = this.parts.sessions?.get(target);
+    if (!headers && !cookiesFile && !session) return null;
     const filled = Object.entries(headers ?? {}).map(([name, text]) => {
       return { name, value: this.parts.secrets.fill(text).trim(), isSecret: isSecretHeader(name, text, publicHeaders) };
     });
-    const source = JSON.stringify([filled, cookiesFile, cookiesFile && versionOf(cookiesFile)]);
+    const source = JSON.stringify([filled, cookiesFile, cookiesFile && versionOf(cookiesFile), session?.digest]);
     const known = this.given.get(target);
     if (known?.source === source) return known;
     const sendable = filled.filter(({ name, value }) => !headerProblem(name, value));
@@ -121,10 +153,23 @@ export class Identities {
       ...credentials.map(([, value]) => value.replace(/^\w+ /, '')),
       ...[...fromHeader, ...fromFile].map(({ value }) => value),
     ];
-    const redactions = values.length > 0 ? { names: credentials.map(([name]) => name.toLowerCase()), values } : null;
-    const digest = hash('sha256', JSON.stringify([credentials, fromHeader, fromFile]), 'base64');
-    const signIn = { target, digest, fromFile, fromHeader };
-    const given = { source, plain: list(false), credentials, cookiesFile, signIn, redactions };
+    for (const cookie of [...fromHeader, ...fromFile]) this.parts.sessions?.redactor.learnCookie(cookie, target);
+    this.parts.sessions?.redactor.learnHeaders(credentials, target);
+    const redactions =
+      values.length > 0 || session ? { names: credentials.map(([name]) => name.toLowerCase()), values } : null;
+    const digest = hash(
+      'sha256',
+      JSON.stringify([credentials, fromHeader, fromFile]) + (session?.digest ?? ''),
+      'base64',
+    );
+    const signIn = {
+      target,
+      digest,
+      fromFile: [...fromFile, ...(session?.cookies ?? [])],
+      fromHeader,
+      isLogin: Boolean(session),
+    };
+    const given = { source, plain: list(false), credentials, cookiesFile, fromFile, signIn, redactions };
     this.given.set(target, given);
     return given;
   }
@@ -135,7 +180,7 @@ function readAgain(path: string, target: string, known?: Given): FileCookie[] {
   try {
     return readCookiesFile(path, target);
   } catch (error) {
-    if (known?.cookiesFile === path) return known.signIn.fromFile;
+    if (known?.cookiesFile === path) return known.fromFile;
     throw error;
   }
 }
@@ -156,21 +201,28 @@ interface Redactions {
 
 /**
  * A request's or response's head without the user's credentials. Every cookie goes, whoever set it: one that a site
- * gives to a signed-in visitor opens the account just as well. `names` are the headers that were changed.
+ * gives to a signed-in visitor opens the account just as well. `tokenNames` are further headers to redact,
+ * whoever sent the request. `names` are the headers that were changed.
  */
-export function redactHead(head: Buffer, redactions: Redactions | null): { bytes: Buffer; names: string[] } {
-  if (!redactions) return { bytes: head, names: [] };
-  const secrets = redactions.values.filter(({ length }) => length >= MIN_SECRET_CHARS);
+export function redactHead(
+  head: Buffer,
+  redactions: Redactions | null,
+  tokenNames: string[] = [],
+  scrub = (text: string): string => text,
+): { bytes: Buffer; names: string[] } {
+  if (!redactions && tokenNames.length === 0) return { bytes: head, names: [] };
+  const wholly = [...(redactions?.names ?? []), ...tokenNames.map((name) => name.toLowerCase())];
+  const secrets = (redactions?.values ?? []).filter(({ length }) => length >= MIN_SECRET_CHARS);
   const redact = (name: string, value: string): string => {
     if (/^cookie$/i.test(name)) return value.replace(/(^ |; ?)([^=;]*=)?[^;]*/g, `$1$2${MARK}`);
     if (/^set-cookie2?$/i.test(name)) return value.replace(/^(\s*(?:[^=;]*=)?)[^;]*/, `$1${MARK}`);
-    if (redactions.names.includes(name.toLowerCase())) return ` ${MARK}`;
+    if (wholly.includes(name.toLowerCase())) return ` ${MARK}`;
     return NEVER_REDACTED.test(name) ? value : secrets.reduce((text, secret) => text.replaceAll(secret, MARK), value);
   };
   const names = new Set<string>();
   const field = /(?<=\n)([^:\r\n]+):([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)/g;
   const text = head.toString('latin1').replace(field, (_line, name: string, value: string) => {
-    const kept = redact(name.trim(), value);
+    const kept = scrub(redact(name.trim(), value));
     if (kept !== value) names.add(name.trim());
     return `${name}:${kept}`;
   });

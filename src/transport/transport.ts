@@ -38,6 +38,8 @@ export interface Exchange {
   failure: FetchError | null;
   /** The headers whose values are left out of the stored request, and of the stored response. */
   redacted?: { request: string[]; response: string[] };
+  /** The target whose credentials or session the request carried. Its URL and the bodies have yet to be redacted. */
+  owner?: string | null;
   /** Null behind a proxy, which does not tell the site's. */
   address: string | null;
   /** The server answered, or at least took a new connection, so the way to it is open. */

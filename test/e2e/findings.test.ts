@@ -41,14 +41,15 @@ describe.runIf(canOpenWindow)('the audit in the window', () => {
     const state = () => window.locator('.run-state').getByRole('status').textContent();
     const give = async (label: string, cookie: string) => {
       await button(label).click();
+      if (cookie === 'id=old') await window.getByText("Or give your own browser's cookies").click();
       await window.getByRole('textbox', { name: 'Headers' }).fill(`Cookie: ${cookie}`);
       await button('Apply and try again').click();
     };
     await startCrawl(`${site.origin}/0`);
-    await give('Give a session', 'id=old');
+    await give('Sign in…', 'id=old');
     await window.getByText('The session on 127.0.0.1 is lost').waitFor();
     await expect.poll(state, PATIENTLY).toBe('Ended: 1 thing to check');
-    await give('Give a new session', 'id=new');
+    await give('Sign in again…', 'id=new');
     await expect.poll(state, PATIENTLY).toBe('Finished');
     expect(site.paths()).toContain('/2');
     expect(errors).toEqual([]);

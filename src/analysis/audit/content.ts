@@ -1,10 +1,14 @@
 // Checks of whether what came back was the content.
 import { type AuditedUrl, Sample } from '../../collection/audit-queries.ts';
 import { isLoginUrl } from '../../inspect/stand-ins.ts';
+import { LOGIN_FAILED, SESSION_LOST } from '../../protocol/families.ts';
 import type { Finding } from '../../protocol/findings.ts';
 import { formatCount, formatShare } from '../../protocol/format.ts';
+import { overrideOf, targetSettings } from '../../settings/resolve.ts';
+import { PASSWORD_VARIABLE } from '../../settings/secrets.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import {
+  byEdit,
   byViewing,
   commonestReason,
   counted,
@@ -40,52 +44,73 @@ export function* loginWalls({ urls, settings }: Evidence): Generator<Finding> {
   // The login address that a page redirects to is not a further page lost.
   const flagged = urls.flagged('login-wall').where(({ url, referrer }) => referrer === null || !isLoginUrl(url));
   const walls = new Map(flagged.groups(({ target }) => target));
-  const lost = urls.targetsWithLostSession().filter((target) => urls.counts(target).queued > 0);
-  const flags = (target: string): string => `--cookies-file ${target}=FILE or --header '${target}=Cookie: …'`;
+  const parked = [SESSION_LOST, LOGIN_FAILED].flatMap((start) => urls.parkedFor(start));
+  const lost = new Map(
+    parked.filter(({ target }) => urls.counts(target).queued > 0).map(({ target, reason }) => [target, reason]),
+  );
+  const ways = (target: string): string =>
+    `Sign in with "andante login URL --out DIR", and resume. Or resume with --login-url and --login-user, or --cookies-file ${target}=FILE.`;
   const action = (target: string, label: string) => ({ type: 'new-session', label, target }) as const;
-  for (const target of lost) {
+  for (const [target, reason] of lost) {
+    const refusal = reason.startsWith(LOGIN_FAILED) && reason.slice(LOGIN_FAILED.length + 2);
     const { queued } = urls.counts(target);
     const sample = walls.get(target) ?? urls.inState('queued').where((row) => row.target === target);
     yield {
       kind: 'session-lost',
-      title: `The session on ${target} is lost`,
-      explanation: `The site now answers with a login wall, so it is parked with its queue of ${formatCount(queued)} intact.`,
+      title: refusal ? `Signing in to ${target} failed` : `The session on ${target} is lost`,
+      explanation: refusal
+        ? `${refusal.replace(/^[a-z](?![a-z]*:)/, (first) => first.toUpperCase())}.`
+        : `The site now answers with a login wall, so it is parked with its queue of ${formatCount(queued)} intact.`,
       ...listing(sample),
       count: queued,
       isEstimate: false,
-      fix: `Sign in again in a browser, and resume with ${flags(target)}.`,
-      action: action(target, 'Give a new session'),
+      fix: refusal
+        ? `Resume with the right --login-url, --login-user and ${PASSWORD_VARIABLE}, or use "andante login URL --out DIR".`
+        : ways(target),
+      action: action(target, 'Sign in again…'),
     };
   }
   for (const [target, walled] of walls) {
     const hasSession = hasCredentials(settings, target);
     const matters = hasSession || hasSeed(walled) || isNotable(walled.count, urls.savedPages(target), 0.2);
-    if (!matters || lost.includes(target)) continue;
+    if (!matters || lost.has(target)) continue;
     yield {
       kind: 'login-wall',
       title: `${counted(walled, 'page')} on ${target} ${walled.count === 1 ? 'is' : 'are'} behind a login`,
       explanation: `A login wall came in place of the content, and is not counted as saved.${hasSession ? ' The session that you gave has lapsed, or does not reach that far.' : ''}`,
       ...listing(walled),
-      fix: `Sign in with a browser, and resume with ${flags(target)}.`,
-      action: action(target, hasSession ? 'Give a new session' : 'Give a session'),
+      fix: ways(target),
+      action: action(target, hasSession ? 'Sign in again…' : 'Sign in…'),
     };
   }
 }
 
-export function* emptyWithoutScripts({ urls, saved }: Evidence): Generator<Finding> {
+export function* emptyWithoutScripts({ urls, saved, settings }: Evidence): Generator<Finding> {
   // A static site's search page has no content to miss.
   const empty = urls.flagged('needs-scripts').where(({ url, isSeed }) => isSeed || !/\/search[^/]*\/?$/i.test(url));
   if (!hasSeed(empty) && empty.count < Math.min(10, Math.max(1, saved * 0.02))) return;
+  const unrendered = [...new Set(empty.rows.map(({ target }) => target))].filter(
+    (target) => targetSettings(settings, target).render === 'never',
+  );
+  const overridden = unrendered.filter((target) => overrideOf(settings, target).render);
+  const config = {
+    ...(overridden.length < unrendered.length && { render: 'auto' as const }),
+    ...(overridden.length > 0 && {
+      targets: Object.fromEntries(overridden.map((name) => [name, { render: 'auto' as const }])),
+    }),
+  };
+  const fix =
+    overridden.length > 0
+      ? `Set render to auto for ${overridden.join(', ')} in a settings file, and resume with --config FILE --render auto.`
+      : 'Resume with --render auto, which fetches these pages again and runs them in a browser.';
   yield {
     kind: 'needs-scripts',
     title: counted(empty, 'page', 'is empty without scripts', 'are empty without scripts'),
-    explanation:
-      'Scripts fill in the content, and Andante does not run them. What was saved is the empty frame, and the links that scripts would add were not followed.',
+    explanation: `Scripts fill in the content, and ${unrendered.length > 0 ? 'rendering is off' : 'they were fetched before it was on'}. What was saved is the empty frame, and the links that scripts would add were not followed.`,
     ...listing(empty),
-    ...byViewing(
-      empty,
-      "No flag mends this. Give the files that the scripts load as seeds (a browser's network panel lists them), or use a crawler that runs a browser.",
-    ),
+    ...(unrendered.length > 0
+      ? byEdit('Render them in a browser', config, fix)
+      : byViewing(empty, 'Have them fetched again, with --refetch URL or in a new run with --render auto.')),
   };
 }
 

@@ -15,6 +15,8 @@ const RETRY_MS = 2000;
 interface CommitOptions {
   /** Runs inside each transaction. */
   saveProgress(): void;
+  /** Runs after each transaction, for each result in it. */
+  onCommitted(fetched: Fetched): void;
   /** True to try again in a moment, as after a full disk. */
   mayRetryWrite(error: unknown): boolean;
 }
@@ -108,11 +110,12 @@ export class Committer extends EventEmitter<{ commit: [changedTargets: string[]]
     for (;;) {
       try {
         this.emit('commit', await run.queues.frontier.acknowledge(outcomes, inTransaction));
-        return;
+        break;
       } catch (error) {
         if (!options.mayRetryWrite(error)) throw error;
         await sleep(RETRY_MS);
       }
     }
+    for (const fetched of batch) options.onCommitted(fetched);
   }
 }

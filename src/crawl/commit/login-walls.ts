@@ -7,6 +7,7 @@ import { requeued } from '../../frontier/queue-rules.ts';
 import { isLoginUrl } from '../../inspect/stand-ins.ts';
 import { SESSION_LOST } from '../../protocol/families.ts';
 import { isSameAddress } from '../../protocol/url.ts';
+import { overrideOf } from '../../settings/resolve.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import { type Run, setParked } from '../run.ts';
 import { backoffMs } from './retry-policy.ts';
@@ -51,14 +52,15 @@ export class LoginWalls {
     }
     const isParked = limiter.view(target, nowMs).state === 'parked';
     // A wall counts once, so that the user can send the crawl on past pages that are closed for good.
-    if (attempts === 0 && !isParked) {
+    // Where Andante has the password, src/crawl/login finds out, and signs in again.
+    if (attempts === 0 && !isParked && !overrideOf(settings.current, target).loginUser) {
       const signs = this.signsOf(target);
       const wasOpen = lease.isSeed || lastGoodCapture(collection.db, url, record.id) !== undefined;
       // The user's cookie or password may be for something else, such as consent or a staging server.
       const mayBeOtherLogin = !signs.showsSignOut && ACCOUNT_PAGE.test(url);
       if (wasOpen || (!mayBeOtherLogin && ++signs.wallsInARow >= WALLS_TO_LOSE_SESSION)) {
         signs.wallsInARow = 0;
-        const reason = `${SESSION_LOST}: ${url} asks for a login. Give a new cookies file or header, and resume`;
+        const reason = `${SESSION_LOST}: ${url} asks for a login. Give a new cookies file or header, or sign in again, and resume`;
         setParked(this.run, target, true, reason);
         log.note('park', `Parked with its queue intact. ${reason}.`, target);
       }

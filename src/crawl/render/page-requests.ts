@@ -20,6 +20,7 @@ import type { CaptureRow } from '../../protocol/rows.ts';
 import { isRefusal, isValid } from '../../protocol/verdicts.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import { isThrottled } from '../commit/retry-policy.ts';
+import type { SessionPages } from '../login/session-pages.ts';
 import type { Run } from '../run.ts';
 import { RobotsOnDemand } from './robots-on-demand.ts';
 
@@ -38,6 +39,7 @@ export interface RequestParts {
   /** Resolves once the result is committed. */
   capture(request: CaptureRequest): Promise<CaptureResult>;
   permits: Permits;
+  session: SessionPages;
 }
 
 /** What has gone wrong with the data and scripts that a page wanted from its own site. */
@@ -90,7 +92,7 @@ export class PageRequests {
   held(url: string): CaptureRow | undefined {
     const row = newestInRun(this.run.collection.db, url, this.run.record.id);
     const isFinal = row && (isValid(row.verdict) || row.status === 404 || row.status === 410);
-    return isFinal && row.truncated !== 'disconnect' ? row : undefined;
+    return isFinal && row.truncated !== 'disconnect' && !this.parts.session.predatesSession(row) ? row : undefined;
   }
 
   troubleOf(page: Lease): Trouble {
@@ -160,7 +162,8 @@ export class PageRequests {
       const wantsData = headerValue(headers, 'accept')?.startsWith('application/json');
       if (row && !(wantsData && row.kind === 'page' && row.mime.includes('html'))) {
         const answer = await this.answerOf(await this.parts.archive.read(row), false);
-        if (isReadableFrom(answer, request)) return answer;
+        if (isReadableFrom(answer, request))
+          return { ...answer, body: this.parts.session.reveal(answer.body, page.target) };
       }
       if (isAllowed) break;
       const refusal = this.ruleAgainst(page, request, paused) ?? (await this.robots.refusalOf(request, asker));

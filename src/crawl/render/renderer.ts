@@ -17,6 +17,7 @@ import { isRefusal } from '../../protocol/verdicts.ts';
 import { targetSettings } from '../../settings/resolve.ts';
 import type { Transport } from '../../transport/transport.ts';
 import { type Fetched, type Rendered, requestFor } from '../commit/outcomes.ts';
+import type { SessionPages } from '../login/session-pages.ts';
 import type { Run } from '../run.ts';
 import { gainOf, judgeDom } from './judge-dom.ts';
 import type { PageRequests } from './page-requests.ts';
@@ -26,6 +27,7 @@ export interface RendererParts {
   archive: WarcArchive;
   permits: Permits;
   requests: PageRequests;
+  session: SessionPages;
   transport: Pick<Transport, 'scriptCookies'>;
   inspector: { inspect(job: InspectJob): Promise<Inspection> };
   /** The browser cannot be started, so nothing can be rendered. */
@@ -116,23 +118,27 @@ export class Renderer {
   private async renderIn(tab: Tab, page: PlainPage, onGain?: (gain: Gain) => void): Promise<Fetched> {
     const { lease, attempt, response } = page;
     const { url, target } = lease;
-    const { archive, requests, transport, inspector } = this.parts;
+    const { archive, requests, transport, inspector, session } = this.parts;
     const { queues, settings } = this.run;
     const isRoute = url.includes('#');
     const document = await requests.answerOf(response ?? (await archive.read(page.document)), response !== undefined);
+    const { initScript, keep } = session.storageFor(url);
     await using load = new PageLoad(tab, {
       url,
-      document,
+      document: { ...document, body: session.reveal(document.body, target) },
+      initScript,
       limits: settings.current,
       cookies: transport.scriptCookies(target, url),
       answer: (request, asker) => requests.answer(lease, request, asker),
     });
-    const loaded = await load.load();
+    const loaded = session.scrubPage(await load.load(), target);
+    await keep(tab);
     const { traffic } = load;
     for (const request of traffic.open) if (/XHR|Fetch/.test(request.type)) requests.giveUpOn(request);
     const inspection = await judgeDom(url, loaded, traffic, attempt.inspection, (made) =>
       inspector.inspect(inspectJob({ ...made, kind: 'page', partial: false }, target, settings.current)),
     );
+    session.scrubLinks(inspection, target);
     const trouble = requests.troubleOf(lease);
     if (trouble.isInterrupted) return { lease, result: UNSENT };
     const isThin = (found: Inspection | null): boolean => Boolean(found?.thin || found?.signs?.needsScripts);
@@ -181,8 +187,10 @@ export class Renderer {
     { html }: LoadedPage,
     inspection: Inspection,
   ): ReturnType<WarcArchive['writeRendering']> {
-    const { notes, requested } = load.traffic;
-    const facts = { url: request.url, timeMs: Date.now(), html, notes: [...notes], requested: [...requested] };
+    const scrubbed = (texts: Iterable<string>): string[] =>
+      [...texts].map((text) => this.parts.session.scrub(text, request.target));
+    const [notes, requested] = [scrubbed(load.traffic.notes), scrubbed(load.traffic.requested)];
+    const facts = { url: request.url, timeMs: Date.now(), html, notes, requested };
     return this.parts.archive.writeRendering(request, document, { ...facts, ...(await load.pictures()) }, inspection);
   }
 

@@ -21,6 +21,10 @@ export interface DokuWiki extends RunningSite {
   harm(): Promise<string[]>;
   /** Makes every cookie given out so far worthless, at once. */
   lapse(): void;
+  /** The password of `member`, until the next `lapse`. */
+  password(): string;
+  /** Ends every session, as a time-out does. The password stays good. */
+  expire(): void;
   /** Writes a good cookie to `cookiesFile`. */
   signIn(): Promise<void>;
 }
@@ -83,6 +87,13 @@ export function startDokuWiki(): Promise<DokuWiki> {
       cookiesFile: home.path('cookies.txt'),
       harm,
       lapse,
+      password: () => password,
+      expire() {
+        // The cookie holds the password, encrypted with this salt.
+        home.write('data/meta/_htcookiesalt', randomUUID());
+        home.write('data/meta/_htcookiesalt2', randomUUID());
+        for (const name of readdirSync(home.path('sessions'))) rmSync(home.path('sessions', name), { force: true });
+      },
       signIn,
     };
   });

@@ -1,0 +1,107 @@
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { canOpenWindow } from '../e2e/app.ts';
+import { cli, crawl, tempDir, testEngine, until } from '../support/crawl.ts';
+import { ARTICLES, articlesIn, leaksIn, loginAt, PASSWORD, startClub, startClubApp } from '../support/members.ts';
+import { hasProxies, startTinyproxy } from '../support/proxies.ts';
+import { page, redirect, startSite, toLoopback } from '../support/site.ts';
+import { hasChromium, json, rendered, shell } from './support.ts';
+
+describe.runIf(hasChromium)('a login form that takes scripts', () => {
+  test('is filled in, its token serves rendered pages over a lapse, and no file holds it', async () => {
+    const app = await startClubApp({ lasts: 2 });
+    const { dir, summary } = await crawl({ seeds: [app.origin], render: 'auto', ...loginAt(app.loginUrl) });
+    for (const number of [0, 1, 2])
+      expect((await rendered(dir, `/a/${number}`))?.html).toContain(`Members' text ${number}`);
+    expect([app.tries, summary.failed]).toEqual([[PASSWORD, PASSWORD], 0]);
+    expect(await leaksIn(dir, app.secrets)).toEqual([]);
+  });
+
+  test('serves plain fetches too, with rendering off', async () => {
+    const form = (token: string) =>
+      shell(
+        `app.innerHTML = '<form method=post>${token}<input name=imya><input type=password name=parol><button>Go</button></form>'`,
+      );
+    const club = await startClub({ form });
+    const { dir } = await crawl({ seeds: [club.origin], ...loginAt(club.loginUrl) });
+    expect([club.tries, await articlesIn(dir)]).toEqual([[PASSWORD], ARTICLES]);
+    expect(await leaksIn(dir, club.secrets)).toEqual([]);
+  });
+
+  test('gets a wrong password once', async () => {
+    const app = await startClubApp();
+    const { summary } = await crawl({ seeds: [app.origin], ...loginAt(app.loginUrl, 'not-it-123') });
+    expect([app.tries, summary.parked[0]?.reason]).toEqual([['not-it-123'], expect.stringMatching(/did not accept/)]);
+  });
+
+  test('cannot send the password to another site', async () => {
+    const other = await startSite({});
+    const app = await startClubApp({ api: `http://other.test:${other.port}` });
+    const config = { seeds: [app.origin], allowPrivate: true, ...loginAt(app.loginUrl) };
+    const { summary } = await crawl(config, { lookup: toLoopback });
+    expect([other.hits, summary.parked[0]?.reason]).toEqual([[], expect.stringMatching(/another site/)]);
+  });
+
+  test('a token in an archived answer still works for the next page’s script', async () => {
+    const token = 'c5rf-0f1e2d3c4b5a69788796';
+    const script = `fetch('/me').then((r) => r.json()).then(({ csrf_token: t }) => fetch('/data', { method: 'POST', headers: { 'X-CSRF': t }, body: location.pathname }))
+      .then((r) => r.text()).then((html) => { app.innerHTML = html })`;
+    const site = await startSite((path, { headers }) => {
+      if (path === '/me') return json({ csrf_token: token });
+      if (path === '/data') return headers['x-csrf'] === token ? page('Data', '/next') : { status: 403 };
+      return shell(script);
+    });
+    const targets = { '127.0.0.1': { headers: { Cookie: 'sid=0123456789abcdef' } } };
+    const { dir } = await crawl({ seeds: [site.origin], render: 'always', targets });
+    expect((await rendered(dir, '/next'))?.html).toContain('called Data');
+    expect([site.paths().filter((path) => path === '/me').length, await leaksIn(dir, [token])]).toEqual([1, []]);
+  });
+});
+
+// The pages below do what a person would, since nothing else can reach into that browser.
+describe.runIf(hasChromium && canOpenWindow)('signing in by hand', () => {
+  test.runIf(hasProxies)(
+    'goes through another host and a second factor by the proxy, and serves a later crawl',
+    async () => {
+      const session = 'f00dfeedc0ffee1234567890';
+      const sends = (action: string, field: string) =>
+        `<form method=post action="${action}"><input name=v value="${field}"></form><script>document.forms[0].submit()</script>`;
+      const provider = await startSite((path) =>
+        path === '/'
+          ? sends('/code', 'first-factor-1')
+          : path === '/code'
+            ? sends('/done', '424242')
+            : redirect(`${site.origin}/back`),
+      );
+      const site = await startSite((path, { headers }) => {
+        if (path === '/login') return redirect(`http://localhost:${provider.port}/`);
+        if (path === '/back')
+          return { status: 302, headers: { Location: '/', 'Set-Cookie': `sid=${session}; HttpOnly` } };
+        return headers.cookie === `sid=${session}` ? `${page('Home')}Members' text 7` : { status: 401 };
+      });
+      const [proxy, dir, { engine }] = [
+        await startTinyproxy({ from: '127.0.0.9' }),
+        join(tempDir(), 'club'),
+        testEngine({ lookup: toLoopback }),
+      ];
+      const config = { preset: 'own-site', allowPrivate: true, proxies: [proxy.url] };
+      const signingIn = engine.request('signIn', { url: `${site.origin}/login`, dir, config });
+      await until(() => site.paths().includes('/'));
+      await engine.request('finishSignIn', { keeps: true });
+      expect(await signingIn).toMatchObject({ target: '127.0.0.1', cookies: 1 });
+      for (const { headers } of [...site.hits, ...provider.hits])
+        expect(headers).toMatchObject({
+          via: expect.stringMatching(/tinyproxy/),
+          'user-agent': expect.stringMatching(/^Andante/),
+        });
+
+      expect((await cli('crawl', site.origin, '--out', dir, '--preset', 'own-site')).code).toBe(0);
+      expect([await articlesIn(dir), await leaksIn(dir, [session, 'first-factor-1'])]).toEqual([[7], []]);
+      expect((await cli('login', site.origin, '--out', dir, '--forget')).stdout).toMatch(/Forgot/);
+      expect(await cli('crawl', '--out', dir)).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/stored session is gone/),
+      });
+    },
+  );
+});
