@@ -128,8 +128,8 @@ export function StartScreen(): ReactElement {
             <section className="card demo" aria-label="Demo">
               <h2>New here?</h2>
               <p className="quiet">
-                Crawl eight practice sites on {attachment ? 'the server' : 'this machine'}. Each hides a different
-                limit; watch Andante find them. No internet is needed.
+                Crawl ten practice sites on {attachment ? 'the server' : 'this machine'}. They hide rate limits, scripts
+                and a login; watch Andante handle each. No internet is needed.
               </p>
               <button type="button" className="large" disabled={isRunning} onClick={() => perform('demo')}>
                 Try the demo

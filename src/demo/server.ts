@@ -4,7 +4,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import type { LimitAnswer } from './limits.ts';
-import { HTML_TYPE, type Resource, type Site } from './site.ts';
+import { HTML_TYPE, type Reply, type Resource, type Site } from './site.ts';
+import { createClub } from './sites/club.ts';
 import { createDocs } from './sites/docs.ts';
 import { createForum } from './sites/forum.ts';
 import { createLibrary } from './sites/library.ts';
@@ -12,6 +13,7 @@ import { createNews } from './sites/news.ts';
 import { createPhotos } from './sites/photos.ts';
 import { createRecipes } from './sites/recipes.ts';
 import { createShop } from './sites/shop.ts';
+import { createTrails } from './sites/trails.ts';
 import { createWiki } from './sites/wiki.ts';
 
 export interface PracticeWeb {
@@ -22,6 +24,7 @@ export interface PracticeWeb {
 }
 
 const TEXT_TYPE = 'text/plain; charset=utf-8';
+const MAX_BODY_CHARS = 10_000;
 
 /** Serves every practice site from one loopback port, told apart by the Host header. */
 export async function startPracticeWeb(options: { port?: number } = {}): Promise<PracticeWeb> {
@@ -36,10 +39,15 @@ export async function startPracticeWeb(options: { port?: number } = {}): Promise
       return send(request, response, 404, { type: TEXT_TYPE, body: `No such site. Try:\n${origins.join('\n')}\n` });
     }
     const answer = entry.limit.answer(performance.now());
-    const respond = (): void => serve(entry.site, originOf(host, request.socket.localPort), answer, request, response);
-    if (answer.delayMs === 0) return respond();
-    const timer = setTimeout(respond, answer.delayMs);
-    response.once('close', () => clearTimeout(timer));
+    const origin = originOf(host, request.socket.localPort);
+    let body = '';
+    const respond = (): void => serve(choose(entry.site, origin, answer, request, body), answer, request, response);
+    request.setEncoding('utf8').on('data', (chunk) => (body = (body + chunk).slice(0, MAX_BODY_CHARS)));
+    request.once('end', () => {
+      if (answer.delayMs === 0) return respond();
+      const timer = setTimeout(respond, answer.delayMs);
+      response.once('close', () => clearTimeout(timer));
+    });
   });
   // Longer than the holds that the limits cause, so that a connection is not closed just as it is reused.
   server.keepAliveTimeout = 60_000;
@@ -57,17 +65,10 @@ export async function startPracticeWeb(options: { port?: number } = {}): Promise
   };
 }
 
-function serve(
-  site: Site,
-  origin: string,
-  answer: LimitAnswer,
-  request: IncomingMessage,
-  response: ServerResponse,
-): void {
-  for (const [name, value] of answer.headers) response.setHeader(name, value);
-  const [status, resource] = choose(site, origin, answer, request);
-  if (status === 405) response.setHeader('Allow', 'GET, HEAD');
-  if (status !== 200 || answer.challenge) {
+function serve(reply: Reply, answer: LimitAnswer, request: IncomingMessage, response: ServerResponse): void {
+  const { status, headers = {}, resource } = reply;
+  for (const [name, value] of [...answer.headers, ...Object.entries(headers)]) response.setHeader(name, value);
+  if (status !== 200 || answer.challenge || request.method === 'POST') {
     response.setHeader('Cache-Control', 'no-store');
     send(request, response, status, resource);
     return;
@@ -79,19 +80,29 @@ function serve(
   else send(request, response, 200, resource);
 }
 
-function choose(site: Site, origin: string, answer: LimitAnswer, request: IncomingMessage): [number, Resource] {
-  const path = request.url?.split('?', 1)[0] ?? '/';
+function choose(site: Site, origin: string, answer: LimitAnswer, request: IncomingMessage, body: string): Reply {
+  const { method = 'GET', url = '/', headers } = request;
+  const { status } = answer;
+  const path = url.split('?', 1)[0] ?? '/';
   if (answer.challenge) {
     const reference = createHash('sha256').update(path).digest('hex').slice(0, 12);
-    return [answer.status, { type: HTML_TYPE, body: challengePage(site.options.host, reference) }];
+    return { status, resource: { type: HTML_TYPE, body: challengePage(site.options.host, reference) } };
   }
-  if (answer.status === 429) return [429, site.notice('Too many requests', 'Please slow down and try again shortly.')];
-  if (answer.status !== 200) return [answer.status, site.notice('We are very busy', 'Please try again shortly.')];
-  if (request.method !== 'GET' && request.method !== 'HEAD') {
-    return [405, { type: TEXT_TYPE, body: 'This site can only be read.\n' }];
+  if (status === 429)
+    return { status, resource: site.notice('Too many requests', 'Please slow down and try again shortly.') };
+  if (status !== 200) return { status, resource: site.notice('We are very busy', 'Please try again shortly.') };
+  const own = site.options.intercept?.({ method, path, cookie: headers.cookie ?? '', body });
+  if (own) return own;
+  if (method !== 'GET' && method !== 'HEAD') {
+    return {
+      status: 405,
+      headers: { Allow: 'GET, HEAD' },
+      resource: { type: TEXT_TYPE, body: 'This can only be read.\n' },
+    };
   }
-  const resource = site.get(request.url ?? '/', origin) ?? site.get(path, origin);
-  return resource ? [200, resource] : [404, site.notice('Page not found', 'It may have moved, or never existed.')];
+  const resource = site.get(url, origin) ?? site.get(path, origin);
+  if (resource) return { status, resource };
+  return { status: 404, resource: site.notice('Page not found', 'It may have moved, or never existed.') };
 }
 
 function send(request: IncomingMessage, response: ServerResponse, status: number, { type, body }: Resource): void {
@@ -121,6 +132,8 @@ export function createSites(): Site[] {
     createLibrary,
     createForum,
     createDocs,
+    createTrails,
+    createClub,
   ];
   return creators.map((create) => create());
 }

@@ -14,6 +14,20 @@ export interface DemoPage {
   lang?: string;
 }
 
+export interface DemoRequest {
+  method: string;
+  path: string;
+  cookie: string;
+  body: string;
+}
+
+/** An answer that depends on who asks, or on what they send. */
+export interface Reply {
+  status: number;
+  headers?: Record<string, string>;
+  resource: Resource;
+}
+
 interface SiteOptions {
   host: string;
   name: string;
@@ -27,6 +41,8 @@ interface SiteOptions {
   robots: string[];
   hasSitemap?: boolean;
   createLimit(): HiddenLimit;
+  /** Sees each request first. Null leaves it to the table of paths. */
+  intercept?(request: DemoRequest): Reply | null;
 }
 
 export const HTML_TYPE = 'text/html; charset=utf-8';
@@ -104,7 +120,12 @@ export class Site {
   /** A short page in the site's own look, for errors and for corners that robots.txt closes. */
   notice(title: string, text: string): Resource {
     const main = `<section class="notice"><h1>${title}</h1><p>${text}</p><a class="button" href="/">Front page</a></section>`;
-    return { type: HTML_TYPE, body: this.#layout({ title, main }, '') };
+    return this.unlisted({ title, main });
+  }
+
+  /** A page in the site's own look that has no entry in the table. */
+  unlisted(page: DemoPage): Resource {
+    return { type: HTML_TYPE, body: this.#layout(page, '') };
   }
 
   noticePage(path: string, title: string, text: string): void {

@@ -6,6 +6,7 @@ import { seedBatches, seedOrigins } from '../collection/urls.ts';
 import { applyConfig } from '../crawl/apply-config.ts';
 import type { Run } from '../crawl/run.ts';
 import { startPracticeWeb } from '../demo/server.ts';
+import { withPracticeSettings } from '../demo/settings.ts';
 import { domainOf, Scope } from '../frontier/scope.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Config } from '../protocol/settings.ts';
@@ -68,7 +69,10 @@ export class RunStarter {
     // On the same port the practice web has the same URLs, so that runs can be compared.
     if (isDemo) this.demoServer = await startPracticeWeb({ port: this.previous?.record.demoPort ?? 0 });
     const { port = null, seeds: demoSeeds = [] } = this.demoServer ?? {};
-    const signedIn = this.withSessions(config, demoSeeds.concat(seeds));
+    const signedIn = this.withSessions(
+      port === null ? config : withPracticeSettings(config, port),
+      demoSeeds.concat(seeds),
+    );
     return db.atomically(() => queueSeeds(this.open(createRun(db, signedIn, port)), [demoSeeds, seeds], moreSeeds));
   }
 

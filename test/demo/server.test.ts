@@ -26,7 +26,13 @@ afterEach(async () => {
   await web.close();
 });
 
-async function get(site: string, path = '/', headers: Record<string, string> = {}, method = 'GET'): Promise<Reply> {
+async function get(
+  site: string,
+  path = '/',
+  headers: Record<string, string> = {},
+  method = 'GET',
+  body = '',
+): Promise<Reply> {
   const host = `${site}.localhost:${web.port}`;
   const sent = request({
     host: '127.0.0.1',
@@ -36,7 +42,7 @@ async function get(site: string, path = '/', headers: Record<string, string> = {
     agent: false,
     headers: { host, ...headers },
   });
-  const [response] = (await once(sent.end(), 'response')) as [IncomingMessage];
+  const [response] = (await once(sent.end(body), 'response')) as [IncomingMessage];
   return { status: response.statusCode, headers: response.headers, body: await buffer(response) };
 }
 
@@ -47,8 +53,8 @@ async function lastOfBurst(site: string, count: number): Promise<Reply> {
 
 it('serves a different site for each seed', async () => {
   const replies = await Promise.all(web.seeds.map((seed) => get(new URL(seed).hostname.replace('.localhost', ''))));
-  expect(replies.map(({ status }) => status)).toEqual(new Array(8).fill(200));
-  expect(new Set(replies.map(({ headers }) => headers.etag)).size).toBe(8);
+  expect(replies.map(({ status }) => status)).toEqual(new Array(10).fill(200));
+  expect(new Set(replies.map(({ headers }) => headers.etag)).size).toBe(10);
 });
 
 it('refuses unknown sites, paths and methods', async () => {
@@ -106,4 +112,31 @@ it('serves a challenge as a 200 until the penalty is over', async () => {
   expect(String(body)).toMatch(/<title>Checking your browser<\/title>.*Verify you are human/s);
   nowMs = 6000;
   expect(String((await get('recipes', '/ja/')).body)).toContain('<html lang="ja">');
+});
+
+it('builds the walks by script, from a list that is asked for by POST', async () => {
+  const search = async (body: string) =>
+    JSON.parse(String((await get('trails', '/api/search', {}, 'POST', body)).body));
+  const [first, second] = [await search('{"offset":0}'), await search('{"offset":9}')];
+  expect([first.walks.length, first.total]).toEqual([9, 36]);
+  expect(second.walks[0]).not.toEqual(first.walks[0]);
+  const [{ id, title }] = first.walks;
+  expect(String((await get('trails', `/walks/${id}`)).body)).not.toContain(title);
+  expect(JSON.parse(String((await get('trails', `/api/walks/${id}`)).body))).toMatchObject({ title });
+  expect((await get('trails', '/api/search', {}, 'POST', 'null')).status).toBe(400);
+});
+
+it('opens the logbook to the name and password on the login page, with its token, for two minutes', async () => {
+  const cookieOf = ({ headers }: Reply) => ({ cookie: headers['set-cookie']?.[0]?.split(';')[0] ?? '' });
+  const form = await get('club', '/login');
+  const [name = '', password = ''] = [...String(form.body).matchAll(/<code>(.*?)</g)].map(([, text]) => text);
+  const csrf = /name="csrf" value="(.*?)"/.exec(String(form.body))?.[1] ?? '';
+  const post = (fields: Record<string, string>) =>
+    get('club', '/login', cookieOf(form), 'POST', String(new URLSearchParams({ name, password, csrf, ...fields })));
+  expect([(await post({ csrf: 'stale' })).status, (await post({ password: 'guess' })).status]).toEqual([403, 401]);
+  const member = cookieOf(await post({}));
+  expect((await get('club', '/members/', cookieOf(form))).headers.location).toBe('/login');
+  expect(String((await get('club', '/members/', member)).body)).toContain('Sign out');
+  nowMs = 121_000;
+  expect((await get('club', '/members/', member)).status).toBe(303);
 });

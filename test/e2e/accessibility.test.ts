@@ -10,7 +10,7 @@ describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
     const { check, findings } = await startAudit(opened);
     await window.getByText('All settings').click();
     await check('start');
-    await button('Try the demo').click();
+    await opened.startDemo();
     await window
       .getByText(/^Cut from/)
       .first()

@@ -1,5 +1,7 @@
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { launchApp } from '../../scripts/drive-app.ts';
+import type { Bridge } from '../../src/protocol/desktop.ts';
 import { tempDir } from '../support/crawl.ts';
 import { has } from '../support/needs.ts';
 
@@ -21,6 +23,14 @@ export async function openApp(args: string[] = [], home = tempDir()) {
       await window.getByRole('radio', { name: preset }).check();
       await button('Start crawl').click();
       await window.getByRole('grid', { name: 'Targets' }).waitFor();
+    },
+    /** As the button does, but with no browser to start. */
+    async startDemo() {
+      const input = { dir: join(home, 'collections', 'demo'), config: { render: 'never' }, demo: true };
+      await window.evaluate(
+        (input) => (globalThis as never as { andante: Bridge }).andante.engine({ name: 'start', input }),
+        input,
+      );
     },
     runState: (label: string) => window.locator('.run-state').getByText(label, { exact: true }).waitFor(),
     async replay(title: string) {

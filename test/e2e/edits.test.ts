@@ -4,9 +4,9 @@ import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 
 describe.runIf(canOpenWindow)('edits in the window', { timeout: 120_000 }, () => {
   test('a Settings draft keeps a ceiling that was set meanwhile, and so does its Undo', async () => {
-    const { window, button, go, menu, errors } = await openApp();
+    const { window, button, go, startDemo, errors } = await openApp();
     await button('Add proxies…').waitFor();
-    await menu('demo');
+    await startDemo();
     const ceiling = window.getByLabel(/^Requests a second for /).first();
     await ceiling.waitFor();
     const name = (await ceiling.getAttribute('aria-label'))?.split(' ').at(-1) ?? '';

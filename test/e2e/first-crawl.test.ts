@@ -71,10 +71,10 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
     expect(errors).toEqual([]);
   });
 
-  test('the demo crawls its eight sites, and the window is shut off from Node', async () => {
+  test('the demo crawls its ten sites, and the window is shut off from Node', async () => {
     const { window, button, errors } = await openApp();
     await button('Try the demo').click();
-    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(8);
+    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(10);
     await window.getByText('Crawl-delay: 1 s').waitFor();
     expect(errors).toEqual([]);
 

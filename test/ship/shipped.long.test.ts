@@ -84,7 +84,7 @@ describe.runIf(isLinux)('the packed package', () => {
 
   test.runIf(canOpenWindow)('it opens the monitor', async () => {
     const { window, stop } = await startWindow(andante, tempDir(), ['--demo']);
-    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(8);
+    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(10);
     expect(await stop()).toBe(0);
   });
 
@@ -160,7 +160,7 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
     const home = tempDir();
     const { window, pageAt, stop } = await startWindow(app, home, [], { ELECTRON_RUN_AS_NODE: '1' });
     await window.getByRole('button', { name: 'Try the demo' }).click();
-    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(8);
+    await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(10);
     const dir = join(home, 'collections', readdirSync(join(home, 'collections'))[0] ?? '');
     const goodPages = () => capturesIn(dir).filter(({ verdict, title }) => verdict === 'ok' && title);
     await expect.poll(() => goodPages().length, PATIENTLY).toBeGreaterThan(10);
