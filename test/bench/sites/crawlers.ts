@@ -28,9 +28,16 @@ export interface Outcome {
 export type Crawler = (site: RunningSite, dir: string, bounds: Bounds) => Promise<Outcome>;
 
 /** Runs a crawler, and interrupts it at either bound. Both are judged from outside, and so are the same for all. */
-async function runBounded([program, ...args]: string[], site: RunningSite, dir: string, bounds: Bounds) {
+async function runBounded(
+  [program, ...args]: string[],
+  site: RunningSite,
+  dir: string,
+  bounds: Bounds,
+  onStart?: (pid: number) => void,
+) {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/_prox(y|ies)$/i.test(name)));
   const child = spawn(program, args, { cwd: dir, env });
+  if (child.pid) onStart?.(child.pid);
   const result = { output: '', errors: '', bound: null as string | null };
   child.stdout.on('data', (chunk) => (result.output += chunk));
   child.stderr.on('data', (chunk) => (result.errors = (result.errors + chunk).slice(-2000)));
@@ -53,21 +60,42 @@ async function runBounded([program, ...args]: string[], site: RunningSite, dir: 
   }
 }
 
-export const andante: Crawler = async (site, dir, bounds) => {
+export async function runAndante(
+  site: RunningSite,
+  dir: string,
+  bounds: Bounds,
+  render: string,
+  onStart?: (pid: number) => void,
+) {
   const command = [process.execPath, CLI, 'crawl', site.url, '--out', dir, '--json', '--preset', 'own-site'];
-  command.push('--exclude', site.otherHosts);
+  command.push('--exclude', site.otherHosts, '--render', render);
   if (site.cookiesFile) command.push('--cookies-file', site.cookiesFile);
-  const { output, errors, code, bound } = await runBounded(command, site, dir, bounds);
+  const startedMs = performance.now();
+  const { output, errors, code, bound } = await runBounded(command, site, dir, bounds, onStart);
+  const seconds = (performance.now() - startedMs) / 1000;
   if (!output) throw new Error(`Andante exited with ${code} and no summary:\n${errors}`);
   const summary: RunSummary & Partial<Pick<Outcome, 'findings'>> = JSON.parse(output);
+  return { seconds, endReason: bound ?? summary.endReason, findings: summary.findings ?? [] };
+}
+
+/** On a site that needs scripts only pages count, and not the data that they were built from. */
+export async function savedMarkers(site: RunningSite, dir: string): Promise<Set<string>> {
   const markers = new Set<string>();
   const collection = openCollection(dir);
   try {
-    for await (const page of collection.pages()) for (const marker of markersIn(page.text())) markers.add(marker);
+    for await (const page of collection.pages()) {
+      if (site.needsScripts && page.mime !== 'text/html') continue;
+      for (const marker of markersIn(page.text())) markers.add(marker);
+    }
   } finally {
     collection.close();
   }
-  return { markers, endReason: bound ?? summary.endReason, findings: summary.findings ?? [] };
+  return markers;
+}
+
+export const andante: Crawler = async (site, dir, bounds) => {
+  const { endReason, findings } = await runAndante(site, dir, bounds, site.needsScripts ? 'auto' : 'never');
+  return { markers: await savedMarkers(site, dir), endReason, findings };
 };
 
 /** Without --span-hosts it follows no link elsewhere, and none of these sites redirects to another host. */

@@ -8,10 +8,12 @@ import { startDokuWiki } from '../../support/software/dokuwiki.ts';
 import { providePackages } from '../../support/software/installation.ts';
 import { startMediaWiki } from '../../support/software/mediawiki.ts';
 import { startCgit, startFossil } from '../../support/software/repositories.ts';
+import { startDocsify, startReactApp, startVitePress } from '../../support/software/script-built.ts';
 import type { RunningSite } from '../../support/software/site.ts';
-import { startDocsify, startListings, startPythonDocs } from '../../support/software/static-sites.ts';
+import { startListings, startPythonDocs } from '../../support/software/static-sites.ts';
 import { startWordPress, startWordPressAsEditor } from '../../support/software/wordpress.ts';
 import { andante, type Bounds, type Crawler, wget } from './crawlers.ts';
+import { compareAutoWithNever, measureAlways } from './rendering.ts';
 
 type Starter = () => Promise<RunningSite & { lapse?(): void }>;
 
@@ -24,6 +26,9 @@ const SITES: Record<string, Starter> = {
     return site;
   },
   docsify: startDocsify,
+  'docsify-plain': async () => ({ ...(await startDocsify()), needsScripts: false }),
+  vitepress: startVitePress,
+  'react-app': startReactApp,
   'python-docs': startPythonDocs,
   wordpress: startWordPress,
   'wordpress-editor': startWordPressAsEditor,
@@ -35,6 +40,8 @@ const COLUMNS = { Site: 16, Crawler: 8, Content: 11, Requests: 9, Seconds: 8, 'E
 
 interface Options extends Bounds {
   serve?: string;
+  render?: boolean;
+  rounds: number;
   log?: boolean;
   keep?: boolean;
   wget: boolean;
@@ -109,12 +116,16 @@ await command
   .addOption(
     command.createOption('--serve <site>', 'start one site, print its URL and wait').choices(Object.keys(SITES)),
   )
+  .option('--render', 'measure what rendering costs instead (Linux)')
+  .option('--rounds <n>', 'with --render, how often to time auto against never', positive, 5)
   .option('--requests <n>', 'interrupt a crawl after this many requests', positive, 1500)
   .option('--seconds <n>', 'interrupt a crawl after this long', positive, 60)
   .option('--log', 'print the requests that Andante sent')
   .option('--keep', 'keep what was saved, and print its folder')
   .option('--no-wget', 'crawl with Andante alone')
-  .action((names: string[], options: Options) =>
-    options.serve ? serve(options.serve) : compare(names.length > 0 ? names : Object.keys(SITES), options),
-  )
+  .action((names: string[], options: Options) => {
+    if (options.serve) return serve(options.serve);
+    if (options.render) return compareAutoWithNever(options.rounds).then(measureAlways);
+    return compare(names.length > 0 ? names : Object.keys(SITES), options);
+  })
   .parseAsync();

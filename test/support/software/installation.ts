@@ -1,6 +1,7 @@
 import { type ChildProcess, execFile, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import { connect, type NetConnectOpts } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -42,6 +43,7 @@ export class Installation {
   /** For every program. It has no proxy, and none of the user's own configuration. */
   readonly env: NodeJS.ProcessEnv = { PATH: `${process.env.PATH}:/usr/sbin`, HOME: this.dir, LANG: 'C.UTF-8' };
   private readonly servers: ChildProcess[] = [];
+  private readonly ownServers: Server[] = [];
 
   constructor() {
     process.once('exit', this.discard);
@@ -86,8 +88,16 @@ export class Installation {
     }
   }
 
+  /** Serves from this process, on a loopback port. */
+  async listen(port: number, listener: RequestListener): Promise<void> {
+    const server = createServer(listener);
+    this.ownServers.push(server);
+    await once(server.listen(port, '127.0.0.1'), 'listening');
+  }
+
   async remove(): Promise<void> {
     process.off('exit', this.discard);
+    for (const server of this.ownServers) server.close().closeAllConnections();
     const exits = this.running().map((child) => once(child, 'exit'));
     this.discard();
     await Promise.all(exits);

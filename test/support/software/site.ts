@@ -23,6 +23,8 @@ export interface SiteFacts {
   url: string;
   /** One for each piece of content. `markersIn` finds them in a text. */
   markers: string[];
+  /** Whether to crawl it with `--render auto`. */
+  needsScripts?: boolean;
   /** A member's cookies.txt, where the site is crawled signed in. */
   cookiesFile?: string;
   /** What the requests so far have done to the site or the session. Absent where they can do nothing. */

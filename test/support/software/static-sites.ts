@@ -1,43 +1,10 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { ROOT } from '../../../scripts/bundles.ts';
-import { installFromNpm } from '../../../src/system/find-electron.ts';
+import { appendFileSync, readdirSync } from 'node:fs';
 import { APACHE_PACKAGES, serveApache } from './apache.ts';
 import { article, markerFor, TOPICS } from './content.ts';
 import { type RunningSite, startSite } from './site.ts';
 
-const DOCSIFY_DIR = join(ROOT, 'node_modules', '.cache', 'test-tools', 'docsify');
-const DOCSIFY_PAGE = `<!DOCTYPE html>
-<html lang="en">
-<head><meta charset="UTF-8"><title>Handbook</title><link rel="stylesheet" href="lib/themes/vue.css"></head>
-<body>
-  <div id="app"></div>
-  <script>window.$docsify = { name: 'Handbook', loadSidebar: true, alias: { '/.*/_sidebar.md': '/_sidebar.md' } }</script>
-  <script src="lib/docsify.min.js"></script>
-</body>
-</html>`;
 /** Pages of the Python documentation to which no other links. */
 const ORPHANS = /^(distutils\/(_setuptools_disclaimer|packageindex|uploading)|includes\/wasm-notavail)\.html$/;
-
-/** docsify 4: one empty page, whose script fetches a sidebar and eleven Markdown files. */
-export function startDocsify(): Promise<RunningSite> {
-  return startSite('docsify', APACHE_PACKAGES, async (setting) => {
-    const { home, origin } = setting;
-    const lib = join(DOCSIFY_DIR, 'node_modules', 'docsify', 'lib');
-    if (!existsSync(join(lib, 'docsify.min.js'))) {
-      mkdirSync(DOCSIFY_DIR, { recursive: true });
-      installFromNpm(DOCSIFY_DIR, 'docsify@4.13.1');
-    }
-    const chapters = TOPICS.slice(0, 10).map((topic) => `guide/${topic.toLowerCase()}.md`);
-    const files = ['README.md', ...chapters];
-    for (const file of files) home.write(`www/${file}`, `# ${file}\n\n${article(file)}\n`);
-    home.write('www/_sidebar.md', chapters.map((file, index) => `- [${TOPICS[index]}](${file})\n`).join(''));
-    home.write('www/index.html', DOCSIFY_PAGE);
-    await home.run('cp', '-r', lib, 'www/lib');
-    await serveApache(setting);
-    return { url: `${origin}/`, markers: files.map(markerFor) };
-  });
-}
 
 /** Sphinx's pages as Debian ships them. Each marker is in a comment, so that no page's text changes. */
 export function startPythonDocs(): Promise<RunningSite> {
