@@ -1,0 +1,29 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { withPracticeSettings } from '../../src/demo/settings.ts';
+import { capturesIn, tempDir, testEngine } from '../support/crawl.ts';
+
+test('the script-built site is rendered only if there is a browser, and the user has not chosen', () => {
+  const modeWith = (config: object) => withPracticeSettings(config, 1).targets?.['trails.localhost']?.render;
+  expect(modeWith({ browser: process.execPath })).toBe('auto');
+  expect(modeWith({ browser: process.execPath, render: 'never' })).toBeUndefined();
+  expect(modeWith({ browser: join(tempDir(), 'absent') })).toBeUndefined();
+});
+
+test('the demo signs in to the club, and a new process resumes it without being given the password', async () => {
+  const dir = join(tempDir(), 'demo');
+  const memberPages = () => capturesIn(dir).filter(({ url, verdict }) => url.includes('/members/') && verdict === 'ok');
+  const exclude = ['^http://(?!club)', 'svg$'];
+  const first = testEngine();
+  await first.engine.request('start', { dir, demo: true, config: { render: 'never', exclude, maxPages: 3 } });
+  await first.ended();
+  await first.engine.request('close', {});
+  const before = memberPages().length;
+  expect(before).toBeGreaterThan(0);
+
+  const second = testEngine();
+  await second.engine.request('open', { dir });
+  await second.engine.request('resume', { config: { maxPages: 6 } });
+  await second.ended();
+  expect(memberPages().length).toBeGreaterThan(before);
+});
