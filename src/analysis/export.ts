@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { type CdxjEntry, cdxjLine, indexEntriesOf } from '../archive/cdxj.ts';
 import { indexKeys, requestQueryOf } from '../archive/request-query.ts';
+import { RESTATED_NAME } from '../archive/revisit.ts';
 import type { SeekableFile } from '../archive/seekable-file.ts';
 import { compressedIndex, type WaczEntry, waczStream } from '../archive/wacz-writer.ts';
 import { captureById, capturesNotByGet, LATEST_MS } from '../collection/capture-index.ts';
@@ -21,6 +22,7 @@ import { browserSpelling } from '../protocol/url.ts';
 import { newPartPath, removedAfterUse, writeAtomically } from '../system/files.ts';
 import { createYielder } from '../system/threads.ts';
 import { quality, rankedCaptures, resolveCaptures } from './choose-capture.ts';
+import { restateRevisits } from './restated-revisits.ts';
 
 /** ReplayWeb.page stores all of pages.jsonl before it shows a page, which for 50,000 took over a minute. */
 const MAIN_LIST_PAGES = 1000;
@@ -68,15 +70,18 @@ async function outrankedCaptures(
 }
 
 /**
- * An entry's lines: none, or one for each key that a tool seeks it by. The spelling as stored stays beside the
+ * An entry's lines: one for each key that a tool seeks it by. The spelling as stored stays beside the
  * browser's, because a revisit names its original by it.
  */
-function replayLines(db: Database, fileId: number, entry: CdxjEntry, outranked: Set<number>): string[] {
-  const capture = replayStatusAt(db, fileId, entry.offset);
-  if (capture && (!capture.isReplayable || outranked.has(capture.id))) return [];
+function linesByKey(entry: CdxjEntry): string[] {
   return [...new Set([entry.facts.url, browserSpelling(entry.facts.url)])].flatMap((url) =>
     [...new Set(indexKeys(url, entry.facts))].map((key) => cdxjLine({ ...entry, facts: { ...entry.facts, url } }, key)),
   );
+}
+
+function replayLines(db: Database, fileId: number, entry: CdxjEntry, outranked: Set<number>): string[] {
+  const capture = replayStatusAt(db, fileId, entry.offset);
+  return capture && (!capture.isReplayable || outranked.has(capture.id)) ? [] : linesByKey(entry);
 }
 
 /** The good pages that are in the index, so no replay tool offers a challenge as the page. */
@@ -207,11 +212,17 @@ export async function exportCollection(collection: Collection, path: string, tas
     const result = await indexFiles(collection, files, onBytes, (entry, { id }) => {
       for (const line of isWacz ? replayLines(db, id, entry, outranked) : [cdxjLine(entry)]) sorter.add(line);
     });
-    const warcs = files.map((warc) => ({
+    const warcs: WaczEntry[] = files.map((warc) => ({
       path: `archive/${warc.name}`,
       bytes: warc.indexedBytes,
       chunks: () => fileChunks(dir, warc),
     }));
+    const addRestated = (entry: CdxjEntry): Promise<void> => {
+      for (const line of linesByKey(entry)) sorter.add(line);
+      return yieldOrCancel();
+    };
+    const restated = isWacz ? await restateRevisits(collection, addRestated) : [];
+    if (restated.length > 0) warcs.push({ path: `archive/${RESTATED_NAME}`, chunks: () => restated });
     const chunks = isWacz
       ? waczStream(name, [...warcs, ...compressedIndex(sorter.sorted()), ...pagesLists(collection, files, outranked)])
       : lineChunks(sorter.sorted());

@@ -16,6 +16,8 @@ export interface CdxjEntry {
   length: number;
 }
 
+export const timestampOf = (timeMs: number): string => new Date(timeMs).toISOString().replace(/\D/g, '').slice(0, 14);
+
 async function digestOfStream(body: AsyncIterable<Buffer>): Promise<string> {
   const hash = newDigest();
   for await (const bytes of body) hash.update(bytes);
@@ -32,7 +34,7 @@ async function summaryOf(record: WarcRecord): Promise<Pick<CdxjEntry, 'timestamp
   const digest = record.field('warc-payload-digest') ?? (body && (await digestOfStream(body)));
   const isRevisit = type === 'revisit';
   return {
-    timestamp: new Date(timeMs).toISOString().replace(/\D/g, '').slice(0, 14),
+    timestamp: timestampOf(timeMs),
     facts: {
       url,
       mime: isRevisit ? 'warc/revisit' : mediaType(contentType) || 'unk',

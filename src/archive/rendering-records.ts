@@ -53,6 +53,7 @@ interface RenderingRecords {
 export async function renderingRecords(
   { url, timeMs, html, notes, requested, ...pictures }: Rendering,
   document: { recordId: string; timeMs: number },
+  links: { pages: string[]; requisites: string[] },
 ): Promise<RenderingRecords> {
   const block = Buffer.from(html);
   const dom = { recordId: newRecordId(), digest: digestOf(block), bytes: block.length };
@@ -67,10 +68,8 @@ export async function renderingRecords(
   const deflated = (fields: WarcFields, bytes: Buffer): Promise<Buffer> =>
     promisify(gzip)(recordBytes(fields, bytes), { level: 4 });
 
-  const facts: WarcFields = [
-    ...notes.map((note): WarcFields[number] => ['note', note]),
-    ...requested.map((address): WarcFields[number] => ['requested', address]),
-  ];
+  const lists = { note: notes, requested, link: links.pages, requisite: links.requisites };
+  const facts = Object.entries(lists).flatMap(([name, values]): WarcFields => values.map((value) => [name, value]));
   const notesHead: WarcFields = [...head('metadata', 'application/warc-fields'), ['WARC-Refers-To', dom.recordId]];
   const members: RenderingRecords['members'] = [['notes', await deflated(notesHead, Buffer.from(formatFields(facts)))]];
   for (const part of ['thumbnail', 'screenshot'] as const) {

@@ -3,6 +3,9 @@ import type { WarcRecord } from './warc-reader.ts';
 
 const PROFILES = 'http://netpreserve.org/warc/1.1/revisit/';
 
+/** The file in an export that only says again, for other tools, what the 304s in its other files say. */
+export const RESTATED_NAME = 'restated-revisits.warc.gz';
+
 /** The response whose payload a revisit stands for. */
 export interface Original {
   recordId: string;

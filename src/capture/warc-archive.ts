@@ -5,18 +5,13 @@ import { readUpTo } from '../archive/stored-response.ts';
 import { capturesOf, indexCapture, lastGoodCapture, type NewCapture } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
 import type { Database } from '../collection/database.ts';
-import {
-  inspectStored,
-  inspectWithDom,
-  type RecordAddress,
-  withRecord,
-  withResponse,
-} from '../collection/read-capture.ts';
+import { inspectStored, type RecordAddress, withRecord, withResponse } from '../collection/read-capture.ts';
 import { requestDigestOf } from '../collection/read-request.ts';
-import { applyDomTitles, indexPart } from '../collection/renderings.ts';
+import { applyDomTitles, indexPart, withRenderedLinks } from '../collection/renderings.ts';
 import { listFiles } from '../collection/repair.ts';
 import type { Location, WarcWriter } from '../collection/warc-writer.ts';
 import type { Inspection, InspectJob, Variant } from '../inspect/job.ts';
+import { isHarm } from '../inspect/links/signs.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
@@ -215,14 +210,17 @@ export class WarcArchive {
     request: CaptureRequest,
     document: CaptureRow,
     rendering: Rendering,
-    { verdict, reason, title }: Inspection,
+    { verdict, reason, title, links, signs }: Inspection,
   ): Promise<WrittenRendering | null> {
     const { collection, writer, runId, onWriteFailure } = this.options;
     const isRoute = isRouteUrl(rendering.url);
     const [url, { timeMs }] = [isRoute ? rendering.url : document.url, rendering];
     try {
       const recordId = await withRecord(collection.dir, document, async (record) => originalOf(record).recordId);
-      const { members, dom } = await renderingRecords({ ...rendering, url }, { recordId, timeMs: document.timeMs });
+      // A resumed crawl may follow these without their anchors, which are what marks some links as harmful.
+      const pages = links.pages.filter((link) => !isHarm(signs?.links.get(link)));
+      const original = { recordId, timeMs: document.timeMs };
+      const { members, dom } = await renderingRecords({ ...rendering, url }, original, { ...links, pages });
       const { digest, bytes } = dom;
       const row: Omit<NewCapture, 'location'> = {
         ...{ run: runId, url, target: request.target, kind: 'page', timeMs, status: 200, verdict, reason },
@@ -277,9 +275,11 @@ export class WarcArchive {
     return stored.inspection;
   }
 
-  /** The same for a URL's newest valid capture, with the links of its DOM. Null if there is none that can be read. */
+  /** The same for a URL's newest valid capture, with the links that a browser found. Null if there is none that can be read. */
   async inspectNewest(request: CaptureRequest): Promise<Inspection | null> {
-    const row = capturesOf(this.options.collection.db, request.url).findLast(({ verdict }) => isValid(verdict));
-    return row ? inspectWithDom(row, (address) => this.inspect(address, request)).catch(() => null) : null;
+    const { collection } = this.options;
+    const row = capturesOf(collection.db, request.url).findLast(({ verdict }) => isValid(verdict));
+    const inspection = row && (await this.inspect(row, request).catch(() => null));
+    return row && inspection ? withRenderedLinks(collection, row, inspection) : null;
   }
 }

@@ -29,9 +29,7 @@ import { toJson, writeLines, writeOut } from './output.ts';
 /** A URL as the user typed it, in the form that captures are indexed under. */
 export function indexedUrl(typed: string): string {
   const parsed = parseSeedUrl(typed);
-  if (!('url' in parsed)) return withoutFragment(typed);
-  const fragment = new URL(/#.*/s.exec(typed.trim())?.[0] ?? '', parsed.url).hash;
-  return isRouteUrl(parsed.url) || !isRouteUrl(fragment) ? parsed.url : parsed.url + fragment;
+  return 'url' in parsed ? parsed.url : withoutFragment(typed);
 }
 
 const routeOf = (url: string): string => url.slice(withoutFragment(url).length);
@@ -159,8 +157,7 @@ interface CatFlags extends ExitFilter {
 /** Takes the nearest capture that was rendered, since a run may render only some of its pages. */
 async function catRendering(collection: Collection, typed: string, best: CaptureRow, flags: CatFlags): Promise<void> {
   const url = indexedUrl(typed);
-  // The route at an app's root is its document's page.
-  if (!isRouteUrl(best.url) && /^#[/!]+[^/!]/.test(routeOf(url)))
+  if (isRouteUrl(url) && !isRouteUrl(best.url))
     throw new Error(`The route ${url} was not saved, only its document. "andante ls" lists the routes that were.`);
   const capture = rankedCaptures(collection, best.url, flags.at ?? LATEST_MS).find(
     (other) => other.verdict === 'ok' && other.domDigest !== null && matchesExitFilter(other, flags),

@@ -95,7 +95,7 @@ export function replayStatusAt(
   return db.get(sql, fileId, offset);
 }
 
-/** The good pages that other replay tools can show. After a 304 they show the original, which scripts may fill anew. */
+/** The good pages that other replay tools can show. An export restates the 304 of a rendered one for them. */
 export function eachReplayablePage(db: Database): Generator<CaptureRow> {
   return eachCapture(db, `${goodPageSql()} AND (${IS_REPLAYABLE} OR dom_digest IS NOT NULL)`);
 }

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { compressRecord, drainMember, type Member } from '../archive/records.ts';
 import { type PartIdentity, partOf } from '../archive/rendering-records.ts';
+import { RESTATED_NAME } from '../archive/revisit.ts';
 import { SeekableFile } from '../archive/seekable-file.ts';
 import { recordProblem, type WarcProblem } from '../archive/verify.ts';
 import { type NamedSource, warcsIn } from '../archive/wacz-reader.ts';
@@ -251,6 +252,7 @@ async function importFile(collection: Collection, path: string, result: Imported
     };
   let hasReplaced = false;
   for await (const named of warcsIn(path, spoolDir, result.problems, task.signal)) {
+    if (named.name.endsWith(`/${RESTATED_NAME}`) && named.name !== path) continue;
     const plan = new ImportPlan(collection);
     await plan.read(named, inPass(0, named.source));
     for (const problem of plan.problems) result.problems.push(problem);

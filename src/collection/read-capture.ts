@@ -10,7 +10,6 @@ import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { UrlKind } from '../protocol/url.ts';
-import { isRouteUrl } from '../protocol/url.ts';
 import { openWarc } from './warc-files.ts';
 
 /** If `url` is given, the record has to be of that URL. */
@@ -84,18 +83,6 @@ export function asRendered(capture: CaptureRow): CaptureRow {
   if (file === null) return capture;
   const own = { payloadId: null, payloadFile: null, payloadOffset: null, payloadLength: null, truncated: null };
   return { ...capture, ...own, file, offset: domOffset ?? 0, length: domLength ?? 0, digest, mime: 'text/html' };
-}
-
-/** Inspects a capture's response, and adds the links of its DOM. */
-export async function inspectWithDom(
-  capture: CaptureRow,
-  inspectAt: (address: RecordAddress) => Promise<Inspection>,
-): Promise<Inspection> {
-  const own = await inspectAt(capture);
-  if (capture.domFile === null || isRouteUrl(capture.url)) return own;
-  const dom = await inspectAt(asRendered(capture)).catch(() => own);
-  const both = (kind: keyof Inspection['links']): string[] => [...new Set([...own.links[kind], ...dom.links[kind]])];
-  return { ...own, links: { pages: both('pages'), requisites: both('requisites'), sitemaps: both('sitemaps') } };
 }
 
 interface DecodedBody {

@@ -4,10 +4,12 @@ import { WarcDamage } from '../archive/gzip-member.ts';
 import { parseFields } from '../archive/http-head.ts';
 import { type PartIdentity, partOf, type RenderingPart } from '../archive/rendering-records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
-import { headerValues } from '../protocol/headers.ts';
+import type { Inspection } from '../inspect/job.ts';
+import { type HeaderList, headerValues } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { isRouteUrl, withoutFragment } from '../protocol/url.ts';
 import { capturesOf, PART_OF_CAPTURE } from './capture-index.ts';
+import type { Collection } from './collection.ts';
 import type { Database } from './database.ts';
 import { type RecordAddress, withRecord } from './read-capture.ts';
 import type { Location } from './warc-writer.ts';
@@ -82,12 +84,30 @@ export async function readRendering(dir: string, row: RenderingRow, part: Render
   });
 }
 
+async function notedFields(dir: string, row: RenderingRow): Promise<HeaderList> {
+  return parseFields((await readRendering(dir, row, 'notes'))?.toString().split('\n') ?? []);
+}
+
+/** Adds the links that the browser found. The DOM lacks those of frames, and of rows that a list has dropped again. */
+export async function withRenderedLinks(
+  { db, dir }: Pick<Collection, 'db' | 'dir'>,
+  capture: CaptureRow,
+  inspection: Inspection,
+): Promise<Inspection> {
+  const row = capture.domFile === null ? undefined : renderingOf(db, capture.id);
+  if (!row) return inspection;
+  const [fields, { links }] = [await notedFields(dir, row).catch(() => []), inspection];
+  const pages = [...new Set([...links.pages, ...headerValues(fields, 'link')])];
+  const requisites = [...new Set([...links.requisites, ...headerValues(fields, 'requisite')])];
+  return { ...inspection, links: { ...links, pages, requisites } };
+}
+
 /** What was noted on a rendered page, and the URLs that it asked for and got. */
 export async function readRenderingNotes(
   dir: string,
   row: RenderingRow,
 ): Promise<{ notes: string[]; requested: string[] }> {
-  const fields = parseFields((await readRendering(dir, row, 'notes'))?.toString().split('\n') ?? []);
+  const fields = await notedFields(dir, row);
   return { notes: headerValues(fields, 'note'), requested: headerValues(fields, 'requested') };
 }
 

@@ -12,8 +12,10 @@ import { noVerdicts, VERDICTS } from '../../protocol/verdicts.ts';
 import { createYielder } from '../../system/threads.ts';
 import {
   findOriginal,
+  goodPageSql,
   indexCapture,
   isFullResponse,
+  JOIN_DOM,
   markOrphans,
   ORPHAN_REASON,
   URL_IN_SPELLINGS,
@@ -203,6 +205,8 @@ function configOf({ fields }: FieldsRecord): Config {
   }
 }
 
+const MAX_AWAITING_BROWSER = 256;
+
 /** Brings back the runs that a database has lost, with their settings, seeds and figures. */
 export class RunRestorer {
   private readonly restored = new Set<number>();
@@ -256,6 +260,11 @@ export class RunRestorer {
       'bytes', sum(bytes), 'pagesTried', sum(kind = 'page' AND verdict = 'ok'))
       FROM captures WHERE run_id IS NOT NULL GROUP BY run_id, target`);
     const sql = `UPDATE urls SET state = 'done', reread = 0 WHERE run_id = ? AND run_id < (SELECT max(id) FROM runs)`;
-    for (const run of this.restored) this.db.run(sql, run);
+    // The last pages that a run fetched may still have been waiting for the browser.
+    const unrendered = `UPDATE urls SET reread = 0 WHERE run_id = ?1 AND state = 'queued' AND errand = '' AND url IN (
+        SELECT url FROM (SELECT url, part_id FROM captures c ${JOIN_DOM} WHERE run_id = ?1 AND ${goodPageSql()}
+          AND mime LIKE '%html%' ORDER BY time_ms DESC LIMIT ${MAX_AWAITING_BROWSER}) GROUP BY url HAVING max(part_id) IS NULL)
+      AND EXISTS (SELECT 1 FROM runs, json_tree(config) t WHERE runs.id = ?1 AND t.key = 'render' AND t.value != 'never')`;
+    for (const run of this.restored) for (const update of [sql, unrendered]) this.db.run(update, run);
   }
 }

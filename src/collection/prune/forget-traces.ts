@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import { SeekableFile } from '../../archive/seekable-file.ts';
 import { recordAt } from '../../archive/warc-reader.ts';
 import { inspect } from '../../inspect/inspect.ts';
-import type { Inspection } from '../../inspect/job.ts';
 import { defaultSettings } from '../../protocol/settings.ts';
 import { retryWhileLocked } from '../../system/files.ts';
 import { createYielder } from '../../system/threads.ts';
 import { eachCapture, markOrphans } from '../capture-index.ts';
 import { type Collection, DATABASE_NAME } from '../collection.ts';
 import type { Database } from '../database.ts';
-import { inspectStored, inspectWithDom, type RecordAddress } from '../read-capture.ts';
+import { inspectStored } from '../read-capture.ts';
+import { withRenderedLinks } from '../renderings.ts';
 import { TORN_SUFFIX } from '../repair.ts';
 import { ownerOf, type PruneFilter } from './retention.ts';
 
@@ -41,11 +41,9 @@ async function markLinksOfDeleted({ db, dir }: Collection): Promise<void> {
   const [settings, takeTurn] = [defaultSettings(), createYielder({})];
   for (const page of eachCapture(db, pages)) {
     await takeTurn();
-    const inspectAt = async (address: RecordAddress): Promise<Inspection> =>
-      (await inspectStored(dir, address, page, settings, inspect)).inspection;
-    const inspection = await inspectWithDom(page, inspectAt).catch(() => null);
-    if (!inspection) continue;
-    const { links, redirectTo } = inspection;
+    const stored = await inspectStored(dir, page, page, settings, inspect).catch(() => null);
+    if (!stored) continue;
+    const { links, redirectTo } = await withRenderedLinks({ db, dir }, page, stored.inspection);
     const found = JSON.stringify([...links.pages, ...links.requisites, ...links.sitemaps, redirectTo]);
     const isLinked = 'run_id = ?1 AND url IN (SELECT value FROM json_each(?2))';
     const referrer = `(SELECT id FROM urls WHERE run_id = ?1 AND url = ?3 AND errand = '')`;
