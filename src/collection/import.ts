@@ -252,7 +252,7 @@ async function importFile(collection: Collection, path: string, result: Imported
     };
   let hasReplaced = false;
   for await (const named of warcsIn(path, spoolDir, result.problems, task.signal)) {
-    if (named.name.endsWith(`/${RESTATED_NAME}`) && named.name !== path) continue;
+    if (named.name.endsWith(`/${RESTATED_NAME}`)) continue;
     const plan = new ImportPlan(collection);
     await plan.read(named, inPass(0, named.source));
     for (const problem of plan.problems) result.problems.push(problem);

@@ -153,4 +153,5 @@ test('format 3 keeps its rendered page, its route and its POST, and a reindex fi
     const post = captures.find(({ method }) => method === 'POST');
     expect(String((await readRequest(collection, post))?.body)).toBe('{"page":"home"}');
   }
+  expect(await readConfigFile(join(RELEASED, 'format-3', 'settings.yaml'))).toMatchObject({ render: 'always' });
 });
