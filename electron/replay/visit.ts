@@ -64,8 +64,7 @@ export class Visit {
     const address = pageAddress(url);
     if (address === this.address) return;
     // With no script to draw a route, its own DOM has to be loaded.
-    if (!this.requested.scripts)
-      return void (this.isRendered && (hasRoute(url) || !url.includes('#')) && this.reload());
+    if (!this.requested.scripts) return void ((hasRoute(url) || !url.includes('#')) && this.reload());
     const move = { atMs: Date.now(), isArchived: false, hasFailed: false };
     [this.address, this.move] = [address, move];
     this.engine.request('replay', { ...this.pageQuestion(), method: 'HEAD' }).then(

@@ -87,7 +87,7 @@ export function ArchiveScreen(): ReactElement {
             <ListChecks size={14} />
             Check replay
           </button>
-          <span className="quiet clip">Tries a sample of pages offline</span>
+          <span className="quiet clip">Tries some pages offline</span>
         </div>
       </section>
       {compared && compared.over === opened ? (

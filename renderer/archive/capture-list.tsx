@@ -36,7 +36,9 @@ function HitCells({ hit: { capture, snippet } }: { hit: SearchHit }): ReactEleme
       <span className="clip quiet">
         <UrlText url={url} hasScheme={false} />
       </span>
-      <span className="quiet number">{dateTime(timeMs).slice(0, 16)}</span>
+      <span className="quiet number" title={dateTime(timeMs)}>
+        {dateTime(timeMs).slice(0, domDigest ? 10 : 16)}
+      </span>
       {snippet.length > 0 && (
         <span className="snippet">
           {snippet.map(({ text, isMatch }, index) => (isMatch ? <mark key={index}>{text}</mark> : text))}

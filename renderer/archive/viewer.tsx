@@ -147,7 +147,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
         />
         <IconButton icon={Columns2} label="Compare with the capture before" disabled={!other} onClick={compare} />
       </div>
-      <div className="toolbar" style={{ gap: 2 }}>
+      <div className="toolbar viewer-tools">
         <Tabs
           label="View"
           tabs={{
@@ -163,26 +163,27 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
           current={tab}
           onChange={(next) => useViewer.setState({ tab: next })}
         />
-        <span className="grow" />
-        {isBrowser ? (
-          <span
-            className="quiet clip"
-            style={{ marginRight: 6 }}
-            title="A browser replays pages without their scripts, as they were rendered if the crawl did that. Attach the desktop app to run them, or to save a page as PNG or PDF."
-          >
-            {replay?.isRendered ? 'Rendered DOM' : 'No scripts'}
-          </span>
-        ) : (
-          <ScriptsSwitch isOn={scripts && mayRunScripts} onChange={setScripts} />
-        )}
-        {width('phone', Smartphone)}
-        {width('desktop', Monitor)}
-        {!isBrowser && (
-          <>
-            <IconButton icon={ImageDown} label="Save as PNG" disabled={!canSave} onClick={() => save('png')} />
-            <IconButton icon={FileDown} label="Save as PDF" disabled={!canSave} onClick={() => save('pdf')} />
-          </>
-        )}
+        <div className="row">
+          {isBrowser ? (
+            <span
+              className="quiet clip"
+              style={{ marginRight: 6 }}
+              title="A browser replays pages without their scripts, as they were rendered if the crawl did that. Attach the desktop app to run them, or to save a page as PNG or PDF."
+            >
+              {replay?.isRendered ? 'Rendered DOM' : 'No scripts'}
+            </span>
+          ) : (
+            <ScriptsSwitch isOn={scripts && mayRunScripts} onChange={setScripts} />
+          )}
+          {width('phone', Smartphone)}
+          {width('desktop', Monitor)}
+          {!isBrowser && (
+            <>
+              <IconButton icon={ImageDown} label="Save as PNG" disabled={!canSave} onClick={() => save('png')} />
+              <IconButton icon={FileDown} label="Save as PDF" disabled={!canSave} onClick={() => save('pdf')} />
+            </>
+          )}
+        </div>
       </div>
       <ScriptsNotice onChange={setScripts} />
       <ReplayFrame slot="main" shown={shown} pageWidth={pageWidth} isHidden={tab !== 'replay'} />

@@ -3,7 +3,7 @@ import { unattendedEngine } from '../engine/engine.ts';
 import { CHECKED_PAGES, describeCheck, type ReplayCheck } from '../protocol/findings.ts';
 import { plural } from '../protocol/format.ts';
 import { warn } from '../system/process.ts';
-import { onInterrupt } from './output.ts';
+import { onInterrupt, quoted } from './output.ts';
 import { withCollection } from './reading.ts';
 import { ProgressLine } from './run-crawl.ts';
 
@@ -36,6 +36,9 @@ async function fetchByResuming(dir: string, { urls, pages }: ReplayCheck['fetch'
     await engine.request('resume', {});
     const { failure } = await ended;
     if (failure !== null) throw new Error(failure);
+    const { endReason } = await engine.request('summary', {});
+    if (endReason === 'duration' || endReason === 'max-spend')
+      warn(`The run is at its limit. To fetch the rest: andante resume ${quoted(dir)} --${endReason} …`);
   } finally {
     progress.clear();
     signal.removeEventListener('abort', stop);

@@ -11,13 +11,13 @@ describe.runIf(hasChromium)('checking replay', { timeout: 120_000 }, () => {
       new Image().src = '/private' + '.png'</script>`;
     const site = await startSite((path) => {
       if (path === '/') return page('Home', '/fine', '/query') + script;
-      if (path === '/fine') return page('Fine');
+      if (path === '/fine') return page('Fine', '/beyond-the-limit');
       if (path === '/query')
         return `${page('Query')}<script>fetch('/a' + 'pi', { method: 'POST', body: '{}' })</script>`;
       if (path.startsWith('/one.txt')) return typed('text/plain', '/two.txt');
       return path === '/two.txt' ? typed('text/plain', page('Home')) : undefined;
     });
-    const { dir, engine } = await crawl({ seeds: [site.origin], exclude: ['private'] });
+    const { dir, engine } = await crawl({ seeds: [site.origin], exclude: ['private'], maxPages: 3 });
     await engine.request('close', {});
     const audit = async (flag: string) => {
       const { findings, replay } = JSON.parse((await cli('audit', dir, flag, '--json')).stdout);

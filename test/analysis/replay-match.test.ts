@@ -103,13 +103,14 @@ test.each([
 });
 
 test('a POST is answered by its body, and a route by its document or its DOM', async () => {
+  const guide = '<h2 id="start">Guide</h2>';
   const site = await startSite({ '/': page('Shell') });
   const { dir, engine } = await crawl({ seeds: [site.origin] });
   await engine.request('close', {});
   await addRendered(dir, [
     ...[1, 2].map((number) => ({ url: `${site.origin}/api`, body: `{"q":"x","page":${number}}`, answer: `${number}` })),
     { url: `${site.origin}/`, html: '<noscript>Turn scripts on</noscript>Home' },
-    { url: `${site.origin}/#/guide`, html: 'Guide' },
+    { url: `${site.origin}/#/guide`, html: guide },
   ]);
   await engine.request('open', { dir });
   const ask = asker({ engine }, site.origin);
@@ -120,6 +121,13 @@ test('a POST is answered by its body, and a route by its document or its DOM', a
   expect(await post('/api', '{"q":"x","page":3}')).toBeNull();
   expect(await ask('/api')).toBeNull();
   for (const route of ['/#/guide', '/#/other']) expect(await ask(route, { as: 'page' })).toBe(page('Shell'));
-  const doms = ['/', '/#/', '/#/guide', '/#/guide?id=start', '/#/other'].map((path) => ask(path, { as: 'rendered' }));
-  expect(await Promise.all(doms)).toEqual(['Home', 'Home', 'Guide', 'near Guide', null]);
+  const doms = {
+    '': 'Home',
+    '#/': 'Home',
+    '#/guide': guide,
+    '#/guide?id=start': guide,
+    '#/guide?id=8': null,
+    '#/x': null,
+  };
+  for (const [route, dom] of Object.entries(doms)) expect(await ask(`/${route}`, { as: 'rendered' })).toBe(dom);
 });

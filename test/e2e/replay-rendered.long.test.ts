@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import type { Frame, Page } from 'playwright-core';
 import { describe, expect, test } from 'vitest';
 import { startServer } from '../remote/support.ts';
 import { crawl } from '../support/crawl.ts';
@@ -88,6 +89,44 @@ describe.runIf(hasChromium)('rendered pages', { timeout: 180_000 }, () => {
     await tab.getByRole('img', { name: "The page's screenshot" }).waitFor();
   });
 });
+
+test.runIf(canOpenWindow && hasChromium)(
+  "each side of a comparison has its own run's files, in the window and the browser monitor",
+  { timeout: 180_000 },
+  async () => {
+    let run = 1;
+    const site = await startSite((path) => {
+      if (path === '/') return `${page(`Run ${run}`)}<link rel="stylesheet" href="/look.css">`;
+      // By time and quality alone, both sides would get the second run's.
+      return path === '/look.css' && run === 2 ? typed('text/css', 'h1 { color: rgb(1, 2, 3) }') : undefined;
+    });
+    const { engine, root, ended, address } = await startServer();
+    const dir = join(root, 'site');
+    await engine.request('start', { dir, config: { seeds: [site.origin], preset: 'own-site' } });
+    await ended();
+    run = 2;
+    await engine.request('crawlAgain', {});
+    await ended();
+    const expectOwnStyles = async (monitor: Page, frames: () => Frame[]) => {
+      await monitor.getByRole('navigation').getByRole('button', { name: 'Archive' }).click();
+      await monitor.getByRole('grid', { name: 'Captures' }).getByText('Run 2').click();
+      await monitor.getByRole('button', { name: 'Compare with the capture before' }).click();
+      const look = () => {
+        const heading = document.readyState === 'complete' && document.querySelector('h1');
+        return heading ? `${heading.textContent} ${getComputedStyle(heading).color}` : '';
+      };
+      const looks = () => Promise.all(frames().map((frame) => frame.evaluate(look).catch(() => '')));
+      await expect
+        .poll(async () => (await looks()).filter((seen) => seen.startsWith('Run')).sort(), PATIENTLY)
+        .toEqual(['Run 1 rgb(0, 0, 0)', 'Run 2 rgb(1, 2, 3)']);
+    };
+    const { tab } = await openBrowser(address);
+    await expectOwnStyles(tab, () => tab.frames());
+    await engine.request('close', {});
+    const { app, window } = await openApp([dir]);
+    await expectOwnStyles(window, () => app.windows().map((view) => view.mainFrame()));
+  },
+);
 
 test.runIf(canOpenWindow)(
   'a router that lacks its chunk gives way to the archived page, and one click fetches what a check finds',

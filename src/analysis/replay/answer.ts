@@ -5,14 +5,14 @@ import { readDecoded, withResponse } from '../../collection/read-capture.ts';
 import { documentOf, readRendering, renderingOf } from '../../collection/renderings.ts';
 import { hasRoute, type ReplayAnswer, type ReplayQuestion } from '../../protocol/replay.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { browserSpelling, withoutFragment } from '../../protocol/url.ts';
+import { browserSpelling, decodeLeniently, withoutFragment } from '../../protocol/url.ts';
 import { byPreference, type Moment, rankedCaptures, requireCapture, resolveCaptures } from '../choose-capture.ts';
 import { type Match, matchBody } from './match-body.ts';
 import { isCallback, nearUrls, queryFields } from './near-match.ts';
 
 const MAX_REPLAY_BYTES = 512 * 1024 * 1024;
 const MAX_NEAR_URLS = 20;
-const HOME_ROUTE = /#!?\/?(\?|$)/;
+const HOME_ROUTE = /^[^#]*#!?\/?$/;
 /** Scripts and comments are matched only to be passed over. */
 const NOSCRIPT = /<!--.*?(?:-->|$)|<(script|style|noscript)[\s>].*?(?:<\/\1>|$)/gis;
 
@@ -31,14 +31,18 @@ async function matchGet(collection: Collection, url: string, moment: Moment): Pr
 
 /** Scripts can draw any route from its document. Without them, only a route that was rendered can be shown. */
 async function matchRoute(collection: Collection, url: string, moment: Moment, isDom: boolean): Promise<Match | null> {
-  const [capture] = rankedCaptures(collection, url, moment);
-  if (capture) return { capture, isNear: false };
   const document = await matchGet(collection, withoutFragment(url), moment);
-  if (!isDom || !document?.capture.domDigest) return document;
-  // docsify names a heading as `#/page?id=heading`.
-  const [page] = rankedCaptures(collection, url.replace(/(#[^?]*)\?id=[^&]*$/, '$1'), moment);
-  if (page) return { capture: page, isNear: true };
-  return HOME_ROUTE.test(url) ? document : null;
+  const pageAt = (address: string): CaptureRow | undefined =>
+    rankedCaptures(collection, address, moment)[0] ?? (HOME_ROUTE.test(address) ? document?.capture : undefined);
+  const capture = pageAt(url);
+  if (capture) return capture === document?.capture ? document : { capture, isNear: false };
+  // A route's query may only name one of its headings, as in docsify's `#/guide?id=install`.
+  const [, address, id] = /^([^#]*#[^?]*)\?\w+=([^&]+)$/.exec(url) ?? [];
+  const page = address && pageAt(address);
+  const dom = page && (await readDom(collection, page));
+  const headings = dom ? [...new TextDecoder().decode(dom.body).matchAll(/<h\d(?: [^<>]*)? id="([^"]*)"/g)] : [];
+  if (page && headings.some(([, own]) => own === decodeLeniently(id ?? ''))) return { capture: page, isNear: false };
+  return isDom && document?.capture.domDigest ? null : document;
 }
 
 export const withoutNoscript = (html: string): string =>
