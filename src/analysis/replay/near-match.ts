@@ -26,12 +26,12 @@ const ONE_OFF_NAME = /^_*((request|trace|correlation|client[-_]?mutation)[-_]?id
 const CALLBACK_NAME = /^_*(callback|jsonp|jsonp?callback|cb)$/i;
 const MADE_UP_CALLBACK = /^[a-z_$][\w$.]*\d{3}[\w$]*$/i;
 const RANDOM_FRACTION = /^0\.\d{10,}$/;
-const REDACTED = /\[redacted\]|REDACTED(?:[\da-f]{12})?/;
+const REDACTED = /\[redacted\]|%5Bredacted%5D|REDACTED(?:[\da-f]{12})?/;
 
 /** The time that a value states, in Unix seconds or milliseconds or as an ISO date and time. */
 function timeIn(value: string): number | null {
   if (/^[1-3]\d{9}(\d{3})?(\.\d+)?$/.test(value)) return Number(value) * (Number(value) < 1e10 ? 1000 : 1);
-  return (/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d/.test(value) && Date.parse(value)) || null;
+  return (/^\d{4}-\d\d-\d\dT\d\d(:|%3A)/.test(value) && Date.parse(decodeLeniently(value))) || null;
 }
 
 function readsClock(value: string, nowMs: number, slackMs: number): boolean {
@@ -85,11 +85,10 @@ export function areSameFields(asked: Field[], archived: Field[], times: Times): 
   return ones.length === others.length && ones.every((one, index) => isSameField(one, others[index] as Field, times));
 }
 
-/** A piece with no name, as in `?1620122401000`, is a value. */
+/** A piece with no name, as in `?1620122401000`, is a value. Escapes stay, since `a,b` and `a%2Cb` may differ. */
 function fieldOf(piece: string): Field {
   const at = piece.indexOf('=');
-  const decoded = (text: string): string => decodeLeniently(text.replaceAll('+', ' '));
-  return [decoded(piece.slice(0, Math.max(at, 0))), decoded(piece.slice(at + 1))];
+  return [piece.slice(0, Math.max(at, 0)), piece.slice(at + 1)];
 }
 
 const piecesOf = (query: string): string[] => query.split('&').filter(Boolean);
