@@ -12,7 +12,13 @@ function openWindow(url: string): void {
     backgroundThrottling: false,
     spellcheck: false,
   };
-  const { webContents } = new BrowserWindow({ width: 1280, height: 800, show: isVisible, webPreferences });
+  const window = new BrowserWindow({ width: 1280, height: 800, show: isVisible, webPreferences });
+  const { webContents } = window;
+  // There is no address bar, and the user has to see who asks for the password.
+  window.on('page-title-updated', (event) => event.preventDefault());
+  webContents.on('did-navigate', (_event, to) =>
+    window.setTitle(`${URL.parse(to)?.origin}: sign in, then close this window`),
+  );
   const { session } = webContents;
   webContents.setWebRTCIPHandlingPolicy('disable_non_proxied_udp');
   webContents.setWindowOpenHandler(() => ({ action: 'deny' }));

@@ -95,7 +95,7 @@ export function SignInDialog({ target, url, config, dir, onSignIn, onClose, chil
           <section aria-label="In a browser">
             <h3>Yourself, in a browser</h3>
             <div className="row">
-              <p className="quiet grow">For a second factor or single sign-on. You are asked again if it lapses.</p>
+              <p className="quiet grow">Works with a second factor and single sign-on.</p>
               <button type="button" className="primary" onClick={() => attempt(byHand)}>
                 Open a browser
               </button>

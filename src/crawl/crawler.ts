@@ -127,6 +127,7 @@ export class Crawler
     const jars = new CookieJars(this.cookieJournal);
     this.logins = new Logins(run, {
       jars,
+      fail: (error) => this.fail(error),
       send: (request) => this.capture({ ...request, target: queues.targetOf(request.url) }),
       keepAliveFor: (work) => this.keepAliveFor(work),
       wake: (targets) => this.wake(targets),
@@ -451,6 +452,7 @@ export class Crawler
       await this.rendered?.close();
       await Promise.allSettled(this.otherRequests);
       await this.committer.drain();
+      this.logins.close();
       this.history.sample(clock.nowMs());
       await this.writer.closeFile();
       await this.committer.flush();
@@ -460,7 +462,6 @@ export class Crawler
         this.run.queues.families.saveSeen(reason !== 'done');
         saveProgress(db, record.id, record.activeMs, reason);
       });
-      this.logins.saveSessions();
       if (reason === 'done') this.cookieJournal.remove();
     } catch (error) {
       throw this.failure ?? error;

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Browser } from '../browser/browser.ts';
 import { findBrowser } from '../browser/find-browser.ts';
 import { LoginTab } from '../browser/login-tab.ts';
+import { callSource } from '../browser/tab.ts';
 import { Collection, isCollection } from '../collection/collection.ts';
 import { readPaceMemory } from '../collection/runs.ts';
 import { Scope } from '../frontier/scope.ts';
@@ -31,6 +32,17 @@ export interface ByHand {
   secrets: Secrets;
   /** Closes the browser, as the user may. */
   finish: AbortSignal;
+}
+
+/** Runs in each page. A second window would have no network. */
+function stayInOneWindow(): void {
+  window.open = (url) => {
+    if (url) (window.top ?? window).location.href = new URL(url, location.href).href;
+    return null;
+  };
+  const retarget = ({ target }: Event): void =>
+    (target as Element).closest?.('[target=_blank i]')?.setAttribute('target', '_top');
+  for (const type of ['click', 'submit']) addEventListener(type, retarget, true);
 }
 
 function paceIn(dir: string | undefined, target: string): PaceMemory {
@@ -66,6 +78,7 @@ export async function signInByHand(
       target,
       send: (request) => pipeline.capture({ ...request, target: scope.targetOf(new URL(request.url)) }),
     });
+    await login.tab.addScript(callSource(stayInOneWindow));
     // The user may close the window before the first page has come.
     login.tab.navigate(url).catch(() => {});
     while (!login.tab.isClosed && !finish.aborted) await Promise.all([login.session(url), sleep(READ_EVERY_MS)]);

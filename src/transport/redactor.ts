@@ -25,13 +25,14 @@ const QUOTED_PAIR =
   /(?<![\w-])([\w-]{3,60})(?:\\?["']|&quot;)?\]?\s{0,4}[:=]\s{0,4}(?:\\?["']|&quot;)((?:[\w.~+/=%|: -]|\\\/){8,4096})(?:\\?["']|&quot;)/g;
 const PARAMETER = /(?:^|[?#;]|(?<!&)&)([\w-]{3,60})=([\w.~+/=%|-]{8,4096})(?=$|[&#"'<\s\\])/g;
 const FIELD = /<(?:input|meta)\s[^<>]{1,5000}>/gi;
+const PATH = /^\/(?:[a-z\d/_.-]|[A-Z][a-z]{2})*$/;
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 const lettersOf = (name: string): string => name.toLowerCase().replace(/[^a-z]/g, '');
 
 /** Not a word, a number or an address, any of which a page may hold for other reasons. */
 const mayBeToken = (value: string): boolean =>
-  value.length >= MIN_TOKEN_CHARS && !/^(?:[a-z]{1,15}|[\d.]{1,15})$|^\\?\/|^https?[:%]|\s/i.test(value);
+  value.length >= MIN_TOKEN_CHARS && !/^(?:[a-z]{1,15}|[\d.]{1,15})$|^https?[:%]|\s/i.test(value) && !PATH.test(value);
 
 const looksRandom = (value: string): boolean =>
   mayBeToken(value) && (/\d/.test(value) ? value.length >= 12 : /^(?=.*[a-z])(?:.*?[A-Z]){5}.{12}/.test(value));
@@ -88,9 +89,10 @@ export class Redactor {
   }
 
   /** Other cookies hold things such as a workspace's id, which belongs in the pages and their addresses. */
-  learnCookie({ key, value, httpOnly }: Pair & { httpOnly?: boolean }, owner: string): void {
+  learnCookie({ key, value, httpOnly }: Pair & { httpOnly?: boolean }, owner: string, isFromLogin = false): void {
     const bare = value.replace(/^"|"$/g, '');
-    if (isSessionName(key) || (httpOnly && looksRandom(bare))) this.addToken(bare, owner);
+    const isOpaque = httpOnly ? looksRandom(bare) : isFromLogin && /(?=[a-z]*\d)[a-z\d]{16}/i.test(bare);
+    if (isSessionName(key) || isOpaque || this.sought.has(bare)) this.addToken(bare, owner);
   }
 
   learnHeaders(headers: HeaderList, owner: string): void {
@@ -169,7 +171,8 @@ export const carriesToken = (name: string, value: string): boolean =>
 
 /** A password that is a plain word goes only where it is a password's value. To take it out of prose would give it away. */
 function without(password: string, text: string): string {
-  if (mayBeToken(password) || password.length >= 16) return text.replaceAll(password, REDACTED);
+  if (password.length >= MIN_TOKEN_CHARS && !/^(?:[a-z ]{1,15}|\d{1,15})$/i.test(password))
+    return text.replaceAll(password, REDACTED);
   const literal = password.replace(/[^\w]/g, (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, '0')}`);
   const asValue = `((?:pass|pwd)\\w*["']?\\s?[:=]\\s?["']?|type=["']?password[^<>]{0,300}value=["']?)${literal}(?!\\w)`;
   return text.replace(new RegExp(asValue, 'gi'), `$1${REDACTED}`);

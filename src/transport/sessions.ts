@@ -21,9 +21,12 @@ export class Sessions {
 
   set(target: string, session: SiteSession): void {
     this.byTarget.set(target, { ...session, digest: hash('sha256', JSON.stringify(session), 'base64') });
-    for (const cookie of session.cookies) this.redactor.learnCookie(cookie, target);
-    for (const { local, session: ofTab } of Object.values(session.storage))
-      for (const [key, value] of Object.entries({ ...local, ...ofTab })) this.redactor.learnStored(key, value, target);
+    for (const cookie of session.cookies) this.redactor.learnCookie(cookie, target, true);
+    for (const stored of Object.values(session.storage)) this.learn(stored, target);
+  }
+
+  learn({ local, session }: OriginStorage, target: string): void {
+    for (const [key, value] of Object.entries({ ...local, ...session })) this.redactor.learnStored(key, value, target);
   }
 
   /** The target whose session a request belongs to. What a signed-in page loads from other hosts, such as its API, does too. */

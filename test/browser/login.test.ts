@@ -1,23 +1,25 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { canOpenWindow } from '../e2e/app.ts';
-import { cli, crawl, tempDir, testEngine, until } from '../support/crawl.ts';
-import { ARTICLES, articlesIn, leaksIn, loginAt, PASSWORD, startClub, startClubApp } from '../support/members.ts';
+import { cli, crawl, startCli, tempDir, testEngine, until } from '../support/crawl.ts';
+import { ARTICLES, articlesIn, leaksIn, loginAt, PASSWORD, startClub, startClubApp, USER } from '../support/members.ts';
+import { isLongRun } from '../support/needs.ts';
 import { hasProxies, startTinyproxy } from '../support/proxies.ts';
 import { page, redirect, startSite, toLoopback } from '../support/site.ts';
-import { hasChromium, json, rendered, shell } from './support.ts';
+import { browsersOf, hasChromium, json, rendered, shell } from './support.ts';
 
 describe.runIf(hasChromium)('a login form that takes scripts', () => {
   test('is filled in, its token serves rendered pages over a lapse, and no file holds it', async () => {
     const app = await startClubApp({ lasts: 2 });
     const { dir, summary } = await crawl({ seeds: [app.origin], render: 'auto', ...loginAt(app.loginUrl) });
     for (const number of [0, 1, 2])
-      expect((await rendered(dir, `/a/${number}`))?.html).toContain(`Members' text ${number}`);
+      expect((await rendered(dir, `${app.origin}/a/${number}`))?.html).toContain(`Members' text ${number}`);
     expect([app.tries, summary.failed]).toEqual([[PASSWORD, PASSWORD], 0]);
     expect(await leaksIn(dir, app.secrets)).toEqual([]);
   });
 
-  test('serves plain fetches too, with rendering off', async () => {
+  test.runIf(isLongRun)('serves plain fetches too, with rendering off', async () => {
     const form = (token: string) =>
       shell(
         `app.innerHTML = '<form method=post>${token}<input name=imya><input type=password name=parol><button>Go</button></form>'`,
@@ -28,13 +30,13 @@ describe.runIf(hasChromium)('a login form that takes scripts', () => {
     expect(await leaksIn(dir, club.secrets)).toEqual([]);
   });
 
-  test('gets a wrong password once', async () => {
+  test.runIf(isLongRun)('gets a wrong password once', async () => {
     const app = await startClubApp();
     const { summary } = await crawl({ seeds: [app.origin], ...loginAt(app.loginUrl, 'not-it-123') });
     expect([app.tries, summary.parked[0]?.reason]).toEqual([['not-it-123'], expect.stringMatching(/did not accept/)]);
   });
 
-  test('cannot send the password to another site', async () => {
+  test.runIf(isLongRun)('cannot send the password to another site', async () => {
     const other = await startSite({});
     const app = await startClubApp({ api: `http://other.test:${other.port}` });
     const config = { seeds: [app.origin], allowPrivate: true, ...loginAt(app.loginUrl) };
@@ -59,7 +61,24 @@ describe.runIf(hasChromium)('a login form that takes scripts', () => {
 });
 
 // The pages below do what a person would, since nothing else can reach into that browser.
-describe.runIf(hasChromium && canOpenWindow)('signing in by hand', () => {
+describe.runIf(isLongRun && hasChromium && canOpenWindow)('signing in by hand', () => {
+  test('"andante login" ends with its browser, and the run that met the wall resumes', async () => {
+    const fills = `<script>imya.value = '${USER}'; parol.value = ${JSON.stringify(PASSWORD)}; document.forms[0].submit()</script>`;
+    const form = (token: string) =>
+      `<form method=post>${token}<input id=imya name=imya><input id=parol name=parol type=password></form>${fills}`;
+    const [club, dir] = [await startClub({ form, closed: 'unauthorised' }), join(tempDir(), 'club')];
+    expect((await cli('crawl', `${club.origin}/a/3`, '--out', dir, '--preset', 'own-site')).stdout).toMatch(
+      /andante login/,
+    );
+    const { child, result } = startCli('login', club.loginUrl, '--out', dir);
+    await until(() => club.paths().includes('/'));
+    // As long as a person takes to reach for the mouse.
+    await sleep(2000);
+    process.kill(browsersOf(child.pid).find(({ type }) => type === 'browser').pid, 'SIGTERM');
+    expect(await result).toMatchObject({ code: 0, stdout: expect.stringMatching(/1 cookie.*andante resume/) });
+    expect([(await cli('resume', dir)).code, await articlesIn(dir)]).toEqual([0, [3]]);
+  });
+
   test.runIf(hasProxies)(
     'goes through another host and a second factor by the proxy, and serves a later crawl',
     async () => {

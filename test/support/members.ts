@@ -161,7 +161,7 @@ export async function startClubApp({ lasts = Infinity, api = '', fillsItself = f
       const { n: name, w: word } = JSON.parse(await text(request));
       club.tries.push(word);
       if (name !== USER || word !== PASSWORD) return { status: 401 };
-      const token = randomBytes(18).toString('base64');
+      const token = `/Q7X+${randomBytes(18).toString('base64')}`;
       club.secrets.push(token);
       left.set(token, lasts);
       return json({ t: token });

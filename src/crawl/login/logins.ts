@@ -69,6 +69,7 @@ export interface LoginHost {
   /** The run does not end by itself before this has. */
   keepAliveFor(work: Promise<void>): Promise<void>;
   wake(targets: string[]): void;
+  fail(error: unknown): void;
   jars: CookieJars;
 }
 
@@ -106,8 +107,16 @@ export class Logins {
       if (account.state === 'failed' && this.accountOf(target) !== account) setParked(this.run, target, false);
   }
 
-  /** Stores the cookies that sites have renewed in the sessions that were opened by hand, for the next run. */
-  saveSessions(): void {
+  /** Queues the doubts that a stop has left unchecked, and stores what sites have renewed in the sessions opened by hand. */
+  close(): void {
+    for (const [target, account] of this.accounts) {
+      const unchecked = account.doubtWeight > 0 ? takeDoubts(account) : [];
+      this.fetchAgain(
+        target,
+        account,
+        unchecked.filter(([, { looksFine }]) => !looksFine || account.showsSignOut),
+      );
+    }
     const { collection, secrets, settings } = this.run;
     for (const [target, { loginUser }] of Object.entries(settings.current.targets)) {
       const [session, renewed] = [this.sessions.get(target), this.host.jars.setFor(target)];
@@ -154,6 +163,8 @@ export class Logins {
     if (rendered?.digest && result.verdict === 'ok') {
       // An app may offer to sign out long after its token has expired, so only a page that was closed before tells.
       if (account.returns.get(url)?.wasWall && !account.doubts.has(url)) account.wallsForBlindLogin = 1;
+      // Its scripts would have been told 401.
+      if (!account.witness) return;
     } else if (lease && this.isProof(account, lease, result)) {
       this.prove(account, url, sentAtMs);
       return;
@@ -235,10 +246,12 @@ export class Logins {
 
   private start(target: string, account: Account, work: () => Promise<void>): Promise<void> {
     account.work ??= this.host.keepAliveFor(
-      work().finally(() => {
-        account.work = null;
-        this.host.wake([target]);
-      }),
+      work()
+        .catch(this.host.fail)
+        .finally(() => {
+          account.work = null;
+          this.host.wake([target]);
+        }),
     );
     return account.work;
   }
@@ -255,6 +268,7 @@ export class Logins {
     const { checkSession } = await import('./sign-in.ts');
     const [{ witness }, startedAtMs] = [account, Date.now() + 1];
     const checked = witness && (await checkSession(witness, this.loginFor(target, account)).catch(() => null));
+    if (this.stopping.signal.aborted) return;
     const found = checked?.session ?? 'unknown';
     account.invitesVisitors ||= checked?.invitesVisitors ?? false;
     const isBlindDue = found === 'unknown' && account.wallsSinceLogin >= account.wallsForBlindLogin;
@@ -311,7 +325,7 @@ export class Logins {
   /** Returns how many it has queued. A fleet's queues are in Redis, where a wall gets its one retry. */
   private fetchAgain(target: string, account: Account, doubts: [string, Doubt][]): number {
     const { queues, collection } = this.run;
-    if (queues.membership) return 0;
+    if (queues.membership || doubts.length === 0) return 0;
     const queued = collection.db.transaction(() =>
       doubts.filter(([url, { isWall, looksFine }]) => {
         if (looksFine && account.invitesVisitors && !account.showsSignOut) return false;

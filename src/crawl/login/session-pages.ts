@@ -31,7 +31,7 @@ export class SessionPages {
   ) {}
 
   /** The script that gives a page its session's storage, and what to call once it has loaded. */
-  storageFor(url: string): { initScript?: string; keep(tab: Tab): Promise<void> } {
+  storageFor(url: string, target: string): { initScript?: string; keep(tab: Tab): Promise<void> } {
     const { origin } = new URL(url);
     const stored = this.sessions.storageFor(origin);
     if (!stored) return { keep: async () => {} };
@@ -46,6 +46,7 @@ export class SessionPages {
         for (const area of ['local', 'session'] as const)
           for (const [key, value] of Object.entries(now[area]))
             if (Object.hasOwn(given[area], key) && value !== given[area][key]) stored[area][key] = value;
+        this.sessions.learn(now, target);
       },
     };
   }

@@ -122,7 +122,7 @@ export class Renderer {
     const { queues, settings } = this.run;
     const isRoute = url.includes('#');
     const document = await requests.answerOf(response ?? (await archive.read(page.document)), response !== undefined);
-    const { initScript, keep } = session.storageFor(url);
+    const { initScript, keep } = session.storageFor(url, target);
     await using load = new PageLoad(tab, {
       url,
       document: { ...document, body: session.reveal(document.body, target) },
@@ -131,8 +131,9 @@ export class Renderer {
       cookies: transport.scriptCookies(target, url),
       answer: (request, asker) => requests.answer(lease, request, asker),
     });
-    const loaded = session.scrubPage(await load.load(), target);
+    const shown = await load.load();
     await keep(tab);
+    const loaded = session.scrubPage(shown, target);
     const { traffic } = load;
     for (const request of traffic.open) if (/XHR|Fetch/.test(request.type)) requests.giveUpOn(request);
     const inspection = await judgeDom(url, loaded, traffic, attempt.inspection, (made) =>
