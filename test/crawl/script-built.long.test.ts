@@ -35,7 +35,8 @@ describe.runIf(hasChromium)('script-built sites', { timeout: 240_000 }, () => {
     const view = await replayed(new RegExp(`^${site.url}`));
     await view.getByText(home.marker).waitFor();
     for (const { url, label, marker } of chapters) {
-      await view.locator(sidebar).getByRole('link', { name: label, exact: true }).first().click();
+      // In a view this narrow, the sidebar may be folded away.
+      await view.locator(`${sidebar} a`, { hasText: label }).first().dispatchEvent('click', { button: 0 });
       await view.getByText(marker).waitFor();
       expect(view.url()).toBe(url);
     }

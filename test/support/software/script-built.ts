@@ -73,7 +73,7 @@ export function startDocsify(): Promise<ScriptBuiltSite> {
 
 /**
  * VitePress 1 with its default theme and 21 pages. Each has its text in the HTML, but a click loads it from a chunk
- * that no markup names. The sidebar is longer than the screen, so not every chunk is prefetched from the first page.
+ * that no markup names. Only the chunks of visible links are prefetched, and the sidebar's parts are collapsed.
  */
 export function startVitePress(): Promise<ScriptBuiltSite> {
   return startSite('VitePress', APACHE_PACKAGES, async (setting) => {
@@ -85,6 +85,7 @@ export function startVitePress(): Promise<ScriptBuiltSite> {
     home.write('docs/index.md', `# Handbook\n\n${article('home')}\n`);
     const sidebar = [0, 5, 10, 15].map((start) => ({
       text: `Part ${start / 5 + 1}`,
+      collapsed: true,
       items: chapters.slice(start, start + 5),
     }));
     const config = { title: 'Handbook', outDir: '../www', themeConfig: { sidebar } };
