@@ -26,8 +26,7 @@ export const SIGNS_IN =
 const DOES_OTHER =
   /regist|sign.?up|create|join|subscri|newsletter|search|forgot|lost|reset|recover|inscri|abonn|регистр|登録|注册/i;
 const NAMES_USER = /user|login|e-?mail|account|identifier|benutzer|usuario/i;
-const NAMES_CODE =
-  /one-time-code|(?<![a-z])t?otp|2fa|mfa|two.?factor|(?:verification|auth|sms|security).?code|^code\b/i;
+const NAMES_CODE = /one-time-code|(?<![a-z])t?otp|2fa|mfa|two.?factor|(?:verification|auth|sms|security).?code/i;
 
 const isTyped = ({ type, isVisible }: FormField): boolean =>
   isVisible && ['text', 'email', 'tel', 'number'].includes(type);
@@ -63,9 +62,13 @@ export function chooseLoginFields(forms: FormOutline[]): LoginFields | null {
   return best && best.score > 0 ? best : null;
 }
 
-export function asksForSecondFactor(forms: FormOutline[]): boolean {
+/** On a page that `looksSignedIn`, a field that is only called "code" is rather for a coupon or a product. */
+export function asksForSecondFactor(forms: FormOutline[], looksSignedIn: boolean): boolean {
   return forms.some(({ fields }) => {
     const typed = fields.filter(isTyped);
-    return typed.length > 0 && typed.every(({ hints }) => NAMES_CODE.test(hints));
+    return (
+      typed.length > 0 &&
+      typed.every(({ hints }) => NAMES_CODE.test(hints) || (!looksSignedIn && /^code\b/i.test(hints)))
+    );
   });
 }

@@ -30,6 +30,38 @@ describe.runIf(hasChromium)('a login form that takes scripts', () => {
     expect(await leaksIn(dir, club.secrets)).toEqual([]);
   });
 
+  test.runIf(isLongRun)('may be at a route, in steps, and a resume signs in before it renders a route', async () => {
+    let logins = 0;
+    const script = `const show = () => {
+      if (location.hash !== '#/in') return fetch('/data' + location.hash.slice(1), { headers: { 'X-Auth': localStorage.auth } }).then((r) => r.text()).then((html) => { app.innerHTML = html });
+      app.innerHTML = '<form><input name=email autocomplete=username><button>Next</button></form>';
+      document.forms[0].onsubmit = (event) => {
+        event.preventDefault();
+        app.innerHTML = '<form><input type=password><button>Next</button></form>';
+        document.forms[0].onsubmit = (next) => {
+          next.preventDefault();
+          fetch('/enter', { method: 'POST', body: btoa(next.target[0].value) }).then((r) => r.text()).then((t) => { localStorage.auth = t; location.hash = '#/'; });
+        };
+      };
+    }; onhashchange = show; show();`;
+    const site = await startSite((path, { headers }) => {
+      if (path === '/enter') return `token-0f1e2d3c4b5a-${++logins}`;
+      if (!path.startsWith('/data')) return path === '/' ? shell(script) : undefined;
+      return page(headers['x-auth'] === `token-0f1e2d3c4b5a-${logins}` ? `Full ${path}` : 'Teaser', '#/one');
+    });
+    const config = {
+      seeds: [site.origin],
+      render: 'auto' as const,
+      maxPages: 1,
+      ...loginAt(`${site.origin}/#/in`, 'plain-1234'),
+    };
+    const { dir, engine, ended } = await crawl(config);
+    await engine.request('resume', { config: { maxPages: null } });
+    await ended();
+    expect([logins, (await rendered(dir, '#/one'))?.html]).toEqual([2, expect.stringContaining('Full /data/one')]);
+    expect(await leaksIn(dir, ['token-0f1e2d3c4b5a', btoa('plain-1234')])).toEqual([]);
+  });
+
   test.runIf(isLongRun)('gets a wrong password once', async () => {
     const app = await startClubApp();
     const { summary } = await crawl({ seeds: [app.origin], ...loginAt(app.loginUrl, 'not-it-123') });

@@ -5,6 +5,7 @@ import type { LoadedPage } from '../../browser/page-load.ts';
 import { callSource, type Tab } from '../../browser/tab.ts';
 import type { Inspection } from '../../inspect/job.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
+import { overrideOf } from '../../settings/resolve.ts';
 import type { OriginStorage } from '../../settings/site-sessions.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import { REDACTED } from '../../transport/redactor.ts';
@@ -53,7 +54,8 @@ export class SessionPages {
 
   /** Data that was fetched before the session began is a visitor's. */
   predatesSession({ target, timeMs, mime }: CaptureRow): boolean {
-    return timeMs < (this.sessions.get(target)?.openedAtMs ?? 0) && !SAME_FOR_ALL.test(mime);
+    const isToCome = Boolean(overrideOf(this.run.settings.current, target).loginUser);
+    return timeMs < (this.sessions.get(target)?.openedAtMs ?? (isToCome ? Infinity : 0)) && !SAME_FOR_ALL.test(mime);
   }
 
   /** An archived body as the site sent it, so that the page's scripts find their tokens. */

@@ -19,7 +19,7 @@ import { resolveUrl } from '../../inspect/links/url.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import type { Settings } from '../../protocol/settings.ts';
-import { escapeHeaderBytes } from '../../protocol/url.ts';
+import { escapeHeaderBytes, withoutFragment } from '../../protocol/url.ts';
 import { isRefusal } from '../../protocol/verdicts.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
 import type { SiteSession } from '../../settings/site-sessions.ts';
@@ -102,7 +102,7 @@ class SignIn {
   /** Null if it takes a browser. */
   async byForm(): Promise<SignedIn | null> {
     const { login } = this;
-    let visited = await this.visit({ url: login.url });
+    let visited = await this.visit({ url: withoutFragment(login.url) });
     for (let step = 0, hasSentName = false; step < MAX_STEPS; step++) {
       const { page, status, refusal } = visited;
       const fields = page.login;
@@ -240,7 +240,7 @@ class SignIn {
       offersSignOut: now.offersSignOut && !was.offersSignOut,
       showsUser: now.showsUser && !was.showsUser,
     };
-    if (asksForSecondFactor(forms) && !chooseLoginFields(forms)?.password)
+    if (asksForSecondFactor(forms, standing.offersSignOut) && !chooseLoginFields(forms)?.password)
       throw new LoginError(`the site asks for a second factor. ${BY_HAND}`);
     if (!standing.offersSignOut) {
       if (status >= 500) throw new LoginError(`the site answered ${status} to the form. Try again later`);

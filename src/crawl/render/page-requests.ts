@@ -140,7 +140,8 @@ export class PageRequests {
       if (answer.status >= 500) trouble.failure ??= noteMissing(`The server answered ${answer.status}`);
       trouble.mayPass ||= answer.status >= 500;
       trouble.isSignedOut ||= answer.status === 401 && hasCredentials(settings.current, page.target);
-      return partOf(answer, headerValue(paused.headers, 'range'));
+      const body = this.parts.session.reveal(answer.body, page.target);
+      return partOf({ ...answer, body }, headerValue(paused.headers, 'range'));
     } catch (error) {
       if (asker.signal.aborted) return null;
       const note = noteMissing(messageOf(error));
@@ -162,8 +163,7 @@ export class PageRequests {
       const wantsData = headerValue(headers, 'accept')?.startsWith('application/json');
       if (row && !(wantsData && row.kind === 'page' && row.mime.includes('html'))) {
         const answer = await this.answerOf(await this.parts.archive.read(row), false);
-        if (isReadableFrom(answer, request))
-          return { ...answer, body: this.parts.session.reveal(answer.body, page.target) };
+        if (isReadableFrom(answer, request)) return answer;
       }
       if (isAllowed) break;
       const refusal = this.ruleAgainst(page, request, paused) ?? (await this.robots.refusalOf(request, asker));
