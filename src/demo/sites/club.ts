@@ -55,7 +55,7 @@ export function createClub(): Site {
     style: STYLE,
     navigation: [['Members’ logbook', '/members/']],
     robots: ['Allow: /'],
-    createLimit: () => tokenBucket({ ratePerSecond: 4, burst: 8, retryAfterSeconds: 2 }),
+    createLimit: () => tokenBucket({ ratePerSecond: 4, burst: 30, retryAfterSeconds: 2 }),
     intercept: guard(() => site),
   });
 

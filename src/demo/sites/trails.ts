@@ -16,7 +16,7 @@ const NAMES = list('Curlew, Bracken, Gannet, Thorn, Whin, Harrier');
 
 const STEPS = [
   'start at the {chapel|old station|packhorse bridge}, and take the walled lane that climbs towards {title}.',
-  'after {2-6} hundred metres, cross a stile on the {left|right} and follow the stream up through {alders|birches|rushes}.',
+  'after {2-6}00 metres, cross a stile on the {left|right} and follow the stream up through {alders|birches|rushes}.',
   'the path grows faint by a ruined {barn|lime kiln|sheepfold}. Keep the wall beside you until the ground levels.',
   'from the cairn, on a clear day, you can count {three|five|seven} valleys and one {reservoir|lighthouse|viaduct}.',
   'go down by the {miners’ track|zigzags|grassy rake}, which is slippery after rain.',
