@@ -5,7 +5,7 @@ import { isSavedElsewhere } from '../collection/saved-pages.ts';
 import { noVerdicts, totalOf, type Verdict, type VerdictCounts } from '../protocol/verdicts.ts';
 
 const KEPT_SECONDS = 60;
-const MEDIA_TYPE = /^(image|video|audio|font)\/|^application\/(ogg$|(x-)?font-|vnd\.ms-fontobject$)/;
+export const MEDIA_TYPE = /^(image|video|audio|font)\/|^application\/(ogg$|(x-)?font-|vnd\.ms-fontobject$)/;
 
 /** Counts for one target, or for the whole run, with the last minute's activity. */
 export class Meter {

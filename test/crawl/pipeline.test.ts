@@ -119,11 +119,20 @@ test('requests that wait for one target hold up no other, and hear at once that 
 });
 
 test('after a crash, the answer to a POST is not taken for the queued page at its URL', async () => {
-  const site = await startSite((_path, { method }) => (method === 'POST' ? page('Thanks') : page('Home', '/form')));
+  let sendHome: (() => void) | undefined;
+  const site = await startSite(async (path, { method }) => {
+    if (path === '/')
+      await new Promise<void>((resolve) => {
+        sendHome = resolve;
+      });
+    return method === 'POST' ? page('Thanks') : page('Home', '/form');
+  });
   const config = { seeds: [site.origin], mode: 'fixed', maxRate: 1, burst: 1, sitemaps: false };
   const [{ engine, dir, urls }, copy] = [await startCrawl(config), tempDir()];
-  await until(async () => (await urls('queued')).some(({ url }) => url.endsWith('/form')));
+  await until(() => sendHome);
   await engine.request('pause', {});
+  sendHome?.();
+  await until(async () => (await urls('queued')).some(({ url }) => url.endsWith('/form')));
   const posted = engine.capture({ url: `${site.origin}/form`, purpose: 'page', method: 'POST' });
   using database = Collection.openForReading(dir);
   database.db.run('VACUUM INTO ?', join(copy, DATABASE_NAME));

@@ -7,9 +7,8 @@ describe.runIf(canOpenWindow)('edits in the window', { timeout: 120_000 }, () =>
     const { window, button, go, startDemo, errors } = await openApp();
     await button('Add proxies…').waitFor();
     await startDemo();
-    const ceiling = window.getByLabel(/^Requests a second for /).first();
-    await ceiling.waitFor();
-    const name = (await ceiling.getAttribute('aria-label'))?.split(' ').at(-1) ?? '';
+    // One of the sites for which the demo sets nothing of its own.
+    const name = 'docs.localhost';
     const dialog = window.getByRole('dialog');
 
     await go('Settings');

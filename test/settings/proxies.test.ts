@@ -135,7 +135,16 @@ test('cookies.txt is read with tabs or spaces, and a bad line is named but not q
   const text =
     '# x\n#HttpOnly_.a.example\tTRUE\t/\tTRUE\t2000000000\tsid\ta b\nb.example:81  FALSE  /in  FALSE  0  empty\nc.example\tFALSE\t/\tFALSE\t\tk\tv';
   expect(parseCookiesFile(text)).toEqual([
-    { domain: 'a.example', hostOnly: false, path: '/', secure: true, expiresAtMs: 2e12, key: 'sid', value: 'a b' },
+    {
+      domain: 'a.example',
+      hostOnly: false,
+      httpOnly: true,
+      path: '/',
+      secure: true,
+      expiresAtMs: 2e12,
+      key: 'sid',
+      value: 'a b',
+    },
     { domain: 'b.example', hostOnly: true, path: '/in', secure: false, expiresAtMs: null, key: 'empty', value: '' },
     { domain: 'c.example', hostOnly: true, path: '/', secure: false, expiresAtMs: null, key: 'k', value: 'v' },
   ]);

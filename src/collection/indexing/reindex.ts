@@ -24,7 +24,7 @@ export interface Indexed {
   captures: number;
   problems: WarcProblem[];
   /** Captures that the index had, and that the files no longer hold. */
-  lost: Pick<CaptureRow, 'url' | 'target' | 'kind' | 'verdict' | 'run'>[];
+  lost: Pick<CaptureRow, 'url' | 'target' | 'kind' | 'verdict' | 'mime' | 'run'>[];
 }
 
 /** A database that is damaged is set aside, and one that is missing is made anew. */
@@ -135,7 +135,7 @@ export async function reindexFiles(collection: Collection, names: string[], task
          AND c.status = o.status AND c.payload_id IS NOT 0 AND o.reason IS NOT ?`,
       ORPHAN_REASON,
     );
-    const lost: Indexed['lost'] = db.all(`SELECT url, target, kind, verdict, run_id AS run FROM old_captures o
+    const lost: Indexed['lost'] = db.all(`SELECT url, target, kind, verdict, mime, run_id AS run FROM old_captures o
       WHERE NOT EXISTS (SELECT 1 FROM captures c WHERE ${isSame})`);
     db.exec('DROP TABLE old_captures');
     return { ...added, lost };

@@ -18,6 +18,7 @@ import { targetSettings } from '../../settings/resolve.ts';
 import { FetchError } from '../../transport/fetch-error.ts';
 import { openRun, type Run, saveRun } from '../run.ts';
 import { archiveFor, writerFor } from '../run-archive.ts';
+import { MEDIA_TYPE } from '../statistics.ts';
 import { type Fetched, Outcomes, requestFor } from './outcomes.ts';
 
 /** After a crash, takes the last run's uncommitted responses through inspection and commit, so that none is fetched again. */
@@ -65,11 +66,12 @@ export class Recovery implements RunRecovery {
     const { collection, record, queues, statistics } = this.run;
     const ofRun = lost.filter(({ run }) => run === record.id);
     collection.db.transaction(() => {
-      for (const { url, target, kind, verdict } of ofRun) {
+      for (const { url, target, kind, verdict, mime } of ofRun) {
         queues.localFrontier.table.requeue(url);
         if (kind !== 'page' || verdict !== 'ok') continue;
         statistics.count(target, ({ counts }) => {
           counts.saved--;
+          if (counts.savedMedia && MEDIA_TYPE.test(mime)) counts.savedMedia--;
           counts.pagesTried--;
         });
       }
