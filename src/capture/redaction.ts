@@ -39,7 +39,7 @@ export async function redact({ request, exchange, block }: Exchanged, redaction:
   const type = headerValue(headers, 'content-type') ?? '';
   if (received && (!CODE.test(type) || (isAboutSession && !request.login))) {
     redactor.learnText(received, owner, isAboutSession);
-    if (isAboutSession && !isGet(request) && /^\s*[[{]/.test(received)) redactor.learnGrant(received, owner);
+    if (isAboutSession && !isGet(request)) redactor.learnGrant(received, owner);
   }
 
   const scrub = (text: string): string => redactor.scrub(text);

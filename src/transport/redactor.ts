@@ -139,9 +139,12 @@ export class Redactor {
     }
   }
 
-  /** For the JSON that answers a login or a refresh, whatever it calls its tokens. */
-  learnGrant(json: string, owner: string): void {
-    for (const [, value = ''] of json.matchAll(/:\s*"([\w.~+/=|-]{20,4096})"/g))
+  /** For the answer to a login or a refresh: a token by itself, or JSON, whatever that calls its tokens. */
+  learnGrant(body: string, owner: string): void {
+    const bare = /^"?(?:Bearer )?([\w.~+/=|-]{12,4096})"?$/.exec(body.trim())?.[1];
+    if (bare && looksRandom(bare)) this.addToken(bare, owner);
+    if (!/^\s*[[{]/.test(body)) return;
+    for (const [, value = ''] of body.matchAll(/:\s*"([\w.~+/=|-]{20,4096})"/g))
       if (looksRandom(value) && !UUID.test(value)) this.addToken(value, owner);
   }
 

@@ -55,7 +55,14 @@ export async function startSite(routes: Route | Record<string, Answer>) {
   const server = createServer(async (request, response) => {
     const path = request.url ?? '/';
     hits.push({ host: request.headers.host ?? '', path, headers: request.headers, atMs: testNowMs() });
-    const answer = typeof routes === 'function' ? await routes(path, request, response) : routes[path];
+    let answer: Answer;
+    try {
+      answer = typeof routes === 'function' ? await routes(path, request, response) : routes[path];
+    } catch (error) {
+      // A crawl that is killed breaks off the body that a route is reading.
+      if (request.errored === error) return;
+      throw error;
+    }
     if (answer === null) return;
     const reply: Reply = typeof answer === 'string' ? { body: answer } : (answer ?? { status: 404, body: 'Not found' });
     response
