@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../protocol/errors.ts';
 import type { FileCookie } from '../settings/cookies-file.ts';
@@ -45,7 +46,9 @@ export class LoginTab {
   private readonly storage: Record<string, OriginStorage> = {};
   private readonly closing = new AbortController();
 
-  private constructor(private readonly options: LoginTabOptions) {}
+  private constructor(private readonly options: LoginTabOptions) {
+    setMaxListeners(0, this.closing.signal);
+  }
 
   static async open(browser: Browser, options: LoginTabOptions): Promise<LoginTab> {
     const login = new LoginTab(options);

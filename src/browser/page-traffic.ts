@@ -1,4 +1,4 @@
-import { EventEmitter, once } from 'node:events';
+import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { headerValue } from '../protocol/headers.ts';
 import type { Answer, PausedRequest, Tab } from './tab.ts';
@@ -73,6 +73,8 @@ export class PageTraffic extends EventEmitter<{ idle: []; waiting: [isWaiting: b
     private readonly options: TrafficOptions,
   ) {
     super();
+    // Each request that waits for a permit listens.
+    setMaxListeners(0, this.ended.signal);
     const arrive = ({ requestId }: { requestId: string }): void => this.arrive(requestId);
     this.stops = [
       tab.listen<WillBeSent>('Network.requestWillBeSent', ({ requestId, request, initiator }) => {

@@ -101,7 +101,7 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
     const ids = [1, 2, 3, 4, 5, 6];
     const site = await startSite((path) => {
       if (path === '/') return page('Home', ...ids.flatMap((id) => [`/text/${id}`, `/shop/${id}`]));
-      if (path.startsWith('/text/')) return `${page(path)}<script>document.body.append('Menu')</script>`;
+      if (path.startsWith('/text/')) return `${page(path)}<script>document.write('<a href="#">Menu</a>')</script>`;
       const stock = `fetch('/stock' + location.pathname).then((r) => r.text()).then((text) => document.body.append(text))`;
       if (path.startsWith('/shop/')) return `${page(path)}<script>${stock}</script>`;
       return path.startsWith('/stock/') ? typed('text/plain', `${path.at(-1)} left`) : undefined;

@@ -72,7 +72,7 @@ export async function judgeDom(
 
 /** `isOwn` tells the site's addresses from those of its advertisers and counters. */
 export function gainOf(
-  plain: { html: string; inspection: Inspection },
+  plain: { url: string; html: string; inspection: Inspection },
   dom: { html: string; inspection: Inspection },
   traffic: PageTraffic,
   isOwn: (url: string) => boolean,
@@ -82,7 +82,8 @@ export function gainOf(
   const isAdded = (line: string): boolean =>
     !knownLines.has(line) && wordsOf(line).some((word) => !knownWords.has(word));
   const { pages, requisites } = plain.inspection.links;
-  const known = new Set([...pages, ...requisites]);
+  // A button that a script adds often links to "#", which is the page itself.
+  const known = new Set([plain.url, ...pages, ...requisites]);
   const isPicture = (url: string): boolean => /\.(jpe?g|webp|avif|png)($|\?)/i.test(url);
   const found = [
     ...dom.inspection.links.pages.filter(isOwn),

@@ -155,7 +155,7 @@ export class Renderer {
     const { verdict, reason } = inspection;
     if (isRefusal(verdict)) await this.reportRefusal(lease, inspection);
     if (onGain && verdict === 'ok') {
-      const plain = { html: htmlOf(document), inspection: attempt.inspection as Inspection };
+      const plain = { url, html: htmlOf(document), inspection: attempt.inspection as Inspection };
       const gain = gainOf(
         plain,
         { html: loaded.html, inspection },

@@ -64,11 +64,11 @@ export async function runAndante(
   site: RunningSite,
   dir: string,
   bounds: Bounds,
-  render: string,
+  flags: string[],
   onStart?: (pid: number) => void,
 ) {
-  const command = [process.execPath, CLI, 'crawl', site.url, '--out', dir, '--json', '--preset', 'own-site'];
-  command.push('--exclude', site.otherHosts, '--render', render);
+  const command = [process.execPath, CLI, 'crawl', site.url, '--out', dir, '--json'];
+  command.push('--exclude', site.otherHosts, ...flags);
   if (site.cookiesFile) command.push('--cookies-file', site.cookiesFile);
   const startedMs = performance.now();
   const { output, errors, code, bound } = await runBounded(command, site, dir, bounds, onStart);
@@ -94,7 +94,8 @@ export async function savedMarkers(site: RunningSite, dir: string): Promise<Set<
 }
 
 export const andante: Crawler = async (site, dir, bounds) => {
-  const { endReason, findings } = await runAndante(site, dir, bounds, site.needsScripts ? 'auto' : 'never');
+  const flags = ['--preset', 'own-site', '--render', site.needsScripts ? 'auto' : 'never'];
+  const { endReason, findings } = await runAndante(site, dir, bounds, flags);
   return { markers: await savedMarkers(site, dir), endReason, findings };
 };
 

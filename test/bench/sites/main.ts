@@ -117,15 +117,16 @@ await command
     command.createOption('--serve <site>', 'start one site, print its URL and wait').choices(Object.keys(SITES)),
   )
   .option('--render', 'measure what rendering costs instead (Linux)')
-  .option('--rounds <n>', 'with --render, how often to time auto against never', positive, 5)
+  .option('--rounds <n>', 'with --render, how often to time auto against never', positive, 1)
   .option('--requests <n>', 'interrupt a crawl after this many requests', positive, 1500)
   .option('--seconds <n>', 'interrupt a crawl after this long', positive, 60)
   .option('--log', 'print the requests that Andante sent')
   .option('--keep', 'keep what was saved, and print its folder')
   .option('--no-wget', 'crawl with Andante alone')
-  .action((names: string[], options: Options) => {
+  .action(async (names: string[], options: Options) => {
     if (options.serve) return serve(options.serve);
-    if (options.render) return compareAutoWithNever(options.rounds).then(measureAlways);
-    return compare(names.length > 0 ? names : Object.keys(SITES), options);
+    if (!options.render) return compare(names.length > 0 ? names : Object.keys(SITES), options);
+    for (const preset of ['standard', 'own-site']) await compareAutoWithNever(preset, options.rounds);
+    return measureAlways();
   })
   .parseAsync();

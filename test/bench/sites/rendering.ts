@@ -33,7 +33,7 @@ function treeBytes(rootPid: number): number {
   return bytesUnder(rootPid);
 }
 
-async function measure(site: RunningSite, mode: string, watchesMemory = false) {
+async function measure(site: RunningSite, mode: string, preset: string, watchesMemory = false) {
   const dir = mkdtempSync(join(tmpdir(), 'andante-render-'));
   const removeDir = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
   process.once('exit', removeDir);
@@ -44,9 +44,13 @@ async function measure(site: RunningSite, mode: string, watchesMemory = false) {
     if (watchesMemory) sampler = setInterval(() => samples.push(treeBytes(pid)), SAMPLE_MS);
   };
   try {
-    const { seconds, endReason } = await runAndante(site, dir, BOUNDS, mode, watch).finally(() =>
-      clearInterval(sampler),
-    );
+    const { seconds, endReason } = await runAndante(
+      site,
+      dir,
+      BOUNDS,
+      ['--preset', preset, '--render', mode],
+      watch,
+    ).finally(() => clearInterval(sampler));
     if (endReason !== 'done') throw new Error(`The crawl with --render ${mode} was ended by: ${endReason}`);
     const saved = await savedMarkers(site, dir);
     const pages = site.markers.filter((marker) => saved.has(marker)).length;
@@ -60,14 +64,14 @@ async function measure(site: RunningSite, mode: string, watchesMemory = false) {
   }
 }
 
-export async function compareAutoWithNever(rounds: number): Promise<void> {
-  console.log('python3.11-doc, in turns:');
+export async function compareAutoWithNever(preset: string, rounds: number): Promise<void> {
+  console.log(`python3.11-doc with the preset ${preset}, in turns:`);
   const site = await startPythonDocs();
   try {
     const [never, auto]: number[][] = [[], []];
     for (let round = 0; round < rounds; round++) {
-      never.push((await measure(site, 'never')).seconds);
-      auto.push((await measure(site, 'auto')).seconds);
+      never.push((await measure(site, 'never', preset)).seconds);
+      auto.push((await measure(site, 'auto', preset)).seconds);
     }
     const [plain, sampled] = [percentile(never, 0.5), percentile(auto, 0.5)];
     console.log(
@@ -82,7 +86,7 @@ export async function measureAlways(): Promise<void> {
   console.log('A light script-built site:');
   const site = await startLightSite();
   try {
-    const { seconds, pages, samples } = await measure(site, 'always', true);
+    const { seconds, pages, samples } = await measure(site, 'always', 'own-site', true);
     const peakMb = (part: number[]): string => `${Math.round(Math.max(...part) / 1e6)} MB`;
     const half = Math.ceil(samples.length / 2);
     console.log(

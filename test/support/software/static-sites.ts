@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { APACHE_PACKAGES, serveApache } from './apache.ts';
 import { article, markerFor, TOPICS } from './content.ts';
 import { type RunningSite, startSite } from './site.ts';
@@ -13,7 +13,10 @@ export function startPythonDocs(): Promise<RunningSite> {
     await home.run('cp', '-rL', '/usr/share/doc/python3.11/html', 'www');
     const files = readdirSync(home.path('www'), { recursive: true, encoding: 'utf8' });
     const pages = files.filter((file) => file.endsWith('.html') && !ORPHANS.test(file));
-    for (const page of pages) appendFileSync(home.path('www', page), `<!-- ${markerFor(page)} -->`);
+    for (const page of pages) {
+      const path = home.path('www', page);
+      writeFileSync(path, readFileSync(path, 'utf8').replace('</head>', `<!-- ${markerFor(page)} --></head>`));
+    }
     await serveApache(setting);
     return { url: `${origin}/`, markers: pages.map(markerFor) };
   });
