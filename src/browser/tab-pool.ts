@@ -9,7 +9,7 @@ const MAX_TABS = Math.min(8, availableParallelism() + 2);
 /** One is kept from any one site, so that a site which is on hold does not stop all the others. */
 const MAX_TABS_PER_SITE = MAX_TABS - 1;
 /** A tab's process grows with each page. */
-const PAGES_PER_TAB = 100;
+const PAGES_PER_TAB = 30;
 const IDLE_BROWSER_MS = 60_000;
 
 interface PooledTab {

@@ -6,6 +6,7 @@ import type { Inspection } from '../../inspect/job.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import type { Permit } from '../../pacing/limiter.ts';
 import { headerValue } from '../../protocol/headers.ts';
+import type { Settings } from '../../protocol/settings.ts';
 import { withoutFragment, withRoute } from '../../protocol/url.ts';
 import { targetSettings } from '../../settings/resolve.ts';
 import { type Fetched, requestFor } from '../commit/outcomes.ts';
@@ -13,8 +14,11 @@ import type { Run } from '../run.ts';
 import { PageRequests, type RequestParts } from './page-requests.ts';
 import { type PlainPage, Renderer, type RendererParts } from './renderer.ts';
 
-/** Pages that may wait for the browser. Beyond that no more are fetched, so that each is rendered while it is fresh. */
-const [MAX_WAITING_PER_TARGET, MAX_WAITING] = [24, 128];
+/**
+ * Pages that may wait for the browser. Beyond that no more are fetched, so that each is rendered while it is fresh.
+ * Under `auto` most only wait for their family's samples.
+ */
+const MAX_WAITING = { inAll: 192, always: 24, auto: 128 };
 
 interface FetchParts extends RequestParts, Omit<RendererParts, 'requests'> {
   /** What the crawler does with any lease. `changes` are laid over its request. */
@@ -40,8 +44,10 @@ export class RenderedFetches {
 
   /** Whether the target may be leased more pages. If not, it is woken when it may. */
   hasRoomFor(target: string): boolean {
-    const isFull = this.waitingInAll >= MAX_WAITING || (this.waiting.get(target) ?? 0) >= MAX_WAITING_PER_TARGET;
-    if (!isFull || this.modeOf(target) === 'never') return true;
+    if (this.waitingInAll < MAX_WAITING.always) return true;
+    const mode = this.modeOf(target);
+    if (mode === 'never') return true;
+    if (this.waitingInAll < MAX_WAITING.inAll && (this.waiting.get(target) ?? 0) < MAX_WAITING[mode]) return true;
     this.heldBack.add(target);
     return false;
   }
@@ -62,7 +68,7 @@ export class RenderedFetches {
     return this.renderer.close();
   }
 
-  private modeOf(target: string): string {
+  private modeOf(target: string): Settings['render'] {
     return targetSettings(this.run.settings.current, target).render;
   }
 
