@@ -59,7 +59,9 @@ export function findBrowser(path: string | null, { isVisible = false } = {}): Br
   if (path !== null) {
     const isFile = statSync(path, { throwIfNoEntry: false })?.isFile();
     if (!isFile && !hasProgram(path))
-      throw new UsageError(`There is no browser at ${path}. Give the program file of Chrome, Edge or Chromium.`);
+      throw new UsageError(
+        `There is no browser at ${path}. Give the program file of Chrome, Edge or Chromium, or --browser auto to find one.`,
+      );
     return (/^(electron|andante)/i.test(basename(path)) ? electronAt : chromeAt)(isFile ? resolve(path) : path);
   }
   if (process.versions.electron) return electronAt(process.execPath);

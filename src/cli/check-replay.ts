@@ -2,6 +2,8 @@ import { checkReplay } from '../analysis/replay/check.ts';
 import { unattendedEngine } from '../engine/engine.ts';
 import { CHECKED_PAGES, describeCheck, type ReplayCheck } from '../protocol/findings.ts';
 import { plural } from '../protocol/format.ts';
+import type { Config } from '../protocol/settings.ts';
+import { programPath } from '../settings/config-file.ts';
 import { warn } from '../system/process.ts';
 import { onInterrupt, quoted } from './output.ts';
 import { withCollection } from './reading.ts';
@@ -16,7 +18,12 @@ export interface CheckFlags {
   browser?: string;
 }
 
-async function fetchByResuming(dir: string, { urls, pages }: ReplayCheck['fetch'], signal: AbortSignal): Promise<void> {
+async function fetchByResuming(
+  dir: string,
+  { urls, pages }: ReplayCheck['fetch'],
+  config: Config,
+  signal: AbortSignal,
+): Promise<void> {
   const { engine, ended } = unattendedEngine();
   const progress = new ProgressLine(process.stderr);
   engine.on(
@@ -33,7 +40,7 @@ async function fetchByResuming(dir: string, { urls, pages }: ReplayCheck['fetch'
     await engine.request('queueMissing', { urls });
     await engine.request('fetchAgain', { urls: pages });
     signal.throwIfAborted();
-    await engine.request('resume', {});
+    await engine.request('resume', { config });
     const { failure } = await ended;
     if (failure !== null) throw new Error(failure);
     const { endReason } = await engine.request('summary', {});
@@ -51,10 +58,9 @@ export async function checkAndFetch(dir: string, flags: CheckFlags): Promise<Rep
   const interrupt = new AbortController();
   const { signal } = interrupt;
   const stopListening = onInterrupt(() => interrupt.abort());
+  const browser = flags.browser && flags.browser !== 'auto' ? programPath(flags.browser) : null;
   const check = (sample: number | string[]): Promise<ReplayCheck> =>
-    withCollection(dir, (collection) =>
-      checkReplay(collection, { sample, browser: flags.browser ?? null }, { signal }),
-    );
+    withCollection(dir, (collection) => checkReplay(collection, { sample, browser }, { signal }));
   try {
     let result = await check(flags.sample ?? CHECKED_PAGES);
     if (result.sandboxProblem) warn(`Chromium ran without its sandbox, because ${result.sandboxProblem}.`);
@@ -64,7 +70,7 @@ export async function checkAndFetch(dir: string, flags: CheckFlags): Promise<Rep
       const fetch = { urls: result.fetch.urls.filter(isNew), pages: result.fetch.pages.filter(isNew) };
       if (fetch.urls.length + fetch.pages.length === 0) break;
       warn(describeCheck(result));
-      await fetchByResuming(dir, fetch, signal);
+      await fetchByResuming(dir, fetch, flags.browser ? { browser } : {}, signal);
       result = await check(result.pages);
     }
     return result;

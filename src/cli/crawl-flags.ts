@@ -9,7 +9,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { isSecretHeader, looksLikeCredential } from '../protocol/headers.ts';
 import { type Config, PRESET_NAMES, RENDER_MODES, SCOPES, thousandsDoubt } from '../protocol/settings.ts';
 import { checkConfig, headerProblem, targetName } from '../settings/check-config.ts';
-import { readConfigFile } from '../settings/config-file.ts';
+import { programPath, readConfigFile } from '../settings/config-file.ts';
 import { isOfTarget } from '../settings/cookies-file.ts';
 import { readProxies, readProxy } from '../settings/proxy-list.ts';
 import { mergeConfig, resolveSettings } from '../settings/resolve.ts';
@@ -93,7 +93,9 @@ export function addCrawlFlags(command: Command): Command {
     .option('--release-family <pattern>', 'fetch a family whatever it brings (repeatable)', repeated)
     .option('--obey-nofollow', 'follow no links from a page that says nofollow')
     .addOption(new Option('--render <when>', 'run pages in a browser (default: never)').choices(RENDER_MODES))
-    .option('--browser <path>', 'the Chrome, Edge or Chromium to render with')
+    .option('--browser <path>', 'the Chrome, Edge or Chromium to render with, or "auto" to find one', (text) =>
+      text === 'auto' ? NO_LIMIT : programPath(text),
+    )
     .option('--allow-private', 'follow links to private and loopback addresses')
     .option('--user-agent <ua>', 'replace the User-Agent header')
     .option('--contact <url>', "where sites' owners can reach you; sent in the User-Agent")

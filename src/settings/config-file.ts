@@ -1,4 +1,5 @@
-import { dirname, resolve } from 'node:path';
+import { statSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isRecord } from '../protocol/patch.ts';
@@ -73,6 +74,12 @@ export function parseConfig(text: string): Config {
   return checkConfig(values);
 }
 
+/** A program's name as it means the same from any folder. A bare name that is no file in `from` is left for PATH. */
+export function programPath(name: string, from = '.'): string {
+  const path = resolve(from, name);
+  return basename(name) !== name || statSync(path, { throwIfNoEntry: false })?.isFile() ? path : name;
+}
+
 export async function readConfigFile(path: string): Promise<Config> {
   const text = await readUserFile(path);
   try {
@@ -80,6 +87,7 @@ export async function readConfigFile(path: string): Promise<Config> {
     for (const override of Object.values(config.targets ?? {})) {
       if (override.cookiesFile) override.cookiesFile = resolve(dirname(path), override.cookiesFile);
     }
+    config.browser &&= programPath(config.browser, dirname(path));
     return config.caFile ? { ...config, caFile: resolve(dirname(path), config.caFile) } : config;
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);

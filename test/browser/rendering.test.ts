@@ -1,5 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
+import { addCrawlFlags, configFrom } from '../../src/cli/crawl-flags.ts';
 import { cli, crawl, reasons, tempDir } from '../support/crawl.ts';
 import { page, redirect, startSite, toLoopback, typed } from '../support/site.ts';
 import { browsersOf, hasChromium, json, rendered, shell } from './support.ts';
@@ -10,6 +14,17 @@ test('a browser that is not there is named before anything is fetched', async ()
   const { code, stderr } = await cli('crawl', site.origin, ...args);
   expect([code, site.hits]).toEqual([2, []]);
   expect(stderr).toContain('There is no browser at /no/such/chrome');
+});
+
+test('a browser is stored by its full path, until "auto" forgets it', async () => {
+  const dir = tempDir();
+  const browserOf = async (...args: string[]) =>
+    (await configFrom([], addCrawlFlags(new Command()).parse(args, { from: 'user' }).opts())).config.browser;
+  writeFileSync(join(dir, 'settings.yaml'), 'browser: bin/chrome');
+  expect(await browserOf('--config', join(dir, 'settings.yaml'))).toBe(join(dir, 'bin', 'chrome'));
+  expect(await browserOf('--browser', 'bin/chrome')).toBe(resolve('bin/chrome'));
+  expect(await browserOf('--browser', 'chromium')).toBe('chromium');
+  expect(await browserOf('--browser', 'auto')).toBeNull();
 });
 
 test('without a browser, a seed with a route is its document', async () => {
