@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import type { QueryCall } from '../analysis/queries.ts';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
-import { PRACTICE_SECRETS } from '../demo/settings.ts';
+import { PRACTICE_SECRETS, withoutPractice } from '../demo/settings.ts';
 import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Handlers, Input, Output, RawRequest, RequestName } from '../protocol/requests.ts';
@@ -45,7 +45,7 @@ export class Engine extends EventEmitter<EngineEvents> {
     onSecrets?: SecretsListener,
   ) {
     super();
-    this.secrets = new SecretsByCollection(options.secrets, onSecrets);
+    this.secrets = new SecretsByCollection(options.secrets, (dir, values) => onSecrets?.(dir, withoutPractice(values)));
     this.secrets.shared.provide(PRACTICE_SECRETS);
     this.signIns = new SignIns(this.secrets, options, this.inTurn);
   }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withPracticeSettings } from '../../src/demo/settings.ts';
+import { Engine } from '../../src/engine/engine.ts';
 import { capturesIn, tempDir, testEngine } from '../support/crawl.ts';
 
 test('the script-built site is rendered only if there is a browser, and the user has not chosen', () => {
@@ -26,4 +27,12 @@ test('the demo signs in to the club, and a new process resumes it without being 
   await second.engine.request('resume', { config: { maxPages: 6 } });
   await second.ended();
   expect(memberPages().length).toBeGreaterThan(before);
+});
+
+test("the demo's password is not offered to the keychain", async () => {
+  const offered: string[] = [];
+  const engine = new Engine({}, (_dir, values) => offered.push(...Object.keys(values)));
+  await engine.request('start', { dir: join(tempDir(), 'demo'), demo: true, config: { render: 'never', maxPages: 1 } });
+  await engine.request('close', {});
+  expect(offered).toEqual([]);
 });
