@@ -66,10 +66,11 @@ try {
   await go('Frontier');
   await shoot('frontier');
   await go('Archive');
-  await window.getByLabel('Target', { exact: true }).selectOption('shop.localhost');
+  await window.getByLabel('Target', { exact: true }).selectOption('trails.localhost');
   await sleep(500);
   await window.getByRole('gridcell').first().click();
   await tab('Replay').click();
+  await sleep(3000);
   await shoot('archive');
   await go('Extract');
   await window.getByLabel('URL pattern').fill('shop.*/products?/');
