@@ -28,6 +28,12 @@ export interface Answer {
 /** Null fails the request. */
 export type OnRequest = (request: PausedRequest) => Promise<Answer | null>;
 
+interface Navigated {
+  errorText?: string;
+  /** Absent if only the fragment changes. */
+  loaderId?: string;
+}
+
 interface Evaluated<Result> {
   result: { value: Result };
   exceptionDetails?: { text: string; exception?: { description?: string } };
@@ -120,9 +126,29 @@ export class Tab extends EventEmitter<{
 
   /** Resolves once the document has replaced the last one. It may still be loading. */
   async navigate(url: string): Promise<void> {
-    const { errorText } = await this.send<{ errorText?: string }>('Page.navigate', { url });
-    if (errorText && errorText !== 'net::ERR_HTTP_RESPONSE_CODE_FAILURE')
-      throw new Error(`The browser would not open it (${errorText})`);
+    // Chromium answers before the document is in place, and may lose a navigation that starts in between.
+    const placed = new Set<string>();
+    let wake = (): void => {};
+    const stop = this.listen<{ frame: { loaderId: string } }>('Page.frameNavigated', ({ frame }) => {
+      placed.add(frame.loaderId);
+      wake();
+    });
+    const onClose = (): void => wake();
+    this.once('close', onClose);
+    try {
+      const { errorText, loaderId } = await this.send<Navigated>('Page.navigate', { url });
+      if (errorText === 'net::ERR_HTTP_RESPONSE_CODE_FAILURE') return;
+      if (errorText) throw new Error(`The browser would not open it (${errorText})`);
+      while (loaderId && !placed.has(loaderId)) {
+        if (this.isClosed) throw new Error('The page has closed');
+        await new Promise<void>((resolve) => {
+          wake = resolve;
+        });
+      }
+    } finally {
+      stop();
+      this.off('close', onClose);
+    }
   }
 
   /** Runs among the page's own scripts. The result has to be JSON. */
