@@ -261,7 +261,7 @@ export class Crawler
     const { archive, permits, transport, inspector } = this;
     this.rendered = new RenderedFetches(this.run, {
       ...{ archive, permits, transport, inspector },
-      session: new SessionPages(this.run, this.logins.sessions),
+      session: new SessionPages(this.run, this.logins),
       capture: (request) => this.capture(request),
       captureLeased: (...args) => this.captureLeased(...args),
       commit: (fetching) => this.committer.commit(fetching),

@@ -189,6 +189,19 @@ export class Logins {
     else if (account.doubtWeight >= account.checkAtWeight) this.startCheck(target, account);
   }
 
+  /** Checks the session now, and renews it if it has lapsed. False if that leaves the target signed out. */
+  async confirm(target: string): Promise<boolean> {
+    const account = this.accounts.get(target);
+    if (!account) return true;
+    const { signedInAtMs } = account;
+    // A check that is under way may have been answered before the lapse.
+    await account.work;
+    if (this.stopping.signal.aborted || this.isParked(target)) return false;
+    if (account.state === 'signed-in' && account.signedInAtMs === signedInAtMs)
+      await this.start(target, account, () => this.check(target, account));
+    return account.state === 'signed-in' && !this.stopping.signal.aborted;
+  }
+
   /** For when the queues are empty. True if some doubts have yet to be checked, which is now under way. */
   settle(): boolean {
     return [...this.accounts].filter(([target, account]) => this.startCheck(target, account)).length > 0;

@@ -11,6 +11,7 @@ import { hasCredentials } from '../../transport/identities.ts';
 import { REDACTED } from '../../transport/redactor.ts';
 import type { Sessions } from '../../transport/sessions.ts';
 import type { Run } from '../run.ts';
+import type { Logins } from './logins.ts';
 
 /** A page may hang at any time. */
 const READ_MS = 5000;
@@ -26,10 +27,14 @@ function restoreStorage(origin: string, { local, session }: OriginStorage): void
 }
 
 export class SessionPages {
+  private readonly sessions: Sessions;
+
   constructor(
     private readonly run: Pick<Run, 'settings'>,
-    private readonly sessions: Sessions,
-  ) {}
+    private readonly logins: Pick<Logins, 'sessions' | 'confirm'>,
+  ) {
+    this.sessions = logins.sessions;
+  }
 
   /** The script that gives a page its session's storage, and what to call once it has loaded. */
   storageFor(url: string, target: string): { initScript?: string; keep(tab: Tab): Promise<void> } {
@@ -56,6 +61,19 @@ export class SessionPages {
   predatesSession({ target, timeMs, mime }: CaptureRow): boolean {
     const isToCome = Boolean(overrideOf(this.run.settings.current, target).loginUser);
     return timeMs < (this.sessions.get(target)?.openedAtMs ?? (isToCome ? Infinity : 0)) && !SAME_FOR_ALL.test(mime);
+  }
+
+  /** A document from an earlier session holds that session's tokens. */
+  isOutdated({ target, timeMs }: Pick<CaptureRow, 'target' | 'timeMs'>): boolean {
+    const openedAtMs = this.sessions.get(target)?.openedAtMs ?? 0;
+    // After the clock was set back, no new fetch would be late enough.
+    return timeMs < openedAtMs && openedAtMs <= Date.now();
+  }
+
+  /** Whether the document's session has lasted until now. `wasDenied` says that its scripts had cause to doubt that. */
+  async hasLasted(document: CaptureRow, wasDenied = false): Promise<boolean> {
+    const mustAsk = wasDenied && !this.isOutdated(document);
+    return (!mustAsk || (await this.logins.confirm(document.target))) && !this.isOutdated(document);
   }
 
   /** An archived body as the site sent it, so that the page's scripts find their tokens. */

@@ -14,10 +14,12 @@ import type { WarcArchive } from '../../capture/warc-archive.ts';
 import { newestInRun } from '../../collection/capture-index.ts';
 import type { Lease } from '../../frontier/frontier.ts';
 import { decodeBody } from '../../inspect/decode.ts';
+import { isLoginUrl } from '../../inspect/stand-ins.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { isRefusal, isValid } from '../../protocol/verdicts.ts';
+import { overrideOf } from '../../settings/resolve.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import { isThrottled } from '../commit/retry-policy.ts';
 import type { SessionPages } from '../login/session-pages.ts';
@@ -48,6 +50,8 @@ export interface Trouble {
   isInterrupted?: boolean;
   /** A 401 that its session should have prevented. */
   isSignedOut?: boolean;
+  /** An answer that a lapsed session would explain. */
+  wasDenied?: boolean;
   failure?: string;
   /** The failure was the site's, and not by a rule of ours. */
   mayPass?: boolean;
@@ -140,6 +144,7 @@ export class PageRequests {
       if (answer.status >= 500) trouble.failure ??= noteMissing(`The server answered ${answer.status}`);
       trouble.mayPass ||= answer.status >= 500;
       trouble.isSignedOut ||= answer.status === 401 && hasCredentials(settings.current, page.target);
+      trouble.wasDenied ||= isDenial(answer, paused.url, overrideOf(settings.current, page.target).loginUrl);
       const body = this.parts.session.reveal(answer.body, page.target);
       return partOf({ ...answer, body }, headerValue(paused.headers, 'range'));
     } catch (error) {
@@ -214,6 +219,13 @@ export class PageRequests {
       return this.answerOf(response, true);
     }
   }
+}
+
+function isDenial({ status, headers }: Answer, url: string, loginUrl?: string | null): boolean {
+  const location = headerValue(headers, 'location');
+  const to = location && URL.parse(location, url)?.href;
+  const leadsToLogin = to && (isLoginUrl(to) || withoutQuery(to) === withoutQuery(loginUrl ?? ''));
+  return status === 401 || status === 403 || Boolean(leadsToLogin);
 }
 
 function mayTryAgain({ request, verdict, status, failure }: Attempt): boolean {

@@ -12,7 +12,7 @@ import { targetSettings } from '../../settings/resolve.ts';
 import { type Fetched, requestFor } from '../commit/outcomes.ts';
 import type { Run } from '../run.ts';
 import { PageRequests, type RequestParts } from './page-requests.ts';
-import { type PlainPage, Renderer, type RendererParts } from './renderer.ts';
+import { type PlainPage, Renderer, type RendererParts, UNSENT } from './renderer.ts';
 
 /**
  * Pages that may wait for the browser. Beyond that no more are fetched, so that each is rendered while it is fresh.
@@ -78,8 +78,7 @@ export class RenderedFetches {
     await permits.report({ type: 'unused', permit });
     const row = await this.requests.takeFetched(lease.url);
     const inspection = row && (await archive.inspect(row, requestFor(lease)).catch(() => null));
-    const unsent = { type: 'unsent', failure: null, canRepeat: false } as const;
-    await commit(Promise.resolve({ lease, result: inspection ? { type: 'reread', inspection } : unsent }));
+    await commit(Promise.resolve({ lease, result: inspection ? { type: 'reread', inspection } : UNSENT }));
   }
 
   private async fetchPage(lease: Lease, permit: Permit): Promise<void> {
@@ -117,7 +116,10 @@ export class RenderedFetches {
     if (!attempt) return null;
     const document = this.requests.held(url);
     if (document) return { lease, attempt, document, response };
-    await this.parts.commit(Promise.resolve({ lease, result: attempt, rendered: {} }));
+    const isOutdated = attempt.capture && this.parts.session.isOutdated(attempt.capture.row);
+    await this.parts.commit(
+      Promise.resolve(isOutdated ? { lease, result: UNSENT } : { lease, result: attempt, rendered: {} }),
+    );
     return null;
   }
 

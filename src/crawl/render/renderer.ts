@@ -44,7 +44,7 @@ export interface PlainPage {
   response?: SentResponse;
 }
 
-const UNSENT = { type: 'unsent', failure: null, canRepeat: false } as const;
+export const UNSENT = { type: 'unsent', failure: null, canRepeat: false } as const;
 
 /** Runs a crawl's pages in a browser, and archives what they become. */
 export class Renderer {
@@ -120,6 +120,7 @@ export class Renderer {
     const { url, target } = lease;
     const { archive, requests, transport, inspector, session } = this.parts;
     const { queues, settings } = this.run;
+    if (session.isOutdated(page.document)) return { lease, result: UNSENT };
     const isRoute = url.includes('#');
     const document = await requests.answerOf(response ?? (await archive.read(page.document)), response !== undefined);
     const { initScript, keep } = session.storageFor(url, target);
@@ -141,7 +142,8 @@ export class Renderer {
     );
     session.scrubLinks(inspection, target);
     const trouble = requests.troubleOf(lease);
-    if (trouble.isInterrupted) return { lease, result: UNSENT };
+    if (trouble.isInterrupted || !(await session.hasLasted(page.document, trouble.wasDenied)))
+      return { lease, result: UNSENT };
     const isThin = (found: Inspection | null): boolean => Boolean(found?.thin || found?.signs?.needsScripts);
     if (trouble.isSignedOut && isThin(inspection))
       Object.assign(inspection, standIn('login-wall', 'the server answered its script with 401 Unauthorized'));
