@@ -42,7 +42,9 @@ const hasSeed = ({ rows }: Sample): boolean => rows.some(({ isSeed }) => isSeed)
 
 export function* loginWalls({ urls, settings }: Evidence): Generator<Finding> {
   // The login address that a page redirects to is not a further page lost.
-  const flagged = urls.flagged('login-wall').where(({ url, referrer }) => referrer === null || !isLoginUrl(url));
+  const isLoginAddress = ({ url, target, state }: AuditedUrl): boolean =>
+    state === 'skipped' || isLoginUrl(url) || url === overrideOf(settings, target).loginUrl;
+  const flagged = urls.flagged('login-wall').where((row) => row.referrer === null || !isLoginAddress(row));
   const walls = new Map(flagged.groups(({ target }) => target));
   const parked = [SESSION_LOST, LOGIN_FAILED].flatMap((start) => urls.parkedFor(start));
   const lost = new Map(

@@ -48,7 +48,8 @@ export class LoginWalls {
       // The walls are the pages that redirect here. Those that did so before this was known as a login form go again.
       const { table } = this.run.queues.localFrontier;
       effects.writes.push(() => table.update(table.redirectingTo(target, url), (entry) => requeued(entry)));
-      return {};
+      // In a fleet they do not, and a seed's destination has to show that the seed did not come.
+      return lease.isSeed || this.run.queues.membership ? {} : { state: 'skipped' };
     }
     const isParked = limiter.view(target, nowMs).state === 'parked';
     // A wall counts once, so that the user can send the crawl on past pages that are closed for good.
