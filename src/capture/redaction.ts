@@ -37,6 +37,7 @@ export async function redact({ request, exchange, block }: Exchanged, redaction:
   const headers = exchange.head?.headers ?? [];
   const received = block && (await textOf(block, headers, exchange.truncated !== null, redaction.maxBytes));
   const type = headerValue(headers, 'content-type') ?? '';
+  if (received && /script/i.test(type)) redactor.learnScriptFile(received);
   if (received && (!CODE.test(type) || (isAboutSession && !request.login))) {
     redactor.learnText(received, owner, isAboutSession);
     if (isAboutSession && !isGet(request)) redactor.learnGrant(received, owner);

@@ -101,6 +101,7 @@ export class Http1Transport implements Transport {
     const headers = this.headersFor(request, identity);
     // Before the response, which may echo them.
     this.learn(url.href, headers, identity);
+    if (identity.owner !== null) this.redactor?.learnKeys(headers, identity.owner);
     const result = await sendOn(connection, {
       url,
       method: request.method,

@@ -15,6 +15,7 @@ const MIN_TOKEN_CHARS = 8;
 /** Each text is searched for every one. A token in use stays among the recent. */
 const MAX_SOUGHT = 200;
 const MAX_MARKS = 10_000;
+const MAX_CONSTANTS = 20_000;
 
 const TOKEN_NAME =
   /(?:access|refresh|id|auth|authenticity|authori[sz]ation|session|bearer|api|user|login|security|verification|jwt)token$|(?:jwt|bearer|authorization|sess(?:ion)?(?:id|key|secret)|sectok)$|[cx]srf(?:middleware)?(?:token)?$/;
@@ -24,6 +25,9 @@ const JWT = /\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*/g;
 const QUOTED_PAIR =
   /(?<![\w-])([\w-]{3,60})(?:\\?["']|&quot;)?\]?\s{0,4}[:=]\s{0,4}(?:\\?["']|&quot;)((?:[\w.~+/=%|: -]|\\\/){8,4096})(?:\\?["']|&quot;)/g;
 const PARAMETER = /(?:^|[?#;]|(?<!&)&)([\w-]{3,60})=([\w.~+/=%|-]{8,4096})(?=$|[&#"'<\s\\])/g;
+const STRING_LITERAL = /["'`]([\w.~+/=|:-]{12,256})(?=\\?["'`])/g;
+/** The others are new with each request, or name a place in a list. */
+const KEY_HEADER = /^(?!.*(?:idempoten|websocket|cache|page|continuation|next)).*key/i;
 const FIELD = /<(?:input|meta)\s[^<>]{1,5000}>/gi;
 const PATH = /^\/(?:[a-z\d/_.-]|[A-Z][a-z]{2})*$/;
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
@@ -71,6 +75,8 @@ export class Redactor {
   /** Each spelling of a token, with its mark. */
   private readonly sought = new QuickLRU<string, string>({ maxSize: MAX_SOUGHT });
   private readonly byMark = new QuickLRU<string, { spelling: string; owner: string }>({ maxSize: MAX_MARKS });
+  /** The random-looking strings in script files, which are the same for every user. */
+  private readonly constants = new QuickLRU<string, true>({ maxSize: MAX_CONSTANTS });
 
   addPassword(password: string): void {
     for (const spelling of spellingsOf(password)) this.passwords.add(spelling);
@@ -105,6 +111,20 @@ export class Redactor {
           this.learnCookie({ key, value: content }, owner);
       } else if (carriesToken(name, value)) this.addToken(value.replace(/^\w+ /, ''), owner);
     }
+  }
+
+  /** A request's key may be the user's or the app's. One that stands in the app's code is no secret, and replay needs it. */
+  learnKeys(headers: HeaderList, owner: string): void {
+    for (const [name, value] of headers) {
+      const bare = value.replace(/^\w+ /, '');
+      if (KEY_HEADER.test(name) && looksRandom(bare) && !this.constants.get(bare)) this.addToken(bare, owner);
+    }
+  }
+
+  learnScriptFile(source: string): void {
+    // A copy, since a part of a string keeps all of it in memory.
+    for (const [, value = ''] of source.matchAll(STRING_LITERAL))
+      if (looksRandom(value)) this.constants.set(Buffer.from(value).toString(), true);
   }
 
   /** An entry of localStorage or sessionStorage. */
@@ -168,7 +188,7 @@ export class Redactor {
   }
 }
 
-/** A header by which a script says who the user is. A key is left out: it is the app's own, and stands in its code. */
+/** A header by which a script says who the user is. A key is left to `learnKeys`, since it may be the app's own. */
 export const carriesToken = (name: string, value: string): boolean =>
   looksLikeCredential(name, value) && !/key|cookie|authenticate|^access-control-|page|continuation|next/i.test(name);
 

@@ -1,12 +1,14 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { Collection } from '../../src/collection/collection.ts';
+import { readRendering, renderingOf } from '../../src/collection/renderings.ts';
 import { canOpenWindow } from '../e2e/app.ts';
 import { cli, crawl, startCli, tempDir, testEngine, until } from '../support/crawl.ts';
 import { ARTICLES, articlesIn, leaksIn, loginAt, PASSWORD, startClub, startClubApp, USER } from '../support/members.ts';
 import { isLongRun } from '../support/needs.ts';
 import { hasProxies, startTinyproxy } from '../support/proxies.ts';
-import { page, redirect, startSite, toLoopback } from '../support/site.ts';
+import { page, redirect, startSite, toLoopback, typed } from '../support/site.ts';
 import { browsersOf, hasChromium, json, rendered, shell } from './support.ts';
 
 describe.runIf(hasChromium)('a login form that takes scripts', () => {
@@ -74,6 +76,43 @@ describe.runIf(hasChromium)('a login form that takes scripts', () => {
     const config = { seeds: [app.origin], allowPrivate: true, ...loginAt(app.loginUrl) };
     const { summary } = await crawl(config, { lookup: toLoopback });
     expect([other.hits, summary.parked[0]?.reason]).toEqual([[], expect.stringMatching(/another site/)]);
+  });
+
+  test.runIf(isLongRun)('no DOM is kept that was made across a lapse, nor the key that its script sent', async () => {
+    const keys: string[] = [];
+    const ids = [0, 1, 2, 3, 4, 5, 6, 7];
+    let [answers, isOpen] = [0, false];
+    const site = await startSite((path, { method, headers }) => {
+      if (path === '/robots.txt') return undefined;
+      if (path === '/door' && method === 'GET')
+        return '<form method=post><input name=u><input type=password name=p></form>';
+      if (path === '/door') {
+        keys.push(`0f1e2d3c4b5a69788796${keys.length}`);
+        isOpen = true;
+        return redirect('/', 303);
+      }
+      if (path.startsWith('/data')) {
+        if (++answers === 3) isOpen = false;
+        if (!isOpen || headers['x-requested-key'] !== keys.at(-1)) return { status: isOpen ? 403 : 401 };
+        return typed('text/plain', 'For members');
+      }
+      if (!isOpen) return redirect('/door');
+      if (path === '/') return page('Home', '/logout', ...ids.map((id) => `/m/${id}`));
+      return `${page(path, '/logout')}<script id=s>const k = '${keys.at(-1)}';
+        fetch('/data' + location.pathname, { method: 'POST', headers: { 'X-Requested-Key': k } })
+          .then((r) => r.text()).then((text) => document.body.append('[' + text + ']'))</script>`;
+    });
+    const config = { seeds: [site.origin], render: 'always' as const, ...loginAt(`${site.origin}/door`) };
+    const { dir, summary, captures } = await crawl(config);
+    using collection = Collection.openForReading(dir);
+    const pages = captures.filter(({ url, domDigest }) => url.includes('/m/') && domDigest);
+    for (const { id } of pages) {
+      const dom = String(await readRendering(dir, renderingOf(collection.db, id), 'dom'));
+      expect(dom).toContain('[For members]');
+      expect(dom).not.toContain('0f1e2d3c4b5a');
+    }
+    expect([new Set(pages.map(({ url }) => url)).size, keys.length]).toEqual([ids.length, 2]);
+    expect(summary).toMatchObject({ failed: 0, findings: [] });
   });
 
   test('a token in an archived answer still works for the next page’s script', async () => {

@@ -55,6 +55,7 @@ describe('signing in by a form', () => {
     const { club, dir, summary } = await crawlClub({ ...options, lasts: 5 }, { concurrency: 3, requisites: false });
     expect([summary.endReason, await articlesIn(dir)]).toEqual(['done', ARTICLES]);
     expect(club.tries.length).toBeLessThanOrEqual(6);
+    expect(summary.findings.map(({ kind }) => kind)).not.toContain('login-wall');
     expect(await leaksIn(dir, club.secrets)).toEqual([]);
   });
 
@@ -170,4 +171,17 @@ test('the redactor takes tokens, and leaves what only looks like one', () => {
   expect(scrubbed).not.toMatch(/Zm9v|9f8e/);
   expect([redactor.reveal(scrubbed, 'a'), redactor.reveal(scrubbed, 'b')]).toEqual([secret, scrubbed]);
   expect(redactor.scrub('u=me&password=harbour')).toBe('u=me&password=REDACTED');
+});
+
+test('a key in a request is a token, unless a script file has it or it is new each time', () => {
+  const redactor = new Redactor();
+  redactor.learnScriptFile('const app={key:"pk_0f1e2d3c4b5a6978"}');
+  const headers: [string, string][] = [
+    ['X-Api-Key', 'pk_0f1e2d3c4b5a6978'],
+    ['Idempotency-Key', '1a2b3c4d5e6f7a8b'],
+    ['X-Sort-Key', 'name'],
+    ['X-Requested-Key', '9f8e7d6c5b4a39281706'],
+  ];
+  redactor.learnKeys(headers, 'a');
+  expect(headers.filter(([, value]) => redactor.scrub(value) !== value)).toEqual(headers.slice(-1));
 });
