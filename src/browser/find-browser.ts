@@ -1,7 +1,7 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { UsageError } from '../protocol/errors.ts';
 import { installedElectron } from '../system/find-electron.ts';
 import { BROWSER_SWITCH } from '../system/process.ts';
@@ -19,6 +19,11 @@ export interface BrowserProgram {
 const LINUX_NAMES = ['google-chrome-stable', 'google-chrome', 'chromium', 'chromium-browser', 'microsoft-edge'];
 const MAC_NAMES = ['Google Chrome', 'Chromium', 'Microsoft Edge'];
 const WINDOWS_PATHS = ['Google/Chrome/Application/chrome.exe', 'Microsoft/Edge/Application/msedge.exe'];
+
+const BROWSER_NAME =
+  /^(?:(?:google[- ]|ungoogled-|org\.chromium\.|com\.google\.)?chrom(?:e|ium)|microsoft[- ]edge|msedge|brave|electron|andante)(?:[- ](?:browser|stable|beta|dev|unstable|canary|nightly|headless-shell|for testing))*(?:\.exe)?$/i;
+/** These lead to the current folder, to an open file or to another machine, without naming a place on this one. */
+const ROUNDABOUT_PATH = /^(?:\/(?:proc|dev)\/|\\\\)/;
 
 const hasDisplay = (): boolean =>
   process.platform !== 'linux' || Boolean(process.env.DISPLAY || process.env.WAYLAND_DISPLAY);
@@ -51,6 +56,28 @@ function electronAt(executable: string): BrowserProgram {
       'Electron cannot render without a display. Install Chromium or Xvfb: sudo apt install chromium',
     );
   return { executable, args: [...(isPackaged ? [] : [appDir]), BROWSER_SWITCH], isElectron: true, needsXvfb };
+}
+
+/** A collection may be someone else's, so its settings must not start just any program, or one that came with it. */
+export function checkStoredBrowser(stored: unknown, dir: string): void {
+  if (stored === null || stored === undefined) return;
+  const path = String(stored);
+  const isOutside = (file: string, folder: string): boolean => {
+    const way = relative(folder, file);
+    return way.startsWith(`..${sep}`) || isAbsolute(way);
+  };
+  const isInstalled = isAbsolute(path)
+    ? path === resolve(path) &&
+      !ROUNDABOUT_PATH.test(path) &&
+      isOutside(path, resolve(dir)) &&
+      (!existsSync(path) || isOutside(realpathSync(path), realpathSync(dir)))
+    : path === basename(path) && !statSync(path, { throwIfNoEntry: false })?.isFile();
+  if (!isInstalled || !BROWSER_NAME.test(basename(path)))
+    throw new UsageError(
+      `The collection's settings name ${JSON.stringify(path)} as the browser. A stored setting may only start an installed ` +
+        'Chrome, Chromium, Edge, Brave or Electron. Pass --browser PATH if you trust it, or --browser auto to find one. ' +
+        'In the window, empty that setting.',
+    );
 }
 
 /** The browser at `path`, or else the app's own, an installed one, or the window's Electron. It downloads nothing. */

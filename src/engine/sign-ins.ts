@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { checkStoredBrowser } from '../browser/find-browser.ts';
 import { UsageError } from '../protocol/errors.ts';
 import type { Input, Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
@@ -28,6 +29,8 @@ export class SignIns {
     const url = parseLoginUrl(input.url, 'The login page');
     const collection =
       dir !== undefined && opened?.config && realFolder(opened.dir) === realFolder(dir) ? opened : null;
+    if (collection && input.config?.browser === undefined)
+      checkStoredBrowser(collection.config?.browser, collection.dir);
     // The browser has a limiter of its own, and two would give the site twice its pace.
     const wasCrawling = opened?.snapshot().run?.state === 'crawling';
     const closer = new AbortController();

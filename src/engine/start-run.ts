@@ -1,5 +1,6 @@
 // The ways in which a run begins: new, as the last one again, resumed, or as a fleet's worker.
 
+import { checkStoredBrowser } from '../browser/find-browser.ts';
 import type { Collection } from '../collection/collection.ts';
 import { createRun, lastRun, type RunRecord } from '../collection/runs.ts';
 import { seedBatches, seedOrigins } from '../collection/urls.ts';
@@ -82,6 +83,7 @@ export class RunStarter {
     const batches = last && seedBatches(this.collection.db, last.id, true);
     const first = batches?.next().value;
     if (!last || !batches || !first) throw new UsageError(NOTHING_TO_CRAWL);
+    if (overlay.browser === undefined) checkStoredBrowser(last.config.browser, this.collection.dir);
     const [{ config }, isDemo] = [await validateConfig(mergeConfig(last.config, overlay)), last.demoPort !== null];
     return this.startNew(newRunConfig(config, first, isDemo, this.secrets, last.config), first, isDemo, batches);
   }
@@ -92,6 +94,7 @@ export class RunStarter {
     const { record } = run;
     const { membership } = run.queues;
     if (membership) return this.joinFleet(membership.name, { redis: membership.own.redis, ...overlay }, seeds);
+    if (overlay.browser === undefined) checkStoredBrowser(record.config.browser, collection.dir);
     const config = secrets.extract((await validateConfig(mergeConfig(record.config, overlay))).config, record.config);
     requireUsable(config, secrets);
     if (config.redis) await this.connect(config.redis);
@@ -103,6 +106,7 @@ export class RunStarter {
 
   async joinFleet(name: string, given: Config, firstSeeds: string[]): Promise<Run> {
     const { collection, secrets, previous } = this;
+    if (given.browser === undefined) checkStoredBrowser(previous?.queues.membership?.own.browser, collection.dir);
     // A worker keeps its whole list, in case Redis loses it.
     const batches = [firstSeeds];
     for await (const batch of this.moreSeeds) batches.push(batch);

@@ -69,7 +69,7 @@ export class RedisBackend {
     const sorted = sortSettings(given, fleet.given);
     const own = { ...earlier?.own, ...sorted.own };
     const { config: fleetConfig } = await validateConfig(mergeConfig(fleet.config, sorted.changes));
-    const config = secrets.extract((await validateConfig({ ...fleet.config, ...own })).config);
+    const config = secrets.extract((await validateConfig({ ...fleetSettings(fleet.config), ...own })).config);
     requireUsable({ ...fleetConfig, ...own }, secrets);
 
     const run = earlier && previous ? previous : newRun(config);

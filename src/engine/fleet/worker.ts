@@ -8,6 +8,7 @@ import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { reconfigure, validateConfig } from '../validate-config.ts';
 import type { Board } from '../views/board.ts';
 import type { FleetMember } from './member.ts';
+import { fleetSettings } from './own-settings.ts';
 import { StatusReporter } from './status-reporter.ts';
 
 const HOLD_MS = 3000;
@@ -164,7 +165,7 @@ export class FleetWorker {
     const config = JSON.stringify(this.member.config);
     if (config === this.appliedConfig && !this.hasUnusableConfig) return false;
     try {
-      const validated = await validateConfig({ ...this.member.config, ...this.membership.own });
+      const validated = await validateConfig({ ...fleetSettings(this.member.config), ...this.membership.own });
       await reconfigure(this.run, crawler, this.run.secrets.extract(validated.config));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
