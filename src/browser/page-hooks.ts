@@ -8,6 +8,8 @@ export interface PageHooks {
   /** Whether any script would notice scrolling. */
   watchesScrolling(): boolean;
   notes: Set<string>;
+  /** The addresses that were given to `window.open`. */
+  opened: Set<string>;
 }
 
 export interface HookedWindow {
@@ -64,7 +66,12 @@ export function installHooks(): void {
   const refuseForm = refuse('A script tried to submit a form, which was not sent');
   HTMLFormElement.prototype.submit = refuseForm;
   addEventListener('submit', (event) => refuseForm() ?? event.preventDefault(), true);
-  Object.assign(window, { open: refuse('A pop-up was blocked'), print() {}, close() {} });
+  const opened = new Set<string>();
+  const open = (url?: string | URL): null => {
+    if (url) opened.add(URL.parse(url, document.baseURI)?.href ?? '');
+    return refuse('A pop-up was blocked')();
+  };
+  Object.assign(window, { open, print() {}, close() {} });
   // Service workers and shared workers belong to no page, and WebRTC goes around every proxy.
   Reflect.deleteProperty(Navigator.prototype, 'serviceWorker');
   for (const name of ['SharedWorker', 'RTCPeerConnection', 'webkitRTCPeerConnection'])
@@ -143,6 +150,7 @@ export function installHooks(): void {
     watchesScrolling: () =>
       watchesScrolling || Boolean(window.onscroll || document.onscroll || document.querySelector('[onscroll]')),
     notes,
+    opened,
   };
   Object.defineProperty(window, '__andante', { value: hooks });
 }

@@ -73,6 +73,10 @@ export class PageLoad {
     this.abandon();
     return this.inTime(async () => {
       await this.readScreens(false);
+      const opened = await this.inEachFrame((frameId) =>
+        tab.evaluateIn(frameId, () => [...((window as HookedWindow).__andante?.opened ?? [])]),
+      );
+      this.keep([...traffic.opened, ...opened.flat()].map((href) => ({ href: String(href), tag: '<a>', inner: '' })));
       const notes = await tab.evaluate(() => [...((window as HookedWindow).__andante?.notes ?? [])]);
       for (const note of [...notes, ...(cutShort ? [cutShort] : [])]) traffic.note(String(note));
       const page = await tab.evaluateApart(tab.mainFrameId, serialise, maxParseBytes);
@@ -163,9 +167,14 @@ export class PageLoad {
   private async readScreens(mayScroll: boolean): Promise<boolean> {
     const { maxLinksPerPage } = this.job.limits;
     const screens = await this.inEachFrame((id) => this.tab.evaluateApart(id, readScreen, mayScroll, maxLinksPerPage));
-    for (const anchor of screens.flatMap(({ anchors }) => anchors))
-      if (this.anchors.size < maxLinksPerPage && !this.anchors.has(anchor.href)) this.anchors.set(anchor.href, anchor);
+    this.keep(screens.flatMap(({ anchors }) => anchors));
     return screens.some(({ hasMoved }) => hasMoved);
+  }
+
+  private keep(anchors: Anchor[]): void {
+    const { maxLinksPerPage } = this.job.limits;
+    for (const anchor of anchors)
+      if (this.anchors.size < maxLinksPerPage && !this.anchors.has(anchor.href)) this.anchors.set(anchor.href, anchor);
   }
 
   /** A frame may go at any time, and then gives no result. */

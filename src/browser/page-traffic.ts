@@ -52,6 +52,8 @@ export class PageTraffic extends EventEmitter<{ idle: []; waiting: [isWaiting: b
   /** Its frames' addresses. */
   readonly documents = new Set<string>();
   readonly open = new Set<PausedRequest>();
+  /** The links that its scripts followed into another window. */
+  readonly opened = new Set<string>();
   /** Where it tried to go by itself. */
   navigatedTo: string | null = null;
   /** Goes up with each request, and each frame that has loaded. */
@@ -93,6 +95,10 @@ export class PageTraffic extends EventEmitter<{ idle: []; waiting: [isWaiting: b
       tab.listen<{ url: string }>('Network.webSocketCreated', ({ url }) =>
         this.note(`A WebSocket to ${withoutQuery(url)} was blocked`),
       ),
+      tab.listen<{ url: string }>('Page.windowOpen', ({ url }) => {
+        if (this.opened.size < options.maxRequests) this.opened.add(url);
+        this.note('A pop-up was blocked');
+      }),
       tab.listen('Page.javascriptDialogOpening', () => this.note('A dialog was dismissed')),
     ];
     tab.onRequest = (request) => this.serve(request);

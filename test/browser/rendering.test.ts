@@ -1,8 +1,10 @@
-import { writeFileSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Command } from 'commander';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { checkStoredBrowser, findBrowser } from '../../src/browser/find-browser.ts';
+import { TabPool } from '../../src/browser/tab-pool.ts';
 import { addCrawlFlags, configFrom } from '../../src/cli/crawl-flags.ts';
 import { cli, crawl, reasons, tempDir } from '../support/crawl.ts';
 import { page, redirect, startSite, toLoopback, typed } from '../support/site.ts';
@@ -25,6 +27,27 @@ test('a browser is stored by its full path, until "auto" forgets it', async () =
   expect(await browserOf('--browser', 'bin/chrome')).toBe(resolve('bin/chrome'));
   expect(await browserOf('--browser', 'chromium')).toBe('chromium');
   expect(await browserOf('--browser', 'auto')).toBeNull();
+});
+
+test('a stored browser has to be an installed one', () => {
+  const [dir, elsewhere] = [tempDir(), tempDir()];
+  writeFileSync(join(dir, 'chrome'), '');
+  symlinkSync(dir, join(elsewhere, 'link'));
+  for (const path of [null, 'chromium', join(elsewhere, 'Google Chrome'), join(elsewhere, 'msedge.exe')])
+    checkStoredBrowser(path, dir);
+  const others = ['sh', 'bin/chrome', '/proc/self/cwd/chrome', join(elsewhere, 'chrome.sh')];
+  for (const path of [...others, join(dir, 'chrome'), join(elsewhere, 'link', 'chrome')])
+    expect(() => checkStoredBrowser(path, dir), path).toThrow('--browser');
+});
+
+test('no command starts another program that a collection names', async () => {
+  const site = await startSite({ '/': page('Home') });
+  const { dir, engine } = await crawl({ seeds: [site.origin], browser: join(tempDir(), 'program') });
+  for (const request of ['resume', 'crawlAgain'] as const)
+    await expect(engine.request(request, {})).rejects.toThrow('Pass --browser');
+  await expect(engine.request('signIn', { url: site.origin, dir, config: {} })).rejects.toThrow('Pass --browser');
+  await engine.request('close', {});
+  expect((await cli('resume', dir, '--browser', 'auto')).code).toBe(0);
 });
 
 test('without a browser, a seed with a route is its document', async () => {
@@ -126,11 +149,29 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
     expect(withDom.sort()).toEqual(ids.map((id) => `/shop/${id}`));
   });
 
+  test('a tab has its new document before it is sent anywhere else', async () => {
+    const pool = new TabPool(() => findBrowser(null));
+    onTestFinished(() => pool.close());
+    await pool.use('site', async (tab) => {
+      const body = Buffer.from(shell(`onbeforeunload = () => 'stay'`));
+      tab.onRequest = async () => ({ status: 200, headers: [['Content-Type', 'text/html']], body });
+      let shown = '';
+      tab.listen<{ frame: { url: string } }>('Page.frameNavigated', ({ frame }) => {
+        shown = frame.url;
+      });
+      for (const url of ['http://site.test/one', 'about:blank', 'http://site.test/two', 'about:blank']) {
+        await tab.navigate(url);
+        expect(shown).toBe(url);
+      }
+    });
+  });
+
   test('a page that misbehaves costs that page only, and sends nothing that it should not', async () => {
     const scripts = {
       hang: 'for (;;);',
       dialogs: `alert('a'); confirm('b'); prompt('c'); onbeforeunload = () => 'stay'; app.textContent = 'After the dialogs'`,
-      escapes: `open('/popup'); new WebSocket('ws://' + location.host + '/socket?token=1'); new EventSource('/events');
+      escapes: `open('/pop' + 'up'); Object.assign(document.createElement('a'), { href: '/t' + 'ab', target: '_blank' }).click();
+        new WebSocket('ws://' + location.host + '/socket?token=1'); new EventSource('/events');
         fetch('/account/logout'); fetch('/private/data'); navigator.serviceWorker?.register('/worker.js');
         app.innerHTML = '<form method="post" action="/form"></form><a download href="data:,x">Stays</a>'; app.firstChild.submit(); app.lastChild.click();
         document.cookie = 'theme=dark'; localStorage.theme = sessionStorage.theme = 'dark'`,
@@ -143,6 +184,8 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
       '/robots.txt': typed('text/plain', 'User-agent: *\nDisallow: /private/'),
       '/': page('Home', ...Object.keys(scripts).map((name) => `/${name}`)),
       '/target': page('Target'),
+      '/popup': page('Pop-up'),
+      '/tab': page('Tab'),
       '/login': redirect('/'),
       ...Object.fromEntries(Object.entries(scripts).map(([name, script]) => [`/${name}`, shell(script)])),
     });
@@ -151,6 +194,8 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
     expect(await reasons(run, 'done')).toMatchObject({
       '/hang': 'It hangs in the browser',
       '/late': null,
+      '/popup': null,
+      '/tab': null,
       '/dialogs': null,
       '/forwards': `Redirects to ${site.origin}/target`,
     });
@@ -167,7 +212,7 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
       /robots.txt says/,
     ])
       expect(notes).toContainEqual(expect.stringMatching(note));
-    expect(site.paths().filter((path) => /popup|socket|events|logout|private|worker|form$/.test(path))).toEqual([]);
+    expect(site.paths().filter((path) => /socket|events|logout|private|worker|form$/.test(path))).toEqual([]);
     expect(site.paths().filter((path) => path.startsWith('/poll?')).length).toBeLessThan(6);
     const examples = run.summary.findings.flatMap(({ kind, examples }) =>
       kind === 'rendered-in-part' ? examples : [],
