@@ -13,6 +13,7 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   maxRate: ['Pace', 'Ceiling'],
   concurrency: ['Pace', 'In-flight cap'],
   burst: ['Pace', 'Burst'],
+  refusalBudget: ['Pace', 'Refusal budget'],
   hourlyBudget: ['Pace', 'Hourly budget'],
   dailyBudget: ['Pace', 'Daily budget'],
   maxWaitSeconds: ['Pace', 'Longest wait'],

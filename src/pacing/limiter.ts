@@ -80,6 +80,8 @@ export interface PaceView {
   allowedRate: number | null;
   learnedLimit: number | null;
   inFlight: number;
+  /** Of the refusal budget. Null for a target that has none. */
+  refusalsLeft: number | null;
   tuning: Tuning;
 }
 

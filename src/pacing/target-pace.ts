@@ -221,6 +221,7 @@ export class TargetPace {
       allowedRate: stop ? 0 : finiteOrNull(this.allowedRate),
       learnedLimit: finiteOrNull(limit),
       inFlight: this.inFlight,
+      refusalsLeft: this.tuning.refusalBudget,
       tuning: this.tuning,
     };
   }

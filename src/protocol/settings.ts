@@ -35,6 +35,10 @@ const tuningShape = {
   mode: z
     .enum(['adaptive', 'fixed'])
     .describe('Adaptive finds the limit under the ceiling; fixed runs at the ceiling.'),
+  refusalBudget: count
+    .max(1000)
+    .nullable()
+    .describe('The most refusals to draw from one target in any 10 minutes. Empty: no limit.'),
   hourlyBudget: count.nullable().describe('The most requests to one target in any hour.'),
   dailyBudget: count.nullable().describe('The most requests to one target in any 24 hours.'),
   maxWaitSeconds: seconds.describe('A server that asks for a longer wait than this has its target parked.'),
@@ -167,12 +171,12 @@ export type TargetSettings = z.infer<typeof namedTargetSchema>;
 export const tuningSchema = z.object({ ...tuningShape, paused: z.boolean() });
 export type Tuning = z.infer<typeof tuningSchema>;
 
-type Preset = Pick<Settings, 'rate' | 'minRate' | 'maxRate' | 'concurrency' | 'burst'>;
+type Preset = Pick<Settings, 'rate' | 'minRate' | 'maxRate' | 'concurrency' | 'burst' | 'refusalBudget'>;
 
 export const PRESETS: Record<PresetName, Preset> = {
-  gentle: { rate: 0.5, minRate: 0.05, maxRate: 1, concurrency: 1, burst: 1 },
-  standard: { rate: 1, minRate: 0.2, maxRate: 10, concurrency: 4, burst: 2 },
-  'own-site': { rate: null, minRate: 1, maxRate: null, concurrency: 16, burst: 16 },
+  gentle: { rate: 0.5, minRate: 0.05, maxRate: 1, concurrency: 1, burst: 1, refusalBudget: 4 },
+  standard: { rate: 1, minRate: 0.2, maxRate: 10, concurrency: 4, burst: 2, refusalBudget: 4 },
+  'own-site': { rate: null, minRate: 1, maxRate: null, concurrency: 16, burst: 16, refusalBudget: null },
 };
 
 const MIB = 1024 * 1024;
