@@ -1,4 +1,5 @@
 // npm run bench:pacing [-- --sockets] [--seed N] [--hosts N]
+// npm run bench:pacing -- --real [--seed N] [--minutes N] [--copies N]
 import { parseArgs } from 'node:util';
 import { HEADLINE, OTHERS, VARIANTS } from './hosts.ts';
 import { printTable, type Score } from './score.ts';
@@ -7,6 +8,9 @@ import { type RateRange, simulate } from './virtual.ts';
 const { values } = parseArgs({
   options: {
     sockets: { type: 'boolean' },
+    real: { type: 'boolean' },
+    minutes: { type: 'string', default: '10' },
+    copies: { type: 'string', default: '1' },
     seed: { type: 'string', default: '1' },
     hosts: { type: 'string', default: '40' },
   },
@@ -26,7 +30,13 @@ async function scoresOf(kinds: string[], hosts: number, seconds: number, range: 
 
 const all = (rows: [string, Score[]][]) => rows.flatMap(([, scores]) => scores);
 
-if (values.sockets) {
+if (values.real) {
+  const [minutes, copies] = [Number(values.minutes), Number(values.copies)];
+  if (!Number.isInteger(firstSeed) || !(minutes > 0) || !Number.isInteger(copies) || copies < 1 || copies > 100)
+    throw new Error('Give a whole --seed, --minutes above 0, and from 1 to 100 --copies.');
+  const { againstRealLimiters } = await import('./real.ts');
+  await againstRealLimiters(firstSeed, minutes, copies);
+} else if (values.sockets) {
   const { overSockets } = await import('./sockets.ts');
   const rows = await overSockets(firstSeed);
   printTable('2 minutes over loopback sockets, one host of each kind', [...rows, ['**Mean of the eight**', all(rows)]]);

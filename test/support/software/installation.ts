@@ -71,8 +71,8 @@ export class Installation {
     }
   }
 
-  /** Starts a server, and resolves once it listens on this loopback port or Unix socket. */
-  async serve(address: number | string, program: string, ...args: string[]): Promise<void> {
+  /** Starts a server, and resolves once it listens on this loopback port, Unix socket or address. */
+  async serve(address: number | string | NetConnectOpts, program: string, ...args: string[]): Promise<void> {
     // In a process group of its own, so that its workers can be ended with it.
     const child = spawn(program, args, { cwd: this.dir, env: this.env, detached: true });
     await once(child, 'spawn');
@@ -82,7 +82,8 @@ export class Installation {
       stream.on('data', (chunk) => (output = (output + chunk).slice(-2000)));
     }
     const deadlineMs = Date.now() + START_TIMEOUT_MS;
-    while (!(await accepts(typeof address === 'number' ? { host: '127.0.0.1', port: address } : { path: address }))) {
+    const place = typeof address === 'number' ? { host: '127.0.0.1', port: address } : address;
+    while (!(await accepts(typeof place === 'string' ? { path: place } : place))) {
       if (child.exitCode !== null || Date.now() > deadlineMs) throw new Error(`${program} did not start:\n${output}`);
       await sleep(25);
     }
