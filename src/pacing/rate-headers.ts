@@ -13,6 +13,11 @@ const NUMBER = /^\d+(\.\d+)?$/;
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const NAMED_WINDOW_MS: Record<string, number> = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 const SEPARATE_HEADER = /^(?:x-)?rate-?limit-(?:(requests?)-)?remaining(?:-(\w+))?$/;
+const SHOPIFY_HEADER = 'x-shopify-shop-api-call-limit';
+/** Shopify's buckets hold 40 and leak 2 a second, or hold 400 and leak 20. */
+const SHOPIFY_DRAIN_MS = 20_000;
+/** Too Many Requests, Twitter's Enhance Your Calm, and Shopify's Security Rejection. */
+const RATE_STATUSES = new Set([429, 420, 430]);
 
 /** The three HTTP date shapes and ISO 8601, all as UTC. */
 function parseDate(text: string): number | null {
@@ -68,13 +73,13 @@ function listItems(headers: HeaderList, name: string): [string, Map<string, unkn
   }
 }
 
-/** `RateLimit: "hour";r=40;t=90`, from draft 08 on. */
+/** `RateLimit: "hour";r=40;t=90`, from draft 08 on, or with `a` and `w` in place of `r` and `t`. */
 function listQuotas(headers: HeaderList): StatedQuota[] {
   const policies = new Map(listItems(headers, 'ratelimit-policy'));
   return listItems(headers, 'ratelimit').flatMap(([name, parameters]) => {
     const policy = policies.get(name);
-    const remaining = parameters.get('r');
-    const seconds = parameters.get('t') ?? policy?.get('w');
+    const remaining = parameters.get('r') ?? parameters.get('a');
+    const seconds = parameters.get('t') ?? parameters.get('w') ?? policy?.get('w');
     const size = policy?.get('q');
     if (String(policy?.get('qu') ?? 'requests') !== 'requests') return [];
     if (typeof remaining !== 'number' || typeof seconds !== 'number' || remaining < 0 || seconds < 0) return [];
@@ -90,10 +95,16 @@ function dictionaryQuotas(value: string): StatedQuota[] {
   return [{ name: 'ratelimit', remaining, resetInMs: seconds * 1000, size: member('limit') }];
 }
 
+/** Not those that count something else, such as `x-ratelimit-remaining-tokens`. */
+function countsRequestsLeft(name: string): boolean {
+  const match = SEPARATE_HEADER.exec(name);
+  const suffix = match?.[2] ?? 'requests';
+  return match !== null && (suffix === 'requests' || Object.hasOwn(NAMED_WINDOW_MS, suffix));
+}
+
 /** `RateLimit-Remaining`, `X-RateLimit-Remaining` and their relatives, each with its own Reset and Limit. */
 function separateQuota(name: string, headers: HeaderList, nowMs: number): StatedQuota[] {
   const suffix = SEPARATE_HEADER.exec(name)?.[2];
-  if (suffix !== undefined && suffix !== 'requests' && !Object.hasOwn(NAMED_WINDOW_MS, suffix)) return [];
   const sibling = (word: string): string | undefined => headerValue(headers, name.replace('remaining', word))?.trim();
   const remaining = leadingNumber(sibling('remaining'));
   const windowSeconds = /;\s*w(?:indow)?=(\d+)/.exec(`${sibling('limit')} ${sibling('policy')}`)?.[1];
@@ -104,12 +115,53 @@ function separateQuota(name: string, headers: HeaderList, nowMs: number): Stated
   return [{ name, remaining, resetInMs: waitMs, size: leadingNumber(sibling('limit')) }];
 }
 
-export function statedQuotas(headers: HeaderList, nowMs: number): StatedQuota[] {
+/**
+ * `32/40` is a leaky bucket's level and size, and it resets when it has drained. Spreading the room that is left over
+ * that time settles at the leak rate, with the bucket half full.
+ */
+function bucketQuota(value: string): StatedQuota[] {
+  const [, level = 0, size = 0] = /^\s*(\d{1,9})\s*\/\s*(\d{1,9})\s*$/.exec(value)?.map(Number) ?? [];
+  if (size === 0) return [];
+  const used = Math.min(level, size);
+  return [{ name: SHOPIFY_HEADER, remaining: size - used, resetInMs: (used * SHOPIFY_DRAIN_MS) / size, size }];
+}
+
+function limitHeaderNames(headers: HeaderList): string[] {
   const names = new Set(headers.map(([name]) => name.toLowerCase()).filter((name) => name.includes('limit')));
   // A cached response repeats figures that were true for someone else, some time ago.
-  if (names.size === 0 || Number(headerValue(headers, 'age') ?? 0) > 0) return [];
-  return [...names].flatMap((name) => {
+  return names.size === 0 || Number(headerValue(headers, 'age') ?? 0) > 0 ? [] : [...names];
+}
+
+export function statedQuotas(headers: HeaderList, nowMs: number): StatedQuota[] {
+  return limitHeaderNames(headers).flatMap((name) => {
     if (name === 'ratelimit') return [...listQuotas(headers), ...dictionaryQuotas(headerValue(headers, name) ?? '')];
-    return SEPARATE_HEADER.test(name) ? separateQuota(name, headers, nowMs) : [];
+    if (name === SHOPIFY_HEADER) return bucketQuota(headerValue(headers, name) ?? '');
+    return countsRequestsLeft(name) ? separateQuota(name, headers, nowMs) : [];
   });
+}
+
+/** With or without a time for its reset. Some servers say -1 for no limit, so only a plain 0 counts. */
+function isQuotaSpent(headers: HeaderList): boolean {
+  const saysZero = (name: string): boolean => {
+    const value = headerValue(headers, name) ?? '';
+    if (name === 'ratelimit') return /(^|[;,])\s*(r|a|remaining)=0\s*($|[;,])/.test(value);
+    if (name === SHOPIFY_HEADER) return bucketQuota(value)[0]?.remaining === 0;
+    return countsRequestsLeft(name) && /^\s*0+(\.0+)?\s*($|[;,])/.test(value);
+  };
+  return limitHeaderNames(headers).some(saysZero);
+}
+
+/** What in a response's head says that requests come too fast. Null if nothing does. */
+export function rateRefusal(
+  status: number,
+  headers: HeaderList,
+  nowMs: number,
+): 'status' | 'retry-after' | 'quota' | null {
+  if (status < 400) return null;
+  if (RATE_STATUSES.has(status)) return 'status';
+  // Some caches put `Retry-After: 0` on every error page of their own, so other statuses must ask for a real wait.
+  if (status === 503 ? headerValue(headers, 'retry-after') !== undefined : retryAfterMs(headers, nowMs) !== null)
+    return 'retry-after';
+  // The last request that a quota allows is told 0 too, and its page may simply be missing.
+  return status !== 404 && status !== 410 && isQuotaSpent(headers) ? 'quota' : null;
 }

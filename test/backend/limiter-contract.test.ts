@@ -188,6 +188,23 @@ describe.runIf(hasRedis())('processes that share a Redis', () => {
     expect(late.view()).toMatchObject({ state: 'holding', stateText: 'Retry-After' });
   });
 
+  test('share a bucket that Shopify says is full', async () => {
+    const redis = await startRedis();
+    const [first, second] = [await processOn(redis, UNPACED), await processOn(redis, UNPACED)];
+    await second.finish(await second.take());
+    const permit = await first.take();
+    await first.report({
+      type: 'answered',
+      permit,
+      status: 200,
+      headers: [['X-Shopify-Shop-Api-Call-Limit', '40/40']],
+    });
+    await first.finish(permit);
+    // It hears of the quota with this answer.
+    await second.ask();
+    expect(second.view()).toMatchObject({ state: 'holding', stateText: 'Quota used up' });
+  });
+
   test('learn one limit from all of their traffic', async () => {
     const redis = await startRedis();
     const config = { rate: 20, maxRate: 20 };

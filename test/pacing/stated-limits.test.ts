@@ -67,6 +67,8 @@ describe('quota headers', () => {
   test.each<Record<string, string>>([
     { RateLimit: '"hour";r=40;t=90', 'RateLimit-Policy': '"hour";q=500;w=3600' },
     { RateLimit: '"short";r=40', 'RateLimit-Policy': '"short";q=500;w=90' },
+    { RateLimit: '"x";a=40;w=90' },
+    { RateLimit: '"x";a=40;w=90', 'RateLimit-Policy': '"x";q=500;w=3600' },
     { RateLimit: 'limit=500, remaining=40, reset=90' },
     separate('RateLimit', '90'),
     separate('X-RateLimit', '90'),
@@ -86,6 +88,8 @@ describe('quota headers', () => {
     { RateLimit: '"b";r=40;t=90', 'RateLimit-Policy': '"b";q=500;qu="content-bytes"' },
     { ...separate('X-RateLimit', '90'), Age: '30' },
     separate('X-RateLimit', 'later'),
+    { 'X-Shopify-Shop-Api-Call-Limit': '3/0' },
+    { 'X-Shopify-Shop-Api-Call-Limit': 'many' },
   ])('%j is ignored', (headers) => {
     expect(statedQuotas(Object.entries(headers), EPOCH_MS)).toEqual([]);
   });
@@ -98,6 +102,22 @@ describe('quota headers', () => {
     const simulation = await oneSite(announcedQuota({ quota, windowSeconds })).run(240);
     expect(refusals(simulation)).toEqual([]);
     expect(simulation.rate(0, 240)).toBeGreaterThan((quota / windowSeconds) * 0.8);
+  });
+
+  test.each([
+    [40, 2],
+    [80, 4],
+    [40, 1],
+  ])("Shopify's bucket of %i that leaks %i a second is used without a 429", async (size, leak) => {
+    let [level, lastSeconds] = [0, 0];
+    const bucket = scripted((seconds) => {
+      [level, lastSeconds] = [Math.max(0, level - (seconds - lastSeconds) * leak), seconds];
+      if (level + 1 > size) return reply(429);
+      return reply(200, { 'X-Shopify-Shop-Api-Call-Limit': `${Math.ceil(++level)}/${size}` });
+    });
+    const simulation = await oneSite(bucket).run(300);
+    expect(refusals(simulation)).toEqual([]);
+    expect(simulation.rate(120, 300)).toBeGreaterThan(leak * 0.9);
   });
 
   test('a quota that is used up stays so after a restart', async () => {

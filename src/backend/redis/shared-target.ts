@@ -4,7 +4,7 @@ import type { TargetPace } from '../../pacing/target-pace.ts';
 import { type PaceEvent, type PaceReply, type PaceUpdate, type SharedHold, UNPACED } from './permit-script.ts';
 
 /** Only these leave the process: others may hold cookies. */
-const RATE_HEADER = /rate-?limit|^retry-after$/i;
+const RATE_HEADER = /rate-?limit|api-call-limit$|^retry-after$/i;
 const MAX_UNSENT_EVENTS = 500;
 
 const finite = (rate: number): number => Math.min(rate, UNPACED);

@@ -3,10 +3,11 @@
 
 import QuickLRU from 'quick-lru';
 import { formatDuration } from '../../protocol/format.ts';
-import { type HeaderList, headerValue } from '../../protocol/headers.ts';
+import type { HeaderList } from '../../protocol/headers.ts';
 import { isValid } from '../../protocol/verdicts.ts';
 import type { Decision } from '../../protocol/views.ts';
 import type { Feedback } from '../limiter.ts';
+import { rateRefusal } from '../rate-headers.ts';
 import type { Exit, ExitPath, PathSession } from './exit.ts';
 import type { TargetExits } from './target-exits.ts';
 
@@ -48,7 +49,7 @@ export class ExitSignals {
 
   /** Acts on the head alone, before another permit can be granted. */
   onHead(use: ExitUse, status: number, headers: HeaderList, nowMs: number): void {
-    if (status === 429 || (status >= 400 && headerValue(headers, 'retry-after') !== undefined)) this.pin(use, nowMs);
+    if (rateRefusal(status, headers, nowMs)) this.pin(use, nowMs);
   }
 
   reached({ target, exits, session, grantedAtMs, url }: ExitUse, nowMs: number): void {
