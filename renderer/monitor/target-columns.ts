@@ -47,7 +47,15 @@ export const TARGET_COLUMNS: TargetColumn[] = [
     title: 'Challenges',
     width: '62px',
     isNumber: true,
+    isExtra: true,
     sortValue: ({ verdicts }) => challengesOf(verdicts),
+  },
+  {
+    key: 'refusalsLeft',
+    title: 'Refusals left',
+    width: '68px',
+    isNumber: true,
+    sortValue: ({ refusalsLeft }) => refusalsLeft ?? Infinity,
   },
   {
     key: 'valid',

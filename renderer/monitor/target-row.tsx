@@ -5,6 +5,7 @@ import { challengesOf, shownValidShare } from '../../src/protocol/verdicts.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { tune } from '../shared/edit-settings.ts';
 import { IconButton } from '../shared/parts.tsx';
+import { budgetLook } from '../shared/refusal-budget.ts';
 import { runAction, useApp } from '../shared/store.ts';
 import { Cell } from '../shared/virtual-grid.tsx';
 import { RateSlider } from './rate-slider.tsx';
@@ -42,6 +43,7 @@ export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): Rea
   if (!target) return null;
   const { tuning, verdicts, latencyMs, state } = target;
   const share = shownValidShare(target);
+  const budget = budgetLook(target);
   return (
     <>
       <Cell className="row">
@@ -86,7 +88,10 @@ export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): Rea
       {isWide && <Count value={target.inFlight} />}
       <Count value={target.queued} />
       <Count value={verdicts.throttled} tone="warn" />
-      <Count value={challengesOf(verdicts)} tone="warn" />
+      {isWide && <Count value={challengesOf(verdicts)} tone="warn" />}
+      <Cell className={`number ${budget.tone}`} title={budget.hint}>
+        {budget.left ?? '–'}
+      </Cell>
       <Cell className={(share ?? 1) < 0.9 ? 'number bad' : 'number'}>{formatShare(share)}</Cell>
       <Cell className="number quiet">{latencyMs === null ? '–' : `${formatCount(Math.round(latencyMs))} ms`}</Cell>
       <Cell className="row">

@@ -10,7 +10,7 @@ import { TargetRow } from './target-row.tsx';
 import { hasProblems } from './target-state.tsx';
 
 const REORDER_EVERY_MS = 2000;
-const WIDE = matchMedia('(width >= 1360px), (1200px <= width < 1280px)');
+const WIDE = matchMedia('(width >= 1380px)');
 
 interface Arrangement {
   search: string;

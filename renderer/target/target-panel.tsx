@@ -5,6 +5,7 @@ import { create } from 'zustand';
 import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { DecisionLog, useDecisions } from '../shared/decision-log.tsx';
 import { IconButton, Tabs } from '../shared/parts.tsx';
+import { budgetLook } from '../shared/refusal-budget.ts';
 import { useApp } from '../shared/store.ts';
 import { useHistory } from '../shared/time-chart.tsx';
 import { BadResponsesTab } from './bad-responses-tab.tsx';
@@ -49,6 +50,17 @@ function PaceTab({ name }: { name: string }): ReactElement {
   );
 }
 
+function RefusalsLeft({ name }: { name: string }): ReactElement | null {
+  const target = useApp((state) => state.targets.get(name));
+  const budget = target && budgetLook(target);
+  if (!budget?.left) return null;
+  return (
+    <span className={`refusals-left ${budget.tone}`} title={budget.hint}>
+      {budget.left} refusals left
+    </span>
+  );
+}
+
 export function TargetPanel({ name }: { name: string }): ReactElement {
   const { tab, suggestion, isEnlarged } = usePanel();
   useEffect(() => {
@@ -62,6 +74,7 @@ export function TargetPanel({ name }: { name: string }): ReactElement {
         </h2>
         <Tabs label="Details" tabs={TABS} current={tab} onChange={(next) => usePanel.setState({ tab: next })} />
         <span className="grow" />
+        <RefusalsLeft name={name} />
         {tab === 'pace' && <span className="quiet marks-key">▼ cut &ensp;■ hold &ensp;◆ your change</span>}
         <IconButton
           icon={isEnlarged ? ChevronsDown : ChevronsUp}

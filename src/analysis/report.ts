@@ -32,6 +32,7 @@ import { resolveSettings, targetSettings, userAgentOf } from '../settings/resolv
 import { splitSecrets } from '../settings/secrets.ts';
 import { PRODUCT_TOKEN, VERSION } from '../system/process.ts';
 import { audit } from './audit/audit.ts';
+import { type WorstSpell, worstTenMinutes } from './refusals.ts';
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [440, 150, 52, 20, 8];
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
@@ -110,7 +111,14 @@ function overview(history: HistoryPoint[]): string {
   ].join('');
 }
 
-function conduct(db: Database, runId: number, settings: Settings, target: string, counts: Counts): string {
+function conduct(
+  db: Database,
+  runId: number,
+  settings: Settings,
+  target: string,
+  counts: Counts,
+  worst?: WorstSpell,
+): string {
   const own = targetSettings(settings, target);
   const robots = listRobotsFiles(db, runId, target, LISTED_ROBOTS_FILES);
   const delaySeconds = Math.max(
@@ -125,6 +133,8 @@ function conduct(db: Database, runId: number, settings: Settings, target: string
   const facts = [
     ['Most requests in one second', counts.peakPerSecond ?? 'not recorded'],
     ['Ceiling', `${formatRate(own.maxRate)}, ${own.concurrency} in flight`],
+    ['Worst ten minutes', worst ? `${plural(worst.count, 'refusal')} from ${utc(worst.fromMs)}` : 'no refusals'],
+    ['Refusal budget', own.refusalBudget === null ? 'none' : `${own.refusalBudget} in ten minutes`],
     ['Times slowed down', slowdowns],
     ['Retry-After holds obeyed', retryAfters],
     [
@@ -191,6 +201,7 @@ export function runReport({ db, name }: Collection): string {
   const sum = (of: (counts: Counts) => number): number => tallies.reduce((total, [, counts]) => total + of(counts), 0);
   const [pages, requests] = [sum(pagesSaved), sum(({ verdicts }) => totalOf(verdicts))];
   const { queued, failed } = new UrlQueries(db, run.id).counts(null);
+  const worst = worstTenMinutes(db, run.id);
   const rows = tallies.map(([target, { verdicts, saved, savedMedia, bytes, peakPerSecond }]) => [
     ...[
       target,
@@ -199,14 +210,14 @@ export function runReport({ db, name }: Collection): string {
       formatBytes(bytes),
       formatShare(validShare(verdicts)),
     ],
-    ...[verdicts.throttled, challengesOf(verdicts), peakPerSecond ?? '–'],
+    ...[verdicts.throttled, challengesOf(verdicts), worst.get(target)?.count ?? 0, peakPerSecond ?? '–'],
   ]);
   const { seeds: _seeds, caFile: _caFile, browser: _browser, ...rest } = settings;
   const shown = { ...rest, proxies: settings.proxies.length };
   const settingRows = Object.entries(shown).map(([key, value]) => [key, settingText(value)]);
   const detailed = tallies
     .slice(0, DETAILED_TARGETS)
-    .map(([target, counts]) => conduct(db, run.id, settings, target, counts));
+    .map(([target, counts]) => conduct(db, run.id, settings, target, counts, worst.get(target)));
   const title = escapeHtml(`${name}, run ${run.id}`);
   return `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>${title}</title><style>${STYLE}</style>
@@ -215,7 +226,7 @@ ${plural(pages, 'page')} saved in ${plural(requests, 'request')} and ${formatByt
 ${plural(failed, 'URL')} failed, and ${formatCount(queued)} remain queued.</p>
 ${auditSection(audit(db))}
 <h2>Progress</h2><div class="charts">${overview(readHistory(db, run.id, WHOLE_RUN, { lastMs: null, maxPoints: 300 }))}</div>
-<h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Peak in 1 s'], rows)}
+<h2>Targets</h2>${table(['Target', 'Requests', 'Pages', 'Received', 'Valid', '429s', 'Challenges', 'Most refusals in 10 min', 'Peak in 1 s'], rows)}
 ${exits(db, run.id)}
 <h2>Conduct</h2>${tallies.length > DETAILED_TARGETS ? `<p>For the ${DETAILED_TARGETS} busiest targets.</p>` : ''}
 ${detailed.join('\n')}

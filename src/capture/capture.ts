@@ -4,7 +4,8 @@ import type { HttpHead } from '../archive/http-head.ts';
 import { ResponseBlock } from '../archive/records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import { bytesToInspect, type Inspection, type InspectJob, inspectJob } from '../inspect/job.ts';
-import type { Feedback, Permit } from '../pacing/limiter.ts';
+import { mayBeRefusal } from '../pacing/doubts.ts';
+import type { Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
@@ -14,6 +15,7 @@ import type { FetchError } from '../transport/fetch-error.ts';
 import type { CookieExchange } from '../transport/guarded-jar.ts';
 import type { Redactor } from '../transport/redactor.ts';
 import type { Exchange, Transport } from '../transport/transport.ts';
+import { FeedbackWriter } from './feedback.ts';
 import type { OutageDetector } from './outage-detector.ts';
 import type { Permits } from './permits.ts';
 import { type Exchanged, redact } from './redaction.ts';
@@ -58,6 +60,7 @@ export class CapturePipeline {
   readonly inFlight = new Set<CaptureRequest>();
   /** Bodies held in memory for inspection. */
   backlogBytes = 0;
+  private readonly feedback = new FeedbackWriter();
   private readonly streams = new Streams();
 
   constructor(private readonly options: CaptureOptions) {}
@@ -138,7 +141,7 @@ export class CapturePipeline {
       }
 
       // The limiter learns the pace from each verdict and latency.
-      await permits.report({ type: 'judged', permit, feedback: feedbackOf(attempt, exchange) });
+      await permits.report({ type: 'judged', permit, feedback: this.feedback.of(attempt, exchange) });
       return attempt;
     } finally {
       await block?.body.discard();
@@ -253,26 +256,13 @@ export class CapturePipeline {
       relabelled: [],
       targetWasFailing: permit.targetWasFailing,
       redirectHasCookies: Boolean(redirectTo && transport.hasCookies(permit, request.url, redirectTo)),
-      mayBeTheExit: isForbidden && (permits.mayBeBlocked(permit, request.isRetry ?? false) || mayLackCookie),
+      mayPass:
+        (mayBeRefusal(head?.status) && (!request.isRetry || Boolean(permit.targetMayRefuse))) ||
+        (isForbidden && (permits.mayBeBlocked(permit, request.isRetry ?? false) || mayLackCookie)),
     };
   }
 }
 
 function unsent(failure: FetchError | null, canRepeat: boolean): Unsent {
   return { type: 'unsent', failure, canRepeat };
-}
-
-/** Null for a connection that the server had already closed, which says nothing of its load. */
-function feedbackOf({ request, verdict, status, failure }: Attempt, exchange: Exchange): Feedback | null {
-  if (failure?.kind === 'stale') return null;
-  return {
-    verdict,
-    status,
-    kind: request.purpose,
-    // A 304 is cheap to serve, so its speed says nothing about the server's load.
-    latencyMs: exchange.latencySpoiled || status === 304 ? null : exchange.latencyMs,
-    roundTripMs: exchange.roundTripMs,
-    repeated: request.isRetry ?? false,
-    timedOut: failure?.kind === 'timeout',
-  };
 }

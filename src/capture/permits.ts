@@ -7,6 +7,7 @@ import type { Clock } from '../system/clock.ts';
 import { FetchError } from '../transport/fetch-error.ts';
 import { isDenial } from '../transport/proxy.ts';
 import type { Exchange } from '../transport/transport.ts';
+import { OverdueRequests } from './overdue-requests.ts';
 
 interface Waiter {
   wake(): void;
@@ -26,6 +27,7 @@ export class Permits extends EventEmitter<{
   error: [unknown];
 }> {
   private readonly waiters = new Map<string, Waiter[]>();
+  private readonly overdue: OverdueRequests;
   private isPaused = false;
 
   constructor(
@@ -33,6 +35,7 @@ export class Permits extends EventEmitter<{
     private readonly clock: Clock,
   ) {
     super();
+    this.overdue = new OverdueRequests(clock, (permit) => void this.passOn({ type: 'received', permit }));
   }
 
   setPaused(isPaused: boolean): void {
@@ -47,9 +50,9 @@ export class Permits extends EventEmitter<{
 
   /** One grant for each request. A target that is awaited gives nothing here, or a full queue would starve the waiter. */
   async acquire(requests: PermitRequest[], nowMs: number): Promise<Grant[]> {
-    if (this.waiters.size === 0) return this.limiter.acquire(requests, nowMs);
+    if (this.waiters.size === 0) return this.grant(requests, nowMs);
     const open = requests.filter(({ target }) => !this.waiters.has(target));
-    const granted = new Map((await this.limiter.acquire(open, nowMs)).map((grant) => [grant.target, grant]));
+    const granted = new Map((await this.grant(open, nowMs)).map((grant) => [grant.target, grant]));
     return requests.map(({ target }) => granted.get(target) ?? { target, permits: [], retryAtMs: null, parked: false });
   }
 
@@ -66,7 +69,7 @@ export class Permits extends EventEmitter<{
         signal.throwIfAborted();
         const woken = new Promise<void>((resolve) => Object.assign(waiter, { wake: resolve }));
         const mayAsk = line[0] === waiter && !this.isPaused;
-        const [grant] = mayAsk ? await this.limiter.acquire([{ target, count: 1 }], this.clock.nowMs()) : [];
+        const [grant] = mayAsk ? await this.grant([{ target, count: 1 }], this.clock.nowMs()) : [];
         if (grant?.permits[0]) return grant.permits[0];
         if (grant?.parked) throw new ParkedError(`${target} is parked`);
         const cancelTimer = grant?.retryAtMs ? this.clock.at(grant.retryAtMs, wake) : null;
@@ -87,7 +90,12 @@ export class Permits extends EventEmitter<{
   }
 
   /** Tells the limiter how a permit was used, or what was learned of a target. */
-  async report(report: LimiterReport): Promise<void> {
+  report(report: LimiterReport): Promise<void> {
+    if ('permit' in report) this.overdue.end(report.permit, report.type === 'answered');
+    return this.passOn(report);
+  }
+
+  private async passOn(report: LimiterReport): Promise<void> {
     try {
       for (const decision of await this.limiter.report([report], this.clock.nowMs())) this.emit('decision', decision);
     } catch (error) {
@@ -98,6 +106,7 @@ export class Permits extends EventEmitter<{
 
   /** For permits that found no work. Their targets are not woken, since they would only ask again. */
   async giveBack(permits: Permit[], nowMs: number): Promise<void> {
+    for (const permit of permits) this.overdue.end(permit, false);
     const reports = permits.map((permit): LimiterReport => ({ type: 'unused', permit }));
     for (const decision of await this.limiter.report(reports, nowMs)) this.emit('decision', decision);
     for (const { target } of permits) this.waiters.get(target)?.[0]?.wake();
@@ -129,6 +138,15 @@ export class Permits extends EventEmitter<{
     const [first] = exits;
     if (!first || exits.some(({ failures }) => failures === 0)) return null;
     return `All exits are down, and nothing goes direct. ${first.label}: ${first.cause}`;
+  }
+
+  private async grant(requests: PermitRequest[], nowMs: number): Promise<Grant[]> {
+    const grants = await this.limiter.acquire(requests, nowMs);
+    for (const { target, permits } of grants) {
+      const exits = permits[0]?.session && this.limiter.stateOf(target);
+      if (exits) for (const permit of permits) this.overdue.watch(permit, exits);
+    }
+    return grants;
   }
 
   private free(target: string): void {

@@ -79,8 +79,8 @@ export interface Attempt {
   targetWasFailing: boolean;
   /** The site now has cookies for the URL that it redirects to. */
   redirectHasCookies: boolean;
-  /** A 403 that may be meant for the exit, or for a cookie that was held back, and not for the URL. */
-  mayBeTheExit: boolean;
+  /** A 403 or the like that may be meant for our pace, the exit or a cookie that was held back, and not for the URL. */
+  mayPass: boolean;
 }
 
 /** The site's answer is unknown: the permit lapsed, or the failure was this machine's or the exit's. It costs the URL no attempt. */

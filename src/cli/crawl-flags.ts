@@ -77,6 +77,7 @@ export function addCrawlFlags(command: Command): Command {
     .option('--rate <r>', 'requests a second at which each target starts', decimal)
     .option('--max-rate <r>', 'the ceiling for each target, in requests a second', orNone(decimal))
     .option('--concurrency <n>', 'requests in flight for each target', amount)
+    .option('--refusal-budget <n>', 'the most refusals from a target in any 10 minutes, or "none"', orNone(amount))
     .option('--max-pages <n>', 'stop after trying this many pages; "none" lifts the limit', orNone(amount))
     .option('--max-depth <n>', 'follow links this many steps from a seed', orNone(amount))
     .option('--duration <seconds>', 'stop after this much crawling', orNone(amount))

@@ -67,6 +67,8 @@ export async function startPracticeWeb(options: { port?: number } = {}): Promise
 
 function serve(reply: Reply, answer: LimitAnswer, request: IncomingMessage, response: ServerResponse): void {
   const { status, headers = {}, resource } = reply;
+  // The sites share one address, and stand for sites that have nothing else in common.
+  response.setHeader('Via', '1.1 practice-cdn');
   for (const [name, value] of [...answer.headers, ...Object.entries(headers)]) response.setHeader(name, value);
   if (status !== 200 || answer.challenge || request.method === 'POST') {
     response.setHeader('Cache-Control', 'no-store');

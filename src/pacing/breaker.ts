@@ -12,11 +12,14 @@ const RESTS: Record<FailureCause, { from: number; seconds: number[] }> = {
   challenge: { from: 1, seconds: [5, 5.2, 10, 10.5, 30, 60, 180, 300] },
   error: { from: 5, seconds: GROWING_SECONDS },
 };
+/** With a budget, the further tries, in seconds since the first refusal. They fall just past the usual windows and penalties. */
+const SPARING_TRIES = { throttle: [31, 62], challenge: [32, 122] };
+const LONGEST_SPARING_SECONDS = 240;
 const REST_JITTER_SHARE = 0.05;
 const LEAST_PATIENCE_MS = 40_000;
 /** A site that allowed many requests and then only gives 429s may just count over a long window. */
-const THROTTLE_PATIENCE_PER_SUCCESS_MS = 2000;
-const LEAST_FAILURES_TO_PARK = 5;
+const THROTTLE_PATIENCE_PER_SUCCESS_MS = { usual: 2000, sparing: 10_000 };
+const LEAST_FAILURES_TO_PARK = { usual: 5, sparing: 3 };
 
 /** Rests a target that keeps failing, probes it singly, and finally gives up on it. */
 export class Breaker {
@@ -27,6 +30,7 @@ export class Breaker {
   private successes = 0;
   private servedPages = false;
   private knownPenaltyMs = 0;
+  private tries: 'usual' | 'sparing' = 'usual';
 
   constructor(private readonly random: RandomSource) {}
 
@@ -54,23 +58,33 @@ export class Breaker {
     this.failures = 0;
   }
 
-  /** Returns how long the target rests, in ms. */
-  failure(failureCause: FailureCause, nowMs: number): number {
+  /** Returns how long the target rests, in ms. `firstRestMs` is given for a refusal that spends from a budget. */
+  failure(failureCause: FailureCause, nowMs: number, firstRestMs?: number): number {
     if (this.failures++ === 0) this.failingSinceMs = nowMs;
     this.failureCause = failureCause;
+    this.tries = firstRestMs === undefined ? 'usual' : 'sparing';
     if (!this.isOpen) return 0;
+    if (firstRestMs !== undefined) return this.failures === 1 ? firstRestMs : this.sparingRestMs(nowMs);
     const { from, seconds } = RESTS[failureCause];
     const restMs = (seconds[Math.min(this.failures - from, seconds.length - 1)] as number) * 1000;
     const penaltyMs = this.failures === 1 && failureCause === 'challenge' ? this.knownPenaltyMs : 0;
     return Math.max(restMs, penaltyMs) * (1 + this.random() * REST_JITTER_SHARE);
   }
 
+  private sparingRestMs(nowMs: number): number {
+    const shutSeconds = (nowMs - this.failingSinceMs) / 1000;
+    const tries = SPARING_TRIES[this.failureCause === 'throttle' ? 'throttle' : 'challenge'];
+    const next = tries.find((seconds) => seconds > shutSeconds * 1.5);
+    return (next === undefined ? LONGEST_SPARING_SECONDS : next - shutSeconds) * 1000;
+  }
+
   /** The wait before parking grows with the time for which the target worked, up to `longestPatienceMs`. */
   shouldPark(longestPatienceMs: number, nowMs: number): boolean {
-    if (this.failures < LEAST_FAILURES_TO_PARK || !this.isOpen) return false;
+    if (this.failures < LEAST_FAILURES_TO_PARK[this.tries] || !this.isOpen) return false;
     if (!this.servedPages && this.failureCause === 'error') return true;
     const workedMs = this.failingSinceMs - (this.firstSuccessAtMs ?? this.failingSinceMs);
-    const windowMs = this.failureCause === 'throttle' ? this.successes * THROTTLE_PATIENCE_PER_SUCCESS_MS : 0;
+    const windowMs =
+      this.failureCause === 'throttle' ? this.successes * THROTTLE_PATIENCE_PER_SUCCESS_MS[this.tries] : 0;
     return nowMs - this.failingSinceMs >= Math.min(longestPatienceMs, Math.max(LEAST_PATIENCE_MS, workedMs, windowMs));
   }
 }

@@ -1,18 +1,21 @@
-import { formatDuration, formatRate } from '../protocol/format.ts';
+import { formatDuration, formatRate, plural } from '../protocol/format.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import { Breaker, type FailureCause } from './breaker.ts';
-import { Controller } from './controller.ts';
+import { Controller, FIRST_REST_MS } from './controller.ts';
+import { Doubts, type Finding, mayBeRefusal } from './doubts.ts';
 import { LatencyMonitor } from './latency-monitor.ts';
-import type { EvidenceKind } from './limit-estimate.ts';
-import { type Feedback, type Hold, type LogDecision, NO_HOLD, type PaceMemory, type RandomSource } from './limiter.ts';
+import {
+  type Feedback,
+  type Hold,
+  type LogDecision,
+  latest,
+  NO_HOLD,
+  type PaceMemory,
+  type RandomSource,
+} from './limiter.ts';
+import { RefusalBudget } from './refusal-budget.ts';
 import type { SentRequest } from './send-log.ts';
-
-const EVIDENCE: Record<FailureCause, EvidenceKind> = {
-  throttle: 'stated',
-  challenge: 'costly',
-  suspect: 'costly',
-  error: 'doubtful',
-};
+import { ServerLoad } from './server-load.ts';
 
 /** The operator of an unpaced site has asked for its full capacity, so only answers well over this are an objection. */
 const UNPACED_NORMAL_MS = 300;
@@ -23,9 +26,21 @@ function failureCauseOf({ verdict, status, timedOut }: Feedback): [FailureCause,
   if (verdict === 'blocked') return ['challenge', 'a block page'];
   if (verdict === 'suspect') return ['suspect', 'a suspect page'];
   if (verdict === 'network-error') return ['error', timedOut ? 'a time-out' : 'a network error'];
-  // One 403 is a private page, but a run of them is how many sites block.
-  if ((status ?? 0) >= 500 || status === 403 || status === 408) return ['error', `a ${status}`];
+  if ((status ?? 0) >= 500 || mayBeRefusal(status) || status === 408) return ['error', `a ${status}`];
   return null;
+}
+
+export interface Answer {
+  send: SentRequest;
+  feedback: Feedback;
+  /** The request had to wait for the adaptive rate, so the allowance is really being used. */
+  wasPaced: boolean;
+  hasRetryAfter: boolean;
+  followsStall: boolean;
+  /** Their latencies have no normal in common. */
+  isOfManyHosts: boolean;
+  tuning: Tuning;
+  nowMs: number;
 }
 
 /** So many errors within so many answers is a run, which chance seldom makes. */
@@ -78,17 +93,33 @@ function areEven(answers: number[]): boolean {
   return gaps.length === EVEN_GAPS && Math.max(...gaps) <= Math.min(...gaps) * 1.4 + 1;
 }
 
+/** After a bare 403 or 503 that the pace hardly explains, the wait for its URL's retry to fall due. */
+const DOUBT_REST_MS = 1600;
+/** A limit needs about this many requests to be reached, and shows itself within this long of a change of pace. */
+const SUSPICIOUS = { sends: 6, withinMs: 70_000 };
+
 /** Turns one target's answers into the pace that it can bear, and rests or parks it when it can bear none. */
 export class TargetHealth {
   readonly controller: Controller;
   readonly latency: LatencyMonitor;
+  readonly load: ServerLoad;
   readonly breaker: Breaker;
+  readonly budget: RefusalBudget;
+  readonly doubts = new Doubts();
   private readonly errors = new ErrorClassifier();
   rest: Hold = NO_HOLD;
   parkedReason: string | null;
   /** How often `clearFailures` has been called, so that a fleet can be told. */
   clearCount = 0;
+  /** The longest that a refusal has taken of late. A request that has been in flight for longer has been let in. */
+  refusalMs = Infinity;
   private failedAtMs = -Infinity;
+  private grewAtMs = -Infinity;
+  private unexplained503s = 0;
+  /** Bare 503s that were taken for refusals, as long as nothing else has been. */
+  private doubted503s = 0;
+  /** The rate at the first bare 403, as long as nothing else has been learned. */
+  private rateBeforeDoubts: number | null = null;
 
   constructor(
     tuning: Tuning,
@@ -97,22 +128,43 @@ export class TargetHealth {
     random: RandomSource,
     private readonly note: LogDecision,
   ) {
-    this.controller = new Controller(tuning.rate ?? Infinity, memory.limit ?? null, nowMs, note);
+    this.controller = new Controller(tuning.rate ?? Infinity, memory, nowMs, note);
     this.latency = new LatencyMonitor(memory.serverCapacity ?? null, nowMs, note);
+    this.load = new ServerLoad(note);
     this.breaker = new Breaker(random);
+    this.budget = new RefusalBudget(memory.refusedAtMs);
     this.parkedReason = memory.parkedReason ?? null;
   }
 
-  /** `wasPaced`: the request had to wait for the adaptive rate, so the allowance is really being used. */
-  judge(send: SentRequest, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
+  get wantsCanary(): boolean {
+    return this.breaker.wantsCanary || this.doubts.wantsCanary;
+  }
+
+  /** The pace has grown of late, so a limit may be about to show. */
+  isAtNewPace(nowMs: number): boolean {
+    return nowMs - this.grewAtMs < SUSPICIOUS.withinMs;
+  }
+
+  judge(answer: Answer): void {
+    const { send, feedback, nowMs } = answer;
+    if (feedback.isForExit) {
+      this.spend([send], answer);
+      if (feedback.verdict === 'client-error') this.putDownToExit(nowMs);
+      return;
+    }
     if (feedback.kind === 'page') this.breaker.onPage();
     if (feedback.latencyMs !== null) this.latency.timeNetwork(feedback.roundTripMs ?? 0, feedback.latencyMs);
+    if (feedback.latencyMs === null || feedback.verdict !== 'ok') this.load.missTiming(nowMs);
     const cause = failureCauseOf(feedback);
-    if (!cause) this.onSuccess(send, wasPaced, feedback, tuning, nowMs);
-    // robots.txt has a back-off of its own, and a URL that fails again while others work is just broken.
-    else if (cause[0] === 'error' && feedback.kind === 'robots') return;
-    else if (cause[0] === 'throttle' || !feedback.repeated || this.breaker.failures > 0) {
-      this.onFailure(send, cause, feedback, tuning, nowMs);
+    if (!cause) this.onSuccess(answer);
+    else if (cause[0] !== 'error') this.onRefusal(answer, cause);
+    // robots.txt has a back-off of its own.
+    else if (feedback.kind !== 'robots') {
+      const finding = mayBeRefusal(feedback.status) ? this.doubts.afterDoubt(send, feedback) : null;
+      if (finding?.type === 'refused') this.onDoubtfulRefusal(answer, finding, cause[1]);
+      else if (finding?.type === 'private') this.adapt(answer, nowMs);
+      // A URL that fails again while others work is just broken.
+      else if (!feedback.repeated || this.breaker.failures > 0) this.onError(answer, cause[1]);
     }
   }
 
@@ -124,8 +176,17 @@ export class TargetHealth {
     this.breaker.success(nowMs);
   }
 
-  private onSuccess(send: SentRequest, wasPaced: boolean, feedback: Feedback, tuning: Tuning, nowMs: number): void {
+  private onSuccess(answer: Answer): void {
+    const { send, feedback, tuning, nowMs } = answer;
     const { controller, latency, breaker } = this;
+    const finding = this.doubts.afterSuccess(send, feedback);
+    if (finding.type === 'withdrawn') {
+      this.budget.giveBack(finding.sends.length);
+      controller.withdraw(finding.sends);
+      this.doubted503s = 0;
+      this.note('limit', 'A page that is known to work still does, so that answer was about its URL alone.');
+    } else if (finding.type === 'refused') this.onDoubtfulRefusal(answer, finding, `a ${feedback.previousStatus}`);
+    if (this.doubts.failsByChance && this.doubted503s > 0) this.putDownToChance(nowMs);
     if (send.atMs > this.failedAtMs || !breaker.isOpen) {
       if (breaker.isOpen && breaker.failures > 1) {
         this.note('limit', `Answering again. Recovering from ${formatRate(controller.rate)}.`);
@@ -136,41 +197,152 @@ export class TargetHealth {
     if (tuning.mode === 'fixed') return;
     // Error pages and redirects are cheap to serve, so their speed says nothing about health.
     if (feedback.verdict === 'ok' && feedback.latencyMs !== null && feedback.kind !== 'robots') {
-      const sendRate = Math.min(controller.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
+      const isPage = feedback.kind !== 'requisite';
+      const sendRate = Math.min(send.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
       const latencyMs = Math.max(feedback.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
-      latency.observe(feedback.kind !== 'requisite', latencyMs, send.atMs, sendRate, nowMs);
+      if (this.load.isKnown) latency.standDown(nowMs);
+      else if (!answer.isOfManyHosts) latency.observe(isPage, latencyMs, send.atMs, sendRate, nowMs);
+      const [{ roundTripMs }, isSteady] = [latency, latency.isSteady && !answer.isOfManyHosts];
+      if (tuning.rate !== null) this.load.observe(send, { isPage, latencyMs, roundTripMs, isSteady }, nowMs);
     }
-    const mayGrow = wasPaced && !feedback.wasHeldBack && !latency.isRising && feedback.verdict !== 'client-error';
-    controller.accepted(send, mayGrow, nowMs);
+    this.adapt(feedback.verdict === 'client-error' ? { ...answer, wasPaced: false } : answer, nowMs);
   }
 
-  private onFailure(
-    send: SentRequest,
-    [cause, description]: [FailureCause, string],
-    feedback: Feedback,
-    tuning: Tuning,
-    nowMs: number,
-  ): void {
+  private adapt({ send, wasPaced, feedback, tuning }: Answer, nowMs: number): void {
+    const { controller, latency, budget } = this;
+    if (tuning.mode === 'fixed') return;
+    const before = controller.rate;
+    const mayGrow = wasPaced && !feedback.wasHeldBack && !latency.isRising;
+    controller.accepted(send, mayGrow, budget.left(tuning.refusalBudget, nowMs), nowMs);
+    // What is over the ceiling has been borne before, and is kept for when the ceiling is raised again.
+    controller.rate = Math.min(controller.rate, Math.max(before, tuning.maxRate ?? Infinity));
+    if (controller.rate > before) this.grewAtMs = nowMs;
+  }
+
+  private onRefusal(answer: Answer, [cause, description]: [FailureCause, string]): void {
+    const { send, feedback, tuning } = answer;
+    // Look-alike pages may be real, until the canary has become one of them.
+    const isCounted = cause !== 'suspect' || feedback.kind === 'probe';
+    if (isCounted) this.spend([send], answer);
+    [this.rateBeforeDoubts, this.doubted503s] = [null, 0];
+    if (cause !== 'throttle' && feedback.repeated && this.breaker.failures === 0) return;
+    const restMs = this.cut(answer, send, description, true);
+    const firstRestMs = answer.hasRetryAfter ? 0 : cause === 'challenge' ? Math.max(restMs, FIRST_REST_MS) : restMs;
+    this.restAfter(answer, cause, description, isCounted && tuning.refusalBudget !== null ? firstRestMs : undefined);
+  }
+
+  private onDoubtfulRefusal(answer: Answer, finding: Extract<Finding, { type: 'refused' }>, description: string): void {
     const { controller, breaker } = this;
-    const isAfterLastFailure = send.atMs > this.failedAtMs;
+    const { tuning, feedback, nowMs } = answer;
+    const [first] = finding.sends as [SentRequest];
+    this.spend(finding.sends, answer);
+    // The canary goes next, and at once.
+    if (finding.isRepeat) {
+      first.outcome = 'shut';
+      return;
+    }
+    const isSuspicious =
+      controller.log.size > SUSPICIOUS.sends && (controller.limit !== null || this.isAtNewPace(nowMs));
+    if (controller.limit === null) this.rateBeforeDoubts ??= controller.rate;
+    this.doubted503s = feedback.status === 503 && this.rateBeforeDoubts !== null ? this.doubted503s + 1 : 0;
+    const wasKnown = controller.limit !== null && breaker.failures === 0;
+    const restMs = this.cut(answer, first, description, true);
+    if (feedback.status === 503 && wasKnown) this.unexplained503s += Number(!controller.wasExplained);
+    if (this.unexplained503s >= 2) this.putDownToChance(nowMs);
+    else if (!finding.isOver) {
+      const firstRestMs = finding.isCertain || isSuspicious ? Math.max(restMs, 2 * DOUBT_REST_MS) : DOUBT_REST_MS;
+      this.restAfter(answer, 'throttle', description, tuning.refusalBudget === null ? undefined : firstRestMs);
+    }
+  }
+
+  /** The bare 403s have turned out to be for one exit, and not for the pace. */
+  private putDownToExit(nowMs: number): void {
+    if (this.rateBeforeDoubts === null) return;
+    this.controller.forgetLimit(nowMs);
+    this.controller.rate = this.rateBeforeDoubts;
+    this.rateBeforeDoubts = null;
+  }
+
+  private putDownToChance(nowMs: number): void {
+    this.doubts.putDownToChance();
+    this.budget.giveBack(Math.max(this.unexplained503s, this.doubted503s));
+    [this.unexplained503s, this.doubted503s] = [0, 0];
+    this.controller.forgetLimit(nowMs);
+    this.note('limit', 'Its 503s come at any pace, so they are no refusals. Climbing again.');
+  }
+
+  private onError(answer: Answer, description: string): void {
+    const { send, feedback } = answer;
     const overload = feedback.timedOut || feedback.status === 503 || feedback.status === 504;
-    const meaning = cause === 'error' ? this.errors.error(overload, controller.phase === 'probing') : 'strain';
-    if (tuning.mode === 'adaptive' && meaning !== 'chance') {
-      const what =
-        cause === 'error' && meaning === 'strain' ? `repeated failures, the last ${description}` : description;
-      controller.refused(send, what, meaning === 'warning' ? 'none' : EVIDENCE[cause], tuning.minRate, nowMs);
-    } else if (meaning === 'chance') send.outcome = 'refused';
-    if (!isAfterLastFailure) return;
+    const meaning = this.errors.error(overload, this.controller.phase === 'probing');
+    if (meaning === 'chance') send.outcome = 'failed';
+    else
+      this.cut(
+        answer,
+        send,
+        meaning === 'strain' ? `repeated failures, the last ${description}` : description,
+        meaning === 'strain',
+      );
+    this.restAfter(answer, 'error', description);
+  }
+
+  private spend(sends: SentRequest[], { send, tuning, nowMs }: Answer): void {
+    const hadLeft = this.budget.left(tuning.refusalBudget, nowMs) > 0;
+    for (const _send of sends) this.budget.spend(nowMs);
+    if (sends.includes(send))
+      this.refusalMs = Math.max(nowMs - send.atMs, this.refusalMs === Infinity ? 0 : this.refusalMs / 2);
+    const { untilMs } = this.budget.hold(tuning.refusalBudget, nowMs);
+    if (!hadLeft || untilMs <= nowMs) return;
+    const spent = `Refused ${plural(tuning.refusalBudget ?? 0, 'time')} in 10 minutes, which is its budget`;
+    this.note('hold', `${spent}. Holding for ${formatDuration(untilMs - nowMs)}.`);
+  }
+
+  /** Returns the rest that the site probably needs. */
+  private cut(
+    { tuning, feedback, followsStall, nowMs }: Answer,
+    send: SentRequest,
+    cause: string,
+    showsLimit: boolean,
+  ): number {
+    if (tuning.mode === 'fixed') return FIRST_REST_MS;
+    const left = this.budget.left(tuning.refusalBudget, nowMs);
+    return this.controller.refused(
+      {
+        send,
+        cause,
+        showsLimit,
+        followsStall,
+        isPlain: (feedback.status ?? 0) >= 400 && feedback.verdict !== 'challenge',
+        left,
+        floor: tuning.minRate,
+      },
+      nowMs,
+    );
+  }
+
+  private restAfter(
+    { send, tuning, nowMs }: Answer,
+    cause: FailureCause,
+    description: string,
+    firstRestMs?: number,
+  ): void {
+    const { breaker } = this;
+    if (send.atMs <= this.failedAtMs) {
+      // It was in flight meanwhile. With fewer refusals left, the rest has to be surer.
+      if (breaker.failures === 1 && firstRestMs)
+        this.rest = latest(this.rest, { untilMs: nowMs + firstRestMs, reason: `Resting after ${description}` });
+      return;
+    }
     this.failedAtMs = nowMs;
-    const restMs = breaker.failure(cause, nowMs);
+    const restMs = breaker.failure(cause, nowMs, firstRestMs);
     if (breaker.shouldPark(tuning.patienceSeconds * 1000, nowMs)) {
       this.parkedReason = `${breaker.failures} failures in a row, the last ${description}`;
       this.note('park', `Parked after ${this.parkedReason}.`);
     } else if (restMs > 0) {
       this.rest = { untilMs: nowMs + restMs, reason: `Resting after ${description}` };
-      if (breaker.failures > 1) {
-        this.note('hold', `${breaker.failures} failures in a row. One probe will go in ${formatDuration(restMs)}.`);
-      }
+      const inARow = breaker.failures > 1 ? `${breaker.failures} failures in a row` : `Resting after ${description}`;
+      if (breaker.failures > 1 || restMs > 5000)
+        this.note('hold', `${inARow}. One probe will go in ${formatDuration(restMs)}.`);
     }
   }
 }

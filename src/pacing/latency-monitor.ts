@@ -4,6 +4,8 @@ import type { LogDecision } from './limiter.ts';
 
 /** The rest of a server's capacity is for its visitors. */
 const CAPACITY_SHARE = 0.6;
+/** A server that would be idle for most of the time at its capacity is not the limit: a queue before it is. */
+const QUEUE = { busyShare: 0.52, share: 0.9 };
 /** Differences smaller than this are scheduling noise, however large as a ratio. */
 const NOTICEABLE_MS = 16;
 const STRAINED = 1.7;
@@ -34,6 +36,7 @@ export class LatencyMonitor {
   capRate = Infinity;
   /** Latency is up, though not yet beyond doubt: a reason not to climb just now. */
   isRising = false;
+  roundTripMs = Infinity;
   /** Pages and static files cost a server different amounts, so each has its own idea of normal. */
   private readonly baselines = { page: new LatencyBaseline(), file: new LatencyBaseline() };
   private samples: LatencySample[] = [];
@@ -41,7 +44,7 @@ export class LatencyMonitor {
   private steering = false;
   /** Just under the steered pace that last strained the server. It eases slowly. */
   private steeringCeiling = Infinity;
-  private roundTripMs = Infinity;
+  private share = CAPACITY_SHARE;
   private calmRate = 0;
   private firstRate = 0;
   private changedAtMs = 0;
@@ -55,8 +58,12 @@ export class LatencyMonitor {
     if (capacity !== null) this.setCap(capacity * CAPACITY_SHARE, nowMs);
   }
 
+  get isSteady(): boolean {
+    return !this.baselines.page.isNoisy;
+  }
+
   get capacity(): number | null {
-    return this.capRate === Infinity || this.trial ? null : this.capRate / CAPACITY_SHARE;
+    return this.capRate === Infinity || this.trial ? null : this.capRate / this.share;
   }
 
   /** Our own lag can stretch a handshake, so the shortest one counts, and no answer can have been quicker. */
@@ -101,13 +108,20 @@ export class LatencyMonitor {
         this.judgeTrial(ratio, baseline.noise, nowMs);
     } else if (ratio > (this.steering ? STEERED.strained : STRAINED)) {
       if (this.steering) this.steeringCeiling = this.capRate * 0.85;
-      this.cut(ratio, Math.min(sendRate, throughputOf(recent)), 1, nowMs);
+      // Answers that could not be timed leave gaps in the samples, which are no gaps in the server's work.
+      this.cut(ratio, Math.min(sendRate, Math.max(throughputOf(recent), sendRate * 0.7)), 1, nowMs);
     } else if (this.steering) this.steer(ratio, sendRate, nowMs);
     else if (this.capRate < Infinity && nowMs - this.changedAtMs > this.recheckAfterMs / (baseline.isNoisy ? 8 : 1)) {
       this.recheckAfterMs = Math.min(LONGEST_RECHECK_MS, this.recheckAfterMs * 2);
       this.note('probe', `Trying above ${formatRate(this.capRate)} to see whether the server has more room now.`);
       this.setCap(Infinity, nowMs);
     }
+  }
+
+  /** While the server's workers are known, they explain its latency, and set the pace. */
+  standDown(nowMs: number): void {
+    [this.trial, this.steering] = [null, false];
+    this.setCap(Infinity, nowMs);
   }
 
   private isNotOurLoad(latencyMs: number): boolean {
@@ -152,8 +166,11 @@ export class LatencyMonitor {
       this.note('limit', `The server slows as load grows. Steering from ${formatRate(this.capRate)} to leave it room.`);
     } else {
       const capacity = Math.min(trial.throughput, Math.max(this.calmRate, trial.throughput * 0.92));
-      this.setCap(capacity * CAPACITY_SHARE, nowMs);
-      this.note('limit', `The server manages about ${formatRate(capacity)}. Settling at 60% of that.`);
+      const isQueue = (capacity * Math.exp(this.baselines.page.logMs)) / 1000 < QUEUE.busyShare;
+      this.share = isQueue ? QUEUE.share : CAPACITY_SHARE;
+      this.setCap((isQueue ? trial.throughput : capacity) * this.share, nowMs);
+      const seen = isQueue ? 'A limiter delays requests beyond' : 'The server manages';
+      this.note('limit', `${seen} about ${formatRate(capacity)}. Settling at ${this.share * 100}% of that.`);
     }
   }
 

@@ -21,6 +21,8 @@ export interface Permit {
   readonly session?: ExitSession;
   /** The target was already failing, so a failure says nothing about the URL. */
   readonly targetWasFailing: boolean;
+  /** It has refused before, or has yet to serve a page, so an error that may be a refusal is worth all of a URL's tries. */
+  readonly targetMayRefuse?: boolean;
   /** Spend this one on a canary, a page known to work, to tell a broken site from broken URLs. */
   readonly wantsCanary: boolean;
 }
@@ -52,6 +54,12 @@ export interface Feedback {
   timedOut: boolean;
   /** Something other than the target's rate set this request's time, so its success is no reason to go faster. */
   wasHeldBack?: boolean;
+  /** What this URL got the last time, if that was an error. */
+  previousStatus?: number;
+  /** The server's address and port, unless the request went by a proxy or was answered by a CDN. */
+  server?: string;
+  /** It is a refusal of one exit alone, which spends from the budget but says nothing of the pace. */
+  isForExit?: boolean;
 }
 
 /**
@@ -88,6 +96,8 @@ export interface PaceView {
 /** What a target remembers across restarts and runs. */
 export interface PaceMemory {
   limit?: number;
+  connections?: number;
+  refusedAtMs?: number[];
   serverCapacity?: number;
   hold?: Hold;
   parkedReason?: string;

@@ -11,7 +11,10 @@ import type {
   PermitRequest,
   RandomSource,
 } from './limiter.ts';
+import { SharedServer } from './shared-server.ts';
 import { type PermitState, TargetPace } from './target-pace.ts';
+
+const SHARED_POLL_MS = 25;
 
 interface LimiterOptions {
   tuningFor(target: string): Tuning;
@@ -25,6 +28,12 @@ interface LimiterOptions {
 export class LocalLimiter implements Limiter {
   private readonly paces = new Map<string, TargetPace>();
   private readonly permitStates = new Map<number, PermitState>();
+  /** By address and port, and by each of their targets. */
+  private readonly servers = new Map<string, SharedServer>();
+  private readonly serverOf = new Map<string, { key: string; server: SharedServer }>();
+  private readonly serverStates = new Map<number, { server: SharedServer; state: PermitState }>();
+  /** The one whose answer is being judged, to which its server's decisions are put down. */
+  private lastTarget = '';
   private decisions: Decision[] = [];
   private lastPermitId = 0;
   private nowMs = 0;
@@ -38,7 +47,7 @@ export class LocalLimiter implements Limiter {
       for (;;) {
         const heldGrant = this.heldGrant(target, nowMs);
         if (heldGrant) return { ...heldGrant, permits };
-        const retryAtMs = pace.readyAtMs(nowMs);
+        const retryAtMs = this.readyAtMs(target, pace, nowMs);
         if (retryAtMs !== nowMs || permits.length === count) return { target, permits, retryAtMs, parked: false };
         permits.push(this.issue(target, nowMs));
       }
@@ -47,18 +56,27 @@ export class LocalLimiter implements Limiter {
 
   /** The answer for a target that may be sent nothing at all just now. */
   heldGrant(target: string, nowMs: number): Omit<Grant, 'permits'> | null {
-    const stop = this.paceOf(target, nowMs).stop(nowMs);
+    const stop = this.paceOf(target, nowMs).stop(nowMs) ?? this.sharedPace(target)?.stop(nowMs) ?? null;
     const parked = stop?.state === 'parked' || (stop?.state === 'paused' && this.options.unattended === true);
     return stop && { target, retryAtMs: stop.untilMs, parked };
   }
 
   /** Counts a request, without asking whether it may go. `waitedForRate` is for one that another bucket has paced. */
-  issue(target: string, nowMs: number, waitedForRate?: boolean): Permit {
+  issue(target: string, nowMs: number, waitedForRate?: boolean, inFlight?: number): Permit {
     const pace = this.paceOf(target, nowMs);
-    const { isOpen, wantsCanary } = pace.health.breaker;
+    const { breaker, budget, doubts, wantsCanary } = pace.health;
     const id = ++this.lastPermitId;
-    this.permitStates.set(id, pace.take(nowMs, waitedForRate));
-    return { id, target, exit: 'direct', targetWasFailing: isOpen, wantsCanary };
+    this.permitStates.set(id, pace.take(nowMs, waitedForRate, inFlight));
+    const server = this.serverOf.get(target)?.server;
+    if (server?.pace) this.serverStates.set(id, { server, state: server.pace.take(nowMs) });
+    return {
+      id,
+      target,
+      exit: 'direct',
+      targetWasFailing: breaker.isOpen,
+      targetMayRefuse: budget.total > 0 || !doubts.hasServedPage,
+      wantsCanary,
+    };
   }
 
   async report(reports: LimiterReport[], nowMs: number): Promise<Decision[]> {
@@ -70,7 +88,7 @@ export class LocalLimiter implements Limiter {
 
   async isPermitValid(permit: Permit, nowMs: number): Promise<boolean> {
     const pace = this.paceOf(permit.target, nowMs);
-    if (pace.isInterrupted(nowMs)) return false;
+    if (pace.isInterrupted(nowMs) || this.sharedPace(permit.target)?.isInterrupted(nowMs)) return false;
     pace.sending(nowMs);
     return true;
   }
@@ -83,6 +101,11 @@ export class LocalLimiter implements Limiter {
   /** Takes up the Retry-After of a response that an earlier process received but never acted on. */
   restoreRetryAfter(target: string, status: number, headers: HeaderList, receivedAtMs: number): void {
     this.paceOf(target, receivedAtMs).obeyRetryAfter(status, headers, receivedAtMs);
+  }
+
+  /** Counts a refusal that an earlier process received but never committed. */
+  restoreRefusal(target: string, receivedAtMs: number): void {
+    this.paceOf(target, receivedAtMs).health.budget.spend(receivedAtMs);
   }
 
   /** Why the target is parked, if it is and the cause was errors and not refusals. */
@@ -105,11 +128,17 @@ export class LocalLimiter implements Limiter {
 
   /** Looking at a target does not make it take up memory. */
   view(target: string, nowMs: number): PaceView {
-    return (this.paces.get(target) ?? this.newPace(target, nowMs)).view(nowMs);
+    const own = (this.paces.get(target) ?? this.newPace(target, nowMs)).view(nowMs);
+    const shared = this.sharedPace(target);
+    if (!shared || own.allowedRate === 0 || (shared.isWatching && shared.allowedRate === Infinity)) return own;
+    const { state, stateText, untilMs, refusalsLeft } = shared.view(nowMs);
+    const left = shared.isWatching ? own.refusalsLeft : refusalsLeft;
+    return { ...own, state, untilMs, stateText: `Shared server: ${stateText}`, refusalsLeft: left };
   }
 
   forget(target: string): void {
     this.paces.delete(target);
+    this.leaveServer(target);
   }
 
   memory(target: string, nowMs: number): PaceMemory {
@@ -125,12 +154,72 @@ export class LocalLimiter implements Limiter {
     } else {
       const state = this.permitStates.get(report.permit.id);
       if (!state) return;
+      const [refusalsBefore, wasJudged] = [pace.health.budget.total, state.judged];
       if (report.type === 'answered') pace.answered(state, report.status, report.headers, nowMs);
       else if (report.type === 'unused') pace.giveBack(state, nowMs);
       else pace.freeSlot(state);
+      if (report.type === 'judged') pace.close(state, nowMs);
       if (report.type === 'judged' && report.feedback) pace.judge(state, report.feedback, nowMs);
+      const refusals = pace.health.budget.total - refusalsBefore;
+      this.tellServer(report, state.judged && !wasJudged ? refusals : null, nowMs);
       if (report.type === 'judged' || report.type === 'unused') this.permitStates.delete(report.permit.id);
     }
+  }
+
+  private sharedPace(target: string): TargetPace | null {
+    return this.serverOf.get(target)?.server.pace ?? null;
+  }
+
+  private readyAtMs(target: string, pace: TargetPace, nowMs: number): number | null {
+    const [ownMs, shared] = [pace.readyAtMs(nowMs), this.sharedPace(target)];
+    if (ownMs !== nowMs || !shared) return ownMs;
+    // Nothing wakes a target when another frees a slot. The spread keeps any one from always being first.
+    const sharedMs = Math.min(
+      shared.readyAtMs(nowMs, pace.health.isAtNewPace(nowMs)) ?? Infinity,
+      nowMs + SHARED_POLL_MS,
+    );
+    if (sharedMs === nowMs) return nowMs;
+    pace.waitedForOthers();
+    return sharedMs + this.options.random() * 3;
+  }
+
+  /** `refusals` is null unless this report has judged the answer. */
+  private tellServer(report: Extract<LimiterReport, { permit: Permit }>, refusals: number | null, nowMs: number): void {
+    const { id, target } = report.permit;
+    const feedback = report.type === 'judged' ? report.feedback : null;
+    if (feedback?.server && feedback.server !== this.serverOf.get(target)?.key)
+      this.joinServer(target, feedback.server, nowMs);
+    const { server, state } = this.serverStates.get(id) ?? {};
+    if (!server?.pace || !state) return;
+    this.lastTarget = target;
+    if (report.type === 'unused') server.pace.giveBack(state, nowMs);
+    else if (report.type !== 'answered') server.pace.freeSlot(state);
+    if (report.type === 'judged') server.pace.close(state, nowMs);
+    if (refusals !== null) server.judge(target, state, feedback, refusals, nowMs);
+    if (report.type === 'judged' || report.type === 'unused') this.serverStates.delete(id);
+  }
+
+  private joinServer(target: string, key: string, nowMs: number): void {
+    const tuning = this.options.tuningFor(target);
+    this.leaveServer(target);
+    if (tuning.mode === 'fixed' || tuning.rate === null) return;
+    const server =
+      this.servers.get(key) ??
+      new SharedServer(this.options.random, (kind, text) => this.noteFor(this.lastTarget, kind, text));
+    this.servers.set(key, server);
+    this.serverOf.set(target, { key, server });
+    server.join(target, tuning, nowMs);
+  }
+
+  private leaveServer(target: string): void {
+    const joined = this.serverOf.get(target);
+    this.serverOf.delete(target);
+    if (joined?.server.members.delete(target) && joined.server.members.size === 0) this.servers.delete(joined.key);
+  }
+
+  private noteFor(target: string, kind: Decision['kind'], text: string): void {
+    const { allowedRate, learnedLimit } = this.view(target, this.nowMs);
+    this.decisions.push({ atMs: this.nowMs, target, kind, text, rate: allowedRate, limit: learnedLimit });
   }
 
   paceOf(target: string, nowMs: number): TargetPace {
@@ -145,9 +234,8 @@ export class LocalLimiter implements Limiter {
 
   private newPace(target: string, nowMs: number): TargetPace {
     const { tuningFor, memoryOf, random } = this.options;
-    return new TargetPace(tuningFor(target), memoryOf(target), nowMs, random, (kind, text) => {
-      const { allowedRate, learnedLimit } = this.view(target, this.nowMs);
-      this.decisions.push({ atMs: this.nowMs, target, kind, text, rate: allowedRate, limit: learnedLimit });
-    });
+    return new TargetPace(tuningFor(target), memoryOf(target), nowMs, random, (kind, text) =>
+      this.noteFor(target, kind, text),
+    );
   }
 }

@@ -1,7 +1,11 @@
 export interface SentRequest {
   atMs: number;
-  /** `limit` is a refusal that followed a success; `refused` is any later one, which may be a mere penalty. */
-  outcome: 'accepted' | 'limit' | 'refused';
+  /** `limit` is a refusal that followed a success, and `shut` any later one, which may be a mere penalty. */
+  outcome: 'accepted' | 'limit' | 'shut' | 'failed';
+  /** The pace that was allowed. */
+  rate: number;
+  /** With itself. */
+  inFlight: number;
 }
 
 /** A failure that comes later than this after its request says nothing about a rate limit. */
@@ -22,20 +26,13 @@ export class SendLog {
     return this.acceptedAtMs.length + this.refusals.length + this.open.length;
   }
 
-  /** Infinity while the log is empty. */
-  get firstAtMs(): number {
-    return Math.min(this.acceptedAtMs[0] ?? Infinity, (this.refusals[0] ?? this.open[0])?.atMs ?? Infinity);
-  }
-
-  add(nowMs: number, keepMs: number): SentRequest {
-    const { open } = this;
-    const send: SentRequest = { atMs: nowMs, outcome: 'accepted' };
+  add(send: SentRequest, keepMs: number): void {
+    const [{ open }, nowMs] = [this, send.atMs];
     open.push(send);
     if ((open[SETTLED_AT_ONCE]?.atMs ?? nowMs) < nowMs - OPEN_MS && open.length > SETTLED_AT_ONCE * 2) {
       this.settle(open.splice(0, SETTLED_AT_ONCE), nowMs - keepMs);
     }
     if (this.size > MAX_SENDS) this.dropOldest(MAX_SENDS / 4);
-    return send;
   }
 
   remove(send: SentRequest): void {
@@ -43,10 +40,14 @@ export class SendLog {
     if (index >= 0) this.open.splice(index, 1);
   }
 
-  /** Oldest first. */
-  all(): SentRequest[] {
-    const accepted = Array.from(this.acceptedAtMs, (atMs): SentRequest => ({ atMs, outcome: 'accepted' }));
-    return [...accepted, ...this.refusals].sort((a, b) => a.atMs - b.atMs).concat(this.open);
+  /** Oldest first, up to `last`. */
+  all(last?: SentRequest): SentRequest[] {
+    const accepted = Array.from(
+      this.acceptedAtMs,
+      (atMs): SentRequest => ({ atMs, outcome: 'accepted', rate: 0, inFlight: 0 }),
+    );
+    const all = [...accepted, ...this.refusals, ...this.open].sort((a, b) => a.atMs - b.atMs);
+    return last ? all.slice(0, all.lastIndexOf(last) + 1) : all;
   }
 
   /** The pace of the last `count` requests, or null when there are too few to tell. */

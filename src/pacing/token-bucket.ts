@@ -22,15 +22,16 @@ export class TokenBucket {
   }
 
   /** A time in the past when a token is ready. */
-  readyAtMs(): number {
+  readyAtMs(tokens = 1): number {
     if (this.ratePerSecond === Infinity) return 0;
-    return this.filledAtMs + ((1 + this.jitter - this.tokens) / this.ratePerSecond) * 1000;
+    return this.filledAtMs + ((tokens + this.jitter - this.tokens) / this.ratePerSecond) * 1000;
   }
 
   take(nowMs: number): void {
     this.refill(nowMs);
     this.tokens = Math.min(this.tokens, this.capacity) - 1;
-    this.jitter = this.random() * JITTER_SHARE;
+    // Without room to make up for it, jitter would only lose time.
+    this.jitter = this.capacity > 1.1 ? this.random() * JITTER_SHARE : 0;
   }
 
   giveBack(): void {

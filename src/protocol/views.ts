@@ -66,6 +66,8 @@ const targetViewSchema = tallySchema.extend({
   /** Null when unpaced. */
   allowedRate: number().nullable(),
   learnedLimit: number().nullable(),
+  /** Of `tuning.refusalBudget`. Null when there is none, and absent when nobody who is at work on it has said. */
+  refusalsLeft: number().nullable().optional(),
   latencyMs: number().nullable(),
   tuning: tuningSchema,
   /** Requests in each of the last 30 two-second slots. */

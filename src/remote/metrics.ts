@@ -32,6 +32,11 @@ const RUN: Figures<RunView> = [
 const PACE: Figures<TargetView> = [
   ['allowed_rate', 'Requests a second that pacing allows; absent when unpaced.', ({ allowedRate }) => allowedRate],
   ['learned_limit', 'The limit found, in requests a second.', ({ learnedLimit }) => learnedLimit],
+  [
+    'refusals_left',
+    'What is left of the refusal budget; absent without one.',
+    ({ refusalsLeft }) => refusalsLeft ?? null,
+  ],
   ['latency_seconds', 'Recent response time.', ({ latencyMs }) => seconds(latencyMs)],
   ['hold_seconds', 'Time left of a hold.', ({ state, untilMs }) => (state === 'holding' ? secondsUntil(untilMs) : 0)],
   ['parked', '1 while it is parked.', ({ state }) => state === 'parked'],

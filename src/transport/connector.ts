@@ -188,18 +188,22 @@ export class Connector {
   }
 
   /** A proxy that dies looks like a site that hangs up or is silent, until it is asked itself. Null if it answers. */
-  proxyFailure(proxy: ProxyAddress, url: URL, stopped: AbortSignal): Promise<FetchError | null> {
-    return this.withConnectTimeout(stopped, async (signal) => {
+  proxyFailure(proxy: ProxyAddress, url: URL, stopped: AbortSignal, seconds?: number): Promise<FetchError | null> {
+    const ping = async (signal: AbortSignal): Promise<FetchError | null> => {
       const { socket } = await dialProxy(proxy, this.parts.resolver, { ...this.plainOptions(url), signal });
       return pingProxy(socket, proxy, signal).finally(() => socket.destroy());
-    }).then((failure) => (stopped.aborted ? new FetchError('ours', 'Stopped') : failure), toFetchError);
+    };
+    return this.withConnectTimeout(stopped, ping, seconds).then(
+      (failure) => (stopped.aborted ? new FetchError('ours', 'Stopped') : failure),
+      toFetchError,
+    );
   }
 
   private async withConnectTimeout<Result>(
     stopped: AbortSignal,
     work: (signal: AbortSignal) => Promise<Result>,
+    seconds = this.parts.settings().connectTimeoutSeconds,
   ): Promise<Result> {
-    const seconds = this.parts.settings().connectTimeoutSeconds;
     const attempt = new AbortController();
     const giveUp = (): void => attempt.abort(new FetchError('timeout', `Timed out: no connection within ${seconds} s`));
     const timer = setTimeout(giveUp, seconds * 1000);

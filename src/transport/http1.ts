@@ -7,6 +7,7 @@ import { overrideOf, userAgentOf } from '../settings/resolve.ts';
 import { type Connection, IdleConnections, sendOn } from './connections.ts';
 import { Connector, type ConnectorOptions, type Route } from './connector.ts';
 import { FetchError, toFetchError } from './fetch-error.ts';
+import { FrozenProxies } from './frozen-proxies.ts';
 import { headerOf, overlaid, pairsOf } from './guarded-jar.ts';
 import { Identities, type Identity, type IdentityParts, redactHead } from './identities.ts';
 import { type Lag, LagMeter } from './lag-meter.ts';
@@ -21,6 +22,7 @@ type Speaks = 'http/1.1' | 'only-http/1.1' | 'h2';
 export class Http1Transport implements Transport {
   private readonly identities: Identities;
   private readonly idle = new IdleConnections();
+  private readonly frozen = new FrozenProxies();
   private readonly lag = new LagMeter();
   private readonly connector: Connector;
   private readonly settings: () => Settings;
@@ -40,7 +42,7 @@ export class Http1Transport implements Transport {
   async send(permit: Permit, request: TransportRequest): Promise<Exchange | null> {
     const lag = this.lag.begin();
     try {
-      const exchange = await this.attempt(permit, request, lag);
+      const exchange = await this.watchedAttempt(permit, request, lag);
       // Sockets die while the machine sleeps. A refusal or a limit would be met again, asleep or not.
       if (exchange?.failure && !['private', 'permanent'].includes(exchange.failure.kind) && lag.hasSlept()) {
         exchange.failure = new FetchError('ours', 'This machine was asleep');
@@ -65,6 +67,23 @@ export class Http1Transport implements Transport {
 
   close(): void {
     this.idle.closeAll();
+  }
+
+  /** With no other exit to go by, nothing is gained by giving up on a proxy early. */
+  private async watchedAttempt(permit: Permit, request: TransportRequest, lag: Lag): Promise<Exchange | null> {
+    const url = this.settings().proxies.length > 1 ? new URL(request.url) : null;
+    const proxy = url && this.connector.routeOf(permit, url.origin)?.proxy;
+    if (!proxy) return this.attempt(permit, request, lag);
+    const watch = this.frozen.watch(permit.exit, request.signal, (waitMs) =>
+      this.connector.proxyFailure(proxy, url, request.signal, waitMs / 1000),
+    );
+    const onHead: TransportRequest['onHead'] = (head, storedHead) => {
+      watch.answered();
+      return request.onHead(head, storedHead);
+    };
+    const exchange = await this.attempt(permit, { ...request, signal: watch.signal, onHead }, lag).finally(watch.end);
+    if (exchange?.failure && watch.failure) exchange.failure = watch.failure;
+    return exchange;
   }
 
   private async attempt(permit: Permit, request: TransportRequest, lag: Lag): Promise<Exchange | null> {

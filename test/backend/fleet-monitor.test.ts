@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Script } from '../../src/backend/redis/script.ts';
+import { LocalFigures } from '../../src/engine/views/local-figures.ts';
 import { until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
 import { page, startSite, tree } from '../support/site.ts';
@@ -25,7 +26,7 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     });
     const { run, targets } = await snapshot();
     expect(run).toMatchObject({ state: 'paused', totals: { skipped: 1 }, fleet: { name: 'test', workers: [{}, {}] } });
-    expect(targets).toMatchObject([{ name: '127.0.0.1', queued: run.totals.queued }]);
+    expect(targets).toMatchObject([{ name: '127.0.0.1', queued: run.totals.queued, refusalsLeft: 4 }]);
     expect(await engine.request('history', { target: null, lastMs: null, maxPoints: 100 })).not.toEqual([]);
     expect((await engine.request('why', { url: `${site.origin}/2` })).answer).toBe('It was skipped. Excluded by /2$.');
     const [removed] = await urls('queued');
@@ -52,6 +53,23 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     await until(async () => (await snapshot()).run.state === 'ended');
     expect((await decisions()).filter(({ text }) => text === 'You set the ceiling to 7/s.')).toHaveLength(1);
     await expect(engine.request('resume', {})).rejects.toThrow('No worker is running');
+  });
+
+  test('shows the refusal budget as the workers report it, and makes none up for an older worker', async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(5000))];
+    const worker = await startWorker(redis.url, { seeds: [`${site.origin}/0`], refusalBudget: 7 });
+    const { snapshot } = await startWatch(redis.url);
+    await until(async () => (await snapshot()).targets[0]?.refusalsLeft === 7);
+    const { target } = LocalFigures.prototype;
+    const asOlder = vi.spyOn(LocalFigures.prototype, 'target').mockImplementation(function (
+      this: LocalFigures,
+      ...given
+    ) {
+      return { ...target.apply(this, given), refusalsLeft: undefined };
+    });
+    onTestFinished(() => asOlder.mockRestore());
+    await until(async () => (await snapshot()).targets[0]?.refusalsLeft === undefined);
+    await worker.engine.request('stop', {});
   });
 
   test('answers while other questions still wait for a stalled Redis', async () => {

@@ -56,7 +56,7 @@ describe.runIf(hasRedis())('a fleet', () => {
   test('loses no URL when Redis restarts without its last writes', async () => {
     const [redis, site] = [await startRedis(), await startSite(tree(120))];
     const workers = [
-      await startWorker(redis.url, { seeds: [`${site.origin}/0`], rate: 40, maxRate: 40 }),
+      await startWorker(redis.url, { seeds: [`${site.origin}/0`], mode: 'fixed', maxRate: 40 }),
       await startWorker(redis.url),
     ];
     await until(() => site.hits.length > 15);

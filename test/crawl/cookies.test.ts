@@ -128,7 +128,10 @@ describe('what a site needs is kept', () => {
       return { '/': page('Home', '/door'), '/door': setting(cookie, door) }[path];
     });
     const { captures } = await crawl({ seeds: [site.origin] });
-    expect(captures.filter(({ url, verdict }) => url.includes('/in') && verdict === 'ok')).toHaveLength(2);
+    const saved = captures.filter(
+      ({ url, kind, verdict }) => url.includes('/in') && kind === 'page' && verdict === 'ok',
+    );
+    expect(saved).toHaveLength(2);
   });
 
   test.each([false, true])("a token that every page rotates; the user's: %s", async (isOwn) => {

@@ -14,7 +14,9 @@ async function resume(dir: string) {
   const run = testEngine();
   await run.engine.request('open', { dir });
   await run.engine.request('resume', { config: { maxPages: null } });
-  return { summary: await run.ended(), log: (await run.decisions()).map(({ text }) => text).join('\n') };
+  const summary = await run.ended();
+  const { targets } = await run.engine.request('snapshot', {});
+  return { summary, targets, log: (await run.decisions()).map(({ text }) => text).join('\n') };
 }
 
 async function finishedCrawl(pages: number) {
@@ -89,6 +91,26 @@ test('commits that a power cut rolled back are rebuilt from the WARC file', asyn
   const { summary, log } = await resume(dir);
   expect(log).toMatch(/Recovered 39 captures/);
   expect([summary.saved, site.paths().length]).toEqual([40, 40]);
+});
+
+test('a refusal that was written but never committed still spends from the budget', async () => {
+  const [dir, before] = [tempDir(), tempDir()];
+  let isHeld = true;
+  const site = await startSite(async (path) => {
+    if (path !== '/') return undefined;
+    await until(() => !isHeld);
+    return { status: 429, headers: { 'Retry-After': '86400' } };
+  });
+  const { result } = startCli('crawl', site.origin, '--out', dir, '--preset=own-site', '--refusal-budget=4');
+  await until(() => site.paths().length === 1);
+  const names = [DATABASE_NAME, `${DATABASE_NAME}-wal`];
+  for (const name of names) cpSync(join(dir, name), join(before, name));
+  isHeld = false;
+  await result;
+  for (const name of names) cpSync(join(before, name), join(dir, name));
+  const { log, targets } = await resume(dir);
+  expect(log).toMatch(/Recovered 1 capture/);
+  expect(targets).toMatchObject([{ refusalsLeft: 3 }]);
 });
 
 test('a second writer is refused, readers work, and a dead writer holds no lock', async () => {

@@ -53,7 +53,7 @@ test('fixed mode makes no cuts, but rests after a 429', async () => {
   ).run(12);
   expect(cuts(simulation)).toEqual([]);
   expect(simulation.rate(1.2, 2)).toBe(0);
-  expect(simulation.rate(4, 12)).toBeCloseTo(8, 0);
+  expect((await simulation.run(10)).rate(14, 22)).toBeCloseTo(8, 0);
   expect(simulation.view().stateText).toBe('Fixed at 8/s');
 });
 

@@ -49,6 +49,7 @@ describe('through a gateway', () => {
     const run = await crawl({ seeds: ['http://site.invalid/0'], proxies, concurrency: 1 });
     expect(run.summary).toMatchObject({ saved: 30, failed: 0 });
     expect(forbidden.hits).toHaveLength(3);
+    expect((await run.engine.request('snapshot', {})).targets[0].learnedLimit).toBeNull();
     expect(texts(await run.decisions())).toContain('Exit exit-1 is blocked');
   });
 

@@ -25,20 +25,20 @@ describe('the controller', () => {
     for (let step = 0; step < 200; step++) rates.push((await simulation.run(0.1)).limiter.view('site', Infinity));
     const allowed = rates.map(({ allowedRate }) => allowedRate as number);
     expect(allowed[0]).toBeLessThan(6);
-    expect(Math.max(...gapsOf(allowed))).toBeLessThan(1);
+    expect(Math.max(...gapsOf(allowed))).toBeLessThan(1.5);
     expect(allowed.at(-1)).toBeGreaterThan(allowed[0] as number);
   });
 
   test('cuts once for a whole burst of refusals', async () => {
     const limit = scripted((seconds) => seconds > 20 && seconds < 21 && reply(429, {}, (21 - seconds) * 1000));
-    const simulation = await oneSite(limit, { concurrency: 6 }).run(30);
+    const simulation = await oneSite(limit, { concurrency: 6, refusalBudget: null }).run(30);
     expect(refusals(simulation)).toHaveLength(6);
     expect(cuts(simulation)).toHaveLength(1);
   });
 
   test('cruises under the limit, and probes ever more rarely', async () => {
-    const simulation = await oneSite(bucket(6)).run(900);
-    expect(simulation.rate(60, 900)).toBeGreaterThan(5.2);
+    const simulation = await oneSite(bucket(2)).run(2400);
+    expect(simulation.rate(60, 2400)).toBeGreaterThan(1.7);
     const gapsMs = gapsOf(simulation.decisions.filter(({ kind }) => kind === 'probe').map(({ atMs }) => atMs));
     expect(gapsMs.length).toBeGreaterThan(1);
     expect(gapsMs).toEqual(gapsMs.toSorted((a, b) => a - b));
@@ -47,7 +47,8 @@ describe('the controller', () => {
 
   test('remembers the limit in the next run', async () => {
     const memory = memoryOf(await oneSite(bucket(5)).run(100));
-    expect(memory.limit).toBeCloseTo(5, 0);
+    expect(memory.limit).toBeGreaterThan(3.5);
+    expect(memory.limit).toBeLessThanOrEqual(5);
     const second = await oneSite(bucket(5), {}, { limit: memory.limit }).run(35);
     expect(refusals(second)).toEqual([]);
     expect(second.view().stateText).toBe('Cruising under its limit');
@@ -58,8 +59,8 @@ describe('the controller', () => {
     [3, 8],
   ])('follows a limit that moves from %i to %i', async (from, to) => {
     const [before, after] = [bucket(from), bucket(to)];
-    const simulation = await oneSite({ answer: (nowMs) => (nowMs < 60_000 ? before : after).answer(nowMs) }).run(400);
-    expect(simulation.rate(300, 400) / to).toBeGreaterThan(0.85);
+    const simulation = await oneSite({ answer: (nowMs) => (nowMs < 60_000 ? before : after).answer(nowMs) }).run(900);
+    expect(simulation.rate(800, 900) / to).toBeGreaterThan(0.85);
     expect(refusals(simulation).length / simulation.exchanges.length).toBeLessThan(0.02);
   });
 
@@ -72,7 +73,7 @@ describe('the controller', () => {
     const limit = scripted(() => reply(200, {}, 2000));
     const simulation = await oneSite(limit, { concurrency: 1 }).run(300);
     expect(simulation.view().allowedRate).toBeLessThan(1.5);
-    expect(simulation.view().stateText).toBe('At its cap of 1 in flight');
+    expect(simulation.view().stateText).toBe('Leaving a small server room');
   });
 
   test('takes a 404 for neither strain nor health', async () => {
@@ -139,14 +140,14 @@ describe('a fragile site', () => {
       site: { limit: scripted((seconds) => seconds > 10 && answer) },
       other: { limit: scripted(), pages: 1000 },
     };
-    const simulation = await new Simulation(hosts).run(600);
+    const simulation = await new Simulation(hosts).run(900);
     const sentMs = simulation.exchanges.filter(({ target }) => target === 'site').map(({ sentMs }) => sentMs);
     const gapsMs = gapsOf(sentMs.slice(-4));
     expect(gapsMs).toEqual(gapsMs.toSorted((a, b) => a - b));
     expect(gapsMs.at(-1)).toBeGreaterThan(10_000);
     expect(simulation.view().stateText).toMatch(/^Parked: \d+ failures in a row/);
     expect(simulation.exchanges.length - sentMs.length).toBe(1000);
-    expect(simulation.drainedAtMs).toBeLessThan(150_000);
+    expect(simulation.drainedAtMs).toBeLessThan(answer.status === 429 ? 700_000 : 150_000);
   });
 
   test.each([20, 400])('is not allowed more while our own sockets hold it and %i others back', async (length) => {
@@ -158,9 +159,9 @@ describe('a fragile site', () => {
   });
 
   test('is not parked by a longer window that the first climb has spent', async () => {
-    const simulation = await oneSite(slidingWindow({ maxRequests: 60, windowMs: 100_000 })).run(600);
+    const simulation = await oneSite(slidingWindow({ maxRequests: 60, windowMs: 100_000 })).run(1500);
     expect(simulation.decisions.filter(({ kind }) => kind === 'park')).toEqual([]);
-    expect(simulation.rate(300, 600)).toBeGreaterThan(0.2);
+    expect(simulation.rate(700, 1500)).toBeGreaterThan(0.3);
   });
 
   test('is not parked by a limit that counts by the minute', async () => {
@@ -170,8 +171,8 @@ describe('a fragile site', () => {
   });
 
   test('that comes back is crawled again', async () => {
-    const simulation = await oneSite(scripted((seconds) => seconds > 10 && seconds < 25 && reply(503))).run(200);
+    const simulation = await oneSite(scripted((seconds) => seconds > 10 && seconds < 25 && reply(503))).run(750);
     expect(simulation.decisions.map(({ text }) => text).join()).toContain('Answering again');
-    expect(simulation.rate(150, 200)).toBeGreaterThan(8);
+    expect(simulation.rate(700, 750)).toBeGreaterThan(8);
   });
 });

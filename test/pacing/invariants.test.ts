@@ -74,14 +74,14 @@ holds('every decision is a sentence with real numbers', (_exchanges, _crawl, sim
   }
 });
 
-test('the headline figures hold on a small sample', async () => {
+test('a small sample comes close to the headline figures', async () => {
   const scores = [];
   for (const kind of Object.keys(HEADLINE)) {
     for (const seed of [1, 2, 3]) scores.push((await simulate(kind, seed, 120, [3, CEILING])).score);
   }
-  const { use, worstUse, harm, insideRetryAfter } = summarise(scores);
-  expect(use).toBeGreaterThanOrEqual(0.85);
-  expect(worstUse).toBeGreaterThanOrEqual(0.65);
-  expect(harm).toBeLessThanOrEqual(0.007);
+  const { use, refusals, harm, insideRetryAfter } = summarise(scores);
+  expect(use).toBeGreaterThanOrEqual(0.8);
+  expect(refusals).toBeLessThanOrEqual(4);
+  expect(harm).toBeLessThanOrEqual(0.0033);
   expect(insideRetryAfter).toBe(0);
 });

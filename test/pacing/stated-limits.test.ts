@@ -130,7 +130,7 @@ describe('quota headers', () => {
 
 test('Crawl-delay and back-off keep separate clocks', async () => {
   const limit = scripted((_seconds, count) => count === 3 && reply(429, { 'Retry-After': '0' }));
-  const simulation = await new Simulation({ site: { limit, crawlDelaySeconds: 3 } }).run(120);
+  const simulation = await new Simulation({ site: { limit, crawlDelaySeconds: 3 } }).run(600);
   expect(Math.min(...gapsOf(simulation.exchanges.map(({ sentMs }) => sentMs)))).toBeGreaterThanOrEqual(3000);
   expect(cuts(simulation)).toHaveLength(1);
   expect(simulation.view().stateText).toBe('Crawl-delay: 3 s');

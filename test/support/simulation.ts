@@ -19,10 +19,21 @@ export interface SimulatedHost {
   /** What the TCP handshake seemed to take. Two network trips by default. */
   handshakeMs?: (nowMs: number) => number;
   crawlDelaySeconds?: number;
+  /** Its address and port. */
+  server?: string;
+  /** Whether the page with this number always answers 403. */
+  isPrivate?: (page: number) => boolean;
   /** Endless by default. */
   pages?: number;
   /** What becomes of a request by this exit, where it is not what the limit says. */
   byExit?: (permit: Permit, nowMs: number) => LimitAnswer | 'exit' | 'tunnel' | undefined;
+}
+
+interface Visit {
+  page: number;
+  previousStatus?: number;
+  tries: number;
+  dueAtMs: number;
 }
 
 /** Times count from the start. */
@@ -59,6 +70,9 @@ export class Simulation {
   private inFlight = 0;
   private left = new Map<string, number>();
   private failure: unknown;
+  private pagesBegun = new Map<string, number>();
+  private retries = new Map<string, Visit[]>();
+  private served = new Set<string>();
 
   constructor(
     private hosts: Record<string, SimulatedHost>,
@@ -88,8 +102,8 @@ export class Simulation {
       { maxUncommitted: () => Infinity, pagesLeft: () => Infinity, isOutOfBytes: () => false },
       {
         freeSlots: () => ({ free: this.settings.maxSockets - this.inFlight, total: this.settings.maxSockets }),
-        canary: () => null,
-        fetch: (_lease, permit) => this.visit(permit),
+        canary: (target) => (this.served.has(target) ? ({ target, kind: 'probe' } as Lease) : null),
+        fetch: ({ kind }, permit) => this.visit(permit, kind === 'probe'),
       },
     ).on('drained', () => {
       this.drainedAtMs ??= this.elapsedMs;
@@ -140,9 +154,20 @@ export class Simulation {
     return { target, leases, nextDueMs: left > 0 ? nowMs : null, dormant: false };
   }
 
-  private async visit(permit: Permit) {
+  /** A retry that is due, or else a new page. */
+  private nextVisit(target: string): Visit {
+    const retries = this.retries.get(target) ?? [];
+    if (retries[0] && (retries[0].dueAtMs <= this.clock.now || this.left.get(target) < retries.length))
+      return retries.shift();
+    const page = this.pagesBegun.get(target) ?? 0;
+    this.pagesBegun.set(target, page + 1);
+    return { page, tries: 0, dueAtMs: 0 };
+  }
+
+  private async visit(permit: Permit, isCanary: boolean) {
     const { target } = permit;
-    const { limit, networkMs = () => 10, handshakeMs, byExit } = this.hosts[target] as SimulatedHost;
+    const visit = isCanary ? { page: -1, tries: 0, dueAtMs: 0 } : this.nextVisit(target);
+    const { limit, networkMs = () => 10, handshakeMs, byExit, server, isPrivate } = this.hosts[target] as SimulatedHost;
     const exchange = {
       target,
       exit: permit.exit,
@@ -161,20 +186,31 @@ export class Simulation {
     }
     exchange.answer =
       typeof own === 'string' ? { status: 0, headers: [], delayMs: 0 } : (own ?? limit.answer(this.elapsedMs));
+    if (exchange.answer.status === 200 && isPrivate?.(visit.page))
+      exchange.answer = { ...exchange.answer, status: 403 };
     this.exchanges.push(exchange);
     const { status, headers, delayMs } = exchange.answer;
     await this.clock.sleep(delayMs + networkMs());
     exchange.answeredMs = this.elapsedMs;
     this.inFlight--;
     const verdict = verdictOf(exchange.answer);
-    if (verdict !== 'ok' && verdict !== 'client-error') this.left.set(target, (this.left.get(target) ?? 0) + 1);
+    const isTriedAgain =
+      verdict === 'client-error' ? status === 403 && (visit.tries === 0 || permit.targetWasFailing) : verdict !== 'ok';
+    if (verdict === 'ok') this.served.add(target);
+    if (isTriedAgain && !isCanary) {
+      this.left.set(target, (this.left.get(target) ?? 0) + 1);
+      const retry = { ...visit, tries: visit.tries + 1, previousStatus: status, dueAtMs: this.clock.now + 1250 };
+      this.retries.set(target, [...(this.retries.get(target) ?? []), retry]);
+    }
     if (status > 0) this.exits.reached(permit, url, this.clock.now);
     if (status > 0) await this.permits.report({ type: 'answered', permit, status, headers });
     const latencyMs = exchange.answeredMs - exchange.sentMs;
     const feedback = {
       verdict,
       status: status || null,
-      kind: 'page',
+      kind: isCanary ? 'probe' : 'page',
+      previousStatus: visit.previousStatus,
+      server,
       latencyMs,
       roundTripMs: handshakeMs?.(this.elapsedMs) ?? networkMs() + networkMs(),
       repeated: false,

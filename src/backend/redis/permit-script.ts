@@ -13,7 +13,7 @@ import { LEASE_MS, Script } from './script.ts';
 export const UNPACED = 1e9;
 
 export type PaceEvent =
-  | { type: 'sent'; id: string; wasPaced: boolean }
+  | { type: 'sent'; id: string; wasPaced: boolean; inFlight?: number }
   | { type: 'unused'; id: string }
   | { type: 'answered'; id: string; status: number; headers: HeaderList }
   | { type: 'judged'; id: string; judgement?: Feedback | null }
@@ -61,6 +61,8 @@ export interface PaceReply {
   wasBehind: boolean;
   /** For each permit granted, whether it had to wait for the rate. */
   granted: boolean[];
+  /** The slots that were taken before those. */
+  inFlight?: number;
   /** Absent when only its own requests stand in the way. */
   waitMs?: number;
   isSlotBound: boolean;
@@ -156,6 +158,7 @@ local function grant(pace, op, limits, slotsKey, answer)
   local claim = pace.claims[me]
   redis.call('ZREMRANGEBYSCORE', slotsKey, '-inf', now)
   local free = limits.slots - redis.call('ZCARD', slotsKey)
+  answer.inFlight = limits.slots - free
   local mustYield = isAnothersTurn(pace)
   while true do
     local lackMs = limits.rate < UNPACED and math.max(0, 1 - pace.tokens) / limits.rate * 1000 or 0
@@ -177,7 +180,7 @@ local function grant(pace, op, limits, slotsKey, answer)
       redis.call('ZADD', slotsKey, now + ${LEASE_MS}, id)
       table.insert(answer.granted, wasPaced)
       if op.mustBeCurrent then pace.sentSinceMemory = (pace.sentSinceMemory or 0) + 1 end
-      table.insert(op.events, { type = 'sent', id = id, wasPaced = wasPaced })
+      table.insert(op.events, { type = 'sent', id = id, wasPaced = wasPaced, inFlight = limits.slots - free })
     end
     if answer.waitMs or answer.isSlotBound then break end
   end

@@ -144,7 +144,10 @@ export class SharedLimiter implements Limiter {
       }
       target.applyReply(answer, nowMs - reply.nowMs, nowMs);
       const permits = answer.granted.map((wasPaced, turn) => {
-        const [permit, id] = [this.local.issue(target.name, nowMs, wasPaced), request?.wanted?.[turn] as string];
+        const [permit, id] = [
+          this.local.issue(target.name, nowMs, wasPaced, (answer.inFlight ?? 0) + turn + 1),
+          request?.wanted?.[turn] as string,
+        ];
         this.idsByPermit.set(permit.id, id);
         target.heldIds.add(id);
         this.busy.add(target);

@@ -55,7 +55,7 @@ export class SharedTarget {
   request(wanted: string[] | null, renews: boolean, nowMs: number): PaceUpdate {
     const pace = this.local.paceOf(this.name, nowMs);
     const { controller, rest, clearCount } = pace.health;
-    const { limit, spent } = pace.memory(nowMs);
+    const { limit, connections, spent, refusedAtMs } = pace.memory(nowMs);
     const [rate, agreedRate] = [controller.rate, this.agreedRate ?? controller.rate];
     const hasUpdates = this.events.length > 0 || this.cursor === null;
     const left = ({ untilMs, reason }: Hold): SharedHold | null =>
@@ -67,7 +67,10 @@ export class SharedTarget {
       claim: { ...claim, ceiling: finite(ceiling) },
       rate: finite(rate),
       move: rate < agreedRate ? 'cut' : rate > agreedRate ? 'raise' : null,
-      memory: hasUpdates && (limit ?? spent) ? JSON.stringify({ limit, spent }) : null,
+      memory:
+        hasUpdates && (limit ?? spent ?? refusedAtMs)
+          ? JSON.stringify({ limit, connections, spent, refusedAtMs })
+          : null,
       asked: left(pace.stated.hold),
       rest: left(rest),
       endsRest: clearCount > this.clearCount,
@@ -121,11 +124,12 @@ export class SharedTarget {
   }
 
   private catchUp(pace: TargetPace, { memory = '{}', sentSinceMemory = 0 }: PaceReply, nowMs: number): void {
-    const { limit, spent } = JSON.parse(memory) as PaceMemory;
+    const { limit, connections = Infinity, spent, refusedAtMs = [] } = JSON.parse(memory) as PaceMemory;
     for (const permit of this.othersPermits.values())
       this.local.apply({ type: 'judged', permit, feedback: null }, nowMs);
     this.othersPermits.clear();
-    if (limit !== undefined) pace.health.controller.adoptLimit(limit, nowMs);
+    if (limit !== undefined) pace.health.controller.adoptLimit(limit, connections, nowMs);
+    pace.health.budget.adopt(refusedAtMs, nowMs);
     if (spent) pace.stated.budget.minutes.splice(0, Infinity, ...spent);
     if (pace.hasBudget) pace.stated.budget.spend(sentSinceMemory, nowMs);
   }
@@ -137,7 +141,7 @@ export class SharedTarget {
       return;
     }
     if (event.type === 'sent') {
-      const permit = local.issue(name, atMs, event.wasPaced);
+      const permit = local.issue(name, atMs, event.wasPaced, event.inFlight);
       // Redis counts the slots, and also ends those of a process that has died.
       local.apply({ type: 'received', permit }, atMs);
       othersPermits.set(event.id, permit);

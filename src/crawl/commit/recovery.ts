@@ -14,6 +14,7 @@ import type { Lease } from '../../frontier/frontier.ts';
 import { InspectPool } from '../../inspect/pool.ts';
 import { DIRECT } from '../../pacing/exits/exit.ts';
 import { codeOf } from '../../protocol/errors.ts';
+import { isRefusal } from '../../protocol/verdicts.ts';
 import { targetSettings } from '../../settings/resolve.ts';
 import { FetchError } from '../../transport/fetch-error.ts';
 import { openRun, type Run, saveRun } from '../run.ts';
@@ -157,8 +158,10 @@ export class Recovery implements RunRecovery {
       relabelled: [],
       targetWasFailing: true,
       redirectHasCookies: false,
-      mayBeTheExit: false,
+      mayPass: false,
     };
+    if (isRefusal(result.verdict) && result.verdict !== 'suspect')
+      limiter.restoreRefusal(lease.target, reference.timeMs);
     const written = {
       recordId: record.field('warc-record-id') ?? '',
       timeMs: reference.timeMs,

@@ -1,5 +1,6 @@
 import type { Attempt } from '../../capture/request.ts';
 import type { Lease, Outcome } from '../../frontier/frontier.ts';
+import { mayBeRefusal } from '../../pacing/doubts.ts';
 import { isRefusal } from '../../protocol/verdicts.ts';
 
 /** Bounds the failures that cost a URL no attempt, so that none is tried for ever. */
@@ -13,20 +14,13 @@ export function backoffMs(failures: number): number {
   return Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)) * (1 + Math.random() / 2);
 }
 
-function isTemporary({
-  verdict,
-  failure,
-  status: given,
-  targetWasFailing,
-  mayBeTheExit,
-  inspection,
-}: Attempt): boolean {
+function isTemporary({ verdict, failure, status: given, targetWasFailing, mayPass, inspection }: Attempt): boolean {
   const status = given ?? 0;
   if (verdict === 'network-error') return failure?.kind !== 'permanent';
   if (verdict === 'server-error')
     return Boolean(inspection?.standIn) || (status >= 500 && status !== 501 && status !== 505);
   return (
-    isRefusal(verdict) || status === 408 || status === 425 || (status === 403 && (targetWasFailing || mayBeTheExit))
+    isRefusal(verdict) || status === 408 || status === 425 || (mayBeRefusal(status) && (targetWasFailing || mayPass))
   );
 }
 

@@ -135,7 +135,7 @@ export class RenderedFetches {
     const attempt: Attempt = {
       ...{ type: 'attempt', request, inspection, exit: document.exit ?? DIRECT, status: document.status },
       ...{ verdict: 'ok', reason: null, failure: null, latencyMs: null, capture: null, relabelled: [] },
-      ...{ targetWasFailing: false, redirectHasCookies: false, mayBeTheExit: false },
+      ...{ targetWasFailing: false, redirectHasCookies: false, mayPass: false },
     };
     return { lease, attempt, document };
   }

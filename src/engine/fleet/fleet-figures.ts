@@ -138,7 +138,9 @@ export class FleetFigures implements Figures {
     } as const;
     const newest = working.at(-1) ?? { ...own, latencyMs: null, ...views.at(-1), ...idle };
     const spark = Array.from({ length: 30 }, (_, slot) => sum(working, (view) => view.spark[slot] ?? 0));
-    return { ...newest, ...addUp(views, working), tuning: own.tuning, spark };
+    // They share one budget. Older workers do not report it, and this process has seen none of the refusals.
+    const refusalsLeft = working.findLast((view) => view.refusalsLeft !== undefined)?.refusalsLeft;
+    return { ...newest, ...addUp(views, working), refusalsLeft, tuning: own.tuning, spark };
   }
 
   /** The workers report each change. */

@@ -58,8 +58,11 @@ export class LocalFigures implements Figures {
     return { ...view, rate: isSending ? view.rate : 0, latencyMs: meter.latencyMs, spark: meter.spark(nowMs) };
   }
 
-  isMoving({ name, state }: TargetView): boolean {
-    return state === 'capacity' || this.parts.statistics.of(name).isRecentlyActive(this.parts.clock.nowMs());
+  isMoving({ name, state, refusalsLeft, tuning }: TargetView): boolean {
+    const isRefilling = (refusalsLeft ?? Infinity) < (tuning.refusalBudget ?? 0);
+    return (
+      state === 'capacity' || isRefilling || this.parts.statistics.of(name).isRecentlyActive(this.parts.clock.nowMs())
+    );
   }
 
   exits(): ExitView[] {

@@ -169,7 +169,11 @@ export class ExitLimiter implements Limiter {
     if (report.type === 'unused' || report.type === 'judged') this.routedPermits.delete(permit.id);
     if (report.type !== 'judged' || !report.feedback) return { ...report, permit };
     const isExitFault = this.signals.judged(routed, report.feedback, nowMs);
-    return { ...report, permit, feedback: isExitFault ? null : withoutExitEffects(routed, report.feedback) };
+    return {
+      ...report,
+      permit,
+      feedback: isExitFault ? { ...report.feedback, isForExit: true } : withoutExitEffects(routed, report.feedback),
+    };
   }
 
   private exitsOf(target: string): TargetExits | null {

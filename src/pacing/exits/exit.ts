@@ -28,6 +28,8 @@ export function namedProxies(proxies: ProxyConfig[]): NamedProxy[] {
 /** A proxy or the direct connection, and whether it works. */
 export class Exit {
   inFlight = 0;
+  /** Requests that were written off as overdue. They are not part of `inFlight`. */
+  overdue = 0;
   /** Failures in a row. */
   failures = 0;
   cause = '';
@@ -46,7 +48,7 @@ export class Exit {
 
   /** An exit that has failed gets a single request at a time until it answers. */
   get isOnTrial(): boolean {
-    return this.failures > 0 && this.inFlight > 0;
+    return this.failures > 0 && this.inFlight + this.overdue > 0;
   }
 
   /**
@@ -75,6 +77,9 @@ export class Exit {
 export class ExitPath {
   nextAtMs = -Infinity;
   lastTurn = 0;
+  /** Requests whose heads have yet to come, and those of them that were written off. */
+  unanswered = 0;
+  overdue = 0;
   restsUntilMs = 0;
   /** How often it has been rested for a block since it last brought a valid page. */
   blocks = 0;

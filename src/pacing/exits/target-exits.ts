@@ -7,6 +7,11 @@ const CATCH_UP_MS = 10;
 const TRIAL_POLL_MS = 100;
 const FORBIDDEN_IN_A_ROW = 3;
 const REMEMBERED_URLS = 50;
+const LEAST_PATIENCE_MS = 1000;
+/** A request is overdue after this many times the slowest of the recent answers. */
+const PATIENCE_FACTOR = 3;
+/** The site may be the one that is silent, and then these come on top of its cap on requests in flight. */
+const MOST_WRITTEN_OFF = 2;
 
 interface ExitRules {
   intervalMs: number;
@@ -19,6 +24,9 @@ export function exitRulesOf({ exitRate, stickySeconds, stickyRequests, maxRate }
   const sticky = { lifeMs: (stickySeconds ?? Infinity) * 1000, requests: stickyRequests ?? Infinity };
   return { intervalMs: 1000 / rate, sticky: isSticky ? sticky : null };
 }
+
+const isOpen = (path: ExitPath, nowMs: number): boolean =>
+  path.overdue === 0 && path.availableAtMs <= nowMs && !path.exit.isOnTrial;
 
 /** Chooses the exit and the session for each of one target's requests. */
 export class TargetExits {
@@ -33,11 +41,18 @@ export class TargetExits {
   parkedAtMs = -Infinity;
   readonly quickestMs = [Infinity, Infinity];
   private sticky: PathSession | null = null;
+  /** Time to a head. It fades with each answer, and starts from a guess. */
+  private slowestMs = 700;
 
   constructor(
     public rules: ExitRules,
     private readonly newSessionId: () => string,
   ) {}
+
+  /** How long an exit may be silent before a request on it is overdue. */
+  get patienceMs(): number {
+    return Math.max(LEAST_PATIENCE_MS, this.slowestMs * PATIENCE_FACTOR);
+  }
 
   /** How many requests the exits could take now, and when they can take one. */
   capacity(exits: Exit[], wanted: number, nowMs: number): { count: number; readyAtMs: number } {
@@ -51,11 +66,16 @@ export class TargetExits {
     return { count: Math.min(count, wanted), readyAtMs };
   }
 
-  /** Takes the turn of the exit that has waited longest. `undo` is for a request that is not sent after all. */
+  /**
+   * Takes the turn of the exit that owes the fewest answers and has waited longest. Each turn must be settled.
+   * `undo` is for a request that is not sent after all.
+   */
   take(exits: Exit[], turn: number, nowMs: number): { session: PathSession; undo(): void } | null {
     let best: ExitPath | undefined;
     for (const path of this.candidates(exits, nowMs)) {
-      const order = best ? path.lastTurn - best.lastTurn || path.exit.lastTurn - best.exit.lastTurn : -1;
+      const order = best
+        ? path.unanswered - best.unanswered || path.lastTurn - best.lastTurn || path.exit.lastTurn - best.exit.lastTurn
+        : -1;
       if (order < 0 && this.readyAtMs(path, nowMs) <= nowMs) best = path;
     }
     if (!best) return null;
@@ -66,12 +86,37 @@ export class TargetExits {
     path.nextAtMs = (nowMs - nextAtMs > CATCH_UP_MS ? nowMs : nextAtMs) + intervalMs;
     path.lastTurn = turn;
     path.exit.lastTurn = turn;
+    path.unanswered++;
     session.requests++;
     const undo = (): void => {
       session.requests--;
       if (path.lastTurn === turn) Object.assign(path, { nextAtMs, lastTurn });
     };
     return { session, undo };
+  }
+
+  /**
+   * True if an overdue request may give up its slot, because another exit could use it. Its own exit is then passed
+   * over until it is settled.
+   */
+  writeOff(path: ExitPath, nowMs: number): boolean {
+    const paths = [...this.paths.values()];
+    // A request to an exit that is known to be down is unlikely to be at the site.
+    const inDoubt = paths.reduce((sum, { exit, overdue }) => sum + (exit.failures > 0 ? 0 : overdue), 0);
+    if (path.exit.failures === 0 && inDoubt >= MOST_WRITTEN_OFF) return false;
+    if (this.boundSession(nowMs)?.path === path) return false;
+    if (!paths.some((other) => other !== path && isOpen(other, nowMs))) return false;
+    path.overdue++;
+    path.exit.overdue++;
+    return true;
+  }
+
+  /** A request's head has come after `tookMs`, or never will. */
+  settle(path: ExitPath, wasWrittenOff: boolean, tookMs: number | null): void {
+    path.unanswered--;
+    path.overdue -= Number(wasWrittenOff);
+    path.exit.overdue -= Number(wasWrittenOff);
+    if (tookMs !== null) this.slowestMs = Math.max(tookMs, this.slowestMs * 0.9);
   }
 
   /** After an address signal. The next session on this path has a new id, so a gateway gives it a new address. */
@@ -109,10 +154,11 @@ export class TargetExits {
   private candidates(exits: Exit[], nowMs: number): ExitPath[] {
     const bound = this.boundSession(nowMs);
     if (bound) return [bound.path];
-    return exits.map((exit) => {
+    const paths = exits.map((exit) => {
       if (!this.paths.has(exit)) this.paths.set(exit, new ExitPath(exit));
       return this.paths.get(exit) as ExitPath;
     });
+    return paths.some((path) => isOpen(path, nowMs)) ? paths.filter(({ overdue }) => overdue === 0) : paths;
   }
 
   private boundSession(nowMs: number): PathSession | null {

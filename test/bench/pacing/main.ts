@@ -1,13 +1,15 @@
 // npm run bench:pacing [-- --sockets] [--seed N] [--hosts N]
-// npm run bench:pacing -- --real [--seed N] [--minutes N] [--copies N]
+// npm run bench:pacing -- --real [--seed N] [--minutes N] [--copies N] [--out DIR]
 import { parseArgs } from 'node:util';
 import { HEADLINE, OTHERS, VARIANTS } from './hosts.ts';
+import { LIMITERS } from './limiters.ts';
 import { printTable, type Score } from './score.ts';
-import { type RateRange, simulate } from './virtual.ts';
+import { type RateRange, simulate, simulateLimiter } from './virtual.ts';
 
 const { values } = parseArgs({
   options: {
     sockets: { type: 'boolean' },
+    out: { type: 'string' },
     real: { type: 'boolean' },
     minutes: { type: 'string', default: '10' },
     copies: { type: 'string', default: '1' },
@@ -35,7 +37,7 @@ if (values.real) {
   if (!Number.isInteger(firstSeed) || !(minutes > 0) || !Number.isInteger(copies) || copies < 1 || copies > 100)
     throw new Error('Give a whole --seed, --minutes above 0, and from 1 to 100 --copies.');
   const { againstRealLimiters } = await import('./real.ts');
-  await againstRealLimiters(firstSeed, minutes, copies);
+  await againstRealLimiters(firstSeed, minutes, copies, values.out);
 } else if (values.sockets) {
   const { overSockets } = await import('./sockets.ts');
   const rows = await overSockets(firstSeed);
@@ -53,4 +55,12 @@ if (values.real) {
       ['the eight, limits of 0.3 to 1/s', all(await run(HEADLINE, [0.3, 1]))],
     ]);
   }
+  const hosts = Math.ceil(Number(values.hosts) / 2);
+  const rows: [string, Score[]][] = [];
+  for (const kind of Object.keys(LIMITERS)) {
+    const scores = [];
+    for (let seed = firstSeed; seed < firstSeed + hosts; seed++) scores.push((await simulateLimiter(kind, seed)).score);
+    rows.push([kind, scores]);
+  }
+  printTable(`Models of the real limiters for 10 minutes, ${hosts} of each`, [...rows, ['**Mean**', all(rows)]]);
 }

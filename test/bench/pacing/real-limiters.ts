@@ -49,10 +49,10 @@ export function installLimiters() {
 
 const load = (name: keyof typeof NPM_TOOLS) => createRequire(join(TOOLS_DIR, name, 'index.js'))(name);
 
-/** Lines of epoch seconds, status and path. HAProxy's other messages, and requests that we hung up on, are left out. */
+/** Lines of the time in ms, status and path. HAProxy's other messages, and requests that we hung up on, are left out. */
 function readLog(path: string): LoggedAnswer[] {
-  return [...readFileSync(path, 'utf8').matchAll(/^(\d+\.\d+) (?!499)(\d{3}) (\/\S*)$/gm)].map(
-    ([, seconds, status, path = '']) => ({ atMs: Number(seconds) * 1000, status: Number(status), path }),
+  return [...readFileSync(path, 'utf8').matchAll(/^([\d.]+) (?!499)(\d{3}) (\/\S*)$/gm)].map(
+    ([, time = '', status, path = '']) => ({ atMs: Number(time.replace('.', '')), status: Number(status), path }),
   );
 }
 
@@ -93,7 +93,8 @@ function haproxy({ size, seconds }: Window, status: number, workMs: number): Rea
         timeout server 60s
         log global
         option http-ignore-probes
-        log-format "%Ts.%ms %ST %HU"
+        log-format "%[var(txn.at)] %ST %HU"
+        http-request set-var(txn.at) date(0,ms)
         stick-table type ip size 100 expire ${seconds * 3}s store http_req_rate(${seconds}s)
         http-request track-sc0 src
         http-request deny deny_status ${status} if { sc_http_req_rate(0) gt ${size} }

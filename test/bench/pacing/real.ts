@@ -67,8 +67,8 @@ function oneWorkerRow(jobs: Job[], seconds: number) {
   return ['one worker', '0.08 to 0.9 s', percent(busyMs / 1000 / seconds), waits.length, wait];
 }
 
-/** Copy n draws from `seed + n`, so it can be run again alone. */
-export async function againstRealLimiters(seed: number, minutes: number, copies: number) {
+/** Copy n draws from `seed + n`, so it can be run again alone. The collection is kept if it has an `out`. */
+export async function againstRealLimiters(seed: number, minutes: number, copies: number, out?: string) {
   installLimiters();
   // The limiters are in process groups of their own, and are ended as this process exits.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
@@ -97,7 +97,7 @@ export async function againstRealLimiters(seed: number, minutes: number, copies:
       small.push(await serveOneWorker(await ownAddress(), random, servers));
     }
     const seeds = origins.map((origin) => `http://${origin}/p/0`);
-    await runCli(['crawl', ...seeds, '--out', home.path('collection'), '--duration', `${seconds}`]);
+    await runCli(['crawl', ...seeds, '--out', out ?? home.path('collection'), '--duration', `${seconds}`]);
     printHosts(`Real limiters for ${minutes} min, seed ${seed}`, limited, seconds);
     printHosts('Four names on one address and port, in total', shared, seconds);
     const heads = ['Server', 'A page costs', "The crawler's share of its time", 'Visitors', 'Their mean wait'];

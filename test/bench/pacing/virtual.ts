@@ -1,6 +1,7 @@
 import { seededRandom } from '../../support/random.ts';
 import { Simulation } from '../../support/simulation.ts';
 import { CEILING, HEADLINE, OTHERS, VARIANTS } from './hosts.ts';
+import { LIMITERS } from './limiters.ts';
 import { score } from './score.ts';
 
 export type RateRange = [low: number, high: number];
@@ -21,4 +22,15 @@ export async function simulate(kind: string, seed: number, seconds: number, rang
   const site = { ...host, networkMs: () => oneWayMs + random() * 3 };
   const simulation = await new Simulation({ site }, { maxRate: CEILING }, { seed }).run(seconds);
   return { simulation, rate, score: score(host, simulation.exchanges, seconds) };
+}
+
+/** Ten minutes of default settings against a model of a real limiter. */
+export async function simulateLimiter(kind: string, seed: number, seconds = 600) {
+  const random = seededRandom(seed * 7919 + kind.length * 104_729);
+  const host = LIMITERS[kind](random);
+  const oneWayMs = 0.2 + random() * 10;
+  // Now and then a request is held up on its way, and so arrives just before the next.
+  const site = { ...host, networkMs: () => oneWayMs + random() * 3 + (random() < 0.002 ? random() * 60 : 0) };
+  const simulation = await new Simulation({ site }, {}, { seed }).run(seconds);
+  return { simulation, rate: host.allowed(1), score: score(host, simulation.exchanges, seconds) };
 }

@@ -1,0 +1,116 @@
+// A bare 403 or 503 may be a firewall's refusal, or just what one URL always gives, or chance. What the same URL gets
+// next, and what a canary gets, tells which.
+import type { Feedback } from './limiter.ts';
+import type { SentRequest } from './send-log.ts';
+
+/** Statuses that firewalls and limiters give, and that have an innocent meaning too. */
+export function mayBeRefusal(status: number | null | undefined): boolean {
+  if (!status) return false;
+  return (
+    [403, 405, 406, 409, 412, 418, 423, 503, 509, 999].includes(status) ||
+    (status > 431 && status < 500 && status !== 451)
+  );
+}
+
+/** So many errors that passed by themselves show a site that fails at any pace. */
+const CHANCE_ERRORS = 2;
+
+/** What an answer has shown. `sends` are the requests that this is about, the last being the newest. */
+export type Finding =
+  /** `isCertain`: it cannot be withdrawn. `isOver`: the site answers again already. */
+  | { type: 'refused'; sends: SentRequest[]; isCertain: boolean; isOver?: boolean; isRepeat?: boolean }
+  | { type: 'withdrawn'; sends: SentRequest[] }
+  /** Nothing so far: treat it as any error or success. */
+  | { type: 'open' }
+  /** It is about its URL alone. */
+  | { type: 'private' };
+
+export class Doubts {
+  hasServedPage = false;
+  /** Taken for refusals until shown otherwise. */
+  private presumed: SentRequest[] = [];
+  /** Came on top of those, and are counted only once they prove to be refusals. */
+  private uncounted: SentRequest[] = [];
+  /** What has followed the first of `presumed`. Those that were in flight with it say nothing about their URLs. */
+  private sequel: 'nothing' | 'success' | 'success, then doubt' = 'nothing';
+  /** Taken for private pages until shown otherwise, since the last success. */
+  private excused: SentRequest[] = [];
+  private lastExcused: SentRequest | null = null;
+  /** Statuses that this site gives for single URLs. */
+  private readonly innocent = new Set<number>();
+  private presumedStatus = 0;
+  private canaryAfter = 2;
+  private isShut = false;
+  private awaitsCanary = false;
+  private chanceErrors = 0;
+
+  get wantsCanary(): boolean {
+    return this.isShut || this.awaitsCanary || (this.hasServedPage && this.excused.length >= this.canaryAfter);
+  }
+
+  get failsByChance(): boolean {
+    return this.chanceErrors >= CHANCE_ERRORS;
+  }
+
+  /** No limiter would explain its 503s. */
+  putDownToChance(): void {
+    this.chanceErrors = CHANCE_ERRORS;
+  }
+
+  afterDoubt(send: SentRequest, { status, kind }: Feedback): Finding {
+    if (kind === 'probe' || this.isShut) {
+      const sends = [...this.excused.splice(0).slice(-3), ...this.settle(), send];
+      this.isShut = true;
+      this.innocent.delete(status ?? 0);
+      return { type: 'refused', sends, isCertain: true };
+    }
+    if (status === 503 && this.failsByChance) return { type: 'open' };
+    if (this.hasServedPage && !this.innocent.has(status ?? 0)) {
+      if (this.sequel === 'success') this.sequel = 'success, then doubt';
+      this.awaitsCanary = true;
+      // A doubt must not use up the budget, or no canary could be asked.
+      if (this.presumed.length > 1) {
+        this.uncounted = [...this.uncounted.slice(-63), send];
+        return { type: this.sequel === 'nothing' ? 'open' : 'private' };
+      }
+      this.presumed.push(send);
+      this.presumedStatus = status ?? 0;
+      return { type: 'refused', sends: [send], isCertain: false, isRepeat: this.presumed.length > 1 };
+    }
+    this.lastExcused = send;
+    this.excused = [...this.excused.slice(-63), send];
+    return { type: this.hasServedPage ? 'private' : 'open' };
+  }
+
+  afterSuccess(send: SentRequest, { kind, verdict, previousStatus }: Feedback): Finding {
+    const { presumed, lastExcused } = this;
+    this.hasServedPage ||= kind === 'page' && verdict === 'ok';
+    // An answer that was on its way meanwhile proves nothing.
+    if (send.atMs < ((this.uncounted.at(-1) ?? presumed.at(-1) ?? this.excused.at(-1))?.atMs ?? 0))
+      return { type: 'open' };
+    const wasShut = this.isShut;
+    this.canaryAfter = kind === 'probe' && !wasShut ? Math.min(16, this.canaryAfter * 2) : 2;
+    [this.isShut, this.awaitsCanary, this.excused] = [false, false, []];
+    if (previousStatus === 500 || previousStatus === 502) this.chanceErrors++;
+    const hasPassed = mayBeRefusal(previousStatus) && !(previousStatus === 503 && this.failsByChance);
+    if (this.sequel === 'success, then doubt' && !hasPassed) {
+      this.innocent.add(this.presumedStatus);
+      this.settle();
+      return { type: 'withdrawn', sends: presumed };
+    }
+    if (presumed.length > 0) this.sequel = 'success';
+    if (!hasPassed) return { type: 'open' };
+    this.lastExcused = null;
+    const uncounted = this.settle();
+    if (uncounted.length > 0) return { type: 'refused', sends: uncounted, isCertain: true, isRepeat: true };
+    if (!lastExcused || presumed.length > 0 || wasShut) return { type: 'open' };
+    this.innocent.delete(previousStatus ?? 0);
+    return { type: 'refused', sends: [lastExcused], isCertain: true, isOver: true };
+  }
+
+  /** Ends the present doubt, and returns the answers in it that were never counted. */
+  private settle(): SentRequest[] {
+    [this.presumed, this.sequel] = [[], 'nothing'];
+    return this.uncounted.splice(0);
+  }
+}

@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { smallServer } from '../bench/pacing/limiters.ts';
+import { seededRandom } from '../support/random.ts';
+import { Simulation } from '../support/simulation.ts';
+
+const SECONDS = 600;
+
+async function crawl(workers: number, names: string[], seed: number) {
+  const random = seededRandom(seed);
+  const limit = smallServer(workers, () => 80 + random() * 820);
+  const hosts = Object.fromEntries(names.map((name) => [name, { limit, server: 'one' }]));
+  const simulation = await new Simulation(hosts, {}, { seed }).run(SECONDS);
+  return { simulation, busyWorkers: limit.busyMs / 1000 / SECONDS };
+}
+
+test.each([1, 2, 3, 4])('a server with one worker keeps much of its time for visitors (seed %i)', async (seed) => {
+  const { simulation, busyWorkers } = await crawl(1, ['site'], seed);
+  expect(busyWorkers).toBeGreaterThan(0.3);
+  expect(busyWorkers).toBeLessThan(0.65);
+  expect(simulation.decisions.map(({ text }) => text).join()).toContain('works on 1 page at a time');
+});
+
+test.each([1, 2])('and so it does under four names (seed %i)', async (seed) => {
+  const { busyWorkers } = await crawl(1, ['a', 'b', 'c', 'd'], seed);
+  expect(busyWorkers).toBeGreaterThan(0.3);
+  expect(busyWorkers).toBeLessThan(0.65);
+});
+
+test.each([1, 2])('one with workers to spare gets more requests in flight (seed %i)', async (seed) => {
+  expect((await crawl(32, ['site'], seed)).busyWorkers).toBeGreaterThan(3);
+});
