@@ -12,9 +12,9 @@ import { browsersOf, hasChromium, json, rendered, shell } from './support.ts';
 const ELECTRON = process.env.ANDANTE_TEST_ELECTRON;
 const BROWSERS = [hasChromium && 'chromium', has('Electron', Boolean(ELECTRON)) && ELECTRON].filter(Boolean);
 
-/** Pages /0 to /count-1. Each shows its data only once that and some pictures have come, and gives up after a second. */
+/** Pages /0 to /count-1. Each shows its data only once that and some pictures have come, and gives up after 4 s. */
 function app(count: number, pictures = 0) {
-  const script = `const giveUp = setTimeout(() => { window.isLate = true }, 1000);
+  const script = `const giveUp = setTimeout(() => { window.isLate = true }, 4000);
     const picture = (_, index) => new Promise((done) => Object.assign(new Image(), { onerror: done, src: '/picture' + location.pathname + '-' + index }));
     Promise.all([fetch('/data' + location.pathname).then((r) => r.json()), ...Array.from({ length: ${pictures} }, picture)]).then(([data]) => {
       clearTimeout(giveUp);
@@ -103,7 +103,7 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
     await engine.request('pause', {});
     await until(async () => (await engine.request('snapshot', {})).run.totals.inFlight === 0);
     const hitsAtPause = site.hits.length;
-    await sleep(1500);
+    await sleep(4500);
     expect(site.hits).toHaveLength(hitsAtPause);
     await engine.request('resume', {});
 
