@@ -1,4 +1,4 @@
-import { CircleCheck, TriangleAlert } from 'lucide-react';
+import { CircleCheck } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { create } from 'zustand';
 import { CHECKED_PAGES, describeCheck, type Finding, type ReplayCheck } from '../../src/protocol/findings.ts';
@@ -6,9 +6,9 @@ import { formatCount, plural } from '../../src/protocol/format.ts';
 import { perform } from '../shared/actions.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Dialog } from '../shared/dialog.tsx';
+import { FindingCard } from '../shared/finding-card.tsx';
 import { Scroller } from '../shared/parts.tsx';
 import { askUser, notify, runAction, showCapture, trackJob, useApp, useRemote } from '../shared/store.ts';
-import { UrlText } from '../shared/url-text.tsx';
 
 /** Kept outside the screen, since a check may end while another is on show. */
 const useCheck = create<{ dir?: string; result: ReplayCheck | null }>(() => ({ result: null }));
@@ -47,34 +47,20 @@ async function show(url: string): Promise<void> {
   else notify((await callEngine('why', { url })).answer);
 }
 
-function CheckFinding({
-  finding: { title, explanation, examples, count, action },
-}: {
-  finding: Finding;
-}): ReactElement {
+function CheckFinding({ finding }: { finding: Finding }): ReactElement {
+  const { action } = finding;
   const view = (url: string): void => {
     close();
     runAction(() => show(url));
   };
   return (
-    <article className="stack">
-      <h3 className="row">
-        <TriangleAlert size={15} className="warn" />
-        {title}
-      </h3>
-      <p>{explanation}</p>
-      <div className="examples">
-        {examples.map((url) => (
-          <UrlText key={url} url={url} />
-        ))}
-        {count > examples.length && <span className="quiet">and {formatCount(count - examples.length)} more</span>}
-      </div>
+    <FindingCard finding={finding}>
       {action.type === 'view' && (
         <button type="button" onClick={() => view(action.url)}>
           {action.label}
         </button>
       )}
-    </article>
+    </FindingCard>
   );
 }
 

@@ -2,15 +2,14 @@ import './audit.css';
 import { TriangleAlert } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { type Finding, thingsToCheck } from '../../src/protocol/findings.ts';
-import { formatCount } from '../../src/protocol/format.ts';
 import { SessionFields } from '../settings/session-fields.tsx';
 import { SignInDialog } from '../settings/sign-in-dialog.tsx';
 import { useDraft } from '../settings/use-draft.ts';
 import { Dialog, useSubmit } from '../shared/dialog.tsx';
+import { FindingCard } from '../shared/finding-card.tsx';
 import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem, Scroller } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
-import { UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 import { applyFix, closeAuditDialog, retryWithLogin, retryWithSession, showFindings, useAuditDialog } from './fixes.ts';
 
@@ -60,28 +59,12 @@ function FindingsDialog({ findings }: { findings: Finding[] }): ReactElement {
     <Dialog title={`The audit found ${thingsToCheck(findings)}${hasEnded ? '' : ' so far'}`} onClose={closeAuditDialog}>
       <Scroller label="Findings" className="findings">
         {findings.map((finding) => {
-          const { kind, title, explanation, examples, count, isEstimate, fix, action } = finding;
+          const { kind, fix, action } = finding;
           return (
-            <article key={`${kind} ${'target' in action ? action.target : ''}`} className="stack">
-              <h3 className="row">
-                <TriangleAlert size={15} className="warn" />
-                {title}
-              </h3>
-              <p>{explanation}</p>
-              <div className="examples">
-                {examples.map((url) => (
-                  <UrlText key={url} url={url} />
-                ))}
-                {count > examples.length && (
-                  <span className="quiet">
-                    and {isEstimate && 'about '}
-                    {formatCount(count - examples.length)} more
-                  </span>
-                )}
-              </div>
+            <FindingCard key={`${kind} ${'target' in action ? action.target : ''}`} finding={finding}>
               {kind === 'needs-scripts' && action.type === 'view' && <p>{fix}</p>}
               <FixButton finding={finding} />
-            </article>
+            </FindingCard>
           );
         })}
       </Scroller>

@@ -69,17 +69,19 @@ interface Belief {
 }
 
 const NO_BELIEF: Belief = {
-  ...{ limit: null, connections: Infinity, borne: 0, former: null, evidenceSinceMs: 0 },
-  ...{
-    refusals: 0,
-    refusedRate: Infinity,
-    highest: Infinity,
-    refusedAtMs: -Infinity,
-    failedProbes: 0,
-    shutMs: 0,
-    isCostly: false,
-    isStrict: false,
-  },
+  limit: null,
+  connections: Infinity,
+  borne: 0,
+  former: null,
+  evidenceSinceMs: 0,
+  refusals: 0,
+  refusedRate: Infinity,
+  highest: Infinity,
+  refusedAtMs: -Infinity,
+  failedProbes: 0,
+  shutMs: 0,
+  isCostly: false,
+  isStrict: false,
 };
 
 export interface Refusal {

@@ -135,20 +135,15 @@ export class TargetPace {
     const [{ budget, refusalMs, controller }, { refusalBudget, mode }, { open }] = [this.health, this.tuning, this];
     if (refusalBudget === null) return nowMs;
     const left = budget.left(refusalBudget, nowMs);
-    const isWhole = left === refusalBudget;
     // One is kept back, since the last would stop the target.
-    const affordable = this.isWatching
-      ? Infinity
-      : isWhole
-        ? Math.max(left, this.tuning.concurrency)
-        : Math.max(1, left - 1);
+    const affordable = left === refusalBudget ? Math.max(left, this.tuning.concurrency) : Math.max(1, left - 1);
     const patienceMs = Math.min(LONGEST_VERDICT_MS, refusalMs * 1.2 + 5);
     const rate = this.isWatching ? (controller.log.recentRate(16) ?? Infinity) : this.allowedRate;
     const needed = mode === 'adaptive' && isAtNewPace && rate < Infinity ? open.neededFor(rate) : Infinity;
     return Math.max(
       nowMs,
       open.doubtEndsAtMs,
-      open.fewerAtMs(affordable, patienceMs),
+      this.isWatching ? 0 : open.fewerAtMs(affordable, patienceMs),
       open.fewerAtMs(needed, STALL_MS),
     );
   }

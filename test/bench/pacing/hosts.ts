@@ -17,11 +17,11 @@ export const CEILING = 20;
 
 type Make = (rate: number, random: RandomSource, seconds: number) => BenchHost;
 
-const between = (random: RandomSource, low: number, high: number) => low + random() * (high - low);
-const oneOf = <T>(random: RandomSource, values: T[]) => values[Math.floor(random() * values.length)] as T;
+export const between = (random: RandomSource, low: number, high: number) => low + random() * (high - low);
+export const oneOf = <T>(random: RandomSource, values: T[]) => values[Math.floor(random() * values.length)] as T;
 const burstFor = (rate: number, random: RandomSource) => Math.max(2, Math.round(rate * between(random, 0.5, 2.5)));
 const steady = (rate: number) => (seconds: number) => Math.min(rate, CEILING) * seconds;
-const answer = (status: number, delayMs: number) => ({ status, headers: [], challenge: false, delayMs });
+export const answer = (status: number, delayMs: number) => ({ status, headers: [], challenge: false, delayMs });
 
 /** Gives a limit the time that a healthy server takes to answer. */
 function taking(random: RandomSource, limit: limits.HiddenLimit): limits.HiddenLimit {

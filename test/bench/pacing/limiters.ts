@@ -1,12 +1,9 @@
 // Models of the real limiters in real.ts, for tuning and testing in virtual time.
 import { type HiddenLimit, tokenBucket } from '../../../src/demo/limits.ts';
 import type { RandomSource } from '../../../src/pacing/limiter.ts';
-import type { BenchHost } from './hosts.ts';
+import { answer, type BenchHost, between, oneOf } from './hosts.ts';
 
-const between = (random: RandomSource, low: number, high: number) => low + random() * (high - low);
-const oneOf = <T>(random: RandomSource, values: T[]) => values[Math.floor(random() * values.length)] as T;
 const WINDOWS = [5, 10, 15, 20, 30, 60];
-const answer = (status: number, delayMs: number) => ({ status, headers: [], challenge: false, delayMs });
 const allowing = (rate: number) => (seconds: number) => Math.min(rate, 10) * seconds;
 
 function host(rate: number, status: number, admits: (nowMs: number) => boolean, random: RandomSource): BenchHost {

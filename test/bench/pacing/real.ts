@@ -5,6 +5,7 @@ import { seededRandom } from '../../support/random.ts';
 import { Installation } from '../../support/software/installation.ts';
 import { drawSharedZone, installLimiters, type LoggedAnswer, REAL_LIMITERS } from './real-limiters.ts';
 import { type Job, serveOneWorker } from './real-sites.ts';
+import { mean } from './score.ts';
 import { runCli } from './sockets.ts';
 
 const TEN_MINUTES_MS = 600_000;
@@ -17,7 +18,6 @@ interface LimitedHost {
   log(): LoggedAnswer[];
 }
 
-const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const percent = (share: number) => `${(share * 100).toFixed(0)}%`;
 
 function print(title: string, heads: string[], rows: (string | number)[][]) {

@@ -40,7 +40,7 @@ export function score(host: BenchHost, exchanges: Exchange[], seconds: number): 
   };
 }
 
-const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
+export const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
 
 export function summarise(scores: Score[]) {
   return {
