@@ -32,7 +32,13 @@ export async function openApp(args: string[] = [], home = tempDir()) {
         input,
       );
     },
-    runState: (label: string) => window.locator('.run-state').getByText(label, { exact: true }).waitFor(),
+    async runState(label: string) {
+      try {
+        await window.locator('.run-state').getByText(label, { exact: true }).waitFor();
+      } catch (cause) {
+        throw new Error(`The run is not "${label}". The window shows:\n${await window.innerText('body')}`, { cause });
+      }
+    },
     async replay(title: string) {
       await opened.go('Archive');
       await window.getByRole('grid', { name: 'Captures' }).getByText(title, { exact: true }).first().click();
