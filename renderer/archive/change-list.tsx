@@ -49,7 +49,9 @@ function Changes({
     before: choices[by].at(-2)?.[0] ?? '',
     after: choices[by].at(-1)?.[0] ?? '',
   });
-  const [sides, setSides] = useState(() => lastTwo(kinds[0]));
+  const [chosen, setSides] = useState<Sides | null>(null);
+  // Until the user chooses, the list follows each new run.
+  const sides = chosen ?? lastTwo(kinds[0]);
   const [activeIndex, setActiveIndex] = useState(-1);
   const list = usePagedRows(
     JSON.stringify(sides),
@@ -115,7 +117,9 @@ function Changes({
               {only ? (
                 <Cell title={`Saved only from ${only}`}>only {only}</Cell>
               ) : (
-                <Cell className={row && TONES[row.change]}>{row?.change}</Cell>
+                <Cell className={row && TONES[row.change]} title={row?.movedTo && `Redirects to ${row.movedTo}`}>
+                  {row?.movedTo ? 'moved' : row?.change}
+                </Cell>
               )}
               <Cell>{row && <UrlText url={row.url} hasScheme={false} />}</Cell>
             </>

@@ -26,7 +26,7 @@ import { UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Verdict } from '../protocol/verdicts.ts';
 import { createYielder } from '../system/threads.ts';
-import { redirectOf, requireCapture } from './choose-capture.ts';
+import { redirectOf, requireCapture, resolveCaptures } from './choose-capture.ts';
 
 const MAX_COMPARED_BYTES = 64_000_000;
 
@@ -74,8 +74,9 @@ async function runChange(
   if (afterId === null) {
     const outcome = lastOutcome(db, runs[1], url);
     if (outcome?.verdict === 'ok' || (!outcome && !isUnlinked(db, url, ...runs))) return null;
-    const change = outcome && !isNotFound(outcome) ? 'changed' : 'gone';
-    return { change, url, beforeId: pair.beforeId, afterId: change === 'gone' ? null : (outcome?.id ?? null) };
+    if (!outcome || isNotFound(outcome)) return { change: 'gone', url, beforeId: pair.beforeId, afterId: null };
+    const movedTo = await redirectOf(collection, requireCapture(collection, outcome.id)).catch(() => null);
+    return { change: 'changed', url, beforeId: pair.beforeId, afterId: outcome.id, ...(movedTo && { movedTo }) };
   }
   if (pair.beforeId !== null && pair.digestCount === 1) return null;
   const beforeId = pair.beforeId ?? lastKnownId(db, url, ...runs);
@@ -154,7 +155,6 @@ const MAX_EDITED_LINES = 3000;
 const TEXT_TYPE = /^text\/|html|json|[/+]xml|javascript/;
 
 async function textLines({ dir }: Collection, capture: CaptureRow): Promise<string[]> {
-  if (capture.verdict === 'redirect') return [];
   if (!TEXT_TYPE.test(capture.mime)) {
     throw new UsageError(`${capture.url} is ${capture.mime}, not text. Save each capture with "andante cat --at".`);
   }
@@ -184,12 +184,26 @@ export function diffLines(before: string[], after: string[], maxEditLength = MAX
   return changes.filter(({ lines }) => lines.length > 0);
 }
 
-/** The visible text of two captures, compared by line. */
+/** The page that a visitor got by way of this capture, if that was saved, and a line that names any redirect. */
+async function landing(collection: Collection, capture: CaptureRow): Promise<{ page?: CaptureRow; lines: string[] }> {
+  if (capture.verdict !== 'redirect') return { page: capture, lines: [] };
+  const next = await redirectOf(collection, capture);
+  const chain = next === null ? [] : await resolveCaptures(collection, next, { timeMs: capture.timeMs, page: capture });
+  const last = chain === 'loop' ? undefined : chain.at(-1);
+  const page = last?.verdict === 'ok' && TEXT_TYPE.test(last.mime) ? last : undefined;
+  return { page, lines: [`Redirects to ${last?.url ?? next ?? 'no valid address'}`] };
+}
+
+/** The visible text of two captures, compared by line. A redirect stands for the page that it leads to. */
 export async function diffCaptures(collection: Collection, beforeId: number, afterId: number): Promise<TextChange[]> {
-  let [before, after] = [requireCapture(collection, beforeId), requireCapture(collection, afterId)];
-  if (areBothRendered(before, after) || after.verdict === 'redirect')
-    [before, after] = [asRendered(before), asRendered(after)];
-  return diffLines(await textLines(collection, before), await textLines(collection, after));
+  const before = await landing(collection, requireCapture(collection, beforeId));
+  const after = await landing(collection, requireCapture(collection, afterId));
+  if (!before.page || !after.page) return diffLines(before.lines, after.lines);
+  const shown = areBothRendered(before.page, after.page) ? asRendered : (capture: CaptureRow): CaptureRow => capture;
+  return diffLines(
+    before.lines.concat(await textLines(collection, shown(before.page))),
+    after.lines.concat(await textLines(collection, shown(after.page))),
+  );
 }
 
 const CONTEXT_LINES = 3;

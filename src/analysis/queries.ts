@@ -101,7 +101,8 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     inspectCapture: ({ id }) => describeCapture(collection, id),
     picture: (input) => readPicture(collection, input),
     async changes({ offset, limit, ...sides }) {
-      const key = JSON.stringify([sides, db.lastId('captures')]);
+      // A run's end, a relabelling and a deletion each change the list without adding a capture.
+      const key = JSON.stringify([sides, db.revision(), collection.visibleSql]);
       if (changes?.key !== key) changes = { key, rows: diffSides(collection, sides) };
       const rows = await changes.rows;
       return { total: rows.length, rows: rows.slice(offset, offset + limit) };

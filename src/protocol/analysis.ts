@@ -56,6 +56,8 @@ export const pageChangeSchema = object({
   url: string(),
   beforeId: number().nullable(),
   afterId: number().nullable(),
+  /** Where a page that has changed now redirects to. */
+  movedTo: string().optional(),
 });
 export type PageChange = z.infer<typeof pageChangeSchema>;
 

@@ -3,8 +3,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { diffCaptures, diffLines, diffSides, unifiedLines } from '../../src/analysis/diff.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import type { Config } from '../../src/protocol/settings.ts';
-import { crawl, tempDir } from '../support/crawl.ts';
-import { page, type Reply, startSite } from '../support/site.ts';
+import { crawl, startCrawl, tempDir, until } from '../support/crawl.ts';
+import { page, type Reply, redirect, startSite } from '../support/site.ts';
 
 async function changingSite(pages: Record<string, string | Reply>) {
   const site = await startSite(pages);
@@ -70,6 +70,51 @@ test('a page that a run did not get to is neither gone then nor new afterwards',
     [],
     [],
   ]);
+});
+
+test('a list that was asked for during a run gains its gone pages, and loses deleted ones', async () => {
+  const pages: Record<string, string | Reply> = Object.fromEntries(
+    ['/dropped', '/moved', '/left', '/last'].map((path) => [path, page(path)]),
+  );
+  pages['/'] = page('Home', ...Object.keys(pages));
+  let release: (() => void) | null | undefined = null;
+  const site = await startSite(async (path) => {
+    if (path === '/last' && release === undefined) await new Promise<void>((resolve) => (release = resolve));
+    return pages[path];
+  });
+  const { dir } = await crawl({ seeds: [site.origin] });
+  Object.assign(pages, {
+    '/': page('Home', '/moved', '/left', '/last'),
+    '/moved': redirect('/here', 301),
+    '/here': `${page('/moved')}<p>At a new address</p>`,
+    '/left': redirect('http://elsewhere.test/', 301),
+  });
+  release = undefined;
+  const { engine, ended } = await startCrawl({ seeds: [site.origin], maxAttempts: 1 }, { dir });
+  const rows = async () =>
+    (await engine.request('changes', { by: 'run', before: '1', after: '2', offset: 0, limit: 50 })).rows;
+  const listed = async () => (await rows()).map(({ change, url }) => `${change} ${new URL(url).pathname}`);
+  await until(async () => release && (await listed()).length === 4);
+  expect(await listed()).toEqual(['changed /', 'new /here', 'changed /left', 'changed /moved']);
+  // The last request fails, so the run ends with no further capture.
+  site.close();
+  await ended();
+  expect(await listed()).toContain('gone /dropped');
+
+  const edits = async (path: string) => {
+    const { beforeId, afterId, movedTo } = (await rows()).find(({ url }) => url.endsWith(path));
+    const changes = await engine.request('compare', { beforeId, afterId });
+    return [
+      movedTo,
+      ...changes.filter(({ change }) => change !== 'same').map(({ change, lines }) => `${change} ${lines}`),
+    ];
+  };
+  const here = `${site.origin}/here`;
+  expect(await edits('/moved')).toEqual([here, `added Redirects to ${here}`, 'added At a new address']);
+  expect(await edits('/left')).toEqual(['http://elsewhere.test/', 'added Redirects to http://elsewhere.test/']);
+
+  await engine.request('runJob', { job: { type: 'prune', pruning: { olderThanDays: null, match: '/dropped' } } });
+  expect(await listed()).not.toContain('gone /dropped');
 });
 
 test('a unified diff has context and line numbers', () => {
