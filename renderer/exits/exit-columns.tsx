@@ -1,11 +1,16 @@
-import { Check, CircleDashed, Clock } from 'lucide-react';
+import { Check, CircleDashed, CircleMinus, Clock } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
 import type { ExitView } from '../../src/protocol/exits.ts';
 import { formatBytes, formatCost, formatCount, formatShare, plural } from '../../src/protocol/format.ts';
 import { totalOf, validShare } from '../../src/protocol/verdicts.ts';
 import { StateLine } from '../shared/state-line.tsx';
 
-const LOOKS = { untried: [CircleDashed, 'quiet'], healthy: [Check, ''], resting: [Clock, 'bad'] } as const;
+const LOOKS = {
+  untried: [CircleDashed, 'quiet'],
+  healthy: [Check, ''],
+  resting: [Clock, 'bad'],
+  removed: [CircleMinus, 'quiet'],
+} as const;
 
 /** 2 while it rests for all targets, and 1 while it rests for some. */
 export const restLevel = ({ state, restingFor }: ExitView): number =>
@@ -71,6 +76,7 @@ export const EXIT_COLUMNS: ExitColumn[] = [
   ),
   figure('Valid', 48, ({ verdicts }) => validShare(verdicts), formatShare),
   figure('Requests', 66, ({ verdicts }) => totalOf(verdicts), formatCount),
+  figure('Failures', 60, ({ failures }) => failures, formatCount),
   figure('Traffic', 60, ({ bytes }) => bytes, formatBytes),
   figure('Cost', 62, ({ cost }) => cost, formatCost),
 ];

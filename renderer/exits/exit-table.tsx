@@ -8,6 +8,8 @@ import { EXIT_COLUMNS, type ExitColumn, restLevel } from './exit-columns.tsx';
 
 const collator = new Intl.Collator('en', { numeric: true });
 
+const isProxy = ({ state, address }: ExitView): boolean => state !== 'removed' && address !== '';
+
 interface Arrangement {
   search: string;
   restingOnly: boolean;
@@ -86,13 +88,18 @@ export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }
           </Cell>
         ))}
         <Cell className="row exit-actions">
-          <IconButton icon={Pencil} label={`Edit ${exit.label}`} onClick={() => onEdit(exit.label)} />
-          <IconButton icon={X} label={`Remove ${exit.label}`} onClick={() => onRemove([exit.label])} />
+          {isProxy(exit) && (
+            <>
+              <IconButton icon={Pencil} label={`Edit ${exit.label}`} onClick={() => onEdit(exit.label)} />
+              <IconButton icon={X} label={`Remove ${exit.label}`} onClick={() => onRemove([exit.label])} />
+            </>
+          )}
         </Cell>
       </>
     );
   };
   const isFiltered = rows.length < exits.length;
+  const removable = rows.filter(isProxy).map(({ label }) => label);
   return (
     <section className="card main-list" aria-label="All exits">
       <div className="toolbar">
@@ -113,9 +120,9 @@ export function ExitTable({ exits, selected, onSelect, onAdd, onEdit, onRemove }
           Only resting
         </label>
         <span className="grow" />
-        {rows.length > 1 && (
-          <button type="button" onClick={() => onRemove(labels)}>
-            Remove {isFiltered ? `these ${formatCount(rows.length)}` : 'all…'}
+        {removable.length > 1 && (
+          <button type="button" onClick={() => onRemove(removable)}>
+            Remove {isFiltered ? `these ${formatCount(removable.length)}` : 'all…'}
           </button>
         )}
         <button type="button" onClick={onAdd}>

@@ -7,7 +7,6 @@ import { edit } from '../shared/edit-settings.ts';
 import { NumberField } from '../shared/number-field.tsx';
 import { Figures } from '../shared/parts.tsx';
 import { runAction, useApp } from '../shared/store.ts';
-import { useQuery } from '../shared/use-query.ts';
 
 function Spending({ spent }: { spent: number | null }): ReactElement {
   const config = useApp((state) => state.config);
@@ -51,11 +50,7 @@ export function ExitTotals({ exits }: { exits: ExitView[] }): ReactElement {
   const sum = (of: (exit: ExitView) => number): number => exits.reduce((total, exit) => total + of(exit), 0);
   const requests = sum(({ verdicts }) => totalOf(verdicts));
   const valid = sum(({ verdicts }) => validOf(verdicts));
-  const saved = useQuery('exitCosts', {}, 5000).data ?? [];
-  // The live figures replace the saved ones, which leaves those of exits that are gone.
-  const costs = [...new Map([...saved, ...exits].map(({ label, cost }) => [label, cost])).values()].filter(
-    (cost) => cost !== null,
-  );
+  const costs = exits.flatMap(({ cost }) => cost ?? []);
   const spent = costs.length > 0 ? costs.reduce((total, cost) => total + cost) : null;
   return (
     <div className="row" style={{ alignItems: 'stretch', gap: 10 }}>
@@ -63,7 +58,7 @@ export function ExitTotals({ exits }: { exits: ExitView[] }): ReactElement {
         figures={[
           ['Healthy', formatCount(sum(({ state }) => Number(state === 'healthy')))],
           ['Resting', formatCount(sum(({ state }) => Number(state === 'resting')))],
-          ['Requests', formatCount(requests)],
+          ['Requests', formatCount(requests), 'With those of exits that have been removed'],
           ['Valid', formatShare(requests === 0 ? null : valid / requests)],
           ['Traffic', formatBytes(sum(({ bytes }) => bytes)), 'Sent and received'],
           ['Cost', formatCost(spent), 'In the currency of your price, with exits that have been removed'],

@@ -14,7 +14,7 @@ interface Matched {
  */
 export function matchExits(proxies: ProxyConfig[], exits: ExitView[]): Matched[] {
   const alike = new Map<string, ExitView[]>();
-  for (const exit of exits) {
+  for (const exit of exits.filter(({ state }) => state !== 'removed')) {
     const key = `${exit.address} ${exit.country}`;
     if (!alike.get(key)?.push(exit)) alike.set(key, [exit]);
   }

@@ -1,12 +1,12 @@
 import { ArrowUpToLine, CircleHelp, RotateCw, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { formatDuration } from '../../src/protocol/format.ts';
+import { nextTry } from '../../src/protocol/next-try.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { fetchAgain } from '../shared/fetch-again.ts';
 import { Empty, IconButton, Problem } from '../shared/parts.tsx';
-import { notify, runAction } from '../shared/store.ts';
+import { notify, runAction, useApp } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import type { PagedRows } from '../shared/use-paged-rows.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
@@ -26,9 +26,12 @@ const FETCH_LABELS: Partial<Record<UrlState, string>> = {
   skipped: 'Fetch it anyway',
 };
 
-function reasonOf({ reason, dueAtMs }: UrlRow): string {
-  const waitMs = (dueAtMs ?? 0) - Date.now();
-  return `${reason ?? ''}${dueAtMs === null ? '' : waitMs > 0 ? ` (next try in ${formatDuration(waitMs)})` : ' (due now)'}`;
+function Reason({ row }: { row: UrlRow }): ReactElement {
+  const when = useApp(
+    ({ run, targets }) => row.dueAtMs !== null && nextTry(row, targets.get(row.target), run, Date.now()),
+  );
+  const text = when ? `Again ${when}. ${row.reason ?? ''}` : (row.reason ?? '');
+  return <Cell title={text}>{text}</Cell>;
 }
 
 function edit(action: keyof typeof ACTIONS, id: number): void {
@@ -67,7 +70,7 @@ export function UrlList({ state, list, emptyText, onWhy }: Props): ReactElement 
         <Cell>
           <UrlText url={row.url} />
         </Cell>
-        {hasReason && <Cell title={reasonOf(row)}>{reasonOf(row)}</Cell>}
+        {hasReason && <Reason row={row} />}
         <Cell className="quiet">{row.kind}</Cell>
         <Cell className="quiet">{row.kind === 'sitemap' ? '–' : row.depth}</Cell>
         <Cell className="clip quiet">

@@ -10,6 +10,7 @@ import { MonitorScreen } from '../monitor/monitor-screen.tsx';
 import { MissingSecrets } from '../settings/missing-secrets.tsx';
 import { SettingsScreen } from '../settings/settings-screen.tsx';
 import { Empty } from '../shared/parts.tsx';
+import { ReportDialog } from '../shared/report-dialog.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
 import { StartScreen } from '../start/start-screen.tsx';
 import { ConfirmDialog, JobProblemsDialog } from './job-dialogs.tsx';
@@ -58,6 +59,7 @@ export function App(): ReactElement {
       <Toast />
       <JobProblemsDialog />
       <ConfirmDialog />
+      <ReportDialog />
     </div>
   );
 }

@@ -44,7 +44,9 @@ function receive(event: WindowEvent): void {
     useApp.setState((state) => {
       const targets = event.targets.length > 0 ? new Map(state.targets) : null;
       for (const target of event.targets) targets?.set(target.name, target);
-      return { run: event.run, targets: targets ?? state.targets, config: event.config ?? state.config };
+      // Nothing is polled while the run is paused, so what changes then has to be loaded now.
+      const revision = state.revision + Number(event.run.state === 'paused');
+      return { run: event.run, targets: targets ?? state.targets, config: event.config ?? state.config, revision };
     });
   } else if (event.type === 'replay') setReplay(event.slot, event.state);
   else if (event.type === 'progress')

@@ -236,7 +236,7 @@ export class CapturePipeline {
     cookies?: CookieExchange,
   ): Attempt {
     const { permits, transport } = this.options;
-    const { failure, head, latencyMs } = exchange;
+    const { failure, head, latencyMs, startedAtMs } = exchange;
     const { verdict, reason } = verdictOf(inspection, failure);
     const redirectTo = inspection?.redirectTo ?? null;
     const isForbidden = head?.status === 403;
@@ -246,6 +246,7 @@ export class CapturePipeline {
       type: 'attempt',
       request,
       exit: permit.exit,
+      startedAtMs,
       status: head?.status ?? null,
       latencyMs,
       verdict,

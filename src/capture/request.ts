@@ -67,6 +67,7 @@ export interface Attempt {
   type: 'attempt';
   request: CaptureRequest;
   exit: string;
+  startedAtMs: number;
   status: number | null;
   latencyMs: number | null;
   verdict: Verdict;

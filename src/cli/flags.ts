@@ -39,3 +39,8 @@ export function addOpeningFlags(command: Command): Command {
       if (demo) throw new UsageError('The monitor shows a fleet or the demo. Leave out --demo or --redis.');
     });
 }
+
+export function runNumber(text: string): number {
+  if (!/^\s*[1-9]\d{0,8}\s*$/.test(text)) throw new InvalidArgumentError('Give a run number, such as 2.');
+  return Number(text);
+}

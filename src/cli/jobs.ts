@@ -6,10 +6,11 @@ import { Collection, hasLiveWriter, isCollection } from '../collection/collectio
 import { previewPruning, setRetentionDays } from '../collection/prune/retention.ts';
 import { OPEN_SUFFIX } from '../collection/warc-files.ts';
 import { needsRepair } from '../engine/reader.ts';
-import type { Job, Pruning } from '../protocol/analysis.ts';
+import type { Job, Pruning, ReportChoice } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
 import { printable, warn } from '../system/process.ts';
+import { runNumber } from './flags.ts';
 import { EXIT, STOP_SIGNALS, toJson, writeLines } from './output.ts';
 
 async function confirmed(question: string): Promise<boolean> {
@@ -71,10 +72,14 @@ export function addJobs(program: Command): void {
 
   program
     .command('report')
-    .description("write the last run's charts, figures, settings and conduct as one HTML file")
+    .description("write a run's charts, figures, settings and conduct as one HTML file")
     .argument('<dir>', 'the collection')
     .argument('<file>', 'the HTML file to write')
-    .action((dir: string, path: string) => runJobCommand(dir, { type: 'report', path }));
+    .option('--run <n>', 'this run, and not the last', runNumber)
+    .option('--target <host>', "one site's part alone, for its owner: nothing of other sites, proxies, costs or files")
+    .action((dir: string, path: string, choice: ReportChoice) =>
+      runJobCommand(dir, { ...choice, type: 'report', path }),
+    );
 
   program
     .command('reindex')

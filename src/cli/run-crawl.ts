@@ -12,7 +12,7 @@ import {
   formatShare,
   plural,
 } from '../protocol/format.ts';
-import { challengesOf, validShare } from '../protocol/verdicts.ts';
+import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
 import {
   type Decision,
   type EndReason,
@@ -76,6 +76,7 @@ export async function runCrawl(
 }
 
 const PLAIN_EVERY_MS = 5000;
+const PLAIN_REASONS = 2;
 const SHOWN_TARGETS = 8;
 
 function clock(activeMs: number): string {
@@ -90,11 +91,15 @@ function totalsLine({ totals, activeMs, pauseReason }: RunView): string {
     `${formatCount(pagesSaved(totals))} saved`,
     `${formatCount(queued)} queued`,
     pauseReason ?? formatRate(rate),
-    `${formatShare(validShare(verdicts))} valid`,
+    `${formatShare(shownValidShare(totals))} valid`,
     `${verdicts.throttled} throttled`,
     `${challengesOf(verdicts)} challenged`,
   ];
   return `${clock(activeMs)}  ${figures.join(', ')}`;
+}
+
+function stateOf({ stateText, untilMs }: TargetView, { atMs }: RunView): string {
+  return untilMs === null ? stateText : `${stateText}: ${Math.max(0, Math.ceil((untilMs - atMs) / 1000))} s left`;
 }
 
 /** On a terminal, a block that is redrawn under the log. Elsewhere, plain lines. */
@@ -107,24 +112,23 @@ export class ProgressLine {
 
   update(run: RunView, targets: TargetView[], decisions: Decision[]): void {
     const log = decisions.map(({ target, text }) => `${target ? `${target}: ` : ''}${text}`);
-    if (!this.stream.isTTY || process.env.TERM === 'dumb') {
-      if (Date.now() - this.printedAtMs >= PLAIN_EVERY_MS) {
-        this.printedAtMs = Date.now();
-        log.push(totalsLine(run));
-      }
-      this.print(log, []);
-      return;
-    }
     for (const target of targets) {
       if (target.state === 'idle') this.targets.delete(target.name);
       else this.targets.set(target.name, target);
     }
+    if (!this.stream.isTTY || process.env.TERM === 'dumb') {
+      if (Date.now() - this.printedAtMs >= PLAIN_EVERY_MS) {
+        this.printedAtMs = Date.now();
+        log.push(totalsLine(run) + this.reasonsForWaiting(run));
+      }
+      this.print(log, []);
+      return;
+    }
     const shown = [...this.targets.values()].slice(0, Math.min(SHOWN_TARGETS, (this.stream.rows || 24) - 4));
     const width = Math.min(32, Math.max(...shown.map(({ name }) => name.length)));
-    const rows = shown.map(({ name, rate, stateText, untilMs }) => {
-      const left = untilMs === null ? '' : `: ${Math.max(0, Math.ceil((untilMs - run.atMs) / 1000))} s left`;
-      return `  ${name.padEnd(width)} ${formatRate(rate).padStart(7)}  ${stateText}${left}`;
-    });
+    const rows = shown.map(
+      (target) => `  ${target.name.padEnd(width)} ${formatRate(target.rate).padStart(7)}  ${stateOf(target, run)}`,
+    );
     if (this.targets.size > shown.length) rows.push(`  and ${formatCount(this.targets.size - shown.length)} more`);
     this.print(log, [totalsLine(run), ...rows]);
   }
@@ -135,6 +139,14 @@ export class ProgressLine {
 
   clear(): void {
     this.print([], []);
+  }
+
+  /** A plain line has no rows below it to say why a target is sending nothing. */
+  private reasonsForWaiting(run: RunView): string {
+    const waiting = [...this.targets.values()].filter(({ rate }) => rate === 0);
+    const reasons = waiting.slice(0, PLAIN_REASONS).map((target) => `${target.name}: ${stateOf(target, run)}`);
+    if (waiting.length > PLAIN_REASONS) reasons.push(`${formatCount(waiting.length - PLAIN_REASONS)} more wait`);
+    return reasons.length > 0 ? `. ${reasons.join('; ')}` : '';
   }
 
   private print(log: string[], block: string[]): void {
@@ -182,13 +194,13 @@ function summaryText(summary: RunSummary, dir: string): string {
   const { savedMedia, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason, findings } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
   const media = savedMedia ? ` and ${plural(savedMedia, 'media file')}` : '';
-  const proxies = summary.exits.filter(({ label }) => label !== DIRECT);
-  const cost = proxies.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
+  const exits = summary.exits.some(({ label }) => label !== DIRECT) ? summary.exits : [];
+  const cost = exits.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
   return [
     `${ENDINGS[endReason]}: ${plural(pagesSaved(summary), 'page')}${media} saved to ${dir} in ${formatDuration(seconds * 1000)}.`,
-    `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(summary.validShare)} valid; ` +
+    `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(shownValidShare(summary))} valid; ` +
       `${verdicts.throttled} throttled, ${challengesOf(verdicts)} challenged, ${formatCount(failed)} failed, ${formatCount(skipped)} skipped.`,
-    ...section(cost > 0 ? `Exits, which cost ${formatCost(cost)}` : 'Exits', proxies.length, proxies.map(exitLine)),
+    ...section(cost > 0 ? `Exits, which cost ${formatCost(cost)}` : 'Exits', exits.length, exits.map(exitLine)),
     ...section('Failed', failed, summary.failedUrls.map(withReason)),
     ...section('Seeds not fetched', summary.unfetchedSeeds.length, summary.unfetchedSeeds.map(withReason)),
     ...section(

@@ -28,15 +28,18 @@ export function createRun(db: Database, config: Config, demoPort: number | null)
   return { id, startedAtMs, activeMs: 0, endReason: null, config, demoPort, rulesVersion: RULES_VERSION };
 }
 
-export function lastRun(db: Database): RunRecord | null {
+export const lastRun = (db: Database): RunRecord | null => readRun(db, db.lastId('runs'));
+
+export function readRun(db: Database, id: number): RunRecord | null {
   const row = db.get<Omit<RunRecord, 'config'> & { config: string }>(
     `SELECT id, started_at_ms AS startedAtMs, active_ms AS activeMs, end_reason AS endReason, config,
-       demo_port AS demoPort, rules_version AS rulesVersion FROM runs ORDER BY id DESC LIMIT 1`,
+       demo_port AS demoPort, rules_version AS rulesVersion FROM runs WHERE id = ?`,
+    id,
   );
   try {
     return row ? { ...row, config: JSON.parse(row.config) as Config } : null;
   } catch {
-    throw db.damage("the last run's settings cannot be read");
+    throw db.damage(`the settings of run ${id} cannot be read`);
   }
 }
 
@@ -124,27 +127,6 @@ export function listRobotsFiles(
   return rows.map((row) => ({ ...row, body: Buffer.from(row.body, 'latin1') }));
 }
 
-/** How often a run held back for one target, and the first of the decisions by which it did. */
-export function politenessLog(
-  db: Database,
-  runId: number,
-  target: string,
-  maxEvents: number,
-): { disallowed: number; slowdowns: number; retryAfters: number; events: { atMs: number; text: string }[] } {
-  const ofTarget = 'WHERE run_id = ? AND target = ?';
-  const count = (table: string, where: string): number =>
-    db.get<{ count: number }>(`SELECT count(*) AS count FROM ${table} ${ofTarget} AND ${where}`, runId, target)
-      ?.count ?? 0;
-  const eventsSql = `SELECT at_ms AS atMs, text FROM decisions ${ofTarget}
-    AND kind IN ('cut', 'hold', 'park', 'user') ORDER BY id LIMIT ?`;
-  return {
-    disallowed: count('urls', `state = 'skipped' AND reason LIKE 'robots.txt says%'`),
-    slowdowns: count('decisions', `kind = 'cut'`),
-    retryAfters: count('decisions', `text LIKE '%Retry-After%'`),
-    events: db.all(eventsSql, runId, target, maxEvents),
-  };
-}
-
 /** One target's figures for one run. */
 export interface Counts {
   verdicts: VerdictCounts;
@@ -153,8 +135,10 @@ export interface Counts {
   savedMedia?: number;
   bytes: number;
   pagesTried: number;
-  /** The most requests sent within one second of the clock. */
+  /** The most requests sent within any 1,000 ms. Andante 0.1 counted by seconds of the clock. */
   peakPerSecond?: number;
+  /** The URLs that robots.txt kept it from, once the run's list of URLs is no longer kept. */
+  disallowed?: number;
 }
 
 export function readTallies(db: Database, runId: number): Map<string, Counts> {
@@ -181,6 +165,8 @@ export interface ExitTally {
   latencyMs: number | null;
   /** The last price that it had, so that what it cost still counts once it is removed. */
   pricePerGb: number | null;
+  /** Why it failed, if it did when it was last tried. */
+  downCause?: string;
 }
 
 export function readExitTallies(db: Database, runId: number): Map<string, ExitTally> {

@@ -173,6 +173,9 @@ CREATE TABLE rendering_parts (
   UNIQUE (page_url, page_ms, part),
   UNIQUE (part_file_id, part_offset)
 );
+CREATE TABLE periods (
+  run_id INTEGER, target TEXT, serial INTEGER, period TEXT NOT NULL, PRIMARY KEY (run_id, target, serial)
+) WITHOUT ROWID;
 CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN DELETE FROM rendering_parts WHERE part_file_id = old.id; END;
 `,
 ];
@@ -197,6 +200,7 @@ const JSON_COLUMNS = {
   pace_memories: 'memory',
   tallies: 'tally',
   exit_tallies: 'tally',
+  periods: 'period',
   orphans: 'reference',
 };
 

@@ -12,6 +12,7 @@ const REPEAT_WINDOW_MS = 180_000;
 export class AutoPause extends EventEmitter<{ change: [] }> {
   private current: { reason: string; cancel(): void } | null = null;
   private last: { reason: string; atMs: number } | null = null;
+  private isInLog = false;
   private isClosed = false;
 
   constructor(
@@ -43,8 +44,10 @@ export class AutoPause extends EventEmitter<{ change: [] }> {
     if (this.current || this.isClosed) return;
     const { clock, log } = this.run;
     const nowMs = clock.nowMs();
-    if (this.last?.reason !== reason || nowMs - this.last.atMs > REPEAT_WINDOW_MS)
+    if (this.last?.reason !== reason || nowMs - this.last.atMs > REPEAT_WINDOW_MS) {
       log.note('warning', `Paused. ${reason}.`);
+      this.isInLog = true;
+    }
     this.last = { reason, atMs: nowMs };
     this.current = { reason, cancel: clock.at(nowMs + waitMs, () => this.tryAgain()) };
     this.emit('change');
@@ -54,6 +57,10 @@ export class AutoPause extends EventEmitter<{ change: [] }> {
     this.current?.cancel();
     this.current = null;
     this.checkDisk();
+    if (this.isInLog && !this.current) {
+      this.run.log.note('run', 'Going on, to see whether the cause of the pause has passed.');
+      this.isInLog = false;
+    }
     this.emit('change');
   }
 

@@ -29,7 +29,6 @@ import { AutoPause } from './auto-pause.ts';
 import { Committer, MAX_UNCOMMITTED } from './commit/committer.ts';
 import { type Fetched, leaseBehind, requestFor } from './commit/outcomes.ts';
 import { CrawlLimits } from './crawl-limits.ts';
-import { HistoryRecorder } from './history-recorder.ts';
 import { IdleTargets, type TargetCache } from './idle-targets.ts';
 import { Logins } from './login/logins.ts';
 import { SessionPages } from './login/session-pages.ts';
@@ -76,7 +75,6 @@ export class Crawler
   private readonly committer: Committer;
   private readonly scheduler: Scheduler;
   private readonly limits: CrawlLimits;
-  private readonly history: HistoryRecorder;
   private readonly stopwatch: Stopwatch;
   private readonly autoPause: AutoPause;
   private readonly idleTargets: IdleTargets;
@@ -109,7 +107,6 @@ export class Crawler
     this.autoPause = new AutoPause(run, () => freeBytes(collection.dir)).on('change', () => this.applyPauses());
     this.stopwatch = new Stopwatch(run).on('tick', () => this.tick()).on('timeUp', () => this.stop('duration'));
     this.limits = new CrawlLimits(run, (target) => this.rendered?.hasRoomFor(target) ?? true);
-    this.history = new HistoryRecorder(run);
 
     this.exitLimiter = new ExitLimiter({
       targetLimiter: () => sharedLimiter ?? run.limiter,
@@ -177,11 +174,8 @@ export class Crawler
     });
 
     this.committer = new Committer(run, this.writer, permits, {
-      saveProgress: () => {
-        this.history.save();
-        // A lease that was on its way from Redis at the stop may be committed after the run's end.
-        saveProgress(collection.db, record.id, this.activeMs, record.endReason);
-      },
+      // A lease that was on its way from Redis at the stop may be committed after the run's end.
+      saveProgress: () => saveProgress(collection.db, record.id, this.activeMs, record.endReason),
       onCommitted: (fetched) => this.logins.learn(fetched),
       mayRetryWrite: (error) => this.onWriteFailure(error) && !signal.aborted,
     }).on('commit', (targets) => this.wake(targets));
@@ -191,6 +185,8 @@ export class Crawler
       if (queues.membership) this.emit('drained');
       else this.stop(this.naturalEnd());
     });
+    // No tick saves them while the run is paused.
+    log.on('decision', () => this.status.state === 'paused' && this.flush());
     permits.on('error', (error) => this.fail(error));
     this.scheduler.on('error', (error) => this.fail(error));
     const caches = [this.scheduler, suspects, this.exitLimiter, ...(sharedLimiter ? [sharedLimiter] : [])];
@@ -211,7 +207,6 @@ export class Crawler
       : this.committer.commit(this.captureLeased(lease, permit));
     this.uncommittedFetches.add(committed);
     await committed.finally(() => this.uncommittedFetches.delete(committed));
-    this.history.touch(target);
     // A dead host that only serves requisites is not worth coming back to.
     const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : null;
     if (deadReason !== null)
@@ -223,7 +218,6 @@ export class Crawler
   capture(request: CaptureRequest): Promise<CaptureResult> {
     const committed = this.pipeline.capture(request).then(async (result) => {
       await this.committer.commit(Promise.resolve({ result }));
-      this.history.touch(request.target);
       return result;
     });
     return this.keepAliveFor(committed);
@@ -331,6 +325,8 @@ export class Crawler
   start(): void {
     const { collection, record, queues, limiter, log, secrets, settings } = this.run;
     const { db, dir } = collection;
+    if (record.endReason !== null) log.note('run', 'The crawl was resumed.');
+    else if (record.activeMs > 0) log.note('run', 'The crawl was resumed after an interruption.');
     record.endReason = null;
     db.transaction(() => {
       saveProgress(db, record.id, record.activeMs, null);
@@ -425,16 +421,32 @@ export class Crawler
       this.stopwatch.setRunning(shouldCrawl);
       if (shouldCrawl) this.scheduler.start();
       else this.scheduler.pause();
+      if (this.status.state === 'paused') this.sample(this.run.clock.nowMs());
     }
     this.emit('change', []);
   }
 
   private tick(): void {
     const nowMs = this.run.clock.nowMs();
-    this.history.sample(nowMs - 500);
-    this.committer.flush().catch((error: unknown) => this.fail(error));
+    this.sample(nowMs - 500);
+    this.flush();
     this.autoPause.checkDisk();
     this.idleTargets.sweep(nowMs);
+  }
+
+  /** Records what is not counted as it happens: the queues, the paces and the exits' health. */
+  private sample(atMs: number): void {
+    const { queues, statistics, exitStatistics, limiter, clock } = this.run;
+    const { queued, done, failed } = queues.counts(null);
+    statistics.history.sample(atMs, { queued, done: done + failed }, (target) => {
+      const { allowedRate, learnedLimit } = limiter.view(target, clock.nowMs());
+      return { allowedRate: this.status.state === 'paused' ? 0 : allowedRate, learnedLimit };
+    });
+    exitStatistics.recordHealth(this.exitLimiter.exits);
+  }
+
+  private flush(): void {
+    this.committer.flush().catch((error: unknown) => this.fail(error));
   }
 
   /** Pauses for a full disk, and then returns true. Any other failure ends the run. */
@@ -453,7 +465,8 @@ export class Crawler
       await Promise.allSettled(this.otherRequests);
       await this.committer.drain();
       this.logins.close();
-      this.history.sample(clock.nowMs());
+      this.sample(clock.nowMs());
+      if (reason === 'stopped') this.run.log.note('run', 'The crawl was stopped.');
       await this.writer.closeFile();
       await this.committer.flush();
       if (this.failure) throw this.failure;

@@ -1,9 +1,9 @@
 import type { Database } from '../collection/database.ts';
 import { type ExitTally, readExitTallies, saveExitTally } from '../collection/runs.ts';
-import { DIRECT, namedProxies } from '../pacing/exits/exit.ts';
+import { DIRECT, type Exit, namedProxies } from '../pacing/exits/exit.ts';
 import { costOf } from '../protocol/exits.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { noVerdicts, type Verdict } from '../protocol/verdicts.ts';
+import { noVerdicts, totalOf, type Verdict } from '../protocol/verdicts.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 
 /** Each exit's figures for a run, and what they have cost. */
@@ -26,6 +26,14 @@ export class ExitStatistics {
   get current(): [label: string, tally: ExitTally][] {
     this.syncWithSettings();
     return this.labels.map((label) => [label, this.tallies.get(label) as ExitTally]);
+  }
+
+  /** The exits that were used, and that the settings no longer name. */
+  get removed(): [label: string, tally: ExitTally][] {
+    const named = new Map(this.current);
+    return [...this.tallies].filter(
+      ([label, { verdicts, failures, bytes }]) => !named.has(label) && totalOf(verdicts) + failures + bytes > 0,
+    );
   }
 
   /** Over all exits, including those that have been removed. */
@@ -57,11 +65,21 @@ export class ExitStatistics {
     if (latencyMs !== null) tally.latencyMs = (tally.latencyMs ?? latencyMs) * 0.8 + latencyMs * 0.2;
   }
 
-  countRelabelled(label: string): void {
+  relabel(label: string, from: Verdict, to: Verdict): void {
     const tally = this.changed(label);
-    if (!tally) return;
-    tally.verdicts.ok--;
-    tally.verdicts.suspect++;
+    // An index that was rebuilt has captures, but no exit's figures.
+    if (!tally?.verdicts[from]) return;
+    tally.verdicts[from]--;
+    tally.verdicts[to]++;
+  }
+
+  /** Keeps what the limiter has found of each exit, for when the run has ended. */
+  recordHealth(exits: Exit[]): void {
+    for (const { label, failures, cause, answeredAtMs } of exits) {
+      const [isTried, downCause] = [failures > 0 || answeredAtMs > -Infinity, failures > 0 ? cause : undefined];
+      const tally = isTried && this.tallies.get(label)?.downCause !== downCause && this.changed(label);
+      if (tally) tally.downCause = downCause;
+    }
   }
 
   /** Call inside a transaction. */
@@ -86,8 +104,10 @@ export class ExitStatistics {
     });
     const exits = proxies.length > 0 ? proxies : [{ label: DIRECT, address: '', country: null, pricePerGb: null }];
     for (const { label, ...facts } of exits) {
-      const figures = this.tallies.get(label) ?? { verdicts: noVerdicts(), failures: 0, bytes: 0, latencyMs: null };
-      this.tallies.set(label, { ...figures, ...facts });
+      const known = this.tallies.get(label);
+      const figures = known ?? { verdicts: noVerdicts(), failures: 0, bytes: 0, latencyMs: null };
+      const downCause = known?.address === facts.address ? known.downCause : undefined;
+      this.tallies.set(label, { ...figures, ...facts, downCause });
     }
     this.labels = exits.map(({ label }) => label);
     this.spentSoFar = [...this.tallies.values()].reduce((sum, tally) => sum + (costOf(tally) ?? 0), 0);

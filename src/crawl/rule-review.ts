@@ -17,7 +17,6 @@ import type { WarcWriter } from '../collection/warc-writer.ts';
 import { countsAsPage } from '../frontier/frontier.ts';
 import type { Classification } from '../inspect/job.ts';
 import { InspectPool } from '../inspect/pool.ts';
-import { DIRECT } from '../pacing/exits/exit.ts';
 import { plural } from '../protocol/format.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
@@ -149,22 +148,14 @@ export class RuleReview {
   }
 
   private relabel({ capture, verdict, reason }: Relabelling, review: PendingReview): void {
-    const { collection, queues, statistics, exitStatistics } = this.run;
+    const { collection, queues, statistics } = this.run;
     const [{ db }, { table }] = [collection, queues.localFrontier];
     // The crawl may have found it suspect meanwhile, and has then seen to all this.
     if (captureById(db, capture.id)?.verdict !== capture.verdict) return;
     const [row, isGood] = [{ ...capture, location: locationOf(db, capture.id) }, verdict === 'ok'];
     relabelCapture(db, row.location, verdict, reason as string);
     statistics.countSaved(row, isGood ? 1 : -1);
-    statistics.count(row.target, ({ counts }) => {
-      counts.verdicts[capture.verdict]--;
-      counts.verdicts[verdict]++;
-    });
-    const exit = exitStatistics.current.find(([label]) => label === (row.exit ?? DIRECT));
-    if (exit) {
-      exitStatistics.countAnswer(exit[0], verdict, null);
-      exit[1].verdicts[capture.verdict]--;
-    }
+    statistics.relabel(row, capture.verdict, verdict);
     const entry = table.find(row.url);
     if (isGood && entry?.reason?.startsWith(SENT_BACK)) {
       table.update([entry], () => ({ ...entry, state: 'done', reason: null }));

@@ -34,9 +34,10 @@ function warcinfoOf(settings: Settings, collectionName: string, { id, rulesVersi
 }
 
 /** What a `warcinfo` record states and a change of settings can make untrue. */
-export function warcinfoClaims({ targets, proxies }: Settings): string {
+export function warcinfoClaims(settings: Settings): string {
+  const { targets, proxies, operator } = settings;
   const ignoring = Object.keys(targets).filter((name) => targets[name]?.ignoreRobots);
-  return JSON.stringify([ignoring.sort(), exitNames(proxies)]);
+  return JSON.stringify([ignoring.sort(), exitNames(proxies), userAgentOf(settings), operator]);
 }
 
 /** A writer whose files open with this run's `warcinfo` and roll over by its settings. */

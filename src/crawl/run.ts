@@ -60,7 +60,8 @@ export function openRun(
     unattended,
   });
   const queues = new Queues(db, record.id, settings, log, clock);
-  const [statistics, exitStatistics] = [new Statistics(db, record.id), new ExitStatistics(db, record.id, settings)];
+  const exitStatistics = new ExitStatistics(db, record.id, settings);
+  const statistics = new Statistics(db, record.id, settings, exitStatistics);
   return { collection, record, clock, secrets, settings, log, queues, limiter, statistics, exitStatistics };
 }
 

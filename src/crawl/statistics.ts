@@ -2,9 +2,16 @@ import type { NewCapture } from '../collection/capture-index.ts';
 import type { Database } from '../collection/database.ts';
 import { type Counts, readTallies, readTally, saveTally } from '../collection/runs.ts';
 import { isSavedElsewhere } from '../collection/saved-pages.ts';
-import { noVerdicts, totalOf, type Verdict, type VerdictCounts } from '../protocol/verdicts.ts';
+import { DIRECT } from '../pacing/exits/exit.ts';
+import { noVerdicts, totalOf, type Verdict } from '../protocol/verdicts.ts';
+import type { RunSettings } from '../settings/resolve.ts';
+import type { ExitStatistics } from './exit-statistics.ts';
+import { HistoryRecorder } from './history-recorder.ts';
+import { PeriodRecorder } from './period-recorder.ts';
 
 const KEPT_SECONDS = 60;
+/** A rate is taken over this long, or over so many gaps between requests if those take longer. */
+const RATE_WINDOW = { ms: 2000, gaps: 8 };
 export const MEDIA_TYPE = /^(image|video|audio|font)\/|^application\/(ogg$|(x-)?font-|vnd\.ms-fontobject$)/;
 
 /** Counts for one target, or for the whole run, with the last minute's activity. */
@@ -15,9 +22,9 @@ export class Meter {
   latencyMs: number | null = null;
   private sentBySecond: number[] = [];
   private newestSecond = 0;
-  private firstSentAtMs = 0;
-  private lastSentAtMs = 0;
-  private slice: { verdicts: VerdictCounts; latencySumMs: number; latencies: number } | null = null;
+  /** The requests of the rate's window, and the one before them. */
+  private sentAtMs: number[] = [];
+  private inLastSecond = 0;
 
   constructor(readonly counts: Counts = { verdicts: noVerdicts(), saved: 0, bytes: 0, pagesTried: 0 }) {}
 
@@ -25,38 +32,39 @@ export class Meter {
     return totalOf(this.counts.verdicts) > this.counts.verdicts['network-error'];
   }
 
-  sent(nowMs: number): void {
+  /** Returns how many requests, with this one, have gone within the last 1,000 ms. */
+  sent(nowMs: number): number {
     const second = Math.floor(nowMs / 1000);
-    if (nowMs - this.lastSentAtMs > KEPT_SECONDS * 1000) this.firstSentAtMs = nowMs;
     const gap = Math.min(KEPT_SECONDS, second - this.newestSecond);
     if (gap === KEPT_SECONDS) this.sentBySecond = [];
     else if (gap > 0) this.sentBySecond = new Array(gap).fill(0).concat(this.sentBySecond.slice(0, KEPT_SECONDS - gap));
     this.newestSecond = second;
-    this.lastSentAtMs = nowMs;
     this.sentBySecond[0] = (this.sentBySecond[0] ?? 0) + 1;
-    this.counts.peakPerSecond = Math.max(this.counts.peakPerSecond ?? 0, this.sentBySecond[0]);
+    if (!this.isRecentlyActive(nowMs) && this.sentAtMs.length > 1 && this.rate(nowMs) === 0) this.sentAtMs = [];
+    const times = this.sentAtMs;
+    times.push(nowMs);
+    this.inLastSecond = Math.min(times.length, this.inLastSecond + 1);
+    while ((times.at(-this.inLastSecond) as number) <= nowMs - 1000) this.inLastSecond--;
+    while (times.length > RATE_WINDOW.gaps + 1 && (times[1] as number) <= nowMs - RATE_WINDOW.ms) times.shift();
+    this.counts.peakPerSecond = Math.max(this.counts.peakPerSecond ?? 0, this.inLastSecond);
+    return this.inLastSecond;
   }
 
   answered(verdict: Verdict, latencyMs: number | null): void {
-    this.slice ??= { verdicts: noVerdicts(), latencySumMs: 0, latencies: 0 };
-    this.slice.verdicts[verdict]++;
     this.counts.verdicts[verdict]++;
     if (latencyMs === null) return;
-    this.slice.latencySumMs += latencyMs;
-    this.slice.latencies++;
     this.latencyMs = this.latencyMs === null ? latencyMs : this.latencyMs * 0.8 + latencyMs * 0.2;
   }
 
-  /** Over two seconds when that holds enough requests, and over longer when the pace is slow. */
+  /** It counts gaps and not requests: four requests in three seconds are one a second. */
   rate(nowMs: number): number {
-    const nowSecond = Math.floor(nowMs / 1000);
-    let [count, seconds] = [0, 0];
-    for (let back = 0; back <= 20 && (seconds < 2 || count < 4); back++) {
-      count += this.sentIn(nowSecond - back);
-      seconds = Math.min(back + (nowMs % 1000) / 1000, Math.max(1, (nowMs - this.firstSentAtMs) / 1000));
-    }
-    const silentSeconds = (nowMs - this.lastSentAtMs) / 1000;
-    return count === 0 || (silentSeconds > 2 && silentSeconds > (seconds / count) * 3) ? 0 : count / seconds;
+    const times = this.sentAtMs;
+    const [firstMs = 0, secondMs, lastMs = 0] = [times[0], times[1], times.at(-1)];
+    if (secondMs === undefined) return 0;
+    const silentMs = this.silentMs(nowMs);
+    const isUsual = (atMs: number, index: number): boolean => silentMs <= 2 * (atMs - (times[index - 1] ?? atMs));
+    if (silentMs > RATE_WINDOW.ms && !times.some(isUsual)) return 0;
+    return ((times.length - 1) * 1000) / Math.max(1000, lastMs - firstMs, nowMs - secondMs);
   }
 
   spark(nowMs: number): number[] {
@@ -68,17 +76,12 @@ export class Meter {
   }
 
   isRecentlyActive(nowMs: number): boolean {
-    return nowMs - this.lastSentAtMs < KEPT_SECONDS * 1000;
+    return this.silentMs(nowMs) < KEPT_SECONDS * 1000;
   }
 
-  /** What has happened since the last call. */
-  takeSlice(): { verdicts: VerdictCounts; latencyMs: number | null } {
-    const { slice } = this;
-    this.slice = null;
-    return {
-      verdicts: slice?.verdicts ?? noVerdicts(),
-      latencyMs: slice?.latencies ? slice.latencySumMs / slice.latencies : null,
-    };
+  /** The time since its last request. */
+  silentMs(nowMs: number): number {
+    return nowMs - (this.sentAtMs.at(-1) ?? 0);
   }
 
   private sentIn(second: number): number {
@@ -86,15 +89,25 @@ export class Meter {
   }
 }
 
+/** Which request an answer was to. `timeMs` is when that began. */
+type Answer = Pick<NewCapture, 'target' | 'exit' | 'timeMs'>;
+
+/** A run's figures. Every answer and relabelling comes through here, so that totals, charts and exits agree. */
 export class Statistics {
   readonly whole = new Meter();
+  readonly history: HistoryRecorder;
+  private readonly periods: PeriodRecorder;
   private readonly byTarget = new Map<string, Meter>();
   private readonly unsaved = new Set<string>();
 
   constructor(
     private readonly db: Database,
     private readonly runId: number,
+    settings: RunSettings,
+    private readonly exits: ExitStatistics,
   ) {
+    this.history = new HistoryRecorder(db, runId);
+    this.periods = new PeriodRecorder(db, runId, settings);
     for (const counts of readTallies(db, runId).values()) {
       const total = this.whole.counts;
       for (const key of ['saved', 'bytes', 'pagesTried'] as const) total[key] += counts[key];
@@ -122,6 +135,7 @@ export class Statistics {
 
   forget(target: string): void {
     this.byTarget.delete(target);
+    this.periods.forget(target);
   }
 
   countInFlight(target: string, change: number): void {
@@ -130,8 +144,25 @@ export class Statistics {
   }
 
   countSent(target: string, nowMs: number): void {
-    this.of(target).sent(nowMs);
+    const meter = this.of(target);
+    this.periods.countSent(target, nowMs, meter.sent(nowMs), meter.hasWorked);
     this.whole.sent(nowMs);
+    this.history.touch(target);
+  }
+
+  countAnswer({ target, exit, timeMs }: Answer, verdict: Verdict, latencyMs: number | null): void {
+    this.count(target, (meter) => meter.answered(verdict, latencyMs));
+    this.exits.countAnswer(exit ?? DIRECT, verdict, latencyMs);
+    this.history.countAnswer(target, timeMs, verdict, latencyMs);
+  }
+
+  relabel({ target, exit, timeMs }: Answer, from: Verdict, to: Verdict): void {
+    this.count(target, ({ counts }) => {
+      counts.verdicts[from]--;
+      counts.verdicts[to]++;
+    });
+    this.exits.relabel(exit ?? DIRECT, from, to);
+    this.history.relabel(target, timeMs, from, to);
   }
 
   /** Applies a change to the target's meter and to the whole run's. */
@@ -166,6 +197,8 @@ export class Statistics {
     for (const target of targets) {
       saveTally(this.db, this.runId, target, this.of(target).counts);
     }
+    this.history.save();
+    this.periods.save();
     this.db.onCommit(() => this.unsaved.clear());
     return targets;
   }

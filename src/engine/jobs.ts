@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { csvHead, csvLine } from '../analysis/csv.ts';
 import { exportShown } from '../analysis/export.ts';
-import { runReport } from '../analysis/report.ts';
+import { runReport } from '../analysis/report/report.ts';
 import { verifyPath } from '../analysis/verify-path.ts';
 import { describeWarcProblem, type WarcProblem } from '../archive/verify.ts';
 import { Collection, hasDatabase } from '../collection/collection.ts';
@@ -90,7 +90,7 @@ async function perform(
     case 'exportUrls':
       return exportUrls(collection, job, task);
     case 'report':
-      await writing(job.path, (write) => write(runReport(collection)));
+      await writing(job.path, async (write) => write(await runReport(collection, job)));
       return { message: `Saved the report to ${basename(job.path)}.`, problems: [] };
     case 'previewImport': {
       const warning = await retentionWarning(collection, filesToImport(job.paths), task);

@@ -112,6 +112,10 @@ export const urlFilterSchema = strictObject({
   search: string(),
 });
 
+/** By default the last run, and all its targets. */
+export const reportChoiceSchema = strictObject({ run: number().int().optional(), target: string().optional() });
+export type ReportChoice = z.infer<typeof reportChoiceSchema>;
+
 /** Long work on a collection. One runs at a time, on a thread of its own. */
 export const jobSchema = z.discriminatedUnion('type', [
   strictObject({ type: z.literal('extract'), recipe: recipeSchema, path: string() }),
@@ -122,7 +126,7 @@ export const jobSchema = z.discriminatedUnion('type', [
     filter: urlFilterSchema.extend({ rows: array(urlRowSchema).optional() }),
     path: string(),
   }),
-  strictObject({ type: z.literal('report'), path: string() }),
+  reportChoiceSchema.extend({ type: z.literal('report'), path: string() }),
   strictObject({ type: z.literal('import'), paths: array(string()).min(1) }),
   /** Changes nothing. Its one problem, if any, says how many of these captures the retention policy would delete. */
   strictObject({ type: z.literal('previewImport'), paths: array(string()).min(1) }),

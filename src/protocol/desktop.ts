@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { jobResultSchema, recipeSchema, urlFilterSchema } from './analysis.ts';
+import { jobResultSchema, recipeSchema, reportChoiceSchema, urlFilterSchema } from './analysis.ts';
 import type { RawRequest } from './requests.ts';
 import { configSchema } from './settings.ts';
 import type { EngineEvent } from './views.ts';
@@ -79,7 +79,7 @@ export const desktopSchemas = {
   runRecipe: { input: input({ recipe: recipeSchema, format: z.enum(['csv', 'jsonl']) }), output: jobOutput },
   exportUrls: { input: urlFilterSchema, output: jobOutput },
   exportArchive: { input: nothing, output: jobOutput },
-  saveReport: { input: nothing, output: jobOutput },
+  saveReport: { input: reportChoiceSchema, output: jobOutput },
   /** Null asks which. With no collection open, they go into a new one. */
   importFiles: { input: input({ paths: z.array(string()).nullable() }), output: jobOutput },
   replayShow: {

@@ -10,7 +10,8 @@ export const exitViewSchema = object({
   country: string().nullable(),
   /** Scheme, host and port, never credentials. Empty for the direct connection. */
   address: string(),
-  state: z.enum(['untried', 'healthy', 'resting']),
+  /** `removed`: the settings no longer name it, but its requests are part of the run. */
+  state: z.enum(['untried', 'healthy', 'resting', 'removed']),
   stateText: string(),
   untilMs: number().nullable(),
   latencyMs: number().nullable(),

@@ -42,7 +42,16 @@ export function fileJobs(
       }));
     },
     exportArchive: () => runFileJob('', { WACZ: ['wacz'], CDXJ: ['cdxj'] }, (path) => ({ type: 'export', path })),
-    saveReport: () => runFileJob('-report', { HTML: ['html'] }, (path) => ({ type: 'report', path })),
+    saveReport(choice) {
+      const suffix = ['', choice.target, choice.run && `run-${choice.run}`, 'report'].filter(
+        (part) => part !== undefined,
+      );
+      return runFileJob(suffix.join('-').replace(/[^\w.-]/g, ''), { HTML: ['html'] }, (path) => ({
+        ...choice,
+        type: 'report',
+        path,
+      }));
+    },
   };
 }
 

@@ -40,9 +40,8 @@ const EXPLAIN_A_DEAD_END: Finding['kind'][] = [
   'sitemap-unreached',
 ];
 
-/** What may be wrong with the last run's result, whether it has ended or not. */
-export function audit(db: Database): Finding[] {
-  const run = lastRun(db);
+/** What may be wrong with a run's result, whether it has ended or not. */
+export function audit(db: Database, run = lastRun(db)): Finding[] {
   if (!run) return [];
   const urls = new AuditQueries(db, run.id);
   const evidence: Evidence = {

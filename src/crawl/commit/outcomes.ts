@@ -8,7 +8,6 @@ import type { Candidate } from '../../frontier/admission.ts';
 import { COMPARISON_DEPTH, countsAsPage, type Lease, type NewUrl, type Outcome } from '../../frontier/frontier.ts';
 import { isFresh } from '../../frontier/queue-rules.ts';
 import type { Inspection } from '../../inspect/job.ts';
-import { DIRECT } from '../../pacing/exits/exit.ts';
 import type { UrlFlag } from '../../protocol/families.ts';
 import { faviconOf } from '../../protocol/url.ts';
 import { isValid } from '../../protocol/verdicts.ts';
@@ -106,13 +105,12 @@ export class Outcomes {
   }
 
   private record(attempt: Attempt, lease: Lease | undefined, commit: Commit): void {
-    const { collection, statistics, exitStatistics } = this.run;
-    const { request, latencyMs } = attempt;
+    const { collection, statistics } = this.run;
+    const { request, latencyMs, exit, startedAtMs: timeMs } = attempt;
     const row = attempt.capture?.row;
     const verdict = isAbsentByRight(attempt) ? 'ok' : attempt.verdict;
-    exitStatistics.countAnswer(attempt.exit, verdict, latencyMs);
+    statistics.countAnswer({ target: request.target, exit, timeMs }, verdict, latencyMs);
     statistics.count(request.target, (meter) => {
-      meter.answered(verdict, latencyMs);
       meter.counts.bytes += row?.bytes ?? 0;
       if (triedPage(attempt, lease)) meter.counts.pagesTried++;
     });
@@ -123,7 +121,7 @@ export class Outcomes {
   }
 
   private recordRendering(attempt: Attempt, lease: Lease | undefined, { written }: Rendered, commit: Commit): void {
-    const { collection, statistics, exitStatistics } = this.run;
+    const { collection, statistics } = this.run;
     const { request, capture, verdict, reason } = attempt;
     if (triedPage(attempt, lease)) statistics.count(request.target, ({ counts }) => counts.pagesTried++);
     if (written) {
@@ -132,12 +130,8 @@ export class Outcomes {
       commit.writes.push(() => written.index(collection.db));
     }
     if (verdict === 'ok' || !capture || written) return;
-    exitStatistics.countRelabelled(attempt.exit);
     commit.writes.push(() => relabelCapture(collection.db, capture.row.location, verdict, reason ?? ''));
-    statistics.count(request.target, ({ counts }) => {
-      counts.verdicts.ok--;
-      counts.verdicts[verdict]++;
-    });
+    statistics.relabel(capture.row, 'ok', verdict);
     statistics.countSaved(capture.row, -1);
   }
 
@@ -155,15 +149,11 @@ export class Outcomes {
 
   /** A page that was taken for good has turned out to be suspect, and is fetched again. */
   private relabel({ request, row }: Capture, commit: Commit, nowMs: number): void {
-    const { collection, statistics, exitStatistics, queues } = this.run;
+    const { collection, statistics, queues } = this.run;
     const [lease, { verdict, reason }] = [leaseBehind(request), SUSPECT];
-    exitStatistics.countRelabelled(row.exit ?? DIRECT);
-    if (request.purpose === 'probe') return;
     commit.writes.push(() => relabelCapture(collection.db, row.location, verdict, reason));
-    statistics.count(row.target, ({ counts }) => {
-      counts.verdicts.ok--;
-      counts.verdicts.suspect++;
-    });
+    statistics.relabel(row, 'ok', verdict);
+    if (request.purpose === 'probe') return;
     statistics.countSaved(row, -1);
     queues.admission.forgetSeen();
     if (lease)

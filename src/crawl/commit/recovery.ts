@@ -149,6 +149,7 @@ export class Recovery implements RunRecovery {
       type: 'attempt',
       request: requestFor(lease),
       exit: record.field('andante-exit') ?? DIRECT,
+      startedAtMs: reference.timeMs,
       status: reference.isNotModified ? 304 : head.status,
       latencyMs: null,
       ...verdictOf(inspection, failure),

@@ -134,6 +134,7 @@ export class RenderedFetches {
     await this.parts.permits.report({ type: 'unused', permit });
     const attempt: Attempt = {
       ...{ type: 'attempt', request, inspection, exit: document.exit ?? DIRECT, status: document.status },
+      startedAtMs: document.timeMs,
       ...{ verdict: 'ok', reason: null, failure: null, latencyMs: null, capture: null, relabelled: [] },
       ...{ targetWasFailing: false, redirectHasCookies: false, mayPass: false },
     };

@@ -1,4 +1,4 @@
-import { addHistory, thinHistory, WHOLE_RUN } from '../../collection/history.ts';
+import { addHistory, NO_GAUGES, relabelHistory, thinHistory, WHOLE_RUN } from '../../collection/history.ts';
 import type { Run } from '../../crawl/run.ts';
 import { noVerdicts, VERDICTS, type VerdictCounts } from '../../protocol/verdicts.ts';
 import type { TargetView } from '../../protocol/views.ts';
@@ -25,15 +25,7 @@ export class FleetHistory {
     const second = Math.floor(nowMs / 1000);
     if (second === this.lastSecond || (this.active.size === 0 && !hasWorkers)) return;
     this.lastSecond = second;
-    const blank = {
-      atMs: nowMs - 1000,
-      seconds: 1,
-      latencyMs: null,
-      allowedRate: null,
-      learnedLimit: null,
-      queued: null,
-      done: null,
-    };
+    const blank = { ...NO_GAUGES, atMs: nowMs - 1000, seconds: 1 };
     const { queued, done, failed } = queues.counts(null);
     db.transaction(() => {
       const latencies: number[] = [];
@@ -42,7 +34,7 @@ export class FleetHistory {
         const { latencyMs, allowedRate, learnedLimit, rate } = view;
         addHistory(db, record.id, target, {
           ...blank,
-          verdicts: this.gain(target, view),
+          verdicts: this.gain(target, view, nowMs),
           latencyMs,
           allowedRate,
           learnedLimit,
@@ -50,16 +42,21 @@ export class FleetHistory {
         if (latencyMs !== null && rate > 0) latencies.push(latencyMs);
       }
       const latencyMs = latencies.length > 0 ? latencies.reduce((sum, one) => sum + one) / latencies.length : null;
-      const verdicts = this.gain(WHOLE_RUN, this.board.runView().totals);
+      const verdicts = this.gain(WHOLE_RUN, this.board.runView().totals, nowMs);
       addHistory(db, record.id, WHOLE_RUN, { ...blank, verdicts, latencyMs, queued, done: done + failed });
       if (second % 60 === 0) thinHistory(db, nowMs);
     });
     this.active.clear();
   }
 
-  private gain(target: string, { verdicts }: Pick<TargetView, 'verdicts'>): VerdictCounts {
-    const gained = noVerdicts();
-    for (const name of VERDICTS) gained[name] = Math.max(0, verdicts[name] - (this.counted.get(target)?.[name] ?? 0));
+  private gain(target: string, { verdicts }: Pick<TargetView, 'verdicts'>, nowMs: number): VerdictCounts {
+    const [gained, { collection, record }] = [noVerdicts(), this.run];
+    for (const name of VERDICTS) {
+      const change = verdicts[name] - (this.counted.get(target)?.[name] ?? 0);
+      gained[name] = Math.max(0, change);
+      // A total falls when answers are relabelled.
+      for (let lost = 0; lost < -change; lost++) relabelHistory(collection.db, record.id, target, nowMs, name, null);
+    }
     this.counted.set(target, verdicts);
     return gained;
   }

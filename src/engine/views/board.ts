@@ -3,7 +3,8 @@ import { rankedCaptures } from '../../analysis/choose-capture.ts';
 import type { Run } from '../../crawl/run.ts';
 import type { UrlCounts } from '../../frontier/run-urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
-import { formatDuration, plural } from '../../protocol/format.ts';
+import { plural } from '../../protocol/format.ts';
+import { nextTry } from '../../protocol/next-try.ts';
 import type { Output } from '../../protocol/requests.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
 import type { Decision, EngineEvent, RunView, Snapshot, Tally, TargetView } from '../../protocol/views.ts';
@@ -31,6 +32,17 @@ export interface Figures {
 
 const queueTally = ({ queued, failed, skipped }: UrlCounts): QueueTally => ({ queued, failed, skipped });
 const sentence = (text: string | null): string => (text ? `${text.replace(/\.$/, '')}.` : '');
+
+const destinationOf = ({ reason }: UrlRow): string | undefined => /^Redirects to (\S+)$/.exec(reason ?? '')?.[1];
+const FATES: Record<UrlRow['state'], string> = {
+  'in-flight': 'is being fetched right now',
+  queued: 'is queued',
+  waiting: 'is waiting for robots.txt',
+  retrying: 'will be tried again',
+  done: 'was fetched',
+  failed: 'failed',
+  skipped: 'was skipped',
+};
 
 /** What clients are told of a run. Changes go out in batches, four a second at most; a quiet, paused run sends none. */
 export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update' }] }> {
@@ -96,20 +108,37 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
       return { ...unknown, capture, answer: `No page saved in this run links to it. ${outlook}` };
     }
     const { row, referrers } = found;
-    const { stateText, queued } = this.targetView(row.target);
+    const view = this.targetView(row.target);
+    const { stateText, queued } = view;
     const target = `${row.target} has ${plural(queued, 'URL')} queued: ${sentence(stateText)}`;
-    const waitMs = (row.dueAtMs ?? 0) - clock.nowMs();
     const answers: Record<UrlRow['state'], string> = {
       'in-flight': 'It is being fetched right now.',
       queued: `It is queued. ${target}`,
       waiting: `It is waiting for robots.txt. ${target}`,
-      retrying: `It will be tried again${waitMs > 0 ? ` in ${formatDuration(waitMs)}` : ''}. Last time: ${sentence(row.reason)}`,
-      done: `It was ${capture?.verdict === 'ok' ? 'saved' : 'fetched'}. ${sentence(row.reason)}`,
+      retrying: `It will be tried again ${nextTry(row, view, this.runView(), clock.nowMs())}. Last time: ${sentence(row.reason)}`,
+      done: `It was ${capture?.verdict === 'ok' ? 'saved' : 'fetched'}. ${sentence(row.reason)} ${await this.afterRedirect(row)}`,
       failed: `It failed. ${sentence(row.reason)}`,
       skipped: `It was skipped. ${sentence(row.reason)}`,
     };
     const state = (await this.inFlight()).some(({ id }) => id === row.id) ? 'in-flight' : row.state;
     return { answer: answers[state].trim(), depth: row.depth, referrers, capture };
+  }
+
+  /** Where a redirect has led in the end, and what became of that. Empty for any other URL. */
+  private async afterRedirect(first: UrlRow): Promise<string> {
+    const { urls, admission } = this.run.queues;
+    const [chain, seen] = [[] as UrlRow[], new Set([first.url])];
+    for (let next = destinationOf(first); next !== undefined; ) {
+      const { row } = (await urls.find(next)) ?? (await urls.find(admission.asLink(next))) ?? {};
+      if (!row || seen.has(row.url)) break;
+      seen.add(row.url);
+      chain.push(row);
+      next = destinationOf(row);
+    }
+    const last = chain.at(-1);
+    if (!last) return '';
+    const onward = chain.slice(1).map(({ url }) => `That redirects to ${url}. `);
+    return `${onward.join('')}That ${FATES[last.state]}. ${sentence(last.reason)}`;
   }
 
   markChanged(targets: Iterable<string>): void {

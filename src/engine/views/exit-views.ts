@@ -7,6 +7,8 @@ import { formatRate } from '../../protocol/format.ts';
 import { totalOf } from '../../protocol/verdicts.ts';
 import type { TargetView } from '../../protocol/views.ts';
 
+const REMOVED = { state: 'removed', stateText: 'No longer in use', untilMs: null } as const;
+
 function healthOf(
   tally: ExitTally,
   exit: Exit | undefined,
@@ -15,7 +17,9 @@ function healthOf(
   if (exit && exit.failures > 0) {
     return { state: 'resting', stateText: exit.cause, untilMs: exit.restsUntilMs > nowMs ? exit.restsUntilMs : null };
   }
-  const { verdicts, failures } = tally;
+  const { verdicts, failures, downCause } = tally;
+  if (downCause !== undefined && (exit?.answeredAtMs ?? -Infinity) === -Infinity)
+    return { state: 'resting', stateText: `Down when last tried: ${downCause}`, untilMs: null };
   // An ended run has no rests to show.
   if (!exit && verdicts.blocked > 0 && verdicts.ok === 0) {
     return { state: 'resting', stateText: 'Only blocks came back', untilMs: null };
@@ -40,7 +44,8 @@ export function exitViews(
   for (const { exit, ...rest } of limiter?.rests(nowMs) ?? []) {
     if (!rests.get(exit.label)?.push(rest)) rests.set(exit.label, [rest]);
   }
-  return exitStatistics.current.map(([label, tally]) => {
+  const removed = new Map(exitStatistics.removed);
+  return [...exitStatistics.current, ...removed].map(([label, tally]) => {
     const { country, address, latencyMs, verdicts, failures, bytes } = tally;
     const exit = exits.get(label);
     return {
@@ -52,7 +57,7 @@ export function exitViews(
       bytes,
       verdicts: { ...verdicts },
       cost: costOf(tally),
-      ...healthOf(tally, exit, nowMs),
+      ...(removed.has(label) ? REMOVED : healthOf(tally, exit, nowMs)),
       inFlight: exit?.proxy ? exit.inFlight : exit ? statistics.whole.inFlight : 0,
       restingFor: rests.get(label) ?? [],
     };

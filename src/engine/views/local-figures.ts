@@ -8,6 +8,7 @@ import type { Run } from '../../crawl/run.ts';
 import type { Meter } from '../../crawl/statistics.ts';
 import type { UrlCounts } from '../../frontier/run-urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
+import { plural } from '../../protocol/format.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
 import { totalOf, validShare } from '../../protocol/verdicts.ts';
 import type { RunSummary, TargetView } from '../../protocol/views.ts';
@@ -16,6 +17,7 @@ import { exitViews, statusByExits } from './exit-views.ts';
 
 /** A target that has been due for this long without its turn is held back by us, not by its pace. */
 const STARVED_MS = 500;
+const SLOW_ANSWER_MS = 3000;
 
 type Status = Pick<TargetView, 'state' | 'stateText' | 'untilMs'>;
 
@@ -58,10 +60,13 @@ export class LocalFigures implements Figures {
     return { ...view, rate: isSending ? view.rate : 0, latencyMs: meter.latencyMs, spark: meter.spark(nowMs) };
   }
 
-  isMoving({ name, state, refusalsLeft, tuning }: TargetView): boolean {
+  isMoving({ name, state, inFlight, refusalsLeft, tuning }: TargetView): boolean {
     const isRefilling = (refusalsLeft ?? Infinity) < (tuning.refusalBudget ?? 0);
     return (
-      state === 'capacity' || isRefilling || this.parts.statistics.of(name).isRecentlyActive(this.parts.clock.nowMs())
+      state === 'capacity' ||
+      inFlight > 0 ||
+      isRefilling ||
+      this.parts.statistics.of(name).isRecentlyActive(this.parts.clock.nowMs())
     );
   }
 
@@ -152,6 +157,9 @@ export class LocalFigures implements Figures {
     if (robots) return status('holding', robots.reason, robots.dueAtMs);
     if (counts.waiting === counts.queued && counts.waiting > 0) return status('waiting', 'Reading robots.txt');
     if (scheduled?.state === 'retry-wait') return status('waiting', 'Waiting to retry', scheduled.dueAtMs);
+    const meter = statistics.of(name);
+    if (meter.inFlight > 0 && meter.silentMs(nowMs) > SLOW_ANSWER_MS && meter.rate(nowMs) === 0)
+      return status('waiting', `Waiting for ${plural(meter.inFlight, 'slow answer')}`);
     const shortage =
       scheduled?.state === 'ready' && nowMs - scheduled.readySinceMs > STARVED_MS ? crawler.shortage : null;
     return shortage ? status('capacity', `Held back by our own ${shortage}`) : (byExits ?? pace);
