@@ -1,7 +1,6 @@
 import type { ActionName } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { callDesktop, callEngine } from './bridge.ts';
-import { chooseReport } from './report-dialog.tsx';
 import { askUser, notify, runAction, type Screen, trackJob, useApp, useRemote } from './store.ts';
 
 const show = (screen: Screen) => async (): Promise<void> => {
@@ -62,7 +61,7 @@ const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   secrets: showDialog('secrets'),
   import: async () => importFiles(null),
   export: async () => trackJob('Exporting', () => callDesktop('exportArchive', {})),
-  report: async () => chooseReport(),
+  report: async () => trackJob('Writing the report', () => callDesktop('saveReport', {})),
   verify: async () => trackJob('Verifying', () => callEngine('runJob', { job: { type: 'verify' } })),
   reindex: async () => trackJob('Rebuilding the index', () => callEngine('runJob', { job: { type: 'reindex' } })),
   crawlAgain: async () => (await hasSecretsFor('crawlAgain')) && callEngine('crawlAgain', {}),

@@ -42,7 +42,7 @@ describe.runIf(canOpenWindow && hasProxies)('exits in the window', { timeout: 12
     await button('Save').click();
     await row('boston').getByText('Healthy').waitFor();
     await button('Remove dead').click();
-    await row('dead').waitFor({ state: 'detached' });
+    await row('dead').getByText('No longer in use').waitFor();
 
     await go('Monitor');
     await window.getByRole('gridcell', { name: '127.0.0.1', exact: true }).click();
@@ -71,7 +71,7 @@ describe.runIf(canOpenWindow && hasProxies)('exits in the window', { timeout: 12
 
     await button('Remove all…').click();
     await button('Remove and go direct').click();
-    await window.getByText(/^Requests go out directly/).waitFor();
+    await row('direct').getByText('Not used yet').waitFor();
     expect(errors).toEqual([]);
   });
 

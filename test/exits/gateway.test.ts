@@ -88,6 +88,9 @@ describe('through a gateway', () => {
     await run.ended();
     expect(texts(await run.decisions())).toContain('Requests now go direct');
     expect(warcText(run.dir).match(/(?<=robots: obey\r\nexit: )\w+/g)).toEqual(['g', 'direct']);
-    expect(await run.engine.request('exits', {})).toMatchObject([{ label: 'direct', address: '', cost: null }]);
+    expect(await run.engine.request('exits', {})).toMatchObject([
+      { label: 'direct', address: '', cost: null },
+      { label: 'g', state: 'removed' },
+    ]);
   });
 });
