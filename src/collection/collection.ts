@@ -31,6 +31,12 @@ export function hasDatabase(dir: string): boolean {
   return existsSync(join(dir, DATABASE_NAME));
 }
 
+/** Differs after any process has written to the database. */
+export function changeStamp(dir: string): string {
+  const files = ['', '-wal'].map((suffix) => statSync(join(dir, DATABASE_NAME + suffix), { throwIfNoEntry: false }));
+  return files.map((file) => (file?.size ? `${file.size}@${file.mtimeMs}` : '')).join();
+}
+
 /** A folder of Andante's own WARC files is one even when it has lost its database. */
 export function isCollection(dir: string): boolean {
   return hasDatabase(dir) || warcNames(dir).some((name) => serialOf(name) !== null);
@@ -198,7 +204,7 @@ export class Collection {
   }
 }
 
-const LOCK_NAME = 'writer.lock';
+export const LOCK_NAME = 'writer.lock';
 
 const isBusy = (error: unknown): boolean => /locked|busy/i.test(messageOf(error));
 
@@ -229,7 +235,7 @@ export function lockForWriting(dir: string): () => void {
     }
     if (!isBusy(error)) throw error;
     throw new CollectionBusyError(
-      `${dir} is locked: another Andante is writing to it. Stop that crawl first, or choose another folder.`,
+      `${dir} is locked: another Andante is writing to it. Stop that crawl first ("andante stop"), or choose another folder.`,
     );
   }
   return () => lock.close();

@@ -31,6 +31,8 @@ interface Meta {
   unwrittenVerdicts: { firstId: number; lastId: number };
   /** Hashes of the text that an unfinished run has seen, by which it goes on telling what is new. */
   seenHashes: { runId: number; base64: string };
+  /** What the user last asked of a run. A signal or a shutdown leaves it as it is, so `serve --resume` can go on. */
+  wantedState: { runId: number; state: 'crawling' | 'paused' | 'stopped' };
   /** Left by a killed version 0.1: indexed WARC files that have yet to leave the spool or, if empty, to be deleted. */
   swap: { names: string[]; isEmpty: boolean };
 }

@@ -1,6 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { Collection, hasLiveWriter } from '../collection/collection.ts';
+import { writeMeta } from '../collection/meta.ts';
 import { pendingPruning, setRetentionDays } from '../collection/prune/retention.ts';
 import { indexWarnings } from '../collection/repair.ts';
 import { lastRun, type RunRecord } from '../collection/runs.ts';
@@ -8,6 +9,7 @@ import { Crawler } from '../crawl/crawler.ts';
 import { fetchAgain } from '../crawl/fetch-again.ts';
 import type { Queues } from '../crawl/queues.ts';
 import { openRun, type Run, saveRun, setParked } from '../crawl/run.ts';
+import type { BudgetLimiter, SharedBudgets } from '../pacing/shared-budgets.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { diff } from '../protocol/patch.ts';
 import type { Output } from '../protocol/requests.ts';
@@ -19,6 +21,7 @@ import type { EngineEvents, EngineOptions, RunEnd } from './events.ts';
 import type { JobRunner } from './job-runner.ts';
 import { needsMaintenance } from './reader.ts';
 import type { EditableUrls, RunControl } from './run-handlers.ts';
+import type { WriterSocket } from './socket/writer-socket.ts';
 import { newRunConfig, RunStarter, requireRedis, requireRun } from './start-run.ts';
 import { reconfigure, validateConfig } from './validate-config.ts';
 import { Board } from './views/board.ts';
@@ -30,6 +33,15 @@ interface CurrentRun {
   crawler: Crawler | null;
   figures: LocalFigures;
   board: Board;
+}
+
+/** What a collection uses of its engine. */
+interface EngineParts {
+  secrets: SecretsByCollection;
+  budgets: SharedBudgets;
+  jobs: JobRunner;
+  socket: WriterSocket;
+  events: EventEmitter<EngineEvents>;
 }
 
 /** One open collection. It holds the writer's lock only while it crawls or makes a change. */
@@ -50,11 +62,9 @@ export class CollectionHandle implements RunControl {
   constructor(
     readonly dir: string,
     private readonly options: EngineOptions,
-    private readonly allSecrets: SecretsByCollection,
-    private readonly jobs: JobRunner,
-    private readonly events: EventEmitter<EngineEvents>,
+    private readonly engine: EngineParts,
   ) {
-    this.secrets = allSecrets.of(dir);
+    this.secrets = engine.secrets.of(dir);
     this.clock = options.clock ?? systemClock;
   }
 
@@ -70,9 +80,14 @@ export class CollectionHandle implements RunControl {
     return Boolean(this.current?.crawler);
   }
 
+  get isStopping(): boolean {
+    return this.current?.crawler?.status.state === 'stopping';
+  }
+
   snapshot(): Snapshot {
     const { collection, board } = this;
     const shown = board?.snapshot() ?? { run: null, config: {}, targets: [] };
+    if (board && this.options.isBrief && this.engine.socket.hasClients) shown.targets = board.targetViews();
     return { collection: collection && { dir: collection.dir, name: collection.name }, ...shown };
   }
 
@@ -87,7 +102,7 @@ export class CollectionHandle implements RunControl {
     this.tell({ type: 'snapshot', snapshot: this.snapshot() });
     const [runId, decisions] = [this.unannouncedRunId, this.unpublished.splice(0)];
     this.unannouncedRunId = null;
-    if (runId !== null) this.events.emit('runStarted', { dir: this.dir, runId });
+    if (runId !== null) this.engine.events.emit('runStarted', { dir: this.dir, runId });
     if (this.board && decisions.length > 0)
       this.tell({ type: 'update', run: this.board.runView(), targets: [], decisions });
     const warnings = decisions.filter(({ kind, target }) => kind === 'warning' && target === null);
@@ -105,6 +120,10 @@ export class CollectionHandle implements RunControl {
     const atMs = this.clock.nowMs();
     for (const text of warnings)
       this.unpublished.push({ atMs, target: null, kind: 'warning', text, rate: null, limit: null });
+  }
+
+  read(): void {
+    this.reopenForReading();
   }
 
   start(given: Config, seeds: string[], isDemo: boolean): Promise<void> {
@@ -127,10 +146,12 @@ export class CollectionHandle implements RunControl {
 
   async pause(): Promise<void> {
     this.current?.crawler?.setPaused(true);
+    this.noteWanted('paused');
   }
 
   async resume(overlay: unknown): Promise<void> {
     const crawler = await this.activeCrawler();
+    this.noteWanted('crawling');
     if (crawler) return crawler.setPaused(false);
     const { config, seeds } = await validateConfig(overlay);
     await this.launch((starter) => starter.resumeLast(config, seeds));
@@ -138,6 +159,11 @@ export class CollectionHandle implements RunControl {
   }
 
   async stop(): Promise<void> {
+    this.noteWanted('stopped');
+    await this.interrupt();
+  }
+
+  async interrupt(): Promise<void> {
     this.current?.crawler?.stop('stopped');
     await this.idle;
   }
@@ -169,7 +195,7 @@ export class CollectionHandle implements RunControl {
       for (const target of targets) setParked(run, target, isParked);
       crawler?.wake(targets);
       for (const target of isParked ? targets : [])
-        this.events.emit('targetParked', { dir: this.dir, target, reason: 'You parked it.' });
+        this.engine.events.emit('targetParked', { dir: this.dir, target, reason: 'You parked it.' });
     });
   }
 
@@ -204,11 +230,12 @@ export class CollectionHandle implements RunControl {
     const runId = this.current?.run.record.id ?? 0;
     this.isRestarting = true;
     try {
-      await this.stop();
+      await this.interrupt();
       await this.launch((starter) => starter.resumeLast({}, []));
       if (status.state === 'paused' && status.pauseReason === null) await this.pause();
     } catch (error) {
-      this.events.emit('runEnded', {
+      this.engine.socket.close();
+      this.engine.events.emit('runEnded', {
         dir: this.dir,
         runId,
         reason: 'crashed',
@@ -236,7 +263,7 @@ export class CollectionHandle implements RunControl {
   }
 
   async close(): Promise<void> {
-    await this.stop();
+    await this.interrupt();
     this.release();
   }
 
@@ -246,6 +273,7 @@ export class CollectionHandle implements RunControl {
     const collection = this.reopenForWriting(create);
     let starter: RunStarter | undefined;
     try {
+      await this.engine.socket.listen(this.dir).catch((error: unknown) => this.warnOfNoSocket(error));
       const open = (record: RunRecord): Run => this.openRun(collection, record);
       starter = new RunStarter(collection, open, this.secrets, this.options.moreSeeds ?? []);
       await this.secrets.atomically(async () =>
@@ -253,6 +281,7 @@ export class CollectionHandle implements RunControl {
       );
     } catch (error) {
       await starter?.close();
+      this.engine.socket.close();
       this.reopenForReading();
       throw error;
     }
@@ -260,7 +289,10 @@ export class CollectionHandle implements RunControl {
   }
 
   private async crawl(run: Run, starter: RunStarter): Promise<void> {
-    const crawler = new Crawler(run, this.options, starter.redis?.limiterFor(run));
+    const budget = starter.redis ? null : this.joinBudgets(run);
+    const crawler = new Crawler(run, this.options, budget ?? starter.redis?.limiterFor(run));
+    const leave = (): void => budget?.leave(this.clock.nowMs());
+    crawler.ended.then(leave, leave);
     // A worker's updates are also what it reports to its fleet, so they are never brief.
     const { board } = this.show(run, crawler, Boolean(this.options.isBrief) && !run.queues.membership);
     board.on('update', (update) => this.tell(update));
@@ -275,8 +307,34 @@ export class CollectionHandle implements RunControl {
       // Rejects with that error, once the crawler has let go of everything.
       await crawler.ended;
     }
+    this.noteWanted('crawling');
     this.idle = this.awaitEnd(run, crawler, board, starter);
     if (!this.isRestarting) this.unannouncedRunId = run.record.id;
+  }
+
+  private joinBudgets({ collection, limiter, log }: Run): BudgetLimiter {
+    return this.engine.budgets.join({
+      name: collection.name,
+      limiter,
+      isCrawling: () => this.current?.crawler?.status.state === 'crawling',
+      wake: (target) => this.current?.crawler?.wake([target]),
+      note: (text, target) => log.note('limit', text, target),
+    });
+  }
+
+  private warnOfNoSocket(error: unknown): void {
+    const text = `Other commands cannot steer this crawl, because its socket could not be made: ${messageOf(error)}`;
+    this.unpublished.push({ atMs: this.clock.nowMs(), target: null, kind: 'warning', text, rate: null, limit: null });
+  }
+
+  private noteWanted(state: 'crawling' | 'paused' | 'stopped'): void {
+    if (!this.current?.crawler) return;
+    const { collection, record } = this.current.run;
+    try {
+      writeMeta(collection.db, 'wantedState', { runId: record.id, state });
+    } catch {
+      // A full disk must not keep the user from pausing or stopping.
+    }
   }
 
   private async awaitEnd({ record, queues }: Run, crawler: Crawler, board: Board, starter: RunStarter): Promise<void> {
@@ -294,13 +352,14 @@ export class CollectionHandle implements RunControl {
     } catch (error) {
       fail(error);
     }
+    if (!this.isRestarting) this.engine.socket.close();
     try {
       this.reopenForReading();
       this.announce();
     } catch (error) {
       fail(error);
     }
-    if (!this.isRestarting) this.events.emit('runEnded', { ...end, reason: record.endReason ?? 'crashed' });
+    if (!this.isRestarting) this.engine.events.emit('runEnded', { ...end, reason: record.endReason ?? 'crashed' });
   }
 
   /** Null once any run that is stopping has ended. */
@@ -341,15 +400,15 @@ export class CollectionHandle implements RunControl {
   /** Repairs the collection and applies its retention policy. A writer that is at work has done both. */
   private async maintain(): Promise<void> {
     if (hasLiveWriter(this.dir) || !needsMaintenance(this.dir, this.clock.nowMs())) return;
-    this.unpublished.push(...(await this.jobs.maintain(this.dir, this.clock.nowMs())));
+    this.unpublished.push(...(await this.engine.jobs.maintain(this.dir, this.clock.nowMs())));
   }
 
   private adoptSecrets(): void {
-    this.allSecrets.adopt({ dir: this.dir, config: this.config ?? {} });
+    this.engine.secrets.adopt({ dir: this.dir, config: this.config ?? {} });
   }
 
   private tell(event: EngineEvent): void {
-    this.events.emit('message', event);
+    this.engine.events.emit('message', event);
   }
 
   private openRun(collection: Collection, record: RunRecord): Run {
@@ -358,7 +417,7 @@ export class CollectionHandle implements RunControl {
       const { kind, target, text: reason } = decision;
       if (this.isCrawling) this.board?.addDecision(decision);
       else this.unpublished.push(decision);
-      if (kind === 'park' && target) this.events.emit('targetParked', { dir: this.dir, target, reason });
+      if (kind === 'park' && target) this.engine.events.emit('targetParked', { dir: this.dir, target, reason });
     });
     return run;
   }

@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import type { QueryCall } from '../analysis/queries.ts';
 import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { PRACTICE_SECRETS, withoutPractice } from '../demo/settings.ts';
+import { SharedBudgets } from '../pacing/shared-budgets.ts';
 import { changesCollection, type Job, type JobResult } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { Handlers, Input, Output, RawRequest, RequestName } from '../protocol/requests.ts';
@@ -13,6 +14,7 @@ import type { Snapshot } from '../protocol/views.ts';
 import { readProxies } from '../settings/proxy-list.ts';
 import { SecretsByCollection, type SecretsListener } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
+import type { SiteSession } from '../settings/site-sessions.ts';
 import { systemClock } from '../system/clock.ts';
 import { Thread } from '../system/threads.ts';
 import { CollectionHandle } from './collection-handle.ts';
@@ -22,11 +24,26 @@ import { JobRunner } from './job-runner.ts';
 import { type RunControl, runHandlers } from './run-handlers.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { SignIns } from './sign-ins.ts';
+import { WriterSocket } from './socket/writer-socket.ts';
 import { NOTHING_TO_CRAWL, type SeedBatches } from './start-run.ts';
 import { validateConfig, withEnvironment } from './validate-config.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
+
+/** What the engines of one process have in common. */
+export interface SharedParts {
+  secrets: SecretsByCollection;
+  budgets: SharedBudgets;
+  /** By target: the sign-ins for a crawl that has no folder yet. */
+  sessions: Map<string, SiteSession>;
+}
+
+export function sharedParts(options: EngineOptions, onSecrets?: SecretsListener): SharedParts {
+  const secrets = new SecretsByCollection(options.secrets, (dir, values) => onSecrets?.(dir, withoutPractice(values)));
+  secrets.shared.provide(PRACTICE_SECRETS);
+  return { secrets, budgets: new SharedBudgets(), sessions: new Map() };
+}
 
 /** Owns the open collection or fleet, its run and its jobs. The window and the command line are both its clients. */
 export class Engine extends EventEmitter<EngineEvents> {
@@ -36,18 +53,27 @@ export class Engine extends EventEmitter<EngineEvents> {
   private readonly queries = new Thread<QueryCall, unknown>('query');
   private readonly jobs = new JobRunner((event) => this.emit('message', event));
   private readonly inTurn = pLimit(1);
+  private readonly socket = new WriterSocket({
+    handle: (request) => this.handle(request),
+    runView: () => this.collection?.board?.runView() ?? null,
+  });
   private readonly secrets: SecretsByCollection;
   private readonly signIns: SignIns;
   private cancelRetentionTimer = (): void => {};
 
   constructor(
     private readonly options: EngineOptions = {},
-    onSecrets?: SecretsListener,
+    private readonly shared = sharedParts(options),
   ) {
     super();
-    this.secrets = new SecretsByCollection(options.secrets, (dir, values) => onSecrets?.(dir, withoutPractice(values)));
-    this.secrets.shared.provide(PRACTICE_SECRETS);
-    this.signIns = new SignIns(this.secrets, options, this.inTurn);
+    this.secrets = shared.secrets;
+    this.signIns = new SignIns(this.secrets, shared.sessions, options, this.inTurn);
+    this.on('message', (event) => this.socket.sendEvent(event));
+  }
+
+  /** This engine is crawling into its collection, or is about to. */
+  get isCrawling(): boolean {
+    return Boolean(this.collection?.isCrawling) || this.socket.isListening;
   }
 
   request<Name extends RequestName>(name: Name, input: Input<Name>): Promise<Output<Name>> {
@@ -65,6 +91,8 @@ export class Engine extends EventEmitter<EngineEvents> {
     const run = (): Promise<unknown> => dispatch(commandSchemas, this.commands, request);
     // A fleet orders its own edits, and a request that waits for Redis must not hold up closing.
     if (fleet && (isIn(this.runCommands) || ['inFlight', 'exits'].includes(request.name))) return run();
+    // A stop takes its turn for as long as requests in flight may take to finish.
+    if (this.collection?.isStopping && ['snapshot', 'why'].includes(request.name)) return run();
     if (request.name === 'close') await Promise.all([this.signIns.finish(false), this.jobs.cancel()]);
     return this.inTurn(run);
   }
@@ -72,6 +100,30 @@ export class Engine extends EventEmitter<EngineEvents> {
   /** Sends a request from outside the queues, such as a browser's, as part of the run that is crawling. */
   async capture(request: Omit<CaptureRequest, 'target'>): Promise<CaptureResult> {
     return this.opened.capture(request);
+  }
+
+  /** Sends a snapshot. */
+  announce(): void {
+    this.collection?.announce();
+  }
+
+  /** Opens a collection without repairing or otherwise changing it. */
+  read(dir: string): Promise<void> {
+    return this.inTurn(() => this.switchTo(dir, async (collection) => collection.read()));
+  }
+
+  /** Takes up what another process has written to the open collection. */
+  reread(): Promise<void> {
+    return this.inTurn(() => {
+      if (this.isCrawling) return;
+      this.collection?.read();
+      this.announce();
+    });
+  }
+
+  /** Stops the crawl because the process has to end, which is not the user's wish that it stay stopped. */
+  interrupt(): Promise<void> {
+    return this.inTurn(() => this.collection?.interrupt());
   }
 
   private get opened(): CollectionHandle {
@@ -111,7 +163,12 @@ export class Engine extends EventEmitter<EngineEvents> {
   /** What was open stays open if the new collection cannot be. */
   private async switchTo(dir: string, enter: (collection: CollectionHandle) => Promise<void>): Promise<void> {
     this.requireNoCrawl();
-    const collection = new CollectionHandle(resolve(dir), this.options, this.secrets, this.jobs, this);
+    const collection = new CollectionHandle(resolve(dir), this.options, {
+      ...this.shared,
+      jobs: this.jobs,
+      socket: this.socket,
+      events: this,
+    });
     try {
       await enter(collection);
     } catch (error) {

@@ -15,11 +15,11 @@ const CANCELLED = 'cancelled';
 /** An engine's sign-ins by hand, one at a time, and where their sessions go. */
 export class SignIns {
   private closer: AbortController | null = null;
-  /** By target: the sessions for a crawl that has no folder yet. */
-  private readonly waiting = new Map<string, SiteSession>();
 
   constructor(
     private readonly secrets: SecretsByCollection,
+    /** By target: the sessions for a crawl that has no folder yet. */
+    private readonly waiting: Map<string, SiteSession>,
     private readonly options: EngineOptions,
     private readonly inTurn: (command: () => Promise<unknown>) => Promise<unknown>,
   ) {}

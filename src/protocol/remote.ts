@@ -13,8 +13,16 @@ const { string, strictObject: input } = z;
 export const SUBPROTOCOL = 'andante.1';
 /** A browser cannot set headers on a WebSocket, so it offers the token, in hex, as a second subprotocol. */
 export const TOKEN_SUBPROTOCOL = 'token.';
+/**
+ * A third subprotocol, for a client that keeps a collection of its own. After it comes the one to begin with: its folder
+ * in hex, nothing for none, or `CURRENT_VIEW`. A client without it follows the server's current collection until it opens one.
+ */
+export const VIEW_SUBPROTOCOL = 'view.';
+export const CURRENT_VIEW = 'current';
 export const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 export const HEARTBEAT_MS = 10_000;
+
+export const CHANGES_COLLECTION_SHOWN: string[] = ['start', 'open', 'joinFleet', 'watchFleet', 'close'];
 
 /** The address of a file that is being uploaded or downloaded, relative to the server's. It stands in for a job's path. */
 const transfer = string();

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { Collection, DATABASE_NAME } from '../../src/collection/collection.ts';
 import { MAX_UNCOMMITTED } from '../../src/crawl/commit/committer.ts';
-import { Engine } from '../../src/engine/engine.ts';
+import { Engine, sharedParts } from '../../src/engine/engine.ts';
 import { runJob, runMaintenance } from '../../src/engine/jobs.ts';
 import { filesHolding } from '../archive/support.ts';
 import { capturesIn, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
@@ -150,7 +150,10 @@ test('a start that fails keeps no secret, and announces no run', async () => {
   const freeBytes = () => {
     throw new Error('No such disk');
   };
-  const engine = new Engine({ freeBytes }, (_dir, values) => heard.push(...Object.values(values)));
+  const engine = new Engine(
+    { freeBytes },
+    sharedParts({}, (_dir, values) => heard.push(...Object.values(values))),
+  );
   for (const name of ['runStarted', 'runEnded']) engine.on(name, () => heard.push(name));
   const config = { seeds: [site.origin], targets: { '127.0.0.1': { headers: { Authorization: 'Bearer zanzibar' } } } };
   await expect(engine.request('start', { dir: tempDir(), config })).rejects.toThrow('No such disk');

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withPracticeSettings } from '../../src/demo/settings.ts';
-import { Engine } from '../../src/engine/engine.ts';
+import { Engine, sharedParts } from '../../src/engine/engine.ts';
 import { capturesIn, tempDir, testEngine } from '../support/crawl.ts';
 
 test('the script-built site is rendered only if there is a browser, and the user has not chosen', () => {
@@ -31,7 +31,10 @@ test('the demo signs in to the club, and a new process resumes it without being 
 
 test("the demo's password is not offered to the keychain", async () => {
   const offered: string[] = [];
-  const engine = new Engine({}, (_dir, values) => offered.push(...Object.keys(values)));
+  const engine = new Engine(
+    {},
+    sharedParts({}, (_dir, values) => offered.push(...Object.keys(values))),
+  );
   await engine.request('start', { dir: join(tempDir(), 'demo'), demo: true, config: { render: 'never', maxPages: 1 } });
   await engine.request('close', {});
   expect(offered).toEqual([]);

@@ -13,6 +13,7 @@ import { Collection } from '../../src/collection/collection.ts';
 import { withResponse } from '../../src/collection/read-capture.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import type { EngineOptions } from '../../src/engine/events.ts';
+import { type Session, Workspace } from '../../src/engine/workspace/workspace.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
 import type { EngineEvent } from '../../src/protocol/views.ts';
@@ -32,12 +33,24 @@ const noNames = async (host: string): Promise<string[]> => {
   throw Object.assign(new Error(`No such host: ${host}`), { code: 'ENOTFOUND' });
 };
 
+const offline = (options: EngineOptions) => ({ lookup: noNames, hasNetwork: () => true, clock: testClock, ...options });
+
 /** An engine in this process, closed when the test ends. */
 export function testEngine(options: EngineOptions = {}) {
-  const engine = new Engine({ lookup: noNames, hasNetwork: () => true, clock: testClock, ...options });
-  const events: EngineEvent[] = [];
-  engine.on('message', (event) => events.push(event));
+  const engine = new Engine(offline(options));
   onTestFinished(() => engine.request('close', {}));
+  return harnessOf(engine);
+}
+
+export function testWorkspace(options: EngineOptions = {}) {
+  const workspace = new Workspace(offline(options));
+  onTestFinished(() => workspace.close());
+  return workspace;
+}
+
+export function harnessOf<Client extends Engine | Session>(engine: Client) {
+  const events: EngineEvent[] = [];
+  (engine as Session).on('message', (event) => events.push(event));
   return {
     engine,
     events,
