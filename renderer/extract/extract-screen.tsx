@@ -55,7 +55,8 @@ export function ExtractScreen(): ReactElement {
     })),
   ];
   const renderRow = (index: number): ReactElement => {
-    const { url, values, error: rowError, warning } = rows[index] as (typeof rows)[0];
+    const { url, values: typed, error: rowError, warning } = rows[index] as (typeof rows)[0];
+    const values = typed.map((value) => (value === null || typeof value === 'string' ? value : JSON.stringify(value)));
     return (
       <>
         <Cell className="row clip quiet">

@@ -110,7 +110,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     compare: ({ beforeId, afterId }) => diffCaptures(collection, beforeId, afterId),
     // cheerio is loaded only for those who extract.
     previewRecipe: async ({ recipe }) =>
-      (await import('./extract/run.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
+      (await import('./extract/preview.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
     previewPruning: (pruning) => previewPruning(db, pruning),
     tryRules: (input) => tryRules(collection, input),
     replay: (input) => answerFromArchive(collection, input),

@@ -5,32 +5,64 @@ import type { CaptureRow } from '../protocol/rows.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { capturesByIds, goodPageSql } from './capture-index.ts';
 import { checkExitFilter, exitFilterSql } from './capture-queries.ts';
+import { isUnlinked, lastOutcome } from './comparison-queries.ts';
 import type { Database } from './database.ts';
+import { requireRunId } from './runs.ts';
 
 const WINDOW_IDS = 5000;
+const MAX_OUTCOMES = 20;
 
-/** A good page within the pattern, dates, exit and country. It is not chosen when a newer capture supersedes it. */
-interface MatchingPage {
-  id: number;
-  run: number | null;
-  url: string;
+/** What can be selected, as conditions on the captures table under an alias. */
+const TYPE_SQL = {
+  any: goodPageSql,
+  html: (c: string) => `${goodPageSql(c)} AND ${c}.mime LIKE '%html%'`,
+  documents: (c: string) =>
+    `${goodPageSql(c)} AND (${c}.mime LIKE '%html%' OR ${c}.mime IN ('application/pdf', 'text/plain', 'text/markdown'))`,
+  // What a rendered page asked of an API is a requisite.
+  'html-and-json': (c: string) => `${c}.verdict = 'ok' AND (
+    (${c}.kind = 'page' AND (${c}.mime LIKE '%html%' OR ${c}.mime LIKE '%json%' OR ${c}.mime LIKE '%javascript' OR ${c}.mime = 'text/plain'))
+    OR (${c}.kind = 'requisite' AND ${c}.mime LIKE '%json%' AND ${c}.method IN ('GET', 'POST')))`,
+};
+
+export type PageScope = Partial<Omit<Recipe, 'fields'>>;
+type SavedPage = Pick<CaptureRow, 'id' | 'run' | 'url' | 'timeMs' | 'target' | 'kind' | 'requestDigest'>;
+
+/** A good page within the scope. It is not chosen when a newer capture supersedes it, or it is known to have gone. */
+interface MatchingPage extends SavedPage {
   isChosen: 0 | 1;
+}
+
+/** Imported captures belong to no run, and count by their time. */
+function knownByRunSql(alias: string, run: number | undefined): string {
+  if (run === undefined) return '1';
+  const number = Math.trunc(run);
+  return `coalesce(${alias}.run_id <= ${number}, ${alias}.time_ms <= (SELECT started_at_ms FROM runs WHERE id = ${number}))`;
+}
+
+/** Whether a finished run that rendered pages did not make a request that an earlier run's pages made. */
+function isNoLongerRequested(db: Database, url: string, requestDigest: string | null, run: number): boolean {
+  const sql = `SELECT 1 FROM runs WHERE id = ?1 AND end_reason = 'done'
+    AND EXISTS (SELECT 1 FROM files f JOIN rendering_parts ON part_file_id = f.id WHERE f.run_id = ?1)
+    AND NOT EXISTS (SELECT 1 FROM captures WHERE url = ?2 AND run_id = ?1 AND request_digest IS ?3)`;
+  return db.get(sql, run, url, requestDigest) !== undefined;
 }
 
 /** Each URL's newest good page, or all of them, as of now: what a crawl adds later is left out. */
 export class PageSelection {
   private readonly pattern: UrlPattern | null;
   private readonly lastId: number;
+  private readonly runsByTarget = new Map<string, number[]>();
 
   constructor(
     private readonly db: Database,
-    private readonly scope: Partial<Omit<Recipe, 'fields'>>,
-    private readonly types: 'html' | 'any',
+    private readonly scope: PageScope,
+    readonly types: keyof typeof TYPE_SQL,
   ) {
     if ((scope.fromMs ?? -Infinity) > (scope.toMs ?? Infinity)) {
       throw new UsageError('The date range ends before it starts. Swap "from" and "to".');
     }
     checkExitFilter(db, scope);
+    if (scope.run !== undefined) requireRunId(db, scope.run);
     this.pattern = scope.match ? compileUrlPattern(scope.match) : null;
     this.lastId = db.lastId('captures');
   }
@@ -39,20 +71,62 @@ export class PageSelection {
   async *matching(signal?: AbortSignal): AsyncGenerator<MatchingPage[]> {
     const { db, scope, lastId } = this;
     const [fromMs, toMs] = [scope.fromMs ?? Number.MIN_SAFE_INTEGER, scope.toMs ?? Number.MAX_SAFE_INTEGER];
-    const isWanted = (alias: string): string =>
-      this.types === 'html' ? `${goodPageSql(alias)} AND ${alias}.mime LIKE '%html%'` : goodPageSql(alias);
+    const isWanted = (alias: string): string => `${TYPE_SQL[this.types](alias)} AND ${knownByRunSql(alias, scope.run)}`;
     const [own, newer] = [exitFilterSql(scope), exitFilterSql(scope, 'n')];
     const isNewest = `NOT EXISTS (SELECT 1 FROM captures n WHERE n.url = c.url AND n.time_ms BETWEEN c.time_ms AND ?
-      AND (n.time_ms > c.time_ms OR n.id > c.id) AND n.id <= ? AND ${isWanted('n')} AND ${newer.where})`;
-    const sql = `SELECT id, run_id AS run, url, CASE WHEN ? THEN 1 ELSE ${isNewest} END AS isChosen FROM captures c
+      AND (n.time_ms > c.time_ms OR n.id > c.id) AND n.id <= ? AND n.request_digest IS c.request_digest
+      AND ${isWanted('n')} AND ${newer.where})`;
+    const sql = `SELECT id, run_id AS run, url, time_ms AS timeMs, target, kind, request_digest AS requestDigest,
+      CASE WHEN ? THEN 1 ELSE ${isNewest} END AS isChosen FROM captures c
       WHERE ${isWanted('c')} AND time_ms BETWEEN ? AND ? AND ${own.where} AND id > ? AND id <= ? ORDER BY id`;
     const values = [scope.allCaptures ? 1 : 0, toMs, lastId, ...newer.values, fromMs, toMs, ...own.values];
     for (let afterId = 0; afterId < lastId; afterId += WINDOW_IDS) {
       signal?.throwIfAborted();
       const rows = db.all<MatchingPage>(sql, ...values, afterId, Math.min(lastId, afterId + WINDOW_IDS));
-      yield rows.filter(({ url }) => this.pattern?.test(url) ?? true);
+      const pages = rows.filter(({ url }) => this.pattern?.test(url) ?? true);
+      if (scope.current || scope.run !== undefined) {
+        for (const page of pages)
+          if (page.isChosen && this.hasSinceGone(page, scope.current ? undefined : scope.run)) page.isChosen = 0;
+      }
+      yield pages;
       await nextTurn();
     }
+  }
+
+  /**
+   * Whether the last word on a page, up to a run, is that it is not found or redirects, or that nothing links to it.
+   * A refusal, a failure or a run that never reached it says nothing.
+   */
+  hasSinceGone(page: SavedPage, byRun?: number): boolean {
+    const { db } = this;
+    const { url, target, requestDigest } = page;
+    const exit = exitFilterSql(this.scope);
+    const sql = `SELECT run_id AS run, verdict FROM captures c
+      WHERE url = ? AND (time_ms, id) > (?, ?) AND id <= ? AND request_digest IS ? AND method IN ('GET', 'POST')
+      AND (verdict IN ('ok', 'redirect') OR (verdict = 'client-error' AND (status IN (404, 410) OR reason GLOB 'A soft 404*')))
+      AND ${knownByRunSql('c', byRun)} AND ${exit.where} ORDER BY time_ms DESC, id DESC LIMIT ${MAX_OUTCOMES}`;
+    const values = [url, page.timeMs, page.id, this.lastId, requestDigest, ...exit.values];
+    const last = db
+      .all<Pick<CaptureRow, 'run' | 'verdict'>>(sql, ...values)
+      // A redirect that ends at a login wall or a holding page is no outcome.
+      .find(({ run, verdict }) => verdict !== 'redirect' || run === null || lastOutcome(db, run, url));
+    if (last && last.verdict !== 'ok') return true;
+    const { run: savedIn } = last ?? page;
+    if (savedIn === null) return false;
+    return this.runsOf(target).some(
+      (run) =>
+        run > savedIn &&
+        run <= (byRun ?? Infinity) &&
+        (page.kind === 'page' ? isUnlinked(db, url, savedIn, run) : isNoLongerRequested(db, url, requestDigest, run)),
+    );
+  }
+
+  /** Newest first. */
+  private runsOf(target: string): number[] {
+    const sql = 'SELECT DISTINCT run_id AS run FROM captures WHERE target = ? AND run_id IS NOT NULL ORDER BY 1 DESC';
+    const runs = this.runsByTarget.get(target) ?? this.db.all<{ run: number }>(sql, target).map(({ run }) => run);
+    this.runsByTarget.set(target, runs);
+    return runs;
   }
 
   async count(signal?: AbortSignal): Promise<number> {

@@ -5,8 +5,21 @@ import { URL_STATES } from './url.ts';
 
 const { string, number, array, object, strictObject } = z;
 
-/** `spec` is `SELECTOR`, `SELECTOR@ATTRIBUTE` or `jsonld:PATH`. */
-const fieldSchema = strictObject({ name: string().min(1).max(200), spec: string().min(1).max(2000) });
+export const FIELD_TYPES = ['text', 'number', 'date', 'url'] as const;
+const locale = string().min(1).max(100).optional();
+
+const fieldSchema = strictObject({
+  name: string().min(1).max(200),
+  /** `SELECTOR`, `SELECTOR@ATTRIBUTE`, `json:PATH`, `jsonld:PATH` or `column:HEADING`. After `page:`, not of the item. */
+  spec: string().min(1).max(2000),
+  /** Without one, a value is text, or what it is in its JSON. */
+  type: z.enum(FIELD_TYPES).optional(),
+  /** Every match, and not only the first. */
+  list: z.boolean().optional(),
+  /** A regular expression. The value is its first group, or all that it matches. */
+  pattern: string().min(1).max(2000).optional(),
+  locale,
+});
 
 /** Where captures were made from: an exit's label, a country, or both. Empty: anywhere. */
 const exitFilterShape = { exit: string().min(1).optional(), country: string().min(1).optional() };
@@ -14,29 +27,49 @@ export type ExitFilter = z.infer<z.ZodObject<typeof exitFilterShape>>;
 
 export const recipeSchema = strictObject({
   fields: array(fieldSchema).min(1).max(200),
+  /** What gives a row each, written as a field's `spec`. Without it, a page does. */
+  each: string().min(1).max(2000).optional(),
+  /** The fields that identify a row from one run to the next. */
+  key: array(string()).min(1).optional(),
+  /** Decides ambiguous numbers and dates, in place of the page's language. */
+  locale,
   /** A regular expression for the URL. */
   match: string().nullable(),
   fromMs: number().nullable(),
   toMs: number().nullable(),
   /** Every good capture in the range, and not only each URL's newest. */
   allCaptures: z.boolean(),
+  /** The site as it was known when this run ended. */
+  run: number().int().min(1).optional(),
+  /** Without the pages that have since gone or moved. */
+  current: z.boolean().optional(),
   ...exitFilterShape,
 });
 export type Recipe = z.infer<typeof recipeSchema>;
+
+/** A field's value. A date is in ISO 8601, and only a list or a path through JSON gives an array or an object. */
+export type Value = string | number | boolean | null | Value[] | { [key: string]: Value };
 
 export const extractedRowSchema = object({
   captureId: number(),
   url: string(),
   timeMs: number(),
   /** One for each field; null where nothing matched. */
-  values: array(string().nullable()),
+  values: array(z.custom<Value>()),
   error: string().nullable(),
   warning: string().optional(),
+  /** Values that are not of their field's type. */
+  unreadable: array(object({ field: number(), problem: string() })).optional(),
 });
 export type ExtractedRow = z.infer<typeof extractedRowSchema>;
 
-/** For one run (null: imported captures), how many of the pages read had a value for each field. */
-export const fillRateSchema = object({ run: number().nullable(), pages: number(), filled: array(number()) });
+/** For one run (null: imported captures), how many rows had a value for each field. Without `rows`, a page gave one. */
+export const fillRateSchema = object({
+  run: number().nullable(),
+  pages: number(),
+  rows: number().optional(),
+  filled: array(number()),
+});
 export type FillRate = z.infer<typeof fillRateSchema>;
 
 /** The snippet is plain text in pieces, so that no markup has to cross to the window. */

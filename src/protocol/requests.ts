@@ -205,7 +205,14 @@ export const querySchemas = {
   compare: { input: input({ beforeId: number().int(), afterId: number().int() }), output: array(textChangeSchema) },
   previewRecipe: {
     input: input({ recipe: recipeSchema }),
-    output: object({ rows: array(extractedRowSchema), total: number(), fill: array(fillRateSchema) }),
+    output: object({
+      rows: array(extractedRowSchema),
+      /** The pages that the rows were sought in, out of `total`. */
+      pages: array(extractedRowSchema.pick({ captureId: true, url: true, timeMs: true })),
+      total: number(),
+      fill: array(fillRateSchema),
+      hints: array(string()),
+    }),
   },
   previewPruning: {
     input: pruningSchema,

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { withinCpuTime } from '../../src/analysis/extract/extract-rows.ts';
 import { parseField } from '../../src/analysis/extract/field.ts';
-import { previewRecipe } from '../../src/analysis/extract/run.ts';
+import { previewRecipe } from '../../src/analysis/extract/preview.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { CLI, cli, crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';

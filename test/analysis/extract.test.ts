@@ -2,10 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { PAGE_LIMITS } from '../../src/analysis/extract/extract-rows.ts';
-import { checkFields, parseField, parseSpec } from '../../src/analysis/extract/field.ts';
+import { compileRecipe, parseField } from '../../src/analysis/extract/field.ts';
 import { pageValues } from '../../src/analysis/extract/page-values.ts';
+import { previewRecipe } from '../../src/analysis/extract/preview.ts';
 import { readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/recipe-file.ts';
-import { previewRecipe, type RowFormat, runRecipe } from '../../src/analysis/extract/run.ts';
+import { type RowFormat, runRecipe } from '../../src/analysis/extract/run.ts';
 import { timeRange } from '../../src/analysis/time-range.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import type { Recipe } from '../../src/protocol/analysis.ts';
@@ -61,16 +62,17 @@ describe('fields', () => {
     ['jsonld:@type', 'WebSite'],
     ['jsonld:constructor', null],
   ])('%s gives %s', (spec, value) => {
-    expect(pageValues(html, [parseSpec(parseField(`x=${spec}`).spec)], PAGE_LIMITS.small)).toEqual([value]);
+    const source = { url: 'http://shop.example/', mime: 'text/html', text: html };
+    expect(pageValues(source, compileRecipe(recipe([`x=${spec}`])), PAGE_LIMITS.small).rows).toEqual([[value]]);
   });
 
   test.each(['h1', '=h1', 'a[rel=next]', 'x=', 'x=@href', 'x=a[', 'x=p:nope', 'x=p >', 'url=a', 'x=jsonld:'])(
     '%s is refused',
-    (text) => expect(() => parseField(text)).toThrow(UsageError),
+    (text) => expect(() => compileRecipe(recipe([text]))).toThrow(UsageError),
   );
 
   test('two fields cannot share a name', () => {
-    expect(() => checkFields(recipe(['a=h1', 'a=h2']).fields)).toThrow(/Two fields/);
+    expect(() => compileRecipe(recipe(['a=h1', 'a=h2']))).toThrow(/Two fields/);
   });
 });
 

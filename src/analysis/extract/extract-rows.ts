@@ -1,56 +1,84 @@
 import { createContext, Script } from 'node:vm';
 import { asRendered, readDecoded, withShadowRootsInline } from '../../collection/read-capture.ts';
 import { TreeTooLarge } from '../../inspect/tree.ts';
-import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { codeOf, messageOf } from '../../protocol/errors.ts';
 import { formatBytes } from '../../protocol/format.ts';
+import { headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { parseSpec, type RecipeField } from './field.ts';
-import { pageValues } from './page-values.ts';
+import { type CompiledRecipe, compileRecipe, type RowRecipe } from './field.ts';
+import { type PageSource, type PageValues, pageValues } from './page-values.ts';
 
 export const PAGE_LIMITS = {
-  small: { maxBytes: 1_000_000, maxElements: 25_000, maxDepth: 500 },
-  large: { maxBytes: 32_000_000, maxElements: 400_000, maxDepth: 10_000 },
+  small: { maxBytes: 1_000_000, maxElements: 25_000, maxDepth: 500, maxRowChars: 1_000_000 },
+  large: { maxBytes: 32_000_000, maxElements: 400_000, maxDepth: 10_000, maxRowChars: 64_000_000 },
 };
 const MAX_CPU_SECONDS = 15;
 export const CAT_HINT = 'Read it with "andante cat".';
 
+export type PageSize = keyof typeof PAGE_LIMITS;
+
 export interface ExtractJob {
   dir: string;
-  fields: RecipeField[];
+  recipe: RowRecipe;
   captures: CaptureRow[];
-  size: keyof typeof PAGE_LIMITS;
+  size: PageSize;
 }
 
-export function failedRow({ id, url, timeMs }: CaptureRow, fields: RecipeField[], error: string): ExtractedRow {
-  return { captureId: id, url, timeMs, values: Array(fields.length).fill(null), error };
+export interface ExtractedPage extends PageValues {
+  /** Why the page could not be read. It then has no rows. */
+  error: string | null;
+  warning?: string;
 }
 
-async function extractRow({ dir, fields, size }: ExtractJob, capture: CaptureRow): Promise<ExtractedRow | null> {
-  const limits = PAGE_LIMITS[size];
+export const failedPage = (error: string): ExtractedPage => ({
+  rows: [],
+  unreadable: [],
+  repeated: [],
+  outside: [],
+  error,
+});
+
+/** A capture's text, by its DOM if it has one. Throws `TreeTooLarge` for one past the limit. */
+export async function readSource(dir: string, capture: CaptureRow, size: PageSize): Promise<PageSource> {
+  const { maxBytes } = PAGE_LIMITS[size];
+  const shown = asRendered(capture);
+  const { text, isCut, headers } = await readDecoded(dir, shown, maxBytes);
+  if (isCut) throw new TreeTooLarge(`The page is over ${formatBytes(maxBytes)}`);
+  const { url, mime } = shown;
+  const language = headerValue(headers, 'content-language');
+  return { url, mime, language, text: mime.includes('html') ? withShadowRootsInline(text()) : text() };
+}
+
+/** Runs the work on one page, or throws once it has used a page's share of processor time. */
+export function withinPageTime<Result>(work: () => Result, advice: string): Result {
+  const result = withinCpuTime(MAX_CPU_SECONDS * 1000, work);
+  if (result === null) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. ${advice}`);
+  return result;
+}
+
+async function extractPage(
+  { dir, size }: ExtractJob,
+  recipe: CompiledRecipe,
+  capture: CaptureRow,
+): Promise<ExtractedPage | null> {
   try {
-    const shown = asRendered(capture);
-    const { text, isCut } = await readDecoded(dir, shown, limits.maxBytes);
-    if (isCut) throw new TreeTooLarge(`The page is over ${formatBytes(limits.maxBytes)}`);
-    const html = withShadowRootsInline(text());
-    const specs = fields.map(({ spec }) => parseSpec(spec));
-    const values = withinCpuTime(MAX_CPU_SECONDS * 1000, () => pageValues(html, specs, limits));
-    if (!values) throw new Error(`The page takes over ${MAX_CPU_SECONDS} s of processor time. Try simpler selectors.`);
-    const row = { captureId: capture.id, url: capture.url, timeMs: capture.timeMs, values, error: null };
-    if (shown.truncated === null) return row;
+    const source = await readSource(dir, capture, size);
+    const values = withinPageTime(() => pageValues(source, recipe, PAGE_LIMITS[size]), 'Try simpler selectors.');
+    if (asRendered(capture).truncated === null) return { ...values, error: null };
     const warning = `The capture is truncated (${capture.truncated}), so fields may be missing or cut short.`;
-    return { ...row, warning };
+    return { ...values, error: null, warning };
   } catch (error) {
-    if (!(error instanceof TreeTooLarge)) return failedRow(capture, fields, messageOf(error));
-    return size === 'small' ? null : failedRow(capture, fields, `${error.message}. ${CAT_HINT}`);
+    if (!(error instanceof TreeTooLarge)) return failedPage(messageOf(error));
+    return size === 'small' ? null : failedPage(`${error.message}. ${CAT_HINT}`);
   }
 }
 
-/** One row for each capture, in order, with its error if it cannot be read. Null for a page that is not small. */
-export async function extractRows(job: ExtractJob): Promise<(ExtractedRow | null)[]> {
-  const rows: (ExtractedRow | null)[] = [];
-  for (const capture of job.captures) rows.push(await extractRow(job, capture));
-  return rows;
+/** The rows of each capture, in order, or its error if it cannot be read. Null for a page that is not small. */
+export async function extractRows(job: ExtractJob): Promise<(ExtractedPage | null)[]> {
+  const recipe = compileRecipe(job.recipe);
+  const pages: (ExtractedPage | null)[] = [];
+  for (const capture of job.captures) pages.push(await extractPage(job, recipe, capture));
+  return pages;
 }
 
 const context = createContext({ work: null });

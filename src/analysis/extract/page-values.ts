@@ -1,101 +1,263 @@
-import type { CheerioAPI } from 'cheerio';
-import { BLOCK_ELEMENTS, collapseSpace } from '../../inspect/text.ts';
-import { parseTree, type TreeLimits } from '../../inspect/tree.ts';
-import { isRecord } from '../../protocol/patch.ts';
-import type { Spec } from './field.ts';
+// The rows of one page.
+import type { Cheerio, CheerioAPI } from 'cheerio';
+import { collapseSpace } from '../../inspect/text.ts';
+import { parseTree, type TreeLimits, TreeTooLarge } from '../../inspect/tree.ts';
+import type { Value } from '../../protocol/analysis.ts';
+import { formatCount } from '../../protocol/format.ts';
+import { mainContent } from '../content/main-content.ts';
+import { toMarkdown } from '../content/markdown.ts';
+import { readDate } from './dates.ts';
+import { CODE_ELEMENTS, type DomElement, lineage, TableGrid, textOf } from './dom.ts';
+import type { CompiledField, CompiledRecipe, ElementSpec, Spec } from './field.ts';
+import { JsonLd, jsonInScript, parseJsonBody } from './json.ts';
+import { knownLocale, readNumber, UnreadableValue } from './numbers.ts';
 
-type DomNode = ReturnType<CheerioAPI['root']>[number]['children'][number];
+const MAX_QUOTED_CHARS = 60;
 
-const CODE_ELEMENTS = new Set(['script', 'style', 'template', 'noscript']);
-
-/** Unlike `textContent`, it keeps the words of neighbouring blocks apart and leaves out code. */
-function textOf(nodes: DomNode[]): string {
-  let text = '';
-  // A stack, because broken pages nest deeper than calls can.
-  const pending: (DomNode | ' ')[] = nodes.toReversed();
-  for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
-    if (node === ' ') text += node;
-    else if (node.nodeType === 3) text += node.data;
-    else if ('attribs' in node && !CODE_ELEMENTS.has(node.name)) {
-      const isBlock = BLOCK_ELEMENTS.has(node.name);
-      if (isBlock) pending.push(' ');
-      for (const child of node.children.toReversed()) pending.push(child);
-      if (isBlock) pending.push(' ');
-    }
-  }
-  return text;
+export interface PageSource {
+  url: string;
+  mime: string;
+  text: string;
+  /** The Content-Language header. */
+  language?: string;
 }
 
-/** One value for each spec: its first match with white space collapsed, or null. */
-export function pageValues(html: string, specs: Spec[], limits: TreeLimits): (string | null)[] {
-  const $ = parseTree(html, limits);
-  let jsonLd: JsonLd | undefined;
-  const rawValue = (spec: Spec): string | null => {
-    if ('jsonLdPath' in spec) {
-      jsonLd ??= new JsonLd(Array.from($('script[type*="ld+json" i]'), ({ children }) => textOf(children)));
-      return jsonLd.find(spec.jsonLdPath);
-    }
-    const element = $.root().find(spec.selector)[0];
-    if (!element) return null;
-    if (spec.attribute === null) return textOf(element.children);
-    return element.attribs[spec.attribute] ?? element.attribs[spec.attribute.toLowerCase()] ?? null;
-  };
-  return specs.map(rawValue).map((value) => (value === null ? null : collapseSpace(value)));
+export interface PageLimits extends TreeLimits {
+  /** Of all the page's rows together, which nested items or a long value in each row can make far larger than it. */
+  maxRowChars: number;
 }
 
-type JsonObject = Record<string, unknown>;
-
-/** Forgives what templates commonly leave: comment or CDATA wrappers, and raw line breaks in strings. */
-function parseBlock(text: string): unknown {
-  const start = text.search(/\{|\[\s*\{/);
-  const end = text.lastIndexOf('}') + 1;
-  const closing = text[start] === '[' ? ']' : '';
-  try {
-    return JSON.parse(text.slice(start, end).replace(/[\t\r\n]/g, ' ') + closing);
-  } catch {
-    return null;
-  }
+export interface PageValues {
+  /** A value for each field. Null where nothing matched, or where what matched is not of the field's type. */
+  rows: Value[][];
+  /** Values that are not of their field's type. */
+  unreadable: { row: number; field: number; problem: string }[];
+  /** Fields that took the first of several matches, in a recipe without `each`. */
+  repeated: number[];
+  /** Fields that match nothing in any item, and something outside them. */
+  outside: number[];
 }
 
-function* nodesOf(value: unknown): Generator<JsonObject> {
-  if (Array.isArray(value)) for (const item of value) yield* nodesOf(item);
-  if (!isRecord(value)) return;
-  yield value;
-  yield* nodesOf(value['@graph']);
+/** A match or an item: an element, with the attribute that is wanted of it, or a part of some JSON. */
+type Match = { element: DomElement; attribute: string | null } | { json: Value };
+
+function rawValue(match: Match): Value {
+  if ('json' in match) return match.json;
+  const { element, attribute } = match;
+  if (attribute === null) return textOf(element);
+  return element.attribs[attribute] ?? element.attribs[attribute.toLowerCase()] ?? null;
 }
 
-/** A page's JSON-LD blocks, as one list of nodes. */
-class JsonLd {
-  private readonly nodes: JsonObject[];
+const asText = (value: Value): string => (typeof value === 'string' ? value : JSON.stringify(value));
 
-  constructor(blocks: string[]) {
-    this.nodes = [...nodesOf(blocks.map(parseBlock))];
+/** A page or a JSON response, in which specs are looked up. */
+export class ParsedPage {
+  readonly json: Value | undefined;
+  readonly $: CheerioAPI;
+  private readonly grids = new Map<DomElement, TableGrid>();
+  private readonly found: { jsonLd?: JsonLd; embedded?: Value[]; base?: string; locale?: string | null } = {};
+
+  constructor(
+    private readonly source: PageSource,
+    limits: TreeLimits,
+    mayBeJson: boolean,
+  ) {
+    // APIs are often labelled as HTML or plain text.
+    this.json = mayBeJson ? parseJsonBody(source.text) : undefined;
+    this.$ = parseTree(this.json === undefined && source.mime.includes('html') ? source.text : '', limits);
   }
 
-  /** The first value at a path, which may start with a node's type, as `Product.name` does. */
-  find(path: string[]): string | null {
-    const [type, ...rest] = path;
-    const typed = this.nodes.filter((node) => [node['@type']].flat().includes(type));
-    return this.follow(this.nodes, path) ?? this.follow(typed, rest);
+  get jsonLd(): JsonLd {
+    this.found.jsonLd ??= new JsonLd(
+      this.json === undefined ? Array.from(this.$('script[type*="ld+json" i]'), textOf) : [this.source.text],
+    );
+    return this.found.jsonLd;
   }
 
-  private follow(value: unknown, path: string[]): string | null {
-    if (value === null || value === undefined) return null;
-    const [step, ...rest] = path;
-    if (step !== undefined && /^\d+$/.test(step)) return this.follow([value].flat()[Number(step)], rest);
-    if (Array.isArray(value)) {
-      for (const item of value) {
-        const found = this.follow(item, path);
-        if (found !== null) return found;
+  /** The response itself, or the JSON in the page's scripts. */
+  get documents(): Value[] {
+    this.found.embedded ??=
+      this.json === undefined ? Array.from(this.$('script'), textOf).flatMap(jsonInScript) : [this.json];
+    return this.found.embedded;
+  }
+
+  /** The table that a row is in. */
+  gridOf(row: DomElement): TableGrid | undefined {
+    const table = [...lineage(row)].find(({ name }) => name === 'table');
+    if (table && !this.grids.has(table)) this.grids.set(table, new TableGrid(table));
+    return table && this.grids.get(table);
+  }
+
+  find(spec: Spec, item: Match | null): Match[] {
+    const element = item && 'element' in item ? item.element : null;
+    const json = item && 'json' in item ? [item.json] : undefined;
+    switch (spec.kind) {
+      case 'css':
+        return this.select(spec, element);
+      case 'column': {
+        const cell = element && this.gridOf(element)?.cell(element, spec.heading);
+        return cell ? [{ element: cell, attribute: null }] : [];
       }
-      return null;
+      case 'markdown': {
+        const { $ } = this;
+        const copyOf = (part: DomElement): Cheerio<DomElement> => {
+          const copy = ($('<div>') as Cheerio<DomElement>).append($(part).clone());
+          copy.find([...CODE_ELEMENTS].join()).remove();
+          return copy;
+        };
+        const parts =
+          spec.selector === '' && !element ? [mainContent($)] : this.elements(spec.selector, element).map(copyOf);
+        return parts.map((part) => ({ json: toMarkdown($, part, this.base) }));
+      }
+      case 'jsonld': {
+        const own = element ? Array.from(this.$(element).find('script[type*="ld+json" i]'), textOf) : [];
+        return (own.length > 0 ? new JsonLd(own) : this.jsonLd).find(spec.path, json).map((json) => ({ json }));
+      }
+      case 'json': {
+        const holder = spec.holder ?? (element && { selector: 'script', attribute: null });
+        const held = holder && this.select(holder, element).flatMap((match) => jsonInScript(asText(rawValue(match))));
+        return (held ?? json ?? this.documents).flatMap(spec.path).map((json) => ({ json }));
+      }
     }
-    if (!isRecord(value)) return step === undefined ? String(value) : null;
-    if (step === undefined) return '@value' in value ? this.follow(value['@value'], []) : JSON.stringify(value);
-    // In a graph, one node points to another by its @id.
-    const holder = Object.hasOwn(value, step)
-      ? value
-      : this.nodes.find((node) => '@id' in value && node['@id'] === value['@id'] && Object.hasOwn(node, step));
-    return this.follow(holder?.[step], rest);
   }
+
+  /** The language of the nearest element that names one, or else of the page. */
+  localeOf(match: Match): string | null {
+    const own = 'element' in match ? [...lineage(match.element)].find(({ attribs }) => attribs.lang) : undefined;
+    if (own) return knownLocale(own.attribs.lang);
+    if (this.found.locale === undefined) {
+      const html = this.$('html');
+      const meta = this.$('meta[http-equiv="content-language" i], meta[property="og:locale"]').attr('content');
+      this.found.locale = knownLocale(html.attr('lang') || html.attr('xml:lang') || meta || this.source.language);
+    }
+    return this.found.locale;
+  }
+
+  get base(): string {
+    const { url } = this.source;
+    this.found.base ??= URL.parse(this.$('base[href]').attr('href') ?? '', url)?.href ?? url;
+    return this.found.base;
+  }
+
+  absolute(reference: string): string {
+    const absolute = URL.parse(reference, this.base);
+    if (!absolute) throw new UnreadableValue('is not a URL');
+    return absolute.href;
+  }
+
+  private select({ selector, attribute }: ElementSpec, item: DomElement | null): Match[] {
+    return this.elements(selector, item).map((element) => ({ element, attribute }));
+  }
+
+  /** Within an item, the item itself counts when nothing inside it matches. */
+  private elements(selector: string, item: DomElement | null): DomElement[] {
+    const inside = selector === '' ? [] : (item ? this.$(item).find(selector) : this.$.root().find(selector)).toArray();
+    const isItem = (own: DomElement): boolean =>
+      selector === '' || (!/^[>+~]/.test(selector) && this.$(own).is(selector));
+    return inside.length === 0 && item && isItem(item) ? [item] : inside;
+  }
+}
+
+/** The items of an array count as matches, so that `$.items` does for `$.items[*]`. */
+const spread = (matches: Match[]): Match[] =>
+  matches.flatMap((match) =>
+    'json' in match && Array.isArray(match.json) ? match.json.map((json) => ({ json })) : match,
+  );
+
+function typedValue(page: ParsedPage, { type, locale, spec }: CompiledField, raw: Value, match: Match): Value {
+  if (type === undefined && (spec.kind === 'json' || spec.kind === 'markdown')) return raw;
+  if (type === 'number' && typeof raw === 'number') return raw;
+  const text = collapseSpace(asText(raw));
+  if (type === undefined || type === 'text') return text;
+  if (text === '') return null;
+  if (typeof raw === 'object') throw new UnreadableValue('is not a single value. Use a longer path, or a list');
+  if (type === 'url') return page.absolute(text);
+  return (type === 'number' ? readNumber : readDate)(text, () => locale ?? page.localeOf(match));
+}
+
+function readField(page: ParsedPage, field: CompiledField, matches: Match[]): { value: Value; problems: string[] } {
+  const { list, narrow, type } = field;
+  const values: Value[] = [];
+  const problems: string[] = [];
+  for (const match of list ? spread(matches) : matches) {
+    // Of a link or an image, the address is what a URL field is after.
+    const attribute =
+      type === 'url' && 'element' in match && ['href', 'src'].find((name) => match.element.attribs[name]);
+    const raw = rawValue(attribute ? { ...match, attribute: match.attribute ?? attribute } : match);
+    if (raw === null && !list && !narrow) break;
+    for (const part of raw === null ? [] : (narrow?.(collapseSpace(asText(raw))).filter(Boolean) ?? [raw])) {
+      let value: Value = null;
+      try {
+        value = typedValue(page, field, part, match);
+      } catch (error) {
+        if (!(error instanceof UnreadableValue)) throw error;
+        const text = collapseSpace(asText(part));
+        problems.push(
+          `"${text.slice(0, MAX_QUOTED_CHARS)}${text.length > MAX_QUOTED_CHARS ? '…' : ''}" ${error.message}.`,
+        );
+      }
+      if (!list) return { value, problems };
+      if (value !== null && value !== '') values.push(value);
+    }
+  }
+  return { value: list ? values : null, problems };
+}
+
+function itemsOf(page: ParsedPage, { each, fields }: CompiledRecipe): (Match | null)[] {
+  if (each === null) return [null];
+  const items = page.find(each, null);
+  if (each.kind === 'json') return items.length === 1 && !each.selectsItems ? spread(items) : items;
+  if (!fields.some(({ spec }) => spec.kind === 'column')) return items;
+  return items.flatMap((item) => {
+    if (!('element' in item)) return [];
+    const { element } = item;
+    const rows = [...(element.name === 'table' ? (page.gridOf(element)?.body.keys() ?? []) : [element])];
+    return rows.filter((row) => page.gridOf(row)?.body.has(row)).map((row) => ({ element: row, attribute: null }));
+  });
+}
+
+export const isFilled = (value: Value | undefined): boolean =>
+  value !== null && value !== undefined && value !== '' && !(Array.isArray(value) && value.length === 0);
+
+export const readsJson = ({ each, fields }: CompiledRecipe): boolean =>
+  each ? each.kind === 'json' : fields.some(({ spec }) => spec.kind === 'json');
+
+export function pageValues(source: PageSource, recipe: CompiledRecipe, limits: PageLimits): PageValues {
+  const { each, fields } = recipe;
+  const page = new ParsedPage(source, limits, readsJson(recipe));
+  if (page.json === undefined && /[/+]json$/.test(source.mime) && /^\s*[[{]/.test(source.text)) {
+    throw new Error('The response is not valid JSON.');
+  }
+  const result: PageValues = { rows: [], unreadable: [], repeated: [], outside: [] };
+  const matched = new Set<number>();
+  const ofPage: ReturnType<typeof readField>[] = [];
+  let chars = 0;
+  for (const [row, item] of itemsOf(page, recipe).entries()) {
+    const values = fields.map((field, index) => {
+      let read = ofPage[index];
+      if (!read) {
+        const matches = page.find(field.spec, field.spec.isOfPage ? null : item);
+        if (matches.length > 0) matched.add(index);
+        if (!each && matches.length > 1 && !field.list && !field.narrow && field.spec.kind !== 'jsonld') {
+          result.repeated.push(index);
+        }
+        read = readField(page, field, matches);
+        if (field.spec.isOfPage) ofPage[index] = read;
+      }
+      for (const problem of read.problems) result.unreadable.push({ row, field: index, problem });
+      chars += asText(read.value).length;
+      if (chars <= limits.maxRowChars) return read.value;
+      throw new TreeTooLarge(`The page's rows have over ${formatCount(limits.maxRowChars)} characters`);
+    });
+    result.rows.push(values);
+  }
+  if (each && result.rows.length > 0) {
+    result.outside = fields.flatMap(({ spec }, index) =>
+      !matched.has(index) && page.find(spec, null).length > 0 ? [index] : [],
+    );
+  }
+  // A recipe for an API says nothing of the site's other responses, nor one for pages of its API.
+  const isForeign =
+    !each && readsJson(recipe) && (page.json !== undefined || fields.every(({ spec }) => spec.kind === 'json'));
+  return isForeign && matched.size === 0 ? { ...result, rows: [] } : result;
 }

@@ -1,11 +1,10 @@
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { Tinypool } from 'tinypool';
-import type { ExtractedRow } from '../../protocol/analysis.ts';
 import { codeOf } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { CAT_HINT, type ExtractJob, extractRows, failedRow } from './extract-rows.ts';
-import type { RecipeField } from './field.ts';
+import { CAT_HINT, type ExtractedPage, type ExtractJob, extractRows, failedPage } from './extract-rows.ts';
+import type { RowRecipe } from './field.ts';
 
 type Size = ExtractJob['size'];
 
@@ -26,7 +25,7 @@ export class ExtractPool {
 
   constructor(
     private readonly dir: string,
-    private readonly fields: RecipeField[],
+    private readonly recipe: RowRecipe,
     private readonly inlinePages = INLINE_PAGES,
   ) {}
 
@@ -35,7 +34,7 @@ export class ExtractPool {
     return this.pages <= this.inlinePages ? 1 : THREADS.small.count * 3;
   }
 
-  async extract(captures: CaptureRow[]): Promise<ExtractedRow[]> {
+  async extract(captures: CaptureRow[]): Promise<ExtractedPage[]> {
     this.pages += captures.length;
     const isInline = this.pages <= this.inlinePages;
     const rows = await (isInline ? extractRows(this.job('small', captures)) : this.run('small', captures));
@@ -49,18 +48,18 @@ export class ExtractPool {
     await Promise.all(Object.values(this.pools).map((pool) => pool.destroy()));
   }
 
-  private async extractLarge(capture: CaptureRow): Promise<ExtractedRow> {
+  private async extractLarge(capture: CaptureRow): Promise<ExtractedPage> {
     const [row] = await this.run('large', [capture]);
     const problem = `The page takes over ${THREADS.large.heapMb} MB of memory. ${CAT_HINT}`;
-    return row ?? failedRow(capture, this.fields, problem);
+    return row ?? failedPage(problem);
   }
 
   private job(size: Size, captures: CaptureRow[]): ExtractJob {
-    return { dir: this.dir, fields: this.fields, captures, size };
+    return { dir: this.dir, recipe: this.recipe, captures, size };
   }
 
   /** Gives no rows if the thread ran out of memory. */
-  private async run(size: Size, captures: CaptureRow[]): Promise<(ExtractedRow | null)[]> {
+  private async run(size: Size, captures: CaptureRow[]): Promise<(ExtractedPage | null)[]> {
     if (this.isClosed) throw new Error('The extraction has ended.');
     this.pools[size] ??= this.start(size);
     const pool = this.pools[size];
