@@ -5,14 +5,14 @@ import { RemoteClient } from '../src/protocol/remote-client.ts';
 import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
 import type { Config } from '../src/protocol/settings.ts';
 import { realFolder, Secrets, splitSecrets } from '../src/settings/secrets.ts';
-import type { EngineHost } from './engine-host.ts';
+import type { LocalSession } from './engine-host.ts';
 import type { SecretStore } from './secret-store.ts';
 
 /** Electron's own sockets resolve no names, on purpose. The limit leaves room for the largest replayed body. */
 const openSocket = (url: string, protocols: string[]): globalThis.WebSocket =>
   new WebSocket(url, protocols, { maxPayload: 2 ** 30 }) as unknown as globalThis.WebSocket;
 
-/** The engine that the window shows: the app's own, or a server's. Stored secrets go to its own only. */
+/** The engine that a window shows: the app's own, or a server's. Stored secrets go to its own only. */
 export class AttachableEngine {
   remote: RemoteClient | null = null;
   /** Of the open collection, on whichever machine. */
@@ -20,10 +20,10 @@ export class AttachableEngine {
   private readonly listeners: ((event: WindowEvent) => void)[] = [];
 
   constructor(
-    readonly local: EngineHost,
+    readonly local: LocalSession,
     private readonly secrets: SecretStore,
   ) {
-    local.subscribe((event) => this.remote || this.emit(event));
+    local.on('message', (event) => this.remote || this.emit(event));
   }
 
   subscribe(listener: (event: WindowEvent) => void): void {
@@ -57,8 +57,7 @@ export class AttachableEngine {
   }
 
   /** What was on show stays there if the server cannot be reached or refuses. */
-  async attach(address: string, givenToken: string): Promise<void> {
-    if (this.local.isRunning) throw new Error('A crawl is running on this machine. Stop it first.');
+  async attach(address: string, givenToken: string, dir?: string | null): Promise<void> {
     const { base, token } = parseAddress(address);
     await new Promise<void>((resolve, reject) => {
       const onChange = (attachment: Attachment): void => {
@@ -79,8 +78,19 @@ export class AttachableEngine {
         { onChange, onEvent: (event) => 'slot' in event || this.emit(event) },
         openSocket,
       );
+      client.dir = dir;
     });
-    await this.local.request('close', {});
+    await this.local.leave();
+  }
+
+  /** For a new window: shows a collection, or none, on the machine that `other` shows. */
+  async showBeside({ remote }: AttachableEngine, dir: string | null): Promise<void> {
+    if (remote) await this.attach(remote.attachment.address, remote.token, dir);
+    else if (dir !== null) await this.request('open', { dir });
+  }
+
+  leave(): Promise<void> {
+    return this.remote?.request('leave', {}) ?? this.local.leave();
   }
 
   async detach(): Promise<void> {

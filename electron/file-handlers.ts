@@ -18,10 +18,13 @@ import { decodeTextFile, readUserFile } from '../src/settings/text-file.ts';
 import { writeAtomically } from '../src/system/files.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askForFiles, askToConfirm, askWhereToSave } from './dialogs.ts';
-import { recentCollections } from './preferences.ts';
+import { readPreferences } from './preferences.ts';
 import type { SecretStore } from './secret-store.ts';
 
-type FileHandlers = Omit<Handlers<typeof desktopSchemas>, `replay${string}` | `attach${string}` | 'detach'>;
+type FileHandlers = Omit<
+  Handlers<typeof desktopSchemas>,
+  `replay${string}` | `attach${string}` | 'detach' | 'leave' | 'newWindow'
+>;
 
 async function download(url: string, path: string, signal: AbortSignal): Promise<void> {
   const { ok, status, body } = await fetch(url, { redirect: 'error', signal });
@@ -52,7 +55,8 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     engine.remote?.request('suggestFolder', { name }) ?? freshFolder(defaultCollectionsFolder(), name);
   return {
     ...fileJobs(runFileJob, () => engine.request('inFlight', {})),
-    home: () => engine.remote?.request('home', {}) ?? { recent: recentCollections() },
+    home: async () =>
+      engine.remote?.request('home', {}) ?? { recent: await engine.local.host.list(readPreferences().recent) },
     suggestFolder: ({ name }) => suggestFolder(name),
     async chooseFolder({ purpose }) {
       const { filePaths } = await dialog.showOpenDialog(window, {
@@ -94,7 +98,8 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
     storedSecrets: async () => ({ names: Object.keys(await secrets.all()).sort(), isOnDisk: await secrets.isOnDisk() }),
     async forgetSecrets() {
       await secrets.forget();
-      if (!engine.local.isRunning) await engine.local.restart();
+      const { host } = engine.local;
+      if (host.crawls.running === 0) await host.restart();
     },
   };
 }

@@ -1,9 +1,9 @@
-import { type BrowserWindow, ipcMain } from 'electron';
+import type { BrowserWindow } from 'electron';
 import { z } from 'zod';
 import type { Reply } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { RawRequest } from '../src/protocol/requests.ts';
-import { MONITOR_URL } from './window.ts';
+import { isMonitorUrl } from './window.ts';
 
 /** A type and not a constant, so that the preload bundles none of this file. */
 export type Channel = 'andante:engine' | 'andante:desktop' | 'andante:event';
@@ -16,9 +16,9 @@ export function handleIpc(
   channel: Channel,
   handle: (request: RawRequest) => Promise<unknown>,
 ): void {
-  ipcMain.handle(channel, async ({ sender, senderFrame }, payload: unknown): Promise<Reply> => {
+  window.webContents.ipc.handle(channel, async ({ sender, senderFrame }, payload: unknown): Promise<Reply> => {
     const isMonitor = !window.isDestroyed() && sender === window.webContents && senderFrame === sender.mainFrame;
-    if (!isMonitor || senderFrame?.url !== MONITOR_URL) return { error: 'Only the monitor may make requests.' };
+    if (!isMonitor || !isMonitorUrl(senderFrame?.url ?? '')) return { error: 'Only the monitor may make requests.' };
     try {
       return { result: await handle(envelopeSchema.parse(payload)) };
     } catch (error) {

@@ -1,4 +1,4 @@
-import { app, type BrowserWindow, Notification, powerSaveBlocker } from 'electron';
+import { app, BrowserWindow, Notification, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
 import { pagesSaved } from '../src/protocol/views.ts';
@@ -7,17 +7,25 @@ import { askToConfirm } from './dialogs.ts';
 import type { EngineHost } from './engine-host.ts';
 
 const NOTIFY_EVERY_MS = 60_000;
+const NEWS_EVERY_MS = 10_000;
 
-export function keepAwakeWhileCrawling(engine: EngineHost): void {
+export function keepAwakeWhileCrawling(host: EngineHost): void {
   let blocker: number | null = null;
-  engine.subscribe((event) => {
-    const isPaused = event.type === 'update' && event.run.state === 'paused' && event.run.pauseReason === null;
-    const shouldBlock = engine.isRunning && !isPaused;
-    if (shouldBlock) blocker ??= powerSaveBlocker.start('prevent-app-suspension');
+  host.on('crawls', () => {
+    if (host.crawls.active > 0) blocker ??= powerSaveBlocker.start('prevent-app-suspension');
     else if (blocker !== null) {
       powerSaveBlocker.stop(blocker);
       blocker = null;
     }
+  });
+}
+
+export function notifyOfUnseenCrawls(host: EngineHost): void {
+  let notifiedAtMs = 0;
+  host.on('news', (title, body) => {
+    if (!Notification.isSupported() || Date.now() - notifiedAtMs < NEWS_EVERY_MS) return;
+    notifiedAtMs = Date.now();
+    new Notification({ title, body }).show();
   });
 }
 
@@ -47,29 +55,35 @@ export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine):
   });
 }
 
-/** Closing the window during a crawl asks first. However the app is told to quit, the crawl stops cleanly. */
-export function quitCleanly(window: BrowserWindow, engine: EngineHost): void {
+/**
+ * However the app is told to quit, its crawls stop cleanly. Returns the function to call for each monitor window:
+ * closing the last one quits, and during a crawl asks first.
+ */
+export function quitCleanly(host: EngineHost, windowCount: () => number): (window: BrowserWindow) => void {
   let isQuitting = false;
   const quit = (): void => {
     if (isQuitting) return;
     isQuitting = true;
-    void engine.close().finally(() => {
-      if (!window.isDestroyed()) window.close();
+    void host.close().finally(() => {
+      for (const window of BrowserWindow.getAllWindows()) window.close();
       app.exit(0);
     });
   };
-  window.on('close', (event) => {
-    if (isQuitting) return;
-    event.preventDefault();
-    if (!engine.isRunning) return quit();
-    const detail = 'Nothing is lost, and you can resume it later.';
-    void askToConfirm(window, 'Stop the crawl and quit?', detail, 'Stop and Quit', 'Keep Crawling').then(
-      (isYes) => isYes && quit(),
-    );
-  });
   app.on('before-quit', (event) => {
     event.preventDefault();
     quit();
   });
   for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, quit);
+  return (window) =>
+    window.on('close', (event) => {
+      if (isQuitting || windowCount() > 1) return;
+      event.preventDefault();
+      const { running } = host.crawls;
+      if (running === 0) return quit();
+      const [crawls, them] = running === 1 ? ['the crawl', 'it'] : [`${running} crawls`, 'them'];
+      const detail = `Nothing is lost, and you can resume ${them} later.`;
+      void askToConfirm(window, `Stop ${crawls} and quit?`, detail, 'Stop and Quit', 'Keep Crawling').then(
+        (isYes) => isYes && quit(),
+      );
+    });
 }

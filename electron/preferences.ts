@@ -1,16 +1,14 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { app } from 'electron';
 import { z } from 'zod';
-import type { DesktopOutput } from '../src/protocol/desktop.ts';
 import type { Snapshot } from '../src/protocol/views.ts';
-import { collectionState, folderBytes } from '../src/remote/folders.ts';
 
-const MAX_RECENT = 12;
+const MAX_RECENT = 30;
 
 /** Loose, so that keys written by a newer Andante survive. */
 const preferencesSchema = z.looseObject({
-  recent: z.array(z.looseObject({ dir: z.string(), openedAtMs: z.number(), state: z.string().catch('') })).catch([]),
+  recent: z.array(z.looseObject({ dir: z.string(), openedAtMs: z.number() })).catch([]),
   bounds: z.object({ x: z.number(), y: z.number(), width: z.number(), height: z.number() }).optional().catch(undefined),
   isMaximized: z.boolean().catch(false),
   /** Whether archived scripts may run when Chromium has no sandbox. */
@@ -45,20 +43,5 @@ export function updatePreferences(change: Partial<Preferences>): void {
 export function rememberCollection({ collection, run }: Snapshot): void {
   if (!collection || run?.fleet) return;
   const others = readPreferences().recent.filter(({ dir }) => dir !== collection.dir);
-  const state = collectionState(
-    run && { endReason: run.state === 'ended' ? run.endReason : null, hasQueue: run.totals.queued > 0 },
-  );
-  const entry = { dir: collection.dir, openedAtMs: Date.now(), state };
-  updatePreferences({ recent: [entry, ...others].slice(0, MAX_RECENT) });
-}
-
-/** Leaves out those that are gone, such as on a drive that is not plugged in. */
-export function recentCollections(): DesktopOutput<'home'>['recent'] {
-  return readPreferences().recent.flatMap(({ dir, openedAtMs, state }) => {
-    try {
-      return [{ dir, name: basename(dir), bytes: folderBytes(dir), openedAtMs, state }];
-    } catch {
-      return [];
-    }
-  });
+  updatePreferences({ recent: [{ dir: collection.dir, openedAtMs: Date.now() }, ...others].slice(0, MAX_RECENT) });
 }

@@ -5,7 +5,12 @@ import { monitorFile } from '../src/remote/static-pages.ts';
 import { readPreferences, updatePreferences } from './preferences.ts';
 
 const SCHEME = 'andante';
-export const MONITOR_URL = `${SCHEME}://monitor/index.html`;
+const MONITOR_URL = `${SCHEME}://monitor/index.html`;
+/** How far a new window is from the one in front. */
+const CASCADE_PX = 32;
+
+/** Its query names the collection and the screen. */
+export const isMonitorUrl = (url: string): boolean => url.split('?')[0] === MONITOR_URL;
 
 /** Must run before the app is ready. */
 export function registerScheme(): void {
@@ -36,8 +41,10 @@ function isOnScreen(bounds: Electron.Rectangle): boolean {
   return overlapsAcross && bounds.y >= area.y - 10 && bounds.y < area.y + area.height - 100;
 }
 
-export function createWindow(): BrowserWindow {
-  const { bounds, isMaximized, theme } = readPreferences();
+export function createWindow(inFront?: BrowserWindow): BrowserWindow {
+  const { bounds: saved, isMaximized, theme } = readPreferences();
+  const front = inFront?.getNormalBounds();
+  const bounds = front ? { ...front, x: front.x + CASCADE_PX, y: front.y + CASCADE_PX } : saved;
   nativeTheme.themeSource = theme;
   const { workAreaSize } = screen.getPrimaryDisplay();
   const size = { width: Math.min(1400, workAreaSize.width), height: Math.min(900, workAreaSize.height) };
@@ -56,10 +63,10 @@ export function createWindow(): BrowserWindow {
       spellcheck: false,
     },
   });
-  if (isMaximized) window.maximize();
+  if (isMaximized && !inFront) window.maximize();
   const { webContents } = window;
   webContents.setWindowOpenHandler(() => ({ action: 'deny' }));
-  webContents.on('will-navigate', (event) => event.url !== MONITOR_URL && event.preventDefault());
+  webContents.on('will-navigate', (event) => isMonitorUrl(event.url) || event.preventDefault());
   // The crawl is not in this process, so a fresh page simply catches up with it.
   webContents.on('render-process-gone', (_event, { reason }) => {
     if (reason !== 'clean-exit') setTimeout(() => window.isDestroyed() || webContents.reload(), 500);

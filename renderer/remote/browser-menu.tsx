@@ -4,7 +4,7 @@ import { ACTIONS, type ActionName, MENUS } from '../../src/protocol/desktop.ts';
 import { perform } from '../shared/actions.ts';
 import { useApp, useRemote } from '../shared/store.ts';
 
-const DESKTOP_ONLY: ActionName[] = ['attach', 'detach', 'secrets'];
+const DESKTOP_ONLY: ActionName[] = ['newWindow', 'attach', 'detach', 'secrets'];
 const NEED_NOTHING_OPEN: ActionName[] = ['newCrawl', 'open', 'demo', 'watchFleet', 'import'];
 const isMac = /Mac/.test(navigator.userAgent);
 

@@ -30,9 +30,8 @@ export function importFiles(paths: string[] | null): void {
     'Importing',
     async () => {
       // No collection is in view on the start screen, so the files get one of their own.
-      const { screen, collection, run } = useApp.getState();
-      if (screen === 'start' && collection && (!run || run.fleet || run.state === 'ended'))
-        await callEngine('close', {});
+      const { screen, collection } = useApp.getState();
+      if (screen === 'start' && collection) await callDesktop('leave', {});
       return callDesktop('importFiles', { paths });
     },
     () => useApp.setState({ screen: 'archive' }),
@@ -48,6 +47,7 @@ async function hasSecretsFor(next: ActionName): Promise<boolean> {
 
 const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   newCrawl: show('start'),
+  newWindow: () => callDesktop('newWindow', { dir: null }),
   async open() {
     if (useRemote.getState().attachment) return showDialog('collections')();
     const dir = await callDesktop('chooseFolder', { purpose: 'open' });

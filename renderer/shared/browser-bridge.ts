@@ -10,6 +10,7 @@ import {
   SETTINGS_FILE_TYPES,
 } from '../../src/protocol/file-jobs.ts';
 import type { Handlers } from '../../src/protocol/requests.ts';
+import { addressOf } from './address.ts';
 import { connectToServer, server } from './server-connection.ts';
 import { askUser, closeDialog, useApp, useRemote } from './store.ts';
 
@@ -63,6 +64,9 @@ const runFileJob: RunFileJob = async (suffix, fileTypes, jobFor) => {
 const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
   ...fileJobs(runFileJob, () => server().request('inFlight', {})),
   home: (input) => server().request('home', input),
+  leave: (input) => server().request('leave', input),
+  // A tab that is opened by script starts with a copy of this one's storage, and so has the token.
+  newWindow: ({ dir }) => void window.open(addressOf(dir, dir === null ? 'start' : undefined)),
   suggestFolder: (input) => server().request('suggestFolder', input),
   decodeFile: (input) => server().request('decodeFile', input),
   loadConfig: () => load((transfer) => server().request('readConfig', { transfer })),

@@ -2,6 +2,7 @@
 import type { WindowEvent } from '../../src/protocol/desktop.ts';
 import { parseAddress, type ReplayEvent } from '../../src/protocol/remote.ts';
 import { RemoteClient } from '../../src/protocol/remote-client.ts';
+import { collectionAtLoad } from './address.ts';
 
 const TOKEN_KEY = 'andante-token';
 
@@ -25,6 +26,7 @@ function remembered(token: string | null): string {
 }
 
 export function signIn(token: string | null): void {
+  const dir = client ? client.dir : collectionAtLoad;
   client?.close();
   client = new RemoteClient(parseAddress(location.href).base, remembered(token), {
     onEvent(event) {
@@ -33,6 +35,7 @@ export function signIn(token: string | null): void {
     },
     onChange: (attachment) => listener({ type: 'attachment', attachment }),
   });
+  client.dir = dir;
   listener({ type: 'attachment', attachment: client.attachment });
 }
 
@@ -41,7 +44,7 @@ export function connectToServer(onEvent: typeof listener): void {
   listener = onEvent;
   const readAddress = (): void => {
     const { token } = parseAddress(location.href);
-    history.replaceState(null, '', location.pathname);
+    history.replaceState(history.state, '', location.pathname + location.search);
     if (token !== null || !client) signIn(token);
   };
   addEventListener('hashchange', readAddress);

@@ -1,6 +1,7 @@
 import { ACTIONS, type WindowEvent } from '../../src/protocol/desktop.ts';
 import type { Snapshot } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
+import { keepAddress, screenAtLoad } from '../shared/address.ts';
 import { bridge, callDesktop, callEngine } from '../shared/bridge.ts';
 import { isBrowser, runAction, setReplay, showError, useApp, useRemote } from '../shared/store.ts';
 
@@ -11,7 +12,7 @@ function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
   useApp.setState((state) => {
     const isAnother = collection?.dir !== state.collection?.dir || run?.id !== state.run?.id;
     const isRunning = run !== null && run.state !== 'ended';
-    const screen = collection ? (run ? 'monitor' : 'archive') : 'start';
+    const screen = collection ? ((state.isConnected ? null : screenAtLoad) ?? (run ? 'monitor' : 'archive')) : 'start';
     const keepsScreen = collection?.dir === state.collection?.dir && !isRunning;
     return {
       isConnected: true,
@@ -67,6 +68,7 @@ function receive(event: WindowEvent): void {
 
 /** Updates hold whole values and not differences, so those that come before the snapshot can simply be dropped. */
 export function connect(): void {
+  keepAddress();
   bridge.subscribe((json) => {
     const event = JSON.parse(json) as WindowEvent;
     if (event.type !== 'update' || useApp.getState().isConnected) receive(event);

@@ -18,10 +18,7 @@ const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   duration: ['Ended', 'The time limit is reached. Raise it in Settings, then resume.'],
   'max-spend': ['Ended', 'The spending cap is reached. Raise it on the Exits screen, then resume.'],
   capped: ['Ended', 'Each target has reached its cap. Raise the caps in Settings, then resume.'],
-  crashed: [
-    'Interrupted',
-    'This crawl was interrupted, or is running in another process. Nothing is lost: resume to go on.',
-  ],
+  crashed: ['Interrupted', 'This crawl was interrupted. Nothing is lost: resume to go on.'],
 };
 
 function stateLabel({ state, endReason }: RunView): string {

@@ -1,54 +1,73 @@
-import { FolderOpen } from 'lucide-react';
+import './recent.css';
+import { FolderOpen, SquareArrowOutUpRight } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { dateTime, formatBytes } from '../../src/protocol/format.ts';
+import type { ListedCollection } from '../../src/protocol/desktop.ts';
+import { dateTime, formatBytes, formatCount, formatRate } from '../../src/protocol/format.ts';
 import { openCollection, perform } from '../shared/actions.ts';
 import { callDesktop } from '../shared/bridge.ts';
-import { runAction, useApp, useIsRemote, useRemote } from '../shared/store.ts';
+import { isBrowser, runAction, useApp, useIsRemote, useRemote } from '../shared/store.ts';
 import { useLoad } from '../shared/use-query.ts';
+
+const REFRESH_MS = 1000;
+
+function detailsOf({ state, live, bytes, openedAtMs }: ListedCollection): string[] {
+  if (!live) return [formatBytes(bytes), dateTime(openedAtMs).slice(0, 10)];
+  const counts = [`${formatCount(live.saved)} saved`, `${formatCount(live.queued)} queued`];
+  return state === 'Crawling' ? [formatRate(live.rate), ...counts] : counts;
+}
 
 export function CollectionList({ onChosen }: { onChosen?(): void }): ReactElement {
   const connection = useRemote(({ attachment }) => attachment?.state);
-  const { data, error } = useLoad(`home ${connection}`, () => callDesktop('home', {}));
+  const { data, error } = useLoad(`home ${connection}`, () => callDesktop('home', {}), REFRESH_MS);
   const openDir = useApp((state) => state.collection?.dir);
   const choose = (work: () => Promise<unknown>): void => {
     onChosen?.();
     runAction(work);
   };
+  const elsewhere = `in a new ${isBrowser ? 'tab' : 'window'}`;
   return (
     <>
       {error && <p className="quiet padded">{error}</p>}
       {data?.recent.length === 0 && (
         <p className="quiet padded">Each crawl is kept in a folder of WARC files. Yours will be listed here.</p>
       )}
-      <ul>
-        {data?.recent.map(({ dir, name, bytes, openedAtMs, state }) => (
-          <li key={dir} className="row">
-            <button
-              type="button"
-              title={dir}
-              onClick={() => choose(async () => (dir === openDir ? perform('showMonitor') : openCollection(dir)))}
-            >
-              <b className="clip">{name}</b>
-              <span className="quiet">
-                {dir === openDir ? (
-                  'Open'
-                ) : (
-                  <span className={state === 'Interrupted' ? 'warn' : undefined}>{state}</span>
-                )}{' '}
-                · {formatBytes(bytes)} · {dateTime(openedAtMs).slice(0, 10)}
-              </span>
-            </button>
-            {state === 'Interrupted' && dir !== openDir && (
+      <ul className="collection-list">
+        {data?.recent.map((listed) => {
+          const { dir, name, state } = listed;
+          return (
+            <li key={dir} className="row">
               <button
                 type="button"
-                className="primary resume"
-                onClick={() => choose(() => openCollection(dir).then(() => perform('togglePause')))}
+                title={dir}
+                aria-current={dir === openDir || undefined}
+                onClick={() => choose(() => openCollection(dir))}
               >
-                Resume
+                <b className="clip">{name}</b>
+                <span className="quiet">
+                  <span data-state={state}>{state}</span> · {detailsOf(listed).join(' · ')}
+                </span>
               </button>
-            )}
-          </li>
-        ))}
+              {state === 'Interrupted' && (
+                <button
+                  type="button"
+                  className="primary"
+                  onClick={() => choose(() => openCollection(dir).then(() => perform('togglePause')))}
+                >
+                  Resume
+                </button>
+              )}
+              <button
+                type="button"
+                className="elsewhere"
+                title={`Open ${name} ${elsewhere}`}
+                aria-label={`Open ${elsewhere}`}
+                onClick={() => choose(() => callDesktop('newWindow', { dir }))}
+              >
+                <SquareArrowOutUpRight size={14} />
+              </button>
+            </li>
+          );
+        })}
       </ul>
     </>
   );

@@ -10,7 +10,7 @@ import { perform } from '../shared/actions.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
-import { isBrowser, runAction, useApp, useRemote } from '../shared/store.ts';
+import { isBrowser, runAction, useRemote } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { BASIC_KEYS, Basics } from './basics.tsx';
 import { Recent } from './recent.tsx';
@@ -29,7 +29,6 @@ const suggestFolder = (url: string | undefined): Promise<string> =>
 
 export function StartScreen(): ReactElement {
   const { text, config, dir } = useStartForm();
-  const isRunning = useApp(({ run }) => run !== null && run.state !== 'ended' && !run.fleet);
   const attachment = useRemote((state) => state.attachment);
   const [startError, setStartError] = useState<string | null>(null);
   const [isStarting, setStarting] = useState(false);
@@ -90,20 +89,11 @@ export function StartScreen(): ReactElement {
           </div>
           <Problem text={startError ?? configError} />
           <div className="row" style={{ gap: 14 }}>
-            <button
-              type="button"
-              className="primary large"
-              disabled={isRunning || isStarting}
-              onClick={() => void start()}
-            >
+            <button type="button" className="primary large" disabled={isStarting} onClick={() => void start()}>
               <Play size={14} />
               Start crawl
             </button>
-            <p className={isRunning ? 'warn' : 'quiet'}>
-              {isRunning
-                ? 'A crawl is running. Stop it before you start another.'
-                : "Andante obeys robots.txt. Check each site's terms of use as well."}
-            </p>
+            <p className="quiet">Andante obeys robots.txt. Check each site's terms of use as well. </p>
           </div>
           <details>
             <summary>All settings</summary>
@@ -131,7 +121,7 @@ export function StartScreen(): ReactElement {
                 Crawl ten practice sites on {attachment ? 'the server' : 'this machine'}. They hide rate limits, scripts
                 and a login; watch Andante handle each. No internet is needed.
               </p>
-              <button type="button" className="large" disabled={isRunning} onClick={() => perform('demo')}>
+              <button type="button" className="large" onClick={() => perform('demo')}>
                 Try the demo
               </button>
             </section>
@@ -140,11 +130,11 @@ export function StartScreen(): ReactElement {
           <section className="card demo" aria-label="Other machines">
             <h2>Other machines</h2>
             {!isBrowser && (
-              <button type="button" disabled={isRunning && !attachment} onClick={() => perform('attach')}>
+              <button type="button" onClick={() => perform('attach')}>
                 Attach to a server…
               </button>
             )}
-            <button type="button" disabled={isRunning} onClick={() => perform('watchFleet')}>
+            <button type="button" onClick={() => perform('watchFleet')}>
               Watch a fleet…
             </button>
           </section>

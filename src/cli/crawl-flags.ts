@@ -141,7 +141,7 @@ export function addCrawlFlags(command: Command): Command {
     .option('--json', 'print the summary as JSON');
 }
 
-const asFlag = (key: string): string => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+export const asFlag = (key: string): string => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 /** Flags override the config file. Seeds from every source are added together. `lastRunIn` holds the run that is continued or repeated. */
 export async function configFrom(

@@ -18,14 +18,61 @@ export interface OpeningFlags {
   name?: string;
 }
 
-export interface ServeFlags extends OpeningFlags {
+export interface ListenFlags {
   host?: string;
   port?: number;
   token?: string;
   allowHost?: string[];
 }
 
+export interface ServeFlags extends OpeningFlags, ListenFlags {
+  resume?: boolean;
+}
+
 export const DEFAULT_PORT = 7610;
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
+}
+
+export function addListenFlags(command: Command): Command {
+  return command
+    .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
+    .option('--port <number>', `the port; 0 takes any (default: ${DEFAULT_PORT}, or any if that is taken)`, parsePort)
+    .option('--token <token>', 'what clients must present (default: ANDANTE_TOKEN, or a random one)')
+    .option(
+      '--allow-host <name>',
+      'a further name to answer to, such as that of a reverse proxy (repeatable)',
+      repeated,
+    );
+}
+
+export type MonitorFlags = ListenFlags & { serve?: boolean };
+
+/** For the commands that crawl. */
+export function addMonitorFlags(command: Command): Command {
+  return addListenFlags(
+    command
+      .optionsGroup('Browser monitor:')
+      .option('--serve', 'offer the monitor to browsers for as long as the crawl runs'),
+  );
+}
+
+/** Parts the flags of `addMonitorFlags` from the others. They are undefined without --serve. */
+export function splitMonitorFlags<Flags extends MonitorFlags>({
+  serve,
+  host,
+  port,
+  token,
+  allowHost,
+  ...others
+}: Flags): [Omit<Flags, keyof MonitorFlags>, ListenFlags | undefined] {
+  const listen = { host, port, token, allowHost };
+  if (!serve && Object.values(listen).some((value) => value !== undefined))
+    throw new UsageError('--host, --port, --token and --allow-host are for the browser monitor. Add --serve.');
+  return [others, serve ? listen : undefined];
+}
 
 export function addOpeningFlags(command: Command): Command {
   return command

@@ -13,6 +13,8 @@ import { addMonitor, addServe } from './monitor.ts';
 import { EXIT, exitOnFailedWrite } from './output.ts';
 import { addCat, addLs, addSearch } from './reading.ts';
 import { addSeeds } from './seeds.ts';
+import { addStatus, addWhy } from './status.ts';
+import { addSteering } from './steer.ts';
 
 process.stdout.on('error', exitOnFailedWrite);
 process.stderr.on('error', () => {});
@@ -30,6 +32,9 @@ const program = new Command('andante')
 for (const add of [
   addCrawl,
   addResume,
+  addStatus,
+  addSteering,
+  addWhy,
   addLogin,
   addAudit,
   addSeeds,

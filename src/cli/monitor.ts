@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { isCollection } from '../collection/collection.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isServerAddress, parseAddress } from '../protocol/remote.ts';
 import { warn } from '../system/process.ts';
-import { addOpeningFlags, DEFAULT_PORT, type OpeningFlags, repeated, type ServeFlags } from './flags.ts';
+import { addListenFlags, addOpeningFlags, type OpeningFlags, type ServeFlags } from './flags.ts';
 
 function checkAddress(address: string, { demo, redis }: OpeningFlags): void {
   if (demo || redis) throw new UsageError('An address stands alone. Give --demo or --redis to "andante serve".');
@@ -50,25 +50,13 @@ export function addMonitor(program: Command): void {
     });
 }
 
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
-}
-
 export function addServe(program: Command): void {
   const command = program
     .command('serve')
     .description('run without a display, and offer the monitor to browsers and the desktop app')
     .argument('[dir]', 'a collection, or a folder of collections (default: ANDANTE_HOME, or ~/Andante)')
-    .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
-    .option('--port <number>', `the port; 0 takes any (default: ${DEFAULT_PORT}, or any if that is taken)`, parsePort)
-    .option('--token <token>', 'what clients must present (default: ANDANTE_TOKEN, or a random one)')
-    .option(
-      '--allow-host <name>',
-      'a further name to answer to, such as that of a reverse proxy (repeatable)',
-      repeated,
-    );
-  addOpeningFlags(command)
+    .option('--resume', 'go on with the crawls that a reboot, a signal or a crash cut short');
+  addOpeningFlags(addListenFlags(command))
     .addHelpText('after', '\nExample:\n  andante serve ~/crawls')
     .action(async (dir: string | undefined, flags: ServeFlags) => {
       const { serveUntilStopped } = await import('./serving.ts');

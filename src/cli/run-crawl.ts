@@ -22,6 +22,7 @@ import {
   type TargetView,
 } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
+import type { ListenFlags } from './flags.ts';
 import { EXIT, findingLines, onInterrupt, quoted, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched, parked }: RunSummary, hasFleetFetched: boolean): number {
@@ -37,9 +38,10 @@ function exitCodeOf({ endReason, seedFetched, parked }: RunSummary, hasFleetFetc
 
 /** Starts a run with `begin`, shows its progress until it ends, prints its summary and returns the exit code. */
 export async function runCrawl(
-  { dir, json, moreSeeds }: { dir: string; json?: boolean; moreSeeds: SeedBatches },
+  { dir, json, moreSeeds, listen }: { dir: string; json?: boolean; moreSeeds: SeedBatches; listen?: ListenFlags },
   begin: (engine: Engine) => Promise<void>,
 ): Promise<number> {
+  const monitor = listen && (await (await import('./serving.ts')).serveCrawl(dir, listen));
   const { engine, ended } = unattendedEngine(moreSeeds);
   const progress = new ProgressLine(process.stderr);
   engine.on(
@@ -55,13 +57,15 @@ export async function runCrawl(
         ? 'Stopping… Press Ctrl-C again to quit at once; the crawl stays resumable either way.'
         : 'Stopping once the seeds are queued… Press Ctrl-C again to quit without them.',
     );
-    if (hasBegun) engine.request('stop', {}).catch(() => {});
+    if (hasBegun) engine.interrupt().catch(() => {});
   });
 
   try {
     await begin(engine);
     hasBegun = true;
-    if (isInterrupted) await engine.request('stop', {});
+    if (isInterrupted) await engine.interrupt();
+    progress.clear();
+    await monitor?.show();
     const { failure, hasFleetFetched } = await ended;
     if (failure !== null)
       throw new Error(`${failure}\nWhat was saved is safe. To continue: andante resume ${quoted(dir)}`);
@@ -71,6 +75,7 @@ export async function runCrawl(
     return exitCodeOf(summary, hasFleetFetched);
   } finally {
     await engine.request('close', {});
+    await monitor?.close();
     stopListening();
   }
 }

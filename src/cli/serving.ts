@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir, hostname } from 'node:os';
-import { join } from 'node:path';
-import { Engine } from '../engine/engine.ts';
+import { basename, join } from 'node:path';
+import { type Resumed, resumeInterrupted } from '../engine/workspace/resume-interrupted.ts';
+import { Workspace } from '../engine/workspace/workspace.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
 import { Access, isLoopback, randomKey, servedEnvironment } from '../remote/access.ts';
 import { defaultCollectionsFolder } from '../remote/folders.ts';
@@ -10,7 +11,7 @@ import { ServedFolder } from '../remote/served-folder.ts';
 import { RemoteServer } from '../remote/server.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { warn } from '../system/process.ts';
-import { DEFAULT_PORT, type ServeFlags } from './flags.ts';
+import { DEFAULT_PORT, type ListenFlags, type ServeFlags } from './flags.ts';
 import { EXIT, onInterrupt, writeOut } from './output.ts';
 
 async function listen(server: RemoteServer, port: number | undefined, host: string): Promise<number> {
@@ -24,46 +25,100 @@ async function listen(server: RemoteServer, port: number | undefined, host: stri
   }
 }
 
-/** Resolves with the exit code after Ctrl-C. With `isOneCollection`, `dir` is a collection even before it exists. */
-export async function serveUntilStopped(
-  dir: string | undefined,
-  { host = '127.0.0.1', port, token: flagged, allowHost = [], demo, redis, name }: ServeFlags,
-  isOneCollection?: boolean,
-): Promise<number> {
+interface Listening {
+  server: RemoteServer;
+  workspace: Workspace;
+  /** With the token, unless the user chose that. */
+  address: string;
+  /** What the user should know of the address. */
+  notes: string[];
+}
+
+async function startServer(
+  folder: ServedFolder,
+  { host = '127.0.0.1', port, token: flagged, allowHost = [] }: ListenFlags,
+): Promise<Listening> {
   if (host.trim() === '') throw new UsageError('--host is empty. To listen on every address, give 0.0.0.0.');
   const given = flagged ?? (process.env.ANDANTE_TOKEN || undefined);
   const token = given ?? randomKey();
   const access = new Access(token, host, allowHost);
+  const workspace = new Workspace({ secrets: new Secrets(servedEnvironment(process.env)) });
+  const server = new RemoteServer(workspace, folder, access);
+  const boundPort = await listen(server, port, host);
+  const shownHost = ['0.0.0.0', '::'].includes(host) ? hostname() : isIPv6(host) ? `[${host}]` : host;
+  const notes = [
+    ...(isLoopback(host) ? [] : ['The connection is not encrypted. Use it on a trusted network, or behind TLS.']),
+    // A token that the user chose is a standing secret, and stays out of logs.
+    ...(given ? ['The monitor will ask for your token.'] : []),
+  ];
+  return { server, workspace, address: `http://${shownHost}:${boundPort}/${given ? '' : `#token=${token}`}`, notes };
+}
+
+/** For `crawl --serve`. It listens at once, so that a port that is taken is found before anything is crawled. */
+export async function serveCrawl(
+  dir: string,
+  flags: ListenFlags,
+): Promise<{ show(): Promise<void>; close(): Promise<void> }> {
+  const folder = new ServedFolder(dir, true);
+  const { server, address, notes } = await startServer(folder, flags);
+  return {
+    async show() {
+      await server.current.request('open', { dir: folder.root });
+      for (const line of [`The monitor is at ${address}`, ...notes]) warn(line);
+    },
+    close: () => server.close(),
+  };
+}
+
+const RESUMED: Record<Resumed, string | null> = {
+  crawling: 'resumed',
+  paused: 'resumed, and paused as it was before',
+  'stopped by the user': 'not resumed, because you stopped it',
+  'nothing to do': null,
+};
+
+/** One that cannot go on, as for lack of a secret, does not hold up the others. */
+async function resumeAll(workspace: Workspace, folder: ServedFolder): Promise<void> {
+  for (const dir of folder.dirs()) {
+    const outcome = await resumeInterrupted(workspace, dir, folder.isOneCollection).then(
+      (resumed) => RESUMED[resumed],
+      (error: unknown) => `not resumed. ${messageOf(error)}`,
+    );
+    if (outcome) warn(`${basename(dir)}: ${outcome.replace(/\.?$/, '.')}`);
+  }
+}
+
+/** Resolves with the exit code after Ctrl-C. With `isOneCollection`, `dir` is a collection even before it exists. */
+export async function serveUntilStopped(
+  dir: string | undefined,
+  { demo, redis, name, resume, ...flags }: ServeFlags,
+  isOneCollection?: boolean,
+): Promise<number> {
   // A server that already has collections under Documents goes on showing those.
   const inDocuments = join(homedir(), 'Documents', 'Andante');
   const home = !process.env.ANDANTE_HOME && existsSync(inDocuments) ? inDocuments : defaultCollectionsFolder();
   const folder = new ServedFolder(dir ?? home, isOneCollection);
-  const engine = new Engine({ secrets: new Secrets(servedEnvironment(process.env)) });
-  const server = new RemoteServer(engine, folder, access);
-  let isCrawling = false;
-  engine.on('message', (event) => event.type === 'failure' && warn(`error: ${event.message}`));
-  engine.on('runStarted', () => {
-    isCrawling = true;
-  });
-  engine.on('runEnded', () => {
-    isCrawling = false;
-  });
   const interrupted = new Promise<void>((resolve) => onInterrupt(resolve));
+  const { server, workspace, address, notes } = await startServer(folder, flags);
+  const { current } = server;
+  workspace.on('message', (event, { shown }) => {
+    if (event.type === 'failure')
+      warn(`error: ${shown.collection ? `${shown.collection.name}: ` : ''}${event.message}`);
+  });
   try {
-    const boundPort = await listen(server, port, host);
-    if (redis && name) await engine.request('watchFleet', { redis, name });
-    else if (demo) await engine.request('start', { dir: folder.suggest('demo'), config: {}, demo });
-    else if (folder.isOneCollection) await engine.request('open', { dir: folder.root });
+    if (resume) await resumeAll(workspace, folder);
+    if (redis && name) await current.request('watchFleet', { redis, name });
+    else if (demo) await current.request('start', { dir: folder.suggest('demo'), config: {}, demo });
+    else if (folder.isOneCollection) await current.request('open', { dir: folder.root });
 
-    const shownHost = ['0.0.0.0', '::'].includes(host) ? hostname() : isIPv6(host) ? `[${host}]` : host;
     warn(`Serving ${folder.root}. Open this address in a browser or the desktop app; Ctrl-C stops.`);
-    if (!isLoopback(host)) warn('The connection is not encrypted. Use it on a trusted network, or behind TLS.');
-    // A token that the user chose is a standing secret, and stays out of logs.
-    if (given) warn('The monitor will ask for your token.');
-    await writeOut(`http://${shownHost}:${boundPort}/${given ? '' : `#token=${token}`}\n`);
+    if (current.collection.isAttached) warn('Its crawl runs in another process, and goes on when this one stops.');
+    for (const note of notes) warn(note);
+    await writeOut(`${address}\n`);
     await interrupted;
-    if (isCrawling) warn('Stopping… The crawl can be resumed.');
-    return isCrawling ? EXIT.interrupted : EXIT.done;
+    const running = workspace.crawls().length;
+    if (running > 0) warn(`Stopping… The ${running === 1 ? 'crawl' : `${running} crawls`} can be resumed.`);
+    return running > 0 ? EXIT.interrupted : EXIT.done;
   } finally {
     await server.close();
   }

@@ -32,6 +32,8 @@ export interface RunOptions {
   secrets?: Secrets;
   /** Nobody is there to resume a paused target, so it does not keep a crawl alive. */
   unattended?: boolean;
+  /** Somebody has come after all. */
+  isAttended?(): boolean;
 }
 
 const tunings = new WeakMap<TargetSettings, Tuning>();
@@ -45,7 +47,7 @@ function tuningOf(settings: TargetSettings): Tuning {
 export function openRun(
   collection: Collection,
   record: RunRecord,
-  { clock = systemClock, secrets = new Secrets(), unattended }: RunOptions = {},
+  { clock = systemClock, secrets = new Secrets(), unattended, isAttended }: RunOptions = {},
 ): Run {
   const { db } = collection;
   const settings = new RunSettings(record.config, record.rulesVersion);
@@ -57,7 +59,9 @@ export function openRun(
       return overrideOf(settings.current, target).ignoreRobots ? { ...memory, crawlDelaySeconds: 0 } : memory;
     },
     random: Math.random,
-    unattended,
+    get unattended() {
+      return unattended && !isAttended?.();
+    },
   });
   const queues = new Queues(db, record.id, settings, log, clock);
   const exitStatistics = new ExitStatistics(db, record.id, settings);

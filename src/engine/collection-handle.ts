@@ -13,7 +13,7 @@ import type { BudgetLimiter, SharedBudgets } from '../pacing/shared-budgets.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { diff } from '../protocol/patch.ts';
 import type { Output } from '../protocol/requests.ts';
-import type { Config } from '../protocol/settings.ts';
+import type { Config, TargetOverride } from '../protocol/settings.ts';
 import type { Decision, EngineEvent, RunSummary, Snapshot } from '../protocol/views.ts';
 import type { Secrets, SecretsByCollection } from '../settings/secrets.ts';
 import { type Clock, systemClock } from '../system/clock.ts';
@@ -56,6 +56,8 @@ export class CollectionHandle implements RunControl {
   private isRestarting = false;
   /** `runStarted` waits for `announce`, so that a listener finds this collection open in the engine. */
   private unannouncedRunId: number | null = null;
+  /** Somebody has paused a target while it crawled, and so is there to resume it. */
+  private hasPausedTarget = false;
   private readonly secrets: Secrets;
   private readonly clock: Clock;
 
@@ -80,14 +82,17 @@ export class CollectionHandle implements RunControl {
     return Boolean(this.current?.crawler);
   }
 
+  private get isBrief(): boolean {
+    return Boolean(this.options.isBrief) && !this.engine.socket.hasClients;
+  }
+
   get isStopping(): boolean {
     return this.current?.crawler?.status.state === 'stopping';
   }
 
-  snapshot(): Snapshot {
+  snapshot(withTargets = true): Snapshot {
     const { collection, board } = this;
-    const shown = board?.snapshot() ?? { run: null, config: {}, targets: [] };
-    if (board && this.options.isBrief && this.engine.socket.hasClients) shown.targets = board.targetViews();
+    const shown = board?.snapshot(withTargets) ?? { run: null, config: {}, targets: [] };
     return { collection: collection && { dir: collection.dir, name: collection.name }, ...shown };
   }
 
@@ -99,7 +104,7 @@ export class CollectionHandle implements RunControl {
   /** Sends a snapshot, and then what was decided while no crawler was at work. */
   announce(): void {
     if (this.isRestarting) return;
-    this.tell({ type: 'snapshot', snapshot: this.snapshot() });
+    this.tell({ type: 'snapshot', snapshot: this.snapshot(!this.isBrief) });
     const [runId, decisions] = [this.unannouncedRunId, this.unpublished.splice(0)];
     this.unannouncedRunId = null;
     if (runId !== null) this.engine.events.emit('runStarted', { dir: this.dir, runId });
@@ -181,6 +186,9 @@ export class CollectionHandle implements RunControl {
       const validated = await validateConfig(edit(before));
       return this.secrets.atomically(async () => {
         const config = this.secrets.extractEdited(validated.config, before);
+        const isPausing = ([name, own]: [string, TargetOverride]): boolean =>
+          Boolean(own.paused && !before.targets?.[name]?.paused);
+        if (crawler && Object.entries(config.targets ?? {}).some(isPausing)) this.hasPausedTarget = true;
         const { changed, note } = await reconfigure(run, crawler, config);
         if (crawler) this.board?.markReconfigured(changed);
         return { undo: diff(config, before), note };
@@ -293,8 +301,7 @@ export class CollectionHandle implements RunControl {
     const crawler = new Crawler(run, this.options, budget ?? starter.redis?.limiterFor(run));
     const leave = (): void => budget?.leave(this.clock.nowMs());
     crawler.ended.then(leave, leave);
-    // A worker's updates are also what it reports to its fleet, so they are never brief.
-    const { board } = this.show(run, crawler, Boolean(this.options.isBrief) && !run.queues.membership);
+    const { board } = this.show(run, crawler);
     board.on('update', (update) => this.tell(update));
     crawler.on('change', (targets) => board.markChanged(targets));
     for (const decision of this.unpublished.splice(0)) board.addDecision(decision);
@@ -412,7 +419,11 @@ export class CollectionHandle implements RunControl {
   }
 
   private openRun(collection: Collection, record: RunRecord): Run {
-    const run = openRun(collection, record, { ...this.options, secrets: this.secrets });
+    const run = openRun(collection, record, {
+      ...this.options,
+      secrets: this.secrets,
+      isAttended: () => this.hasPausedTarget,
+    });
     run.log.on('decision', (decision) => {
       const { kind, target, text: reason } = decision;
       if (this.isCrawling) this.board?.addDecision(decision);
@@ -427,8 +438,10 @@ export class CollectionHandle implements RunControl {
     return record && this.openRun(collection, record);
   }
 
-  private show(run: Run, crawler: Crawler | null, isBrief = this.options.isBrief): CurrentRun {
+  private show(run: Run, crawler: Crawler | null): CurrentRun {
     const figures = new LocalFigures(run, crawler);
+    // A worker's updates are also what it reports to its fleet, so they are never brief.
+    const isBrief = (): boolean => this.isBrief && !run.queues.membership;
     this.current = { run, crawler, figures, board: new Board(run, figures, isBrief) };
     return this.current;
   }

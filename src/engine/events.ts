@@ -5,7 +5,7 @@ import type { EndReason, EngineEvent } from '../protocol/views.ts';
 import type { SeedBatches } from './start-run.ts';
 
 export interface EngineOptions extends Machine, RunOptions {
-  /** No monitor is watching, so snapshots leave the targets out and updates hold only a few. */
+  /** No monitor is watching unless one attaches, so events' snapshots leave the targets out and updates hold only a few. */
   isBrief?: boolean;
   /** More seeds for the first run that is started or resumed. */
   moreSeeds?: SeedBatches;

@@ -50,6 +50,18 @@ const attachmentSchema = object({
 });
 export type Attachment = z.infer<typeof attachmentSchema>;
 
+const listedCollectionSchema = object({
+  dir: string(),
+  name: string(),
+  bytes: number(),
+  openedAtMs: number(),
+  /** In words, such as "Crawling" or "Can be resumed". */
+  state: string(),
+  /** While any process is crawling into it. */
+  live: object({ saved: number(), queued: number(), rate: number() }).optional(),
+});
+export type ListedCollection = z.infer<typeof listedCollectionSchema>;
+
 /** What the shell around the monitor does: dialogs, files that the user picks, and the replay view. */
 export const desktopSchemas = {
   attachment: { input: nothing, output: attachmentSchema.nullable() },
@@ -59,14 +71,11 @@ export const desktopSchemas = {
   /** The names of the secrets that the app remembers. */
   storedSecrets: { input: nothing, output: object({ names: z.array(string()), isOnDisk: boolean() }) },
   forgetSecrets: { input: nothing, output: none },
-  home: {
-    input: nothing,
-    output: object({
-      recent: z.array(
-        object({ dir: string(), name: string(), bytes: number(), openedAtMs: number(), state: string() }),
-      ),
-    }),
-  },
+  home: { input: nothing, output: object({ recent: z.array(listedCollectionSchema) }) },
+  /** Shows no collection. Unlike `close`, it leaves a crawl running. */
+  leave: { input: nothing, output: none },
+  /** A further window or tab, on this collection or on the start screen. */
+  newWindow: { input: input({ dir: string().nullable() }), output: none },
   /** A folder that does not exist yet, named after `name`. */
   suggestFolder: { input: input({ name: string().max(300) }), output: string() },
   chooseFolder: { input: input({ purpose: z.enum(['open', 'create']) }), output: string().nullable() },
@@ -114,6 +123,7 @@ export type DesktopOutput<Name extends DesktopName> = z.infer<(typeof desktopSch
 /** Everything that can be done from a menu or a shortcut. The menu and the window both read this. */
 export const ACTIONS = {
   newCrawl: { label: 'New Crawl…', keys: 'CmdOrCtrl+N' },
+  newWindow: { label: 'New Window', keys: 'CmdOrCtrl+Shift+N' },
   open: { label: 'Open Collection…', keys: 'CmdOrCtrl+O' },
   demo: { label: 'Try the Demo', keys: undefined },
   watchFleet: { label: 'Watch a Fleet…', keys: undefined },
@@ -140,7 +150,7 @@ export type ActionName = keyof typeof ACTIONS;
 /** Each menu's actions, in groups. */
 export const MENUS = {
   File: [
-    ['newCrawl', 'open', 'demo'],
+    ['newCrawl', 'newWindow', 'open', 'demo'],
     ['watchFleet', 'attach', 'detach', 'secrets'],
     ['import', 'export', 'report'],
   ],

@@ -3,6 +3,7 @@ import type { Attachment } from './desktop.ts';
 import { messageOf } from './errors.ts';
 import { formatBytes } from './format.ts';
 import {
+  CURRENT_VIEW,
   decodeMessage,
   encodeMessage,
   HEARTBEAT_MS,
@@ -14,16 +15,22 @@ import {
   type ServerMessage,
   SUBPROTOCOL,
   TOKEN_SUBPROTOCOL,
+  VIEW_SUBPROTOCOL,
 } from './remote.ts';
 import type { RawRequest } from './requests.ts';
 
 const RETRY_MS = { first: 250, most: 5000 };
 const SILENCE_MS = HEARTBEAT_MS * 4;
 
+const hexOf = (text: string): string =>
+  Array.from(new TextEncoder().encode(text), (byte) => byte.toString(16).padStart(2, '0')).join('');
+
 /** A connection to `andante serve` that reconnects by itself, for the browser and the desktop app alike. */
 export class RemoteClient {
   attachment: Attachment;
   replayKey = '';
+  /** The collection to ask for on connecting: its folder, null for none, or undefined for the server's current one. */
+  dir: string | null | undefined;
   private socket: WebSocket | null = null;
   private readonly pending = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
   private lastId = 0;
@@ -36,7 +43,7 @@ export class RemoteClient {
 
   constructor(
     address: string,
-    private readonly token: string,
+    readonly token: string,
     private readonly hooks: { onEvent(event: ServerEvent): void; onChange(attachment: Attachment): void },
     private readonly openSocket = (url: string, protocols: string[]): WebSocket => new WebSocket(url, protocols),
   ) {
@@ -114,9 +121,9 @@ export class RemoteClient {
       return this.retry(messageOf((error as Error).cause ?? error));
     }
     if (this.isClosed) return;
-    const hex = Array.from(new TextEncoder().encode(this.token), (byte) => byte.toString(16).padStart(2, '0'));
+    const view = this.dir === undefined ? CURRENT_VIEW : hexOf(this.dir ?? '');
     const url = `${this.attachment.address.replace(/^http/, 'ws')}socket`;
-    const socket = this.openSocket(url, [SUBPROTOCOL, TOKEN_SUBPROTOCOL + hex.join('')]);
+    const socket = this.openSocket(url, [SUBPROTOCOL, TOKEN_SUBPROTOCOL + hexOf(this.token), VIEW_SUBPROTOCOL + view]);
     this.socket = socket;
     socket.binaryType = 'arraybuffer';
     socket.onerror = () => {};
@@ -146,8 +153,13 @@ export class RemoteClient {
       this.replayKey = replayKey;
       this.retryMs = RETRY_MS.first;
       this.change({ state: 'connected', problem: null, root, isOneCollection });
-    } else if ('event' in message) this.hooks.onEvent(message.event);
-    else if ('id' in message) {
+    } else if ('event' in message) {
+      const { event } = message;
+      // A fleet has no folder to come back to.
+      if (event.type === 'snapshot')
+        this.dir = event.snapshot.run?.fleet ? undefined : (event.snapshot.collection?.dir ?? null);
+      this.hooks.onEvent(event);
+    } else if ('id' in message) {
       const waiter = this.pending.get(message.id);
       this.pending.delete(message.id);
       if (message.error === undefined) waiter?.resolve(message.result);

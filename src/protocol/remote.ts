@@ -29,6 +29,7 @@ const transfer = string();
 
 export const remoteSchemas = {
   home: desktopSchemas.home,
+  leave: desktopSchemas.leave,
   suggestFolder: desktopSchemas.suggestFolder,
   decodeFile: desktopSchemas.decodeFile,
   newTransfer: { input: input({ name: string().min(1).max(300) }), output: transfer },

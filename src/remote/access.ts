@@ -70,9 +70,9 @@ export class Access {
   }
 }
 
-const SERVED_VARIABLE = /^(ANDANTE_(?!TOKEN$)|(https?|all|no)_proxy$)/i;
+export const isServedVariable = (name: string): boolean => /^(ANDANTE_(?!TOKEN$)|(https?|all|no)_proxy$)/i.test(name);
 
 /** The variables that a served engine sees. A client can name any of them in a config, and have it sent to a site. */
 export function servedEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(environment).filter(([name]) => SERVED_VARIABLE.test(name)));
+  return Object.fromEntries(Object.entries(environment).filter(([name]) => isServedVariable(name)));
 }

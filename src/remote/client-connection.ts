@@ -36,9 +36,10 @@ export class ClientConnection {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly context: ServerContext,
+    readonly context: ServerContext,
   ) {
     const heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
+    context.session.on('message', (event) => this.sendEvent(event));
     socket.on('error', () => {});
     socket.on('pong', () => {
       this.missedBeats = 0;
@@ -48,7 +49,7 @@ export class ClientConnection {
       clearInterval(heartbeat);
       this.waiting.length = 0;
       await Promise.all(this.answering);
-      await this.transfers.remove();
+      await Promise.all([this.transfers.remove(), context.session.end()]);
     });
     const { root, isOneCollection } = context.folder;
     void this.send({ welcome: { root, isOneCollection, replayKey: this.replayKey } });
@@ -77,7 +78,7 @@ export class ClientConnection {
 
   private async catchUp(): Promise<void> {
     this.feed = 'catching-up';
-    const snapshot = await this.context.engine.request('snapshot', {});
+    const snapshot = await this.context.session.request('snapshot', {});
     // The engine may have announced one by itself meanwhile.
     if (this.feed === 'catching-up') this.sendEvent({ type: 'snapshot', snapshot });
   }

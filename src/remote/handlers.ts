@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { readRecipeFile, writeRecipeFile } from '../analysis/extract/recipe-file.ts';
-import type { Engine } from '../engine/engine.ts';
+import { listCollections } from '../engine/workspace/collection-list.ts';
+import type { Session } from '../engine/workspace/workspace.ts';
 import type { Job } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { applyPatch, isRecord, type Patch, valueAt } from '../protocol/patch.ts';
@@ -17,19 +18,18 @@ import {
 import type { Config } from '../protocol/settings.ts';
 import { checkConfig } from '../settings/check-config.ts';
 import { parseConfig, writeConfigFile } from '../settings/config-file.ts';
-import { splitSecrets } from '../settings/secrets.ts';
+import { secretNamesIn, splitSecrets } from '../settings/secrets.ts';
 import { decodeTextFile, readUserFile } from '../settings/text-file.ts';
+import { isServedVariable } from './access.ts';
 import type { ServedFolder } from './served-folder.ts';
 import type { Transfers } from './transfers.ts';
 
 export interface ServerContext {
-  engine: Engine;
+  session: Session;
   folder: ServedFolder;
-  /** The open run's. */
-  config: Config;
 }
 
-function remoteHandlers({ folder }: ServerContext, transfers: Transfers): Handlers<typeof remoteSchemas> {
+function remoteHandlers({ folder, session }: ServerContext, transfers: Transfers): Handlers<typeof remoteSchemas> {
   const reading = async <Read>(transfer: string, read: (path: string) => Promise<Read>): Promise<Read> => {
     const path = transfers.pathOf(transfer);
     try {
@@ -41,7 +41,8 @@ function remoteHandlers({ folder }: ServerContext, transfers: Transfers): Handle
     }
   };
   return {
-    home: () => ({ recent: folder.list() }),
+    home: async () => ({ recent: await listCollections(folder.dirs().map((dir) => ({ dir }))) }),
+    leave: () => session.leave(),
     suggestFolder: ({ name }) => folder.suggest(name),
     decodeFile: ({ bytes }) => decodeTextFile(bytes),
     newTransfer: ({ name }) => transfers.create(name),
@@ -65,10 +66,22 @@ export async function handleRequest(
   const guards = guardsFor(context, transfers);
   if (!Object.hasOwn(guards, request.name)) throw new UsageError(`A server takes no request named "${request.name}".`);
   const input = await dispatch(requestSchemas, guards as unknown as Handlers<typeof requestSchemas>, request);
+  if (context.session.collection.isAttached) requireServedSecrets(request, context.session.collection.shown.config);
   const job = request.name === 'runJob' ? (request.input as Input<'runJob'>).job : null;
-  return context.engine
+  return context.session
     .handle({ name: request.name, input })
     .finally(() => job?.type === 'import' && transfers.remove(job.paths));
+}
+
+/** Another process's crawl reads its whole environment, of which a client may name only what a server's own would read. */
+function requireServedSecrets({ name, input }: RawRequest, current: Config): void {
+  if (!['tune', 'edit', 'configure', 'resume'].includes(name)) return;
+  const inUse = secretNamesIn(current);
+  const other = [...secretNamesIn(input as Config)].find((secret) => !inUse.has(secret) && !isServedVariable(secret));
+  if (other)
+    throw new UsageError(
+      `A client cannot name the variable ${other}. Type the value, or use one that begins with ANDANTE_.`,
+    );
 }
 
 // Below, every path that a client sends is checked, and replaced with the real one.
@@ -87,7 +100,8 @@ function overTcp(redis: string): string {
 }
 
 /** `current` is the open run's config. What it names already was the operator's choice, and may stay where it is. */
-function guardsFor({ folder, config: current }: ServerContext, transfers: Transfers): Guards {
+function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Guards {
+  const current = session.collection.shown.config;
   const settings = <Given extends Fields>(given: Given, before: Fields = {}): Given => {
     const entries = Object.entries(given).map(([key, value]) => {
       if (value === null || value === undefined || value === before[key]) return [key, value];

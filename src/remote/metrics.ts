@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import type { Engine } from '../engine/engine.ts';
+import type { Session } from '../engine/workspace/workspace.ts';
 import type { ExitView } from '../protocol/exits.ts';
 import { totalOf, VERDICTS, type VerdictCounts } from '../protocol/verdicts.ts';
 import type { RunView, Tally, TargetView } from '../protocol/views.ts';
@@ -94,15 +94,15 @@ export class Metrics {
   static readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
   private labelled = { run: '', targets: new Set<string>(), exits: new Set<string>() };
 
-  constructor(private readonly engine: Engine) {
+  constructor() {
     if (processFigures) return;
     processFigures = new Registry();
     // At its default of 10 ms, sampling the event loop takes nearly 1% of a core even while the crawl is paused.
     collectDefaultMetrics({ register: processFigures, eventLoopMonitoringPrecision: 100 });
   }
 
-  async text(clients: number): Promise<string> {
-    const { collection, run, targets } = await this.engine.request('snapshot', {});
+  async text(session: Session, clients: number): Promise<string> {
+    const { collection, run, targets } = await session.request('snapshot', {});
     const sheet = new Sheet();
     sheet.add('clients', 'Monitors that are connected.', {}, clients);
     for (const state of ['crawling', 'paused', 'stopping', 'ended'])
@@ -116,7 +116,7 @@ export class Metrics {
       sheet.addRequests('', {}, run.totals.verdicts);
       for (const { state } of run.fleet?.workers ?? []) sheet.add('fleet_workers', 'Workers by state.', { state }, 1);
       this.addTargets(sheet, targets);
-      this.addExits(sheet, await this.engine.request('exits', {}));
+      this.addExits(sheet, await session.request('exits', {}));
     }
     return (await sheet.registry.metrics()) + (await processFigures?.metrics());
   }

@@ -1,29 +1,13 @@
 import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { Collection, DATABASE_NAME, isCollection } from '../collection/collection.ts';
-import { lastRun } from '../collection/runs.ts';
-import { UrlQueries } from '../collection/urls.ts';
-import type { DesktopOutput } from '../protocol/desktop.ts';
+import { isCollection } from '../collection/collection.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { collectionState, folderBytes, freshFolder } from './folders.ts';
-
-type Listed = DesktopOutput<'home'>['recent'][number];
+import { freshFolder } from './folders.ts';
 
 /** Follows links as far as the path exists. Throws for a link that leads nowhere, since writing would follow it. */
 function realPath(path: string): string {
   if (lstatSync(path, { throwIfNoEntry: false }) || dirname(path) === path) return realpathSync.native(path);
   return join(realPath(dirname(path)), basename(path));
-}
-
-function stateOf(dir: string): string {
-  try {
-    using collection = Collection.openForReading(dir);
-    const run = lastRun(collection.db);
-    const hasQueue = run !== null && new UrlQueries(collection.db, run.id).counts(null).queued > 0;
-    return collectionState(run && { endReason: run.endReason, hasQueue });
-  } catch {
-    return 'Cannot be read';
-  }
 }
 
 /** The one collection, or the folder of collections, that clients are kept inside. */
@@ -63,19 +47,10 @@ export class ServedFolder {
     return this.isOneCollection ? this.root : freshFolder(this.root, name);
   }
 
-  /** The newest first. */
-  list(): Listed[] {
+  /** The folders of its collections. */
+  dirs(): string[] {
     if (!existsSync(this.root)) return [];
     const folders = readdirSync(this.root, { withFileTypes: true }).filter((entry) => entry.isDirectory());
-    return (this.isOneCollection ? [this.root] : folders.map(({ name }) => join(this.root, name)))
-      .filter(isCollection)
-      .map((dir) => ({
-        dir,
-        name: basename(dir),
-        bytes: folderBytes(dir),
-        state: stateOf(dir),
-        openedAtMs: statSync(join(dir, DATABASE_NAME)).mtimeMs,
-      }))
-      .sort((a, b) => b.openedAtMs - a.openedAtMs);
+    return (this.isOneCollection ? [this.root] : folders.map(({ name }) => join(this.root, name))).filter(isCollection);
   }
 }

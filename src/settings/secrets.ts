@@ -5,16 +5,12 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from '../protocol/errors.ts';
 import { isSecretHeader } from '../protocol/headers.ts';
 import { isRecord, valueAt } from '../protocol/patch.ts';
-import type { RawRequest } from '../protocol/requests.ts';
 import type { Config, ProxyConfig, TargetOverride } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
 import { formatProxyUrl, parseProxyUrl, splitAtPassword } from './server-urls.ts';
 
 export type SecretValues = Record<string, string>;
-
-/** What the app sends its engine's thread. The key is no part of the protocol, so no client can set it. */
-export type EngineCall = RawRequest & { cookieKey?: Uint8Array | null };
 
 const REFERENCE = /\$\{([A-Za-z_]\w*)\}/g;
 const ONLY_A_REFERENCE = /^\$\{[A-Za-z_]\w*\}$/;
@@ -28,7 +24,7 @@ function mapValues(record: object, change: (value: unknown, key: string) => unkn
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-function secretNamesIn(config: Config): Set<string> {
+export function secretNamesIn(config: Config): Set<string> {
   return new Set([...JSON.stringify(config).matchAll(REFERENCE)].map(([, name = '']) => name));
 }
 

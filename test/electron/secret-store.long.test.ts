@@ -35,7 +35,7 @@ test.each([
     const store = openStore(path, keychain);
     const local = new EngineHost(store);
     onTestFinished(() => local.close());
-    return { store, local, engine: new AttachableEngine(local, store) };
+    return { store, local, engine: new AttachableEngine(local.openSession(), store) };
   };
   const first = startApp();
   const targets = { '127.0.0.1': { headers: { Authorization: 'Bearer hunter2' } } };
@@ -88,9 +88,12 @@ test("a site's cookies are stored encrypted, outlive a restart, and are forgotte
     const host = new EngineHost(openStore(join(home, 'secrets.bin'), asynchronous));
     onTestFinished(() => host.close());
     const config = { seeds: [`${site.origin}/0`], preset: 'own-site', maxPages };
-    await host.request('open', { dir, create: true });
-    await (maxPages === 1 ? host.request('start', { dir, config }) : host.request('resume', { config: { maxPages } }));
-    await until(() => site.paths().length === maxPages && !host.isRunning);
+    const session = host.openSession();
+    await session.request('open', { dir, create: true });
+    await (maxPages === 1
+      ? session.request('start', { dir, config })
+      : session.request('resume', { config: { maxPages } }));
+    await until(() => site.paths().length === maxPages && host.crawls.running === 0);
     await host.close();
     return site.hits.at(-1)?.headers.cookie;
   };
@@ -117,7 +120,7 @@ test('each collection and each saved file keeps its own cookie over a restart, a
     const store = openStore(join(home, 'secrets.bin'), synchronous);
     const local = new EngineHost(store);
     onTestFinished(() => local.close());
-    return { store, local, engine: new AttachableEngine(local, store) };
+    return { store, local, engine: new AttachableEngine(local.openSession(), store) };
   };
   const sending = (Cookie: string) => ({ targets: { '127.0.0.1': { headers: { Cookie } } } });
   const base = { seeds: [`${site.origin}/0`], preset: 'own-site', maxRate: 50 };

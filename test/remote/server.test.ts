@@ -16,17 +16,17 @@ test('an address is read in the spellings that people paste', () => {
   expect(() => parseAddress('file:///etc')).toThrow('not the address of a server');
 });
 
-test('a client comes back by itself after a restart, with a fresh snapshot', async () => {
+test('a client comes back by itself after a restart, to the collection that it had', async () => {
   const first = await startServer();
   const client = await connectTo(first.base);
+  await client.request('open', { dir: 'mine', create: true });
   await first.server.close();
   await until(() => client.attachment.state === 'lost');
   await expect(client.request('pause', {})).rejects.toThrow('not connected');
   const second = await startServer({ root: first.root, port: first.port });
   await second.engine.request('open', { dir: join(first.root, 'later'), create: true });
-  await expect
-    .poll(() => client.events.at(-1), { timeout: 20_000 })
-    .toMatchObject({ snapshot: { collection: { name: 'later' } } });
+  await until(() => client.attachment.state === 'connected');
+  expect((await client.request('snapshot', {})).collection?.name).toBe('mine');
 });
 
 test('files go up and come down, and a download works once', async () => {

@@ -7,7 +7,7 @@ import { RemoteClient } from '../../src/protocol/remote-client.ts';
 import { Access } from '../../src/remote/access.ts';
 import { ServedFolder } from '../../src/remote/served-folder.ts';
 import { RemoteServer } from '../../src/remote/server.ts';
-import { tempDir, testEngine, until } from '../support/crawl.ts';
+import { harnessOf, tempDir, testWorkspace, until } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 
 export const TOKEN = 'a+test/token=1';
@@ -21,12 +21,20 @@ export function newRoot() {
 
 /** A server in this process. */
 export async function startServer({ root = newRoot(), port = 0, allowHosts = [] as string[], token = TOKEN } = {}) {
-  const harness = testEngine();
-  const server = new RemoteServer(harness.engine, new ServedFolder(root), new Access(token, '127.0.0.1', allowHosts));
+  const workspace = testWorkspace();
+  const server = new RemoteServer(workspace, new ServedFolder(root), new Access(token, '127.0.0.1', allowHosts));
   const bound = await server.listen(port, '127.0.0.1');
   onTestFinished(() => server.close());
   const base = `http://127.0.0.1:${bound}/`;
-  return { ...harness, server, root, port: bound, base, address: `${base}#token=${token}` };
+  return {
+    ...harnessOf(server.current),
+    workspace,
+    server,
+    root,
+    port: bound,
+    base,
+    address: `${base}#token=${token}`,
+  };
 }
 
 export async function connectTo(base: string, token = TOKEN) {

@@ -54,11 +54,11 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
   private isTimerStopped = false;
   private lastState = '';
 
-  /** `isBrief`: no monitor is watching, so snapshots leave the targets out and updates hold only a few. */
+  /** `isBrief`: no monitor is watching, so updates hold only a few targets. */
   constructor(
     private readonly run: Pick<Run, 'collection' | 'record' | 'settings' | 'queues' | 'clock'>,
     private readonly figures: Figures,
-    private readonly isBrief = false,
+    private readonly isBrief = (): boolean => false,
   ) {
     super();
   }
@@ -79,8 +79,8 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
     return this.run.queues.targets().map((name) => this.targetView(name));
   }
 
-  snapshot(): Omit<Snapshot, 'collection'> {
-    return { run: this.runView(), config: this.run.settings.config, targets: this.isBrief ? [] : this.targetViews() };
+  snapshot(withTargets = true): Omit<Snapshot, 'collection'> {
+    return { run: this.runView(), config: this.run.settings.config, targets: withTargets ? this.targetViews() : [] };
   }
 
   async exits(): Promise<ExitView[]> {
@@ -166,7 +166,7 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
     if (run.state !== this.lastState) for (const target of this.run.queues.targets()) changed.add(target);
     this.lastState = run.state;
     for (const target of changed) {
-      if (urgent.size >= (this.isBrief ? TARGETS_PER_BRIEF_UPDATE : MAX_TARGETS_PER_UPDATE)) break;
+      if (urgent.size >= (this.isBrief() ? TARGETS_PER_BRIEF_UPDATE : MAX_TARGETS_PER_UPDATE)) break;
       urgent.add(target);
     }
     const targets = [...urgent].map((name) => this.targetView(name));

@@ -1,6 +1,5 @@
 import type { ServerResponse } from 'node:http';
 import { escapeUTF8 } from 'entities/escape';
-import type { Engine } from '../../engine/engine.ts';
 import { decodeAs, decodeText, detectEncoding } from '../../inspect/charset.ts';
 import { asBuffer } from '../../inspect/markup/ascii.ts';
 import { mediaType } from '../../inspect/mime.ts';
@@ -102,7 +101,6 @@ async function contentOf(archived: ReplayAnswer, address: ReplayAddress, ask: As
 
 /** The simple replay. None of the archived headers is passed on. */
 export async function answerReplay(
-  engine: Engine,
   viewer: ClientConnection,
   query: URLSearchParams,
   response: ServerResponse,
@@ -126,7 +124,7 @@ export async function answerReplay(
   try {
     const { timeMs, captureId, pageId } = address;
     const role = as === 'part' ? as : 'rendered';
-    const archived = await engine.request('replay', { url, timeMs, captureId, pageId, as: role });
+    const archived = await viewer.context.session.request('replay', { url, timeMs, captureId, pageId, as: role });
     const location = archived && locationOf(archived);
     // As in a browser, a route outlives a redirect.
     const route = location?.includes('#') ? '' : url.replace(/^[^#]*/, '');
@@ -138,7 +136,7 @@ export async function answerReplay(
     // All that a page loads, also by way of its frames and style sheets, is taken from the page's run and time.
     const own = as === 'page' ? { timeMs: archived.capture.timeMs, pageId: archived.capture.id } : { timeMs, pageId };
     const ask: Ask = async (part) => {
-      const found = await engine.request('replay', { url: part, captureId: null, as: 'part', ...own });
+      const found = await viewer.context.session.request('replay', { url: part, captureId: null, as: 'part', ...own });
       tell(part, found);
       return found;
     };
