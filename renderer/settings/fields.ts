@@ -29,6 +29,7 @@ const LABELS: Record<Key | keyof TargetOverride, [group: string, label: string]>
   exclude: ['Scope', 'Exclude'],
   requisites: ['Scope', 'Requisites'],
   sitemaps: ['Scope', 'Sitemaps'],
+  checkLinks: ['Scope', 'Check off-site links'],
   stripTracking: ['Scope', 'Strip tracking'],
   holdTraps: ['Scope', 'Hold back traps'],
   everything: ['Scope', 'Fetch everything'],

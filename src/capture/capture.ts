@@ -35,6 +35,9 @@ import type { WarcArchive } from './warc-archive.ts';
 
 const PAGE_ACCEPT: HeaderList = [['Accept', 'text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8']];
 
+/** A link is checked by GET, since many servers get HEAD wrong. This much of the body tells a challenge from a page. */
+const LINK_SAMPLE_BYTES = 128 * 1024;
+
 export interface CaptureOptions {
   clock: Clock;
   settings(): Settings;
@@ -168,7 +171,7 @@ export class CapturePipeline {
     const { permits, transport, statistics, clock, signal, spoolDir } = this.options;
     const { url, target, purpose, method = 'GET', headers = [], body, isRetry = false } = request;
     let block: ResponseBlock | null = null;
-    const ours: HeaderList = purpose === 'page' || purpose === 'probe' ? [...PAGE_ACCEPT] : [];
+    const ours: HeaderList = ['page', 'probe', 'link'].includes(purpose) ? [...PAGE_ACCEPT] : [];
     if (referer) ours.push(['Referer', referer]);
     statistics?.countInFlight(target, 1);
     const exchange = await transport.send(permit, {
@@ -177,6 +180,7 @@ export class CapturePipeline {
       headers: [...ours, ...headers, ...conditions],
       body,
       isRetry,
+      maxBodyBytes: purpose === 'link' ? LINK_SAMPLE_BYTES : undefined,
       signal,
       async maySend() {
         const isValid = await permits.isValid(permit);
@@ -237,7 +241,8 @@ export class CapturePipeline {
   ): Attempt {
     const { permits, transport } = this.options;
     const { failure, head, latencyMs, startedAtMs } = exchange;
-    const { verdict, reason } = verdictOf(inspection, failure);
+    const isSample = request.purpose === 'link' && exchange.truncated === 'length';
+    const { verdict, reason } = verdictOf(inspection, isSample ? null : failure);
     const redirectTo = inspection?.redirectTo ?? null;
     const isForbidden = head?.status === 403;
     // Not after a 429 or the like: that passes by itself, and the cookies on trial would get the credit.

@@ -89,11 +89,11 @@ async function notedFields(dir: string, row: RenderingRow): Promise<HeaderList> 
 }
 
 /** Adds the links that the browser found. The DOM lacks those of frames, and of rows that a list has dropped again. */
-export async function withRenderedLinks(
+export async function withRenderedLinks<Found extends Pick<Inspection, 'links'>>(
   { db, dir }: Pick<Collection, 'db' | 'dir'>,
   capture: CaptureRow,
-  inspection: Inspection,
-): Promise<Inspection> {
+  inspection: Found,
+): Promise<Found> {
   const row = capture.domFile === null ? undefined : renderingOf(db, capture.id);
   if (!row) return inspection;
   const [fields, { links }] = [await notedFields(dir, row).catch(() => []), inspection];

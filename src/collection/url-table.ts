@@ -121,9 +121,9 @@ export class UrlTable {
   /** The short cut that `afterFoundAgain` allows. */
   hasAsGoodAs(found: Pick<NewUrl, 'url' | 'robotsOrigin' | 'kind' | 'hops' | 'depth' | 'isSeed'>): boolean {
     const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND errand = ?
-      AND state != 'skipped' AND depth <= ? AND rank <= ? AND is_seed >= ?`;
-    const { url, robotsOrigin, depth, isSeed } = found;
-    return this.db.get(sql, this.runId, url, robotsOrigin, depth, rankOf(found), Number(isSeed)) !== undefined;
+      AND state != 'skipped' AND depth <= ? AND rank <= ? AND is_seed >= ? AND (kind != 'link' OR ? = 'link')`;
+    const { url, robotsOrigin, kind, depth, isSeed } = found;
+    return this.db.get(sql, this.runId, url, robotsOrigin, depth, rankOf(found), Number(isSeed), kind) !== undefined;
   }
 
   /** The first `limit` fresh URLs of a target, and as many retries of each rank, soonest first. */
@@ -165,12 +165,14 @@ export class UrlTable {
     return this.each(`state = 'failed' AND errand = ''`);
   }
 
+  /** With the links that were only checked. */
   unfetched(): Iterable<UrlEntry> {
-    return this.each(`state NOT IN ('done', 'failed')`);
+    return this.each(`(state NOT IN ('done', 'failed') OR kind = 'link')`);
   }
 
+  /** With the links that are only checked. */
   skipped(): Iterable<UrlEntry> {
-    return this.each(`state = 'skipped'`);
+    return this.each(`(state = 'skipped' OR kind = 'link')`);
   }
 
   unfetchedOfFamily(family: number): Iterable<UrlEntry> {
@@ -223,7 +225,8 @@ export class UrlTable {
   /** Fails all that a target has left, unless any of it is a page. */
   failIfOnlyRequisites(target: string, reason: string): boolean {
     const where = `WHERE run_id = ? AND ${PENDING} AND target = ?`;
-    if (this.db.get(`SELECT 1 FROM urls ${where} AND kind != 'requisite' LIMIT 1`, this.runId, target)) return false;
+    if (this.db.get(`SELECT 1 FROM urls ${where} AND kind NOT IN ('requisite', 'link') LIMIT 1`, this.runId, target))
+      return false;
     this.db.run(`UPDATE urls SET state = 'failed', reason = ? ${where}`, reason, this.runId, target);
     return true;
   }

@@ -15,6 +15,7 @@ import { InspectPool } from '../inspect/pool.ts';
 import { ExitLimiter } from '../pacing/exits/exit-limiter.ts';
 import type { Limiter, Permit } from '../pacing/limiter.ts';
 import { messageOf } from '../protocol/errors.ts';
+import { HOST_GIVEN_UP } from '../protocol/families.ts';
 import { formatCost, plural } from '../protocol/format.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { EndReason, RunView } from '../protocol/views.ts';
@@ -207,10 +208,10 @@ export class Crawler
       : this.committer.commit(this.captureLeased(lease, permit));
     this.uncommittedFetches.add(committed);
     await committed.finally(() => this.uncommittedFetches.delete(committed));
-    // A dead host that only serves requisites is not worth coming back to.
-    const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : null;
-    if (deadReason !== null)
-      queues.localFrontier.table.failIfOnlyRequisites(target, `Its host was given up on after ${deadReason}`);
+    // A dead host that only serves requisites is not worth coming back to, nor one that refuses to have links checked.
+    const { parkedReason } = lease.kind === 'link' ? limiter.paceOf(target, clock.nowMs()).health : {};
+    const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : parkedReason;
+    if (deadReason) queues.localFrontier.table.failIfOnlyRequisites(target, `${HOST_GIVEN_UP} after ${deadReason}`);
     if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
   }
 

@@ -96,8 +96,9 @@ export class Queues implements SeedHosts {
   }
 
   /** Whether a redirect leads out of the crawl or to a page that it has, and is more than another spelling of its source. */
-  isKnownElsewhere(source: string, { url, state }: NewUrl): boolean {
-    return !isSameAddress(source, url) && (state === 'skipped' || this.localFrontier.table.find(url) !== undefined);
+  isKnownElsewhere(source: string, { url, state, kind }: NewUrl): boolean {
+    const leavesCrawl = state === 'skipped' || kind === 'link';
+    return !isSameAddress(source, url) && (leavesCrawl || this.localFrontier.table.find(url) !== undefined);
   }
 
   isSeedHost(host: string): boolean {
@@ -136,7 +137,7 @@ export class Queues implements SeedHosts {
     const widens =
       urls.length <= FEW_SEEDS && this.settings.scope !== 'page' && urls.some((url) => !this.isInScope(url));
     this.db.durably(() => {
-      const hadSkipped = this.localUrls.counts(null).skipped > 0;
+      const hadSkipped = this.localUrls.counts(null).skipped > 0 || this.settings.checkLinks;
       for (const batch of this.admitSeeds(urls))
         for (const target of this.localFrontier.addNow(batch)) changed.add(target);
       if (widens && hadSkipped)

@@ -4,7 +4,7 @@ import { resolveUrl } from '../inspect/links/url.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { SKIPPED } from '../protocol/families.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { routeAsPath, withoutFragment } from '../protocol/url.ts';
+import { routeAsPath, type UrlKind, withoutFragment } from '../protocol/url.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf, targetSettings } from '../settings/resolve.ts';
 import { hasCredentials } from '../transport/identities.ts';
@@ -73,6 +73,7 @@ export function admissionKey(settings: Settings): string {
     settings.families,
     settings.sitemaps,
     settings.render,
+    settings.checkLinks,
     grouping,
   ]);
 }
@@ -132,7 +133,8 @@ export class Admission {
     // Links that were out of scope a moment ago have to be judged again.
     const source = candidate.hops > 0 && referrer !== null && !this.parts.isFleet() ? new URL(referrer) : undefined;
     if (candidate.isSeed && this.scope.addSeed(url, candidate.hops === 0, source)) this.forgetSeen();
-    const { kind, depth, referrerId, hops, isSeed } = candidate;
+    const { depth, referrerId, hops, isSeed } = candidate;
+    const kind = this.kindOf(candidate, url);
     const target = this.scope.targetOf(url);
     const found: NewUrl = {
       url: href,
@@ -187,7 +189,11 @@ export class Admission {
     if (isTrapped || isUnlinked || isFinal || entry.url.endsWith('…')) return entry;
     const url = new URL(entry.url);
     const target = this.scope.targetOf(url);
-    const moved = target === entry.target ? entry : { ...entry, target };
+    const kind = this.kindOf(entry, url);
+    const moved = target === entry.target && kind === entry.kind ? entry : { ...entry, target, kind };
+    // A link that was checked is fetched again only if it has come into scope.
+    const wasFetched = entry.state === 'done' || entry.state === 'failed';
+    if (wasFetched && this.scope.excludes(url) !== null) return entry;
     if (entry.robotsOrigin !== '') return moved;
     const result: NewUrl = { ...moved, ...this.recheck(moved, nowMs, into) };
     if (isFresh(result) && entry.position !== FRONT && !this.parts.isFleet()) {
@@ -288,6 +294,12 @@ export class Admission {
     return overrideOf(this.settings, target).ignoreRobots === true;
   }
 
+  /** With `checkLinks`, a page that is out of scope is a link. */
+  private kindOf({ kind, isSeed }: Pick<UrlInfo, 'kind' | 'isSeed'>, url: URL): UrlKind {
+    if (kind !== 'page' && kind !== 'link') return kind;
+    return this.settings.checkLinks && !isSeed && !url.hash && this.scope.excludes(url) !== null ? 'link' : 'page';
+  }
+
   private rendersNever(url: URL): boolean {
     return targetSettings(this.settings, this.scope.targetOf(url)).render === 'never';
   }
@@ -326,7 +338,8 @@ export class Admission {
     if (url.hash && this.rendersNever(url)) return 'A route needs a browser, and render is "never"';
     if (info.isSeed) return this.exclusionOf(info);
     const outside = info.kind === 'page' ? this.scope.excludes(url) : null;
-    const asPageOf = info.kind === 'page' && info.hops === 0 ? this.readerOf(info.target) : undefined;
+    const asPageOf =
+      (info.kind === 'page' || info.kind === 'link') && info.hops === 0 ? this.readerOf(info.target) : undefined;
     const reason = outside ?? this.exclusionOf(info) ?? this.harmOf(info) ?? harmReason(url, undefined, asPageOf);
     if (info.kind !== 'page') return reason;
     if (reason) return reason;
@@ -338,7 +351,8 @@ export class Admission {
 
   private trapReason(info: UrlInfo, url: URL, referrer: string | null): string | null {
     const source = url.hash && referrer ? routeAsPath(new URL(referrer)).href : referrer;
-    const trap = info.isSeed || !this.settings.holdTraps ? null : this.traps.check(routeAsPath(url), source);
+    const mayBeTrap = this.settings.holdTraps && !info.isSeed && info.kind !== 'link';
+    const trap = mayBeTrap ? this.traps.check(routeAsPath(url), source) : null;
     if (!trap) return null;
     this.parts.onTrap(trap);
     this.trapped.set(info.url, info.depth);
@@ -360,7 +374,8 @@ export class Admission {
         : { state: 'skipped', reason: `robots.txt says "${line}"` };
     }
     const closure = this.robots.givenUp.get(origin);
-    if (closure && !info.isSeed && (info.kind === 'requisite' || closure.state === 'skipped')) return closure;
+    if (closure && !info.isSeed && (info.kind === 'requisite' || info.kind === 'link' || closure.state === 'skipped'))
+      return closure;
     this.requestRobots(origin, into);
     return { state: 'waiting', reason: WAITING_REASON };
   }

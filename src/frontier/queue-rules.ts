@@ -79,7 +79,7 @@ export function isPending(entry: Pick<UrlEntry, 'state'>): boolean {
 /**
  * A known URL has been found again, perhaps with a better claim: as a seed, nearer a seed, or as a page's requisite.
  * Returns `known` itself if nothing changes. That is always so, unless `found.again` is set, for an entry that is not
- * skipped and is no worse in depth, rank and being a seed. Back ends test for this first, to save reading the entry.
+ * skipped or a mere link, and is no worse in depth, rank and being a seed. Back ends test for this first, to save reading the entry.
  */
 export function afterFoundAgain<Entry extends UrlEntry>(known: Entry, found: NewUrl, settings: QueueSettings): Entry {
   if (!isFresh(found)) return known;
@@ -89,7 +89,10 @@ export function afterFoundAgain<Entry extends UrlEntry>(known: Entry, found: New
   // Another link to a harmful URL may lack the text that gave it away.
   const staysSkipped = entry.reason === REMOVED_BY_USER || (entry.reason?.startsWith(SKIPPED.harmful) && !found.isSeed);
   const isWantedNow = entry.kind === 'sitemap' && entry.depth === COMPARISON_DEPTH && depth < COMPARISON_DEPTH;
-  if ((wasSkipped && !staysSkipped) || isWantedNow || (found.again && !isPending(entry))) {
+  // Of a link only the start is saved, and nothing is followed.
+  const isWantedWhole = entry.kind === 'link' && kind !== 'link' && !wasSkipped;
+  if (kind === 'link' && !wasSkipped && !found.again) return known;
+  if ((wasSkipped && !staysSkipped) || isWantedNow || isWantedWhole || (found.again && !isPending(entry))) {
     const anew = {
       ...requeued(entry, positionOf(found, settings)),
       family,

@@ -21,6 +21,10 @@ export function standIn(kind: StandIn, evidence: string): StandInVerdict {
   return { standIn: kind, verdict, reason: `${name}: ${evidence}.` };
 }
 
+/** By a capture's reason. */
+export const isLoginWall = (reason: string | null): boolean =>
+  reason?.startsWith(`${KINDS['login-wall'][1]}: `) ?? false;
+
 const LOGIN_WORD =
   /[/=:?&.](?:(?:user|wp|my|member|customer|account|admin|sso)[-_]?)?(?:log[-_]?[io]n|sign[-_]?[io]n|anmeld(?:en|ung)|connexion|inloggen|iniciar[-_]sesion|sessions?\/new)(?:form|page)?(?:\.\w+)?(?:$|[/?&;])/i;
 

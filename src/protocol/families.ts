@@ -42,6 +42,9 @@ export const SESSION_LOST = 'The session is lost';
 /** The same for a target that Andante could not sign in to. */
 export const LOGIN_FAILED = 'Signing in failed';
 
+/** How the reason begins for the requisites and links that were left on a host which had stopped serving. */
+export const HOST_GIVEN_UP = 'Its host was given up on';
+
 /** A pattern is cut off after this many path segments, and this many parameters. */
 const [MAX_SEGMENTS, MAX_PARAMETERS] = [8, 12];
 

@@ -103,6 +103,7 @@ const settingsSchema = z.strictObject({
   exclude: z.array(z.string().min(1)).describe('Fetch no URL that matches one of these regular expressions.'),
   requisites: z.boolean().describe('Save images, styles, scripts and fonts with their page.'),
   sitemaps: z.boolean().describe('Read the sitemaps that robots.txt names, or /sitemap.xml.'),
+  checkLinks: z.boolean().describe('Ask once for each link that leads out of scope, to see whether it works.'),
   stripTracking: z.boolean().describe('Drop tracking and session parameters, such as utm_source, from links.'),
   holdTraps: z.boolean().describe('Hold back repeating paths, endless calendars and parameter explosions.'),
   everything: z
@@ -207,6 +208,7 @@ export function defaultSettings(preset: PresetName = 'standard'): Settings {
     exclude: [],
     requisites: true,
     sitemaps: false,
+    checkLinks: false,
     stripTracking: true,
     holdTraps: true,
     everything: false,

@@ -1,5 +1,8 @@
-/** Why a URL is fetched. A probe repeats a page that worked, to tell a broken site from broken URLs. */
-export const URL_KINDS = ['page', 'requisite', 'sitemap', 'robots', 'probe'] as const;
+/**
+ * Why a URL is fetched. A probe repeats a page that worked, to tell a broken site from broken URLs. A link is a page out
+ * of scope, which is only checked.
+ */
+export const URL_KINDS = ['page', 'requisite', 'sitemap', 'robots', 'probe', 'link'] as const;
 export type UrlKind = (typeof URL_KINDS)[number];
 
 export const URL_STATES = ['in-flight', 'queued', 'waiting', 'retrying', 'done', 'failed', 'skipped'] as const;

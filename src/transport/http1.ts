@@ -88,7 +88,7 @@ export class Http1Transport implements Transport {
 
   private async attempt(permit: Permit, request: TransportRequest, lag: Lag): Promise<Exchange | null> {
     const url = new URL(this.identities.revealed(permit, request.url));
-    const { signal } = request;
+    const { signal, maxBodyBytes = Infinity } = request;
     const route = this.connector.routeOf(permit, url.origin);
     if (!route) return null;
     const timing = { startedAtMs: Date.now(), latencyMs: null as number | null, latencySpoiled: false };
@@ -126,7 +126,7 @@ export class Http1Transport implements Transport {
       method: request.method,
       body: request.body,
       headers: headers.flat(),
-      settings,
+      settings: maxBodyBytes < settings.maxBodyBytes ? { ...settings, maxBodyBytes } : settings,
       signal,
       onHead: (head, storedHead) => {
         timing.latencyMs = performance.now() - sentAtMs;

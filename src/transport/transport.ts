@@ -19,6 +19,8 @@ export interface TransportRequest {
   body?: Uint8Array;
   /** A retry gets a new connection, so that it cannot fail for one that the server has silently dropped. */
   isRetry: boolean;
+  /** A limit for this response that may be lower than the setting's. */
+  maxBodyBytes?: number;
   signal: AbortSignal;
   /** Asked once connected: a hold or a pause may have begun since the permit was granted. */
   maySend(): Promise<boolean>;

@@ -91,7 +91,8 @@ end
 
 -- The short cut that afterFoundAgain allows. Without it, nearly every page would cost a second round trip.
 local function isWorse(old, row)
-  return old.state == 'skipped' or old.depth > row.depth or rankOf(old) > rankOf(row) or (row.isSeed and not old.isSeed)
+  return old.state == 'skipped' or (old.kind == 'link' and row.kind ~= 'link')
+    or old.depth > row.depth or rankOf(old) > rankOf(row) or (row.isSeed and not old.isSeed)
 end
 
 local conflicts, changes, additions, visits = {}, {}, {}, {}

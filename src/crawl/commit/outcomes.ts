@@ -10,7 +10,7 @@ import { isFresh } from '../../frontier/queue-rules.ts';
 import type { Inspection } from '../../inspect/job.ts';
 import type { UrlFlag } from '../../protocol/families.ts';
 import { faviconOf } from '../../protocol/url.ts';
-import { isValid } from '../../protocol/verdicts.ts';
+import { isRefusal, isValid } from '../../protocol/verdicts.ts';
 import type { Run } from '../run.ts';
 import { isSideView, LoginWalls } from './login-walls.ts';
 import { backoffMs, isThrottled, retryOrFail } from './retry-policy.ts';
@@ -203,6 +203,9 @@ export class Outcomes {
 
   private afterFailure(lease: Lease, attempt: Attempt, commit: Commit, nowMs: number): Outcome {
     const { verdict, inspection } = attempt;
+    // Another try would only spend the refusals that its site allows.
+    if (lease.kind === 'link' && isRefusal(verdict) && !isThrottled(attempt))
+      return { ...done(lease), state: 'failed', reason: attempt.reason };
     const retry = retryOrFail(lease, attempt, this.run.settings.current.maxAttempts, nowMs);
     if (inspection?.standIn === 'login-wall') {
       // Some sites send every new visitor through their login address and straight back.
@@ -244,12 +247,13 @@ export class Outcomes {
 
   private follow(
     lease: Lease,
-    { links: found, redirectTo, signs, mime }: Inspection,
+    { links, redirectTo, signs, mime }: Inspection,
     hasCookies: boolean,
     nowMs: number,
     reason: string | null = null,
   ): Outcome {
     const { admission, settings } = this.run.queues;
+    const found = lease.kind === 'link' ? { pages: [], requisites: [], sitemaps: [] } : links;
     const outcome = done(lease);
     outcome.reason = reason;
     const linkSigns = signs?.links.size ? signs.links : undefined;
@@ -282,7 +286,8 @@ export class Outcomes {
     if (isComparing && !settings.sitemaps) {
       for (const url of found.pages)
         admission.admitUnlinked({ ...asPage, url, referrerId: lease.id, isSeed: false }, nowMs, outcome.links);
-    } else if (!(signs?.nofollow && settings.obeyNofollow && !settings.everything)) admit(found.pages, asPage);
+    } else if (kind === 'link' || !(signs?.nofollow && settings.obeyNofollow && !settings.everything))
+      admit(found.pages, asPage);
     else outcome.reason ??= 'It says nofollow, so its links were not followed (obeyNofollow)';
     admit(isComparing ? admission.sitemapsToRead(hops < 2 ? found.sitemaps : []) : found.sitemaps, {
       kind: 'sitemap',

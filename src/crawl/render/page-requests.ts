@@ -96,7 +96,8 @@ export class PageRequests {
   held(url: string): CaptureRow | undefined {
     const row = newestInRun(this.run.collection.db, url, this.run.record.id);
     const isFinal = row && (isValid(row.verdict) || row.status === 404 || row.status === 410);
-    return isFinal && row.truncated !== 'disconnect' && !this.parts.session.predatesSession(row) ? row : undefined;
+    const isCut = row?.truncated === 'disconnect' || (row?.kind === 'link' && row.truncated !== null);
+    return isFinal && !isCut && !this.parts.session.predatesSession(row) ? row : undefined;
   }
 
   troubleOf(page: Lease): Trouble {
