@@ -17,14 +17,10 @@ export async function connectToCrawl(dir: string): Promise<WriterClient | null> 
   while (!writer && hasLiveWriter(dir) && Date.now() < deadlineMs)
     writer = await sleep(25).then(() => WriterClient.connect(dir));
   if (!writer) return null;
-  const answered = writer.progress().then(
-    () => 'answered',
-    () => 'gone',
-  );
-  const outcome = await Promise.race([answered, sleep(SILENCE_MS, 'silent', { ref: false })]);
-  if (outcome === 'answered') return writer;
+  const answer = await writer.progressWithin(SILENCE_MS).catch(() => 'gone' as const);
+  if (answer !== 'silent' && answer !== 'gone') return writer;
   writer.close();
-  if (outcome === 'gone') return null;
+  if (answer === 'gone') return null;
   throw new Error(
     `The crawl into ${dir} does not answer, so nothing was changed. Its process is suspended, or is busy with a long list of seeds.`,
   );

@@ -110,7 +110,8 @@ export function startCli(...args: string[]) {
   const [out, err]: [Buffer[], Buffer[]] = [[], []];
   child.stdout.on('data', (chunk) => out.push(chunk));
   child.stderr.on('data', (chunk) => err.push(chunk));
-  return { child, result: once(child, 'close').then(([code]) => resultOf(code, out, err)) };
+  const stderr = () => Buffer.concat(err).toString();
+  return { child, stderr, result: once(child, 'close').then(([code]) => resultOf(code, out, err)) };
 }
 
 export const spawnCli = (...args: string[]) => startCli(...args).result;

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Input, Output, RawRequest, RequestName } from '../../protocol/requests.ts';
 import type { EngineEvent, RunView } from '../../protocol/views.ts';
@@ -58,6 +59,11 @@ export class WriterClient {
   /** The run's totals without its targets. Null while it is starting. */
   progress(): Promise<RunView | null> {
     return this.handle({ name: 'progress', input: {} }) as Promise<RunView | null>;
+  }
+
+  /** As `progress`, for a writer that may be suspended, and then accepts a connection but says nothing. */
+  progressWithin(waitMs: number): Promise<RunView | null | 'silent'> {
+    return Promise.race([this.progress(), sleep(waitMs, 'silent' as const, { ref: false })]);
   }
 
   /** Resolves once the listener has had a snapshot. Updates follow. */

@@ -1,7 +1,6 @@
 // What a list of collections says of each, whichever process is crawling into it.
 import { readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import QuickLRU from 'quick-lru';
 import { Collection, changeStamp, DATABASE_NAME, hasLiveWriter } from '../../collection/collection.ts';
 import { lastRun } from '../../collection/runs.ts';
@@ -36,10 +35,9 @@ function storedState(dir: string): string {
 
 async function stateOf(dir: string): Promise<Pick<ListedCollection, 'state' | 'bytes' | 'live'>> {
   const writer = await WriterClient.connect(dir);
-  const run =
-    writer && (await Promise.race([writer.progress().catch(() => null), sleep(ANSWER_WAIT_MS, null, { ref: false })]));
+  const run = await writer?.progressWithin(ANSWER_WAIT_MS).catch(() => null);
   writer?.close();
-  if (run && run.state !== 'ended') {
+  if (run && run !== 'silent' && run.state !== 'ended') {
     const live = { saved: pagesSaved(run.totals), queued: run.totals.queued, rate: run.totals.rate };
     return { state: LIVE_STATES[run.state], bytes: folderBytes(dir), live };
   }

@@ -7,10 +7,9 @@ import type { Engine } from '../engine.ts';
 import { WriterClient } from '../socket/writer-client.ts';
 
 const LOOK_EVERY_MS = 1000;
-/** A writer that is suspended accepts a connection, but says nothing. */
 const ATTACH_WAIT_MS = 3000;
-/** Commands that concern no run. */
-const LOCAL_COMMANDS = [...CHANGES_COLLECTION_SHOWN, 'readSeeds', 'readProxies', 'checkConfig'];
+/** Commands that the engine here has to hear, whoever is crawling. */
+const LOCAL_COMMANDS = [...CHANGES_COLLECTION_SHOWN, 'readSeeds', 'readProxies', 'checkConfig', 'provideSecrets'];
 
 /**
  * One collection or fleet of a workspace, with its engine. While another process crawls into the collection, that
@@ -61,7 +60,7 @@ export class OpenCollection extends EventEmitter<{ message: [EngineEvent] }> {
     if (name === 'open') return this.open(request);
     const isForRun = Object.hasOwn(commandSchemas, name) && !LOCAL_COMMANDS.includes(name);
     const isSignIn = name === 'signIn' && Object.hasOwn(input ?? {}, 'dir');
-    if (name === 'finishSignIn') await this.writer?.handle(request);
+    if (name === 'finishSignIn' || name === 'provideSecrets') await this.writer?.handle(request);
     return ((isForRun || isSignIn) && this.writer ? this.writer : this.engine).handle(request);
   }
 
@@ -114,7 +113,8 @@ export class OpenCollection extends EventEmitter<{ message: [EngineEvent] }> {
     const { dir, engine } = this;
     if (dir === null || this.writer || engine.isCrawling) return;
     const writer = await WriterClient.connect(dir);
-    if (engine.isCrawling || this.isClosed) return writer?.close();
+    const isSilent = writer !== null && (await writer.progressWithin(ATTACH_WAIT_MS)) === 'silent';
+    if (isSilent || engine.isCrawling || this.isClosed) return writer?.close();
     if (!writer) return changeStamp(dir) === this.stamp ? undefined : engine.reread();
     this.writer = writer;
     void writer.closed.then(() => {
@@ -127,11 +127,9 @@ export class OpenCollection extends EventEmitter<{ message: [EngineEvent] }> {
   private async subscribe(writer: WriterClient): Promise<void> {
     const { collection } = this.shown;
     // The writer may know the folder by another path.
-    const subscribed = writer.subscribe((event) =>
+    await writer.subscribe((event) =>
       this.tell(event.type === 'snapshot' ? { ...event, snapshot: { ...event.snapshot, collection } } : event),
     );
-    const timer = setTimeout(() => writer.close(), ATTACH_WAIT_MS);
-    await subscribed.finally(() => clearTimeout(timer));
   }
 }
 
