@@ -2,17 +2,32 @@ import { EventEmitter } from 'node:events';
 import type { ListedCollection, WindowEvent } from '../src/protocol/desktop.ts';
 import type { EngineCall, ThreadEvent } from '../src/protocol/engine-thread.ts';
 import type { Input, Output, RawRequest, RequestName } from '../src/protocol/requests.ts';
+import type { Notice } from '../src/protocol/watch.ts';
 import { Thread } from '../src/system/threads.ts';
 import type { SecretStore } from './secret-store.ts';
 
-const BEGINS_CRAWL: string[] = ['start', 'resume', 'crawlAgain', 'joinFleet', 'signIn'] satisfies RequestName[];
+const BEGINS_CRAWL: string[] = [
+  'start',
+  'resume',
+  'crawlAgain',
+  'joinFleet',
+  'signIn',
+  'setWatch',
+] satisfies RequestName[];
 /** For the host's own requests. It never has a collection open. */
 const OWN_SESSION = 0;
 
 /** Runs the app's collections on a thread of their own, so that a busy crawl never freezes a window. */
-export class EngineHost extends EventEmitter<{ crawls: []; news: [title: string, text: string] }> {
+export class EngineHost extends EventEmitter<{
+  crawls: [];
+  news: [title: string, text: string];
+  watches: [];
+  notice: [dir: string, notice: Notice];
+}> {
   /** The app's own crawls, which leaves out fleets and other processes' crawls. `active` ones are not paused by the user. */
   crawls = { running: 0, active: 0 };
+  /** The collections whose watch the app keeps. */
+  watched: string[] = [];
   private readonly sessions = new Map<number, LocalSession>();
   private lastSessionId = OWN_SESSION;
   private readonly thread = new Thread<EngineCall, unknown>('engine', {
@@ -56,6 +71,12 @@ export class EngineHost extends EventEmitter<{ crawls: []; news: [title: string,
     return this.call({ type: 'list', recent }) as Promise<ListedCollection[]>;
   }
 
+  /** `others` may have a watch too. The keychain is asked only when one is known to, as that may prompt. */
+  watch(watched: string[], others: string[] = []): void {
+    const key = watched.length > 0 ? this.secrets.cookieKey() : Promise.resolve(undefined);
+    key.then((cookieKey) => this.call({ type: 'watch', dirs: [...watched, ...others], cookieKey })).catch(() => {});
+  }
+
   /** Stops the crawls cleanly first. */
   async close(): Promise<void> {
     await this.call({ type: 'close' }).catch(() => {});
@@ -81,6 +102,12 @@ export class EngineHost extends EventEmitter<{ crawls: []; news: [title: string,
     else if (event.type === 'secrets') void this.secrets.keep(event.values, event.dir);
     else if (event.type === 'news') this.emit('news', event.title, event.text);
     else if (event.type === 'crawls') this.setCrawls(event.running, event.active);
+    else if (event.type === 'notice') this.emit('notice', event.dir, event.notice);
+    else if (event.type === 'watches') {
+      this.watched = event.dirs;
+      this.watch(event.dirs);
+      this.emit('watches');
+    }
   }
 
   private setCrawls(running: number, active: number): void {
@@ -96,6 +123,7 @@ export class EngineHost extends EventEmitter<{ crawls: []; news: [title: string,
   private async reopen(dirs = this.openDirs()): Promise<void> {
     this.setCrawls(0, 0);
     this.hasSecrets = null;
+    this.watch(this.watched);
     for (const [session] of dirs) session.dir = null;
     await Promise.all(
       dirs.map(([session, dir]) => (dir === null ? session.leave() : session.request('open', { dir }))),

@@ -2,9 +2,11 @@ import { app, BrowserWindow, Notification, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
 import { pagesSaved } from '../src/protocol/views.ts';
+import { realFolder } from '../src/settings/secrets.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askToConfirm } from './dialogs.ts';
 import type { EngineHost } from './engine-host.ts';
+import { staysInTray } from './tray.ts';
 
 const NOTIFY_EVERY_MS = 60_000;
 const NEWS_EVERY_MS = 10_000;
@@ -30,10 +32,12 @@ export function notifyOfUnseenCrawls(host: EngineHost): void {
 }
 
 /** Tells a user who is looking elsewhere that the crawl has finished or needs them. */
-export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine): void {
+export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine, host: EngineHost): void {
   let wasRunning = false;
   let warnedAtMs = 0;
   const notify = (title: string, body: string): void => {
+    // A watch has its own alerts, and a run without a change is no news.
+    if (engine.dir !== null && host.watched.includes(realFolder(engine.dir))) return;
     if (window.isDestroyed() || window.isFocused() || !Notification.isSupported()) return;
     new Notification({ title, body }).on('click', () => window.show()).show();
   };
@@ -57,7 +61,7 @@ export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine):
 
 /**
  * However the app is told to quit, its crawls stop cleanly. Returns the function to call for each monitor window:
- * closing the last one quits, and during a crawl asks first.
+ * closing the last one quits, and during a crawl asks first. With a watch to keep, it only hides.
  */
 export function quitCleanly(host: EngineHost, windowCount: () => number): (window: BrowserWindow) => void {
   let isQuitting = false;
@@ -78,6 +82,7 @@ export function quitCleanly(host: EngineHost, windowCount: () => number): (windo
     window.on('close', (event) => {
       if (isQuitting || windowCount() > 1) return;
       event.preventDefault();
+      if (staysInTray(host)) return window.hide();
       const { running } = host.crawls;
       if (running === 0) return quit();
       const [crawls, them] = running === 1 ? ['the crawl', 'it'] : [`${running} crawls`, 'them'];

@@ -12,6 +12,7 @@ import { keepAwakeWhileCrawling, notifyOfUnseenCrawls, quitCleanly } from './lif
 import { installMenu } from './menu.ts';
 import { MonitorWindows, openIn } from './monitor-windows.ts';
 import { SecretStore } from './secret-store.ts';
+import { keepWatches } from './tray.ts';
 import { registerScheme, serveMonitor } from './window.ts';
 
 interface Opening {
@@ -46,7 +47,7 @@ function showOpening(windows: MonitorWindows, opening: Opening | null): void {
     (opening ? (same ?? local.find(({ engine }) => engine.dir === null)) : windows.all[0]) ?? windows.open();
   if (opening) openIn(monitor, opening.enter);
   if (monitor.window.isMinimized()) monitor.window.restore();
-  monitor.window.focus();
+  monitor.window.show();
 }
 
 function run(): void {
@@ -62,6 +63,11 @@ function run(): void {
   const windows: MonitorWindows = new MonitorWindows(host, secrets, ({ window }) => quitWithLast(window));
   installMenu((name) => windows.all[0]?.send({ type: 'action', name }));
   windows.open(readArguments(process.argv, process.cwd())?.enter);
+  keepWatches(host, (dir) =>
+    showOpening(windows, dir === null ? null : { dir, enter: (engine) => engine.request('open', { dir }) }),
+  );
+  // On macOS, a click on the Dock's icon.
+  app.on('activate', () => showOpening(windows, null));
   app.on('second-instance', (_event, _argv, workingDir, data) =>
     showOpening(windows, readArguments((data as { argv: string[] }).argv, workingDir)),
   );

@@ -67,7 +67,7 @@ export class MonitorWindows {
     });
     local.on('message', (event) => event.type === 'snapshot' && rememberCollection(event.snapshot));
     this.answerRequests(monitor);
-    notifyWhenAway(window, engine);
+    notifyWhenAway(window, engine, this.host);
     this.onOpen(monitor);
     if (enter) openIn(monitor, enter);
     return monitor;

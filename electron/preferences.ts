@@ -10,6 +10,9 @@ const MAX_RECENT = 30;
 const preferencesSchema = z.looseObject({
   recent: z.array(z.looseObject({ dir: z.string(), openedAtMs: z.number() })).catch([]),
   bounds: z.object({ x: z.number(), y: z.number(), width: z.number(), height: z.number() }).optional().catch(undefined),
+  /** The collections whose watches start with the app. */
+  watched: z.array(z.string()).catch([]),
+  staysInTray: z.boolean().catch(true),
   isMaximized: z.boolean().catch(false),
   /** Whether archived scripts may run when Chromium has no sandbox. */
   unsandboxedScripts: z.enum(['undecided', 'allowed', 'refused']).catch('undecided'),

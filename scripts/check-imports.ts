@@ -7,7 +7,7 @@ import { ROOT } from './bundles.ts';
 const LAYERS: Record<string, string> = {
   src: 'protocol system settings pacing inspect archive transport frontier collection backend capture browser analysis crawl demo engine remote index.ts cli',
   renderer:
-    'shared settings start target fleet archive exits extract links frontier monitor audit shell remote main.tsx env.d.ts',
+    'shared settings start target fleet archive exits extract changes links frontier monitor audit shell remote main.tsx env.d.ts',
 };
 /** What each part of the project may not import, as a path from the root or a package's name. */
 const FORBIDDEN: Record<string, RegExp> = {

@@ -1,15 +1,13 @@
 import './archive.css';
 import { Download, ListChecks, SlidersHorizontal, Trash2, Upload } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { ANY_CAPTURE, type CaptureFilter, type PageChange } from '../../src/protocol/analysis.ts';
+import { ANY_CAPTURE, type CaptureFilter } from '../../src/protocol/analysis.ts';
 import { perform } from '../shared/actions.ts';
-import { callEngine } from '../shared/bridge.ts';
 import { Empty, IconButton, SearchBox, Tabs } from '../shared/parts.tsx';
-import { runAction, showCapture, useApp } from '../shared/store.ts';
+import { useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { CaptureFilters } from './capture-filters.tsx';
 import { CaptureList } from './capture-list.tsx';
-import { ChangeList } from './change-list.tsx';
 import { Comparison, type Pair } from './comparison.tsx';
 import { checkReplay, ReplayCheckDialog } from './replay-check.tsx';
 import { RetentionDialog } from './retention-dialog.tsx';
@@ -30,13 +28,6 @@ export function ArchiveScreen(): ReactElement {
   const facets = useQuery('facets', {}, 5000).data;
   const text = useDebounced(typed.trim());
   const compare = (pair: Pair): void => setCompared({ pair, over: opened });
-  const openChange = ({ change, beforeId, afterId }: PageChange): void => {
-    if (change === 'changed' && beforeId !== null && afterId !== null) compare({ beforeId, afterId });
-    else
-      runAction(async () =>
-        showCapture((await callEngine('capture', { id: (change === 'gone' ? beforeId : afterId) ?? 0 })).capture),
-      );
-  };
   const toggleFilters = (): void => {
     // A filter that is out of sight must not go on filtering.
     if (showsAllFilters) setFilter({ ...filter, statusClass: null, run: null, fromMs: null, toMs: null });
@@ -47,41 +38,36 @@ export function ArchiveScreen(): ReactElement {
     <div className="screen archive">
       <section className="card" aria-label="Captures">
         <div className="toolbar" style={{ gap: 0 }}>
-          <Tabs label="List" tabs={MODES} current={mode} onChange={setMode} />
+          <Tabs
+            label="List"
+            tabs={MODES}
+            current={mode}
+            onChange={(next) => (next === 'changes' ? useApp.setState({ screen: next }) : setMode(next))}
+          />
           <span className="grow" />
           <IconButton icon={Download} label="Import WARC or WACZ files" onClick={() => perform('import')} />
           <IconButton icon={Upload} label="Export as WACZ or CDXJ" onClick={() => perform('export')} />
           <IconButton icon={Trash2} label="Delete captures" onClick={() => setPruning(true)} />
         </div>
-        {mode === 'changes' ? (
-          facets && <ChangeList facets={facets} onOpen={openChange} />
-        ) : (
-          <>
-            <div className="stack padded capture-search">
-              <div className="row">
-                <SearchBox
-                  label={mode === 'search' ? 'Words or a "phrase" in the pages' : 'Filter by URL or title'}
-                  value={typed}
-                  onChange={setTyped}
-                />
-                <IconButton
-                  icon={SlidersHorizontal}
-                  label="More filters"
-                  aria-pressed={showsAllFilters}
-                  onClick={toggleFilters}
-                />
-              </div>
-              <CaptureFilters filter={filter} facets={facets} showsAll={showsAllFilters} onChange={setFilter} />
-            </div>
-            {mode === 'browse' && <CaptureList filter={{ ...filter, search: text }} text="" />}
-            {mode === 'search' &&
-              (text ? (
-                <CaptureList filter={filter} text={text} />
-              ) : (
-                <Empty title="Search the text of every saved page" />
-              ))}
-          </>
-        )}
+        <div className="stack padded capture-search">
+          <div className="row">
+            <SearchBox
+              label={mode === 'search' ? 'Words or a "phrase" in the pages' : 'Filter by URL or title'}
+              value={typed}
+              onChange={setTyped}
+            />
+            <IconButton
+              icon={SlidersHorizontal}
+              label="More filters"
+              aria-pressed={showsAllFilters}
+              onClick={toggleFilters}
+            />
+          </div>
+          <CaptureFilters filter={filter} facets={facets} showsAll={showsAllFilters} onChange={setFilter} />
+        </div>
+        {mode === 'browse' && <CaptureList filter={{ ...filter, search: text }} text="" />}
+        {mode === 'search' &&
+          (text ? <CaptureList filter={filter} text={text} /> : <Empty title="Search the text of every saved page" />)}
         <div className="toolbar archive-footer">
           <button type="button" onClick={() => checkReplay(mayRunScripts)}>
             <ListChecks size={14} />

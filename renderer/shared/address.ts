@@ -5,6 +5,9 @@ const atLoad = new URLSearchParams(location.search);
 
 export const screenAtLoad: Screen | undefined = SCREEN_NAMES.find((name) => name === atLoad.get('screen'));
 
+/** An alert's link names a capture. 0 for none. */
+export const captureAtLoad = Math.trunc(Number(atLoad.get('capture'))) || 0;
+
 /** Null for none. Undefined when the address does not say, and the server's current one is shown. */
 export const collectionAtLoad =
   atLoad.get('collection') ?? (screenAtLoad === 'start' || history.state?.isEmpty ? null : undefined);

@@ -7,7 +7,17 @@ import type { CaptureRow } from '../../src/protocol/rows.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import type { RunView, Snapshot, TargetView } from '../../src/protocol/views.ts';
 
-export const SCREEN_NAMES = ['start', 'monitor', 'frontier', 'exits', 'archive', 'extract', 'settings'] as const;
+export const SCREEN_NAMES = [
+  'start',
+  'monitor',
+  'frontier',
+  'exits',
+  'archive',
+  'changes',
+  'watch',
+  'extract',
+  'settings',
+] as const;
 export type Screen = (typeof SCREEN_NAMES)[number];
 
 export interface Notice {

@@ -2,6 +2,8 @@ import './shell.css';
 import { Component, type ReactElement, type ReactNode } from 'react';
 import { messageOf } from '../../src/protocol/errors.ts';
 import { ArchiveScreen } from '../archive/archive-screen.tsx';
+import { ChangesScreen } from '../changes/changes-screen.tsx';
+import { WatchScreen } from '../changes/watch-screen.tsx';
 import { ExitsScreen } from '../exits/exits-screen.tsx';
 import { ExtractScreen } from '../extract/extract-screen.tsx';
 import { FleetArchive } from '../fleet/fleet-archive.tsx';
@@ -12,6 +14,7 @@ import { SettingsScreen } from '../settings/settings-screen.tsx';
 import { Empty } from '../shared/parts.tsx';
 import { ReportDialog } from '../shared/report-dialog.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
+import { useFollowWatch } from '../shared/use-watch.ts';
 import { StartScreen } from '../start/start-screen.tsx';
 import { ConfirmDialog, JobProblemsDialog } from './job-dialogs.tsx';
 import { RunBar } from './run-bar.tsx';
@@ -25,11 +28,13 @@ const SCREENS: Record<Screen, () => ReactElement> = {
   frontier: FrontierScreen,
   exits: ExitsScreen,
   archive: ArchiveScreen,
+  changes: ChangesScreen,
+  watch: WatchScreen,
   extract: ExtractScreen,
   settings: SettingsScreen,
 };
-const NEED_A_RUN: Screen[] = ['monitor', 'frontier', 'exits', 'settings'];
-const NEED_CAPTURES: Screen[] = ['archive', 'extract'];
+const NEED_A_RUN: Screen[] = ['monitor', 'watch', 'frontier', 'exits', 'settings'];
+const NEED_CAPTURES: Screen[] = ['archive', 'changes', 'watch', 'extract'];
 
 export function App(): ReactElement {
   const screen = useApp((state) => state.screen);
@@ -39,6 +44,7 @@ export function App(): ReactElement {
   const hasRun = useApp((state) => state.run !== null);
   const isFleet = useApp((state) => state.run?.fleet !== undefined);
   useDroppedArchives();
+  useFollowWatch();
   const Current = isFleet && NEED_CAPTURES.includes(screen) ? FleetArchive : SCREENS[screen];
   return (
     <div className="app">

@@ -1,19 +1,23 @@
 import { ACTIONS, type WindowEvent } from '../../src/protocol/desktop.ts';
 import type { Snapshot } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
-import { keepAddress, screenAtLoad } from '../shared/address.ts';
+import { captureAtLoad, keepAddress, screenAtLoad } from '../shared/address.ts';
 import { bridge, callDesktop, callEngine } from '../shared/bridge.ts';
-import { isBrowser, runAction, setReplay, showError, useApp, useRemote } from '../shared/store.ts';
+import { isBrowser, runAction, setReplay, showCapture, showError, useApp, useRemote } from '../shared/store.ts';
+import { useWatch } from '../shared/use-watch.ts';
 
 const STALE_AFTER_MS = 3000;
 let staleTimer: number | undefined;
 
 function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
+  if (collection && captureAtLoad && !useApp.getState().isConnected)
+    runAction(async () => showCapture((await callEngine('capture', { id: captureAtLoad })).capture));
   useApp.setState((state) => {
     const isAnother = collection?.dir !== state.collection?.dir || run?.id !== state.run?.id;
     const isRunning = run !== null && run.state !== 'ended';
     const screen = collection ? ((state.isConnected ? null : screenAtLoad) ?? (run ? 'monitor' : 'archive')) : 'start';
-    const keepsScreen = collection?.dir === state.collection?.dir && !isRunning;
+    // A scheduled run must not take the user away from what they are reading.
+    const keepsScreen = collection?.dir === state.collection?.dir && (!isRunning || useWatch.getState().watch?.isOn);
     return {
       isConnected: true,
       collection,

@@ -1,4 +1,15 @@
-import { Activity, Archive, ListOrdered, type LucideIcon, Plus, Settings, Table2, Waypoints } from 'lucide-react';
+import {
+  Activity,
+  Archive,
+  CalendarClock,
+  GitCompareArrows,
+  ListOrdered,
+  type LucideIcon,
+  Plus,
+  Settings,
+  Table2,
+  Waypoints,
+} from 'lucide-react';
 import type { ReactElement } from 'react';
 import { Logo } from '../shared/parts.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
@@ -7,6 +18,8 @@ const NAV_ITEMS: [Screen, string, LucideIcon][] = [
   ['monitor', 'Monitor', Activity],
   ['frontier', 'Frontier', ListOrdered],
   ['archive', 'Archive', Archive],
+  ['changes', 'Changes', GitCompareArrows],
+  ['watch', 'Watch', CalendarClock],
   ['extract', 'Extract', Table2],
   ['exits', 'Exits', Waypoints],
   ['settings', 'Settings', Settings],

@@ -48,7 +48,7 @@ async function domContent(dir: string, capture: CaptureRow): Promise<string> {
 }
 
 /** Digests are of the bytes as sent, so those that differ may still hold the same page in another encoding. */
-async function isSameContent({ db, dir }: Collection, beforeId: number, afterId: number): Promise<boolean> {
+export async function isSameContent({ db, dir }: Collection, beforeId: number, afterId: number): Promise<boolean> {
   const [before, after] = [captureById(db, beforeId), captureById(db, afterId)];
   if (!before || !after) return false;
   const isByDom = areBothRendered(before, after);

@@ -25,6 +25,7 @@ import type { Handlers, Input, querySchemas, RawRequest } from '../protocol/requ
 import type { RuleTrial } from '../protocol/rows.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import { audit } from './audit/audit.ts';
+import { changeQueries } from './changes/queries.ts';
 import { requireCapture } from './choose-capture.ts';
 import { describeCapture, readPicture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff.ts';
@@ -107,6 +108,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
       const rows = await changes.rows;
       return { total: rows.length, rows: rows.slice(offset, offset + limit) };
     },
+    ...changeQueries(collection),
     compare: ({ beforeId, afterId }) => diffCaptures(collection, beforeId, afterId),
     // cheerio is loaded only for those who extract.
     previewRecipe: async ({ recipe }) =>

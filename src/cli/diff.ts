@@ -1,19 +1,28 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { capturesOf, LATEST_MS } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
-import { listRuns } from '../collection/runs.ts';
+import { lastTwoRuns } from '../collection/runs.ts';
 import { onlySide, type Sides } from '../protocol/analysis.ts';
+import { type Change, changeLines, countChanges, editTexts, valueText } from '../protocol/changes.ts';
+import { messageOf, UsageError } from '../protocol/errors.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { printable, warn } from '../system/process.ts';
 import { toJson, writeLines } from './output.ts';
 import { goodCapture, indexedUrl, resolvePage, withCollection } from './reading.ts';
+import { addSubjectFlags, type SubjectFlags, subjectFromFlags } from './subject-flags.ts';
 
-interface DiffFlags {
+interface DiffFlags extends SubjectFlags {
+  content?: boolean;
+  exitCode?: boolean;
   runs?: Sides;
   exits?: Sides;
   countries?: Sides;
   json?: boolean;
 }
+
+/** As diff(1) has them. */
+const EXIT_CODES = { none: 0, changes: 1, trouble: 2 };
+type Outcome = keyof typeof EXIT_CODES;
 
 const isoTime = ({ timeMs }: CaptureRow): string => new Date(timeMs).toISOString();
 
@@ -39,13 +48,12 @@ function sidesOption(by: Sides['by']): Option {
     });
 }
 
-function lastTwoRuns({ db }: Collection): Sides {
-  const [after, before] = listRuns(db).reverse();
-  if (before && after) return { by: 'run', before: String(before.id), after: String(after.id) };
-  throw new Error(`This collection has ${after ? 'only one run' : 'no runs'}. Crawl into it again, then compare.`);
+function defaultSides({ db }: Collection): Sides {
+  const [before, after] = lastTwoRuns(db);
+  return { by: 'run', before: String(before), after: String(after) };
 }
 
-async function listChanges(collection: Collection, sides: Sides, json = false): Promise<void> {
+async function listChanges(collection: Collection, sides: Sides, json = false): Promise<Outcome> {
   const { pageChanges } = await import('../analysis/diff.ts');
   const { by, before, after } = sides;
   const counts = { new: 0, changed: 0, gone: 0 };
@@ -63,6 +71,7 @@ async function listChanges(collection: Collection, sides: Sides, json = false): 
       ? `From run ${before} to run ${after}: ${counts.new} new, ${counts.changed} changed, ${counts.gone} gone.`
       : `Between ${before} and ${after}: ${counts.changed} changed, ${counts.gone} only from ${before}, ${counts.new} only from ${after}.`,
   );
+  return counts.new + counts.changed + counts.gone > 0 ? 'changes' : 'none';
 }
 
 async function twoCaptures(collection: Collection, typed: string, sides?: Sides): Promise<[CaptureRow, CaptureRow]> {
@@ -86,21 +95,62 @@ async function twoCaptures(collection: Collection, typed: string, sides?: Sides)
   throw new Error(`Run ${runs[before ? 1 : 0]} has no good capture of ${url}. Name other runs, or leave out --runs.`);
 }
 
-async function showText(collection: Collection, typed: string, sides?: Sides, json = false): Promise<void> {
+async function showText(collection: Collection, typed: string, sides?: Sides, json = false): Promise<Outcome> {
   const { diffCaptures, unifiedLines } = await import('../analysis/diff.ts');
   const [before, after] = await twoCaptures(collection, typed, sides);
   if ((before.domDigest === null) !== (after.domDigest === null))
     warn('Only one of the two captures was rendered, so their responses are compared.');
   const changes = await diffCaptures(collection, before.id, after.id);
-  if (json) return writeLines([toJson({ url: after.url, before: isoTime(before), after: isoTime(after), changes })]);
   const hunks = unifiedLines(changes);
-  if (hunks.length === 0) return warn(`The visible text is the same at ${isoTime(before)} and ${isoTime(after)}.`);
   const lines = [`--- ${before.url}\t${isoTime(before)}`, `+++ ${after.url}\t${isoTime(after)}`, ...hunks];
-  await writeLines(lines.map((line) => line.split('\t').map(printable).join('\t')));
+  if (json) await writeLines([toJson({ url: after.url, before: isoTime(before), after: isoTime(after), changes })]);
+  else if (hunks.length === 0) warn(`The visible text is the same at ${isoTime(before)} and ${isoTime(after)}.`);
+  else await writeLines(lines.map((line) => line.split('\t').map(printable).join('\t')));
+  return hunks.length > 0 ? 'changes' : 'none';
+}
+
+async function showRealChanges(collection: Collection, typed: string | undefined, flags: DiffFlags): Promise<Outcome> {
+  const { compareRuns, reportChange } = await import('../analysis/changes/compare.ts');
+  const subject = await subjectFromFlags(flags);
+  const { before, after } = flags.runs ?? defaultSides(collection);
+  const url = typed === undefined ? null : indexedUrl(typed);
+  if (url !== null && capturesOf(collection.db, url).length === 0)
+    throw new Error(`There is no capture of ${url}. "andante ls" lists the saved pages.`);
+  const { changes: all, trouble, notes } = await compareRuns(collection, [Number(before), Number(after)], subject);
+  const changes = all.filter((change) => url === null || change.url === url);
+  const pageLines = ({ change, url, edits }: Change): string[] => [
+    `${change}\t${printable(url)}`,
+    ...edits.map((edit) => printable(`  ${valueText(edit.field)}: ${editTexts(edit).join(' → ')}`)),
+  ];
+  const linesOf = (change: Change): string[] =>
+    flags.json
+      ? [toJson(reportChange(collection, change))]
+      : subject.recipe
+        ? changeLines(change).map(printable)
+        : pageLines(change);
+  await writeLines(changes.flatMap(linesOf));
+  warn([`From run ${before} to run ${after}: ${countChanges(changes).toLowerCase()}.`, ...notes].join('\n'));
+  if (trouble?.isInconclusive) throw new Error(trouble.text);
+  if (trouble) warn(`warning: ${trouble.text}`);
+  return trouble ? 'trouble' : changes.length > 0 ? 'changes' : 'none';
+}
+
+function compare(dir: string, url: string | undefined, flags: DiffFlags): Promise<Outcome> {
+  const { content, recipe, select, ignore, json } = flags;
+  const sides = flags.runs ?? flags.exits ?? flags.countries;
+  const isReal = Boolean(content ?? recipe ?? select ?? ignore);
+  if (isReal && sides && sides.by !== 'run')
+    throw new UsageError('Content and rows are compared between runs. Leave out --exits and --countries.');
+  return withCollection(dir, (collection) => {
+    if (isReal) return showRealChanges(collection, url, flags);
+    return url === undefined
+      ? listChanges(collection, sides ?? defaultSides(collection), json)
+      : showText(collection, url, sides, json);
+  });
 }
 
 export function addDiff(program: Command): void {
-  program
+  const command = program
     .command('diff')
     .description(
       "list the pages that are new, changed or gone between two runs, exits or countries, or show how one page's text changed",
@@ -110,13 +160,14 @@ export function addDiff(program: Command): void {
     .addOption(sidesOption('run'))
     .addOption(sidesOption('exit'))
     .addOption(sidesOption('country'))
+    .option('--content', 'compare main text and structured data, without clocks, tokens and page furniture');
+  addSubjectFlags(command)
+    .option('--exit-code', 'exit with 1 if anything has changed, and with 2 if that cannot be told')
     .option('--json', 'print JSON lines')
-    .action((dir: string, url: string | undefined, { runs, exits, countries, json }: DiffFlags) => {
-      const sides = runs ?? exits ?? countries;
-      return withCollection(dir, (collection) =>
-        url === undefined
-          ? listChanges(collection, sides ?? lastTwoRuns(collection), json)
-          : showText(collection, url, sides, json),
-      );
+    .action(async (dir: string, url: string | undefined, flags: DiffFlags) => {
+      const outcome = await compare(dir, url, flags).catch((error: unknown) => {
+        throw flags.exitCode ? new UsageError(messageOf(error)) : error;
+      });
+      if (flags.exitCode) process.exitCode = EXIT_CODES[outcome];
     });
 }

@@ -15,6 +15,7 @@ import { addCat, addLs, addSearch } from './reading.ts';
 import { addSeeds } from './seeds.ts';
 import { addStatus, addWhy } from './status.ts';
 import { addSteering } from './steer.ts';
+import { addWatch } from './watch.ts';
 
 process.stdout.on('error', exitOnFailedWrite);
 process.stderr.on('error', () => {});
@@ -44,6 +45,7 @@ for (const add of [
   addExtract,
   addSearch,
   addDiff,
+  addWatch,
   addJobs,
   addServe,
   addWorker,

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir, hostname } from 'node:os';
 import { basename, join } from 'node:path';
+import { Watches } from '../engine/watch/watches.ts';
 import { type Resumed, resumeInterrupted } from '../engine/workspace/resume-interrupted.ts';
 import { Workspace } from '../engine/workspace/workspace.ts';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
@@ -88,6 +89,14 @@ async function resumeAll(workspace: Workspace, folder: ServedFolder): Promise<vo
   }
 }
 
+function keepWatches(workspace: Workspace, folder: ServedFolder, address: string): Watches {
+  const monitorUrl = (dir: string): string =>
+    `${new URL(address).origin}/?${new URLSearchParams({ collection: folder.isOneCollection ? '.' : basename(dir) })}`;
+  return new Watches(workspace, { monitorUrl, dirs: () => folder.dirs() })
+    .on('log', (dir, text) => warn(`${basename(dir)}: ${text}`))
+    .on('check', (dir, { run, text }) => warn(`${basename(dir)}${run === null ? '' : `, run ${run}`}: ${text}`));
+}
+
 /** Resolves with the exit code after Ctrl-C. With `isOneCollection`, `dir` is a collection even before it exists. */
 export async function serveUntilStopped(
   dir: string | undefined,
@@ -105,8 +114,10 @@ export async function serveUntilStopped(
     if (event.type === 'failure')
       warn(`error: ${shown.collection ? `${shown.collection.name}: ` : ''}${event.message}`);
   });
+  let watches: Watches | undefined;
   try {
     if (resume) await resumeAll(workspace, folder);
+    watches = keepWatches(workspace, folder, address);
     if (redis && name) await current.request('watchFleet', { redis, name });
     else if (demo) await current.request('start', { dir: folder.suggest('demo'), config: {}, demo });
     else if (folder.isOneCollection) await current.request('open', { dir: folder.root });
@@ -120,6 +131,7 @@ export async function serveUntilStopped(
     if (running > 0) warn(`Stopping… The ${running === 1 ? 'crawl' : `${running} crawls`} can be resumed.`);
     return running > 0 ? EXIT.interrupted : EXIT.done;
   } finally {
+    await watches?.close();
     await server.close();
   }
 }

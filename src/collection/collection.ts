@@ -216,22 +216,22 @@ class CollectionBusyError extends Error {
  * Takes the writer's lock and returns the function that releases it. The lock is SQLite's, on an
  * empty file: it works on every system, and the system drops it when its holder dies.
  */
-export function lockForWriting(dir: string): () => void {
+export function lockForWriting(dir: string, name = LOCK_NAME): () => void {
   try {
     // Made here for its mode. Never opened if it exists: closing any descriptor would drop this process's lock on it.
-    writeFileSync(join(dir, LOCK_NAME), '', { flag: 'wx', mode: 0o600 });
+    writeFileSync(join(dir, name), '', { flag: 'wx', mode: 0o600 });
   } catch {
     // It exists, or SQLite is about to say why it cannot.
   }
-  const lock = new Database(join(dir, LOCK_NAME));
+  const lock = new Database(join(dir, name));
   try {
     lock.exec('PRAGMA busy_timeout = 300; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
   } catch (error) {
     lock.close();
     if (error instanceof DamagedDatabaseError) {
       // Something has written into the file, and so nobody can be holding it.
-      truncateSync(join(dir, LOCK_NAME));
-      return lockForWriting(dir);
+      truncateSync(join(dir, name));
+      return lockForWriting(dir, name);
     }
     if (!isBusy(error)) throw error;
     throw new CollectionBusyError(
@@ -241,9 +241,9 @@ export function lockForWriting(dir: string): () => void {
   return () => lock.close();
 }
 
-export function hasLiveWriter(dir: string): boolean {
-  if (!existsSync(join(dir, LOCK_NAME))) return false;
-  using lock = new Database(join(dir, LOCK_NAME), true);
+export function hasLiveWriter(dir: string, name = LOCK_NAME): boolean {
+  if (!existsSync(join(dir, name))) return false;
+  using lock = new Database(join(dir, name), true);
   try {
     lock.exec('PRAGMA user_version');
     return false;

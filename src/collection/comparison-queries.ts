@@ -1,9 +1,12 @@
 // The queries by which two runs, exits or countries are compared.
 import type { ExitFilter } from '../protocol/analysis.ts';
+import type { StandIn } from '../protocol/families.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
-import { JOIN_DOM, SELECT_CAPTURES } from './capture-index.ts';
+import { isRefusal } from '../protocol/verdicts.ts';
+import { captureById, JOIN_DOM, newestInRun, SELECT_CAPTURES } from './capture-index.ts';
 import { exitFilterSql } from './capture-queries.ts';
 import type { Database } from './database.ts';
+import { referrerOf } from './urls.ts';
 
 const MAX_REFERRERS = 200;
 
@@ -27,18 +30,17 @@ export function lastOutcome(db: Database, run: number, url: string): Outcome | u
     ORDER BY time_ms DESC, id DESC`;
   return db
     .all<Outcome>(sql, url, run)
-    .find(
-      (row) => row.verdict === 'ok' || isNotFound(row) || (row.verdict === 'redirect' && !endsAtStandIn(db, run, url)),
-    );
+    .find((row) => row.verdict === 'ok' || isNotFound(row) || (row.verdict === 'redirect' && !standInAt(db, run, url)));
 }
 
-function endsAtStandIn(db: Database, run: number, url: string): boolean {
+/** What came in the place of the page, at the URL or where it redirects to. */
+function standInAt(db: Database, run: number, url: string): StandIn | undefined {
   const sql = `WITH RECURSIVE chain(reason, flag, step) AS (
     SELECT reason, flag, 0 FROM urls WHERE run_id = ?1 AND url = ?2 AND errand = '' UNION ALL
     SELECT u.reason, u.flag, step + 1 FROM chain JOIN urls u ON u.run_id = ?1 AND u.errand = ''
       AND chain.reason LIKE 'Redirects to %' AND u.url = substr(chain.reason, 14) WHERE step < 20)
-    SELECT 1 FROM chain WHERE flag IN ('login-wall', 'soft-404', 'holding-page', 'blank')`;
-  return db.get(sql, run, url) !== undefined;
+    SELECT flag FROM chain WHERE flag IN ('login-wall', 'soft-404', 'holding-page', 'blank')`;
+  return db.get<{ flag: StandIn }>(sql, run, url)?.flag;
 }
 
 function wasRendered(db: Database, run: number, url: string): boolean {
@@ -46,10 +48,10 @@ function wasRendered(db: Database, run: number, url: string): boolean {
   return db.get(sql, url, run) !== undefined;
 }
 
-function referrerOf(db: Database, run: number, url: string): string | undefined {
-  const sql = `SELECT r.url FROM urls u JOIN urls r ON r.id = u.referrer_id
-    WHERE u.run_id = ? AND u.url = ? AND NOT u.is_seed ORDER BY u.errand LIMIT 1`;
-  return db.get<{ url: string }>(sql, run, url)?.url;
+/** A trimmed frontier keeps only the rows that the captures do not tell of. */
+function hasReached(db: Database, run: number, url: string): boolean {
+  const sql = `SELECT 1 FROM urls WHERE run_id = ?1 AND url = ?2 UNION ALL SELECT 1 FROM captures WHERE url = ?2 AND run_id = ?1 LIMIT 1`;
+  return db.get(sql, run, url) !== undefined;
 }
 
 /**
@@ -58,10 +60,10 @@ function referrerOf(db: Database, run: number, url: string): string | undefined 
  * Nor are those behind a page that was rendered then and not now, whose links may come from its scripts.
  */
 export function isUnlinked(db: Database, url: string, knownInRun: number, run: number): boolean {
-  if (!db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason IN ('done', 'parked')`, run)) return false;
+  if (!hasFinished(db, run)) return false;
   let step: string | undefined = url;
   for (let hop = 0; step !== undefined && hop < MAX_REFERRERS; hop++) {
-    if (db.get('SELECT 1 FROM urls WHERE run_id = ? AND url = ?', run, step)) {
+    if (hasReached(db, run, step)) {
       const outcome = hop > 0 ? lastOutcome(db, run, step) : undefined;
       if (outcome?.verdict !== 'ok') return outcome !== undefined;
       return wasRendered(db, run, step) || !wasRendered(db, knownInRun, step);
@@ -97,4 +99,67 @@ export function eachPageSeenFromEither(
   const [one, other] = [exitFilterSql(first), exitFilterSql(second)];
   const sql = `SELECT DISTINCT url FROM captures c WHERE kind = 'page' AND (${one.where} OR ${other.where}) AND url > ? ORDER BY url`;
   return db.paged(sql, [...one.values, ...other.values], 'url', '', 50);
+}
+
+/** It was ended by no limit, stop or crash. */
+export function hasFinished(db: Database, run: number): boolean {
+  return db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason IN ('done', 'parked')`, run) !== undefined;
+}
+
+/** A run's answer for a page that was saved earlier or, where it never asked, for the nearest page that led there. */
+export function lastWordOn(db: Database, saved: Pick<CaptureRow, 'url' | 'run'>, run: number): CaptureRow | undefined {
+  let step: string | undefined = saved.url;
+  for (let hop = 0; step !== undefined && hop < MAX_REFERRERS; hop++) {
+    const outcome = lastOutcome(db, run, step);
+    const capture = outcome ? captureById(db, outcome.id) : newestInRun(db, step, run);
+    if (capture) return capture;
+    step = referrerOf(db, saved.run ?? 0, step);
+  }
+  return undefined;
+}
+
+/** Why a run has no good capture of a URL. Null if it never got to it, and `skipped` if a setting kept it away. */
+export function attemptAt(
+  db: Database,
+  run: number,
+  url: string,
+): { cause: 'login' | 'refusal' | 'failure'; reason: string | null } | 'skipped' | null {
+  const capture = newestInRun(db, url, run);
+  const sql = `SELECT state, reason FROM urls WHERE run_id = ? AND url = ? AND errand = ''`;
+  const entry = db.get<{ state: string; reason: string | null }>(sql, run, url);
+  const reason = capture?.reason ?? entry?.reason ?? (capture ? `HTTP ${capture.status}` : null);
+  if (!capture) {
+    if (entry?.state === 'skipped') return reason?.startsWith('robots.txt') ? { cause: 'refusal', reason } : 'skipped';
+    return entry && entry.state !== 'queued' ? { cause: 'failure', reason } : null;
+  }
+  const standIn = standInAt(db, run, url);
+  if (standIn === 'login-wall' || capture.status === 401) return { cause: 'login', reason };
+  return { cause: !standIn && (isRefusal(capture.verdict) || capture.status === 403) ? 'refusal' : 'failure', reason };
+}
+
+/** The patterns of the families that the last run held by itself, as bringing nothing new. */
+export function heldPatterns(db: Database): Set<string> {
+  const sql = 'SELECT pattern FROM families WHERE run_id = ? AND reason IS NOT NULL';
+  return new Set(db.all<{ pattern: string }>(sql, db.lastId('runs')).map(({ pattern }) => pattern));
+}
+
+export function isSeed(db: Database, url: string): boolean {
+  return db.get('SELECT 1 FROM urls WHERE run_id = ? AND url = ? AND is_seed', db.lastId('runs'), url) !== undefined;
+}
+
+/** The good captures of the last runs whose URLs begin so and are wanted: the newest run first, and each in its order. */
+export function goodCapturesByRun(
+  db: Database,
+  prefix: string,
+  isWanted: (url: string) => boolean,
+  runs: number,
+): CaptureRow[] {
+  const urls = db.all<{ url: string }>(
+    'SELECT DISTINCT url FROM captures WHERE url >= ? AND url < ?',
+    prefix,
+    `${prefix}\x7f`,
+  );
+  const sql = `${SELECT_CAPTURES} WHERE url IN (SELECT value FROM json_each(?)) AND c.run_id > ? AND verdict = 'ok'
+    AND kind != 'probe' ORDER BY c.run_id DESC, c.id`;
+  return db.all(sql, JSON.stringify(urls.map(({ url }) => url).filter(isWanted)), db.lastId('runs') - runs);
 }

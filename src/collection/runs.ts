@@ -43,6 +43,13 @@ export function readRun(db: Database, id: number): RunRecord | null {
   }
 }
 
+/** The last that ended by itself with something saved. */
+export function lastFinishedRun(db: Database): number | null {
+  const sql = `SELECT id FROM runs WHERE end_reason NOT IN ('stopped', 'crashed')
+    AND EXISTS (SELECT 1 FROM tallies WHERE run_id = runs.id AND tally ->> 'saved' > 0) ORDER BY id DESC LIMIT 1`;
+  return db.get<{ id: number }>(sql)?.id ?? null;
+}
+
 export function saveProgress(db: Database, runId: number, activeMs: number, endReason: EndReason | null): void {
   db.run('UPDATE runs SET active_ms = ?, end_reason = ? WHERE id = ?', Math.round(activeMs), endReason, runId);
 }
@@ -104,6 +111,12 @@ export function hasUsedHttps(db: Database, runId: number, target: string): boole
 
 export function listRuns(db: Database): { id: number; startedAtMs: number }[] {
   return db.all('SELECT id, started_at_ms AS startedAtMs FROM runs ORDER BY id');
+}
+
+export function lastTwoRuns(db: Database): [before: number, after: number] {
+  const [after, before] = listRuns(db).reverse();
+  if (before && after) return [before.id, after.id];
+  throw new Error(`This collection has ${after ? 'only one run' : 'no runs'}. Crawl into it again, then compare.`);
 }
 
 export function requireRunId(db: Database, run: number): void {

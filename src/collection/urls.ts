@@ -88,10 +88,21 @@ export function listTraps(db: Database, runId: number): RunSummary['traps'] {
   return db.all('SELECT pattern, reason, count FROM traps WHERE run_id = ? ORDER BY count DESC LIMIT 100', runId);
 }
 
+/** The run itself or, where its frontier has been trimmed of the URL ?2, the next that has it. */
+const RUN_WITH_URL = `SELECT id FROM runs WHERE id >= ?1 AND EXISTS (SELECT 1 FROM urls WHERE run_id = runs.id AND url = ?2)
+  ORDER BY id LIMIT 1`;
+
+/** The page on which a URL was first found. A seed has none. */
+export function referrerOf(db: Database, runId: number, url: string): string | undefined {
+  const sql = `SELECT r.url FROM urls u JOIN urls r ON r.id = u.referrer_id
+    WHERE u.run_id = (${RUN_WITH_URL}) AND u.url = ?2 AND NOT u.is_seed ORDER BY u.errand LIMIT 1`;
+  return db.get<{ url: string }>(sql, runId, url)?.url;
+}
+
 /** From the page that linked to it back to the seed. */
 export function referrerChain(db: Database, runId: number, url: string): string[] {
   const sql = `WITH RECURSIVE chain(url, next, step) AS (
-    SELECT url, referrer_id, 0 FROM urls WHERE run_id = ? AND url = ? AND errand = '' UNION ALL
+    SELECT url, referrer_id, 0 FROM urls WHERE run_id = (${RUN_WITH_URL}) AND url = ?2 AND errand = '' UNION ALL
     SELECT u.url, u.referrer_id, step + 1 FROM urls u JOIN chain ON u.id = next WHERE step < 50)
     SELECT url FROM chain WHERE step > 0`;
   return [...new Set(db.all<{ url: string }>(sql, runId, url).map((row) => row.url))];

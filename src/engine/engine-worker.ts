@@ -4,6 +4,7 @@ import type { EngineCall, ThreadEvent } from '../protocol/engine-thread.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { limitHeapGrowth } from '../system/process.ts';
 import { answerCalls } from '../system/threads.ts';
+import { Watches } from './watch/watches.ts';
 import { listCollections } from './workspace/collection-list.ts';
 import { type Session, Workspace } from './workspace/workspace.ts';
 
@@ -13,6 +14,9 @@ if (process.platform === 'linux') setPriority(Math.max(getPriority(), constants.
 limitHeapGrowth();
 const secrets = new Secrets();
 const workspace = new Workspace({ secrets }, (dir, values) => send({ type: 'secrets', dir, values }));
+const watches = new Watches(workspace, { skipsMoved: true })
+  .on('kept', (dirs) => send({ type: 'watches', dirs }))
+  .on('notice', (dir, notice) => send({ type: 'notice', dir, notice }));
 /** One for each window. */
 const sessions = new Map<number, Session>();
 
@@ -35,7 +39,11 @@ const send: (event: ThreadEvent) => void = answerCalls(async (call: EngineCall) 
       return sessions.delete(call.session);
     case 'list':
       return listCollections(call.recent);
+    case 'watch':
+      if (call.cookieKey !== undefined) secrets.cookieKey = call.cookieKey;
+      return watches.add(...call.dirs);
     case 'close':
+      await watches.close();
       return workspace.close();
   }
 });
@@ -49,6 +57,8 @@ workspace.on('message', () => {
 });
 
 function tellIfUnseen(dir: string, title: string, text: string): void {
+  // A watch has its own alerts, and a run without a change is no news.
+  if (watches.keeps(dir)) return;
   if (![...sessions.values()].some(({ collection }) => collection.dir === dir)) send({ type: 'news', title, text });
 }
 workspace.on('runEnded', ({ dir, reason, failure }) => {

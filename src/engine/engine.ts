@@ -27,6 +27,7 @@ import { SignIns } from './sign-ins.ts';
 import { WriterSocket } from './socket/writer-socket.ts';
 import { NOTHING_TO_CRAWL, type SeedBatches } from './start-run.ts';
 import { validateConfig, withEnvironment } from './validate-config.ts';
+import { watchHandlers } from './watch/watch-handlers.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
@@ -207,6 +208,7 @@ export class Engine extends EventEmitter<EngineEvents> {
   }
 
   private readonly background: Handlers<typeof backgroundSchemas> = {
+    ...watchHandlers(() => ({ dir: this.opened.dir, secrets: this.secrets, clock: this.options.clock ?? systemClock })),
     runJob: ({ job }) => this.runJob(job),
     cancelJob: () => this.jobs.cancel(),
     signIn: (input) => this.signIns.open(input, this.collection),

@@ -22,6 +22,7 @@ import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } f
 import { rulesSchema, targetOverrideSchema } from './settings.ts';
 import { URL_STATES } from './url.ts';
 import { decisionSchema, runSummarySchema, snapshotSchema } from './views.ts';
+import { changeQuerySchemas, watchSchemas } from './watch.ts';
 
 const { string, number, boolean, array, strictObject: input, object } = z;
 const nothing = input({});
@@ -99,6 +100,7 @@ export const commandSchemas = {
 
 /** Requests that may take long, and so do not wait their turn among the commands. */
 export const backgroundSchemas = {
+  ...watchSchemas,
   /** The names of the fleets in a Redis. */
   listFleets: { input: input({ redis: string().min(1) }), output: array(string()) },
   runJob: { input: input({ job: jobSchema }), output: jobResultSchema },
@@ -202,6 +204,7 @@ export const querySchemas = {
     input: sidesSchema.extend(page),
     output: object({ total: number(), rows: array(pageChangeSchema) }),
   },
+  ...changeQuerySchemas,
   compare: { input: input({ beforeId: number().int(), afterId: number().int() }), output: array(textChangeSchema) },
   previewRecipe: {
     input: input({ recipe: recipeSchema }),

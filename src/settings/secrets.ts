@@ -24,7 +24,7 @@ function mapValues(record: object, change: (value: unknown, key: string) => unkn
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-export function secretNamesIn(config: Config): Set<string> {
+export function secretNamesIn(config: object): Set<string> {
   return new Set([...JSON.stringify(config).matchAll(REFERENCE)].map(([, name = '']) => name));
 }
 
@@ -179,7 +179,7 @@ export class Secrets {
   }
 
   /** The values that this config names, but for those that come from the environment. */
-  valuesFor(config: Config): SecretValues {
+  valuesFor(config: object): SecretValues {
     const values: SecretValues = {};
     for (const name of secretNamesIn(config)) {
       const value = this.provided(name);
@@ -314,7 +314,7 @@ export class SecretsByCollection {
   }
 
   /** Call when a config has been applied. The shared values that it uses become the collection's own. */
-  adopt({ dir, config }: Opened): void {
+  adopt({ dir, config }: { dir: string; config: object }): void {
     const [folder, secrets] = [realFolder(dir), this.of(dir)];
     const values = secrets.valuesFor(config);
     secrets.provide(values);

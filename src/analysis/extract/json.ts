@@ -1,5 +1,5 @@
 // JSON responses, the JSON inside pages, and paths through both.
-import type { JSONPathEnvironment } from 'json-p3';
+import type { JSONPathEnvironment, JSONPathQuery } from 'json-p3';
 import type { Value } from '../../protocol/analysis.ts';
 import { isRecord } from '../../protocol/patch.ts';
 import { lazyRequire } from '../../system/process.ts';
@@ -10,9 +10,14 @@ let environment: JSONPathEnvironment | undefined;
 export type JsonPath = (root: Value) => Value[];
 
 /** RFC 9535, whose filters compare values and never run code. Throws for a path that is not one. */
-export function compileJsonPath(path: string): JsonPath {
+export function compileJsonQuery(path: string): JSONPathQuery {
   environment ??= new (p3().JSONPathEnvironment)({ maxRecursionDepth: 1000 });
-  const query = environment.compile(path);
+  return environment.compile(path);
+}
+
+/** The same, for the values alone. */
+export function compileJsonPath(path: string): JsonPath {
+  const query = compileJsonQuery(path);
   return (root) => Array.from(query.lazyQuery(root), ({ value }) => value as Value);
 }
 

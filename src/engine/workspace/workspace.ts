@@ -49,6 +49,10 @@ export class Workspace extends EventEmitter<WorkspaceEvents> {
     return new Session(this, isQuiet);
   }
 
+  get secrets(): SharedParts['secrets'] {
+    return this.shared.secrets;
+  }
+
   /** The runs that this process is crawling. */
   crawls(): { dir: string; run: RunView }[] {
     return [...this.all].flatMap(({ dir, ownCrawl: run }) => (dir !== null && run ? [{ dir, run }] : []));

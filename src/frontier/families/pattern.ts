@@ -29,7 +29,7 @@ const MAYBE_SIDE_NAMES = nameSet('sort order orderby sortby sort_by dir filter s
 const SIDE_WORDS =
   nameSet(`edit history diff raw plain blame annotate patch print login signin register signup search share
   reply feed rss atom embed revisions compare export email amp`);
-const PAGING_NAMES = nameSet(
+export const PAGING_NAMES = nameSet(
   'page p pg paged pagenum page_num pageno pagina seite start offset ofs from skip cursor after before',
 );
 /** As in `Special:Log`. */

@@ -1,0 +1,61 @@
+// Noise that shows only across pages: furniture that markup does not name, and items that shift along a paged list.
+import type { Edit } from '../../protocol/changes.ts';
+import { PRICE_OR_STOCK } from './main-text.ts';
+import { groupBy, listingOf } from './page-pairs.ts';
+
+const LEAST_PAGES = 4;
+const LEAST_SHARE = 0.6;
+
+export interface PlacedEdit extends Edit {
+  /** For a line of text, as in `Line`. */
+  line?: { place: string; isLink: boolean };
+  /** The two values without their noise, where they are whole lines or items. */
+  plain?: [old: string | null, now: string | null];
+}
+
+export interface EditedPage {
+  url: string;
+  edits: PlacedEdit[];
+}
+
+const folderOf = (url: string): string => (new URL(url).pathname === '/' ? '' : new URL('.', url).pathname);
+const shapesOf = ({ plain = [null, null] }: PlacedEdit): string[] =>
+  plain.flatMap((text) => text?.replace(/\d[\d.,]*/g, '0') ?? []);
+
+/**
+ * Takes out the edits of a place that changed on most pages of a site, in several of its folders, and to text that
+ * other pages have too. A reading that changes on each page of one kind is news, and so is any price.
+ */
+export function dropFurniture(pages: EditedPage[], htmlPagesByHost: Map<string, number>): void {
+  const placed = pages.flatMap(({ url, edits }) => edits.flatMap((edit) => (edit.line ? [{ url, edit }] : [])));
+  const furniture = new Set<PlacedEdit>();
+  for (const group of groupBy(placed, ({ url, edit }) => `${new URL(url).host} ${edit.line?.place}`).values()) {
+    const urls = [...new Set(group.map(({ url }) => url))];
+    const least = Math.max(LEAST_PAGES, (htmlPagesByHost.get(new URL(urls[0] as string).host) ?? 0) * LEAST_SHARE);
+    if (urls.length < least || new Set(urls.map(folderOf)).size < 2) continue;
+    const shaped = group.flatMap(({ url, edit }) => shapesOf(edit).map((shape) => ({ url, shape })));
+    const byShape = groupBy(shaped, ({ shape }) => shape);
+    for (const { url, edit } of group) {
+      const isShared = (shape: string): boolean => byShape.get(shape)?.some((other) => other.url !== url) ?? false;
+      const isValued = PRICE_OR_STOCK.test(`${edit.line?.place} ${edit.old} ${edit.new}`);
+      if (edit.line?.isLink || (!isValued && shapesOf(edit).every(isShared))) furniture.add(edit);
+    }
+  }
+  for (const page of pages) page.edits = page.edits.filter((edit) => !furniture.has(edit));
+}
+
+/** Takes out what left one page of a list and came to another, as when an item before it was removed. */
+export function dropShiftedItems(pages: EditedPage[]): void {
+  for (const listing of groupBy(pages, ({ url }) => listingOf(url)).values()) {
+    if (listing.length < 2) continue;
+    const edits = listing.flatMap((page) => page.edits.map((edit) => ({ page, edit })));
+    const arrivals = groupBy(edits, ({ edit }) => edit.plain?.[1] ?? '');
+    for (const { page, edit } of edits) {
+      const candidates = (edit.plain?.[0] && arrivals.get(edit.plain[0])) || [];
+      const index = candidates.findIndex((other) => other.page !== page);
+      const [arrival] = index < 0 ? [] : candidates.splice(index, 1);
+      if (arrival) [edit.old, arrival.edit.new] = [null, null];
+    }
+    for (const page of listing) page.edits = page.edits.filter((edit) => edit.old !== null || edit.new !== null);
+  }
+}

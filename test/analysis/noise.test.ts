@@ -1,0 +1,89 @@
+import { load } from 'cheerio';
+import { expect, test } from 'vitest';
+import { jsonEdits, valueNamed } from '../../src/analysis/changes/json-edits.ts';
+import { mainLines } from '../../src/analysis/changes/main-text.ts';
+import { NoiseMask } from '../../src/analysis/changes/noise.ts';
+import { dropFurniture } from '../../src/analysis/changes/site-noise.ts';
+import { editTexts } from '../../src/protocol/changes.ts';
+
+const mask = new NoiseMask([Date.parse('2027-03-04T10:00:07Z'), Date.parse('2027-03-05T10:17:31Z')]);
+
+test.each([
+  ['Made 2027-03-04T10:00:07.120Z', 'Made 2027-03-05T10:17:31.004Z'],
+  ['Thu, 04 Mar 2027 10:00:07 GMT', 'Fri, 05 Mar 2027 10:17:31 GMT'],
+  ['It is Thursday, March 4, 2027', 'It is Friday, March 5, 2027'],
+  ['Heute: 4. März 2027', 'Heute: 5. März 2027'],
+  ['3/4/2027, 11:00 AM', '3/5/2027, 11:17 AM'],
+  ['11:00:07', '11:17:31'],
+  ['Last updated: 2020-01-01 12:00', 'Last updated: 2020-01-02 13:00'],
+  ['Posted 5 minutes ago', 'Posted an hour ago'],
+  ['Rendered in 0.031 s', 'Rendered in 12 ms'],
+  ['Sale ends in 02:10:11', 'Sale ends in 01:59:03'],
+  ['1,204 views', '1,377 views'],
+  ['Request ID: k3x9', 'Request ID: p0qa'],
+  ['9f86d081884c7d65', '2c26b46b68ffc68f'],
+  ['Xk29fLq0ZpT7vB3nWc8Y', 'aQ1mR7uE4sK9dH2jLx5N'],
+  ['t 1804154407', 't 1804241851'],
+])('"%s" and "%s" differ only in noise', (before, after) => {
+  expect(mask.apply(before)).toBe(mask.apply(after));
+});
+
+test.each([
+  ['Open 9:00 to 17:00', 'Open 10:00 to 17:00'],
+  ['Concert on 12 May 2027, 19:30', 'Concert on 13 May 2027, 19:30'],
+  ['2027-05-12T19:00:00Z', '2027-05-12T20:00:00Z'],
+  ['Doors 2027-03-05 19:30', 'Doors 2027-03-05 20:45'],
+  ['Won in 2:08:44', 'Won in 2:07:12'],
+  ['Version 1.2.30', 'Version 1.2.31'],
+  ['ISBN 9780140449136', 'ISBN 9780140449266'],
+  ['Model WH-1000XM4-BLACK-EU-2021', 'Model WH-1000XM5-BLACK-EU-2021'],
+  ['Delivery in 3 days', 'Delivery in 5 days'],
+  ['Only 3 left', 'Only 2 left'],
+])('"%s" to "%s" is a change', (before, after) => {
+  expect(mask.apply(before)).not.toBe(mask.apply(after));
+});
+
+test('JSON is compared by structure', () => {
+  const edits = (before: unknown, after: unknown) =>
+    [...jsonEdits(before, after, mask, '$')].map((edit) => `${edit.field}: ${editTexts(edit).join(' → ')}`);
+  const [a, b] = [
+    { id: 1, price: 13 },
+    { id: 2, price: 5 },
+  ];
+  expect(
+    edits({ took: 3, csrf_token: 'a', items: [a, b] }, { items: [b, { price: 13, id: 1 }], csrf_token: 'b', took: 9 }),
+  ).toEqual([]);
+  const after = { items: [{ ...b, price: '5' }], 'a b': true };
+  expect(edits({ items: [a, b] }, after)).toEqual([
+    '$.items[id=1]: {"id":1,"price":13} → (none)',
+    '$.items[id=2].price: 5 → 5',
+    '$["a b"]: (none) → true',
+  ]);
+  expect(valueNamed({ items: [a, b] }, '$.items[id=2].price', '$')).toBe(5);
+  expect(edits(['a', 'b', { n: 1 }, 'd'], ['new', 'a', 'b', { n: 2 }])).toEqual([
+    '$[0]: (none) → new',
+    '$[3].n: 1 → 2',
+    '$[3]: d → (none)',
+  ]);
+});
+
+test("the main text keeps a product's price at its side and in its card's footer, and a menu of dishes", () => {
+  const $ = load(`<body class="sidebar"><header>Shop</header><nav>Home</nav><div class="cookie-banner">Cookies</div>
+    <h1>Teapot</h1><aside><b class="price">$13</b></aside><aside><a href="/mug">Mug</a><b class="price">$4</b></aside>
+    <ul class="menu"><li><h3>Soup</h3><footer>$5</footer></ul><p hidden>Sold out</p>
+    <div><h2>You may also like</h2>Tray</div><div id="footer">Imprint</div>`);
+  expect(mainLines($).map(({ text }) => text)).toEqual(['Teapot', '$13', 'Soup · $5']);
+});
+
+test('a line that changes all over a site is furniture, unless it is a price or on pages of one kind', () => {
+  const left = (paths: string[], old: string, now: string) => {
+    const edit = { field: 'text', old, new: now, plain: [old, now], line: { place: 'div. p.', isLink: false } };
+    const pages = paths.map((path) => ({ url: `http://a${path}`, edits: [{ ...edit }] }));
+    dropFurniture(pages, new Map([['a', 5]]));
+    return pages.filter(({ edits }) => edits.length > 0).length;
+  };
+  const stations = ['/s/1', '/s/2', '/s/3', '/s/4'];
+  expect(left(['/', ...stations], 'Queue: 3', 'Queue: 9')).toBe(0);
+  expect(left(['/', ...stations], '€3', '€9')).toBe(5);
+  expect(left(stations, 'Wind: 3', 'Wind: 9')).toBe(4);
+});
