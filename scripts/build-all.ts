@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Metafile } from 'esbuild';
 import { build } from 'esbuild';
@@ -30,6 +30,8 @@ export async function buildAll(): Promise<void> {
   clean();
   const bundles = [nodeBundles, preloadBundle, rendererBundle('production')];
   const built = await Promise.all(bundles.map((options) => build({ ...options, metafile: true })));
+  // The text of East Asian PDFs needs these. PDF.js is bundled, since as a dependency it would bring 40 MB and a canvas.
+  cpSync(join(ROOT, 'node_modules/pdfjs-dist/cmaps'), join(ROOT, 'dist/cmaps'), { recursive: true });
   writeFileSync(join(ROOT, 'dist', 'third-party-licences.txt'), notices(built.map(({ metafile }) => metafile)));
   writeFileSync(STAMP, digest);
 }

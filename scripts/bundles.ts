@@ -15,6 +15,7 @@ export const nodeBundles: BuildOptions = {
     'query-worker': 'src/analysis/worker.ts',
     'job-worker': 'src/engine/job-worker.ts',
     'extract-worker': 'src/analysis/extract/worker.ts',
+    'pdf-worker': 'src/inspect/pdf-worker.ts',
     index: 'src/index.ts',
     'electron-main': 'electron/main.ts',
     icon: 'electron/icon.png',

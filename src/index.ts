@@ -3,6 +3,7 @@ import { PageSelection } from './collection/page-selection.ts';
 import { asRendered, readDecoded, withResponse } from './collection/read-capture.ts';
 import { documentOf, readRendering, renderingOf } from './collection/renderings.ts';
 import { prepareToRead } from './engine/reader.ts';
+import type { FIELD_TYPES, Value } from './protocol/analysis.ts';
 import type { Finding } from './protocol/findings.ts';
 import type { CaptureRow } from './protocol/rows.ts';
 import type { Config } from './protocol/settings.ts';
@@ -11,7 +12,7 @@ import type { RunSummary } from './protocol/views.ts';
 const MAX_PAGE_BYTES = 500_000_000;
 const BATCH_PAGES = 2000;
 
-export type { Config, Finding, RunSummary };
+export type { Config, Finding, RunSummary, Value };
 
 export interface CrawlOptions extends Config {
   /** The collection's folder, made if need be. */
@@ -42,21 +43,46 @@ export interface Page extends Content {
   response(): Promise<Content | null>;
   /** A JPEG, or null where none was taken. */
   screenshot(): Promise<Uint8Array | null>;
+  /** The main content of HTML, or the text of a PDF or text file. Rejects for any other type. */
+  markdown(): Promise<string>;
 }
 
 export interface PageOptions {
   match?: RegExp;
   /** Every good capture, and not only each URL's newest. */
   all?: boolean;
+  /** The site as of this run. */
+  run?: number;
+  /** Without the pages that have since gone or moved. */
+  current?: boolean;
   /** Only captures made through the exit with this label. */
   exit?: string;
   /** Only captures made through an exit in this country. */
   country?: string;
 }
 
+/** The keys of a recipe file. */
+export interface Recipe extends Omit<PageOptions, 'match'> {
+  fields: Record<
+    string,
+    string | { select: string; type?: (typeof FIELD_TYPES)[number]; list?: boolean; pattern?: string; locale?: string }
+  >;
+  each?: string;
+  key?: string | string[];
+  locale?: string;
+  match?: string | RegExp;
+  from?: string | Date;
+  to?: string | Date;
+}
+
+/** As a line of `andante extract --format jsonl`. */
+export type Row = { url: string; time: string } & Record<string, Value>;
+
 export interface OpenCollection {
   /** Throws at a body that cannot be decoded, naming its URL. */
   pages(options?: PageOptions): AsyncGenerator<Page>;
+  /** Takes a recipe, or the path of its file with options that override it. Throws at a page that cannot be read, naming its URL. */
+  rows(recipe: Recipe | string, options?: Pick<PageOptions, 'all' | 'run' | 'current'>): AsyncGenerator<Row>;
   close(): void;
 }
 
@@ -91,7 +117,18 @@ async function readPage({ db, dir }: Collection, capture: CaptureRow): Promise<P
   const { url, timeMs, mime, exit, country } = capture;
   const content = await readContent(dir, asRendered(capture));
   const rendering = capture.domFile === null ? undefined : renderingOf(db, capture.id);
-  const page = { url, time: new Date(timeMs), mime, exit, country, ...content, isRendered: rendering !== undefined };
+  const markdown = async (): Promise<string> =>
+    (await import('./analysis/content/export-markdown.ts')).pageMarkdown(dir, capture);
+  const page = {
+    url,
+    time: new Date(timeMs),
+    mime,
+    exit,
+    country,
+    ...content,
+    markdown,
+    isRendered: rendering !== undefined,
+  };
   if (!rendering) return { ...page, response: async () => content, screenshot: async () => null };
   const document = documentOf(db, capture);
   return {
@@ -102,19 +139,53 @@ async function readPage({ db, dir }: Collection, capture: CaptureRow): Promise<P
   };
 }
 
+const emitWarning = (text: string): void => process.emitWarning(text, 'AndanteWarning');
+
+async function* readRows(
+  collection: Collection,
+  ...[given, options = {}]: Parameters<OpenCollection['rows']>
+): AsyncGenerator<Row> {
+  const { readRecipeFile, readRecipeText } = await import('./analysis/extract/recipe-file.ts');
+  const { extractPages } = await import('./analysis/extract/run.ts');
+  const { RowTally } = await import('./analysis/extract/tally.ts');
+  const asText = (_key: string, value: unknown): unknown =>
+    value instanceof RegExp ? (value.ignoreCase ? '(?i)' : '') + value.source : value;
+  const saved =
+    typeof given === 'string'
+      ? await readRecipeFile(given)
+      : readRecipeText(JSON.stringify(given, asText), 'The recipe');
+  const { all: allCaptures = saved.allCaptures, run = saved.run, current = saved.current } = options;
+  const recipe = { ...saved, allCaptures, run, current };
+  const tally = new RowTally(recipe);
+  for (const gap of (await prepareToRead(collection)).gaps) emitWarning(gap);
+  for await (const page of extractPages(collection, recipe)) {
+    const { url, timeMs } = page.capture;
+    if (page.error !== null) throw new Error(`${url}: ${page.error}`);
+    tally.add(page.capture, page);
+    for (const values of page.rows) {
+      const fields = recipe.fields.map(({ name }, index) => [name, values[index]]);
+      yield { url, time: new Date(timeMs).toISOString(), ...Object.fromEntries(fields) };
+    }
+  }
+  const { hints, unreadable, warnings } = tally.result;
+  for (const text of [...hints, ...unreadable, ...warnings.map(({ url, warning }) => `${url}: ${warning}`)])
+    emitWarning(text);
+}
+
 /** Opens a collection to read it, which is safe while a crawl is writing to it. */
 export function openCollection(dir: string): OpenCollection {
   const collection = Collection.openForReading(dir);
   return {
-    async *pages({ match, all, exit, country } = {}) {
-      for (const gap of (await prepareToRead(collection)).gaps) process.emitWarning(gap, 'AndanteWarning');
-      const selection = new PageSelection(collection.db, { allCaptures: all, exit, country }, 'any');
+    async *pages({ match, all, run, current, exit, country } = {}) {
+      for (const gap of (await prepareToRead(collection)).gaps) emitWarning(gap);
+      const selection = new PageSelection(collection.db, { allCaptures: all, run, current, exit, country }, 'any');
       for await (const captures of selection.batches(BATCH_PAGES)) {
         for (const capture of captures) {
           if (!match || capture.url.search(match) >= 0) yield await readPage(collection, capture);
         }
       }
     },
+    rows: (recipe, options) => readRows(collection, recipe, options),
     close: () => collection.close(),
   };
 }

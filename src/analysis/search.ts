@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { captureById } from '../collection/capture-index.ts';
 import type { Collection } from '../collection/collection.ts';
-import { pageText } from '../collection/read-capture.ts';
-import { findMatchingPages } from '../collection/search/search-index.ts';
+import { findMatchingPages, indexedText } from '../collection/search/search-index.ts';
 import { parseQuery, type SearchToken, tokensOf } from '../collection/search/tokens.ts';
 import type { CaptureFilter, SearchHit } from '../protocol/analysis.ts';
 
@@ -92,7 +91,7 @@ export async function searchCaptures(
   for (const id of ids) {
     const capture = captureById(db, id);
     if (!capture) continue;
-    const texts = [await pageText(dir, capture).catch(() => ''), capture.title ?? ''];
+    const texts = [await indexedText(dir, capture).catch(() => ''), capture.title ?? ''];
     const snippets = texts.map((candidate) => snippetOf(candidate, phrases));
     hits.push({ capture, snippet: snippets.find((pieces) => pieces.some(({ isMatch }) => isMatch)) ?? [] });
     await nextTurn();

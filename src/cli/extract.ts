@@ -1,13 +1,21 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { RowFormat } from '../analysis/extract/run.ts';
+import { type Command, Option } from 'commander';
 import type { Extraction } from '../analysis/extract/tally.ts';
-import { type ExitFilter, FIELD_TYPES, type Recipe } from '../protocol/analysis.ts';
+import { LATEST_MS } from '../collection/capture-index.ts';
+import {
+  type ExitFilter,
+  FIELD_TYPES,
+  formatOfPath,
+  type Recipe,
+  ROW_FORMATS,
+  type RowFormat,
+} from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatShare, plural } from '../protocol/format.ts';
+import { writeAtomically } from '../system/files.ts';
 import { printable, warn } from '../system/process.ts';
-import { parseBound, repeated } from './flags.ts';
+import { parseBound, repeated, runNumber } from './flags.ts';
 import { EXIT, writeOut } from './output.ts';
-import { readingCommand, withCollection } from './reading.ts';
+import { goodCapture, readingCommand, withCollection } from './reading.ts';
 
 interface ExtractFlags extends ExitFilter {
   field?: string[];
@@ -20,7 +28,9 @@ interface ExtractFlags extends ExitFilter {
   run?: number;
   current?: boolean;
   recipe?: string;
-  format: RowFormat;
+  format?: RowFormat;
+  out?: string;
+  suggest?: string;
   match?: string;
   from?: number;
   to?: number;
@@ -52,11 +62,6 @@ function applyFieldFlags(fields: Recipe['fields'], flags: ExtractFlags): void {
   for (const name of flags.list ?? []) named('--list', name).list = true;
 }
 
-export function parseRun(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a run's number, such as 2.");
-  return Number(text);
-}
-
 /** Flags override a recipe file, and a field replaces the file's field of the same name. */
 async function recipeFromFlags(flags: ExtractFlags): Promise<Recipe> {
   const { parseField } = await import('../analysis/extract/field.ts');
@@ -64,7 +69,8 @@ async function recipeFromFlags(flags: ExtractFlags): Promise<Recipe> {
   const saved = flags.recipe === undefined ? undefined : await readRecipeFile(flags.recipe);
   const typed = (flags.field ?? []).map(parseField);
   const fields = [...(saved?.fields ?? []).filter(({ name }) => typed.every((field) => field.name !== name)), ...typed];
-  if (fields.length === 0) throw new UsageError('Nothing to extract. Add --field title=h1, or --recipe FILE.');
+  if (fields.length === 0)
+    throw new UsageError('Nothing to extract. Add --field title=h1, or --recipe FILE. --suggest URL proposes recipes.');
   applyFieldFlags(fields, flags);
   return {
     fields,
@@ -83,8 +89,8 @@ async function recipeFromFlags(flags: ExtractFlags): Promise<Recipe> {
 }
 
 /** A pipe or file gets the exact text. A terminal would obey what a page put in it. */
-function writeRows(text: string): Promise<void> {
-  return writeOut(process.stdout.isTTY ? printable(text.replace(/^\ufeff|\r/g, '')) : text);
+function writeRows(data: string | Uint8Array): Promise<void> {
+  return writeOut(process.stdout.isTTY ? printable(String(data).replace(/^\ufeff|\r/g, '')) : data);
 }
 
 function report({ fields }: Recipe, result: Extraction & { fromGonePages: number }): void {
@@ -112,6 +118,39 @@ function report({ fields }: Recipe, result: Extraction & { fromGonePages: number
   process.exitCode = EXIT.failed;
 }
 
+async function extract(dir: string, flags: ExtractFlags): Promise<void> {
+  const { out, format = formatOfPath(out ?? '') } = flags;
+  if (out === undefined && process.stdout.isTTY && (format === 'parquet' || format === 'sqlite')) {
+    throw new UsageError(`That format is not text. Send it to a file, by adding "--out rows.${format}".`);
+  }
+  const recipe = await recipeFromFlags(flags);
+  const { runRecipe } = await import('../analysis/extract/run.ts');
+  const result = await withCollection(dir, (collection) =>
+    out === undefined
+      ? runRecipe(collection, recipe, format, writeRows)
+      : writeAtomically(out, (file) => runRecipe(collection, recipe, format, (data) => file.appendFile(data))),
+  );
+  report(recipe, result);
+}
+
+async function suggest(dir: string, url: string, { exit, country }: ExitFilter): Promise<void> {
+  const { offerRecipes } = await import('../analysis/extract/propose.ts');
+  const { recipeText } = await import('../analysis/extract/recipe-file.ts');
+  const offers = await withCollection(dir, async (collection) =>
+    offerRecipes(collection, await goodCapture(collection, url, LATEST_MS, { exit, country })),
+  );
+  const texts = offers.map(({ label, rows, fields, each, key }) => {
+    const recipe = { fields, each, key, match: null, fromMs: null, toMs: null, allCaptures: false };
+    return `# ${label.replace(/\s+/g, ' ')} (${plural(rows, 'row')})\n${recipeText(recipe, 'yaml')}`;
+  });
+  await writeRows(texts.join('---\n'));
+  warn(
+    offers.length > 0
+      ? 'Save one of these to a file, and give that as --recipe.'
+      : 'That page has no list, table, JSON-LD or JSON. Write fields such as --field title=h1.',
+  );
+}
+
 export function addExtract(program: Command): void {
   readingCommand(program, 'extract')
     .description('write a row for each saved page or item, with fields picked by CSS selector or JSONPath')
@@ -130,18 +169,18 @@ export function addExtract(program: Command): void {
     .option('--key <name>', 'the field that identifies a row; repeatable', repeated)
     .option('--locale <tag>', "decides 1.299 and 01/02/2026, in place of the page's language")
     .option('--recipe <file>', 'a saved recipe, in YAML or JSON')
-    .addOption(new Option('--format <format>').choices(['csv', 'jsonl']).default('csv'))
+    .addOption(new Option('--format <format>', 'by default csv, or what --out ends in').choices(ROW_FORMATS))
+    .option('-o, --out <file>', 'write to this file, and not to stdout')
+    .option('--suggest <url>', "print recipes for a saved page's lists, tables, JSON-LD and JSON")
     .option('--match <regex>', 'only URLs that match')
     .option('--from <time>', 'only captures from this time on (UTC)', (text) => parseBound(text, 'firstMs'))
     .option('--to <time>', 'only captures up to this time; a date includes its day', (text) =>
       parseBound(text, 'lastMs'),
     )
-    .option('--run <number>', 'the site as of this run', parseRun)
+    .option('--run <number>', 'the site as of this run', runNumber)
     .option('--current', 'without pages that have since gone or moved')
     .option('--all', "every good capture, not only each URL's newest")
-    .action(async (dir: string, flags: ExtractFlags) => {
-      const recipe = await recipeFromFlags(flags);
-      const { runRecipe } = await import('../analysis/extract/run.ts');
-      report(recipe, await withCollection(dir, (collection) => runRecipe(collection, recipe, flags.format, writeRows)));
-    });
+    .action((dir: string, flags: ExtractFlags) =>
+      flags.suggest === undefined ? extract(dir, flags) : suggest(dir, flags.suggest, flags),
+    );
 }

@@ -152,6 +152,7 @@ interface CatFlags extends ExitFilter {
   headers?: boolean;
   rendered?: boolean;
   screenshot?: boolean;
+  markdown?: boolean;
 }
 
 /** Takes the nearest capture that was rendered, since a run may render only some of its pages. */
@@ -176,6 +177,11 @@ async function cat(collection: Collection, typed: string, flags: CatFlags): Prom
   if (flags.screenshot && process.stdout.isTTY)
     throw new UsageError('A screenshot is a JPEG. Send it to a file, by adding "> page.jpg".');
   const page = await goodCapture(collection, typed, flags.at ?? LATEST_MS, flags);
+  if (flags.markdown) {
+    const markdown = await (await import('../analysis/content/export-markdown.ts')).pageMarkdown(collection.dir, page);
+    if (markdown === '') warn('This page has no text. If its scripts build it, crawl it with --render always.');
+    return writeBody([Buffer.from(markdown && `${markdown}\n`)]);
+  }
   if (flags.rendered || flags.screenshot) return catRendering(collection, typed, page, flags);
   const capture = documentOf(collection.db, page);
   if (!capture) throw new Error(`The document of ${page.url} is not in this collection. --rendered prints its DOM.`);
@@ -195,6 +201,9 @@ export function addCat(program: Command): void {
     .option('--headers', "put the response's head before the body")
     .addOption(new Option('--rendered', 'the DOM that a browser made of the page').conflicts(['raw', 'headers']))
     .addOption(new Option('--screenshot', "the page's screenshot, as JPEG").conflicts(['raw', 'headers', 'rendered']))
+    .addOption(
+      new Option('--markdown', 'the main content, as Markdown').conflicts(['raw', 'headers', 'rendered', 'screenshot']),
+    )
     .action((dir: string, url: string, flags: CatFlags) =>
       withCollection(dir, (collection) => cat(collection, url, flags)),
     );

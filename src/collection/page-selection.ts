@@ -7,21 +7,25 @@ import { capturesByIds, goodPageSql } from './capture-index.ts';
 import { checkExitFilter, exitFilterSql } from './capture-queries.ts';
 import { isUnlinked, lastOutcome } from './comparison-queries.ts';
 import type { Database } from './database.ts';
+import { goodPdfSql } from './read-capture.ts';
 import { requireRunId } from './runs.ts';
 
 const WINDOW_IDS = 5000;
 const MAX_OUTCOMES = 20;
 
+const htmlSql = (c: string): string => `${goodPageSql(c)} AND ${c}.mime LIKE '%html%'`;
+/** What a rendered page asked of an API is a requisite. */
+const jsonSql = (c: string): string => `${c}.verdict = 'ok' AND ${c}.mime LIKE '%json%'
+  AND ${c}.kind IN ('page', 'requisite') AND ${c}.method IN ('GET', 'POST')`;
+
 /** What can be selected, as conditions on the captures table under an alias. */
 const TYPE_SQL = {
   any: goodPageSql,
-  html: (c: string) => `${goodPageSql(c)} AND ${c}.mime LIKE '%html%'`,
-  documents: (c: string) =>
-    `${goodPageSql(c)} AND (${c}.mime LIKE '%html%' OR ${c}.mime IN ('application/pdf', 'text/plain', 'text/markdown'))`,
-  // What a rendered page asked of an API is a requisite.
-  'html-and-json': (c: string) => `${c}.verdict = 'ok' AND (
-    (${c}.kind = 'page' AND (${c}.mime LIKE '%html%' OR ${c}.mime LIKE '%json%' OR ${c}.mime LIKE '%javascript' OR ${c}.mime = 'text/plain'))
-    OR (${c}.kind = 'requisite' AND ${c}.mime LIKE '%json%' AND ${c}.method IN ('GET', 'POST')))`,
+  html: htmlSql,
+  pdf: goodPdfSql,
+  json: jsonSql,
+  'may-hold-json': (c: string) =>
+    `(${htmlSql(c)} OR ${jsonSql(c)} OR ${goodPageSql(c)} AND (${c}.mime = 'text/plain' OR ${c}.mime LIKE '%javascript'))`,
 };
 
 export type PageScope = Partial<Omit<Recipe, 'fields'>>;

@@ -5,7 +5,9 @@ import { recordAt, type WarcRecord } from '../archive/warc-reader.ts';
 import { decodeText } from '../inspect/charset.ts';
 import { decodeStream } from '../inspect/decode.ts';
 import { bytesToInspect, type Inspection, type InspectJob, inspectJob } from '../inspect/job.ts';
+import { MAX_PDF_BYTES, pdfText } from '../inspect/pdf.ts';
 import { visibleText } from '../inspect/text.ts';
+import { formatBytes } from '../protocol/format.ts';
 import { type HeaderList, headerValue } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import type { Settings } from '../protocol/settings.ts';
@@ -117,15 +119,31 @@ export function withShadowRootsInline(html: string): string {
   });
 }
 
+/** A PDF is often sent as a download of no particular type. */
+export const isPdf = ({ mime, url }: Pick<CaptureRow, 'mime' | 'url'>): boolean =>
+  /\/(x-)?pdf$/.test(mime) || (/octet-stream|download/.test(mime) && /\.pdf/i.test(url));
+
+/** The same as `isPdf`, for a good capture under this alias. One that a page embeds is a requisite. */
+export const goodPdfSql = (
+  c: string,
+): string => `${c}.verdict = 'ok' AND ${c}.kind IN ('page', 'requisite') AND ${c}.method = 'GET'
+  AND (${c}.mime LIKE '%/pdf' OR ${c}.mime LIKE '%/x-pdf'
+    OR ((${c}.mime LIKE '%octet-stream%' OR ${c}.mime LIKE '%download%') AND ${c}.url LIKE '%.pdf%'))`;
+
 export const MAX_TEXT_BYTES = 16_000_000;
 
-/** What a reader sees of a capture, by its DOM if it has one: a line for each block of HTML, and other text as it is. */
+/** What a reader sees of a capture, by its DOM if it has one: a line for each block of HTML, a PDF's text, and other text as it is. */
 export function pageText(dir: string, capture: CaptureRow): Promise<string> {
   return responseText(dir, asRendered(capture));
 }
 
 /** The same of the response alone. */
 export async function responseText(dir: string, capture: CaptureRow): Promise<string> {
+  if (isPdf(capture)) {
+    const { bytes, isCut } = await readDecoded(dir, capture, MAX_PDF_BYTES);
+    if (isCut) throw new Error(`The PDF is over ${formatBytes(MAX_PDF_BYTES)}, so its text is not read.`);
+    return pdfText(bytes);
+  }
   const text = (await readDecoded(dir, capture, MAX_TEXT_BYTES)).text();
   return capture.mime.includes('html') ? visibleText(withShadowRootsInline(text)) : text;
 }

@@ -14,7 +14,7 @@ import { compareFiles, indexWarnings, listFiles } from '../collection/repair.ts'
 import { lastRun } from '../collection/runs.ts';
 import { UrlQueries } from '../collection/urls.ts';
 import { Recovery } from '../crawl/commit/recovery.ts';
-import { changesCollection, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
+import { changesCollection, formatOfPath, type Job, type JobResult, type Task } from '../protocol/analysis.ts';
 import { describeCheck } from '../protocol/findings.ts';
 import { plural } from '../protocol/format.ts';
 import type { Decision } from '../protocol/views.ts';
@@ -30,9 +30,9 @@ function listed(problems: WarcProblem[]): string[] {
 
 function writing<Result>(
   path: string,
-  work: (write: (text: string) => Promise<void>) => Promise<Result>,
+  work: (write: (data: string | Uint8Array) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
-  return writeAtomically(path, (file) => work((text) => file.appendFile(text)));
+  return writeAtomically(path, (file) => work((data) => file.appendFile(data)));
 }
 
 async function exportUrls(
@@ -66,13 +66,16 @@ async function perform(
     case 'extract': {
       // cheerio is loaded only for those who extract.
       const { runRecipe } = await import('../analysis/extract/run.ts');
-      const format = /\.jsonl$/i.test(job.path) ? 'jsonl' : 'csv';
-      const { rows, failed, truncated, errors, fill } = await writing(job.path, (write) =>
+      const format = formatOfPath(job.path);
+      const { rows, failed, truncated, errors, unreadable, fill } = await writing(job.path, (write) =>
         runRecipe(collection, job.recipe, format, write, task),
       );
       const unread = failed > 0 ? ` ${plural(failed, 'page')} could not be read.` : '';
       const cut = truncated > 0 ? ` ${plural(truncated, 'row')} came from truncated captures.` : '';
-      const problems = errors.slice(0, MAX_LISTED_PROBLEMS).map(({ url, error }) => `${url}: ${error}`);
+      const problems = errors
+        .slice(0, MAX_LISTED_PROBLEMS)
+        .map(({ url, error }) => `${url}: ${error}`)
+        .concat(unreadable);
       return { message: `Saved ${plural(rows, 'row')} to ${basename(job.path)}.${unread}${cut}`, problems, fill };
     }
     case 'export': {

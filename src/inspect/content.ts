@@ -70,7 +70,9 @@ export async function readContent(job: InspectJob): Promise<Content> {
 function isWorthDecoding(job: InspectJob, mime: string): boolean {
   if (job.kind === 'robots' || job.kind === 'sitemap' || MAY_HOLD_LINKS.test(mime)) return true;
   if (job.variants || mayBePlaylist(job.url, mime) || mayBeAppManifest(job.url, mime)) return true;
-  return mime.endsWith('json') ? job.status >= 400 : job.kind === 'page' && MAY_BE_SITEMAP_FILE.test(mime);
+  return mime.endsWith('json')
+    ? job.status >= 400 || job.kind === 'page'
+    : job.kind === 'page' && MAY_BE_SITEMAP_FILE.test(mime);
 }
 
 async function decodeInto(content: Content, job: InspectJob): Promise<void> {

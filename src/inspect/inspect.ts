@@ -13,6 +13,7 @@ import {
 import { isInterstitialTitle } from './interstitials/wording.ts';
 import type { Classification, Inspection, InspectJob, PageSigns } from './job.ts';
 import { type ScannedDocument, scanDocument } from './links/document.ts';
+import { findNextPages } from './links/paging.ts';
 import { parseRefresh, resolveUrl } from './links/url.ts';
 import { mediaType } from './mime.ts';
 import { type Outline, outlinePage } from './outline.ts';
@@ -89,9 +90,13 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
     links.add('pages', url, job.url);
     if (forwards.size === 1 && (outline?.anchorCount ?? 0) <= 1) inspection.redirectTo ??= url;
   }
+  const paging = job.kind === 'page' ? findNextPages(job, content) : null;
+  for (const url of paging?.nextUrls ?? []) links.add('pages', url, job.url);
+  inspection.problem ??= paging?.problem ?? null;
   inspection.links = links.toFoundLinks();
   if (job.kind === 'page' || page)
     inspection.signs = signsOf(job, document, forwards.size > 0 ? null : outline, inspection);
+  if (inspection.signs && paging?.isJson && paging.nextUrls.length > 0) inspection.signs.isPagedData = true;
   if (document.playlists) inspection.playlists = document.playlists;
   if (links.overflowed) inspection.problem ??= `Some links were left out: the limit is ${links.maxLinks} a document.`;
   if (outline && hasContent(job.status) && !content.isCut && document.problem === null) {

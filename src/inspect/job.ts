@@ -75,6 +75,8 @@ export interface PageSigns {
   hasPasswordField: boolean;
   isLoginPage: boolean;
   needsScripts: boolean;
+  /** It is JSON that names a next page. */
+  isPagedData?: boolean;
   /** Equal for pages with the same scripts, and empty for one with none. */
   scripts: string;
   /** Null where it is not worth its cost, which is on a page with only plain addresses. */
@@ -114,7 +116,8 @@ export interface Inspection extends Classification {
 const DOWNLOAD_SAMPLE_BYTES = 65_536;
 const ROBOTS_ENCODED_BYTES = 1024 * 1024;
 const SITEMAP_URL = /(\.xml(\.gz)?|site[-_]?map[^/?]{0,80}\.gz)($|\?)/i;
-const OPAQUE_TYPE = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|x-tar|x-iso|vnd\.(?!wap)))/i;
+const OPAQUE_TYPE =
+  /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|x-tar|x-iso|vnd\.(?!wap|[^;]*json)))/i;
 
 /** How much of a body inspection needs. A large download is never read into memory. */
 export function bytesToInspect(url: string, kind: UrlKind, headers: HeaderList, settings: Settings): number {

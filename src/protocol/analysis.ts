@@ -8,9 +8,9 @@ const { string, number, array, object, strictObject } = z;
 export const FIELD_TYPES = ['text', 'number', 'date', 'url'] as const;
 const locale = string().min(1).max(100).optional();
 
-const fieldSchema = strictObject({
+export const fieldSchema = strictObject({
   name: string().min(1).max(200),
-  /** `SELECTOR`, `SELECTOR@ATTRIBUTE`, `json:PATH`, `jsonld:PATH` or `column:HEADING`. After `page:`, not of the item. */
+  /** `SELECTOR`, `SELECTOR@ATTRIBUTE`, or one of the forms with a prefix, such as `json:PATH`. */
   spec: string().min(1).max(2000),
   /** Without one, a value is text, or what it is in its JSON. */
   type: z.enum(FIELD_TYPES).optional(),
@@ -46,6 +46,25 @@ export const recipeSchema = strictObject({
   ...exitFilterShape,
 });
 export type Recipe = z.infer<typeof recipeSchema>;
+
+export const ROW_FORMATS = ['csv', 'jsonl', 'parquet', 'sqlite'] as const;
+export type RowFormat = (typeof ROW_FORMATS)[number];
+
+export function formatOfPath(path: string): RowFormat {
+  if (/\.(sqlite3?|db)$/i.test(path)) return 'sqlite';
+  return /\.parquet$/i.test(path) ? 'parquet' : /\.(jsonl|ndjson)$/i.test(path) ? 'jsonl' : 'csv';
+}
+
+/** Part of a recipe that a page suggests, and how many rows it gives there. */
+export const proposalSchema = recipeSchema
+  .pick({ fields: true, each: true, key: true })
+  .extend({ kind: z.enum(['list', 'table', 'jsonld', 'json']), label: string(), rows: number() });
+export type Proposal = z.infer<typeof proposalSchema>;
+
+/** The part of a recipe that says which pages to read. */
+export const pageScopeSchema = recipeSchema
+  .omit({ fields: true, each: true, key: true, locale: true, allCaptures: true })
+  .partial();
 
 /** A field's value. A date is in ISO 8601, and only a list or a path through JSON gives an array or an object. */
 export type Value = string | number | boolean | null | Value[] | { [key: string]: Value };

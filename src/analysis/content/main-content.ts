@@ -4,7 +4,7 @@ import { lazyRequire } from '../../system/process.ts';
 import { type DomElement, isElement, lineage } from '../extract/dom.ts';
 
 const readability = lazyRequire<typeof import('@mozilla/readability')>('@mozilla/readability');
-const domino = lazyRequire<{ createDocument(html: string): Document }>('@mixmark-io/domino');
+const linkedom = lazyRequire<{ parseHTML(html: string): { document: Document } }>('linkedom');
 
 const NEVER_CONTENT = `script, style, template, noscript, svg, canvas, iframe, object, embed, dialog, input, select,
   textarea, link, meta, annotation, [aria-hidden=true]:not(img), button:not(:is(h1, h2, h3, h4, h5, h6, dt, th) *)`;
@@ -74,7 +74,7 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
     if (isNotice) return $(element).is('[class*=search], [id*=search], [action*=search]');
     const isSurround =
       isAside || name === 'header' || name === 'footer' || (name !== 'section' && SURROUND_NAME.test(names));
-    if (isWholePage && isSurround && !isMost && !isInside(element, 'article', 'section', 'blockquote', 'pre', 'table'))
+    if (isWholePage && isSurround && !isMost && !isInside(element, 'article', 'section', 'blockquote', 'pre', 'tr'))
       return true;
     const isLinkList = (isAside || name === 'footer' || LINK_LIST_NAME.test(names)) && size.linkChars > size.chars / 2;
     return isLinkList && size.chars < sizeOf(top).chars * 0.9 && !/^h\d$/.test(name) && !isItemHeading(element);
@@ -91,7 +91,7 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
 function locateArticle($: CheerioAPI, body: Cheerio<DomElement>): DomElement | undefined {
   const elements = body.find('*').toArray();
   for (const [index, { attribs }] of elements.entries()) attribs[MARK] = String(index);
-  const document = domino().createDocument($.html(body));
+  const { document } = linkedom().parseHTML(`<html>${$.html(body)}</html>`);
   for (const { attribs } of elements) delete attribs[MARK];
   const html = new (readability().Readability)(document).parse()?.content ?? '';
   const kept = Array.from(html.matchAll(new RegExp(`${MARK}="(\\d+)"`, 'g')), ([, index]) => Number(index));

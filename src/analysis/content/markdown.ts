@@ -14,15 +14,15 @@ const LINKED_SCHEMES = /^(?:https?|ftp|mailto|tel):/;
 const fenceFor = (code: string): string =>
   '`'.repeat((code.match(/`{3,}/g) ?? []).reduce((longest, { length }) => Math.max(longest, length + 1), 3));
 
+/** Keeps a site's text from passing for HTML, which Markdown lets through. */
+export const escapeMarkup = (text: string): string => text.replace(/<(?=[a-z/!?]|$)|&(?=#?\w+;)/gi, '\\$&');
+
 function createConverter(): TurndownService {
   const Converter = turndown();
   const converter = new Converter({ headingStyle: 'atx', bulletListMarker: '-', emDelimiter: '*', hr: '---' });
   const escapeMarks = converter.escape.bind(converter);
-  // Turndown would let a page's text pass for HTML, and escapes the harmless underscores inside a name.
-  converter.escape = (text) =>
-    escapeMarks(text)
-      .replace(/<(?=[a-z/!?])|&(?=#?\w+;)/gi, '\\$&')
-      .replace(/(?<=[\p{L}\d])\\_(?=[\p{L}\d])/gu, '_');
+  // Turndown escapes the harmless underscores inside a name.
+  converter.escape = (text) => escapeMarkup(escapeMarks(text)).replace(/(?<=[\p{L}\d])\\_(?=[\p{L}\d])/gu, '_');
   const oneLine = (content: string, gap: string): string => content.trim().replace(/\s*\n\s*/g, gap);
   const rules: Record<string, TurndownService.Rule> = {
     heading: {
@@ -128,9 +128,12 @@ function simplifyTables($: CheerioAPI, root: Cheerio<DomElement>): void {
     }
     // A cell that spans columns is written once. One that spans rows is repeated, so that each row stands by itself.
     const line = (cells: string[]): string => `<tr>${cells.map((cell) => `<td>${cell}</td>`).join('')}</tr>`;
-    const lines = rows.map((cells) =>
-      line(headings.map((_, at) => (cells[at] && cells[at] !== cells[at - 1] ? ($(cells[at]).html() ?? '') : ''))),
-    );
+    const isBlank = (cell: DomElement | undefined): boolean => cell === undefined || $(cell).html()?.trim() === '';
+    const lines = rows
+      .filter((cells) => !cells.every(isBlank))
+      .map((cells) =>
+        line(headings.map((_, at) => (cells[at] && cells[at] !== cells[at - 1] ? ($(cells[at]).html() ?? '') : ''))),
+      );
     const head = line(headings.map((heading) => $('<p>').text(heading).html() ?? ''));
     const caption = childElements(table, 'caption').map((own) => `<p>${$(own).html()}</p>`);
     $(table).replaceWith(`${caption.join('')}<table>${head}${lines.join('')}</table>`);
@@ -147,6 +150,8 @@ export function toMarkdown($: CheerioAPI, root: Cheerio<DomElement>, base: strin
     const start = Number.parseInt(list.attribs.start ?? '', 10) || 1;
     for (const [index, item] of childElements(list, 'li').entries()) item.attribs.value = String(start + index);
   }
+  // Without its spans a text is one node, so that an = or - in the middle of a line is not escaped.
+  for (const span of root.find('span')) span.attribs = {};
   converter ??= createConverter();
-  return converter.turndown(root.html() ?? '');
+  return converter.turndown((root.html() ?? '').replace(/<\/?span>/g, '')).replace(/^---\n\n|(?:^|\n\n)---$/g, '');
 }

@@ -223,11 +223,15 @@ export const readsJson = ({ each, fields }: CompiledRecipe): boolean =>
   each ? each.kind === 'json' : fields.some(({ spec }) => spec.kind === 'json');
 
 export function pageValues(source: PageSource, recipe: CompiledRecipe, limits: PageLimits): PageValues {
-  const { each, fields } = recipe;
   const page = new ParsedPage(source, limits, readsJson(recipe));
   if (page.json === undefined && /[/+]json$/.test(source.mime) && /^\s*[[{]/.test(source.text)) {
     throw new Error('The response is not valid JSON.');
   }
+  return rowsOf(page, recipe, limits);
+}
+
+export function rowsOf(page: ParsedPage, recipe: CompiledRecipe, limits: PageLimits): PageValues {
+  const { each, fields } = recipe;
   const result: PageValues = { rows: [], unreadable: [], repeated: [], outside: [] };
   const matched = new Set<number>();
   const ofPage: ReturnType<typeof readField>[] = [];

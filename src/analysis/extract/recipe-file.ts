@@ -128,7 +128,7 @@ function parseRecipe(values: unknown): Recipe {
     toMs: timeBound(values, 'to'),
     allCaptures: isSet(values, 'all'),
     run: run && Number(run),
-    current: isSet(values, 'current') || undefined,
+    current: values.has('current') ? isSet(values, 'current') : undefined,
     exit: optionalText(values, 'exit'),
     country: optionalText(values, 'country'),
   });
@@ -177,7 +177,7 @@ export function recipeText(recipe: Recipe, format: 'yaml' | 'json'): string {
     to: toMs === null ? undefined : new Date(toMs).toISOString(),
     all: allCaptures,
     run,
-    current: current || undefined,
+    current,
     exit,
     country,
   };

@@ -1,18 +1,16 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Collection } from '../../collection/collection.ts';
 import { PageSelection } from '../../collection/page-selection.ts';
-import type { Recipe, Task, Value } from '../../protocol/analysis.ts';
+import type { Recipe, RowFormat, Task, Value } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { csvHead, csvLine } from '../csv.ts';
 import type { ExtractedPage } from './extract-rows.ts';
-import { compileRecipe, FIXED_COLUMNS } from './field.ts';
+import { compileRecipe } from './field.ts';
+import { type Column, type Write, writeRows } from './formats.ts';
 import { readsJson } from './page-values.ts';
 import { ExtractPool } from './pool.ts';
 import { type Extraction, RowTally } from './tally.ts';
 
 const BATCH_PAGES = 16;
-
-export type RowFormat = 'csv' | 'jsonl';
 
 export interface PageRows extends ExtractedPage {
   capture: CaptureRow;
@@ -20,7 +18,7 @@ export interface PageRows extends ExtractedPage {
 
 /** The captures that a recipe reads. Throws a `UsageError` for a recipe with a mistake. */
 export function selectPages({ db }: Collection, recipe: Recipe): PageSelection {
-  return new PageSelection(db, recipe, readsJson(compileRecipe(recipe)) ? 'html-and-json' : 'html');
+  return new PageSelection(db, recipe, readsJson(compileRecipe(recipe)) ? 'may-hold-json' : 'html');
 }
 
 /** The rows of each selected capture, oldest first. Rejects with the signal's reason when it is cancelled. */
@@ -61,35 +59,27 @@ async function* startBatches(pool: ExtractPool, batches: AsyncIterable<CaptureRo
   yield* inFlight;
 }
 
-function formatRow(format: RowFormat, columns: string[], cells: Value[]): string {
-  if (format === 'jsonl')
-    return `${JSON.stringify(Object.fromEntries(columns.map((name, at) => [name, cells[at]])))}\n`;
-  return csvLine(cells.map((cell) => (cell === null || typeof cell === 'string' ? cell : JSON.stringify(cell))));
-}
-
 /** Writes the rows of `extractPages`, and tells how that went. */
 export async function runRecipe(
   collection: Collection,
   recipe: Recipe,
   format: RowFormat,
-  write: (text: string) => Promise<void>,
+  write: Write,
   task: Task = {},
 ): Promise<Extraction & { fromGonePages: number }> {
   const selection = selectPages(collection, recipe);
-  const columns = [...FIXED_COLUMNS, ...recipe.fields.map(({ name }) => name)];
+  const columns: Column[] = [{ name: 'url' }, { name: 'time', type: 'date' }, ...recipe.fields];
   const tally = new RowTally(recipe);
   let fromGonePages = 0;
-  let text = format === 'csv' ? csvHead(columns) : '';
-  for await (const page of extractPages(collection, recipe, task)) {
-    const { capture, rows } = page;
-    tally.add(capture, page);
-    if (rows.length > 0 && !recipe.current && selection.hasSinceGone(capture)) fromGonePages += rows.length;
-    const time = new Date(capture.timeMs).toISOString();
-    for (const values of rows) text += formatRow(format, columns, [capture.url, time, ...values]);
-    if (text.length < 16_384) continue;
-    await write(text);
-    text = '';
+  async function* cells(): AsyncGenerator<Value[][]> {
+    for await (const page of extractPages(collection, recipe, task)) {
+      const { capture, rows } = page;
+      tally.add(capture, page);
+      if (rows.length > 0 && !recipe.current && selection.hasSinceGone(capture)) fromGonePages += rows.length;
+      const time = new Date(capture.timeMs).toISOString();
+      yield rows.map((values) => [capture.url, time, ...values]);
+    }
   }
-  if (text !== '') await write(text);
+  await writeRows(format, columns, cells(), write, task);
   return { ...tally.result, fromGonePages };
 }

@@ -112,7 +112,7 @@ export class RowTally {
     }
     for (const [index, { name, spec, repeated, outside }] of this.byField.entries()) {
       if (repeated > 0) {
-        yield `"${name}" matches several times in ${plural(repeated, 'page')}, and only the first was taken. For a row for each item, give the repeating element as "each" (--each). To keep them all in one row, make the field a list (--list ${name}).`;
+        yield `"${name}" matches several times in ${plural(repeated, 'page')}, and only the first was taken. For a row for each item, name the element that repeats (--each); for all in one row, make it a list (--list ${name}).`;
       }
       if (outside > 0 && [...this.byRun.values()].every(({ filled }) => !filled[index])) {
         yield `"${name}" matches only outside the items. To take it from the page, write page:${spec}`;

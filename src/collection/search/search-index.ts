@@ -10,13 +10,13 @@ import { captureById, goodPageSql, SELECT_CAPTURES } from '../capture-index.ts';
 import { captureFilterSql } from '../capture-queries.ts';
 import type { Collection } from '../collection.ts';
 import { Database } from '../database.ts';
-import { pageText } from '../read-capture.ts';
+import { goodPdfSql, isPdf, pageText } from '../read-capture.ts';
 import { formatVersion } from '../schema.ts';
 import { currentName } from '../warc-files.ts';
 import { termsOf } from './tokens.ts';
 
 const SEARCH_INDEX_NAME = 'search.sqlite';
-const INDEX_VERSION = 2;
+const INDEX_VERSION = 3;
 const UNUSABLE =
   /malformed|not a database|corrupt|no such (table|column)|file format|vtable constructor|another version/i;
 /** What SQLite says when the file was removed under it. */
@@ -25,7 +25,7 @@ const REMOVED = /readonly database|disk I\/O error|unable to open/i;
 // Captures with one payload share one text, so crawling an unchanged site again adds almost nothing.
 const SCHEMA = `
 CREATE VIRTUAL TABLE words USING fts5(title, body, content = '', tokenize = 'ascii');
-CREATE TABLE texts (id INTEGER PRIMARY KEY, payload TEXT NOT NULL UNIQUE);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, payload TEXT NOT NULL UNIQUE, pdf_text TEXT);
 CREATE TABLE pages (text_id INTEGER, capture_id INTEGER, PRIMARY KEY (text_id, capture_id)) WITHOUT ROWID;
 CREATE INDEX pages_by_capture ON pages (capture_id);
 CREATE TABLE missing_files (name TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -128,8 +128,8 @@ export function removeSearchIndex(dir: string): void {
 
 const STEP_PAGES = 500;
 const STEP_CHARS = 4_000_000;
-const IS_PENDING = `c.id > ? AND c.id <= ? AND ${goodPageSql()}
-  AND (mime LIKE '%html%' OR mime IN ('text/plain', 'text/markdown'))`;
+const IS_PENDING = `c.id > ? AND c.id <= ? AND ((${goodPdfSql('c')})
+  OR (${goodPageSql()} AND (mime LIKE '%html%' OR mime IN ('text/plain', 'text/markdown'))))`;
 
 interface IndexStatus {
   done: number;
@@ -153,6 +153,8 @@ interface PageTerms {
   capture: CaptureRow;
   /** Null when the payload is indexed already, or cannot be read. */
   terms: string | null;
+  /** Kept for snippets, since reading a PDF again can take seconds. */
+  pdfText: string | null;
 }
 
 const payloadOf = ({ domDigest, digest, mime, id }: CaptureRow): string =>
@@ -185,7 +187,11 @@ async function readTerms(dir: string, captures: CaptureRow[], isDue: () => boole
   let chars = 0;
   for (const capture of captures) {
     const text = known.has(capture) ? null : await pageText(dir, capture).catch(() => null);
-    pages.push({ capture, terms: text === null ? null : termsOf(text).join(' ') });
+    pages.push({
+      capture,
+      terms: text === null ? null : termsOf(text).join(' '),
+      pdfText: isPdf(capture) ? text : null,
+    });
     chars += text?.length ?? 0;
     await nextTurn();
     if (chars > STEP_CHARS || isDue()) break;
@@ -193,10 +199,10 @@ async function readTerms(dir: string, captures: CaptureRow[], isDue: () => boole
   return pages;
 }
 
-function addPage(dir: string, index: Database, { capture, terms }: PageTerms): void {
+function addPage(dir: string, index: Database, { capture, terms, pdfText }: PageTerms): void {
   let textId = textIdOf(index, capture);
   if (textId === undefined && terms !== null) {
-    textId = index.run('INSERT INTO texts (payload) VALUES (?)', payloadOf(capture)).id;
+    textId = index.run('INSERT INTO texts (payload, pdf_text) VALUES (?, ?)', payloadOf(capture), pdfText).id;
     const title = termsOf(capture.title ?? '').join(' ');
     index.run('INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)', BigInt(textId), title, terms);
   }
@@ -273,6 +279,15 @@ export async function updateSearchIndex(
     signal?.throwIfAborted();
   } while (!isDue());
   return { done: progress.done, total: Math.max(total, progress.done), unreadable: progress.unreadable };
+}
+
+/** The text that a capture was indexed by. */
+export async function indexedText(dir: string, capture: CaptureRow): Promise<string> {
+  const sql = 'SELECT pdf_text AS text FROM texts WHERE payload = ?';
+  const kept = isPdf(capture)
+    ? withSearchIndex(dir, (index) => index.get<{ text: string }>(sql, payloadOf(capture)))
+    : undefined;
+  return kept?.text ?? pageText(dir, capture);
 }
 
 const TITLE_WEIGHT = 5;

@@ -103,6 +103,7 @@ export function judgeYield(page: FetchedPage, seen: RecentHashes): Yield {
   const kindOf = (): Yield['kind'] => {
     if (signs.needsScripts) return null;
     if (isCopy) return canonical === url ? 'new' : 'duplicate';
+    if (signs.isPagedData) return 'new';
     if (signs.noindex && isStrong) return 'noindex';
     // Sites often say `noindex` of a list's later pages, or name its first as canonical.
     const isFiltered = shape.pattern.split('=').length > 3;

@@ -10,6 +10,7 @@ import type { ReplayAnswer } from '../../protocol/replay.ts';
 import { escapeHeaderBytes } from '../../protocol/url.ts';
 import type { ClientConnection } from '../client-connection.ts';
 import { NOT_ARCHIVED, noticePage } from '../static-pages.ts';
+import { allowingPicker, withPicker } from './picker.ts';
 import { type Embedded, Links, rewriteHtml } from './rewrite-html.ts';
 
 /** The sandbox is in the policy too, for a page that is opened in a tab of its own. */
@@ -119,7 +120,11 @@ export async function answerReplay(
   const send = (status: number, [type, body]: Content): void => {
     // A sandboxed page has no origin, so its fonts are cross-origin. An SVG opened by itself is saved and not shown.
     const forParts = as === 'part' && { 'Access-Control-Allow-Origin': 'null', 'Content-Disposition': 'attachment' };
-    response.writeHead(status, { 'Content-Type': type, 'Content-Security-Policy': POLICY, ...forParts }).end(body);
+    const picks = as === 'page' && query.has('pick') && status === 200 && type === HTML;
+    const policy = picks ? allowingPicker(POLICY) : POLICY;
+    response
+      .writeHead(status, { 'Content-Type': type, 'Content-Security-Policy': policy, ...forParts })
+      .end(picks ? withPicker(String(body)) : body);
   };
   try {
     const { timeMs, captureId, pageId } = address;
