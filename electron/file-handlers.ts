@@ -70,6 +70,10 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
       if (engine.dir !== null && !engine.remote) shell.showItemInFolder(engine.dir);
     },
     decodeFile: ({ bytes }) => decodeTextFile(bytes),
+    keepCookies(input) {
+      if (!engine.remote) throw new Error('No server is attached.');
+      return engine.remote.request('keepCookies', input);
+    },
     // For a server, the paths in the file are the server's, and are left as they are.
     loadConfig: () => load(engine.remote ? async (path) => parseConfig(await readUserFile(path)) : readConfigFile),
     saveConfig({ config }) {
@@ -84,11 +88,13 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
       const paths: string[] = [];
       for (const path of chosen)
         paths.push(engine.remote ? await engine.remote.upload(basename(path), await openAsBlob(path)) : path);
-      if (engine.dir === null)
+      if (engine.dir === null) {
+        await engine.request('checkImport', { paths });
         await engine.request('open', {
           dir: await suggestFolder(basename(chosen[0]).split('.')[0] ?? ''),
           create: true,
         });
+      }
       return importAfterWarning(
         paths,
         (job) => engine.request('runJob', { job }),

@@ -69,6 +69,7 @@ const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
   newWindow: ({ dir }) => void window.open(addressOf(dir, dir === null ? 'start' : undefined)),
   suggestFolder: (input) => server().request('suggestFolder', input),
   decodeFile: (input) => server().request('decodeFile', input),
+  keepCookies: (input) => server().request('keepCookies', input),
   loadConfig: () => load((transfer) => server().request('readConfig', { transfer })),
   saveConfig: ({ config }) => save('andante.yaml', (transfer) => server().request('writeConfig', { transfer, config })),
   loadRecipe: () => load((transfer) => server().request('readRecipe', { transfer })),
@@ -80,6 +81,7 @@ const HANDLERS: Partial<Handlers<typeof desktopSchemas>> = {
     const paths: string[] = [];
     for (const file of files) paths.push(await server().upload(file.name, file));
     if (!useApp.getState().collection) {
+      await server().request('checkImport', { paths });
       const dir = await server().request('suggestFolder', { name: files[0].name.split('.')[0] ?? '' });
       await server().request('open', { dir, create: true });
     }

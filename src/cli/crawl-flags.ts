@@ -68,23 +68,28 @@ function bytes(text: string): number {
   return Math.round((unit ? decimal(size) : amount(size)) * (BYTES_PER_UNIT[unit.toLowerCase()] ?? 1));
 }
 
-/** The flags that `crawl` and `resume` share. Most are a config key in kebab case. */
+/** The flags that `crawl` and `resume` share. Most are a config key in kebab case. The caller's own join the first group. */
 export function addCrawlFlags(command: Command): Command {
   return command
     .option('--seeds <file>', 'read seeds from a text, CSV or TSV file or a sitemap; - for standard input')
     .option('--config <file>', 'read settings from a YAML or JSON file')
+    .option('--json', 'print the summary as JSON')
+    .optionsGroup('Pace:')
     .addOption(new Option('--preset <name>', 'the starting values for pace (default: standard)').choices(PRESET_NAMES))
     .option('--rate <r>', 'requests a second at which each target starts', decimal)
     .option('--max-rate <r>', 'the ceiling for each target, in requests a second', orNone(decimal))
     .option('--concurrency <n>', 'requests in flight for each target', amount)
     .option('--refusal-budget <n>', 'the most refusals from a target in any 10 minutes, or "none"', orNone(amount))
+    .option('--redis <url>', "share each target's budget with all processes that use this Redis")
+    .optionsGroup('Limits:')
     .option('--max-pages <n>', 'stop after trying this many pages; "none" lifts the limit', orNone(amount))
     .option('--max-depth <n>', 'follow links this many steps from a seed', orNone(amount))
     .option('--duration <seconds>', 'stop after this much crawling', orNone(amount))
-    .addOption(new Option('--order <order>', 'breadth-first or depth-first (default: bfs)').choices(['bfs', 'dfs']))
+    .optionsGroup('What to fetch:')
     .addOption(new Option('--scope <scope>', 'which links to follow (default: host)').choices(SCOPES))
     .option('--include <re>', 'follow only links that match (repeatable)', repeated)
     .option('--exclude <re>', 'fetch nothing that matches (repeatable)', repeated)
+    .addOption(new Option('--order <order>', 'breadth-first or depth-first (default: bfs)').choices(['bfs', 'dfs']))
     .option('--sitemaps', 'also read the sitemaps that robots.txt names')
     .option('--no-requisites', 'do not save images, styles, scripts and fonts')
     .option('--strip-tracking', 'drop tracking and session parameters from links (the default)')
@@ -93,25 +98,15 @@ export function addCrawlFlags(command: Command): Command {
     .option('--hold-family <pattern>', 'fetch no more of a family that "andante audit" lists (repeatable)', repeated)
     .option('--release-family <pattern>', 'fetch a family whatever it brings (repeatable)', repeated)
     .option('--obey-nofollow', 'follow no links from a page that says nofollow')
+    .option('--allow-private', 'follow links to private and loopback addresses')
+    .optionsGroup('Rendering:')
     .addOption(new Option('--render <when>', 'run pages in a browser (default: never)').choices(RENDER_MODES))
     .option('--browser <path>', 'the Chrome, Edge or Chromium to render with, or "auto" to find one', (text) =>
       text === 'auto' ? NO_LIMIT : programPath(text),
     )
-    .option('--allow-private', 'follow links to private and loopback addresses')
+    .optionsGroup('Identity and login:')
     .option('--user-agent <ua>', 'replace the User-Agent header')
     .option('--contact <url>', "where sites' owners can reach you; sent in the User-Agent")
-    .option('--warc-size <bytes>', 'start a new WARC file at this size (default: 1GB)', bytes)
-    .option(
-      '--proxy <url>',
-      'go out by this proxy, such as "socks5://user:pass@host:1080 label=a country=de" (repeatable); "none" goes direct',
-      repeated,
-    )
-    .option('--proxies <file>', 'read proxies from a list, one a line')
-    .option('--exit-rate <r>', 'the ceiling from one exit to one target, in requests a second', orNone(decimal))
-    .option('--sticky-seconds <n>', 'keep one exit and cookie jar for each target for this long', orNone(amount))
-    .option('--sticky-requests <n>', 'keep one exit and cookie jar for this many requests', orNone(amount))
-    .option('--price-per-gb <price>', 'what a gigabyte costs through the proxies', orNone(decimal))
-    .option('--max-spend <sum>', 'stop once the proxies have cost this much', orNone(amount))
     .option(
       '--header <[target=]name: value>',
       "a request header for the seeds' target, or the named one (repeatable)",
@@ -137,8 +132,21 @@ export function addCrawlFlags(command: Command): Command {
       `sign in there as this user, with the password in ${PASSWORD_VARIABLE}`,
       repeated,
     )
-    .option('--redis <url>', "share each target's budget with all processes that use this Redis")
-    .option('--json', 'print the summary as JSON');
+    .optionsGroup('Proxies:')
+    .option(
+      '--proxy <url>',
+      'go out by this proxy, such as "socks5://user:pass@host:1080 label=a country=de" (repeatable); "none" goes direct',
+      repeated,
+    )
+    .option('--proxies <file>', 'read proxies from a list, one a line')
+    .option('--exit-rate <r>', 'the ceiling from one exit to one target, in requests a second', orNone(decimal))
+    .option('--sticky-seconds <n>', 'keep one exit and cookie jar for each target for this long', orNone(amount))
+    .option('--sticky-requests <n>', 'keep one exit and cookie jar for this many requests', orNone(amount))
+    .option('--price-per-gb <price>', 'what a gigabyte costs through the proxies', orNone(decimal))
+    .option('--max-spend <sum>', 'stop once the proxies have cost this much', orNone(amount))
+    .optionsGroup('Archive:')
+    .option('--warc-size <bytes>', 'start a new WARC file at this size (default: 1GB)', bytes)
+    .optionsGroup('Options:');
 }
 
 export const asFlag = (key: string): string => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;

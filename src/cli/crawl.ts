@@ -1,10 +1,28 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { isCollection } from '../collection/collection.ts';
 import type { Engine } from '../engine/engine.ts';
 import { UsageError } from '../protocol/errors.ts';
+import { plural } from '../protocol/format.ts';
 import { warn } from '../system/process.ts';
 import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
 import { repeated } from './flags.ts';
+import { quoted } from './output.ts';
+
+const SECONDS_TO_CANCEL = 10;
+
+/** Scripts rely on a new run starting unasked, so a person at a terminal gets time to cancel in place of a question. */
+async function warnOfUnfinishedRun(dir: string): Promise<void> {
+  const queued = (await import('../engine/start-run.ts')).leftQueued(dir);
+  if (queued === 0) return;
+  warn(
+    `The last run in ${dir} still has ${plural(queued, 'URL')} queued. A new run abandons that queue, and starts from its seeds.`,
+  );
+  if (!process.stdin.isTTY || !process.stderr.isTTY)
+    return warn('To continue a run, use "andante resume" in place of "andante crawl".');
+  warn(`To continue it, press Ctrl-C within ${SECONDS_TO_CANCEL} seconds, and run: andante resume ${quoted(dir)}`);
+  await sleep(SECONDS_TO_CANCEL * 1000);
+}
 
 export function addCrawl(program: Command): void {
   const command = program
@@ -17,6 +35,7 @@ export function addCrawl(program: Command): void {
     .addHelpText('after', '\nExample:\n  andante crawl https://example.org --out example --max-pages 500')
     .action(async (urls: string[], { out, demo, ...flags }: CrawlFlags & { out: string; demo?: boolean }) => {
       const { config, moreSeeds } = await configFrom(urls, flags, out);
+      await warnOfUnfinishedRun(out);
       const begin = async (engine: Engine): Promise<void> => {
         if (demo || config.seeds?.length || !isCollection(out))
           return engine.request('start', { dir: out, config, demo });
@@ -31,6 +50,7 @@ export function addCrawl(program: Command): void {
 interface ResumeFlags extends CrawlFlags {
   retryFailed?: boolean;
   refetch?: string[];
+  unpark?: string[];
 }
 
 async function queueAgain(engine: Engine, urls: string[]): Promise<void> {
@@ -41,6 +61,14 @@ async function queueAgain(engine: Engine, urls: string[]): Promise<void> {
   for (const line of lines) warn(line);
 }
 
+async function unparkTargets(engine: Engine, targets: string[]): Promise<void> {
+  const parked = (await engine.request('summary', {})).parked.map(({ target }) => target);
+  const other = targets.find((target) => !parked.includes(target));
+  if (other !== undefined)
+    throw new UsageError(`--unpark: ${other} is not parked. Parked targets: ${parked.join(', ') || 'none'}.`);
+  await engine.request('unpark', { targets });
+}
+
 export function addResume(program: Command): void {
   const command = program
     .command('resume')
@@ -48,14 +76,16 @@ export function addResume(program: Command): void {
     .argument('<dir>', 'the collection')
     .argument('[url...]', 'seeds to add')
     .option('--retry-failed', 'give every failed URL a fresh set of tries')
+    .option('--unpark <target>', 'go on with a target that you parked (repeatable)', repeated)
     .option('--refetch <url>', 'fetch a URL of this collection again (repeatable)', repeated);
   addCrawlFlags(command).action(
-    async (dir: string, urls: string[], { retryFailed, refetch, ...flags }: ResumeFlags) => {
+    async (dir: string, urls: string[], { retryFailed, refetch, unpark, ...flags }: ResumeFlags) => {
       const { config, moreSeeds } = await configFrom(urls, flags, dir, true);
       const { runCrawl } = await import('./run-crawl.ts');
       process.exitCode = await runCrawl({ dir, json: flags.json, moreSeeds }, async (engine) => {
         await engine.request('open', { dir });
         if (retryFailed) await engine.request('editUrls', { action: 'retry', ids: null });
+        if (unpark) await unparkTargets(engine, unpark);
         if (refetch) await queueAgain(engine, refetch);
         await engine.request('resume', { config });
       });

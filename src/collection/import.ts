@@ -201,6 +201,21 @@ function currentPath(path: string): string {
   return existsSync(path) ? path : closedName(path);
 }
 
+/** Throws if the files hold no record at all. It reads only as far as the first. */
+export async function requireRecords(paths: string[]): Promise<void> {
+  // A worker that has just joined has written nothing yet.
+  if (paths.some(isCollection)) return;
+  const problems: WarcProblem[] = [];
+  for (const path of filesToImport(paths)) {
+    for await (const { source } of warcsIn(currentPath(path), tmpdir(), problems)) {
+      for await (const { damage } of scanWarc(source, 0, async () => null)) if (!damage) return;
+    }
+  }
+  const subject = paths.length === 1 ? `${basename(paths[0] ?? '')} holds no` : 'None of these files holds a';
+  const cause = problems[0] ? ` (${problems[0].message})` : '';
+  throw new Error(`${subject} readable WARC or ARC record${cause}. Nothing was imported, and no collection was made.`);
+}
+
 /** Says how many captures in these files the retention policy would hide at once and then delete, if any. */
 export async function retentionWarning(collection: Collection, paths: string[], task: Task): Promise<string | null> {
   const days = retentionDays(collection);

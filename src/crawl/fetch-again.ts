@@ -33,7 +33,7 @@ export function sendBackEmptyPages(run: Pick<Run, 'queues' | 'statistics'>, befo
   for (const entry of localFrontier.table.emptyWithoutScripts()) if (isNew(entry.target)) sendBack(run, entry, {});
 }
 
-/** Returns null once the URL is queued, or else the reason why it cannot be: an exclusion, robots.txt, or harm. */
+/** Returns null once the URL is queued, or else the reason why it cannot be: an exclusion, robots.txt, harm, or its address. */
 export function fetchAgain(run: Parts, url: string): string | null {
   const { collection, queues, clock } = run;
   const { admission, localFrontier } = queues;
@@ -43,6 +43,8 @@ export function fetchAgain(run: Parts, url: string): string | null {
   if (!info) return NEVER_MET;
   // The link's text may be all that gave it away, and that is not kept.
   if (known?.reason?.startsWith(SKIPPED.harmful)) return known.reason;
+  const privateReason = queues.privateReason(info.url);
+  if (privateReason) return privateReason;
   const robotsRequests: NewUrl[] = [];
   // As a probe it meets neither scope nor depth, and so has no need to become a seed, which would widen the scope.
   const { state, reason } = admission.recheck({ ...info, kind: 'probe' }, clock.nowMs(), robotsRequests);

@@ -9,16 +9,17 @@ import { seedBatches, seedOrigins, seedRedirects } from '../collection/urls.ts';
 import { Admission, admissionKey } from '../frontier/admission.ts';
 import { Families } from '../frontier/families/families.ts';
 import type { Frontier, NewUrl } from '../frontier/frontier.ts';
-import { requeued } from '../frontier/queue-rules.ts';
+import { isFresh, isPending, requeued } from '../frontier/queue-rules.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import type { RunUrls, UrlCounts } from '../frontier/run-urls.ts';
 import { folderOf } from '../frontier/scope.ts';
+import type { Output } from '../protocol/requests.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { isSameAddress, type UrlKind } from '../protocol/url.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 import type { Clock } from '../system/clock.ts';
 import { hasCredentials } from '../transport/identities.ts';
-import type { SeedHosts } from '../transport/resolver.ts';
+import { literalAddresses, PRIVATE_ADDRESS, privateRefusal, type SeedHosts } from '../transport/resolver.ts';
 import type { DecisionLog } from './decision-log.ts';
 
 const SEEDS_PER_BATCH = 10_000;
@@ -156,15 +157,32 @@ export class Queues implements SeedHosts {
     }
   }
 
-  /** Queues what a replay lacked, as requisites are: on any host, and without widening the scope. Returns how many. */
-  addMissing(urls: string[]): number {
-    const batch: NewUrl[] = [];
+  /** Queues what a replay lacked, as requisites are: on any host, and without widening the scope. */
+  addMissing(urls: string[]): Output<'queueMissing'> {
+    const [batch, refused]: [NewUrl[], Output<'queueMissing'>['refused']] = [[], []];
     this.admission.forgetSeen();
-    for (const url of urls)
-      this.admitGiven(url, this.isInScope(url) && !this.settings.requisites ? 'page' : 'requisite', false, batch);
+    for (const url of urls) {
+      const reason = this.privateReason(url);
+      if (reason) refused.push({ url, reason });
+      else this.admitGiven(url, this.isInScope(url) && !this.settings.requisites ? 'page' : 'requisite', false, batch);
+    }
     this.localFrontier.addNow(batch.map((url) => ({ ...url, again: true })));
-    return batch.filter(({ robotsOrigin, state }) => !robotsOrigin && (state === 'queued' || state === 'waiting'))
-      .length;
+    let added = 0;
+    for (const found of batch.filter(({ robotsOrigin }) => !robotsOrigin)) {
+      const entry = isFresh(found) ? (this.localFrontier.table.find(found.url) ?? found) : found;
+      if (isPending(entry)) added++;
+      else refused.push({ url: found.url, reason: entry.reason ?? entry.state });
+    }
+    return { added, refused };
+  }
+
+  /** Why no connection would be made for this URL, as far as is known without asking a name server. */
+  privateReason(href: string): string | null {
+    const { hostname, origin } = new URL(href);
+    if (this.settings.allowPrivate || this.isSeedHost(hostname)) return null;
+    const earlier = [this.localFrontier.table.find(href), this.robots.givenUp.get(origin)];
+    const known = earlier.find((one) => one?.reason?.startsWith(PRIVATE_ADDRESS));
+    return known?.reason ?? privateRefusal(literalAddresses(hostname) ?? []);
   }
 
   /** Holds or releases a family's URLs, after the crawl has changed its mind about it. */

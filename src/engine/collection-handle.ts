@@ -74,8 +74,10 @@ export class CollectionHandle implements RunControl {
     return this.current?.board ?? null;
   }
 
+  /** A worker's includes what is its own and not its fleet's, such as the address of Redis. */
   get config(): Config | null {
-    return this.current?.run.settings.config ?? null;
+    const run = this.current?.run;
+    return run ? { ...run.settings.config, ...run.queues.membership?.own } : null;
   }
 
   get isCrawling(): boolean {

@@ -11,6 +11,7 @@ import type { Handlers, Input, Output, RawRequest, RequestName } from '../protoc
 import { backgroundSchemas, commandSchemas, dispatch, querySchemas } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import type { Snapshot } from '../protocol/views.ts';
+import { checkConfig } from '../settings/check-config.ts';
 import { readProxies } from '../settings/proxy-list.ts';
 import { SecretsByCollection, type SecretsListener } from '../settings/secrets.ts';
 import { readSeeds } from '../settings/seeds.ts';
@@ -25,7 +26,7 @@ import { type RunControl, runHandlers } from './run-handlers.ts';
 import { previewSeeds } from './seed-preview.ts';
 import { SignIns } from './sign-ins.ts';
 import { WriterSocket } from './socket/writer-socket.ts';
-import { NOTHING_TO_CRAWL, type SeedBatches } from './start-run.ts';
+import { leftQueued, NOTHING_TO_CRAWL, type SeedBatches } from './start-run.ts';
 import { validateConfig, withEnvironment } from './validate-config.ts';
 import { watchHandlers } from './watch/watch-handlers.ts';
 
@@ -210,6 +211,8 @@ export class Engine extends EventEmitter<EngineEvents> {
   private readonly background: Handlers<typeof backgroundSchemas> = {
     ...watchHandlers(() => ({ dir: this.opened.dir, secrets: this.secrets, clock: this.options.clock ?? systemClock })),
     runJob: ({ job }) => this.runJob(job),
+    checkImport: async ({ paths }) => (await import('../collection/import.ts')).requireRecords(paths),
+    leftQueued: ({ dir }) => leftQueued(resolve(dir)),
     cancelJob: () => this.jobs.cancel(),
     signIn: (input) => this.signIns.open(input, this.collection),
     finishSignIn: ({ keeps }) => this.signIns.finish(keeps),
@@ -258,12 +261,13 @@ export class Engine extends EventEmitter<EngineEvents> {
       this.emit('message', { type: 'snapshot', snapshot: NOTHING_OPEN });
     },
     queueMissing: ({ urls }) =>
-      this.opened.editUrls(async ({ addMissing }) => ({ added: addMissing(readSeeds(urls.join('\n')).urls) })),
+      this.opened.editUrls(async ({ addMissing }) => addMissing(readSeeds(urls.join('\n')).urls)),
     setRetention: ({ days }) => this.opened.setRetention(days),
     summary: () => this.opened.summary(),
     inFlight: () => (this.fleet ?? this.collection)?.board?.inFlight() ?? [],
     exits: () => (this.fleet ?? this.collection)?.board?.exits() ?? [],
-    missingSecrets: () => {
+    missingSecrets: ({ config, dir }) => {
+      if (config) return (dir === undefined ? this.secrets.shared : this.secrets.of(dir)).missing(checkConfig(config));
       const open = this.openConfig;
       return open ? this.secrets.of(open.dir).missing(open.config) : [];
     },

@@ -1,6 +1,7 @@
 // The requests that steer a run, written once for a collection's own run and for a fleet.
 
 import type { RunUrls } from '../frontier/run-urls.ts';
+import { liftedCeilings } from '../protocol/ceilings.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { applyPatch } from '../protocol/patch.ts';
 import type { commandSchemas, Handlers, Input, Output } from '../protocol/requests.ts';
@@ -51,22 +52,18 @@ type RunRequest =
   | 'why';
 
 export function runHandlers(control: () => RunControl): Pick<Handlers<typeof commandSchemas>, RunRequest> {
+  const editConfig: RunControl['editConfig'] = (edit) =>
+    control().editConfig((config) => requireFixedCeilings(config, edit(config)));
   return {
     pause: () => control().pause(),
     resume: ({ config = {} }) => control().resume(config),
     stop: () => control().stop(),
-    tune: ({ targets, override }) => control().editConfig((config) => withTuning(config, targets, override)),
-    edit: (edit) => control().editConfig((config) => withPatch(config, edit)),
+    tune: ({ targets, override }) => editConfig((config) => withTuning(config, targets, override)),
+    edit: (edit) => editConfig((config) => withPatch(config, edit)),
     configure: ({ config }) => control().editConfig(() => config),
     park: ({ targets }) => control().setParked(targets, true),
     unpark: ({ targets }) => control().setParked(targets, false),
-    addUrls: ({ text }) =>
-      control().editUrls(async ({ urls, addSeeds }) => {
-        const { urls: seeds, problems } = readSeeds(text);
-        const added = await urls.countNew(seeds);
-        await addSeeds(seeds);
-        return { added, problems };
-      }),
+    addUrls: ({ text }) => control().editUrls((queues) => addUrls(queues, text)),
     editUrls: ({ action, ids }) => control().editUrls(async ({ urls }) => ({ changed: await urls.edit(action, ids) })),
     fetchAgain: ({ urls }) => control().editUrls((queues) => fetchAgain(queues, urls)),
     why({ url }) {
@@ -75,6 +72,21 @@ export function runHandlers(control: () => RunControl): Pick<Handlers<typeof com
       return board.why(url);
     },
   };
+}
+
+async function addUrls(queues: EditableUrls, text: string): Promise<Output<'addUrls'>> {
+  const { urls: seeds, problems } = readSeeds(text);
+  const before = await queues.urls.lookUp(seeds);
+  const wanted = seeds.filter((url) => ['skipped', 'failed', undefined].includes(before.get(url)?.state));
+  await queues.addSeeds(seeds);
+  // Being made a seed does not bring back a URL that has failed, or that the user has removed.
+  const ended = [...(await queues.urls.lookUp(wanted))].filter(
+    ([, { state }]) => state === 'failed' || state === 'skipped',
+  );
+  const reasons = await queues.fetchAgain(ended.map(([url]) => url));
+  const refused = ended.flatMap(([url], index) => (reasons[index] ? { url, reason: reasons[index] } : []));
+  const waiting = [...(await queues.urls.lookUp(wanted)).values()].filter(({ state }) => state === 'waiting').length;
+  return { added: wanted.length - refused.length, waiting, known: seeds.length - wanted.length, refused, problems };
 }
 
 async function fetchAgain(queues: EditableUrls, typed: string[]): Promise<Output<'fetchAgain'>> {
@@ -87,6 +99,15 @@ async function fetchAgain(queues: EditableUrls, typed: string[]): Promise<Output
   const reasons = await queues.fetchAgain([...valid]);
   for (const [index, url] of [...valid].entries()) if (reasons[index]) refused.push({ url, reason: reasons[index] });
   return { queued: reasons.filter((reason) => reason === null).length, refused };
+}
+
+/** A fixed pace is its ceiling, so to take that away would send requests as fast as the site answers. */
+function requireFixedCeilings(before: Config, after: Config): Config {
+  const lifted = liftedCeilings(before, after).find(({ wasFixed, isFixed }) => wasFixed && isFixed);
+  if (!lifted) return after;
+  throw new UsageError(
+    `Nothing was changed: ${lifted.target ?? 'the crawl'} has a fixed pace, which needs a ceiling to run at. Give a rate, or switch to adaptive first.`,
+  );
 }
 
 /** A client that saw another proxy left did not mean to go direct, so that needs its word. */

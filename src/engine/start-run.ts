@@ -1,9 +1,9 @@
 // The ways in which a run begins: new, as the last one again, resumed, or as a fleet's worker.
 
 import { checkStoredBrowser } from '../browser/find-browser.ts';
-import type { Collection } from '../collection/collection.ts';
-import { createRun, lastRun, type RunRecord } from '../collection/runs.ts';
-import { seedBatches, seedOrigins } from '../collection/urls.ts';
+import { Collection, hasDatabase, hasLiveWriter } from '../collection/collection.ts';
+import { createRun, lastRun, type RunRecord, unparkStoredTargets } from '../collection/runs.ts';
+import { seedBatches, seedOrigins, UrlQueries } from '../collection/urls.ts';
 import { applyConfig } from '../crawl/apply-config.ts';
 import type { Run } from '../crawl/run.ts';
 import { startPracticeWeb } from '../demo/server.ts';
@@ -41,6 +41,14 @@ export function newRunConfig(
   return config;
 }
 
+/** Zero for a folder in which no run can start, since the attempt says why. */
+export function leftQueued(dir: string): number {
+  if (!hasDatabase(dir) || hasLiveWriter(dir)) return 0;
+  using collection = Collection.openForReading(dir);
+  const { db } = collection;
+  return new UrlQueries(db, db.lastId('runs')).counts(null).queued;
+}
+
 export function requireRedis({ redis }: Config): string {
   if (!redis) throw new UsageError('A worker needs Redis. Give its URL with --redis.');
   return redis;
@@ -74,7 +82,10 @@ export class RunStarter {
       port === null ? config : withPracticeSettings(config, port),
       demoSeeds.concat(seeds),
     );
-    return db.atomically(() => queueSeeds(this.open(createRun(db, signedIn, port)), [demoSeeds, seeds], moreSeeds));
+    return db.atomically(() => {
+      unparkStoredTargets(db);
+      return queueSeeds(this.open(createRun(db, signedIn, port)), [demoSeeds, seeds], moreSeeds);
+    });
   }
 
   /** A new run with the last one's seeds, and its settings under `overlay`. */

@@ -44,8 +44,8 @@ export interface RunUrls {
   each(filter: UrlFilter): Iterable<UrlRow> | AsyncIterable<UrlRow>;
   /** `referrers` leads from the page that linked to the URL back to the seed. */
   find(url: string): Awaitable<{ row: UrlRow; referrers: string[] } | null>;
-  /** How many of these would join the queues as seeds. */
-  countNew(urls: string[]): Awaitable<number>;
+  /** What has become of those of these URLs that the run knows. */
+  lookUp(urls: string[]): Awaitable<Map<string, Pick<UrlRow, 'state' | 'reason'>>>;
   /** Returns how many URLs changed. To `retry` null is to retry every failed URL. */
   edit(action: UrlAction, ids: number[] | null): Awaitable<number>;
   /** Gives each unreachable robots.txt a fresh set of tries. */

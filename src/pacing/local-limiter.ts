@@ -1,3 +1,4 @@
+import { PARKED_BY_USER } from '../protocol/families.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { Decision } from '../protocol/views.ts';
@@ -114,11 +115,13 @@ export class LocalLimiter implements Limiter {
     return breaker.failureCause === 'error' ? parkedReason : null;
   }
 
-  unparkAll(): void {
-    for (const pace of this.paces.values()) pace.health.parkedReason = null;
+  /** Those that the user has parked stay so. */
+  unparkFailed(): void {
+    for (const { health } of this.paces.values())
+      if (health.parkedReason !== PARKED_BY_USER) health.parkedReason = null;
   }
 
-  park(target: string, nowMs: number, reason = 'you set it aside'): void {
+  park(target: string, nowMs: number, reason = PARKED_BY_USER): void {
     this.paceOf(target, nowMs).health.parkedReason = reason;
   }
 

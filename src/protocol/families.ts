@@ -41,6 +41,8 @@ export const THOUGH_NEW = 'though they have text of their own';
 export const SESSION_LOST = 'The session is lost';
 /** The same for a target that Andante could not sign in to. */
 export const LOGIN_FAILED = 'Signing in failed';
+/** The reason of a target that only the user unparks. */
+export const PARKED_BY_USER = 'you set it aside';
 
 /** How the reason begins for the requisites and links that were left on a host which had stopped serving. */
 export const HOST_GIVEN_UP = 'Its host was given up on';

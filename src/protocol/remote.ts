@@ -32,6 +32,7 @@ export const remoteSchemas = {
   leave: desktopSchemas.leave,
   suggestFolder: desktopSchemas.suggestFolder,
   decodeFile: desktopSchemas.decodeFile,
+  keepCookies: desktopSchemas.keepCookies,
   newTransfer: { input: input({ name: string().min(1).max(300) }), output: transfer },
   /** False after a job that was cancelled. */
   hasTransfer: { input: input({ transfer }), output: z.boolean() },

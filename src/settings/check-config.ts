@@ -1,5 +1,6 @@
 import { distance as editDistance } from 'fastest-levenshtein';
 import type { z } from 'zod';
+import { boundProblem } from '../protocol/bad-input.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { ALWAYS_SECRET } from '../protocol/headers.ts';
 import {
@@ -85,13 +86,8 @@ function explain(issue: z.core.$ZodIssue, nameOf: KeyNamer): string[] {
       const hint = suggestion ? ` Did you mean "${suggestion}"?` : '';
       return [`${name} must be one of ${issue.values.join(', ')}, but is ${given}.${hint}`];
     }
-    case 'too_small':
-      if (issue.origin === 'string') return [`${name} must not be empty.`];
-      return [`${name} must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}, but is ${given}.`];
-    case 'too_big':
-      return [`${name} must be at most ${issue.maximum}, but is ${given}.`];
     default:
-      return [`${name} ${issue.message.replace(/^Invalid input$/, 'is not valid')}.`];
+      return [boundProblem(issue, name) ?? `${name} ${issue.message.replace(/^Invalid input$/, 'is not valid')}.`];
   }
 }
 

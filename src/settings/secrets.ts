@@ -207,7 +207,6 @@ export class Secrets {
         ...lines.slice(0, LISTED_MISSING),
         ...more,
         'Set these environment variables, or give the same --proxy, --proxies, --header, --redis or --config again.',
-        'In the window, choose Enter secrets.',
       ].join('\n'),
     );
   }

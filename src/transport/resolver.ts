@@ -63,6 +63,14 @@ function isPrivateAddress(address: string): boolean {
   return parsed.range() !== 'unicast';
 }
 
+export const PRIVATE_ADDRESS = 'Private address';
+
+/** Null unless all of these addresses are private. */
+export function privateRefusal(addresses: string[]): string | null {
+  if (addresses.length === 0 || !addresses.every(isPrivateAddress)) return null;
+  return `${PRIVATE_ADDRESS} (${addresses[0]}). Use --allow-private to follow such links`;
+}
+
 export interface SeedHosts {
   isSeedHost(host: string): boolean;
   /** Whether the host was private when first resolved. The first call for a host decides that. */
@@ -80,5 +88,5 @@ export function permittedAddresses(
   const exempt = seeds.isSeedHost(host) && seeds.wasPrivate(host, publicAddresses.length === 0);
   if (allowPrivate || exempt) return addresses;
   if (publicAddresses.length > 0) return publicAddresses;
-  throw new FetchError('private', `Private address (${addresses[0]}). Use --allow-private to follow such links`);
+  throw new FetchError('private', privateRefusal(addresses) ?? PRIVATE_ADDRESS);
 }

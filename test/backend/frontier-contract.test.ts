@@ -228,7 +228,11 @@ describe.each(Object.entries(kinds))('the frontier in %s', (_name, make) => {
     expect(await urls.find(`${ORIGIN}/c`)).toMatchObject({ row: { state: 'queued' }, referrers: [first.url] });
     expect(await urls.find(`${ORIGIN}/unknown`)).toBeNull();
     expect(await urls.edit('remove', [await idOf('/a'), first.id, 999])).toBe(1);
-    expect(await urls.countNew(['/a', '/b', '/unknown'].map((path) => ORIGIN + path))).toBe(2);
+    const known = await urls.lookUp(['/a', '/b', '/unknown'].map((path) => ORIGIN + path));
+    expect([...known].map(([url, { state }]) => [url, state])).toEqual([
+      [`${ORIGIN}/a`, 'skipped'],
+      [`${ORIGIN}/b`, expect.not.stringMatching('skipped')],
+    ]);
     expect(await urls.edit('front', [later.id, await idOf('/c'), failed.id])).toBe(2);
     expect(await urls.edit('retry', null)).toBe(1);
     const skipped = await urls.list({ state: 'skipped', target: null, search: '/A' }, 0, 10);
@@ -336,7 +340,8 @@ describe.runIf(hasRedis())('the frontier in Redis', () => {
       });
     await expect(end(page, { links: [link('/deep'), link('/new')] })).rejects.toThrow('cut off');
     expect((await urls.find(page.url)).row.state).toBe(state);
-    expect(await urls.countNew([`${ORIGIN}/deep`, `${ORIGIN}/new`])).toBe(state === 'done' ? 0 : 2);
+    const found = await urls.lookUp([`${ORIGIN}/deep`, `${ORIGIN}/new`]);
+    expect([...found.values()].filter((row) => row.state !== 'skipped')).toHaveLength(state === 'done' ? 2 : 0);
     await frontier.add([]);
     // The page has counted once toward the limit of two.
     expect(pathsOf(await take(9))).toEqual(['/deep']);

@@ -17,8 +17,8 @@ export class SqliteUrls extends UrlQueries implements RunUrls {
     super(db, runId);
   }
 
-  countNew(urls: string[]): number {
-    return urls.filter((url) => (this.frontier.table.find(url)?.state ?? 'skipped') === 'skipped').length;
+  lookUp(urls: string[]): Map<string, UrlEntry> {
+    return new Map(urls.flatMap((url) => this.frontier.table.find(url) ?? []).map((entry) => [entry.url, entry]));
   }
 
   edit(action: UrlAction, ids: number[] | null): number {

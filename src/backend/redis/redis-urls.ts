@@ -91,12 +91,13 @@ export class RedisUrls implements RunUrls {
     return read ? { row: rowOf(read, nowMs), referrers: [...new Set(referrers)] } : null;
   }
 
-  async countNew(urls: string[]): Promise<number> {
-    let count = urls.length;
+  async lookUp(urls: string[]): Promise<Map<string, UrlRow>> {
+    const known = new Map<string, UrlRow>();
     for (const keys of inSlices(urls.map((url) => urlKey({ url, robotsOrigin: '' })))) {
-      count -= (await this.store.run(readScript, { keys })).rows.filter(({ row }) => row.state !== 'skipped').length;
+      const { rows, nowMs } = await this.store.run(readScript, { keys });
+      for (const row of rows.map((read) => rowOf(read, nowMs))) known.set(row.url, row);
     }
-    return count;
+    return known;
   }
 
   async edit(action: UrlAction, ids: number[] | null): Promise<number> {

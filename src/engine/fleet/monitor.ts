@@ -29,6 +29,8 @@ import { FleetMember } from './member.ts';
 import { fleetSettings } from './own-settings.ts';
 import { openRedis } from './redis-backend.ts';
 
+/** A worker would skip these again when their turn came. */
+const FINAL_SKIP = /^(robots\.txt says|Excluded by|Private address|Not followed:|Longer than)/;
 const MAX_EDIT_TRIES = 20;
 
 /**
@@ -141,6 +143,7 @@ export class FleetMonitor implements RunControl {
     const { urls, seeder } = this.member;
     const fetchOneAgain = async (url: string): Promise<string | null> => {
       const found = await urls.find(url);
+      if (found?.row.state === 'skipped' && FINAL_SKIP.test(found.row.reason ?? '')) return found.row.reason;
       if (found) await urls.edit(found.row.state === 'queued' ? 'front' : 'retry', [found.row.id]);
       return found ? null : NEVER_MET;
     };

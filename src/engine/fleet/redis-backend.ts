@@ -30,12 +30,12 @@ interface JoinRequest {
   newRun(config: Config): Run;
 }
 
-/** The first worker back gives parked targets another try, as `resume` does. One that joins others leaves them parked. */
+/** The first worker back gives failed targets another try, as `resume` does. One that joins others leaves them parked. */
 async function unparkIfAlone(member: FleetMember, worker: string): Promise<void> {
-  const targets = [...member.parked.keys()];
+  const targets = [...member.parked].flatMap(([target, reason]) => (reason === undefined ? [] : target));
   if (targets.length === 0 || (await member.store.run(otherWorkersScript, { worker })).hasOthers) return;
   await member.control({ event: { type: 'unpark', targets } });
-  member.parked.clear();
+  for (const target of targets) member.parked.delete(target);
 }
 
 export function openRedis(url: string, known: Secrets): Promise<RedisConnection> {
