@@ -67,7 +67,8 @@ async function steer(
     warn(`Set ${Object.keys(changes).join(', ')} for fleet "${name}".`);
   }
   if (seeds.length > 0) {
-    const { added } = await engine.request('addUrls', { text: seeds.join('\n') });
+    const { added, refused } = await engine.request('addUrls', { text: seeds.join('\n') });
+    for (const { url, reason } of refused) warn(`${url} was not added: ${reason}`);
     warn(`Added ${plural(added, 'new seed')} to fleet "${name}".`);
   }
   if (order) {

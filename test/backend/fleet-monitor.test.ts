@@ -107,7 +107,7 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     expect(text).not.toContain('hush-hush');
   });
 
-  test('keeps a parked target from a worker that joins, until all have left', async () => {
+  test('keeps a parked target from a worker that joins or resumes, until it is unparked', async () => {
     const redis = await startRedis();
     const [parked, other] = [await startSite(tree(5000)), await startSite(tree(5000))];
     const seeds = [`${parked.origin}/0`, `http://localhost:${other.port}/0`];
@@ -122,6 +122,10 @@ describe.runIf(hasRedis())("a fleet's monitor", () => {
     expect(parked.hits).toHaveLength(sentBefore);
     for (const worker of [first, second]) await worker.engine.request('stop', {});
     await first.engine.request('resume', {});
+    const resumed = other.hits.length;
+    await until(() => other.hits.length > resumed + 5);
+    expect(parked.hits).toHaveLength(sentBefore);
+    await engine.request('unpark', { targets: ['127.0.0.1'] });
     await until(() => parked.hits.length > sentBefore);
   });
 
