@@ -8,6 +8,7 @@ import './shared/chart.css';
 import { createRoot } from 'react-dom/client';
 import { Root } from './remote/root.tsx';
 import { connect } from './shell/connect.ts';
+import './shell/phone.css';
 
 connect();
 createRoot(document.getElementById('root') as HTMLElement).render(<Root />);

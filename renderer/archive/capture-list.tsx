@@ -70,6 +70,10 @@ export function CaptureList({ filter, text }: { filter: CaptureFilter; text: str
     text && indexing && ` so far; reading the text of ${formatCount(indexing.total - indexing.done)} more`;
   const heading =
     list.total === undefined ? 'Captures' : `${plural(list.total, text ? 'page' : 'capture')}${progress || ''}`;
+  const open = (index: number): void => {
+    const capture = list.rowAt(index)?.capture;
+    useApp.setState({ openCapture: capture ? { ...capture } : null });
+  };
   const renderRow = (index: number): ReactElement => {
     const hit = list.rowAt(index);
     return hit ? <HitCells hit={hit} /> : <Cell className="quiet">…</Cell>;
@@ -83,7 +87,7 @@ export function CaptureList({ filter, text }: { filter: CaptureFilter; text: str
       rowPx={text ? 82 : 46}
       renderRow={renderRow}
       activeIndex={list.indexOf(({ capture }) => capture.id === openId)}
-      onActivate={(index) => useApp.setState({ openCapture: list.rowAt(index)?.capture ?? null })}
+      onActivate={open}
       onRange={list.onRange}
       onHover={list.onHover}
       empty={

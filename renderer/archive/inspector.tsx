@@ -7,6 +7,7 @@ import { Empty, Facts, Problem, Scroller, Tabs, VerdictBadge } from '../shared/p
 import { useApp } from '../shared/store.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
+import { phraseOf } from '../target/rules-tab.tsx';
 import { suggestRule } from '../target/target-panel.tsx';
 import { Picture } from './picture.tsx';
 
@@ -55,7 +56,7 @@ function Details({ capture, detail }: { capture: CaptureRow; detail: Output<'ins
   const { verdict, reason, status, mime, bytes, timeMs, latencyMs, truncated, target, title, run } = capture;
   const canBecomeRule =
     useApp(({ targets }) => targets.has(target)) && (status < 300 || status === 304) && mime.includes('html');
-  const phrase = title ?? detail.text?.trim().split('\n')[0]?.slice(0, 80) ?? '';
+  const phrase = phraseOf(title, detail.text);
   const [type, label] = isRefusal(verdict)
     ? (['accept-text', 'This is fine'] as const)
     : (['forbid-text', 'This is a challenge'] as const);

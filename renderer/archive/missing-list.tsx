@@ -1,21 +1,18 @@
 import { Fragment, type ReactElement } from 'react';
 import type { ReplayState } from '../../src/protocol/desktop.ts';
-import { plural } from '../../src/protocol/format.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Empty, Scroller } from '../shared/parts.tsx';
-import { notify, runAction, useApp } from '../shared/store.ts';
+import { queueUrls } from '../shared/queue-urls.ts';
+import { runAction, useApp } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 
 function queue(urls: string[]): void {
-  runAction(async () => {
-    const { added } = await callEngine('queueMissing', { urls });
-    const hint = useApp.getState().run?.state === 'crawling' ? '' : ' Resume the crawl to fetch them.';
-    notify(
-      added > 0
-        ? `${plural(added, 'URL')} queued.${hint}`
-        : 'Nothing was queued: a rule stops it. "Why?" on the Frontier screen says which.',
-    );
-  });
+  runAction(() =>
+    queueUrls(urls, async () => {
+      const { added, refused } = await callEngine('queueMissing', { urls });
+      return { count: added, refused };
+    }),
+  );
 }
 
 interface MissingProps {
@@ -25,6 +22,7 @@ interface MissingProps {
 }
 
 export function MissingList({ urls, queries, near }: MissingProps): ReactElement {
+  const hasRun = useApp(({ run }) => run !== null);
   if (urls.length + queries.length + near.length === 0)
     return <Empty title="Everything that this page asked for is archived" />;
   return (
@@ -32,7 +30,7 @@ export function MissingList({ urls, queries, near }: MissingProps): ReactElement
       {urls.length > 0 && (
         <h3 className="row">
           <span className="grow">The page asked for these, and they are not archived.</span>
-          <button type="button" onClick={() => queue(urls)}>
+          <button type="button" disabled={!hasRun} onClick={() => queue(urls)}>
             Queue all
           </button>
         </h3>
@@ -42,7 +40,7 @@ export function MissingList({ urls, queries, near }: MissingProps): ReactElement
           <span className="clip grow">
             <UrlText url={url} />
           </span>
-          <button type="button" className="link" onClick={() => queue([url])}>
+          <button type="button" className="link" disabled={!hasRun} onClick={() => queue([url])}>
             Queue
           </button>
         </p>

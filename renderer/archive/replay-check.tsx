@@ -2,12 +2,12 @@ import { CircleCheck } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { create } from 'zustand';
 import { CHECKED_PAGES, describeCheck, type Finding, type ReplayCheck } from '../../src/protocol/findings.ts';
-import { formatCount, plural } from '../../src/protocol/format.ts';
-import { perform } from '../shared/actions.ts';
+import { formatCount } from '../../src/protocol/format.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Dialog } from '../shared/dialog.tsx';
 import { FindingCard } from '../shared/finding-card.tsx';
 import { Scroller } from '../shared/parts.tsx';
+import { queueUrls } from '../shared/queue-urls.ts';
 import { askUser, notify, runAction, showCapture, trackJob, useApp, useRemote } from '../shared/store.ts';
 
 /** Kept outside the screen, since a check may end while another is on show. */
@@ -30,15 +30,13 @@ export function checkReplay(mayRunScripts: boolean): void {
   });
 }
 
-async function fetchMissing({ urls, pages }: ReplayCheck['fetch']): Promise<void> {
-  const { added } = await callEngine('queueMissing', { urls });
-  const { queued } = await callEngine('fetchAgain', { urls: pages });
-  if (added + queued === 0)
-    throw new Error('Nothing was queued: a rule stops it. "Why?" on the Frontier screen says which.');
-  const state = useApp.getState().run?.state;
-  if (state === 'ended') perform('togglePause');
-  const when = state === 'paused' ? 'Resume the crawl to fetch them' : 'Check again once they are fetched';
-  notify(`${plural(added + queued, 'URL')} queued. ${when}.`);
+function fetchMissing({ urls, pages }: ReplayCheck['fetch']): Promise<void> {
+  return queueUrls([...urls, ...pages], async () => {
+    const files = await callEngine('queueMissing', { urls });
+    const { queued, refused } = await callEngine('fetchAgain', { urls: pages });
+    const count = files.added + queued;
+    return { count, refused: [...files.refused, ...refused], note: count > 0 ? 'Check again once they are fetched.' : '' };
+  });
 }
 
 async function show(url: string): Promise<void> {
@@ -67,7 +65,6 @@ function CheckFinding({ finding }: { finding: Finding }): ReactElement {
 export function ReplayCheckDialog(): ReactElement | null {
   const { dir, result } = useCheck();
   const isOpen = useApp(({ collection }) => collection?.dir === dir);
-  const leftOver = useApp(({ run }) => (run?.state === 'ended' ? run.totals.queued : 0));
   if (!result || !isOpen) return null;
   const { findings, fetch, sandboxProblem } = result;
   const toFetch = fetch.urls.length + fetch.pages.length;
@@ -89,9 +86,6 @@ export function ReplayCheckDialog(): ReactElement | null {
         </Scroller>
       )}
       {sandboxProblem && <p className="quiet">Chromium ran without its sandbox, because {sandboxProblem}.</p>}
-      {toFetch > 0 && leftOver > 0 && (
-        <p className="quiet">Fetching resumes the crawl, which has {plural(leftOver, 'other URL')} queued.</p>
-      )}
       <div className="dialog-buttons">
         <button type="button" onClick={close}>
           Close

@@ -9,13 +9,13 @@ import {
   RotateCw,
   Smartphone,
 } from 'lucide-react';
-import { type ReactElement, useEffect, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import { create } from 'zustand';
 import { dateTime } from '../../src/protocol/format.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { exitText } from '../shared/exit-filter.tsx';
-import { fetchAgain } from '../shared/fetch-again.ts';
+import { fetchAgain } from '../shared/queue-urls.ts';
 import { Empty, IconButton, Tabs } from '../shared/parts.tsx';
 import { ReplayFrame, stepReplay } from '../shared/replay-frame.tsx';
 import type { ReplayRequest } from '../shared/simple-replay.tsx';
@@ -67,7 +67,12 @@ function AddressBar({ url, onVisit }: { url: string; onVisit(url: string): void 
 export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pair: Pair): void }): ReactElement {
   const { tab, scripts, pageWidth } = useViewer();
   const [shown, setShown] = useState(() => shownFor(opened));
-  useEffect(() => setShown((old) => (old.captureId === opened.id ? old : shownFor(opened))), [opened]);
+  // Each choice of a row is a new object, and brings its page back from wherever links have led.
+  const [chosen, setChosen] = useState(opened);
+  if (chosen !== opened) {
+    setChosen(opened);
+    setShown(shownFor(opened));
+  }
   const mayRunScripts = useMayRunScripts();
   const replay = useApp(({ replays }) => replays.main);
   // The page may have moved on by a link; the inspector follows it, except past a redirect that was opened on purpose.

@@ -6,6 +6,7 @@ import type { Login } from '../settings/sign-in-dialog.tsx';
 import { perform } from '../shared/actions.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { edit } from '../shared/edit-settings.ts';
+import { addSeeds, queueUrls } from '../shared/queue-urls.ts';
 import { notify, runAction, showCapture, useApp } from '../shared/store.ts';
 
 /** The list of findings, or the form for one target's session. */
@@ -45,9 +46,7 @@ async function fix(action: FixAction): Promise<void> {
       await edit(setting(action.config), 'The settings are changed.');
       return resumeIfEnded();
     case 'add-seed':
-      await callEngine('addUrls', { text: action.url });
-      notify(`Added ${action.url} as a seed.`);
-      return resumeIfEnded();
+      return queueUrls([action.url], () => addSeeds(action.url));
     case 'retry': {
       const count = await retryFailed();
       if (count > 0) notify(`${plural(count, 'URL')} queued again.`);
@@ -56,7 +55,6 @@ async function fix(action: FixAction): Promise<void> {
     case 'new-session':
       return useAuditDialog.setState({ open: action });
     case 'crawl-again':
-      await callEngine('stop', {});
       return perform('crawlAgain');
     case 'view': {
       const { capture, answer } = await callEngine('why', { url: action.url });

@@ -25,7 +25,7 @@ const POLL_MS = 1000;
 const NO_PROXIES: ProxyConfig[] = [];
 
 /** `seen` is the list that was on screen when the user edited it. */
-function setProxies(seen: ProxyConfig[], proxies: ProxyConfig[], done: string): Promise<void> {
+function setProxies(seen: ProxyConfig[], proxies: ProxyConfig[], done: string): Promise<unknown> {
   return edit(diff(seen, proxies, ['proxies']), done);
 }
 

@@ -1,8 +1,8 @@
 import { type ReactElement, useState } from 'react';
-import { plural } from '../../src/protocol/format.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
-import { notify, runAction } from '../shared/store.ts';
+import { addSeeds, queueUrls } from '../shared/queue-urls.ts';
+import { runAction } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { SeedBox } from '../start/seed-box.tsx';
 
@@ -13,8 +13,7 @@ export function AddUrlsDialog({ onClose }: { onClose(): void }): ReactElement {
   const add = (): void =>
     runAction(async () => {
       onClose();
-      const { added } = await callEngine('addUrls', { text });
-      notify(added > 0 ? `${plural(added, 'URL')} added.` : 'Nothing was added: this run knows those URLs already.');
+      await queueUrls(read?.urls ?? [], () => addSeeds(text));
     });
   return (
     <Dialog title="Add URLs" onClose={onClose}>

@@ -5,7 +5,8 @@ import type { UrlRow } from '../../src/protocol/rows.ts';
 import { URL_STATES, type UrlState } from '../../src/protocol/url.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { SearchBox, Tabs } from '../shared/parts.tsx';
-import { notify, runAction, trackJob, useApp } from '../shared/store.ts';
+import { type Queued, queueUrls } from '../shared/queue-urls.ts';
+import { runAction, trackJob, useApp } from '../shared/store.ts';
 import { TargetFilter } from '../shared/target-filter.tsx';
 import { storedUrl } from '../shared/url-text.tsx';
 import { usePagedRows } from '../shared/use-paged-rows.ts';
@@ -26,6 +27,8 @@ const STATES: Record<UrlState, [label: string, whenEmpty: string]> = {
   failed: ['Failed', 'No URL has failed'],
   skipped: ['Skipped', 'No URL has been skipped'],
 };
+
+const RETRY_PAGE = 1000;
 
 type OpenDialog = { type: 'add' | 'exclude' | 'why'; initial: string } | null;
 
@@ -66,9 +69,15 @@ export function FrontierScreen(): ReactElement {
     liveMs: state === 'in-flight' ? 300 : 1000,
     holdsStill: true,
   });
-  const retryAll = async (): Promise<void> => {
-    const { changed } = await callEngine('editUrls', { action: 'retry', ids: null });
-    notify(`${plural(changed, 'URL')} queued again.`);
+  const isFiltered = Boolean(filter.search || target);
+  const retryListed = async (): Promise<Queued> => {
+    const ids: number[] = [];
+    for (let total = isFiltered ? 1 : 0; ids.length < total; ) {
+      const page = await load(ids.length, RETRY_PAGE);
+      ids.push(...page.rows.map(({ id }) => id));
+      total = page.rows.length > 0 ? page.total : 0;
+    }
+    return { count: (await callEngine('editUrls', { action: 'retry', ids: isFiltered ? ids : null })).changed };
   };
   const close = (): void => setDialog(null);
   const opens = (label: string, type: NonNullable<OpenDialog>['type']): ReactElement => (
@@ -89,13 +98,8 @@ export function FrontierScreen(): ReactElement {
           <TargetFilter value={target} onChange={setTarget} />
           <span className="quiet grow clip">{list.total !== undefined && plural(list.total, 'URL')}</span>
           {state === 'failed' && (
-            <button
-              type="button"
-              title="Every failed URL, whatever the filter"
-              disabled={!list.total}
-              onClick={() => runAction(retryAll)}
-            >
-              Retry all
+            <button type="button" disabled={!list.total} onClick={() => runAction(() => queueUrls([], retryListed))}>
+              {isFiltered ? 'Retry these' : 'Retry all'}
             </button>
           )}
           {opens('Why?', 'why')}

@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
 import { Dialog } from '../shared/dialog.tsx';
-import { fetchAgain } from '../shared/fetch-again.ts';
+import { fetchAgain } from '../shared/queue-urls.ts';
 import { Facts, Problem } from '../shared/parts.tsx';
 import { showCapture } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';

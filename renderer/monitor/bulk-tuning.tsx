@@ -1,29 +1,21 @@
 import type { ReactElement } from 'react';
+import { useShallow } from 'zustand/react/shallow';
 import { formatRate, plural } from '../../src/protocol/format.ts';
-import { callEngine } from '../shared/bridge.ts';
 import { tune } from '../shared/edit-settings.ts';
 import { NumberField } from '../shared/number-field.tsx';
-import { notify, runAction, useApp } from '../shared/store.ts';
-
-async function park(targets: string[]): Promise<void> {
-  const wasCrawling = useApp.getState().run?.state === 'crawling';
-  await callEngine('park', { targets });
-  notify(`${plural(targets.length, 'target')} parked. The crawl can end without them.`, async () => {
-    await callEngine('unpark', { targets });
-    // Parking the last busy target ends the crawl, which has to be undone as well.
-    if (wasCrawling && useApp.getState().run?.endReason === 'parked') await callEngine('resume', {});
-  });
-}
+import { runAction, useApp } from '../shared/store.ts';
+import { park, unpark } from './parking.ts';
 
 export function BulkTuning({ names }: { names: string[] }): ReactElement {
   const subject = plural(names.length, 'target');
+  const parked = useApp(useShallow(({ targets }) => names.filter((name) => targets.get(name)?.state === 'parked')));
   const button = (label: string, onClick: () => void): ReactElement => (
     <button type="button" onClick={onClick}>
       {label}
     </button>
   );
   return (
-    <fieldset className="row" aria-label="Selected targets" style={{ flex: 'none' }}>
+    <fieldset className="row bulk-tuning" aria-label="Selected targets">
       <b>{subject}:</b>
       <NumberField
         name="maxRate"
@@ -36,11 +28,9 @@ export function BulkTuning({ names }: { names: string[] }): ReactElement {
       {button('Adaptive', () => tune(names, { mode: 'adaptive' }, `${subject}: adaptive pace.`))}
       {button('Fixed', () => tune(names, { mode: 'fixed' }, `${subject}: fixed pace.`))}
       {button('Pause', () => tune(names, { paused: true }, `${subject} paused.`))}
-      {button('Park', () => runAction(() => park(names)))}
-      {button('Resume', () => {
-        tune(names, { paused: false }, `${subject} resumed.`);
-        runAction(() => callEngine('unpark', { targets: names }));
-      })}
+      {button('Resume', () => tune(names, { paused: false }, `${subject} resumed.${parked.length > 0 ? ' Those that are parked stay so.' : ''}`))}
+      {parked.length < names.length && button('Park', () => runAction(() => park(names.filter((name) => !parked.includes(name)))))}
+      {parked.length > 0 && button('Unpark', () => runAction(() => unpark(parked)))}
     </fieldset>
   );
 }

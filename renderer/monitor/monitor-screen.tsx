@@ -1,13 +1,17 @@
 import './monitor.css';
 import { type ReactElement, useState } from 'react';
+import { pagesSaved, type TargetView } from '../../src/protocol/views.ts';
 import { WorkerTable } from '../fleet/worker-table.tsx';
 import { DecisionLog, useDecisions } from '../shared/decision-log.tsx';
 import { Tabs } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { TargetPanel } from '../target/target-panel.tsx';
+import { ArrivingPages } from './arriving-pages.tsx';
 import { OverviewCharts } from './overview-charts.tsx';
 import { TargetTable } from './target-table.tsx';
 import { Totals } from './totals.tsx';
+
+const FEW_TARGETS = 5;
 
 const RANGES_MS: Record<string, number | null> = {
   '1 min': 60_000,
@@ -56,17 +60,41 @@ function RunDetails(): ReactElement {
   );
 }
 
+/** Below a short list of targets, in the room that it leaves. */
+function Activity(): ReactElement {
+  const [tab, setTab] = useState<'pages' | 'decisions'>('pages');
+  return (
+    <section className="card activity" aria-label="Activity">
+      <div className="toolbar">
+        <Tabs label="Activity" tabs={{ pages: 'Latest pages', decisions: 'All decisions' }} current={tab} onChange={setTab} />
+      </div>
+      {tab === 'pages' ? <ArrivingPages /> : <AllDecisions />}
+    </section>
+  );
+}
+
+/** The one site of a crawl. Any other targets only serve its images, styles and scripts. */
+function soleSite(targets: TargetView[]): string | null {
+  const sites = targets.length === 1 ? targets : targets.filter((target) => pagesSaved(target) > 0);
+  return sites.length === 1 ? (sites[0]?.name ?? null) : null;
+}
+
 export function MonitorScreen(): ReactElement {
   const openTarget = useApp((state) => state.openTarget);
+  // A fleet's pages are with its workers.
+  const hasFew = useApp(({ targets, run }) => targets.size <= FEW_TARGETS && !run?.fleet);
+  const site = useApp(({ targets }) => (hasFew ? soleSite([...targets.values()]) : null));
+  const detailed = openTarget ?? site;
   return (
     <div className="screen monitor">
-      <div className="row" style={{ alignItems: 'stretch', gap: 10 }}>
+      <div className="row monitor-head">
         <Totals />
         <ChartRange />
       </div>
       <OverviewCharts />
-      <TargetTable />
-      {openTarget === null ? <RunDetails /> : <TargetPanel name={openTarget} />}
+      <TargetTable isShort={hasFew} />
+      {detailed !== null && <TargetPanel name={detailed} canClose={detailed !== site} />}
+      {hasFew ? <Activity /> : detailed === null && <RunDetails />}
     </div>
   );
 }

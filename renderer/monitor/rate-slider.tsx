@@ -43,7 +43,7 @@ export function RateSlider({ target }: { target: TargetView }): ReactElement {
     setHeld({ ceiling: maxRate, undo });
     clearTimeout(sendTimer.current);
     sendTimer.current = window.setTimeout(
-      () => tune([name], { maxRate }, `${name}: ceiling ${formatRate(maxRate)}.`, undo),
+      () => tune([name], { maxRate }, `${name}: ceiling ${formatRate(maxRate)}.`, { undoAll: undo }),
       afterMs,
     );
   };

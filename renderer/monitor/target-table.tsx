@@ -1,16 +1,19 @@
 import { ChevronDown, ChevronUp } from 'lucide-react';
-import { type ReactElement, useCallback, useEffect, useRef, useState, useSyncExternalStore } from 'react';
+import { type ReactElement, useCallback, useEffect, useRef, useState } from 'react';
 import { formatCount } from '../../src/protocol/format.ts';
 import { Empty, SearchBox } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
+import { useIsPhone, useIsWide } from '../shared/use-media.ts';
 import { type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 import { BulkTuning } from './bulk-tuning.tsx';
 import { TARGET_COLUMNS } from './target-columns.ts';
-import { TargetRow } from './target-row.tsx';
+import { PhoneTargetRow, TargetRow } from './target-row.tsx';
 import { hasProblems } from './target-state.tsx';
 
 const REORDER_EVERY_MS = 2000;
-const WIDE = matchMedia('(width >= 1380px)');
+const ROW_PX = 32;
+const PHONE_ROW_PX = 104;
+const PHONE_COLUMNS: Column[] = [{ key: 'target', title: 'Target', width: 'minmax(0, 1fr)' }];
 
 interface Arrangement {
   search: string;
@@ -56,12 +59,8 @@ function useOrder(isInUse: () => boolean): [string[], Arrangement, (next: Arrang
   return [names, arrangement, rearrange];
 }
 
-function watchWidth(onChange: () => void): () => void {
-  WIDE.addEventListener('change', onChange);
-  return () => WIDE.removeEventListener('change', onChange);
-}
-
-export function TargetTable(): ReactElement {
+/** With `isShort`, it is only as tall as its rows. */
+export function TargetTable({ isShort }: { isShort: boolean }): ReactElement {
   const [checked, setChecked] = useState<ReadonlySet<string>>(new Set());
   const card = useRef<HTMLElement>(null);
   const isInUse = useCallback(
@@ -71,7 +70,8 @@ export function TargetTable(): ReactElement {
     [],
   );
   const [names, arrangement, setArrangement] = useOrder(isInUse);
-  const isWide = useSyncExternalStore(watchWidth, () => WIDE.matches);
+  const isWide = useIsWide();
+  const isPhone = useIsPhone();
   const openTarget = useApp((state) => state.openTarget);
   const total = useApp((state) => state.targets.size);
   const problemCount = useApp((state) => [...state.targets.values()].filter(hasProblems).length);
@@ -79,6 +79,8 @@ export function TargetTable(): ReactElement {
     setChecked((old) => new Set(isChecked ? [...old, name] : [...old].filter((other) => other !== name)));
   }, []);
 
+  // Rows that the filter hides keep their tick, but nothing is done to them.
+  const selected = names.filter((name) => checked.has(name));
   const { sortKey, direction } = arrangement;
   const Arrow = direction === 1 ? ChevronUp : ChevronDown;
   const sortBy = (key: string, isNumber = false): void =>
@@ -118,7 +120,7 @@ export function TargetTable(): ReactElement {
   ];
 
   return (
-    <section ref={card} className="card main-list" aria-label="Targets">
+    <section ref={card} className={isShort ? 'card main-list targets short' : 'card main-list targets'} aria-label="Targets">
       <div className="toolbar">
         <h2>
           Targets{' '}
@@ -126,6 +128,7 @@ export function TargetTable(): ReactElement {
             {names.length < total ? `${formatCount(names.length)} of ${formatCount(total)}` : formatCount(total)}
           </span>
         </h2>
+        {total > 1 && (<>
         <SearchBox
           label="Filter targets"
           value={arrangement.search}
@@ -138,10 +141,10 @@ export function TargetTable(): ReactElement {
             onChange={(event) => setArrangement({ ...arrangement, problemsOnly: event.target.checked })}
           />
           In trouble ({formatCount(problemCount)})
-        </label>
+        </label></>)}
         <span className="grow" />
-        {checked.size > 0 ? (
-          <BulkTuning names={[...checked]} />
+        {selected.length > 0 ? (
+          <BulkTuning names={selected} />
         ) : (
           <span className="row quiet slider-key">
             <i className="slider-fill" /> actual <i className="slider-limit" /> learned limit{' '}
@@ -151,11 +154,12 @@ export function TargetTable(): ReactElement {
       </div>
       <VirtualGrid
         label="Targets"
-        columns={columns}
+        key={String(isPhone)}
+ columns={isPhone ? PHONE_COLUMNS : columns}
         count={names.length}
-        rowPx={32}
+        rowPx={isPhone ? PHONE_ROW_PX : ROW_PX}
         keyOf={(index) => names[index] as string}
-        renderRow={(index) => (
+        renderRow={(index) => isPhone ? <PhoneTargetRow name={names[index] as string} /> : (
           <TargetRow
             name={names[index] as string}
             isChecked={checked.has(names[index] as string)}

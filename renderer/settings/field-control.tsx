@@ -4,6 +4,7 @@ import type { ProxyConfig, ValidationRule } from '../../src/protocol/settings.ts
 import { MaskedText } from '../shared/masked-text.tsx';
 import { maskPasswords } from '../shared/masks.ts';
 import { NumberField } from '../shared/number-field.tsx';
+import { CookiesFileField } from './cookies-file-field.tsx';
 import type { SettingField } from './fields.ts';
 import { HeaderLines } from './header-lines.tsx';
 import { ProxyListField } from './proxy-list-field.tsx';
@@ -113,11 +114,11 @@ export function FieldControl({ id, field, value, disabled, publicHeaders, onChan
         />
       );
     case 'text':
+      if (field.key === 'cookiesFile') return <CookiesFileField id={id} path={(value as string | null) ?? ''} onChange={onChange} />;
       return (
         <input
           id={id}
           disabled={disabled}
-          placeholder={field.key === 'cookiesFile' ? 'The path of a cookies.txt' : undefined}
           value={(value as string | null) ?? ''}
           onChange={(event) => onChange(event.target.value || undefined)}
         />

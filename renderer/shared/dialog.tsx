@@ -2,13 +2,14 @@ import { type ComponentProps, type ReactElement, type ReactNode, useEffect, useI
 import { messageOf } from '../../src/protocol/errors.ts';
 import { runAction, useApp } from './store.ts';
 
-/** Cancel, and the dialog's one action. */
-export function DialogButtons({ onCancel, ...action }: { onCancel(): void } & ComponentProps<'button'>): ReactElement {
+/** Cancel, any `other` button, and the dialog's action. */
+export function DialogButtons({ onCancel, other, ...action }: { onCancel(): void; other?: ReactNode } & ComponentProps<'button'>): ReactElement {
   return (
     <div className="dialog-buttons">
       <button type="button" onClick={onCancel}>
         Cancel
       </button>
+      {other}
       <button type="button" className="primary" {...action} />
     </div>
   );

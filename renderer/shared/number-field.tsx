@@ -1,6 +1,6 @@
 import { type ComponentProps, type ReactElement, useState } from 'react';
 import { thousandsDoubt } from '../../src/protocol/settings.ts';
-import { showError, useApp } from './store.ts';
+import { showFailedAttempt, useApp } from './store.ts';
 
 interface Props extends Omit<ComponentProps<'input'>, 'value' | 'onChange'> {
   /** The setting's key, which decides whether 10.000 is questioned. */
@@ -36,7 +36,7 @@ export function NumberField({ value, commitsEachKey, onCommit, ...rest }: Props)
       onCommit(text === '' ? null : Number(text));
   };
   const commit = (input: HTMLInputElement): void => {
-    if (doubt) showError(doubt);
+    if (doubt) showFailedAttempt(doubt);
     if (doubt || draft === null) return;
     setDraft(null);
     const typed = input.value === '' ? null : Number(input.value);
@@ -55,8 +55,11 @@ export function NumberField({ value, commitsEachKey, onCommit, ...rest }: Props)
       onBlur={(event) => commit(event.target)}
       onKeyUp={(event) => event.key.match(/^Arrow(Up|Down)/) && commit(event.currentTarget)}
       onKeyDown={(event) => {
-        if (event.key === 'Enter') commit(event.currentTarget);
         if (event.key === 'Escape') type(null);
+        if (event.key !== 'Enter') return;
+        // The same key press would answer a question that the change brings up.
+        event.preventDefault();
+        commit(event.currentTarget);
       }}
     />
   );

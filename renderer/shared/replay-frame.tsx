@@ -3,7 +3,7 @@ import type { DesktopInput } from '../../src/protocol/desktop.ts';
 import { callDesktop } from './bridge.ts';
 import { Empty } from './parts.tsx';
 import { type ReplayProps, SimpleReplay, stepSimpleReplay } from './simple-replay.tsx';
-import { isBrowser, setReplay, showError, useApp } from './store.ts';
+import { isBrowser, setReplay, showFailedAttempt, useApp } from './store.ts';
 
 /** Holds the place of a replay view, which is not part of this page: the main process draws it on top. */
 function ReplayPlaceholder({ slot, shown, pageWidth = null, isHidden = false }: ReplayProps): ReactElement {
@@ -22,7 +22,7 @@ function ReplayPlaceholder({ slot, shown, pageWidth = null, isHidden = false }: 
   }, [slot, isCovered, pageWidth]);
   useEffect(() => {
     setReplay(slot, null);
-    callDesktop('replayShow', { slot, ...shown }).catch((error: Error) => showError(error.message));
+    callDesktop('replayShow', { slot, ...shown }).catch((error: Error) => showFailedAttempt(error.message));
   }, [slot, shown]);
   useEffect(() => () => void callDesktop('replayClose', { slot }), [slot]);
   return (

@@ -23,7 +23,15 @@ export type Screen = (typeof SCREEN_NAMES)[number];
 export interface Notice {
   text: string;
   isError: boolean;
+  /** It says why one attempt failed, and so is out of date once the user or the crawl has moved on. */
+  isOfAttempt?: boolean;
   undo?: () => Promise<unknown>;
+}
+
+/** A second way on, which a question offers beside its action. */
+interface Alternative {
+  label: string;
+  run(): Promise<unknown>;
 }
 
 interface AppState {
@@ -46,7 +54,7 @@ interface AppState {
   /** The dialog for a run's missing secrets is open. `next` is the action that was waiting for them. */
   secretsPrompt: { next: ActionName | null } | null;
   /** A yes-or-no dialog that is open. */
-  question: { title: string; text: string; action: string; answer(isYes: boolean): void } | null;
+  question: { title: string; text: string; action: string; alternative?: Alternative; answer(isYes: boolean): void } | null;
   screen: Screen;
   openTarget: string | null;
   openCapture: CaptureRow | null;
@@ -90,8 +98,17 @@ export function showError(text: string): void {
   useApp.setState({ notice: { text, isError: true } });
 }
 
-export function askUser(title: string, text: string, action: string): Promise<boolean> {
-  return new Promise<boolean>((answer) => useApp.setState({ question: { title, text, action, answer } })).finally(() =>
+export function showFailedAttempt(text: string): void {
+  useApp.setState({ notice: { text, isError: true, isOfAttempt: true } });
+}
+
+useApp.subscribe(({ notice, screen, collection, run }, before) => {
+  const hasMovedOn = screen !== before.screen || collection?.dir !== before.collection?.dir || run?.state !== before.run?.state;
+  if (hasMovedOn && notice?.isOfAttempt && notice === before.notice) useApp.setState({ notice: null });
+});
+
+export function askUser(title: string, text: string, action: string, alternative?: Alternative): Promise<boolean> {
+  return new Promise<boolean>((answer) => useApp.setState({ question: { title, text, action, alternative, answer } })).finally(() =>
     useApp.setState({ question: null }),
   );
 }
@@ -102,9 +119,14 @@ export function setReplay(slot: ReplaySlot, state: ReplayState | null): void {
 
 /** Runs something that the user asked for, and shows them its error if it has one. */
 export function runAction(work: () => Promise<unknown>): void {
+  const { notice: earlier } = useApp.getState();
   work().then(
-    () => useApp.setState(({ revision }) => ({ revision: revision + 1 })),
-    (error: unknown) => showError(messageOf(error)),
+    () =>
+      useApp.setState(({ revision, notice }) => ({
+        revision: revision + 1,
+        notice: notice === earlier && notice?.isError ? null : notice,
+      })),
+    (error: unknown) => showFailedAttempt(messageOf(error)),
   );
 }
 
@@ -137,6 +159,11 @@ export const useRemote = create<{ attachment: Attachment | null; dialog: RemoteD
   attachment: null,
   dialog: null,
 }));
+
+useRemote.subscribe(({ attachment }, before) => {
+  const isBack = attachment?.state === 'connected' && before.attachment?.state !== 'connected';
+  if (isBack && useApp.getState().notice?.isOfAttempt) useApp.setState({ notice: null });
+});
 
 /** In the desktop app, the preload script defines `window.andante`. */
 export const isBrowser = !('andante' in window);

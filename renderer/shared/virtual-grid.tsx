@@ -124,7 +124,7 @@ export function VirtualGrid({
           {
             '--columns': columns.map(({ width }) => width).join(' '),
             display: 'block',
-            flex: count > 0 ? 1 : 'none',
+            flex: count > 0 ? 'var(--grid-flex, 1)' : 'none',
           } as CSSProperties
         }
         onKeyDown={onKeyDown}

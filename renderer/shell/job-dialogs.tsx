@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import { Dialog, DialogButtons } from '../shared/dialog.tsx';
 import { Scroller } from '../shared/parts.tsx';
-import { useApp } from '../shared/store.ts';
+import { runAction, useApp } from '../shared/store.ts';
 
 const close = (): void => useApp.setState({ jobWithProblems: null });
 
@@ -25,11 +25,22 @@ export function JobProblemsDialog(): ReactElement | null {
 export function ConfirmDialog(): ReactElement | null {
   const question = useApp((state) => state.question);
   if (!question) return null;
-  const { title, text, action, answer } = question;
+  const { title, text, action, alternative, answer } = question;
+  const other = alternative && (
+    <button
+      type="button"
+      onClick={() => {
+        answer(false);
+        runAction(alternative.run);
+      }}
+    >
+      {alternative.label}
+    </button>
+  );
   return (
     <Dialog title={title} onClose={() => answer(false)}>
       <p>{text}</p>
-      <DialogButtons onCancel={() => answer(false)} onClick={() => answer(true)}>
+      <DialogButtons other={other} onCancel={() => answer(false)} onClick={() => answer(true)}>
         {action}
       </DialogButtons>
     </Dialog>

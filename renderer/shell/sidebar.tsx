@@ -13,6 +13,7 @@ import {
 import type { ReactElement } from 'react';
 import { Logo } from '../shared/parts.tsx';
 import { type Screen, useApp } from '../shared/store.ts';
+import { useQuery } from '../shared/use-query.ts';
 
 const NAV_ITEMS: [Screen, string, LucideIcon][] = [
   ['monitor', 'Monitor', Activity],
@@ -29,13 +30,18 @@ const NAV_ITEMS: [Screen, string, LucideIcon][] = [
 export function Sidebar(): ReactElement {
   const current = useApp((state) => state.screen);
   const isOpen = useApp((state) => state.collection !== null);
+  // A fleet's workers may have proxies of their own, and a run's removed ones still have their figures.
+  const hasProxies = useApp(({ config, run }) => Boolean(config.proxies?.length || run?.fleet));
+  const hasRun = useApp(({ run }) => run !== null);
+  const used = useQuery('exits', hasRun && !hasProxies ? {} : null).data ?? [];
+  const showsExits = hasProxies || current === 'exits' || used.some(({ address }) => address !== '');
   return (
     <nav className="sidebar" aria-label="Screens">
       <div className="brand">
         <Logo size={26} />
         <span>Andante</span>
       </div>
-      {NAV_ITEMS.map(([screen, label, Icon]) => (
+      {NAV_ITEMS.filter(([screen]) => screen !== 'exits' || showsExits).map(([screen, label, Icon]) => (
         <button
           key={screen}
           type="button"

@@ -1,7 +1,7 @@
 import { useEffect } from 'react';
 import { importFiles } from '../shared/actions.ts';
 import { bridge } from '../shared/bridge.ts';
-import { showError, useApp } from '../shared/store.ts';
+import { showFailedAttempt, useApp } from '../shared/store.ts';
 
 const ARCHIVE_NAME = /\.(w?arc(\.gz)?|warc\.zst|wacz)$/i;
 
@@ -22,7 +22,7 @@ export function useDroppedArchives(): void {
       if (archives.length === 0) {
         // The start screen takes seed lists too.
         if (files.length > 0 && useApp.getState().screen !== 'start')
-          showError('Only .warc, .warc.gz, .warc.zst, .wacz, .arc and .arc.gz files can be imported.');
+          showFailedAttempt('Only .warc, .warc.gz, .warc.zst, .wacz, .arc and .arc.gz files can be imported.');
         return;
       }
       event.stopPropagation();

@@ -1,41 +1,31 @@
 import { CircleAlert, CircleCheck, CircleSlash } from 'lucide-react';
-import { type ReactElement, useEffect, useRef, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import type { Config } from '../../src/protocol/settings.ts';
 import { callEngine } from '../shared/bridge.ts';
 import { Problem } from '../shared/parts.tsx';
 import { useLoad } from '../shared/use-query.ts';
 
 const CHECKED_SEEDS = 20;
-const AFTER_PASTE_MS = 1500;
 
-/** Checks pasted seeds by itself, and typed ones on request: a half-typed name is someone else's host. */
+/** Only on request: a half-typed name is someone else's host, and the proxies may not have been added yet. */
 export function RobotsPreview({ urls, config }: { urls: string[]; config: Config }): ReactElement | null {
   const first = urls.slice(0, CHECKED_SEEDS);
-  const key = first.join(' ');
+  const key = JSON.stringify([first, config.proxies]);
   const [wantedKey, setWantedKey] = useState<string | null>(null);
-  const pastedAtMs = useRef(0);
-  useEffect(() => {
-    const listening = new AbortController();
-    const mark = ({ type }: Event): void => {
-      pastedAtMs.current = type === 'keydown' ? 0 : Date.now();
-    };
-    for (const type of ['paste', 'drop', 'keydown'])
-      addEventListener(type, mark, { capture: true, signal: listening.signal });
-    return () => listening.abort();
-  }, []);
-  useEffect(() => {
-    if (Date.now() - pastedAtMs.current < AFTER_PASTE_MS) setWantedKey(key);
-  }, [key]);
-  const { data, error, isCurrent } = useLoad(key && key === wantedKey ? key : null, () =>
+  if (wantedKey !== null && wantedKey !== key) setWantedKey(null);
+  const { data, error, isCurrent } = useLoad(key === wantedKey ? key : null, () =>
     callEngine('previewSeeds', { urls: first, config }),
   );
 
   if (urls.length === 0) return null;
   if (key !== wantedKey) {
     return (
-      <button type="button" className="link robots-preview" onClick={() => setWantedKey(key)}>
-        Check what robots.txt says
-      </button>
+      <p className="row robots-preview">
+        <button type="button" className="link" onClick={() => setWantedKey(key)}>
+          Check what robots.txt says
+        </button>
+        <span className="quiet">{config.proxies?.length ? 'through your proxies' : 'Nothing has been sent yet.'}</span>
+      </p>
     );
   }
   return (

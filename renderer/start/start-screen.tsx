@@ -3,10 +3,13 @@ import { Play } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { create } from 'zustand';
 import { messageOf } from '../../src/protocol/errors.ts';
+import { plural } from '../../src/protocol/format.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { ConfigFileButtons } from '../settings/config-file-buttons.tsx';
+import { CONFIG_FIELDS } from '../settings/fields.ts';
+import { DraftSecrets } from '../settings/missing-secrets.tsx';
 import { SettingsForm } from '../settings/settings-form.tsx';
-import { perform } from '../shared/actions.ts';
+import { mayAbandon, openCollection, perform } from '../shared/actions.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
@@ -23,6 +26,17 @@ const useStartForm = create<{ text: string; config: Config; dir: string | null }
   config: { render: 'auto' },
   dir: null,
 }));
+
+/** What the next crawl inherits: what the form has in view, who is crawling, and what limits the proxies' cost. */
+const KEPT_KEYS = [...BASIC_KEYS, 'contact', 'operator', 'userAgent', 'browser', 'pricePerGb', 'maxSpend'];
+
+/** Names the settings that are in force but folded away. */
+function FoldedSettings({ config }: { config: Config }): ReactElement | null {
+  const labels = CONFIG_FIELDS.filter(({ key }) => key in config && !BASIC_KEYS.includes(key)).map(({ label }) => label);
+  const targetCount = Object.keys(config.targets ?? {}).length;
+  if (targetCount > 0) labels.push(`Overrides for ${plural(targetCount, 'target')}`);
+  return labels.length > 0 ? <p className="warn folded-settings">Also set: {labels.join(', ')}</p> : null;
+}
 
 const suggestFolder = (url: string | undefined): Promise<string> =>
   callDesktop('suggestFolder', { name: url ? new URL(url).hostname.replace(/^www\./, '') : 'crawl' });
@@ -48,15 +62,19 @@ export function StartScreen(): ReactElement {
       const { urls } = await callEngine('readSeeds', { text });
       if (urls.length === 0)
         throw new Error('There is no URL to crawl yet. Paste one above, such as https://example.org.');
-      await callEngine('start', {
-        dir: dir?.trim() || (await suggestFolder(urls[0])),
-        config: { ...config, seeds: urls },
-      });
-      change({ text: '', dir: null });
+      const into = dir?.trim() || (await suggestFolder(urls[0]));
+      const resume = (): Promise<void> => openCollection(into).then(() => perform('togglePause'));
+      // A folder that cannot be read fails at the start too, with the reason.
+      const queued = await callEngine('leftQueued', { dir: into }).catch(() => 0);
+      if (!(await mayAbandon(queued, 'Start a new run', resume))) return;
+      await callEngine('start', { dir: into, config: { ...config, seeds: urls } });
+      const kept = Object.entries(config).filter(([key]) => KEPT_KEYS.includes(key));
+      change({ text: '', dir: null, config: Object.fromEntries(kept) });
     } catch (error) {
       setStartError(messageOf(error));
+    } finally {
+      setStarting(false);
     }
-    setStarting(false);
   };
   const chooseFolder = async (): Promise<void> =>
     change({ dir: (await callDesktop('chooseFolder', { purpose: 'create' })) ?? dir });
@@ -87,6 +105,7 @@ export function StartScreen(): ReactElement {
               </button>
             )}
           </div>
+          <DraftSecrets config={config} dir={dir?.trim() || undefined} onChange={(next) => change({ config: next })} />
           <Problem text={startError ?? configError} />
           <div className="row" style={{ gap: 14 }}>
             <button type="button" className="primary large" disabled={isStarting} onClick={() => void start()}>
@@ -95,11 +114,14 @@ export function StartScreen(): ReactElement {
             </button>
             <p className="quiet">Andante obeys robots.txt. Check each site's terms of use as well. </p>
           </div>
+          <FoldedSettings config={config} />
           <details>
             <summary>All settings</summary>
             <div className="row" style={{ marginTop: 12 }}>
               <ConfigFileButtons
-                config={{ ...config, seeds: seeds?.urls }}
+                config={config}
+ seeds={async () => seeds?.urls ?? []}
+ takesSeeds
                 onLoad={({ seeds: listed = [], ...loaded }) =>
                   change({ config: loaded, text: listed.length > 0 ? listed.join('\n') : text })
                 }

@@ -1,12 +1,15 @@
 import type { ReactElement } from 'react';
 import { ANY_CAPTURE } from '../../src/protocol/analysis.ts';
 import { clockTime } from '../../src/protocol/format.ts';
+import type { CaptureRow } from '../../src/protocol/rows.ts';
 import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { isRefusal, isValid, VERDICTS } from '../../src/protocol/verdicts.ts';
 import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
-import { showCapture } from '../shared/store.ts';
+import { callEngine } from '../shared/bridge.ts';
+import { runAction, showCapture } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
+import { phraseOf } from './rules-tab.tsx';
 
 const BAD_VERDICTS = VERDICTS.filter((verdict) => !isValid(verdict));
 
@@ -22,6 +25,8 @@ export function BadResponsesTab({
     { filter: { ...ANY_CAPTURE, target: name, verdicts: BAD_VERDICTS }, newestFirst: true, offset: 0, limit: 50 },
     2000,
   );
+  const accept = async ({ id, title }: CaptureRow): Promise<void> =>
+    onSuggest({ type: 'accept-text', value: phraseOf(title, (await callEngine('inspectCapture', { id })).text) });
   if (error) return <Problem text={error} />;
   if (!data?.rows.length) return <Empty title={data ? 'No bad responses' : 'Loading…'} />;
   return (
@@ -43,7 +48,7 @@ export function BadResponsesTab({
               <button
                 type="button"
                 className="link"
-                onClick={() => onSuggest({ type: 'accept-text', value: capture.title ?? '' })}
+                onClick={() => runAction(() => accept(capture))}
               >
                 This is fine
               </button>

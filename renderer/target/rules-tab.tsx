@@ -10,6 +10,11 @@ import { useDebounced, useQuery } from '../shared/use-query.ts';
 
 const NO_RULES: ValidationRule[] = [];
 
+/** Words by which a rule can know a page. Empty if it has none. */
+export function phraseOf(title: string | null, text: string | null): string {
+  return title?.trim() || (text?.trim().split('\n')[0]?.slice(0, 80) ?? '');
+}
+
 /** Edits a target's validation rules, and shows what they would make of its saved pages before they apply. */
 export function RulesTab({ name, suggestion }: { name: string; suggestion: ValidationRule | null }): ReactElement {
   const saved = useApp((state) => state.config.targets?.[name]?.rules) ?? NO_RULES;
@@ -17,12 +22,13 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
   const [edited, setEdited] = useState(suggestion && { base: saved, rules: [...saved, suggestion] });
   const draft = useMemo(() => edited && rebase(edited.base, edited.rules, saved), [edited, saved]);
   const setDraft = (rules: ValidationRule[] | null): void => setEdited(rules && { base: saved, rules });
-  const complete = (rules: ValidationRule[]): ValidationRule[] => rules.filter(({ value }) => value !== '');
+  const complete = (rules: ValidationRule[]): ValidationRule[] => rules.filter(({ value }) => String(value).trim() !== '');
+  const hasBlank = draft !== null && complete(draft).length < draft.length;
   const tried = complete(useDebounced(draft ?? saved, 400));
   const trial = useQuery('tryRules', tried.length > 0 ? { target: name, rules: tried } : null);
   const flagged = trial.data?.filter(({ verdict }) => verdict !== 'ok') ?? [];
   const save = async (rules: ValidationRule[]): Promise<void> => {
-    const patch = diff(saved, complete(rules), ['targets', name, 'rules']);
+    const patch = diff(saved, rules, ['targets', name, 'rules']);
     await edit(patch, `${name}: rules saved.`);
     setDraft(null);
   };
@@ -35,7 +41,7 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
             <button
               type="button"
               className="primary"
-              disabled={trial.error !== null}
+              disabled={hasBlank || trial.error !== null}
               onClick={() => runAction(() => save(draft))}
             >
               Save rules
@@ -43,6 +49,7 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
             <button type="button" onClick={() => setDraft(null)}>
               Revert
             </button>
+            {hasBlank && <span className="warn">A rule is empty. Fill it in, or remove it.</span>}
           </div>
         )}
       </div>

@@ -61,7 +61,7 @@ function RefusalsLeft({ name }: { name: string }): ReactElement | null {
   );
 }
 
-export function TargetPanel({ name }: { name: string }): ReactElement {
+export function TargetPanel({ name, canClose }: { name: string; canClose: boolean }): ReactElement {
   const { tab, suggestion, isEnlarged } = usePanel();
   useEffect(() => {
     if (suggestion) usePanel.setState({ suggestion: null });
@@ -82,7 +82,7 @@ export function TargetPanel({ name }: { name: string }): ReactElement {
           aria-pressed={isEnlarged}
           onClick={() => usePanel.setState({ isEnlarged: !isEnlarged })}
         />
-        <IconButton icon={X} label="Close the details" onClick={() => useApp.setState({ openTarget: null })} />
+        {canClose && <IconButton icon={X} label="Close the details" onClick={() => useApp.setState({ openTarget: null })} />}
       </div>
       {tab === 'pace' && <PaceTab key={name} name={name} />}
       {tab === 'tuning' && <TuningTab key={name} name={name} />}

@@ -29,6 +29,7 @@ export function TuningTab({ name }: { name: string }): ReactElement {
                 [name],
                 { [field.key]: value === undefined ? inherited[field.key] : value },
                 `${name}: ${field.label} changed.${caution}`,
+{ label: field.label },
               );
             }}
           />

@@ -4,6 +4,7 @@ export const PRESET_NAMES = ['gentle', 'standard', 'own-site'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 export const SCOPES = ['host', 'domain', 'prefix', 'page'] as const;
 export const RENDER_MODES = ['never', 'auto', 'always'] as const;
+export const PASSWORD_VARIABLE = 'ANDANTE_LOGIN_PASSWORD';
 
 const rate = z.number().min(0.001).max(1_000_000);
 const count = z.number().int().positive();

@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from '../protocol/errors.ts';
 import { isSecretHeader } from '../protocol/headers.ts';
 import { isRecord, valueAt } from '../protocol/patch.ts';
-import type { Config, ProxyConfig, TargetOverride } from '../protocol/settings.ts';
+import { type Config, PASSWORD_VARIABLE, type ProxyConfig, type TargetOverride } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
 import { formatProxyUrl, parseProxyUrl, splitAtPassword } from './server-urls.ts';
@@ -15,7 +15,6 @@ export type SecretValues = Record<string, string>;
 const REFERENCE = /\$\{([A-Za-z_]\w*)\}/g;
 const ONLY_A_REFERENCE = /^\$\{[A-Za-z_]\w*\}$/;
 const LISTED_MISSING = 10;
-export const PASSWORD_VARIABLE = 'ANDANTE_LOGIN_PASSWORD';
 
 /** The name of the secret that a target signs in with, as `${NAME}`. */
 export const passwordOf = ({ loginPassword }: TargetOverride): string => loginPassword ?? `\${${PASSWORD_VARIABLE}}`;
