@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { chromium } from 'playwright-core';
+import { type BrowserContextOptions, chromium } from 'playwright-core';
 import { onTestFinished } from 'vitest';
 import { has } from '../support/needs.ts';
 
@@ -16,12 +16,13 @@ export const FLAGS = [
   ...['--disable-sync', '--no-first-run', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
 ];
 
-export async function openBrowser(address: string) {
+export async function openBrowser(address: string, device: BrowserContextOptions = {}) {
   // With a profile, since a private window makes no preconnects and so could not show that there are none.
   const browser = await chromium.launchPersistentContext('', {
     executablePath,
     args: FLAGS,
     viewport: { width: 1400, height: 900 },
+    ...device,
   });
   onTestFinished(() => browser.close());
   const tab = await browser.newPage();
