@@ -4,7 +4,7 @@ import { nextTry } from '../../src/protocol/next-try.ts';
 import type { UrlRow } from '../../src/protocol/rows.ts';
 import type { UrlState } from '../../src/protocol/url.ts';
 import { callEngine } from '../shared/bridge.ts';
-import { fetchAgain } from '../shared/fetch-again.ts';
+import { fetchAgain } from '../shared/queue-urls.ts';
 import { Empty, IconButton, Problem } from '../shared/parts.tsx';
 import { notify, runAction, useApp } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';

@@ -1,5 +1,7 @@
 import type { ActionName } from '../../src/protocol/desktop.ts';
 import { messageOf } from '../../src/protocol/errors.ts';
+import { PARKED_BY_USER } from '../../src/protocol/families.ts';
+import { plural } from '../../src/protocol/format.ts';
 import { callDesktop, callEngine } from './bridge.ts';
 import { askUser, notify, runAction, type Screen, trackJob, useApp, useRemote } from './store.ts';
 
@@ -45,6 +47,40 @@ async function hasSecretsFor(next: ActionName): Promise<boolean> {
   return false;
 }
 
+/** Asks before a new run takes the place of one with URLs left, since only the last run can be resumed. */
+export async function mayAbandon(queued: number, action: string, resume?: () => Promise<unknown>): Promise<boolean> {
+  const text = `The last run in this collection still has ${plural(queued, 'URL')} queued. A new run starts over from its seeds, and the old one can never be resumed. What has been saved is kept.`;
+  return queued === 0 || askUser('Abandon the unfinished run?', text, action, resume && { label: 'Resume it', run: resume });
+}
+
+async function crawlAgain(): Promise<void> {
+  const { run } = useApp.getState();
+  if (!(await hasSecretsFor('crawlAgain'))) return;
+  const isRunning = run !== null && run.state !== 'ended' && !run.fleet;
+  const resume = run?.state === 'ended' ? togglePause : undefined;
+  if (run && !run.fleet && !(await mayAbandon(run.totals.queued, 'Start over', resume))) return;
+  if (isRunning) await callEngine('stop', {});
+  await callEngine('crawlAgain', {});
+}
+
+/** False if all that is left is on targets that the user has parked, and they are to stay so. */
+async function hasUnparkedWork(): Promise<boolean> {
+  const busy = [...useApp.getState().targets.values()].filter(({ queued }) => queued > 0);
+  if (busy.length === 0 || !busy.every(({ stateText }) => stateText.includes(PARKED_BY_USER))) return true;
+  const targets = busy.map(({ name }) => name);
+  const text = `All that is still queued is on ${targets.length === 1 ? targets[0] : plural(targets.length, 'target')}, which you parked.`;
+  if (!(await askUser('Unpark and resume?', text, 'Unpark and resume'))) return false;
+  await callEngine('unpark', { targets });
+  return true;
+}
+
+async function togglePause(): Promise<void> {
+  const { run } = useApp.getState();
+  if (!run || !(await hasSecretsFor('togglePause'))) return;
+  if (run.state === 'ended' && !run.fleet && !(await hasUnparkedWork())) return;
+  await callEngine(run.state === 'crawling' ? 'pause' : 'resume', {});
+}
+
 const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   newCrawl: show('start'),
   newWindow: () => callDesktop('newWindow', { dir: null }),
@@ -64,12 +100,8 @@ const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   report: async () => trackJob('Writing the report', () => callDesktop('saveReport', {})),
   verify: async () => trackJob('Verifying', () => callEngine('runJob', { job: { type: 'verify' } })),
   reindex: async () => trackJob('Rebuilding the index', () => callEngine('runJob', { job: { type: 'reindex' } })),
-  crawlAgain: async () => (await hasSecretsFor('crawlAgain')) && callEngine('crawlAgain', {}),
-  async togglePause() {
-    const { run } = useApp.getState();
-    if (run && (await hasSecretsFor('togglePause')))
-      await callEngine(run.state === 'crawling' ? 'pause' : 'resume', {});
-  },
+  crawlAgain,
+  togglePause,
   stop: async () => useApp.getState().run && callEngine('stop', {}),
   showMonitor: show('monitor'),
   showFrontier: show('frontier'),

@@ -14,7 +14,7 @@ import {
   readExitTallies,
 } from '../collection/runs.ts';
 import { updateSearchIndex } from '../collection/search/search-index.ts';
-import { listTraps, UrlQueries } from '../collection/urls.ts';
+import { listTraps, seedBatches, UrlQueries } from '../collection/urls.ts';
 import { previewExclusion } from '../frontier/run-urls.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { ruleProblem } from '../inspect/rules.ts';
@@ -69,6 +69,11 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     exitCosts: () => [...readExitTallies(db, runId())].map(([label, tally]) => ({ label, cost: costOf(tally) })),
     exitDecisions: ({ limit }) => listExitDecisions(db, runId(), limit),
     urls: (filter) => urls().list(filter, filter.offset, filter.limit),
+    seeds({ limit }) {
+      const seeds: string[] = [];
+      for (const batch of seedBatches(db, runId(), true)) if (seeds.push(...batch) >= limit) break;
+      return seeds.slice(0, limit);
+    },
     urlCounts: () => urls().countByState(),
     previewExclusion: ({ pattern }) => previewExclusion(pattern, (filter) => urls().each(filter)),
     traps: () => listTraps(db, runId()),

@@ -87,8 +87,11 @@ export function savePaceMemory(db: Database, target: string, memory: PaceMemory)
   db.run('INSERT OR REPLACE INTO pace_memories VALUES (?, ?)', target, JSON.stringify(memory));
 }
 
-export function unparkStoredTargets(db: Database): void {
-  db.run(`UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason') WHERE memory LIKE '%parkedReason%'`);
+/** Those that are parked for `keptReason` stay so. */
+export function unparkStoredTargets(db: Database, keptReason = ''): void {
+  const sql = `UPDATE pace_memories SET memory = json_remove(memory, '$.parkedReason')
+    WHERE memory LIKE '%parkedReason%' AND memory ->> '$.parkedReason' != ?`;
+  db.run(sql, keptReason);
 }
 
 export function addTrapCount(db: Database, runId: number, { pattern, reason, count }: RunSummary['traps'][0]): void {

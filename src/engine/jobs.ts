@@ -4,8 +4,8 @@ import { exportShown } from '../analysis/export.ts';
 import { runReport } from '../analysis/report/report.ts';
 import { verifyPath } from '../analysis/verify-path.ts';
 import { describeWarcProblem, type WarcProblem } from '../archive/verify.ts';
-import { Collection, hasDatabase } from '../collection/collection.ts';
-import { filesToImport, importFiles, retentionWarning } from '../collection/import.ts';
+import { Collection, hasDatabase, isCollection } from '../collection/collection.ts';
+import { filesToImport, importFiles, requireRecords, retentionWarning } from '../collection/import.ts';
 import { openEvenIfDamaged, reindexAll } from '../collection/indexing/reindex.ts';
 import { Maintenance } from '../collection/maintenance.ts';
 import { readMeta } from '../collection/meta.ts';
@@ -182,6 +182,7 @@ export async function runJob(dir: string, job: Job, task: Task = {}): Promise<Jo
   }
   // Before the collection is made, so that a wrong path leaves nothing behind.
   const checked = job.type === 'import' ? { ...job, paths: filesToImport(job.paths) } : job;
+  if (job.type === 'import' && !isCollection(dir)) await requireRecords(job.paths);
   if (changesCollection(job)) {
     const collection = Collection.openForWriting(dir, { create: job.type === 'import' });
     return withWriter(collection, task, async (maintenance) => {

@@ -81,6 +81,8 @@ export const desktopSchemas = {
   chooseFolder: { input: input({ purpose: z.enum(['open', 'create']) }), output: string().nullable() },
   revealCollection: { input: nothing, output: none },
   decodeFile: { input: input({ bytes: z.instanceof(Uint8Array) }), output: string() },
+  /** Stores a cookies.txt on the server, and gives its path there. */
+  keepCookies: { input: input({ bytes: z.instanceof(Uint8Array) }), output: string() },
   loadConfig: { input: nothing, output: configSchema.nullable() },
   saveConfig: { input: input({ config: z.record(string(), z.unknown()) }), output: string().nullable() },
   loadRecipe: { input: nothing, output: recipeSchema.nullable() },

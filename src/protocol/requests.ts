@@ -13,6 +13,7 @@ import {
   textChangeSchema,
   urlFilterSchema,
 } from './analysis.ts';
+import { describeBadInput } from './bad-input.ts';
 import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
 import { familyRowSchema } from './families.ts';
@@ -34,6 +35,7 @@ const page = { offset: number().int().min(0), limit: number().int().min(1).max(1
 const config = z.record(string(), z.unknown());
 /** `undo` is the patch that takes an edit back. `note` is what the user should know of its effect. */
 const edited = object({ undo: patchSchema, note: string().optional() });
+const refused = array(object({ url: string(), reason: string() }));
 const seedProblems = array(object({ line: number(), text: string(), reason: string() }));
 
 /** Requests that change something, or that only the running engine can answer. */
@@ -61,7 +63,11 @@ export const commandSchemas = {
   configure: { input: input({ config }), output: edited },
   park: { input: input({ targets: array(string()) }), output: none },
   unpark: { input: input({ targets: array(string()) }), output: none },
-  addUrls: { input: input({ text: string() }), output: object({ added: number(), problems: seedProblems }) },
+  /** A failed URL is tried again. Of those `added`, some are `waiting` for a robots.txt that may yet forbid them. */
+  addUrls: {
+    input: input({ text: string() }),
+    output: object({ added: number(), waiting: number(), known: number(), refused, problems: seedProblems }),
+  },
   /** Null ids, with `retry`: every failed URL. */
   editUrls: {
     input: input({ action: z.enum(['front', 'remove', 'retry']), ids: array(number().int()).nullable() }),
@@ -70,7 +76,7 @@ export const commandSchemas = {
   /** Puts URLs that the run or the archive knows at the front of their queues. They do not widen the scope. */
   fetchAgain: {
     input: input({ urls: array(string()).max(1000) }),
-    output: object({ queued: number(), refused: array(object({ url: string(), reason: string() })) }),
+    output: object({ queued: number(), refused }),
   },
   /** What happened to a URL, or which rule would stop it. `referrers` runs from the nearest to the seed. */
   why: {
@@ -83,13 +89,13 @@ export const commandSchemas = {
     }),
   },
   /** Queues what a replayed page asked for. The URLs do not widen the scope. */
-  queueMissing: { input: input({ urls: array(string()).max(1000) }), output: object({ added: number() }) },
+  queueMissing: { input: input({ urls: array(string()).max(1000) }), output: object({ added: number(), refused }) },
   /** Null keeps captures for good. */
   setRetention: { input: input({ days: number().positive().nullable() }), output: none },
   inFlight: { input: nothing, output: array(urlRowSchema) },
   exits: { input: nothing, output: array(exitViewSchema) },
-  /** What the open run needs before it can go on. */
-  missingSecrets: { input: nothing, output: array(object({ name: string(), purpose: string() })) },
+  /** What the open run needs before it can go on, or else what `config` would need in the collection at `dir`. */
+  missingSecrets: { input: input({ config: config.optional(), dir: dir.optional() }), output: array(object({ name: string(), purpose: string() })) },
   /** The engine keeps these in memory, and never gives them out. With `dir`, they are for that collection alone. */
   provideSecrets: { input: input({ values: z.record(string(), string()), dir: dir.optional() }), output: none },
   readProxies: { input: input({ text: string() }), output: proxyListSchema },
@@ -103,6 +109,10 @@ export const backgroundSchemas = {
   ...watchSchemas,
   /** The names of the fleets in a Redis. */
   listFleets: { input: input({ redis: string().min(1) }), output: array(string()) },
+  /** Throws unless one of the files holds a web archive's record, so that no collection is made for nothing. */
+  checkImport: { input: input({ paths: array(string()) }), output: none },
+  /** How many URLs the last run in a folder has left queued. A new run there would abandon them. */
+  leftQueued: { input: input({ dir }), output: number() },
   runJob: { input: input({ job: jobSchema }), output: jobResultSchema },
   cancelJob: { input: nothing, output: none },
   /**
@@ -136,6 +146,8 @@ export const querySchemas = {
     input: urlFilterSchema.extend(page),
     output: object({ total: number(), rows: array(urlRowSchema) }),
   },
+  /** Those that the user gave. */
+  seeds: { input: input({ limit: number().int().min(1).max(1_000_000) }), output: array(string()) },
   urlCounts: { input: nothing, output: z.partialRecord(z.enum(URL_STATES), number()) },
   previewExclusion: {
     input: input({ pattern: string().min(1) }),
@@ -252,7 +264,7 @@ export async function dispatch<Table extends Schemas>(
 ): Promise<unknown> {
   const schema = Object.hasOwn(table, request.name) ? table[request.name] : undefined;
   if (!schema) throw new UsageError(`There is no request named "${request.name}".`);
-  const parsed = schema.input.safeParse(request.input);
-  if (!parsed.success) throw new UsageError(`Bad "${request.name}" request: ${z.prettifyError(parsed.error)}`);
+  const parsed = schema.input.safeParse(request.input, { reportInput: true });
+  if (!parsed.success) throw new UsageError(describeBadInput(request.name, parsed.error));
   return (handlers[request.name] as (input: unknown) => unknown)(parsed.data);
 }

@@ -172,9 +172,10 @@ export class Outcomes {
     switch (result.type) {
       case 'unsent': {
         const links: NewUrl[] = [];
+        // As a probe it does not meet the scope again, which the user may have overruled by asking for it.
         return {
           ...done(lease),
-          ...(isRobots ? { state: 'queued' } : queues.admission.recheck(lease, nowMs, links)),
+          ...(isRobots ? { state: 'queued' } : queues.admission.recheck({ ...lease, kind: 'probe' }, nowMs, links)),
           links,
         };
       }
