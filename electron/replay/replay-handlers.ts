@@ -51,7 +51,8 @@ export function replayHandlers(
       return scripts;
     },
     replayPlace: ({ slot, bounds, pageWidth }) => views[slot].place(bounds, pageWidth),
-    replayGo: ({ to }) => views.main.contents.navigationHistory.goToOffset(to === 'back' ? -1 : 1),
+    // Unlike a step by offset, these pass over a page whose script would only send the reader forward again.
+    replayGo: ({ to }) => views.main.contents.navigationHistory[to === 'back' ? 'goBack' : 'goForward'](),
     async replaySave({ format }) {
       const { contents } = views.main;
       const path = await askWhereToSave(window, contents.getTitle(), { [format.toUpperCase()]: [format] });

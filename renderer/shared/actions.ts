@@ -102,7 +102,11 @@ const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   reindex: async () => trackJob('Rebuilding the index', () => callEngine('runJob', { job: { type: 'reindex' } })),
   crawlAgain,
   togglePause,
-  stop: async () => useApp.getState().run && callEngine('stop', {}),
+  async stop() {
+    const { run } = useApp.getState();
+    const text = 'Each worker exits, and has to be started again on its own machine. Pause keeps them waiting.';
+    if (run && (!run.fleet || (await askUser('Stop every worker?', text, 'Stop the fleet')))) await callEngine('stop', {});
+  },
   showMonitor: show('monitor'),
   showFrontier: show('frontier'),
   showArchive: show('archive'),

@@ -50,6 +50,8 @@ export function tune(
 ): void {
   runAction(async () => {
     const { config } = useApp.getState();
+    const caution = 'Pages that the site has asked crawlers to leave will be fetched. Do this only with its permission; it is recorded in the WARC files.';
+    if (override.ignoreRobots && !(await askUser('Ignore robots.txt?', caution, 'Ignore it'))) return;
     const tuned = targets.map((name) => [name, { ...config.targets?.[name], ...override }]);
     if (!(await mayLiftCeilings(config, { ...config, targets: { ...config.targets, ...Object.fromEntries(tuned) } }))) return;
     const { undo } = await callEngine('tune', { targets, override }).catch((error: unknown) => {

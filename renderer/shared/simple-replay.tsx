@@ -28,8 +28,13 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
     const missing = new Set<string>();
     const near = new Map<string, string>();
     let isAwaited = false;
+    let laterSteps = 0;
     const step = (by: number): void => {
-      current.at += by;
+      // With two loads under way, the second would be taken for a link that the reader has followed.
+      laterSteps += by;
+      if (isAwaited) return;
+      current.at = Math.max(0, Math.min(current.visits.length - 1, current.at + laterSteps));
+      laterSteps = 0;
       isAwaited = true;
       const { url, captureId } = current.visits[current.at] as Visit;
       const href = replayHref({ key: server().replayKey, slot, as: 'page', timeMs: shown.timeMs, url, captureId });
@@ -38,7 +43,13 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
     const onEvent = (event: ReplayEvent): void => {
       if (event.slot !== slot) return;
       if (event.type === 'replay-visit') {
-        if (!isAwaited) current.visits.length = ++current.at;
+        if (!isAwaited) {
+          // What no link of the page on show has led to was reached by the browser's own Back button.
+          const isLink = event.pageId === current.visits[current.at]?.captureId;
+          const earlier = isLink ? -1 : current.visits.slice(0, current.at).findLastIndex(({ url }) => url === event.url);
+          if (earlier >= 0) current.at = earlier;
+          else current.visits.length = ++current.at;
+        }
         current.visits[current.at] = { url: event.url, captureId: event.captureId, isRendered: event.isRendered };
         isAwaited = false;
         missing.clear();
@@ -59,6 +70,7 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
         canGoForward: at < visits.length - 1,
       };
       setReplay(slot, state);
+      if (laterSteps !== 0) step(0);
     };
     setReplay(slot, null);
     replayListeners.add(onEvent);

@@ -28,6 +28,7 @@ export function useLoad<Data>(
     if (key === null) return;
     let isWanted = true;
     let timer: number | undefined;
+    let lastTookMs = 0;
     const refresh = async (): Promise<void> => {
       const startedAtMs = performance.now();
       const next = await latest.current.load().then(
@@ -36,8 +37,11 @@ export function useLoad<Data>(
       );
       if (!isWanted) return;
       setState({ key, ...next });
-      // A slow query is repeated less often, so that it cannot keep the query thread to itself.
-      const waitMs = Math.max(latest.current.refreshMs ?? 0, (performance.now() - startedAtMs) * 4);
+      // A slow query is repeated less often, so that it cannot keep the query thread to itself. One slow answer does
+      // not count: the first has to wait for the thread to start.
+      const tookMs = performance.now() - startedAtMs;
+      const waitMs = Math.max(latest.current.refreshMs ?? 0, Math.min(tookMs, lastTookMs) * 4);
+      lastTookMs = tookMs;
       if (isRefreshing) timer = window.setTimeout(refresh, waitMs);
     };
     void refresh();

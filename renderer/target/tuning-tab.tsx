@@ -20,18 +20,9 @@ export function TuningTab({ name }: { name: string }): ReactElement {
             id={`${id}-${field.key}`}
             field={field}
             value={values[field.key]}
-            onChange={(value) => {
-              const caution =
-                field.key === 'ignoreRobots' && value
-                  ? ' Do this only with permission; it is recorded in the WARC files.'
-                  : '';
-              tune(
-                [name],
-                { [field.key]: value === undefined ? inherited[field.key] : value },
-                `${name}: ${field.label} changed.${caution}`,
-{ label: field.label },
-              );
-            }}
+            onChange={(value) =>
+              tune([name], { [field.key]: value === undefined ? inherited[field.key] : value }, `${name}: ${field.label} changed.`, { label: field.label })
+            }
           />
         </div>
       ))}

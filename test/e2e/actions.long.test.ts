@@ -4,7 +4,7 @@ import type { Page } from 'playwright-core';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { endlessSite, startServer } from '../remote/support.ts';
 import { tempDir } from '../support/crawl.ts';
-import { page, redirect, startSite, typed } from '../support/site.ts';
+import { page, startSite, typed } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 import { hasChromium, openBrowser } from './browser.ts';
 
@@ -84,7 +84,8 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     const site = await startSite((path) => {
       if (path === '/robots.txt') return typed('text/plain', 'User-agent: *\nDisallow: /no');
       if (path === '/mended' && !isMended) return undefined;
-      return path === '/hop' ? redirect('/b') : page(`Page ${path}`, '/a', '/hop', '/mended');
+      const forwards = path === '/hop' ? `<script>setTimeout(() => location.assign('/b'), 200)</script>` : '';
+      return page(`Page ${path}`, '/a', '/b', '/hop', '/mended') + forwards;
     });
     const { window, button, go, startCrawl, runState, resize, replayed, errors } = await openApp();
     await resize(1280, 800);
@@ -114,6 +115,10 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     await window.getByRole('grid', { name: 'Latest pages' }).getByText('Page /a', { exact: true }).click();
     const address = () => window.getByLabel('Address').inputValue();
     await (await replayed(`${site.origin}/a`)).getByText('/hop').click();
+    await expect.poll(address, PATIENTLY).toBe(`${site.origin}/b`);
+    await button('Back').click();
+    await expect.poll(address, PATIENTLY).toBe(`${site.origin}/a`);
+    await button('Forward').click();
     await expect.poll(address, PATIENTLY).toBe(`${site.origin}/b`);
     await window.getByRole('grid', { name: 'Captures' }).getByText('Page /a', { exact: true }).click();
     await expect.poll(address, PATIENTLY).toBe(`${site.origin}/a`);
@@ -146,6 +151,32 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
 });
 
 describe.runIf(hasChromium)('actions in a browser', { timeout: 180_000 }, () => {
+  test("Back never goes forward, after a double click or the browser's own Back", async () => {
+    const site = await startSite((path) => page(`Page ${path}`, '/a', '/b', '/c'));
+    const { address, engine, root, ended } = await startServer();
+    await engine.request('start', { dir: join(root, 'site'), config: { preset: 'own-site', seeds: [site.origin] } });
+    await ended();
+    const { tab, button } = await openBrowser(address);
+    const isAt = (path: string) => expect.poll(() => tab.getByLabel('Address').inputValue(), PATIENTLY).toBe(site.origin + path);
+    await tab.getByRole('grid', { name: 'Latest pages' }).getByText('Page /', { exact: true }).click();
+    const follow = async (...paths: string[]) => {
+      for (const path of paths) {
+        await tab.frameLocator('iframe').getByRole('link', { name: path }).click();
+        await tab.frameLocator('iframe').getByRole('heading', { name: `Page ${path}` }).waitFor();
+        await isAt(path);
+      }
+    };
+    await follow('/a', '/b', '/c');
+    await button('Back').dblclick();
+    await isAt('/a');
+    await tab.frameLocator('iframe').getByRole('heading', { name: 'Page /a' }).waitFor();
+    await follow('/b', '/c');
+    await tab.evaluate('history.back()');
+    await isAt('/b');
+    await button('Back').click();
+    await isAt('/a');
+  });
+
   test('a phone steers a crawl, and a cookies.txt is uploaded', async () => {
     vi.stubEnv('ANDANTE_HOME', tempDir());
     onTestFinished(() => void vi.unstubAllEnvs());
