@@ -35,7 +35,11 @@ function fetchMissing({ urls, pages }: ReplayCheck['fetch']): Promise<void> {
     const files = await callEngine('queueMissing', { urls });
     const { queued, refused } = await callEngine('fetchAgain', { urls: pages });
     const count = files.added + queued;
-    return { count, refused: [...files.refused, ...refused], note: count > 0 ? 'Check again once they are fetched.' : '' };
+    return {
+      count,
+      refused: [...files.refused, ...refused],
+      note: count > 0 ? 'Check again once they are fetched.' : '',
+    };
   });
 }
 

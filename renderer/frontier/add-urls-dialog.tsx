@@ -1,8 +1,8 @@
 import { type ReactElement, useState } from 'react';
 import { callEngine } from '../shared/bridge.ts';
 import { Dialog, DialogButtons, useSubmit } from '../shared/dialog.tsx';
-import { addSeeds, queueUrls } from '../shared/queue-urls.ts';
 import { Problem } from '../shared/parts.tsx';
+import { addSeeds, queueUrls } from '../shared/queue-urls.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { SeedBox } from '../start/seed-box.tsx';
 

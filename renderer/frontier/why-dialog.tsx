@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import { Dialog } from '../shared/dialog.tsx';
-import { fetchAgain } from '../shared/queue-urls.ts';
 import { Facts, Problem } from '../shared/parts.tsx';
+import { fetchAgain } from '../shared/queue-urls.ts';
 import { showCapture } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 

@@ -21,10 +21,14 @@ export function ArrivingPages(): ReactElement {
   const run = useApp((state) => state.run?.id ?? null);
   const isPhone = useIsPhone();
   const filter = { ...ANY_CAPTURE, type: 'pages', run } as const;
-  const list = usePagedRows(String(run), (offset, limit) => callEngine('captures', { filter, newestFirst: true, offset, limit }), {
-    liveMs: 1000,
-    holdsStill: true,
-  });
+  const list = usePagedRows(
+    String(run),
+    (offset, limit) => callEngine('captures', { filter, newestFirst: true, offset, limit }),
+    {
+      liveMs: 1000,
+      holdsStill: true,
+    },
+  );
   const renderRow = (index: number): ReactElement => {
     const capture = list.rowAt(index);
     if (!capture) return <Cell className="quiet">…</Cell>;

@@ -28,8 +28,15 @@ export function BulkTuning({ names }: { names: string[] }): ReactElement {
       {button('Adaptive', () => tune(names, { mode: 'adaptive' }, `${subject}: adaptive pace.`))}
       {button('Fixed', () => tune(names, { mode: 'fixed' }, `${subject}: fixed pace.`))}
       {button('Pause', () => tune(names, { paused: true }, `${subject} paused.`))}
-      {button('Resume', () => tune(names, { paused: false }, `${subject} resumed.${parked.length > 0 ? ' Those that are parked stay so.' : ''}`))}
-      {parked.length < names.length && button('Park', () => runAction(() => park(names.filter((name) => !parked.includes(name)))))}
+      {button('Resume', () =>
+        tune(
+          names,
+          { paused: false },
+          `${subject} resumed.${parked.length > 0 ? ' Those that are parked stay so.' : ''}`,
+        ),
+      )}
+      {parked.length < names.length &&
+        button('Park', () => runAction(() => park(names.filter((name) => !parked.includes(name)))))}
       {parked.length > 0 && button('Unpark', () => runAction(() => unpark(parked)))}
     </fieldset>
   );

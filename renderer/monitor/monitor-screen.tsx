@@ -66,7 +66,12 @@ function Activity(): ReactElement {
   return (
     <section className="card activity" aria-label="Activity">
       <div className="toolbar">
-        <Tabs label="Activity" tabs={{ pages: 'Latest pages', decisions: 'All decisions' }} current={tab} onChange={setTab} />
+        <Tabs
+          label="Activity"
+          tabs={{ pages: 'Latest pages', decisions: 'All decisions' }}
+          current={tab}
+          onChange={setTab}
+        />
       </div>
       {tab === 'pages' ? <ArrivingPages /> : <AllDecisions />}
     </section>

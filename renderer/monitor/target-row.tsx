@@ -33,36 +33,33 @@ function Count({ value, tone = '' }: { value: number; tone?: string }): ReactEle
 }
 
 function FixedSwitch({ target: { name, tuning } }: { target: TargetView }): ReactElement {
- return (        <input
-          type="checkbox"
-          aria-label={`Fixed rate for ${name}`}
-          title="Run at the slider's rate, and do not adapt"
-          checked={tuning.mode === 'fixed'}
-          onChange={({ target: box }) =>
-            tune(
-              [name],
-              { mode: box.checked ? 'fixed' : 'adaptive' },
-              `${name}: ${box.checked ? 'fixed' : 'adaptive'} pace.`,
-            )
-          }
-        />
-);
+  return (
+    <input
+      type="checkbox"
+      aria-label={`Fixed rate for ${name}`}
+      title="Run at the slider's rate, and do not adapt"
+      checked={tuning.mode === 'fixed'}
+      onChange={({ target: box }) =>
+        tune(
+          [name],
+          { mode: box.checked ? 'fixed' : 'adaptive' },
+          `${name}: ${box.checked ? 'fixed' : 'adaptive'} pace.`,
+        )
+      }
+    />
+  );
 }
 
 function PauseButton({ target: { name, state, tuning } }: { target: TargetView }): ReactElement {
- return state === 'parked' ? (
-          <IconButton
-            icon={RotateCw}
-            label={`Try ${name} again`}
-            onClick={() => runAction(() => unpark([name]))}
-          />
-        ) : (
-          <IconButton
-            icon={tuning.paused ? Play : Pause}
-            label={`${tuning.paused ? 'Resume' : 'Pause'} ${name}`}
-            onClick={() => tune([name], { paused: !tuning.paused }, `${name} ${tuning.paused ? 'resumed' : 'paused'}.`)}
-          />
-        );
+  return state === 'parked' ? (
+    <IconButton icon={RotateCw} label={`Try ${name} again`} onClick={() => runAction(() => unpark([name]))} />
+  ) : (
+    <IconButton
+      icon={tuning.paused ? Play : Pause}
+      label={`${tuning.paused ? 'Resume' : 'Pause'} ${name}`}
+      onClick={() => tune([name], { paused: !tuning.paused }, `${name} ${tuning.paused ? 'resumed' : 'paused'}.`)}
+    />
+  );
 }
 
 interface Props {
@@ -105,7 +102,7 @@ export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): Rea
         <RateSlider target={target} />
       </Cell>
       <Cell className="row centred">
-<FixedSwitch target={target} />
+        <FixedSwitch target={target} />
       </Cell>
       {isWide && <Count value={target.inFlight} />}
       <Count value={target.queued} />
@@ -117,7 +114,7 @@ export const TargetRow = memo(({ name, isChecked, isWide, onCheck }: Props): Rea
       <Cell className={(share ?? 1) < 0.9 ? 'number bad' : 'number'}>{formatShare(share)}</Cell>
       <Cell className="number quiet">{latencyMs === null ? '–' : `${formatCount(Math.round(latencyMs))} ms`}</Cell>
       <Cell className="row">
-<PauseButton target={target} />
+        <PauseButton target={target} />
       </Cell>
     </>
   );

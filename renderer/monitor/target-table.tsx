@@ -120,7 +120,11 @@ export function TargetTable({ isShort }: { isShort: boolean }): ReactElement {
   ];
 
   return (
-    <section ref={card} className={isShort ? 'card main-list targets short' : 'card main-list targets'} aria-label="Targets">
+    <section
+      ref={card}
+      className={isShort ? 'card main-list targets short' : 'card main-list targets'}
+      aria-label="Targets"
+    >
       <div className="toolbar">
         <h2>
           Targets{' '}
@@ -128,20 +132,23 @@ export function TargetTable({ isShort }: { isShort: boolean }): ReactElement {
             {names.length < total ? `${formatCount(names.length)} of ${formatCount(total)}` : formatCount(total)}
           </span>
         </h2>
-        {total > 1 && (<>
-        <SearchBox
-          label="Filter targets"
-          value={arrangement.search}
-          onChange={(search) => setArrangement({ ...arrangement, search })}
-        />
-        <label className={problemCount > 0 ? 'check warn' : 'check quiet'} title="Held, parked or under 90% valid">
-          <input
-            type="checkbox"
-            checked={arrangement.problemsOnly}
-            onChange={(event) => setArrangement({ ...arrangement, problemsOnly: event.target.checked })}
-          />
-          In trouble ({formatCount(problemCount)})
-        </label></>)}
+        {total > 1 && (
+          <>
+            <SearchBox
+              label="Filter targets"
+              value={arrangement.search}
+              onChange={(search) => setArrangement({ ...arrangement, search })}
+            />
+            <label className={problemCount > 0 ? 'check warn' : 'check quiet'} title="Held, parked or under 90% valid">
+              <input
+                type="checkbox"
+                checked={arrangement.problemsOnly}
+                onChange={(event) => setArrangement({ ...arrangement, problemsOnly: event.target.checked })}
+              />
+              In trouble ({formatCount(problemCount)})
+            </label>
+          </>
+        )}
         <span className="grow" />
         {selected.length > 0 ? (
           <BulkTuning names={selected} />
@@ -155,18 +162,22 @@ export function TargetTable({ isShort }: { isShort: boolean }): ReactElement {
       <VirtualGrid
         label="Targets"
         key={String(isPhone)}
- columns={isPhone ? PHONE_COLUMNS : columns}
+        columns={isPhone ? PHONE_COLUMNS : columns}
         count={names.length}
         rowPx={isPhone ? PHONE_ROW_PX : ROW_PX}
         keyOf={(index) => names[index] as string}
-        renderRow={(index) => isPhone ? <PhoneTargetRow name={names[index] as string} /> : (
-          <TargetRow
-            name={names[index] as string}
-            isChecked={checked.has(names[index] as string)}
-            isWide={isWide}
-            onCheck={onCheck}
-          />
-        )}
+        renderRow={(index) =>
+          isPhone ? (
+            <PhoneTargetRow name={names[index] as string} />
+          ) : (
+            <TargetRow
+              name={names[index] as string}
+              isChecked={checked.has(names[index] as string)}
+              isWide={isWide}
+              onCheck={onCheck}
+            />
+          )
+        }
         activeIndex={openTarget === null ? -1 : names.indexOf(openTarget)}
         onActivate={(index) => useApp.setState({ openTarget: names[index] ?? null })}
         empty={<Empty title={total === 0 ? 'No targets yet' : 'No target matches'} />}

@@ -23,13 +23,15 @@ export function ConfigFileButtons({ config, seeds, takesSeeds, onLoad }: Props):
     const { proxies: own = [], pricePerGb, maxSpend } = config;
     const yours = `your ${plural(own.length, 'exit')}`;
     const text = `The file's list of proxies is empty. Without ${yours}, sites will see the crawling machine's own address.`;
-    if (own.length > 0 && loaded.proxies?.length === 0 && !(await askUser('Go direct?', text, 'Load and go direct'))) return;
+    if (own.length > 0 && loaded.proxies?.length === 0 && !(await askUser('Go direct?', text, 'Load and go direct')))
+      return;
     // A file that says nothing of proxies must not send requests out directly, nor lift the cap on their cost.
     const kept = own.length > 0 && !loaded.proxies ? Object.entries({ proxies: own, pricePerGb, maxSpend }) : [];
     onLoad({ ...Object.fromEntries(kept.filter(([, value]) => value !== undefined)), ...loaded });
     const notes = [
-      own.length > 0 && (loaded.proxies ? `They replace ${yours}.` : `The file names no proxy, so Andante kept ${yours}.`),
-      !takesSeeds && loaded.seeds?.length && "Its seeds were left out: add them with Add URLs, on the Frontier screen.",
+      own.length > 0 &&
+        (loaded.proxies ? `They replace ${yours}.` : `The file names no proxy, so Andante kept ${yours}.`),
+      !takesSeeds && loaded.seeds?.length && 'Its seeds were left out: add them with Add URLs, on the Frontier screen.',
     ];
     notify(['Settings loaded.', ...notes].filter(Boolean).join(' '));
   };

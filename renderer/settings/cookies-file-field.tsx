@@ -20,7 +20,11 @@ export function CookiesFileField({ id, path, onChange }: Props): ReactElement {
   const choose = async (file: File): Promise<void> => {
     setProblem(null);
     if (file.size > MAX_BYTES) throw new Error('It is over 10 MB, which no cookies.txt is.');
-    onChange(isRemote ? await callDesktop('keepCookies', { bytes: new Uint8Array(await file.arrayBuffer()) }) : bridge.pathOf(file));
+    onChange(
+      isRemote
+        ? await callDesktop('keepCookies', { bytes: new Uint8Array(await file.arrayBuffer()) })
+        : bridge.pathOf(file),
+    );
   };
   return (
     <div className="stack">

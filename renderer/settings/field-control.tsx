@@ -114,7 +114,8 @@ export function FieldControl({ id, field, value, disabled, publicHeaders, onChan
         />
       );
     case 'text':
-      if (field.key === 'cookiesFile') return <CookiesFileField id={id} path={(value as string | null) ?? ''} onChange={onChange} />;
+      if (field.key === 'cookiesFile')
+        return <CookiesFileField id={id} path={(value as string | null) ?? ''} onChange={onChange} />;
       return (
         <input
           id={id}

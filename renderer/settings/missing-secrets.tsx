@@ -112,8 +112,23 @@ function withValues(config: Config, values: Values): Config {
 }
 
 /** The same for settings that are not applied yet, such as a file's, which are meant for the collection at `dir`. */
-export function DraftSecrets({ config, dir, onChange }: { config: Config; dir?: string; onChange(config: Config): void }): ReactElement | null {
+export function DraftSecrets({
+  config,
+  dir,
+  onChange,
+}: {
+  config: Config;
+  dir?: string;
+  onChange(config: Config): void;
+}): ReactElement | null {
   const { data = [] } = useQuery('missingSecrets', { config: useDebounced(config), dir: useDebounced(dir) });
   const [isOpen, setOpen] = useState(false);
-  return <SecretsBanner missing={data} isOpen={isOpen} setOpen={setOpen} onGiven={(values) => onChange(withValues(config, values))} />;
+  return (
+    <SecretsBanner
+      missing={data}
+      isOpen={isOpen}
+      setOpen={setOpen}
+      onGiven={(values) => onChange(withValues(config, values))}
+    />
+  );
 }

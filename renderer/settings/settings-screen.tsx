@@ -9,8 +9,8 @@ import { Problem } from '../shared/parts.tsx';
 import { askUser, runAction, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { AddExitsDialog } from './add-exits-dialog.tsx';
-import { DraftSecrets } from './missing-secrets.tsx';
 import { ConfigFileButtons } from './config-file-buttons.tsx';
+import { DraftSecrets } from './missing-secrets.tsx';
 import { SettingsForm } from './settings-form.tsx';
 import { useKeptDraft } from './use-draft.ts';
 
@@ -48,7 +48,11 @@ export function SettingsScreen(): ReactElement {
               Use a proxy…
             </button>
           )}
-          <ConfigFileButtons config={config} seeds={(limit) => callEngine('seeds', { limit })} onLoad={({ seeds: _seeds, ...loaded }) => setDraft(loaded)} />
+          <ConfigFileButtons
+            config={config}
+            seeds={(limit) => callEngine('seeds', { limit })}
+            onLoad={({ seeds: _seeds, ...loaded }) => setDraft(loaded)}
+          />
           <button type="button" disabled={!draft} onClick={() => setDraft(null)}>
             Discard
           </button>
@@ -64,7 +68,9 @@ export function SettingsScreen(): ReactElement {
           </div>
         </div>
       </div>
-      {isAddingProxies && <AddExitsDialog proxies={[]} onChange={addFirstProxies} onClose={() => setAddingProxies(false)} />}
+      {isAddingProxies && (
+        <AddExitsDialog proxies={[]} onChange={addFirstProxies} onClose={() => setAddingProxies(false)} />
+      )}
     </div>
   );
 }

@@ -50,7 +50,9 @@ async function hasSecretsFor(next: ActionName): Promise<boolean> {
 /** Asks before a new run takes the place of one with URLs left, since only the last run can be resumed. */
 export async function mayAbandon(queued: number, action: string, resume?: () => Promise<unknown>): Promise<boolean> {
   const text = `The last run in this collection still has ${plural(queued, 'URL')} queued. A new run starts over from its seeds, and the old one can never be resumed. What has been saved is kept.`;
-  return queued === 0 || askUser('Abandon the unfinished run?', text, action, resume && { label: 'Resume it', run: resume });
+  return (
+    queued === 0 || askUser('Abandon the unfinished run?', text, action, resume && { label: 'Resume it', run: resume })
+  );
 }
 
 async function crawlAgain(): Promise<void> {
@@ -105,7 +107,8 @@ const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   async stop() {
     const { run } = useApp.getState();
     const text = 'Each worker exits, and has to be started again on its own machine. Pause keeps them waiting.';
-    if (run && (!run.fleet || (await askUser('Stop every worker?', text, 'Stop the fleet')))) await callEngine('stop', {});
+    if (run && (!run.fleet || (await askUser('Stop every worker?', text, 'Stop the fleet'))))
+      await callEngine('stop', {});
   },
   showMonitor: show('monitor'),
   showFrontier: show('frontier'),

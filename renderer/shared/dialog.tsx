@@ -3,7 +3,11 @@ import { messageOf } from '../../src/protocol/errors.ts';
 import { runAction, useApp } from './store.ts';
 
 /** Cancel, any `other` button, and the dialog's action. */
-export function DialogButtons({ onCancel, other, ...action }: { onCancel(): void; other?: ReactNode } & ComponentProps<'button'>): ReactElement {
+export function DialogButtons({
+  onCancel,
+  other,
+  ...action
+}: { onCancel(): void; other?: ReactNode } & ComponentProps<'button'>): ReactElement {
   return (
     <div className="dialog-buttons">
       <button type="button" onClick={onCancel}>

@@ -21,11 +21,16 @@ async function mayLiftCeilings(before: Config, after: Config): Promise<boolean> 
   const lifted = liftedCeilings(before, after);
   const [first] = lifted;
   if (!first || lifted.some(({ wasFixed, isFixed }) => wasFixed && isFixed)) return true;
-  const subject = first.target === null ? 'Each target' : lifted.length > 1 ? plural(lifted.length, 'target') : first.target;
+  const subject =
+    first.target === null ? 'Each target' : lifted.length > 1 ? plural(lifted.length, 'target') : first.target;
   const text = lifted.some(({ isFixed }) => isFixed)
     ? `${subject} would get requests as fast as they are answered, with no slowing down: a fixed pace runs at the ceiling, and there would be none.`
     : `${subject} would get ever more requests until there is an objection, which can be hundreds a second.`;
-  return askUser('Run without a ceiling?', `${text} Do this only with servers that you operate.`, 'Run without a ceiling');
+  return askUser(
+    'Run without a ceiling?',
+    `${text} Do this only with servers that you operate.`,
+    'Run without a ceiling',
+  );
 }
 
 /** Changes what the patch names, and offers to take just that back. False if the user thinks better of it. */
@@ -50,10 +55,12 @@ export function tune(
 ): void {
   runAction(async () => {
     const { config } = useApp.getState();
-    const caution = 'Pages that the site has asked crawlers to leave will be fetched. Do this only with its permission; it is recorded in the WARC files.';
+    const caution =
+      'Pages that the site has asked crawlers to leave will be fetched. Do this only with its permission; it is recorded in the WARC files.';
     if (override.ignoreRobots && !(await askUser('Ignore robots.txt?', caution, 'Ignore it'))) return;
     const tuned = targets.map((name) => [name, { ...config.targets?.[name], ...override }]);
-    if (!(await mayLiftCeilings(config, { ...config, targets: { ...config.targets, ...Object.fromEntries(tuned) } }))) return;
+    if (!(await mayLiftCeilings(config, { ...config, targets: { ...config.targets, ...Object.fromEntries(tuned) } })))
+      return;
     const { undo } = await callEngine('tune', { targets, override }).catch((error: unknown) => {
       throw new Error(messageOf(error).replace(/^\w+(?= must )/, label));
     });

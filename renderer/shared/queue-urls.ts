@@ -39,7 +39,8 @@ export async function queueUrls(urls: string[], queue: () => Promise<Queued>): P
   const standstill = standstillOf(urls);
   if (wasFinished && !standstill) perform('togglePause');
   const goesOn = wasFinished ? 'The crawl goes on.' : '';
-  const outlook = wasFinished || run?.state === 'crawling' ? goesOn : `Resume the crawl to fetch ${count === 1 ? 'it' : 'them'}.`;
+  const outlook =
+    wasFinished || run?.state === 'crawling' ? goesOn : `Resume the crawl to fetch ${count === 1 ? 'it' : 'them'}.`;
   notify(sentences(`${plural(count, 'URL')} queued.`, standstill || outlook, note, refusalText(refused)));
 }
 
@@ -56,7 +57,8 @@ export async function addSeeds(text: string): Promise<Queued> {
   const { added, waiting, known, refused } = await callEngine('addUrls', { text });
   const notes = [
     known > 0 && `${plural(known, 'URL')} had been queued or fetched already.`,
-    waiting > 0 && `robots.txt is still to be read for ${plural(waiting, 'URL')}, and may forbid ${waiting === 1 ? 'it' : 'them'}.`,
+    waiting > 0 &&
+      `robots.txt is still to be read for ${plural(waiting, 'URL')}, and may forbid ${waiting === 1 ? 'it' : 'them'}.`,
   ];
   return { count: added, refused, note: notes.filter(Boolean).join(' ') };
 }

@@ -46,7 +46,9 @@ function useVisits(slot: ReplaySlot, shown: ReplayProps['shown']): { href: strin
         if (!isAwaited) {
           // What no link of the page on show has led to was reached by the browser's own Back button.
           const isLink = event.pageId === current.visits[current.at]?.captureId;
-          const earlier = isLink ? -1 : current.visits.slice(0, current.at).findLastIndex(({ url }) => url === event.url);
+          const earlier = isLink
+            ? -1
+            : current.visits.slice(0, current.at).findLastIndex(({ url }) => url === event.url);
           if (earlier >= 0) current.at = earlier;
           else current.visits.length = ++current.at;
         }

@@ -54,7 +54,13 @@ interface AppState {
   /** The dialog for a run's missing secrets is open. `next` is the action that was waiting for them. */
   secretsPrompt: { next: ActionName | null } | null;
   /** A yes-or-no dialog that is open. */
-  question: { title: string; text: string; action: string; alternative?: Alternative; answer(isYes: boolean): void } | null;
+  question: {
+    title: string;
+    text: string;
+    action: string;
+    alternative?: Alternative;
+    answer(isYes: boolean): void;
+  } | null;
   screen: Screen;
   openTarget: string | null;
   openCapture: CaptureRow | null;
@@ -103,14 +109,15 @@ export function showFailedAttempt(text: string): void {
 }
 
 useApp.subscribe(({ notice, screen, collection, run }, before) => {
-  const hasMovedOn = screen !== before.screen || collection?.dir !== before.collection?.dir || run?.state !== before.run?.state;
+  const hasMovedOn =
+    screen !== before.screen || collection?.dir !== before.collection?.dir || run?.state !== before.run?.state;
   if (hasMovedOn && notice?.isOfAttempt && notice === before.notice) useApp.setState({ notice: null });
 });
 
 export function askUser(title: string, text: string, action: string, alternative?: Alternative): Promise<boolean> {
-  return new Promise<boolean>((answer) => useApp.setState({ question: { title, text, action, alternative, answer } })).finally(() =>
-    useApp.setState({ question: null }),
-  );
+  return new Promise<boolean>((answer) =>
+    useApp.setState({ question: { title, text, action, alternative, answer } }),
+  ).finally(() => useApp.setState({ question: null }));
 }
 
 export function setReplay(slot: ReplaySlot, state: ReplayState | null): void {

@@ -13,7 +13,10 @@ import { runAction, useApp, useIsRemote } from '../shared/store.ts';
 const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   done: ['Finished', 'More has been queued since the crawl finished. Resume to go on.'],
   stopped: ['Stopped', ''],
-  parked: ['Ended', 'The crawl ended with only parked targets left. Resume gives another try to those that you did not park yourself.'],
+  parked: [
+    'Ended',
+    'The crawl ended with only parked targets left. Resume gives another try to those that you did not park yourself.',
+  ],
   'max-pages': ['Ended', 'The page limit is reached. Raise it in Settings, then resume.'],
   duration: ['Ended', 'The time limit is reached. Raise it in Settings, then resume.'],
   'max-spend': ['Ended', 'The spending cap is reached. Raise it on the Exits screen, then resume.'],

@@ -32,7 +32,9 @@ const KEPT_KEYS = [...BASIC_KEYS, 'contact', 'operator', 'userAgent', 'browser',
 
 /** Names the settings that are in force but folded away. */
 function FoldedSettings({ config }: { config: Config }): ReactElement | null {
-  const labels = CONFIG_FIELDS.filter(({ key }) => key in config && !BASIC_KEYS.includes(key)).map(({ label }) => label);
+  const labels = CONFIG_FIELDS.filter(({ key }) => key in config && !BASIC_KEYS.includes(key)).map(
+    ({ label }) => label,
+  );
   const targetCount = Object.keys(config.targets ?? {}).length;
   if (targetCount > 0) labels.push(`Overrides for ${plural(targetCount, 'target')}`);
   return labels.length > 0 ? <p className="warn folded-settings">Also set: {labels.join(', ')}</p> : null;
@@ -120,8 +122,8 @@ export function StartScreen(): ReactElement {
             <div className="row" style={{ marginTop: 12 }}>
               <ConfigFileButtons
                 config={config}
- seeds={async () => seeds?.urls ?? []}
- takesSeeds
+                seeds={async () => seeds?.urls ?? []}
+                takesSeeds
                 onLoad={({ seeds: listed = [], ...loaded }) =>
                   change({ config: loaded, text: listed.length > 0 ? listed.join('\n') : text })
                 }

@@ -4,8 +4,8 @@ import { clockTime } from '../../src/protocol/format.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import type { ValidationRule } from '../../src/protocol/settings.ts';
 import { isRefusal, isValid, VERDICTS } from '../../src/protocol/verdicts.ts';
-import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { callEngine } from '../shared/bridge.ts';
+import { Empty, Problem, Scroller, VerdictBadge } from '../shared/parts.tsx';
 import { runAction, showCapture } from '../shared/store.ts';
 import { UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
@@ -45,11 +45,7 @@ export function BadResponsesTab({
               {capture.reason}
             </span>
             {isRefusal(capture.verdict) && capture.status < 300 && (
-              <button
-                type="button"
-                className="link"
-                onClick={() => runAction(() => accept(capture))}
-              >
+              <button type="button" className="link" onClick={() => runAction(() => accept(capture))}>
                 This is fine
               </button>
             )}

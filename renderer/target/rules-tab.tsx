@@ -22,7 +22,8 @@ export function RulesTab({ name, suggestion }: { name: string; suggestion: Valid
   const [edited, setEdited] = useState(suggestion && { base: saved, rules: [...saved, suggestion] });
   const draft = useMemo(() => edited && rebase(edited.base, edited.rules, saved), [edited, saved]);
   const setDraft = (rules: ValidationRule[] | null): void => setEdited(rules && { base: saved, rules });
-  const complete = (rules: ValidationRule[]): ValidationRule[] => rules.filter(({ value }) => String(value).trim() !== '');
+  const complete = (rules: ValidationRule[]): ValidationRule[] =>
+    rules.filter(({ value }) => String(value).trim() !== '');
   const hasBlank = draft !== null && complete(draft).length < draft.length;
   const tried = complete(useDebounced(draft ?? saved, 400));
   const trial = useQuery('tryRules', tried.length > 0 ? { target: name, rules: tried } : null);

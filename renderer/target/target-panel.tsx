@@ -82,7 +82,9 @@ export function TargetPanel({ name, canClose }: { name: string; canClose: boolea
           aria-pressed={isEnlarged}
           onClick={() => usePanel.setState({ isEnlarged: !isEnlarged })}
         />
-        {canClose && <IconButton icon={X} label="Close the details" onClick={() => useApp.setState({ openTarget: null })} />}
+        {canClose && (
+          <IconButton icon={X} label="Close the details" onClick={() => useApp.setState({ openTarget: null })} />
+        )}
       </div>
       {tab === 'pace' && <PaceTab key={name} name={name} />}
       {tab === 'tuning' && <TuningTab key={name} name={name} />}

@@ -21,7 +21,12 @@ export function TuningTab({ name }: { name: string }): ReactElement {
             field={field}
             value={values[field.key]}
             onChange={(value) =>
-              tune([name], { [field.key]: value === undefined ? inherited[field.key] : value }, `${name}: ${field.label} changed.`, { label: field.label })
+              tune(
+                [name],
+                { [field.key]: value === undefined ? inherited[field.key] : value },
+                `${name}: ${field.label} changed.`,
+                { label: field.label },
+              )
             }
           />
         </div>

@@ -95,7 +95,10 @@ export const commandSchemas = {
   inFlight: { input: nothing, output: array(urlRowSchema) },
   exits: { input: nothing, output: array(exitViewSchema) },
   /** What the open run needs before it can go on, or else what `config` would need in the collection at `dir`. */
-  missingSecrets: { input: input({ config: config.optional(), dir: dir.optional() }), output: array(object({ name: string(), purpose: string() })) },
+  missingSecrets: {
+    input: input({ config: config.optional(), dir: dir.optional() }),
+    output: array(object({ name: string(), purpose: string() })),
+  },
   /** The engine keeps these in memory, and never gives them out. With `dir`, they are for that collection alone. */
   provideSecrets: { input: input({ values: z.record(string(), string()), dir: dir.optional() }), output: none },
   readProxies: { input: input({ text: string() }), output: proxyListSchema },

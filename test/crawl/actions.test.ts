@@ -78,7 +78,10 @@ test('a fixed pace keeps its ceiling, and a bad value is refused in plain words'
 
 test('a target that the user parked stays so on resume, until it is unparked or crawled anew', async () => {
   const site = await startSite(tree(3));
-  const { engine, ended, dir } = await startCrawl({ seeds: [`${site.origin}/0`], targets: { [TARGET]: { paused: true } } });
+  const { engine, ended, dir } = await startCrawl({
+    seeds: [`${site.origin}/0`],
+    targets: { [TARGET]: { paused: true } },
+  });
   await engine.request('park', { targets: [TARGET] });
   await engine.request('tune', { targets: [TARGET], override: { paused: false } });
   await ended();
@@ -99,7 +102,8 @@ test('a target that the user parked stays so on resume, until it is unparked or 
 
 test('a new crawl on the command line says which queue it abandons, and goes ahead', async () => {
   const [site, dir] = [await startSite(tree(3)), join(tempDir(), 'crawl')];
-  const start = (...flags: string[]) => cli('crawl', `${site.origin}/0`, '--out', dir, '--preset', 'own-site', ...flags);
+  const start = (...flags: string[]) =>
+    cli('crawl', `${site.origin}/0`, '--out', dir, '--preset', 'own-site', ...flags);
   expect((await start('--max-pages', '1')).stderr).not.toContain('abandons');
   expect(await start()).toMatchObject({ code: 0, stderr: expect.stringContaining('still has 2 URLs queued') });
   expect((await start()).stderr).not.toContain('abandons');

@@ -76,7 +76,10 @@ test('a missing requisite can be queued after the run, but not against robots.tx
   const { engine, ended } = await crawl({ seeds: [site.origin] });
   expect(
     await engine.request('queueMissing', { urls: [`${site.origin}/late.png`, `${site.origin}/no/x.png`] }),
-  ).toEqual({ added: 1, refused: [{ url: `${site.origin}/no/x.png`, reason: expect.stringContaining('robots.txt says') }] });
+  ).toEqual({
+    added: 1,
+    refused: [{ url: `${site.origin}/no/x.png`, reason: expect.stringContaining('robots.txt says') }],
+  });
   const before = site.paths().length;
   await engine.request('resume', {});
   await ended();

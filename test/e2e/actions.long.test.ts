@@ -42,7 +42,7 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     await window.getByLabel('Proxies to add').fill(`${site.origin} label=mine`);
     await button('Add 1 exit').click();
     await window.getByText('All settings').click();
-    const headers = 'targets: { 127.0.0.1: { headers: { Authorization: "Bearer ${MY_TOKEN}" } } }';
+    const headers = `targets: { 127.0.0.1: { headers: { Authorization: "Bearer \${MY_TOKEN}" } } }`;
     await chooseFile(fileWith('mine.yaml', `preset: own-site\nmaxPages: 1\nexclude: [/b]\n${headers}`));
     await button('Load settings…').click();
     await window.getByText('Andante kept your 1 exit').waitFor();
@@ -126,7 +126,9 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     isMended = true;
     await go('Frontier');
     await button('Add URLs…').click();
-    await window.getByLabel('URLs to crawl').fill(`${site.origin}/mended\n${site.origin}/no\nhttp://localhost:${site.port}/a`);
+    await window
+      .getByLabel('URLs to crawl')
+      .fill(`${site.origin}/mended\n${site.origin}/no\nhttp://localhost:${site.port}/a`);
     await button('Add').click();
     await window.getByText(/^2 URLs queued\. The crawl goes on\..*Not queued: .*Disallow: \/no/).waitFor();
     await expect.poll(() => site.hits.filter(({ path }) => path === '/mended').length, PATIENTLY).toBe(3);
@@ -157,12 +159,16 @@ describe.runIf(hasChromium)('actions in a browser', { timeout: 180_000 }, () => 
     await engine.request('start', { dir: join(root, 'site'), config: { preset: 'own-site', seeds: [site.origin] } });
     await ended();
     const { tab, button } = await openBrowser(address);
-    const isAt = (path: string) => expect.poll(() => tab.getByLabel('Address').inputValue(), PATIENTLY).toBe(site.origin + path);
+    const isAt = (path: string) =>
+      expect.poll(() => tab.getByLabel('Address').inputValue(), PATIENTLY).toBe(site.origin + path);
     await tab.getByRole('grid', { name: 'Latest pages' }).getByText('Page /', { exact: true }).click();
     const follow = async (...paths: string[]) => {
       for (const path of paths) {
         await tab.frameLocator('iframe').getByRole('link', { name: path }).click();
-        await tab.frameLocator('iframe').getByRole('heading', { name: `Page ${path}` }).waitFor();
+        await tab
+          .frameLocator('iframe')
+          .getByRole('heading', { name: `Page ${path}` })
+          .waitFor();
         await isAt(path);
       }
     };
@@ -182,7 +188,11 @@ describe.runIf(hasChromium)('actions in a browser', { timeout: 180_000 }, () => 
     onTestFinished(() => void vi.unstubAllEnvs());
     const site = await endlessSite();
     const { address, engine } = await startServer();
-    const { tab, button, upload } = await openBrowser(address, { viewport: { width: 390, height: 740 }, isMobile: true, hasTouch: true });
+    const { tab, button, upload } = await openBrowser(address, {
+      viewport: { width: 390, height: 740 },
+      isMobile: true,
+      hasTouch: true,
+    });
     await tab.getByLabel('URLs to crawl').fill(`${site.origin}/0`);
     await tab.getByLabel('Render in a browser').selectOption('never');
     await button('Start crawl').tap();

@@ -4,8 +4,8 @@ import { isLoginUrl } from '../../inspect/stand-ins.ts';
 import { LOGIN_FAILED, SESSION_LOST } from '../../protocol/families.ts';
 import type { Finding } from '../../protocol/findings.ts';
 import { formatCount, formatShare } from '../../protocol/format.ts';
-import { overrideOf, targetSettings } from '../../settings/resolve.ts';
 import { PASSWORD_VARIABLE } from '../../protocol/settings.ts';
+import { overrideOf, targetSettings } from '../../settings/resolve.ts';
 import { hasCredentials } from '../../transport/identities.ts';
 import {
   byEdit,
