@@ -51,8 +51,7 @@ export function replayHandlers(
       return scripts;
     },
     replayPlace: ({ slot, bounds, pageWidth }) => views[slot].place(bounds, pageWidth),
-    // Unlike a step by offset, these pass over a page whose script would only send the reader forward again.
-    replayGo: ({ to }) => views.main.contents.navigationHistory[to === 'back' ? 'goBack' : 'goForward'](),
+    replayGo: ({ to }) => views.main.step(to === 'back' ? -1 : 1),
     async replaySave({ format }) {
       const { contents } = views.main;
       const path = await askWhereToSave(window, contents.getTitle(), { [format.toUpperCase()]: [format] });

@@ -3,6 +3,7 @@ import type { DesktopInput, ReplayState } from '../../src/protocol/desktop.ts';
 import { withoutFragment } from '../../src/protocol/url.ts';
 import type { AttachableEngine } from '../attachable-engine.ts';
 import { watchForHang } from './hang-watch.ts';
+import { readersHistory } from './history.ts';
 import { createOfflineSession } from './offline-session.ts';
 import { Visit } from './visit.ts';
 
@@ -10,6 +11,8 @@ const WEB_URL = /^https?:/;
 
 /** Shows archived pages under their own origins, in a view with no preload, no network and no way into the app. */
 export class ReplayView {
+  /** Moves through the history of the page on show. */
+  step: (offset: number) => void = () => {};
   private session: Promise<Session> | null = null;
   private view: WebContentsView | null = null;
   private bounds: Rectangle | null = null;
@@ -86,6 +89,7 @@ export class ReplayView {
   private destroyView(): void {
     const { view } = this;
     this.view = null;
+    this.step = () => {};
     this.failure = null;
     if (!view) return;
     if (!this.window.isDestroyed()) this.window.contentView.removeChildView(view);
@@ -114,6 +118,7 @@ export class ReplayView {
       },
     });
     const contents = view.webContents;
+    this.step = readersHistory(contents);
     view.setBackgroundColor('#ffffff');
     contents.setWebRTCIPHandlingPolicy('disable_non_proxied_udp');
     contents.setWindowOpenHandler(({ url, disposition }) => {
