@@ -1,7 +1,7 @@
 import { type Engine, unattendedEngine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
-import { LOGIN_FAILED } from '../protocol/families.ts';
+import { LOGIN_FAILED, PARKED_BY_USER } from '../protocol/families.ts';
 import { thingsToCheck } from '../protocol/findings.ts';
 import {
   formatBytes,
@@ -198,6 +198,8 @@ function exitLine({ label, country, requests, validShare, failures, bytes, cost 
 function summaryText(summary: RunSummary, dir: string): string {
   const { savedMedia, requests, bytes, seconds, verdicts, failed, skipped, queued, endReason, findings } = summary;
   const withReason = ({ url, reason }: { url: string; reason: string }): string => `${url}: ${reason}`;
+  const parkedByUser = summary.parked.filter(({ reason }) => reason.includes(PARKED_BY_USER)).slice(0, LISTED);
+  const unpark = parkedByUser.map(({ target }) => ` --unpark ${quoted(target)}`);
   const media = savedMedia ? ` and ${plural(savedMedia, 'media file')}` : '';
   const exits = summary.exits.some(({ label }) => label !== DIRECT) ? summary.exits : [];
   const cost = exits.reduce((sum, exit) => sum + (exit.cost ?? 0), 0);
@@ -229,7 +231,7 @@ function summaryText(summary: RunSummary, dir: string): string {
     ),
     ...(summary.resumable
       ? [
-          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quoted(dir)}${RESUME_FLAGS[endReason] ?? ''}`,
+          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quoted(dir)}${RESUME_FLAGS[endReason] ?? ''}${unpark.join('')}`,
         ]
       : []),
     ...(findings.length > 0 ? ['', `${thingsToCheck(findings)}:`] : []),

@@ -203,10 +203,11 @@ function currentPath(path: string): string {
 
 /** Throws if the files hold no record at all. It reads only as far as the first. */
 export async function requireRecords(paths: string[]): Promise<void> {
+  const files = filesToImport(paths);
   // A worker that has just joined has written nothing yet.
-  if (paths.some(isCollection)) return;
+  if (files.length === 0 || files.some((path) => path.endsWith(OPEN_SUFFIX))) return;
   const problems: WarcProblem[] = [];
-  for (const path of filesToImport(paths)) {
+  for (const path of files) {
     for await (const { source } of warcsIn(currentPath(path), tmpdir(), problems)) {
       for await (const { damage } of scanWarc(source, 0, async () => null)) if (!damage) return;
     }

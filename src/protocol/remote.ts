@@ -57,7 +57,15 @@ interface Welcome {
 
 /** What the simple replay has been asked for. It cannot be read off a sandboxed frame. */
 export type ReplayEvent =
-  | { type: 'replay-visit'; slot: ReplaySlot; url: string; captureId: number | null; isRendered: boolean }
+  /** `pageId` is the capture whose link this address was made for. */
+  | {
+      type: 'replay-visit';
+      slot: ReplaySlot;
+      url: string;
+      captureId: number | null;
+      isRendered: boolean;
+      pageId?: number;
+    }
   | { type: 'replay-miss'; slot: ReplaySlot; url: string }
   | { type: 'replay-near'; slot: ReplaySlot; url: string; archivedUrl: string };
 

@@ -115,7 +115,7 @@ export async function answerReplay(
   };
   const announce = (archived: ReplayAnswer | null): void => {
     const shown = { captureId: archived?.capture.id ?? null, isRendered: archived?.isRendered ?? false };
-    if (as === 'page') viewer.sendEvent({ type: 'replay-visit', slot, url, ...shown });
+    if (as === 'page') viewer.sendEvent({ type: 'replay-visit', slot, url, pageId: address.pageId, ...shown });
   };
   const send = (status: number, [type, body]: Content): void => {
     // A sandboxed page has no origin, so its fonts are cross-origin. An SVG opened by itself is saved and not shown.
