@@ -82,11 +82,10 @@ try {
   await shoot('extract');
   await go('Settings');
   await shoot('settings');
-  await go('Exits');
   const proxies = [`127.0.0.1:${await freePort()} label=tokyo country=jp`];
   for (const [label, country] of Object.entries({ paris: 'fr', denver: 'us', boston: 'us', berlin: 'de' }))
     proxies.unshift(`${await startProxy()} label=${label} country=${country}`);
-  await button('Add exits…').click();
+  await button('Use a proxy…').click();
   await window.getByLabel('Proxies to add').fill(proxies.join('\n'));
   await button('Add 5 exits').click();
   for (const [label, value] of Object.entries({ 'Price per GB': '8', 'Spending cap': '25' })) {

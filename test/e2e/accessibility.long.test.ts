@@ -45,7 +45,7 @@ describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
     await window.getByLabel('Headers').fill('Authorization: secret');
     await check('override');
     await button('Cancel').click();
-    await go('Exits');
+    await opened.menu('showExits');
     await check('direct');
     await button('Add exits…').click();
     await window.getByLabel('Proxies to add').fill(`ann:secret@127.0.0.1:${await freePort()} label=berlin\nnonsense`);

@@ -38,6 +38,7 @@ describe.runIf(canOpenWindow && hasAxe && hasRedis())('a fleet in the window', (
     }
     await check('merging');
     await button('Stop').click();
+    await button('Stop the fleet').click();
     await first.result;
     await output('import', join(home, 'merged'), ...dirs);
     const saved = (await output('ls', join(home, 'merged'))).trim().split('\n');
