@@ -23,6 +23,7 @@ import { decodeTextFile, readUserFile } from '../settings/text-file.ts';
 import { isServedVariable } from './access.ts';
 import type { ServedFolder } from './served-folder.ts';
 import type { Transfers } from './transfers.ts';
+import { isUploadedCookies, keepUploadedCookies } from './uploaded-cookies.ts';
 
 export interface ServerContext {
   session: Session;
@@ -51,6 +52,7 @@ function remoteHandlers({ folder, session }: ServerContext, transfers: Transfers
     writeConfig: ({ transfer, config }) =>
       writeConfigFile(transfers.pathOf(transfer), splitSecrets(checkConfig(config)).config),
     readRecipe: ({ transfer }) => reading(transfer, readRecipeFile),
+    keepCookies: ({ bytes }) => keepUploadedCookies(bytes),
     writeRecipe: ({ transfer, recipe }) => writeRecipeFile(transfers.pathOf(transfer), recipe),
   };
 }
@@ -107,6 +109,7 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
       if (value === null || value === undefined || value === before[key]) return [key, value];
       if (key === 'browser')
         throw new UsageError('A client cannot name a program for the server to run. Install a browser there instead.');
+      if (key === 'cookiesFile' && isUploadedCookies(String(value))) return [key, value];
       if (PATH_KEY.test(key)) return [key, folder.inside(String(value))];
       return [key, key === 'redis' ? overTcp(String(value)) : value];
     });
@@ -188,7 +191,10 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
     setRetention: noPaths,
     inFlight: noPaths,
     exits: noPaths,
-    missingSecrets: noPaths,
+    missingSecrets: ({ config, dir }) => (dir === undefined ? { config } : withDir({ config, dir })),
+    leftQueued: withDir,
+    checkImport: ({ paths }) => ({ paths: paths.map(source) }),
+    seeds: noPaths,
     provideSecrets: ({ values, dir }) => (dir === undefined ? { values } : withDir({ values, dir })),
     readProxies: noPaths,
     summary: noPaths,
