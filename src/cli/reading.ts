@@ -25,6 +25,7 @@ import { parseSeedUrl } from '../settings/seed-url.ts';
 import { printable, warn } from '../system/process.ts';
 import { parseBound } from './flags.ts';
 import { toJson, writeLines, writeOut } from './output.ts';
+import { whyMissing } from './reach-crawl.ts';
 
 /** A URL as the user typed it, in the form that captures are indexed under. */
 export function indexedUrl(typed: string): string {
@@ -125,13 +126,17 @@ export async function goodCapture(
   const chain = await resolvePage(collection, url, timeMs, exitFilter);
   if (chain === 'loop') throw new Error(`The archived redirects for ${url} only lead back to it.`);
   const capture = chain.at(-1);
-  if (!capture) throw new Error(`${url}${from} is not in this collection. "andante ls" lists what is.`);
+  if (!capture) {
+    const why = from === '' ? await whyMissing(collection.dir, typed) : null;
+    throw new Error(`${url}${from} is not in this collection. ${why ?? '"andante ls" lists what is.'}`);
+  }
   if (capture.verdict !== 'ok') {
     const why =
       capture.verdict === 'redirect'
         ? 'redirects to a URL that was not saved'
         : `is ${capture.verdict}: ${capture.reason}`;
-    throw new Error(`There is no good capture of ${url}${from}. The best one ${why}.`);
+    const fate = from === '' ? await whyMissing(collection.dir, typed) : null;
+    throw new Error(`There is no good capture of ${url}${from}. The best one ${why}.${fate ? ` ${fate}` : ''}`);
   }
   if (withoutFragment(capture.url) !== withoutFragment(url)) warn(`Redirected to ${capture.url}`);
   if (capture.truncated) warn(`This capture is truncated (${capture.truncated}).`);

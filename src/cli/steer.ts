@@ -3,10 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { Collection, hasLiveWriter } from '../collection/collection.ts';
 import { WriterGoneError } from '../engine/socket/writer-client.ts';
+import type { SeedBatches } from '../engine/start-run.ts';
 import { applyChanges, findTarget, withChanges } from '../engine/steering.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount, plural } from '../protocol/format.ts';
+import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
+import { statusOf } from '../protocol/status.ts';
 import { secretNamesIn } from '../settings/secrets.ts';
 import { printable, warn } from '../system/process.ts';
 import { addCrawlFlags, asFlag, type CrawlFlags, configFrom } from './crawl-flags.ts';
@@ -73,21 +76,14 @@ async function set(dir: string, { target: typed, ...flags }: CrawlFlags & { targ
 }
 
 /** Queues seeds, and names on stderr those that will not be fetched. */
-export async function addUrls(
-  client: Client,
-  ...lists: (AsyncIterable<string[]> | string[][])[]
-): Promise<{ added: number; known: number; refused: { url: string; reason: string }[] }> {
-  const total = { added: 0, known: 0, refused: [] as { url: string; reason: string }[] };
+export async function addUrls(client: Client, ...lists: SeedBatches[]): Promise<Omit<Output<'addUrls'>, 'problems'>> {
+  const total = { added: 0, waiting: 0, known: 0, refused: [] as Output<'addUrls'>['refused'] };
   for (const list of lists) {
     for await (const batch of list) {
       if (batch.length === 0) continue;
-      const {
-        added,
-        known = 0,
-        refused = [],
-      }: Partial<typeof total> & { added: number } = await client.request('addUrls', { text: batch.join('\n') });
-      Object.assign(total, { added: total.added + added, known: total.known + known });
-      for (const one of refused) total.refused.push(one);
+      const result = await client.request('addUrls', { text: batch.join('\n') });
+      for (const key of ['added', 'waiting', 'known'] as const) total[key] += result[key];
+      for (const one of result.refused) total.refused.push(one);
     }
   }
   for (const { url, reason } of total.refused.slice(0, LISTED_REFUSALS)) warn(`Not added: ${url}: ${reason}`);
@@ -104,8 +100,10 @@ async function add(dir: string, urls: string[], { seeds, json }: { seeds?: strin
     if (total.added + total.known === 0) process.exitCode = EXIT.failed;
     if (json) return writeLines([toJson({ ...total, isLive })]);
     const known = total.known > 0 ? ` The run already has ${formatCount(total.known)}.` : '';
+    const waiting =
+      total.waiting > 0 ? ` robots.txt is not read yet for ${formatCount(total.waiting)}, and may forbid it.` : '';
     const next = isLive || total.added === 0 ? '' : ` No crawl is running. To go on: andante resume ${quoted(dir)}`;
-    await say(`Added ${plural(total.added, 'URL')}.${known}${next}`);
+    await say(`Added ${plural(total.added, 'URL')}.${known}${waiting}${next}`);
   });
 }
 
@@ -150,7 +148,11 @@ async function stop(dir: string, { wait }: { wait?: boolean }): Promise<void> {
 }
 
 /** Has a crawl that is running go on, after `prepare`. False when there is none, or it was about to end. */
-export async function resumeLive(dir: string, prepare: (client: Client) => Promise<void>): Promise<boolean> {
+export async function resumeLive(
+  dir: string,
+  json: boolean,
+  prepare: (client: Client) => Promise<void>,
+): Promise<boolean> {
   const writer = await connectToCrawl(dir);
   if (!writer) return false;
   try {
@@ -159,7 +161,8 @@ export async function resumeLive(dir: string, prepare: (client: Client) => Promi
     await prepare(writer);
     await writer.request('resume', {});
     const pauseReason = (await writer.progress())?.pauseReason;
-    warn(pauseReason ?? `${state === 'paused' ? 'Resumed' : 'It is running'}, in the process that began it.`);
+    if (json) await writeLines([toJson(statusOf(await writer.request('snapshot', {})))]);
+    else await say(pauseReason ?? `${state === 'paused' ? 'Resumed' : 'It is running'}, in the process that began it.`);
     return true;
   } catch (error) {
     if (error instanceof WriterGoneError) return false;

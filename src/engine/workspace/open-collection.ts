@@ -11,6 +11,13 @@ const ATTACH_WAIT_MS = 3000;
 /** Commands that the engine here has to hear, whoever is crawling. */
 const LOCAL_COMMANDS = [...CHANGES_COLLECTION_SHOWN, 'readSeeds', 'readProxies', 'checkConfig', 'provideSecrets'];
 
+/** As opposed to one that only reads, or that prepares another crawl. */
+function isForRun({ name, input }: RawRequest): boolean {
+  if (name === 'signIn') return Object.hasOwn(input ?? {}, 'dir');
+  if (name === 'missingSecrets') return !Object.hasOwn(input ?? {}, 'config');
+  return Object.hasOwn(commandSchemas, name) && !LOCAL_COMMANDS.includes(name);
+}
+
 /**
  * One collection or fleet of a workspace, with its engine. While another process crawls into the collection, that
  * process takes the commands and sends the events, and the engine here only reads.
@@ -55,13 +62,11 @@ export class OpenCollection extends EventEmitter<{ message: [EngineEvent] }> {
   }
 
   async handle(request: RawRequest): Promise<unknown> {
-    const { name, input } = request;
+    const { name } = request;
     if (name === 'open' && this.engine.isCrawling) return this.engine.announce();
     if (name === 'open') return this.open(request);
-    const isForRun = Object.hasOwn(commandSchemas, name) && !LOCAL_COMMANDS.includes(name);
-    const isSignIn = name === 'signIn' && Object.hasOwn(input ?? {}, 'dir');
     if (name === 'finishSignIn' || name === 'provideSecrets') await this.writer?.handle(request);
-    return ((isForRun || isSignIn) && this.writer ? this.writer : this.engine).handle(request);
+    return (this.writer && isForRun(request) ? this.writer : this.engine).handle(request);
   }
 
   /** Stops a crawl of this process, and leaves another's running. */
