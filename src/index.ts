@@ -5,6 +5,7 @@ import { documentOf, readRendering, renderingOf } from './collection/renderings.
 import { prepareToRead } from './engine/reader.ts';
 import type { FIELD_TYPES, Value } from './protocol/analysis.ts';
 import type { Finding } from './protocol/findings.ts';
+import type { Link, LinkFilter } from './protocol/links.ts';
 import type { CaptureRow } from './protocol/rows.ts';
 import type { Config } from './protocol/settings.ts';
 import type { RunSummary } from './protocol/views.ts';
@@ -12,7 +13,7 @@ import type { RunSummary } from './protocol/views.ts';
 const MAX_PAGE_BYTES = 500_000_000;
 const BATCH_PAGES = 2000;
 
-export type { Config, Finding, RunSummary, Value };
+export type { Config, Finding, Link, LinkFilter, RunSummary, Value };
 
 export interface CrawlOptions extends Config {
   /** The collection's folder, made if need be. */
@@ -83,6 +84,8 @@ export interface OpenCollection {
   pages(options?: PageOptions): AsyncGenerator<Page>;
   /** Takes a recipe, or the path of its file with options that override it. Throws at a page that cannot be read, naming its URL. */
   rows(recipe: Recipe | string, options?: Pick<PageOptions, 'all' | 'run' | 'current'>): AsyncGenerator<Row>;
+  /** As `andante links` lists them. */
+  links(filter?: LinkFilter): AsyncGenerator<Link>;
   close(): void;
 }
 
@@ -186,6 +189,14 @@ export function openCollection(dir: string): OpenCollection {
       }
     },
     rows: (recipe, options) => readRows(collection, recipe, options),
+    async *links(filter = {}) {
+      for (const gap of (await prepareToRead(collection)).gaps) process.emitWarning(gap, 'AndanteWarning');
+      const { listLinks, readGraph } = await import('./analysis/links/list-links.ts');
+      const graph = await readGraph(collection, filter);
+      if (graph.unreadable > 0)
+        process.emitWarning(`${graph.unreadable} of the documents could not be read.`, 'AndanteWarning');
+      yield* listLinks(graph, filter);
+    },
     close: () => collection.close(),
   };
 }

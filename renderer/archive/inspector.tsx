@@ -4,6 +4,7 @@ import type { Output } from '../../src/protocol/requests.ts';
 import type { CaptureRow } from '../../src/protocol/rows.ts';
 import { isRefusal } from '../../src/protocol/verdicts.ts';
 import { Empty, Facts, Problem, Scroller, Tabs, VerdictBadge } from '../shared/parts.tsx';
+import { showLinks } from '../shared/show-links.ts';
 import { useApp } from '../shared/store.ts';
 import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
@@ -128,9 +129,14 @@ export function Inspector({
   if (tab !== 'headers' && data.problem) return <Problem text={data.problem} />;
   if (tab === 'rendered') return <Rendered id={capture.id} rendering={data.rendering} />;
   if (tab === 'links') {
-    if (data.links.length === 0) return <Empty title="It has no links" />;
     return (
       <Scroller label="Links" className="padded links">
+        <p className="row">
+          {data.links.length === 0 && <span>It has no links.</span>}
+          <button type="button" className="link" onClick={() => showLinks(capture.url)}>
+            Show the links to and on this page, with their texts and statuses
+          </button>
+        </p>
         {data.links.map(({ url, kind, isArchived }) => (
           <p key={`${kind} ${url}`} className="row">
             <span className="quiet">{kind}</span>

@@ -3,6 +3,7 @@ import { messageOf } from '../../src/protocol/errors.ts';
 import { PARKED_BY_USER } from '../../src/protocol/families.ts';
 import { plural } from '../../src/protocol/format.ts';
 import { callDesktop, callEngine } from './bridge.ts';
+import { chooseReport } from './report-dialog.tsx';
 import { askUser, notify, runAction, type Screen, trackJob, useApp, useRemote } from './store.ts';
 
 const show = (screen: Screen) => async (): Promise<void> => {
@@ -99,7 +100,7 @@ const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   secrets: showDialog('secrets'),
   import: async () => importFiles(null),
   export: async () => trackJob('Exporting', () => callDesktop('exportArchive', {})),
-  report: async () => trackJob('Writing the report', () => callDesktop('saveReport', {})),
+  report: async () => chooseReport(),
   verify: async () => trackJob('Verifying', () => callEngine('runJob', { job: { type: 'verify' } })),
   reindex: async () => trackJob('Rebuilding the index', () => callEngine('runJob', { job: { type: 'reindex' } })),
   crawlAgain,
@@ -114,6 +115,7 @@ const ACTION_HANDLERS: Record<ActionName, () => Promise<unknown>> = {
   showFrontier: show('frontier'),
   showArchive: show('archive'),
   showExtract: show('extract'),
+  showLinks: show('links'),
   showExits: show('exits'),
   showSettings: show('settings'),
 };

@@ -16,6 +16,7 @@ export const SCREEN_NAMES = [
   'changes',
   'watch',
   'extract',
+  'links',
   'settings',
 ] as const;
 export type Screen = (typeof SCREEN_NAMES)[number];

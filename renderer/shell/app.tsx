@@ -8,6 +8,7 @@ import { ExitsScreen } from '../exits/exits-screen.tsx';
 import { ExtractScreen } from '../extract/extract-screen.tsx';
 import { FleetArchive } from '../fleet/fleet-archive.tsx';
 import { FrontierScreen } from '../frontier/frontier-screen.tsx';
+import { LinksScreen } from '../links/links-screen.tsx';
 import { MonitorScreen } from '../monitor/monitor-screen.tsx';
 import { MissingSecrets } from '../settings/missing-secrets.tsx';
 import { SettingsScreen } from '../settings/settings-screen.tsx';
@@ -31,10 +32,11 @@ const SCREENS: Record<Screen, () => ReactElement> = {
   changes: ChangesScreen,
   watch: WatchScreen,
   extract: ExtractScreen,
+  links: LinksScreen,
   settings: SettingsScreen,
 };
 const NEED_A_RUN: Screen[] = ['monitor', 'watch', 'frontier', 'exits', 'settings'];
-const NEED_CAPTURES: Screen[] = ['archive', 'changes', 'watch', 'extract'];
+const NEED_CAPTURES: Screen[] = ['archive', 'changes', 'watch', 'extract', 'links'];
 
 export function App(): ReactElement {
   const screen = useApp((state) => state.screen);

@@ -29,6 +29,7 @@ import { changeQueries } from './changes/queries.ts';
 import { requireCapture } from './choose-capture.ts';
 import { describeCapture, readPicture } from './describe-capture.ts';
 import { diffCaptures, diffSides } from './diff.ts';
+import { linkHandlers } from './links/link-handlers.ts';
 import { answerFromArchive } from './replay/answer.ts';
 import { searchCaptures } from './search.ts';
 
@@ -64,6 +65,7 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
   // Kept, since scrolling asks for one page of it after another.
   let changes: { key: string; rows: Promise<PageChange[]> } | null = null;
   return {
+    ...linkHandlers(collection),
     history: ({ target, ...range }) => readHistory(db, runId(), target ?? WHOLE_RUN, range),
     decisions: ({ target, limit }) => listDecisions(db, runId(), target, limit),
     exitCosts: () => [...readExitTallies(db, runId())].map(([label, tally]) => ({ label, cost: costOf(tally) })),

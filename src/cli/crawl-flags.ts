@@ -98,6 +98,8 @@ export function addCrawlFlags(command: Command): Command {
     .option('--exclude <re>', 'fetch nothing that matches (repeatable)', repeated)
     .addOption(new Option('--order <order>', 'breadth-first or depth-first (default: bfs)').choices(['bfs', 'dfs']))
     .option('--sitemaps', 'also read the sitemaps that robots.txt names')
+    .option('--check-links', 'ask once for each link that leads out of scope, to see whether it works')
+    .option('--no-check-links', 'stop doing so')
     .option('--no-requisites', 'do not save images, styles, scripts and fonts')
     .option('--strip-tracking', 'drop tracking and session parameters from links (the default)')
     .option('--no-strip-tracking', 'keep them')

@@ -8,6 +8,7 @@ import { addDiff } from './diff.ts';
 import { addExtract } from './extract.ts';
 import { addFleet } from './fleet.ts';
 import { addJobs, addVerify } from './jobs.ts';
+import { addLinks } from './links.ts';
 import { addLogin } from './login.ts';
 import { addMonitor, addServe } from './monitor.ts';
 import { EXIT, exitOnFailedWrite } from './output.ts';
@@ -44,6 +45,7 @@ for (const add of [
   addVerify,
   addExtract,
   addSearch,
+  addLinks,
   addDiff,
   addWatch,
   addJobs,

@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { csvHead, csvLine } from '../analysis/csv.ts';
 import { exportShown } from '../analysis/export.ts';
+import { linkCsvHead, linkCsvLine, listLinks, readGraph } from '../analysis/links/list-links.ts';
 import { runReport } from '../analysis/report/report.ts';
 import { verifyPath } from '../analysis/verify-path.ts';
 import { describeWarcProblem, type WarcProblem } from '../archive/verify.ts';
@@ -35,25 +36,54 @@ function writing<Result>(
   return writeAtomically(path, (file) => work((data) => file.appendFile(data)));
 }
 
-async function exportUrls(
-  { db }: Collection,
-  { filter, path }: Job & { type: 'exportUrls' },
+/** Returns how many rows it has written. */
+function writeCsv<Row>(
+  path: string,
+  head: string,
+  rows: Iterable<Row>,
+  lineOf: (row: Row) => string,
   task: Task,
-): Promise<JobResult> {
+): Promise<number> {
   const yieldOrCancel = createYielder(task);
-  let count = 0;
-  await writing(path, async (write) => {
-    let text = csvHead(['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason']);
-    for (const { url, target, kind, state, depth, referrer, attempts, reason } of filter.rows ??
-      new UrlQueries(db, lastRun(db)?.id ?? 0).each(filter)) {
-      text += csvLine([url, target, kind, state, depth, referrer, attempts, reason]);
+  return writing(path, async (write) => {
+    let [text, count] = [head, 0];
+    for (const row of rows) {
+      text += lineOf(row);
       if (++count % 1000 !== 0) continue;
       await write(text);
       await yieldOrCancel();
       text = '';
     }
     await write(text);
+    return count;
   });
+}
+
+async function exportLinks(
+  collection: Collection,
+  { filter, path }: Job & { type: 'exportLinks' },
+  task: Task,
+): Promise<JobResult> {
+  const graph = await readGraph(collection, filter, task);
+  const count = await writeCsv(path, linkCsvHead(), listLinks(graph, filter), linkCsvLine, task);
+  const problems = graph.unreadable > 0 ? [`${plural(graph.unreadable, 'document')} could not be read.`] : [];
+  return { message: `Saved ${plural(count, 'link')} to ${basename(path)}.`, problems };
+}
+
+async function exportUrls(
+  { db }: Collection,
+  { filter, path }: Job & { type: 'exportUrls' },
+  task: Task,
+): Promise<JobResult> {
+  const columns = ['url', 'target', 'kind', 'state', 'depth', 'referrer', 'attempts', 'reason'] as const;
+  const rows = filter.rows ?? new UrlQueries(db, lastRun(db)?.id ?? 0).each(filter);
+  const count = await writeCsv(
+    path,
+    csvHead([...columns]),
+    rows,
+    (row) => csvLine(columns.map((name) => row[name])),
+    task,
+  );
   return { message: `Saved ${plural(count, 'URL')} to ${basename(path)}.`, problems: [] };
 }
 
@@ -92,6 +122,8 @@ async function perform(
     }
     case 'exportUrls':
       return exportUrls(collection, job, task);
+    case 'exportLinks':
+      return exportLinks(collection, job, task);
     case 'report':
       await writing(job.path, async (write) => write(await runReport(collection, job)));
       return { message: `Saved the report to ${basename(job.path)}.`, problems: [] };

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_CHECKED_PAGES, replayCheckSchema } from './findings.ts';
+import { linkFilterSchema } from './links.ts';
 import { captureRowSchema, urlRowSchema } from './rows.ts';
 import { URL_STATES } from './url.ts';
 
@@ -178,6 +179,7 @@ export const jobSchema = z.discriminatedUnion('type', [
     filter: urlFilterSchema.extend({ rows: array(urlRowSchema).optional() }),
     path: string(),
   }),
+  strictObject({ type: z.literal('exportLinks'), filter: linkFilterSchema, path: string() }),
   reportChoiceSchema.extend({ type: z.literal('report'), path: string() }),
   strictObject({ type: z.literal('import'), paths: array(string()).min(1) }),
   /** Changes nothing. Its one problem, if any, says how many of these captures the retention policy would delete. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { jobResultSchema, recipeSchema, reportChoiceSchema, urlFilterSchema } from './analysis.ts';
+import { linkFilterSchema } from './links.ts';
 import type { RawRequest } from './requests.ts';
 import { configSchema } from './settings.ts';
 import type { EngineEvent } from './views.ts';
@@ -89,6 +90,7 @@ export const desktopSchemas = {
   saveRecipe: { input: input({ recipe: recipeSchema }), output: string().nullable() },
   runRecipe: { input: input({ recipe: recipeSchema, format: z.enum(['csv', 'jsonl']) }), output: jobOutput },
   exportUrls: { input: urlFilterSchema, output: jobOutput },
+  exportLinks: { input: linkFilterSchema, output: jobOutput },
   exportArchive: { input: nothing, output: jobOutput },
   saveReport: { input: reportChoiceSchema, output: jobOutput },
   /** Null asks which. With no collection open, they go into a new one. */
@@ -144,6 +146,7 @@ export const ACTIONS = {
   showFrontier: { label: 'Frontier', keys: 'CmdOrCtrl+2' },
   showArchive: { label: 'Archive', keys: 'CmdOrCtrl+3' },
   showExtract: { label: 'Extract', keys: 'CmdOrCtrl+4' },
+  showLinks: { label: 'Links', keys: undefined },
   showExits: { label: 'Exits', keys: 'CmdOrCtrl+5' },
   showSettings: { label: 'Settings', keys: 'CmdOrCtrl+,' },
 } as const;
@@ -160,7 +163,7 @@ export const MENUS = {
     ['togglePause', 'stop', 'crawlAgain'],
     ['verify', 'reindex'],
   ],
-  View: [['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showExits', 'showSettings']],
+  View: [['showMonitor', 'showFrontier', 'showArchive', 'showExtract', 'showLinks', 'showExits', 'showSettings']],
 } satisfies Record<string, ActionName[][]>;
 
 /** The monitor's own page may load its own files, and nothing else. */

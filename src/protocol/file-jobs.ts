@@ -29,7 +29,7 @@ export function safeFileName(name: string): string {
 export function fileJobs(
   runFileJob: RunFileJob,
   inFlight: () => Promise<UrlRow[]>,
-): Pick<Handlers<typeof desktopSchemas>, 'runRecipe' | 'exportUrls' | 'exportArchive' | 'saveReport'> {
+): Pick<Handlers<typeof desktopSchemas>, 'runRecipe' | 'exportUrls' | 'exportLinks' | 'exportArchive' | 'saveReport'> {
   return {
     runRecipe: ({ recipe, format }) =>
       runFileJob('', { [format.toUpperCase()]: [format] }, (path) => ({ type: 'extract', recipe, path })),
@@ -41,6 +41,7 @@ export function fileJobs(
         path,
       }));
     },
+    exportLinks: (filter) => runFileJob('-links', { CSV: ['csv'] }, (path) => ({ type: 'exportLinks', filter, path })),
     exportArchive: () => runFileJob('', { WACZ: ['wacz'], CDXJ: ['cdxj'] }, (path) => ({ type: 'export', path })),
     saveReport(choice) {
       const suffix = ['', choice.target, choice.run && `run-${choice.run}`, 'report'].filter(

@@ -17,6 +17,7 @@ import { describeBadInput } from './bad-input.ts';
 import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
 import { familyRowSchema } from './families.ts';
+import { linkQuerySchemas } from './links.ts';
 import { patchSchema } from './patch.ts';
 import { replayAnswerSchema, replayQuestionSchema } from './replay.ts';
 import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
@@ -137,6 +138,7 @@ export const backgroundSchemas = {
 
 /** Requests that only read the open collection. They run on a thread of their own. */
 export const querySchemas = {
+  ...linkQuerySchemas,
   history: {
     input: input({ target, lastMs: number().positive().nullable(), maxPoints: number().int().min(2).max(2000) }),
     output: array(historyPointSchema),

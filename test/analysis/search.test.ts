@@ -4,7 +4,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { searchCaptures } from '../../src/analysis/search.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { Database } from '../../src/collection/database.ts';
-import { removeSearchIndex, updateSearchIndex } from '../../src/collection/search/search-index.ts';
+import { removeDerivedIndexes } from '../../src/collection/derived-index.ts';
+import { updateSearchIndex } from '../../src/collection/search/search-index.ts';
 import { ANY_CAPTURE, type CaptureFilter } from '../../src/protocol/analysis.ts';
 import { crawl } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
@@ -82,10 +83,10 @@ test('the index is private and disposable', async () => {
   writeFileSync(indexPath, 'damage'.repeat(1000));
   expect(await find('猫')).toEqual(['/ja']);
 
-  removeSearchIndex(dir);
+  removeDerivedIndexes(dir);
   expect(existsSync(indexPath)).toBe(false);
   const updating = updateSearchIndex(collection);
-  removeSearchIndex(dir);
+  removeDerivedIndexes(dir);
   expect(await updating).toMatchObject({ done: 4 });
 });
 
@@ -103,5 +104,5 @@ test.skipIf(process.platform === 'win32')('a temporary index serves where none c
   // Unlike a folder's mode, a link to nowhere stops root as well.
   symlinkSync(join(dir, 'no', 'such'), indexPath);
   expect(await find('猫')).toEqual(['/ja']);
-  removeSearchIndex(dir);
+  removeDerivedIndexes(dir);
 });

@@ -32,6 +32,7 @@ describe.runIf(canOpenWindow)('the desktop app and a server', { timeout: 120_000
 
     await chooseFile(join(home, 'report.html'));
     await menu('report');
+    await window.getByRole('button', { name: 'Save report…' }).click();
     await window.getByText('Saved the report to report.html.').waitFor();
     expect(readFileSync(join(home, 'report.html'), 'utf8')).toContain('far');
     expect(errors).toEqual([]);

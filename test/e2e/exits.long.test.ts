@@ -65,6 +65,7 @@ describe.runIf(canOpenWindow && hasProxies)('exits in the window', { timeout: 12
     await runState('Ended');
     await chooseFile(join(home, 'report.html'));
     await button('Save a run report').click();
+    await button('Save report…').click();
     await window.getByText(/^Saved the report/).waitFor();
     const report = readFileSync(join(home, 'report.html'), 'utf8');
     expect([report.includes('<td>boston</td><td>us</td>'), report.includes(PASSWORD)]).toEqual([true, false]);

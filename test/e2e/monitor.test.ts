@@ -147,6 +147,7 @@ describe.runIf(canOpenWindow)('the monitor', () => {
 
     await chooseFile(join(home, 'report.html'));
     await menu('report');
+    await window.getByRole('button', { name: 'Save report…' }).click();
     await window.getByText('Saved the report').waitFor();
     expect(readFileSync(join(home, 'report.html'), 'utf8')).toMatch(/a\.localhost[\s\S]*Crawl-delay<\/td><td>0\.2 s/);
     expect(errors).toEqual([]);

@@ -12,11 +12,11 @@ import { retryWhileLocked } from '../../system/files.ts';
 import { captureById, ORPHAN_REASON } from '../capture-index.ts';
 import { Collection, DATABASE_NAME, hasDatabase, lockForWriting } from '../collection.ts';
 import { DamagedDatabaseError } from '../database.ts';
+import { removeDerivedIndexes } from '../derived-index.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { withRecord } from '../read-capture.ts';
 import { type FileRow, listFiles, wholeBytes } from '../repair.ts';
 import { checkDatabase } from '../schema.ts';
-import { removeSearchIndex } from '../search/search-index.ts';
 import { closedName, serialOf, warcNames } from '../warc-files.ts';
 import { RunRestorer, WarcIndexer } from './index-warc.ts';
 
@@ -106,7 +106,7 @@ const filesByName = (collection: Collection): Map<string, FileRow> =>
 export async function reindexAll(collection: Collection, task: Task): Promise<Omit<Indexed, 'lost'>> {
   const { db, dir } = collection;
   const known = filesByName(collection);
-  removeSearchIndex(dir);
+  removeDerivedIndexes(dir);
   return db.atomically(() => {
     db.exec('DELETE FROM captures; DELETE FROM orphans; DELETE FROM files');
     writeMeta(db, 'replacedFile', null);
@@ -119,7 +119,7 @@ export async function reindexFiles(collection: Collection, names: string[], task
   const { db, dir } = collection;
   const known = filesByName(collection);
   const inFiles = `file_id IN (${names.flatMap((name) => known.get(closedName(name))?.id ?? [])})`;
-  removeSearchIndex(dir);
+  removeDerivedIndexes(dir);
   return db.atomically(async () => {
     db.exec(`CREATE TEMP TABLE old_captures AS SELECT * FROM captures WHERE ${inFiles};
       DELETE FROM captures WHERE ${inFiles}; DELETE FROM orphans WHERE capture_id IN (SELECT id FROM old_captures)`);

@@ -16,10 +16,10 @@ import { createYielder } from '../../system/threads.ts';
 import { PART_OF_CAPTURE, SELECT_CAPTURES } from '../capture-index.ts';
 import { Collection, DATABASE_NAME, reindexCommand } from '../collection.ts';
 import { Database } from '../database.ts';
+import { removeDerivedIndexes } from '../derived-index.ts';
 import { readMeta, writeMeta } from '../meta.ts';
 import { withRecord, withResponse } from '../read-capture.ts';
 import { compareFiles, type FileRow, listFiles } from '../repair.ts';
-import { removeSearchIndex } from '../search/search-index.ts';
 import { currentName } from '../warc-files.ts';
 import { forgetTraces } from './forget-traces.ts';
 import { neededCaptures } from './needed.ts';
@@ -138,7 +138,7 @@ export async function prune(
   // The figures at its first start, so that the report counts what was deleted before an interruption too.
   const before = { captures: capturesLeft(), bytes: diskBytes(), isPolicy, ...begun };
   writeMeta(db, 'pruning', { ...before, ...pruning, nowMs, newestMs });
-  removeSearchIndex(dir);
+  removeDerivedIndexes(dir);
 
   const { missing, unlisted } = compareFiles(collection);
   const problems = missing
@@ -174,7 +174,7 @@ export async function prune(
     await forgetTraces(collection, traces);
     // Deleted rows would otherwise linger in free pages and in the log.
     db.exec('DROP TABLE deleting; DROP TABLE deleting_parts; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
-    removeSearchIndex(dir);
+    removeDerivedIndexes(dir);
     const line = `${new Date().toISOString()} ${[message, ...problems].join(' ')}\n`;
     appendFileSync(join(dir, 'deletions.log'), line, { mode: 0o600 });
     writeMeta(db, 'pruning', null);

@@ -1,26 +1,16 @@
-import { randomUUID } from 'node:crypto';
-import { accessSync, closeSync, constants, existsSync, openSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { CaptureFilter, Task } from '../../protocol/analysis.ts';
-import { codeOf, messageOf } from '../../protocol/errors.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
-import { retryWhileLocked } from '../../system/files.ts';
 import { captureById, goodPageSql, SELECT_CAPTURES } from '../capture-index.ts';
 import { captureFilterSql } from '../capture-queries.ts';
 import type { Collection } from '../collection.ts';
-import { Database } from '../database.ts';
+import type { Database } from '../database.ts';
+import { removeDerivedIndexes, withDerivedIndex } from '../derived-index.ts';
 import { goodPdfSql, isPdf, pageText } from '../read-capture.ts';
-import { formatVersion } from '../schema.ts';
 import { currentName } from '../warc-files.ts';
 import { termsOf } from './tokens.ts';
-
-const SEARCH_INDEX_NAME = 'search.sqlite';
-const INDEX_VERSION = 3;
-const UNUSABLE =
-  /malformed|not a database|corrupt|no such (table|column)|file format|vtable constructor|another version/i;
-/** What SQLite says when the file was removed under it. */
-const REMOVED = /readonly database|disk I\/O error|unable to open/i;
 
 // Captures with one payload share one text, so crawling an unchanged site again adds almost nothing.
 const SCHEMA = `
@@ -37,94 +27,11 @@ CREATE TABLE progress (
   done INTEGER NOT NULL DEFAULT 0,
   unreadable INTEGER NOT NULL DEFAULT 0
 );
-PRAGMA user_version = ${INDEX_VERSION};`;
+INSERT INTO progress (generation) VALUES (hex(randomblob(16)))`;
+const SEARCH_INDEX = { name: 'search', version: 3, schema: SCHEMA } as const;
 
-/** The index of a collection on read-only media. SQLite deletes its file however the process ends. */
-let temporary: { dir: string; db: Database } | null = null;
-
-function prepare(db: Database): void {
-  db.exec('PRAGMA busy_timeout = 60000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000');
-  if (formatVersion(db) === INDEX_VERSION) return;
-  db.transaction(() => {
-    // Another process may have made it meanwhile.
-    if (formatVersion(db) === INDEX_VERSION) return;
-    if (db.get('SELECT 1 FROM sqlite_schema LIMIT 1')) throw new Error('The search index is of another version');
-    db.exec(SCHEMA);
-    db.run('INSERT INTO progress (generation) VALUES (?)', randomUUID());
-  });
-}
-
-/** Whether the index can be kept in the collection's folder. */
-function ensureIndexFile(dir: string, isRetry = false): boolean {
-  const path = join(dir, SEARCH_INDEX_NAME);
-  try {
-    accessSync(dir, constants.W_OK);
-    // Never opened if it exists: closing any descriptor would drop the locks that other threads hold on it.
-    closeSync(openSync(path, 'wx', 0o600));
-    return true;
-  } catch (error) {
-    if (codeOf(error) !== 'EEXIST') return false;
-  }
-  try {
-    accessSync(path, constants.R_OK | constants.W_OK);
-    return true;
-  } catch {
-    // Another process may have removed it just now.
-    return !isRetry && ensureIndexFile(dir, true);
-  }
-}
-
-function dropTemporary(): void {
-  temporary?.db.close();
-  temporary = null;
-}
-
-function openAndUse<Result>(dir: string, use: (index: Database) => Result): Result {
-  if (temporary?.dir !== dir && !ensureIndexFile(dir)) {
-    dropTemporary();
-    temporary = { dir, db: new Database('') };
-  }
-  const db = temporary?.dir === dir ? temporary.db : new Database(join(dir, SEARCH_INDEX_NAME));
-  try {
-    prepare(db);
-    return use(db);
-  } finally {
-    if (db !== temporary?.db) db.close();
-  }
-}
-
-/**
- * Opens the index for one short step. Nobody keeps it open, so its removal by another process is noticed
- * at the next step. An index that cannot be used is replaced by an empty one.
- */
-function withSearchIndex<Result>(dir: string, use: (index: Database) => Result): Result {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return openAndUse(dir, use);
-    } catch (error) {
-      const cause = messageOf(error);
-      if (attempt === 3 || !(UNUSABLE.test(cause) || REMOVED.test(cause))) {
-        throw new Error(
-          `The search index of ${dir} cannot be used (${cause}). Check the free space, or delete ${SEARCH_INDEX_NAME} to have it rebuilt.`,
-        );
-      }
-      if (UNUSABLE.test(cause)) removeSearchIndex(dir);
-    }
-  }
-}
-
-/** Deletes the index, and with it every word of captures that are gone. The next search builds it again. */
-export function removeSearchIndex(dir: string): void {
-  if (temporary?.dir === resolve(dir)) dropTemporary();
-  const path = join(dir, SEARCH_INDEX_NAME);
-  try {
-    for (const suffix of ['', '-journal', '-wal', '-shm'])
-      retryWhileLocked(() => rmSync(path + suffix, { force: true }));
-  } catch (error) {
-    if (codeOf(error) === 'EROFS') return;
-    throw new Error(`${path} cannot be deleted (${messageOf(error)}). Close what is searching it, and try again.`);
-  }
-}
+const withSearchIndex = <Result>(dir: string, use: (index: Database) => Result): Result =>
+  withDerivedIndex(dir, SEARCH_INDEX, use);
 
 const STEP_PAGES = 500;
 const STEP_CHARS = 4_000_000;
@@ -261,7 +168,7 @@ export async function updateSearchIndex(
   { signal, onProgress, budgetMs = Infinity }: Task & { budgetMs?: number } = {},
 ): Promise<IndexStatus> {
   const { db, dir } = collection;
-  if (withSearchIndex(dir, (index) => isStale(collection, index))) removeSearchIndex(dir);
+  if (withSearchIndex(dir, (index) => isStale(collection, index))) removeDerivedIndexes(dir, ['search']);
   let progress = withSearchIndex(dir, progressOf);
   await takeUpLateDoms(collection, progress, signal);
   // Fixed now, or a fast crawl would keep this from ever returning.
