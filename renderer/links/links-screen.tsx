@@ -47,7 +47,7 @@ function useOverview(run: number | undefined): Loaded<Output<'linkedUrls'>> & { 
 function OffSiteSwitch(): ReactElement | null {
   const [checkLinks, state] = [useApp(({ config }) => config.checkLinks), useApp(({ run }) => run?.state)];
   if (!state) return null;
-  const toggle = (isOn: boolean): Promise<void> => {
+  const toggle = (isOn: boolean): Promise<boolean> => {
     const when = state === 'crawling' ? 'are being checked' : 'are queued. Resume the crawl to check them';
     return edit(diff(checkLinks, isOn, ['checkLinks']), `Off-site links ${isOn ? when : 'are no longer checked'}.`);
   };

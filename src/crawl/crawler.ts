@@ -338,7 +338,9 @@ export class Crawler
     limiter.unparkFailed();
     const warning = folderWarning(dir);
     if (warning) log.note('warning', warning);
-    const { proxies } = settings.current;
+    const { proxies, checkLinks, rate } = settings.current;
+    if (checkLinks && rate === null)
+      log.note('warning', 'Links to other sites are checked unpaced too. Set a ceiling (--max-rate) to spare them.');
     if (proxies.length > 0) {
       const variable = secrets.variableWith(proxies);
       const source = variable ? `, from the environment variable ${variable}` : '';

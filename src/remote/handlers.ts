@@ -144,6 +144,7 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
       case 'extract':
       case 'export':
       case 'exportUrls':
+      case 'exportLinks':
       case 'report':
         return { ...given, path: transfers.pathOf(given.path) };
       case 'import':
@@ -200,6 +201,8 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
     summary: noPaths,
     readSeeds: noPaths,
     cancelJob: noPaths,
+    links: noPaths,
+    linkedUrls: noPaths,
     history: noPaths,
     decisions: noPaths,
     urls: noPaths,

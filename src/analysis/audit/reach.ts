@@ -109,9 +109,11 @@ export function* redirectedSeeds(evidence: Evidence): Generator<Finding> {
 export function* scopeTooNarrow({ urls, seeds, settings, saved, queued }: Evidence): Generator<Finding> {
   const { scope, maxDepth } = settings;
   if (scope === 'page' || maxDepth === 0 || queued > 0 || saved === 0) return;
-  const outside = urls
-    .inState('skipped')
-    .where((row) => startsWith(SKIPPED.outOfScope)(row) && !startsWith(SKIPPED.besideForwardedSeed)(row));
+  const outside = settings.checkLinks
+    ? urls.inState('done').where(({ kind }) => kind === 'link')
+    : urls
+        .inState('skipped')
+        .where((row) => startsWith(SKIPPED.outOfScope)(row) && !startsWith(SKIPPED.besideForwardedSeed)(row));
   const found = (links: Sample, place: string): Omit<Finding, 'fix' | 'action'> => ({
     kind: 'out-of-scope',
     title: 'Most links are out of scope',
