@@ -30,10 +30,14 @@ export function LinkDetail({ url: typed, run, version }: Props): ReactElement {
   const revision = useApp((state) => state.revision);
   const asked = { url, direction, run };
   const key = JSON.stringify([asked, version]);
-  const own = useLoad(url ? key + revision : null, () => callEngine('links', { ...asked, offset: 0, limit: 1 })).data;
+  const loaded = useLoad(url ? key + revision : null, () => callEngine('links', { ...asked, offset: 0, limit: 1 }));
+  const own = loaded.data;
   const list = usePagedRows(
     key,
-    async (offset, limit) => (url ? callEngine('links', { ...asked, offset, limit }) : NOTHING),
+    async (offset, limit) => {
+      const { total, rows } = url ? await callEngine('links', { ...asked, offset, limit }) : NOTHING;
+      return { total, rows: rows.map((row) => ({ ...row, listKey: direction + url })) };
+    },
     {
       liveMs: 3000,
       holdsStill: true,
@@ -42,7 +46,8 @@ export function LinkDetail({ url: typed, run, version }: Props): ReactElement {
   const isInward = direction === 'in';
   const renderRow = (index: number): ReactElement => {
     const link = list.rowAt(index);
-    if (!link) return <Cell className="quiet">…</Cell>;
+    // The rows of the URL before are still there while the next ones load.
+    if (link?.listKey !== direction + url) return <Cell className="quiet">…</Cell>;
     const other = isInward ? (link.from ?? '') : link.url;
     const detail = !isInward ? describeResult(link) : link.url === url ? '' : link.url;
     return (
@@ -125,7 +130,7 @@ export function LinkDetail({ url: typed, run, version }: Props): ReactElement {
           list.error ? (
             <Problem text={list.error} />
           ) : (
-            <Empty title={!url ? 'No URL is picked' : own?.result ? none : 'Reading…'} />
+            <Empty title={!url ? 'No URL is picked' : loaded.isCurrent && own?.result ? none : 'Reading…'} />
           )
         }
       />

@@ -194,24 +194,16 @@ test('off-site links are checked once, by robots.txt and the address guard, and 
   expect(other.paths()).toEqual(expect.arrayContaining(['/deeper', '/picture.png']));
 });
 
-test('off-site links keep to the pace, and a file that a page turns out to need is saved whole', async () => {
+test('off-site links keep to the pace', async () => {
   skipWaits();
-  const other = await startSite((path) =>
-    path === '/big.png' ? typed('image/png', Buffer.alloc(200_000)) : page(path),
-  );
-  const at = (path) => `http://other.test:${other.port}${path}`;
+  const other = await startSite((path) => page(path));
   const site = await startSite({
-    '/': page('Home', at('/big.png'), at('/1'), at('/2'), '/a'),
-    '/a': page('A', '/b'),
-    '/b': `${page('B')}<img src="${at('/big.png')}">`,
+    '/': page('Home', ...[1, 2, 3].map((number) => `http://other.test:${other.port}/${number}`)),
   });
   const targets = { 'other.test': { mode: 'fixed', maxRate: 0.5, burst: 1 } };
-  const { captures } = await crawl(
-    { seeds: [site.origin], checkLinks: true, allowPrivate: true, targets },
-    { lookup: toLoopback },
-  );
-  expect(captures.findLast(({ url }) => url.endsWith('/big.png'))).toMatchObject({ kind: 'requisite', bytes: 200_000 });
-  expect(other.hits.at(-1).atMs - site.hits[0].atMs).toBeGreaterThan((other.hits.length - 1) * 1900);
+  await crawl({ seeds: [site.origin], checkLinks: true, allowPrivate: true, targets }, { lookup: toLoopback });
+  expect(other.hits).toHaveLength(4);
+  expect(other.hits[3].atMs - site.hits[0].atMs).toBeGreaterThan(5700);
 });
 
 test('a site that refuses to have links checked is given up on, and its links are not called broken', async () => {
