@@ -183,6 +183,23 @@ describe.runIf(hasChromium)('actions in a browser', { timeout: 180_000 }, () => 
     await isAt('/a');
   });
 
+  test('"This is fine" knows a page with no title by its text, and no empty rule is saved', async () => {
+    const site = await startSite({ '/': '<p>A short note with no title</p>' });
+    const { address, engine, root } = await startServer();
+    const config = { seeds: [site.origin], rules: [{ type: 'min-bytes', value: 500 }] };
+    await engine.request('start', { dir: join(root, 'site'), config });
+    const { tab, button } = await openBrowser(address);
+    await tab.getByRole('tab', { name: 'Bad responses' }).click();
+    await button('This is fine').first().click();
+    const phrase = tab.getByLabel('Text, selector or size');
+    expect(await phrase.inputValue()).toBe('A short note with no title');
+    await phrase.fill(' ');
+    expect(await button('Save rules').isDisabled()).toBe(true);
+    await phrase.fill('A short note');
+    await button('Save rules').click();
+    await expect.poll(async () => (await engine.request('summary', {})).saved, PATIENTLY).toBe(1);
+  });
+
   test('a phone steers a crawl, and a cookies.txt is uploaded', async () => {
     vi.stubEnv('ANDANTE_HOME', tempDir());
     onTestFinished(() => void vi.unstubAllEnvs());
