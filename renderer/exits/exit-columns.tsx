@@ -61,10 +61,10 @@ const figure = (
 export const EXIT_COLUMNS: ExitColumn[] = [
   words('Exit', 'minmax(90px, 1fr)', ({ label }) => label),
   words('Country', '56px', ({ country }) => country),
-  words('Address', 'minmax(110px, 1.3fr)', ({ address }) => address || null),
+  words('Address', 'minmax(96px, 1.3fr)', ({ address }) => address || null),
   {
     title: 'Health',
-    width: 'minmax(170px, 2.4fr)',
+    width: 'minmax(140px, 2.4fr)',
     sortValue: (exit) => -restLevel(exit),
     show: (exit) => <Health exit={exit} />,
   },
