@@ -68,7 +68,7 @@ describe.runIf(hasChromium)('the monitor in a browser', { timeout: 120_000 }, ()
     await button('Watch a fleet…').click();
     await tab.getByRole('dialog').getByLabel('Redis URL').fill(url);
     await button('Find fleets').click();
-    await button('Watch').click();
+    await tab.getByRole('dialog').getByRole('button', { name: 'Watch', exact: true }).click();
     await tab.getByRole('grid', { name: 'Targets' }).getByText('127.0.0.1').first().waitFor();
     expect(await tab.content()).not.toContain('hunter2');
   });

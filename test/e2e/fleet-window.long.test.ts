@@ -22,7 +22,7 @@ describe.runIf(canOpenWindow && hasAxe && hasRedis())('a fleet in the window', (
     await button('Watch a fleet…').click();
     await window.getByLabel('Redis URL').fill(redis.url);
     await button('Find fleets').click();
-    await button('Watch').click();
+    await window.getByRole('dialog').getByRole('button', { name: 'Watch', exact: true }).click();
 
     const row = (folder: string) => window.getByRole('grid', { name: 'Workers' }).getByRole('row', { name: folder });
     for (const folder of ['part-1', 'part 2']) await row(folder).getByText('Crawling').waitFor();
