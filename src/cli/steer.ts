@@ -17,7 +17,7 @@ import { EXIT, quoted, toJson, writeLines } from './output.ts';
 import { type Client, connectToCrawl, unreachable, withRun } from './reach-crawl.ts';
 
 /** How long `stop` waits for the crawl to let go of the collection, before it says that it is stopping. */
-const STOP_WAIT_MS = 400;
+const STOP_WAIT_MS = 250;
 const LISTED_REFUSALS = 20;
 
 const say = (text: string): Promise<void> => writeLines([printable(text)]);
