@@ -8,19 +8,25 @@ import type { Finding } from './protocol/findings.ts';
 import type { Link, LinkFilter } from './protocol/links.ts';
 import type { CaptureRow } from './protocol/rows.ts';
 import type { Config } from './protocol/settings.ts';
+import type { CrawlProgress, CrawlStatus, CrawlSteering } from './protocol/status.ts';
 import type { RunSummary } from './protocol/views.ts';
 
 const MAX_PAGE_BYTES = 500_000_000;
 const BATCH_PAGES = 2000;
 
-export type { Config, Finding, Link, LinkFilter, RunSummary, Value };
+export type { Config, CrawlProgress, CrawlStatus, Finding, Link, LinkFilter, RunSummary, Value };
 
 export interface CrawlOptions extends Config {
   /** The collection's folder, made if need be. */
   out: string;
   /** Aborting stops the crawl cleanly, and leaves it resumable. */
   signal?: AbortSignal;
+  /** Called up to four times a second, and at the end. If it throws, the crawl stops and rejects with that error. */
+  onProgress?(progress: CrawlProgress): void;
 }
+
+/** The promise of a crawl's summary, by which the crawl can be steered meanwhile. */
+export type Crawl = Promise<RunSummary> & CrawlSteering;
 
 export interface Content {
   /** Without its content encoding. */
@@ -90,21 +96,26 @@ export interface OpenCollection {
 }
 
 /** Crawls as `andante crawl` does. The options are the keys of the config file. */
-export async function crawl({ out, signal, ...config }: CrawlOptions): Promise<RunSummary> {
+export function crawl(options: CrawlOptions): Crawl {
   // Loaded here, so that a program that only reads starts quickly.
-  const { engine, ended } = (await import('./engine/engine.ts')).unattendedEngine();
-  const stop = (): void => void engine.request('stop', {}).catch(() => {});
-  try {
-    signal?.throwIfAborted();
-    signal?.addEventListener('abort', stop);
-    await engine.request('start', { dir: out, config });
-    const { failure } = await ended;
-    if (failure !== null) throw new Error(failure);
-    return await engine.request('summary', {});
-  } finally {
-    signal?.removeEventListener('abort', stop);
-    await engine.request('close', {});
-  }
+  const started = import('./engine/steered-crawl.ts').then(({ startSteeredCrawl }) => {
+    const { out, signal, onProgress, ...config } = options;
+    return startSteeredCrawl(out, config, { signal, onProgress });
+  });
+  const steering = async (): Promise<CrawlSteering> => (await started).steering;
+  const methods: CrawlSteering = {
+    status: async () => (await steering()).status(),
+    pause: async (target) => (await steering()).pause(target),
+    resume: async (target) => (await steering()).resume(target),
+    stop: async () => (await steering()).stop(),
+    set: async (settings, target) => (await steering()).set(settings, target),
+    add: async (urls) => (await steering()).add(urls),
+    why: async (url) => (await steering()).why(url),
+  };
+  return Object.assign(
+    started.then(({ summary }) => summary),
+    methods,
+  );
 }
 
 async function readContent(dir: string, capture: CaptureRow): Promise<Content & Pick<Page, 'headers'>> {

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { crawl } from '../src/index.ts';
-import { cli, tempDir } from './support/crawl.ts';
+import { type CrawlProgress, crawl } from '../src/index.ts';
+import { cli, tempDir, until } from './support/crawl.ts';
 import { page, startSite, tree } from './support/site.ts';
 
 test('the extractor in the docs runs as it is written', async () => {
@@ -34,4 +34,25 @@ test('an aborted crawl stops and can be resumed', async () => {
   expect(await crawl(options)).toMatchObject({ endReason: 'stopped', resumable: true });
   await expect(crawl(options)).rejects.toThrow('aborted');
   expect(JSON.parse((await cli('resume', out, '--json')).stdout)).toMatchObject({ saved: 60 });
+});
+
+test('a crawl reports its progress, and is steered through its promise and from a terminal', async () => {
+  const [site, out, states] = [await startSite(tree(8)), tempDir(), new Set<string>()];
+  const onProgress = ({ state }: CrawlProgress) => states.add(state);
+  const running = crawl({ out, seeds: [`${site.origin}/3`], maxRate: 0.02, onProgress });
+  await running.pause();
+  await until(() => states.has('paused'));
+  expect(JSON.parse((await cli('status', out, '--json')).stdout).state).toBe('paused');
+  expect(await running.add([`${site.origin}/0`, 'ftp://a.test/'])).toMatchObject({ added: 1, refused: [{}] });
+  await expect(running.set({ maxRate: -1 })).rejects.toThrow('maxRate');
+  await running.set({ rate: 50, maxRate: 50 }, site.origin);
+  expect((await running.status()).targets).toMatchObject([{ maxRate: 50, saved: 0 }]);
+  expect(await running.why(`${site.origin}/0`)).toMatch(/^It is/);
+  await running.resume();
+  expect(await running).toMatchObject({ endReason: 'done', saved: 8 });
+  expect([...states].at(-1)).toBe('ended');
+  await expect(running.pause()).rejects.toThrow('has ended');
+
+  const failing = crawl({ out, seeds: [site.origin], onProgress: () => expect.unreachable('mine') });
+  await expect(failing).rejects.toThrow('mine');
 });
