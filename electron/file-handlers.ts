@@ -66,6 +66,14 @@ export function fileHandlers(window: BrowserWindow, engine: AttachableEngine, se
       });
       return filePaths[0] ?? null;
     },
+    async exportMarkdownFolder({ scope }) {
+      const { filePaths } = await dialog.showOpenDialog(window, {
+        title: 'Choose a folder for the Markdown files',
+        properties: ['openDirectory', 'createDirectory'],
+      });
+      const [path] = filePaths;
+      return path ? engine.request('runJob', { job: { type: 'exportMarkdown', scope, path } }) : null;
+    },
     revealCollection() {
       if (engine.dir !== null && !engine.remote) shell.showItemInFolder(engine.dir);
     },

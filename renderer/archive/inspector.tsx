@@ -10,9 +10,10 @@ import { readableUrl, UrlText } from '../shared/url-text.tsx';
 import { useQuery } from '../shared/use-query.ts';
 import { phraseOf } from '../target/rules-tab.tsx';
 import { suggestRule } from '../target/target-panel.tsx';
+import { MarkdownTab } from './markdown-tab.tsx';
 import { Picture } from './picture.tsx';
 
-export type InspectorTab = 'rendered' | 'details' | 'headers' | 'source' | 'text' | 'links';
+export type InspectorTab = 'rendered' | 'details' | 'headers' | 'source' | 'text' | 'markdown' | 'links';
 
 function Notes({ notes }: { notes: string[] }): ReactElement {
   return (
@@ -127,6 +128,7 @@ export function Inspector({
   if (!data || !isCurrent) return <Empty title="Reading…" />;
   if (tab === 'details') return <Details capture={capture} detail={data} />;
   if (tab !== 'headers' && data.problem) return <Problem text={data.problem} />;
+  if (tab === 'markdown') return <MarkdownTab id={capture.id} />;
   if (tab === 'rendered') return <Rendered id={capture.id} rendering={data.rendering} />;
   if (tab === 'links') {
     return (

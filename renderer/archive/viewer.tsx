@@ -162,6 +162,7 @@ export function Viewer({ opened, onCompare }: { opened: CaptureRow; onCompare(pa
             headers: 'Headers',
             source: 'Source',
             text: 'Text',
+            markdown: 'Markdown',
             links: 'Links',
             missing: missingTab,
           }}

@@ -1,6 +1,6 @@
 import './extract.css';
-import { type ReactElement, useState } from 'react';
-import type { FillRate } from '../../src/protocol/analysis.ts';
+import { type ReactElement, useRef, useState } from 'react';
+import type { FillRate, RowFormat, Value } from '../../src/protocol/analysis.ts';
 import { plural } from '../../src/protocol/format.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
 import { Empty, Problem } from '../shared/parts.tsx';
@@ -9,12 +9,18 @@ import { UrlText } from '../shared/url-text.tsx';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';
 import { FillRates } from './fill-rates.tsx';
+import { MarkdownDialog } from './markdown-dialog.tsx';
 import { RecipeEditor } from './recipe-editor.tsx';
 import { SamplePage } from './sample-page.tsx';
 import { usable, useRecipe } from './use-recipe.ts';
 
 /** With no field yet there must still be a page to pick one from. */
 const STAND_IN_FIELDS = [{ name: 'title', spec: 'title' }];
+
+const OTHER_FORMATS = { sqlite: 'SQLite', parquet: 'Parquet', jsonl: 'JSON Lines' };
+
+const cellText = (value: Value | undefined = null): string | null =>
+  value === null || typeof value === 'string' ? value : JSON.stringify(value);
 
 export function ExtractScreen(): ReactElement {
   const draft = useRecipe((state) => state.recipe);
@@ -25,16 +31,19 @@ export function ExtractScreen(): ReactElement {
     const fields = recipe.fields.length > 0 ? recipe.fields : STAND_IN_FIELDS;
     return { ...(await callEngine('previewRecipe', { recipe: { ...recipe, fields } })), fields: recipe.fields };
   });
-  const [activeUrl, setActiveUrl] = useState<string | null>(null);
+  const [active, setActive] = useState<{ url: string; index: number } | null>(null);
+  const [isExportingText, setExportingText] = useState(false);
+  // The page stays in view while a selector is half typed.
+  const lastPages = useRef(data?.pages);
+  lastPages.current = data?.pages ?? lastPages.current;
+  const pages = lastPages.current ?? [];
   // An export's fill rates are shown only until the preview changes.
   const fullFill = exported?.preview === data ? exported?.fill : undefined;
   const rows = data?.rows ?? [];
-  const activeIndex = Math.max(
-    0,
-    rows.findIndex(({ url }) => url === activeUrl),
-  );
-  const sample = rows[activeIndex];
-  const run = (format: 'csv' | 'jsonl'): void =>
+  const sample = pages.find(({ url }) => url === active?.url) ?? pages[0];
+  const activeIndex =
+    active && rows[active.index]?.url === active.url ? active.index : rows.findIndex(({ url }) => url === sample?.url);
+  const run = (format: RowFormat): void =>
     trackJob(
       'Extracting',
       () => callDesktop('runRecipe', { recipe: usable(draft), format }),
@@ -55,8 +64,7 @@ export function ExtractScreen(): ReactElement {
     })),
   ];
   const renderRow = (index: number): ReactElement => {
-    const { url, values: typed, error: rowError, warning } = rows[index] as (typeof rows)[0];
-    const values = typed.map((value) => (value === null || typeof value === 'string' ? value : JSON.stringify(value)));
+    const { url, values, error: rowError, warning, unreadable } = rows[index] as (typeof rows)[0];
     return (
       <>
         <Cell className="row clip quiet">
@@ -67,15 +75,19 @@ export function ExtractScreen(): ReactElement {
           )}
           <UrlText url={url} hasScheme={false} />
         </Cell>
-        {data?.fields.map(({ name }, field) => (
-          <Cell
-            key={name}
-            className={rowError ? 'clip bad' : values[field] == null ? 'quiet' : 'clip'}
-            title={rowError ?? values[field] ?? undefined}
-          >
-            {rowError ?? values[field] ?? '–'}
-          </Cell>
-        ))}
+        {data?.fields.map(({ name }, field) => {
+          const problem = rowError ?? unreadable?.find((one) => one.field === field)?.problem;
+          const text = problem ?? cellText(values[field]);
+          return (
+            <Cell
+              key={name}
+              className={problem ? 'clip bad' : text === null ? 'quiet' : 'clip'}
+              title={text ?? undefined}
+            >
+              {text ?? '–'}
+            </Cell>
+          );
+        })}
       </>
     );
   };
@@ -83,7 +95,7 @@ export function ExtractScreen(): ReactElement {
     <div className="screen extract">
       <RecipeEditor />
       {sample ? (
-        <SamplePage row={sample} />
+        <SamplePage page={sample} pages={pages} onChoose={({ url }) => setActive({ url, index: -1 })} />
       ) : (
         <div className="card">
           <Empty title={error ? 'The recipe has a mistake' : data ? 'No saved page matches' : 'Reading…'} />
@@ -94,15 +106,32 @@ export function ExtractScreen(): ReactElement {
           <h2>Preview</h2>
           <span className="grow quiet clip">
             {data &&
-              `${rows.length} of ${plural(data.total, 'page')}. Fill rates are ${fullFill ? 'from the whole export' : 'from a sample of each run'}.`}
+              `${recipe.each ? `${plural(rows.length, 'row')} from ` : ''}${data.read} of ${plural(data.total, 'page')}. Fill rates are ${fullFill ? 'from the whole export' : 'from a sample of each run'}.`}
           </span>
-          <button type="button" disabled={!canRun} onClick={() => run('jsonl')}>
-            Export JSON Lines…
+          <button type="button" disabled={pages.length === 0} onClick={() => setExportingText(true)}>
+            Pages as Markdown…
           </button>
+          {Object.entries(OTHER_FORMATS).map(([format, name]) => (
+            <button
+              key={format}
+              type="button"
+              aria-label={`Export ${name}…`}
+              disabled={!canRun}
+              onClick={() => run(format as RowFormat)}
+            >
+              {name}…
+            </button>
+          ))}
           <button type="button" className="primary" disabled={!canRun} onClick={() => run('csv')}>
             Export CSV…
           </button>
         </div>
+        {recipe.fields.length > 0 &&
+          data?.hints.slice(0, 2).map((hint) => (
+            <p key={hint} className="hint">
+              {hint}
+            </p>
+          ))}
         <VirtualGrid
           label="Extracted rows"
           columns={columns}
@@ -110,10 +139,11 @@ export function ExtractScreen(): ReactElement {
           rowPx={26}
           renderRow={renderRow}
           activeIndex={activeIndex}
-          onActivate={(index) => setActiveUrl(rows[index]?.url ?? null)}
+          onActivate={(index) => setActive({ url: rows[index]?.url ?? '', index })}
           empty={<Problem text={error} />}
         />
       </section>
+      {isExportingText && <MarkdownDialog recipe={recipe} onClose={() => setExportingText(false)} />}
     </div>
   );
 }

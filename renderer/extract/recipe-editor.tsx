@@ -1,20 +1,21 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: a field that is being named has no identity but its place
-import { Plus, X } from 'lucide-react';
+import { Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Recipe } from '../../src/protocol/analysis.ts';
 import { callDesktop } from '../shared/bridge.ts';
 import { DateRange } from '../shared/date-range.tsx';
 import { ExitFilterMenus } from '../shared/exit-filter.tsx';
-import { IconButton } from '../shared/parts.tsx';
-import { isBrowser, notify, runAction } from '../shared/store.ts';
+import { notify, runAction } from '../shared/store.ts';
 import { useQuery } from '../shared/use-query.ts';
-import { addField, editRecipe, usable, useRecipe } from './use-recipe.ts';
+import { FieldRow } from './field-row.tsx';
+import { addField, currentByDefault, editRecipe, usable, useRecipe } from './use-recipe.ts';
 
 async function loadRecipe(): Promise<void> {
   const loaded = await callDesktop('loadRecipe', {});
   if (!loaded) return;
-  // A recipe that names no exit or country comes from a server without those keys.
-  editRecipe({ exit: undefined, country: undefined, ...loaded });
+  // What a recipe does not name is absent when it comes from a server.
+  const unnamed = Object.fromEntries(Object.keys(useRecipe.getState().recipe).map((name) => [name, undefined]));
+  editRecipe({ ...unnamed, ...currentByDefault(loaded) });
   useRecipe.setState(({ loads }) => ({ loads: loads + 1 }));
 }
 
@@ -24,14 +25,23 @@ async function saveRecipe(recipe: Recipe): Promise<void> {
 }
 
 export function RecipeEditor(): ReactElement {
-  const { recipe, loads } = useRecipe();
-  const { fields, match, allCaptures } = recipe;
+  const { recipe, loads, replaced } = useRecipe();
+  const { fields, each, locale, match, allCaptures, run, current } = recipe;
   const facets = useQuery('facets', {}, 5000).data;
   return (
     <section className="card" aria-label="Recipe">
       <div className="toolbar">
         <h2>Recipe</h2>
         <span className="grow" />
+        {replaced && (
+          <button
+            type="button"
+            className="link"
+            onClick={() => editRecipe({ each: undefined, key: undefined, ...replaced })}
+          >
+            Back to the fields before
+          </button>
+        )}
         <button type="button" onClick={() => runAction(loadRecipe)}>
           Load…
         </button>
@@ -44,39 +54,45 @@ export function RecipeEditor(): ReactElement {
         </button>
       </div>
       <div className="scroll padded stack recipe">
-        <h3>Fields</h3>
+        <label className="row">
+          A row for each
+          <input
+            className="mono grow"
+            placeholder="page, or such as li.product"
+            value={each ?? ''}
+            onChange={({ target }) => editRecipe({ each: target.value })}
+          />
+        </label>
         {fields.map((field, index) => (
-          <div key={index} className="row" style={{ gap: 5 }}>
-            <input
-              aria-label={`Name of field ${index + 1}`}
-              placeholder="name"
-              style={{ width: 92 }}
-              value={field.name}
-              onChange={({ target }) => editRecipe({ fields: fields.with(index, { ...field, name: target.value }) })}
-            />
-            <input
-              aria-label={`Selector of field ${index + 1}`}
-              placeholder="selector"
-              className="mono grow"
-              value={field.spec}
-              onChange={({ target }) => editRecipe({ fields: fields.with(index, { ...field, spec: target.value }) })}
-            />
-            <IconButton
-              icon={X}
-              label={`Remove field ${index + 1}`}
-              onClick={() => editRecipe({ fields: fields.toSpliced(index, 1) })}
-            />
-          </div>
+          <FieldRow key={index} field={field} index={index} />
         ))}
-        <div>
-          <button type="button" onClick={() => addField('field', '')}>
+        <div className="row">
+          <button type="button" onClick={() => addField({ name: 'field', spec: '' })}>
             <Plus size={13} />
             Add a field
           </button>
+          <span className="grow" />
+          {(locale !== undefined || fields.some(({ type }) => type === 'number' || type === 'date')) && (
+            <label className="row" title="Decides whether 1.299 is over a thousand, and which day 01/02/2026 is">
+              Locale
+              <input
+                placeholder="the page's"
+                size={9}
+                value={locale ?? ''}
+                onChange={({ target }) => editRecipe({ locale: target.value })}
+              />
+            </label>
+          )}
         </div>
         <p className="quiet">
-          <code>.price</code> takes the text, <code>img@src</code> an attribute, and <code>jsonld:offers.price</code>{' '}
-          structured data.{!isBrowser && ' Or pick an element in the page.'}
+          <code>.price</code> takes the text, <code>img@src</code> an attribute, <code>json:$.price</code> JSON and{' '}
+          <code>jsonld:offers.price</code> structured data.
+          {each && (
+            <>
+              {' '}
+              <code>page:h1</code> reaches outside the item.
+            </>
+          )}
         </p>
         <h3>Pages</h3>
         <input
@@ -86,6 +102,23 @@ export function RecipeEditor(): ReactElement {
           value={match ?? ''}
           onChange={({ target }) => editRecipe({ match: target.value || null })}
         />
+        <select
+          aria-label="Which pages"
+          value={run ?? (current ? 'current' : 'any')}
+          onChange={({ target }) =>
+            editRecipe({ run: Number(target.value) || undefined, current: target.value === 'current' })
+          }
+        >
+          <option value="current">Current: without pages that have gone or moved</option>
+          <option value="any">Also pages that have gone or moved</option>
+          {[...new Set([...(facets?.runs ?? []).map(({ id }) => id), ...(run ? [run] : [])])]
+            .sort((a, b) => b - a)
+            .map((id) => (
+              <option key={id} value={id}>
+                As of run {id}
+              </option>
+            ))}
+        </select>
         <DateRange key={loads} range={recipe} onChange={editRecipe} />
         <ExitFilterMenus filter={recipe} facets={facets} onChange={editRecipe} />
         <label className="check">

@@ -120,6 +120,10 @@ export function queryHandlers(collection: Collection): Handlers<typeof querySche
     // cheerio is loaded only for those who extract.
     previewRecipe: async ({ recipe }) =>
       (await import('./extract/preview.ts')).previewRecipe(collection, recipe, PREVIEW_ROWS),
+    offerRecipes: async (input) => (await import('./extract/propose.ts')).offerRecipes(collection, input),
+    proposeForElement: async (input) => (await import('./extract/propose.ts')).proposeForElement(collection, input),
+    markdown: async ({ id }) =>
+      (await import('./content/export-markdown.ts')).pageMarkdown(collection.dir, requireCapture(collection, id)),
     previewPruning: (pruning) => previewPruning(db, pruning),
     tryRules: (input) => tryRules(collection, input),
     replay: (input) => answerFromArchive(collection, input),

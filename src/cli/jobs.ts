@@ -65,10 +65,28 @@ export function addJobs(program: Command): void {
 
   program
     .command('export')
-    .description('write the collection as one WACZ file, or its index as CDXJ')
+    .description('write the collection as one WACZ file, its index as CDXJ, or its pages as Markdown')
     .argument('<dir>', 'the collection')
-    .argument('<file>', 'a name that ends in .wacz or .cdxj')
-    .action((dir: string, path: string) => runJobCommand(dir, { type: 'export', path }));
+    .argument(
+      '<file>',
+      'a name that ends in .wacz or .cdxj; with --markdown a folder, or a name that ends in .jsonl or .zip',
+    )
+    .option('--markdown', "each page's main content, with its URL, time and title")
+    .option('--match <regex>', 'with --markdown, only URLs that match')
+    .option('--run <number>', 'with --markdown, the site as of this run', runNumber)
+    .option('--current', 'with --markdown, without pages that have since gone or moved')
+    .action(
+      (
+        dir: string,
+        path: string,
+        { markdown, ...scope }: { markdown?: true; match?: string; run?: number; current?: true },
+      ) => {
+        if (markdown) return runJobCommand(dir, { type: 'exportMarkdown', scope, path });
+        const [flag] = Object.keys(scope);
+        if (flag) throw new UsageError(`--${flag} needs --markdown. A WACZ or CDXJ file holds the whole collection.`);
+        return runJobCommand(dir, { type: 'export', path });
+      },
+    );
 
   program
     .command('report')

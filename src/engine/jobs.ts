@@ -115,6 +115,13 @@ async function perform(
         problems: problems.map((problem) => `Left out of the index: ${problem}`),
       };
     }
+    case 'exportMarkdown':
+      return (await import('../analysis/content/export-markdown.ts')).exportMarkdown(
+        collection,
+        job.scope,
+        job.path,
+        task,
+      );
     case 'checkReplay': {
       const { checkReplay } = await import('../analysis/replay/check.ts');
       const replay = await checkReplay(collection, { sample: job.pages, browser: null }, task);
@@ -232,6 +239,7 @@ export async function runJob(dir: string, job: Job, task: Task = {}): Promise<Jo
   const { notes, gaps } = await prepareToRead(collection);
   const result = await perform(collection, checked, task);
   // These two stand for the whole collection, so a gap in them is a failure.
-  if (job.type !== 'export' && job.type !== 'report') return { ...result, ...notesOf([...notes, ...gaps]) };
+  if (job.type !== 'export' && job.type !== 'report')
+    return { ...result, ...notesOf([...notes, ...gaps, ...(result.notes ?? [])]) };
   return { ...result, problems: [...gaps, ...result.problems], ...notesOf(notes) };
 }

@@ -27,6 +27,9 @@ export default async function pdfText(data: Uint8Array): Promise<string> {
     }
     // A word that was hyphenated at the end of a line is one word.
     return text.replace(/(?<=\p{Ll})[-\u00ad\u2010]\n(?=\p{Ll})/gu, '').trim();
+  } catch (error) {
+    // Its own kinds of error lose their message on the way between threads.
+    throw new Error((error as Error).name === 'PasswordException' ? 'it needs a password' : (error as Error).message);
   } finally {
     await loading.destroy();
   }

@@ -173,6 +173,7 @@ export type ReportChoice = z.infer<typeof reportChoiceSchema>;
 export const jobSchema = z.discriminatedUnion('type', [
   strictObject({ type: z.literal('extract'), recipe: recipeSchema, path: string() }),
   strictObject({ type: z.literal('export'), path: string() }),
+  strictObject({ type: z.literal('exportMarkdown'), scope: pageScopeSchema, path: string() }),
   /** `rows` stands in for the query where the database does not have them: those in flight. */
   strictObject({
     type: z.literal('exportUrls'),

@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { jobResultSchema, recipeSchema, reportChoiceSchema, urlFilterSchema } from './analysis.ts';
+import {
+  jobResultSchema,
+  pageScopeSchema,
+  ROW_FORMATS,
+  recipeSchema,
+  reportChoiceSchema,
+  urlFilterSchema,
+} from './analysis.ts';
 import { linkFilterSchema } from './links.ts';
 import type { RawRequest } from './requests.ts';
 import { configSchema } from './settings.ts';
@@ -88,7 +95,9 @@ export const desktopSchemas = {
   saveConfig: { input: input({ config: z.record(string(), z.unknown()) }), output: string().nullable() },
   loadRecipe: { input: nothing, output: recipeSchema.nullable() },
   saveRecipe: { input: input({ recipe: recipeSchema }), output: string().nullable() },
-  runRecipe: { input: input({ recipe: recipeSchema, format: z.enum(['csv', 'jsonl']) }), output: jobOutput },
+  runRecipe: { input: input({ recipe: recipeSchema, format: z.enum(ROW_FORMATS) }), output: jobOutput },
+  exportMarkdown: { input: input({ scope: pageScopeSchema, format: z.enum(['zip', 'jsonl']) }), output: jobOutput },
+  exportMarkdownFolder: { input: input({ scope: pageScopeSchema }), output: jobOutput },
   exportUrls: { input: urlFilterSchema, output: jobOutput },
   exportLinks: { input: linkFilterSchema, output: jobOutput },
   exportArchive: { input: nothing, output: jobOutput },
@@ -111,7 +120,8 @@ export const desktopSchemas = {
   replayGo: { input: input({ to: z.enum(['back', 'forward']) }), output: none },
   replaySave: { input: input({ format: z.enum(['png', 'pdf']) }), output: string().nullable() },
   /** Waits for a click on an element of the page, and gives a field for it. Null when it is called off. */
-  replayPick: { input: input({ isOn: boolean() }), output: object({ name: string(), spec: string() }).nullable() },
+  /** Resolves with a selector that counts its way down to the element that was clicked. */
+  replayPick: { input: input({ isOn: boolean() }), output: string().nullable() },
   /** Whether archived scripts may run: always inside Chromium's sandbox, and without it only by the user's `choice`. */
   replayScripts: {
     input: input({ choice: z.enum(['allowed', 'refused']).optional() }),

@@ -29,10 +29,19 @@ export function safeFileName(name: string): string {
 export function fileJobs(
   runFileJob: RunFileJob,
   inFlight: () => Promise<UrlRow[]>,
-): Pick<Handlers<typeof desktopSchemas>, 'runRecipe' | 'exportUrls' | 'exportLinks' | 'exportArchive' | 'saveReport'> {
+): Pick<
+  Handlers<typeof desktopSchemas>,
+  'runRecipe' | 'exportMarkdown' | 'exportUrls' | 'exportLinks' | 'exportArchive' | 'saveReport'
+> {
   return {
     runRecipe: ({ recipe, format }) =>
       runFileJob('', { [format.toUpperCase()]: [format] }, (path) => ({ type: 'extract', recipe, path })),
+    exportMarkdown: ({ scope, format }) =>
+      runFileJob('-markdown', { [format.toUpperCase()]: [format] }, (path) => ({
+        type: 'exportMarkdown',
+        scope,
+        path,
+      })),
     async exportUrls(filter) {
       const rows = filter.state === 'in-flight' ? await inFlight() : undefined;
       return runFileJob(`-${filter.state}`, { CSV: ['csv'] }, (path) => ({

@@ -2,10 +2,12 @@ import { z } from 'zod';
 import {
   captureFilterSchema,
   extractedRowSchema,
+  fieldSchema,
   fillRateSchema,
   jobResultSchema,
   jobSchema,
   pageChangeSchema,
+  proposalSchema,
   pruningSchema,
   recipeSchema,
   searchHitSchema,
@@ -227,13 +229,23 @@ export const querySchemas = {
     input: input({ recipe: recipeSchema }),
     output: object({
       rows: array(extractedRowSchema),
-      /** The pages that the rows were sought in, out of `total`. */
+      /** HTML and JSON pages to try selectors on. */
       pages: array(extractedRowSchema.pick({ captureId: true, url: true, timeMs: true })),
+      /** The rows were sought in this many pages, out of `total`. */
+      read: number(),
       total: number(),
       fill: array(fillRateSchema),
       hints: array(string()),
     }),
   },
+  /** What a capture offers without any selector. */
+  offerRecipes: { input: input({ id: number() }), output: array(proposalSchema) },
+  /** For the first element that `selector` matches, given the recipe's `each` so far. */
+  proposeForElement: {
+    input: input({ id: number(), selector: string().max(100_000), each: string().optional() }),
+    output: object({ field: fieldSchema, items: proposalSchema.nullable() }),
+  },
+  markdown: { input: input({ id: number() }), output: string() },
   previewPruning: {
     input: pruningSchema,
     output: object({ captures: number(), bytes: number(), examples: array(string()) }),

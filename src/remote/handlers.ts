@@ -143,6 +143,7 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
       // Only into a transfer: a path in the served folder could be a collection's own file.
       case 'extract':
       case 'export':
+      case 'exportMarkdown':
       case 'exportUrls':
       case 'exportLinks':
       case 'report':
@@ -227,6 +228,9 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
     testAlert: noPaths,
     takeNotices: noPaths,
     previewRecipe: noPaths,
+    offerRecipes: noPaths,
+    proposeForElement: noPaths,
+    markdown: noPaths,
     previewPruning: noPaths,
     tryRules: noPaths,
     replay: noPaths,

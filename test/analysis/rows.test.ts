@@ -134,6 +134,7 @@ fields:
       ['Ely', '3', '3'],
       ['York', '5', '4'],
     ]);
+    expect(read(table, 'each: table\nfields: {a: column:Price}').rows).toEqual([]);
   });
 
   const json = '{"total":2,"items":[{"id":12345678901234567890,"price":9.5,"tags":["a"]},{"id":2,"price":"1.299,00"}]}';
@@ -210,5 +211,5 @@ test('--run and --current leave out what has gone or moved, but not what was mer
   writeFileSync(recipe, 'each: b\nkey: name\ncurrent: true\nfields: {name: b}');
   const items = await extract('--recipe', recipe);
   expect(items.names).toBe('again again again kept2 moved refused');
-  expect(items.stderr).toContain('such as "again", comes again in 2 more');
+  expect(items.stderr).toContain('comes again in 2 rows, such as "again"');
 });

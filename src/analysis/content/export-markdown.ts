@@ -158,7 +158,7 @@ export async function exportMarkdown(
     });
   }
   const unread = counts.failed > 0 ? ` ${plural(counts.failed, 'page')} could not be read.` : '';
-  const gone = `Of these, ${plural(counts.gone, 'page')} had since gone or moved. --current leaves those out.`;
+  const gone = `Included ${plural(counts.gone, 'page')} that had since gone or moved. --current leaves those out.`;
   return {
     message: `Saved ${plural(counts.saved, 'page')} as Markdown to ${basename(path)}.${unread}`,
     problems,

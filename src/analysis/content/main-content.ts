@@ -26,6 +26,7 @@ const SURROUND_NAME =
 const CONSENT_NAME =
   /(?:cookie|consent|gdpr)[_-]?(?:banner|bar|notice|consent|popup|dialog|modal)|(?:^|\s)(?:cookies?|consent)(?:$|\s)/i;
 const MAX_NOTICE_CHARS = 600;
+const MIN_PROSE_CHARS = 40;
 const MARK = 'data-andante-index';
 
 interface TextSize {
@@ -57,6 +58,7 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
   const elements = root.find('*').toArray();
   const sizeOf = measure(top, elements);
   const certain = new Set(root.find(`${NAVIGATION}, ${KNOWN_FURNITURE}`));
+  const inCode = new Set(root.find('pre, code').find('*'));
   const hidden = new Set(root.find(HIDDEN).not('[role=tabpanel]'));
   const isInside = (element: DomElement, ...names: string[]): boolean =>
     [...lineage(element)].some(({ name }) => names.includes(name));
@@ -66,6 +68,7 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
     // Wrappers have names such as "with-sidebar", a tag may be left open, and some pages hide all until a script has run.
     const isMost = proseOf(size) > proseOf(sizeOf(top)) * 0.8 && proseOf(size) > MAX_NOTICE_CHARS;
     if (certain.has(element) || hidden.has(element)) return !isMost;
+    if (inCode.has(element)) return false;
     const names = `${attribs.id ?? ''} ${attribs.class ?? ''}`;
     const isAside = name === 'aside' || attribs.role === 'complementary';
     const isNotice =
@@ -94,9 +97,15 @@ function locateArticle($: CheerioAPI, body: Cheerio<DomElement>): DomElement | u
   const { document } = linkedom().parseHTML(`<html>${$.html(body)}</html>`);
   for (const { attribs } of elements) delete attribs[MARK];
   const html = new (readability().Readability)(document).parse()?.content ?? '';
-  const kept = Array.from(html.matchAll(new RegExp(`${MARK}="(\\d+)"`, 'g')), ([, index]) => Number(index));
-  const [first, last] = [kept.reduce((a, b) => Math.min(a, b), Infinity), kept.reduce((a, b) => Math.max(a, b), -1)];
-  const [start, end] = [elements[first], elements[last]];
+  const indexes = new Set(Array.from(html.matchAll(new RegExp(`${MARK}="(\\d+)"`, 'g')), ([, index]) => Number(index)));
+  const isProse = (element: DomElement, index: number): boolean =>
+    indexes.has(index) &&
+    element.children.some((node) => node.nodeType === 3 && node.data.trim().length >= MIN_PROSE_CHARS);
+  const first = elements.findIndex(isProse);
+  // What lies between the heading and the prose, such as a price, belongs to it.
+  const before = elements.slice(0, Math.max(0, first));
+  const heading = before.findLast(({ name }) => name === 'h1') ?? before.findLast(({ name }) => /^h[23]$/.test(name));
+  const [start, end] = [heading ?? elements[first], elements.findLast(isProse)];
   if (!start || !end) return undefined;
   const aroundEnd = new Set(lineage(end));
   const article = [...lineage(start)].find(

@@ -121,9 +121,10 @@ function simplifyTables($: CheerioAPI, root: Cheerio<DomElement>): void {
   for (const table of tables.reverse()) {
     const { headings, rows } = new TableGrid(table);
     if (layouts.has(table) || table.attribs.role === 'presentation' || headings.length < 2 || rows.length === 0) {
-      for (const part of $(table).find('thead, tbody, tfoot, tr, th, td, caption').not($(table).find('table *')))
+      const sections = childElements(table);
+      const lines = sections.flatMap((section) => childElements(section, 'tr'));
+      for (const part of [table, ...sections, ...lines, ...lines.flatMap((row) => childElements(row, 'td', 'th'))])
         part.name = 'div';
-      table.name = 'div';
       continue;
     }
     // A cell that spans columns is written once. One that spans rows is repeated, so that each row stands by itself.

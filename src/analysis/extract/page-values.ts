@@ -207,12 +207,16 @@ function itemsOf(page: ParsedPage, { each, fields }: CompiledRecipe): (Match | n
   if (each === null) return [null];
   const items = page.find(each, null);
   if (each.kind === 'json') return items.length === 1 && !each.selectsItems ? spread(items) : items;
-  if (!fields.some(({ spec }) => spec.kind === 'column')) return items;
+  const columns = fields.flatMap(({ spec }) => (spec.kind === 'column' ? [spec] : []));
+  if (columns.length === 0) return items;
+  // The rows of a head, and of tables that have none of the columns, are no items.
   return items.flatMap((item) => {
     if (!('element' in item)) return [];
     const { element } = item;
     const rows = [...(element.name === 'table' ? (page.gridOf(element)?.body.keys() ?? []) : [element])];
-    return rows.filter((row) => page.gridOf(row)?.body.has(row)).map((row) => ({ element: row, attribute: null }));
+    return rows
+      .filter((row) => columns.some(({ heading }) => page.gridOf(row)?.cell(row, heading)))
+      .map((row) => ({ element: row, attribute: null }));
   });
 }
 

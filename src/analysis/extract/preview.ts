@@ -2,6 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { capturesByIds } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
+import { PageSelection } from '../../collection/page-selection.ts';
 import type { ExtractedRow, Recipe } from '../../protocol/analysis.ts';
 import type { Output } from '../../protocol/requests.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
@@ -44,20 +45,24 @@ interface PageSample {
 }
 
 /** Fields are edited far more often than what selects the pages, and only that needs a new sample. */
-const lastSamples = new WeakMap<Collection, PageSample>();
+const lastSamples = new WeakMap<Collection, Record<string, PageSample>>();
 
-async function samplePages(collection: Collection, recipe: Recipe, limit: number): Promise<PageSample> {
+async function samplePages(
+  collection: Collection,
+  recipe: Recipe,
+  types: PageSelection['types'],
+  limit: number,
+): Promise<PageSample> {
   const { db } = collection;
-  const selection = selectPages(collection, recipe);
   const { fields: _fields, each: _each, ...selecting } = recipe;
-  const key = JSON.stringify([selecting, selection.types, limit, db.revision()]);
-  const last = lastSamples.get(collection);
+  const key = JSON.stringify([selecting, limit, db.revision()]);
+  const last = lastSamples.get(collection)?.[types];
   if (last?.key === key) return last;
 
   const shown = new EvenSample(Math.max(1, limit));
   const byRun = new Map<number, EvenSample>();
   let total = 0;
-  for await (const window of selection.matching()) {
+  for await (const window of new PageSelection(db, recipe, types).matching()) {
     for (const { id, run, isChosen } of window) {
       const sample = byRun.get(run ?? 0) ?? new EvenSample(MAX_PAGES_PER_RUN);
       byRun.set(run ?? 0, sample);
@@ -70,7 +75,7 @@ async function samplePages(collection: Collection, recipe: Recipe, limit: number
   const pagesPerRun = Math.min(MAX_PAGES_PER_RUN, Math.floor(MAX_SAMPLED_PAGES / runs.length));
   const sampledIds = runs.flatMap(([, sample]) => sample.take(pagesPerRun));
   const result = { key, total, shownIds: shown.take(limit), sampledIds };
-  lastSamples.set(collection, result);
+  lastSamples.set(collection, { ...lastSamples.get(collection), [types]: result });
   return result;
 }
 
@@ -93,9 +98,17 @@ export async function previewRecipe(
   recipe: Recipe,
   limit: number,
 ): Promise<Output<'previewRecipe'>> {
-  const { total, shownIds, sampledIds } = await samplePages(collection, recipe, limit);
+  const { types } = selectPages(collection, recipe);
+  const { total, sampledIds } = await samplePages(collection, recipe, types, limit);
+  // The same pages are offered whatever the recipe reads, so that the one on show stays while the recipe changes.
+  const [html, json] = [
+    await samplePages(collection, recipe, 'html', limit),
+    await samplePages(collection, recipe, 'json', limit),
+  ];
+  const offeredIds = [...html.shownIds, ...json.shownIds];
+  const shownIds = types === 'html' ? html.shownIds : offeredIds;
+  const pages = capturesByIds(collection.db, offeredIds).map(({ id, url, timeMs }) => ({ captureId: id, url, timeMs }));
   const rows: ExtractedRow[] = [];
-  const pages: Output<'previewRecipe'>['pages'] = [];
   const [sampled, shown] = [new RowTally(recipe), new RowTally(recipe)];
   await using pool = new ExtractPool(collection.dir, recipe, Infinity);
   for (const capture of capturesByIds(collection.db, [...shownIds, ...sampledIds])) {
@@ -103,10 +116,9 @@ export async function previewRecipe(
     if (sampledIds.includes(capture.id)) sampled.add(capture, page);
     if (shownIds.includes(capture.id)) {
       shown.add(capture, page);
-      pages.push({ captureId: capture.id, url: capture.url, timeMs: capture.timeMs });
       rows.push(...previewRows(capture, page, recipe.fields.length));
     }
     await nextTurn();
   }
-  return { rows, pages, total, fill: sampled.result.fill, hints: shown.result.hints };
+  return { rows, pages, read: shownIds.length, total, fill: sampled.result.fill, hints: shown.result.hints };
 }

@@ -10,6 +10,7 @@ const STABLE_NAME = /^(?!.*\d{2})[a-z_][\w-]*$/i;
 const STYLE_CLASS =
   /^(?:odd|even|first|last|active|current|selected|clearfix|row|flex|grid|block|hidden|small|btn|(?:is|has|col|text|font|bg|d|[mp][trblxy]?|[wh]|gap|items|justify|align|flex|border|rounded|shadow|css|sc|js)-.*|rounded|shadow|border|relative)$/;
 const UNSEEN_CLASS = /screen-reader|sr-only|visually-hidden/;
+const ID_ATTRIBUTE = /^data-(?:[a-z]+[-_])?(?:sku|id|asin|isbn)$/;
 const ITEM_CLASS = /product|item|card|post$|entry|result|article|listing/i;
 const SAMPLED_ITEMS = 20;
 const MAX_SHAPE_ELEMENTS = 200;
@@ -74,7 +75,11 @@ function descendantsOf(element: DomElement): DomElement[] {
   const found: DomElement[] = [];
   const pending = [element];
   for (let next = pending.pop(); next && found.length < MAX_SHAPE_ELEMENTS; next = pending.pop()) {
-    if (CODE_ELEMENTS.has(next.name) || /^(?:svg|pre)$/.test(next.name) || UNSEEN_CLASS.test(next.attribs.class ?? ''))
+    if (
+      CODE_ELEMENTS.has(next.name) ||
+      /^(?:svg|pre|option)$/.test(next.name) ||
+      UNSEEN_CLASS.test(next.attribs.class ?? '')
+    )
       continue;
     found.push(next);
     pending.push(...childElements(next).slice(0, MAX_SHAPE_ELEMENTS).reverse());
@@ -184,54 +189,52 @@ export function fieldFor($: CheerioAPI, element: DomElement, root: DomElement | 
   return { name, spec: isCutShort ? `${selector}@title` : selector };
 }
 
-/** The fields that some of the items may have. Many will repeat others, or be nearly always empty. */
-export function candidateFields($: CheerioAPI, items: DomElement[]): RecipeField[] {
-  const bySpec = new Map<string, RecipeField>();
-  const offer = (field: RecipeField): void => void bySpec.set(field.spec, bySpec.get(field.spec) ?? field);
-  for (const item of items.slice(0, SAMPLED_ITEMS)) {
-    const taken = new Set<DomElement>();
-    for (const element of descendantsOf(item)) {
-      const at = (attribute: string): string => `${element === item ? '' : selectorFor($, element, item)}@${attribute}`;
-      for (const attribute of Object.keys(element.attribs).filter((name) =>
-        /^data-(?:[a-z]+[-_])?(?:sku|id|asin|isbn)$/.test(name),
-      )) {
-        offer({
-          name: attribute.slice('data-'.length),
-          spec: element === item ? `@${attribute}` : `[${attribute}]@${attribute}`,
-          type: 'text',
-        });
-      }
-      if (element.name === 'button' || element.name === 'select') taken.add(element);
-      // Bold words and links in a sentence are part of it.
-      const isInTaken = [...lineage(element)].some(
-        (node) => taken.has(node) && (node !== item || !classesOf(element)[0]),
-      );
-      const alike =
-        element === item ? [] : siblingsOf(element).filter((other) => other.attribs.class === element.attribs.class);
-      const isList =
-        alike.length > 1 &&
-        /^(?:li|a|span)$/.test(element.name) &&
-        (element.name !== 'span' || classesOf(element).length > 0);
-      const hasValue =
-        hasOwnText(element) || element.name === 'img' || (element.attribs.itemprop && element.attribs.content);
-      if (isList && !isInTaken && textOf(element).trim() !== '') {
-        const parent = parentOf(element) as DomElement;
-        const spec = `${parent === item ? '' : selectorFor($, parent, item)} > ${stepOf(element, false)}`.trim();
-        offer({ name: nameOf(parent === item ? element : parent, item), spec, list: true });
-        for (const other of alike) taken.add(other);
-        continue;
-      }
-      if (
-        hasValue &&
-        (!isInTaken || element.name === 'img' || element.name === 'time' || classesOf(element).length > 0) &&
-        !alike.some((other) => taken.has(other) && isList)
-      ) {
-        if (element.name !== 'button') offer(fieldFor($, element, item));
-        if (element !== item || childElements(item).length === 0) taken.add(element);
-      }
-      if (element.name === 'a' && element.attribs.href && !isList)
-        offer({ name: 'link', spec: at('href'), type: 'url' });
+function idFields(element: DomElement, item: DomElement): RecipeField[] {
+  return Object.keys(element.attribs)
+    .filter((attribute) => ID_ATTRIBUTE.test(attribute))
+    .map((attribute) => ({
+      name: attribute.slice('data-'.length),
+      spec: `${element === item ? '' : `[${attribute}]`}@${attribute}`,
+    }));
+}
+
+/** The element with its like, if they are entries of a list such as an item's tags. */
+function entriesWith(element: DomElement): DomElement[] {
+  const mayBeEntry = /^(?:li|a)$/.test(element.name) || (element.name === 'span' && classesOf(element).length > 0);
+  const alike = mayBeEntry ? siblingsOf(element).filter(({ attribs }) => attribs.class === element.attribs.class) : [];
+  return alike.length > 1 && alike.slice(0, SAMPLED_ITEMS).every((entry) => textOf(entry).trim()) ? alike : [];
+}
+
+function* fieldsOfItem($: CheerioAPI, item: DomElement): Generator<RecipeField> {
+  const [inTexts, inLists] = [new Set<DomElement>(), new Set<DomElement>()];
+  for (const element of descendantsOf(item)) {
+    const { name, attribs } = element;
+    const isWithin = (set: Set<DomElement>): boolean => [...lineage(element)].some((node) => set.has(node));
+    yield* idFields(element, item);
+    if (name === 'button' || name === 'select' || isWithin(inLists)) continue;
+    const entries = element === item || isWithin(inTexts) ? [] : entriesWith(element);
+    if (entries.length > 0) {
+      const parent = parentOf(element) as DomElement;
+      const spec = `${parent === item ? '' : selectorFor($, parent, item)} > ${stepOf(element, false)}`.trim();
+      yield { name: nameOf(parent === item ? element : parent, item), spec, list: true };
+      for (const entry of entries) inLists.add(entry);
+      continue;
+    }
+    // Bold words and links in a sentence are part of it, unless they have a name of their own.
+    const standsAlone = !isWithin(inTexts) || name === 'time' || classesOf(element).length > 0;
+    if (name === 'img' || (attribs.itemprop && attribs.content) || (hasOwnText(element) && standsAlone)) {
+      yield fieldFor($, element, item);
+      if (element !== item) inTexts.add(element);
+    }
+    if (name === 'a' && attribs.href) {
+      yield { name: 'link', spec: `${element === item ? '' : selectorFor($, element, item)}@href`, type: 'url' };
     }
   }
-  return [...bySpec.values()];
+}
+
+/** The fields that some of the items have, addresses last. Many will repeat others, or be nearly always empty. */
+export function candidateFields($: CheerioAPI, items: DomElement[]): RecipeField[] {
+  const fields = items.slice(0, SAMPLED_ITEMS).flatMap((item) => [...fieldsOfItem($, item)]);
+  const distinct = [...new Map(fields.map((field) => [field.spec, field])).values()];
+  return distinct.sort((a, b) => Number(a.type === 'url') - Number(b.type === 'url'));
 }

@@ -45,7 +45,7 @@ function guessType({ name, type }: RecipeField, values: Value[]): RecipeField['t
   const texts = values.flat().filter(isFilled);
   const all = (pattern: RegExp): boolean =>
     texts.length > 0 && texts.every((text) => typeof text === 'string' && pattern.test(text));
-  if (type !== undefined || ID_NAME.test(name)) return type === 'text' ? undefined : type;
+  if (type !== undefined || ID_NAME.test(name)) return type;
   return all(AMOUNT)
     ? 'number'
     : all(/^https?:\/\/\S+$|^\/\S+$/)
@@ -53,6 +53,12 @@ function guessType({ name, type }: RecipeField, values: Value[]): RecipeField['t
       : all(DATE) && all(/^\S+( \S+){0,5}$/)
         ? 'date'
         : undefined;
+}
+
+/** For an element that has no name of its own. */
+function guessName({ type }: RecipeField, texts: string[]): string {
+  if (type === 'number') return texts.some((text) => /\p{Sc}/u.test(text)) ? 'price' : 'number';
+  return type ?? (new Set(texts).size === texts.length && texts.every(({ length }) => length < 80) ? 'name' : 'text');
 }
 
 /** Tries a draft on its page. It keeps the fields that tell something, and gives them the types that all their values have. */
@@ -70,13 +76,7 @@ function refine(page: ParsedPage, draft: Draft): Proposal[] {
       seen.push(texts);
       const isTelling = isNew && values.filter(isFilled).length >= rows.length * MIN_FILL;
       const field = { ...(draft.fields[index] as RecipeField), type: guessType(candidate, values) };
-      if (
-        draft.kind === 'list' &&
-        field.name === 'text' &&
-        values.some((value) => /\p{Sc}/u.test(String(value))) &&
-        field.type === 'number'
-      )
-        field.name = 'price';
+      if (draft.kind === 'list' && field.name === 'text') field.name = guessName(field, texts);
       return (draft.kind === 'list' ? isTelling : values.some(isFilled)) ? [{ field, values }] : [];
     })
     .slice(0, MAX_FIELDS);

@@ -1,6 +1,6 @@
 // What an extraction has to tell besides its rows: fill rates, pages and values that could not be read, and hints.
 import type { FillRate, Value } from '../../protocol/analysis.ts';
-import { formatCount, plural } from '../../protocol/format.ts';
+import { plural } from '../../protocol/format.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import type { ExtractedPage } from './extract-rows.ts';
 import type { RowRecipe } from './field.ts';
@@ -101,7 +101,7 @@ export class RowTally {
     if (key === null) keys.missing++;
     else if (keys.seen.has(key)) {
       keys.repeated++;
-      keys.example ||= key.slice(0, 60);
+      keys.example ||= key.slice(0, 200);
     } else if (keys.seen.size < MAX_CHECKED_KEYS) keys.seen.add(key);
   }
 
@@ -120,7 +120,7 @@ export class RowTally {
     }
     if (keys.missing > 0) yield `The key is empty in ${plural(keys.missing, 'row')}.`;
     if (keys.repeated > 0) {
-      yield `The key of an earlier row, such as "${keys.example}", comes again in ${formatCount(keys.repeated)} more.`;
+      yield `The key is not unique: an earlier row's comes again in ${plural(keys.repeated, 'row')}, such as "${keys.example}".`;
     }
   }
 }
