@@ -13,7 +13,9 @@ const RESTS: Record<FailureCause, { from: number; seconds: number[] }> = {
   error: { from: 5, seconds: GROWING_SECONDS },
 };
 /** With a budget, the further tries, in seconds since the first refusal. They fall just past the usual windows and penalties. */
-const SPARING_TRIES = { throttle: [31, 62], challenge: [32, 122] };
+const SPARING_TRIES = { afterFew: [31, 62], afterMany: [62, 125], challenge: [32, 122] };
+/** A site that shuts after fewer requests than this can hardly be counting over minutes. */
+const MANY_SUCCESSES = 30;
 const LONGEST_SPARING_SECONDS = 240;
 const REST_JITTER_SHARE = 0.05;
 const LEAST_PATIENCE_MS = 40_000;
@@ -73,7 +75,8 @@ export class Breaker {
 
   private sparingRestMs(nowMs: number): number {
     const shutSeconds = (nowMs - this.failingSinceMs) / 1000;
-    const tries = SPARING_TRIES[this.failureCause === 'throttle' ? 'throttle' : 'challenge'];
+    const throttleTries = this.successes > MANY_SUCCESSES ? SPARING_TRIES.afterMany : SPARING_TRIES.afterFew;
+    const tries = this.failureCause === 'throttle' ? throttleTries : SPARING_TRIES.challenge;
     const next = tries.find((seconds) => seconds > shutSeconds * 1.5);
     return (next === undefined ? LONGEST_SPARING_SECONDS : next - shutSeconds) * 1000;
   }

@@ -6,9 +6,9 @@ import type { LogDecision } from './limiter.ts';
 import { OPEN_MS, SendLog, type SentRequest } from './send-log.ts';
 
 /** Adding a step per success grows the rate by that share of itself each second. */
-const STEP = { climb: 0.3, recovery: 0.4 };
+const STEP = { climb: 0.35, recovery: 0.4 };
 /** A slow try measures the limit closely. One towards a limit that held before has nothing to measure. */
-const PROBE_STEP = { beyond: { first: 0.01, perExcess: 0.04 }, back: { first: 0.15, perExcess: 0.3 } };
+const PROBE_STEP = { beyond: { first: 0.02, perExcess: 0.003 }, back: { first: 0.15, perExcess: 0.3 } };
 const LARGEST_STEP_SHARE = 0.25;
 const CRUISE_SHARE = 0.965;
 /**
@@ -19,7 +19,7 @@ const CRUISE_SHARE = 0.965;
 const STAKES = [
   { worth: -0.3, lostMs: 600_000, dropped: 0.27 },
   { worth: 0.5, lostMs: 100_000, dropped: 0.33 },
-  { worth: 0.6, lostMs: 40_000, dropped: 0.35 },
+  { worth: 0.52, lostMs: 80_000, dropped: 0.35 },
 ] as const;
 /** Taken off `worth` where a refusal tends to bring a penalty, or would not tell one long window from another. */
 const WORTH_LOST = { penalty: 0.2, longWindow: 0.6 };
@@ -34,8 +34,17 @@ const LEAST_STEP = 1.03;
 const BORNE_AFTER_MS = 20_000;
 /** A fit replays the whole log, so it is made ever more rarely after a refusal, and at last not at all. */
 const REFIT = { everyMs: 1500, shareOfQuiet: 0.1, forMs: 240_000 };
-/** The quiet time before a try beyond the limit. It doubles with each that is refused. */
-const PROBE_AFTER_MS = { unconfirmed: 90_000, confirmed: 300_000, longest: 1_800_000, shareWithoutBudget: 0.25 };
+/**
+ * The quiet time before a try beyond the limit. It doubles with each that is refused. After a site has stayed shut, the
+ * longest window is assumed, which is mostly too low.
+ */
+const PROBE_AFTER_MS = {
+  shut: 30_000,
+  unconfirmed: 60_000,
+  confirmed: 300_000,
+  longest: 1_800_000,
+  shareWithoutBudget: 0.25,
+};
 /** The usual limits count over ten seconds at most. */
 export const FIRST_REST_MS = 11_000;
 /** Once a limit is known, the log has to reach back over a probe. */
@@ -66,6 +75,8 @@ interface Belief {
   isCostly: boolean;
   /** The limiter probably allows no burst at all. */
   isStrict: boolean;
+  /** The last refusal came at a pace that had been kept for a while, and so was near the limit. */
+  isMeasured: boolean;
 }
 
 const NO_BELIEF: Belief = {
@@ -82,6 +93,7 @@ const NO_BELIEF: Belief = {
   shutMs: 0,
   isCostly: false,
   isStrict: false,
+  isMeasured: true,
 };
 
 export interface Refusal {
@@ -103,7 +115,7 @@ export class Controller {
   /** One limiter would explain the last refusal together with those before it. */
   wasExplained = true;
   private belief: Belief;
-  private beforeRefusal: { belief: Belief; rate: number } | null = null;
+  private readonly beforeRefusal = new WeakMap<SentRequest, { belief: Belief; rate: number }>();
   private probingSinceMs: number | null = null;
   private cutAtMs = -Infinity;
   /** Refusals since the last success. */
@@ -149,7 +161,10 @@ export class Controller {
     return (this.limit ?? Infinity) * CRUISE_SHARE;
   }
 
-  sent(send: SentRequest, keepsEvidence = this.limit !== null): void {
+  sent(
+    send: SentRequest,
+    keepsEvidence = this.limit !== null || this.belief.refusedAtMs > send.atMs - EVIDENCE_MS,
+  ): void {
     this.log.add(send, keepsEvidence ? EVIDENCE_MS : OPEN_MS);
   }
 
@@ -174,7 +189,7 @@ export class Controller {
     if (send.atMs <= this.cutAtMs) return this.restMs(left);
     const [before, usedRate] = [Math.min(this.rate, send.rate), this.usedRate(send)];
     const isFirst = this.refusedInARow++ === 0;
-    if (isFirst) this.beforeRefusal = { belief: this.belief, rate: this.rate };
+    this.beforeRefusal.set(send, { belief: this.belief, rate: this.rate });
     const learns = isFirst && showsLimit && this.log.size > 1;
     const fit = learns ? this.learn(refusal, usedRate) : [];
     this.rate = Math.max(floor, Math.min(before, isFirst ? Math.min(usedRate / 2, this.cruiseRate) : before * 0.7));
@@ -192,10 +207,10 @@ export class Controller {
     return Math.max(this.belief.shutMs, this.restsMs[STAKES.indexOf(stakesOf(left))] ?? FIRST_REST_MS);
   }
 
-  /** The last refusal has turned out to be about its URL, and not about the pace. */
+  /** The last refusals, oldest first, have turned out to be about their URLs, and not about the pace. */
   withdraw(sends: SentRequest[]): void {
     for (const send of sends) send.outcome = 'accepted';
-    Object.assign(this, this.beforeRefusal, { beforeRefusal: null, refusedInARow: 0 });
+    Object.assign(this, sends.map((send) => this.beforeRefusal.get(send)).find(Boolean), { refusedInARow: 0 });
   }
 
   /** Takes over what another process has found. */
@@ -245,11 +260,12 @@ export class Controller {
     const next: Belief = { ...old, refusedRate, refusedAtMs: atMs, refusals: old.refusals + 1, isCostly: !isPlain };
     const wasKept = this.log.acceptedRate(atMs - RUSH.ms, atMs) > refusedRate * RUSH.keptShare;
     next.highest = refusedRate * (wasKept ? 1 : RUSH.highestShare);
+    next.isMeasured = isCrowded || old.borne === old.limit;
     next.connections = isCrowded ? send.inFlight - 1 : Infinity;
     next.failedProbes += Number(wasProbing);
     let fit = fitLimit(sends, old.evidenceSinceMs, refusedRate);
     this.wasExplained = fit.length > 0;
-    const isBunched = old.isStrict || (followsStall && isPlain && old.borne === old.limit);
+    const isBunched = old.isStrict || (followsStall && isPlain && (old.borne === old.limit || !this.wasExplained));
     if (old.limit !== null && isBunched && !wasProbing && !isCrowded) {
       // A request that was held up on its way has probably arrived too close to the next. If not, the next refusal tells.
       const limit = Math.max(floor, old.limit * (left > 1 ? STRICT_CUT.usual : STRICT_CUT.last));
@@ -275,7 +291,10 @@ export class Controller {
       fit = fitLimit(sends, next.evidenceSinceMs, refusedRate);
     }
     const fitted = isCrowded ? refusedRate : this.choose(fit, left, next) || refusedRate * 0.7;
-    const limit = Math.max(floor, Math.min(refusedRate, Math.max(fitted, wasProbing ? old.borne : 0)));
+    const limit = Math.max(
+      floor,
+      Math.min(refusedRate, Math.max(fitted, wasProbing && (fit.length === 0 || left > 1) ? old.borne : 0)),
+    );
     const isStrict = wasKept && chanceOf(fit, (found) => found.isStrict === true) > LIKELY;
     this.believe({ ...next, limit, borne: Math.min(old.borne, limit), isStrict }, atMs);
     return fit;
@@ -296,7 +315,7 @@ export class Controller {
     this.refusedInARow = 0;
     if (limit === null) return;
     const fit = connections < Infinity ? [] : fitLimit(this.log.all(), evidenceSinceMs, refusedRate);
-    if (wasShut && shutMs < 120_000) this.belief = { ...this.belief, shutMs };
+    if (wasShut && shutMs < 130_000) this.belief = { ...this.belief, shutMs };
     const revised = Math.max(borne, this.choose(fit, left) || limit);
     this.believe({ limit: revised }, nowMs);
     this.rate = Math.max(this.rate, revised * RESTART_SHARE);
@@ -310,14 +329,15 @@ export class Controller {
       this.note('limit', `Cruising at ${formatRate(this.cruiseRate)}, just under a limit of ${formatRate(limit)}.`);
     }
     if (mayGrow && this.stepsUp(limit, left, nowMs)) return;
-    const { former, refusals, failedProbes, shutMs, connections } = belief;
+    const { former, refusals, failedProbes, shutMs, connections, isMeasured } = belief;
     // A limit that is vague, or rests on one refusal that may be bad luck, is worth the last refusal but one.
-    const isDoubtful = former !== null || ((refusals <= 1 || this.mayBeHigher) && failedProbes === 0);
-    const usualMs = isDoubtful ? Math.max(PROBE_AFTER_MS.unconfirmed, 40_000 / limit) : PROBE_AFTER_MS.confirmed;
+    const isDoubtful = former !== null || ((refusals <= 1 || this.mayBeHigher || !isMeasured) && failedProbes === 0);
+    const doubtfulMs = shutMs > 0 ? PROBE_AFTER_MS.shut : Math.max(PROBE_AFTER_MS.unconfirmed, 40_000 / limit);
+    const usualMs = isDoubtful ? doubtfulMs : PROBE_AFTER_MS.confirmed;
     const baseMs = former ? Math.min(240_000, Math.max(20_000, former.heldMs * 0.5)) : usualMs;
     const dueMs = Math.max(
       baseMs * (former ? 1.3 : 2) ** failedProbes * (left === Infinity ? PROBE_AFTER_MS.shareWithoutBudget : 1),
-      shutMs * (failedProbes > 0 ? 10 : 2),
+      failedProbes > 0 ? shutMs * 10 : 0,
     );
     if (quietMs < Math.min(dueMs, PROBE_AFTER_MS.longest) || left < (isDoubtful ? 2 : 3)) return;
     if (mayGrow) {
@@ -354,9 +374,10 @@ export class Controller {
     const probedSeconds = (nowMs - sinceMs) / 1000;
     const excessRequests = (this.log.acceptedRate(sinceMs, nowMs) - limit) * probedSeconds;
     if (excessRequests < Math.max(20, limit * Math.max(10, this.restMs(2) / 1000)) && probedSeconds < 300) return;
-    const { connections, shutMs } = this.belief;
-    const known = former && { limit: former.limit, refusals: 2 };
-    this.believe({ ...NO_BELIEF, connections, shutMs, evidenceSinceMs: sinceMs, ...known }, nowMs);
+    // A large burst or a long window may yet explain it, so the old refusals stay evidence until one is unexplained.
+    const { connections, shutMs, evidenceSinceMs, refusedAtMs } = this.belief;
+    const known = former && { limit: former.limit, refusals: 2, evidenceSinceMs: sinceMs, refusedAtMs: -Infinity };
+    this.believe({ ...NO_BELIEF, connections, shutMs, evidenceSinceMs, refusedAtMs, ...known }, nowMs);
     this.note('limit', `The limit has risen: no refusal at ${formatRate(this.rate)}.`);
   }
 }
