@@ -1,4 +1,4 @@
-import type { BrowserWindow } from 'electron';
+import type { BrowserWindow, IpcMainEvent } from 'electron';
 import { z } from 'zod';
 import type { Reply } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
@@ -6,17 +6,20 @@ import type { RawRequest } from '../src/protocol/requests.ts';
 import { isMonitorUrl } from './window.ts';
 
 /** A type and not a constant, so that the preload bundles none of this file. */
-export type Channel = 'andante:engine' | 'andante:desktop' | 'andante:event';
+export type Channel = 'andante:engine' | 'andante:desktop' | 'andante:event' | 'andante:reply';
 
 const envelopeSchema = z.strictObject({ name: z.string(), input: z.unknown() });
 
-/** Takes requests from the monitor's own top frame only; each handler checks its payload against the protocol. */
+/**
+ * Takes requests from the monitor's own top frame only; each handler checks its payload against the protocol.
+ * Replies are sent as events are. Those of `invoke` take another pipe, and can overtake the events that came before them.
+ */
 export function handleIpc(
   window: BrowserWindow,
   channel: Channel,
   handle: (request: RawRequest) => Promise<unknown>,
 ): void {
-  window.webContents.ipc.handle(channel, async ({ sender, senderFrame }, payload: unknown): Promise<Reply> => {
+  const answer = async ({ sender, senderFrame }: IpcMainEvent, payload: unknown): Promise<Reply> => {
     const isMonitor = !window.isDestroyed() && sender === window.webContents && senderFrame === sender.mainFrame;
     if (!isMonitor || !isMonitorUrl(senderFrame?.url ?? '')) return { error: 'Only the monitor may make requests.' };
     try {
@@ -24,5 +27,10 @@ export function handleIpc(
     } catch (error) {
       return { error: messageOf(error) };
     }
+  };
+  window.webContents.ipc.on(channel, async (event, id: unknown, payload: unknown) => {
+    const reply = await answer(event, payload);
+    if (!window.isDestroyed() && !window.webContents.isCrashed())
+      event.reply('andante:reply' satisfies Channel, id, reply);
   });
 }
