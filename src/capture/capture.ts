@@ -4,7 +4,7 @@ import type { HttpHead } from '../archive/http-head.ts';
 import { ResponseBlock } from '../archive/records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import { bytesToInspect, type Inspection, type InspectJob, inspectJob } from '../inspect/job.ts';
-import { mayBeRefusal } from '../pacing/doubts.ts';
+import { ALWAYS_THROTTLED_TIMES, mayBeRefusal } from '../pacing/doubts.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
@@ -144,7 +144,9 @@ export class CapturePipeline {
       }
 
       // The limiter learns the pace from each verdict and latency.
-      await permits.report({ type: 'judged', permit, feedback: this.feedback.of(attempt, exchange) });
+      const feedback = this.feedback.of(attempt, exchange, permit);
+      attempt.isAlwaysThrottled = feedback?.timesThrottled === ALWAYS_THROTTLED_TIMES;
+      await permits.report({ type: 'judged', permit, feedback });
       return attempt;
     } finally {
       await block?.body.discard();

@@ -1,6 +1,7 @@
 // What the limiter is told of each answer.
 import QuickLRU from 'quick-lru';
-import type { Feedback } from '../pacing/limiter.ts';
+import { ALWAYS_THROTTLED_TIMES } from '../pacing/doubts.ts';
+import type { Feedback, Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import { portOf } from '../protocol/url.ts';
 import type { Exchange } from '../transport/transport.ts';
@@ -16,16 +17,20 @@ const isFromCdn = (headers: HeaderList): boolean =>
 
 export class FeedbackWriter {
   private readonly failedWith = new QuickLRU<string, number>({ maxSize: 5000 });
+  private readonly timesThrottled = new QuickLRU<string, number>({ maxSize: 5000 });
   /** Worked out once for each origin. Empty for a CDN. */
   private readonly servers = new QuickLRU<string, { address: string; server: string }>({ maxSize: 20_000 });
 
   /** Null for a connection that the server had already closed, which says nothing of its load. */
-  of({ request, verdict, status, failure }: Attempt, exchange: Exchange): Feedback | null {
+  of({ request, verdict, status, failure }: Attempt, exchange: Exchange, permit: Permit): Feedback | null {
     if (failure?.kind === 'stale') return null;
     const { url, purpose } = request;
     const previousStatus = purpose === 'probe' ? undefined : this.failedWith.get(url);
     if ((status ?? 0) >= 400 && purpose !== 'probe') this.failedWith.set(url, status as number);
     else if (previousStatus) this.failedWith.delete(url);
+    const isOwn = verdict === 'throttled' && purpose !== 'probe' && permit.refusalsAreRare && !permit.targetWasFailing;
+    const timesThrottled = isOwn ? (this.timesThrottled.get(url) ?? 0) + 1 : undefined;
+    if (timesThrottled) this.timesThrottled.set(url, timesThrottled % ALWAYS_THROTTLED_TIMES);
     return {
       verdict,
       status,
@@ -36,6 +41,7 @@ export class FeedbackWriter {
       repeated: request.isRetry ?? false,
       timedOut: failure?.kind === 'timeout',
       previousStatus,
+      timesThrottled,
       server: this.serverOf(url, exchange),
     };
   }

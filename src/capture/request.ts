@@ -82,6 +82,8 @@ export interface Attempt {
   redirectHasCookies: boolean;
   /** A 403 or the like that may be meant for our pace, the exit or a cookie that was held back, and not for the URL. */
   mayPass: boolean;
+  /** This URL is throttled each time, while the site answers others. */
+  isAlwaysThrottled?: boolean;
 }
 
 /** The site's answer is unknown: the permit lapsed, or the failure was this machine's or the exit's. It costs the URL no attempt. */

@@ -218,7 +218,8 @@ export class Scheduler extends EventEmitter<{
     const probes = grants.map(({ target, permits }) => (permits[0]?.wantsCanary ? this.crawler.canary(target) : null));
     // Asking for nothing still tells whether there is work, so that a hold never delays the end of a crawl.
     const requests = grants.map(({ target, permits }, index): LeaseRequest => {
-      return { target, count: probes[index] ? 0 : permits.length, pages: this.limits.pagesLeft(target) };
+      const count = probes[index] ? 0 : permits.length;
+      return { target, count, pages: this.limits.pagesLeft(target), prefersFresh: permits[0]?.targetWasFailing };
     });
     const offers = await this.frontier.lease(requests, this.limits.pagesLeft(null), nowMs);
     const unused: Permit[] = [];

@@ -42,6 +42,8 @@ export interface LeaseRequest {
   count: number;
   /** How many of them may be pages that count toward a page limit. */
   pages: number;
+  /** The target is failing. Another URL than the one that failed shows whether that one is to blame. */
+  prefersFresh?: boolean;
 }
 
 /** The answer to a LeaseRequest. */

@@ -5,6 +5,7 @@ import {
   COMPARISON_DEPTH,
   countsAsPage,
   type Lease,
+  type LeaseRequest,
   type NewUrl,
   type Offer,
   type Outcome,
@@ -153,15 +154,16 @@ export class RetryMix {
   private readonly freshSinceRetry = new Map<string, number>();
 
   /** For each of the next `count` leases, whether a retry that is due goes before a fresh URL. */
-  turns(target: string, count: number): boolean[] {
-    const first = Math.max(0, RETRY_EVERY - 1 - (this.freshSinceRetry.get(target) ?? 0));
+  turns({ target, count, prefersFresh }: Omit<LeaseRequest, 'pages'>): boolean[] {
+    if (prefersFresh && count > 0) this.freshSinceRetry.set(target, 0);
+    const first = Math.max(0, RETRY_EVERY - 1 - (this.freshSinceRetry.get(target) ?? RETRY_EVERY));
     const turns: boolean[] = [];
     for (let turn = 0; turn < count; turn++) turns.push(turn % RETRY_EVERY === first);
     return turns;
   }
 
   record(target: string, wasRetry: boolean): void {
-    this.freshSinceRetry.set(target, wasRetry ? 0 : (this.freshSinceRetry.get(target) ?? 0) + 1);
+    this.freshSinceRetry.set(target, wasRetry ? 0 : (this.freshSinceRetry.get(target) ?? RETRY_EVERY) + 1);
   }
 
   forget(target: string): void {

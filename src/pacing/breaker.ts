@@ -40,7 +40,7 @@ export class Breaker {
     return this.failures >= RESTS[this.failureCause].from;
   }
 
-  /** A 429 is about us and not about the URL, so there is nothing to find out from a canary. */
+  /** After a 429 any other URL does as well as a canary. */
   get wantsCanary(): boolean {
     return (
       this.failureCause !== 'throttle' && this.failures >= RESTS[this.failureCause].from + 2 && this.failures % 2 === 1

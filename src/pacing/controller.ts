@@ -32,6 +32,8 @@ const LIKELY = 0.25;
 const RUSH = { ms: 8000, keptShare: 0.8, highestShare: 0.8 };
 const LEAST_STEP = 1.03;
 const BORNE_AFTER_MS = 20_000;
+/** A pace that is a little over the limit can hold for minutes, while it uses up a burst. */
+const SURELY_BORNE_SHARE = 0.8;
 /** A fit replays the whole log, so it is made ever more rarely after a refusal, and at last not at all. */
 const REFIT = { everyMs: 1500, shareOfQuiet: 0.1, forMs: 240_000 };
 /**
@@ -42,6 +44,7 @@ const PROBE_AFTER_MS = {
   shut: 30_000,
   unconfirmed: 60_000,
   confirmed: 300_000,
+  penalty: 90_000,
   longest: 1_800_000,
   shareWithoutBudget: 0.25,
 };
@@ -260,7 +263,7 @@ export class Controller {
     const next: Belief = { ...old, refusedRate, refusedAtMs: atMs, refusals: old.refusals + 1, isCostly: !isPlain };
     const wasKept = this.log.acceptedRate(atMs - RUSH.ms, atMs) > refusedRate * RUSH.keptShare;
     next.highest = refusedRate * (wasKept ? 1 : RUSH.highestShare);
-    next.isMeasured = isCrowded || old.borne === old.limit;
+    next.isMeasured = isCrowded || old.borne >= (old.limit ?? Number.MIN_VALUE);
     next.connections = isCrowded ? send.inFlight - 1 : Infinity;
     next.failedProbes += Number(wasProbing);
     let fit = fitLimit(sends, old.evidenceSinceMs, refusedRate);
@@ -291,10 +294,8 @@ export class Controller {
       fit = fitLimit(sends, next.evidenceSinceMs, refusedRate);
     }
     const fitted = isCrowded ? refusedRate : this.choose(fit, left, next) || refusedRate * 0.7;
-    const limit = Math.max(
-      floor,
-      Math.min(refusedRate, Math.max(fitted, wasProbing && (fit.length === 0 || left > 1) ? old.borne : 0)),
-    );
+    const borne = wasProbing || old.limit === null ? old.borne * (left > 1 ? 1 : SURELY_BORNE_SHARE) : 0;
+    const limit = Math.max(floor, Math.min(refusedRate, Math.max(fitted, borne)));
     const isStrict = wasKept && chanceOf(fit, (found) => found.isStrict === true) > LIKELY;
     this.believe({ ...next, limit, borne: Math.min(old.borne, limit), isStrict }, atMs);
     return fit;
@@ -329,11 +330,11 @@ export class Controller {
       this.note('limit', `Cruising at ${formatRate(this.cruiseRate)}, just under a limit of ${formatRate(limit)}.`);
     }
     if (mayGrow && this.stepsUp(limit, left, nowMs)) return;
-    const { former, refusals, failedProbes, shutMs, connections, isMeasured } = belief;
+    const { former, refusals, failedProbes, shutMs, connections, isMeasured, isCostly } = belief;
     // A limit that is vague, or rests on one refusal that may be bad luck, is worth the last refusal but one.
     const isDoubtful = former !== null || ((refusals <= 1 || this.mayBeHigher || !isMeasured) && failedProbes === 0);
     const doubtfulMs = shutMs > 0 ? PROBE_AFTER_MS.shut : Math.max(PROBE_AFTER_MS.unconfirmed, 40_000 / limit);
-    const usualMs = isDoubtful ? doubtfulMs : PROBE_AFTER_MS.confirmed;
+    const usualMs = (isDoubtful ? doubtfulMs : PROBE_AFTER_MS.confirmed) + (isCostly ? PROBE_AFTER_MS.penalty : 0);
     const baseMs = former ? Math.min(240_000, Math.max(20_000, former.heldMs * 0.5)) : usualMs;
     const dueMs = Math.max(
       baseMs * (former ? 1.3 : 2) ** failedProbes * (left === Infinity ? PROBE_AFTER_MS.shareWithoutBudget : 1),
@@ -375,9 +376,10 @@ export class Controller {
     const excessRequests = (this.log.acceptedRate(sinceMs, nowMs) - limit) * probedSeconds;
     if (excessRequests < Math.max(20, limit * Math.max(10, this.restMs(2) / 1000)) && probedSeconds < 300) return;
     // A large burst or a long window may yet explain it, so the old refusals stay evidence until one is unexplained.
-    const { connections, shutMs, evidenceSinceMs, refusedAtMs } = this.belief;
+    const { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne } = this.belief;
+    const kept = { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne };
     const known = former && { limit: former.limit, refusals: 2, evidenceSinceMs: sinceMs, refusedAtMs: -Infinity };
-    this.believe({ ...NO_BELIEF, connections, shutMs, evidenceSinceMs, refusedAtMs, ...known }, nowMs);
+    this.believe({ ...NO_BELIEF, ...kept, ...known }, nowMs);
     this.note('limit', `The limit has risen: no refusal at ${formatRate(this.rate)}.`);
   }
 }

@@ -12,6 +12,9 @@ export function mayBeRefusal(status: number | null | undefined): boolean {
   );
 }
 
+/** A URL that is throttled so often, while the site answers others in between, is throttled at any pace. */
+export const ALWAYS_THROTTLED_TIMES = 3;
+
 /** So many errors that passed by themselves show a site that fails at any pace. */
 const CHANCE_ERRORS = 2;
 
@@ -22,6 +25,8 @@ export type Finding =
   | { type: 'withdrawn'; sends: SentRequest[] }
   /** Nothing so far: treat it as any error or success. */
   | { type: 'open' }
+  /** The canary works. The URL's next try has to come after a rest, or a limiter would refuse that too. */
+  | { type: 'retry' }
   /** It is about its URL alone. */
   | { type: 'private' };
 
@@ -43,9 +48,16 @@ export class Doubts {
   private isShut = false;
   private awaitsCanary = false;
   private chanceErrors = 0;
+  /** The refusals of the URL that was throttled last. */
+  private throttled: SentRequest[] = [];
 
   get wantsCanary(): boolean {
     return this.isShut || this.awaitsCanary || (this.hasServedPage && this.excused.length >= this.canaryAfter);
+  }
+
+  /** The next canary decides. It has to follow at once, before a slow limiter could have room again. */
+  get isDeciding(): boolean {
+    return this.awaitsCanary && !this.isShut && this.sequel === 'success, then doubt';
   }
 
   get failsByChance(): boolean {
@@ -57,8 +69,20 @@ export class Doubts {
     this.chanceErrors = CHANCE_ERRORS;
   }
 
-  afterDoubt(send: SentRequest, { status, kind }: Feedback): Finding {
-    if (kind === 'probe' || this.isShut) {
+  /** Returns the refusals that have turned out to be about one URL, if they have. */
+  afterThrottle(send: SentRequest, { kind, previousStatus, timesThrottled }: Feedback): SentRequest[] {
+    // With no other URL to try, only a canary can show that the site is open.
+    if (previousStatus !== undefined || kind === 'probe') this.awaitsCanary = true;
+    if (timesThrottled)
+      this.throttled = timesThrottled > 1 ? [...this.throttled.slice(1 - timesThrottled), send] : [send];
+    if (timesThrottled !== ALWAYS_THROTTLED_TIMES) return [];
+    this.awaitsCanary = false;
+    return this.throttled.splice(0);
+  }
+
+  /** `hasRefused`: the site has refused of late, if perhaps before a resume. */
+  afterDoubt(send: SentRequest, { status, kind }: Feedback, hasRefused: boolean): Finding {
+    if (kind === 'probe' || this.isShut || (hasRefused && !this.hasServedPage)) {
       const sends = [...this.excused.splice(0).slice(-3), ...this.settle(), send];
       this.isShut = true;
       this.innocent.delete(status ?? 0);
@@ -98,8 +122,9 @@ export class Doubts {
       this.settle();
       return { type: 'withdrawn', sends: presumed };
     }
+    const isFirstSuccess = presumed.length > 0 && this.sequel === 'nothing';
     if (presumed.length > 0) this.sequel = 'success';
-    if (!hasPassed) return { type: 'open' };
+    if (!hasPassed) return { type: isFirstSuccess && kind === 'probe' ? 'retry' : 'open' };
     this.lastExcused = null;
     const uncounted = this.settle();
     if (uncounted.length > 0) return { type: 'refused', sends: uncounted, isCertain: true, isRepeat: true };

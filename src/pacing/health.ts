@@ -160,12 +160,24 @@ export class TargetHealth {
     else if (cause[0] !== 'error') this.onRefusal(answer, cause);
     // robots.txt has a back-off of its own.
     else if (feedback.kind !== 'robots') {
-      const finding = mayBeRefusal(feedback.status) ? this.doubts.afterDoubt(send, feedback) : null;
+      const finding = mayBeRefusal(feedback.status)
+        ? this.doubts.afterDoubt(send, feedback, this.budget.recent(nowMs).length > 0)
+        : null;
       if (finding?.type === 'refused') this.onDoubtfulRefusal(answer, finding, cause[1]);
       else if (finding?.type === 'private') this.adapt(answer, nowMs);
       // A URL that fails again while others work is just broken.
       else if (!feedback.repeated || this.breaker.failures > 0) this.onError(answer, cause[1]);
     }
+  }
+
+  /** A 429 is judged by its head, before anything is known of its URL. This follows, with the full feedback. */
+  blameUrl(send: SentRequest, feedback: Feedback, nowMs: number): void {
+    const sends = this.doubts.afterThrottle(send, feedback);
+    if (sends.length === 0) return;
+    this.controller.withdraw(sends);
+    this.rest = NO_HOLD;
+    this.breaker.success(nowMs);
+    this.note('limit', 'One URL is refused each time while others work, so its refusals say nothing of the pace.');
   }
 
   /** Ends the rest and the parking, but leaves the pace low. */
@@ -186,6 +198,8 @@ export class TargetHealth {
       this.doubted503s = 0;
       this.note('limit', 'A page that is known to work still does, so that answer was about its URL alone.');
     } else if (finding.type === 'refused') this.onDoubtfulRefusal(answer, finding, `a ${feedback.previousStatus}`);
+    else if (finding.type === 'retry' && tuning.refusalBudget !== null)
+      this.rest = latest(this.rest, { untilMs: nowMs + 2 * DOUBT_REST_MS, reason: 'Resting before a second try' });
     if (this.doubts.failsByChance && this.doubted503s > 0) this.putDownToChance(nowMs);
     if (send.atMs > this.failedAtMs || !breaker.isOpen) {
       if (breaker.isOpen && breaker.failures > 1) {
@@ -321,7 +335,7 @@ export class TargetHealth {
   }
 
   private restAfter(
-    { send, tuning, nowMs }: Answer,
+    { send, feedback, tuning, nowMs }: Answer,
     cause: FailureCause,
     description: string,
     firstRestMs?: number,
@@ -341,7 +355,8 @@ export class TargetHealth {
     } else if (restMs > 0) {
       this.rest = { untilMs: nowMs + restMs, reason: `Resting after ${description}` };
       const inARow = breaker.failures > 1 ? `${breaker.failures} failures in a row` : `Resting after ${description}`;
-      if (breaker.failures > 1 || restMs > 5000)
+      // A short rest after a status that may be innocent is no news.
+      if (breaker.failures > 1 || restMs > 2 * DOUBT_REST_MS || !mayBeRefusal(feedback.status))
         this.note('hold', `${inARow}. One probe will go in ${formatDuration(restMs)}.`);
     }
   }

@@ -23,6 +23,8 @@ export interface Permit {
   readonly targetWasFailing: boolean;
   /** It has refused before, or has yet to serve a page, so an error that may be a refusal is worth all of a URL's tries. */
   readonly targetMayRefuse?: boolean;
+  /** It has refused so seldom of late that a URL which is refused again and again is to blame itself. */
+  readonly refusalsAreRare?: boolean;
   /** Spend this one on a canary, a page known to work, to tell a broken site from broken URLs. */
   readonly wantsCanary: boolean;
 }
@@ -56,6 +58,8 @@ export interface Feedback {
   wasHeldBack?: boolean;
   /** What this URL got the last time, if that was an error. */
   previousStatus?: number;
+  /** How often this URL has now been throttled while its target was answering others. */
+  timesThrottled?: number;
   /** The server's address and port, unless the request went by a proxy or was answered by a CDN. */
   server?: string;
   /** It is a refusal of one exit alone, which spends from the budget but says nothing of the pace. */

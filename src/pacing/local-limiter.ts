@@ -16,6 +16,7 @@ import { SharedServer } from './shared-server.ts';
 import { type PermitState, TargetPace } from './target-pace.ts';
 
 const SHARED_POLL_MS = 25;
+const RARE_REFUSALS = 4;
 
 interface LimiterOptions {
   tuningFor(target: string): Tuning;
@@ -76,6 +77,7 @@ export class LocalLimiter implements Limiter {
       exit: 'direct',
       targetWasFailing: breaker.isOpen,
       targetMayRefuse: budget.total > 0 || !doubts.hasServedPage,
+      refusalsAreRare: budget.recent(nowMs).length <= RARE_REFUSALS,
       wantsCanary,
     };
   }
@@ -162,7 +164,10 @@ export class LocalLimiter implements Limiter {
       else if (report.type === 'unused') pace.giveBack(state, nowMs);
       else pace.freeSlot(state);
       if (report.type === 'judged') pace.close(state, nowMs);
-      if (report.type === 'judged' && report.feedback) pace.judge(state, report.feedback, nowMs);
+      if (report.type === 'judged' && report.feedback) {
+        pace.judge(state, report.feedback, nowMs);
+        if (report.feedback.verdict === 'throttled') pace.blameUrl(state, report.feedback, nowMs);
+      }
       const refusals = pace.health.budget.total - refusalsBefore;
       this.tellServer(report, state.judged && !wasJudged ? refusals : null, nowMs);
       if (report.type === 'judged' || report.type === 'unused') this.permitStates.delete(report.permit.id);

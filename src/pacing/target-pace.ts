@@ -72,7 +72,8 @@ export class TargetPace {
 
   get allowedRate(): number {
     const { mode, maxRate } = this.tuning;
-    const learned = mode === 'fixed' || this.isWatching ? Infinity : this.health.controller.rate;
+    const { controller, doubts } = this.health;
+    const learned = mode === 'fixed' || this.isWatching || doubts.isDeciding ? Infinity : controller.rate;
     return Math.min(learned, maxRate ?? Infinity, this.loadRate, this.stated.ratePerSecond, this.othersCeiling);
   }
 
@@ -252,6 +253,12 @@ export class TargetPace {
     const [{ send, wasPaced, hasRetryAfter = false }, { tuning, isOfManyHosts }] = [state, this];
     const followsStall = this.open.hasStalled(Math.min(state.previousSentAtMs, send.atMs - LONGEST_LATENESS_MS), nowMs);
     this.health.judge({ send, feedback, wasPaced, hasRetryAfter, followsStall, isOfManyHosts, tuning, nowMs });
+    this.applyRate(nowMs);
+  }
+
+  blameUrl({ send }: PermitState, feedback: Feedback, nowMs: number): void {
+    if (this.tuning.refusalBudget === null) return;
+    this.health.blameUrl(send, feedback, nowMs);
     this.applyRate(nowMs);
   }
 

@@ -64,3 +64,18 @@ describe('links that always fail', () => {
     expect(Math.max(...timesMs) - Math.min(...timesMs)).toBeLessThan(60_000);
   });
 });
+
+describe.each<[string, Reply]>([
+  ['429', { status: 429 }],
+  ['503 with Retry-After', { status: 503, headers: { 'Retry-After': '1' } }],
+])('one URL that always answers %s', (_form, refusal) => {
+  test.each([
+    ['among other pages', [...pathsTo(10), '/report', ...pathsTo(30, '/q')], 3],
+    ['as the last page', [...pathsTo(40), '/report'], 4],
+  ])('%s fails alone, within the budget, and teaches no limit', async (_where, links, refusals) => {
+    const { site, summary, target } = await crawlSite(links, (path) => (path === '/report' ? refusal : undefined));
+    expect(summary).toMatchObject({ endReason: 'done', saved: 41, failed: 1 });
+    expect(site.hits.filter(({ path }) => path === '/report')).toHaveLength(refusals);
+    expect(target).toMatchObject({ learnedLimit: null, refusalsLeft: 4 - refusals });
+  });
+});

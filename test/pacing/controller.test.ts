@@ -24,7 +24,7 @@ describe('the controller', () => {
     const rates = [];
     for (let step = 0; step < 200; step++) rates.push((await simulation.run(0.1)).limiter.view('site', Infinity));
     const allowed = rates.map(({ allowedRate }) => allowedRate as number);
-    expect(allowed[0]).toBeLessThan(6);
+    expect(allowed[0]).toBeLessThan(6.5);
     expect(Math.max(...gapsOf(allowed))).toBeLessThan(1.5);
     expect(allowed.at(-1)).toBeGreaterThan(allowed[0] as number);
   });
@@ -47,8 +47,7 @@ describe('the controller', () => {
 
   test('remembers the limit in the next run', async () => {
     const memory = memoryOf(await oneSite(bucket(5)).run(100));
-    expect(memory.limit).toBeGreaterThan(3.5);
-    expect(memory.limit).toBeLessThanOrEqual(5);
+    expect(memory.limit).toBeCloseTo(5, 1);
     const second = await oneSite(bucket(5), {}, { limit: memory.limit }).run(35);
     expect(refusals(second)).toEqual([]);
     expect(second.view().stateText).toBe('Cruising under its limit');

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { tokenBucket } from '../../src/demo/limits.ts';
-import { connectionLimit, LIMITERS } from '../bench/pacing/limiters.ts';
+import { connectionLimit, haproxy, LIMITERS } from '../bench/pacing/limiters.ts';
 import { summarise } from '../bench/pacing/score.ts';
 import { simulateLimiter } from '../bench/pacing/virtual.ts';
 import { Simulation } from '../support/simulation.ts';
@@ -56,7 +56,34 @@ describe('the refusal budget', () => {
   });
 });
 
+test.each([0.3, 0.4, 0.58])(
+  'a slow limiter of %d a second that answers a bare 503 is not taken for broken URLs',
+  async (rate) => {
+    const bucket = tokenBucket({ ratePerSecond: rate, burst: 2 });
+    const simulation = await oneSite(
+      scripted((seconds) => bucket.answer(seconds * 1000).status > 200 && reply(503)),
+    ).run(600);
+    expect(refusals(simulation).length).toBeLessThanOrEqual(4);
+    expect(simulation.rate(0, 600)).toBeGreaterThan(rate * 0.55);
+  },
+);
+
+test('a window of two minutes is waited out, and used', async () => {
+  const admits = haproxy(120, 120_000);
+  const simulation = await oneSite(scripted((seconds) => !admits(seconds * 1000) && reply(429))).run(600);
+  expect(refusals(simulation).length).toBeLessThanOrEqual(3);
+  expect(simulation.rate(0, 600)).toBeGreaterThan(0.55);
+});
+
 describe('a bare 403', () => {
+  test('counts from the first request after a resume, if the site has refused of late', async () => {
+    const { refusedAtMs } = memoryOf(await oneSite(shutFrom(20)).run(22));
+    expect(refusedAtMs).toHaveLength(1);
+    expect(refusals(await oneSite(shutFrom(0, reply(403)), {}, { refusedAtMs }).run(500)).length).toBeLessThanOrEqual(
+      3,
+    );
+  });
+
   test('from a firewall is backed off from', async () => {
     let shutAt = Infinity;
     const limit = scripted((seconds, count) => {
@@ -120,7 +147,7 @@ test('a ceiling that is raised again is back at its old rate within 2 s', async 
 
 test('a refusal behind a request that was held up is not taken for a limit that has dropped', async () => {
   let trips = 0;
-  const networkMs = () => (simulation.elapsedMs > 60_000 && trips++ < 1 ? 150 : 2);
+  const networkMs = () => (simulation.elapsedMs > 60_000 && trips++ < 1 ? 230 : 2);
   const site = { limit: tokenBucket({ ratePerSecond: 4, burst: 1 }), networkMs, handshakeMs: () => 4 };
   const simulation: Simulation = new Simulation({ site });
   await simulation.run(100);

@@ -2,6 +2,7 @@ import { Permits } from '../../src/capture/permits.ts';
 import { Scheduler } from '../../src/crawl/scheduler.ts';
 import type { HiddenLimit, LimitAnswer } from '../../src/demo/limits.ts';
 import type { Lease } from '../../src/frontier/frontier.ts';
+import { RetryMix } from '../../src/frontier/queue-rules.ts';
 import { ExitLimiter } from '../../src/pacing/exits/exit-limiter.ts';
 import type { PaceMemory, Permit } from '../../src/pacing/limiter.ts';
 import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
@@ -72,6 +73,7 @@ export class Simulation {
   private failure: unknown;
   private pagesBegun = new Map<string, number>();
   private retries = new Map<string, Visit[]>();
+  private mix = new RetryMix();
   private served = new Set<string>();
 
   constructor(
@@ -155,10 +157,12 @@ export class Simulation {
   }
 
   /** A retry that is due, or else a new page. */
-  private nextVisit(target: string): Visit {
+  private nextVisit({ target, targetWasFailing }: Permit): Visit {
     const retries = this.retries.get(target) ?? [];
-    if (retries[0] && (retries[0].dueAtMs <= this.clock.now || this.left.get(target) < retries.length))
-      return retries.shift();
+    const [isRetrysTurn] = this.mix.turns({ target, count: 1, prefersFresh: targetWasFailing });
+    const isRetry = (isRetrysTurn && retries[0]?.dueAtMs <= this.clock.now) || this.left.get(target) < retries.length;
+    this.mix.record(target, isRetry);
+    if (isRetry) return retries.shift();
     const page = this.pagesBegun.get(target) ?? 0;
     this.pagesBegun.set(target, page + 1);
     return { page, tries: 0, dueAtMs: 0 };
@@ -166,7 +170,7 @@ export class Simulation {
 
   private async visit(permit: Permit, isCanary: boolean) {
     const { target } = permit;
-    const visit = isCanary ? { page: -1, tries: 0, dueAtMs: 0 } : this.nextVisit(target);
+    const visit = isCanary ? { page: -1, tries: 0, dueAtMs: 0 } : this.nextVisit(permit);
     const { limit, networkMs = () => 10, handshakeMs, byExit, server, isPrivate } = this.hosts[target] as SimulatedHost;
     const exchange = {
       target,

@@ -102,7 +102,8 @@ export class SqliteFrontier implements Frontier {
     if (flag) this.table.saveFlag(this.table.find(lease.url)?.id ?? 0, flag);
   }
 
-  private offer({ target, count }: LeaseRequest, pages: number, nowMs: number): Offer {
+  private offer(request: LeaseRequest, pages: number, nowMs: number): Offer {
+    const { target, count } = request;
     const leased = this.leased.get(target) ?? new Map<number, Lease>();
     const { fresh, retries } = this.table.heads(
       target,
@@ -110,7 +111,7 @@ export class SqliteFrontier implements Frontier {
       count + 1,
       leased.keys(),
     );
-    const retryTurns = this.mix.turns(target, count);
+    const retryTurns = this.mix.turns(request);
     const leases: Lease[] = [];
     // robots.txt goes first, and alone.
     for (let pagesLeft = pages; leases.length < count && leases[0]?.kind !== 'robots'; ) {

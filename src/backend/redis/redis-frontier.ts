@@ -58,9 +58,10 @@ export class RedisFrontier implements Frontier {
     const { store, mix } = this;
     const settings = store.settings();
     const finite = (count: number): number => Math.min(count, 1e12);
-    const orders = requests.map(({ target, count, pages }) => {
+    const orders = requests.map((request) => {
+      const { target, pages } = request;
       const { maxTargetPages: maxPages, maxTargetBytes: maxBytes } = targetSettings(settings, target);
-      return { target, retryTurns: mix.turns(target, count), pages: finite(pages), maxPages, maxBytes };
+      return { target, retryTurns: mix.turns(request), pages: finite(pages), maxPages, maxBytes };
     });
     const reply = await store
       .run(leaseScript, { requests: orders, pages: finite(pagesInAll), maxPages: settings.maxPages })

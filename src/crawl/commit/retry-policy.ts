@@ -36,7 +36,7 @@ export function retryOrFail(lease: Lease, attempt: Attempt, maxAttempts: number,
   const attempts = lease.attempts + Number(!isFree);
   const refusals = lease.refusals + Number(isFree);
   if (!isTemporary(attempt)) return { state: 'failed', reason, attempts: lease.attempts + 1, refusals };
-  if (attempts >= maxAttempts || refusals >= MAX_FREE_FAILURES) {
+  if (attempts >= maxAttempts || refusals >= MAX_FREE_FAILURES || attempt.isAlwaysThrottled) {
     return {
       state: 'failed',
       reason: `${reason?.replace(/\.$/, '')} (tried ${attempts + refusals} times)`,
