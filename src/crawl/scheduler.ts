@@ -219,7 +219,7 @@ export class Scheduler extends EventEmitter<{
     // Asking for nothing still tells whether there is work, so that a hold never delays the end of a crawl.
     const requests = grants.map(({ target, permits }, index): LeaseRequest => {
       const count = probes[index] ? 0 : permits.length;
-      return { target, count, pages: this.limits.pagesLeft(target), prefersFresh: permits[0]?.targetWasFailing };
+      return { target, count, pages: this.limits.pagesLeft(target), prefers: permits[0]?.prefers };
     });
     const offers = await this.frontier.lease(requests, this.limits.pagesLeft(null), nowMs);
     const unused: Permit[] = [];

@@ -42,8 +42,8 @@ export interface LeaseRequest {
   count: number;
   /** How many of them may be pages that count toward a page limit. */
   pages: number;
-  /** The target is failing. Another URL than the one that failed shows whether that one is to blame. */
-  prefersFresh?: boolean;
+  /** What goes first, if there are both. */
+  prefers?: 'fresh' | 'retry';
 }
 
 /** The answer to a LeaseRequest. */

@@ -154,8 +154,8 @@ export class RetryMix {
   private readonly freshSinceRetry = new Map<string, number>();
 
   /** For each of the next `count` leases, whether a retry that is due goes before a fresh URL. */
-  turns({ target, count, prefersFresh }: Omit<LeaseRequest, 'pages'>): boolean[] {
-    if (prefersFresh && count > 0) this.freshSinceRetry.set(target, 0);
+  turns({ target, count, prefers }: Omit<LeaseRequest, 'pages'>): boolean[] {
+    if (prefers && count > 0) this.freshSinceRetry.set(target, prefers === 'fresh' ? 0 : RETRY_EVERY);
     const first = Math.max(0, RETRY_EVERY - 1 - (this.freshSinceRetry.get(target) ?? RETRY_EVERY));
     const turns: boolean[] = [];
     for (let turn = 0; turn < count; turn++) turns.push(turn % RETRY_EVERY === first);

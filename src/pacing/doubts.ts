@@ -55,6 +55,11 @@ export class Doubts {
     return this.isShut || this.awaitsCanary || (this.hasServedPage && this.excused.length >= this.canaryAfter);
   }
 
+  /** The canary works, so the URL's own second try tells most. */
+  get wantsRetry(): boolean {
+    return this.sequel === 'success';
+  }
+
   /** The next canary decides. It has to follow at once, before a slow limiter could have room again. */
   get isDeciding(): boolean {
     return this.awaitsCanary && !this.isShut && this.sequel === 'success, then doubt';

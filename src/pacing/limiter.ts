@@ -25,6 +25,8 @@ export interface Permit {
   readonly targetMayRefuse?: boolean;
   /** It has refused so seldom of late that a URL which is refused again and again is to blame itself. */
   readonly refusalsAreRare?: boolean;
+  /** Which kind of URL would show best whether a failure was the URL's or the site's. */
+  readonly prefers?: 'fresh' | 'retry';
   /** Spend this one on a canary, a page known to work, to tell a broken site from broken URLs. */
   readonly wantsCanary: boolean;
 }

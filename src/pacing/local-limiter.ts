@@ -78,6 +78,7 @@ export class LocalLimiter implements Limiter {
       targetWasFailing: breaker.isOpen,
       targetMayRefuse: budget.total > 0 || !doubts.hasServedPage,
       refusalsAreRare: budget.recent(nowMs).length <= RARE_REFUSALS,
+      prefers: breaker.isOpen ? 'fresh' : doubts.wantsRetry ? 'retry' : undefined,
       wantsCanary,
     };
   }

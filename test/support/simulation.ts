@@ -157,9 +157,9 @@ export class Simulation {
   }
 
   /** A retry that is due, or else a new page. */
-  private nextVisit({ target, targetWasFailing }: Permit): Visit {
+  private nextVisit({ target, prefers }: Permit): Visit {
     const retries = this.retries.get(target) ?? [];
-    const [isRetrysTurn] = this.mix.turns({ target, count: 1, prefersFresh: targetWasFailing });
+    const [isRetrysTurn] = this.mix.turns({ target, count: 1, prefers });
     const isRetry = (isRetrysTurn && retries[0]?.dueAtMs <= this.clock.now) || this.left.get(target) < retries.length;
     this.mix.record(target, isRetry);
     if (isRetry) return retries.shift();
