@@ -156,14 +156,14 @@ export class RetryMix {
   /** For each of the next `count` leases, whether a retry that is due goes before a fresh URL. */
   turns({ target, count, prefers }: Omit<LeaseRequest, 'pages'>): boolean[] {
     if (prefers && count > 0) this.freshSinceRetry.set(target, prefers === 'fresh' ? 0 : RETRY_EVERY);
-    const first = Math.max(0, RETRY_EVERY - 1 - (this.freshSinceRetry.get(target) ?? RETRY_EVERY));
+    const first = Math.max(0, RETRY_EVERY - 1 - (this.freshSinceRetry.get(target) ?? 0));
     const turns: boolean[] = [];
     for (let turn = 0; turn < count; turn++) turns.push(turn % RETRY_EVERY === first);
     return turns;
   }
 
   record(target: string, wasRetry: boolean): void {
-    this.freshSinceRetry.set(target, wasRetry ? 0 : (this.freshSinceRetry.get(target) ?? RETRY_EVERY) + 1);
+    this.freshSinceRetry.set(target, wasRetry ? 0 : (this.freshSinceRetry.get(target) ?? 0) + 1);
   }
 
   forget(target: string): void {

@@ -17,6 +17,10 @@ export const ALWAYS_THROTTLED_TIMES = 3;
 
 /** So many errors that passed by themselves show a site that fails at any pace. */
 const CHANCE_ERRORS = 2;
+/** With the canary's own, that is no more than the usual budget, should a block follow a private section. */
+const EXCUSED_PER_CANARY = 3;
+/** A slow limiter may have room for one request by chance, but not for two at once. */
+const DECIDING_CANARIES = 2;
 
 /** What an answer has shown. `sends` are the requests that this is about, the last being the newest. */
 export type Finding =
@@ -44,7 +48,7 @@ export class Doubts {
   /** Statuses that this site gives for single URLs. */
   private readonly innocent = new Set<number>();
   private presumedStatus = 0;
-  private canaryAfter = 2;
+  private decidingCanaries = 0;
   private isShut = false;
   private awaitsCanary = false;
   private chanceErrors = 0;
@@ -52,7 +56,7 @@ export class Doubts {
   private throttled: SentRequest[] = [];
 
   get wantsCanary(): boolean {
-    return this.isShut || this.awaitsCanary || (this.hasServedPage && this.excused.length >= this.canaryAfter);
+    return this.isShut || this.awaitsCanary || (this.hasServedPage && this.excused.length >= EXCUSED_PER_CANARY);
   }
 
   /** The canary works, so the URL's own second try tells most. */
@@ -88,7 +92,7 @@ export class Doubts {
   /** `hasRefused`: the site has refused of late, if perhaps before a resume. */
   afterDoubt(send: SentRequest, { status, kind }: Feedback, hasRefused: boolean): Finding {
     if (kind === 'probe' || this.isShut || (hasRefused && !this.hasServedPage)) {
-      const sends = [...this.excused.splice(0).slice(-3), ...this.settle(), send];
+      const sends = [...this.excused.splice(0).slice(-EXCUSED_PER_CANARY), ...this.settle(), send];
       this.isShut = true;
       this.innocent.delete(status ?? 0);
       return { type: 'refused', sends, isCertain: true };
@@ -118,11 +122,12 @@ export class Doubts {
     if (send.atMs < ((this.uncounted.at(-1) ?? presumed.at(-1) ?? this.excused.at(-1))?.atMs ?? 0))
       return { type: 'open' };
     const wasShut = this.isShut;
-    this.canaryAfter = kind === 'probe' && !wasShut ? Math.min(16, this.canaryAfter * 2) : 2;
     [this.isShut, this.awaitsCanary, this.excused] = [false, false, []];
     if (previousStatus === 500 || previousStatus === 502) this.chanceErrors++;
     const hasPassed = mayBeRefusal(previousStatus) && !(previousStatus === 503 && this.failsByChance);
     if (this.sequel === 'success, then doubt' && !hasPassed) {
+      this.awaitsCanary = ++this.decidingCanaries < DECIDING_CANARIES;
+      if (this.awaitsCanary) return { type: 'open' };
       this.innocent.add(this.presumedStatus);
       this.settle();
       return { type: 'withdrawn', sends: presumed };
@@ -140,7 +145,7 @@ export class Doubts {
 
   /** Ends the present doubt, and returns the answers in it that were never counted. */
   private settle(): SentRequest[] {
-    [this.presumed, this.sequel] = [[], 'nothing'];
+    [this.presumed, this.sequel, this.decidingCanaries] = [[], 'nothing', 0];
     return this.uncounted.splice(0);
   }
 }

@@ -77,7 +77,7 @@ holds('every decision is a sentence with real numbers', (_exchanges, _crawl, sim
 test('a small sample comes close to the headline figures', async () => {
   const scores = [];
   for (const kind of Object.keys(HEADLINE)) {
-    for (const seed of [1, 2, 3]) scores.push((await simulate(kind, seed, 120, [3, CEILING])).score);
+    for (const seed of [1, 2, 3, 4, 5, 6]) scores.push((await simulate(kind, seed, 120, [3, CEILING])).score);
   }
   const { use, refusals, harm, insideRetryAfter } = summarise(scores);
   expect(use).toBeGreaterThanOrEqual(0.8);
