@@ -2,6 +2,7 @@ import type { BrowserWindow } from 'electron';
 import { jobSchema } from '../src/protocol/analysis.ts';
 import { desktopSchemas, type ReplaySlot, type WindowEvent } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
+import { windowTitle } from '../src/protocol/format.ts';
 import { dispatch, type Handlers } from '../src/protocol/requests.ts';
 import { AttachableEngine } from './attachable-engine.ts';
 import type { EngineHost } from './engine-host.ts';
@@ -64,7 +65,9 @@ export class MonitorWindows {
     engine.subscribe((event) => {
       send(event);
       if (event.type === 'attachment') showInMenu();
+      if (event.type === 'snapshot' && !window.isDestroyed()) window.setTitle(windowTitle(event.snapshot.collection));
     });
+    window.on('page-title-updated', (event) => event.preventDefault());
     local.on('message', (event) => event.type === 'snapshot' && rememberCollection(event.snapshot));
     this.answerRequests(monitor);
     notifyWhenAway(window, engine, this.host);

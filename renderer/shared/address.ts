@@ -1,5 +1,6 @@
 // The page's address names its collection and screen, so that a reload or a bookmark comes back to them.
-import { SCREEN_NAMES, type Screen, useApp, useRemote } from './store.ts';
+import { windowTitle } from '../../src/protocol/format.ts';
+import { isBrowser, SCREEN_NAMES, type Screen, useApp, useRemote } from './store.ts';
 
 const atLoad = new URLSearchParams(location.search);
 
@@ -27,6 +28,6 @@ export function keepAddress(): void {
     shown = address;
     // With nothing open the address is the server's plain one, and only a reload of this tab has to know better.
     history.replaceState({ isEmpty: !collection }, '', collection ? address : location.pathname);
-    document.title = collection ? `${collection.name} – Andante` : 'Andante';
+    if (isBrowser) document.title = windowTitle(collection);
   });
 }

@@ -43,7 +43,7 @@ export async function withRun<Result>(
   } finally {
     writer?.close();
   }
-  const engine = new (await import('../engine/engine.ts')).Engine();
+  const engine = new (await import('../engine/engine.ts')).Engine({ isBrief: true });
   try {
     await engine.read(dir);
     return await work(engine, false);

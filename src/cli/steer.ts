@@ -1,4 +1,5 @@
 // The commands that steer a crawl from another process.
+import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { Collection, hasLiveWriter } from '../collection/collection.ts';
@@ -36,17 +37,16 @@ export async function changeSettings(
   changes: Config,
   target: string | null = null,
 ): Promise<void> {
-  const snapshot = await client.request('snapshot', {});
-  if (!snapshot.run) throw new UsageError(`${dir} has no run. Start a crawl into it first.`);
-  const after = withChanges(snapshot.config, changes, target, asFlag);
+  const { config: before } = await client.request('outline', {});
+  const after = withChanges(before, changes, target, asFlag);
   // The crawl's own process has another environment.
   const named = [...secretNamesIn(changes)].flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
   if (named.length > 0)
-    await client.request('provideSecrets', { values: Object.fromEntries(named), dir: snapshot.collection?.dir });
-  const { note } = await applyChanges(client, snapshot.config, after);
+    await client.request('provideSecrets', { values: Object.fromEntries(named), dir: resolve(dir) });
+  const { note } = await applyChanges(client, before, after);
   if (note) warn(note);
   for (const key of ['include', 'exclude'] as const) {
-    const dropped = snapshot.config[key]?.filter((pattern) => !after[key]?.includes(pattern)) ?? [];
+    const dropped = before[key]?.filter((pattern) => !after[key]?.includes(pattern)) ?? [];
     if (dropped.length > 0) warn(`--${key} replaces the run's list, which no longer has: ${dropped.join('  ')}`);
   }
 }
@@ -56,7 +56,7 @@ const TARGET_FLAGS = ['header', 'publicHeader', 'cookiesFile', 'loginUrl', 'logi
 async function set(dir: string, { target: typed, ...flags }: CrawlFlags & { target?: string }): Promise<void> {
   if (flags.seeds !== undefined) throw new UsageError('Seeds are no setting. Queue them with "andante add".');
   await steering(dir, async (client, isLive) => {
-    const target = typed === undefined ? undefined : findTarget(await client.request('snapshot', {}), typed);
+    const target = typed === undefined ? undefined : findTarget(await client.request('outline', {}), typed);
     const own = { ...flags };
     for (const key of target ? TARGET_FLAGS : [])
       own[key] = flags[key]?.map((text) => (text.startsWith(`${target}=`) ? text : `${target}=${text}`));
@@ -114,7 +114,7 @@ function requireIdle(dir: string): void {
 
 /** Returns the target's name as the run has it. */
 export async function setTargetPaused(client: Client, typed: string, paused: boolean): Promise<string> {
-  const target = findTarget(await client.request('snapshot', {}), typed);
+  const target = findTarget(await client.request('outline', {}), typed);
   await client.request('tune', { targets: [target], override: { paused } });
   return target;
 }

@@ -85,7 +85,7 @@ export class CollectionHandle implements RunControl {
   }
 
   private get isBrief(): boolean {
-    return Boolean(this.options.isBrief) && !this.engine.socket.hasClients;
+    return Boolean(this.options.isBrief) && !this.engine.socket.hasSubscribers;
   }
 
   get isStopping(): boolean {

@@ -229,6 +229,11 @@ export class Engine extends EventEmitter<EngineEvents> {
   private readonly commands: Handlers<typeof commandSchemas> = {
     ...this.runCommands,
     snapshot: () => this.snapshot(),
+    outline: () => {
+      const { board, dir } = this.control;
+      if (!board) throw new UsageError(`${dir} has no run yet. Start a crawl into it first.`);
+      return board.outline();
+    },
     start: async ({ dir, demo = false, config: input }) => {
       const { config, seeds } = await validateConfig(input);
       if (seeds.length === 0 && !demo) throw new UsageError(NOTHING_TO_CRAWL);

@@ -18,13 +18,13 @@ function steeringOf(engine: Engine): CrawlSteering {
     return engine;
   };
   const change = async (changes: Config, typed: string | undefined): Promise<void> => {
-    const snapshot = await crawling().request('snapshot', {});
-    const target = typed === undefined ? null : findTarget(snapshot, typed);
-    await applyChanges(engine, snapshot.config, withChanges(snapshot.config, changes, target));
+    const outline = await crawling().request('outline', {});
+    const target = typed === undefined ? null : findTarget(outline, typed);
+    await applyChanges(engine, outline.config, withChanges(outline.config, changes, target));
   };
   const setPaused = async (paused: boolean, target: string | undefined): Promise<void> => {
     if (target === undefined) return crawling().request(paused ? 'pause' : 'resume', {});
-    const targets = [findTarget(await crawling().request('snapshot', {}), target)];
+    const targets = [findTarget(await crawling().request('outline', {}), target)];
     await engine.request('tune', { targets, override: { paused } });
   };
   return {

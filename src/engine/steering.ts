@@ -1,8 +1,8 @@
 // Steering as a person words it, for the command line and the library.
 import { UsageError } from '../protocol/errors.ts';
 import { diff } from '../protocol/patch.ts';
+import type { Output } from '../protocol/requests.ts';
 import { type Config, type TargetOverride, targetOverrideSchema, tuningSchema } from '../protocol/settings.ts';
-import type { Snapshot } from '../protocol/views.ts';
 import { targetName } from '../settings/check-config.ts';
 import { isOfTarget } from '../settings/cookies-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';
@@ -11,8 +11,8 @@ import type { Engine } from './engine.ts';
 const LISTED_TARGETS = 10;
 
 /** The run's target for a name, a host or a URL. A mistyped one would otherwise be tuned without any effect. */
-export function findTarget({ targets, config }: Snapshot, typed: string): string {
-  const names = [...new Set([...targets.map(({ name }) => name), ...Object.keys(config.targets ?? {})])];
+export function findTarget({ targets, config }: Output<'outline'>, typed: string): string {
+  const names = [...new Set([...targets, ...Object.keys(config.targets ?? {})])];
   const host = targetName(typed.trim()) ?? URL.parse(typed.includes('://') ? typed : `http://${typed}`)?.hostname;
   const found = host && (names.includes(host) ? host : names.find((name) => isOfTarget(host, name)));
   if (found) return found;

@@ -46,6 +46,10 @@ export function formatCost(cost: number | null): string {
   return cost.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
+export function windowTitle(collection: { name: string } | null): string {
+  return collection ? `${collection.name} – Andante` : 'Andante';
+}
+
 const pad = (value: number): string => String(value).padStart(2, '0');
 
 export function clockTime(atMs: number): string {

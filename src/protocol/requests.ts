@@ -44,6 +44,8 @@ const seedProblems = array(object({ line: number(), text: string(), reason: stri
 /** Requests that change something, or that only the running engine can answer. */
 export const commandSchemas = {
   snapshot: { input: nothing, output: snapshotSchema },
+  /** The open run's settings and the names of its targets, which with thousands of them is far quicker than a snapshot. */
+  outline: { input: nothing, output: object({ config: snapshotSchema.shape.config, targets: array(string()) }) },
   start: { input: input({ dir, config, demo: boolean().optional() }), output: none },
   /** `reindex` rebuilds the database first, for one that is too damaged to open. */
   open: { input: input({ dir, create: boolean().optional(), reindex: boolean().optional() }), output: none },

@@ -180,6 +180,7 @@ function guardsFor({ folder, session }: ServerContext, transfers: Transfers): Gu
     tune: (input) => ({ ...input, override: settings(input.override) }),
     runJob: (input) => ({ job: job(input.job) }),
     snapshot: noPaths,
+    outline: noPaths,
     close: noPaths,
     pause: noPaths,
     stop: noPaths,

@@ -54,7 +54,8 @@ describe('several collections at once', { timeout: 180_000 }, () => {
     await go(second, 'Frontier');
     await second.reload();
     await runState(second, 'Crawling');
-    expect([await second.title(), await screenOf(second), await window.title()]).toEqual([
+    const titleOf = async (page: Page) => (await app.browserWindow(page)).evaluate((own) => own.getTitle());
+    expect([await titleOf(second), await screenOf(second), await titleOf(window)]).toEqual([
       'theirs – Andante',
       'Frontier',
       'mine – Andante',

@@ -91,8 +91,8 @@ export class WriterSocket {
     return this.server !== null;
   }
 
-  get hasClients(): boolean {
-    return this.clients.size > 0;
+  get hasSubscribers(): boolean {
+    return [...this.clients].some(({ feed }) => feed !== 'none');
   }
 
   /** Call with the writer's lock held, which proves that a socket that is still there is a dead writer's. */

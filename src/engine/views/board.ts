@@ -79,6 +79,10 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
     return this.run.queues.targets().map((name) => this.targetView(name));
   }
 
+  outline(): Output<'outline'> {
+    return { config: this.run.settings.config, targets: this.run.queues.targets() };
+  }
+
   snapshot(withTargets = true): Omit<Snapshot, 'collection'> {
     return { run: this.runView(), config: this.run.settings.config, targets: withTargets ? this.targetViews() : [] };
   }
