@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cli, crawl, reasons, startCrawl, tempDir, testEngine } from '../support/crawl.ts';
+import { hasRedis, startRedis } from '../support/redis.ts';
 import { page, startSite, toLoopback, tree, typed } from '../support/site.ts';
 
 const TARGET = '127.0.0.1';
@@ -127,4 +128,18 @@ test("the crawl command's help is grouped by topic", async () => {
   expect(['--out', '--demo', '--max-rate', '--max-pages', '--exclude', '--header', '--proxy'].map(groupOf)).toEqual([
     ...['Options', 'Options', 'Pace', 'Limits', 'What to fetch', 'Identity and login', 'Proxies'],
   ]);
+});
+
+test.runIf(hasRedis())("a worker's collection asks for the password of its Redis, and then resumes", async () => {
+  const [site, redis, dir] = [await startSite(tree(100_000)), await startRedis({ password: 'hunter2' }), tempDir()];
+  const first = testEngine().engine;
+  await first.request('joinFleet', { dir, name: 'news', config: { redis: redis.url, seeds: [`${site.origin}/0`] } });
+  await first.request('close', {});
+  const { engine } = testEngine();
+  await engine.request('open', { dir });
+  const missing = await engine.request('missingSecrets', {});
+  expect(missing).toEqual([{ name: expect.any(String), purpose: 'the password of Redis' }]);
+  await engine.request('provideSecrets', { values: { [missing[0].name]: 'hunter2' }, dir });
+  await engine.request('resume', {});
+  expect((await engine.request('snapshot', {})).run?.state).toBe('crawling');
 });
