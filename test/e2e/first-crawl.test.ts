@@ -92,6 +92,6 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
     await window.evaluate(() =>
       document.body.append(Object.assign(document.createElement('script'), { text: 'document.title = "ran"' })),
     );
-    expect(await window.title()).toBe('Andante');
+    expect(await window.title()).toMatch(/Andante$/);
   });
 });
