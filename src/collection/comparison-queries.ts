@@ -106,35 +106,57 @@ export function hasFinished(db: Database, run: number): boolean {
   return db.get(`SELECT 1 FROM runs WHERE id = ? AND end_reason IN ('done', 'parked')`, run) !== undefined;
 }
 
-/** A run's answer for a page that was saved earlier or, where it never asked, for the nearest page that led there. */
-export function lastWordOn(db: Database, saved: Pick<CaptureRow, 'url' | 'run'>, run: number): CaptureRow | undefined {
+/** A saved page's URL, then the page on which it was found, and so on back to the seed. */
+function* wayTo(db: Database, saved: Pick<CaptureRow, 'url' | 'run'>): Generator<string> {
   let step: string | undefined = saved.url;
   for (let hop = 0; step !== undefined && hop < MAX_REFERRERS; hop++) {
+    yield step;
+    step = referrerOf(db, saved.run ?? 0, step);
+  }
+}
+
+/** A run's answer for a page that was saved earlier or, where it never asked, for the nearest page that led there. */
+export function lastWordOn(db: Database, saved: Pick<CaptureRow, 'url' | 'run'>, run: number): CaptureRow | undefined {
+  for (const step of wayTo(db, saved)) {
     const outcome = lastOutcome(db, run, step);
     const capture = outcome ? captureById(db, outcome.id) : newestInRun(db, step, run);
     if (capture) return capture;
-    step = referrerOf(db, saved.run ?? 0, step);
   }
   return undefined;
 }
 
-/** Why a run has no good capture of a URL. Null if it never got to it, and `skipped` if a setting kept it away. */
-export function attemptAt(
-  db: Database,
-  run: number,
-  url: string,
-): { cause: 'login' | 'refusal' | 'failure'; reason: string | null } | 'skipped' | null {
+/** What went wrong at `url`. */
+export interface Obstacle {
+  url: string;
+  cause: 'login' | 'refusal' | 'failure';
+  reason: string | null;
+}
+
+function obstacleAt(db: Database, run: number, url: string): Obstacle | null {
   const capture = newestInRun(db, url, run);
-  const sql = `SELECT state, reason FROM urls WHERE run_id = ? AND url = ? AND errand = ''`;
-  const entry = db.get<{ state: string; reason: string | null }>(sql, run, url);
+  const sql = `SELECT state, reason, (SELECT end_reason FROM runs WHERE id = run_id) AS endReason FROM urls
+    WHERE run_id = ? AND url = ? AND errand = ''`;
+  const entry = db.get<{ state: string; reason: string | null; endReason: string | null }>(sql, run, url);
   const reason = capture?.reason ?? entry?.reason ?? (capture ? `HTTP ${capture.status}` : null);
   if (!capture) {
-    if (entry?.state === 'skipped') return reason?.startsWith('robots.txt') ? { cause: 'refusal', reason } : 'skipped';
-    return entry && entry.state !== 'queued' ? { cause: 'failure', reason } : null;
+    if (entry?.state === 'skipped') return reason?.startsWith('robots.txt') ? { url, cause: 'refusal', reason } : null;
+    const isPastLimit = entry?.state === 'queued' && entry.endReason !== 'parked';
+    return isPastLimit ? null : { url, cause: 'failure', reason };
   }
+  if (lastOutcome(db, run, url)) return null;
   const standIn = standInAt(db, run, url);
-  if (standIn === 'login-wall' || capture.status === 401) return { cause: 'login', reason };
-  return { cause: !standIn && (isRefusal(capture.verdict) || capture.status === 403) ? 'refusal' : 'failure', reason };
+  if (standIn === 'login-wall' || capture.status === 401) return { url, cause: 'login', reason };
+  return {
+    url,
+    cause: !standIn && (isRefusal(capture.verdict) || capture.status === 403) ? 'refusal' : 'failure',
+    reason,
+  };
+}
+
+/** What kept a run from a saved page: at the page, or on the way there. Null if that was only a setting or a limit. */
+export function obstacleTo(db: Database, saved: Pick<CaptureRow, 'url' | 'run'>, run: number): Obstacle | null {
+  for (const step of wayTo(db, saved)) if (hasReached(db, run, step)) return obstacleAt(db, run, step);
+  return null;
 }
 
 /** The patterns of the families that the last run held by itself, as bringing nothing new. */

@@ -3,7 +3,7 @@ import { readDecoded } from '../../src/collection/read-capture.ts';
 import { capturesIn, cli, crawl } from '../support/crawl.ts';
 import { markersIn } from '../support/software/content.ts';
 import { startDokuWiki } from '../support/software/dokuwiki.ts';
-import { startMediaWiki } from '../support/software/mediawiki.ts';
+import { MEDIAWIKI_TITLES, startMediaWiki } from '../support/software/mediawiki.ts';
 
 async function savedMarkers(dir: string, urlPattern: RegExp) {
   const found = new Set<string>();
@@ -13,10 +13,12 @@ async function savedMarkers(dir: string, urlPattern: RegExp) {
   return found;
 }
 
-test('MediaWiki ends by itself, with every article, in at most 150 requests', { timeout: 180_000 }, async () => {
+test('MediaWiki ends by itself, with every article, in at most 150 requests, and shows just the one that is edited', {
+  timeout: 180_000,
+}, async () => {
   const wiki = await startMediaWiki();
   onTestFinished(wiki.stop);
-  const { dir, summary } = await crawl({
+  const { dir, engine, ended, summary } = await crawl({
     seeds: [wiki.url],
     exclude: [wiki.otherHosts],
     concurrency: 4,
@@ -25,6 +27,14 @@ test('MediaWiki ends by itself, with every article, in at most 150 requests', { 
   expect(summary).toMatchObject({ endReason: 'done', findings: [] });
   expect(wiki.requests.length).toBeLessThanOrEqual(150);
   expect([...(await savedMarkers(dir, /index\.php\/\w+$/))]).toEqual(expect.arrayContaining(wiki.markers));
+
+  const title = MEDIAWIKI_TITLES[4];
+  await wiki.prepend(title, 'A new first sentence.');
+  await engine.request('crawlAgain', {});
+  await ended();
+  expect((await cli('diff', dir, '--content')).stdout).toBe(
+    `changed\t${wiki.url}index.php/${title}\n  text: (none) → A new first sentence.\n`,
+  );
 });
 
 test('DokuWiki keeps its member signed in, and a lapsed cookie loses nothing', { timeout: 180_000 }, async () => {

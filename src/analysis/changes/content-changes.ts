@@ -4,6 +4,7 @@ import type { Collection } from '../../collection/collection.ts';
 import { heldPatterns, isSeed, lastWordOn } from '../../collection/comparison-queries.ts';
 import { PageSelection } from '../../collection/page-selection.ts';
 import { shapeOf } from '../../frontier/families/pattern.ts';
+import type { Value } from '../../protocol/analysis.ts';
 import type { Change, Comparison, ContentFilter } from '../../protocol/changes.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { plural } from '../../protocol/format.ts';
@@ -16,7 +17,7 @@ import { canonical, jsonEdits } from './json-edits.ts';
 import type { Line } from './main-text.ts';
 import { NoiseMask } from './noise.ts';
 import { ContentReader, type PageContent } from './page-content.ts';
-import { capturesOfPair, groupBy, pagePairs, type Runs } from './page-pairs.ts';
+import { capturesOfPair, groupBy, listingOf, pagePairs, type Runs } from './page-pairs.ts';
 import { dropFurniture, dropShiftedItems, type PlacedEdit } from './site-noise.ts';
 import { mostlyGone, reviewRun } from './trouble.ts';
 
@@ -64,6 +65,18 @@ function contentEdits(before: PageContent, after: PageContent, mask: NoiseMask):
   ];
 }
 
+/** The items of a list's page that has come or gone, each as an edit, since they may only have shifted. */
+function itemEdits(content: PageContent, mask: NoiseMask, isGone: boolean): PlacedEdit[] {
+  const emptied = (value: Value): Value =>
+    Array.isArray(value)
+      ? []
+      : isRecord(value)
+        ? Object.fromEntries(Object.entries(value).map(([key, child]) => [key, emptied(child)]))
+        : value;
+  const empty = { title: content.title, lines: [], data: emptied(content.data) as PageContent['data'] };
+  return isGone ? contentEdits(content, empty, mask) : contentEdits(empty, content, mask);
+}
+
 async function pageEdits(
   collection: Collection,
   reader: ContentReader,
@@ -84,21 +97,23 @@ async function changeOf(
   reader: ContentReader,
   { before, after }: { before?: CaptureRow; after?: CaptureRow },
   runs: Runs,
+  isInList: boolean,
 ): Promise<EditedChange | null> {
   const capture = after ?? before;
   if (!capture) return null;
-  const { url, title } = capture;
+  const { url, title, mime } = capture;
+  // A site's feeds only repeat what its pages say.
+  if (mime.includes('xml') && !isSeed(collection.db, url) && (await reader.read(collection, capture))?.isFeed) return null;
   const page = { url, name: title || url, edits: [], beforeId: before?.id ?? null, afterId: after?.id ?? null };
   if (before && after)
     return { change: 'changed', ...page, edits: await pageEdits(collection, reader, [before, after]) };
-  if (reader.isSelective) {
-    const { lines = [], data = {} } = (await reader.read(collection, capture)) ?? {};
-    if (lines.length + Object.keys(data).length === 0) return null;
-  }
-  if (after) return { change: 'new', ...page };
+  const content = reader.isSelective || isInList ? await reader.read(collection, capture) : null;
+  if (reader.isSelective && (content?.lines.length ?? 0) + Object.keys(content?.data ?? {}).length === 0) return null;
+  const items = content && isInList ? itemEdits(content, new NoiseMask([capture.timeMs]), !after) : [];
+  if (after) return { change: 'new', ...page, edits: items };
   const last = lastWordOn(collection.db, capture, runs[1]);
   const movedTo = last?.url === url && last.verdict === 'redirect' && (await redirectOf(collection, last));
-  const edits = movedTo ? [{ field: 'address', old: url, new: movedTo }] : [];
+  const edits = movedTo ? [{ field: 'address', old: url, new: movedTo }] : items;
   return { change: movedTo ? 'moved' : 'gone', ...page, edits, afterId: last?.id ?? null };
 }
 
@@ -126,11 +141,12 @@ export async function contentChanges(collection: Collection, runs: Runs, filter:
   // Edit forms, histories and logs only repeat a change, and a crawl takes other samples of them each time.
   const pairs = all.filter(({ url }) => {
     const { sideView, pattern } = shapeOf(new URL(url));
-    return sideView === 'none' || (sideView === 'weak' && !held.has(pattern)) || isSeed(db, url);
+    return sideView === 'none' || (sideView === 'weak' && !held.has(pattern) && !pattern.includes('Special:*')) || isSeed(db, url);
   });
-  const { trouble, notes } = reviewRun(db, runs, pairs);
+  const { trouble, notes } = reviewRun(db, runs[1], pairs);
   const [found, unreadable]: [EditedChange[], string[]] = [[], []];
   const htmlPagesByHost = new Map<string, number>();
+  const listings = groupBy(pairs, ({ url }) => listingOf(url));
   const takeTurn = createYielder({});
   for (const pair of pairs) {
     await takeTurn();
@@ -138,15 +154,16 @@ export async function contentChanges(collection: Collection, runs: Runs, filter:
     const { host } = new URL(pair.url);
     if (captures.before && captures.after?.run === runs[1] && captures.after.mime.includes('html'))
       htmlPagesByHost.set(host, (htmlPagesByHost.get(host) ?? 0) + 1);
+    const isInList = (listings.get(listingOf(pair.url))?.length ?? 0) > 1;
     try {
-      const change = isSame ? null : await changeOf(collection, reader, captures, runs);
+      const change = isSame ? null : await changeOf(collection, reader, captures, runs, isInList);
       if (change) found.push(change);
     } catch (error) {
       unreadable.push(`${pair.url} could not be compared: ${messageOf(error)}`);
     }
   }
   const edited = found.filter(({ change }) => change === 'changed');
-  dropShiftedItems(edited);
+  const shifted = dropShiftedItems(found.filter(({ change }) => change !== 'moved'));
   if (!reader.isSelective) dropFurniture(edited, htmlPagesByHost);
   const noisy = edited.filter(({ edits }) => edits.length === 0).length;
   if (noisy > 0) notes.push(`${plural(noisy, 'page')} differed only in what is ignored.`);
@@ -154,7 +171,7 @@ export async function contentChanges(collection: Collection, runs: Runs, filter:
   if (unreadable.length > MAX_NAMED_PAGES)
     notes.push(`${plural(unreadable.length, 'page')} in all could not be compared.`);
   const changes = found
-    .filter(({ change, edits }) => change !== 'changed' || edits.length > 0)
+    .filter((page) => page.edits.length > 0 || (page.change !== 'changed' && !shifted.has(page)))
     .map((change) => ({
       ...change,
       edits: change.edits.map(({ line: _line, plain: _plain, ...edit }: PlacedEdit) => edit),

@@ -25,6 +25,7 @@ export interface PageContent {
   lines: Line[];
   /** A JSON response under `$`, and a page's structured data under each thing's type. */
   data: Record<string, Value>;
+  isFeed?: boolean;
 }
 
 interface Selectors {
@@ -60,6 +61,14 @@ function structuredData($: CheerioAPI): Record<string, Value> {
   return Object.fromEntries([...byName].map(([name, all]) => [name, all.length === 1 ? (all[0] as Value) : all]));
 }
 
+function feedEntries(xml: string): string[] {
+  const $ = load(xml, { xml: true });
+  return Array.from($('item, entry'), (entry) => {
+    const link = $(entry).children('link').first();
+    return `${$(entry).children('title').text()} · ${link.attr('href') ?? link.text()}`;
+  });
+}
+
 /** Reads captures through the user's selectors. */
 export class ContentReader {
   readonly isSelective: boolean;
@@ -79,9 +88,10 @@ export class ContentReader {
     const json = parseJsonBody(text);
     if (json !== undefined) return { title: '', lines: [], data: this.filtered({ $: json }) };
     if (mime.includes('html')) return withinPageTime(() => this.readHtml(text), 'Try simpler selectors.');
-    const parts = mime.includes('xml') ? text.split(/(?<=>)\s*(?=<[^/!])/) : text.split('\n');
+    const isFeed = mime.includes('xml') && /<(rss|feed|rdf:RDF)[\s>]/.test(text.slice(0, 2000));
+    const parts = isFeed ? feedEntries(text) : mime.includes('xml') ? text.split(/(?<=>)\s*(?=<[^/!])/) : text.split('\n');
     const lines = parts.map((part) => ({ text: collapseSpace(part), place: '', isLink: false }));
-    return { title: '', lines: this.isSelective ? [] : lines.filter((line) => line.text), data: {} };
+    return { title: '', lines: this.isSelective ? [] : lines.filter((line) => line.text), data: {}, isFeed };
   }
 
   private readHtml(html: string): PageContent {

@@ -157,7 +157,7 @@ function compareRows({ db }: Collection, { fields }: Recipe, runs: Runs, read: R
 
 export async function rowChanges(collection: Collection, runs: Runs, recipe: Recipe): Promise<Comparison> {
   const pairs = await pagePairs(runs, (run) => selectPages(collection, asOfRun(recipe, run)));
-  const { trouble: known, notes, missed } = reviewRun(collection.db, runs, pairs);
+  const { trouble: known, notes, missed } = reviewRun(collection.db, runs[1], pairs);
   const { read, errors } = await readPairs(collection, recipe, pairs);
   notes.push(...errors.slice(0, 1));
   if (errors.length > 1) notes.push(`${plural(errors.length, 'page')} in all could not be compared.`);

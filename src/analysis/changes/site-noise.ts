@@ -1,5 +1,5 @@
 // Noise that shows only across pages: furniture that markup does not name, and items that shift along a paged list.
-import type { Edit } from '../../protocol/changes.ts';
+import type { Change, Edit } from '../../protocol/changes.ts';
 import { PRICE_OR_STOCK } from './main-text.ts';
 import { groupBy, listingOf } from './page-pairs.ts';
 
@@ -13,8 +13,7 @@ export interface PlacedEdit extends Edit {
   plain?: [old: string | null, now: string | null];
 }
 
-export interface EditedPage {
-  url: string;
+export interface EditedPage extends Pick<Change, 'change' | 'url'> {
   edits: PlacedEdit[];
 }
 
@@ -44,18 +43,29 @@ export function dropFurniture(pages: EditedPage[], htmlPagesByHost: Map<string, 
   for (const page of pages) page.edits = page.edits.filter((edit) => !furniture.has(edit));
 }
 
-/** Takes out what left one page of a list and came to another, as when an item before it was removed. */
-export function dropShiftedItems(pages: EditedPage[]): void {
+/**
+ * Takes out what left one page of a list and came to another, as when an item before it was removed, and returns the
+ * pages concerned. A page that has come or gone is left with those of its edits that are items like the shifted ones.
+ */
+export function dropShiftedItems(pages: EditedPage[]): Set<EditedPage> {
+  const shifted = new Set<EditedPage>();
   for (const listing of groupBy(pages, ({ url }) => listingOf(url)).values()) {
-    if (listing.length < 2) continue;
     const edits = listing.flatMap((page) => page.edits.map((edit) => ({ page, edit })));
     const arrivals = groupBy(edits, ({ edit }) => edit.plain?.[1] ?? '');
-    for (const { page, edit } of edits) {
+    const itemPlaces = new Set<string | undefined>();
+    for (const { page, edit } of listing.length > 1 ? edits : []) {
       const candidates = (edit.plain?.[0] && arrivals.get(edit.plain[0])) || [];
       const index = candidates.findIndex((other) => other.page !== page);
       const [arrival] = index < 0 ? [] : candidates.splice(index, 1);
-      if (arrival) [edit.old, arrival.edit.new] = [null, null];
+      if (!arrival) continue;
+      [edit.old, arrival.edit.new] = [null, null];
+      shifted.add(page).add(arrival.page);
+      itemPlaces.add(edit.line?.place);
     }
-    for (const page of listing) page.edits = page.edits.filter((edit) => edit.old !== null || edit.new !== null);
+    for (const page of listing) {
+      const isItem = ({ line }: PlacedEdit): boolean => page.change === 'changed' || itemPlaces.has(line?.place);
+      page.edits = page.edits.filter((edit) => (edit.old !== null || edit.new !== null) && isItem(edit));
+    }
   }
+  return shifted;
 }

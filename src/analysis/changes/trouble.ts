@@ -1,12 +1,12 @@
 // Whether a run saw the site well enough for its changes to be believed.
 import { AuditQueries } from '../../collection/audit-queries.ts';
-import { attemptAt, hasFinished } from '../../collection/comparison-queries.ts';
+import { hasFinished, obstacleTo } from '../../collection/comparison-queries.ts';
 import type { Database } from '../../collection/database.ts';
 import { readTallies } from '../../collection/runs.ts';
 import type { Trouble } from '../../protocol/changes.ts';
 import { LOGIN_FAILED, SESSION_LOST } from '../../protocol/families.ts';
 import { formatCount, plural } from '../../protocol/format.ts';
-import type { PagePair, Runs } from './page-pairs.ts';
+import type { PagePair } from './page-pairs.ts';
 
 const LEAST_MISSED_SHARE = 0.2;
 const LEAST_MOSTLY_GONE = 5;
@@ -25,16 +25,14 @@ function lostLogin(db: Database, run: number): string | undefined {
   return parked && `${parked.target}: ${parked.reason.replace(/\.$/, '')}`;
 }
 
-export function reviewRun(db: Database, [before, run]: Runs, pairs: PagePair[]): RunReview {
+export function reviewRun(db: Database, run: number, pairs: PagePair[]): RunReview {
   const isWhole = hasFinished(db, run);
-  const unread = pairs
-    .filter(({ after }) => after && after.run !== run)
-    .map(({ url, after }) => ({ url, wasRead: after?.run === before, attempt: attemptAt(db, run, url) }));
-  const failed = unread.flatMap(({ url, attempt }) => (attempt && attempt !== 'skipped' ? [{ url, ...attempt }] : []));
+  const failed = pairs.flatMap(({ url, after }) => {
+    const obstacle = after && after.run !== run && obstacleTo(db, { url, run: after.run }, run);
+    return obstacle ? [{ ...obstacle, missed: url }] : [];
+  });
+  const missed = failed.map((page) => page.missed);
   const read = pairs.filter(({ after }) => after?.run === run).length;
-  // Without a failure, what was not reached lay behind another seed or past a limit.
-  const unreached = failed.length > 0 && isWhole ? unread.filter(({ wasRead, attempt }) => wasRead && !attempt) : [];
-  const missed = [...failed, ...unreached].map(({ url }) => url);
   const notes = isWhole ? [] : [`Run ${run} has not read the whole site, so more may have changed.`];
   if (missed.length > 0)
     notes.push(`${plural(missed.length, 'page')} could not be read, such as ${missed[0]}, and count as unchanged.`);
@@ -48,7 +46,7 @@ export function reviewRun(db: Database, [before, run]: Runs, pairs: PagePair[]):
   const extent = isEmpty
     ? 'No page could be read'
     : `${formatCount(missed.length)} of ${plural(missed.length + read, 'page')} could not be read`;
-  const found = (kind: Trouble['kind'], cause: string, example = failed[0]): RunReview => {
+  const found = (kind: Trouble['kind'], cause: string, example = failed.find(({ reason }) => reason)): RunReview => {
     const evidence = example?.reason ? ` ${example.url}: ${example.reason.replace(/\.$/, '')}.` : '';
     return { trouble: { kind, text: `${cause}. ${extent}.${evidence}`, isInconclusive: false }, notes, missed };
   };

@@ -1,4 +1,4 @@
-// npm run bench:scale [-- --only frontier,lookup,bodies,analysis,idle,soak --minutes N --max-urls N]
+// npm run bench:scale [-- --only frontier,lookup,bodies,analysis,idle,watch,soak --minutes N --max-urls N]
 // All of it takes about an hour and 10 GB of disk, on Linux. docs/performance.md has the results.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -11,6 +11,7 @@ import { measureFrontier } from './frontier.ts';
 import { measureIdle } from './idle.ts';
 import { measureLookup } from './lookup.ts';
 import { measureSoak } from './soak.ts';
+import { measureWatch } from './watch.ts';
 
 const { values } = parseArgs({
   options: {
@@ -25,6 +26,7 @@ const PARTS: Record<string, (dir: string) => Promise<void>> = {
   bodies: measureBodies,
   analysis: measureAnalysis,
   idle: measureIdle,
+  watch: measureWatch,
   soak: (dir) => measureSoak(dir, Number(values.minutes)),
 };
 

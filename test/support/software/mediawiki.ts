@@ -18,7 +18,7 @@ function revisionOf(index: number, revision: number): string {
 }
 
 /** A default install with no robots.txt: 20 linked articles at /index.php/TITLE, with three revisions each. */
-export function startMediaWiki(): Promise<RunningSite> {
+export function startMediaWiki(): Promise<RunningSite & { prepend(title: string, text: string): Promise<void> }> {
   return startSite('MediaWiki', MEDIAWIKI_PACKAGES, async (setting) => {
     const { home, origin } = setting;
     const maintain = (script: string, ...args: string[]): Promise<string> =>
@@ -48,6 +48,11 @@ export function startMediaWiki(): Promise<RunningSite> {
     }
     await maintain('runJobs');
     await servePhp(setting, CODE);
-    return { url: `${origin}/`, markers: MEDIAWIKI_TITLES.map(markerFor) };
+    const prepend = async (title: string, text: string): Promise<void> => {
+      const file = home.write(`text/${title}`, `${text}\n\n${revisionOf(MEDIAWIKI_TITLES.indexOf(title), 2)}`);
+      await maintain('importTextFiles', '--overwrite', '--rc', '--user=Admin', '--summary=Edit 4', file);
+      await maintain('runJobs');
+    };
+    return { url: `${origin}/`, markers: MEDIAWIKI_TITLES.map(markerFor), prepend };
   });
 }
