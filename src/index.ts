@@ -4,6 +4,9 @@ import { asRendered, readDecoded, withResponse } from './collection/read-capture
 import { documentOf, readRendering, renderingOf } from './collection/renderings.ts';
 import { prepareToRead } from './engine/reader.ts';
 import type { FIELD_TYPES, Value } from './protocol/analysis.ts';
+import { lastTwoRuns } from './collection/runs.ts';
+import type { Recipe as SavedRecipe } from './protocol/analysis.ts';
+import type { ReportedChange as Change, Trouble } from './protocol/changes.ts';
 import type { Finding } from './protocol/findings.ts';
 import type { Link, LinkFilter } from './protocol/links.ts';
 import type { CaptureRow } from './protocol/rows.ts';
@@ -14,7 +17,7 @@ import type { RunSummary } from './protocol/views.ts';
 const MAX_PAGE_BYTES = 500_000_000;
 const BATCH_PAGES = 2000;
 
-export type { Config, CrawlProgress, CrawlStatus, Finding, Link, LinkFilter, RunSummary, Value };
+export type { Change, Config, CrawlProgress, CrawlStatus, Finding, Link, LinkFilter, RunSummary, Value };
 
 export interface CrawlOptions extends Config {
   /** The collection's folder, made if need be. */
@@ -85,6 +88,16 @@ export interface Recipe extends Omit<PageOptions, 'match'> {
 /** As a line of `andante extract --format jsonl`. */
 export type Row = { url: string; time: string } & Record<string, Value>;
 
+export interface ChangeOptions {
+  /** The earlier and the later run. By default, the last two. */
+  runs?: [number, number];
+  /** Compares its rows, and not the content. A recipe, or the path of its file. */
+  recipe?: Recipe | string;
+  /** CSS selectors or `json:PATH`s: all that is compared, and what is left out. */
+  select?: string[];
+  ignore?: string[];
+}
+
 export interface OpenCollection {
   /** Throws at a body that cannot be decoded, naming its URL. */
   pages(options?: PageOptions): AsyncGenerator<Page>;
@@ -92,6 +105,8 @@ export interface OpenCollection {
   rows(recipe: Recipe | string, options?: Pick<PageOptions, 'all' | 'run' | 'current'>): AsyncGenerator<Row>;
   /** As `andante links` lists them. */
   links(filter?: LinkFilter): AsyncGenerator<Link>;
+  /** As `andante diff --content` or `--recipe`. `trouble` says what kept the later run from seeing the site. */
+  changes(options?: ChangeOptions): Promise<{ changes: Change[]; trouble: Trouble | null; notes: string[] }>;
   close(): void;
 }
 
@@ -155,19 +170,20 @@ async function readPage({ db, dir }: Collection, capture: CaptureRow): Promise<P
 
 const emitWarning = (text: string): void => process.emitWarning(text, 'AndanteWarning');
 
+async function readRecipe(given: Recipe | string): Promise<SavedRecipe> {
+  const { readRecipeFile, readRecipeText } = await import('./analysis/extract/recipe-file.ts');
+  const asText = (_key: string, value: unknown): unknown =>
+    value instanceof RegExp ? (value.ignoreCase ? '(?i)' : '') + value.source : value;
+  return typeof given === 'string' ? readRecipeFile(given) : readRecipeText(JSON.stringify(given, asText), 'The recipe');
+}
+
 async function* readRows(
   collection: Collection,
   ...[given, options = {}]: Parameters<OpenCollection['rows']>
 ): AsyncGenerator<Row> {
-  const { readRecipeFile, readRecipeText } = await import('./analysis/extract/recipe-file.ts');
   const { extractPages } = await import('./analysis/extract/run.ts');
   const { RowTally } = await import('./analysis/extract/tally.ts');
-  const asText = (_key: string, value: unknown): unknown =>
-    value instanceof RegExp ? (value.ignoreCase ? '(?i)' : '') + value.source : value;
-  const saved =
-    typeof given === 'string'
-      ? await readRecipeFile(given)
-      : readRecipeText(JSON.stringify(given, asText), 'The recipe');
+  const saved = await readRecipe(given);
   const { all: allCaptures = saved.allCaptures, run = saved.run, current = saved.current } = options;
   const recipe = { ...saved, allCaptures, run, current };
   const tally = new RowTally(recipe);
@@ -207,6 +223,13 @@ export function openCollection(dir: string): OpenCollection {
       if (graph.unreadable > 0)
         process.emitWarning(`${graph.unreadable} of the documents could not be read.`, 'AndanteWarning');
       yield* listLinks(graph, filter);
+    },
+    async changes({ runs, recipe, select = [], ignore = [] } = {}) {
+      for (const gap of (await prepareToRead(collection)).gaps) emitWarning(gap);
+      const { compareRuns, reportChange } = await import('./analysis/changes/compare.ts');
+      const subject = { recipe: recipe === undefined ? null : await readRecipe(recipe), select, ignore };
+      const { changes, ...rest } = await compareRuns(collection, runs ?? lastTwoRuns(collection.db), subject);
+      return { changes: changes.map((change) => reportChange(collection, change)), ...rest };
     },
     close: () => collection.close(),
   };

@@ -21,7 +21,7 @@ const NAV_ITEMS: [Screen, string, LucideIcon][] = [
   ['frontier', 'Frontier', ListOrdered],
   ['archive', 'Archive', Archive],
   ['changes', 'Changes', GitCompareArrows],
-  ['watch', 'Watch', CalendarClock],
+  ['watch', 'Schedule', CalendarClock],
   ['extract', 'Extract', Table2],
   ['links', 'Links', Link2],
   ['exits', 'Exits', Waypoints],

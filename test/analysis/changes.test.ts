@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { readRecipeText } from '../../src/analysis/extract/recipe-file.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { trimFrontier } from '../../src/collection/trim-frontier.ts';
+import { openCollection } from '../../src/index.ts';
 import { WHOLE_CONTENT } from '../../src/protocol/watch.ts';
 import { cli, crawl } from '../support/crawl.ts';
 import { RECIPES, recipeFile, startShop } from '../support/noisy-shop.ts';
@@ -20,7 +21,7 @@ async function crawled(origin: string) {
 
 test('a noisy shop shows just what was changed, by content and by row', async () => {
   const shop = await startShop();
-  const { engine, again, diff } = await crawled(shop.origin);
+  const { dir, engine, again, diff } = await crawled(shop.origin);
   await again();
   expect((await diff('--exit-code')).lines).toHaveLength(16);
   expect(await diff('--content', '--exit-code')).toMatchObject({ code: 0, lines: [] });
@@ -50,6 +51,13 @@ test('a noisy shop shows just what was changed, by content and by row', async ()
   });
   for (const recipe of Object.values(RECIPES))
     expect((await diff('--recipe', recipeFile(recipe))).lines).toEqual(['Teapot, price: 13 → 9.5', 'Mug: removed']);
+
+  const library = openCollection(dir);
+  onTestFinished(library.close);
+  expect(await library.changes({ recipe: recipeFile(RECIPES.api) })).toMatchObject({
+    trouble: null,
+    changes: [{ edits: [{ old: 13, new: 9.5 }], before: { run: 2 }, after: { run: 3 } }, { text: 'Mug: removed' }],
+  });
 
   const ignored = await diff('--ignore', '.price', '--ignore', 'json:$..price', `${shop.origin}/product/S2`);
   expect(ignored.lines).toEqual([]);

@@ -24,7 +24,7 @@ describe.runIf(canOpenWindow)('in the app', () => {
       };
     });
     await runState('Finished');
-    await go('Watch');
+    await go('Schedule');
     await window.getByLabel('Crawl again every').fill('often');
     await shot('0'); // SHOT
     await button('Start watching').click();
@@ -52,7 +52,7 @@ describe.runIf(canOpenWindow)('in the app', () => {
     await window.getByRole('columnheader', { name: '3 pages' }).waitFor();
     await window.getByRole('gridcell', { name: /offers/ }).click(); await window.waitForTimeout(2500); await shot('3'); // SHOT
     await button('Watch or ignore parts of pages').click();
-    await window.getByLabel('Ignore').fill('.price\njson:$..price');
+    await window.getByRole('textbox', { name: 'Ignore' }).fill('.price\njson:$..price');
     await button('Compare').click();
     await window.getByText('No page has changed').waitFor();
     expect(errors).toEqual([]);

@@ -1,4 +1,4 @@
-// npm run bench:scale [-- --only frontier,lookup,bodies,analysis,idle,watch,soak --minutes N --max-urls N]
+// npm run bench:scale [-- --only frontier,lookup,bodies,analysis,idle,watch,soak --minutes N --runs N --max-urls N]
 // All of it takes about an hour and 10 GB of disk, on Linux. docs/performance.md has the results.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -17,6 +17,7 @@ const { values } = parseArgs({
   options: {
     only: { type: 'string' },
     minutes: { type: 'string', default: '20' },
+    runs: { type: 'string', default: '1000' },
     'max-urls': { type: 'string', default: 'Infinity' },
   },
 });
@@ -26,7 +27,7 @@ const PARTS: Record<string, (dir: string) => Promise<void>> = {
   bodies: measureBodies,
   analysis: measureAnalysis,
   idle: measureIdle,
-  watch: measureWatch,
+  watch: (dir) => measureWatch(dir, Number(values.runs)),
   soak: (dir) => measureSoak(dir, Number(values.minutes)),
 };
 
