@@ -2,10 +2,9 @@ import { Collection } from './collection/collection.ts';
 import { PageSelection } from './collection/page-selection.ts';
 import { asRendered, readDecoded, withResponse } from './collection/read-capture.ts';
 import { documentOf, readRendering, renderingOf } from './collection/renderings.ts';
-import { prepareToRead } from './engine/reader.ts';
-import type { FIELD_TYPES, Value } from './protocol/analysis.ts';
 import { lastTwoRuns } from './collection/runs.ts';
-import type { Recipe as SavedRecipe } from './protocol/analysis.ts';
+import { prepareToRead } from './engine/reader.ts';
+import type { FIELD_TYPES, Recipe as SavedRecipe, Value } from './protocol/analysis.ts';
 import type { ReportedChange as Change, Trouble } from './protocol/changes.ts';
 import type { Finding } from './protocol/findings.ts';
 import type { Link, LinkFilter } from './protocol/links.ts';
@@ -174,7 +173,9 @@ async function readRecipe(given: Recipe | string): Promise<SavedRecipe> {
   const { readRecipeFile, readRecipeText } = await import('./analysis/extract/recipe-file.ts');
   const asText = (_key: string, value: unknown): unknown =>
     value instanceof RegExp ? (value.ignoreCase ? '(?i)' : '') + value.source : value;
-  return typeof given === 'string' ? readRecipeFile(given) : readRecipeText(JSON.stringify(given, asText), 'The recipe');
+  return typeof given === 'string'
+    ? readRecipeFile(given)
+    : readRecipeText(JSON.stringify(given, asText), 'The recipe');
 }
 
 async function* readRows(

@@ -3,10 +3,10 @@ import type { ExitFilter } from '../protocol/analysis.ts';
 import type { StandIn } from '../protocol/families.ts';
 import type { CaptureRow } from '../protocol/rows.ts';
 import { isRefusal } from '../protocol/verdicts.ts';
-import { captureById, JOIN_DOM, newestInRun, SELECT_CAPTURES } from './capture-index.ts';
+import { captureById, goodPageSql, JOIN_DOM, newestInRun, SELECT_CAPTURES } from './capture-index.ts';
 import { exitFilterSql } from './capture-queries.ts';
 import type { Database } from './database.ts';
-import { referrerOf } from './urls.ts';
+import { referrerOf, robotsTrouble } from './urls.ts';
 
 const MAX_REFERRERS = 200;
 
@@ -134,12 +134,18 @@ export interface Obstacle {
 
 function obstacleAt(db: Database, run: number, url: string): Obstacle | null {
   const capture = newestInRun(db, url, run);
-  const sql = `SELECT state, reason, (SELECT end_reason FROM runs WHERE id = run_id) AS endReason FROM urls
+  const sql = `SELECT state, reason, target, (SELECT end_reason FROM runs WHERE id = run_id) AS endReason FROM urls
     WHERE run_id = ? AND url = ? AND errand = ''`;
-  const entry = db.get<{ state: string; reason: string | null; endReason: string | null }>(sql, run, url);
+  const entry = db.get<{ state: string; reason: string | null; target: string; endReason: string | null }>(
+    sql,
+    run,
+    url,
+  );
   const reason = capture?.reason ?? entry?.reason ?? (capture ? `HTTP ${capture.status}` : null);
   if (!capture) {
     if (entry?.state === 'skipped') return reason?.startsWith('robots.txt') ? { url, cause: 'refusal', reason } : null;
+    if (entry?.state === 'waiting')
+      return { url, cause: 'failure', reason: robotsTrouble(db, run, entry.target)?.reason ?? reason };
     const isPastLimit = entry?.state === 'queued' && entry.endReason !== 'parked';
     return isPastLimit ? null : { url, cause: 'failure', reason };
   }
@@ -184,4 +190,8 @@ export function goodCapturesByRun(
   const sql = `${SELECT_CAPTURES} WHERE url IN (SELECT value FROM json_each(?)) AND c.run_id > ? AND verdict = 'ok'
     AND kind != 'probe' ORDER BY c.run_id DESC, c.id`;
   return db.all(sql, JSON.stringify(urls.map(({ url }) => url).filter(isWanted)), db.lastId('runs') - runs);
+}
+
+export function hasSavedPageBy(db: Database, run: number): boolean {
+  return db.get(`SELECT 1 FROM captures c WHERE run_id <= ? AND ${goodPageSql()} LIMIT 1`, run) !== undefined;
 }

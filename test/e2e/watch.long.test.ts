@@ -14,10 +14,11 @@ async function crawledShop() {
 }
 
 describe.runIf(canOpenWindow)('in the app', () => {
-  test('a watch is set up, reports a price, goes on from the tray and after a restart', { timeout: 180_000 }, async () => {
+  test('a watch is set up, reports a price, goes on from the tray and after a restart', {
+    timeout: 180_000,
+  }, async () => {
     const { shop, hook, dir } = await crawledShop();
     const { app, window, home, errors, go, tab, button, chooseFile, runState } = await openApp([dir]);
-    const shot = (name) => window.screenshot({ path: `/tmp/watch-${name}.png` }); // SHOT
     await app.evaluate(({ Notification }) => {
       Notification.prototype.show = function () {
         globalThis.notices = [...(globalThis.notices ?? []), `${this.title}. ${this.body}`];
@@ -26,7 +27,6 @@ describe.runIf(canOpenWindow)('in the app', () => {
     await runState('Finished');
     await go('Schedule');
     await window.getByLabel('Crawl again every').fill('often');
-    await shot('0'); // SHOT
     await button('Start watching').click();
     await window.getByText('"often" is not an interval').waitFor();
     await window.getByLabel('Crawl again every').fill('1d');
@@ -40,17 +40,16 @@ describe.runIf(canOpenWindow)('in the app', () => {
     await button('Run now').click();
     await window.getByText('Webhook sent').waitFor({ timeout: 60_000 });
     await window.getByText('Notice sent').waitFor();
-    await shot('1'); // SHOT
-    await expect.poll(() => app.evaluate(() => globalThis.notices), PATIENTLY).toEqual(['crawl: 1 row changed. Teapot, price: 13 → 9.5']);
+    await expect
+      .poll(() => app.evaluate(() => globalThis.notices), PATIENTLY)
+      .toEqual(['crawl: 1 row changed. Teapot, price: 13 → 9.5']);
 
     await button('Show run 2').click();
     await window.getByRole('gridcell', { name: /price: 13 → 9.5/ }).click();
     const dots = window.getByRole('figure', { name: 'price over the runs' }).locator('.recharts-line-dot');
     await expect.poll(() => dots.count(), PATIENTLY).toBe(2);
-    await shot('2'); // SHOT
     await tab('Content').click();
     await window.getByRole('columnheader', { name: '3 pages' }).waitFor();
-    await window.getByRole('gridcell', { name: /offers/ }).click(); await window.waitForTimeout(2500); await shot('3'); // SHOT
     await button('Watch or ignore parts of pages').click();
     await window.getByRole('textbox', { name: 'Ignore' }).fill('.price\njson:$..price');
     await button('Compare').click();
@@ -75,17 +74,31 @@ describe.runIf(canOpenWindow)('in the app', () => {
   });
 });
 
-test.runIf(hasChromium)("a server keeps a saved watch, and its alert's link opens the capture", { timeout: 180_000 }, async () => {
-  const { hook, dir } = await crawledShop();
-  await cli('watch', dir, '--every', '1d', '--select', 'json:offers', '--webhook', `${hook.origin}/hook`, '--desktop', '--save');
-  const { child } = startCli('serve', `${dir}/..`, '--port', '0');
-  const address = new URL(await new Promise((resolve) => child.stdout.once('data', (line) => resolve(String(line)))));
-  address.search = '?collection=crawl&screen=watch';
-  const { tab, button } = await openBrowser(address.href);
-  await button('Run now').click();
-  await tab.getByText('crawl: 1 page changed. Teapot, Product.offers.price: 13 → 9.5').waitFor({ timeout: 60_000 });
-  await tab.setViewportSize({ width: 390, height: 800 }); await tab.waitForTimeout(1000); await tab.screenshot({ path: '/tmp/watch-4.png' }); await tab.setViewportSize({ width: 1400, height: 900 }); // SHOT
-  await until(() => hook.alerts.length > 0);
-  await tab.goto(hook.alerts[0].changes[0].before.link);
-  await tab.frameLocator('iframe').getByText('$13.00').waitFor();
-});
+test.runIf(hasChromium)(
+  "a server keeps a saved watch, and its alert's link opens the capture",
+  { timeout: 180_000 },
+  async () => {
+    const { hook, dir } = await crawledShop();
+    await cli(
+      'watch',
+      dir,
+      '--every',
+      '1d',
+      '--select',
+      'json:offers',
+      '--webhook',
+      `${hook.origin}/hook`,
+      '--desktop',
+      '--save',
+    );
+    const { child } = startCli('serve', `${dir}/..`, '--port', '0');
+    const address = new URL(await new Promise((resolve) => child.stdout.once('data', (line) => resolve(String(line)))));
+    address.search = '?collection=crawl&screen=watch';
+    const { tab, button } = await openBrowser(address.href);
+    await button('Run now').click();
+    await tab.getByText('crawl: 1 page changed. Teapot, Product.offers.price: 13 → 9.5').waitFor({ timeout: 60_000 });
+    await until(() => hook.alerts.length > 0);
+    await tab.goto(hook.alerts[0].changes[0].before.link);
+    await tab.frameLocator('iframe').getByText('$13.00').waitFor();
+  },
+);

@@ -103,7 +103,8 @@ async function changeOf(
   if (!capture) return null;
   const { url, title, mime } = capture;
   // A site's feeds only repeat what its pages say.
-  if (mime.includes('xml') && !isSeed(collection.db, url) && (await reader.read(collection, capture))?.isFeed) return null;
+  if (mime.includes('xml') && !isSeed(collection.db, url) && (await reader.read(collection, capture))?.isFeed)
+    return null;
   const page = { url, name: title || url, edits: [], beforeId: before?.id ?? null, afterId: after?.id ?? null };
   if (before && after)
     return { change: 'changed', ...page, edits: await pageEdits(collection, reader, [before, after]) };
@@ -141,7 +142,11 @@ export async function contentChanges(collection: Collection, runs: Runs, filter:
   // Edit forms, histories and logs only repeat a change, and a crawl takes other samples of them each time.
   const pairs = all.filter(({ url }) => {
     const { sideView, pattern } = shapeOf(new URL(url));
-    return sideView === 'none' || (sideView === 'weak' && !held.has(pattern) && !pattern.includes('Special:*')) || isSeed(db, url);
+    return (
+      sideView === 'none' ||
+      (sideView === 'weak' && !held.has(pattern) && !pattern.includes('Special:*')) ||
+      isSeed(db, url)
+    );
   });
   const { trouble, notes } = reviewRun(db, runs[1], pairs);
   const [found, unreadable]: [EditedChange[], string[]] = [[], []];

@@ -89,7 +89,11 @@ export class ContentReader {
     if (json !== undefined) return { title: '', lines: [], data: this.filtered({ $: json }) };
     if (mime.includes('html')) return withinPageTime(() => this.readHtml(text), 'Try simpler selectors.');
     const isFeed = mime.includes('xml') && /<(rss|feed|rdf:RDF)[\s>]/.test(text.slice(0, 2000));
-    const parts = isFeed ? feedEntries(text) : mime.includes('xml') ? text.split(/(?<=>)\s*(?=<[^/!])/) : text.split('\n');
+    const parts = isFeed
+      ? feedEntries(text)
+      : mime.includes('xml')
+        ? text.split(/(?<=>)\s*(?=<[^/!])/)
+        : text.split('\n');
     const lines = parts.map((part) => ({ text: collapseSpace(part), place: '', isLink: false }));
     return { title: '', lines: this.isSelective ? [] : lines.filter((line) => line.text), data: {}, isFeed };
   }

@@ -1,6 +1,7 @@
 // What a scheduled run has found: its line in the history, its alerts, and whether the next is compared with it.
 import { compareRuns, reportChange } from '../../analysis/changes/compare.ts';
 import type { Collection } from '../../collection/collection.ts';
+import { hasSavedPageBy } from '../../collection/comparison-queries.ts';
 import { type Change, countChanges } from '../../protocol/changes.ts';
 import { formatCount } from '../../protocol/format.ts';
 import type { Check, WatchSettings } from '../../protocol/watch.ts';
@@ -26,7 +27,10 @@ export interface CheckResult extends Pick<Check, 'outcome' | 'text'>, Pick<Alert
 }
 
 export async function checkRun(collection: Collection, job: CheckJob): Promise<CheckResult> {
-  const { run, baselineRun, settings, monitorUrl } = job;
+  const { run, settings, monitorUrl } = job;
+  // Against a run whose captures have all been deleted, everything would be new.
+  const baselineRun =
+    job.baselineRun !== null && hasSavedPageBy(collection.db, job.baselineRun) ? job.baselineRun : null;
   const { changes: all, trouble } = await compareRuns(collection, [baselineRun ?? run, run], settings.subject);
   // The changes that are kept back are found again by the next run, since its baseline stays.
   const isKeptBack = trouble !== null && (trouble.isInconclusive || baselineRun === null);
