@@ -1,7 +1,9 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { describe, expect, test } from 'vitest';
+import { ROOT } from '../../scripts/bundles.ts';
 import { endlessSite, newRoot } from '../remote/support.ts';
 import { cli, startCli, tempDir, until } from '../support/crawl.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
@@ -33,11 +35,11 @@ async function startFromForm(page: Page, folderLabel: string, dir: string) {
   await runState(page, 'Crawling');
 }
 
-describe('several collections at once', { timeout: 180_000 }, () => {
+describe('several collections at once', { timeout: 300_000 }, () => {
   test.runIf(canOpenWindow)("in the app: a terminal's crawl in one window, and its own in another", async () => {
     const [theirs, mine] = [join(tempDir(), 'theirs'), join(tempDir(), 'mine')];
     await crawlInTerminal(theirs);
-    const { app, window, errors } = await openApp([theirs]);
+    const { app, window, errors, home } = await openApp([theirs]);
     await runState(window, 'Crawling');
     await lowerTheCeiling(window, theirs);
 
@@ -64,6 +66,13 @@ describe('several collections at once', { timeout: 180_000 }, () => {
     await (await app.browserWindow(window)).evaluate((own) => own.close());
     await until(() => window.isClosed());
     expect((await status(mine)).state).toBe('paused');
+
+    // A second launch gets a window of its own, since the one that is left shows another collection.
+    const third = app.waitForEvent('window', { timeout: 60_000 });
+    const flags = ['--no-sandbox', `--user-data-dir=${join(home, 'profile')}`];
+    const { ELECTRON_RUN_AS_NODE: _asNode, ...env } = process.env;
+    await once(spawn(process.env.ANDANTE_TEST_ELECTRON, [ROOT, ...flags, mine], { env, stdio: 'ignore' }), 'exit');
+    await runState(await third, 'Paused');
     expect(errors).toEqual([]);
     await app.close();
     expect([(await status(mine)).state, (await status(theirs)).state]).toEqual(['ended', 'crawling']);
