@@ -380,7 +380,10 @@ export class CollectionHandle implements RunControl {
   /** Applies a change to the run, taking the lock for a moment if it has ended. */
   private async change<Result>(work: (run: Run, crawler: Crawler | null) => Promise<Result>): Promise<Result> {
     const fleet = this.current?.run.queues.membership?.name;
-    if (fleet) throw new UsageError(`This is one worker's part of fleet "${fleet}". Watch the fleet to change it.`);
+    if (fleet)
+      throw new UsageError(
+        `This is one worker's part of fleet "${fleet}". Watch the fleet to change it, or use "andante fleet".`,
+      );
     const crawler = await this.activeCrawler();
     if (crawler && this.current) return work(this.current.run, crawler);
     await this.maintain();
