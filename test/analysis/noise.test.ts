@@ -77,7 +77,7 @@ test("the main text keeps a product's price at its side and in its card's footer
 
 test('a line that changes all over a site is furniture, unless it is a price or on pages of one kind', () => {
   const left = (paths: string[], old: string, now: string) => {
-    const edit = { field: 'text', old, new: now, plain: [old, now], line: { place: 'div. p.', isLink: false } };
+    const edit = { field: 'text', old, new: now, plain: [old, now], line: { place: 'div. p.', links: 'none' } };
     const pages = paths.map((path) => ({ url: `http://a${path}`, edits: [{ ...edit }] }));
     dropFurniture(pages, new Map([['a', 5]]));
     return pages.filter(({ edits }) => edits.length > 0).length;
@@ -86,4 +86,18 @@ test('a line that changes all over a site is furniture, unless it is a price or 
   expect(left(['/', ...stations], 'Queue: 3', 'Queue: 9')).toBe(0);
   expect(left(['/', ...stations], '€3', '€9')).toBe(5);
   expect(left(stations, 'Wind: 3', 'Wind: 9')).toBe(4);
+});
+
+test('texts that take turns are furniture on fewer pages than an edit that goes one way', () => {
+  const left = (...edits: [string, string][]) => {
+    const line = { place: 'div. p.', links: 'none' };
+    const pages = edits.map((plain, at) => ({
+      url: `http://a/${at}/`,
+      edits: [{ old: plain[0], new: plain[1], plain, line }],
+    }));
+    dropFurniture(pages, new Map([['a', 12]]));
+    return pages.filter((page) => page.edits.length > 0).length;
+  };
+  expect(left(['Tea', 'Toast'], ['Toast', 'Tea'], ['Tea', 'Toast'], ['Toast', 'Tea'])).toBe(0);
+  expect(left(...Array(4).fill(['Tea', 'Toast']))).toBe(4);
 });

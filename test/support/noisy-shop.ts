@@ -27,13 +27,20 @@ export async function startShop() {
     override: (() => undefined) as Route,
   };
   let visits = 100;
+  const picks = new Map<string, number>();
+  const nextPick = (title: string) => {
+    const pick = ((picks.get(title) ?? picks.size) + 1) % 3;
+    picks.set(title, pick);
+    return `<a href="/">${NAMES[pick]}</a> from $${pick}`;
+  };
   const html = (title: string, body: string) => `<!doctype html><html lang="en"><title>${title}</title>${INLINE_ICON}
     <meta name="csrf" content="${randomUUID()}"><script>window.nonce = "${randomUUID()}"</script>
     <header><a href="/">Shop</a> ${randomInt(9)} in the basket</header>
     <div class="strip">Order number ${visits++} ships today</div>
     <div><h1>${title}</h1><p>${`All about ${title}, told at some length. `.repeat(20)}</p>${body}
     <p>${randomInt(2, 99)} people are viewing this. Reference ${randomBytes(16).toString('hex')}</p></div>
-    <aside>Try our ${NAMES[randomInt(NAMES.length)]}</aside><div>Made ${new Date().toISOString()}</div>`;
+    <aside>Try our ${NAMES[randomInt(NAMES.length)]}</aside>
+    <p class="pick">${nextPick(title)}</p><div>Made ${new Date().toISOString()}</div>`;
   const site = await startSite(async (path, request, response) => {
     const answer = await shop.override(path, request, response);
     if (answer !== undefined) return answer;

@@ -29,9 +29,9 @@ function textEdits(before: Line[], after: Line[], mask: NoiseMask): PlacedEdit[]
   const masked = (lines: Line[]): string[] => lines.map(({ text }) => mask.apply(text));
   const edits: PlacedEdit[] = [];
   const add = (old?: Line, now?: Line): void => {
-    const { place, isLink } = (old ?? now) as Line;
+    const { place, links } = (old ?? now) as Line;
     const plain: PlacedEdit['plain'] = [old ? mask.apply(old.text) : null, now ? mask.apply(now.text) : null];
-    edits.push({ field: 'text', old: old?.text ?? null, new: now?.text ?? null, line: { place, isLink }, plain });
+    edits.push({ field: 'text', old: old?.text ?? null, new: now?.text ?? null, line: { place, links }, plain });
   };
   let [oldAt, newAt] = [0, 0];
   let removed: Line[] = [];

@@ -41,7 +41,8 @@ export function canonical(value: unknown, mask: NoiseMask, key = '', depth = 0):
     const members = Object.keys(value).sort();
     return `{${members.map((name) => `${JSON.stringify(name)}:${canonical(value[name], mask, name, depth + 1)}`)}}`;
   }
-  if (isNoisyKey(key) || (typeof value === 'number' && mask.isEpochTime(value))) return '';
+  if ((isNoisyKey(key) && typeof value !== 'boolean') || (typeof value === 'number' && mask.isEpochTime(value)))
+    return '';
   return JSON.stringify(typeof value === 'string' ? mask.apply(value) : value) ?? 'absent';
 }
 

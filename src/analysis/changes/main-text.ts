@@ -16,8 +16,8 @@ export interface Line {
   text: string;
   /** Its element and that one's parent, by name and class: the same on every page of one template. */
   place: string;
-  /** All its text is in links. */
-  isLink: boolean;
+  /** How much of its text is in links. */
+  links: 'none' | 'some' | 'all';
 }
 
 /** A list item or table row up to this long is one line, so that a changed price comes with its product's name. */
@@ -67,15 +67,21 @@ function placeOf(element: DomElement): string {
 
 function linesOf(roots: DomElement[], isLeftOut: (element: DomElement) => boolean): Line[] {
   const lines: Line[] = [];
-  let [text, hasOwnText] = ['', false];
+  let [text, hasOwnText, hasLink] = ['', false, false];
   const endLine = (block: DomElement): void => {
     for (const part of block.name === 'pre' ? text.split('\n') : [text])
-      if (part.trim()) lines.push({ text: collapseSpace(part), place: placeOf(block), isLink: !hasOwnText });
-    [text, hasOwnText] = ['', false];
+      if (part.trim())
+        lines.push({
+          text: collapseSpace(part),
+          place: placeOf(block),
+          links: !hasLink ? 'none' : hasOwnText ? 'some' : 'all',
+        });
+    [text, hasOwnText, hasLink] = ['', false, false];
   };
   const visit = (node: DomNode, block: DomElement, isInLink: boolean): void => {
     if (node.nodeType === 3) {
       text += node.data;
+      hasLink ||= isInLink;
       hasOwnText ||= !isInLink && /[\p{L}\d]/u.test(node.data);
     }
     if (!isElement(node) || isLeftOut(node)) return;
@@ -91,7 +97,11 @@ function linesOf(roots: DomElement[], isLeftOut: (element: DomElement) => boolea
     const parts = lines.slice(start);
     const joined = parts.map((part) => part.text).join(' · ');
     if (joined.length <= MAX_ITEM_CHARS && !parts.some((part) => / (h1|li|tr|article)\./.test(part.place)))
-      lines.splice(start, Infinity, { text: joined, place: placeOf(node), isLink: parts.every((part) => part.isLink) });
+      lines.splice(start, Infinity, {
+        text: joined,
+        place: placeOf(node),
+        links: parts.reduce((links, part) => (links === part.links ? links : 'some'), (parts[0] as Line).links),
+      });
   };
   for (const root of roots) {
     for (const child of root.children) visit(child, root, false);
@@ -120,6 +130,6 @@ export function selectedLines($: CheerioAPI, selector: string): Line[] {
     const lines = linesOf([element], isHidden);
     const { content, value, src, href } = element.attribs;
     const text = content ?? value ?? src ?? href;
-    return lines.length > 0 || !text ? lines : [{ text, place: placeOf(element), isLink: false }];
+    return lines.length > 0 || !text ? lines : [{ text, place: placeOf(element), links: 'none' }];
   });
 }

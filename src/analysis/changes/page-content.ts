@@ -94,7 +94,7 @@ export class ContentReader {
       : mime.includes('xml')
         ? text.split(/(?<=>)\s*(?=<[^/!])/)
         : text.split('\n');
-    const lines = parts.map((part) => ({ text: collapseSpace(part), place: '', isLink: false }));
+    const lines = parts.map((part) => ({ text: collapseSpace(part), place: '', links: 'none' as const }));
     return { title: '', lines: this.isSelective ? [] : lines.filter((line) => line.text), data: {}, isFeed };
   }
 
