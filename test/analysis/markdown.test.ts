@@ -62,6 +62,14 @@ test.each([
   ['a layout table', `<table><tr><td>${MENU}<td><h1>Tea</h1><p>${PROSE}</table><center>Legal</center>`],
 ])('navigation is left out of a page with %s', (_name, html) => expect(markdown(html)).toBe(`# Tea\n\n${PROSE}`));
 
+test('a heading that links back to the contents, and a footnote of links, are content', () => {
+  const note = '<aside class=footnote><a href=#r>1</a> <a href=/source>Source</a></aside>';
+  const text = markdown(
+    `<main><article><h2><a class=toc-backref href=#c>Brewing</a></h2>${PROSE}${note}</article><aside>Subscribe`,
+  );
+  expect(text).toMatch(/^## Brewing\n.*\[Source\]\(\S+\)$/s);
+});
+
 test('a list of products is content, though it is mostly links', () => {
   const items = ['Jug', 'Pot', 'Cup'].map(
     (name) => `<article><header class=card-header><h2><a href=/${name}>${name}</a></h2></header>$3</article>`,

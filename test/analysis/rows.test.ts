@@ -125,6 +125,15 @@ fields:
     expect(read(html, recipe)).toMatchObject({ rows: [[1.299, 1299]], repeated: [0, 1] });
   });
 
+  test("a field can be in the item's next sibling", () => {
+    const list = '<dl><dt>Pot<dd><b>9</b><dd>Iron<dt>Lid<dt>Cup<dd class="a b"><b>3</b></dl>';
+    expect(read(list, 'each: dt\nfields: {name: ., price: + dd b, more: +dd+dd}').rows).toEqual([
+      ['Pot', '9', 'Iron'],
+      ['Lid', null, null],
+      ['Cup', '3', null],
+    ]);
+  });
+
   test('a column is found by its heading, whatever spans', () => {
     const table = `<table><tr><th rowspan=2>Town<th colspan=2>People<tr><th>2020<th>2025
       <tr><td rowspan=2>Ely<td>1<td>2<tr><td colspan=2>3<tr><th colspan=3>North<tr><th>York<td>4<td>5</table>`;

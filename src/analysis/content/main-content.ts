@@ -25,6 +25,7 @@ const SURROUND_NAME =
   /(?:^|\s)(?:(?:site|page|global|main|left|right)[_-]?)?(?:header|masthead|footer|sidebar|nav|navbar|menu|ads?|advert\w*)(?:$|\s)/i;
 const CONSENT_NAME =
   /(?:cookie|consent|gdpr)[_-]?(?:banner|bar|notice|consent|popup|dialog|modal)|(?:^|\s)(?:cookies?|consent)(?:$|\s)/i;
+const NOTE_NAME = /note|citation|callout|admonition|tip|warning|caution/i;
 const MAX_NOTICE_CHARS = 600;
 const MIN_PROSE_CHARS = 40;
 const MARK = 'data-andante-index';
@@ -58,8 +59,11 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
   const elements = root.find('*').toArray();
   const sizeOf = measure(top, elements);
   const certain = new Set(root.find(`${NAVIGATION}, ${KNOWN_FURNITURE}`));
-  const inCode = new Set(root.find('pre, code').find('*'));
+  const inCode = new Set(root.find('pre *, code *'));
   const hidden = new Set(root.find(HIDDEN).not('[role=tabpanel]'));
+  const hasArticle = elements.some(
+    (element) => element.name === 'article' && proseOf(sizeOf(element)) > proseOf(sizeOf(top)) / 2,
+  );
   const isInside = (element: DomElement, ...names: string[]): boolean =>
     [...lineage(element)].some(({ name }) => names.includes(name));
   const isFurniture = (element: DomElement): boolean => {
@@ -68,9 +72,11 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
     // Wrappers have names such as "with-sidebar", a tag may be left open, and some pages hide all until a script has run.
     const isMost = proseOf(size) > proseOf(sizeOf(top)) * 0.8 && proseOf(size) > MAX_NOTICE_CHARS;
     if (certain.has(element) || hidden.has(element)) return !isMost;
-    if (inCode.has(element)) return false;
+    if (inCode.has(element) || /^(?:a|h\d|thead|tr|th)$/.test(name)) return false;
     const names = `${attribs.id ?? ''} ${attribs.class ?? ''}`;
-    const isAside = name === 'aside' || attribs.role === 'complementary';
+    const isAside =
+      (name === 'aside' || attribs.role === 'complementary') && !NOTE_NAME.test(`${names} ${attribs.role}`);
+    if (isAside && hasArticle && !isMost && !isInside(element, 'article')) return true;
     const isNotice =
       (name === 'form' || (name !== 'section' && CONSENT_NAME.test(names))) && size.chars < MAX_NOTICE_CHARS;
     if (isNotice && name !== 'form') return $(element).find('h1').length === 0;
@@ -80,10 +86,10 @@ function removeFurniture($: CheerioAPI, root: Cheerio<DomElement>, isWholePage: 
     if (isWholePage && isSurround && !isMost && !isInside(element, 'article', 'section', 'blockquote', 'pre', 'tr'))
       return true;
     const isLinkList = (isAside || name === 'footer' || LINK_LIST_NAME.test(names)) && size.linkChars > size.chars / 2;
-    return isLinkList && size.chars < sizeOf(top).chars * 0.9 && !/^h\d$/.test(name) && !isItemHeading(element);
+    // A card's header is a link too.
+    const headings = /header/i.test(names) ? 'h1, h2, h3, h4, h5' : 'h1';
+    return isLinkList && size.chars < sizeOf(top).chars * 0.9 && $(element).find(headings).length === 0;
   };
-  // A card's header is a link too.
-  const isItemHeading = (element: DomElement): boolean => $(element).find('h1, :is(h2, h3, h4, h5) a').length > 0;
   for (const element of elements.filter(isFurniture)) $(element).remove();
 }
 

@@ -13,6 +13,8 @@ import { JsonLd, jsonInScript, parseJsonBody } from './json.ts';
 import { knownLocale, readNumber, UnreadableValue } from './numbers.ts';
 
 const MAX_QUOTED_CHARS = 60;
+/** As in `+ dd a`. The selector engine would search all later siblings for each item: minutes for 8,000 of them. */
+const NEXT_SIBLING = /^\+\s*((?:[^\s>+~,[(]|\[[^\]]*\]|\([^()]*\))+)(?:(?=[\s>+~])\s*([^,]*))?$/;
 
 export interface PageSource {
   url: string;
@@ -151,6 +153,11 @@ export class ParsedPage {
 
   /** Within an item, the item itself counts when nothing inside it matches. */
   private elements(selector: string, item: DomElement | null): DomElement[] {
+    const [, step, rest = ''] = (item && NEXT_SIBLING.exec(selector)) ?? [];
+    if (item && step) {
+      const next = this.$(item).next(step).toArray();
+      return rest === '' ? next : next.flatMap((sibling) => this.elements(rest, sibling));
+    }
     const inside = selector === '' ? [] : (item ? this.$(item).find(selector) : this.$.root().find(selector)).toArray();
     const isItem = (own: DomElement): boolean =>
       selector === '' || (!/^[>+~]/.test(selector) && this.$(own).is(selector));
