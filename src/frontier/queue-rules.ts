@@ -130,6 +130,11 @@ export function afterVisit(
   return mustReread ? { ...progress, ...REREAD } : progress;
 }
 
+/** A link that was being checked has meanwhile been wanted whole, so its entry stays as that has left it. */
+export function outlivesVisit(lease: Lease | null, entryNow: () => Pick<UrlEntry, 'kind'> | undefined): boolean {
+  return lease?.kind === 'link' && (entryNow()?.kind ?? 'link') !== 'link';
+}
+
 /** For a URL whose referrer has turned out to be suspect. */
 export function afterLinkDropped<Entry extends UrlEntry>(entry: Entry): Entry {
   if (!isFresh(entry) || entry.robotsOrigin !== '') return entry;

@@ -5,7 +5,7 @@ import { freePort } from '../../scripts/support.ts';
 import { openCollection } from '../../src/index.ts';
 import { linkQuerySchemas } from '../../src/protocol/links.ts';
 import { startWorker } from '../backend/support.ts';
-import { capturesIn, cli, crawl, tempDir, until } from '../support/crawl.ts';
+import { capturesIn, cli, crawl, startCrawl, tempDir, until } from '../support/crawl.ts';
 import { hasRedis, startRedis } from '../support/redis.ts';
 import { addRendered } from '../support/rendered.ts';
 import { page, redirect, startSite, toLoopback, typed } from '../support/site.ts';
@@ -205,6 +205,34 @@ test('off-site links keep to the pace', async () => {
   expect(other.hits).toHaveLength(4);
   expect(other.hits[3].atMs - site.hits[0].atMs).toBeGreaterThan(5700);
 });
+
+test.each(['during', 'after'])(
+  'a file that a page comes to need %s its check is fetched again, whole',
+  async (when) => {
+    let [asked, mayAnswer, isChecked] = [0, when === 'after', false];
+    const other = await startSite(async (path) => {
+      if (path !== '/big.png') return undefined;
+      asked++;
+      await until(() => mayAnswer);
+      return typed('image/png', Buffer.alloc(200_000));
+    });
+    const site = await startSite(async (path) => {
+      if (path === '/') return page('Home', `${other.origin}/big.png`, '/a');
+      if (path !== '/a') return undefined;
+      await until(() => (when === 'after' ? isChecked : asked > 0));
+      return `${page('A')}<img src="${other.origin}/big.png">`;
+    });
+    const { dir, urls, ended } = await startCrawl({ seeds: [site.origin], checkLinks: true });
+    await until(async () => (await urls('done')).some(({ url }) => url.endsWith(when === 'after' ? '.png' : '/a')));
+    [mayAnswer, isChecked] = [true, true];
+    await ended();
+    expect(
+      capturesIn(dir)
+        .filter(({ url }) => url.endsWith('.png'))
+        .map(({ bytes }) => bytes),
+    ).toEqual([131_072, 200_000]);
+  },
+);
 
 test('a site that refuses to have links checked is given up on, and its links are not called broken', async () => {
   skipWaits();

@@ -39,6 +39,11 @@ describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
     await go('Extract');
     await button('Pick an element').waitFor();
     await check('extract');
+    await go('Links');
+    await tab(/^All/).click();
+    await window.getByRole('gridcell').first().click();
+    await window.getByRole('grid', { name: 'Links to it' }).getByRole('button').first().waitFor();
+    await check('links');
     await go('Settings');
     await check('settings');
     await button('Add a target…').click();

@@ -19,6 +19,7 @@ import {
   awaitsEarlierRound,
   isFresh,
   offerOf,
+  outlivesVisit,
   positionOf,
   type QueueSettings,
   RANK,
@@ -148,7 +149,12 @@ export class SqliteFrontier implements Frontier {
       // That it has come nearer a seed meanwhile is worth a query only under a depth limit.
       const depth = (settings.maxDepth === null ? undefined : table.depthOf(lease.id)) ?? lease.depth;
       const { deferral, reread } = lease;
-      table.saveProgress(lease, afterVisit({ depth, deferral, reread }, lease.depth, outcome, settings), outcome.flag);
+      if (!outlivesVisit(lease, () => table.find(lease.url)))
+        table.saveProgress(
+          lease,
+          afterVisit({ depth, deferral, reread }, lease.depth, outcome, settings),
+          outcome.flag,
+        );
       if (outcome.dropsLinks) table.update(table.recentLinksOf(lease.id), afterLinkDropped);
       changed.add(lease.target);
     }

@@ -5,6 +5,7 @@ import {
   afterVisit,
   isFresh,
   isPending,
+  outlivesVisit,
   positionOf,
   type QueueSettings,
 } from '../../frontier/queue-rules.ts';
@@ -35,7 +36,9 @@ export function planBatch(
     // A lease that has expired may still bring good news, unless the URL is with another worker by now.
     const isLate = entry && !entry.owner && (outcome.dropsLinks || (isPending(entry) && outcome.state === 'done'));
     if (!entry || (entry.owner !== process && !isLate)) return;
-    const progress = afterVisit(entry, leasedDepth, outcome, settings);
+    const progress = outlivesVisit(outcome.lease, () => entry)
+      ? null
+      : afterVisit(entry, leasedDepth, outcome, settings);
     draft(key, { ...entry, ...progress, owner: undefined }, { endsVisit: true });
     const { spent } = outcome;
     if (spent) commit.spent.push({ target: entry.target, isPage: spent.isPage && !entry.reread, bytes: spent.bytes });
