@@ -153,10 +153,14 @@ test('any run can be reported on, also one of the release', async () => {
 test.skipIf(!hasProxies)('a proxy that has died is still down when the run has ended', async () => {
   const [site, doomed, good] = [await endlessSite(), await startTinyproxy(), await startTinyproxy()];
   const proxies = [doomed, good].map(({ url }) => ({ url }));
-  const { engine } = await startCrawl({ seeds: [`${site.origin}/4`], proxies, maxRate: 50, everything: true });
+  // One exit's own ceiling makes sure that the other is tried.
+  const { engine } = await startCrawl({ seeds: [`${site.origin}/4`], proxies, exitRate: 1, everything: true });
   const exit = async () => (await engine.request('exits', {}))[0];
   await until(async () => (await exit()).verdicts.ok > 0);
+  // A page that broke off might lose the only link onward.
+  await pauseFully(engine);
   await doomed.stop();
+  await engine.request('resume', {});
   await until(async () => (await exit()).state === 'resting');
   await engine.request('stop', {});
   expect(await exit()).toMatchObject({ state: 'resting', stateText: expect.stringContaining('Down when last tried') });
@@ -181,6 +185,13 @@ test('"why" follows a redirect to its end, and counts a hold in the time of a re
   const paused = { state: 'paused', stateText: 'Paused by you', untilMs: null };
   expect(nextTry({ dueAtMs: 0 }, paused, { state: 'crawling' }, 1)).toBe('once its target goes on (Paused by you)');
   expect(nextTry({ dueAtMs: 0 }, undefined, { state: 'ended' }, 1)).toBe('once the crawl is resumed');
+});
+
+test('the log has the first rest after a challenge', async () => {
+  const site = await startSite({ '/': { status: 403, headers: { 'cf-mitigated': 'challenge' } } });
+  const { decisions } = await startCrawl({ seeds: [site.origin] });
+  await until(async () => (await decisions()).some(({ kind }) => kind === 'hold'));
+  expect((await decisions()).findLast(({ kind }) => kind === 'hold').text).toMatch(/^Resting after a challenge page/);
 });
 
 test('a plain progress line says why nothing is being fetched', async () => {
