@@ -4,6 +4,7 @@ import type { HttpHead } from '../archive/http-head.ts';
 import { ResponseBlock } from '../archive/records.ts';
 import { readUpTo } from '../archive/stored-response.ts';
 import { bytesToInspect, type Inspection, type InspectJob, inspectJob } from '../inspect/job.ts';
+import { withNextPages } from '../inspect/links/paging.ts';
 import { ALWAYS_THROTTLED_TIMES, mayBeRefusal } from '../pacing/doubts.ts';
 import type { Permit } from '../pacing/limiter.ts';
 import type { HeaderList } from '../protocol/headers.ts';
@@ -212,7 +213,10 @@ export class CapturePipeline {
     const { status, headers } = head as HttpHead;
     const variants = this.streams.variantsFor(request);
     if (!archive) await block.finish();
-    else if (unchangedFrom && status === 304) return archive.inspect(unchangedFrom, request, variants);
+    else if (unchangedFrom && status === 304) {
+      const stored = await archive.inspect(unchangedFrom, request, variants);
+      return request.purpose === 'page' ? withNextPages(stored, request.url, headers) : stored;
+    }
     const [{ url, purpose: kind, target }, { body }, settings] = [request, block, this.options.settings()];
     const wantedBytes = Math.min(body.size, bytesToInspect(url, kind, headers, settings));
     this.backlogBytes += wantedBytes;

@@ -48,6 +48,27 @@ test('an API is read to its last page, however it names the next, and no further
   expect((await urls('skipped')).map(({ url }) => url)).toEqual(['http://elsewhere.invalid/2']);
 });
 
+test('a page that has not changed is followed to the next one that it has gained', async () => {
+  let last = 2;
+  const site = await startSite((path, { headers }) => {
+    const number = Number(/^\/api\/(\d)$/.exec(path)?.[1]);
+    const reply = json([number], { ETag: '"same"', ...(number < last && { Link: `<${number + 1}>; rel=next` }) });
+    return number ? { ...reply, status: headers['if-none-match'] ? 304 : 200 } : undefined;
+  });
+  const { dir, engine } = await crawl({ seeds: [`${site.origin}/api/1`] });
+  await engine.request('close', {});
+  last = 3;
+  const { captures } = await crawl({ seeds: [`${site.origin}/api/1`] }, { dir });
+  expect(
+    captures
+      .filter(({ run, kind }) => run === 2 && kind === 'page')
+      .map(({ status }) => status)
+      .sort(),
+  ).toEqual([200, 304, 304]);
+  const { stdout } = await cli('extract', dir, '--current', '--each=json:$[*]', '--field=id=json:$');
+  expect(stdout.match(/\d(?=\r\n)/g)).toEqual(['1', '2', '3']);
+});
+
 test.runIf(has('sqlite3', providePackages(['sqlite3'], 'Reading SQLite output')))(
   'Parquet, SQLite and the library give the values with their types',
   async () => {

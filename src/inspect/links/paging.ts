@@ -3,7 +3,7 @@ import { type HeaderList, headerValues } from '../../protocol/headers.ts';
 import { isRecord } from '../../protocol/patch.ts';
 import { escapeHeaderBytes } from '../../protocol/url.ts';
 import type { Content } from '../content.ts';
-import type { InspectJob } from '../job.ts';
+import type { Inspection, InspectJob } from '../job.ts';
 import { resolveUrl } from './url.ts';
 
 const LINK_VALUE = /<([^<>]*)>((?:[^,"<]|"[^"]*")*)/g;
@@ -81,4 +81,12 @@ export function findNextPages({ url, headers, limits }: InspectJob, { bytes, isC
   const isUnread = isJson && !isWhole && nextUrls.length === 0;
   const problem = `The JSON is cut short or over ${limits.maxParseBytes} bytes (maxParseBytes), so no next page was sought in it.`;
   return { nextUrls, isJson, problem: isUnread ? problem : null };
+}
+
+/** A list's last page may be unchanged and yet have gained a next one, which only the head of its 304 tells. */
+export function withNextPages(stored: Inspection, url: string, headers: HeaderList): Inspection {
+  const nextUrls = nextInHeaders(headers).flatMap((next) => resolveUrl(next, url) ?? []);
+  // One with a problem may be an empty page, at which paging ends.
+  if (nextUrls.length === 0 || stored.verdict !== 'ok' || stored.problem !== null) return stored;
+  return { ...stored, links: { ...stored.links, pages: [...new Set([...stored.links.pages, ...nextUrls])] } };
 }
