@@ -89,8 +89,8 @@ export function listTraps(db: Database, runId: number): RunSummary['traps'] {
 }
 
 /** The run itself or, where its frontier has been trimmed of the URL ?2, the next that has it. */
-const RUN_WITH_URL = `SELECT id FROM runs WHERE id >= ?1 AND EXISTS (SELECT 1 FROM urls WHERE run_id = runs.id AND url = ?2)
-  ORDER BY id LIMIT 1`;
+const RUN_WITH_URL = `SELECT coalesce((SELECT id FROM runs WHERE id >= ?1
+  AND EXISTS (SELECT 1 FROM urls WHERE run_id = runs.id AND url = ?2) ORDER BY id LIMIT 1), ?1)`;
 
 /** The page on which a URL was first found. A seed has none. */
 export function referrerOf(db: Database, runId: number, url: string): string | undefined {

@@ -73,8 +73,11 @@ describe.runIf(canOpenWindow)('the archive', () => {
       );
     await expect.poll(async () => (await prices()).sort(), PATIENTLY).toEqual(['15', '=12']);
     await tab('Text').click();
-    await expect.poll(() => window.locator('del, ins').allTextContents(), PATIENTLY).toEqual(['− =12', '+ 15']);
+    await expect
+      .poll(() => window.locator('del, ins').allTextContents(), PATIENTLY)
+      .toEqual(['=12', '15', '− =12', '+ 15']);
 
+    await go('Archive');
     await chooseFile(join(home, 'shop.wacz'));
     await button('Export as WACZ or CDXJ').click();
     await window.getByText(/Exported \d+ captures to shop\.wacz/).waitFor();
