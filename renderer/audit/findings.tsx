@@ -32,7 +32,7 @@ function FixButton({ finding: { action } }: { finding: Finding }): ReactElement 
 
 /** Above the Monitor. During a crawl it would push the rows about, so then it shows only what waits for the user. */
 export function FindingsStrip({ findings }: { findings: Finding[] }): ReactElement | null {
-  const hasEnded = useApp(({ run }) => run?.state === 'ended');
+  const hasEnded = useApp(({ run }) => run?.state === 'ended' && !run.isLocked);
   const shown = findings.filter(({ kind }) => hasEnded || kind === 'session-lost').slice(0, IN_STRIP);
   if (shown.length === 0) return null;
   return (
@@ -54,7 +54,7 @@ export function FindingsStrip({ findings }: { findings: Finding[] }): ReactEleme
 }
 
 function FindingsDialog({ findings }: { findings: Finding[] }): ReactElement {
-  const hasEnded = useApp(({ run }) => run?.state === 'ended');
+  const hasEnded = useApp(({ run }) => run?.state === 'ended' && !run.isLocked);
   return (
     <Dialog title={`The audit found ${thingsToCheck(findings)}${hasEnded ? '' : ' so far'}`} onClose={closeAuditDialog}>
       <Scroller label="Findings" className="findings">

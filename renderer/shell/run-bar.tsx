@@ -24,7 +24,11 @@ const ENDINGS: Record<EndReason, [label: string, advice: string]> = {
   crashed: ['Interrupted', 'This crawl was interrupted. Nothing is lost: resume to go on.'],
 };
 
-function stateLabel({ state, endReason }: RunView): string {
+const LOCKED_ADVICE =
+  'Another Andante is writing to this collection, and cannot be steered from here. These are its figures as last saved.';
+
+function stateLabel({ state, endReason, isLocked }: RunView): string {
+  if (isLocked) return 'In use';
   return state === 'ended'
     ? ENDINGS[endReason ?? 'stopped'][0]
     : { crawling: 'Crawling', paused: 'Paused', stopping: 'Stopping' }[state];
@@ -34,7 +38,7 @@ function RunState({ run, findings }: { run: RunView; findings: Finding[] }): Rea
   const isStale = useApp((state) => state.isStale);
   const hasFindings = findings.length > 0;
   return (
-    <span className="run-state" data-state={isStale ? 'paused' : run.state} data-findings={hasFindings}>
+    <span className="run-state" data-state={isStale || run.isLocked ? 'paused' : run.state} data-findings={hasFindings}>
       <i />
       <b role="status">
         <span>{isStale ? 'Waiting for the engine' : stateLabel(run)}</span>
@@ -66,9 +70,9 @@ function Banner({ run, findings }: { run: RunView; findings: Finding[] }): React
           <IconButton icon={X} label="Dismiss the error" onClick={() => useApp.setState({ engineFailure: null })} />
         </p>
       )}
-      {text && (
+      {(text || run.isLocked) && (
         <p className="banner" role="status">
-          {text}
+          {text || LOCKED_ADVICE}
         </p>
       )}
     </>
@@ -108,7 +112,7 @@ export function RunBar(): ReactElement {
             Close this view
           </button>
         )}
-        {run?.state === 'ended' && !run.fleet && (
+        {run?.state === 'ended' && !run.fleet && !run.isLocked && (
           <button
             type="button"
             title="A new run from the same seeds. Unchanged pages are not stored twice."
@@ -118,7 +122,7 @@ export function RunBar(): ReactElement {
             Crawl again
           </button>
         )}
-        {run && (run.state !== 'ended' || run.totals.queued > 0) && (
+        {run && !run.isLocked && (run.state !== 'ended' || run.totals.queued > 0) && (
           <button
             type="button"
             className={isCrawling ? '' : 'primary'}

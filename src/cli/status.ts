@@ -69,10 +69,8 @@ export function addStatus(program: Command): void {
     .option('--json', 'print it as JSON')
     .action(async (dir: string, { json }: { json?: boolean }) => {
       const status = await withRun(dir, async (client, isLive) => {
-        const found = statusOf(await client.request('snapshot', {}));
-        if (isLive || !hasLiveWriter(dir)) return found;
-        warn(`${unreachable(dir)} These are the figures as last saved.`);
-        return found.endReason === 'crashed' ? { ...found, state: 'locked' as const, endReason: null } : found;
+        if (!isLive && hasLiveWriter(dir)) warn(`${unreachable(dir)} These are the figures as last saved.`);
+        return statusOf(await client.request('snapshot', {}));
       });
       await writeLines(json ? [toJson(status)] : statusLines(status, dir).map(printable));
     });

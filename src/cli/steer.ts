@@ -7,10 +7,11 @@ import { WriterGoneError } from '../engine/socket/writer-client.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
 import { applyChanges, findTarget, withChanges } from '../engine/steering.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { formatCount, plural } from '../protocol/format.ts';
+import { formatCount, formatRate, plural } from '../protocol/format.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import { statusOf } from '../protocol/status.ts';
+import { resolveSettings, targetSettings } from '../settings/resolve.ts';
 import { secretNamesIn } from '../settings/secrets.ts';
 import { printable, warn } from '../system/process.ts';
 import { addCrawlFlags, asFlag, type CrawlFlags, configFrom } from './crawl-flags.ts';
@@ -45,6 +46,9 @@ export async function changeSettings(
     await client.request('provideSecrets', { values: Object.fromEntries(named), dir: resolve(dir) });
   const { note } = await applyChanges(client, before, after);
   if (note) warn(note);
+  const ceilingOf = (config: Config) => targetSettings(resolveSettings(config), target ?? '').maxRate;
+  if (changes.maxRate === undefined && ceilingOf(before) !== ceilingOf(after))
+    warn(`That also moves the ceiling from ${formatRate(ceilingOf(before))} to ${formatRate(ceilingOf(after))}.`);
   for (const key of ['include', 'exclude'] as const) {
     const dropped = before[key]?.filter((pattern) => !after[key]?.includes(pattern)) ?? [];
     if (dropped.length > 0) warn(`--${key} replaces the run's list, which no longer has: ${dropped.join('  ')}`);

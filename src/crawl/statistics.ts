@@ -69,10 +69,12 @@ export class Meter {
 
   spark(nowMs: number): number[] {
     const first = Math.floor(nowMs / 2000) * 2 - KEPT_SECONDS;
-    return Array.from(
-      { length: KEPT_SECONDS / 2 },
-      (_, slot) => this.sentIn(first + slot * 2) + this.sentIn(first + slot * 2 + 1),
-    );
+    const slots = new Array<number>(KEPT_SECONDS / 2).fill(0);
+    for (const [age, count] of this.sentBySecond.entries()) {
+      const slot = Math.floor((this.newestSecond - age - first) / 2);
+      if (slot >= 0 && slot < slots.length) slots[slot] = (slots[slot] ?? 0) + count;
+    }
+    return slots;
   }
 
   isRecentlyActive(nowMs: number): boolean {
@@ -82,10 +84,6 @@ export class Meter {
   /** The time since its last request. */
   silentMs(nowMs: number): number {
     return nowMs - (this.sentAtMs.at(-1) ?? 0);
-  }
-
-  private sentIn(second: number): number {
-    return this.sentBySecond[this.newestSecond - second] ?? 0;
   }
 }
 

@@ -84,7 +84,7 @@ export function progressOf(run: RunView | null): CrawlProgress {
   const { id = null, state = 'ended', endReason = null, pauseReason = null, activeMs = 0 } = run ?? {};
   return {
     run: id,
-    state,
+    state: run?.isLocked ? 'locked' : state,
     endReason,
     pauseReason,
     seconds: Math.round(activeMs / 100) / 10,

@@ -97,6 +97,8 @@ const runViewSchema = z.object({
   /** Why the engine paused by itself, such as a full disk. */
   pauseReason: string().nullable(),
   endReason: z.enum(END_REASONS).nullable(),
+  /** It has `ended` only as far as can be seen from here: a process that cannot be asked is writing to it. */
+  isLocked: boolean().optional(),
   startedAtMs: number(),
   /** Time spent crawling, without pauses. */
   activeMs: number(),

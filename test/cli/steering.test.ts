@@ -1,12 +1,14 @@
+import { execFile, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { lockForWriting } from '../../src/collection/collection.ts';
 import { socketAddress } from '../../src/engine/socket/address.ts';
 import { endlessSite } from '../remote/support.ts';
-import { cli, crawl, startCrawl, tempDir, testEngine, until } from '../support/crawl.ts';
+import { CLI, cli, crawl, startCli, startCrawl, tempDir, testEngine, testWorkspace, until } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 
 const status = async (dir: string) => JSON.parse((await cli('status', dir, '--json')).stdout);
@@ -28,6 +30,7 @@ test('a crawl at a long path is watched, retuned, paused, fed and stopped from o
   expect((await status(dir)).targets[0].maxRate).toBe(7);
   await cli('set', dir, '--max-rate', '15');
   expect((await status(dir)).targets[0].maxRate).toBe(15);
+  expect((await cli('set', dir, '--rate', '18')).stderr).toContain('moves the ceiling from 15/s to 18/s');
   for (const [flags, cause] of [
     [['--target', 'typo.test', '--rate', '1'], 'typo.test is no target of this run. Its targets are 127.0.0.1'],
     [['--target', '127.0.0.1', '--duration', '9'], '--duration is for the whole run'],
@@ -121,5 +124,36 @@ test.skipIf(process.platform === 'win32')(
     await copy.request('resume', {});
     await cli('stop', join(home, 'copy'), '--wait');
     expect([(await status(dir)).state, copy.isCrawling]).toEqual(['paused', false]);
+  },
+);
+
+test.skipIf(spawnSync('unshare', ['--mount', 'true']).status !== 0)(
+  'a command that sees another /tmp finds the crawl',
+  async () => {
+    const site = await endlessSite();
+    const { dir } = await startCrawl({ seeds: [`${site.origin}/0`], maxRate: 5 });
+    const hidden = dirname(socketAddress(dir) as string);
+    const script = 'mount -t tmpfs -o mode=700 none "$0" && exec "$@"';
+    await promisify(execFile)('unshare', ['--mount', 'sh', '-c', script, hidden, process.execPath, CLI, 'pause', dir]);
+    expect((await status(dir)).state).toBe('paused');
+  },
+);
+
+test.skipIf(process.platform === 'win32')(
+  'a crawl that cannot be reached is not called interrupted until it is killed',
+  async () => {
+    const [site, dir] = [await endlessSite(), tempDir()];
+    const { child } = startCli('crawl', `${site.origin}/0`, '--out', dir);
+    await until(() => site.paths().length > 0);
+    await cli('pause', dir);
+    rmSync(socketAddress(dir) as string);
+    expect(await status(dir)).toMatchObject({ state: 'locked', endReason: null });
+
+    const session = testWorkspace().session();
+    await session.request('open', { dir });
+    expect(session.collection.shown.run).toMatchObject({ isLocked: true, endReason: null });
+    child.kill('SIGKILL');
+    await until(() => session.collection.shown.run?.endReason === 'crashed');
+    expect(session.collection.shown.run?.isLocked).toBeUndefined();
   },
 );

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Input, Output, RawRequest, RequestName } from '../../protocol/requests.ts';
 import type { EngineEvent, RunView } from '../../protocol/views.ts';
-import { socketAddress, toLine } from './address.ts';
+import { socketAddress, socketAddressByProcess, toLine } from './address.ts';
 
 type Message = { event: EngineEvent } | { id: number; result?: unknown; error?: string; isUsage?: boolean };
 
@@ -33,15 +33,18 @@ export class WriterClient {
 
   /** Null when nothing listens, as at the socket of a writer that was killed. */
   static async connect(dir: string): Promise<WriterClient | null> {
-    try {
-      const address = socketAddress(dir);
-      if (address === null) return null;
-      const socket = connect(address);
-      await once(socket, 'connect');
-      return new WriterClient(socket);
-    } catch {
-      return null;
+    for (const addressOf of [socketAddress, socketAddressByProcess]) {
+      try {
+        const address = addressOf(dir);
+        if (address === null) continue;
+        const socket = connect(address);
+        await once(socket, 'connect');
+        return new WriterClient(socket);
+      } catch {
+        // Nothing listens there, or it is not this user's to open.
+      }
     }
+    return null;
   }
 
   handle({ name, input }: RawRequest): Promise<unknown> {

@@ -4,7 +4,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { CHANGES_COLLECTION_SHOWN, clientMessageSchema } from '../../protocol/remote.ts';
-import type { RawRequest } from '../../protocol/requests.ts';
+import { commandSchemas, type RawRequest } from '../../protocol/requests.ts';
 import type { EngineEvent, RunView, Snapshot } from '../../protocol/views.ts';
 import { socketAddress, toLine } from './address.ts';
 
@@ -14,6 +14,11 @@ const MAX_UNSENT_BYTES = 1024 * 1024;
 interface Writer {
   handle(request: RawRequest): Promise<unknown>;
   runView(): RunView | null;
+}
+
+function bytesAsBase64(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const own = this[key];
+  return own instanceof Uint8Array ? Buffer.from(own).toString('base64') : value;
 }
 
 /** One client. It is sent nothing unasked, since on Windows anybody may open a pipe to read it. */
@@ -55,8 +60,10 @@ class Client {
       return;
     }
     const { id, ...request } = message;
+    // No command answers with bytes, and to look for them in a snapshot of many targets takes longer than making it.
+    const replacer = Object.hasOwn(commandSchemas, request.name) ? undefined : bytesAsBase64;
     const work = this.answer(request)
-      .then((result) => toLine({ id, result }))
+      .then((result) => toLine({ id, result }, replacer))
       .catch((error: unknown) => toLine({ id, error: messageOf(error), isUsage: error instanceof UsageError }))
       .then((reply) => {
         this.socket.write(reply);

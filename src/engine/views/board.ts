@@ -76,7 +76,8 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
   }
 
   targetViews(): TargetView[] {
-    return this.run.queues.targets().map((name) => this.targetView(name));
+    const { collection, queues } = this.run;
+    return collection.db.transaction(() => queues.targets().map((name) => this.targetView(name)), 'DEFERRED');
   }
 
   outline(): Output<'outline'> {

@@ -1,4 +1,5 @@
 import { audit } from '../../analysis/audit/audit.ts';
+import { hasLiveWriter } from '../../collection/collection.ts';
 import { listFamilies } from '../../collection/family-table.ts';
 import { hasFetchedSeed, indexedBytes, possiblyParkedTargets, unfetchedSeeds } from '../../collection/runs.ts';
 import { listTraps, robotsTrouble } from '../../collection/urls.ts';
@@ -30,20 +31,24 @@ const status = (state: Status['state'], stateText: string, untilMs: number | nul
 /** The figures of this process's run, whether it is crawling or has ended (no `crawler`). */
 export class LocalFigures implements Figures {
   private readonly limits: CrawlLimits;
+  /** A run with no end on record has crashed, unless another process holds the lock. */
+  private readonly isLocked: boolean;
 
   constructor(
     private readonly parts: Omit<Run, 'secrets' | 'log'>,
     private readonly crawler: Crawler | null,
   ) {
     this.limits = new CrawlLimits(parts);
+    this.isLocked = !crawler && parts.record.endReason === null && hasLiveWriter(parts.collection.dir);
   }
 
   run(): ReturnType<Figures['run']> {
-    const { crawler } = this;
+    const { crawler, isLocked } = this;
     const { collection, record, statistics } = this.parts;
     return {
       ...(crawler?.status ?? { state: 'ended', pauseReason: null }),
-      endReason: crawler ? null : (record.endReason ?? 'crashed'),
+      endReason: crawler || isLocked ? null : (record.endReason ?? 'crashed'),
+      ...(isLocked && { isLocked }),
       startedAtMs: record.startedAtMs,
       activeMs: crawler?.activeMs ?? record.activeMs,
       diskBytes: indexedBytes(collection.db),
@@ -149,7 +154,7 @@ export class LocalFigures implements Figures {
     if (limits.pagesLeft(null) === 0 && (!scheduled || scheduled.state === 'idle'))
       return status('capped', 'The page limit is reached');
     if (pace.state === 'holding') return pace;
-    if (!crawler) return status('idle', 'Stopped');
+    if (!crawler) return status('idle', this.isLocked ? 'Left to another process' : 'Stopped');
     const { state } = crawler.status;
     if (state !== 'crawling') return status('waiting', state === 'paused' ? 'The crawl is paused' : 'Stopping');
     const byExits = statusByExits(crawler.exitLimiter, name, nowMs);

@@ -39,6 +39,7 @@ export interface WatcherOptions {
 /** What a scheduled run has to do, given the collection's last run. A queue that was left unfinished is not abandoned. */
 function nextStep(run: RunView | null, pendingRun: number | null): 'crawlAgain' | 'resume' | 'join' | 'wait' | 'check' {
   if (!run) return 'crawlAgain';
+  if (run.isLocked) return 'wait';
   if (run.state !== 'ended') return run.id === pendingRun ? 'join' : 'wait';
   const wasCut = [null, 'stopped', 'crashed'].includes(run.endReason);
   if (wasCut && (run.totals.queued > 0 || run.id === pendingRun)) return 'resume';

@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { changeStamp } from '../../collection/collection.ts';
+import { changeStamp, hasLiveWriter } from '../../collection/collection.ts';
 import { CHANGES_COLLECTION_SHOWN } from '../../protocol/remote.ts';
 import { commandSchemas, type RawRequest } from '../../protocol/requests.ts';
 import type { EngineEvent, RunView, Snapshot } from '../../protocol/views.ts';
@@ -120,7 +120,9 @@ export class OpenCollection extends EventEmitter<{ message: [EngineEvent] }> {
     const writer = await WriterClient.connect(dir);
     const isSilent = writer !== null && (await writer.progressWithin(ATTACH_WAIT_MS)) === 'silent';
     if (isSilent || engine.isCrawling || this.isClosed) return writer?.close();
-    if (!writer) return changeStamp(dir) === this.stamp ? undefined : engine.reread();
+    // A writer that is killed changes no file.
+    const isStale = changeStamp(dir) !== this.stamp || (this.shown.run?.isLocked && !hasLiveWriter(dir));
+    if (!writer) return isStale ? engine.reread() : undefined;
     this.writer = writer;
     void writer.closed.then(() => {
       this.writer = null;
