@@ -19,8 +19,11 @@ import { ROOT } from '../../scripts/bundles.ts';
 import { ELECTRON_VERSION, VERSION } from '../../src/system/process.ts';
 import { canOpenWindow, PATIENTLY } from '../e2e/app.ts';
 import { capturesIn, tempDir } from '../support/crawl.ts';
+import { pdf } from '../support/pdf.ts';
 import { page, startSite, typed } from '../support/site.ts';
 import { copyCheckout, run, start, startWindow } from './support.ts';
+
+const PDF = typed('application/pdf', pdf('急須'));
 
 const BUILD_MS = 400_000;
 const isLinux = process.platform === 'linux';
@@ -59,10 +62,13 @@ describe.runIf(isLinux)('the packed package', () => {
   });
 
   test('its commands crawl, extract and verify', async () => {
-    const site = await startSite({ '/': page('Home', '/next'), '/next': page('Next') });
+    const site = await startSite({ '/': page('Home', '/next', '/a.pdf'), '/next': page('Next'), '/a.pdf': PDF });
     const dir = tempDir();
     await run(dir, andante, 'crawl', site.origin, '--out', 'my site', '--preset', 'own-site');
     expect(await run(dir, andante, 'extract', 'my site', '--field', 'title=title')).toMatch(/Home.*Next/s);
+    expect(await run(dir, andante, 'search', 'my site', '急須')).toContain('/a.pdf');
+    expect(await run(dir, andante, 'cat', 'my site', site.origin, '--markdown')).toContain('# Home');
+    await run(dir, andante, 'extract', 'my site', '--field', 'a=json:$.a', '--out', 'rows.parquet');
     await run(dir, andante, 'verify', 'my site');
   });
 
@@ -178,15 +184,28 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
     for (const args of [[dir], ['--demo'], []]) expect(await (await startWindow(app, home, args)).stop()).toBe(0);
   }, 180_000);
 
-  test('extracts a large page in another charset, on a thread that loads from the asar', async () => {
+  test('reads a large page in another charset and a PDF, on threads that load from the asar', async () => {
     // Only a page past the small limits goes to an extraction thread.
     const html = `<meta charset=koi8-r><title>\xcd\xc9\xd2</title>${'<p>Some words.'.repeat(150_000)}`;
-    const site = await startSite({ '/': typed('text/html', Buffer.from(html, 'latin1')) });
+    const site = await startSite({ '/': typed('text/html', Buffer.from(html, 'latin1')), '/a.pdf': PDF });
     const dir = tempDir();
-    await run(dir, process.execPath, join(ROOT, 'dist/cli.js'), 'crawl', site.origin, '--out', 'site');
+    await run(
+      dir,
+      process.execPath,
+      join(ROOT, 'dist/cli.js'),
+      'crawl',
+      site.origin,
+      `${site.origin}/a.pdf`,
+      '--out',
+      'site',
+    );
     const { window, stop } = await startWindow(app, tempDir(), [join(dir, 'site')]);
     await window.getByRole('navigation').getByRole('button', { name: 'Extract' }).click();
     await window.getByLabel('Preview').getByRole('gridcell', { name: 'мир', exact: true }).waitFor({ timeout: 60_000 });
+    await window.getByRole('navigation').getByRole('button', { name: 'Archive' }).click();
+    await window.getByRole('grid', { name: 'Captures' }).getByText('a.pdf').first().click();
+    await window.getByRole('tab', { name: 'Markdown' }).click();
+    await window.getByText('急須').waitFor({ timeout: 60_000 });
     expect(await stop()).toBe(0);
   }, 120_000);
 });
