@@ -107,7 +107,8 @@ export class Permits extends EventEmitter<{
   /** For permits that found no work. Their targets are not woken, since they would only ask again. */
   async giveBack(permits: Permit[], nowMs: number): Promise<void> {
     for (const permit of permits) this.overdue.end(permit, false);
-    const reports = permits.map((permit): LimiterReport => ({ type: 'unused', permit }));
+    // The newest first, since each restores what was before it.
+    const reports = permits.toReversed().map((permit): LimiterReport => ({ type: 'unused', permit }));
     for (const decision of await this.limiter.report(reports, nowMs)) this.emit('decision', decision);
     for (const { target } of permits) this.waiters.get(target)?.[0]?.wake();
   }

@@ -101,3 +101,19 @@ describe('over sockets', () => {
     expect(asked.filter((path) => path === '/2')).toHaveLength(1);
   });
 });
+
+test('permits that are given back leave the exits their turns', async () => {
+  const { permits, scheduler, clock } = new Simulation(
+    { site: { limit: scripted() } },
+    { proxies: ['a', 'b'].map((label) => ({ label, url: `http://${label}.test:8080` })), preset: 'own-site' },
+  );
+  scheduler.pause();
+  const used = [];
+  for (let round = 0; round < 6; round++) {
+    const [{ permits: granted }] = await permits.acquire([{ target: 'site', count: 4 }], clock.now);
+    await permits.giveBack(granted.slice(1), clock.now);
+    await permits.report({ type: 'judged', permit: granted[0], feedback: null });
+    used.push(granted[0].exit);
+  }
+  expect(used.join('')).toBe('ababab');
+});
