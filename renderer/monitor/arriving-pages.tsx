@@ -27,6 +27,8 @@ export function ArrivingPages(): ReactElement {
     {
       liveMs: 1000,
       holdsStill: true,
+      // The list appears where Start was clicked, and is then left to run for hours.
+      maxHoldMs: 3000,
     },
   );
   const renderRow = (index: number): ReactElement => {

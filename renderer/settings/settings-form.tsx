@@ -3,7 +3,9 @@ import { RotateCcw } from 'lucide-react';
 import { type ReactElement, useId } from 'react';
 import { formatBytes, formatCount } from '../../src/protocol/format.ts';
 import { type Config, defaultSettings } from '../../src/protocol/settings.ts';
+import { requireFixedCeilings } from '../shared/ceilings.ts';
 import { IconButton } from '../shared/parts.tsx';
+import { runAction } from '../shared/store.ts';
 import { FieldControl } from './field-control.tsx';
 import { CONFIG_FIELDS, type SettingField, withValue } from './fields.ts';
 import { Overrides } from './overrides.tsx';
@@ -29,6 +31,11 @@ export function SettingsForm({ config, onChange, isRunning, without = [] }: Prop
   const defaults: Record<string, unknown> = { ...defaultSettings(config.preset), preset: 'standard' };
   const given: Record<string, unknown> = config;
   const fields = CONFIG_FIELDS.filter(({ key }) => !without.includes(key));
+  const emptyCeiling = async (): Promise<void> => {
+    const emptied = { ...config, maxRate: null };
+    requireFixedCeilings(config, emptied);
+    onChange(emptied);
+  };
   return (
     <>
       {[...new Set(fields.map(({ group }) => group))].map((group) => (
@@ -39,7 +46,8 @@ export function SettingsForm({ config, onChange, isRunning, without = [] }: Prop
             .map((field) => {
               const { key, label, help } = field;
               const isLocked = isRunning && field.needsRestart;
-              const change = (value: unknown): void => onChange(withValue(config, key, value));
+              const change = (value: unknown): void =>
+                key === 'maxRate' && value === null ? runAction(emptyCeiling) : onChange(withValue(config, key, value));
               return (
                 <div key={key} className="setting" data-kind={field.kind}>
                   <div>

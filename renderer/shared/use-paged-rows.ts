@@ -16,22 +16,25 @@ export interface PagedRows<Row> {
   onHover(isOver: boolean): void;
 }
 
-/** Holds only the stretch of a long list that is in view. With `holdsStill`, it does not refresh under the pointer. */
+/**
+ * Holds only the stretch of a long list that is in view. With `holdsStill`, it does not refresh under the pointer, unless
+ * that has rested for `maxHoldMs`.
+ */
 export function usePagedRows<Row>(
   filterKey: string,
   load: (offset: number, limit: number) => Promise<{ total: number; rows: Row[] }>,
-  options: { liveMs: number | null; holdsStill: boolean },
+  options: { liveMs: number | null; holdsStill: boolean; maxHoldMs?: number },
 ): PagedRows<Row> {
   const [{ offset, limit }, setWindow] = useState({ offset: 0, limit: PAGE_ROWS * 2 });
   const revision = useApp((state) => state.revision);
   const isLive = useIsLive();
-  const isHovered = useRef(false);
+  const heldUntilMs = useRef(0);
   const key = JSON.stringify([filterKey, offset, limit, revision, isLive]);
   const shown = useRef<{ key: string; offset: number; total: number; rows: Row[] } | null>(null);
   const { data, error } = useLoad(
     key,
     async () => {
-      const holds = (): boolean => options.holdsStill && isHovered.current && shown.current?.key === key;
+      const holds = (): boolean => options.holdsStill && Date.now() < heldUntilMs.current && shown.current?.key === key;
       const page = holds() ? null : await load(offset, limit);
       if (page && !holds()) shown.current = { key, offset, ...page };
       return shown.current;
@@ -54,7 +57,7 @@ export function usePagedRows<Row>(
     },
     onRange,
     onHover(isOver) {
-      isHovered.current = isOver;
+      heldUntilMs.current = isOver ? Date.now() + (options.maxHoldMs ?? Infinity) : 0;
     },
   };
 }

@@ -129,6 +129,7 @@ export function VirtualGrid({
         }
         onKeyDown={onKeyDown}
         onPointerEnter={() => setInUse({ byPointer: true })}
+        onPointerMove={() => setInUse({ byPointer: true })}
         onPointerLeave={() => setInUse({ byPointer: false })}
         onFocus={({ target }) => setInUse({ byKeyboard: target.matches(':focus-visible') })}
         onBlur={() => setInUse({ byKeyboard: false })}

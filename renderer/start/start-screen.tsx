@@ -11,6 +11,7 @@ import { DraftSecrets } from '../settings/missing-secrets.tsx';
 import { SettingsForm } from '../settings/settings-form.tsx';
 import { mayAbandon, openCollection, perform } from '../shared/actions.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
+import { mayLiftCeilings } from '../shared/ceilings.ts';
 import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
 import { isBrowser, runAction, useRemote } from '../shared/store.ts';
@@ -69,6 +70,7 @@ export function StartScreen(): ReactElement {
       // A folder that cannot be read fails at the start too, with the reason.
       const queued = await callEngine('leftQueued', { dir: into }).catch(() => 0);
       if (!(await mayAbandon(queued, 'Start a new run', resume))) return;
+      if (!(await mayLiftCeilings({ preset: config.preset }, config))) return;
       await callEngine('start', { dir: into, config: { ...config, seeds: urls } });
       const kept = Object.entries(config).filter(([key]) => KEPT_KEYS.includes(key));
       change({ text: '', dir: null, config: Object.fromEntries(kept) });

@@ -1,7 +1,6 @@
 // The requests that steer a run, written once for a collection's own run and for a fleet.
 
 import type { RunUrls } from '../frontier/run-urls.ts';
-import { liftedCeilings } from '../protocol/ceilings.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { applyPatch } from '../protocol/patch.ts';
 import type { commandSchemas, Handlers, Input, Output } from '../protocol/requests.ts';
@@ -52,14 +51,12 @@ type RunRequest =
   | 'why';
 
 export function runHandlers(control: () => RunControl): Pick<Handlers<typeof commandSchemas>, RunRequest> {
-  const editConfig: RunControl['editConfig'] = (edit) =>
-    control().editConfig((config) => requireFixedCeilings(config, edit(config)));
   return {
     pause: () => control().pause(),
     resume: ({ config = {} }) => control().resume(config),
     stop: () => control().stop(),
-    tune: ({ targets, override }) => editConfig((config) => withTuning(config, targets, override)),
-    edit: (edit) => editConfig((config) => withPatch(config, edit)),
+    tune: ({ targets, override }) => control().editConfig((config) => withTuning(config, targets, override)),
+    edit: (edit) => control().editConfig((config) => withPatch(config, edit)),
     configure: ({ config }) => control().editConfig(() => config),
     park: ({ targets }) => control().setParked(targets, true),
     unpark: ({ targets }) => control().setParked(targets, false),
@@ -99,15 +96,6 @@ async function fetchAgain(queues: EditableUrls, typed: string[]): Promise<Output
   const reasons = await queues.fetchAgain([...valid]);
   for (const [index, url] of [...valid].entries()) if (reasons[index]) refused.push({ url, reason: reasons[index] });
   return { queued: reasons.filter((reason) => reason === null).length, refused };
-}
-
-/** A fixed pace is its ceiling, so to take that away would send requests as fast as the site answers. */
-function requireFixedCeilings(before: Config, after: Config): Config {
-  const lifted = liftedCeilings(before, after).find(({ wasFixed, isFixed }) => wasFixed && isFixed);
-  if (!lifted) return after;
-  throw new UsageError(
-    `Nothing was changed: ${lifted.target ?? 'the crawl'} has a fixed pace, which needs a ceiling to run at. Give a rate, or switch to adaptive first.`,
-  );
 }
 
 /** A client that saw another proxy left did not mean to go direct, so that needs its word. */

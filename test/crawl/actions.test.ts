@@ -63,18 +63,23 @@ test('a private address is refused with its reason, until it is allowed', async 
   expect(inner.paths().sort()).toEqual(['/a.png', '/b.png', '/c.png']);
 });
 
-test('a fixed pace keeps its ceiling, and a bad value is refused in plain words', async () => {
+test('a program may take the ceiling from a fixed pace, and a bad value is refused in plain words', async () => {
   const site = await startSite(tree(1));
   const { engine } = await crawl({ seeds: [`${site.origin}/0`], mode: 'fixed', maxRate: 50 });
   const tune = (override: object, targets: string[] | null = [TARGET]) => engine.request('tune', { targets, override });
-  await expect(tune({ maxRate: null })).rejects.toThrow('127.0.0.1 has a fixed pace, which needs a ceiling');
-  await expect(tune({ maxRate: null }, null)).rejects.toThrow('the crawl has a fixed pace');
-  await expect(engine.request('edit', { patch: [{ op: 'unset', path: ['maxRate'] }] })).rejects.toThrow('fixed pace');
   await expect(tune({ maxRate: 0 })).rejects.toThrow(/^maxRate must be at least 0.001, but is 0\.$/);
   await expect(tune({ concurrency: 1.5 })).rejects.toThrow(/^concurrency must be a whole number\.$/);
-  expect((await engine.request('snapshot', {})).targets[0]?.tuning.maxRate).toBe(50);
-  await tune({ mode: 'adaptive', maxRate: null });
-  expect((await engine.request('snapshot', {})).targets[0]?.tuning.maxRate).toBeNull();
+  const tuning = async () => (await engine.request('snapshot', {})).targets[0]?.tuning;
+  for (const lift of [
+    () => tune({ maxRate: null }),
+    () => tune({ maxRate: null }, null),
+    () => engine.request('edit', { patch: [{ op: 'set', path: ['maxRate'], value: null }] }),
+  ]) {
+    await tune({ maxRate: 50 }, null);
+    expect(await tuning()).toMatchObject({ mode: 'fixed', maxRate: 50 });
+    await lift();
+    expect(await tuning()).toMatchObject({ mode: 'fixed', maxRate: null });
+  }
 });
 
 test('a target that the user parked stays so on resume, until it is unparked or crawled anew', async () => {

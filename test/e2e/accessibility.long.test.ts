@@ -1,20 +1,26 @@
 import { describe, expect, test } from 'vitest';
 import { freePort } from '../../scripts/support.ts';
+import { page, startSite } from '../support/site.ts';
 import { canOpenWindow, openApp } from './app.ts';
 import { hasAxe, startAudit } from './audit.ts';
 
 describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
-  test('has nothing that axe finds serious, and fits 1024×700, in light and dark', { timeout: 180_000 }, async () => {
+  test('has nothing that axe finds serious, and fits 1024×700, in light and dark', { timeout: 300_000 }, async () => {
     const opened = await openApp();
     const { window, button, tab, go, runState } = opened;
     const { check, findings } = await startAudit(opened);
     await window.getByText('All settings').click();
     await check('start');
-    await opened.startDemo();
+    // A busy machine may never reach the practice sites' limits, so this one refuses a request at any pace.
+    const site = await startSite((path) => {
+      if (path === '/robots.txt') return undefined;
+      return site.paths().length === 2 ? { status: 429 } : page(`Page ${path}`, '/a', '/b');
+    });
+    await opened.startDemo([site.origin]);
     await window
       .getByText(/^Cut from/)
       .first()
-      .waitFor({ timeout: 40_000 });
+      .waitFor({ timeout: 60_000 });
     await button('Pause').click();
     await runState('Paused');
     await window.getByLabel('Select all targets').check();

@@ -111,6 +111,17 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     await type('');
     await window.getByText('has a fixed pace, which needs a ceiling').waitFor();
     await expect.poll(() => ceiling.inputValue(), PATIENTLY).toBe('40');
+    await go('Settings');
+    await window.getByLabel('Mode', { exact: true }).selectOption('fixed');
+    const shared = window.getByLabel('Ceiling', { exact: true });
+    for (const text of ['5', '']) await shared.fill(text).then(() => shared.press('Enter'));
+    await window.getByText('the crawl has a fixed pace').waitFor();
+    expect(await shared.inputValue()).toBe('5');
+    await button('Reset Ceiling').click();
+    await button('Apply').click();
+    await window.getByRole('dialog', { name: 'Run without a ceiling?' }).getByText('Cancel').click();
+    await button('Discard').click();
+    await go('Monitor');
 
     await window.getByRole('grid', { name: 'Latest pages' }).getByText('Page /a', { exact: true }).click();
     const address = () => window.getByLabel('Address').inputValue();

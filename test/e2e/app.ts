@@ -25,8 +25,8 @@ export async function openApp(args: string[] = [], home = tempDir()) {
       await window.getByRole('grid', { name: 'Targets' }).waitFor();
     },
     /** As the button does, but with no browser to start. */
-    async startDemo() {
-      const input = { dir: join(home, 'collections', 'demo'), config: { render: 'never' }, demo: true };
+    async startDemo(seeds: string[] = []) {
+      const input = { dir: join(home, 'collections', 'demo'), config: { render: 'never', seeds }, demo: true };
       await window.evaluate(
         (input) => (globalThis as never as { andante: Bridge }).andante.engine({ name: 'start', input }),
         input,

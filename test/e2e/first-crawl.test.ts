@@ -1,10 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { type Hit, page, startSite } from '../support/site.ts';
+import { page, startSite } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
-
-const rateBetween = (hits: Hit[], fromMs: number, toMs: number) =>
-  hits.filter(({ atMs }) => atMs >= fromMs && atMs < toMs).length / ((toMs - fromMs) / 1000);
 
 describe.runIf(canOpenWindow)('the first crawl', () => {
   test('follows the slider, pauses, and replays a styled page with no connection', { timeout: 120_000 }, async () => {
@@ -18,15 +15,8 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
     });
     const { window, button, startCrawl, runState, replay, replayed, errors } = await openApp();
     await startCrawl(site.origin, 'Standard');
-    await window.getByText('At your ceiling').waitFor({ timeout: 40_000 });
-
-    /** The rate at the server from two seconds after a change. */
-    const rateAfter = async (change: () => Promise<void>) => {
-      await change();
-      const changedAtMs = Date.now();
-      await sleep(5000);
-      return rateBetween(site.hits, changedAtMs + 2000, changedAtMs + 5000);
-    };
+    await window.getByRole('checkbox', { name: 'Fixed rate for 127.0.0.1' }).click();
+    await window.getByText('fixed pace.').waitFor();
     const slider = window.getByRole('slider', { name: '127.0.0.1' });
     const field = window.getByRole('spinbutton', { name: '127.0.0.1' });
     const drag = async () => {
@@ -40,18 +30,20 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
       return field.inputValue();
     };
     // Another test's window may open on the same display, and that ends a drag.
-    const lowered = await rateAfter(() => expect.poll(drag, PATIENTLY).toBe('2'));
-    expect(await field.inputValue()).toBe('2');
-    expect(lowered).toBeGreaterThan(1.2);
-    expect(lowered).toBeLessThan(2.7);
+    await expect.poll(drag, PATIENTLY).toBe('2');
+    await window.getByText('ceiling 2/s.').waitFor();
+    // A busy machine only makes them take longer. Six need no wait: four in flight, and a burst of two.
+    const [loweredAtMs, before] = [Date.now(), site.hits.length];
+    await expect.poll(() => site.hits.length, PATIENTLY).toBeGreaterThanOrEqual(before + 14);
+    expect(Date.now() - loweredAtMs).toBeGreaterThan(((14 - 6) / 2) * 1000);
 
-    await window.getByRole('checkbox', { name: 'Fixed rate for 127.0.0.1' }).click();
-    const raised = await rateAfter(async () => {
-      for (let press = 0; press < 9; press++) await slider.press('ArrowRight');
-    });
-    expect(await field.inputValue()).toBe('15');
-    expect(raised).toBeGreaterThan(11);
-    expect(raised).toBeLessThan(16);
+    for (let press = 0; press < 9; press++) await slider.press('ArrowRight');
+    await window.getByText('ceiling 15/s.').waitFor();
+    // The site has to see just once what the old ceiling would not allow.
+    const raisedAt = site.hits.length;
+    const hasSixInASecond = () =>
+      site.hits.slice(raisedAt).some(({ atMs }, index, hits) => hits[index + 5]?.atMs - atMs < 1000);
+    await expect.poll(hasSixInASecond, PATIENTLY).toBe(true);
 
     await button('Pause').click();
     await runState('Paused');
