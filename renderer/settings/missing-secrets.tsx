@@ -1,5 +1,6 @@
 import { KeyRound } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { messageOf } from '../../src/protocol/errors.ts';
 import { plural } from '../../src/protocol/format.ts';
 import type { Output } from '../../src/protocol/requests.ts';
 import { type Config, PASSWORD_VARIABLE } from '../../src/protocol/settings.ts';
@@ -111,7 +112,12 @@ function withValues(config: Config, values: Values): Config {
   return written;
 }
 
-/** The same for settings that are not applied yet, such as a file's, which are meant for the collection at `dir`. */
+/** Rethrows an error beside `DraftSecrets`, whose button does what the engine's advice about flags would. */
+export function pointToSecretsButton(error: unknown): never {
+  throw new Error(messageOf(error).replace(/Set these environment variables.*/, 'Give them with "Enter secrets…".'));
+}
+
+/** The banner for settings that are not applied yet, such as a file's, which are meant for the collection at `dir`. */
 export function DraftSecrets({
   config,
   dir,

@@ -10,7 +10,7 @@ import { askUser, runAction, useApp } from '../shared/store.ts';
 import { useDebounced, useQuery } from '../shared/use-query.ts';
 import { AddExitsDialog } from './add-exits-dialog.tsx';
 import { ConfigFileButtons } from './config-file-buttons.tsx';
-import { DraftSecrets } from './missing-secrets.tsx';
+import { DraftSecrets, pointToSecretsButton } from './missing-secrets.tsx';
 import { SettingsForm } from './settings-form.tsx';
 import { useKeptDraft } from './use-draft.ts';
 
@@ -29,7 +29,8 @@ export function SettingsScreen(): ReactElement {
     requireClearNumbers();
     const warning = "With no exit left, sites will see the crawling machine's own address.";
     if (goesDirect && !(await askUser('Go direct?', warning, 'Apply and go direct'))) return;
-    if (await edit(patch, 'Settings applied.')) setDraft(null);
+    const applying = edit(patch, 'Settings applied.');
+    if (await (isFleet ? applying : applying.catch(pointToSecretsButton))) setDraft(null);
   };
   const addFirstProxies = async (proxies: ProxyConfig[]): Promise<void> => {
     await edit(diff(saved.proxies, proxies, ['proxies']), `Added ${plural(proxies.length, 'exit')}.`);

@@ -13,6 +13,9 @@ const TICK_STEPS_SECONDS = [
 const SHORTEST_SPAN_MS = 30_000;
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
+const withUnit = (value: number, unit: string): string =>
+  unit === ' ms' && value >= 1000 ? `${compact.format(value / 1000)} s` : compact.format(value) + unit;
+
 export const AXIS = { tickLine: false, axisLine: false, tick: { fill: 'var(--quiet)' } } as const;
 
 export type Point = { atMs: number } & Record<string, number | null>;
@@ -94,8 +97,7 @@ export function TimeChart({
         {shown.map(({ key, name, color }) => (
           <div key={key}>
             <Swatch color={color}>{name}</Swatch>
-            {compact.format(point[key] as number)}
-            {unit}
+            {withUnit(point[key] as number, unit)}
           </div>
         ))}
       </div>
@@ -138,7 +140,7 @@ export function TimeChart({
                 domain={[0, max ?? 'auto']}
                 tickCount={3}
                 allowDecimals={unit === '/s'}
-                tickFormatter={(value: number) => compact.format(value) + unit}
+                tickFormatter={(value: number) => withUnit(value, unit)}
               />
               <Tooltip content={tip} isAnimationActive={false} cursor={{ stroke: 'var(--quiet)' }} />
               {series.map(draw)}

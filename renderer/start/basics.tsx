@@ -26,6 +26,16 @@ const RENDER_TEXT: Record<Settings['render'], string> = {
   never: 'Never: as the server sends them',
 };
 
+const LIMIT_LABELS = { maxPages: 'Pages', maxDepth: 'Depth', duration: 'Minutes' };
+
+/** The form shows no keys, so its errors use its labels. The value is dropped, since a duration's is in seconds. */
+export function withLimitLabels(problems: string): string {
+  return problems.replace(
+    /^(maxPages|maxDepth|duration)( must .*), but is .*$/gm,
+    (_line, key: keyof typeof LIMIT_LABELS, rule: string) => `${LIMIT_LABELS[key]}${rule}.`,
+  );
+}
+
 interface Props {
   config: Config;
   /** The first seed, whose site is the one to sign in to. */
@@ -37,10 +47,10 @@ export function Basics({ config, seed, onChange }: Props): ReactElement {
   const target = seed ? new URL(seed).hostname : '';
   const signIn = (login: Login): void =>
     onChange({ ...config, targets: { ...config.targets, [target]: { ...config.targets?.[target], ...login } } });
-  const limit = (key: 'maxPages' | 'maxDepth' | 'duration', label: string, perUnit = 1): ReactElement => (
+  const limit = (key: keyof typeof LIMIT_LABELS, perUnit = 1): ReactElement => (
     // biome-ignore lint/a11y/noLabelWithoutControl: NumberField is an input
     <label>
-      {label}
+      {LIMIT_LABELS[key]}
       <NumberField
         name={key}
         commitsEachKey
@@ -89,9 +99,9 @@ export function Basics({ config, seed, onChange }: Props): ReactElement {
             ))}
           </select>
         </label>
-        {limit('maxPages', 'Pages')}
-        {limit('maxDepth', 'Depth')}
-        {limit('duration', 'Minutes', 60)}
+        {limit('maxPages')}
+        {limit('maxDepth')}
+        {limit('duration', 60)}
       </div>
       <div className="limits browser">
         <label>

@@ -7,7 +7,7 @@ import { plural } from '../../src/protocol/format.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { ConfigFileButtons } from '../settings/config-file-buttons.tsx';
 import { CONFIG_FIELDS } from '../settings/fields.ts';
-import { DraftSecrets } from '../settings/missing-secrets.tsx';
+import { DraftSecrets, pointToSecretsButton } from '../settings/missing-secrets.tsx';
 import { SettingsForm } from '../settings/settings-form.tsx';
 import { mayAbandon, openCollection, perform } from '../shared/actions.ts';
 import { callDesktop, callEngine } from '../shared/bridge.ts';
@@ -16,7 +16,7 @@ import { requireClearNumbers } from '../shared/number-field.tsx';
 import { Problem } from '../shared/parts.tsx';
 import { isBrowser, runAction, useRemote } from '../shared/store.ts';
 import { useDebounced, useLoad } from '../shared/use-query.ts';
-import { BASIC_KEYS, Basics } from './basics.tsx';
+import { BASIC_KEYS, Basics, withLimitLabels } from './basics.tsx';
 import { Recent } from './recent.tsx';
 import { RobotsPreview } from './robots-preview.tsx';
 import { SeedBox } from './seed-box.tsx';
@@ -53,6 +53,7 @@ export function StartScreen(): ReactElement {
   const seeds = useLoad(typed, () => callEngine('readSeeds', { text: typed })).data;
   const suggestion = useLoad(seeds?.urls[0] ?? '', () => suggestFolder(seeds?.urls[0])).data;
   const configError = useLoad(JSON.stringify(checked), () => callEngine('checkConfig', { config: checked })).error;
+  const problem = startError ?? configError;
   const change = (part: Partial<ReturnType<typeof useStartForm.getState>>): void => {
     setStartError(null);
     useStartForm.setState(part);
@@ -65,13 +66,14 @@ export function StartScreen(): ReactElement {
       const { urls } = await callEngine('readSeeds', { text });
       if (urls.length === 0)
         throw new Error('There is no URL to crawl yet. Paste one above, such as https://example.org.');
+      await callEngine('checkConfig', { config });
       const into = dir?.trim() || (await suggestFolder(urls[0]));
       const resume = (): Promise<void> => openCollection(into).then(() => perform('togglePause'));
       // A folder that cannot be read fails at the start too, with the reason.
       const queued = await callEngine('leftQueued', { dir: into }).catch(() => 0);
       if (!(await mayAbandon(queued, 'Start a new run', resume))) return;
       if (!(await mayLiftCeilings({ preset: config.preset }, config))) return;
-      await callEngine('start', { dir: into, config: { ...config, seeds: urls } });
+      await callEngine('start', { dir: into, config: { ...config, seeds: urls } }).catch(pointToSecretsButton);
       const kept = Object.entries(config).filter(([key]) => KEPT_KEYS.includes(key));
       change({ text: '', dir: null, config: Object.fromEntries(kept) });
     } catch (error) {
@@ -110,7 +112,7 @@ export function StartScreen(): ReactElement {
             )}
           </div>
           <DraftSecrets config={config} dir={dir?.trim() || undefined} onChange={(next) => change({ config: next })} />
-          <Problem text={startError ?? configError} />
+          <Problem text={problem && withLimitLabels(problem)} />
           <div className="row" style={{ gap: 14 }}>
             <button type="button" className="primary large" disabled={isStarting} onClick={() => void start()}>
               <Play size={14} />

@@ -48,6 +48,11 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     await window.getByText('Andante kept your 1 exit').waitFor();
     await window.getByText(/^Also set: .*Overrides for 1 target/).waitFor();
     await button('Remove mine').click();
+    await window.getByLabel('Minutes').fill('-1');
+    await window.getByText('Minutes must be more than 0.').waitFor();
+    await window.getByLabel('Minutes').fill('');
+    await button('Start crawl').click();
+    await window.getByText('Give them with "Enter secrets…".').waitFor();
     await button('Enter secrets…').click();
     await window.getByRole('dialog').getByLabel('The Authorization header').fill('sesame');
     await button('Use these').click();
@@ -231,9 +236,16 @@ describe.runIf(hasChromium)('actions in a browser', { timeout: 180_000 }, () => 
     await slider.tap();
     const tuning = async () => (await engine.request('snapshot', {})).targets[0]?.tuning;
     await expect.poll(async () => (await tuning())?.maxRate, PATIENTLY).toBeLessThan(4);
+    // The list goes on under a pointer that rests on it.
+    const latest = tab.getByRole('grid', { name: 'Latest pages' });
+    await latest.hover();
+    const next = site.paths().length + 3;
+    await expect.poll(async () => Number(await latest.getAttribute('aria-rowcount')), PATIENTLY).toBeGreaterThan(next);
     await button('Pause').tap();
     await expect.poll(async () => (await engine.request('snapshot', {})).run?.state, PATIENTLY).toBe('paused');
 
+    const topOf = async (name: string) => (await tab.getByRole('tab', { name }).boundingBox())?.y;
+    expect(await topOf('robots.txt')).toBe(await topOf('Tuning'));
     await tab.getByRole('tab', { name: 'Session' }).tap();
     await upload(() => button('Upload…').tap(), 'cookies.json', '[{}]');
     await tab.getByText('cookies.json: It is JSON.').waitFor();

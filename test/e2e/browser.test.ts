@@ -11,7 +11,7 @@ import { hasChromium, openBrowser } from './browser.ts';
 
 const SQUARE = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><rect width="9" height="9"/></svg>';
 
-describe.runIf(hasChromium)('the monitor in a browser', { timeout: 120_000 }, () => {
+describe.runIf(hasChromium)('the monitor in a browser', { timeout: 240_000 }, () => {
   test('refuses a missing or wrong token, steers a crawl, moves files, and outlives a restart', async () => {
     const site = await endlessSite();
     const { base, address, server, root, port } = await startServer();

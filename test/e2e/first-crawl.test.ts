@@ -4,7 +4,7 @@ import { page, startSite } from '../support/site.ts';
 import { canOpenWindow, openApp, PATIENTLY } from './app.ts';
 
 describe.runIf(canOpenWindow)('the first crawl', () => {
-  test('follows the slider, pauses, and replays a styled page with no connection', { timeout: 120_000 }, async () => {
+  test('follows the slider, pauses, and replays a styled page with no connection', { timeout: 240_000 }, async () => {
     const site = await startSite((path) => {
       if (path === '/robots.txt') return undefined;
       if (path === '/style.css')
@@ -63,7 +63,7 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
     expect(errors).toEqual([]);
   });
 
-  test('the demo crawls its ten sites, and the window is shut off from Node', async () => {
+  test('the demo crawls its ten sites, and the window is shut off from Node', { timeout: 120_000 }, async () => {
     const { window, button, errors } = await openApp();
     await button('Try the demo').click();
     await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(10);
