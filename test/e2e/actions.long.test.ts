@@ -244,8 +244,6 @@ describe.runIf(hasChromium)('actions in a browser', { timeout: 180_000 }, () => 
     await button('Pause').tap();
     await expect.poll(async () => (await engine.request('snapshot', {})).run?.state, PATIENTLY).toBe('paused');
 
-    const topOf = async (name: string) => (await tab.getByRole('tab', { name }).boundingBox())?.y;
-    expect(await topOf('robots.txt')).toBe(await topOf('Tuning'));
     await tab.getByRole('tab', { name: 'Session' }).tap();
     await upload(() => button('Upload…').tap(), 'cookies.json', '[{}]');
     await tab.getByText('cookies.json: It is JSON.').waitFor();

@@ -46,7 +46,7 @@ describe.runIf(canOpenWindow)('the monitor', () => {
     expect(site.paths()).toEqual([]);
 
     await window.getByLabel('Pages', { exact: true }).fill('0');
-    await window.getByRole('alert').getByText('maxPages must be more than 0').waitFor();
+    await window.getByRole('alert').getByText('Pages must be more than 0.').waitFor();
     await window.getByLabel('Pages', { exact: true }).fill('1');
     await window.getByText('All settings').click();
     await chooseFile(join(home, 'crawl.yaml'));
