@@ -1,6 +1,7 @@
 // The commands that tell how a run stands, whether it is crawling or has stopped.
 import type { Command } from 'commander';
 import { hasLiveWriter } from '../collection/collection.ts';
+import { WriterClient } from '../engine/socket/writer-client.ts';
 import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../protocol/format.ts';
 import { type CrawlStatus, statusOf } from '../protocol/status.ts';
 import { pagesSaved } from '../protocol/views.ts';
@@ -68,8 +69,9 @@ export function addStatus(program: Command): void {
     .argument('<dir>', 'the collection')
     .option('--json', 'print it as JSON')
     .action(async (dir: string, { json }: { json?: boolean }) => {
-      const status = await withRun(dir, async (client, isLive) => {
-        if (!isLive && hasLiveWriter(dir)) warn(`${unreachable(dir)} These are the figures as last saved.`);
+      const status = await withRun(dir, async (client) => {
+        if (client instanceof WriterClient) return client.status();
+        if (hasLiveWriter(dir)) warn(`${unreachable(dir)} These are the figures as last saved.`);
         return statusOf(await client.request('snapshot', {}));
       });
       await writeLines(json ? [toJson(status)] : statusLines(status, dir).map(printable));

@@ -10,7 +10,6 @@ import { UsageError } from '../protocol/errors.ts';
 import { formatCount, formatRate, plural } from '../protocol/format.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
-import { statusOf } from '../protocol/status.ts';
 import { resolveSettings, targetSettings } from '../settings/resolve.ts';
 import { secretNamesIn } from '../settings/secrets.ts';
 import { printable, warn } from '../system/process.ts';
@@ -165,7 +164,7 @@ export async function resumeLive(
     await prepare(writer);
     await writer.request('resume', {});
     const pauseReason = (await writer.progress())?.pauseReason;
-    if (json) await writeLines([toJson(statusOf(await writer.request('snapshot', {})))]);
+    if (json) await writeLines([toJson(await writer.status())]);
     else await say(pauseReason ?? `${state === 'paused' ? 'Resumed' : 'It is running'}, in the process that began it.`);
     return true;
   } catch (error) {

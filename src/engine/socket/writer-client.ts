@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Input, Output, RawRequest, RequestName } from '../../protocol/requests.ts';
+import type { CrawlStatus } from '../../protocol/status.ts';
 import type { EngineEvent, RunView } from '../../protocol/views.ts';
 import { socketAddress, socketAddressByProcess, toLine } from './address.ts';
 
@@ -67,6 +69,12 @@ export class WriterClient {
   /** As `progress`, for a writer that may be suspended, and then accepts a connection but says nothing. */
   progressWithin(waitMs: number): Promise<RunView | null | 'silent'> {
     return Promise.race([this.progress(), sleep(waitMs, 'silent' as const, { ref: false })]);
+  }
+
+  /** Compressed, since a busy writer sends about 200 kB in each turn of its event loop, and 10,000 targets are 4 MB. */
+  async status(): Promise<CrawlStatus> {
+    const base64 = (await this.handle({ name: 'gzippedStatus', input: {} })) as string;
+    return JSON.parse(gunzipSync(Buffer.from(base64, 'base64')).toString());
   }
 
   /** Resolves once the listener has had a snapshot. Updates follow. */

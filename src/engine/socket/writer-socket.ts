@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
+import { gzipSync } from 'node:zlib';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { CHANGES_COLLECTION_SHOWN, clientMessageSchema } from '../../protocol/remote.ts';
 import { commandSchemas, type RawRequest } from '../../protocol/requests.ts';
+import { statusOf } from '../../protocol/status.ts';
 import type { EngineEvent, RunView, Snapshot } from '../../protocol/views.ts';
 import { socketAddress, toLine } from './address.ts';
 
@@ -75,13 +77,18 @@ class Client {
   private async answer(request: RawRequest): Promise<unknown> {
     if (request.name === 'subscribe') return this.subscribe();
     if (request.name === 'progress') return this.writer.runView();
+    if (request.name === 'gzippedStatus') return gzipSync(JSON.stringify(statusOf(await this.snapshot())), { level: 1 });
     if (CHANGES_COLLECTION_SHOWN.includes(request.name))
       throw new UsageError(`This socket belongs to one crawl, and takes no "${request.name}" request.`);
     return this.writer.handle(request);
   }
 
+  private snapshot(): Promise<Snapshot> {
+    return this.writer.handle({ name: 'snapshot', input: {} }) as Promise<Snapshot>;
+  }
+
   private async subscribe(): Promise<void> {
-    const snapshot = (await this.writer.handle({ name: 'snapshot', input: {} })) as Snapshot;
+    const snapshot = await this.snapshot();
     this.feed = 'live';
     this.socket.write(toLine({ event: { type: 'snapshot', snapshot } }));
   }
