@@ -80,6 +80,11 @@ export class CollectionHandle implements RunControl {
     return run ? { ...run.settings.config, ...run.queues.membership?.own } : null;
   }
 
+  /** The fleet for which it is crawling. */
+  get fleetName(): string | undefined {
+    return this.current?.crawler ? this.current.run.queues.membership?.name : undefined;
+  }
+
   get isCrawling(): boolean {
     return Boolean(this.current?.crawler);
   }

@@ -31,6 +31,8 @@ import { validateConfig, withEnvironment } from './validate-config.ts';
 import { watchHandlers } from './watch/watch-handlers.ts';
 
 const RETENTION_EVERY_MS = 86_400_000;
+/** Not `editUrls`, since a worker's collection numbers its URLs differently from its fleet. */
+const EDITS_OF_FLEET = ['tune', 'edit', 'park', 'unpark', 'addUrls', 'fetchAgain'];
 const NOTHING_OPEN: Snapshot = { collection: null, run: null, config: {}, targets: [] };
 
 /** What the engines of one process have in common. */
@@ -93,8 +95,16 @@ export class Engine extends EventEmitter<EngineEvents> {
     const run = (): Promise<unknown> => dispatch(commandSchemas, this.commands, request);
     // A fleet orders its own edits, and a request that waits for Redis must not hold up closing.
     if (fleet && (isIn(this.runCommands) || ['inFlight', 'exits'].includes(request.name))) return run();
+    const { collection } = this;
+    if (collection?.fleetName && EDITS_OF_FLEET.includes(request.name)) {
+      const { fleetName, config, dir } = collection;
+      return this.inTurn(async () => {
+        const { editThroughWorker } = await import('./fleet/edit-through-worker.ts');
+        return editThroughWorker(request, fleetName, config ?? {}, this.secrets.of(dir));
+      });
+    }
     // A stop takes its turn for as long as requests in flight may take to finish.
-    if (this.collection?.isStopping && ['snapshot', 'why'].includes(request.name)) return run();
+    if (collection?.isStopping && ['snapshot', 'why'].includes(request.name)) return run();
     if (request.name === 'close') await Promise.all([this.signIns.finish(false), this.jobs.cancel()]);
     return this.inTurn(run);
   }

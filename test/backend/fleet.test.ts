@@ -25,6 +25,20 @@ describe.runIf(hasRedis())('a fleet', () => {
     expect(summaries.filter(({ saved }) => saved > 0).length).toBeGreaterThan(1);
   });
 
+  test("is retuned and fed through a worker's collection", async () => {
+    const [redis, site] = [await startRedis(), await startSite(tree(8))];
+    const founder = await startWorker(redis.url, { seeds: [`${site.origin}/3`], maxRate: 0.02 });
+    const other = await startWorker(redis.url);
+    expect((await cli('add', other.dir, `${site.origin}/0`)).stdout).toMatch(/^Added 1 URL/);
+    expect(await cli('set', other.dir, '--duration', '5')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("duration is a worker's own"),
+    });
+    await cli('pause', other.dir);
+    expect((await cli('set', other.dir, '--rate', '40', '--max-rate', '40')).code).toBe(0);
+    await until(() => savedPaths(founder.dir, other.dir).length === 8);
+  });
+
   test('loses no URL to a killed worker, and import merges what each has saved', async () => {
     const redis = await startRedis();
     let isStalling = false;

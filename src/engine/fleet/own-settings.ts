@@ -1,7 +1,7 @@
 import type { Config } from '../../protocol/settings.ts';
 
 /** These describe one machine, so each worker has its own. All other settings are the fleet's. */
-const OWN_KEYS = new Set<string>([
+export const OWN_KEYS = new Set<string>([
   'redis',
   'proxies',
   'caFile',

@@ -61,7 +61,7 @@ export class FleetWorker {
     });
     this.obeyPause(crawler, this.firstHeartbeat);
     const beat = (): void => {
-      this.beating = this.beat(crawler)
+      this.beating = this.beat(crawler, board)
         .catch(nullIfUnavailable)
         .then(
           () => {
@@ -92,7 +92,7 @@ export class FleetWorker {
     writeMeta(collection.db, 'enlistment', { ...membership, queued: queues.counts(null).queued, queuedByTarget });
   }
 
-  private async beat(crawler: Crawler): Promise<void> {
+  private async beat(crawler: Crawler, board: Board): Promise<void> {
     const { member } = this;
     const { settings, queues } = this.run;
     const wasDrained = this.isDrained;
@@ -103,6 +103,7 @@ export class FleetWorker {
     const heartbeat = await member.heartbeat();
     this.isSeeding = heartbeat.isSeeding;
     const isReconfigured = await this.obeyConfig(crawler);
+    if (isReconfigured) board.markReconfigured(queues.targets());
     this.obeyPause(crawler, heartbeat);
     const { maxSpend, maxPages } = settings.current;
     if (heartbeat.spend >= (maxSpend ?? Infinity)) crawler.stop('max-spend');

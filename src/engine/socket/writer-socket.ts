@@ -77,7 +77,8 @@ class Client {
   private async answer(request: RawRequest): Promise<unknown> {
     if (request.name === 'subscribe') return this.subscribe();
     if (request.name === 'progress') return this.writer.runView();
-    if (request.name === 'gzippedStatus') return gzipSync(JSON.stringify(statusOf(await this.snapshot())), { level: 1 });
+    if (request.name === 'gzippedStatus')
+      return gzipSync(JSON.stringify(statusOf(await this.snapshot())), { level: 1 });
     if (CHANGES_COLLECTION_SHOWN.includes(request.name))
       throw new UsageError(`This socket belongs to one crawl, and takes no "${request.name}" request.`);
     return this.writer.handle(request);
