@@ -44,6 +44,7 @@ test('a crawl reports its progress, and is steered through its promise and from 
   await until(() => states.has('paused'));
   expect(JSON.parse((await cli('status', out, '--json')).stdout).state).toBe('paused');
   expect(await running.add([`${site.origin}/0`, 'ftp://a.test/'])).toMatchObject({ added: 1, refused: [{}] });
+  expect(await running.add('junk url')).toMatchObject({ added: 0, refused: [{ url: 'junk url' }] });
   await expect(running.set({ maxRate: -1 })).rejects.toThrow('maxRate');
   await running.set({ rate: 50, maxRate: 50 }, site.origin);
   expect((await running.status()).targets).toMatchObject([{ maxRate: 50, saved: 0 }]);

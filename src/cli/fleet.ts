@@ -67,7 +67,7 @@ async function steer(
     warn(`Set ${Object.keys(changes).join(', ')} for fleet "${name}".`);
   }
   if (seeds.length > 0) {
-    const { added, refused } = await engine.request('addUrls', { text: seeds.join('\n') });
+    const { added, refused } = await engine.request('addUrls', { urls: seeds });
     for (const { url, reason } of refused) warn(`${url} was not added: ${reason}`);
     warn(`Added ${plural(added, 'new seed')} to fleet "${name}".`);
   }

@@ -84,7 +84,7 @@ export async function addUrls(client: Client, ...lists: SeedBatches[]): Promise<
   for (const list of lists) {
     for await (const batch of list) {
       if (batch.length === 0) continue;
-      const result = await client.request('addUrls', { text: batch.join('\n') });
+      const result = await client.request('addUrls', { urls: batch });
       for (const key of ['added', 'waiting', 'known'] as const) total[key] += result[key];
       for (const one of result.refused) total.refused.push(one);
     }

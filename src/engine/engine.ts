@@ -14,7 +14,7 @@ import type { Snapshot } from '../protocol/views.ts';
 import { checkConfig } from '../settings/check-config.ts';
 import { readProxies } from '../settings/proxy-list.ts';
 import { SecretsByCollection, type SecretsListener } from '../settings/secrets.ts';
-import { readSeeds } from '../settings/seeds.ts';
+import { checkSeeds, readSeeds } from '../settings/seeds.ts';
 import type { SiteSession } from '../settings/site-sessions.ts';
 import { systemClock } from '../system/clock.ts';
 import { Thread } from '../system/threads.ts';
@@ -275,8 +275,7 @@ export class Engine extends EventEmitter<EngineEvents> {
       await this.closeOpened();
       this.emit('message', { type: 'snapshot', snapshot: NOTHING_OPEN });
     },
-    queueMissing: ({ urls }) =>
-      this.opened.editUrls(async ({ addMissing }) => addMissing(readSeeds(urls.join('\n')).urls)),
+    queueMissing: ({ urls }) => this.opened.editUrls(async ({ addMissing }) => addMissing(checkSeeds(urls).urls)),
     setRetention: ({ days }) => this.opened.setRetention(days),
     summary: () => this.opened.summary(),
     inFlight: () => (this.fleet ?? this.collection)?.board?.inFlight() ?? [],

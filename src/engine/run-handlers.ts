@@ -8,7 +8,7 @@ import type { Config, TargetOverride } from '../protocol/settings.ts';
 import type { Snapshot } from '../protocol/views.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
-import { readSeeds } from '../settings/seeds.ts';
+import { checkSeeds, readSeeds, type SeedList } from '../settings/seeds.ts';
 import type { Board } from './views/board.ts';
 
 /** The queues as an edit sees them. */
@@ -60,7 +60,8 @@ export function runHandlers(control: () => RunControl): Pick<Handlers<typeof com
     configure: ({ config }) => control().editConfig(() => config),
     park: ({ targets }) => control().setParked(targets, true),
     unpark: ({ targets }) => control().setParked(targets, false),
-    addUrls: ({ text }) => control().editUrls((queues) => addUrls(queues, text)),
+    addUrls: ({ text = '', urls }) =>
+      control().editUrls((queues) => addUrls(queues, urls ? checkSeeds(urls) : readSeeds(text))),
     editUrls: ({ action, ids }) => control().editUrls(async ({ urls }) => ({ changed: await urls.edit(action, ids) })),
     fetchAgain: ({ urls }) => control().editUrls((queues) => fetchAgain(queues, urls)),
     why({ url }) {
@@ -71,8 +72,7 @@ export function runHandlers(control: () => RunControl): Pick<Handlers<typeof com
   };
 }
 
-async function addUrls(queues: EditableUrls, text: string): Promise<Output<'addUrls'>> {
-  const { urls: seeds, problems } = readSeeds(text);
+async function addUrls(queues: EditableUrls, { urls: seeds, problems }: SeedList): Promise<Output<'addUrls'>> {
   const before = await queues.urls.lookUp(seeds);
   const wanted = seeds.filter((url) => ['skipped', 'failed', undefined].includes(before.get(url)?.state));
   await queues.addSeeds(seeds);

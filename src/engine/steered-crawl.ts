@@ -37,7 +37,7 @@ function steeringOf(engine: Engine): CrawlSteering {
       await change(checkConfig(settings), target);
     },
     async add(urls) {
-      const { added, refused, problems } = await crawling().request('addUrls', { text: [urls].flat().join('\n') });
+      const { added, refused, problems } = await crawling().request('addUrls', { urls: [urls].flat() });
       return { added, refused: [...problems.map(({ text, reason }) => ({ url: text, reason })), ...refused] };
     },
     why: async (url) => (await crawling().request('why', { url })).answer,

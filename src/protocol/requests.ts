@@ -70,7 +70,8 @@ export const commandSchemas = {
   unpark: { input: input({ targets: array(string()) }), output: none },
   /** A failed URL is tried again. Of those `added`, some are `waiting` for a robots.txt that may yet forbid them. */
   addUrls: {
-    input: input({ text: string() }),
+    /** Addresses are looked for in `text`. Or give `urls`, each of which is one, whatever punctuation it holds. */
+    input: input({ text: string().optional(), urls: array(string()).optional() }),
     output: object({ added: number(), waiting: number(), known: number(), refused, problems: seedProblems }),
   },
   /** Null ids, with `retry`: every failed URL. */

@@ -11,6 +11,17 @@ export function readSeeds(text: string): SeedList {
   return new SeedReader().read(text, true);
 }
 
+/** Takes each as one address, as `readSeeds` would not where it holds a second one or ends in a bracket. */
+export function checkSeeds(typed: string[]): SeedList {
+  const [urls, problems] = [new Set<string>(), [] as SeedProblem[]];
+  for (const [index, text] of typed.entries()) {
+    const parsed = parseSeedUrl(text);
+    if ('url' in parsed) urls.add(parsed.url);
+    else problems.push({ line: index + 1, text: maskPassword(text), reason: parsed.problem });
+  }
+  return { urls: [...urls], problems };
+}
+
 /** Reads a list piece by piece. A URL that several pieces have is given for each. */
 export class SeedReader {
   /** Undefined until the first piece has shown what kind of list it is. */
@@ -83,7 +94,7 @@ interface SeedProblem {
   reason: string;
 }
 
-interface SeedList {
+export interface SeedList {
   /** Normalised, in order, each once. */
   urls: string[];
   /** Lines that were left out, and doubts about how one was read. */

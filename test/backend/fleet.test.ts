@@ -34,7 +34,6 @@ describe.runIf(hasRedis())('a fleet', () => {
       code: 2,
       stderr: expect.stringContaining("duration is a worker's own"),
     });
-    await cli('pause', other.dir);
     expect((await cli('set', other.dir, '--rate', '40', '--max-rate', '40')).code).toBe(0);
     await until(() => savedPaths(founder.dir, other.dir).length === 8);
   });

@@ -65,14 +65,14 @@ test('a crawl at a long path is watched, retuned, paused, fed and stopped from o
 });
 
 test('a stopped run is read, retuned and fed, and a dead socket is in nobody’s way', async () => {
-  const site = await startSite({ '/': page('Home', '/gone'), '/later': page('Later') });
+  const site = await startSite({ '/': page('Home', '/gone'), '/later,(1))': page('Later') });
   const { dir, engine } = await crawl({ seeds: [site.origin] });
   await engine.request('close', {});
   if (process.platform !== 'win32') writeFileSync(socketAddress(dir) as string, '');
   const why = JSON.parse((await cli('why', dir, `${site.origin}/gone`, '--json')).stdout);
   expect(why).toMatchObject({ referrers: [`${site.origin}/`], capture: { status: 404 } });
   expect((await cli('set', dir, '--max-rate', '30')).stdout).toContain('when the run is resumed');
-  expect((await cli('add', dir, `${site.origin}/later`)).stdout).toMatch(/^Added 1 URL\. No crawl is running/);
+  expect((await cli('add', dir, `${site.origin}/later,(1))`)).stdout).toMatch(/^Added 1 URL\. No crawl is running/);
   expect(await status(dir)).toMatchObject({ state: 'ended', queued: 1, targets: [{ maxRate: 30 }] });
   expect([(await cli('pause', dir)).code, (await cli('stop', dir)).code]).toEqual([1, 0]);
 
