@@ -1,11 +1,11 @@
 import type { Database } from '../collection/database.ts';
 import { type Conduct, listPeriods, type Period, savePeriod } from '../collection/periods.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { type RunSettings, targetSettings, userAgentOf } from '../settings/resolve.ts';
+import { type RunSettings, userAgentOf } from '../settings/resolve.ts';
 
-function conductOf(settings: Settings, target: string): Conduct {
-  const { ignoreRobots, mode, maxRate, concurrency, refusalBudget } = targetSettings(settings, target);
-  return { userAgent: userAgentOf(settings), ignoreRobots, mode, maxRate, concurrency, refusalBudget };
+function conductOf(settings: RunSettings, target: string): Conduct {
+  const { ignoreRobots, mode, maxRate, concurrency, refusalBudget } = settings.paceSettings(target);
+  return { userAgent: userAgentOf(settings.current), ignoreRobots, mode, maxRate, concurrency, refusalBudget };
 }
 
 /** Counts each request into its target's period. Only a request begins one, so settings that sent nothing leave no trace. */
@@ -41,7 +41,7 @@ export class PeriodRecorder {
   private periodOf(target: string, nowMs: number, hasAnswered: boolean): Period {
     const [settings, known] = [this.settings.current, this.newest.get(target)];
     if (known?.settings === settings) return known.period;
-    const conduct = conductOf(settings, target);
+    const conduct = conductOf(this.settings, target);
     let period = known?.period ?? listPeriods(this.db, this.runId, target, 1)[0];
     if (!period || JSON.stringify(period.conduct) !== JSON.stringify(conduct)) {
       const [serial, followsUnrecorded] = [(period?.serial ?? -1) + 1, !period && hasAnswered];

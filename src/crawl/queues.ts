@@ -38,6 +38,8 @@ export class Queues implements SeedHosts {
   membership: FleetMembership | null;
   /** A fleet's seeds, which are no rows here: one URL for each folder, and whether a user gave it. */
   readonly fleetSeeds = new Map<string, boolean>();
+  /** Told of each seed's target, which may have been off-site until then. */
+  onSeedTarget: (target: string) => void = () => {};
   private loadedAdmission: Admission | null = null;
 
   constructor(
@@ -70,6 +72,7 @@ export class Queues implements SeedHosts {
       hasFirstRules: this.runSettings.rulesVersion === 1,
       isFleet: () => this.membership !== null,
       onTrap: (trap) => this.log.addTrapped(trap),
+      onSeedTarget: (target) => settings.checkLinks && this.onSeedTarget(target),
       hasAlready: (url, kind, depth) => !this.membership && this.localFrontier.hasAlready(url, kind, depth),
     });
     const { scope } = admission;
@@ -154,6 +157,7 @@ export class Queues implements SeedHosts {
       const folder = url.origin + folderOf(url);
       this.fleetSeeds.set(folder, hops === 0 || this.fleetSeeds.get(folder) === true);
       if (this.admission.scope.addSeed(url, hops === 0)) this.admission.forgetSeen();
+      if (this.settings.checkLinks) this.onSeedTarget(this.targetOf(href));
     }
   }
 

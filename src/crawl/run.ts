@@ -4,7 +4,7 @@ import type { Collection } from '../collection/collection.ts';
 import { type RunRecord, readPaceMemory, savePaceMemory } from '../collection/runs.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
 import { type TargetSettings, type Tuning, tuningSchema } from '../protocol/settings.ts';
-import { overrideOf, RunSettings, targetSettings } from '../settings/resolve.ts';
+import { overrideOf, RunSettings } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { type Clock, systemClock } from '../system/clock.ts';
 import { DecisionLog } from './decision-log.ts';
@@ -53,7 +53,7 @@ export function openRun(
   const settings = new RunSettings(record.config, record.rulesVersion);
   const log = new DecisionLog(db, record.id, clock);
   const limiter = new LocalLimiter({
-    tuningFor: (target) => tuningOf(targetSettings(settings.current, target)),
+    tuningFor: (target) => tuningOf(settings.paceSettings(target)),
     memoryOf(target) {
       const memory = readPaceMemory(db, target);
       return overrideOf(settings.current, target).ignoreRobots ? { ...memory, crawlDelaySeconds: 0 } : memory;
@@ -64,6 +64,8 @@ export function openRun(
     },
   });
   const queues = new Queues(db, record.id, settings, log, clock);
+  settings.isOffSite = (target) => !queues.admission.scope.hasTarget(target);
+  queues.onSeedTarget = (target) => limiter.retuneTarget(target, clock.nowMs());
   const exitStatistics = new ExitStatistics(db, record.id, settings);
   const statistics = new Statistics(db, record.id, settings, exitStatistics);
   return { collection, record, clock, secrets, settings, log, queues, limiter, statistics, exitStatistics };

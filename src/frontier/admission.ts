@@ -36,6 +36,7 @@ export interface AdmissionParts {
   /** A fleet's queues are not swept when a family is held, so each URL is checked when its turn comes. */
   isFleet(): boolean;
   onTrap(trap: Trap): void;
+  onSeedTarget?(target: string): void;
   hasAlready(url: string, kind: Candidate['kind'], depth: number): boolean;
 }
 
@@ -136,6 +137,7 @@ export class Admission {
     const { depth, referrerId, hops, isSeed } = candidate;
     const kind = this.kindOf(candidate, url);
     const target = this.scope.targetOf(url);
+    if (isSeed) this.parts.onSeedTarget?.(target);
     const found: NewUrl = {
       url: href,
       target,

@@ -87,6 +87,14 @@ export class Scope {
     return this.givenHosts.has(host);
   }
 
+  /** Whether a seed's own site belongs to this target. */
+  hasTarget(target: string): boolean {
+    const isGroup = target.startsWith('*.');
+    const name = isGroup ? target.slice(2) : target;
+    if (this.hosts.has(name) || this.hosts.has(twinOf(name)) || this.domainFor(name) !== null) return true;
+    return isGroup && [...this.hosts].some((host) => host.endsWith(`.${name}`));
+  }
+
   /** Whether this origin is a seed's own, so that any of its pages could be in scope. */
   touches(url: URL): boolean {
     const site = siteOf(url);

@@ -102,6 +102,10 @@ export class LocalLimiter implements Limiter {
     for (const [target, pace] of this.paces) pace.retune(this.options.tuningFor(target), nowMs);
   }
 
+  retuneTarget(target: string, nowMs: number): void {
+    this.paces.get(target)?.retune(this.options.tuningFor(target), nowMs);
+  }
+
   /** Takes up the Retry-After of a response that an earlier process received but never acted on. */
   restoreRetryAfter(target: string, status: number, headers: HeaderList, receivedAtMs: number): void {
     this.paceOf(target, receivedAtMs).obeyRetryAfter(status, headers, receivedAtMs);

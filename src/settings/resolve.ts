@@ -2,6 +2,7 @@ import {
   type Config,
   defaultSettings,
   INHERITED_KEYS,
+  PRESETS,
   type Settings,
   type TargetOverride,
   type TargetSettings,
@@ -91,6 +92,20 @@ function withOverride(settings: Settings, override: TargetOverride): TargetSetti
   };
 }
 
+const offSiteSettings = new WeakMap<Settings, Settings>();
+
+/** Holds the pace to that of the standard preset, where it is faster. A target's own override still counts. */
+function forOffSite(settings: Settings): Settings {
+  if (!offSiteSettings.has(settings)) {
+    const lowest = (Object.keys(PRESETS.standard) as (keyof typeof PRESETS.standard)[]).map((key) => [
+      key,
+      Math.min(settings[key] ?? Infinity, PRESETS.standard[key] ?? Infinity),
+    ]);
+    offSiteSettings.set(settings, { ...settings, ...Object.fromEntries(lowest), mode: 'adaptive' });
+  }
+  return offSiteSettings.get(settings) as Settings;
+}
+
 export function userAgentOf({ userAgent, contact }: Settings): string {
   const name = userAgent ?? `${PRODUCT_TOKEN}/${VERSION}`;
   return contact && !name.includes(contact) ? `${name} (+${contact})` : name;
@@ -99,6 +114,8 @@ export function userAgentOf({ userAgent, contact }: Settings): string {
 /** A run's settings, which can be replaced while it crawls. Each change makes `current` a new object. */
 export class RunSettings {
   current: Settings;
+  /** Whether a target holds none of the seeds' sites. It is set once the run's scope is known. */
+  isOffSite: (target: string) => boolean = () => false;
 
   /** `config` is what the user chose, without the defaults. */
   constructor(
@@ -111,6 +128,12 @@ export class RunSettings {
   replace(config: Config): void {
     this.config = config;
     this.current = this.resolved();
+  }
+
+  /** What a target is paced by. Checking links must not bring the pace of the user's own site to other people's. */
+  paceSettings(target: string): TargetSettings {
+    const { current } = this;
+    return targetSettings(current.checkLinks && this.isOffSite(target) ? forOffSite(current) : current, target);
   }
 
   private resolved(): Settings {

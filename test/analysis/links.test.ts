@@ -2,6 +2,8 @@ import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { freePort } from '../../scripts/support.ts';
+import { Collection } from '../../src/collection/collection.ts';
+import { listPeriods } from '../../src/collection/periods.ts';
 import { openCollection } from '../../src/index.ts';
 import { linkQuerySchemas } from '../../src/protocol/links.ts';
 import { startWorker } from '../backend/support.ts';
@@ -204,6 +206,34 @@ test('off-site links keep to the pace', async () => {
   await crawl({ seeds: [site.origin], checkLinks: true, allowPrivate: true, targets }, { lookup: toLoopback });
   expect(other.hits).toHaveLength(4);
   expect(other.hits[3].atMs - site.hits[0].atMs).toBeGreaterThan(5700);
+});
+
+test.each([
+  [{}, 10],
+  [{ mode: 'fixed', maxRate: 50 }, 10],
+  [{ maxRate: 0.5 }, 0.5],
+])('under own-site with %j, off-site links are paced, up to %d a second', async (config, maxRate) => {
+  skipWaits();
+  const other = await startSite((path) => page(path));
+  const site = await startSite({
+    '/': page('Home', ...[1, 2, 3, 4].map((number) => `http://other.test:${other.port}/${number}`)),
+  });
+  const { dir, engine, ended } = await crawl(
+    { seeds: [site.origin], checkLinks: true, allowPrivate: true, preset: 'own-site', ...config },
+    { lookup: toLoopback },
+  );
+  const conduct = (target) => {
+    using collection = Collection.openForReading(dir);
+    return listPeriods(collection.db, 1, target, 1)[0].conduct;
+  };
+  expect(other.hits[4].atMs - site.hits[0].atMs).toBeGreaterThan(1000);
+  expect(conduct('other.test')).toMatchObject({ maxRate, mode: 'adaptive', concurrency: 4, refusalBudget: 4 });
+  const own = { maxRate: config.maxRate ?? null, concurrency: 16, refusalBudget: null };
+  expect(conduct('127.0.0.1')).toMatchObject(own);
+
+  await engine.request('resume', { config: { seeds: [`http://other.test:${other.port}/`] } });
+  await ended();
+  expect(conduct('other.test')).toMatchObject(own);
 });
 
 test.each(['during', 'after'])(
