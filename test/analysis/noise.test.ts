@@ -23,6 +23,13 @@ test.each([
   ['Request ID: k3x9', 'Request ID: p0qa'],
   ['9f86d081884c7d65', '2c26b46b68ffc68f'],
   ['Xk29fLq0ZpT7vB3nWc8Y', 'aQ1mR7uE4sK9dH2jLx5N'],
+  ['You are visitor 41', 'You are visitor 97'],
+  ['1,041 visits today', '1,097 visits today'],
+  ['Session: 9na7lghe9u7', 'Session: e9wmrmpra3m'],
+  ['12 queries in 0.031 seconds', '9 queries in 0.112 seconds'],
+  ['7 Personen sehen sich das an', '12 Personen sehen sich das an'],
+  ['Обновлено 5 минут назад', 'Обновлено 2 часа назад'],
+  ['5分前に更新', '2時間前に更新'],
   ['t 1804154407', 't 1804241851'],
 ])('"%s" and "%s" differ only in noise', (before, after) => {
   expect(mask.apply(before)).toBe(mask.apply(after));
@@ -38,6 +45,9 @@ test.each([
   ['ISBN 9780140449136', 'ISBN 9780140449266'],
   ['Model WH-1000XM4-BLACK-EU-2021', 'Model WH-1000XM5-BLACK-EU-2021'],
   ['Delivery in 3 days', 'Delivery in 5 days'],
+  ['Deadline: 2027-04-15 23:59:59', 'Deadline: 2027-05-01 23:59:59'],
+  ['Terms last updated: 1 May 2025', 'Terms last updated: 3 November 2026'],
+  ['Session: Keynote', 'Session: Workshop'],
   ['Only 3 left', 'Only 2 left'],
 ])('"%s" to "%s" is a change', (before, after) => {
   expect(mask.apply(before)).not.toBe(mask.apply(after));
@@ -71,8 +81,9 @@ test("the main text keeps a product's price at its side and in its card's footer
   const $ = load(`<body class="sidebar"><header>Shop</header><nav>Home</nav><div class="cookie-banner">Cookies</div>
     <h1>Teapot</h1><aside><b class="price">$13</b></aside><aside><a href="/mug">Mug</a><b class="price">$4</b></aside>
     <ul class="menu"><li><h3>Soup</h3><footer>$5</footer></ul><p hidden>Sold out</p>
-    <div><h2>You may also like</h2>Tray</div><div id="footer">Imprint</div>`);
-  expect(mainLines($).map(({ text }) => text)).toEqual(['Teapot', '$13', 'Soup · $5']);
+    <div><h2>You may also like</h2>Tray</div><div id="footer">Imprint</div>
+    <div class="promo">Free shipping over $50</div><div class="product promo"><h2>Cup</h2><p>$3</p></div>`);
+  expect(mainLines($).map(({ text }) => text)).toEqual(['Teapot', '$13', 'Soup · $5', 'Cup · $3']);
 });
 
 test('a line that changes all over a site is furniture, unless it is a price or on pages of one kind', () => {
@@ -100,4 +111,23 @@ test('texts that take turns are furniture on fewer pages than an edit that goes 
   };
   expect(left(['Tea', 'Toast'], ['Toast', 'Tea'], ['Tea', 'Toast'], ['Toast', 'Tea'])).toBe(0);
   expect(left(...Array(4).fill(['Tea', 'Toast']))).toBe(4);
+});
+
+test('a figure, a price and stock outlast the tokens and slogans that share their place', () => {
+  const slogans = ['Free shipping over $50', 'Sale from $5', 'Gift cards are here'];
+  const news = [
+    ['Only 3 left', 'Only 2 left'],
+    ['13,00 zł', '9,50 zł'],
+    ['Auf Lager', 'Leider ausverkauft'],
+  ];
+  const pages = ['800cd257', '4fa4579e', 'deadbeef', '604c0280', '12345678', 'a1b2c3d4'].map((token, at) => ({
+    url: `http://a/${at}/`,
+    edits: [
+      [`ref ${token}`, `ref ${at}f${token}`],
+      [slogans[at % 3], slogans[(at + 1) % 3]],
+      ...(at < 2 ? news : []),
+    ].map((plain) => ({ old: plain[0], new: plain[1], plain, line: { place: 'body. p.', links: 'none' } })),
+  }));
+  dropFurniture(pages, new Map([['a', 6]]));
+  expect(pages.flatMap(({ edits }) => edits.map(({ plain }) => plain))).toEqual([...news, ...news]);
 });

@@ -23,6 +23,7 @@ export interface Line {
 /** A list item or table row up to this long is one line, so that a changed price comes with its product's name. */
 const MAX_ITEM_CHARS = 300;
 const ITEMS = new Set(['li', 'tr', 'article']);
+const ITEM_NAME = /^(product|item|card|result|listing|offer)([-_](card|item|tile|pod))?$/i;
 const SECTIONS = new Set(['article', 'main', 'section', 'li', 'blockquote', 'figure']);
 
 const FURNITURE_ROLE = /^(navigation|banner|contentinfo|search|dialog|alertdialog|timer|marquee)$/;
@@ -30,10 +31,13 @@ const FURNITURE_NAME =
   /^((site|page|global|main|top|print)[-_]?)?(footer|nav|navbar|navigation|masthead|breadcrumbs?)$|^(site|global|top)[-_]?(header|bar|menu)$|^(ads?|advert\w*|adsbygoogle|sponsored|clock|countdown|newsletter|mini-?cart)$|^ad[-_]|^(cookie|consent|gdpr)[-_]?(banner|bar|notice|consent|popup)|^(related|recommended|recommendations?|recently[-_]viewed|trending|up-?sells?|cross-?sells?|also[-_](bought|viewed|like))([-_](products?|posts?|items?|articles?))?$/i;
 const SUGGESTIONS =
   /^(you (may|might) (also )?(like|enjoy)|(customers|people) (who .{1,30})?also|recommended for you|related (products|posts|articles)|recently viewed|trending|most (read|popular))/i;
-/** Words and signs by which a line is worth reporting wherever it stands. */
-export const PRICE_OR_STOCK = /\p{Sc} ?\d|\d ?\p{Sc}|price|stock|availab|sold out/iu;
+/** Only as an element's one name, and outside any item: `class="product promo"` is a product. */
+const PROMOTION_NAME = /^((promo(tion)?|announcement)[-_](bar|banner|strip)|promo(tion)?|banner|ticker)$/i;
 
 const namesOf = ({ attribs }: DomElement): string[] => `${attribs.id ?? ''} ${attribs.class ?? ''}`.split(/\s+/);
+
+const isItem = (element: DomElement): boolean =>
+  ITEMS.has(element.name) || namesOf(element).some((word) => ITEM_NAME.test(word));
 
 function isHidden({ name, attribs }: DomElement): boolean {
   if (CODE_ELEMENTS.has(name) || UNSEEN_ELEMENTS.has(name)) return true;
@@ -49,6 +53,9 @@ function isFurniture($: CheerioAPI, element: DomElement): boolean {
     return ![...lineage(element)].some((above) => SECTIONS.has(above.name)) && !isBuyingBox();
   if (name === 'aside' || attribs.role === 'complementary' || names.includes('sidebar'))
     return !holds('h1') && !isBuyingBox();
+  const isPromotion = ['div', 'p', 'section'].includes(name) && PROMOTION_NAME.test(names.join(' ').trim());
+  if (isPromotion && ![...lineage(element)].some(isItem))
+    return !holds('h1, [class*="price" i], [class*="stock" i]');
   const [first] = childElements(element);
   const isSuggestions = first !== undefined && /^h[2-6]$/.test(first.name) && SUGGESTIONS.test(textOf(first).trim());
   return (isSuggestions || names.some((word) => FURNITURE_NAME.test(word))) && !holds('h1');
@@ -93,7 +100,7 @@ function linesOf(roots: DomElement[], isLeftOut: (element: DomElement) => boolea
     if (isElement(node.next) && ['a', 'span'].includes(node.name)) text += ' ';
     if (!isBlock) return;
     endLine(node);
-    if (!ITEMS.has(node.name) || lines.length - start < 2 || lines.length - start > 20) return;
+    if (!isItem(node) || lines.length - start < 2 || lines.length - start > 20) return;
     const parts = lines.slice(start);
     const joined = parts.map((part) => part.text).join(' · ');
     if (joined.length <= MAX_ITEM_CHARS && !parts.some((part) => / (h1|li|tr|article)\./.test(part.place)))

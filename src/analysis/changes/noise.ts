@@ -13,18 +13,24 @@ const MOMENT = new RegExp(
   'giu',
 );
 const CLOCK_LABEL =
-  /\b(generated|rendered|cached|served|retrieved|fetched|printed|refreshed|updated|modified|edited|checked|as of|timestamp|today is|time is|(server|current|local|page) time|time now|stand)\W{1,3}((on|at|now)\W{1,3})?$/i;
+  /\b(generated|rendered|cached|served|retrieved|fetched|printed|refreshed|checked|as of|timestamp|today is|time is|(server|current|local|page) time|time now|stand)\W{1,3}((on|at|now)\W{1,3})?$/i;
+/** Before a date alone, these may well tell of a real edit. */
+const EDIT_LABEL = /\b(updated|modified|edited)\W{1,3}((on|at)\W{1,3})?$/i;
 
 const UNIT = '(?:second|sec|minute|min|hour|hr|day|week|month|year)s?';
 const PATTERNS = [
   String.raw`\b(?:\d{1,4}|an?|a few) ?(?:${UNIT}|[smhd]) ago\b|\bjust now\b`,
   String.raw`\bvor \d{1,4} (?:sekunde|minute|stunde|tag)\w{0,2}|\bil y a \d{1,4} \w{1,9}|\bhace \d{1,4} \w{1,9}`,
+  String.raw`\b\d{1,4} (?:\S{3,9} (?:fa|geleden|temu|sedan)\b|\S{3,9} назад)|\bhá \d{1,4} \w{1,9}|\d{1,4} ?(?:秒|分钟?|時間|小时|日|天|분|시간) ?[前전]`,
+  String.raw`\b\d{1,4} queries(?: in \d[\d.,]{0,12})?|(?<=\b(?:erstellt|generiert|générée?|generada) [ie]n )\d[\d.,]{0,12}`,
+  String.raw`(?<=\bserved by:? )[\w.-]{1,60}\d\b|(?<=\brequest #)\d{1,12}`,
+  String.raw`\b\d[\d,.]{0,12}(?= (?:visits|visitors|viewing|watching now|online now|aufrufe|besucher|personen sehen|vues|visiteurs|personnes regardent|visitas)\b)`,
   String.raw`(?<=\b(?:generated|rendered|served|loaded|processed|executed|built|took|(?:render|load|response|query) time)(?: in|:)? )\d[\d.,]{0,12} ?(?:[mµ]?s|(?:milli)?sec(?:ond)?s?)\b`,
   String.raw`(?<=\b(?:ends|expires|closes) in:? )(?:\d{1,3}(?::| ?(?:${UNIT}|[dhms])\b,? ?)?){1,4}`,
   String.raw`\b\d[\d,.]{0,12}(?= (?:(?:page )?views|(?:other )?(?:people|visitors|users|guests|shoppers|customers|others) (?:are |is )?(?:currently )?(?:online|viewing|looking|watching|browsing))\b)`,
-  String.raw`(?<=\b(?:views|viewed|accessed|(?:visitors|users) online|visitor(?: number| no\.)?):? #?)\d[\d,.]{0,12}`,
+  String.raw`(?<=\b(?:views|viewed|accessed|visits|visitors|aufrufe|besucher|(?:visitors|users) online|visitor(?: number| no\.)?):? #?)\d[\d,.]{0,12}`,
   String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
-  String.raw`(?<=\b(?:token|nonce|csrf|sid|(?:request|session|trace|ray|correlation)[ _-]?id)(?:[:=] ?| #?(?=[a-z-]{0,20}\d)))[\w+/=.-]{4,200}`,
+  String.raw`(?<=\b(?:token|nonce|csrf|sid|session(?=: ?[a-z]{0,20}\d\w{0,20}[a-z])|(?:request|session|trace|ray|correlation)[ _-]?id)(?:[:=] ?| #?(?=[a-z-]{0,20}\d)))[\w+/=.-]{4,200}`,
   String.raw`(?<=[?&](?:_|t|ts|v|cb|rand|sig|signature|expires)=)[\w%.-]{1,200}`,
 ];
 const NOISE = new RegExp(PATTERNS.join('|'), 'gi');
@@ -40,7 +46,7 @@ function isRandom(word: string): boolean {
 }
 
 const NOISY_KEY =
-  /(^| )(token|nonce|csrf|xsrf|signature|etag|cursor|timestamp|took|elapsed|(request|req|session|trace|span|correlation|build) id|(server|response|query|render|current|execution) time|(generated|rendered|cached|served|fetched|retrieved|updated|modified)( at| on| time)?)( ms)?$|^(ts|now|qtime)$/;
+  /(^| )(token|nonce|csrf|xsrf|signature|etag|cursor|timestamp|took|elapsed|(request|req|session|trace|span|correlation|build) id|(server|response|query|render|current|execution) time|(generated|rendered|cached|served|fetched|retrieved|updated|modified)( at| on| time)?)( ms)?$|^(ts|now|qtime|rid|uptime|views|view count|visits|visitors|request (count|number)|(duration|latency|processing|time) ms)$/;
 
 /** Whether the name of a member in JSON says that its value is a clock or a token. */
 export function isNoisyKey(key: string): boolean {
@@ -76,7 +82,8 @@ export class NoiseMask {
   apply(text: string): string {
     return text
       .replace(MOMENT, (moment: string, date1?: string, time1?: string, time2?: string, date2?: string, at = 0) => {
-        const isLabelled = CLOCK_LABEL.test(text.slice(Math.max(0, at - 30), at));
+        const lead = text.slice(Math.max(0, at - 30), at);
+        const isLabelled = CLOCK_LABEL.test(lead) || ((time1 ?? time2) !== undefined && EDIT_LABEL.test(lead));
         return isLabelled || this.isClock(date1 ?? date2, time1 ?? time2) ? MASK : moment;
       })
       .replace(NOISE, MASK)
@@ -90,8 +97,8 @@ export class NoiseMask {
 
   private isClock(date: string | undefined, time: string | undefined): boolean {
     const [, minute = 0, second = 0, fraction = 0] = (/^[\d:.,]+/.exec(time ?? '')?.[0] ?? '').split(/\D/).map(Number);
-    // What people plan begins on a whole minute.
-    if (date !== undefined && second + fraction > 0) return true;
+    // What people plan begins on a whole minute, or ends a second before the hour.
+    if (date !== undefined && second + fraction > 0 && !(minute === 59 && second === 59)) return true;
     const isThisMinute = this.timesMs.some((timeMs) => (new Date(timeMs).getUTCMinutes() - minute + 60) % 30 <= 1);
     if (date === undefined) return isThisMinute && (minute % 5 !== 0 || /:\d\d:/.test(time ?? ''));
     return (time === undefined || isThisMinute) && this.days.some((day) => namesDay(date, day));

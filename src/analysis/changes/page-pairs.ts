@@ -4,6 +4,7 @@ import type { Database } from '../../collection/database.ts';
 import type { PageSelection } from '../../collection/page-selection.ts';
 import { PAGING_NAMES } from '../../frontier/families/pattern.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
+import { NoiseMask } from './noise.ts';
 
 export type Runs = [before: number, after: number];
 
@@ -16,13 +17,25 @@ export interface PagePair {
   after?: Known;
 }
 
+const CACHE_BUSTER = /^(_|cb|no_?cache|cache_?bust(er)?)=/i;
+
+/** A link that carries the time, to get past caches, names the same page in every run. */
+function withoutCacheBuster(url: string, timeMs: number): string {
+  const [, address, query, fragment] = /^([^?#]*)\?([^#]*)(.*)$/.exec(url) ?? [];
+  if (query === undefined) return url;
+  const isClock = (parameter: string): boolean =>
+    new NoiseMask([timeMs]).isEpochTime(Number(/^(?:_?t|ts|v|timestamp)=(\d+)$/.exec(parameter)?.[1]));
+  const kept = query.split('&').filter((parameter) => !CACHE_BUSTER.test(parameter) && !isClock(parameter));
+  return `${address}${kept.length > 0 ? '?' : ''}${kept.join('&')}${fragment}`;
+}
+
 export async function pagePairs(runs: Runs, select: (run: number) => PageSelection): Promise<PagePair[]> {
   const pairs = new Map<string, PagePair>();
   for (const [side, run] of [['before', runs[0]] as const, ['after', runs[1]] as const]) {
     for await (const window of select(run).matching()) {
       for (const page of window.filter(({ isChosen }) => isChosen)) {
-        const request = `${page.url} ${page.requestDigest}`;
-        pairs.set(request, { url: page.url, ...pairs.get(request), [side]: { id: page.id, run: page.run } });
+        const request = `${withoutCacheBuster(page.url, page.timeMs)} ${page.requestDigest}`;
+        pairs.set(request, { ...pairs.get(request), url: page.url, [side]: { id: page.id, run: page.run } });
       }
     }
   }

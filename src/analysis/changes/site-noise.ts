@@ -1,12 +1,17 @@
 // Noise that shows only across pages: furniture that markup does not name, and items that shift along a paged list.
 import type { Change, Edit } from '../../protocol/changes.ts';
-import { type Line, PRICE_OR_STOCK } from './main-text.ts';
+import type { Line } from './main-text.ts';
 import { groupBy, listingOf } from './page-pairs.ts';
 
 const LEAST_PAGES = 4;
 const LEAST_SHARE = 0.6;
 /** Where one page loses the text that another gains, a few texts take turns, and many pages draw the same one twice. */
 const LEAST_ROTATING_SHARE = 0.25;
+/** Words and signs by which a line is worth reporting wherever it stands. */
+const PRICE_OR_STOCK = /price|stock|availab|sold out|preis|prix|precio|prezzo|lager|verfügbar|ausverkauft|disponib/i;
+const AMOUNT = /(\p{Sc}|\b(USD|EUR|GBP|CHF)) ?\d|\d ?(\p{Sc}|(USD|EUR|GBP|CHF|kr|zł|Kč|円|元)(?![a-z]))/u;
+const WORDS = /[A-Za-z\d]+(?:[.,]\d+)*|[^\P{L}A-Za-z]+/gu;
+const SEVERAL_WORDS = /\p{L}{2}\P{L}+\p{L}{2}/u;
 
 export interface PlacedEdit extends Edit {
   /** For a line of text. */
@@ -19,9 +24,32 @@ export interface EditedPage extends Pick<Change, 'change' | 'url'> {
   edits: PlacedEdit[];
 }
 
+interface PageEdit {
+  url: string;
+  edit: PlacedEdit;
+}
+
 const folderOf = (url: string): string => (new URL(url).pathname === '/' ? '' : new URL('.', url).pathname);
-const shapesOf = ({ plain = [null, null] }: PlacedEdit): string[] =>
-  plain.flatMap((text) => text?.replace(/\d[\d.,]*/g, '0') ?? []);
+const textsOf = ({ plain = [null, null] }: PlacedEdit): string[] => plain.flatMap((text) => text ?? []);
+const shapesOf = (edit: PlacedEdit): string[] => textsOf(edit).map((text) => text.replace(/\d[\d.,]*/g, '0'));
+
+/** The words beside each number or code that has changed. Null if the wording has changed too. */
+function figureContexts({ plain = [null, null] }: PlacedEdit): string[] | null {
+  const [old, now] = plain.map((text) => text?.match(WORDS));
+  if (!old || !now || old.length !== now.length) return null;
+  const changed = [...old.keys()].filter((at) => old[at] !== now[at]);
+  if (changed.length === 0 || !changed.every((at) => /\d/.test(`${old[at]}${now[at]}`))) return null;
+  const wordAt = (at: number): string => (old[at] === now[at] && !/\d/.test(old[at] ?? '') && old[at]) || '';
+  return changed.map((at) => `${wordAt(at - 1)} ${wordAt(at + 1)}`);
+}
+
+/** Gives the number of pages on which an edit has a certain key. */
+function pageCounter(group: PageEdit[], keysOf: (edit: PlacedEdit) => string[]): (key: string) => number {
+  const pages = new Map<string, Set<string>>();
+  for (const { url, edit } of group)
+    for (const key of keysOf(edit)) pages.set(key, (pages.get(key) ?? new Set<string>()).add(url));
+  return (key) => pages.get(key)?.size ?? 0;
+}
 
 /**
  * Takes out the edits of a place that changed on most pages of a site, in several of its folders, and to text that
@@ -37,16 +65,22 @@ export function dropFurniture(pages: EditedPage[], htmlPagesByHost: Map<string, 
     const share = urls.length / (htmlPagesByHost.get(new URL(urls[0] as string).host) ?? 1);
     const isWidespread = urls.length >= LEAST_PAGES && share >= (isRotating ? LEAST_ROTATING_SHARE : LEAST_SHARE);
     if (!isWidespread || new Set(urls.map(folderOf)).size < 2) continue;
-    const shaped = group.flatMap(({ url, edit }) => shapesOf(edit).map((shape) => ({ url, shape })));
-    const byShape = groupBy(shaped, ({ shape }) => shape);
-    const texts = group.flatMap(({ edit }) => edit.plain?.flatMap((text) => text ?? []) ?? []);
+    const [withText, withShape] = [pageCounter(group, textsOf), pageCounter(group, shapesOf)];
+    const withContext = pageCounter(group, (edit) => figureContexts(edit) ?? []);
+    const texts = group.flatMap(({ edit }) => textsOf(edit));
     // Suggestions are drawn from one pool for all pages, so each comes up several times.
     const areSuggestions = new Set(texts).size <= texts.length / 2;
-    for (const { url, edit } of group) {
+    for (const { edit } of group) {
       const isSuggestion = edit.line?.links === 'all' || (edit.line?.links === 'some' && areSuggestions);
-      const isShared = (shape: string): boolean => byShape.get(shape)?.some((other) => other.url !== url) ?? false;
-      const isValued = PRICE_OR_STOCK.test(`${edit.line?.place} ${edit.old} ${edit.new}`);
-      if (isSuggestion || (!isValued && shapesOf(edit).every(isShared))) furniture.add(edit);
+      const contexts = figureContexts(edit);
+      // A counter is on many pages. A figure that shares its place with one, on a few of them, is news.
+      const isShared = contexts
+        ? contexts.every((context) => withContext(context) >= Math.max(LEAST_PAGES, urls.length / 4))
+        : shapesOf(edit).every((shape) => withShape(shape) > 1);
+      const isSlogan = !contexts && textsOf(edit).every((text) => withText(text) > 1 && SEVERAL_WORDS.test(text));
+      const said = `${edit.line?.place} ${textsOf(edit).join(' ')}`;
+      const isValued = PRICE_OR_STOCK.test(said) || (AMOUNT.test(said) && !isSlogan);
+      if (isSuggestion || (isShared && !isValued)) furniture.add(edit);
     }
   }
   for (const page of pages) page.edits = page.edits.filter((edit) => !furniture.has(edit));
