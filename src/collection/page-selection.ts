@@ -12,6 +12,7 @@ import { requireRunId } from './runs.ts';
 
 const WINDOW_IDS = 5000;
 const MAX_OUTCOMES = 20;
+const MAX_CARRIED_URLS = 1000;
 
 const htmlSql = (c: string): string => `${goodPageSql(c)} AND ${c}.mime LIKE '%html%'`;
 /** What a rendered page asked of an API is a requisite. */
@@ -28,7 +29,13 @@ const TYPE_SQL = {
     `(${htmlSql(c)} OR ${jsonSql(c)} OR ${goodPageSql(c)} AND (${c}.mime = 'text/plain' OR ${c}.mime LIKE '%javascript'))`,
 };
 
-export type PageScope = Partial<Omit<Recipe, 'fields'>>;
+/** Lets a selection as of `run`, or a later one, skip the earlier runs: of their pages, only those at `urls` still count. */
+export interface Checkpoint {
+  run: number;
+  urls: string[];
+}
+
+export type PageScope = Partial<Omit<Recipe, 'fields'>> & { since?: Checkpoint };
 type SavedPage = Pick<CaptureRow, 'id' | 'run' | 'url' | 'timeMs' | 'target' | 'kind' | 'requestDigest'>;
 
 /** A good page within the scope. It is not chosen when a newer capture supersedes it, or it is known to have gone. */
@@ -51,10 +58,17 @@ function isNoLongerRequested(db: Database, url: string, requestDigest: string | 
   return db.get(sql, run, url, requestDigest) !== undefined;
 }
 
+function firstCaptureFrom(db: Database, run: number): number | null {
+  const sql = 'SELECT min(c.id) AS id FROM files f CROSS JOIN captures c ON c.file_id = f.id WHERE f.run_id >= ?';
+  return db.get<{ id: number | null }>(sql, run)?.id ?? null;
+}
+
 /** Each URL's newest good page, or all of them, as of now: what a crawl adds later is left out. */
 export class PageSelection {
   private readonly pattern: UrlPattern | null;
   private readonly lastId: number;
+  /** The captures up to this one lie before the checkpoint. */
+  private readonly skippedId: number;
   private readonly runsByTarget = new Map<string, number[]>();
 
   constructor(
@@ -69,11 +83,13 @@ export class PageSelection {
     if (scope.run !== undefined) requireRunId(db, scope.run);
     this.pattern = scope.match ? compileUrlPattern(scope.match) : null;
     this.lastId = db.lastId('captures');
+    const { since, run = 0 } = scope;
+    this.skippedId = since && since.run <= run ? (firstCaptureFrom(db, since.run) ?? 1) - 1 : 0;
   }
 
   /** Oldest first, a window of ids at a time, so that no query is long however few captures match. */
   async *matching(signal?: AbortSignal): AsyncGenerator<MatchingPage[]> {
-    const { db, scope, lastId } = this;
+    const { db, scope, lastId, skippedId } = this;
     const [fromMs, toMs] = [scope.fromMs ?? Number.MIN_SAFE_INTEGER, scope.toMs ?? Number.MAX_SAFE_INTEGER];
     const isWanted = (alias: string): string => `${TYPE_SQL[this.types](alias)} AND ${knownByRunSql(alias, scope.run)}`;
     const [own, newer] = [exitFilterSql(scope), exitFilterSql(scope, 'n')];
@@ -82,11 +98,20 @@ export class PageSelection {
       AND ${isWanted('n')} AND ${newer.where})`;
     const sql = `SELECT id, run_id AS run, url, time_ms AS timeMs, target, kind, request_digest AS requestDigest,
       CASE WHEN ? THEN 1 ELSE ${isNewest} END AS isChosen FROM captures c
-      WHERE ${isWanted('c')} AND time_ms BETWEEN ? AND ? AND ${own.where} AND id > ? AND id <= ? ORDER BY id`;
+      WHERE ${isWanted('c')} AND time_ms BETWEEN ? AND ? AND ${own.where}`;
     const values = [scope.allCaptures ? 1 : 0, toMs, lastId, ...newer.values, fromMs, toMs, ...own.values];
-    for (let afterId = 0; afterId < lastId; afterId += WINDOW_IDS) {
+    const windows: [where: string, ...values: (string | number)[]][] = [];
+    if (skippedId > 0)
+      windows.push([
+        'url IN (SELECT value FROM json_each(?)) AND +id <= ?',
+        JSON.stringify(scope.since?.urls),
+        skippedId,
+      ]);
+    for (let afterId = skippedId; afterId < lastId; afterId += WINDOW_IDS)
+      windows.push(['id > ? AND id <= ?', afterId, Math.min(lastId, afterId + WINDOW_IDS)]);
+    for (const [where, ...bounds] of windows) {
       signal?.throwIfAborted();
-      const rows = db.all<MatchingPage>(sql, ...values, afterId, Math.min(lastId, afterId + WINDOW_IDS));
+      const rows = db.all<MatchingPage>(`${sql} AND ${where} ORDER BY id`, ...values, ...bounds);
       const pages = rows.filter(({ url }) => this.pattern?.test(url) ?? true);
       if (scope.current || scope.run !== undefined) {
         for (const page of pages)
@@ -127,8 +152,9 @@ export class PageSelection {
 
   /** Newest first. */
   private runsOf(target: string): number[] {
-    const sql = 'SELECT DISTINCT run_id AS run FROM captures WHERE target = ? AND run_id IS NOT NULL ORDER BY 1 DESC';
-    const runs = this.runsByTarget.get(target) ?? this.db.all<{ run: number }>(sql, target).map(({ run }) => run);
+    const sql = `SELECT DISTINCT run_id AS run FROM captures WHERE target = ? AND id > ? AND run_id IS NOT NULL ORDER BY 1 DESC`;
+    const runs =
+      this.runsByTarget.get(target) ?? this.db.all<{ run: number }>(sql, target, this.skippedId).map(({ run }) => run);
     this.runsByTarget.set(target, runs);
     return runs;
   }
@@ -145,4 +171,14 @@ export class PageSelection {
       for (let at = 0; at < ids.length; at += size) yield capturesByIds(this.db, ids.slice(at, at + size));
     }
   }
+}
+
+/** For a run that has ended. `since` stays if the run left too many pages unread to list them. */
+export async function checkpointAt(db: Database, run: number, since?: Checkpoint): Promise<Checkpoint | undefined> {
+  const urls = new Set<string>();
+  for (const types of ['any', 'json'] as const) {
+    for await (const window of new PageSelection(db, { run, since }, types).matching())
+      for (const page of window) if (page.isChosen && page.run !== run) urls.add(page.url);
+  }
+  return urls.size > MAX_CARRIED_URLS ? since : { run, urls: [...urls] };
 }

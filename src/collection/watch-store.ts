@@ -4,6 +4,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Channel, Check, Delivery, WatchSettings } from '../protocol/watch.ts';
 import { Database } from './database.ts';
+import type { Checkpoint } from './page-selection.ts';
 
 export const WATCH_NAME = 'watch.sqlite';
 export const WATCH_LOCK_NAME = 'watch.lock';
@@ -34,6 +35,8 @@ export interface WatchState {
   isRequested: boolean;
   pendingRun: number | null;
   baselineRun: number | null;
+  /** At the baseline or before it, so that a comparison does not read all the runs. */
+  checkpoint?: Checkpoint;
   /** The last run whose frontier has been trimmed. */
   trimmedRun: number;
 }

@@ -1,6 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { compareRuns } from '../../src/analysis/changes/compare.ts';
 import { readRecipeText } from '../../src/analysis/extract/recipe-file.ts';
 import { Collection } from '../../src/collection/collection.ts';
+import { checkpointAt, PageSelection } from '../../src/collection/page-selection.ts';
 import { trimFrontier } from '../../src/collection/trim-frontier.ts';
 import { openCollection } from '../../src/index.ts';
 import { WHOLE_CONTENT } from '../../src/protocol/watch.ts';
@@ -130,4 +132,39 @@ test('trimmed frontiers compare as the whole ones did', async () => {
     expect(writer.db.all('SELECT url FROM urls WHERE run_id = 1')).toEqual([]);
   }
   expect(await results()).toEqual(whole);
+});
+
+test('a page whose link carries the time is one page in every run', async () => {
+  let [text, loads] = ['Open', 0];
+  const site = await startSite((path) => {
+    if (path === '/') return page('Home', `/hours?_=${++loads}`, `/map?at=1&t=${Date.now()}`);
+    if (path.startsWith('/map')) return page('Map');
+    return path.startsWith('/hours') ? `${page('Hours')}<p>${text}</p>` : undefined;
+  });
+  const { again, diff } = await crawled(site.origin);
+  text = 'Closed';
+  await again();
+  const { lines } = await diff('--content', '--ignore', 'a');
+  expect(lines).toEqual(['changed\t/hours?_=2', '  text: Open → Closed']);
+});
+
+test('a checkpoint skips the earlier runs, but not a page that was last read in one of them', async () => {
+  skipWaits();
+  const pages = { '/': page('Home', '/a', '/b'), '/a': `${page('A')}<p>Old</p>`, '/b': page('B') };
+  const site = await startSite(pages);
+  const { dir, again } = await crawled(site.origin);
+  Object.assign(pages, { '/a': { status: 500 }, '/b': { status: 404 } });
+  await again();
+  await again();
+  pages['/a'] = `${page('A')}<p>New</p>`;
+  await again();
+  using collection = Collection.openForReading(dir);
+  const since = await checkpointAt(collection.db, 3, await checkpointAt(collection.db, 2));
+  expect(since).toEqual({ run: 3, urls: [`${site.origin}/a`] });
+  const { changes } = await compareRuns(collection, [3, 4], WHOLE_CONTENT, since);
+  expect(changes).toMatchObject([{ change: 'changed', edits: [{ old: 'Old', new: 'New' }] }]);
+  const runsRead = [];
+  for await (const window of new PageSelection(collection.db, { run: 4, since }, 'any').matching())
+    runsRead.push(...window.map(({ run }) => run));
+  expect(runsRead).toEqual([1, 3, 4, 4]);
 });

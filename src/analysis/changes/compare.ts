@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { captureById } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
+import type { Checkpoint } from '../../collection/page-selection.ts';
 import {
   type CaptureLink,
   type Change,
@@ -24,9 +25,16 @@ export function checkSubject({ recipe, ...filter }: Subject): void {
   void (recipe ? keyOf(recipe) : new ContentReader(filter));
 }
 
-export async function compareRuns(collection: Collection, runs: Runs, subject: Subject): Promise<Comparison> {
+export async function compareRuns(
+  collection: Collection,
+  runs: Runs,
+  subject: Subject,
+  since?: Checkpoint,
+): Promise<Comparison> {
   checkSubject(subject);
-  return subject.recipe ? rowChanges(collection, runs, subject.recipe) : contentChanges(collection, runs, subject);
+  return subject.recipe
+    ? rowChanges(collection, runs, subject.recipe, since)
+    : contentChanges(collection, runs, subject, since);
 }
 
 /** `monitorLink` gives the address of a capture in the monitor, where one is served. */

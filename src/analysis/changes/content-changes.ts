@@ -2,7 +2,7 @@
 import { captureById } from '../../collection/capture-index.ts';
 import type { Collection } from '../../collection/collection.ts';
 import { heldPatterns, isSeed, lastWordOn } from '../../collection/comparison-queries.ts';
-import { PageSelection } from '../../collection/page-selection.ts';
+import { type Checkpoint, PageSelection } from '../../collection/page-selection.ts';
 import { shapeOf } from '../../frontier/families/pattern.ts';
 import type { Value } from '../../protocol/analysis.ts';
 import type { Change, Comparison, ContentFilter } from '../../protocol/changes.ts';
@@ -134,10 +134,15 @@ function withoutRepeats(changes: Change[]): Change[] {
     .filter(({ change, url }) => change !== 'new' || !destinations.has(url));
 }
 
-export async function contentChanges(collection: Collection, runs: Runs, filter: ContentFilter): Promise<Comparison> {
+export async function contentChanges(
+  collection: Collection,
+  runs: Runs,
+  filter: ContentFilter,
+  since?: Checkpoint,
+): Promise<Comparison> {
   const { db } = collection;
   const reader = new ContentReader(filter);
-  const all = await pagePairs(runs, (run) => new PageSelection(db, { run }, 'any'));
+  const all = await pagePairs(runs, (run) => new PageSelection(db, { run, since }, 'any'));
   const held = heldPatterns(db);
   // Edit forms, histories and logs only repeat a change, and a crawl takes other samples of them each time.
   const pairs = all.filter(({ url }) => {

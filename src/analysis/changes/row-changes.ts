@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Collection } from '../../collection/collection.ts';
 import { lastOutcome, lastWordOn } from '../../collection/comparison-queries.ts';
+import type { Checkpoint } from '../../collection/page-selection.ts';
 import type { Recipe, Value } from '../../protocol/analysis.ts';
 import { type Change, type Comparison, type Trouble, valueText } from '../../protocol/changes.ts';
 import { UsageError } from '../../protocol/errors.ts';
@@ -155,8 +156,13 @@ function compareRows({ db }: Collection, { fields }: Recipe, runs: Runs, read: R
   });
 }
 
-export async function rowChanges(collection: Collection, runs: Runs, recipe: Recipe): Promise<Comparison> {
-  const pairs = await pagePairs(runs, (run) => selectPages(collection, asOfRun(recipe, run)));
+export async function rowChanges(
+  collection: Collection,
+  runs: Runs,
+  recipe: Recipe,
+  since?: Checkpoint,
+): Promise<Comparison> {
+  const pairs = await pagePairs(runs, (run) => selectPages(collection, { ...asOfRun(recipe, run), since }));
   const { trouble: known, notes, missed } = reviewRun(collection.db, runs[1], pairs);
   const { read, errors } = await readPairs(collection, recipe, pairs);
   notes.push(...errors.slice(0, 1));

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Collection } from '../../collection/collection.ts';
-import { PageSelection } from '../../collection/page-selection.ts';
+import { type PageScope, PageSelection } from '../../collection/page-selection.ts';
 import type { Recipe, RowFormat, Task, Value } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import type { ExtractedPage } from './extract-rows.ts';
@@ -17,7 +17,7 @@ export interface PageRows extends ExtractedPage {
 }
 
 /** The captures that a recipe reads. Throws a `UsageError` for a recipe with a mistake. */
-export function selectPages({ db }: Collection, recipe: Recipe): PageSelection {
+export function selectPages({ db }: Collection, recipe: Recipe & PageScope): PageSelection {
   return new PageSelection(db, recipe, readsJson(compileRecipe(recipe)) ? 'may-hold-json' : 'html');
 }
 

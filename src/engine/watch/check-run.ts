@@ -2,6 +2,7 @@
 import { compareRuns, reportChange } from '../../analysis/changes/compare.ts';
 import type { Collection } from '../../collection/collection.ts';
 import { hasSavedPageBy } from '../../collection/comparison-queries.ts';
+import { type Checkpoint, checkpointAt } from '../../collection/page-selection.ts';
 import { type Change, countChanges } from '../../protocol/changes.ts';
 import { formatCount } from '../../protocol/format.ts';
 import type { Check, WatchSettings } from '../../protocol/watch.ts';
@@ -15,6 +16,7 @@ export interface CheckJob {
   dir: string;
   run: number;
   baselineRun: number | null;
+  checkpoint?: Checkpoint;
   settings: WatchSettings;
   /** The collection in the monitor, where one is served. */
   monitorUrl: string | null;
@@ -23,15 +25,21 @@ export interface CheckJob {
 export interface CheckResult extends Pick<Check, 'outcome' | 'text'>, Pick<Alert, 'trouble' | 'changes' | 'total'> {
   /** Such as "1 row changed". */
   summary: string;
+  checkpoint?: Checkpoint;
   baselineRun: number | null;
 }
 
 export async function checkRun(collection: Collection, job: CheckJob): Promise<CheckResult> {
-  const { run, settings, monitorUrl } = job;
+  const { run, checkpoint, settings, monitorUrl } = job;
   // Against a run whose captures have all been deleted, everything would be new.
   const baselineRun =
     job.baselineRun !== null && hasSavedPageBy(collection.db, job.baselineRun) ? job.baselineRun : null;
-  const { changes: all, trouble } = await compareRuns(collection, [baselineRun ?? run, run], settings.subject);
+  const { changes: all, trouble } = await compareRuns(
+    collection,
+    [baselineRun ?? run, run],
+    settings.subject,
+    checkpoint,
+  );
   // The changes that are kept back are found again by the next run, since its baseline stays.
   const isKeptBack = trouble !== null && (trouble.isInconclusive || baselineRun === null);
   const found = isKeptBack ? [] : all;
@@ -50,5 +58,6 @@ export async function checkRun(collection: Collection, job: CheckJob): Promise<C
     total: wanted.length,
     summary: countChanges(wanted),
     baselineRun: isKeptBack ? baselineRun : run,
+    checkpoint: isKeptBack ? checkpoint : await checkpointAt(collection.db, run, checkpoint),
   };
 }

@@ -166,10 +166,10 @@ export class Watcher {
 
   private async check(store: WatchStore, run: number): Promise<void> {
     const { dir, options, thread } = this;
-    const { settings, baselineRun, trimmedRun } = store.read() as WatchState;
+    const { settings, baselineRun, checkpoint, trimmedRun } = store.read() as WatchState;
     const given = settings.monitorUrl && `${settings.monitorUrl}?collection=${encodeURIComponent(basename(dir))}`;
     const result = await thread.call({
-      watch: { dir, run, baselineRun, settings, monitorUrl: given || options.monitorUrl },
+      watch: { dir, run, baselineRun, checkpoint, settings, monitorUrl: given || options.monitorUrl },
     });
     // The audit reads the last two frontiers.
     const trim = store.runsAfter(trimmedRun).filter((old) => old < run - 1);
@@ -189,7 +189,7 @@ export class Watcher {
       store,
       check,
       alerts.flatMap((alert) => alert || []),
-      { baselineRun: result.baselineRun },
+      { baselineRun: result.baselineRun, checkpoint: result.checkpoint },
     );
   }
 

@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { Collection } from '../../../src/collection/collection.ts';
+import { WatchStore } from '../../../src/collection/watch-store.ts';
+import { checkRun } from '../../../src/engine/watch/check-run.ts';
 import { page } from '../../support/site.ts';
 import { andanteCommand } from '../crawl/contenders.ts';
 import { printTable, serveHosts } from './support.ts';
@@ -28,6 +30,29 @@ function sizes(dir: string) {
   };
 }
 
+/** The least CPU time of ten, for comparing the last run with the one before it as the watch did. */
+async function comparisonMs(dir: string) {
+  using collection = Collection.openForReading(dir);
+  using store = new WatchStore(dir);
+  const { settings, baselineRun: run, checkpoint } = store.read();
+  const job = {
+    dir,
+    run,
+    baselineRun: run - 1,
+    checkpoint: { ...checkpoint, run: run - 1 },
+    settings,
+    monitorUrl: null,
+  };
+  let leastMs = Infinity;
+  for (let round = 0; round < 10; round++) {
+    const start = process.cpuUsage();
+    await checkRun(collection, job);
+    const { user, system } = process.cpuUsage(start);
+    leastMs = Math.min(leastMs, (user + system) / 1000);
+  }
+  return Math.round(leastMs);
+}
+
 async function watched(dir: string, pages: number, runs: number) {
   const hosts = await serveHosts(({ url, headers }, response) => {
     const number = Number(/^\/catalogue\/item-(\d+)$/.exec(url)?.[1] ?? pages);
@@ -50,7 +75,7 @@ async function watched(dir: string, pages: number, runs: number) {
     for await (const line of createInterface(child.stdout))
       unchanged += Number(JSON.parse(line).outcome === 'unchanged');
     if (unchanged !== count) throw new Error(`Only ${unchanged} of ${count} runs were unchanged.`);
-    return sizes(dir);
+    return { ...sizes(dir), comparisonMs: await comparisonMs(dir) };
   };
   await promisify(execFile)(
     ...andante('crawl', `${hosts.origin(0)}/catalogue/item-0`, '--out', dir, '--preset', 'own-site'),
@@ -67,6 +92,8 @@ async function watched(dir: string, pages: number, runs: number) {
     'Of that, frontier': each('frontier'),
     'A whole frontier': Math.round(wholeFrontier / pages),
     WARC: each('warc'),
+    'First comparison, ms': before.comparisonMs,
+    'Last, ms': after.comparisonMs,
   };
 }
 
