@@ -54,8 +54,7 @@ function isFurniture($: CheerioAPI, element: DomElement): boolean {
   if (name === 'aside' || attribs.role === 'complementary' || names.includes('sidebar'))
     return !holds('h1') && !isBuyingBox();
   const isPromotion = ['div', 'p', 'section'].includes(name) && PROMOTION_NAME.test(names.join(' ').trim());
-  if (isPromotion && ![...lineage(element)].some(isItem))
-    return !holds('h1, [class*="price" i], [class*="stock" i]');
+  if (isPromotion && ![...lineage(element)].some(isItem)) return !holds('h1, [class*="price" i], [class*="stock" i]');
   const [first] = childElements(element);
   const isSuggestions = first !== undefined && /^h[2-6]$/.test(first.name) && SUGGESTIONS.test(textOf(first).trim());
   return (isSuggestions || names.some((word) => FURNITURE_NAME.test(word))) && !holds('h1');
