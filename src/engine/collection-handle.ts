@@ -56,8 +56,8 @@ export class CollectionHandle implements RunControl {
   private isRestarting = false;
   /** `runStarted` waits for `announce`, so that a listener finds this collection open in the engine. */
   private unannouncedRunId: number | null = null;
-  /** Somebody has paused a target while it crawled, and so is there to resume it. */
-  private hasPausedTarget = false;
+  /** Somebody has paused a target, or steered its fleet, while it crawled, and so is there to resume a paused target. */
+  isAttended = false;
   private readonly secrets: Secrets;
   private readonly clock: Clock;
 
@@ -195,7 +195,7 @@ export class CollectionHandle implements RunControl {
         const config = this.secrets.extractEdited(validated.config, before);
         const isPausing = ([name, own]: [string, TargetOverride]): boolean =>
           Boolean(own.paused && !before.targets?.[name]?.paused);
-        if (crawler && Object.entries(config.targets ?? {}).some(isPausing)) this.hasPausedTarget = true;
+        if (crawler && Object.entries(config.targets ?? {}).some(isPausing)) this.isAttended = true;
         const { changed, note } = await reconfigure(run, crawler, config);
         if (crawler) this.board?.markReconfigured(changed);
         return { undo: diff(config, before), note };
@@ -432,7 +432,7 @@ export class CollectionHandle implements RunControl {
     const run = openRun(collection, record, {
       ...this.options,
       secrets: this.secrets,
-      isAttended: () => this.hasPausedTarget,
+      isAttended: () => this.isAttended,
     });
     run.log.on('decision', (decision) => {
       const { kind, target, text: reason } = decision;

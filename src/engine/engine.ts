@@ -98,6 +98,7 @@ export class Engine extends EventEmitter<EngineEvents> {
     const { collection } = this;
     if (collection?.fleetName && EDITS_OF_FLEET.includes(request.name)) {
       const { fleetName, config, dir } = collection;
+      collection.isAttended = true;
       return this.inTurn(async () => {
         const { editThroughWorker } = await import('./fleet/edit-through-worker.ts');
         return editThroughWorker(request, fleetName, config ?? {}, this.secrets.of(dir));

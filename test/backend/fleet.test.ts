@@ -26,16 +26,24 @@ describe.runIf(hasRedis())('a fleet', () => {
   });
 
   test("is retuned and fed through a worker's collection", async () => {
-    const [redis, site] = [await startRedis(), await startSite(tree(8))];
-    const founder = await startWorker(redis.url, { seeds: [`${site.origin}/3`], maxRate: 0.02 });
-    const other = await startWorker(redis.url);
-    expect((await cli('add', other.dir, `${site.origin}/0`)).stdout).toMatch(/^Added 1 URL/);
-    expect(await cli('set', other.dir, '--duration', '5')).toMatchObject({
+    const [redis, site] = [await startRedis(), await startSite(tree(100_000))];
+    const founder = await startWorker(redis.url, { seeds: [`${site.origin}/0`], maxRate: 5 });
+    const { dir } = await startWorker(redis.url);
+    expect((await cli('add', dir, `${site.origin}/99999`)).stdout).toMatch(/^Added 1 URL/);
+    await until(() => site.paths().includes('/99999'));
+    expect(await cli('set', dir, '--duration', '5')).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("duration is a worker's own"),
     });
-    expect((await cli('set', other.dir, '--rate', '40', '--max-rate', '40')).code).toBe(0);
-    await until(() => savedPaths(founder.dir, other.dir).length === 8);
+    await cli('set', dir, '--max-rate', '7');
+    await until(async () => (await founder.engine.request('outline', {})).config.maxRate === 7);
+
+    await cli('pause', dir, '--target', '127.0.0.1');
+    // Nobody has steered the founder, so it leaves once only a paused target is left.
+    expect((await founder.ended()).endReason).toBe('parked');
+    const before = site.paths().length;
+    expect((await cli('resume', dir, '--target', '127.0.0.1')).code).toBe(0);
+    await until(() => site.paths().length > before);
   });
 
   test('loses no URL to a killed worker, and import merges what each has saved', async () => {

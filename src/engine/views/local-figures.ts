@@ -154,7 +154,8 @@ export class LocalFigures implements Figures {
     if (limits.pagesLeft(null) === 0 && (!scheduled || scheduled.state === 'idle'))
       return status('capped', 'The page limit is reached');
     if (pace.state === 'holding') return pace;
-    if (!crawler) return status('idle', this.isLocked ? 'Left to another process' : 'Stopped');
+    if (this.isLocked) return status('waiting', 'In use by another process');
+    if (!crawler) return status('idle', 'Stopped');
     const { state } = crawler.status;
     if (state !== 'crawling') return status('waiting', state === 'paused' ? 'The crawl is paused' : 'Stopping');
     const byExits = statusByExits(crawler.exitLimiter, name, nowMs);
