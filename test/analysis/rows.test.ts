@@ -42,6 +42,17 @@ describe('types', () => {
     ['1.5e-3', null, 0.0015],
     ['１，２９９円', 'ja', 1299],
     ['١٢٫٥', null, 12.5],
+    ['($12.50)', null, -12.5],
+    ['(1,299.00)', null, -1299],
+    ['12,50- €', null, -12.5],
+    ['(22)', null, 22],
+    ['(4.5)', null, 4.5],
+    ['19€99', null, 19.99],
+    ['1.299€00', null, 1299],
+    ['$13 -20%', null, 13],
+    ['$1.2m', null, 1200000],
+    ['1.2m', null, 1.2],
+    ['₹2 lakh', null, 200000],
   ])('%s in %s is %d', (text, locale, value) => expect(readNumber(text, () => locale)).toBe(value));
 
   test.each([
@@ -49,6 +60,11 @@ describe('types', () => {
     ['1,299', /ambiguous/],
     ['$13 $9.50', /several numbers/],
     ['10-20', /several numbers/],
+    ['$10-20', /range/],
+    ['10–20 €', /range/],
+    ['10 to 20 EUR', /range/],
+    ['$50k-70k', /range/],
+    ['1½', /fraction/],
     ['1.2.3', /not a number/],
     ['Sold out', /no number/],
     ['12345678901234567890', /more digits/],
@@ -74,12 +90,24 @@ describe('types', () => {
     ['01/02/26', 'en-GB', '2026-02-01'],
     ['13/02/2026', null, '2026-02-13'],
     ['02/13/2026', 'fr', '2026-02-13'],
+    ['20260301T100000Z', null, '2026-03-01T10:00:00.000Z'],
+    ['3 comments - 1 March 2026 - 5 min read', null, '2026-03-01'],
+    ['1-Mar-26', null, '2026-03-01'],
+    ['26/02/13', 'ja', '2026-02-13'],
+    ['1 tháng 3, 2026', 'vi', '2026-03-01'],
+    ['1 มีนาคม 2569', 'th', '2026-03-01'],
+    ['2026년 3월 1일 오후 3:30', 'ko', '2026-03-01T15:30:00.000'],
+    ['2026年3月1日 15時30分', 'ja', '2026-03-01T15:30:00.000'],
+    ['1. März 2026, 14.30 Uhr', 'de', '2026-03-01T14:30:00.000'],
     ['1772323200', null, '2026-03-01T00:00:00.000Z'],
   ])('%s in %s is %s', (text, locale, value) => expect(readDate(text, () => locale)).toBe(value));
 
   test.each([
     ['01/02/2026', /ambiguous.*en-US/],
     ['2026-02-30', /no such day/],
+    ['1-3 March 2026', /several dates/],
+    ['1 March – 3 April 2026', /several dates/],
+    ['1 March 2026 10:00-12:00', /several dates/],
     ['3 days ago', /no date/],
     ['1 May 2026 to 3 May 2026', /several dates/],
   ])('%s is not guessed at', (text, problem) => expect(() => readDate(text, () => 'en')).toThrow(problem));
@@ -119,6 +147,32 @@ fields:
       expect(readRecipeText(recipeText(parsed, format), '')).toEqual(parsed);
   });
 
+  test("an item's own attribute comes before that of an item inside it", () => {
+    const list = '<li class=product data-sku=A><ul><li class=product data-sku=A-red></ul>';
+    expect(read(list, 'each: li.product\nfields: {sku: "[data-sku]@data-sku"}').rows).toEqual([['A'], ['A-red']]);
+  });
+
+  test.each([
+    ['<p>19<sup>99</sup> €', 'number', 19.99],
+    ['<p>1.299,<sup>50</sup> €', 'number', 1299.5],
+    ['<p><sup>$</sup>1,299<sup>50</sup>', 'number', 1299.5],
+    ['<p>9,50 €<sup>1</sup>', 'number', 9.5],
+    ['<p>10<sup>3</sup>', 'number', null],
+    ['<p>$<span>19</span><span class=price-cents>99</span>', 'number', 19.99],
+    ['<p><del>13,00 €</del> <ins>9,50 €</ins>', 'number', 9.5],
+    ['<p><s>$13</s>', 'number', 13],
+    ['<meta itemprop=price content=9.50>', 'number', 9.5],
+    ['<time datetime=2026-03-01>yesterday</time>', 'date', '2026-03-01'],
+  ])('%s as a %s is %s', (markup, type, value) => {
+    expect(read(markup, `fields: {a: {select: "p, meta, time", type: ${type}}}`).rows).toEqual([[value]]);
+  });
+
+  test('JSON-LD items are found inside other nodes', () => {
+    const itemListElement = ['Pot', 'Cup'].map((name) => ({ item: { '@type': 'Product', name } }));
+    const script = `<script type=application/ld+json>${JSON.stringify({ '@graph': [{ itemListElement }] })}</script>`;
+    expect(read(script, 'each: jsonld:Product\nfields: {name: name}').rows).toEqual([['Pot'], ['Cup']]);
+  });
+
   test("a stated locale outranks the page's", () => {
     const recipe =
       'locale: en\nfields: {a: {select: .price, type: number}, b: {select: .price, type: number, locale: de_DE}}';
@@ -143,6 +197,7 @@ fields:
       ['Ely', '3', '3'],
       ['York', '5', '4'],
     ]);
+    expect(read(table, 'each: tr\nfields: {now: column:2025}').rows).toEqual([['2'], ['3'], ['5']]);
     expect(read(table, 'each: table\nfields: {a: column:Price}').rows).toEqual([]);
   });
 

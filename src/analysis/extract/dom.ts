@@ -6,6 +6,8 @@ export type DomNode = ReturnType<CheerioAPI['root']>[number]['children'][number]
 export type DomElement = Extract<DomNode, { attribs: unknown }>;
 
 export const CODE_ELEMENTS = new Set(['script', 'style', 'template', 'noscript']);
+const STRUCK = 'del, s, strike';
+const CENTS = 'sup, [class*=cents i], [class*=fraction i], [class*=decimal i]';
 /** The most that browsers honour. */
 const MAX_COLUMNS = 1000;
 
@@ -29,6 +31,26 @@ export function textOf({ children }: DomElement): string {
   return text;
 }
 
+/** An element's text as an amount: without a former price that is struck out, and with raised cents as decimals. */
+export function amountText($: CheerioAPI, element: DomElement): string {
+  if ($(element).find(`${STRUCK}, ${CENTS}`).length === 0) return textOf(element);
+  const copy = $(element).clone();
+  copy.find(STRUCK).remove();
+  for (const raised of copy.find(CENTS)) {
+    const text = textOf(raised).trim();
+    // A NUL, which parsed HTML never holds, marks the cents. A footnote or a power must not join the digits before it.
+    if (/^\d\d$/.test(text)) $(raised).text(`\0${text}`);
+    else if (raised.name === 'sup' && /^\d+$/.test(text)) $(raised).text(` (${text}) `);
+  }
+  const text = textOf(copy[0] as DomElement)
+    .replace(
+      /(?<![\d.,])(\d+(?:([.,])\d{3})*)\s*(?:[.,]\s*)?\0/g,
+      (_, whole, mark) => whole + (mark === '.' ? ',' : '.'),
+    )
+    .replaceAll('\0', ' ');
+  return /\p{Nd}/u.test(text) ? text : textOf(element);
+}
+
 export const childElements = ({ children }: DomElement, ...names: string[]): DomElement[] =>
   children.filter(isElement).filter(({ name }) => names.length === 0 || names.includes(name));
 
@@ -41,6 +63,8 @@ export function* lineage(element: DomElement): Generator<DomElement> {
 export class TableGrid {
   /** One for each column, from all the rows of the head. Empty where a column has none. */
   readonly headings: string[];
+  /** From the head's last row alone, in lower case. */
+  private readonly subheadings: string[];
   /** All that are below the head. */
   readonly rows: (DomElement | undefined)[][] = [];
   /** Without the head, and without rows that only head a section. */
@@ -73,6 +97,7 @@ export class TableGrid {
         if (!isHeading && own.length > 0) this.body.set(row, placed);
       }
     }
+    this.subheadings = (head.at(-1) ?? []).map((cell) => collapseSpace(textOf(cell)).toLowerCase());
     const width = [...head, ...this.rows].reduce((most, { length }) => Math.max(most, length), 0);
     this.headings = Array.from({ length: width }, (_, column) =>
       collapseSpace([...new Set(head.flatMap((cells) => cells[column] ?? []))].map(textOf).join(' ')),
@@ -81,7 +106,10 @@ export class TableGrid {
 
   /** The cell under a heading, in any letter case, or else in the column of that number. */
   cell(row: DomElement, column: string): DomElement | undefined {
-    const index = this.headings.findIndex((heading) => heading.toLowerCase() === column.toLowerCase());
+    const name = column.toLowerCase();
+    let index = this.headings.findIndex((heading) => heading.toLowerCase() === name);
+    if (index < 0 && this.subheadings.indexOf(name) === this.subheadings.lastIndexOf(name))
+      index = this.subheadings.indexOf(name);
     return this.body.get(row)?.[index >= 0 ? index : Number(column) - 1];
   }
 }

@@ -88,6 +88,11 @@ function* nodesOf(value: Value | undefined): Generator<JsonObject> {
   yield* nodesOf((value as JsonObject)['@graph']);
 }
 
+function* objectsIn(value: Value | undefined): Generator<JsonObject> {
+  if (isRecord(value)) yield value as JsonObject;
+  if (typeof value === 'object') for (const inner of Object.values(value ?? {})) yield* objectsIn(inner);
+}
+
 /** A page's JSON-LD blocks, as one list of nodes. */
 export class JsonLd {
   readonly nodes: JsonObject[];
@@ -105,6 +110,11 @@ export class JsonLd {
       from.filter((node) => isRecord(node) && [(node as JsonObject)['@type']].flat().includes(type)),
       rest,
     );
+  }
+
+  /** The same from nodes at any depth, such as the products of an ItemList. */
+  findNested(path: string[]): Value[] {
+    return this.find(path, [...new Set(objectsIn(this.nodes))]);
   }
 
   private follow(value: Value | undefined, path: string[]): Value[] {

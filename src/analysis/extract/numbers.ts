@@ -12,10 +12,23 @@ const CURRENCY_BEFORE = new RegExp(`${CURRENCY} ?[-−]?$`, 'u');
 const CURRENCY_AFTER = new RegExp(`^(?:[.,][-–])? ?${CURRENCY}(?!\\d)`, 'u');
 /** A dash with a space after it, or a word before it, is punctuation. */
 const MINUS_BEFORE = new RegExp(`(?:^[-−–] ?|(?<![\\p{L}\\d])[-−–]|−|${CURRENCY}-)(?:${CURRENCY} ?)?$`, 'u');
+/** Accounts write a negative amount as (5.00) or 5.00-. Without decimals or a currency, (5) is a count and 5- a price. */
+const ACCOUNTING = new RegExp(
+  String.raw`^(?:\((?=.*(?:\p{Sc}|[.,]\d\d\)))(?:${CURRENCY} ?)?\d[\d.,' ]*(?:${CURRENCY})?\)|(?:${CURRENCY} ?)?[\d.,' ]+[.,]\d\d[-−](?: ?${CURRENCY})?)$`,
+  'u',
+);
+/** The currency stands for the decimal mark, as in 19€99. */
+const CURRENCY_AS_MARK = /(?<![.,]\d{1,2}|\p{Sc} ?[\d.,]{1,12})(?<=\d)(?:€| € )(\d\d)(?![.,]?\d| ?€)/gu;
+/** A range often names its currency only once. */
+const RANGE_MARK = '(?:[-–—~〜～]|to|bis|à|a|tot|do|до)';
+const RANGE_BEFORE = new RegExp(String.raw`\d[kK]? ?${RANGE_MARK} ?$`, 'u');
+const RANGE_AFTER = new RegExp(String.raw`^[kK]? ?${RANGE_MARK} ?\d[\d.,]*(?![\d.,]| ?%)`, 'u');
 const GROUPED = /^[1-9]\d{0,2}(?:(?:\D\d{3})+|(?:,\d\d)+,\d{3})$/;
 const MULTIPLES: [suffix: RegExp, exponent: number][] = [
   [/^(?:[kK]| ?thousand| ?Tsd)(?!\p{L})/u, 3],
   [/^ ?[万萬]/, 4],
+  [/^ ?[Ll]akhs?(?!\p{L})/u, 5],
+  [/^ ?[Cc]rores?(?!\p{L})/u, 7],
   [/^(?:M| ?[Mm]illion(?:s|en)?| ?Mio)(?!\p{L})/u, 6],
   [/^ ?[億亿]/, 8],
   [/^(?:B| ?bn| ?billion| ?Mrd)(?!\p{L})/u, 9],
@@ -79,7 +92,7 @@ function plainDigits(written: string, locale: () => string | null): string {
 
 /** The one number in a text, or its one amount of money. `locale` is asked only where "1.299" could be either. */
 export function readNumber(raw: string, locale: () => string | null): number {
-  const text = withAsciiDigits(raw);
+  const text = withAsciiDigits(raw).replace(CURRENCY_AS_MARK, ',$1 €');
   const found = Array.from(text.matchAll(NUMBER), ({ 0: written, index }) => ({
     written,
     before: text.slice(Math.max(0, index - CONTEXT_CHARS), index),
@@ -93,11 +106,17 @@ export function readNumber(raw: string, locale: () => string | null): number {
     throw new UnreadableValue('holds several numbers. Choose one with a pattern or a narrower selector');
   }
   const { written, before, after } = first;
+  if (RANGE_BEFORE.test(before) || RANGE_AFTER.test(after)) {
+    throw new UnreadableValue('is a range. Choose one end with a pattern');
+  }
+  if (/^ ?[¼-¾⅐-⅞]/.test(after)) throw new UnreadableValue('has a fraction. Leave the field as text');
   const [digits = '', exponent = '0'] = written.toLowerCase().split('e');
-  const multiple = MULTIPLES.find(([suffix]) => suffix.test(after))?.[1] ?? 0;
+  // Only after a currency is an m no metre.
+  const scale = CURRENCY_BEFORE.test(before) ? after.replace(/^m/, 'M') : after;
+  const multiple = MULTIPLES.find(([suffix]) => suffix.test(scale))?.[1] ?? 0;
   const size = Number(`${plainDigits(digits, locale)}e${Number(exponent) + multiple}`);
   if (!Number.isFinite(size) || (exponent === '0' && size > Number.MAX_SAFE_INTEGER)) {
     throw new UnreadableValue('has more digits than a number holds. Leave the field as text');
   }
-  return size > 0 && MINUS_BEFORE.test(before) ? -size : size;
+  return size > 0 && (MINUS_BEFORE.test(before) || ACCOUNTING.test(text)) ? -size : size;
 }

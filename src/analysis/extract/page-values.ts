@@ -7,7 +7,7 @@ import { formatCount } from '../../protocol/format.ts';
 import { mainContent } from '../content/main-content.ts';
 import { toMarkdown } from '../content/markdown.ts';
 import { readDate } from './dates.ts';
-import { CODE_ELEMENTS, type DomElement, lineage, TableGrid, textOf } from './dom.ts';
+import { amountText, CODE_ELEMENTS, type DomElement, lineage, TableGrid, textOf } from './dom.ts';
 import type { CompiledField, CompiledRecipe, ElementSpec, Spec } from './field.ts';
 import { JsonLd, jsonInScript, parseJsonBody } from './json.ts';
 import { knownLocale, readNumber, UnreadableValue } from './numbers.ts';
@@ -148,7 +148,15 @@ export class ParsedPage {
   }
 
   private select({ selector, attribute }: ElementSpec, item: DomElement | null): Match[] {
-    return this.elements(selector, item).map((element) => ({ element, attribute }));
+    const found = this.elements(selector, item);
+    // An item's own attribute comes before that of a variant or a reply inside it.
+    const hasOwn =
+      item && attribute !== null && attribute in item.attribs && found[0] !== item && this.is(item, selector);
+    return (hasOwn ? [item, ...found] : found).map((element) => ({ element, attribute }));
+  }
+
+  private is(item: DomElement, selector: string): boolean {
+    return selector === '' || (!/^[>+~]/.test(selector) && this.$(item).is(selector));
   }
 
   /** Within an item, the item itself counts when nothing inside it matches. */
@@ -159,9 +167,7 @@ export class ParsedPage {
       return rest === '' ? next : next.flatMap((sibling) => this.elements(rest, sibling));
     }
     const inside = selector === '' ? [] : (item ? this.$(item).find(selector) : this.$.root().find(selector)).toArray();
-    const isItem = (own: DomElement): boolean =>
-      selector === '' || (!/^[>+~]/.test(selector) && this.$(own).is(selector));
-    return inside.length === 0 && item && isItem(item) ? [item] : inside;
+    return inside.length === 0 && item && this.is(item, selector) ? [item] : inside;
   }
 }
 
@@ -182,15 +188,25 @@ function typedValue(page: ParsedPage, { type, locale, spec }: CompiledField, raw
   return (type === 'number' ? readNumber : readDate)(text, () => locale ?? page.localeOf(match));
 }
 
+/** What a field reads of a match. Unless an attribute is named, its type says where an element keeps the value. */
+function sourceValue({ $ }: ParsedPage, { type, narrow }: CompiledField, match: Match): Value {
+  if ('json' in match || match.attribute !== null || type === undefined) return rawValue(match);
+  const { element } = match;
+  const { href, src, datetime, content } = element.attribs;
+  if (element.name === 'meta') return content ?? null;
+  if (type === 'url') return href || src || textOf(element);
+  // A pattern is written for the text as it is shown.
+  if (narrow || type === 'text') return textOf(element);
+  if (type === 'number') return amountText($, element);
+  return /^\d{4}-\d\d-\d\d/.test(datetime ?? '') ? (datetime as string) : textOf(element);
+}
+
 function readField(page: ParsedPage, field: CompiledField, matches: Match[]): { value: Value; problems: string[] } {
-  const { list, narrow, type } = field;
+  const { list, narrow } = field;
   const values: Value[] = [];
   const problems: string[] = [];
   for (const match of list ? spread(matches) : matches) {
-    // Of a link or an image, the address is what a URL field is after.
-    const attribute =
-      type === 'url' && 'element' in match && ['href', 'src'].find((name) => match.element.attribs[name]);
-    const raw = rawValue(attribute ? { ...match, attribute: match.attribute ?? attribute } : match);
+    const raw = sourceValue(page, field, match);
     if (raw === null && !list && !narrow) break;
     for (const part of raw === null ? [] : (narrow?.(collapseSpace(asText(raw))).filter(Boolean) ?? [raw])) {
       let value: Value = null;
@@ -214,6 +230,7 @@ function itemsOf(page: ParsedPage, { each, fields }: CompiledRecipe): (Match | n
   if (each === null) return [null];
   const items = page.find(each, null);
   if (each.kind === 'json') return items.length === 1 && !each.selectsItems ? spread(items) : items;
+  if (each.kind === 'jsonld' && items.length === 0) return page.jsonLd.findNested(each.path).map((json) => ({ json }));
   const columns = fields.flatMap(({ spec }) => (spec.kind === 'column' ? [spec] : []));
   if (columns.length === 0) return items;
   // The rows of a head, and of tables that have none of the columns, are no items.
