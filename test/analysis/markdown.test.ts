@@ -51,6 +51,14 @@ Right`);
 });
 
 test.each([
+  ['<ul><li>a</li><ul><li>b</ul><li>c</ul>', '- a\n  - b\n- c'],
+  ['<ul><li>a<ol start=9><li>b</ol></ul>', '- a\n\n  9. b'],
+  ['<ul><li><input type=checkbox disabled checked>a<li><input type=checkbox disabled>b</ul>', '- [x] a\n- [ ] b'],
+  ['<details><summary>Why?</summary>Because.</details>', 'Why?\n\nBecause.'],
+  ['<p>~~a~~ <strike>b</strike> \x1bc', '\\~\\~a\\~\\~ ~~b~~ c'],
+])('%j keeps its meaning', (html, expected) => expect(markdown(`<main>${html}</main>`)).toBe(expected));
+
+test.each([
   ['a landmark', `<header>Site ${MENU}</header><main><nav>${MENU}</nav><h1>Tea</h1><p>${PROSE}</main><footer>Legal`],
   ['a heading outside it', `<h1><a href=/>Site</a></h1><h1>Tea</h1><div role=main><p>${PROSE}<p hidden>Later</div>`],
   ['an article', `<div>${MENU}</div><article><h1>Tea</h1><p>${PROSE}<div class=share>${MENU}</div></article><p>Legal`],

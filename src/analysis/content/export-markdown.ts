@@ -18,7 +18,7 @@ import { writeAtomically } from '../../system/files.ts';
 import type { ExtractedPage } from '../extract/extract-rows.ts';
 import { ExtractPool } from '../extract/pool.ts';
 import { extractPages } from '../extract/run.ts';
-import { escapeMarkup } from './markdown.ts';
+import { escapeMarkup, withoutControls } from './markdown.ts';
 
 const MAIN_CONTENT: Recipe = {
   fields: [{ name: 'markdown', spec: 'markdown:' }],
@@ -44,8 +44,9 @@ export async function pageMarkdown(dir: string, capture: CaptureRow): Promise<st
     await using pool = new ExtractPool(dir, MAIN_CONTENT);
     return markdownOf((await pool.extract([capture]))[0] as ExtractedPage);
   }
-  if (isPdf(capture)) return escapeMarkup((await pageText(dir, capture)).replace(/\\|\](?=\()/g, '\\$&'));
-  if (/^text\/(plain|(x-)?markdown)$/.test(capture.mime)) return pageText(dir, capture);
+  if (isPdf(capture))
+    return escapeMarkup(withoutControls(await pageText(dir, capture)).replace(/\\|\](?=\()/g, '\\$&'));
+  if (/^text\/(plain|(x-)?markdown)$/.test(capture.mime)) return withoutControls(await pageText(dir, capture));
   throw new Error(`${capture.url} is ${capture.mime}. Only HTML, PDF and text can be given as Markdown.`);
 }
 

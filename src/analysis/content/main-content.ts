@@ -6,7 +6,8 @@ import { type DomElement, isElement, lineage } from '../extract/dom.ts';
 const readability = lazyRequire<typeof import('@mozilla/readability')>('@mozilla/readability');
 const linkedom = lazyRequire<{ parseHTML(html: string): { document: Document } }>('linkedom');
 
-const NEVER_CONTENT = `script, style, template, noscript, svg, canvas, iframe, object, embed, dialog, input, select,
+const NEVER_CONTENT = `script, style, template, noscript, svg, canvas, iframe, object, embed, dialog, select,
+  input:not(li > [type=checkbox]:first-child:disabled),
   textarea, link, meta, annotation, [aria-hidden=true]:not(img), button:not(:is(h1, h2, h3, h4, h5, h6, dt, th) *)`;
 const HIDDEN = '[hidden]:not([hidden=until-found]), [style*="display:none" i], [style*="display: none" i]';
 const NAVIGATION = `nav, search, [role=navigation], [role=search], [role=menu], [role=menubar], [role=toolbar],

@@ -14,6 +14,10 @@ const LINKED_SCHEMES = /^(?:https?|ftp|mailto|tel):/;
 const fenceFor = (code: string): string =>
   '`'.repeat((code.match(/`{3,}/g) ?? []).reduce((longest, { length }) => Math.max(longest, length + 1), 3));
 
+/** A terminal would obey these. */
+export const withoutControls = (text: string): string =>
+  text.replace(/(?![\t\n])\p{Cc}/gu, (mark) => (/[\v\f\x85]/.test(mark) ? ' ' : ''));
+
 /** Keeps a site's text from passing for HTML, which Markdown lets through. */
 export const escapeMarkup = (text: string): string => text.replace(/<(?=[a-z/!?]|$)|&(?=#?\w+;)/gi, '\\$&');
 
@@ -22,7 +26,10 @@ function createConverter(): TurndownService {
   const converter = new Converter({ headingStyle: 'atx', bulletListMarker: '-', emDelimiter: '*', hr: '---' });
   const escapeMarks = converter.escape.bind(converter);
   // Turndown escapes the harmless underscores inside a name.
-  converter.escape = (text) => escapeMarkup(escapeMarks(text)).replace(/(?<=[\p{L}\d])\\_(?=[\p{L}\d])/gu, '_');
+  converter.escape = (text) =>
+    escapeMarkup(escapeMarks(text))
+      .replaceAll('~~', '\\~\\~')
+      .replace(/(?<=[\p{L}\d])\\_(?=[\p{L}\d])/gu, '_');
   const oneLine = (content: string, gap: string): string => content.trim().replace(/\s*\n\s*/g, gap);
   const rules: Record<string, TurndownService.Rule> = {
     heading: {
@@ -58,7 +65,17 @@ function createConverter(): TurndownService {
         return `${marker}${content.trim().replace(/\n(?=.)/g, `\n${' '.repeat(marker.length)}`)}\n`;
       },
     },
-    struck: { filter: ['del', 's'], replacement: (content) => content.trim() && `~~${oneLine(content, ' ')}~~` },
+    // Only a list that starts at 1 may follow a line of text directly.
+    laterList: {
+      filter: (node) => node.nodeName === 'OL' && Number(node.getAttribute('start') ?? 1) !== 1,
+      replacement: (content) => `\n\n${content}\n\n`,
+    },
+    task: { filter: 'input', replacement: (_content, node) => (node.hasAttribute('checked') ? '[x] ' : '[ ] ') },
+    summary: { filter: ['details', 'summary'], replacement: (content) => `\n\n${content}\n\n` },
+    struck: {
+      filter: (node) => /^(?:DEL|S|STRIKE)$/.test(node.nodeName),
+      replacement: (content) => content.trim() && `~~${oneLine(content, ' ')}~~`,
+    },
     // Otherwise 10 to the 3rd would read as 103.
     raised: {
       filter: 'sup',
@@ -146,6 +163,8 @@ export function toMarkdown($: CheerioAPI, root: Cheerio<DomElement>, base: strin
   resolveAddresses($, root, base);
   simplifyCode($, root);
   simplifyTables($, root);
+  // Editors often write an inner list beside its item, and browsers indent it all the same.
+  for (const list of root.find(':is(ul, ol) > :is(ul, ol)')) $(list).prev('li').append(list);
   for (const item of root.find('li[value]')) delete item.attribs.value;
   for (const list of root.find('ol')) {
     const start = Number.parseInt(list.attribs.start ?? '', 10) || 1;
@@ -154,5 +173,7 @@ export function toMarkdown($: CheerioAPI, root: Cheerio<DomElement>, base: strin
   // Without its spans a text is one node, so that an = or - in the middle of a line is not escaped.
   for (const span of root.find('span')) span.attribs = {};
   converter ??= createConverter();
-  return converter.turndown((root.html() ?? '').replace(/<\/?span>/g, '')).replace(/^---\n\n|(?:^|\n\n)---$/g, '');
+  return converter
+    .turndown(withoutControls(root.html() ?? '').replace(/<\/?span>/g, ''))
+    .replace(/^---\n\n|(?:^|\n\n)---$/g, '');
 }
