@@ -48,6 +48,12 @@ test('an API is read to its last page, however it names the next, and no further
   expect((await urls('skipped')).map(({ url }) => url)).toEqual(['http://elsewhere.invalid/2']);
 });
 
+test('a next page may be a relative path', async () => {
+  const site = await startSite((path) => json({ items: [path], next: path === '/api/' ? 'page/2' : 'a1/b2' }));
+  await crawl({ seeds: [`${site.origin}/api/`] });
+  expect(site.paths()).toEqual(['/api/', '/api/page/2']);
+});
+
 test('a page that has not changed is followed to the next one that it has gained', async () => {
   let last = 2;
   const site = await startSite((path, { headers }) => {

@@ -11,7 +11,7 @@ const REL_PARAMETER = /;\s*rel\s*=\s*(?:"([^"]*)"|([^;\s]*))/i;
 /** As Django, HAL, JSON:API, OData, Hydra, Laravel, JSON Feed and Salesforce spell it, among others. */
 const NEXT_KEY = /^(?:@?\w+[.:]|[_@])?next(?:[_-]?(?:page|records|results))?(?:[_-]?(?:ur[li]|link|href|path))?$/i;
 /** A cursor or a page's number is no address, and only the API's manual says where it goes. */
-const ADDRESS = /^(?:https?:\/\/|\.{0,2}\/|\?\w|[\w./-]+\?[\w%[\]$.-]+=|[\w./-]+\.json$)/i;
+const ADDRESS = /^(?:https?:\/\/|\.{0,2}\/|\?\w|[\w./-]+\?[\w%[\]$.-]+=|[\w./-]+\.json$|(?:[a-z-]+\/)+\d+\/?$)/i;
 /** A Base64 cursor may start with a slash. */
 const BASE64 = /^\/[A-Za-z\d+/]{15,}={1,2}$|^\/[A-Za-z\d/]*\+[A-Za-z\d+/]*$/;
 const MAX_DEPTH = 4;
