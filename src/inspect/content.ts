@@ -83,6 +83,9 @@ async function decodeInto(content: Content, job: InspectJob): Promise<void> {
       ? await decodeStart(job.body, job.headers, { countBytes: ROBOTS_DECODED_BYTES, maxBytes, partial: job.partial })
       : await decodeEvenIfCut(content, job.body, job.headers, maxBytes, kind === 'sitemap');
   content.mime ||= sniffMediaType(bytes.toString('latin1', 0, SNIFF_BYTES));
+  // Where neither its type nor its URL names a PDF, search would pass it over.
+  const isUnnamedDownload = /octet-stream|download/.test(content.mime) && !/\.pdf/i.test(job.url);
+  if (isUnnamedDownload && bytes.toString('latin1', 0, 5) === '%PDF-') content.mime = 'application/pdf';
   if (mayBeSitemap(job) && hasGzipMagic(bytes) && (kind === 'sitemap' || (await holdsSitemap(job, bytes)))) {
     bytes = await decodeEvenIfCut(content, bytes, GZIP, limits.maxSitemapBytes, true);
     content.format = contentFormatOf(job, 'text/plain', bytes);

@@ -86,10 +86,11 @@ test('a list of products is content, though it is mostly links', () => {
 });
 
 test('pages and PDFs are printed, exported and searched', async () => {
-  const paths = ['/Tea', '/tea', '/tea/', '/a%2F..%2F..%2Fb?x=1', '/manual', '/get/list.pdf', '/broken.pdf'];
+  const paths = ['/Tea', '/tea', '/tea/', '/a%2F..%2F..%2Fb?x=1', '/manual', '/get/list.pdf', '/get/7', '/broken.pdf'];
   const files: Record<string, object> = {
     '/manual': typed('application/pdf', pdf('Descale the ket-', 'tle monthly', '急須の手入れ')),
     '/get/list.pdf': typed('application/octet-stream', pdf('Samovar prices')),
+    '/get/7': typed('application/octet-stream', pdf('Sencha prices')),
     '/broken.pdf': typed('application/pdf', '%PDF-1.4 and nothing more'),
   };
   const site = await startSite(
@@ -103,6 +104,7 @@ test('pages and PDFs are printed, exported and searched', async () => {
   expect(found.stderr).toContain('1 page could not be read');
   expect((await cli('search', dir, '急須')).stdout).toContain('/manual\t');
   expect((await cli('search', dir, 'samovar')).stdout).toContain('/get/list.pdf\t');
+  expect((await cli('search', dir, 'sencha')).stdout).toContain('/get/7\t');
 
   const out = tempDir();
   const exported = await cli('export', dir, join(out, 'pages'), '--markdown');
@@ -115,6 +117,7 @@ test('pages and PDFs are printed, exported and searched', async () => {
   expect(names.sort()).toEqual([
     'a-..-..-b-x-1.md',
     'get',
+    'get/7.md',
     'get/list.pdf.md',
     'manual.md',
     'tea',

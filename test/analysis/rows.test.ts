@@ -162,9 +162,14 @@ fields:
     ['<p><del>13,00 €</del> <ins>9,50 €</ins>', 'number', 9.5],
     ['<p><s>$13</s>', 'number', 13],
     ['<meta itemprop=price content=9.50>', 'number', 9.5],
+    ['<img src="data:," data-src=/pot.png>', 'url', 'http://shop.example/pot.png'],
     ['<time datetime=2026-03-01>yesterday</time>', 'date', '2026-03-01'],
   ])('%s as a %s is %s', (markup, type, value) => {
-    expect(read(markup, `fields: {a: {select: "p, meta, time", type: ${type}}}`).rows).toEqual([[value]]);
+    expect(read(markup, `fields: {a: {select: "p, meta, time, img", type: ${type}}}`).rows).toEqual([[value]]);
+  });
+
+  test('a text box is no task in Markdown', () => {
+    expect(read('<p>Name <input>', 'fields: {a: "markdown:p"}').rows).toEqual([['Name']]);
   });
 
   test('JSON-LD items are found inside other nodes', () => {

@@ -70,7 +70,10 @@ function createConverter(): TurndownService {
       filter: (node) => node.nodeName === 'OL' && Number(node.getAttribute('start') ?? 1) !== 1,
       replacement: (content) => `\n\n${content}\n\n`,
     },
-    task: { filter: 'input', replacement: (_content, node) => (node.hasAttribute('checked') ? '[x] ' : '[ ] ') },
+    task: {
+      filter: (node) => node.getAttribute('type') === 'checkbox',
+      replacement: (_content, node) => (node.hasAttribute('checked') ? '[x] ' : '[ ] '),
+    },
     summary: { filter: ['details', 'summary'], replacement: (content) => `\n\n${content}\n\n` },
     struck: {
       filter: (node) => /^(?:DEL|S|STRIKE)$/.test(node.nodeName),

@@ -192,9 +192,9 @@ function typedValue(page: ParsedPage, { type, locale, spec }: CompiledField, raw
 function sourceValue({ $ }: ParsedPage, { type, narrow }: CompiledField, match: Match): Value {
   if ('json' in match || match.attribute !== null || type === undefined) return rawValue(match);
   const { element } = match;
-  const { href, src, datetime, content } = element.attribs;
+  const { href, src, 'data-src': lazySrc, datetime, content } = element.attribs;
   if (element.name === 'meta') return content ?? null;
-  if (type === 'url') return href || src || textOf(element);
+  if (type === 'url') return href || lazySrc || src || textOf(element);
   // A pattern is written for the text as it is shown.
   if (narrow || type === 'text') return textOf(element);
   if (type === 'number') return amountText($, element);
