@@ -30,6 +30,8 @@ const STRICT_CUT = { usual: 0.85, last: 0.72 };
 const LIKELY = 0.25;
 /** A pace that was not kept for this long before its refusal has used up a burst, so the limit is well under it. */
 const RUSH = { ms: 8000, keptShare: 0.8, highestShare: 0.8 };
+/** A limit this far under the pace that was refused rests on the fit alone. */
+const VAGUE_SHARE = 0.7;
 const LEAST_STEP = 1.03;
 const BORNE_AFTER_MS = 20_000;
 /** A pace that is a little over the limit can hold for minutes, while it uses up a burst. */
@@ -78,8 +80,6 @@ interface Belief {
   isCostly: boolean;
   /** The limiter probably allows no burst at all. */
   isStrict: boolean;
-  /** The last refusal came at a pace that had been kept for a while, and so was near the limit. */
-  isMeasured: boolean;
 }
 
 const NO_BELIEF: Belief = {
@@ -96,7 +96,6 @@ const NO_BELIEF: Belief = {
   shutMs: 0,
   isCostly: false,
   isStrict: false,
-  isMeasured: true,
 };
 
 export interface Refusal {
@@ -124,6 +123,8 @@ export class Controller {
   /** Refusals since the last success. */
   private refusedInARow = 0;
   private fittedAtMs = 0;
+  /** The limits that the last fit of a refusal gave, at each of the stakes. */
+  private fitted: { refusedAtMs: number; limits: number[] } | null = null;
   /** The last fit left much room above the limit that was chosen. */
   private mayBeHigher = false;
   /** What the last fit asks for, at each of the stakes. */
@@ -207,7 +208,7 @@ export class Controller {
   }
 
   private restMs(left: number): number {
-    return Math.max(this.belief.shutMs, this.restsMs[STAKES.indexOf(stakesOf(left))] ?? FIRST_REST_MS);
+    return Math.max(this.belief.shutMs, this.restsMs[stakesIndex(left)] ?? FIRST_REST_MS);
   }
 
   /** The last refusals, oldest first, have turned out to be about their URLs, and not about the pace. */
@@ -263,7 +264,6 @@ export class Controller {
     const next: Belief = { ...old, refusedRate, refusedAtMs: atMs, refusals: old.refusals + 1, isCostly: !isPlain };
     const wasKept = this.log.acceptedRate(atMs - RUSH.ms, atMs) > refusedRate * RUSH.keptShare;
     next.highest = refusedRate * (wasKept ? 1 : RUSH.highestShare);
-    next.isMeasured = isCrowded || old.borne >= (old.limit ?? Number.MIN_VALUE);
     next.connections = isCrowded ? send.inFlight - 1 : Infinity;
     next.failedProbes += Number(wasProbing);
     let fit = fitLimit(sends, old.evidenceSinceMs, refusedRate);
@@ -282,7 +282,7 @@ export class Controller {
     if (old.limit !== null && !wasProbing && !isCrowded && (!this.wasExplained || isStale)) {
       // The limit has dropped, and by how much the log cannot tell.
       const former = old.former ?? { limit: old.borne || refusedRate, heldMs: atMs - this.startedAtMs };
-      const limit = refusedRate * stakesOf(left).dropped;
+      const limit = refusedRate * STAKES[stakesIndex(left)].dropped;
       this.believe(
         { ...NO_BELIEF, limit: Math.max(floor, limit), former, refusedAtMs: atMs, evidenceSinceMs: atMs + 1 },
         atMs,
@@ -302,9 +302,11 @@ export class Controller {
   }
 
   /** 0 if there is no candidate. */
-  private choose(fit: Candidate[], left: number, { isCostly, shutMs, highest } = this.belief): number {
-    const worth = stakesOf(left).worth - (isCostly ? WORTH_LOST.penalty : shutMs > 0 ? WORTH_LOST.longWindow : 0);
-    const limit = Math.min(highest, bestLimit(fit, worth, CRUISE_SHARE));
+  private choose(fit: Candidate[], left: number, { isCostly, shutMs, highest, refusedAtMs } = this.belief): number {
+    const lost = isCostly ? WORTH_LOST.penalty : shutMs > 0 ? WORTH_LOST.longWindow : 0;
+    const limits = STAKES.map(({ worth }) => Math.min(highest, bestLimit(fit, worth - lost, CRUISE_SHARE)));
+    const limit = limits[stakesIndex(left)] as number;
+    this.fitted = { refusedAtMs, limits };
     this.mayBeHigher = chanceOf(fit, ({ ratePerSecond }) => ratePerSecond > limit * 1.2) > LIKELY;
     return limit;
   }
@@ -330,9 +332,10 @@ export class Controller {
       this.note('limit', `Cruising at ${formatRate(this.cruiseRate)}, just under a limit of ${formatRate(limit)}.`);
     }
     if (mayGrow && this.stepsUp(limit, left, nowMs)) return;
-    const { former, refusals, failedProbes, shutMs, connections, isMeasured, isCostly } = belief;
+    const { former, refusals, failedProbes, shutMs, connections, refusedRate, isCostly } = belief;
+    const isVague = this.mayBeHigher || (refusedRate < Infinity && limit < refusedRate * VAGUE_SHARE);
     // A limit that is vague, or rests on one refusal that may be bad luck, is worth the last refusal but one.
-    const isDoubtful = former !== null || ((refusals <= 1 || this.mayBeHigher || !isMeasured) && failedProbes === 0);
+    const isDoubtful = former !== null || ((refusals <= 1 || isVague) && failedProbes === 0);
     const doubtfulMs = shutMs > 0 ? PROBE_AFTER_MS.shut : Math.max(PROBE_AFTER_MS.unconfirmed, 40_000 / limit);
     const usualMs = (isDoubtful ? doubtfulMs : PROBE_AFTER_MS.confirmed) + (isCostly ? PROBE_AFTER_MS.penalty : 0);
     const baseMs = former ? Math.min(240_000, Math.max(20_000, former.heldMs * 0.5)) : usualMs;
@@ -350,16 +353,17 @@ export class Controller {
     }
   }
 
-  /** Each accepted request rules out the lowest explanations of the last refusal. */
+  /** Each accepted request rules out the lowest explanations of the last refusal, and expired refusals lower the stakes. */
   private stepsUp(limit: number, left: number, nowMs: number): boolean {
     const { refusedAtMs, refusedRate, evidenceSinceMs, shutMs, failedProbes } = this.belief;
     // The log may no longer reach back over all that a long window has shown.
     if (failedProbes > 0 && shutMs > 60_000) return false;
     const sinceMs = nowMs - refusedAtMs;
     const isDue = nowMs - this.fittedAtMs > Math.max(REFIT.everyMs, sinceMs * REFIT.shareOfQuiet);
-    if (!isDue || sinceMs > REFIT.forMs || this.connections < Infinity) return false;
+    if (!isDue || this.connections < Infinity) return false;
     this.fittedAtMs = nowMs;
-    const better = this.choose(fitLimit(this.log.all(), evidenceSinceMs, refusedRate), left);
+    if (sinceMs <= REFIT.forMs) this.choose(fitLimit(this.log.all(), evidenceSinceMs, refusedRate), left);
+    const better = this.fitted?.refusedAtMs === refusedAtMs ? (this.fitted.limits[stakesIndex(left)] as number) : 0;
     if (better < limit * LEAST_STEP) return false;
     this.believe({ limit: better }, nowMs);
     return true;
@@ -384,7 +388,7 @@ export class Controller {
   }
 }
 
-const stakesOf = (left: number): (typeof STAKES)[number] => STAKES[left >= 3 ? 2 : left >= 2 ? 1 : 0];
+const stakesIndex = (left: number): 0 | 1 | 2 => (left >= 3 ? 2 : left >= 2 ? 1 : 0);
 
 const chanceOf = (fit: Candidate[], test: (found: Candidate) => boolean): number =>
   fit.filter(test).reduce((sum, { weight }) => sum + weight, 0);

@@ -250,7 +250,7 @@ export function bestLimit(candidates: Candidate[], worthIfRefused: number, cruis
       0,
     );
   let best = { limit: 0, worth: -Infinity };
-  for (const { ratePerSecond: limit } of candidates) {
+  for (const limit of new Set(candidates.map(({ ratePerSecond }) => ratePerSecond))) {
     const worth = worthOf(limit);
     if (worth > best.worth) best = { limit, worth };
   }
