@@ -33,6 +33,7 @@ const RUSH = { ms: 8000, keptShare: 0.8, highestShare: 0.8 };
 /** A limit this far under the pace that was refused rests on the fit alone. */
 const VAGUE_SHARE = 0.7;
 const LEAST_STEP = 1.03;
+const SMALL_GAIN = 1.12;
 const BORNE_AFTER_MS = 20_000;
 /** A pace that is a little over the limit can hold for minutes, while it uses up a burst. */
 const SURELY_BORNE_SHARE = 0.8;
@@ -293,9 +294,13 @@ export class Controller {
       next.evidenceSinceMs = this.probingSinceMs ?? old.refusedAtMs + 1;
       fit = fitLimit(sends, next.evidenceSinceMs, refusedRate);
     }
+    if (isCrowded) next.highest = refusedRate;
     const fitted = isCrowded ? refusedRate : this.choose(fit, left, next) || refusedRate * 0.7;
+    // A small gain is not worth leaving a pace that has held for minutes.
+    if (wasProbing && atMs - old.refusedAtMs > PROBE_AFTER_MS.confirmed && fitted < old.borne * SMALL_GAIN)
+      next.highest = old.borne;
     const borne = wasProbing || old.limit === null ? old.borne * (left > 1 ? 1 : SURELY_BORNE_SHARE) : 0;
-    const limit = Math.max(floor, Math.min(refusedRate, Math.max(fitted, borne)));
+    const limit = Math.max(floor, Math.min(refusedRate, Math.max(Math.min(fitted, next.highest), borne)));
     const isStrict = wasKept && chanceOf(fit, (found) => found.isStrict === true) > LIKELY;
     this.believe({ ...next, limit, borne: Math.min(old.borne, limit), isStrict }, atMs);
     return fit;
@@ -363,7 +368,10 @@ export class Controller {
     if (!isDue || this.connections < Infinity) return false;
     this.fittedAtMs = nowMs;
     if (sinceMs <= REFIT.forMs) this.choose(fitLimit(this.log.all(), evidenceSinceMs, refusedRate), left);
-    const better = this.fitted?.refusedAtMs === refusedAtMs ? (this.fitted.limits[stakesIndex(left)] as number) : 0;
+    const better =
+      this.fitted?.refusedAtMs === refusedAtMs
+        ? Math.min(this.belief.highest, this.fitted.limits[stakesIndex(left)] as number)
+        : 0;
     if (better < limit * LEAST_STEP) return false;
     this.believe({ limit: better }, nowMs);
     return true;

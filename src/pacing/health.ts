@@ -286,7 +286,7 @@ export class TargetHealth {
   }
 
   private restAfter(
-    { send, feedback, tuning, nowMs }: Answer,
+    { send, feedback, hasRetryAfter, tuning, nowMs }: Answer,
     cause: FailureCause,
     description: string,
     firstRestMs?: number,
@@ -306,8 +306,8 @@ export class TargetHealth {
     } else if (restMs > 0) {
       this.rest = { untilMs: nowMs + restMs, reason: `Resting after ${description}` };
       const inARow = breaker.failures > 1 ? `${breaker.failures} failures in a row` : `Resting after ${description}`;
-      // A short rest after a status that may be innocent is no news.
-      if (breaker.failures > 1 || restMs > 2 * DOUBT_REST_MS || !mayBeRefusal(feedback.status))
+      // A short rest after a status that may be innocent is no news, and Retry-After has a line of its own.
+      if (breaker.failures > 1 || restMs > 2 * DOUBT_REST_MS || !(mayBeRefusal(feedback.status) || hasRetryAfter))
         this.note('hold', `${inARow}. One probe will go in ${formatDuration(restMs)}.`);
     }
   }
