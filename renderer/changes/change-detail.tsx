@@ -99,7 +99,14 @@ export function ChangeDetail({ change, subject }: { change: Change; subject: Sub
           <tbody>
             {edits.map((edit, index) => (
               <tr key={index}>
-                <th scope="row">{edit.field}</th>
+                <th scope="row">
+                  {edit.field.split(/(?=[.[])/).map((step, at) => (
+                    <span key={at}>
+                      <wbr />
+                      {step}
+                    </span>
+                  ))}
+                </th>
                 <td>{edit.old !== null && <del>{valueText(edit.old)}</del>}</td>
                 <td>{edit.new !== null && <ins>{valueText(edit.new)}</ins>}</td>
               </tr>

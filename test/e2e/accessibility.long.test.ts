@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { freePort } from '../../scripts/support.ts';
+import { cli, crawl } from '../support/crawl.ts';
+import { RECIPES, recipeFile, startShop } from '../support/noisy-shop.ts';
 import { page, startSite } from '../support/site.ts';
 import { canOpenWindow, openApp } from './app.ts';
 import { hasAxe, startAudit } from './audit.ts';
@@ -50,6 +52,11 @@ describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
     await window.getByRole('gridcell').first().click();
     await window.getByRole('grid', { name: 'Links to it' }).getByRole('button').first().waitFor();
     await check('links');
+    await go('Changes');
+    await check('changes before a second run');
+    await go('Schedule');
+    await button('Start watching').waitFor();
+    await check('schedule');
     await go('Settings');
     await check('settings');
     await button('Add a target…').click();
@@ -69,6 +76,32 @@ describe.runIf(canOpenWindow && hasAxe)('every screen', () => {
     await check('exits');
     await button('Edit berlin').click();
     await check('editing an exit');
+    expect(findings).toEqual([]);
+  });
+
+  test('of a watched shop is as accessible', { timeout: 180_000 }, async () => {
+    const shop = await startShop();
+    const { dir, engine } = await crawl({ seeds: [shop.origin] });
+    await engine.request('close', {});
+    shop.product('Teapot').price = 9.5;
+    shop.remove('Mug');
+    await cli('watch', dir, '--every', '1d', '--recipe', recipeFile(RECIPES.list), '--now', '--runs', '1');
+    const opened = await openApp([dir]);
+    const { window, button, tab, go } = opened;
+    await opened.runState('Finished');
+    const { check, findings } = await startAudit(opened);
+    await go('Schedule');
+    await button('Show run 2').waitFor();
+    await check('history');
+    await button('Show run 2').click();
+    await window.getByRole('gridcell', { name: /price: 13 → 9.5/ }).click();
+    await window.getByRole('figure', { name: 'price over the runs' }).locator('.recharts-line-dot').first().waitFor();
+    await (await opened.replayed(`${shop.origin}/list`)).getByText('Teapot', { exact: true }).first().waitFor();
+    await check('changed rows');
+    await tab('Content').click();
+    await window.getByRole('gridcell', { name: /Product.offers.price/ }).click();
+    await button('Watch or ignore parts of pages').click();
+    await check('changed content');
     expect(findings).toEqual([]);
   });
 });
