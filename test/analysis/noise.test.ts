@@ -123,7 +123,7 @@ test('a figure, a price and stock outlast the tokens and slogans that share thei
   const pages = ['800cd257', '4fa4579e', 'deadbeef', '604c0280', '12345678', 'a1b2c3d4'].map((token, at) => ({
     url: `http://a/${at}/`,
     edits: [
-      [`ref ${token}`, `ref ${at}f${token}`],
+      [`ref ${token}`, at === 2 ? 'ref \0' : `ref ${at}f${token}`],
       [slogans[at % 3], slogans[(at + 1) % 3]],
       ...(at < 2 ? news : []),
     ].map((plain) => ({ old: plain[0], new: plain[1], plain, line: { place: 'body. p.', links: 'none' } })),

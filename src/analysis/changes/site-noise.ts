@@ -10,7 +10,7 @@ const LEAST_ROTATING_SHARE = 0.25;
 /** Words and signs by which a line is worth reporting wherever it stands. */
 const PRICE_OR_STOCK = /price|stock|availab|sold out|preis|prix|precio|prezzo|lager|verfügbar|ausverkauft|disponib/i;
 const AMOUNT = /(\p{Sc}|\b(USD|EUR|GBP|CHF)) ?\d|\d ?(\p{Sc}|(USD|EUR|GBP|CHF|kr|zł|Kč|円|元)(?![a-z]))/u;
-const WORDS = /[A-Za-z\d]+(?:[.,]\d+)*|[^\P{L}A-Za-z]+/gu;
+const WORDS = /[A-Za-z\d]+(?:[.,]\d+)*|[^\P{L}A-Za-z]+|\0/gu;
 const SEVERAL_WORDS = /\p{L}{2}\P{L}+\p{L}{2}/u;
 
 export interface PlacedEdit extends Edit {
@@ -33,12 +33,12 @@ const folderOf = (url: string): string => (new URL(url).pathname === '/' ? '' : 
 const textsOf = ({ plain = [null, null] }: PlacedEdit): string[] => plain.flatMap((text) => text ?? []);
 const shapesOf = (edit: PlacedEdit): string[] => textsOf(edit).map((text) => text.replace(/\d[\d.,]*/g, '0'));
 
-/** The words beside each number or code that has changed. Null if the wording has changed too. */
+/** The words beside each number, code or masked token that has changed. Null if the wording has changed too. */
 function figureContexts({ plain = [null, null] }: PlacedEdit): string[] | null {
   const [old, now] = plain.map((text) => text?.match(WORDS));
   if (!old || !now || old.length !== now.length) return null;
   const changed = [...old.keys()].filter((at) => old[at] !== now[at]);
-  if (changed.length === 0 || !changed.every((at) => /\d/.test(`${old[at]}${now[at]}`))) return null;
+  if (changed.length === 0 || !changed.every((at) => /[\d\0]/.test(`${old[at]}${now[at]}`))) return null;
   const wordAt = (at: number): string => (old[at] === now[at] && !/\d/.test(old[at] ?? '') && old[at]) || '';
   return changed.map((at) => `${wordAt(at - 1)} ${wordAt(at + 1)}`);
 }

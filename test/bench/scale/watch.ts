@@ -99,5 +99,5 @@ async function watched(dir: string, pages: number, runs: number) {
 
 export async function measureWatch(dir: string, runs: number) {
   const rows = await Promise.all([watched(join(dir, 'large'), 1000, 20), watched(join(dir, 'long'), 50, runs)]);
-  printTable('Bytes for each unchanged URL and run', rows);
+  printTable('Bytes for each unchanged URL and run, and the time to compare two runs', rows);
 }
