@@ -209,11 +209,15 @@ export async function requireRecords(paths: string[]): Promise<void> {
   const problems: WarcProblem[] = [];
   for (const path of files) {
     for await (const { source } of warcsIn(currentPath(path), tmpdir(), problems)) {
-      for await (const { damage } of scanWarc(source, 0, async () => null)) if (!damage) return;
+      for await (const { damage, offset } of scanWarc(source, 0, async () => null)) {
+        if (!damage) return;
+        if (problems.length === 0) problems.push({ file: basename(path), offset, message: damage.message });
+      }
     }
   }
   const subject = paths.length === 1 ? `${basename(paths[0] ?? '')} holds no` : 'None of these files holds a';
-  const cause = problems[0] ? ` (${problems[0].message})` : '';
+  const [first] = problems;
+  const cause = first ? ` (${first.file} at offset ${first.offset}: ${first.message})` : '';
   throw new Error(`${subject} readable WARC or ARC record${cause}. Nothing was imported, and no collection was made.`);
 }
 

@@ -275,8 +275,9 @@ describe("other tools' containers", () => {
     });
 
     test('with a frame past the limit is refused by name', async () => {
-      const { problems } = await imported('a.warc.zst', Buffer.from('28b52ffda0000000f0010000', 'hex'));
-      expect(problems).toEqual([expect.stringMatching(/^a.warc.zst at offset 0: .*limit of 256 MiB/)]);
+      await expect(imported('a.warc.zst', Buffer.from('28b52ffda0000000f0010000', 'hex'))).rejects.toThrow(
+        /a.warc.zst at offset 0: .*limit of 256 MiB/,
+      );
     });
   });
 });

@@ -88,7 +88,7 @@ describe.skipIf(!hasSharedData)("other tools' files", () => {
       code: 1,
       stderr: expect.stringContaining(`${name} at offset ${offset}: `),
     });
-    expect(await contents(dir)).toHaveLength(count);
+    expect(readdirSync(dir).length > 0 ? await contents(dir) : []).toHaveLength(count);
   });
 });
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { previewRecipe } from '../../src/analysis/extract/preview.ts';
 import { readRecipeFile, writeRecipeFile } from '../../src/analysis/extract/recipe-file.ts';
-import { previewRecipe } from '../../src/analysis/extract/run.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { runJob } from '../../src/engine/jobs.ts';
 import { openCollection } from '../../src/index.ts';

@@ -119,7 +119,10 @@ test('a second writer is refused, readers work, and a dead writer holds no lock'
   const site = await startSite((path) => (path === '/2' && isHeld ? null : pages(path)));
   const { child, result } = startCli('crawl', `${site.origin}/0`, '--out', dir, '--preset=own-site');
   await until(() => site.paths().length === 5);
-  expect(await cli('resume', dir)).toMatchObject({ code: 1, stderr: expect.stringContaining('another Andante') });
+  expect(await cli('crawl', site.origin, '--out', dir)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('another Andante'),
+  });
   expect((await cli('ls', dir)).stdout).toContain(`${site.origin}/1\n`);
   expect((await cli('cat', dir, `${site.origin}/1`)).stdout).toBe(pages('/1'));
   expect((await cli('verify', dir)).code).toBe(0);

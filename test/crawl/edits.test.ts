@@ -27,9 +27,10 @@ test('a patch turns one config into another, also after a trip as JSON', () => {
 /** Two clients of one server, on a run that has ended. */
 async function twoTabs(config: Config = {}) {
   const [site, { base, ended }] = [await startSite({ '/': page('Home') }), await startServer()];
-  const [one, other] = [await connectTo(base), await connectTo(base)];
+  const one = await connectTo(base);
   await one.request('start', { dir: 'crawl', config: { seeds: [site.origin], preset: 'own-site', ...config } });
   await ended();
+  const other = await connectTo(base);
   return { one, other, now: async () => (await one.request('snapshot', {})).config };
 }
 
