@@ -46,6 +46,7 @@ export interface Answer {
 
 /** After a bare 403 or 503 that the pace hardly explains, the wait for its URL's retry to fall due. */
 const DOUBT_REST_MS = 1600;
+const MAX_SUSPECTS = 64;
 /** A limit needs about this many requests to be reached, and shows itself within this long of a change of pace. */
 const SUSPICIOUS = { sends: 6, withinMs: 70_000 };
 
@@ -66,6 +67,8 @@ export class TargetHealth {
   refusalMs = Infinity;
   private failedAtMs = -Infinity;
   private grewAtMs = -Infinity;
+  /** The look-alike pages since the last sure refusal. */
+  private suspects: SentRequest[] = [];
   private unexplained503s = 0;
   /** Bare 503s that were taken for refusals, as long as nothing else has been. */
   private doubted503s = 0;
@@ -139,6 +142,13 @@ export class TargetHealth {
     this.breaker.success(nowMs);
   }
 
+  /** The look-alike pages were real after all. */
+  onFalseAlarm(nowMs: number): void {
+    this.clearFailures(nowMs);
+    if (this.suspects.length > 0) this.controller.withdraw(this.suspects.splice(0));
+    else this.controller.forgetLimit(nowMs);
+  }
+
   private onSuccess(answer: Answer): void {
     const { send, feedback, tuning, nowMs } = answer;
     const { controller, latency, breaker } = this;
@@ -189,6 +199,8 @@ export class TargetHealth {
     // Look-alike pages may be real, until the canary has become one of them.
     const isCounted = cause !== 'suspect' || feedback.kind === 'probe';
     if (isCounted) this.spend([send], answer);
+    if (isCounted) this.suspects = [];
+    else if (this.suspects.length < MAX_SUSPECTS) this.suspects.push(send);
     [this.rateBeforeDoubts, this.doubted503s] = [null, 0];
     if (cause !== 'throttle' && feedback.repeated && this.breaker.failures === 0) return;
     const restMs = this.cut(answer, send, description, true);

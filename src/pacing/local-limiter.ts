@@ -158,10 +158,8 @@ export class LocalLimiter implements Limiter {
   apply(report: LimiterReport, nowMs: number): void {
     const pace = this.paceOf('permit' in report ? report.permit.target : report.target, nowMs);
     if (report.type === 'crawl-delay') pace.setCrawlDelay(report.seconds, nowMs);
-    else if (report.type === 'false-alarm') {
-      pace.health.clearFailures(nowMs);
-      pace.health.controller.forgetLimit(nowMs);
-    } else {
+    else if (report.type === 'false-alarm') pace.health.onFalseAlarm(nowMs);
+    else {
       const state = this.permitStates.get(report.permit.id);
       if (!state) return;
       const [refusalsBefore, wasJudged] = [pace.health.budget.total, state.judged];

@@ -162,3 +162,24 @@ test('a limit that was learned from a 503 is forgotten once the site is seen to 
   expect(simulation.view()).toMatchObject({ learnedLimit: null, refusalsLeft: 4 });
   expect(simulation.rate(40, 50)).toBeGreaterThan(9);
 });
+
+test('look-alike pages that prove real give the pace back at once', async () => {
+  const { limiter, clock, scheduler } = await oneSite(scripted()).run(30);
+  scheduler.pause();
+  const suspect = {
+    verdict: 'suspect',
+    status: 200,
+    kind: 'page',
+    latencyMs: 20,
+    repeated: false,
+    timedOut: false,
+  } as const;
+  for (let count = 0; count < 3; count++) {
+    await clock.advance(5000);
+    limiter.apply({ type: 'judged', permit: limiter.issue('site', clock.now), feedback: suspect }, clock.now);
+  }
+  await clock.advance(5000);
+  expect(limiter.view('site', clock.now).allowedRate).toBeLessThan(3);
+  limiter.apply({ type: 'false-alarm', target: 'site' }, clock.now);
+  expect(limiter.view('site', clock.now)).toMatchObject({ allowedRate: 10, learnedLimit: null });
+});
