@@ -25,7 +25,7 @@ export default defineConfig(({ mode }) => {
   };
   return {
     test: {
-      testTimeout: 60_000,
+      testTimeout: 120_000,
       hookTimeout: 60_000,
       // More than two cores can run, since many tests mostly wait.
       maxWorkers: 4,

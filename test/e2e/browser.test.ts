@@ -70,6 +70,7 @@ describe.runIf(hasChromium)('the monitor in a browser', { timeout: 240_000 }, ()
     await button('Find fleets').click();
     await tab.getByRole('dialog').getByRole('button', { name: 'Watch', exact: true }).click();
     await tab.getByRole('grid', { name: 'Targets' }).getByText('127.0.0.1').first().waitFor();
+    await tab.getByRole('dialog').waitFor({ state: 'detached' });
     expect(await tab.content()).not.toContain('hunter2');
   });
 

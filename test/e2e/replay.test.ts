@@ -146,7 +146,6 @@ describe.runIf(canOpenWindow)('replay', () => {
 
     await tab(/Missing 1/).click();
     await button('Queue').click();
-    await button('Resume').click();
     await expect.poll(() => site.paths(), PATIENTLY).toContain('/late.png');
     await runState('Finished');
 

@@ -21,7 +21,8 @@ test('a buffer is handed over, and a call that fails does not end the thread', a
 
 test("a user's mistake stays a UsageError", async () => {
   thread = new Thread('engine');
-  await expect(thread.call({ name: 'no-such-request', input: {} })).rejects.toBeInstanceOf(UsageError);
+  const request = { name: 'no-such-request', input: {} };
+  await expect(thread.call({ type: 'request', session: 1, request })).rejects.toBeInstanceOf(UsageError);
 });
 
 test('stopping fails the calls under way, and the next call starts the thread again', async () => {
