@@ -33,7 +33,7 @@ const RUSH = { ms: 8000, keptShare: 0.8, highestShare: 0.8 };
 /** A limit this far under the pace that was refused rests on the fit alone. */
 const VAGUE_SHARE = 0.7;
 const LEAST_STEP = 1.03;
-const SMALL_GAIN = 1.12;
+const SMALL_GAIN = { usual: 1.12, last: 1.5 };
 const BORNE_AFTER_MS = 20_000;
 /** A pace that is a little over the limit can hold for minutes, while it uses up a burst. */
 const SURELY_BORNE_SHARE = 0.8;
@@ -296,9 +296,10 @@ export class Controller {
     }
     if (isCrowded) next.highest = refusedRate;
     const fitted = isCrowded ? refusedRate : this.choose(fit, left, next) || refusedRate * 0.7;
-    // A small gain is not worth leaving a pace that has held for minutes.
-    if (wasProbing && atMs - old.refusedAtMs > PROBE_AFTER_MS.confirmed && fitted < old.borne * SMALL_GAIN)
-      next.highest = old.borne;
+    // A small gain is not worth leaving a pace that has held for minutes, nor the last refusal where a window is long.
+    const hasHeld = atMs - old.refusedAtMs > PROBE_AFTER_MS.confirmed && fitted < old.borne * SMALL_GAIN.usual;
+    const isRisky = left <= 1 && old.shutMs > 0 && refusedRate < old.borne * SMALL_GAIN.last;
+    if (wasProbing && (hasHeld || isRisky)) next.highest = old.borne;
     const borne = wasProbing || old.limit === null ? old.borne * (left > 1 ? 1 : SURELY_BORNE_SHARE) : 0;
     const limit = Math.max(floor, Math.min(refusedRate, Math.max(Math.min(fitted, next.highest), borne)));
     const isStrict = wasKept && chanceOf(fit, (found) => found.isStrict === true) > LIKELY;

@@ -175,6 +175,8 @@ export class TargetHealth {
       const isPage = feedback.kind !== 'requisite';
       const sendRate = Math.min(send.rate, (controller.log.recentRate(4) ?? Infinity) * 1.1);
       const latencyMs = Math.max(feedback.latencyMs, tuning.rate === null ? UNPACED_NORMAL_MS : 0);
+      // Pages that differ in cost look like strain at any pace.
+      latency.leastRate = latency.isSteady ? 0 : this.load.oneWorkerRate;
       if (this.load.isKnown) latency.standDown(nowMs);
       else if (!answer.isOfManyHosts) latency.observe(isPage, latencyMs, send.atMs, sendRate, nowMs);
       const [{ roundTripMs }, isSteady] = [latency, latency.isSteady && !answer.isOfManyHosts];

@@ -37,6 +37,8 @@ export class LatencyMonitor {
   /** Latency is up, though not yet beyond doubt: a reason not to climb just now. */
   isRising = false;
   roundTripMs = Infinity;
+  /** The cap stays above this. */
+  leastRate = 0;
   /** Pages and static files cost a server different amounts, so each has its own idea of normal. */
   private readonly baselines = { page: new LatencyBaseline(), file: new LatencyBaseline() };
   private samples: LatencySample[] = [];
@@ -78,6 +80,7 @@ export class LatencyMonitor {
 
   /** Call after `timeNetwork`. */
   observe(isPage: boolean, firstByteMs: number, sentAtMs: number, sendRate: number, nowMs: number): void {
+    this.capRate = Math.max(this.capRate, this.leastRate);
     if (sentAtMs <= this.changedAtMs) return;
     const latencyMs = firstByteMs - this.roundTripMs;
     const baseline = isPage ? this.baselines.page : this.baselines.file;
@@ -139,7 +142,7 @@ export class LatencyMonitor {
   }
 
   private setCap(capRate: number, nowMs: number): void {
-    this.capRate = capRate;
+    this.capRate = Math.max(capRate, this.leastRate);
     this.changedAtMs = nowMs;
     this.samples = [];
   }

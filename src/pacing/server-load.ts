@@ -71,6 +71,12 @@ export class ServerLoad {
     return isFull && !this.isCheap ? (BUSY_SHARE * this.workers * this.speedUp * 1000) / this.meanMs : Infinity;
   }
 
+  /** The pace that even one worker could bear, where pages are costly. Otherwise 0. */
+  get oneWorkerRate(): number {
+    const isSure = this.baseMs >= STEADY_CHEAP_MS && this.aloneMs.length >= BASELINE.enough;
+    return isSure ? (BUSY_SHARE * 1000) / this.baseMs : 0;
+  }
+
   /** At this pace one worker would be too busy, but no two requests would overlap and show whether there are more. */
   needsPair(rate: number): boolean {
     const isUndecided = this.workers === 1 && this.slots === 2 && this.sinceAlone === 0;

@@ -69,11 +69,14 @@ test.each([0.3, 0.4, 0.58])(
   },
 );
 
-test('a window of two minutes is waited out, and used', async () => {
-  const admits = haproxy(120, 120_000);
+test.each([
+  [120, 120],
+  [459, 60],
+])('a window of %i requests in %i s is waited out, and used', async (size, windowSeconds) => {
+  const admits = haproxy(size, windowSeconds * 1000);
   const simulation = await oneSite(scripted((seconds) => !admits(seconds * 1000) && reply(429))).run(600);
   expect(refusals(simulation).length).toBeLessThanOrEqual(3);
-  expect(simulation.rate(0, 600)).toBeGreaterThan(0.55);
+  expect(simulation.rate(0, 600)).toBeGreaterThan((size / windowSeconds) * 0.55);
 });
 
 describe('a bare 403', () => {

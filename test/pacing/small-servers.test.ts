@@ -29,3 +29,12 @@ test.each([1, 2])('and so it does under four names (seed %i)', async (seed) => {
 test.each([1, 2])('one with workers to spare gets more requests in flight (seed %i)', async (seed) => {
   expect((await crawl(32, ['site'], seed)).busyWorkers).toBeGreaterThan(3);
 });
+
+test.each([2, 5, 8])('one whose first pages are cheap is not left idle for its costly ones (seed %i)', async (seed) => {
+  const random = seededRandom(seed);
+  let pages = 0;
+  const limit = smallServer(1, () => 80 + random() * (pages++ < 15 ? 10 : 820));
+  await new Simulation({ site: { limit } }, {}, { seed }).run(SECONDS);
+  expect(limit.busyMs / 1000 / SECONDS).toBeGreaterThan(0.3);
+  expect(limit.busyMs / 1000 / SECONDS).toBeLessThan(0.65);
+});
