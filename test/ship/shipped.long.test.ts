@@ -53,7 +53,7 @@ describe.runIf(isLinux)('the packed package', () => {
   test('holds the build and the manual, and no path of the machine that made it', () => {
     const names = filesIn(installed).filter((name) => !name.startsWith('node_modules'));
     const wanted =
-      /^(package\.json|README\.md|LICENSE|docs\/.+\.(md|json|png|svg)|dist\/.+\.(c?js|css|html|woff2|png|txt|d\.ts))$/;
+      /^(package\.json|README\.md|LICENSE|docs\/.+\.(md|json|png|svg)|dist\/cmaps\/LICENSE|dist\/.+\.(c?js|css|html|woff2|png|txt|bcmap|d\.ts))$/;
     expect(names.filter((name) => !wanted.test(name))).toEqual([]);
     expect(names.filter((name) => readFileSync(join(installed, name)).includes(scratch))).toEqual([]);
     expect(readFileSync(join(installed, 'dist/third-party-licences.txt'), 'utf8')).toMatch(
