@@ -99,12 +99,13 @@ export async function previewRecipe(
   limit: number,
 ): Promise<Output<'previewRecipe'>> {
   const { types } = selectPages(collection, recipe);
-  const { total, sampledIds } = await samplePages(collection, recipe, types, limit);
   // The same pages are offered whatever the recipe reads, so that the one on show stays while the recipe changes.
   const [html, json] = [
     await samplePages(collection, recipe, 'html', limit),
     await samplePages(collection, recipe, 'json', limit),
   ];
+  // Counted last, or during a crawl more could be shown than there are.
+  const { total, sampledIds } = await samplePages(collection, recipe, types, limit);
   const offeredIds = [...html.shownIds, ...json.shownIds];
   const shownIds = types === 'html' ? html.shownIds : offeredIds;
   const pages = capturesByIds(collection.db, offeredIds).map(({ id, url, timeMs }) => ({ captureId: id, url, timeMs }));
