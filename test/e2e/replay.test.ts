@@ -60,8 +60,9 @@ describe.runIf(canOpenWindow)('replay', () => {
     const { dir } = await crawl({ seeds: [site.origin], requisites: false });
     const connectionsBefore = site.connections;
     const { app, window, replay, replayed } = await openApp([dir]);
-    await app.evaluate(({ session }) => {
-      session.fromPartition('replay-main', { cache: false }).on('will-download', (event) => {
+    await app.evaluate(({ session, BrowserWindow }) => {
+      const partition = `replay-${BrowserWindow.getAllWindows()[0].id}-main`;
+      session.fromPartition(partition, { cache: false }).on('will-download', (event) => {
         setImmediate(() => Object.assign(globalThis, { downloadPrevented: event.defaultPrevented }));
       });
     });
