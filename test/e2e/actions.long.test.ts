@@ -112,7 +112,7 @@ describe.runIf(canOpenWindow)('actions in the window', { timeout: 180_000 }, () 
     await type('40');
     await window.getByText('ceiling 40/s.').waitFor();
     await window.getByLabel('Fixed rate for').click();
-    await window.getByText('fixed pace.').waitFor();
+    await window.getByText('127.0.0.1: fixed pace.').waitFor();
     await type('');
     await window.getByText('has a fixed pace, which needs a ceiling').waitFor();
     await expect.poll(() => ceiling.inputValue(), PATIENTLY).toBe('40');

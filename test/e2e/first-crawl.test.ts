@@ -16,7 +16,7 @@ describe.runIf(canOpenWindow)('the first crawl', () => {
     const { window, button, startCrawl, runState, replay, replayed, errors } = await openApp();
     await startCrawl(site.origin, 'Standard');
     await window.getByRole('checkbox', { name: 'Fixed rate for 127.0.0.1' }).click();
-    await window.getByText('fixed pace.').waitFor();
+    await window.getByText(': fixed pace.').waitFor();
     const slider = window.getByRole('slider', { name: '127.0.0.1' });
     const field = window.getByRole('spinbutton', { name: '127.0.0.1' });
     const drag = async () => {
