@@ -52,6 +52,8 @@ export function StartScreen(): ReactElement {
   const [typed, checked] = [useDebounced(text), useDebounced(config)];
   const seeds = useLoad(typed, () => callEngine('readSeeds', { text: typed })).data;
   const suggestion = useLoad(seeds?.urls[0] ?? '', () => suggestFolder(seeds?.urls[0])).data;
+  // A suggestion that came while the field has the focus would drop the selection, and get the typing appended to it.
+  const [suggestionAtFocus, setSuggestionAtFocus] = useState<string | null>(null);
   const configError = useLoad(JSON.stringify(checked), () => callEngine('checkConfig', { config: checked })).error;
   const problem = startError ?? configError;
   const change = (part: Partial<ReturnType<typeof useStartForm.getState>>): void => {
@@ -101,7 +103,9 @@ export function StartScreen(): ReactElement {
               {attachment ? 'Save on the server in' : 'Save in'}
               <input
                 readOnly={attachment?.isOneCollection}
-                value={dir ?? suggestion ?? ''}
+                value={dir ?? suggestionAtFocus ?? suggestion ?? ''}
+                onFocus={() => setSuggestionAtFocus(suggestion ?? '')}
+                onBlur={() => setSuggestionAtFocus(null)}
                 onChange={(event) => change({ dir: event.target.value })}
               />
             </label>

@@ -41,7 +41,11 @@ test("DokuWiki's private pages are all saved through its form, across a lapse", 
   const { dir, ended } = await startCrawl(configFor(wiki, path, 'member', wiki.password()));
   await until(() => wiki.requests.filter(({ path }) => /\?id=private:\w+$/.test(path)).length >= 5);
   wiki.expire();
-  expect(await ended()).toMatchObject({ endReason: 'done', findings: [] });
+  const { endReason, findings } = await ended();
+  // The wiki gives one index under every page's address. How many of those are sampled depends on when the lapse falls.
+  const isAboutIndex = ({ kind, examples }) =>
+    kind === 'same-content' && examples.every((url) => url.includes('&idx='));
+  expect([endReason, findings.filter((finding) => !isAboutIndex(finding))]).toEqual(['done', []]);
   expect([posts(wiki), await wiki.harm()]).toEqual([2, []]);
   expect(await savedMarkers(dir, /\?id=[\w:]+$/)).toEqual(expect.arrayContaining(wiki.markers));
   expect(await leaksIn(dir, [wiki.password()])).toEqual([]);

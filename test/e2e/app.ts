@@ -13,8 +13,12 @@ export const PATIENTLY = { timeout: 20_000, interval: 100 };
 
 export async function openApp(args: string[] = [], home = tempDir()) {
   const opened = await launchApp(electron, home, args);
-  onTestFinished(() => opened.app.close().catch(() => {}));
   const { window, button } = opened;
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail')
+      console.error(`The window shows:\n${await window.innerText('body', { timeout: 3000 }).catch(() => 'nothing')}`);
+    await opened.app.close().catch(() => {});
+  });
   return {
     ...opened,
     home,

@@ -11,6 +11,7 @@ import {
 import { exchangeWith, LoginError, type LoginRequest, type SendRequest } from '../../browser/login-requests.ts';
 import { LoginTab } from '../../browser/login-tab.ts';
 import { clickButtonOf, formsIn, type LiveForm, typeInto } from '../../browser/login-typing.ts';
+import { withoutQuery } from '../../browser/page-traffic.ts';
 import type { Answer, PausedRequest } from '../../browser/tab.ts';
 import { refererAlong } from '../../capture/referer.ts';
 import type { Attempt } from '../../capture/request.ts';
@@ -85,7 +86,6 @@ export async function checkSession(witness: Witness, { url, user, send }: Login)
   return { session: sessionBy(witness, now), invitesVisitors: now?.offersSignIn && !witness.standing.offersSignIn };
 }
 
-const withoutQuery = (url: string): string => url.replace(/[?#].*/s, '');
 const siteOf = (host: string): string => domainOf(host) ?? host;
 const secretsOf = ({ cookies, storage }: SiteSession): string[] => [
   ...cookies.map(({ key, value }) => `${key}=${value}`),
