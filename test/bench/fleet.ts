@@ -1,4 +1,4 @@
-// What a fleet costs its Redis, and how well three workers find hidden limits together. docs/fleet.md has the results.
+// What a fleet costs its Redis, and how well three workers find hidden limits together. docs/performance.md has the results.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
