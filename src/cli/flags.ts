@@ -31,7 +31,7 @@ export interface ServeFlags extends OpeningFlags, ListenFlags {
 
 export const DEFAULT_PORT = 7610;
 
-function parsePort(text: string): number {
+export function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
 }

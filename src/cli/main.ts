@@ -4,6 +4,7 @@ import { messageOf, UsageError } from '../protocol/errors.ts';
 import { limitHeapGrowth, VERSION, warn } from '../system/process.ts';
 import { addAudit } from './audit.ts';
 import { addCrawl, addResume, addWorker } from './crawl.ts';
+import { addDemo } from './demo.ts';
 import { addDiff } from './diff.ts';
 import { addExtract } from './extract.ts';
 import { addFleet } from './fleet.ts';
@@ -52,6 +53,7 @@ for (const add of [
   addServe,
   addWorker,
   addFleet,
+  addDemo,
   addMonitor,
 ])
   add(program);

@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import type { LimitAnswer } from './limits.ts';
 import { HTML_TYPE, type Reply, type Resource, type Site } from './site.ts';
+import { createBakery } from './sites/bakery.ts';
 import { createClub } from './sites/club.ts';
 import { createDocs } from './sites/docs.ts';
 import { createForum } from './sites/forum.ts';
@@ -19,6 +20,8 @@ import { createWiki } from './sites/wiki.ts';
 export interface PracticeWeb {
   port: number;
   /** The front page of each site. */
+  sites: string[];
+  /** Those that the demo crawls. */
   seeds: string[];
   close(): Promise<void>;
 }
@@ -27,8 +30,11 @@ const TEXT_TYPE = 'text/plain; charset=utf-8';
 const MAX_BODY_CHARS = 10_000;
 
 /** Serves every practice site from one loopback port, told apart by the Host header. */
-export async function startPracticeWeb(options: { port?: number } = {}): Promise<PracticeWeb> {
-  const hosts = new Map(createSites().map((site) => [site.options.host, { site, limit: site.options.createLimit() }]));
+export async function startPracticeWeb(options: { port?: number; isSale?: boolean } = {}): Promise<PracticeWeb> {
+  const crawled = createSites(options.isSale);
+  const hosts = new Map(
+    [createBakery(), ...crawled].map((site) => [site.options.host, { site, limit: site.options.createLimit() }]),
+  );
   const originOf = (host: string, port: number | undefined): string => `http://${host}:${port}`;
 
   const server = createServer((request, response) => {
@@ -56,7 +62,8 @@ export async function startPracticeWeb(options: { port?: number } = {}): Promise
   const { port } = server.address() as AddressInfo;
   return {
     port,
-    seeds: [...hosts.keys()].map((host) => `${originOf(host, port)}/`),
+    sites: [...hosts.keys()].map((host) => `${originOf(host, port)}/`),
+    seeds: crawled.map((site) => `${originOf(site.options.host, port)}/`),
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());
@@ -124,9 +131,9 @@ function send(request: IncomingMessage, response: ServerResponse, status: number
 }
 
 /** Each site has about as many URLs as its limit lets through in three or four minutes. */
-export function createSites(): Site[] {
+export function createSites(isSale = false): Site[] {
   const creators = [
-    createShop,
+    () => createShop(isSale),
     createNews,
     createWiki,
     createRecipes,

@@ -22,6 +22,9 @@ export type SeedBatches = AsyncIterable<string[]> | Iterable<string[]>;
 
 export const NOTHING_TO_CRAWL = 'There is nothing to crawl. Give at least one URL.';
 
+/** Every second run of the demo finds a sale in its shop, so that there is a change to see. */
+const hasSale = (runId: number): boolean => runId % 2 === 0;
+
 export function requireRun(run: Run | null, dir: string): Run {
   if (!run) throw new UsageError(`${dir} has no run to continue. Start a crawl into it first.`);
   return run;
@@ -76,7 +79,11 @@ export class RunStarter {
     const { db } = this.collection;
     if (config.redis) await this.connect(config.redis);
     // On the same port the practice web has the same URLs, so that runs can be compared.
-    if (isDemo) this.demoServer = await startPracticeWeb({ port: this.previous?.record.demoPort ?? 0 });
+    if (isDemo)
+      this.demoServer = await startPracticeWeb({
+        port: this.previous?.record.demoPort ?? 0,
+        isSale: hasSale((this.previous?.record.id ?? 0) + 1),
+      });
     const { port = null, seeds: demoSeeds = [] } = this.demoServer ?? {};
     const signedIn = this.withSessions(
       port === null ? config : withPracticeSettings(config, port),
@@ -111,7 +118,8 @@ export class RunStarter {
     if (config.redis) await this.connect(config.redis);
     applyConfig(run, this.withSessions(config, seedOrigins(collection.db, record.id, true).concat(seeds)));
     if (seeds.length > 0) await collection.db.atomically(() => queueSeeds(run, [seeds], this.moreSeeds));
-    if (record.demoPort !== null) this.demoServer = await startPracticeWeb({ port: record.demoPort });
+    if (record.demoPort !== null)
+      this.demoServer = await startPracticeWeb({ port: record.demoPort, isSale: hasSale(record.id) });
     return run;
   }
 

@@ -33,6 +33,7 @@ const FORMS = {
 type Form = keyof typeof FORMS;
 const FORM_NAMES = Object.keys(FORMS) as Form[];
 const FINISHES = ['dipped', 'banded', 'fluted', 'speckled', 'tidal', 'plain'] as const;
+const SALE_EUROS = 15;
 
 interface Piece {
   form: Form;
@@ -97,7 +98,7 @@ interface Product extends Piece {
   sku: string;
 }
 
-export function createShop(): Site {
+export function createShop(isSale: boolean): Site {
   const site = new Site({
     host: 'shop.localhost',
     name: 'Kiln and Field',
@@ -122,6 +123,10 @@ export function createShop(): Site {
       const [path, image] = [`/products/${slug(name)}`, `/images/${slug(name)}.svg`];
       return { form, finish, colour, glaze, name, price, path, image, sku: `KF-${1000 + index}` };
     });
+  if (isSale) {
+    const teapots = products.filter(({ form }) => form === 'teapot');
+    for (const teapot of teapots.slice(0, 2)) teapot.price = (Number(teapot.price) - SALE_EUROS).toFixed(2);
+  }
 
   site.page('/', () => frontPage(products));
   site.image('/images/shelf.svg', shelfPicture);
@@ -142,7 +147,7 @@ export function createShop(): Site {
 
 function cards(products: Product[]): string {
   const card = ({ path, image, name, price }: Product): string =>
-    `<a class="card" href="${path}"><img src="${image}" alt="" width="600" height="600"><div><span>${name}</span> <span>€${price}</span></div><span class="meta">Hand-thrown stoneware</span></a>`;
+    `<a class="card" href="${path}"><img src="${image}" alt="" width="600" height="600"><div><span class="name">${name}</span> <span class="price">€${price}</span></div><span class="meta">Hand-thrown stoneware</span></a>`;
   return `<div class="grid">${each(products, card)}</div>`;
 }
 
