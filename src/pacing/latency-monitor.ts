@@ -10,6 +10,7 @@ const QUEUE = { busyShare: 0.52, share: 0.9 };
 const NOTICEABLE_MS = 16;
 const STRAINED = 1.7;
 const CALM = 1.1;
+const ABOVE_QUICKEST = 1.4;
 /** A queueing server at 60% of its capacity answers in 2.5 times its idle latency. */
 const STEERED = { share: 0.56, highest: 2.05, strained: 2.9 };
 /** An overloaded server stays this slow until the pace is under its capacity, so more cuts are tried. */
@@ -193,10 +194,11 @@ export class LatencyMonitor {
   }
 }
 
-/** The lower median of a few samples, so that two slow pages in a row do not count; the mean of many. */
+/** The mean of many samples. Of a few, it stays near the quickest, so that two stray delays do not count. */
 function typicalExcess(samples: LatencySample[]): number {
   const sorted = samples.map(({ excess }) => excess).sort((a, b) => a - b);
-  if (sorted.length <= 4) return ((sorted[0] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
+  const [quickest = 0, median = 0] = [sorted[0], sorted[sorted.length >> 1]];
+  if (sorted.length <= 4) return quickest + Math.min((median - quickest) / 2, Math.log(ABOVE_QUICKEST));
   return sorted.reduce((sum, excess) => sum + excess, 0) / sorted.length;
 }
 

@@ -140,7 +140,8 @@ export class TargetPace {
     const affordable = left === refusalBudget ? Math.max(left, this.tuning.concurrency) : Math.max(1, left - 1);
     const patienceMs = Math.min(LONGEST_VERDICT_MS, refusalMs * 1.2 + 5);
     const rate = this.isWatching ? (controller.log.recentRate(16) ?? Infinity) : this.allowedRate;
-    const needed = mode === 'adaptive' && isAtNewPace && rate < Infinity ? open.neededFor(rate) : Infinity;
+    const needed =
+      mode === 'adaptive' && (isAtNewPace || controller.keepsGaps) && rate < Infinity ? open.neededFor(rate) : Infinity;
     return Math.max(
       nowMs,
       open.doubtEndsAtMs,
@@ -230,7 +231,7 @@ export class TargetPace {
     const lateMs = nowMs - state.send.atMs - (this.quickestAnswerMs ?? 0);
     if (lateMs < 0 || this.quickestAnswerMs === null) this.quickestAnswerMs = nowMs - state.send.atMs;
     if (this.stated.leastGapMs > 0) this.sending(state.send.atMs + Math.min(lateMs, LONGEST_LATENESS_MS));
-    else if (this.health.controller.isStrict)
+    else if (this.health.controller.keepsGaps)
       this.sending(state.send.atMs + Math.min(this.open.unusualMs(state.send, nowMs), LONGEST_LATENESS_MS));
     this.stated.readQuotas(state.serial, status, headers, nowMs);
     state.hasRetryAfter = status >= 400 && retryAfterMs(headers, nowMs) !== null;
