@@ -25,9 +25,8 @@ const LARGEST_STEP_SHARE = 0.25;
 const RESTART_SHARE = 0.7;
 /** A pace that was not kept for this long before its refusal was a rush. */
 const RUSH = { ms: 8000, keptShare: 0.8 };
-/** The pace really kept is taken over this many requests. */
-const PACE_SENDS = 6;
 const LEAST_STEP = 1.03;
+const NEAR_SHARE = 1.5;
 const BORNE_AFTER_MS = 20_000;
 /** A fit replays the whole log, so it is made ever more rarely after a refusal, and at last not at all. */
 const REFIT = { everyMs: 1500, shareOfQuiet: 0.1 };
@@ -114,7 +113,7 @@ export class Controller {
     if (send.atMs <= this.cutAtMs) return;
     if (this.refusedInARow > 0) this.reopen(send, left, nowMs);
     if (this.limit === null) this.grow(mayGrow ? STEP.climb : 0);
-    else if (this.probingSinceMs !== null) this.probe(this.limit, this.probingSinceMs, mayGrow, nowMs);
+    else if (this.probingSinceMs !== null) this.probe(this.limit, this.probingSinceMs, mayGrow, left, nowMs);
     else {
       this.grow(mayGrow ? STEP.recovery : 0);
       this.rate = Math.min(this.rate, this.cruiseRate);
@@ -177,7 +176,7 @@ export class Controller {
 
   /** The pace really kept, which may be far under the allowance. */
   private usedRate({ rate }: SentRequest): number {
-    const recent = this.log.recentRate(PACE_SENDS);
+    const recent = this.log.recentRate(6);
     if (recent === null) return Number.isFinite(rate) ? rate : 10;
     return Math.min(rate, rate === Infinity ? recent : recent * 1.8);
   }
@@ -190,14 +189,8 @@ export class Controller {
     const { log, probingSinceMs, startedAtMs } = this;
     send.outcome = 'limit';
     const sends = log.all(send);
-    // Just after a cut, a refusal comes from a window that is still full of the earlier rush, whatever the pace is now.
-    const isJustBack = sends
-      .slice(-PACE_SENDS - 1, -1)
-      .some(({ outcome }) => outcome === 'limit' || outcome === 'shut');
-    const refusedRate = Math.max(
-      usedRate,
-      this.phase === 'recovering' || (isJustBack && this.limit !== null) ? this.cruiseRate : 0,
-    );
+    // A refusal while recovering comes from a window that is still full of the earlier rush.
+    const refusedRate = Math.max(usedRate, this.phase === 'recovering' ? this.cruiseRate : 0);
     const wasRushed = log.acceptedRate(send.atMs - RUSH.ms, send.atMs) <= refusedRate * RUSH.keptShare;
     const evidence = { sends, refusedRate, wasRushed, isPlain, followsStall, probingSinceMs, startedAtMs, left, floor };
     const { belief, wasExplained, restsMs } = learn(this.belief, evidence);
@@ -261,7 +254,7 @@ export class Controller {
     return true;
   }
 
-  private probe(limit: number, sinceMs: number, mayGrow: boolean, nowMs: number): void {
+  private probe(limit: number, sinceMs: number, mayGrow: boolean, left: number, nowMs: number): void {
     const { former } = this.belief;
     const excessShare = Math.max(0, this.rate / this.cruiseRate - 1);
     const { first, perExcess } = PROBE_STEP[former ? 'back' : 'beyond'];
@@ -271,6 +264,16 @@ export class Controller {
     const probedSeconds = (nowMs - sinceMs) / 1000;
     const excessRequests = (this.log.acceptedRate(sinceMs, nowMs) - limit) * probedSeconds;
     if (excessRequests < Math.max(20, limit * Math.max(10, this.restMs(2) / 1000)) && probedSeconds < 300) return;
+    // The longest window is ruled out, but a shorter one may be near, and a slow try measures it better than a climb.
+    if (!former && this.belief.shutMs > 0) {
+      this.refit(left);
+      const better = fittedLimit(this.belief, left);
+      if (better > limit * LEAST_STEP && better < this.rate * NEAR_SHARE) {
+        this.believe({ limit: better }, nowMs);
+        this.probingSinceMs = nowMs;
+        return;
+      }
+    }
     // A large burst or a long window may yet explain it, so the old refusals stay evidence until one is unexplained.
     const { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne, mayBeStrict } = this.belief;
     const kept = { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne, mayBeStrict };

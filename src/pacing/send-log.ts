@@ -10,6 +10,7 @@ export interface SentRequest {
 
 /** A failure that comes later than this after its request says nothing about a rate limit. */
 export const OPEN_MS = 70_000;
+const SHORTEST_REST_MS = 1000;
 const MAX_SENDS = 3000;
 const SETTLED_AT_ONCE = 63;
 const NO_TIMES = new Float64Array();
@@ -50,12 +51,17 @@ export class SendLog {
     return last ? all.slice(0, all.lastIndexOf(last) + 1) : all;
   }
 
-  /** The pace of the last `count` requests, or null when there are too few to tell. */
+  /** The pace of the last `count` requests, less the rests after refusals. Null when there are too few to tell. */
   recentRate(count: number): number | null {
-    const recent = this.open.slice(-count - 1);
-    const [first, last] = [recent[0], recent.at(-1)];
-    if (!first || !last || first === last) return null;
-    return ((recent.length - 1) / Math.max(recent.length, last.atMs - first.atMs)) * 1000;
+    let [gaps, spanMs] = [0, 0];
+    for (let index = Math.max(1, this.open.length - count); index < this.open.length; index++) {
+      const [before, send] = [this.open[index - 1], this.open[index]] as [SentRequest, SentRequest];
+      if ((before.outcome === 'limit' || before.outcome === 'shut') && send.atMs - before.atMs > SHORTEST_REST_MS)
+        continue;
+      gaps++;
+      spanMs += send.atMs - before.atMs;
+    }
+    return gaps === 0 ? null : (gaps / Math.max(gaps + 1, spanMs)) * 1000;
   }
 
   acceptedRate(fromMs: number, toMs: number): number {
