@@ -156,7 +156,7 @@ export class TargetHealth {
     if (finding.type === 'withdrawn') {
       this.budget.giveBack(finding.sends.length);
       controller.withdraw(finding.sends);
-      this.doubted503s = 0;
+      this.doubted503s = Math.max(0, this.doubted503s - 1);
       this.note('limit', 'A page that is known to work still does, so that answer was about its URL alone.');
     } else if (finding.type === 'refused') this.onDoubtfulRefusal(answer, finding, `a ${feedback.previousStatus}`);
     else if (finding.type === 'retry' && tuning.refusalBudget !== null)

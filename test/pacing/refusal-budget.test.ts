@@ -3,6 +3,7 @@ import { tokenBucket } from '../../src/demo/limits.ts';
 import { connectionLimit, haproxy, LIMITERS } from '../bench/pacing/limiters.ts';
 import { summarise } from '../bench/pacing/score.ts';
 import { simulateLimiter } from '../bench/pacing/virtual.ts';
+import { seededRandom } from '../support/random.ts';
 import { Simulation } from '../support/simulation.ts';
 import { memoryOf, oneSite, refusals, reply, scripted } from './support.ts';
 
@@ -54,6 +55,37 @@ describe('the refusal budget', () => {
     expect(simulation.view().stateText).toBe('The site allows 2 at once');
     expect(simulation.rate(60, 300)).toBeGreaterThan(3.4);
   });
+});
+
+describe('a limit is not underrated', () => {
+  test.each([1, 2])(
+    'where no burst is allowed and one request in fifty is held up on its way (seed %i)',
+    async (seed) => {
+      const random = seededRandom(seed);
+      const site = {
+        limit: tokenBucket({ ratePerSecond: 9, burst: 1 }),
+        networkMs: () => 1 + random() * 3 + (random() < 0.02 ? random() * 80 : 0),
+      };
+      const simulation = await new Simulation({ site }).run(600);
+      expect(refusals(simulation).length).toBeLessThan(4);
+      expect(simulation.rate(0, 600)).toBeGreaterThan(9 * 0.55);
+    },
+  );
+
+  test('where a large burst runs out at the ceiling', async () => {
+    const simulation = await oneSite(tokenBucket({ ratePerSecond: 6, burst: 58 })).run(600);
+    expect(simulation.rate(0, 600)).toBeGreaterThan(6 * 0.85);
+  });
+
+  test.each([37, 40, 51, 52])(
+    'where HAProxy allows %i in 15 s, and is still shut after the first rest',
+    async (size) => {
+      const admits = haproxy(size, 15_000);
+      const simulation = await oneSite(scripted((seconds) => !admits(seconds * 1000) && reply(429))).run(600);
+      expect(refusals(simulation).length).toBeLessThan(4);
+      expect(simulation.rate(0, 600)).toBeGreaterThan((size / 15) * 0.6);
+    },
+  );
 });
 
 test.each([0.3, 0.4, 0.58])(
