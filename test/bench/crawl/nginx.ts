@@ -1,12 +1,19 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
 import { freePort } from '../../../scripts/support.ts';
 
 export const SITE_DIR = '/usr/share/doc/python3.11/html';
 const COPIES = 8;
+/** The files of the types that nginx is told to compress. */
+const COMPRESSED = /\.(?:html|txt|css|js|svg)$/;
+
+/** How nginx compresses. With `precompressed` it leaves nearly all of the CPU to the crawler. */
+export const MODES = ['on-the-fly', 'precompressed'] as const;
+export type Mode = (typeof MODES)[number];
 
 export interface Served {
   /** Distinct HTML pages that were answered with 200. */
@@ -17,8 +24,20 @@ export interface Served {
   seconds: number;
 }
 
-/** Eight copies of the site, each on a loopback address of its own, compressed on the fly as a real server would. */
-export async function startNginx(dir: string) {
+/** A copy of the site with a `.gz` beside each text file. */
+function precompress(dir: string): string {
+  const root = join(dir, 'site');
+  // Under root, nginx's workers run as another user.
+  chmodSync(dir, 0o755);
+  cpSync(SITE_DIR, root, { recursive: true, dereference: true });
+  for (const name of readdirSync(root, { recursive: true, encoding: 'utf8' }))
+    if (COMPRESSED.test(name)) writeFileSync(join(root, `${name}.gz`), gzipSync(readFileSync(join(root, name))));
+  return root;
+}
+
+/** Eight copies of the site, each on a loopback address of its own. */
+export async function startNginx(dir: string, mode: Mode) {
+  const site = mode === 'precompressed' ? `root ${precompress(dir)}; gzip_static on;` : `root ${SITE_DIR};`;
   const port = await freePort();
   const origins = Array.from({ length: COPIES }, (_, index) => `http://127.0.0.${index + 1}:${port}`);
   const [config, log] = [join(dir, 'nginx.conf'), join(dir, 'access.log')];
@@ -31,7 +50,7 @@ export async function startNginx(dir: string) {
       log_format counted '$msec $request_time $status $bytes_sent $server_addr$uri $sent_http_content_type';
       access_log ${log} counted; log_not_found off;
       sendfile on; gzip on; gzip_types text/plain text/css application/javascript image/svg+xml;
-      server { ${origins.map((origin) => `listen ${new URL(origin).host};`).join(' ')} root ${SITE_DIR}; }
+      server { ${origins.map((origin) => `listen ${new URL(origin).host};`).join(' ')} ${site} }
     }`,
   );
   const nginx = spawn('nginx', ['-c', config, '-e', 'stderr'], {
