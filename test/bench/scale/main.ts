@@ -1,11 +1,10 @@
-// npm run bench:scale [-- --only frontier,lookup,bodies,analysis,idle,watch,soak --minutes N --runs N --max-urls N]
+// npm run bench:scale [-- --only frontier,lookup,bodies,idle,watch,soak --minutes N --runs N --max-urls N]
 // All of it takes about an hour and 10 GB of disk, on Linux. docs/performance.md has the results.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { installPackages } from '../../../src/system/system-packages.ts';
-import { measureAnalysis } from './analysis.ts';
 import { measureBodies } from './bodies.ts';
 import { measureFrontier } from './frontier.ts';
 import { measureIdle } from './idle.ts';
@@ -25,7 +24,6 @@ const PARTS: Record<string, (dir: string) => Promise<void>> = {
   frontier: (dir) => measureFrontier(dir, Number(values['max-urls'])),
   lookup: measureLookup,
   bodies: measureBodies,
-  analysis: measureAnalysis,
   idle: measureIdle,
   watch: (dir) => measureWatch(dir, Number(values.runs)),
   soak: (dir) => measureSoak(dir, Number(values.minutes)),
