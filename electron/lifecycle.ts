@@ -1,7 +1,7 @@
 import { app, BrowserWindow, Notification, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
-import { pagesSaved } from '../src/protocol/views.ts';
+import { pagesSaved } from '../src/protocol/status.ts';
 import { realFolder } from '../src/settings/secrets.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askToConfirm } from './dialogs.ts';

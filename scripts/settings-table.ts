@@ -1,4 +1,5 @@
-import { configSchema, defaultSettings, targetOverrideSchema } from '../src/protocol/settings.ts';
+import { defaultSettings } from '../src/protocol/settings.ts';
+import { configSchema, targetOverrideSchema } from '../src/protocol/settings-schema.ts';
 import { configJsonSchema } from '../src/settings/config-file.ts';
 
 const HEAD = '| Key | Default | Per target | Meaning |\n|---|---|---|---|';

@@ -1,6 +1,7 @@
 import type { ReactElement } from 'react';
 import { dateTime, formatBytes, formatCount, formatDuration, formatRate } from '../../src/protocol/format.ts';
-import { pagesSaved, type WorkerView } from '../../src/protocol/views.ts';
+import { pagesSaved } from '../../src/protocol/status.ts';
+import type { WorkerView } from '../../src/protocol/views.ts';
 import { Empty } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 import { Cell, type Column, VirtualGrid } from '../shared/virtual-grid.tsx';

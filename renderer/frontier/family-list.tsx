@@ -1,7 +1,8 @@
 import { type ReactElement, useRef, useState } from 'react';
-import { exclusionFor, type FamilyRow } from '../../src/protocol/families.ts';
+import { exclusionFor } from '../../src/protocol/families.ts';
 import { formatCount, plural } from '../../src/protocol/format.ts';
 import { diff, type Patch, valueAt } from '../../src/protocol/patch.ts';
+import type { FamilyRow } from '../../src/protocol/rows.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { edit } from '../shared/edit-settings.ts';
 import { Empty, Problem, Swatch } from '../shared/parts.tsx';

@@ -1,6 +1,7 @@
 import './monitor.css';
 import { type ReactElement, useState } from 'react';
-import { pagesSaved, type TargetView } from '../../src/protocol/views.ts';
+import { pagesSaved } from '../../src/protocol/status.ts';
+import type { TargetView } from '../../src/protocol/views.ts';
 import { WorkerTable } from '../fleet/worker-table.tsx';
 import { DecisionLog, useDecisions } from '../shared/decision-log.tsx';
 import { Tabs } from '../shared/parts.tsx';

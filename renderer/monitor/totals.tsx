@@ -1,7 +1,8 @@
 import type { ReactElement } from 'react';
 import { formatBytes, formatCount, formatDuration, formatShare, plural, roundRate } from '../../src/protocol/format.ts';
+import { pagesSaved } from '../../src/protocol/status.ts';
 import { challengesOf, shownValidShare } from '../../src/protocol/verdicts.ts';
-import { pagesSaved, type RunView, type TargetView } from '../../src/protocol/views.ts';
+import type { RunView, TargetView } from '../../src/protocol/views.ts';
 import { type Figure, Figures } from '../shared/parts.tsx';
 import { useApp } from '../shared/store.ts';
 

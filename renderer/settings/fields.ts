@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { ProxyConfig } from '../../src/protocol/settings.ts';
-import { configSchema, type Settings, type TargetOverride, targetOverrideSchema } from '../../src/protocol/settings.ts';
+import type { ProxyConfig, Settings, TargetOverride } from '../../src/protocol/settings.ts';
+import { configSchema, targetOverrideSchema } from '../../src/protocol/settings-schema.ts';
 
 type Key = Exclude<keyof Settings, 'seeds' | 'targets' | 'families'>;
 

@@ -1,6 +1,7 @@
 import type { ReactElement } from 'react';
 import { formatRate } from '../../src/protocol/format.ts';
-import { type Config, PRESET_NAMES, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
+import { type Config, PRESETS, type PresetName, type Settings } from '../../src/protocol/settings.ts';
+import { PRESET_NAMES } from '../../src/protocol/settings-schema.ts';
 import { withValue } from '../settings/fields.ts';
 import { ProxyListField } from '../settings/proxy-list-field.tsx';
 import { type Login, SignInButton } from '../settings/sign-in-dialog.tsx';

@@ -7,14 +7,8 @@ import { seedOrigins } from '../collection/urls.ts';
 import { Scope } from '../frontier/scope.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { isSecretHeader, looksLikeCredential } from '../protocol/headers.ts';
-import {
-  type Config,
-  PASSWORD_VARIABLE,
-  PRESET_NAMES,
-  RENDER_MODES,
-  SCOPES,
-  thousandsDoubt,
-} from '../protocol/settings.ts';
+import { type Config, PASSWORD_VARIABLE, thousandsDoubt } from '../protocol/settings.ts';
+import { PRESET_NAMES, RENDER_MODES, SCOPES } from '../protocol/settings-schema.ts';
 import { checkConfig, headerProblem, targetName } from '../settings/check-config.ts';
 import { programPath, readConfigFile } from '../settings/config-file.ts';
 import { isOfTarget } from '../settings/cookies-file.ts';

@@ -30,32 +30,41 @@ export function unreachable(dir: string): string {
   return `${dir} is locked by an Andante that takes no commands: an import, a prune or a repair, an older version, or a crawl of another user or container.`;
 }
 
-/** Does `work` on the crawl that is running, or else on the collection's last run. */
-export async function withRun<Result>(
+/** Does `live` on the crawl that is running. If none is, or it ends first, does `stopped`. */
+export async function liveOrStopped<Result>(
   dir: string,
-  work: (client: Client, isLive: boolean) => Promise<Result>,
+  live: (writer: WriterClient) => Promise<Result>,
+  stopped: () => Promise<Result>,
 ): Promise<Result> {
   const writer = await connectToCrawl(dir);
   try {
-    if (writer) return await work(writer, true);
+    if (writer) return await live(writer);
   } catch (error) {
     if (!(error instanceof WriterGoneError)) throw error;
   } finally {
     writer?.close();
   }
+  return stopped();
+}
+
+/** Does `work` on the crawl that is running, or else on the collection's last run. */
+export function withRun<Result>(
+  dir: string,
+  work: (client: Client, isLive: boolean) => Promise<Result>,
+): Promise<Result> {
+  return liveOrStopped(
+    dir,
+    (writer) => work(writer, true),
+    () => withEngine(dir, (engine) => work(engine, false)),
+  );
+}
+
+async function withEngine<Result>(dir: string, work: (engine: Engine) => Promise<Result>): Promise<Result> {
   const engine = new (await import('../engine/engine.ts')).Engine({ isBrief: true });
   try {
     await engine.read(dir);
-    return await work(engine, false);
+    return await work(engine);
   } finally {
     await engine.request('close', {});
   }
-}
-
-/** What became of a URL in the last run, or null where that cannot be told, as in a collection that was imported. */
-export function whyMissing(dir: string, url: string): Promise<string | null> {
-  return withRun(dir, (client) => client.request('why', { url })).then(
-    ({ answer }) => answer,
-    () => null,
-  );
 }

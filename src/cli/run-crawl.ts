@@ -12,15 +12,9 @@ import {
   formatShare,
   plural,
 } from '../protocol/format.ts';
+import { pagesSaved } from '../protocol/status.ts';
 import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
-import {
-  type Decision,
-  type EndReason,
-  pagesSaved,
-  type RunSummary,
-  type RunView,
-  type TargetView,
-} from '../protocol/views.ts';
+import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
 import { printable, warn } from '../system/process.ts';
 import type { ListenFlags } from './flags.ts';
 import { EXIT, findingLines, onInterrupt, quoted, toJson, writeOut } from './output.ts';

@@ -1,13 +1,12 @@
 // The commands that tell how a run stands, whether it is crawling or has stopped.
 import type { Command } from 'commander';
 import { hasLiveWriter } from '../collection/collection.ts';
-import { WriterClient } from '../engine/socket/writer-client.ts';
 import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../protocol/format.ts';
-import { type CrawlStatus, statusOf } from '../protocol/status.ts';
-import { pagesSaved } from '../protocol/views.ts';
+import type { Output } from '../protocol/requests.ts';
+import { type CrawlStatus, pagesSaved } from '../protocol/status.ts';
 import { printable, warn } from '../system/process.ts';
 import { quoted, toJson, writeLines } from './output.ts';
-import { unreachable, withRun } from './reach-crawl.ts';
+import { liveOrStopped, unreachable } from './reach-crawl.ts';
 
 const LISTED_TARGETS = 50;
 
@@ -62,6 +61,20 @@ function statusLines(status: CrawlStatus, dir: string): string[] {
   ];
 }
 
+function askStatus(dir: string): Promise<CrawlStatus> {
+  const saved = async (): Promise<CrawlStatus> => {
+    const status = (await import('../engine/views/saved-run.ts')).savedStatus(dir);
+    if (hasLiveWriter(dir)) warn(`${unreachable(dir)} These are the figures as last saved.`);
+    return status;
+  };
+  return liveOrStopped(dir, (writer) => writer.status(), saved);
+}
+
+export function askWhy(dir: string, url: string): Promise<Output<'why'>> {
+  const saved = async (): Promise<Output<'why'>> => (await import('../engine/views/saved-run.ts')).savedWhy(dir, url);
+  return liveOrStopped(dir, (writer) => writer.request('why', { url }), saved);
+}
+
 export function addStatus(program: Command): void {
   program
     .command('status')
@@ -69,11 +82,7 @@ export function addStatus(program: Command): void {
     .argument('<dir>', 'the collection')
     .option('--json', 'print it as JSON')
     .action(async (dir: string, { json }: { json?: boolean }) => {
-      const status = await withRun(dir, async (client) => {
-        if (client instanceof WriterClient) return client.status();
-        if (hasLiveWriter(dir)) warn(`${unreachable(dir)} These are the figures as last saved.`);
-        return statusOf(await client.request('snapshot', {}));
-      });
+      const status = await askStatus(dir);
       await writeLines(json ? [toJson(status)] : statusLines(status, dir).map(printable));
     });
 }
@@ -86,7 +95,7 @@ export function addWhy(program: Command): void {
     .argument('<url>')
     .option('--json', 'print it as JSON')
     .action(async (dir: string, url: string, { json }: { json?: boolean }) => {
-      const { capture: row, ...why } = await withRun(dir, (client) => client.request('why', { url }));
+      const { capture: row, ...why } = await askWhy(dir, url);
       const capture = row && {
         url: row.url,
         time: new Date(row.timeMs).toISOString(),

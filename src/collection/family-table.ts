@@ -1,5 +1,5 @@
 import type { Family, FamilyStore } from '../frontier/families/families.ts';
-import type { FamilyRow } from '../protocol/families.ts';
+import type { FamilyRow } from '../protocol/rows.ts';
 import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
 

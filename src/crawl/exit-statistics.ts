@@ -1,8 +1,8 @@
 import type { Database } from '../collection/database.ts';
 import { type ExitTally, readExitTallies, saveExitTally } from '../collection/runs.ts';
 import { DIRECT, type Exit, namedProxies } from '../pacing/exits/exit.ts';
-import { costOf } from '../protocol/exits.ts';
 import type { Settings } from '../protocol/settings.ts';
+import { costOf } from '../protocol/status.ts';
 import { noVerdicts, totalOf, type Verdict } from '../protocol/verdicts.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 

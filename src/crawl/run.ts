@@ -3,7 +3,7 @@
 import type { Collection } from '../collection/collection.ts';
 import { type RunRecord, readPaceMemory, savePaceMemory } from '../collection/runs.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
-import { type TargetSettings, type Tuning, tuningSchema } from '../protocol/settings.ts';
+import { PACE_KEYS, type TargetSettings, type Tuning } from '../protocol/settings.ts';
 import { overrideOf, RunSettings } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
 import { type Clock, systemClock } from '../system/clock.ts';
@@ -40,7 +40,10 @@ const tunings = new WeakMap<TargetSettings, Tuning>();
 
 /** Thousands of targets have the same settings, and so share one object. */
 function tuningOf(settings: TargetSettings): Tuning {
-  if (!tunings.has(settings)) tunings.set(settings, tuningSchema.parse(settings));
+  if (!tunings.has(settings)) {
+    const pace = Object.fromEntries(PACE_KEYS.map((key) => [key, settings[key]]));
+    tunings.set(settings, { ...pace, paused: settings.paused } as Tuning);
+  }
   return tunings.get(settings) as Tuning;
 }
 

@@ -2,7 +2,8 @@
 import { UsageError } from '../protocol/errors.ts';
 import { diff } from '../protocol/patch.ts';
 import type { Output } from '../protocol/requests.ts';
-import { type Config, type TargetOverride, targetOverrideSchema, tuningSchema } from '../protocol/settings.ts';
+import type { Config, TargetOverride } from '../protocol/settings.ts';
+import { targetOverrideSchema, tuningSchema } from '../protocol/settings-schema.ts';
 import { targetName } from '../settings/check-config.ts';
 import { isOfTarget } from '../settings/cookies-file.ts';
 import { mergeConfig } from '../settings/resolve.ts';

@@ -9,7 +9,7 @@ import {
 } from './analysis.ts';
 import { linkFilterSchema } from './links.ts';
 import type { RawRequest } from './requests.ts';
-import { configSchema } from './settings.ts';
+import { configSchema } from './settings-schema.ts';
 import type { EngineEvent } from './views.ts';
 
 const { string, number, boolean, strictObject: input, object } = z;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { verdictCountsSchema } from './rows.ts';
-import { proxySchema } from './settings.ts';
+import { proxySchema } from './settings-schema.ts';
 
 const { string, number, object, array } = z;
 
@@ -33,8 +33,3 @@ export const proxyListSchema = object({
   problems: array(object({ line: number(), reason: string() })),
 });
 export type ProxyList = z.infer<typeof proxyListSchema>;
-
-/** Null for an exit that has no price. */
-export function costOf({ bytes, pricePerGb }: { bytes: number; pricePerGb: number | null }): number | null {
-  return pricePerGb === null ? null : (bytes / 1e9) * pricePerGb;
-}

@@ -1,23 +1,4 @@
 // Families of URLs, and what a crawl notes about single pages for its audit.
-import { z } from 'zod';
-
-const { string, number } = z;
-
-export const familyRowSchema = z.object({
-  /** Such as `example.org/index.php?action=edit&title=*`. It is the key in the setting `families`. */
-  pattern: string(),
-  target: string(),
-  queued: number(),
-  fetched: number(),
-  /** Of those fetched, how many brought new content or led to it. */
-  new: number(),
-  /** URLs that are not fetched while the family is held. */
-  held: number(),
-  /** Why the crawl holds it by itself, or null. The setting `families` outranks this. */
-  reason: string().nullable(),
-  example: string().nullable(),
-});
-export type FamilyRow = z.infer<typeof familyRowSchema>;
 
 /** An answer that was sent in place of the page. */
 export type StandIn = 'login-wall' | 'soft-404' | 'holding-page' | 'blank';

@@ -1,7 +1,7 @@
 // What the audit says of a run: things that may be wrong with its result, each with its evidence and a fix.
 import { z } from 'zod';
 import { plural } from './format.ts';
-import { configSchema } from './settings.ts';
+import { configSchema } from './settings-schema.ts';
 
 const { string, number, boolean, literal, object } = z;
 

@@ -1,23 +1,9 @@
 // An edit names only what it changes, so that it cannot take back what somebody else has changed meanwhile.
 // JSON Patch addresses a list's items by position and Merge Patch replaces the list, so neither would do.
-import { z } from 'zod';
+import type { Patch } from './patch-schema.ts';
 
-/** The keys that lead to a value, such as `['targets', 'example.org', 'maxRate']`. */
-const path = z.array(z.string()).min(1).max(4);
-/** An item is known by its value. Its index is where it goes, or tells equal items apart. */
-const items = z.array(z.strictObject({ index: z.number().int().min(0), item: z.unknown() }));
+export type { Patch };
 
-export const patchSchema = z.array(
-  z.discriminatedUnion('op', [
-    z.strictObject({ op: z.literal('set'), path, value: z.unknown() }),
-    z.strictObject({ op: z.literal('unset'), path }),
-    z.strictObject({ op: z.literal('list'), path, remove: items, add: items }),
-    // An empty list or set of keys differs from none: `proxies: []` ignores the environment's proxies.
-    z.strictObject({ op: z.literal('create'), path }),
-    z.strictObject({ op: z.literal('unsetIfEmpty'), path }),
-  ]),
-);
-export type Patch = z.infer<typeof patchSchema>;
 type ListChange = Extract<Patch[number], { op: 'list' }>;
 
 /** The same for equal values, whatever the order of their keys. */

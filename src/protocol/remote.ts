@@ -4,7 +4,7 @@ import { recipeSchema } from './analysis.ts';
 import { desktopSchemas, type ReplaySlot } from './desktop.ts';
 import { UsageError } from './errors.ts';
 import type { requestSchemas } from './requests.ts';
-import { configSchema } from './settings.ts';
+import { configSchema } from './settings-schema.ts';
 import type { EngineEvent } from './views.ts';
 
 const { string, strictObject: input } = z;

@@ -18,12 +18,11 @@ import {
 import { describeBadInput } from './bad-input.ts';
 import { UsageError } from './errors.ts';
 import { exitViewSchema, proxyListSchema } from './exits.ts';
-import { familyRowSchema } from './families.ts';
 import { linkQuerySchemas } from './links.ts';
-import { patchSchema } from './patch.ts';
+import { patchSchema } from './patch-schema.ts';
 import { replayAnswerSchema, replayQuestionSchema } from './replay.ts';
-import { captureRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
-import { rulesSchema, targetOverrideSchema } from './settings.ts';
+import { captureRowSchema, familyRowSchema, historyPointSchema, ruleTrialSchema, urlRowSchema } from './rows.ts';
+import { rulesSchema, targetOverrideSchema } from './settings-schema.ts';
 import { URL_STATES } from './url.ts';
 import { decisionSchema, runSummarySchema, snapshotSchema } from './views.ts';
 import { changeQuerySchemas, watchSchemas } from './watch.ts';

@@ -77,3 +77,19 @@ export type CaptureRow = z.infer<typeof captureRowSchema>;
 
 export const ruleTrialSchema = z.object({ capture: captureRowSchema, verdict, reason: string().nullable() });
 export type RuleTrial = z.infer<typeof ruleTrialSchema>;
+
+export const familyRowSchema = z.object({
+  /** Such as `example.org/index.php?action=edit&title=*`. It is the key in the setting `families`. */
+  pattern: string(),
+  target: string(),
+  queued: number(),
+  fetched: number(),
+  /** Of those fetched, how many brought new content or led to it. */
+  new: number(),
+  /** URLs that are not fetched while the family is held. */
+  held: number(),
+  /** Why the crawl holds it by itself, or null. The setting `families` outranks this. */
+  reason: string().nullable(),
+  example: string().nullable(),
+});
+export type FamilyRow = z.infer<typeof familyRowSchema>;

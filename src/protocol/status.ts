@@ -101,3 +101,13 @@ function targetStatus(view: TargetView): TargetStatus {
 export function statusOf({ collection, run, targets }: Snapshot): CrawlStatus {
   return { collection: collection?.dir ?? '', ...progressOf(run), targets: targets.map(targetStatus) };
 }
+
+/** The figure that a person is shown as "pages saved". */
+export function pagesSaved({ saved, savedMedia = 0 }: Pick<Tally, 'saved' | 'savedMedia'>): number {
+  return saved - savedMedia;
+}
+
+/** Null for an exit that has no price. */
+export function costOf({ bytes, pricePerGb }: { bytes: number; pricePerGb: number | null }): number | null {
+  return pricePerGb === null ? null : (bytes / 1e9) * pricePerGb;
+}

@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { familyRowSchema } from './families.ts';
 import { findingSchema } from './findings.ts';
-import { verdictCountsSchema } from './rows.ts';
-import { configSchema, tuningSchema } from './settings.ts';
+import { familyRowSchema, verdictCountsSchema } from './rows.ts';
+import { configSchema, tuningSchema } from './settings-schema.ts';
 
 const { string, number, boolean } = z;
 /** What limits a target's pace right now. */
@@ -52,11 +51,6 @@ const tallySchema = z.object({
   rate: number(),
 });
 export type Tally = z.infer<typeof tallySchema>;
-
-/** The figure that a person is shown as "pages saved". */
-export function pagesSaved({ saved, savedMedia = 0 }: Pick<Tally, 'saved' | 'savedMedia'>): number {
-  return saved - savedMedia;
-}
 
 const targetViewSchema = tallySchema.extend({
   name: string(),

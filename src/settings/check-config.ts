@@ -3,14 +3,8 @@ import type { z } from 'zod';
 import { boundProblem } from '../protocol/bad-input.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { ALWAYS_SECRET } from '../protocol/headers.ts';
-import {
-  type Config,
-  configSchema,
-  proxySchema,
-  type TargetOverride,
-  targetOverrideSchema,
-  validationRuleSchema,
-} from '../protocol/settings.ts';
+import type { Config, TargetOverride } from '../protocol/settings.ts';
+import { configSchema, proxySchema, targetOverrideSchema, validationRuleSchema } from '../protocol/settings-schema.ts';
 import { compileUrlPattern } from './pattern.ts';
 import { checkProxy, readProxy } from './proxy-list.ts';
 import { isRedisUrl } from './server-urls.ts';

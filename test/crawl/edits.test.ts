@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { applyPatch, diff, patchSchema, rebase } from '../../src/protocol/patch.ts';
+import { applyPatch, diff, rebase } from '../../src/protocol/patch.ts';
+import { patchSchema } from '../../src/protocol/patch-schema.ts';
 import type { Config } from '../../src/protocol/settings.ts';
 import { startWatch, startWorker } from '../backend/support.ts';
 import { connectTo, startServer } from '../remote/support.ts';

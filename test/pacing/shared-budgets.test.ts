@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import type { Permit } from '../../src/pacing/limiter.ts';
 import { LocalLimiter } from '../../src/pacing/local-limiter.ts';
 import { SharedBudgets } from '../../src/pacing/shared-budgets.ts';
-import { type Config, tuningSchema } from '../../src/protocol/settings.ts';
+import type { Config } from '../../src/protocol/settings.ts';
+import { tuningSchema } from '../../src/protocol/settings-schema.ts';
 import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
 
 const FEEDBACK = { verdict: 'ok', status: 200, kind: 'page', repeated: false, timedOut: false } as const;

@@ -4,6 +4,8 @@ import { Command } from 'commander';
 import iconv from 'iconv-lite';
 import { expect, test } from 'vitest';
 import { addCrawlFlags, configFrom } from '../../src/cli/crawl-flags.ts';
+import { INHERITED_KEYS, PACE_KEYS } from '../../src/protocol/settings.ts';
+import { configSchema, targetOverrideSchema, tuningSchema } from '../../src/protocol/settings-schema.ts';
 import { parseConfig, readConfigFile, writeConfigFile } from '../../src/settings/config-file.ts';
 import { resolveSettings, targetSettings } from '../../src/settings/resolve.ts';
 import { tempDir } from '../support/crawl.ts';
@@ -89,4 +91,9 @@ test('flags override the file, which overrides the preset', async () => {
   expect(settings).toMatchObject({ maxPages: 9, concurrency: 3, maxRate: 1, requisites: false });
   expect(settings.seeds).toHaveLength(2);
   expect(targetSettings(settings, 'example.org')).toMatchObject({ maxRate: 0.5, concurrency: 3 });
+});
+
+test('the lists of keys that load without zod agree with the schemas', () => {
+  expect([...PACE_KEYS, 'paused']).toEqual(Object.keys(tuningSchema.shape));
+  expect(INHERITED_KEYS).toEqual(Object.keys(targetOverrideSchema.shape).filter((key) => key in configSchema.shape));
 });

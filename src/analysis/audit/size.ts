@@ -1,9 +1,10 @@
 // Checks of whether the run is far larger or smaller than it should be.
 import { listFamilies } from '../../collection/family-table.ts';
 import { readHistory, WHOLE_RUN } from '../../collection/history.ts';
-import { type FamilyRow, THOUGH_NEW } from '../../protocol/families.ts';
+import { THOUGH_NEW } from '../../protocol/families.ts';
 import type { Finding } from '../../protocol/findings.ts';
 import { formatCount, plural } from '../../protocol/format.ts';
+import type { FamilyRow } from '../../protocol/rows.ts';
 import { resolveSettings } from '../../settings/resolve.ts';
 import { byEdit, type Evidence, listing, RETRY } from './evidence.ts';
 

@@ -15,12 +15,11 @@ import {
 import { UrlQueries } from '../../collection/urls.ts';
 import type { ReportChoice } from '../../protocol/analysis.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { costOf } from '../../protocol/exits.ts';
 import { type Finding, thingsToCheck } from '../../protocol/findings.ts';
 import { formatBytes, formatCost, formatCount, formatDuration, formatShare, plural } from '../../protocol/format.ts';
 import type { HistoryPoint } from '../../protocol/rows.ts';
+import { costOf, pagesSaved } from '../../protocol/status.ts';
 import { challengesOf, shownValidShare, totalOf, validShare } from '../../protocol/verdicts.ts';
-import { pagesSaved } from '../../protocol/views.ts';
 import { RunSettings } from '../../settings/resolve.ts';
 import { splitSecrets } from '../../settings/secrets.ts';
 import { audit } from '../audit/audit.ts';

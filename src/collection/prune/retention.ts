@@ -2,7 +2,6 @@
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
 import { partOf } from '../../archive/rendering-records.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
 import type { Pruning } from '../../protocol/analysis.ts';
@@ -21,7 +20,6 @@ const DAY_MS = 86_400_000;
 const MAX_EXAMPLES = 100;
 /** A file of its own, since the database may be lost or restored, and no WARC file can bring the policy back. */
 const POLICY_NAME = 'retention.json';
-const policySchema = z.object({ days: z.number().positive().nullable() });
 
 export interface PruneFilter {
   beforeMs: number;
@@ -81,7 +79,10 @@ export function previewPruning(
 export function retentionDays({ db, dir }: Collection): number | null {
   const path = join(dir, POLICY_NAME);
   try {
-    return policySchema.parse(JSON.parse(new TextDecoder().decode(readFileSync(path)))).days;
+    // Checked by hand, since every command that reads would otherwise load zod.
+    const { days } = JSON.parse(new TextDecoder().decode(readFileSync(path))) as { days: number | null };
+    if (days === null || (Number.isFinite(days) && days > 0)) return days;
+    throw new Error('No days');
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return readMeta(db, 'retentionDays');
     if (codeOf(error)) throw error;

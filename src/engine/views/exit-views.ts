@@ -2,8 +2,9 @@ import type { ExitTally } from '../../collection/runs.ts';
 import type { Run } from '../../crawl/run.ts';
 import type { Exit } from '../../pacing/exits/exit.ts';
 import type { ExitLimiter } from '../../pacing/exits/exit-limiter.ts';
-import { costOf, type ExitView } from '../../protocol/exits.ts';
+import type { ExitView } from '../../protocol/exits.ts';
 import { formatRate } from '../../protocol/format.ts';
+import { costOf } from '../../protocol/status.ts';
 import { totalOf } from '../../protocol/verdicts.ts';
 import type { TargetView } from '../../protocol/views.ts';
 

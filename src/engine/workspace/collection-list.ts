@@ -6,7 +6,7 @@ import { Collection, changeStamp, DATABASE_NAME, hasLiveWriter } from '../../col
 import { lastRun } from '../../collection/runs.ts';
 import { UrlQueries } from '../../collection/urls.ts';
 import type { ListedCollection } from '../../protocol/desktop.ts';
-import { pagesSaved } from '../../protocol/views.ts';
+import { pagesSaved } from '../../protocol/status.ts';
 import { WriterClient } from '../socket/writer-client.ts';
 
 const ANSWER_WAIT_MS = 1500;
