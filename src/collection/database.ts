@@ -98,7 +98,7 @@ export class Database {
   }
 
   /** 0 for an empty table. */
-  lastId(table: 'runs' | 'files' | 'captures'): number {
+  lastId(table: 'runs' | 'files' | 'captures' | 'urls'): number {
     return this.get<{ id: number | null }>(`SELECT max(id) AS id FROM ${table}`)?.id ?? 0;
   }
 

@@ -31,7 +31,7 @@ export function trimFrontier(db: Database, run: number): void {
        DELETE FROM urls WHERE run_id = ?1 AND id NOT IN (SELECT id FROM kept)`,
       run,
     );
-    for (const table of ['url_counts', 'url_totals', 'families', 'family_counts', 'traps'])
+    for (const table of ['url_counts', 'url_totals', 'families', 'family_counts', 'traps', 'seed_origins', 'sweeps'])
       db.run(`DELETE FROM ${table} WHERE run_id = ?`, run);
     db.exec(`INSERT INTO url_counts SELECT * FROM old_counts; DROP TABLE old_counts;
       INSERT INTO url_totals SELECT * FROM old_totals; DROP TABLE old_totals`);

@@ -1,16 +1,9 @@
 import type { Lease, NewUrl, Release } from '../frontier/frontier.ts';
-import {
-  DEFERRAL_STEP,
-  FRONT,
-  type PendingRetry,
-  type Progress,
-  RANK,
-  rankOf,
-  requeued,
-  type UrlEntry,
-} from '../frontier/queue-rules.ts';
+import { type PendingRetry, type Progress, RANK, rankOf, requeued, type UrlEntry } from '../frontier/queue-rules.ts';
 import type { UrlFlag } from '../protocol/families.ts';
+import { originOf } from '../protocol/url.ts';
 import type { Database, SqlValue } from './database.ts';
+import type { Sweep } from './sweep-table.ts';
 
 // The column `errand` holds `robotsOrigin`.
 const COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, is_seed AS isSeed, errand AS robotsOrigin,
@@ -18,6 +11,7 @@ const COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, 
 const REFERRER = '(SELECT url FROM urls r WHERE r.id = urls.referrer_id) AS referrer';
 const SELECT_ENTRIES = `SELECT ${COLUMNS}, state, reason, position FROM urls`;
 const PENDING = `state IN ('queued', 'waiting', 'retrying')`;
+const UNFETCHED = `state NOT IN ('done', 'failed')`;
 /** Leaves out the leased ids by a search in text, because "NOT IN" builds a table for each query. */
 const FROM_QUEUE = `FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = ? AND target = ?
   AND instr(?, ',' || id || ',') = 0`;
@@ -25,6 +19,28 @@ const FROM_QUEUE = `FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND stat
 const LIMIT = 'LIMIT ? + 0';
 const SELECT_FRESH = `SELECT ${COLUMNS}, ${REFERRER} ${FROM_QUEUE} AND rank <= ? ORDER BY rank, position, id ${LIMIT}`;
 const SELECT_RETRIES = `SELECT ${COLUMNS}, ${REFERRER}, position AS dueAtMs ${FROM_QUEUE} AND rank = ? ORDER BY position ${LIMIT}`;
+
+/** An origin's URLs, with the origin as ?2. "0" is the character after "/". */
+const OF_ORIGIN = `url >= ?2 || '/' AND url < ?2 || '0'`;
+
+/** The rows that a sweep is for. No index may be used but one that is in the order of the ids. */
+function conditionOf(sweep: Exclude<Sweep, { type: 'release' }>): [sql: string, ...values: SqlValue[]] {
+  switch (sweep.type) {
+    // A link that is only checked may have come into scope.
+    case 'readmit':
+      return [`(${sweep.subject === 'skipped' ? `+state = 'skipped'` : UNFETCHED} OR kind = 'link')`];
+    case 'family':
+      return [`family = ? AND ${UNFETCHED}`, sweep.subject];
+    case 'reorder':
+      return [`+state IN ('queued', 'waiting')`];
+    case 'retry-failed':
+      return [`+state = 'failed' AND errand = ''`];
+    case 'retry-walled':
+      return [`flag = 'login-wall' AND +state = 'failed' AND ? IN ('', target)`, sweep.subject];
+    case 'give-up':
+      return [`+target = ? AND +${PENDING} AND kind IN ('requisite', 'link')`, sweep.subject];
+  }
+}
 
 function placeOf({ target, kind, depth, hops, referrerId, isSeed, family = null, deferral = 0 }: UrlEntry): SqlValue[] {
   return [target, kind, depth, hops, referrerId, Number(isSeed), family, deferral];
@@ -61,6 +77,32 @@ export class UrlTable {
       ],
     );
     return changes > 0;
+  }
+
+  /** For seeds that the user gave, all pages with the first one's state. Returns the known ones that `insert` may better. */
+  insertSeeds(seeds: NewUrl[], position: number): NewUrl[] {
+    const { db, runId } = this;
+    const first = seeds[0] as NewUrl;
+    const { state, reason } = first;
+    const list = `{${seeds.map(({ url, target }) => `${JSON.stringify(url)}:${JSON.stringify(target)}`).join()}}`;
+    const insert = `INSERT OR FAIL INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, is_seed, reason)
+      SELECT ?, key, '', value, 'page', ?, ?, ?, 0, 0, 1, ? FROM json_each(?) WHERE true ON CONFLICT DO NOTHING`;
+    const afterId = db.lastId('urls');
+    const count = this.inBulk(insert, runId, state, rankOf(first), position, reason, list);
+    const added =
+      count === seeds.length
+        ? seeds
+        : db.all<Pick<NewUrl, 'url' | 'target'>>('SELECT url, target FROM urls WHERE id > ?', afterId);
+    const counts = new Map<string, number>();
+    for (const { target } of added) counts.set(target, (counts.get(target) ?? 0) + 1);
+    this.addToCounts(state, counts);
+    const origins = JSON.stringify([...new Set(added.map(({ url }) => originOf(url)))]);
+    db.run('INSERT OR IGNORE INTO seed_origins SELECT ?, value FROM json_each(?)', runId, origins);
+    if (count === seeds.length) return [];
+    const selectWorse = `SELECT url FROM json_each(?) j CROSS JOIN urls ON run_id = ? AND url = j.key AND errand = ''
+      WHERE state = 'skipped' OR depth > 0 OR NOT is_seed OR kind = 'link'`;
+    const worse = new Set(db.all<{ url: string }>(selectWorse, list, runId).map(({ url }) => url));
+    return seeds.filter(({ url }) => worse.has(url));
   }
 
   /** Stores what `change` makes of each entry, and returns how many it has changed. */
@@ -161,22 +203,12 @@ export class UrlTable {
       : this.select(`${where} AND target = ?`, this.runId, target);
   }
 
-  failed(): Iterable<UrlEntry> {
-    return this.each(`state = 'failed' AND errand = ''`);
-  }
-
-  /** With the links that were only checked. */
-  unfetched(): Iterable<UrlEntry> {
-    return this.each(`(state NOT IN ('done', 'failed') OR kind = 'link')`);
-  }
-
-  /** With the links that are only checked. */
-  skipped(): Iterable<UrlEntry> {
-    return this.each(`(state = 'skipped' OR kind = 'link')`);
-  }
-
-  unfetchedOfFamily(family: number): Iterable<UrlEntry> {
-    return this.each(`family = ${family} AND state NOT IN ('done', 'failed')`);
+  /** The first `limit` entries that a sweep is for, among those with ids in a range. */
+  sweptBy(sweep: Exclude<Sweep, { type: 'release' }>, afterId: number, lastId: number, limit: number): UrlEntry[] {
+    const [condition, ...values] = conditionOf(sweep);
+    const ofRun = sweep.type === 'retry-walled' ? 'run_id = ?' : '+run_id = ?';
+    const where = `${ofRun} AND ${condition} AND id > ? AND id <= ? ORDER BY id ${LIMIT}`;
+    return this.select(where, this.runId, ...values, afterId, lastId, limit);
   }
 
   /** The pages that were last seen to redirect to a URL that begins so. */
@@ -185,10 +217,9 @@ export class UrlTable {
     return this.select(where, this.runId, target, `Redirects to ${urlStart}`);
   }
 
-  /** Those that have failed at a login wall. */
-  walled(target: string | null): UrlEntry[] {
-    const where = `run_id = ?1 AND flag = 'login-wall' AND +state = 'failed' AND (?2 IS NULL OR target = ?2)`;
-    return this.select(where, this.runId, target);
+  hasWalled(): boolean {
+    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND flag = 'login-wall' AND +state = 'failed' LIMIT 1`;
+    return this.db.get(sql, this.runId) !== undefined;
   }
 
   /** The pages that were saved as an empty frame, since no browser ran their scripts. */
@@ -196,56 +227,75 @@ export class UrlTable {
     return this.select(`run_id = ? AND flag = 'needs-scripts' AND +state = 'done'`, this.runId);
   }
 
+  hasWaiting(target: string): boolean {
+    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND state = 'waiting' AND target = ? LIMIT 1`;
+    return this.db.get(sql, this.runId, target) !== undefined;
+  }
+
+  /** By URL, so that the long queue of another of the target's origins costs nothing. */
   hasWaitingPages(origin: string, target: string): boolean {
-    const sql = `SELECT 1 FROM urls INDEXED BY urls_by_queue WHERE run_id = ? AND state = 'waiting' AND target = ?
-      AND kind = 'page' AND substr(url, 1, ?) = ? LIMIT 1`;
-    return this.db.get(sql, this.runId, target, origin.length + 1, `${origin}/`) !== undefined;
+    const sql = `SELECT 1 FROM urls WHERE run_id = ?1 AND ${OF_ORIGIN} AND +state = 'waiting' AND +target = ?3
+      AND kind = 'page' LIMIT 1`;
+    return this.hasWaiting(target) && this.db.get(sql, this.runId, origin, target) !== undefined;
   }
 
-  release({ origin, target, state, reason }: Release): void {
-    // A seed's redirect may have made the host part of a domain's target while its URLs waited.
-    this.db.run(
-      `UPDATE urls INDEXED BY urls_by_queue SET state = ?, reason = ?, target = ?
-       WHERE run_id = ? AND state = 'waiting' AND target IN (?, ?) AND substr(url, 1, ?) = ?`,
-      ...[state, reason, target, this.runId, target, new URL(origin).hostname, origin.length + 1, `${origin}/`],
-    );
+  /** Releases the origin's URLs among the first `limit` that wait in the target's queue. Returns how many those were. */
+  releaseHead({ origin, target, state, reason }: Release, lastId: number, limit: number): number {
+    const sql = `UPDATE OR FAIL urls SET state = ?4, reason = ?5 WHERE ${OF_ORIGIN} AND errand = '' AND +id <= ?6 AND id IN (
+      SELECT id FROM urls INDEXED BY urls_by_queue WHERE run_id = ?1 AND state = 'waiting' AND target = ?3
+      ORDER BY rank, position, id LIMIT ?7 + 0)`;
+    const count = this.inBulk(sql, this.runId, origin, target, state, reason, lastId, limit);
+    if (count === 0) return 0;
+    this.addToCounts('waiting', new Map([[target, -count]]));
+    this.addToCounts(state, new Map([[target, count]]));
+    return count;
   }
 
-  /** Releases among `count` of the origin's URLs, from the URL `from` on. Returns where to go on, or null at the end. */
-  releaseSlice({ origin, target, state, reason }: Release, from: string, count: number): string | null {
-    // By URL, so that the target's other origins cost nothing. "0" is the character after "/".
+  /** Releases among `limit` of the origin's URLs, from `fromUrl` on, whatever their target. */
+  releaseByUrl(
+    { origin, target, state, reason }: Release,
+    lastId: number,
+    fromUrl: string,
+    limit: number,
+  ): { count: number; nextUrl: string | null } {
+    const { db, runId } = this;
     const [range, end] = ['run_id = ? AND url >= ? AND url < ?', `${origin}0`];
     const next = `SELECT url FROM urls WHERE ${range} ORDER BY url LIMIT 1 OFFSET ?`;
-    const to = this.db.get<{ url: string }>(next, this.runId, from, end, count)?.url ?? null;
-    const update = `UPDATE urls SET state = ?, reason = ?, target = ? WHERE ${range} AND +state = 'waiting'`;
-    this.db.run(update, state, reason, target, this.runId, from, to ?? end);
-    return to;
+    const nextUrl = db.get<{ url: string }>(next, runId, fromUrl, end, limit)?.url ?? null;
+    const update = `UPDATE urls SET state = ?, reason = ?, target = ? WHERE ${range} AND +state = 'waiting' AND +id <= ?`;
+    return { count: db.run(update, state, reason, target, runId, fromUrl, nextUrl ?? end, lastId).changes, nextUrl };
   }
 
-  /** Fails all that a target has left, unless any of it is a page. */
-  failIfOnlyRequisites(target: string, reason: string): boolean {
-    const where = `WHERE run_id = ? AND ${PENDING} AND target = ?`;
-    if (this.db.get(`SELECT 1 FROM urls ${where} AND kind NOT IN ('requisite', 'link') LIMIT 1`, this.runId, target))
-      return false;
-    this.db.run(`UPDATE urls SET state = 'failed', reason = ? ${where}`, reason, this.runId, target);
-    return true;
+  /** Whether none of what the target has left is a page. */
+  hasOnlyRequisites(target: string): boolean {
+    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND ${PENDING} AND target = ? AND kind NOT IN ('requisite', 'link') LIMIT 1`;
+    return this.db.get(sql, this.runId, target) === undefined;
   }
 
-  /** Turns breadth first into depth first or back, in one statement, since it touches every queued URL. */
-  reverseOrder(): void {
-    const sql = `UPDATE urls SET position = 2 * deferral * ${DEFERRAL_STEP} - position
-      WHERE run_id = ? AND state IN ('queued', 'waiting') AND position > ${FRONT}`;
-    this.db.run(sql, this.runId);
+  /** Runs a statement without the triggers that count URLs, and returns how many rows it has changed. */
+  private inBulk(sql: string, ...values: SqlValue[]): number {
+    const { db } = this;
+    return db.transaction(() => {
+      db.run('INSERT INTO bulk_change VALUES (1)');
+      const { changes } = db.run(sql, ...values);
+      db.run('DELETE FROM bulk_change');
+      return changes;
+    });
+  }
+
+  private addToCounts(state: UrlEntry['state'], byTarget: Map<string, number>): void {
+    const { db, runId } = this;
+    const add = 'ON CONFLICT DO UPDATE SET count = count + excluded.count';
+    let total = 0;
+    for (const [target, count] of byTarget) {
+      db.run(`INSERT INTO url_counts VALUES (?, ?, ?, ?) ${add}`, runId, target, state, count);
+      total += count;
+    }
+    db.run(`INSERT INTO url_totals VALUES (?, ?, ?) ${add}`, runId, state, total);
   }
 
   private select(where: string, ...values: SqlValue[]): UrlEntry[] {
     return this.db.all<UrlEntry>(`${SELECT_ENTRIES} WHERE ${where}`, ...values).map(withBooleans);
-  }
-
-  private *each(where: string): Generator<UrlEntry> {
-    for (const row of this.db.each<UrlEntry>(`${SELECT_ENTRIES} WHERE +run_id = ? AND ${where}`, this.runId)) {
-      yield withBooleans(row);
-    }
   }
 
   private findWhere(where: string, ...values: SqlValue[]): UrlEntry | undefined {

@@ -3,6 +3,7 @@ import type { UrlRow } from '../protocol/rows.ts';
 import type { UrlState } from '../protocol/url.ts';
 import type { RunSummary } from '../protocol/views.ts';
 import type { Database } from './database.ts';
+import { originSql } from './schema.ts';
 
 type StateCount = { state: UrlState; count: number };
 
@@ -67,6 +68,15 @@ export class UrlQueries {
     }
   }
 
+  lookUp(urls: string[]): Map<string, Pick<UrlRow, 'state' | 'reason'>> {
+    // One value for all, since the driver takes longer to make a row than SQLite to find it.
+    const sql = `SELECT json_group_array(json_array(j.key, state, reason)) AS found
+      FROM json_each(?) j CROSS JOIN urls ON run_id = ? AND url = j.value AND errand = ''`;
+    const { found = '[]' } = this.db.get<{ found: string }>(sql, JSON.stringify(urls), this.runId) ?? {};
+    const rows = JSON.parse(found) as [index: number, state: UrlState, reason: string | null][];
+    return new Map(rows.map(([index, state, reason]) => [urls[index] as string, { state, reason }]));
+  }
+
   find(url: string): { row: UrlRow; referrers: string[] } | null {
     const { db, runId } = this;
     const row = db.get<UrlRow>(`${SELECT_URLS} WHERE u.run_id = ? AND u.url = ? AND u.errand = ''`, runId, url);
@@ -119,14 +129,16 @@ export function* seedBatches(db: Database, runId: number, wasGiven: boolean): Ge
   }
 }
 
-/** Hops from one origin to the next in the index, so that the cost is by origins and not by seeds. */
+/** The cost is by origins and not by seeds. */
 export function seedOrigins(db: Database, runId: number, wasGiven: boolean): string[] {
-  // "0" is the character after "/", so this is the first seed past all of that origin's.
-  const next = `SELECT substr(url, 1, instr(substr(url, 9), '/') + 7) FROM urls INDEXED BY urls_seed_origins
-    WHERE run_id = ?1 AND is_seed = 1 AND (referrer_id IS NULL) = ?2 AND url >= origin || '0' ORDER BY url LIMIT 1`;
-  const sql = `WITH RECURSIVE origins(origin) AS (SELECT '' UNION ALL SELECT (${next}) FROM origins WHERE origin IS NOT NULL)
-    SELECT origin FROM origins WHERE origin != ''`;
-  return db.all<{ origin: string }>(sql, runId, Number(wasGiven)).map(({ origin }) => origin);
+  // Hops from one origin to the next in the index. "0" is the character after "/", so it is past all of an origin's URLs.
+  const next = `SELECT ${originSql('url')} FROM urls INDEXED BY urls_seed_redirects
+    WHERE run_id = ?1 AND is_seed = 1 AND referrer_id IS NOT NULL AND url >= origin || '0' ORDER BY url LIMIT 1`;
+  const sql = wasGiven
+    ? 'SELECT origin FROM seed_origins WHERE run_id = ? ORDER BY origin'
+    : `WITH RECURSIVE origins(origin) AS (SELECT '' UNION ALL SELECT (${next}) FROM origins WHERE origin IS NOT NULL)
+       SELECT origin FROM origins WHERE origin != ''`;
+  return db.all<{ origin: string }>(sql, runId).map(({ origin }) => origin);
 }
 
 /** Where seeds have redirected to on one origin, and from where, in the order in which they did. */
@@ -135,8 +147,8 @@ export function seedRedirects(
   runId: number,
   origin: string,
 ): { id: number; url: string; source: string }[] {
-  const sql = `SELECT u.id, u.url, r.url AS source FROM urls u INDEXED BY urls_seed_origins JOIN urls r ON r.id = u.referrer_id
-    WHERE u.run_id = ?1 AND u.is_seed = 1 AND (u.referrer_id IS NULL) = 0 AND u.url >= ?2 || '/' AND u.url < ?2 || '0'
+  const sql = `SELECT u.id, u.url, r.url AS source FROM urls u INDEXED BY urls_seed_redirects JOIN urls r ON r.id = u.referrer_id
+    WHERE u.run_id = ?1 AND u.is_seed = 1 AND u.referrer_id IS NOT NULL AND u.url >= ?2 || '/' AND u.url < ?2 || '0'
     LIMIT 100000`;
   return db.all(sql, runId, origin);
 }

@@ -1,4 +1,5 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CapturePipeline } from '../capture/capture.ts';
 import { machineHasNetwork, OutageDetector } from '../capture/outage-detector.ts';
 import { newSessionId, Permits } from '../capture/permits.ts';
@@ -42,6 +43,7 @@ import { Stopwatch } from './stopwatch.ts';
 
 /** How long requests in flight may take to finish once the run is stopping. */
 const STOP_GRACE_MS = 2000;
+const SWEEP_RETRY_MS = 2000;
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 
 /** The parts of the machine that a test replaces. */
@@ -89,6 +91,7 @@ export class Crawler
   private lastReview: Promise<string | null> = Promise.resolve(null);
   private requestEnd: (reason: EndReason) => void = () => {};
   private warcinfoClaims: string;
+  private isSweeping = false;
   private isStopping = false;
   private isPausedByUser = false;
   private hasReachedSpendCap = false;
@@ -211,7 +214,7 @@ export class Crawler
     // A dead host that only serves requisites is not worth coming back to, nor one that refuses to have links checked.
     const { parkedReason } = lease.kind === 'link' ? limiter.paceOf(target, clock.nowMs()).health : {};
     const deadReason = lease.kind === 'requisite' ? limiter.parkedByErrors(target, clock.nowMs()) : parkedReason;
-    if (deadReason) queues.localFrontier.table.failIfOnlyRequisites(target, `${HOST_GIVEN_UP} after ${deadReason}`);
+    if (deadReason) queues.failIfOnlyRequisites(target, `${HOST_GIVEN_UP} after ${deadReason}`);
     if (this.limits.pageLimitChanged()) this.scheduler.wakeAll();
   }
 
@@ -243,12 +246,29 @@ export class Crawler
     return this.keepAliveFor(this.lastReview);
   }
 
-  private keepAliveFor<Result>(work: Promise<Result>): Promise<Result> {
+  /** The run does not end, and its collection stays open, until `work` has. */
+  keepAliveFor<Result>(work: Promise<Result>): Promise<Result> {
     this.otherRequests.add(work);
     return work.finally(() => {
       this.otherRequests.delete(work);
       this.wake([]);
     });
+  }
+
+  /** Takes turns with all other work. What a stop leaves undone is stored, and is taken up by the resume. */
+  private async finishSweeps(): Promise<void> {
+    if (this.isSweeping) return;
+    this.isSweeping = true;
+    for (await nextTurn(); !this.isStopping; await nextTurn()) {
+      try {
+        const targets = this.run.queues.localFrontier.sweeps.step();
+        if (!targets) break;
+        this.wake(targets);
+      } catch (error) {
+        if (this.onWriteFailure(error)) await sleep(SWEEP_RETRY_MS);
+      }
+    }
+    this.isSweeping = false;
   }
 
   private prepareRendering(): void {
@@ -350,6 +370,9 @@ export class Crawler
     this.prepareRendering();
     this.inspector.warmUp();
     void this.reviewRules();
+    const sweep = (): void => void this.keepAliveFor(this.finishSweeps());
+    queues.localFrontier.sweeps.on('unfinished', sweep);
+    sweep();
     this.wake(queues.targets());
     this.autoPause.checkDisk();
     this.applyPauses();

@@ -1,32 +1,37 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SqliteFrontier } from '../backend/local/sqlite-frontier.ts';
 import { SqliteUrls } from '../backend/local/sqlite-urls.ts';
+import type { SweepRules } from '../backend/local/sweeps.ts';
 import type { Database } from '../collection/database.ts';
 import { FamilyTable } from '../collection/family-table.ts';
 import { type FleetMembership, readMeta } from '../collection/meta.ts';
 import { RobotsTable } from '../collection/robots-table.ts';
 import { wasSeedHostPrivate } from '../collection/runs.ts';
+import { groupByTarget } from '../collection/seed-sorter.ts';
 import { seedBatches, seedOrigins, seedRedirects } from '../collection/urls.ts';
 import { Admission, admissionKey } from '../frontier/admission.ts';
 import { Families } from '../frontier/families/families.ts';
 import type { Frontier, NewUrl } from '../frontier/frontier.ts';
-import { isFresh, isPending, requeued } from '../frontier/queue-rules.ts';
+import { isFresh, isPending } from '../frontier/queue-rules.ts';
 import { RobotsRegistry } from '../frontier/robots-registry.ts';
 import type { RunUrls, UrlCounts } from '../frontier/run-urls.ts';
 import { folderOf } from '../frontier/scope.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { isSameAddress, type UrlKind } from '../protocol/url.ts';
+import { isSameAddress, originOf, type UrlKind } from '../protocol/url.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 import type { Clock } from '../system/clock.ts';
-import { hasCredentials } from '../transport/identities.ts';
 import { literalAddresses, PRIVATE_ADDRESS, privateRefusal, type SeedHosts } from '../transport/resolver.ts';
 import type { DecisionLog } from './decision-log.ts';
 
 const SEEDS_PER_BATCH = 10_000;
 const FEW_SEEDS = 100;
 
+/** In batches, so that a list of any length fits in memory. */
+export type SeedBatches = AsyncIterable<string[]> | Iterable<string[]>;
+
 /** One run's URLs: the rules that admit them, and the back end that holds them. */
-export class Queues implements SeedHosts {
+export class Queues implements SeedHosts, SweepRules {
   readonly robots: RobotsRegistry;
   readonly families: Families;
   /** The queues in this collection. A fleet's worker keeps only what it has finished here. */
@@ -53,7 +58,7 @@ export class Queues implements SeedHosts {
     this.membership = membership?.runId === runId ? membership : null;
     this.robots = new RobotsRegistry(new RobotsTable(db, runId));
     this.families = new Families(new FamilyTable(db, runId), () => runSettings.current);
-    this.localFrontier = new SqliteFrontier(db, runId, () => runSettings.current);
+    this.localFrontier = new SqliteFrontier(db, runId, this);
     this.localUrls = new SqliteUrls(db, runId, this.localFrontier);
     [this.frontier, this.urls] = [this.localFrontier, this.localUrls];
   }
@@ -89,6 +94,10 @@ export class Queues implements SeedHosts {
     for (const [url, wasGiven] of this.fleetSeeds) admission.scope.addSeed(new URL(url), wasGiven);
     this.loadedAdmission = admission;
     return admission;
+  }
+
+  nowMs(): number {
+    return this.clock.nowMs();
   }
 
   targetOf(url: string): string {
@@ -129,25 +138,48 @@ export class Queues implements SeedHosts {
   *admitSeeds(urls: string[]): Generator<NewUrl[]> {
     for (let start = 0; start < urls.length; start += SEEDS_PER_BATCH) {
       const batch: NewUrl[] = [];
-      for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) this.admitGiven(url, 'page', true, batch);
+      /** For each origin, or folder if those are the scope, a seed that waits for robots.txt. The others do the same. */
+      const waiting = new Map<string, NewUrl>();
+      const { scope, maxUrlLength } = this.settings;
+      for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) {
+        const isPlain = url.length <= maxUrlLength && !url.includes('#');
+        const place = !isPlain ? '' : scope === 'prefix' ? originOf(url) + folderOf(new URL(url)) : originOf(url);
+        const alike = waiting.get(place);
+        if (alike) batch.push({ ...alike, url });
+        else {
+          this.admitGiven(url, 'page', true, batch);
+          const seed = batch.at(-1) as NewUrl;
+          if (isPlain && seed.state === 'waiting') waiting.set(place, seed);
+        }
+      }
       yield batch;
     }
   }
 
-  /** Into the local queues. Returns the targets whose queues changed. */
-  addSeeds(urls: string[]): string[] {
-    const changed = new Set<string>();
+  /** Into the local queues, with breaks for other work. */
+  async addSeeds(list: SeedBatches): Promise<void> {
+    for await (const urls of groupByTarget(list, (url) => this.targetOfSeed(url))) {
+      this.addSeedBatch(urls);
+      if (urls.length > FEW_SEEDS) await nextTurn();
+    }
+  }
+
+  private addSeedBatch(urls: string[]): void {
+    const { localFrontier, settings } = this;
     // A seed on a further host brings the links to it into scope. A long list comes in batches, and is not worth that.
-    const widens =
-      urls.length <= FEW_SEEDS && this.settings.scope !== 'page' && urls.some((url) => !this.isInScope(url));
+    const widens = urls.length <= FEW_SEEDS && settings.scope !== 'page' && urls.some((url) => !this.isInScope(url));
     this.db.durably(() => {
-      const hadSkipped = this.localUrls.counts(null).skipped > 0 || this.settings.checkLinks;
-      for (const batch of this.admitSeeds(urls))
-        for (const target of this.localFrontier.addNow(batch)) changed.add(target);
-      if (widens && hadSkipped)
-        this.localUrls.readmit(this.localFrontier.table.skipped(), this.admission, this.clock.nowMs());
+      const hadSkipped = this.localUrls.counts(null).skipped > 0 || settings.checkLinks;
+      for (const batch of this.admitSeeds(urls)) localFrontier.addSeeds(batch);
+      if (widens && hadSkipped) localFrontier.sweeps.begin({ type: 'readmit', subject: 'skipped' });
     });
-    return [...changed];
+  }
+
+  /** A seed may be what makes its host a target, or part of one. */
+  private targetOfSeed(href: string): string {
+    const [{ admission }, url] = [this, new URL(href)];
+    if (admission.scope.addSeed(url, true)) admission.forgetSeen();
+    return admission.scope.targetOf(url);
   }
 
   /** Widens the scope by seeds that are in a fleet's frontier. */
@@ -191,16 +223,20 @@ export class Queues implements SeedHosts {
 
   /** Holds or releases a family's URLs, after the crawl has changed its mind about it. */
   reviewFamily(family: number): void {
-    if (this.membership) return;
-    this.localUrls.readmit(this.localFrontier.table.unfetchedOfFamily(family), this.admission, this.clock.nowMs());
+    if (!this.membership) this.localFrontier.sweeps.begin({ type: 'family', subject: family });
   }
 
   /** Gives the URLs that failed at a login wall one more try, on targets for which the user has a session. */
   retryWalled(target: string | null): void {
-    const { table } = this.localFrontier;
-    const walled = this.membership ? [] : table.walled(target);
-    const withSession = walled.filter((entry) => hasCredentials(this.settings, entry.target));
-    table.update(withSession, (entry) => ({ ...requeued(entry), attempts: entry.attempts }));
+    const { table, sweeps } = this.localFrontier;
+    if (!this.membership && table.hasWalled()) sweeps.begin({ type: 'retry-walled', subject: target ?? '' });
+  }
+
+  /** Fails all that a target has left, unless any of it is a page. */
+  failIfOnlyRequisites(target: string, reason: string): void {
+    const { table, sweeps } = this.localFrontier;
+    const sweep = { type: 'give-up', subject: target, reason } as const;
+    if (!sweeps.isUnderWay(sweep) && table.hasOnlyRequisites(target)) sweeps.begin(sweep);
   }
 
   /** Puts the URLs not yet fetched to the settings that have replaced `before`. */

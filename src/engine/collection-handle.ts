@@ -217,13 +217,14 @@ export class CollectionHandle implements RunControl {
   editUrls<Result>(edit: (queues: EditableUrls & Pick<Queues, 'addMissing'>) => Promise<Result>): Promise<Result> {
     return this.change(async (run, crawler) => {
       const { queues, collection } = run;
-      const result = await edit({
+      const editing = edit({
         urls: queues.urls,
-        addSeeds: (urls) => queues.addSeeds(urls),
+        addSeeds: (urls) => queues.addSeeds([urls]),
         addMissing: (urls) => queues.addMissing(urls),
         fetchAgain: (urls) => collection.db.durably(() => urls.map((url) => fetchAgain(run, url))),
       });
-      await crawler?.refresh();
+      const result = await (crawler?.keepAliveFor(editing) ?? editing);
+      if (!this.isStopping) await crawler?.refresh();
       return result;
     });
   }
@@ -394,7 +395,10 @@ export class CollectionHandle implements RunControl {
     await this.maintain();
     return this.withLock(async (collection) => {
       const run = requireRun(this.openLastRun(collection), this.dir);
+      const { sweeps } = run.queues.localFrontier;
+      await sweeps.finish();
       const result = await work(run, null);
+      await sweeps.finish();
       collection.db.durably(() => saveRun(run));
       return result;
     });

@@ -1,5 +1,6 @@
 // The requests that steer a run, written once for a collection's own run and for a fleet.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { RunUrls } from '../frontier/run-urls.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { applyPatch } from '../protocol/patch.ts';
@@ -10,6 +11,8 @@ import { mergeConfig } from '../settings/resolve.ts';
 import { parseSeedUrl } from '../settings/seed-url.ts';
 import { checkSeeds, readSeeds, type SeedList } from '../settings/seeds.ts';
 import type { Board } from './views/board.ts';
+
+const URLS_PER_TURN = 5000;
 
 /** The queues as an edit sees them. */
 export interface EditableUrls {
@@ -72,17 +75,36 @@ export function runHandlers(control: () => RunControl): Pick<Handlers<typeof com
   };
 }
 
+/** A long list is taken a slice at a time, with breaks for the crawl. */
+async function* inSlices(urls: string[], size: number): AsyncGenerator<string[]> {
+  for (let start = 0; start < urls.length; start += size) {
+    if (start > 0) await nextTurn();
+    yield urls.slice(start, start + size);
+  }
+}
+
 async function addUrls(queues: EditableUrls, { urls: seeds, problems }: SeedList): Promise<Output<'addUrls'>> {
-  const before = await queues.urls.lookUp(seeds);
-  const wanted = seeds.filter((url) => ['skipped', 'failed', undefined].includes(before.get(url)?.state));
+  const hasEnded = (state?: string): boolean => state === 'failed' || state === 'skipped';
+  const [wanted, ended, refused]: [string[], string[], Output<'addUrls'>['refused']] = [[], [], []];
+  for await (const urls of inSlices(seeds, URLS_PER_TURN)) {
+    const before = await queues.urls.lookUp(urls);
+    wanted.push(...urls.filter((url) => !before.has(url) || hasEnded(before.get(url)?.state)));
+  }
   await queues.addSeeds(seeds);
+  let waiting = 0;
+  const countWaiting = async (urls: string[], endedUrls: string[]): Promise<void> => {
+    for (const [url, { state }] of await queues.urls.lookUp(urls)) {
+      if (state === 'waiting') waiting++;
+      else if (hasEnded(state)) endedUrls.push(url);
+    }
+  };
+  for await (const urls of inSlices(wanted, URLS_PER_TURN)) await countWaiting(urls, ended);
   // Being made a seed does not bring back a URL that has failed, or that the user has removed.
-  const ended = [...(await queues.urls.lookUp(wanted))].filter(
-    ([, { state }]) => state === 'failed' || state === 'skipped',
-  );
-  const reasons = await queues.fetchAgain(ended.map(([url]) => url));
-  const refused = ended.flatMap(([url], index) => (reasons[index] ? { url, reason: reasons[index] } : []));
-  const waiting = [...(await queues.urls.lookUp(wanted)).values()].filter(({ state }) => state === 'waiting').length;
+  for await (const urls of inSlices(ended, URLS_PER_TURN / 5)) {
+    const reasons = await queues.fetchAgain(urls);
+    refused.push(...urls.flatMap((url, index) => (reasons[index] ? { url, reason: reasons[index] } : [])));
+    await countWaiting(urls, []);
+  }
   return { added: wanted.length - refused.length, waiting, known: seeds.length - wanted.length, refused, problems };
 }
 

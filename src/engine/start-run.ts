@@ -5,6 +5,7 @@ import { Collection, hasDatabase, hasLiveWriter } from '../collection/collection
 import { createRun, lastRun, type RunRecord, unparkStoredTargets } from '../collection/runs.ts';
 import { seedBatches, seedOrigins, UrlQueries } from '../collection/urls.ts';
 import { applyConfig } from '../crawl/apply-config.ts';
+import type { SeedBatches } from '../crawl/queues.ts';
 import type { Run } from '../crawl/run.ts';
 import { startPracticeWeb } from '../demo/server.ts';
 import { withPracticeSettings } from '../demo/settings.ts';
@@ -17,8 +18,7 @@ import { SessionFile } from '../settings/site-sessions.ts';
 import type { RedisBackend } from './fleet/redis-backend.ts';
 import { requireUsable, validateConfig, withEnvironment } from './validate-config.ts';
 
-/** In batches, so that a list of any length fits in memory. */
-export type SeedBatches = AsyncIterable<string[]> | Iterable<string[]>;
+export type { SeedBatches };
 
 export const NOTHING_TO_CRAWL = 'There is nothing to crawl. Give at least one URL.';
 
@@ -164,6 +164,9 @@ export class RunStarter {
 }
 
 async function queueSeeds(run: Run, ...lists: SeedBatches[]): Promise<Run> {
-  for (const list of lists) for await (const batch of list) run.queues.addSeeds(batch);
+  async function* batches(): AsyncGenerator<string[]> {
+    for (const list of lists) yield* list;
+  }
+  await run.queues.addSeeds(batches());
   return run;
 }

@@ -36,8 +36,10 @@ export function isSameAddress(one: string, other: string): boolean {
   return bare(one) === bare(other);
 }
 
+/** Of a normalised http or https URL, without the cost of parsing it. */
+export const originOf = (url: string): string => url.slice(0, url.indexOf('/', 'https://'.length));
 /** The icon that browsers ask for unprompted. */
-export const faviconOf = (url: string): string => `${url.slice(0, url.indexOf('/', 'https://'.length))}/favicon.ico`;
+export const faviconOf = (url: string): string => `${originOf(url)}/favicon.ico`;
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
 

@@ -22,6 +22,7 @@ export function* readRows(lines: string[], delimiter = '\0'): Generator<Row> {
   const parser = new (papa().Parser)({ delimiter, newline: '\n', preview: 1 });
   const parse = (text: string): ParseResult<string[]> => parser.parse(text, 0, false);
   const cellsAt = (index: number, text: string): string[] => {
+    if (!text.includes('"')) return text.split(delimiter);
     let { data, errors } = parse(text);
     // Typed tables have a space before the opening quote, which CSV does not allow.
     const typed = data[0]?.some((cell) => /^ +"/.test(cell)) ? text.replace(/(?<=^|[\t;,|]) +"/g, '"') : text;

@@ -7,10 +7,22 @@ const INVISIBLE = /[\u00AD\u200B\u200E\u200F\u202A-\u202E\u2060\u2066-\u2069\uFE
 const SCHEME = /^([a-z][a-z0-9+-]*):(?!\d+(?:[/?#]|$))/i;
 const HOST_NAME = /^(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?$/;
 const IPV4 = /^\d+\.\d+\.\d+\.\d+$/;
+const PLAIN_NAME = /(?:(?!xn--)[a-z0-9-]{1,63}\.){0,8}(?!xn--)[a-z][a-z0-9-]{0,62}/.source;
+const OCTET = /(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)/.source;
+const PLAIN_PORT = /:(?!80\/|443\/)(?:[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3})/.source;
+const PLAIN_PATH = /\/[\w!$%&()*+,\-./:;=?@~]*/.source;
+/** An address as the URL parser would write it. In a long list nearly all are, and parsing is most of reading them. */
+const NORMALISED = new RegExp(`^https?://(?:${PLAIN_NAME}|(?:${OCTET}\\.){3}${OCTET})(?:${PLAIN_PORT})?${PLAIN_PATH}$`);
+const DOTS_OR_SECOND_SCHEME = /\/(?:\.|%2e)|^https?:\/\/https?:/i;
 const CREDENTIALS_PROBLEM = 'The address holds a user name or password. Remove everything up to the @ sign.';
 
 export function stripInvisible(text: string): string {
   return text.replace(INVISIBLE, '');
+}
+
+/** Whether `parseSeedUrl` would return the text as it is. False if in doubt. */
+function isNormalised(text: string): boolean {
+  return NORMALISED.test(text) && !DOTS_OR_SECOND_SCHEME.test(text);
 }
 
 /**
@@ -18,6 +30,7 @@ export function stripInvisible(text: string): string {
  * A problem is a sentence that never repeats a password.
  */
 export function parseSeedUrl(text: string): { url: string } | { problem: string } {
+  if (isNormalised(text)) return { url: text };
   const typed = stripInvisible(text).trim();
   if (typed === '') return { problem: 'The address is empty.' };
   if (typed.includes(UNREADABLE)) return { problem: NOT_UTF8 };

@@ -59,7 +59,7 @@ function inSqlite(config: Config = {}) {
   const db = new Database(':memory:');
   onTestFinished(() => db.close());
   migrate(db);
-  const frontier = new SqliteFrontier(db, 1, () => resolveSettings(config));
+  const frontier = new SqliteFrontier(db, 1, { settings: resolveSettings(config), admission: null, nowMs: Date.now });
   return driver(frontier, new SqliteUrls(db, 1, frontier));
 }
 

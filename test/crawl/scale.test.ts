@@ -21,7 +21,7 @@ test('a target with nothing to do is let go of, and comes back with its figures 
   const { statistics, limiter } = run;
   const { frontier } = run.queues;
   const nowMs = Date.now();
-  run.queues.addSeeds(['https://idle.test/', 'https://queued.test/']);
+  await run.queues.addSeeds([['https://idle.test/', 'https://queued.test/']]);
   const [{ leases }] = await frontier.lease([{ target: 'idle.test', count: 1, pages: 1 }], 1, nowMs);
   limiter.restoreRetryAfter('idle.test', 429, [['Retry-After', '600']], nowMs);
   for (const target of ['idle.test', 'queued.test']) {
@@ -56,26 +56,29 @@ test("an idle target's robots.txt leaves memory, and is read from the collection
   expect(again.forbids(new URL('/private', origin))).toBe('Disallow: /private');
 });
 
-test.each(['host', 'prefix'] as const)('a run that is opened again has the %s scope of all its seeds', (scope) => {
-  const seeds = [
-    'http://a/x/',
-    'https://a.test/x/1',
-    'https://a.test/y/2',
-    'https://a.test:8443/x/',
-    'https://a.test.b/x/',
-  ];
-  const first = newRun({ scope });
-  first.queues.addSeeds(seeds);
-  const again = openRun(first.collection, first.record).queues.admission.scope;
-  expect(seeds.map((seed) => again.excludes(new URL('next', seed)))).toEqual(seeds.map(() => null));
-  expect(again.isGivenHost('a.test.b')).toBe(true);
-  expect(again.excludes(new URL('https://a.test:9/x/'))).toMatch(/Out of scope/);
-  expect(again.excludes(new URL('https://a.test/z/')) === null).toBe(scope === 'host');
-});
+test.each(['host', 'prefix'] as const)(
+  'a run that is opened again has the %s scope of all its seeds',
+  async (scope) => {
+    const seeds = [
+      'http://a/x/',
+      'https://a.test/x/1',
+      'https://a.test/y/2',
+      'https://a.test:8443/x/',
+      'https://a.test.b/x/',
+    ];
+    const first = newRun({ scope });
+    await first.queues.addSeeds([seeds]);
+    const again = openRun(first.collection, first.record).queues.admission.scope;
+    expect(seeds.map((seed) => again.excludes(new URL('next', seed)))).toEqual(seeds.map(() => null));
+    expect(again.isGivenHost('a.test.b')).toBe(true);
+    expect(again.excludes(new URL('https://a.test:9/x/'))).toMatch(/Out of scope/);
+    expect(again.excludes(new URL('https://a.test/z/')) === null).toBe(scope === 'host');
+  },
+);
 
-test('links that no longer repeat are let go of, but one into a trap is not judged again', () => {
+test('links that no longer repeat are let go of, but one into a trap is not judged again', async () => {
   const run = newRun({ targets: { 'a.test': { ignoreRobots: true } } });
-  run.queues.addSeeds(['https://a.test/']);
+  await run.queues.addSeeds([['https://a.test/']]);
   const idle = new IdleTargets(run, { isBusy: () => true }, []);
   const admitted = (...paths: string[]) => {
     const found: NewUrl[] = [];
@@ -104,30 +107,9 @@ test('links that no longer repeat are let go of, but one into a trap is not judg
   expect(listTraps(run.collection.db, run.record.id)).toMatchObject([{ count: 1 }]);
 });
 
-test("robots.txt frees a long queue with breaks for other work, and leaves another origin's URLs waiting", async () => {
-  const run = newRun({});
-  const origins = ['http://a.test', 'https://a.test', 'https://a.test'];
-  run.queues.addSeeds(Array.from({ length: 9000 }, (_, index) => `${origins[index % 3]}/${index}`));
-  const counts = () => run.queues.localUrls.countByState('a.test');
-  const release = { origin: 'https://a.test', target: 'a.test', state: 'queued', reason: null } as const;
-  const queuedAtBreaks = new Set<number>();
-  let look = setImmediate(function again() {
-    queuedAtBreaks.add(counts().queued);
-    look = setImmediate(again);
-  });
-  const robots = run.queues.localFrontier.table.find('https://a.test/robots.txt', release.origin);
-  await run.queues.localFrontier.acknowledge([{ ...done(robots), release }], () => {});
-  clearImmediate(look);
-  expect([...queuedAtBreaks].filter((queued) => queued > 0 && queued < 6000)).toEqual([2000, 4000]);
-  expect(counts()).toEqual({ queued: 6000, waiting: 3000 });
-  expect(
-    run.collection.db.all("SELECT DISTINCT substr(url, 1, 5) AS scheme FROM urls WHERE state = 'waiting'"),
-  ).toEqual([{ scheme: 'http:' }]);
-});
-
-test('a link to a known URL goes no further, unless it has a better claim or may show a calendar its present', () => {
+test('a link to a known URL goes no further, unless it has a better claim or may show a calendar its present', async () => {
   const run = newRun({ targets: { 'a.test': { ignoreRobots: true } }, maxDepth: 3 });
-  run.queues.addSeeds(['https://a.test/']);
+  await run.queues.addSeeds([['https://a.test/']]);
   const admitted = (path: string, kind: 'page' | 'requisite', depth: number) => {
     const found: NewUrl[] = [];
     const link = { url: `https://a.test${path}`, kind, depth, referrerId: 1, hops: 0, isSeed: false };

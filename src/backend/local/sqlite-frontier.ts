@@ -1,7 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../collection/database.ts';
 import { UrlTable } from '../../collection/url-table.ts';
-import { UrlQueries } from '../../collection/urls.ts';
 import {
   countsAsPage,
   type Frontier,
@@ -10,7 +8,6 @@ import {
   type NewUrl,
   type Offer,
   type Outcome,
-  type Release,
 } from '../../frontier/frontier.ts';
 import {
   afterFoundAgain,
@@ -21,28 +18,31 @@ import {
   offerOf,
   outlivesVisit,
   positionOf,
-  type QueueSettings,
   RANK,
   RetryMix,
   type UrlEntry,
 } from '../../frontier/queue-rules.ts';
+import { type SweepRules, Sweeps } from './sweeps.ts';
 
-/** Releasing a row takes about 10 µs, so a million in one statement would freeze the engine for ten seconds. */
-const ROWS_PER_SLICE = 2000;
-const FEW_ROWS = 200;
+/** From this many seeds on, one statement for all is quicker than one for each. */
+const BULK_SEEDS = 8;
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {
   readonly table: UrlTable;
+  readonly sweeps: Sweeps;
   private readonly leased = new Map<string, Map<number, Lease>>();
   private readonly mix = new RetryMix();
 
   constructor(
     private readonly db: Database,
-    private readonly runId: number,
-    private readonly settings: () => QueueSettings,
+    runId: number,
+    private readonly rules: SweepRules,
   ) {
     this.table = new UrlTable(db, runId);
+    this.sweeps = new Sweeps(db, runId, this.table, rules, (urls, changed) => {
+      for (const url of urls) this.insert(url, changed);
+    });
   }
 
   async add(urls: NewUrl[]): Promise<string[]> {
@@ -58,6 +58,30 @@ export class SqliteFrontier implements Frontier {
     return [...changed];
   }
 
+  /** Like `addNow`, for the seeds that the user gave and their robots.txt requests. */
+  addSeeds(urls: NewUrl[]): void {
+    const changed = new Set<string>();
+    let alike: NewUrl[] = [];
+    const insertAlike = (): void => {
+      const [first] = alike;
+      if (first && alike.length >= BULK_SEEDS && isFresh(first)) {
+        alike = this.table.insertSeeds(alike, positionOf(first, this.rules.settings));
+      }
+      for (const seed of alike) this.insert(seed, changed);
+      alike = [];
+    };
+    this.db.durably(() => {
+      for (const url of urls) {
+        if (!url.isSeed) this.insert(url, changed);
+        else {
+          if (url.state !== alike[0]?.state) insertAlike();
+          alike.push(url);
+        }
+      }
+      insertAlike();
+    });
+  }
+
   async lease(requests: LeaseRequest[], pagesInAll: number, nowMs: number): Promise<Offer[]> {
     let pagesLeft = pagesInAll;
     return requests.map((request) => {
@@ -68,7 +92,6 @@ export class SqliteFrontier implements Frontier {
   }
 
   async acknowledge(outcomes: Outcome[], alongside: () => void): Promise<string[]> {
-    for (const { release } of outcomes) if (release) await this.releaseInSlices(release);
     const changed = new Set<string>();
     this.db.transaction(() => {
       for (const outcome of outcomes) this.apply(outcome, changed);
@@ -112,6 +135,8 @@ export class SqliteFrontier implements Frontier {
       count + 1,
       leased.keys(),
     );
+    if (this.sweeps.bringForward([...fresh, ...retries]))
+      return { target, leases: [], nextDueMs: nowMs, dormant: false };
     const retryTurns = this.mix.turns(request);
     const leases: Lease[] = [];
     // robots.txt goes first, and alone.
@@ -132,19 +157,19 @@ export class SqliteFrontier implements Frontier {
 
   private insert(found: NewUrl, changed: Set<string>): void {
     const { table } = this;
-    if (table.insert(found, positionOf(found, this.settings()))) {
+    if (table.insert(found, positionOf(found, this.rules.settings))) {
       if (found.state !== 'skipped') changed.add(found.target);
       return;
     }
     if (!isFresh(found) || (!found.again && table.hasAsGoodAs(found))) return;
     const known = table.find(found.url, found.robotsOrigin) as UrlEntry;
-    const entry = afterFoundAgain(known, found, this.settings());
+    const entry = afterFoundAgain(known, found, this.rules.settings);
     if (table.update([known], () => entry) > 0) changed.add(entry.target);
   }
 
   private apply(outcome: Outcome, changed: Set<string>): void {
     const { lease, release } = outcome;
-    const [table, settings] = [this.table, this.settings()];
+    const [table, settings] = [this.table, this.rules.settings];
     if (lease) {
       // That it has come nearer a seed meanwhile is worth a query only under a depth limit.
       const depth = (settings.maxDepth === null ? undefined : table.depthOf(lease.id)) ?? lease.depth;
@@ -159,23 +184,10 @@ export class SqliteFrontier implements Frontier {
       changed.add(lease.target);
     }
     if (release) {
-      table.release(release);
+      const { origin, target, state, reason } = release;
+      this.sweeps.begin({ type: 'release', subject: origin, target, state, reason }, changed);
       changed.add(release.target);
     }
     for (const link of outcome.links) this.insert(link, changed);
-  }
-
-  /**
-   * Releases most of a long queue ahead of the commit, with breaks for other work. A crash in between is safe:
-   * robots.txt is still queued then, and each URL is checked against it again when it is leased.
-   */
-  private async releaseInSlices(release: Release): Promise<void> {
-    const targets = [...new Set([release.target, new URL(release.origin).hostname])];
-    const urls = new UrlQueries(this.db, this.runId);
-    const isLong = (target: string): boolean => (urls.countByState(target).waiting ?? 0) > FEW_ROWS;
-    for (let from: string | null = `${release.origin}/`; from !== null && targets.some(isLong); ) {
-      from = this.table.releaseSlice(release, from, ROWS_PER_SLICE);
-      await nextTurn();
-    }
   }
 }

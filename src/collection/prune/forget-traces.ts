@@ -63,7 +63,7 @@ async function forgetUrls(collection: Collection, filter: PruneFilter): Promise<
     UPDATE urls SET referrer_id = NULL WHERE referrer_id IN forgotten AND is_seed = 0; DROP TABLE forgotten`);
   // The links that an earlier run found are part of its pages, and go with the last of them.
   const isEmptied = `run_id < (SELECT max(id) FROM runs) AND run_id NOT IN (SELECT run_id FROM captures WHERE run_id IS NOT NULL)`;
-  for (const table of ['urls', 'traps']) db.run(`DELETE FROM ${table} WHERE ${isEmptied}`);
+  for (const table of ['urls', 'traps', 'seed_origins', 'sweeps']) db.run(`DELETE FROM ${table} WHERE ${isEmptied}`);
   db.run(
     'DELETE FROM families WHERE NOT EXISTS (SELECT 1 FROM urls WHERE family = families.id AND +run_id = families.run_id)',
   );

@@ -41,7 +41,7 @@ async function measureSearch(comparison: Comparison, rareWord: string, commonWor
 }
 
 /** A site of pages of 2,000 words, of which one in a hundred changes with the edition. */
-function serveGenerated(pages: number, edition = () => 1) {
+export function serveGenerated(pages: number, edition = () => 1) {
   return serveHosts(({ url }, response) => {
     const number = Number(url.slice(1));
     if (!(number < pages)) return void response.writeHead(404).end();

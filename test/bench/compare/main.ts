@@ -12,12 +12,16 @@ import { SITE_DIR } from '../crawl/nginx.ts';
 import { printTable } from '../scale/support.ts';
 import { compareOnGenerated, compareOnManual, compareStart } from './answers.ts';
 import { Comparison } from './comparison.ts';
+import { comparePruning, compareSeeding, compareStall } from './store.ts';
 
 const RELEASE = 'c158273';
 const PARTS: Record<string, (comparison: Comparison) => Promise<void>> = {
   start: compareStart,
   generated: compareOnGenerated,
   manual: compareOnManual,
+  seeding: compareSeeding,
+  stall: compareStall,
+  pruning: comparePruning,
 };
 
 const { values } = parseArgs({
