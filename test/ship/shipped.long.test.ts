@@ -1,14 +1,6 @@
 import { createHash } from 'node:crypto';
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -32,8 +24,8 @@ const clone = join(scratch, 'a clone');
 const filesIn = (dir: string) =>
   readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => statSync(join(dir, name)).isFile());
 
-beforeAll(() => copyCheckout(clone));
-afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+beforeAll(() => copyCheckout(clone), BUILD_MS);
+afterAll(() => rm(scratch, { recursive: true, force: true }), BUILD_MS);
 
 describe.runIf(isLinux)('the packed package', () => {
   const prefix = join(scratch, 'global é');
@@ -45,9 +37,9 @@ describe.runIf(isLinux)('the packed package', () => {
     const tarball = join(scratch, `andante-${VERSION}.tgz`);
     await run(clone, 'npm', 'pack', '--pack-destination', scratch);
     await run(scratch, 'npm', 'install', '--global', '--prefix', prefix, tarball);
-    mkdirSync(project);
+    mkdirSync(join(project, 'node_modules'), { recursive: true });
     writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-    await run(project, 'npm', 'install', tarball);
+    symlinkSync(installed, join(project, 'node_modules/andante'));
   }, BUILD_MS);
 
   test('holds the build and the manual, and no path of the machine that made it', () => {

@@ -1,7 +1,8 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync } from 'node:fs';
-import { relative } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { chromium } from 'playwright-core';
 import { onTestFinished, vi } from 'vitest';
@@ -10,9 +11,12 @@ import { kill } from '../support/programs.ts';
 
 const MADE = ['.git', 'node_modules', 'dist', 'release'];
 
-/** What a fresh clone holds. Packing and packaging rebuild dist/, from which the other tests are running. */
-export function copyCheckout(to: string) {
+/** Packing and packaging rebuild dist/, from which the other tests are running. */
+export async function copyCheckout(to: string) {
   cpSync(ROOT, to, { recursive: true, filter: (path) => !MADE.includes(relative(ROOT, path)) });
+  // Hard links cost the disk next to nothing. Where they cannot be made, the build installs its own packages.
+  const packages = join(to, 'node_modules');
+  await run(ROOT, 'cp', '-al', 'node_modules', packages).catch(() => rm(packages, { recursive: true, force: true }));
 }
 
 export async function run(cwd: string, program: string, ...args: string[]) {
