@@ -23,7 +23,7 @@ import type { SecretStore } from './secret-store.ts';
 
 type FileHandlers = Omit<
   Handlers<typeof desktopSchemas>,
-  `replay${string}` | `attach${string}` | 'detach' | 'leave' | 'newWindow'
+  `replay${string}` | `attach${string}` | 'detach' | 'leave' | 'newWindow' | 'dismissNotices'
 >;
 
 async function download(url: string, path: string, signal: AbortSignal): Promise<void> {

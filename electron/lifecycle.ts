@@ -1,4 +1,4 @@
-import { app, BrowserWindow, Notification, powerSaveBlocker } from 'electron';
+import { app, BrowserWindow, powerSaveBlocker } from 'electron';
 import type { WindowEvent } from '../src/protocol/desktop.ts';
 import { plural } from '../src/protocol/format.ts';
 import { pagesSaved } from '../src/protocol/status.ts';
@@ -6,6 +6,7 @@ import { realFolder } from '../src/settings/secrets.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { askToConfirm } from './dialogs.ts';
 import type { EngineHost } from './engine-host.ts';
+import { postNotice } from './notices.ts';
 import { staysInTray } from './tray.ts';
 
 const NOTIFY_EVERY_MS = 60_000;
@@ -25,9 +26,9 @@ export function keepAwakeWhileCrawling(host: EngineHost): void {
 export function notifyOfUnseenCrawls(host: EngineHost): void {
   let notifiedAtMs = 0;
   host.on('news', (title, body) => {
-    if (!Notification.isSupported() || Date.now() - notifiedAtMs < NEWS_EVERY_MS) return;
-    notifiedAtMs = Date.now();
-    new Notification({ title, body }).show();
+    const isQuiet = Date.now() - notifiedAtMs < NEWS_EVERY_MS;
+    if (!isQuiet) notifiedAtMs = Date.now();
+    postNotice({ title, body }, { isQuiet });
   });
 }
 
@@ -38,8 +39,8 @@ export function notifyWhenAway(window: BrowserWindow, engine: AttachableEngine, 
   const notify = (title: string, body: string): void => {
     // A watch has its own alerts, and a run without a change is no news.
     if (engine.dir !== null && host.watched.includes(realFolder(engine.dir))) return;
-    if (window.isDestroyed() || window.isFocused() || !Notification.isSupported()) return;
-    new Notification({ title, body }).on('click', () => window.show()).show();
+    if (window.isDestroyed() || window.isFocused()) return;
+    postNotice({ title, body }, { onClick: () => window.isDestroyed() || window.show() });
   };
   engine.subscribe((event: WindowEvent) => {
     if (event.type === 'snapshot') {

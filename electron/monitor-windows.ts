@@ -10,6 +10,7 @@ import { fileHandlers } from './file-handlers.ts';
 import { type Channel, handleIpc } from './ipc.ts';
 import { notifyWhenAway } from './lifecycle.ts';
 import { showAttachment } from './menu.ts';
+import { dismissNotices, keptNotices, noticeEvents } from './notices.ts';
 import { rememberCollection } from './preferences.ts';
 import { replayHandlers } from './replay/replay-handlers.ts';
 import { ReplayView } from './replay/replay-view.ts';
@@ -57,7 +58,11 @@ export class MonitorWindows {
       showInMenu();
     };
     putFirst();
+    const showNotices = (): void => send({ type: 'notices', notices: keptNotices() });
+    noticeEvents.on('change', showNotices);
+    window.webContents.on('did-finish-load', showNotices);
     window.on('focus', putFirst).on('closed', () => {
+      noticeEvents.off('change', showNotices);
       this.all = this.all.filter((other) => other !== monitor);
       engine.remote?.close();
       if (this.all.length > 0) this.host.endSession(local).catch(() => {});
@@ -91,6 +96,7 @@ export class MonitorWindows {
       attachment: () => engine.remote?.attachment ?? null,
       attach: ({ address, token }) => engine.attach(address, token),
       detach: () => engine.detach(),
+      dismissNotices: ({ ids }) => dismissNotices(ids),
       leave: () => engine.leave(),
       newWindow: ({ dir }) => void this.open((other) => other.showBeside(engine, dir)),
     };

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { app } from 'electron';
 import { z } from 'zod';
+import { keptNoticeSchema } from '../src/protocol/desktop.ts';
 import type { Snapshot } from '../src/protocol/views.ts';
 
 const MAX_RECENT = 30;
@@ -13,6 +14,8 @@ const preferencesSchema = z.looseObject({
   /** The collections whose watches start with the app. */
   watched: z.array(z.string()).catch([]),
   staysInTray: z.boolean().catch(true),
+  /** Those that the user has not dismissed. */
+  notices: z.array(keptNoticeSchema).catch([]),
   isMaximized: z.boolean().catch(false),
   /** Whether archived scripts may run when Chromium has no sandbox. */
   unsandboxedScripts: z.enum(['undecided', 'allowed', 'refused']).catch('undecided'),

@@ -1,7 +1,8 @@
 import { basename, join } from 'node:path';
-import { app, Menu, Notification, nativeImage, Tray } from 'electron';
+import { app, Menu, nativeImage, Tray } from 'electron';
 import { plural } from '../src/protocol/format.ts';
 import type { EngineHost } from './engine-host.ts';
+import { postNotice } from './notices.ts';
 import { readPreferences, updatePreferences } from './preferences.ts';
 
 const ICON_PX = process.platform === 'darwin' ? 18 : 32;
@@ -39,11 +40,7 @@ export function keepWatches(host: EngineHost, show: (dir: string | null) => void
       ]),
     );
   });
-  host.on('notice', (dir, { title, body }) => {
-    // Notification servers on Linux take the body for markup.
-    const text = process.platform === 'linux' ? body.replaceAll('<', '‹').replaceAll('>', '›') : body;
-    new Notification({ title, body: text }).on('click', () => show(dir)).show();
-  });
+  host.on('notice', (dir, notice) => postNotice(notice, { onClick: () => show(dir) }));
   const { watched, recent } = readPreferences();
   host.watch(
     watched,

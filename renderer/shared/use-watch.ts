@@ -2,7 +2,8 @@ import { useEffect } from 'react';
 import { create } from 'zustand';
 import type { WatchView } from '../../src/protocol/watch.ts';
 import { callEngine } from './bridge.ts';
-import { notify, useApp, useIsRemote } from './store.ts';
+import { keepServerNotice } from './kept-notices.ts';
+import { useApp, useIsRemote } from './store.ts';
 import { useLoad } from './use-query.ts';
 
 const POLL_MS = 2000;
@@ -17,7 +18,7 @@ export const useWatch = create<{ watch: WatchView | null | undefined; error: str
 async function showNotices(): Promise<void> {
   for (const { title, body } of await callEngine('takeNotices', {})) {
     if (globalThis.Notification?.permission === 'granted') new Notification(title, { body });
-    notify(`${title}. ${body.replaceAll('\n', '; ')}`);
+    keepServerNotice({ title, body });
   }
 }
 

@@ -18,6 +18,7 @@ import { type Screen, useApp } from '../shared/store.ts';
 import { useFollowWatch } from '../shared/use-watch.ts';
 import { StartScreen } from '../start/start-screen.tsx';
 import { ConfirmDialog, JobProblemsDialog } from './job-dialogs.tsx';
+import { NoticeList } from './notice-list.tsx';
 import { RunBar } from './run-bar.tsx';
 import { Sidebar } from './sidebar.tsx';
 import { Toast } from './toast.tsx';
@@ -54,6 +55,7 @@ export function App(): ReactElement {
       <main className={isStale ? 'stale' : undefined}>
         {screen !== 'start' && <RunBar key={`bar ${dir}`} />}
         {screen !== 'start' && <MissingSecrets key={dir} />}
+        <NoticeList />
         <ErrorBoundary key={`${screen} ${dir}`}>
           {!isConnected ? (
             <Empty title="Starting…" />

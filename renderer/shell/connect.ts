@@ -3,6 +3,7 @@ import type { Snapshot } from '../../src/protocol/views.ts';
 import { perform } from '../shared/actions.ts';
 import { captureAtLoad, keepAddress, screenAtLoad } from '../shared/address.ts';
 import { bridge, callDesktop, callEngine } from '../shared/bridge.ts';
+import { useKeptNotices } from '../shared/kept-notices.ts';
 import { isBrowser, runAction, setReplay, showCapture, showError, useApp, useRemote } from '../shared/store.ts';
 import { useWatch } from '../shared/use-watch.ts';
 
@@ -40,7 +41,7 @@ function takeSnapshot({ collection, run, config, targets }: Snapshot): void {
 
 /** The engine words its advice for a terminal. For the open collection, the menu does the same. */
 function withMenuAdvice(warning: string): string {
-  return warning.replace(/run "andante reindex [^"]*"/g, `choose "${ACTIONS.reindex.label}" in the menu`);
+  return warning.replace(/run "andante reindex (?:"[^"]*"|[^"]*)"/g, `choose "${ACTIONS.reindex.label}" in the menu`);
 }
 
 function receive(event: WindowEvent): void {
@@ -58,6 +59,7 @@ function receive(event: WindowEvent): void {
     useApp.setState(({ job }) => ({ job: job && { ...job, done: event.done, total: event.total } }));
   else if (event.type === 'attachment') useRemote.setState({ attachment: event.attachment });
   else if (event.type === 'warning') showError(withMenuAdvice(event.message));
+  else if (event.type === 'notices') useKeptNotices.setState({ ofApp: event.notices });
   else if (event.type === 'action') perform(event.name);
   else if (useApp.getState().run && useApp.getState().screen !== 'start')
     useApp.setState({ engineFailure: event.message });

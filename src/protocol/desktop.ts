@@ -11,11 +11,17 @@ import { linkFilterSchema } from './links.ts';
 import type { RawRequest } from './requests.ts';
 import { configSchema } from './settings-schema.ts';
 import type { EngineEvent } from './views.ts';
+import { noticeSchema } from './watch.ts';
 
 const { string, number, boolean, strictObject: input, object } = z;
 const nothing = input({});
 const none = z.void();
 const pixels = number().min(-100_000).max(100_000);
+
+/** A notice that stays in the window until it is dismissed. `remark` says why the system did not show it. */
+export const keptNoticeSchema = noticeSchema.extend({ id: string(), atMs: number(), remark: string().optional() });
+export type KeptNotice = z.infer<typeof keptNoticeSchema>;
+export const MAX_KEPT_NOTICES = 100;
 
 /** Two views can be on show at once, to compare captures. */
 const slot = z.enum(['main', 'second']);
@@ -84,6 +90,7 @@ export const desktopSchemas = {
   leave: { input: nothing, output: none },
   /** A further window or tab, on this collection or on the start screen. */
   newWindow: { input: input({ dir: string().nullable() }), output: none },
+  dismissNotices: { input: input({ ids: z.array(string()) }), output: none },
   /** A folder that does not exist yet, named after `name`. */
   suggestFolder: { input: input({ name: string().max(300) }), output: string() },
   chooseFolder: { input: input({ purpose: z.enum(['open', 'create']) }), output: string().nullable() },
@@ -185,6 +192,7 @@ export type WindowEvent =
   | { type: 'replay'; slot: ReplaySlot; state: ReplayState }
   | { type: 'action'; name: ActionName }
   | { type: 'attachment'; attachment: Attachment | null }
+  | { type: 'notices'; notices: KeptNotice[] }
   | { type: 'engine-died'; message: string };
 
 /** Errors cross as values, because Electron would wrap their messages in its own words. */

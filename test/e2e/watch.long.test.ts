@@ -22,6 +22,11 @@ describe.runIf(canOpenWindow)('in the app', () => {
     await app.evaluate(({ Notification }) => {
       Notification.prototype.show = function () {
         globalThis.notices = [...(globalThis.notices ?? []), `${this.title}. ${this.body}`];
+        // As macOS answers an unsigned app.
+        const { platform } = process;
+        Object.defineProperty(process, 'platform', { value: 'darwin' });
+        this.emit('failed');
+        Object.defineProperty(process, 'platform', { value: platform });
       };
     });
     await runState('Finished');
@@ -43,6 +48,11 @@ describe.runIf(canOpenWindow)('in the app', () => {
     await expect
       .poll(() => app.evaluate(() => globalThis.notices), PATIENTLY)
       .toEqual(['crawl: 1 row changed. Teapot, price: 13 → 9.5']);
+    const notices = window.getByRole('region', { name: 'Notices' });
+    await notices.getByText('Teapot, price: 13 → 9.5').waitFor();
+    await notices.getByText('It shows none for an unsigned build').waitFor();
+    await button('Dismiss this notice').click();
+    await notices.waitFor({ state: 'detached' });
 
     await button('Show run 2').click();
     await window.getByRole('gridcell', { name: /price: 13 → 9.5/ }).click();
@@ -65,11 +75,15 @@ describe.runIf(canOpenWindow)('in the app', () => {
     shop.remove('Mug');
     await cli('watch', dir, '--now');
     await until(() => hook.alerts.length === 2);
+    await expect.poll(() => app.evaluate(() => globalThis.notices.length), PATIENTLY).toBe(2);
     await app.close();
 
     shop.product('Tray').price = 1;
     await cli('watch', dir, '--every', '1s', '--save');
-    await openApp([], home);
+    const again = (await openApp([], home)).window.getByRole('region', { name: 'Notices' });
+    // It came while the window was hidden.
+    await again.getByText('Mug').waitFor();
+    expect(await again.innerText()).not.toContain('Teapot');
     await expect.poll(() => hook.alerts.at(-1).changes[0].text, { timeout: 60_000 }).toBe('Tray, price: 17 → 1');
   });
 });
