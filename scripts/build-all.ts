@@ -1,23 +1,9 @@
-import { createHash } from 'node:crypto';
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Metafile } from 'esbuild';
 import { build } from 'esbuild';
+import { isBuilt, STAMP, sourceDigest } from './build-stamp.mjs';
 import { nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
-
-const STAMP = join(ROOT, 'dist', '.source-digest');
-
-function sourceDigest(): string {
-  const hash = createHash('sha256');
-  for (const name of ['package.json', 'package-lock.json', 'scripts/bundles.ts'])
-    hash.update(readFileSync(join(ROOT, name)));
-  for (const folder of ['src', 'electron', 'renderer']) {
-    for (const entry of readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
-      if (entry.isFile()) hash.update(entry.name).update(readFileSync(join(entry.parentPath, entry.name)));
-    }
-  }
-  return hash.digest('hex');
-}
 
 export function clean(): void {
   rmSync(join(ROOT, 'dist'), { recursive: true, force: true });
@@ -26,7 +12,7 @@ export function clean(): void {
 /** Leaves a current build alone, since a crawl in another terminal may be running from it. */
 export async function buildAll(): Promise<void> {
   const digest = sourceDigest();
-  if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === digest) return;
+  if (isBuilt(digest)) return;
   clean();
   const bundles = [nodeBundles, preloadBundle, rendererBundle('production')];
   const built = await Promise.all(bundles.map((options) => build({ ...options, metafile: true })));

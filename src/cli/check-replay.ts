@@ -4,8 +4,8 @@ import { CHECKED_PAGES, describeCheck, type ReplayCheck } from '../protocol/find
 import { plural } from '../protocol/format.ts';
 import type { Config } from '../protocol/settings.ts';
 import { programPath } from '../settings/config-file.ts';
-import { warn } from '../system/process.ts';
-import { onInterrupt, quoted } from './output.ts';
+import { quoted, warn } from '../system/process.ts';
+import { onInterrupt } from './output.ts';
 import { withCollection } from './reading.ts';
 import { ProgressLine } from './run-crawl.ts';
 

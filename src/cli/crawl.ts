@@ -4,10 +4,9 @@ import { hasLiveWriter, isCollection } from '../collection/collection.ts';
 import type { Engine } from '../engine/engine.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
-import { warn } from '../system/process.ts';
+import { quoted, warn } from '../system/process.ts';
 import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
 import { addMonitorFlags, type MonitorFlags, repeated, splitMonitorFlags } from './flags.ts';
-import { quoted } from './output.ts';
 import type { Client } from './reach-crawl.ts';
 import { addUrls, changeSettings, resumeLive, setTargetPaused } from './steer.ts';
 

@@ -2,17 +2,12 @@ import { once } from 'node:events';
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, messageOf } from '../protocol/errors.ts';
 import type { Finding } from '../protocol/findings.ts';
-import { warn } from '../system/process.ts';
+import { quoted, runnable, warn } from '../system/process.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
 
 /** The last is Windows's Ctrl-Break. */
 export const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGBREAK'] as const;
-
-/** A path as it would have to be typed. */
-export function quoted(path: string): string {
-  return /^[\w./:\\-]+$/.test(path) ? path : `"${path}"`;
-}
 
 export function findingLines(findings: Finding[], dir: string, maxExamples = Infinity): string[] {
   return findings.flatMap(({ title, explanation, examples, fix }, index) => [
@@ -20,7 +15,7 @@ export function findingLines(findings: Finding[], dir: string, maxExamples = Inf
     `${index + 1}. ${title}`,
     `   ${explanation}`,
     ...examples.slice(0, maxExamples).map((url) => `     ${url}`),
-    `   Fix: ${fix.replace(/(?<=andante \w+ (URL )?(--out )?)DIR\b/g, () => quoted(dir))}`,
+    runnable(`   Fix: ${fix.replace(/(?<=andante \w+ (URL )?(--out )?)DIR\b/g, () => quoted(dir))}`),
   ]);
 }
 

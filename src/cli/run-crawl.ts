@@ -15,9 +15,9 @@ import {
 import { pagesSaved } from '../protocol/status.ts';
 import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
-import { printable, warn } from '../system/process.ts';
+import { printable, quoted, runnable, warn } from '../system/process.ts';
 import type { ListenFlags } from './flags.ts';
-import { EXIT, findingLines, onInterrupt, quoted, toJson, writeOut } from './output.ts';
+import { EXIT, findingLines, onInterrupt, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched, parked }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
@@ -65,7 +65,7 @@ export async function runCrawl(
       throw new Error(`${failure}\nWhat was saved is safe. To continue: andante resume ${quoted(dir)}`);
     progress.clear();
     const summary = await engine.request('summary', {});
-    await writeOut(`${json ? toJson(summary) : printable(summaryText(summary, dir))}\n`);
+    await writeOut(`${json ? toJson(summary) : printable(runnable(summaryText(summary, dir)))}\n`);
     return exitCodeOf(summary, hasFleetFetched);
   } finally {
     await engine.request('close', {});
@@ -213,7 +213,8 @@ function summaryText(summary: RunSummary, dir: string): string {
       'Traps held back',
       summary.traps.length,
       summary.traps.map(
-        ({ reason, pattern, count }) => `${plural(count, 'URL')}. ${reason} To exclude them: --exclude '${pattern}'`,
+        ({ reason, pattern, count }) =>
+          `${plural(count, 'URL')}. ${reason} To exclude them: --exclude ${quoted(pattern)}`,
       ),
     ),
     ...section(

@@ -5,8 +5,8 @@ import { type Session, Workspace } from '../engine/workspace/workspace.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { dateTime, plural } from '../protocol/format.ts';
 import { BLANK_WATCH, type Check, describeSchedule, type WatchSettings, type WatchView } from '../protocol/watch.ts';
-import { printable, warn } from '../system/process.ts';
-import { EXIT, onInterrupt, quoted, toJson, writeLines } from './output.ts';
+import { printable, quoted, runnable, warn } from '../system/process.ts';
+import { EXIT, onInterrupt, toJson, writeLines } from './output.ts';
 import { type SubjectFlags, subjectFromFlags } from './subject-flags.ts';
 
 const LISTED_CHECKS = 20;
@@ -67,7 +67,7 @@ function statusLines(view: WatchView, dir: string): string[] {
       ...check.deliveries.map(({ channel, state, error }) => `  ${channel}: ${state}${error ? `. ${error}.` : ''}`),
     ]);
   const idle =
-    view.isOn && !view.isKept ? [`Nothing is keeping the schedule. Start: andante watch ${quoted(dir)}`] : [];
+    view.isOn && !view.isKept ? [runnable(`Nothing is keeping the schedule. Start: andante watch ${quoted(dir)}`)] : [];
   return [`${describeSchedule(view.settings)}. ${nextLine(view)}`, ...idle, ...history].map(printable);
 }
 

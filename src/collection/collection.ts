@@ -16,6 +16,7 @@ import {
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { codeOf, messageOf, UsageError } from '../protocol/errors.ts';
+import { quoted } from '../system/process.ts';
 import { DamagedDatabaseError, Database } from './database.ts';
 import { isReadOnly } from './disk.ts';
 import { readMeta } from './meta.ts';
@@ -24,8 +25,7 @@ import { serialOf, warcNames } from './warc-files.ts';
 
 export const DATABASE_NAME = 'andante.sqlite';
 
-export const reindexCommand = (dir: string): string =>
-  `"andante reindex ${/^[\w./:\\-]+$/.test(dir) ? dir : `'${dir}'`}"`;
+export const reindexCommand = (dir: string): string => `"andante reindex ${quoted(dir)}"`;
 
 export function hasDatabase(dir: string): boolean {
   return existsSync(join(dir, DATABASE_NAME));

@@ -16,8 +16,22 @@ export function printable(text: string): string {
   return text.replace(/[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, '\ufffd');
 }
 
+/** A word as it has to be typed in this system's shells: sh and PowerShell, or on Windows cmd and PowerShell. */
+export function quoted(word: string): string {
+  if (process.platform !== 'win32') return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  if (/^[\w./:\\-]+$/.test(word)) return word;
+  // cmd has only double quotes, in which PowerShell expands these two. A last backslash would escape the quote.
+  return /[$`]/.test(word) ? `'${word.replaceAll("'", "''")}'` : `"${word.replace(/\\$/, '\\.')}"`;
+}
+
+/** In a clone `andante` is not on the path, so the commands that a message suggests name the clone's script. */
+export function runnable(message: string): string {
+  const script = process.env.ANDANTE_SCRIPT;
+  return script ? message.replace(/(?<="|: )andante(?= [a-z])/g, () => `node ${quoted(script)}`) : message;
+}
+
 export function warn(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
+  process.stderr.write(`${printable(runnable(text))}\n`);
 }
 
 /**

@@ -6,6 +6,7 @@ import { Collection } from '../../src/collection/collection.ts';
 import { writeMeta } from '../../src/collection/meta.ts';
 import { finishSwap, stagedPath, warcName } from '../../src/collection/warc-files.ts';
 import { renameFile } from '../../src/system/files.ts';
+import { quoted } from '../../src/system/process.ts';
 import { tempDir } from '../support/crawl.ts';
 
 vi.mock('node:fs', async (load) => {
@@ -86,4 +87,14 @@ test.each([
   const name = warcName(collection, new Date(0), 1);
   expect(name).toBe(`${prefix}-19700101000000-00001.warc.gz`);
   expect(Buffer.byteLength(`${name}.open`)).toBeLessThanOrEqual(255);
+});
+
+test.each([
+  ['C:\\crawls\\shop', 'C:\\crawls\\shop'],
+  ['C:\\my crawls\\', '"C:\\my crawls\\."'],
+  ['a&b,c', '"a&b,c"'],
+  ["$it's", "'$it''s'"],
+])('on Windows %s is printed as %s', (word, typed) => {
+  pretend('win32');
+  expect(quoted(word)).toBe(typed);
 });
