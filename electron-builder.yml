@@ -42,6 +42,10 @@ linux:
   synopsis: Crawl monitor and WARC archiver
   # The command line is "andante", and both may be installed.
   executableName: andante-monitor
+  extraFiles: [{ from: electron/start-andante, to: start-andante }]
+# The deb installs an AppArmor profile that allows user namespaces. The AppImage's menu entry would pass --no-sandbox.
+appImage:
+  executableArgs: []
 
 # Signed when CSC_LINK is set, and notarised when the APPLE_ variables are too.
 mac:

@@ -5,12 +5,14 @@ import { isServerAddress } from '../src/protocol/remote.ts';
 import { defaultCollectionsFolder, freshFolder } from '../src/remote/folders.ts';
 import { realFolder } from '../src/settings/secrets.ts';
 import { BROWSER_SWITCH } from '../src/system/process.ts';
+import { PROBE_SWITCH } from '../src/system/sandbox.ts';
 import type { AttachableEngine } from './attachable-engine.ts';
 import { hostBrowser } from './browser-host.ts';
 import { EngineHost } from './engine-host.ts';
 import { keepAwakeWhileCrawling, notifyOfUnseenCrawls, quitCleanly } from './lifecycle.ts';
 import { installMenu } from './menu.ts';
 import { MonitorWindows, openIn } from './monitor-windows.ts';
+import { EXPLAIN_SWITCH, explainSandbox, missingSandboxWarning } from './sandbox-warnings.ts';
 import { SecretStore } from './secret-store.ts';
 import { keepWatches } from './tray.ts';
 import { registerScheme, serveMonitor } from './window.ts';
@@ -63,6 +65,9 @@ function run(): void {
   const windows: MonitorWindows = new MonitorWindows(host, secrets, ({ window }) => quitWithLast(window));
   installMenu((name) => windows.all[0]?.send({ type: 'action', name }));
   windows.open(readArguments(process.argv, process.cwd())?.enter);
+  const warning = missingSandboxWarning();
+  if (warning) console.error(warning.text);
+  if (warning?.isAskedFor === false) windows.all[0]?.sendOnceLoaded({ type: 'warning', message: warning.text });
   keepWatches(host, (dir) =>
     showOpening(windows, dir === null ? null : { dir, enter: (engine) => engine.request('open', { dir }) }),
   );
@@ -90,5 +95,7 @@ function startMonitor(): void {
   }
 }
 
-if (process.argv.includes(BROWSER_SWITCH)) void hostBrowser();
+if (process.argv.includes(PROBE_SWITCH)) app.exit(0);
+else if (process.argv.includes(EXPLAIN_SWITCH)) void explainSandbox();
+else if (process.argv.includes(BROWSER_SWITCH)) void hostBrowser();
 else startMonitor();

@@ -3,6 +3,7 @@ import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { context, type Plugin } from 'esbuild';
 import { spawnMonitor } from '../src/cli/launch.ts';
+import { messageOf } from '../src/protocol/errors.ts';
 import { clean } from './build-all.ts';
 import { nodeBundles, preloadBundle, rendererBundle } from './bundles.ts';
 
@@ -15,7 +16,12 @@ async function restart(): Promise<void> {
     app.removeAllListeners('exit').kill('SIGTERM');
     await once(app, 'exit');
   }
-  app = spawnMonitor(process.argv.slice(2)).on('exit', (code) => process.exit(code ?? 0));
+  try {
+    app = spawnMonitor(process.argv.slice(2)).on('exit', (code) => process.exit(code ?? 0));
+  } catch (error) {
+    console.error(messageOf(error));
+    process.exit(1);
+  }
 }
 
 const restartApp: Plugin = {

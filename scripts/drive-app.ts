@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { _electron, type ElectronApplication, type Page } from 'playwright-core';
+import { whyNoSandbox } from '../src/system/sandbox.ts';
 import { ROOT } from './bundles.ts';
 
 /** The real app, with its own settings and collections under `home`. */
@@ -12,17 +13,18 @@ export async function launchApp(executablePath: string, home: string, args: stri
   if (!existsSync(preferences)) writeFileSync(preferences, JSON.stringify({ unsandboxedScripts: 'allowed' }));
   const app = await _electron.launch({
     executablePath,
-    args: [
-      ROOT,
-      ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
-      '--disable-gpu',
-      `--user-data-dir=${join(home, 'profile')}`,
-      ...args,
-    ],
+    args: [ROOT, '--disable-gpu', `--user-data-dir=${join(home, 'profile')}`, ...args],
     env: { ...env, ANDANTE_HOME: join(home, 'collections') },
+    chromiumSandbox: whyNoSandbox() === null,
     colorScheme: null,
   });
   const window = await app.firstWindow();
+  // On a shared display any window may have the focus, and one that lacks it gets notices.
+  await app.evaluate(({ BrowserWindow }) => {
+    BrowserWindow.prototype.isFocused = function (this: { isVisible(): boolean }) {
+      return this.isVisible();
+    };
+  });
   window.setDefaultTimeout(20_000);
   const errors: string[] = [];
   window.on('pageerror', (error) => errors.push(error.message));

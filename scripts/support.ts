@@ -1,6 +1,31 @@
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { cpSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
+import { join, relative } from 'node:path';
+import { ROOT } from './bundles.ts';
+
+/** The id of the user and the group that own nothing. */
+export const NOBODY = 65_534;
+const MADE = ['.git', 'node_modules', 'dist', 'release'];
+
+/** What a fresh clone holds. */
+export function copySources(to: string): void {
+  cpSync(ROOT, to, { recursive: true, filter: (path) => !MADE.includes(relative(ROOT, path)) });
+}
+
+/** A copy by hard links, which costs the disk next to nothing, or a real one across file systems. */
+export function linkTree(from: string, to: string): void {
+  if (spawnSync('cp', ['-al', from, to]).status === 0) return;
+  rmSync(to, { recursive: true, force: true });
+  cpSync(from, to, { recursive: true, verbatimSymlinks: true });
+}
+
+/** A clone with its packages installed. A symbolic link to them would mislead tsc and electron-builder. */
+export function copyCheckout(to: string): void {
+  copySources(to);
+  linkTree(join(ROOT, 'node_modules'), join(to, 'node_modules'));
+}
 
 /** A loopback port that was free a moment ago, for a program that cannot pick one by itself. */
 export async function freePort(): Promise<number> {

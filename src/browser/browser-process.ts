@@ -5,12 +5,14 @@ import { mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../protocol/errors.ts';
-import { isRoot } from '../system/system-packages.ts';
+import { lacksSandbox, sandboxError, whyNoSandbox } from '../system/sandbox.ts';
 import { DevTools } from './devtools.ts';
 import type { BrowserProgram } from './find-browser.ts';
 
 const START_MS = 60_000;
+const LAST_WORDS_MS = 2000;
 const PROFILE_PREFIX = 'andante-browser-';
 
 const SWITCHES = [
@@ -54,22 +56,14 @@ export interface BrowserProcess {
 
 export async function startBrowser(program: BrowserProgram, isVisible: boolean): Promise<BrowserProcess> {
   await removeStaleProfiles();
-  if (isRoot) return start(program, isVisible, 'Andante runs as root');
-  return start(program, isVisible, null).catch((error: Error) => {
-    if (!/sandbox|namespace/i.test(String(error.cause))) throw error;
-    return start(program, isVisible, 'this system does not let it create user namespaces');
-  });
-}
-
-async function start(
-  { executable, args, isElectron, needsXvfb }: BrowserProgram,
-  isVisible: boolean,
-  sandboxProblem: string | null,
-): Promise<BrowserProcess> {
+  const { executable, args, isElectron, needsXvfb } = program;
+  const sandboxProblem = whyNoSandbox();
   const profile = await mkdtemp(join(tmpdir(), `${PROFILE_PREFIX}${process.pid}-`));
   // Secrets are no business of a process that runs sites' code.
   const env = Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^ANDANTE_|^ELECTRON_RUN_AS_NODE$|PASSWORD|_PROXY$/i.test(name)),
+    Object.entries(process.env).filter(
+      ([name]) => !/^ANDANTE_|^ELECTRON_(RUN_AS_NODE|DISABLE_SANDBOX)$|PASSWORD|_PROXY$/i.test(name),
+    ),
   );
   const xvfb = needsXvfb ? await startXvfb(env) : null;
   const switches = [...SWITCHES, `--user-data-dir=${profile}`, ...(isVisible ? [] : UNSEEN_SWITCHES)];
@@ -93,6 +87,8 @@ async function start(
       devTools.close();
     },
   );
+  // Its last words may still be on their way when the pipe has closed.
+  const silent = new Promise((resolve) => child.once('close', resolve));
   const close = async (): Promise<void> => {
     killGroup(child);
     await ended;
@@ -105,10 +101,12 @@ async function start(
     return { devTools, sandboxProblem, close };
   } catch {
     await close();
+    await Promise.race([silent, sleep(LAST_WORDS_MS, null, { ref: false })]);
+    if (!sandboxProblem && lacksSandbox(errorText)) throw sandboxError(executable);
     const lines = errorText.trim().split('\n');
     const said = (lines.find((line) => line.includes('FATAL')) ?? lines.at(-1))?.slice(0, 300);
     const message = `${executable} did not start as a browser${said ? ` (${said})` : ''}.`;
-    throw new Error(`${message} Name a working Chrome, Edge or Chromium with --browser.`, { cause: errorText });
+    throw new Error(`${message} Name a working Chrome, Edge or Chromium with --browser.`);
   } finally {
     clearTimeout(timer);
   }

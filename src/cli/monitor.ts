@@ -43,7 +43,8 @@ export function addMonitor(program: Command): void {
         ]);
       } catch (error) {
         if (isRemote) throw new Error(`${messageOf(error)} Open the address in a browser instead.`);
-        warn(`${messageOf(error)} The monitor is served to a browser instead.`);
+        const cause = messageOf(error);
+        warn(`${cause}${cause.includes('\n') ? '\n' : ' '}The monitor is served to a browser instead.`);
         const { serveUntilStopped } = await import('./serving.ts');
         process.exitCode = await serveUntilStopped(place, flags, place !== undefined);
       }

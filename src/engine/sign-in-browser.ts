@@ -15,6 +15,8 @@ import type { Config } from '../protocol/settings.ts';
 import { resolveSettings } from '../settings/resolve.ts';
 import type { Secrets } from '../settings/secrets.ts';
 import type { SiteSession } from '../settings/site-sessions.ts';
+import { warn } from '../system/process.ts';
+import { unsandboxedWarning } from '../system/sandbox.ts';
 import type { EngineOptions } from './events.ts';
 import { pipelineApart } from './pipeline-apart.ts';
 import { requireUsable } from './validate-config.ts';
@@ -68,6 +70,7 @@ export async function signInByHand(
   const target = named ?? scope.targetOf(new URL(url));
 
   const browser = await Browser.launch(findBrowser(settings.browser, { isVisible: true }), { isVisible: true });
+  if (browser.sandboxProblem) warn(unsandboxedWarning(browser.sandboxProblem));
   const aborter = new AbortController();
   setMaxListeners(0, aborter.signal);
   const memoryOf = (name: string): PaceMemory => paceIn(dir, name);

@@ -1,19 +1,35 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { pathToFileURL } from 'node:url';
 import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ZipFile } from 'yazl';
 import { ROOT } from '../../scripts/bundles.ts';
+import { copyCheckout, copySources, linkTree } from '../../scripts/support.ts';
 import { ELECTRON_VERSION, VERSION } from '../../src/system/process.ts';
+import { isRoot } from '../../src/system/system-packages.ts';
 import { canOpenWindow, PATIENTLY } from '../e2e/app.ts';
-import { capturesIn, tempDir } from '../support/crawl.ts';
+import { endlessSite } from '../remote/support.ts';
+import { capturesIn, tempDir, until } from '../support/crawl.ts';
 import { pdf } from '../support/pdf.ts';
 import { page, startSite, typed } from '../support/site.ts';
-import { copyCheckout, run, start, startWindow } from './support.ts';
+import { startWebhook } from '../watch/support.ts';
+import { crawlAndSteer, renderAndWatch, scriptBuiltShop, steer } from './journeys.ts';
+import { applyFix, startWithoutNamespaces } from './no-namespaces.ts';
+import { connectToWindow, isReleaseCheck, run, start, startWindow } from './support.ts';
 
 const PDF = typed('application/pdf', pdf('急須'));
 
@@ -21,15 +37,17 @@ const BUILD_MS = 400_000;
 const isLinux = process.platform === 'linux';
 const scratch = mkdtempSync(join(tmpdir(), 'andante-ship-'));
 const clone = join(scratch, 'a clone');
+const prefix = join(scratch, 'global é');
+const andante = join(prefix, 'bin/andante');
+const app = join(scratch, 'the app', 'andante-monitor');
 const filesIn = (dir: string) =>
   readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => statSync(join(dir, name)).isFile());
 
+// Packing and packaging rebuild dist/, from which the other tests are running.
 beforeAll(() => copyCheckout(clone), BUILD_MS);
 afterAll(() => rm(scratch, { recursive: true, force: true }), BUILD_MS);
 
 describe.runIf(isLinux)('the packed package', () => {
-  const prefix = join(scratch, 'global é');
-  const andante = join(prefix, 'bin/andante');
   const installed = join(prefix, 'lib/node_modules/andante');
   const project = join(scratch, 'project');
 
@@ -130,7 +148,6 @@ describe.runIf(isLinux)('the packed package', () => {
 
 describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
   const unpacked = process.arch === 'x64' ? 'linux-unpacked' : `linux-${process.arch}-unpacked`;
-  const app = join(scratch, 'the app', 'andante-monitor');
 
   beforeAll(async () => {
     await run(clone, 'npm', 'run', 'package');
@@ -200,4 +217,103 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
     await window.getByText('急須').waitFor({ timeout: 60_000 });
     expect(await stop()).toBe(0);
   }, 120_000);
+});
+
+describe.runIf(isReleaseCheck)('before a release', { timeout: BUILD_MS }, () => {
+  test('the tarball renders, watches and steers', async () => {
+    await renderAndWatch(andante);
+    await renderAndWatch(andante, '--browser', process.env.ANDANTE_TEST_ELECTRON);
+    await crawlAndSteer(andante);
+  });
+
+  test('so does an install from a git URL', { timeout: 3 * BUILD_MS }, async () => {
+    const [repository, target] = [join(scratch, 'repository'), join(scratch, 'from git')];
+    copySources(repository);
+    const author = ['-c', 'user.name=Test', '-c', 'user.email=test@example.org'];
+    for (const words of [['init'], ['add', '.'], [...author, 'commit', '-m', 'All']])
+      await run(repository, 'git', ...words);
+    await run(scratch, 'npm', 'install', '--global', '--prefix', target, `git+${pathToFileURL(repository)}`);
+    await rm(repository, { recursive: true });
+    await renderAndWatch(join(target, 'bin/andante'));
+    await crawlAndSteer(join(target, 'bin/andante'));
+  });
+
+  test('the packaged app renders with its own browser, keeps a watch, and is steered from a terminal', async () => {
+    const [home, shop, hook, endless] = [tempDir(), await scriptBuiltShop(), await startWebhook(), await endlessSite()];
+    const { window, stop } = await startWindow(app, home);
+    const startRun = (dir: string, config: object) =>
+      window.evaluate((input) => globalThis.andante.engine({ name: 'start', input }), { dir, config });
+    const dir = join(home, 'shop');
+    await startRun(dir, { seeds: [shop.origin], preset: 'own-site', render: 'always' });
+    await window.locator('.run-state').getByText('Finished').waitFor({ timeout: 120_000 });
+    expect(await run(home, andante, 'cat', dir, shop.origin, '--rendered')).toContain('<p class="price">13</p>');
+
+    shop.price = 9.5;
+    await window.getByRole('navigation').getByRole('button', { name: 'Schedule' }).click();
+    await window.getByLabel('Crawl again every').fill('1d');
+    await window.getByLabel('Webhook').fill(hook.origin);
+    for (const name of ['Start watching', 'Run now']) await window.getByRole('button', { name }).click();
+    await window.getByLabel('Notices').getByText('13 → 9.5').waitFor({ timeout: 120_000 });
+    await until(() => hook.alerts.length === 1);
+
+    await startRun(join(home, 'endless'), { seeds: [`${endless.origin}/0`] });
+    await steer(andante, join(home, 'endless'));
+    await window.locator('.run-state').getByText('Stopped').waitFor();
+    expect(await stop()).toBe(0);
+  });
+
+  describe.runIf(isRoot)('a user without user namespaces', () => {
+    const ADVICE = /AppArmor keeps it from creating user namespaces.*sudo chown.*userns,.*ANDANTE_NO_SANDBOX/s;
+    const DEBUGGING = ['--remote-debugging-port=0', '--disable-gpu'];
+    beforeAll(() => chmodSync(scratch, 0o755));
+
+    async function expectSandboxedWindow(started) {
+      const { window } = await connectToWindow(started);
+      await window.getByRole('button', { name: 'Try the demo' }).waitFor();
+      const scripts = await window.evaluate(() => globalThis.andante.desktop({ name: 'replayScripts', input: {} }));
+      expect(scripts).toEqual({ result: 'sandboxed' });
+    }
+
+    test('is told the fix by the window, --render and login, and it works', async () => {
+      const [electronDir, shop] = [join(scratch, 'the Electron'), await scriptBuiltShop()];
+      linkTree(dirname(process.env.ANDANTE_TEST_ELECTRON), electronDir);
+      const as = (args: string[], env = {}) =>
+        startWithoutNamespaces(scratch, [andante, ...args], { ELECTRON_OVERRIDE_DIST_PATH: electronDir, ...env });
+      const browser = ['--out', 'shop', '--browser', join(electronDir, 'electron')];
+      const render = ['crawl', shop.origin, '--render', 'always', '--preset', 'own-site', ...browser];
+
+      const monitor = await as([]);
+      await monitor.printed(/served to a browser/);
+      expect(monitor.output()).toMatch(ADVICE);
+      for (const args of [render, ['login', shop.origin, ...browser]]) {
+        const refused = await as(args);
+        expect([await refused.exited, refused.output()]).toEqual([1, expect.stringMatching(ADVICE)]);
+      }
+      expect(shop.paths()).not.toContain('/hidden');
+      const without = await as(render, { ANDANTE_NO_SANDBOX: '1' });
+      expect([await without.exited, without.output()]).toEqual([
+        0,
+        expect.stringContaining("without Chromium's sandbox"),
+      ]);
+
+      applyFix(monitor.output(), electronDir);
+      await expectSandboxedWindow(await as(DEBUGGING));
+      const mended = await as(render);
+      expect([await mended.exited, mended.output()]).toEqual([0, expect.not.stringContaining('sandbox')]);
+      expect(shop.paths().filter((path) => path === '/hidden')).toHaveLength(2);
+    });
+
+    test('is told the fix by the packaged app, and it works', async () => {
+      const as = (...command: string[]) => startWithoutNamespaces(scratch, [...command, ...DEBUGGING], {});
+      const launcher = join(dirname(app), 'start-andante');
+      const refused = await as(launcher);
+      await refused.printed(ADVICE);
+      // As an AppImage's own launcher starts it.
+      const { window } = await connectToWindow(await as(app, '--no-sandbox'));
+      await window.getByText(/without Chromium's sandbox.*sudo chown/s).waitFor();
+
+      applyFix(refused.output(), dirname(app));
+      await expectSandboxedWindow(await as(launcher));
+    });
+  });
 });

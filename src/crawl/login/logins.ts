@@ -222,7 +222,8 @@ export class Logins {
   private loginFor(target: string, { url, user, password }: Account): Login {
     const { signal } = this.stopping;
     const send: SendRequest = (request) => this.host.send({ waitSignal: signal, ...request });
-    return { target, url, user, password, settings: this.run.settings.current, send, signal };
+    const warn = (text: string): void => this.run.log.note('warning', text, target);
+    return { target, url, user, password, settings: this.run.settings.current, send, signal, warn };
   }
 
   private isParked(target: string): boolean {

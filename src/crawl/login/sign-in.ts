@@ -24,6 +24,7 @@ import { escapeHeaderBytes, withoutFragment } from '../../protocol/url.ts';
 import { isRefusal } from '../../protocol/verdicts.ts';
 import { compileUrlPattern } from '../../settings/pattern.ts';
 import type { SiteSession } from '../../settings/site-sessions.ts';
+import { unsandboxedWarning } from '../../system/sandbox.ts';
 import { Cookies } from '../../transport/cookies.ts';
 import { holdsPassword } from '../../transport/redactor.ts';
 import { LoginPage } from './pages.ts';
@@ -45,6 +46,7 @@ export interface Login {
   settings: Settings;
   send: SendRequest;
   signal: AbortSignal;
+  warn(text: string): void;
 }
 
 export interface SignedIn {
@@ -141,6 +143,7 @@ class SignIn {
       throw new LoginError(`the login page works only with scripts. ${messageOf(error).replace(/\.$/, '')}`);
     }
     const browser = await Browser.launch(program);
+    if (browser.sandboxProblem) this.login.warn(unsandboxedWarning(browser.sandboxProblem));
     const close = (): void => void browser.close();
     // A page that hangs its tab answers no command, and is given its time once more after the last request.
     const watchdog = setTimeout(close, settings.renderSeconds * 2000);
