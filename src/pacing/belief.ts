@@ -68,8 +68,11 @@ export interface Belief {
   isCostly: boolean;
   /** The limiter probably allows no burst at all. */
   isStrict: boolean;
-  /** That has not been ruled out, so a request that was held up on its way delays the next. */
-  mayBeStrict: boolean;
+  /**
+   * How two requests are kept from arriving together. `even`, while a strict limiter is not ruled out: one that is
+   * unusually late delays the next. `sure`, after such a pair was refused: so does any that is later than the quickest.
+   */
+  gaps: 'free' | 'even' | 'sure';
 }
 
 export const NO_BELIEF: Belief = {
@@ -88,7 +91,7 @@ export const NO_BELIEF: Belief = {
   shutMs: 0,
   isCostly: false,
   isStrict: false,
-  mayBeStrict: false,
+  gaps: 'free',
 };
 
 /** The first refusal after a success. */
@@ -133,7 +136,7 @@ export function learn(old: Belief, evidence: Evidence): Lesson {
     refusedAtMs: atMs,
     failedProbes: old.failedProbes + Number(probingSinceMs !== null),
     isCostly: !isPlain,
-    mayBeStrict: old.mayBeStrict || strictChance > CHANCE.possible,
+    gaps: old.gaps !== 'free' ? (followsStall ? 'sure' : old.gaps) : strictChance > CHANCE.possible ? 'even' : 'free',
   };
 
   if (old.limit !== null && probingSinceMs === null && !isCrowded) {
@@ -144,14 +147,21 @@ export function learn(old: Belief, evidence: Evidence): Lesson {
     if (isBunched) {
       // A request that was held up on its way has probably arrived too close to the next. If not, the next refusal tells.
       const limit = Math.max(floor, old.limit * (left > 1 ? STRICT_CUT.usual : STRICT_CUT.last));
-      const belief = { ...next, limit, borne: limit, isStrict: quietMs > 10_000, evidenceSinceMs: atMs + 1 };
+      const belief: Belief = {
+        ...next,
+        limit,
+        borne: limit,
+        isStrict: quietMs > 10_000,
+        gaps: followsStall || old.gaps === 'sure' ? 'sure' : 'even',
+        evidenceSinceMs: atMs + 1,
+      };
       return { belief, wasExplained, restsMs: null };
     }
     if (!wasExplained || (hadHeld && quietMs > FIT_LASTS_MS)) {
       // The limit has dropped, and by how much the log cannot tell.
       const former = old.former ?? { limit: old.borne || refusedRate, heldMs: atMs - evidence.startedAtMs };
       const limit = Math.max(floor, refusedRate * atStakes(STAKES, left).dropped);
-      const belief = { ...NO_BELIEF, limit, former, refusedAtMs: atMs, evidenceSinceMs: atMs + 1 };
+      const belief = { ...NO_BELIEF, limit, former, gaps: next.gaps, refusedAtMs: atMs, evidenceSinceMs: atMs + 1 };
       return { belief, wasExplained, restsMs: null };
     }
   }

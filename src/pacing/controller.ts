@@ -86,9 +86,8 @@ export class Controller {
     return this.belief.connections;
   }
 
-  /** Two requests must not arrive close together. */
-  get keepsGaps(): boolean {
-    return this.belief.isStrict || this.belief.mayBeStrict;
+  get gaps(): Belief['gaps'] {
+    return this.belief.gaps;
   }
 
   get phase(): Phase {
@@ -275,8 +274,8 @@ export class Controller {
       }
     }
     // A large burst or a long window may yet explain it, so the old refusals stay evidence until one is unexplained.
-    const { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne, mayBeStrict } = this.belief;
-    const kept = { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne, mayBeStrict };
+    const { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne, gaps } = this.belief;
+    const kept = { connections, shutMs, evidenceSinceMs, refusedAtMs, refusals, borne, gaps };
     const known = former && { limit: former.limit, refusals: 2, evidenceSinceMs: sinceMs, refusedAtMs: -Infinity };
     this.believe({ ...NO_BELIEF, ...kept, ...known }, nowMs);
     this.note('limit', `The limit has risen: no refusal at ${formatRate(this.rate)}.`);

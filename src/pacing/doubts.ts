@@ -52,6 +52,7 @@ export class Doubts {
   private isShut = false;
   private awaitsCanary = false;
   private chanceErrors = 0;
+  private areUnexplained = false;
   /** The refusals of the URL that was throttled last. */
   private throttled: SentRequest[] = [];
 
@@ -70,12 +71,17 @@ export class Doubts {
   }
 
   get failsByChance(): boolean {
-    return this.chanceErrors >= CHANCE_ERRORS;
+    return this.chanceErrors >= CHANCE_ERRORS || this.areUnexplained;
   }
 
   /** No limiter would explain its 503s. */
   putDownToChance(): void {
-    this.chanceErrors = CHANCE_ERRORS;
+    this.areUnexplained = true;
+  }
+
+  /** They have come thick and fast, so a limiter may be behind them after all. */
+  reconsiderChance(): void {
+    this.areUnexplained = false;
   }
 
   /** Returns the refusals that have turned out to be about one URL, if they have. */

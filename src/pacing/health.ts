@@ -226,7 +226,9 @@ export class TargetHealth {
     this.doubted503s = feedback.status === 503 && this.rateBeforeDoubts !== null ? this.doubted503s + 1 : 0;
     const wasKnown = controller.limit !== null && breaker.failures === 0;
     const restMs = this.cut(answer, first, description, true);
-    if (feedback.status === 503 && wasKnown) this.unexplained503s += Number(!controller.wasExplained);
+    // Two requests that arrived together explain a refusal that no log does.
+    if (feedback.status === 503 && wasKnown && !answer.followsStall)
+      this.unexplained503s += Number(!controller.wasExplained);
     if (this.unexplained503s >= 2) this.putDownToChance(nowMs);
     else if (!finding.isOver) {
       const firstRestMs = finding.isCertain || isSuspicious ? Math.max(restMs, 2 * DOUBT_REST_MS) : DOUBT_REST_MS;
@@ -254,6 +256,7 @@ export class TargetHealth {
     const { send, feedback } = answer;
     const overload = feedback.timedOut || feedback.status === 503 || feedback.status === 504;
     const meaning = this.errors.error(overload, this.controller.phase === 'probing');
+    if (meaning === 'strain' && feedback.status === 503) this.doubts.reconsiderChance();
     if (meaning === 'chance') send.outcome = 'failed';
     else
       this.cut(

@@ -47,7 +47,6 @@ export class TargetPace {
   isWatching: boolean;
   /** The lowest ceiling among the other processes that share this target's budget. */
   private othersCeiling = Infinity;
-  private quickestAnswerMs: number | null = null;
   /** The requests that hold a slot. */
   private readonly inFlight = new Set<SentRequest>();
   private readonly open = new OpenRequests();
@@ -140,13 +139,13 @@ export class TargetPace {
     const affordable = left === refusalBudget ? Math.max(left, this.tuning.concurrency) : Math.max(1, left - 1);
     const patienceMs = Math.min(LONGEST_VERDICT_MS, refusalMs * 1.2 + 5);
     const rate = this.isWatching ? (controller.log.recentRate(16) ?? Infinity) : this.allowedRate;
-    const needed =
-      mode === 'adaptive' && (isAtNewPace || controller.keepsGaps) && rate < Infinity ? open.neededFor(rate) : Infinity;
+    const needed = mode === 'adaptive' && isAtNewPace && rate < Infinity ? open.neededFor(rate) : Infinity;
     return Math.max(
       nowMs,
       open.doubtEndsAtMs,
       this.isWatching ? 0 : open.fewerAtMs(affordable, patienceMs),
       open.fewerAtMs(needed, STALL_MS),
+      controller.gaps === 'free' ? 0 : (open.overdueSinceMs(nowMs) ?? -Infinity) + STALL_MS,
     );
   }
 
@@ -227,12 +226,11 @@ export class TargetPace {
 
   /** Acts on the head alone, so that no request slips out while the body is read and inspected. */
   answered(state: PermitState, status: number, headers: HeaderList, nowMs: number): void {
-    // An answer that is later than the quickest may be to a request that arrived late, and a gap counts from there.
-    const lateMs = nowMs - state.send.atMs - (this.quickestAnswerMs ?? 0);
-    if (lateMs < 0 || this.quickestAnswerMs === null) this.quickestAnswerMs = nowMs - state.send.atMs;
-    if (this.stated.leastGapMs > 0) this.sending(state.send.atMs + Math.min(lateMs, LONGEST_LATENESS_MS));
-    else if (this.health.controller.keepsGaps)
-      this.sending(state.send.atMs + Math.min(this.open.unusualMs(state.send, nowMs), LONGEST_LATENESS_MS));
+    // A late answer may be to a request that arrived late, and a gap counts from there.
+    const { atMostMs, probablyMs } = this.open.answered(state.send, nowMs);
+    const { gaps } = this.health.controller;
+    const lateMs = this.stated.leastGapMs > 0 || gaps === 'sure' ? atMostMs : gaps === 'even' ? probablyMs : 0;
+    this.sending(state.send.atMs + Math.min(lateMs, gaps === 'free' ? LONGEST_LATENESS_MS : STALL_MS));
     this.stated.readQuotas(state.serial, status, headers, nowMs);
     state.hasRetryAfter = status >= 400 && retryAfterMs(headers, nowMs) !== null;
     if (mayBeRefusal(status) || state.hasRetryAfter) this.open.doubt(state.send);
