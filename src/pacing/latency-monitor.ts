@@ -10,7 +10,11 @@ const QUEUE = { busyShare: 0.52, share: 0.9 };
 const NOTICEABLE_MS = 16;
 const STRAINED = 1.7;
 const CALM = 1.1;
-const ABOVE_QUICKEST = 1.4;
+/**
+ * A poor link delays some answers at any pace, and strain delays them all. So latency counts as at most `aboveQuickest`
+ * times the quickest of a run that is long enough for strays to fill it only by this `chance`.
+ */
+const STRAYS = { aboveQuickest: 1.4, chance: 1e-4, answers: 40 };
 /** A queueing server at 60% of its capacity answers in 2.5 times its idle latency. */
 const STEERED = { share: 0.56, highest: 2.05, strained: 2.9 };
 /** An overloaded server stays this slow until the pace is under its capacity, so more cuts are tried. */
@@ -50,6 +54,8 @@ export class LatencyMonitor {
   private share = CAPACITY_SHARE;
   private calmRate = 0;
   private firstRate = 0;
+  /** The share of answers that are slow while the next is not. */
+  private strayShare = 0;
   private changedAtMs = 0;
   private recheckAfterMs = RECHECK_AFTER_MS;
 
@@ -90,20 +96,26 @@ export class LatencyMonitor {
     if (baseline.count === 2) this.firstRate ||= sendRate * 0.7;
     const noticeable = latencyMs - Math.exp(baseline.logMs) > NOTICEABLE_MS;
     baseline.add(logMs, !this.trial && !this.steering && excess < Math.log(STRAINED) + 2 * baseline.noise);
+    const wasStray = (this.samples.at(-1)?.excess ?? 0) > Math.log(STRAINED) && !noticeable;
+    this.strayShare += (Number(wasStray) - this.strayShare) / Math.min(STRAYS.answers, baseline.count + 8);
     this.samples = [
       ...this.samples.slice(1 - MAX_SAMPLES),
       { atMs: nowMs, excess: noticeable || this.trial || this.steering ? excess : Math.min(0, excess) },
     ];
 
     // Noisy latency needs more samples to show the same rise.
-    const needed = Math.min(MAX_SAMPLES, Math.max(3, Math.ceil((baseline.noise * 8) ** 2)));
-    const recent = this.samples.slice(-needed);
-    const ratio = Math.exp(typicalExcess(recent));
+    const forNoise = Math.min(MAX_SAMPLES, Math.max(3, Math.ceil((baseline.noise * 8) ** 2)));
+    const forStrays = Math.max(3, Math.ceil(Math.log(STRAYS.chance) / Math.log(this.strayShare)));
+    const needed = Math.max(forNoise, forStrays);
+    const recent = this.samples.slice(-forNoise);
+    const quickest = Math.min(...this.samples.slice(-forStrays).map(({ excess }) => excess));
+    const highest = Math.exp(quickest + (baseline.isNoisy ? baseline.noise : 0)) * STRAYS.aboveQuickest;
+    const ratio = Math.min(Math.exp(typicalExcess(recent)), highest);
     const isUp = !this.steering && !baseline.isNoisy && noticeable && excess > Math.log(1.4) + baseline.noise;
     // The climb slows but goes on, or a harmless rise would hold it for good.
     this.isRising = isUp && baseline.count % 4 !== 0;
     if (ratio < CALM + 0.1 && !isUp) this.calmRate = sendRate;
-    if (recent.length < needed) return;
+    if (this.samples.length < needed) return;
 
     if (ratio > STRAINED && this.isNotOurLoad(latencyMs)) this.acceptNewBaseline(ratio, nowMs);
     else if (this.trial) {
@@ -194,11 +206,10 @@ export class LatencyMonitor {
   }
 }
 
-/** The mean of many samples. Of a few, it stays near the quickest, so that two stray delays do not count. */
+/** Of a few samples, between the quickest and the median; of many, the mean. */
 function typicalExcess(samples: LatencySample[]): number {
   const sorted = samples.map(({ excess }) => excess).sort((a, b) => a - b);
-  const [quickest = 0, median = 0] = [sorted[0], sorted[sorted.length >> 1]];
-  if (sorted.length <= 4) return quickest + Math.min((median - quickest) / 2, Math.log(ABOVE_QUICKEST));
+  if (sorted.length <= 4) return ((sorted[0] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
   return sorted.reduce((sum, excess) => sum + excess, 0) / sorted.length;
 }
 

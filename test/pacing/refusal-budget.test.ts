@@ -57,20 +57,32 @@ describe('the refusal budget', () => {
   });
 });
 
+/** A limiter that allows no burst and answers 503, behind a link that holds up this share of the packets. */
+function behindPoorLink(share: number, longestMs: number, seed: number) {
+  const [random, bucket] = [seededRandom(seed), tokenBucket({ ratePerSecond: 9, burst: 1 })];
+  const site = {
+    limit: scripted((seconds) => bucket.answer(seconds * 1000).status > 200 && reply(503)),
+    networkMs: () => 1 + random() * 3 + (random() < share ? random() * longestMs : 0),
+  };
+  return new Simulation({ site }).run(600);
+}
+
+test.each([1, 2, 3])('503s for requests that arrived together are not put down to chance (seed %i)', async (seed) => {
+  const simulation = await behindPoorLink(0.1, 150, seed);
+  expect(refusals(simulation).length).toBeLessThanOrEqual(4);
+  expect(simulation.rate(0, 600)).toBeGreaterThan(9 / 3);
+});
+
+test('503s that come by chance, with no other error, do not stop a crawl', async () => {
+  const random = seededRandom(1);
+  const simulation = await oneSite(scripted(() => random() < 0.02 && reply(503))).run(600);
+  expect(simulation.rate(400, 600)).toBeGreaterThan(7);
+});
+
 describe('a limit is not underrated', () => {
-  test.each([1, 2])(
-    'where no burst is allowed and one request in fifty is held up on its way (seed %i)',
-    async (seed) => {
-      const random = seededRandom(seed);
-      const site = {
-        limit: tokenBucket({ ratePerSecond: 9, burst: 1 }),
-        networkMs: () => 1 + random() * 3 + (random() < 0.02 ? random() * 80 : 0),
-      };
-      const simulation = await new Simulation({ site }).run(600);
-      expect(refusals(simulation).length).toBeLessThan(4);
-      expect(simulation.rate(0, 600)).toBeGreaterThan(9 * 0.55);
-    },
-  );
+  test('where one request in fifty is held up on its way', async () => {
+    expect((await behindPoorLink(0.02, 80, 1)).rate(0, 600)).toBeGreaterThan(9 * 0.55);
+  });
 
   test('where a large burst runs out at the ceiling', async () => {
     const simulation = await oneSite(tokenBucket({ ratePerSecond: 6, burst: 58 })).run(600);
