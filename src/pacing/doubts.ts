@@ -77,6 +77,7 @@ export class Doubts {
   /** No limiter would explain its 503s. */
   putDownToChance(): void {
     this.areUnexplained = true;
+    this.settle();
   }
 
   /** They have come thick and fast, so a limiter may be behind them after all. */

@@ -227,9 +227,10 @@ export class TargetHealth {
     const wasKnown = controller.limit !== null && breaker.failures === 0;
     const restMs = this.cut(answer, first, description, true);
     // Two requests that arrived together explain a refusal that no log does.
-    if (feedback.status === 503 && wasKnown && !answer.followsStall)
-      this.unexplained503s += Number(!controller.wasExplained);
-    if (this.unexplained503s >= 2) this.putDownToChance(nowMs);
+    const mayBeChance = feedback.status === 503 && wasKnown && !answer.followsStall;
+    if (mayBeChance) this.unexplained503s += Number(!controller.wasExplained);
+    const isLast = mayBeChance && this.budget.left(tuning.refusalBudget, nowMs) === 0;
+    if (this.unexplained503s >= (isLast ? 1 : 2)) this.putDownToChance(nowMs);
     else if (!finding.isOver) {
       const firstRestMs = finding.isCertain || isSuspicious ? Math.max(restMs, 2 * DOUBT_REST_MS) : DOUBT_REST_MS;
       this.restAfter(answer, 'throttle', description, tuning.refusalBudget === null ? undefined : firstRestMs);

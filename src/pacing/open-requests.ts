@@ -30,13 +30,14 @@ export class OpenRequests {
   }
 
   /** Returns how late its head is, against the quickest and against the usual. The request may have arrived that late. */
-  answered(send: SentRequest, nowMs: number): { atMostMs: number; probablyMs: number } {
+  answered(send: SentRequest, nowMs: number, isError = false): { atMostMs: number; probablyMs: number } {
     const tookMs = nowMs - send.atMs;
     const lateness = {
       atMostMs: Math.max(0, tookMs - (this.headMs?.quickest ?? 0)),
       probablyMs: this.unusualMs(send, nowMs),
     };
-    if (!this.unanswered.delete(send)) return lateness;
+    // An error takes a time of its own, which is no sign of a stall.
+    if (!this.unanswered.delete(send) || isError) return lateness;
     if (lateness.probablyMs > STALL_NOTICED_MS) this.stalledAtMs = nowMs;
     const { quickest, usual } = this.headMs ?? { quickest: tookMs, usual: tookMs };
     const stepMs = usual * MEDIAN_STEP_SHARE + 0.1;

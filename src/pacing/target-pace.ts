@@ -227,7 +227,7 @@ export class TargetPace {
   /** Acts on the head alone, so that no request slips out while the body is read and inspected. */
   answered(state: PermitState, status: number, headers: HeaderList, nowMs: number): void {
     // A late answer may be to a request that arrived late, and a gap counts from there.
-    const { atMostMs, probablyMs } = this.open.answered(state.send, nowMs);
+    const { atMostMs, probablyMs } = this.open.answered(state.send, nowMs, status >= 400);
     const { gaps } = this.health.controller;
     const lateMs = this.stated.leastGapMs > 0 || gaps === 'sure' ? atMostMs : gaps === 'even' ? probablyMs : 0;
     this.sending(state.send.atMs + Math.min(lateMs, gaps === 'free' ? LONGEST_LATENESS_MS : STALL_MS));

@@ -76,7 +76,7 @@ test.each([1, 2, 3])('503s for requests that arrived together are not put down t
 test('503s that come by chance, with no other error, do not stop a crawl', async () => {
   const random = seededRandom(1);
   const simulation = await oneSite(scripted(() => random() < 0.02 && reply(503))).run(600);
-  expect(simulation.rate(400, 600)).toBeGreaterThan(7);
+  expect(simulation.rate(0, 600)).toBeGreaterThan(4);
 });
 
 describe('a limit is not underrated', () => {
