@@ -32,6 +32,8 @@ export interface Outline {
   elementCount: number;
   /** A `div` with an id and nothing in it, such as scripts fill. */
   hasEmptyContainer: boolean;
+  /** The text of `main`. Null without one, or if it holds a picture, link or field. */
+  bareMainText: string | null;
   /** Where an immediate meta refresh leads, unresolved. */
   refreshesTo: string | null;
   /** A meta refresh loads the same URL again. */
@@ -67,6 +69,7 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     hasArticle: false,
     elementCount: 0,
     hasEmptyContainer: false,
+    bareMainText: null,
     refreshesTo: null,
     reloadsItself: false,
   };
@@ -76,6 +79,7 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
   let quoteDepth = 0;
   let line = '';
   let statement = '';
+  let beforeMain: { chars: number; parts: number } | null = null;
 
   const endLine = (): void => {
     const text = line === '' ? '' : collapseSpace(line).slice(0, MAX_TEXT_CHARS);
@@ -102,6 +106,11 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     }
     const { name } = tokens;
     if (BLOCK_ELEMENTS.has(name)) endLine();
+    if (name === 'main') {
+      const parts = outline.pictures.length + outline.anchorCount + outline.fieldCount;
+      if (token === 'start') beforeMain ??= { chars: outline.text.length, parts };
+      else outline.bareMainText = beforeMain?.parts === parts ? outline.text.slice(beforeMain.chars) : null;
+    }
     if (HEADINGS.has(name)) heading = token === 'start' ? name : '';
     else if (QUOTING.has(name)) quoteDepth = Math.max(0, quoteDepth + (token === 'start' ? 1 : -1));
     inside = token === 'start' && !tokens.selfClosed && UNSEEN_ELEMENTS.has(name) ? name : '';

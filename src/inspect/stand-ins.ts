@@ -115,6 +115,7 @@ export function recogniseStandIn(page: Outline, url: string): StandInVerdict | n
 }
 
 const MAX_SHELL_CHARS = 200;
+const MAX_FRAME_CHARS = 600;
 const ASKS_FOR_SCRIPTS = /^.*(?:javascript|\bloading\b|please wait).*$/gim;
 const EMPTY_APP_ROOT = /\.id=(?:root|app|application|__next|__nuxt|svelte|q-app)\n/;
 
@@ -122,6 +123,13 @@ const EMPTY_APP_ROOT = /\.id=(?:root|app|application|__next|__nuxt|svelte|q-app)
 export function needsScripts(page: Outline): boolean {
   if (page.scriptSources.length === 0 && page.code.length < MAX_SHELL_CHARS) return false;
   const chars = page.text.replace(ASKS_FOR_SCRIPTS, '').trim().length;
+  // The server may send the header and footer, and leave only the content to a script.
+  if (
+    chars < MAX_FRAME_CHARS &&
+    page.bareMainText?.replace(ASKS_FOR_SCRIPTS, '').trim() === '' &&
+    page.mainHeadings.length === 0
+  )
+    return true;
   if (chars === 0) return page.pictures.length + page.anchorCount + page.fieldCount === 0;
   return chars < MAX_SHELL_CHARS && page.hasEmptyContainer && EMPTY_APP_ROOT.test(page.markup);
 }

@@ -63,6 +63,15 @@ test.each([
   [true, '<nav><a href="/">Acme</a></nav><div id="root"></div><script src="a.js"></script>'],
   [false, '<div id="app"><h1>Short</h1></div><script src="a.js"></script>'],
   [false, '<img src="a.png"><script src="a.js"></script>'],
+  ...[
+    [true, '<noscript>This needs JavaScript.</noscript>'],
+    [true, '<p>Loading…</p>'],
+    [false, '<p>Closed on Mondays.</p>'],
+    [false, '<img src="/menu.png">'],
+  ].map(([needs, main]) => [
+    needs,
+    `<script src="/app.js"></script><nav><a href="/">Home</a></nav><main>${main}</main><footer>Since 1908</footer>`,
+  ]),
 ])('needing scripts is %s of %s', async (needsScripts, html) => {
   expect((await judge(html)).signs).toMatchObject({ needsScripts });
 });
