@@ -74,7 +74,9 @@ export function* loginWalls({ urls, settings }: Evidence): Generator<Finding> {
   }
   for (const [target, walled] of walls) {
     const hasSession = hasCredentials(settings, target);
-    const matters = hasSession || hasSeed(walled) || isNotable(walled.count, urls.savedPages(target), 0.2);
+    const saved = urls.savedPages(target);
+    // One saved page is a public front page, with all the rest behind the wall.
+    const matters = hasSession || hasSeed(walled) || saved === 1 || isNotable(walled.count, saved, 0.2);
     if (!matters || lost.has(target)) continue;
     yield {
       kind: 'login-wall',
