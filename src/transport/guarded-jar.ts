@@ -1,4 +1,4 @@
-// Which cookies are kept, so that no link changes what later pages contain. docs/proxies.md states the rule.
+// Which cookies are kept, so that no link changes what later pages contain. docs/crawling.md states the rule.
 
 import QuickLRU from 'quick-lru';
 import { Cookie } from 'tough-cookie';

@@ -149,6 +149,12 @@ describe('a finding, and its fix', () => {
     expect(summary.findings[0]?.count).toBeGreaterThanOrEqual(5);
   });
 
+  test('a front page whose only link is behind a login', async () => {
+    const site = await startSite({ '/': page('Home', '/members'), '/members': redirect('/login'), '/login': LOGIN });
+    const { summary } = await crawl({ seeds: [site.origin] });
+    expect(summary.findings).toMatchObject([{ kind: 'login-wall', action: { type: 'new-session' } }]);
+  });
+
   test('a lost session', async () => {
     const site = await startSite((path, { headers }) => {
       if (path.startsWith('/login')) return LOGIN;
