@@ -1,4 +1,4 @@
-// Makes docs/images from a demo crawl. Linux only: ImageMagick takes the whole screen, replay view included.
+// Makes docs/images from crawls of the practice sites. Linux only: ImageMagick takes the whole screen, replay view included.
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
@@ -7,6 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startPracticeWeb } from '../src/demo/server.ts';
 import { findElectron } from '../src/system/find-electron.ts';
 import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
@@ -16,6 +17,9 @@ import { freePort, restartOnVirtualDisplay } from './support.ts';
 
 const [WIDTH, HEIGHT] = (process.env.SHOT_SIZE ?? '1400x900').split('x').map(Number) as [number, number];
 const CRAWL_MS = Number(process.env.SHOT_AFTER_SECONDS ?? 100) * 1000;
+const CRAWL_TIMEOUT_MS = 180_000;
+/** A notice covers the top of the window for this long. */
+const NOTICE_MS = 8000;
 const outDir = process.argv[2] ?? join(ROOT, 'docs', 'images');
 
 if (!process.env.SHOT_DISPLAY) {
@@ -49,9 +53,57 @@ async function startProxy(): Promise<string> {
   return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
+/** Scrolls each replay of a page to its first product, once `count` of them have loaded. */
+async function showFirstProduct(url: string, count: number): Promise<void> {
+  const views = () => app.windows().filter((view) => view.url() === url);
+  while (views().length < count) await sleep(200);
+  for (const view of views()) {
+    await view.waitForLoadState();
+    await view
+      .locator('a.card')
+      .first()
+      .evaluate((card) => card.scrollIntoView({ block: 'end' }));
+  }
+}
+
+/** Follows the guides to a spreadsheet and a watch. */
+async function shootShop(): Promise<void> {
+  const before = await startPracticeWeb();
+  const url = `http://shop.localhost:${before.port}/teapots/`;
+  await window.getByLabel('URLs to crawl').fill(url);
+  await window.getByLabel('Save in').fill(join(home, 'teapots'));
+  await window.getByLabel('Follow links to').selectOption('prefix');
+  await button('Start crawl').click();
+  await window.getByText(/^Finished/).waitFor({ timeout: CRAWL_TIMEOUT_MS });
+  await before.close();
+  await go('Extract');
+  await window.getByRole('button', { name: 'List: a.card' }).click();
+  await window.getByText('60 rows from').waitFor();
+  await showFirstProduct(url, 1);
+  await shoot('extract');
+
+  const after = await startPracticeWeb({ port: before.port, isSale: true });
+  await go('Schedule');
+  await tab('Rows').click();
+  await button('Use the recipe from Extract').click();
+  await button('Start watching').click();
+  await button('Run now').click();
+  await button('Show run 2').waitFor({ timeout: CRAWL_TIMEOUT_MS });
+  await after.close();
+  await button('Switch off').click();
+  await go('Changes');
+  await window.getByRole('gridcell', { name: 'Plain teapot in rose' }).click();
+  await showFirstProduct(url, 2);
+  await sleep(NOTICE_MS);
+  await shoot('changes');
+  await go('New crawl');
+  await window.getByLabel('Follow links to').selectOption('host');
+}
+
 try {
   await resize(WIDTH, HEIGHT);
   await theme('light');
+  await shootShop();
   await window.getByLabel('Save in').fill('crawls/example');
   await window.getByLabel('URLs to crawl').focus();
   await shoot('start');
@@ -72,16 +124,7 @@ try {
   await tab('Replay').click();
   await sleep(3000);
   await shoot('archive');
-  await go('Extract');
-  await window.getByLabel('URL pattern').fill('shop.*/products?/');
-  await button('Add a field').click();
-  await window.getByLabel('Name of field 2').fill('price');
-  await window.getByLabel('Selector of field 2').fill('jsonld:offers.price');
-  await sleep(1500);
-  await window.getByRole('columnheader', { name: 'price' }).waitFor();
-  await shoot('extract');
   await go('Settings');
-  await shoot('settings');
   const proxies = [`127.0.0.1:${await freePort()} label=tokyo country=jp`];
   for (const [label, country] of Object.entries({ paris: 'fr', denver: 'us', boston: 'us', berlin: 'de' }))
     proxies.unshift(`${await startProxy()} label=${label} country=${country}`);

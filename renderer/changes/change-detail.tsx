@@ -50,7 +50,7 @@ function SeriesChart({
       <Problem text={error} />
       <div className="chart-plot">
         <ResponsiveContainer initialDimension={{ width: 200, height: 100 }}>
-          <LineChart data={data} title={`${field} over the runs`} margin={{ top: 8, right: 16, bottom: 0, left: 0 }}>
+          <LineChart data={data} title={`${field} over the runs`} margin={{ top: 8, right: 16, bottom: 0, left: 10 }}>
             <CartesianGrid vertical={false} stroke="var(--line)" />
             <XAxis {...AXIS} dataKey="run" height={22} padding={{ left: 8 }} />
             <YAxis {...AXIS} width="auto" domain={['auto', 'auto']} tickCount={4} tickFormatter={numberText} />
