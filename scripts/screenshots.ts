@@ -131,12 +131,13 @@ try {
   await button('Use a proxy…').click();
   await window.getByLabel('Proxies to add').fill(proxies.join('\n'));
   await button('Add 5 exits').click();
+  await window.getByRole('gridcell', { name: 'berlin', exact: true }).click();
+  await sleep(NOTICE_MS);
   for (const [label, value] of Object.entries({ 'Price per GB': '8', 'Spending cap': '25' })) {
     await window.getByLabel(label).fill(value);
     await window.getByLabel(label).press('Enter');
     await window.getByText(`${label} changed.`).waitFor();
   }
-  await window.getByRole('gridcell', { name: 'berlin', exact: true }).click();
   await sleep(20_000);
   await shoot('exits');
   if (errors.length > 0) throw new Error(errors.join('\n'));
