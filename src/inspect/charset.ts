@@ -13,6 +13,9 @@ type TextFormat = 'html' | 'xml' | 'css' | 'plain';
 /** How far the sniffer reads: HTML's prescan, the `<?x` of XML in UTF-16, or a byte-order mark. */
 const SNIFFED_BYTES: Record<TextFormat, number> = { html: 1024, xml: 6, css: 3, plain: 3 };
 const CHARSET_PARAMETER = /charset\s{0,16}=\s{0,16}["']?\s{0,16}([\w.:-]{1,40})/i;
+/** How most pages begin. Nothing in it can hide or outrank the declaration. */
+const USUAL_UTF8_START =
+  /^[ \t\n\r]*<!doctype html>[ \t\n\r]*<html(?: [a-z:-]+="[^"<>]*")*>[ \t\n\r]*<head>[ \t\n\r]*<meta charset="utf-8" ?\/?>/i;
 const XML_DECLARATION = /^\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']/;
 const CSS_CHARSET = /^@charset "([\w.:-]+)";/;
 
@@ -27,6 +30,7 @@ export function detectEncoding(bytes: Buffer, contentType: string | undefined, f
   const label = CHARSET_PARAMETER.exec(contentType ?? '')?.[1]?.toLowerCase();
   // Only a UTF-16 byte-order mark outranks the usual header, and the sniffer takes 40 ms to load.
   if (label === 'utf-8' && (bytes[0] ?? 0) < 0xfe) return label;
+  if (!label && format === 'html' && USUAL_UTF8_START.test(bytes.toString('latin1', 0, 512))) return 'utf-8';
   const { Sniffer, ResultType } = sniffer();
   const sniffed = new Sniffer({ transportLayerEncodingLabel: label, maxBytes: SNIFFED_BYTES[format] });
   // In pieces, because the sniffer reads on after it has its answer.

@@ -1,13 +1,20 @@
 export type HeaderList = [name: string, value: string][];
 
+/** By index, since destructuring runs an iterator until V8 optimises it, and this is called for each header many times. */
+const isNamed = (header: HeaderList[number], name: string): boolean =>
+  header[0].length === name.length && header[0].toLowerCase() === name;
+
 /** The first value of a header. `name` must be lower case. */
 export function headerValue(headers: HeaderList, name: string): string | undefined {
-  return headers.find(([key]) => key.length === name.length && key.toLowerCase() === name)?.[1];
+  for (const header of headers) if (isNamed(header, name)) return header[1];
+  return undefined;
 }
 
 /** Every value of a header, in order. `name` must be lower case. */
 export function headerValues(headers: HeaderList, name: string): string[] {
-  return headers.filter(([key]) => key.length === name.length && key.toLowerCase() === name).map(([, value]) => value);
+  const values: string[] = [];
+  for (const header of headers) if (isNamed(header, name)) values.push(header[1]);
+  return values;
 }
 
 const HARMLESS =

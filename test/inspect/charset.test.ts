@@ -14,6 +14,13 @@ test.each<[string, string, string | undefined, string]>([
   ['XML after a blank line', '\n<?xml version="1.0" encoding="koi8-r"?>\xc1', 'text/xml', 'а'],
   ['a meta in a comment', '<!-- <meta charset=koi8-r> -->\xc3\xa9', 'text/html', 'é'],
   ['a meta that claims UTF-16', '<meta charset=utf-16>\xc3\xa9', 'text/html', 'é'],
+  ['the usual start', '<!doctype html><html lang="fr"><head><meta charset="utf-8">\xe9', 'text/html', '\ufffd'],
+  [
+    'the header beats the usual start',
+    '<!doctype html><html><head><meta charset="utf-8">\xc1',
+    'text/html; charset=koi8-r',
+    'а',
+  ],
   ['@charset', '@charset "windows-1251";\xe0', 'text/css', 'а'],
   ['an XML declaration', '<?xml version="1.0" encoding="ISO-8859-2"?>\xb1', 'application/rss+xml', 'ą'],
   ['undeclared and not UTF-8', 'caf\xe9', 'text/html', 'café'],

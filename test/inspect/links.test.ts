@@ -203,6 +203,7 @@ test('references that are joined by hand come out as the URL parser has them', (
     '#f',
     ':',
     '%2e',
+    ...'https://example.org http://a.b-c.de/ https://xn--a.de https://A.de http://1.2 .0x1 :80 @ ; ( %7C +'.split(' '),
     '\\',
     ' ',
     '\n',

@@ -3,7 +3,9 @@ import { load } from 'cheerio';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decodeText } from '../../src/inspect/charset.ts';
-import { resolveUrl } from '../../src/inspect/links/url.ts';
+import { scanPage } from '../../src/inspect/links/html.ts';
+import { LinkSet, resolveUrl } from '../../src/inspect/links/url.ts';
+import { MarkupSource } from '../../src/inspect/markup/source.ts';
 import { visibleText } from '../../src/inspect/text.ts';
 import { isLongRun } from '../support/needs.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
@@ -56,6 +58,39 @@ test('the scanner agrees with cheerio on damaged markup', async () => {
     expect(links.requisites.toSorted()).toEqual(urlsByCheerio(html, 'img, script, iframe', 'src'));
   });
   await fc.assert(property, { seed: 1, numRuns: isLongRun ? 2000 : 400 });
+});
+
+const ATTRIBUTES = words(
+  'class="a>b"|id=\'"<\'|hidden|data-x="1"|href|href="/1"|href="/2#x"|href="/out#"|href="#"|href="/3?a&amp;b"|href=""|href="/é"|' +
+    'rel="nofollow"|rel="icon"|src="/4"|data-src="/5.png"|data-src-x="/6.png"|style="top:0"|style="background:url(/7)"|' +
+    'style="background:url&#40;/8)"|fill="url(/9)"|type="text"|type="Password"|type=\'password\'|name="robots"|content="none"',
+);
+const simpleTag = fc.record({
+  name: fc.constantFrom(...words('a|a|a|area|p|img|input|link|meta|my-tag|/a|/p|textarea|/textarea')),
+  attributes: fc.array(fc.constantFrom(...ATTRIBUTES), { maxLength: 3 }),
+  space: fc.constantFrom(' ', ' ', '\n  '),
+  end: fc.constantFrom('>', '>', '/>', ' />'),
+  text: fc.constantFrom('', 'Log out', 'Add to cart', ' 1 < 2 ', "it's", 'ab'.repeat(749)),
+});
+
+// The pattern that crosses simple tags knows only lower-case names, so upper-case ones are left to the tokenizer.
+test('the fast path finds what the tokenizer finds', () => {
+  const property = fc.property(fc.array(simpleTag, { maxLength: 12, size: 'max' }), (tags) => {
+    const [fast, slow] = [(name) => name, (name) => name.toUpperCase()].map((spell) => {
+      const html = tags.map(
+        ({ name, attributes, space, end, text }) => `<${[spell(name), ...attributes].join(space)}${end}${text}`,
+      );
+      const links = new LinkSet(100);
+      const summary = scanPage(
+        MarkupSource.fromBytes(Buffer.from(`<p>${html.join('')}`), 'utf-8', 'html'),
+        PAGE_URL,
+        links,
+      );
+      return { ...summary, ...links.toFoundLinks(), signs: links.signs };
+    });
+    expect(fast).toEqual(slow);
+  });
+  fc.assert(property, { seed: 3, numRuns: isLongRun ? 5000 : 1000 });
 });
 
 const READERS: [type: string, start: string, pieces: string[]][] = [

@@ -8,6 +8,7 @@ const LAZY_SOURCES = nameSet(`data-src data-lazy data-lazy-src data-lazyload dat
   data-bg data-background data-background-image data-bg-image data-poster data-src-retina data-hi-res-src
   data-fallback-src data-flickity-lazyload data-large-src data-full-src data-zoom-image`);
 const LAZY_SETS = nameSet('data-srcset data-lazy-srcset data-original-set data-bgset');
+const MAY_HOLD_CSS = nameSet('style fill stroke filter mask clip-path');
 const HAS_SRC = nameSet(`img image script iframe frame embed audio video source track input bgsound
   amp-img amp-anim amp-video amp-audio amp-iframe`);
 const HAS_BACKGROUND = nameSet('body table thead tbody tfoot tr td th');
@@ -19,6 +20,14 @@ const REQUISITE_RELATION =
 const UNFETCHED_RELATIONS = nameSet('preconnect dns-prefetch pingback webmention profile');
 const PREVIEW_IMAGES = nameSet('og:image og:image:url og:image:secure_url twitter:image msapplication-tileimage');
 const MAX_RELATION_CHARS = 200;
+
+/** Every name that `attributeUse` has a use for on some element. */
+export const USED_ATTRIBUTES = [
+  ...nameSet('href xlink:href src poster srcset imagesrcset data background srcdoc'),
+  ...MAY_HOLD_CSS,
+  ...LAZY_SOURCES,
+  ...LAZY_SETS,
+];
 
 /** `link`, `base`, `meta` and `param` depend on their other attributes, so the scanner reads those itself. */
 export function attributeUse(element: string, attribute: string, mayBeSvg: boolean): AttributeUse | null {
@@ -43,14 +52,8 @@ export function attributeUse(element: string, attribute: string, mayBeSvg: boole
       return HAS_BACKGROUND.has(element) ? 'requisite' : null;
     case 'srcdoc':
       return element === 'iframe' ? 'document' : null;
-    case 'style':
-    case 'fill':
-    case 'stroke':
-    case 'filter':
-    case 'mask':
-    case 'clip-path':
-      return 'css';
     default:
+      if (MAY_HOLD_CSS.has(attribute)) return 'css';
       if (LAZY_SOURCES.has(attribute)) return 'lazy';
       return LAZY_SETS.has(attribute) ? 'lazy-srcset' : null;
   }

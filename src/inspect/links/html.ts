@@ -9,6 +9,7 @@ import {
   linkElementUse,
   looksLikeUrl,
   srcsetReferences,
+  USED_ATTRIBUTES,
 } from './html-attributes.ts';
 import { importMapReferences, scriptReferences } from './script.ts';
 import { isHarm, type LinkSign, signOfAnchor } from './signs.ts';
@@ -35,25 +36,29 @@ export interface PageSummary {
 
 type TextRole = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' | 'document';
 
-const [DOUBLE_QUOTE, LESS, GREATER] = [0x22, 0x3c, 0x3e];
+const [DOUBLE_QUOTE, SINGLE_QUOTE, LESS, GREATER] = [0x22, 0x27, 0x3c, 0x3e];
 const MUCH_TEXT_LETTERS = 3000;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
 const MAX_SCRIPTS_CHARS = 4000;
 const SCRIPT_TYPE = /^$|^module$|(?:java|ecma)script/;
-const INERT_ATTRIBUTE = '(?:class|id|title|role|lang|dir|colspan|rel|target|accesskey|aria-[a-z]+)="';
-const INERT_TAG =
-  '/[a-z][a-z0-9]*|(?!script|style|title|textarea|iframe|noembed|noframes|xmp|plaintext|svg|math|base)[a-z][a-z0-9]*' +
-  `(?: (?:${INERT_ATTRIBUTE}|href="#)[^"]*"){0,8}(?: ?/)?`;
-const INERT_ATTRIBUTES = `(?: ${INERT_ATTRIBUTE}[^"]*"){0,8}`;
+const SPACE = '[ \\t\\n\\r]';
+/** One that names no link and no password field. `class` comes first only because it is the commonest. */
+const INERT_ATTRIBUTE =
+  `${SPACE}+(?:class="[^"]*"|style="[^"(&]*"|type="[^"pP][^"]*"|` +
+  `(?!class="|(?:type|${USED_ATTRIBUTES.join('|')})[^a-z0-9_-])[a-z][a-z0-9_-]*(?:="[^"]*"|='[^']*'|))`;
+const INERT_ATTRIBUTES = `(?:${INERT_ATTRIBUTE}){0,12}`;
+const READ_ELEMENTS = 'script|style|title|textarea|iframe|noembed|noframes|xmp|plaintext|svg|math|base|link|meta|param';
+const INERT_TAG = `/[a-z][a-z0-9-]*>|(?!a${SPACE}|${READ_ELEMENTS})[a-z][a-z0-9-]*(?:>| class="[^"]*">|${INERT_ATTRIBUTES}${SPACE}*/?>)`;
+const PLAIN_ADDRESS = "[!$%'-~]+";
 
 /**
- * A run of text and simple tags that cannot hold a link, and then an anchor whose address needs no decoding, if one
- * follows. Most of a page is that, and a compiled pattern crosses it several times as fast as the tokenizer.
- * The counts bound its stack.
+ * A run of text and simple tags that cannot hold a link, and then a simple anchor, if one follows. Most of a page is
+ * that, and a compiled pattern crosses it several times as fast as the tokenizer. The counts bound its stack.
  */
 const SIMPLE_RUN = new RegExp(
-  `(?:[^<]*<(?:${INERT_TAG})>){0,500}(?:[^<]*<a${INERT_ATTRIBUTES} href="([!$%'-~]+)(#[^"]*)?"${INERT_ATTRIBUTES}>)?`,
+  `[^<]*(?:<(?:${INERT_TAG}|a${INERT_ATTRIBUTES}(?:${SPACE}+href="#[^"]*"${INERT_ATTRIBUTES})?>)[^<]*){0,500}` +
+    `(?:(<a${INERT_ATTRIBUTES}${SPACE}+href="(?:(${PLAIN_ADDRESS})(?:"|(#)[!#-~][^"]*")|([^"]*)")${INERT_ATTRIBUTES}>))?`,
   'y',
 );
 
@@ -126,18 +131,30 @@ class PageScan {
     for (let last = ''; ; ) {
       const run = this.tokens.skip(SIMPLE_RUN);
       if (!run) return;
-      if (this.letterCount < MUCH_TEXT_LETTERS) this.countLetters(run.index, SIMPLE_RUN.lastIndex, true);
-      const reference = run[1];
-      if (reference === undefined) return;
+      const end = this.tokens.position;
+      if (this.letterCount < MUCH_TEXT_LETTERS) this.countLetters(run.index, end, true);
+      const anchor = run[1];
+      if (anchor === undefined) return;
+      const reference = run[2];
+      if (reference === undefined) {
+        this.readPageLink(run[4] as string, end - anchor.length);
+        continue;
+      }
       // Neighbours often point into one page, and comparing is cheaper than hashing.
       if (reference !== last) this.pages.add(reference);
       last = reference;
       // A link to a place in a page is no action, and an index holds thousands of those.
-      if (run[2] === undefined) {
-        const tagEnd = SIMPLE_RUN.lastIndex;
-        this.readSign(reference, this.source.input.lastIndexOf('<a ', tagEnd - 1), tagEnd);
-      }
+      if (run[3] === undefined) this.readSign(reference, end - anchor.length, end);
     }
+  }
+
+  /** `tagStart` is where the anchor that was just read began, and null for a `link` element. */
+  private readPageLink(raw: string, tagStart: number | null): void {
+    if (raw.startsWith('#')) return;
+    const value = this.source.decodeAttribute(raw);
+    const reference = cutAtFragment(value);
+    this.pages.add(reference);
+    if (tagStart !== null && !/#./.test(value)) this.readSign(reference, tagStart, this.tokens.position);
   }
 
   private readSign(reference: string, tagStart: number, tagEnd: number): void {
@@ -161,14 +178,12 @@ class PageScan {
   }
 
   private readValue(use: AttributeUse, raw: string): void {
-    if (use === 'page' && raw.startsWith('#')) return;
+    if (use === 'page') {
+      this.readPageLink(raw, this.tokens.name === 'link' ? null : this.tokens.tagStart);
+      return;
+    }
     const value = this.source.decodeAttribute(raw);
     switch (use) {
-      case 'page':
-        this.pages.add(cutAtFragment(value));
-        if (this.tokens.name !== 'link' && !/#./.test(value))
-          this.readSign(cutAtFragment(value), this.tokens.tagStart, this.tokens.position);
-        break;
       case 'requisite':
         this.requisites.add(cutAtFragment(value));
         break;
@@ -293,6 +308,7 @@ function simpleTagEnd(input: string, start: number): number {
     const code = input.charCodeAt(at);
     if (code === GREATER) return at;
     if (code === DOUBLE_QUOTE) at = input.indexOf('"', at + 1);
+    else if (code === SINGLE_QUOTE) at = input.indexOf("'", at + 1);
   }
 }
 

@@ -1,4 +1,5 @@
 // What an anchor says of its link, by its text and attributes.
+import { isAsciiText } from '../markup/ascii.ts';
 import { collapseSpace } from '../text.ts';
 
 /** What following a link would do to the user's account or to the site. */
@@ -43,6 +44,8 @@ const WORDING: [LinkSign, string][] = [
 ];
 const BY_WORDING = new RegExp(`^(?:${WORDING.map(([, source]) => `(${source})`).join('|')})$`, 'u');
 const ORNAMENTS = /^[^\p{L}]+|[^\p{L}\p{N}]+$/gu;
+/** The same for ASCII, where it is several times as fast. */
+const ASCII_ORNAMENTS = /^[^a-z]+|[^a-z\d]+$/gi;
 const MAX_LABEL_CHARS = 100;
 
 function signOfWords(label: string): LinkSign | undefined {
@@ -53,7 +56,8 @@ function signOfWords(label: string): LinkSign | undefined {
 /** `label` is a link's decoded text, or the text that stands for its icon. */
 function signOfLabel(label: string): LinkSign | undefined {
   if (label.length > MAX_LABEL_CHARS) return undefined;
-  return /^(?:[+-]1|[👍👎])$/u.test(label) ? 'vote' : signOfWords(label.replace(ORNAMENTS, ''));
+  if (label === '+1' || label === '-1' || label === '👍' || label === '👎') return 'vote';
+  return signOfWords(label.replace(isAsciiText(label) ? ASCII_ORNAMENTS : ORNAMENTS, ''));
 }
 
 /** Most anchors hold just this, and need no cleaning. */
@@ -80,6 +84,8 @@ export function signOfAnchor(
   return sign ?? (NOFOLLOW.test(tag) ? 'aside' : undefined);
 }
 
+const hasWord = (text: string): boolean => /[a-z]{2}/i.test(text) || /\p{L}{2}/u.test(text);
+
 function signOfContent(tag: string, following: string, decode: (raw: string) => string): LinkSign | undefined {
   const end = following.search(/<\/?a[\s>]/i);
   const inner = end < 0 ? following : following.slice(0, end);
@@ -87,7 +93,7 @@ function signOfContent(tag: string, following: string, decode: (raw: string) => 
   const text = labelOf(inner.replace(/<[^<>]*>/g, ' '));
   let sign = signOfLabel(text);
   // An icon, or a font's name for one such as "exit_to_app", leaves the telling to an attribute.
-  if (sign || text.length > MAX_ICON_NAME_CHARS || (/\p{L}{2}/u.test(text) && !/^\w+_\w+$/.test(text))) return sign;
+  if (sign || text.length > MAX_ICON_NAME_CHARS || (hasWord(text) && !/^\w+_\w+$/.test(text))) return sign;
   for (const [, double, single = ''] of (tag + inner).matchAll(LABEL_ATTRIBUTE))
     sign ??= signOfLabel(labelOf(double ?? single));
   return sign ?? (SIGN_OUT_ICON.test(tag + inner) ? 'sign-out' : undefined);

@@ -29,9 +29,14 @@ export function resolveUrl(reference: string, base: string, encoding = 'utf-8'):
   return browserSpelling(fragmentAt < 0 ? href : href.slice(0, fragmentAt));
 }
 
-/** Any `../` steps, then plain segments of which none starts with a dot, then perhaps a plain query. */
-const PLAIN_REFERENCE =
-  /^(?:\/|(?:\.\.\/){0,16})(?:[\w~-][\w.~-]{0,255}(?:\/|(?=\?|$))){1,32}(?:\?[\w.~=&+-]{0,255})?$/;
+/** Lower-case labels that need no conversion. A last one that starts with a digit could make it an IP address. */
+const PLAIN_ORIGIN = String.raw`https?://(?:(?!xn--)[a-z\d-]{1,63}\.){1,8}(?!xn--)[a-z]{2,24}`;
+/** It cannot be `.` or `..` in any spelling, and nothing in it gets escaped. */
+const PLAIN_SEGMENT = String.raw`[\w~-][\w.~%+,;=:@()-]{0,255}(?:/|(?=\?|$))`;
+/** An origin, a slash or any `../` steps, then plain segments, then perhaps a plain query. */
+const PLAIN_REFERENCE = new RegExp(
+  String.raw`^(?:${PLAIN_ORIGIN}/|/|(?=[^:/?]+(?:[/?]|$))(?:\.\./){0,16})(?:${PLAIN_SEGMENT}){0,32}(?:\?[\w.~%+,;=:@()&/-]{0,255})?$`,
+);
 
 /** `resolveUrl` for many references and one base. It joins the plain ones itself, at a fifth of the cost of parsing. */
 export function resolverFor(base: string): (reference: string, encoding: string) => string | null {
@@ -40,7 +45,9 @@ export function resolverFor(base: string): (reference: string, encoding: string)
   return (reference, encoding) => {
     if (folder === undefined || !PLAIN_REFERENCE.test(reference)) return resolveUrl(reference, base, encoding);
     if (reference.startsWith('/')) return folder.slice(0, rootEnd) + reference;
-    let [end, at] = [folder.length - 1, 0];
+    if (reference.startsWith('https://') || reference.startsWith('http://')) return reference;
+    let end = folder.length - 1;
+    let at = 0;
     for (; reference.startsWith('../', at); at += 3) if (end > rootEnd) end = folder.lastIndexOf('/', end - 1);
     return folder.slice(0, end + 1) + reference.slice(at);
   };
