@@ -113,6 +113,7 @@ export class HttpConnection extends Connection {
     wire.expectResponse({
       maxHeaderBytes: settings.maxHeaderBytes,
       onBytes: listener.onBytes,
+      onData: listener.onData,
       onHead(head, bytes) {
         const proxyError = forward && proxyErrorIn(head);
         if (proxyError) return listener.onEnd(proxyError);
@@ -126,14 +127,12 @@ export class HttpConnection extends Connection {
       {
         onRequestStart() {},
         onResponseStart() {},
-        onResponseData: (_controller, bytes) => listener.onData(bytes),
         onResponseEnd: () => listener.onEnd(wire.failure ? toFetchError(wire.failure) : null),
         onResponseError: (_controller, error) => listener.onEnd(toFetchError(wire.failure ?? error)),
       },
     );
   }
 
-  /** The socket is paused, never undici's parser, which fails an assertion if the peer then closes. */
   setPaused(isPaused: boolean): void {
     if (isPaused) this.socket.pause();
     else this.socket.resume();

@@ -1,6 +1,7 @@
 // Sits between a socket and undici. undici neither shows the true bytes of a head nor accepts several
 // kinds of response that browsers do (bare LFs, folded lines, a stray 100, repeated lengths). So the head
-// is recorded here and undici is handed a tidy one, which spares the site a second, lenient request.
+// and the body are read here, which spares the site a second, lenient request. undici writes the request and keeps
+// the connection, and is handed an empty response once the real one is whole.
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import { Dechunker } from '../archive/dechunker.ts';
@@ -10,6 +11,7 @@ import { FetchError } from './fetch-error.ts';
 
 const NOTHING: Buffer = Buffer.alloc(0);
 const MAX_INTERIM_HEADS = 20;
+const LENGTH = /^\d{1,15}$/;
 
 export const NOT_HTTP = 'The answer is not HTTP: it has no status line';
 
@@ -20,17 +22,18 @@ interface WireListener {
   maxHeaderBytes: number;
   onBytes(): void;
   onHead(head: HttpHead, bytes: Buffer): void;
+  onData(bytes: Buffer): void;
 }
 
 /** Null when the body runs until the connection closes. */
 function statedLength({ headers }: HttpHead): number | null {
-  const lengths = headerValues(headers, 'content-length').flatMap((value) =>
-    value.split(',').map((part) => part.trim()),
-  );
+  const values = headerValues(headers, 'content-length');
+  if (values.length === 1 && LENGTH.test(values[0] as string)) return Number(values[0]);
+  const lengths = values.flatMap((value) => value.split(',').map((part) => part.trim()));
   if (new Set(lengths.map((length) => length.replace(/^0+(?=\d)/, ''))).size > 1) {
     throw new FetchError('permanent', `Conflicting Content-Length headers (${lengths.slice(0, 4).join(' and ')})`);
   }
-  return /^\d{1,15}$/.test(lengths[0] ?? '') ? Number(lengths[0]) : null;
+  return LENGTH.test(lengths[0] ?? '') ? Number(lengths[0]) : null;
 }
 
 export class Wire extends Duplex {
@@ -43,6 +46,7 @@ export class Wire extends Duplex {
   private interimHeads = 0;
   private body: { remainingBytes: number } | Dechunker | null = null;
   private ended = false;
+  private keepAliveLine = '';
 
   constructor(
     readonly socket: Socket,
@@ -91,10 +95,11 @@ export class Wire extends Duplex {
     done(error);
   }
 
-  /** Ends the stream instead of destroying it, so that undici still reads every byte that came. */
+  /** Ends the stream instead of destroying it, so that undici still reads of a response that is whole. */
   private finish(failure: unknown): void {
     if (this.ended) return;
-    if (this.body instanceof Dechunker && this.body.sawLastChunk) this.endBody();
+    const { body } = this;
+    if (body instanceof Dechunker ? body.sawLastChunk : !failure && body?.remainingBytes === Infinity) this.endBody();
     // Some servers close right after the last header line.
     else if (!failure && this.listener && this.partialHead.at(-1) === 0x0a) this.acceptCutHead();
     this.failure = this.listener ? failure : null;
@@ -119,14 +124,14 @@ export class Wire extends Duplex {
         this.finish(null);
       } else if (this.body instanceof Dechunker) {
         const dechunker = this.body;
-        bytes = bytes.subarray(dechunker.feed(bytes, (data) => this.pushChunk(data)));
+        bytes = bytes.subarray(dechunker.feed(bytes, this.listener.onData));
         if (dechunker.isDone) this.endBody();
       } else if (this.body) {
         const data = bytes.subarray(0, Math.min(bytes.length, this.body.remainingBytes));
         bytes = bytes.subarray(data.length);
         this.body.remainingBytes -= data.length;
+        this.listener.onData(data);
         if (this.body.remainingBytes === 0) this.endBody();
-        this.push(data);
       } else bytes = this.receiveHead(bytes, this.listener.maxHeaderBytes);
     }
   }
@@ -163,25 +168,14 @@ export class Wire extends Duplex {
     if (!persists || isOdd || (!chunked && length === null)) this.reusable = false;
 
     this.body = chunked ? new Dechunker() : { remainingBytes: length ?? Infinity };
+    const idleSeconds = /timeout=(\d{1,4})/.exec(headerValue(head.headers, 'keep-alive') ?? '')?.[1];
+    this.keepAliveLine = idleSeconds ? `keep-alive: timeout=${idleSeconds}\r\n` : '';
     this.listener?.onHead(head, bytes);
     if (length === 0) this.endBody();
-    const framing = chunked
-      ? 'transfer-encoding: chunked'
-      : length === null
-        ? 'connection: close'
-        : `content-length: ${length}`;
-    const idleSeconds = /timeout=(\d{1,4})/.exec(headerValue(head.headers, 'keep-alive') ?? '')?.[1];
-    this.push(`HTTP/1.1 200 OK\r\n${framing}\r\n${idleSeconds ? `keep-alive: timeout=${idleSeconds}\r\n` : ''}\r\n`);
-  }
-
-  private pushChunk(data: Buffer): void {
-    this.push(`${data.length.toString(16)}\r\n`);
-    this.push(data);
-    this.push('\r\n');
   }
 
   private endBody(): void {
-    if (this.body instanceof Dechunker) this.push('0\r\n\r\n');
+    this.push(`HTTP/1.1 200 OK\r\ncontent-length: 0\r\n${this.keepAliveLine}\r\n`);
     this.body = null;
     this.listener = null;
   }
