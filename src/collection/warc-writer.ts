@@ -47,6 +47,8 @@ export class WarcWriter {
   private readonly syncedBytes = new Map<number, number>();
   private lastSync: Promise<void> = Promise.resolve();
   private syncError: SyncError | null = null;
+  /** Notes that wait for their turn share one write. */
+  private notes: { members: Buffer[]; written: Promise<unknown> } | null = null;
 
   constructor(
     private readonly collection: Collection,
@@ -66,7 +68,16 @@ export class WarcWriter {
 
   /** For a record that the index does not point to. It never starts a new file for want of room. */
   appendNote(member: Buffer): Promise<unknown> {
-    return this.inTurn(() => this.write([member], false));
+    if (!this.notes) {
+      const members: Buffer[] = [];
+      const written = this.inTurn(() => {
+        this.notes = null;
+        return this.write(members, false);
+      });
+      this.notes = { members, written };
+    }
+    this.notes.members.push(member);
+    return this.notes.written;
   }
 
   /** Everything appended before this call is on disk when it resolves. */

@@ -181,6 +181,7 @@ export class Crawler
       // A lease that was on its way from Redis at the stop may be committed after the run's end.
       saveProgress: () => saveProgress(collection.db, record.id, this.activeMs, record.endReason),
       onCommitted: (fetched) => this.logins.learn(fetched),
+      hasInspectionBacklog: () => inspector.hasBacklog,
       mayRetryWrite: (error) => this.onWriteFailure(error) && !signal.aborted,
     }).on('commit', (targets) => this.wake(targets));
     this.scheduler = new Scheduler(clock, queues.frontier, permits, this.limits, this).on('drained', () => {

@@ -3,33 +3,85 @@ import { Thread } from '../system/threads.ts';
 import type { Inspection, InspectJob } from './job.ts';
 
 const MAX_THREADS = 8;
-/** Another thread is started only when each running one has this many jobs. */
-const BUSY_JOBS = 4;
+/** One to work on, and one to go on with while its answer is on the way. */
+const BATCHES_PER_THREAD = 2;
+/** Another thread costs memory, so it is started only when this many jobs wait. */
+const BUSY_JOBS = 3;
+const MAX_BATCH = { jobs: 16, bytes: 1024 * 1024 };
+
+interface Waiting {
+  job: InspectJob;
+  resolve(inspection: Inspection): void;
+  reject(error: unknown): void;
+}
 
 /**
- * Inspects on other threads, so that parsing never delays a permit or inflates a measured latency.
- * Not tinypool, which takes 75 µs of CPU for each job where a `Thread` takes 35.
+ * Inspects on other threads, so that parsing never delays a permit or inflates a measured latency. A job goes at once
+ * while a thread has room. Those that have had to wait go in batches, which cost one message and one wake-up each way.
+ * Not tinypool, which takes 75 µs of CPU for each call where a `Thread` takes 35.
  */
 export class InspectPool {
-  private readonly threads: Thread<InspectJob, Inspection>[] = [new Thread('inspect')];
+  private readonly threads: Thread<InspectJob[], Inspection[]>[] = [new Thread('inspect')];
   private readonly size = Math.min(MAX_THREADS, Math.max(1, availableParallelism() - 1));
+  private readonly waiting: Waiting[] = [];
+
+  /** The threads have work for some time to come. */
+  get hasBacklog(): boolean {
+    return this.waiting.length >= MAX_BATCH.jobs * this.threads.length;
+  }
 
   warmUp(): void {
     this.threads[0]?.start();
   }
 
   inspect(job: InspectJob): Promise<Inspection> {
-    let thread = this.threads.reduce((least, next) => (next.load < least.load ? next : least));
-    if (thread.load >= BUSY_JOBS && this.threads.length < this.size) {
-      thread = new Thread('inspect');
-      this.threads.push(thread);
-    }
-    // A copy of its own can be handed over; the original may be a slice of a shared buffer.
-    const body = new Uint8Array(job.body);
-    return thread.call({ ...job, body }, [body.buffer]);
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ job, resolve, reject });
+      this.dispatch();
+    });
   }
 
   async close(): Promise<void> {
+    for (const { reject } of this.waiting.splice(0)) reject(new Error('The inspect thread was closed'));
     await Promise.all(this.threads.map((thread) => thread.stop()));
+  }
+
+  private dispatch(): void {
+    while (this.waiting.length > 0) {
+      let thread = this.threads.reduce((least, next) => (next.load < least.load ? next : least));
+      if (thread.load >= BATCHES_PER_THREAD) {
+        if (this.threads.length === this.size || this.waiting.length < BUSY_JOBS) return;
+        thread = new Thread('inspect');
+        this.threads.push(thread);
+      }
+      void this.send(thread, this.takeBatch());
+    }
+  }
+
+  /** No more than one thread's share, so that the others do not stand idle. */
+  private takeBatch(): Waiting[] {
+    const maxJobs = Math.min(MAX_BATCH.jobs, Math.ceil(this.waiting.length / this.threads.length));
+    let count = 0;
+    for (let bytes = 0; count < maxJobs && bytes < MAX_BATCH.bytes; count++)
+      bytes += (this.waiting[count] as Waiting).job.body.length;
+    return this.waiting.splice(0, count);
+  }
+
+  private async send(thread: Thread<InspectJob[], Inspection[]>, batch: Waiting[]): Promise<void> {
+    try {
+      // A copy of its own can be handed over; a body may be a slice of a shared buffer.
+      const bodies = Buffer.allocUnsafeSlow(batch.reduce((sum, { job }) => sum + job.body.length, 0));
+      let end = 0;
+      const jobs = batch.map(({ job }) => {
+        bodies.set(job.body, end);
+        end += job.body.length;
+        return { ...job, body: bodies.subarray(end - job.body.length, end) };
+      });
+      const inspections = await thread.call(jobs, [bodies.buffer]);
+      for (const [index, { resolve }] of batch.entries()) resolve(inspections[index] as Inspection);
+    } catch (error) {
+      for (const { reject } of batch) reject(error);
+    }
+    this.dispatch();
   }
 }

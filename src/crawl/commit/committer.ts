@@ -10,6 +10,8 @@ import { type Commit, type Fetched, Outcomes } from './outcomes.ts';
 export const MAX_UNCOMMITTED = 256;
 /** While more results are on their way, a commit waits this long for them: a sync costs the same for many. */
 const GROUPING_MS = 25;
+/** It waits up to this many times as long while the crawl is held up by inspection, and not by the commit. */
+const MAX_GROUPING_ROUNDS = 6;
 const RETRY_MS = 2000;
 
 interface CommitOptions {
@@ -17,6 +19,7 @@ interface CommitOptions {
   saveProgress(): void;
   /** Runs after each transaction, for each result in it. */
   onCommitted(fetched: Fetched): void;
+  hasInspectionBacklog(): boolean;
   /** True to try again in a moment, as after a full disk. */
   mayRetryWrite(error: unknown): boolean;
 }
@@ -82,9 +85,12 @@ export class Committer extends EventEmitter<{ commit: [changedTargets: string[]]
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
       this.stopGrouping = resolve;
-      timer = setTimeout(resolve, GROUPING_MS);
+      let rounds = 0;
+      timer = setInterval(() => {
+        if (++rounds === MAX_GROUPING_ROUNDS || !this.options.hasInspectionBacklog()) resolve();
+      }, GROUPING_MS);
     });
-    clearTimeout(timer);
+    clearInterval(timer);
     this.stopGrouping = null;
   }
 
