@@ -10,8 +10,8 @@ function isNpmSetting(flag) {
   if (flag === '--user-agent') return value.startsWith('npm/');
   const command = `npm config get ${flag.replace(/^--(no-)?/, '')}`;
   const { stdout, stderr } = spawnSync(command, { env, shell: true, encoding: 'utf8' });
-  // npm keeps a setting to itself if it holds a password.
-  return stdout.trim() === value || stderr.includes('protected');
+  // npm exports false as an empty string, and does not print a setting that holds a password.
+  return stdout.trim() === (value || 'false') || stderr.includes('protected');
 }
 
 /** Exits with the usage error's code if npm has taken flags that the command has. */

@@ -4,7 +4,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../src/protocol/errors.ts';
 import { findElectron, installFromNpm } from '../src/system/find-electron.ts';
-import { canUseSandbox, sandboxError, whyNoSandbox } from '../src/system/sandbox.ts';
+import { requireSandbox } from '../src/system/sandbox.ts';
 import { hasProgram, installPackages } from '../src/system/system-packages.ts';
 import { buildAll } from './build-all.ts';
 import { ROOT } from './bundles.ts';
@@ -55,7 +55,7 @@ if (!existsSync(join(toolsDir, 'replaywebpage', 'sw.js'))) {
 const env: NodeJS.ProcessEnv = { ...process.env, ANDANTE_TEST_AXE: axePath };
 try {
   const { executable } = findElectron();
-  if (whyNoSandbox() === null && !canUseSandbox(executable)) throw sandboxError(executable);
+  requireSandbox(executable);
   env.ANDANTE_TEST_ELECTRON = executable;
 } catch (error) {
   console.error(messageOf(error));

@@ -5,6 +5,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 import { UsageError } from '../protocol/errors.ts';
 import { installedElectron } from '../system/find-electron.ts';
 import { BROWSER_SWITCH } from '../system/process.ts';
+import { requireSandbox } from '../system/sandbox.ts';
 import { hasProgram } from '../system/system-packages.ts';
 
 export interface BrowserProgram {
@@ -55,6 +56,7 @@ function electronAt(executable: string): BrowserProgram {
     throw new UsageError(
       'Electron cannot render without a display. Install Chromium or Xvfb: sudo apt install chromium',
     );
+  requireSandbox(executable);
   return { executable, args: [...(isPackaged ? [] : [appDir]), BROWSER_SWITCH], isElectron: true, needsXvfb };
 }
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { dirname } from 'node:path';
 import { distDir } from '../remote/static-pages.ts';
 import { findElectron } from '../system/find-electron.ts';
-import { canUseSandbox, sandboxError, whyNoSandbox } from '../system/sandbox.ts';
+import { requireSandbox, whyNoSandbox } from '../system/sandbox.ts';
 import { EXIT } from './output.ts';
 
 /** An Electron that fails sooner than this never had a window, as with a DISPLAY that leads nowhere. */
@@ -18,7 +18,7 @@ export function spawnMonitor(args: string[]): ChildProcess {
   const { ELECTRON_RUN_AS_NODE: _asNode, ...env } = process.env;
   // The app warns of this itself.
   const goesWithout = whyNoSandbox() !== null || args.includes('--no-sandbox');
-  if (!goesWithout && !canUseSandbox(executable)) throw sandboxError(executable);
+  if (!goesWithout) requireSandbox(executable);
   return spawn(executable, [dirname(distDir()), ...(goesWithout ? ['--no-sandbox'] : []), ...args], {
     stdio: 'inherit',
     env,

@@ -3,7 +3,6 @@ import { UsageError } from '../protocol/errors.ts';
 import type { Config, TargetOverride } from '../protocol/settings.ts';
 import { mergeConfig } from '../settings/resolve.ts';
 import type { SecretValues } from '../settings/secrets.ts';
-import { canUseSandbox, whyNoSandbox } from '../system/sandbox.ts';
 import { CLUB } from './sites/club.ts';
 import { TRAILS_HOST } from './sites/trails.ts';
 
@@ -16,9 +15,8 @@ export const withoutPractice = ({ [PASSWORD_NAME]: _practice, ...own }: SecretVa
 
 function hasBrowser(path: string | null): boolean {
   try {
-    const { isElectron, executable } = findBrowser(path);
-    // The monitor may be in a browser just because this Electron cannot start.
-    return !isElectron || whyNoSandbox() !== null || canUseSandbox(executable);
+    findBrowser(path);
+    return true;
   } catch (error) {
     if (error instanceof UsageError) return false;
     throw error;

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
+import { UsageError } from '../protocol/errors.ts';
 import { quoted } from './process.ts';
 import { isRoot } from './system-packages.ts';
 
@@ -10,6 +11,8 @@ export const PROBE_SWITCH = '--andante-probe';
 
 const APPARMOR_LIMIT = '/proc/sys/kernel/apparmor_restrict_unprivileged_userns';
 const PROBE_MS = 20_000;
+/** A failure is not remembered, since the user may mend it while a server runs. */
+const sandboxed = new Set<string>();
 
 /** Why Chromium is to run without its sandbox, or null. Only root, which it refuses one, goes without unasked. */
 export function whyNoSandbox(): string | null {
@@ -73,8 +76,15 @@ export function sandboxAdvice(program: string): string {
   ].join('\n');
 }
 
-export function sandboxError(program: string): Error {
+export function sandboxError(program: string): UsageError {
   const lastResort =
     'With ANDANTE_NO_SANDBOX=1 it runs without one, and a page that exploits a browser bug could then reach your files.';
-  return new Error(`${sandboxAdvice(program)}\n${lastResort}`);
+  return new UsageError(`${sandboxAdvice(program)}\n${lastResort}`);
+}
+
+/** Throws the advice if this Electron would die for want of a sandbox. */
+export function requireSandbox(electron: string): void {
+  if (whyNoSandbox() !== null || sandboxed.has(electron)) return;
+  if (!canUseSandbox(electron)) throw sandboxError(electron);
+  sandboxed.add(electron);
 }

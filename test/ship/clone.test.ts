@@ -26,7 +26,7 @@ test.runIf(isPosix)('"node andante" suggests commands that run as they are print
 
 test.runIf(isPosix)('flags that npm has kept are named, but not the settings of an .npmrc', () => {
   const cwd = tempDir();
-  writeFileSync(join(cwd, 'npmrc'), 'proxy=http://127.0.0.1:1/\n');
+  writeFileSync(join(cwd, 'npmrc'), 'proxy=http://127.0.0.1:1/\njson=false\n');
   const env = { ...process.env, npm_config_userconfig: join(cwd, 'npmrc') };
   // What is left once PowerShell has dropped the "--".
   const args = ['start', '--prefix', ROOT, 'crawl', 'http://127.0.0.1:1', '--out', 'site', '--max-pages', '5'];

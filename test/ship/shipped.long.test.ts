@@ -287,7 +287,7 @@ describe.runIf(isReleaseCheck)('before a release', { timeout: BUILD_MS }, () => 
       expect(monitor.output()).toMatch(ADVICE);
       for (const args of [render, ['login', shop.origin, ...browser]]) {
         const refused = await as(args);
-        expect([await refused.exited, refused.output()]).toEqual([1, expect.stringMatching(ADVICE)]);
+        expect([await refused.exited, refused.output()]).toEqual([2, expect.stringMatching(ADVICE)]);
       }
       expect(shop.paths()).not.toContain('/hidden');
       const without = await as(render, { ANDANTE_NO_SANDBOX: '1' });
