@@ -6,6 +6,9 @@ export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 const common: BuildOptions = { absWorkingDir: ROOT, bundle: true, logLevel: 'warning' };
 
+/** They are dependencies for the library's types (zod), for its example (cheerio), or for `lazyRequire`. */
+const BUNDLED_DEPENDENCIES = ['zod', 'cheerio', 'htmlparser2'];
+
 export const nodeBundles: BuildOptions = {
   ...common,
   entryPoints: {
@@ -15,6 +18,7 @@ export const nodeBundles: BuildOptions = {
     'query-worker': 'src/analysis/worker.ts',
     'job-worker': 'src/engine/job-worker.ts',
     'extract-worker': 'src/analysis/extract/worker.ts',
+    'text-worker': 'src/collection/search/worker.ts',
     'pdf-worker': 'src/inspect/pdf-worker.ts',
     index: 'src/index.ts',
     'electron-main': 'electron/main.ts',
@@ -26,8 +30,9 @@ export const nodeBundles: BuildOptions = {
   format: 'esm',
   splitting: true,
   // What every crawl loads is a devDependency and is bundled, which starts faster than hundreds of small files.
-  // zod is bundled too, and is a dependency only for the library's types.
-  external: ['electron', ...Object.keys(manifest.dependencies).filter((name) => name !== 'zod')],
+  external: ['electron', ...Object.keys(manifest.dependencies).filter((name) => !BUNDLED_DEPENDENCIES.includes(name))],
+  // Cheerio's entry for Node adds only the fetching of URLs, with a second undici, and takes 0.3 s to load in each thread.
+  alias: { cheerio: './node_modules/cheerio/dist/browser/index.js' },
   // Bundled CommonJS packages need `require` for Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

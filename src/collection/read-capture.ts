@@ -2,8 +2,9 @@ import { WarcDamage } from '../archive/gzip-member.ts';
 import { parseResponse, readUpTo, revisitHead, type StoredResponse } from '../archive/stored-response.ts';
 import { surt } from '../archive/surt.ts';
 import { recordAt, type WarcRecord } from '../archive/warc-reader.ts';
+import { ByteCursor } from '../inspect/byte-cursor.ts';
 import { decodeText } from '../inspect/charset.ts';
-import { decodeStream } from '../inspect/decode.ts';
+import { decodeBody, decodeStream } from '../inspect/decode.ts';
 import { bytesToInspect, type Inspection, type InspectJob, inspectJob } from '../inspect/job.ts';
 import { MAX_PDF_BYTES, pdfText } from '../inspect/pdf.ts';
 import { visibleText } from '../inspect/text.ts';
@@ -96,11 +97,28 @@ interface DecodedBody {
   text(): string;
 }
 
+/** A body up to this size is decoded in one call, which takes a third of the time of a stream. */
+const MAX_WHOLE_BYTES = 1_000_000;
+
+async function decodeUpTo(
+  body: AsyncIterable<Buffer>,
+  headers: HeaderList,
+  maxBytes: number,
+  partial: boolean,
+): Promise<Pick<DecodedBody, 'bytes' | 'isCut'>> {
+  await using cursor = new ByteCursor(body);
+  const wholeBytes = Math.min(maxBytes, MAX_WHOLE_BYTES);
+  const start = await cursor.peek(wholeBytes + 1);
+  // What fails may only be too long, or be damaged past the part that is wanted.
+  const bytes =
+    start.length <= wholeBytes && (await decodeBody(start, headers, { maxBytes, partial }).catch(() => null));
+  return bytes ? { bytes, isCut: false } : await readUpTo(decodeStream(cursor.rest(), headers, { partial }), maxBytes);
+}
+
 /** Throws when the body cannot be decoded: compressed bytes are never passed off as content. */
 export function readDecoded(dir: string, capture: CaptureRow, maxBytes: number): Promise<DecodedBody> {
   return withResponse(dir, capture, async ({ head: { status, headers }, body }) => {
-    const decoded = decodeStream(body, headers, { partial: capture.truncated !== null });
-    const { bytes, isCut } = await readUpTo(decoded, maxBytes);
+    const { bytes, isCut } = await decodeUpTo(body, headers, maxBytes, capture.truncated !== null);
     return { status, headers, bytes, isCut, text: () => decodeText(bytes, headerValue(headers, 'content-type')) };
   });
 }

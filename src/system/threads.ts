@@ -5,7 +5,7 @@ import { type BirpcReturn, createBirpc } from 'birpc';
 import type { Task } from '../protocol/analysis.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 
-type WorkerName = 'engine' | 'inspect' | 'query' | 'job';
+type WorkerName = 'engine' | 'inspect' | 'query' | 'job' | 'text';
 
 /** What the two sides of a thread offer each other. */
 interface WorkerSide {

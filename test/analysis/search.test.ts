@@ -5,6 +5,7 @@ import { searchCaptures } from '../../src/analysis/search.ts';
 import { Collection } from '../../src/collection/collection.ts';
 import { Database } from '../../src/collection/database.ts';
 import { removeDerivedIndexes } from '../../src/collection/derived-index.ts';
+import { TermsReader } from '../../src/collection/search/page-terms.ts';
 import { updateSearchIndex } from '../../src/collection/search/search-index.ts';
 import { ANY_CAPTURE, type CaptureFilter } from '../../src/protocol/analysis.ts';
 import { crawl } from '../support/crawl.ts';
@@ -106,3 +107,21 @@ test.skipIf(process.platform === 'win32')('a temporary index serves where none c
   expect(await find('猫')).toEqual(['/ja']);
   removeDerivedIndexes(dir);
 });
+
+test.each([false, true])(
+  'a payload is read once, from its first readable capture; on threads: %s',
+  async (usesThreads) => {
+    const { dir, captures } = await crawled();
+    const [french, english] = ['/fr', '/en'].map((path) => captures.find(({ url }) => url.endsWith(path)));
+    const lost = { ...english, file: 'lost.warc.gz' };
+    const order = [...Array.from({ length: 30 }, () => ({ ...french })), lost, { ...english }, { ...english }];
+    await using reader = new TermsReader(dir, usesThreads);
+    const found = [];
+    for await (const [capture, read] of reader.read(order.map((capture, index) => ({ capture, isWanted: index > 0 }))))
+      if (read) found.push([order.indexOf(capture), /strasse|then/.exec(read.terms)?.[0]]);
+    expect(found).toEqual([
+      [1, 'strasse'],
+      [31, 'then'],
+    ]);
+  },
+);

@@ -13,6 +13,9 @@ export const PAGE_LIMITS = {
   large: { maxBytes: 32_000_000, maxElements: 400_000, maxDepth: 10_000, maxRowChars: 64_000_000 },
 };
 const MAX_CPU_SECONDS = 15;
+const SHARED_CPU_MS = 1000;
+/** Of the pages that wait to share a timer. */
+const MAX_HELD_CHARS = 500_000;
 export const CAT_HINT = 'Read it with "andante cat".';
 
 export type PageSize = keyof typeof PAGE_LIMITS;
@@ -56,29 +59,71 @@ export function withinPageTime<Result>(work: () => Result, advice: string): Resu
   return result;
 }
 
-async function extractPage(
-  { dir, size }: ExtractJob,
-  recipe: CompiledRecipe,
+function failureOf(error: unknown, size: PageSize): ExtractedPage | null {
+  if (!(error instanceof TreeTooLarge)) return failedPage(messageOf(error));
+  return size === 'small' ? null : failedPage(`${error.message}. ${CAT_HINT}`);
+}
+
+/** The work on one page that is left once it has been read. */
+type PageWork = () => ExtractedPage | null;
+
+function rowsOfPage(
+  source: PageSource,
   capture: CaptureRow,
-): Promise<ExtractedPage | null> {
+  recipe: CompiledRecipe,
+  size: PageSize,
+): ExtractedPage | null {
   try {
-    const source = await readSource(dir, capture, size);
-    const values = withinPageTime(() => pageValues(source, recipe, PAGE_LIMITS[size]), 'Try simpler selectors.');
+    const values = pageValues(source, recipe, PAGE_LIMITS[size]);
     if (asRendered(capture).truncated === null) return { ...values, error: null };
     const warning = `The capture is truncated (${capture.truncated}), so fields may be missing or cut short.`;
     return { ...values, error: null, warning };
   } catch (error) {
-    if (!(error instanceof TreeTooLarge)) return failedPage(messageOf(error));
-    return size === 'small' ? null : failedPage(`${error.message}. ${CAT_HINT}`);
+    return failureOf(error, size);
   }
 }
 
-/** The rows of each capture, in order, or its error if it cannot be read. Null for a page that is not small. */
-export async function extractRows(job: ExtractJob): Promise<(ExtractedPage | null)[]> {
-  const recipe = compileRecipe(job.recipe);
+/** A timer starts a thread, which costs more than a small page. So pages share one, until they prove to be slow. */
+function runTimed(works: PageWork[]): (ExtractedPage | null)[] {
   const pages: (ExtractedPage | null)[] = [];
-  for (const capture of job.captures) pages.push(await extractPage(job, recipe, capture));
+  if (works.length > 1)
+    withinCpuTime(SHARED_CPU_MS, () => {
+      for (const work of works.slice(pages.length)) pages.push(work());
+    });
+  for (const work of works.slice(pages.length)) {
+    try {
+      pages.push(...withinPageTime(() => [work()], 'Try simpler selectors.'));
+    } catch (error) {
+      pages.push(failedPage(messageOf(error)));
+    }
+  }
   return pages;
+}
+
+/** The rows of each capture, in order, or its error if it cannot be read. Null for a page that is not small. */
+export async function extractRows({
+  dir,
+  captures,
+  size,
+  recipe: given,
+}: ExtractJob): Promise<(ExtractedPage | null)[]> {
+  const recipe = compileRecipe(given);
+  const pages: (ExtractedPage | null)[] = [];
+  const works: PageWork[] = [];
+  let heldChars = 0;
+  for (const capture of captures) {
+    try {
+      const source = await readSource(dir, capture, size);
+      works.push(() => rowsOfPage(source, capture, recipe, size));
+      heldChars += source.text.length;
+    } catch (error) {
+      works.push(() => failureOf(error, size));
+    }
+    if (heldChars < MAX_HELD_CHARS) continue;
+    pages.push(...runTimed(works.splice(0)));
+    heldChars = 0;
+  }
+  return [...pages, ...runTimed(works)];
 }
 
 const context = createContext({ work: null });

@@ -1,7 +1,8 @@
 // The rows of one page.
 import type { Cheerio, CheerioAPI } from 'cheerio';
+import type { Document } from 'domhandler';
 import { collapseSpace } from '../../inspect/text.ts';
-import { parseTree, type TreeLimits, TreeTooLarge } from '../../inspect/tree.ts';
+import { parseDocument, type TreeLimits, TreeTooLarge, withCheerio } from '../../inspect/tree.ts';
 import type { Value } from '../../protocol/analysis.ts';
 import { formatCount } from '../../protocol/format.ts';
 import { mainContent } from '../content/main-content.ts';
@@ -11,8 +12,10 @@ import { amountText, CODE_ELEMENTS, type DomElement, lineage, TableGrid, textOf 
 import type { CompiledField, CompiledRecipe, ElementSpec, Spec } from './field.ts';
 import { JsonLd, jsonInScript, parseJsonBody } from './json.ts';
 import { knownLocale, readNumber, UnreadableValue } from './numbers.ts';
+import { selectInside } from './select.ts';
 
 const MAX_QUOTED_CHARS = 60;
+const JSON_LD_SCRIPTS = 'script[type*="ld+json" i]';
 /** As in `+ dd a`. The selector engine would search all later siblings for each item: minutes for 8,000 of them. */
 const NEXT_SIBLING = /^\+\s*((?:[^\s>+~,[(]|\[[^\]]*\]|\([^()]*\))+)(?:(?=[\s>+~])\s*([^,]*))?$/;
 
@@ -55,9 +58,15 @@ const asText = (value: Value): string => (typeof value === 'string' ? value : JS
 /** A page or a JSON response, in which specs are looked up. */
 export class ParsedPage {
   readonly json: Value | undefined;
-  readonly $: CheerioAPI;
+  private readonly document: Document;
   private readonly grids = new Map<DomElement, TableGrid>();
-  private readonly found: { jsonLd?: JsonLd; embedded?: Value[]; base?: string; locale?: string | null } = {};
+  private readonly found: {
+    $?: CheerioAPI;
+    jsonLd?: JsonLd;
+    embedded?: Value[];
+    base?: string;
+    locale?: string | null;
+  } = {};
 
   constructor(
     private readonly source: PageSource,
@@ -66,12 +75,17 @@ export class ParsedPage {
   ) {
     // APIs are often labelled as HTML or plain text.
     this.json = mayBeJson ? parseJsonBody(source.text) : undefined;
-    this.$ = parseTree(this.json === undefined && source.mime.includes('html') ? source.text : '', limits);
+    this.document = parseDocument(this.json === undefined && source.mime.includes('html') ? source.text : '', limits);
+  }
+
+  get $(): CheerioAPI {
+    this.found.$ ??= withCheerio(this.document);
+    return this.found.$;
   }
 
   get jsonLd(): JsonLd {
     this.found.jsonLd ??= new JsonLd(
-      this.json === undefined ? Array.from(this.$('script[type*="ld+json" i]'), textOf) : [this.source.text],
+      this.json === undefined ? this.inside(null, JSON_LD_SCRIPTS).map(textOf) : [this.source.text],
     );
     return this.found.jsonLd;
   }
@@ -79,7 +93,7 @@ export class ParsedPage {
   /** The response itself, or the JSON in the page's scripts. */
   get documents(): Value[] {
     this.found.embedded ??=
-      this.json === undefined ? Array.from(this.$('script'), textOf).flatMap(jsonInScript) : [this.json];
+      this.json === undefined ? this.inside(null, 'script').map(textOf).flatMap(jsonInScript) : [this.json];
     return this.found.embedded;
   }
 
@@ -90,12 +104,13 @@ export class ParsedPage {
     return table && this.grids.get(table);
   }
 
-  find(spec: Spec, item: Match | null): Match[] {
+  /** It may stop looking once it has `enough` matches. */
+  find(spec: Spec, item: Match | null, enough = Infinity): Match[] {
     const element = item && 'element' in item ? item.element : null;
     const json = item && 'json' in item ? [item.json] : undefined;
     switch (spec.kind) {
       case 'css':
-        return this.select(spec, element);
+        return this.select(spec, element, enough);
       case 'column': {
         const cell = element && this.gridOf(element)?.cell(element, spec.heading);
         return cell ? [{ element: cell, attribute: null }] : [];
@@ -112,7 +127,7 @@ export class ParsedPage {
         return parts.map((part) => ({ json: toMarkdown($, part, this.base) }));
       }
       case 'jsonld': {
-        const own = element ? Array.from(this.$(element).find('script[type*="ld+json" i]'), textOf) : [];
+        const own = element ? this.inside(element, JSON_LD_SCRIPTS).map(textOf) : [];
         return (own.length > 0 ? new JsonLd(own) : this.jsonLd).find(spec.path, json).map((json) => ({ json }));
       }
       case 'json': {
@@ -137,7 +152,7 @@ export class ParsedPage {
 
   get base(): string {
     const { url } = this.source;
-    this.found.base ??= URL.parse(this.$('base[href]').attr('href') ?? '', url)?.href ?? url;
+    this.found.base ??= URL.parse(this.inside(null, 'base[href]', 1)[0]?.attribs.href ?? '', url)?.href ?? url;
     return this.found.base;
   }
 
@@ -147,8 +162,8 @@ export class ParsedPage {
     return absolute.href;
   }
 
-  private select({ selector, attribute }: ElementSpec, item: DomElement | null): Match[] {
-    const found = this.elements(selector, item);
+  private select({ selector, attribute }: ElementSpec, item: DomElement | null, enough = Infinity): Match[] {
+    const found = this.elements(selector, item, enough);
     // An item's own attribute comes before that of a variant or a reply inside it.
     const hasOwn =
       item && attribute !== null && attribute in item.attribs && found[0] !== item && this.is(item, selector);
@@ -160,14 +175,19 @@ export class ParsedPage {
   }
 
   /** Within an item, the item itself counts when nothing inside it matches. */
-  private elements(selector: string, item: DomElement | null): DomElement[] {
+  private elements(selector: string, item: DomElement | null, enough = Infinity): DomElement[] {
     const [, step, rest = ''] = (item && NEXT_SIBLING.exec(selector)) ?? [];
     if (item && step) {
       const next = this.$(item).next(step).toArray();
       return rest === '' ? next : next.flatMap((sibling) => this.elements(rest, sibling));
     }
-    const inside = selector === '' ? [] : (item ? this.$(item).find(selector) : this.$.root().find(selector)).toArray();
+    const inside = selector === '' ? [] : this.inside(item, selector, enough);
     return inside.length === 0 && item && this.is(item, selector) ? [item] : inside;
+  }
+
+  private inside(item: DomElement | null, selector: string, enough = Infinity): DomElement[] {
+    const scope = item ?? this.document;
+    return selectInside(scope, selector, enough) ?? this.$(scope).find(selector).toArray();
   }
 }
 
@@ -189,7 +209,7 @@ function typedValue(page: ParsedPage, { type, locale, spec }: CompiledField, raw
 }
 
 /** What a field reads of a match. Unless an attribute is named, its type says where an element keeps the value. */
-function sourceValue({ $ }: ParsedPage, { type, narrow }: CompiledField, match: Match): Value {
+function sourceValue(page: ParsedPage, { type, narrow }: CompiledField, match: Match): Value {
   if ('json' in match || match.attribute !== null || type === undefined) return rawValue(match);
   const { element } = match;
   const { href, src, 'data-src': lazySrc, datetime, content } = element.attribs;
@@ -197,7 +217,7 @@ function sourceValue({ $ }: ParsedPage, { type, narrow }: CompiledField, match: 
   if (type === 'url') return href || lazySrc || src || textOf(element);
   // A pattern is written for the text as it is shown.
   if (narrow || type === 'text') return textOf(element);
-  if (type === 'number') return amountText($, element);
+  if (type === 'number') return amountText(page.$, element);
   return /^\d{4}-\d\d-\d\d/.test(datetime ?? '') ? (datetime as string) : textOf(element);
 }
 
@@ -268,7 +288,9 @@ export function rowsOf(page: ParsedPage, recipe: CompiledRecipe, limits: PageLim
     const values = fields.map((field, index) => {
       let read = ofPage[index];
       if (!read) {
-        const matches = page.find(field.spec, field.spec.isOfPage ? null : item);
+        // A field of one value reads its first match, and tells whether there is a second.
+        const enough = field.list || field.narrow ? Infinity : each ? 1 : 2;
+        const matches = page.find(field.spec, field.spec.isOfPage ? null : item, enough);
         if (matches.length > 0) matched.add(index);
         if (!each && matches.length > 1 && !field.list && !field.narrow && field.spec.kind !== 'jsonld') {
           result.repeated.push(index);
@@ -285,7 +307,7 @@ export function rowsOf(page: ParsedPage, recipe: CompiledRecipe, limits: PageLim
   }
   if (each && result.rows.length > 0) {
     result.outside = fields.flatMap(({ spec }, index) =>
-      !matched.has(index) && page.find(spec, null).length > 0 ? [index] : [],
+      !matched.has(index) && page.find(spec, null, 1).length > 0 ? [index] : [],
     );
   }
   // A recipe for an API says nothing of the site's other responses, nor one for pages of its API.

@@ -8,13 +8,14 @@ import type { RowRecipe } from './field.ts';
 
 type Size = ExtractJob['size'];
 
-/** Together these keep the process under 1 GB. */
+const SMALL_THREADS = Math.min(4, availableParallelism());
+/** Together these keep the process under 1 GB. A tree that dies in the young generation is never copied. */
 const THREADS = {
-  small: { count: Math.min(4, availableParallelism()), heapMb: 80 },
-  large: { count: 1, heapMb: 450 },
+  small: { count: SMALL_THREADS, heapMb: 80, youngMb: 96 / SMALL_THREADS },
+  large: { count: 1, heapMb: 450, youngMb: 48 },
 };
 /** Up to here, starting threads takes longer than the work. */
-const INLINE_PAGES = 128;
+const INLINE_PAGES = 16;
 
 /** Extracts small pages on this thread at first and later on several, and large ones on a thread of their own. */
 export class ExtractPool {
@@ -71,14 +72,14 @@ export class ExtractPool {
   }
 
   private start(size: Size): Tinypool {
-    const { count, heapMb } = THREADS[size];
+    const { count, heapMb, youngMb } = THREADS[size];
     const pool = new Tinypool({
       filename: createRequire(import.meta.url).resolve('#workers/extract'),
       minThreads: count,
       maxThreads: count,
       execArgv: [],
       useAtomics: false,
-      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: 16 },
+      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: youngMb },
     });
     // A thread that fails to start fails its job too, and is reported there.
     pool.on('error', () => {});

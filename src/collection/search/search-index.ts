@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { CaptureFilter, Task } from '../../protocol/analysis.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { captureById, goodPageSql, SELECT_CAPTURES } from '../capture-index.ts';
@@ -10,9 +9,11 @@ import type { Database } from '../database.ts';
 import { removeDerivedIndexes, withDerivedIndex } from '../derived-index.ts';
 import { goodPdfSql, isPdf, pageText } from '../read-capture.ts';
 import { currentName } from '../warc-files.ts';
-import { termsOf } from './tokens.ts';
+import { type PendingPage, payloadOf, type ReadPage, readTerms, TermsReader } from './page-terms.ts';
+import { indexableText } from './tokens.ts';
 
 // Captures with one payload share one text, so crawling an unchanged site again adds almost nothing.
+// FTS5's table of new terms is slow once it is large, and by default each term is merged again at every fourth write.
 const SCHEMA = `
 CREATE VIRTUAL TABLE words USING fts5(title, body, content = '', tokenize = 'ascii');
 CREATE TABLE texts (id INTEGER PRIMARY KEY, payload TEXT NOT NULL UNIQUE, pdf_text TEXT);
@@ -27,7 +28,8 @@ CREATE TABLE progress (
   done INTEGER NOT NULL DEFAULT 0,
   unreadable INTEGER NOT NULL DEFAULT 0
 );
-INSERT INTO progress (generation) VALUES (hex(randomblob(16)))`;
+INSERT INTO progress (generation) VALUES (hex(randomblob(16)));
+INSERT INTO words (words, rank) VALUES ('hashsize', 400000), ('automerge', 64), ('crisismerge', 256)`;
 const SEARCH_INDEX = { name: 'search', version: 3, schema: SCHEMA } as const;
 
 const withSearchIndex = <Result>(dir: string, use: (index: Database) => Result): Result =>
@@ -35,6 +37,8 @@ const withSearchIndex = <Result>(dir: string, use: (index: Database) => Result):
 
 const STEP_PAGES = 500;
 const STEP_CHARS = 4_000_000;
+/** For fewer pages or less time, starting threads takes longer than it saves. */
+const THREADED = { minPages: 200, minBudgetMs: 5000 };
 const IS_PENDING = `c.id > ? AND c.id <= ? AND ((${goodPdfSql('c')})
   OR (${goodPageSql()} AND (mime LIKE '%html%' OR mime IN ('text/plain', 'text/markdown'))))`;
 
@@ -56,16 +60,6 @@ interface IndexProgress {
   unreadable: number;
 }
 
-interface PageTerms {
-  capture: CaptureRow;
-  /** Null when the payload is indexed already, or cannot be read. */
-  terms: string | null;
-  /** Kept for snippets, since reading a PDF again can take seconds. */
-  pdfText: string | null;
-}
-
-const payloadOf = ({ domDigest, digest, mime, id }: CaptureRow): string =>
-  domDigest ?? (digest ? `${digest} ${mime}` : String(id));
 const identityOf = (capture?: CaptureRow): string => (capture ? `${capture.timeMs} ${capture.url}` : '');
 const hasFile = (dir: string, name: string): boolean => existsSync(join(dir, currentName(dir, name)));
 
@@ -88,30 +82,38 @@ function isStale({ db, dir }: Collection, index: Database): boolean {
   return index.all<{ name: string }>('SELECT name FROM missing_files').some(({ name }) => hasFile(dir, name));
 }
 
-async function readTerms(dir: string, captures: CaptureRow[], isDue: () => boolean): Promise<PageTerms[]> {
-  const known = new Set(withSearchIndex(dir, (index) => captures.filter((capture) => textIdOf(index, capture))));
-  const pages: PageTerms[] = [];
-  let chars = 0;
-  for (const capture of captures) {
-    const text = known.has(capture) ? null : await pageText(dir, capture).catch(() => null);
-    pages.push({
-      capture,
-      terms: text === null ? null : termsOf(text).join(' '),
-      pdfText: isPdf(capture) ? text : null,
-    });
-    chars += text?.length ?? 0;
-    await nextTurn();
-    if (chars > STEP_CHARS || isDue()) break;
+/** The captures to index. Those whose payload is indexed already are not wanted. */
+function* pendingCaptures({ db, dir }: Collection, afterId: number, endId: number): Generator<PendingPage> {
+  const sql = `${SELECT_CAPTURES} WHERE ${IS_PENDING} ORDER BY c.id LIMIT ${STEP_PAGES}`;
+  for (let captures = db.all<CaptureRow>(sql, afterId, endId); captures.length > 0; ) {
+    const indexed = withSearchIndex(dir, (index) =>
+      index.transaction(() => new Set(captures.filter((capture) => textIdOf(index, capture))), 'DEFERRED'),
+    );
+    for (const capture of captures) yield { capture, isWanted: !indexed.has(capture) };
+    captures = db.all<CaptureRow>(sql, (captures.at(-1) as CaptureRow).id, endId);
   }
-  return pages;
 }
 
-function addPage(dir: string, index: Database, { capture, terms, pdfText }: PageTerms): void {
+/** The pages for each commit. A step that is due ends at once. */
+async function* steps(pages: AsyncIterable<ReadPage>, isDue: () => boolean): AsyncGenerator<ReadPage[]> {
+  let step: ReadPage[] = [];
+  let chars = 0;
+  for await (const page of pages) {
+    step.push(page);
+    chars += page[1]?.terms.length ?? 0;
+    if (step.length < STEP_PAGES && chars <= STEP_CHARS && !isDue()) continue;
+    yield step;
+    [step, chars] = [[], 0];
+  }
+  if (step.length > 0) yield step;
+}
+
+function addPage(dir: string, index: Database, [capture, read]: ReadPage): void {
   let textId = textIdOf(index, capture);
-  if (textId === undefined && terms !== null) {
-    textId = index.run('INSERT INTO texts (payload, pdf_text) VALUES (?, ?)', payloadOf(capture), pdfText).id;
-    const title = termsOf(capture.title ?? '').join(' ');
-    index.run('INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)', BigInt(textId), title, terms);
+  if (textId === undefined && read) {
+    textId = index.run('INSERT INTO texts (payload, pdf_text) VALUES (?, ?)', payloadOf(capture), read.pdfText).id;
+    const title = indexableText(capture.title ?? '');
+    index.run('INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)', BigInt(textId), title, read.terms);
   }
   if (textId !== undefined) index.run('INSERT INTO pages VALUES (?, ?)', textId, capture.id);
   else {
@@ -122,12 +124,12 @@ function addPage(dir: string, index: Database, { capture, terms, pdfText }: Page
 }
 
 /** Adds nothing to an index that was removed meanwhile, and nothing that another process has added. */
-function commit(dir: string, generation: string, pages: PageTerms[]): IndexProgress {
+function commit(dir: string, generation: string, pages: ReadPage[]): IndexProgress {
   return withSearchIndex(dir, (index) =>
     index.transaction(() => {
       const now = progressOf(index);
-      const fresh = pages.filter(({ capture }) => capture.id > now.lastId);
-      const last = fresh.at(-1)?.capture;
+      const fresh = pages.filter(([capture]) => capture.id > now.lastId);
+      const last = fresh.at(-1)?.[0];
       if (now.generation !== generation || !last) return now;
       for (const page of fresh) addPage(dir, index, page);
       const sql = 'UPDATE progress SET last_id = ?, last_capture = ?, done = done + ?';
@@ -149,10 +151,11 @@ async function takeUpLateDoms({ db, dir }: Collection, progress: IndexProgress, 
     );
   const sql = `${SELECT_CAPTURES} WHERE part_id > ? AND ${IS_PENDING} ORDER BY c.id`;
   for (const capture of db.all<CaptureRow>(sql, progress.lastPartId, 0, progress.lastId)) {
-    const [page] = await readTerms(dir, [capture], () => false);
+    const isIndexed = withSearchIndex(dir, (index) => textIdOf(index, capture)) !== undefined;
+    const [read = null] = isIndexed ? [] : await readTerms({ dir, captures: [capture] });
     inSameIndex((index) => {
       index.run('DELETE FROM pages WHERE capture_id = ?', capture.id);
-      addPage(dir, index, page as PageTerms);
+      addPage(dir, index, [capture, read]);
     });
     signal?.throwIfAborted();
   }
@@ -177,15 +180,25 @@ export async function updateSearchIndex(
   const total = progress.done + (db.get<{ count: number }>(countSql, progress.lastId, endId)?.count ?? 0);
   const deadlineMs = performance.now() + budgetMs;
   const isDue = (): boolean => signal?.aborted === true || performance.now() >= deadlineMs;
-  do {
-    const sql = `${SELECT_CAPTURES} WHERE ${IS_PENDING} ORDER BY c.id LIMIT ${STEP_PAGES}`;
-    const captures = db.all<CaptureRow>(sql, progress.lastId, endId);
-    if (captures.length === 0) return { done: progress.done, total: progress.done, unreadable: progress.unreadable };
-    progress = commit(dir, progress.generation, await readTerms(dir, captures, isDue));
-    onProgress?.(progress.done, Math.max(total, progress.done));
-    signal?.throwIfAborted();
-  } while (!isDue());
-  return { done: progress.done, total: Math.max(total, progress.done), unreadable: progress.unreadable };
+  await using reader = new TermsReader(
+    dir,
+    total - progress.done >= THREADED.minPages && budgetMs >= THREADED.minBudgetMs,
+  );
+  for (let isInStep = false; !isInStep; ) {
+    isInStep = true;
+    const { generation, lastId } = progress;
+    for await (const step of steps(reader.read(pendingCaptures(collection, lastId, endId)), isDue)) {
+      progress = commit(dir, generation, step);
+      onProgress?.(progress.done, Math.max(total, progress.done));
+      signal?.throwIfAborted();
+      if (isDue())
+        return { done: progress.done, total: Math.max(total, progress.done), unreadable: progress.unreadable };
+      // Another process may have removed the index, or got ahead.
+      isInStep = progress.generation === generation && progress.lastId === step.at(-1)?.[0].id;
+      if (!isInStep) break;
+    }
+  }
+  return { done: progress.done, total: progress.done, unreadable: progress.unreadable };
 }
 
 /** The text that a capture was indexed by. */

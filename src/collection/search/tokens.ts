@@ -1,11 +1,13 @@
 // SQLite's own tokenizers take a Japanese sentence for one word, or cannot find fewer than three characters.
 // Here each character of an unspaced script is a token, so that a word of any length is a phrase.
+import QuickLRU from 'quick-lru';
 
 /** Korean has spaces, but joins particles to its words. */
 const UNSPACED_SCRIPTS = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}]`;
 const UNSPACED = String.raw`[[\p{L}\p{N}]&&${UNSPACED_SCRIPTS}][\p{M}\uff9e\uff9f]*`;
 const LETTER = String.raw`[[\p{L}\p{N}]--${UNSPACED_SCRIPTS}]`;
-const WORD = String.raw`${LETTER}[${LETTER}\p{M}\u00ad\u200c\u200d]{0,200}`;
+const MAX_WORD_CHARS = 201;
+const WORD = String.raw`${LETTER}[${LETTER}\p{M}\u00ad\u200c\u200d]{0,${MAX_WORD_CHARS - 1}}`;
 const TOKEN = new RegExp(String.raw`(${UNSPACED})|${WORD}|\p{Emoji_Presentation}`, 'gv');
 /** Stands for punctuation or a new block between unspaced characters, so that no word is found across it. */
 const BREAK = '¶';
@@ -18,8 +20,21 @@ export interface SearchToken {
   end: number;
 }
 
+/** Folding takes six passes over a word, and a language repeats its words. */
+const folded = new QuickLRU<string, string>({ maxSize: 50_000 });
+
 function fold(word: string): string {
   if (/^[\w\u4e00-\u9fff\u3041-\u3096\u30a1-\u30fc]+$/.test(word)) return word.toLowerCase();
+  let term = folded.get(word);
+  if (term === undefined) {
+    term = foldAny(word);
+    // A copy, since a slice of the text would keep all of that alive.
+    folded.set(Buffer.from(word).toString(), term);
+  }
+  return term;
+}
+
+function foldAny(word: string): string {
   return word
     .normalize('NFKD')
     .toLowerCase()
@@ -46,6 +61,35 @@ export function* tokensOf(text: string): Generator<SearchToken> {
 
 export function termsOf(text: string): string[] {
   return Array.from(tokensOf(text.normalize('NFC')), ({ term }) => term);
+}
+
+const isAsciiWordCode = (code: number): boolean =>
+  ((code | 0x20) >= 0x61 && (code | 0x20) <= 0x7a) || (code >= 0x30 && code <= 0x39);
+/** A word in ASCII that follows ASCII. No token reaches across this place, and none depends on what came before. */
+const ASCII_WORD_START = /[\0-/:-@[-`{-\x7f](?=[a-zA-Z\d])/g;
+
+/**
+ * A text in which SQLite's `ascii` tokenizer finds the terms of `termsOf`. That tokenizer cuts and folds words in ASCII
+ * just as `tokensOf` does, ten times as fast, so those are left as they are.
+ */
+export function indexableText(fullText: string): string {
+  const text = fullText.normalize('NFC');
+  let [result, copiedTo, wordStart] = ['', 0, 0];
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    const isInWord = isAsciiWordCode(code);
+    if (isInWord ? at - wordStart < MAX_WORD_CHARS : code > 0 && code < 0x80) {
+      if (!isInWord) wordStart = at + 1;
+      continue;
+    }
+    ASCII_WORD_START.lastIndex = at;
+    const end = ASCII_WORD_START.test(text) ? ASCII_WORD_START.lastIndex : text.length;
+    result += text.slice(copiedTo, wordStart);
+    for (const { term } of tokensOf(text.slice(wordStart, end))) result += `${term} `;
+    copiedTo = wordStart = end;
+    at = end - 1;
+  }
+  return result + text.slice(copiedTo);
 }
 
 /** The phrases that a page must all hold: each quoted stretch, and each word outside quotes. */
