@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withPracticeSettings } from '../../src/demo/settings.ts';
 import { Engine, sharedParts } from '../../src/engine/engine.ts';
-import { capturesIn, tempDir, testEngine } from '../support/crawl.ts';
+import { capturesIn, cli, tempDir, testEngine } from '../support/crawl.ts';
+import { startSite } from '../support/site.ts';
 
 test('the script-built site is rendered only if there is a browser, and the user has not chosen', () => {
   const modeWith = (config: object) => withPracticeSettings(config, 1).targets?.['trails.localhost']?.render;
@@ -38,4 +39,21 @@ test("the demo's password is not offered to the keychain", async () => {
   await engine.request('start', { dir: join(tempDir(), 'demo'), demo: true, config: { render: 'never', maxPages: 1 } });
   await engine.request('close', {});
   expect(offered).toEqual([]);
+});
+
+test("the demo's second run finds a sale in the shop", async () => {
+  const dir = join(tempDir(), 'demo');
+  const { engine, ended } = testEngine();
+  const config = { render: 'never', exclude: ['^http://(?!shop[^/]*/teapots/$)'], sitemaps: false, maxDepth: 1 };
+  for (const _run of [1, 2]) {
+    await engine.request('start', { dir, demo: true, config });
+    await ended();
+  }
+  expect((await cli('diff', dir, '--content')).stdout).toContain('rose €56.50 → Plain teapot in rose €41.50');
+});
+
+test('"andante demo" says so when its port is taken', async () => {
+  const { port } = await startSite({});
+  const { code, stderr } = await cli('demo', '--port', String(port));
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/in use.*--port/)]);
 });
