@@ -87,6 +87,12 @@ type Inflated = { buffer: Buffer; engine: { bytesWritten: number } };
 
 /** Null when the member is too large for one go, or damaged; the streaming path then tells which. */
 function inflateWhole(data: Buffer): Inflated | null {
+  // Two records in three are one block of `storedMember`, and setting zlib up would be most of reading them.
+  const isOneStoredBlock = data[0] === 1 && data.length >= BLOCK_HEAD_BYTES;
+  if (isOneStoredBlock && (data.readUInt16LE(1) ^ data.readUInt16LE(3)) === 0xffff) {
+    const end = BLOCK_HEAD_BYTES + data.readUInt16LE(1);
+    if (end <= data.length) return { buffer: data.subarray(BLOCK_HEAD_BYTES, end), engine: { bytesWritten: end } };
+  }
   try {
     return inflateRawSync(data, { info: true, maxOutputLength: WHOLE_MEMBER_BYTES }) as unknown as Inflated;
   } catch {

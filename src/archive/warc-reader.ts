@@ -81,16 +81,22 @@ type Scanned<Value> =
 
 /**
  * Gives each record from `fromOffset` on to `visit`, and yields its result once the record has proved whole.
- * After damage it goes on from the next record that it can find.
+ * After damage it goes on from the next record that it can find. `skip` may answer an offset with a later one to go on from.
  */
 export async function* scanWarc<Value>(
   source: SeekableFile,
   fromOffset: number,
   visit: (record: WarcRecord, offset: number) => Promise<Value>,
+  skip = (offset: number): number => offset,
 ): AsyncGenerator<Scanned<Value>> {
   const gzipped = isGzippedWarc(source);
   let isResyncing = false;
   for (let offset = fromOffset; offset >= 0 && offset < source.size; ) {
+    const nextOffset = skip(offset);
+    if (nextOffset > offset) {
+      [offset, isResyncing] = [nextOffset, false];
+      continue;
+    }
     const member = gzipped ? new GzipMember(source, offset) : null;
     const cursor = new ByteCursor(member?.chunks() ?? source.chunks(offset));
     try {

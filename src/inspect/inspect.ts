@@ -94,7 +94,7 @@ async function inspectBody(job: InspectJob, byStatus: StatusClassification, insp
   for (const url of paging?.nextUrls ?? []) links.add('pages', url, job.url);
   inspection.problem ??= paging?.problem ?? null;
   inspection.links = links.toFoundLinks();
-  if (job.kind === 'page' || page)
+  if ((job.kind === 'page' || page) && !job.skipsSigns)
     inspection.signs = signsOf(job, document, forwards.size > 0 ? null : outline, inspection);
   if (inspection.signs && paging?.isJson && paging.nextUrls.length > 0) inspection.signs.isPagedData = true;
   if (document.playlists) inspection.playlists = document.playlists;

@@ -26,6 +26,8 @@ export interface InspectJob {
   partial: boolean;
   rules: ValidationRule[];
   limits: InspectLimits;
+  /** Leaves out the page's signs, which cost more than its links. */
+  skipsSigns?: boolean;
   /** For an HLS playlist, what its master said: this variant, and then the lesser ones. */
   variants?: Variant[];
 }

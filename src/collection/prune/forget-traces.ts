@@ -39,9 +39,11 @@ async function markLinksOfDeleted({ db, dir }: Collection): Promise<void> {
     CREATE INDEX temp.unlinked_by_url ON unlinked (run_id, url)`);
   const pages = `c.run_id IN (SELECT run_id FROM unlinked) AND verdict IN ('ok', 'redirect') AND kind != 'robots'`;
   const [settings, takeTurn] = [defaultSettings(), createYielder({})];
+  const findLinks: typeof inspect = (job) => inspect({ ...job, skipsSigns: true });
   for (const page of eachCapture(db, pages)) {
+    if (!db.get('SELECT 1 FROM unlinked LIMIT 1')) break;
     await takeTurn();
-    const stored = await inspectStored(dir, page, page, settings, inspect).catch(() => null);
+    const stored = await inspectStored(dir, page, page, settings, findLinks).catch(() => null);
     if (!stored) continue;
     const { links, redirectTo } = await withRenderedLinks({ db, dir }, page, stored.inspection);
     const found = JSON.stringify([...links.pages, ...links.requisites, ...links.sitemaps, redirectTo]);

@@ -160,7 +160,9 @@ export async function prune(
       const spared = new Set(recordsIn(db, file.id, 'NOT IN').map(({ offset }) => offset));
       const edit = async (record: WarcRecord, offset: number): Promise<RecordEdit> =>
         spared.has(offset) ? 'keep' : editOf(record, traces, neededKeys);
-      problems.push(...(await rewriteWarc(collection, file, { edit, drop, yieldOrCancel })));
+      const droppedBytes = new Map(drop.map(({ offset, length }) => [offset, length]));
+      const skip = (offset: number): number => offset + (droppedBytes.get(offset) ?? 0);
+      problems.push(...(await rewriteWarc(collection, file, { edit, drop, skip, yieldOrCancel })));
     }
   } catch (error) {
     // Cancelling the command that merely finishes a deletion does not take that deletion back.
@@ -295,7 +297,12 @@ async function rescueRevisits(
         return 'keep';
       });
     };
-    await rewriteWarc(collection, file, { edit, yieldOrCancel });
+    const offsets = [...revisits.keys()].sort((a, b) => b - a);
+    const skip = (offset: number): number => {
+      while ((offsets.at(-1) ?? Infinity) < offset) offsets.pop();
+      return offsets.at(-1) ?? Infinity;
+    };
+    await rewriteWarc(collection, file, { edit, skip, yieldOrCancel });
   }
   return problems;
 }

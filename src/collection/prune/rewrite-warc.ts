@@ -25,8 +25,12 @@ interface Rewrite {
   edit(record: WarcRecord, offset: number): Promise<RecordEdit>;
   /** Records to drop by their place in the index, in order. This reaches those too damaged to be read. */
   drop?: ByteRange[];
+  /** Answers an offset with a later one, if what lies between need not be read. */
+  skip(offset: number): number;
   yieldOrCancel(): Promise<void>;
 }
+
+const WRITE_BYTES = 1024 * 1024;
 
 /** The new file. It is begun at the first change, so that a file which needs none costs no room. */
 class EditedCopy {
@@ -34,11 +38,17 @@ class EditedCopy {
   bytes = 0;
   private copiedOffset = 0;
   private output: FileHandle | null = null;
+  private unwritten: Buffer[] = [];
+  private writtenBytes = 0;
+  private readonly isGzipped: boolean;
 
+  /** `source` is its own, since it reads behind the scan, and one window for both would be filled again for each change. */
   constructor(
     private readonly source: SeekableFile,
     private readonly path: string,
-  ) {}
+  ) {
+    this.isGzipped = isGzippedWarc(source);
+  }
 
   async replace({ offset, length }: ByteRange, edit: Exclude<RecordEdit, 'keep'>): Promise<void> {
     if (offset < this.copiedOffset) return;
@@ -48,7 +58,7 @@ class EditedCopy {
     if (edit !== 'drop') {
       const chunks = drainMember(edit.member);
       // A plain WARC file, put in the folder by hand, has to stay plain.
-      await this.append(isGzippedWarc(this.source) ? chunks : Readable.from(chunks).compose(createGunzip()));
+      await this.append(this.isGzipped ? chunks : Readable.from(chunks).compose(createGunzip()));
     }
     const updateIndex = edit === 'drop' ? undefined : edit.updateIndex;
     this.changes.push({ offset, length, newLength: this.bytes - startBytes, updateIndex });
@@ -56,19 +66,27 @@ class EditedCopy {
 
   async finish(): Promise<void> {
     await this.append(this.source.chunks(this.copiedOffset));
-    await this.output?.sync();
+    await (await this.flush()).sync();
   }
 
   async close(): Promise<void> {
+    this.source.close();
     await this.output?.close();
   }
 
   private async append(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<void> {
-    this.output ??= await open(this.path, 'w', 0o600);
     for await (const chunk of chunks) {
-      await this.output.appendFile(chunk);
+      this.unwritten.push(chunk);
       this.bytes += chunk.length;
+      if (this.bytes - this.writtenBytes >= WRITE_BYTES) await this.flush();
     }
+  }
+
+  private async flush(): Promise<FileHandle> {
+    this.output ??= await open(this.path, 'w', 0o600);
+    await this.output.appendFile(Buffer.concat(this.unwritten.splice(0)));
+    this.writtenBytes = this.bytes;
+    return this.output;
   }
 }
 
@@ -113,13 +131,13 @@ function moveRows(db: Database, fileId: number, { changes }: EditedCopy): void {
 export async function rewriteWarc(
   collection: Collection,
   file: FileRow,
-  { edit, drop = [], yieldOrCancel }: Rewrite,
+  { edit, drop = [], skip, yieldOrCancel }: Rewrite,
 ): Promise<string[]> {
   const { db, dir, spoolDir } = collection;
   const [path, newPath] = [join(dir, file.name), stagedPath(spoolDir, file.name)];
   mkdirSync(spoolDir, { recursive: true, mode: 0o700 });
   const source = openWarc(dir, file.name);
-  const copy = new EditedCopy(source, newPath);
+  const copy = new EditedCopy(openWarc(dir, file.name), newPath);
   const damage = new Map<number, string>();
   let [dropped, warcinfoBytes] = [0, 0];
   const dropUpTo = async (offset: number): Promise<void> => {
@@ -134,7 +152,7 @@ export async function rewriteWarc(
       record.type,
       await edit(record, offset),
     ];
-    for await (const scanned of scanWarc(source, 0, visit)) {
+    for await (const scanned of scanWarc(source, 0, visit, skip)) {
       await yieldOrCancel();
       const { offset } = scanned;
       if (scanned.damage || scanned.length === null) {

@@ -46,6 +46,11 @@ export class Comparison {
     return Math.max(1, Math.round(count * this.options.size));
   }
 
+  /** Whether --match picks this row. */
+  isWanted(title: string) {
+    return this.options.match.test(title);
+  }
+
   /** Work that is not measured. */
   async prepare(work: (build: Build) => Promise<unknown>) {
     for (const build of this.builds) await work(build);
@@ -53,7 +58,7 @@ export class Comparison {
 
   /** Has the builds take turns, so that the machine's drift falls on both alike. Short work asks for more turns. */
   async measure(title: string, work: (build: Build) => Promise<Outcome>, turnsPerRound = 1) {
-    if (!this.options.match.test(title)) return;
+    if (!this.isWanted(title)) return;
     const outcomes: Outcome[][] = [[], []];
     for (let turn = 0; turn < this.options.rounds * turnsPerRound; turn++) {
       for (const side of turn % 2 === 0 ? [0, 1] : [1, 0]) outcomes[side].push(await work(this.builds[side]));

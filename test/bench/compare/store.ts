@@ -1,6 +1,7 @@
 // What a collection's size costs: seeding, freeing a long queue, and pruning.
 import { closeSync, cpSync, openSync, rmSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../../../src/collection/database.ts';
 import { formatCount } from '../../../src/protocol/format.ts';
 import { page } from '../../support/site.ts';
@@ -56,10 +57,9 @@ export async function compareSeeding(comparison: Comparison) {
   const lists = { sorted: origins, shuffled: origins, 'shuffled on one target': origins.slice(0, 1) };
   try {
     for (const [name, listed] of Object.entries(lists)) {
-      writeList(list, listed, count, name !== 'sorted');
-      await comparison.measure(`Seeding ${formatCount(count)} URLs, ${name}`, (build) =>
-        counted(build, crawl(build, '--seeds', list)),
-      );
+      const title = `Seeding ${formatCount(count)} URLs, ${name}`;
+      if (comparison.isWanted(title)) writeList(list, listed, count, name !== 'sorted');
+      await comparison.measure(title, (build) => counted(build, crawl(build, '--seeds', list)));
     }
     for (const order of ['sorted', 'shuffled']) {
       writeList(list, origins.slice(0, Math.ceil(added / 1000)), added, order === 'shuffled');
@@ -76,30 +76,34 @@ export async function compareSeeding(comparison: Comparison) {
 
 /** Beside the long queue, another site has a chain of pages, so each of its requests needs a commit. */
 export async function compareStall(comparison: Comparison) {
-  let crawling: { build: Build; requestsAtMs: number[]; freedAt: number | null };
+  let crawling: { build: Build; requestsAtMs: number[]; robotsTries: number; freedAt: number | null };
+  const count = comparison.sized(LONG_QUEUE);
   const hosts = await serveHosts(({ url, headers }, response) => {
     const { build, requestsAtMs } = crawling;
     const isChain = `http://${headers.host}` === hosts.origin(1);
+    const waiting = () => Number(query(build, `SELECT count FROM url_totals WHERE state = 'waiting'`)[0]?.count ?? 0);
     if (url === '/robots.txt') {
+      // Only after a failed try does a long list wait.
+      if (!isChain && ++crawling.robotsTries === 1) return void response.writeHead(500).end();
       const answer = () => response.writeHead(200, { 'Content-Type': 'text/plain' }).end(ROBOTS);
-      return void setTimeout(answer, isChain ? 0 : 2000);
+      if (isChain) return void answer();
+      const answerOnceAllWait = () => (waiting() < count ? setTimeout(answerOnceAllWait, 200) : answer());
+      return void answerOnceAllWait();
     }
     if (isChain) requestsAtMs.push(performance.now());
-    const waiting = `SELECT 1 FROM url_totals WHERE state = 'waiting' AND count > 0`;
-    if (isChain && query(build, waiting).length === 0) crawling.freedAt ??= requestsAtMs.length;
+    if (isChain && crawling.robotsTries > 1 && waiting() === 0) crawling.freedAt ??= requestsAtMs.length;
     const goesOn = isChain && requestsAtMs.length < (crawling.freedAt ?? Infinity) + 3;
     const links = goesOn ? [`/link-${requestsAtMs.length.toString(36)}x`] : [];
     response.writeHead(200, { 'Content-Type': 'text/html' }).end(page(url, ...links));
   });
   const [list, config] = ['seeds.txt', 'settings.json'].map((name) => join(comparison.dir, name));
-  const count = comparison.sized(LONG_QUEUE);
   writeList(list, [hosts.origin(0)], count, true);
   const targets = { [new URL(hosts.origin(0)).hostname]: { maxTargetPages: 5 } };
   writeFileSync(config, JSON.stringify({ preset: 'own-site', holdTraps: false, targets }));
   const title = `The longest gap on another site while robots.txt frees ${formatCount(count)} URLs (CPU: the whole run)`;
   await comparison
     .measure(title, async (build) => {
-      crawling = { build, requestsAtMs: [], freedAt: null };
+      crawling = { build, requestsAtMs: [], robotsTries: 0, freedAt: null };
       const cost = await build.run('crawl', hosts.origin(1), '--seeds', list, '--config', config, '--out', 'site');
       clear(build);
       const { requestsAtMs, freedAt } = crawling;
@@ -110,22 +114,37 @@ export async function compareStall(comparison: Comparison) {
     .finally(hosts.close);
 }
 
-/** Every other page goes, from a collection that has its search index. */
+/** From a collection that has its search index: every other page, and then the older of two runs. */
 export async function comparePruning(comparison: Comparison) {
   for (const pages of PRUNED_SITES.map((count) => comparison.sized(count))) {
     const hosts = await serveGenerated(pages);
     const crawl = async (build: Build) => {
-      rmSync(join(build.dir, 'whole'), { recursive: true, force: true });
-      await build.run('crawl', `${hosts.origin(0)}/0`, '--preset', 'own-site', '--out', 'whole');
-      await build.run('search', 'whole', 'w2ord', '--limit', '1');
+      await build.run('crawl', `${hosts.origin(0)}/0`, '--preset', 'own-site', '--out', `whole-${pages}`);
+      await build.run('search', `whole-${pages}`, 'w2ord', '--limit', '1');
     };
-    await comparison.prepare(crawl).finally(hosts.close);
-    await comparison.measure(`Pruning half of ${formatCount(pages)} pages`, async (build) => {
-      cpSync(join(build.dir, 'whole'), join(build.dir, 'site'), { recursive: true });
-      const cost = await build.run('prune', 'site', '--match', '/\\d*[13579]$', '--yes');
+    const prune = async (build: Build, flags: () => string[]) => {
+      cpSync(join(build.dir, `whole-${pages}`), join(build.dir, 'site'), { recursive: true });
+      const cost = await build.run('prune', 'site', ...flags(), '--yes');
       const output = JSON.stringify(query(build, `SELECT url FROM captures WHERE kind = 'page' ORDER BY url`));
       clear(build);
       return { ...cost, output };
-    });
+    };
+    const [byPattern, byAge] = [
+      `Pruning half of ${formatCount(pages)} pages`,
+      `Pruning the older of two runs of ${formatCount(pages)}`,
+    ];
+    try {
+      if (comparison.isWanted(byPattern) || comparison.isWanted(byAge)) await comparison.prepare(crawl);
+      await comparison.measure(byPattern, (build) => prune(build, () => ['--match', '/\\d*[13579]$']));
+      if (!comparison.isWanted(byAge)) continue;
+      // The cut-off moves on while the command starts.
+      const betweenMs = Date.now();
+      await sleep(5000);
+      await comparison.prepare(crawl);
+      const days = () => ((Date.now() - betweenMs) / 86_400_000).toFixed(9);
+      await comparison.measure(byAge, (build) => prune(build, () => ['--older-than', days()]));
+    } finally {
+      hosts.close();
+    }
   }
 }
