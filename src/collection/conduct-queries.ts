@@ -1,6 +1,7 @@
 // What a report says of a run's conduct towards one target, apart from its periods.
 import type { Decision } from '../protocol/views.ts';
 import type { Database } from './database.ts';
+import { countDecisions, IS_PAUSE } from './decision-trimming.ts';
 
 export type LoggedEvent = Pick<Decision, 'atMs' | 'kind' | 'text'>;
 
@@ -23,15 +24,15 @@ export class ConductQueries {
   }
 
   slowdowns(): number {
-    return this.count(`decisions ${OF_TARGET} AND kind = 'cut'`);
+    return countDecisions(this.db, ...this.key, 'slowdown');
   }
 
   retryAfters(): number {
-    return this.count(`decisions ${OF_TARGET} AND text LIKE '%Retry-After%'`);
+    return countDecisions(this.db, ...this.key, 'retry-after');
   }
 
   hasSwitchedRobots(): boolean {
-    return this.count(`decisions ${OF_TARGET} AND kind = 'user' AND text LIKE '%ignoreRobots%'`) > 0;
+    return countDecisions(this.db, ...this.key, 'robots-switch') > 0;
   }
 
   /** Oldest first. */
@@ -73,7 +74,7 @@ export class ConductQueries {
 /** The pauses, resumes and changes that were for all targets, oldest first. */
 export function runEvents(db: Database, runId: number, limit: number): LoggedEvent[] {
   const sql = `SELECT at_ms AS atMs, kind, text FROM decisions WHERE run_id = ? AND target IS NULL
-    AND (kind IN ('user', 'run') OR text LIKE 'Paused.%') ORDER BY id LIMIT ?`;
+    AND (kind IN ('user', 'run') OR ${IS_PAUSE}) ORDER BY id LIMIT ?`;
   return db.all(sql, runId, limit);
 }
 

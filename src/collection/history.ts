@@ -5,12 +5,21 @@ import type { Database } from './database.ts';
 /** The target name under which the whole run's history is kept. */
 export const WHOLE_RUN = '';
 
-/** Rows older than `afterSeconds` are merged into rows of `intoSeconds`. */
+const [HOUR, DAY] = [3600, 86_400];
+/** Only the run that is crawling gets rows longer than this, so that a short run keeps its charts however old it is. */
+const LONGEST_FOR_ANY_RUN = 300;
+/** Rows older than `afterSeconds` are merged into rows of `seconds`. The long ones leave a chart a hundred points. */
 const THINNING = [
-  { fromSeconds: 1, afterSeconds: 1200, intoSeconds: 15 },
-  { fromSeconds: 15, afterSeconds: 6 * 3600, intoSeconds: 300 },
+  { seconds: 15, afterSeconds: 1200 },
+  { seconds: LONGEST_FOR_ANY_RUN, afterSeconds: 6 * HOUR },
+  ...[900, HOUR, 3 * HOUR, 6 * HOUR, DAY, 4 * DAY, 16 * DAY].map((seconds) => ({
+    seconds,
+    afterSeconds: 100 * seconds,
+  })),
 ];
-const STEPS_SECONDS = [1, 2, 5, 15, 30, 60, 300, 900, 1800, 3600, 10_800, 21_600, 86_400];
+/** After a long stop, all of a run's rows are due at once. */
+const ROWS_PER_THINNING = 20_000;
+const STEPS_SECONDS = [1, 2, 5, 15, 30, 60, 300, 900, 1800, HOUR, 3 * HOUR, 6 * HOUR, DAY, 4 * DAY, 16 * DAY];
 
 export const NO_GAUGES = { latencyMs: null, allowedRate: null, learnedLimit: null, queued: null, done: null };
 
@@ -59,17 +68,26 @@ export function relabelHistory(
   );
 }
 
-export function thinHistory(db: Database, nowMs: number): void {
-  for (const { fromSeconds, afterSeconds, intoSeconds } of THINNING) {
-    const before = Math.floor((nowMs / 1000 - afterSeconds) / intoSeconds) * intoSeconds;
-    const old = `FROM history WHERE seconds = ${fromSeconds} AND second < ?`;
+/** False if it has left some for another call. */
+export function thinHistory(db: Database, runId: number, nowMs: number): boolean {
+  const firstSecond = `(SELECT min(second) FROM history WHERE run_id = ${runId} AND target = '${WHOLE_RUN}')`;
+  for (const [index, { seconds, afterSeconds }] of THINNING.entries()) {
+    const ofRun = seconds > LONGEST_FOR_ANY_RUN ? `AND run_id = ${runId} AND second >= ${firstSecond}` : '';
+    const old = `FROM history INDEXED BY history_by_age WHERE seconds = ${THINNING[index - 1]?.seconds ?? 1} AND second < ? ${ofRun}`;
+    const slotOf = (second: number): number => Math.floor(second / seconds) * seconds;
+    const due = slotOf(nowMs / 1000 - afterSeconds);
+    const selectExcess = `SELECT second ${old} ORDER BY second LIMIT 1 OFFSET ${ROWS_PER_THINNING}`;
+    const excess = db.get<{ second: number }>(selectExcess, due);
+    const before = excess ? slotOf(excess.second) + seconds : due;
     db.run(
-      `INSERT OR REPLACE INTO history SELECT run_id, target, second / ${intoSeconds} * ${intoSeconds} AS slot,
-       ${intoSeconds}, ${MERGED} ${old} GROUP BY run_id, target, slot`,
+      `INSERT OR REPLACE INTO history SELECT run_id, target, second / ${seconds} * ${seconds} AS slot,
+       ${seconds}, ${MERGED} ${old} GROUP BY run_id, target, slot`,
       before,
     );
     db.run(`DELETE ${old}`, before);
+    if (excess) return false;
   }
+  return true;
 }
 
 /** Evenly spaced points, at most about `maxPoints`, with zeros where nothing happened. */

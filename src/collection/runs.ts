@@ -7,6 +7,7 @@ import type { VerdictCounts } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary } from '../protocol/views.ts';
 import { RULES_VERSION } from '../settings/resolve.ts';
 import type { Database } from './database.ts';
+import { trimDecisions } from './decision-trimming.ts';
 
 export interface RunRecord {
   id: number;
@@ -59,10 +60,11 @@ export function saveConfig(db: Database, runId: number, config: Config): void {
 }
 
 export function saveDecision(db: Database, runId: number, { atMs, target, kind, text, rate, limit }: Decision): void {
-  db.run(
+  const { id } = db.run(
     'INSERT INTO decisions (run_id, at_ms, target, kind, text, rate, learned_limit) VALUES (?, ?, ?, ?, ?, ?, ?)',
     ...[runId, Math.round(atMs), target, kind, text, rate, limit],
   );
+  trimDecisions(db, runId, target, id);
 }
 
 const SELECT_DECISIONS = 'SELECT at_ms AS atMs, target, kind, text, rate, learned_limit AS "limit" FROM decisions';

@@ -18,12 +18,10 @@ const countInFamily = (row: string, sign: string): string => `
   INSERT INTO family_counts SELECT ${row}.run_id, ${row}.family, ${sign}${isQueued(row)}, ${sign}${isHeld(row)}
   WHERE ${row}.family IS NOT NULL ON CONFLICT DO UPDATE SET queued = queued + excluded.queued, held = held + excluded.held;`;
 
-/** A trigger costs more than the row itself, so a statement that changes thousands keeps the counts by itself. */
-const NOT_IN_BULK = 'NOT EXISTS (SELECT 1 FROM bulk_change)';
 const isGivenSeed = (row: string): string => `${row}.is_seed = 1 AND ${row}.referrer_id IS NULL`;
 export const originSql = (url: string): string => `substr(${url}, 1, instr(substr(${url}, 9), '/') + 7)`;
 const NOTE_SEED_ORIGIN = `
-  INSERT INTO seed_origins SELECT new.run_id, ${originSql('new.url')} WHERE ${isGivenSeed('new')} ON CONFLICT DO NOTHING;`;
+  INSERT INTO seed_origins (run_id, origin) SELECT new.run_id, ${originSql('new.url')} WHERE ${isGivenSeed('new')} ON CONFLICT DO NOTHING;`;
 
 /** Step N turns format N - 1 into format N. A released step never changes. */
 export const MIGRATIONS: string[] = [
@@ -185,23 +183,25 @@ CREATE TABLE periods (
 ) WITHOUT ROWID;
 CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN DELETE FROM rendering_parts WHERE part_file_id = old.id; END;
 
-CREATE TABLE seed_origins (run_id INTEGER, origin TEXT, PRIMARY KEY (run_id, origin)) WITHOUT ROWID;
-INSERT INTO seed_origins SELECT DISTINCT run_id, ${originSql('url')} FROM urls WHERE ${isGivenSeed('urls')};
+CREATE TABLE seed_origins (
+  run_id INTEGER, origin TEXT,
+  early_after_id INTEGER, early_last_id INTEGER, -- its seeds that are queued although its robots.txt is yet to be tried
+  PRIMARY KEY (run_id, origin)
+) WITHOUT ROWID;
+INSERT INTO seed_origins (run_id, origin) SELECT DISTINCT run_id, ${originSql('url')} FROM urls WHERE ${isGivenSeed('urls')};
 DROP INDEX urls_seed_origins;
 CREATE INDEX urls_seed_redirects ON urls (run_id, url) WHERE is_seed = 1 AND referrer_id IS NOT NULL;
 CREATE TRIGGER seed_given AFTER UPDATE OF is_seed, referrer_id ON urls WHEN ${isGivenSeed('new')} BEGIN ${NOTE_SEED_ORIGIN} END;
 CREATE TABLE bulk_change (is_under_way INTEGER); -- never committed with a row
 DROP TRIGGER url_added;
-CREATE TRIGGER url_added AFTER INSERT ON urls WHEN new.errand = '' AND ${NOT_IN_BULK}
-  BEGIN ${countUrl('new', 1)} ${NOTE_SEED_ORIGIN} END;
+CREATE TRIGGER url_added AFTER INSERT ON urls WHEN new.errand = '' BEGIN ${countUrl('new', 1)} ${NOTE_SEED_ORIGIN} END;
 DROP TRIGGER url_moved;
 CREATE TRIGGER url_moved AFTER UPDATE OF state, target ON urls
-  WHEN new.errand = '' AND (old.state != new.state OR old.target != new.target) AND ${NOT_IN_BULK}
+  WHEN new.errand = '' AND (old.state != new.state OR old.target != new.target) AND NOT EXISTS (SELECT 1 FROM bulk_change)
   BEGIN ${countUrl('old', -1)} ${countUrl('new', 1)} END;
 CREATE TABLE sweeps (run_id INTEGER, type TEXT, subject, sweep TEXT NOT NULL, UNIQUE (run_id, type, subject));
 CREATE TABLE dropped_decisions (
-  run_id INTEGER, target TEXT, count INTEGER, slowdowns INTEGER, retry_afters INTEGER, robots_switches INTEGER,
-  PRIMARY KEY (run_id, target)
+  run_id INTEGER, target TEXT, topic TEXT, count INTEGER NOT NULL, PRIMARY KEY (run_id, target, topic)
 ) WITHOUT ROWID;
 `,
 ];

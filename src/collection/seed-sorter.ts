@@ -13,7 +13,7 @@ const URLS_PER_BATCH = 5000;
 export async function* groupByTarget(
   batches: AsyncIterable<string[]> | Iterable<string[]>,
   targetOf: (url: string) => string,
-): AsyncGenerator<string[]> {
+): AsyncGenerator<{ urls: string[]; isLongList: boolean }> {
   let [held, heldUrls]: [string[][], number] = [[], 0];
   let file: Database | undefined;
   try {
@@ -28,9 +28,8 @@ export async function* groupByTarget(
         await nextTurn();
       }
     }
-    if (!file) return yield* held;
-    store(file, held.splice(0), targetOf);
-    yield* readBack(file);
+    if (file) store(file, held.splice(0), targetOf);
+    for (const urls of file ? readBack(file) : held) yield { urls, isLongList: file !== undefined };
   } finally {
     file?.close();
   }

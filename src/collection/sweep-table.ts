@@ -5,6 +5,8 @@ import type { Database } from './database.ts';
 export type Sweep =
   /** The URLs that have waited for the robots.txt of the origin `subject`. */
   | ({ type: 'release'; subject: string } & Pick<Release, 'target' | 'state' | 'reason'>)
+  /** The early seeds of the origin `subject`, whose robots.txt was not read at the first try. */
+  | { type: 'hold-back'; subject: string; state: 'waiting' | 'failed' | 'skipped'; reason: string | null }
   /** Puts URLs to the rules again: all that are not fetched yet, or only the skipped ones. */
   | { type: 'readmit'; subject: 'unfetched' | 'skipped' }
   /** The same for one family. */
@@ -16,14 +18,18 @@ export type Sweep =
   /** Fails all that the target `subject` has left. */
   | { type: 'give-up'; subject: string; reason: string };
 
-export interface SweepProgress {
+export interface IdRange {
   afterId: number;
-  /** The newest URL when the sweep began. Later ones have met the change on their way in. */
   lastId: number;
+}
+
+/** A sweep ends at the URL that was newest when it began. Later ones have met the change on their way in. */
+interface SweepProgress extends IdRange {
   /** For a release, which goes by URL and not by id. */
   fromUrl?: string;
 }
 
+export type SweepName = Pick<Sweep, 'type' | 'subject'>;
 export type UnfinishedSweep = Sweep & SweepProgress;
 
 /** One run's sweeps that have more to do, in the order of their next turns. */
@@ -39,11 +45,15 @@ export class SweepTable {
     this.db.run('INSERT OR REPLACE INTO sweeps VALUES (?, ?, ?, ?)', this.runId, type, subject, JSON.stringify(sweep));
   }
 
-  delete({ type, subject }: Sweep): void {
+  deleteAll(type: Sweep['type']): void {
+    this.db.run('DELETE FROM sweeps WHERE run_id = ? AND type = ?', this.runId, type);
+  }
+
+  delete({ type, subject }: SweepName): void {
     this.db.run('DELETE FROM sweeps WHERE run_id = ? AND type = ? AND subject = ?', this.runId, type, subject);
   }
 
-  has({ type, subject }: Sweep): boolean {
+  has({ type, subject }: SweepName): boolean {
     return this.select('run_id = ? AND type = ? AND subject = ?', type, subject).length > 0;
   }
 

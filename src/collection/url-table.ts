@@ -3,7 +3,7 @@ import { type PendingRetry, type Progress, RANK, rankOf, requeued, type UrlEntry
 import type { UrlFlag } from '../protocol/families.ts';
 import { originOf } from '../protocol/url.ts';
 import type { Database, SqlValue } from './database.ts';
-import type { Sweep } from './sweep-table.ts';
+import type { IdRange, Sweep } from './sweep-table.ts';
 
 // The column `errand` holds `robotsOrigin`.
 const COLUMNS = `id, url, target, kind, depth, referrer_id AS referrerId, hops, is_seed AS isSeed, errand AS robotsOrigin,
@@ -20,8 +20,8 @@ const LIMIT = 'LIMIT ? + 0';
 const SELECT_FRESH = `SELECT ${COLUMNS}, ${REFERRER} ${FROM_QUEUE} AND rank <= ? ORDER BY rank, position, id ${LIMIT}`;
 const SELECT_RETRIES = `SELECT ${COLUMNS}, ${REFERRER}, position AS dueAtMs ${FROM_QUEUE} AND rank = ? ORDER BY position ${LIMIT}`;
 
-/** An origin's URLs, with the origin as ?2. "0" is the character after "/". */
-const OF_ORIGIN = `url >= ?2 || '/' AND url < ?2 || '0'`;
+/** Where an origin's URLs begin and end in the index. "0" is the character after "/". */
+const urlRange = (origin: string): [string, string] => [`${origin}/`, `${origin}0`];
 
 /** The rows that a sweep is for. No index may be used but one that is in the order of the ids. */
 function conditionOf(sweep: Exclude<Sweep, { type: 'release' }>): [sql: string, ...values: SqlValue[]] {
@@ -29,6 +29,8 @@ function conditionOf(sweep: Exclude<Sweep, { type: 'release' }>): [sql: string, 
     // A link that is only checked may have come into scope.
     case 'readmit':
       return [`(${sweep.subject === 'skipped' ? `+state = 'skipped'` : UNFETCHED} OR kind = 'link')`];
+    case 'hold-back':
+      return [`+state = 'queued' AND errand = '' AND url >= ? AND url < ?`, ...urlRange(sweep.subject)];
     case 'family':
       return [`family = ? AND ${UNFETCHED}`, sweep.subject];
     case 'reorder':
@@ -79,30 +81,54 @@ export class UrlTable {
     return changes > 0;
   }
 
-  /** For seeds that the user gave, all pages with the first one's state. Returns the known ones that `insert` may better. */
-  insertSeeds(seeds: NewUrl[], position: number): NewUrl[] {
+  /**
+   * For many seeds that the user gave, all in the first one's state, or with `isEarly`, queued ahead of their robots.txt.
+   * Returns the known ones that `insert` may better.
+   */
+  insertSeeds(seeds: NewUrl[], position: number, isEarly: boolean): NewUrl[] {
     const { db, runId } = this;
     const first = seeds[0] as NewUrl;
-    const { state, reason } = first;
-    const list = `{${seeds.map(({ url, target }) => `${JSON.stringify(url)}:${JSON.stringify(target)}`).join()}}`;
+    const { state, reason } = isEarly ? ({ state: 'queued', reason: null } as const) : first;
     const insert = `INSERT OR FAIL INTO urls (run_id, url, errand, target, kind, state, rank, position, depth, hops, is_seed, reason)
-      SELECT ?, key, '', value, 'page', ?, ?, ?, 0, 0, 1, ? FROM json_each(?) WHERE true ON CONFLICT DO NOTHING`;
-    const afterId = db.lastId('urls');
-    const count = this.inBulk(insert, runId, state, rankOf(first), position, reason, list);
-    const added =
-      count === seeds.length
-        ? seeds
-        : db.all<Pick<NewUrl, 'url' | 'target'>>('SELECT url, target FROM urls WHERE id > ?', afterId);
-    const counts = new Map<string, number>();
-    for (const { target } of added) counts.set(target, (counts.get(target) ?? 0) + 1);
-    this.addToCounts(state, counts);
-    const origins = JSON.stringify([...new Set(added.map(({ url }) => originOf(url)))]);
-    db.run('INSERT OR IGNORE INTO seed_origins SELECT ?, value FROM json_each(?)', runId, origins);
-    if (count === seeds.length) return [];
-    const selectWorse = `SELECT url FROM json_each(?) j CROSS JOIN urls ON run_id = ? AND url = j.key AND errand = ''
+      SELECT ?, value, '', ?, 'page', ?, ?, ?, 0, 0, 1, ? FROM json_each(?) WHERE true ON CONFLICT DO NOTHING`;
+    const selectWorse = `SELECT url FROM json_each(?) j CROSS JOIN urls ON run_id = ? AND url = j.value AND errand = ''
       WHERE state = 'skipped' OR depth > 0 OR NOT is_seed OR kind = 'link'`;
-    const worse = new Set(db.all<{ url: string }>(selectWorse, list, runId).map(({ url }) => url));
-    return seeds.filter(({ url }) => worse.has(url));
+    const noteOrigin = `INSERT INTO seed_origins VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+      early_after_id = coalesce(early_after_id, excluded.early_after_id), early_last_id = coalesce(excluded.early_last_id, early_last_id)`;
+    const worse = new Set<string>();
+    const byTarget = new Map<string, string[]>();
+    for (const { target, url } of seeds) if (!byTarget.get(target)?.push(url)) byTarget.set(target, [url]);
+    this.withoutInsertTriggers(() => {
+      for (const [target, urls] of byTarget) {
+        const list = JSON.stringify(urls);
+        const { changes, id } = db.run(insert, runId, target, state, rankOf(first), position, reason, list);
+        this.addToCounts(target, state, changes);
+        if (changes < urls.length)
+          for (const { url } of db.all<{ url: string }>(selectWorse, list, runId)) worse.add(url);
+        const early = isEarly && changes > 0 ? [id - changes, id] : [null, null];
+        let prefix = ' ';
+        for (const url of urls) {
+          if (url.startsWith(prefix)) continue;
+          prefix = `${originOf(url)}/`;
+          db.run(noteOrigin, runId, originOf(url), ...early);
+        }
+      }
+    });
+    return worse.size > 0 ? seeds.filter(({ url }) => worse.has(url)) : [];
+  }
+
+  /** Where the origin's early seeds are. */
+  earlySeeds(origin: string): IdRange | undefined {
+    const sql = `SELECT early_after_id AS afterId, early_last_id AS lastId FROM seed_origins
+      WHERE run_id = ? AND origin = ? AND early_last_id IS NOT NULL`;
+    return this.db.get(sql, this.runId, origin);
+  }
+
+  /** Makes ordinary queued URLs of one origin's early seeds, or of all. */
+  settleEarlySeeds(origin: string | null): void {
+    const sql = 'UPDATE seed_origins SET early_after_id = NULL, early_last_id = NULL WHERE run_id = ?';
+    if (origin === null) this.db.run(`${sql} AND early_last_id IS NOT NULL`, this.runId);
+    else this.db.run(`${sql} AND origin = ?`, this.runId, origin);
   }
 
   /** Stores what `change` makes of each entry, and returns how many it has changed. */
@@ -234,21 +260,35 @@ export class UrlTable {
 
   /** By URL, so that the long queue of another of the target's origins costs nothing. */
   hasWaitingPages(origin: string, target: string): boolean {
-    const sql = `SELECT 1 FROM urls WHERE run_id = ?1 AND ${OF_ORIGIN} AND +state = 'waiting' AND +target = ?3
+    const sql = `SELECT 1 FROM urls WHERE run_id = ? AND url >= ? AND url < ? AND +state = 'waiting' AND +target = ?
       AND kind = 'page' LIMIT 1`;
-    return this.hasWaiting(target) && this.db.get(sql, this.runId, origin, target) !== undefined;
+    return this.hasWaiting(target) && this.db.get(sql, this.runId, ...urlRange(origin), target) !== undefined;
   }
 
   /** Releases the origin's URLs among the first `limit` that wait in the target's queue. Returns how many those were. */
   releaseHead({ origin, target, state, reason }: Release, lastId: number, limit: number): number {
-    const sql = `UPDATE OR FAIL urls SET state = ?4, reason = ?5 WHERE ${OF_ORIGIN} AND errand = '' AND +id <= ?6 AND id IN (
-      SELECT id FROM urls INDEXED BY urls_by_queue WHERE run_id = ?1 AND state = 'waiting' AND target = ?3
-      ORDER BY rank, position, id LIMIT ?7 + 0)`;
-    const count = this.inBulk(sql, this.runId, origin, target, state, reason, lastId, limit);
-    if (count === 0) return 0;
-    this.addToCounts('waiting', new Map([[target, -count]]));
-    this.addToCounts(state, new Map([[target, count]]));
-    return count;
+    const { db, runId } = this;
+    const head = `SELECT id FROM urls INDEXED BY urls_by_queue WHERE run_id = ?1 AND state = 'waiting' AND target = ?2
+      ORDER BY rank, position, id LIMIT ?3 + 0`;
+    const selectSpan = `SELECT min(id) AS minId, max(id) AS maxId, max(id) - min(id) < 2 * count(*) AS isDense FROM (${head})`;
+    const span = db.get<{ minId: number | null; maxId: number; isDense: number }>(selectSpan, runId, target, limit);
+    if (!span?.minId) return 0;
+    // Seeds lie side by side, and a range of rows is a quarter quicker than a list.
+    const rows = span.isDense
+      ? `+run_id = ?1 AND +state = 'waiting' AND +target = ?2 AND id`
+      : `id IN (${head}) AND +id`;
+    const update = `UPDATE OR FAIL urls SET state = ?4, reason = ?5
+      WHERE ${rows} BETWEEN ?6 AND ?7 AND url >= ?8 AND url < ?9 AND errand = ''`;
+    const ranges = [span.minId, Math.min(span.maxId, lastId), ...urlRange(origin)];
+    return db.transaction(() => {
+      // While this table has a row, the trigger that counts each change of state stands aside.
+      db.run('INSERT INTO bulk_change VALUES (1)');
+      const { changes } = db.run(update, runId, target, limit, state, reason, ...ranges);
+      db.run('DELETE FROM bulk_change');
+      this.addToCounts(target, 'waiting', -changes);
+      this.addToCounts(target, state, changes);
+      return changes;
+    });
   }
 
   /** Releases among `limit` of the origin's URLs, from `fromUrl` on, whatever their target. */
@@ -259,7 +299,7 @@ export class UrlTable {
     limit: number,
   ): { count: number; nextUrl: string | null } {
     const { db, runId } = this;
-    const [range, end] = ['run_id = ? AND url >= ? AND url < ?', `${origin}0`];
+    const [range, end] = ['run_id = ? AND url >= ? AND url < ?', urlRange(origin)[1]];
     const next = `SELECT url FROM urls WHERE ${range} ORDER BY url LIMIT 1 OFFSET ?`;
     const nextUrl = db.get<{ url: string }>(next, runId, fromUrl, end, limit)?.url ?? null;
     const update = `UPDATE urls SET state = ?, reason = ?, target = ? WHERE ${range} AND +state = 'waiting' AND +id <= ?`;
@@ -272,26 +312,23 @@ export class UrlTable {
     return this.db.get(sql, this.runId, target) === undefined;
   }
 
-  /** Runs a statement without the triggers that count URLs, and returns how many rows it has changed. */
-  private inBulk(sql: string, ...values: SqlValue[]): number {
+  /** Even a trigger that does nothing doubles the cost of adding a row. No other connection sees that they were gone. */
+  private withoutInsertTriggers(work: () => void): void {
     const { db } = this;
-    return db.transaction(() => {
-      db.run('INSERT INTO bulk_change VALUES (1)');
-      const { changes } = db.run(sql, ...values);
-      db.run('DELETE FROM bulk_change');
-      return changes;
+    const select = `SELECT name, sql FROM sqlite_schema WHERE name IN ('url_added', 'family_joined') ORDER BY name`;
+    db.transaction(() => {
+      const triggers = db.all<{ name: string; sql: string }>(select);
+      for (const { name } of triggers) db.exec(`DROP TRIGGER ${name}`);
+      work();
+      for (const { sql } of triggers) db.exec(sql);
     });
   }
 
-  private addToCounts(state: UrlEntry['state'], byTarget: Map<string, number>): void {
-    const { db, runId } = this;
+  private addToCounts(target: string, state: UrlEntry['state'], count: number): void {
+    if (count === 0) return;
     const add = 'ON CONFLICT DO UPDATE SET count = count + excluded.count';
-    let total = 0;
-    for (const [target, count] of byTarget) {
-      db.run(`INSERT INTO url_counts VALUES (?, ?, ?, ?) ${add}`, runId, target, state, count);
-      total += count;
-    }
-    db.run(`INSERT INTO url_totals VALUES (?, ?, ?) ${add}`, runId, state, total);
+    this.db.run(`INSERT INTO url_counts VALUES (?, ?, ?, ?) ${add}`, this.runId, target, state, count);
+    this.db.run(`INSERT INTO url_totals VALUES (?, ?, ?) ${add}`, this.runId, state, count);
   }
 
   private select(where: string, ...values: SqlValue[]): UrlEntry[] {

@@ -8,6 +8,8 @@ import type { Checkpoint } from './page-selection.ts';
 
 export const WATCH_NAME = 'watch.sqlite';
 export const WATCH_LOCK_NAME = 'watch.lock';
+/** Older ones stay only while an alert of theirs waits. */
+const KEPT_CHECKS = 1000;
 const FORMAT = 1;
 
 const SCHEMA = `
@@ -99,6 +101,9 @@ export class WatchStore {
       const sql = `INSERT INTO deliveries (check_id, alert_id, channel, state, due_at_ms, alert) VALUES (?, ?, ?, 'waiting', 0, ?)`;
       for (const alert of alerts)
         for (const channel of channels) db.run(sql, id, alert.id, channel, JSON.stringify(alert));
+      const isOld = `id <= ? AND id NOT IN (SELECT check_id FROM deliveries WHERE state = 'waiting')`;
+      db.run(`DELETE FROM deliveries WHERE check_id IN (SELECT id FROM checks WHERE ${isOld})`, id - KEPT_CHECKS);
+      db.run(`DELETE FROM checks WHERE ${isOld}`, id - KEPT_CHECKS);
       this.update(change);
     });
   }

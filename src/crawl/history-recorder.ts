@@ -61,8 +61,8 @@ export class HistoryRecorder {
       this.relabelled.length = 0;
     });
     if (sampledAtMs - this.thinnedAtMs < THIN_EVERY_MS) return;
-    this.thinnedAtMs = sampledAtMs;
-    thinHistory(db, sampledAtMs);
+    // What is left over is taken up with the next sample.
+    this.thinnedAtMs = thinHistory(db, runId, sampledAtMs) ? sampledAtMs : sampledAtMs - THIN_EVERY_MS + 1;
   }
 
   private pointAt(target: string, atMs: number): HistoryPoint {

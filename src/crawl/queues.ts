@@ -156,21 +156,21 @@ export class Queues implements SeedHosts, SweepRules {
     }
   }
 
-  /** Into the local queues, with breaks for other work. */
-  async addSeeds(list: SeedBatches): Promise<void> {
-    for await (const urls of groupByTarget(list, (url) => this.targetOfSeed(url))) {
-      this.addSeedBatch(urls);
+  /** Into the local queues, with breaks for other work. `isStarting`: the crawl is about to read their robots.txt files. */
+  async addSeeds(list: SeedBatches, isStarting = false): Promise<void> {
+    for await (const { urls, isLongList } of groupByTarget(list, (url) => this.targetOfSeed(url))) {
+      this.addSeedBatch(urls, isStarting && isLongList);
       if (urls.length > FEW_SEEDS) await nextTurn();
     }
   }
 
-  private addSeedBatch(urls: string[]): void {
+  private addSeedBatch(urls: string[], mayBeEarly: boolean): void {
     const { localFrontier, settings } = this;
     // A seed on a further host brings the links to it into scope. A long list comes in batches, and is not worth that.
     const widens = urls.length <= FEW_SEEDS && settings.scope !== 'page' && urls.some((url) => !this.isInScope(url));
     this.db.durably(() => {
       const hadSkipped = this.localUrls.counts(null).skipped > 0 || settings.checkLinks;
-      for (const batch of this.admitSeeds(urls)) localFrontier.addSeeds(batch);
+      for (const batch of this.admitSeeds(urls)) localFrontier.addSeeds(batch, mayBeEarly);
       if (widens && hadSkipped) localFrontier.sweeps.begin({ type: 'readmit', subject: 'skipped' });
     });
   }

@@ -167,6 +167,6 @@ async function queueSeeds(run: Run, ...lists: SeedBatches[]): Promise<Run> {
   async function* batches(): AsyncGenerator<string[]> {
     for (const list of lists) yield* list;
   }
-  await run.queues.addSeeds(batches());
+  await run.queues.addSeeds(batches(), true);
   return run;
 }

@@ -9,7 +9,7 @@ import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf, targetSettings } from '../settings/resolve.ts';
 import { hasCredentials } from '../transport/identities.ts';
 import type { Families } from './families/families.ts';
-import { COMPARISON_DEPTH, type NewUrl, REMOVED_BY_USER, type UrlInfo } from './frontier.ts';
+import { COMPARISON_DEPTH, type NewUrl, REMOVED_BY_USER, type UrlInfo, WAITING_REASON } from './frontier.ts';
 import { harmReason } from './harmful-links.ts';
 import { FRONT, isFresh, repositioned, type UrlEntry } from './queue-rules.ts';
 import type { RobotsRegistry } from './robots-registry.ts';
@@ -23,7 +23,6 @@ const UNDECIDED_PREFIX = 'Undecided: ';
 const MAX_SITEMAPS = 5000;
 /** With `sitemaps` off, this many are still read from each list of them, to tell what the links have missed. */
 const SITEMAPS_TO_COMPARE = 3;
-const WAITING_REASON = 'Waiting for robots.txt';
 
 export type Candidate = Omit<UrlInfo, 'target' | 'robotsOrigin'> & { sign?: LinkSign };
 type AdmissionResult = Pick<NewUrl, 'state' | 'reason'>;

@@ -106,3 +106,4 @@ export const ROBOTS_DORMANT_ATTEMPTS = 6;
 /** The depth that marks a sitemap which is read only to compare it with what the links have reached. */
 export const COMPARISON_DEPTH = 1000;
 export const REMOVED_BY_USER = 'Removed by you';
+export const WAITING_REASON = 'Waiting for robots.txt';

@@ -21,7 +21,7 @@ export function stripInvisible(text: string): string {
 }
 
 /** Whether `parseSeedUrl` would return the text as it is. False if in doubt. */
-function isNormalised(text: string): boolean {
+export function isNormalised(text: string): boolean {
   return NORMALISED.test(text) && !DOTS_OR_SECOND_SCHEME.test(text);
 }
 

@@ -2,7 +2,7 @@ import { lazyRequire } from '../system/process.ts';
 import { MAX_LINES_PER_ROW, type Row, readRows } from './rows.ts';
 import { type FoundAddresses, findInText } from './seed-list/free-text.ts';
 import { findInRow, findTable, isComment, type Table, URL_HEADING } from './seed-list/table.ts';
-import { parseSeedUrl, stripInvisible } from './seed-url.ts';
+import { isNormalised, parseSeedUrl, stripInvisible } from './seed-url.ts';
 
 const COMMENTED_ROW = 'The row starts with # and is passed over as a comment. Remove the # to crawl it.';
 
@@ -43,6 +43,16 @@ export class SeedReader {
     const { table, titles } = this;
     const urls = new Set<string>();
     const problems: SeedProblem[] = [];
+    if (!table && lines.length > 0 && lines.every(isBareAddress)) {
+      // No row of a plain list runs on into the next piece, and none of these needs a closer look.
+      const bare = new Set(lines);
+      bare.delete('');
+      this.inTitle &&= bare.size === 0;
+      if (!this.inTitle) {
+        [this.unread, this.linesRead] = [[], this.linesRead + lines.length];
+        return { urls: [...bare], problems };
+      }
+    }
     // A quoted cell may run on into the next piece, so the last rows wait for that.
     const lastLine = isLast ? Infinity : lines.length - MAX_LINES_PER_ROW;
     let read = lines.length;
@@ -79,6 +89,9 @@ export class SeedReader {
     return findInText(cell, this.inTitle && this.titles.length === 0, isQuoted);
   }
 }
+
+/** A comma, a semicolon or a bracket may end an address. */
+const isBareAddress = (line: string): boolean => line === '' || (isNormalised(line) && !/[,;)]/.test(line));
 
 function isCommentedRow(row: Row, table: Table): boolean {
   const cells = row.cells.map((cell) => cell.replace(/^#+\s*/, ''));

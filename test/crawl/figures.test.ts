@@ -245,10 +245,10 @@ test('a late answer and a relabelling find their time in history that has been t
       verdicts: { ...noVerdicts(), ok: 1 },
     });
   for (const second of [0, 3, 20]) add(second);
-  thinHistory(db, startMs + 3600_000);
+  thinHistory(db, 1, startMs + 3600_000);
   add(7);
   relabelHistory(db, 1, '', startMs + 3000, 'ok', 'suspect');
-  thinHistory(db, startMs + 3700_000);
+  thinHistory(db, 1, startMs + 3700_000);
   const points = readHistory(db, 1, '', { lastMs: null, maxPoints: 100 });
   expect(points.map(({ seconds, verdicts }) => [seconds, verdicts.ok, verdicts.suspect])).toEqual([
     [15, 2, 1],

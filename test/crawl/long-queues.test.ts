@@ -84,7 +84,7 @@ test('an address that is taken as it is would have been parsed to the same', () 
 test.each(['host', 'domain', 'prefix'] as const)('seeds become the same in bulk as one by one: %s', async (scope) => {
   const origins = [ORIGIN, 'http://a.test', 'https://www.a.test', 'https://read.test', 'https://free.test'];
   const paths = ['/x', '/x/1', '/private/1', '/#/route', `/${'long'.repeat(600)}`, '/known', '/skipped'];
-  const seeds = [...paths, ...many(12, (at) => `/y/${at}`), '/x'].flatMap((path) => origins.map((at) => at + path));
+  const seeds = [...paths, ...many(40, (at) => `/y/${at}`), '/x'].flatMap((path) => origins.map((at) => at + path));
   const seeded = async (batches: string[][]) => {
     const run = newRun({ scope, targets: { 'free.test': { ignoreRobots: true } } });
     const { queues, collection } = run;
@@ -108,7 +108,7 @@ test("a long shuffled list is grouped by target, and keeps each target's order",
   const list = many(120_000, (at) => `http://${['b', 'a', 'www.b'][at % 3]}/${(at * 7919) % 120_000}`);
   const targetOf = (url: string) => url.split('/')[2].replace('www.', '');
   const grouped: string[] = [];
-  for await (const batch of groupByTarget([list], targetOf)) grouped.push(...batch);
+  for await (const { urls } of groupByTarget([list], targetOf)) grouped.push(...urls);
   const expected = ['a', 'b'].flatMap((target) => list.filter((url) => targetOf(url) === target));
   expect(grouped.join() === expected.join()).toBe(true);
 });
@@ -177,6 +177,48 @@ test("a dead host's requisites all fail, and are all retried, a slice at a time"
   expect(counts(run).queued).toBeLessThan(2500);
   await queues.localFrontier.sweeps.finish();
   expect(counts(run)).toEqual({ done: 1, queued: 2500 });
+});
+
+/** As from a list of over 100,000 URLs. */
+function withEarlySeeds() {
+  const run = newRun();
+  const seeds = many(2500, (at) => `${ORIGIN}/${at}`);
+  for (const batch of run.queues.admitSeeds(seeds)) run.queues.localFrontier.addSeeds(batch, true);
+  const robots = done(run.queues.localFrontier.table.find(`${ORIGIN}/robots.txt`, ORIGIN));
+  const retry = { ...robots, state: 'retrying', dueAtMs: Date.now() + 1e6 } as const;
+  return { run, failRobots: () => run.queues.frontier.acknowledge([retry], () => {}) };
+}
+
+test('early seeds come after their robots.txt, wait once it has failed, and are freed when it is read', async () => {
+  const { run, failRobots } = withEarlySeeds();
+  const { admission, localFrontier } = run.queues;
+  expect([counts(run), await lease(run, 4)]).toEqual([{ queued: 2500 }, [`${ORIGIN}/robots.txt`]]);
+  expect(admission.passes(localFrontier.table.find(`${ORIGIN}/0`), Date.now())).toBe(false);
+  expect(localFrontier.hasWaitingPages(ORIGIN, 'a.test')).toBe(true);
+  await failRobots();
+  await reopened(run).queues.localFrontier.sweeps.finish();
+  expect(counts(run)).toEqual({ waiting: 2500 });
+  await release(run, [ORIGIN]);
+  expect(counts(run)).toEqual({ queued: 2500 });
+});
+
+test.each(['release', 'ignoreRobots'])(
+  'early seeds that were only partly held back are all freed by %s',
+  async (how) => {
+    const { run, failRobots } = withEarlySeeds();
+    await failRobots();
+    if (how === 'release') await release(run, [ORIGIN]);
+    else applyConfig(run, { targets: { 'a.test': { ignoreRobots: true } } });
+    await run.queues.localFrontier.sweeps.finish();
+    expect(counts(run)).toEqual({ queued: 2500 });
+  },
+);
+
+test('early seeds share the fate of an origin that is given up', async () => {
+  const { run } = withEarlySeeds();
+  await release(run, [ORIGIN], 'skipped');
+  await run.queues.localFrontier.sweeps.finish();
+  expect(counts(run)).toEqual({ skipped: 2500 });
 });
 
 test('a crawl ends only when its queue is free, and fetches nothing that robots.txt forbids', async () => {

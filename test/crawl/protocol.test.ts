@@ -109,7 +109,7 @@ test('history is thinned with age and loses no request', () => {
         atMs,
         verdicts: { ...noVerdicts(), ok: 2, throttled: Number(second % 100 === 0) },
       });
-      if (second % 600 === 599) thinHistory(db, atMs);
+      if (second % 600 === 599) thinHistory(db, 1, atMs);
     }
   });
   const whole = readHistory(db, 1, WHOLE_RUN, { lastMs: null, maxPoints: 150 });

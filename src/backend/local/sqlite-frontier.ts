@@ -8,6 +8,7 @@ import {
   type NewUrl,
   type Offer,
   type Outcome,
+  WAITING_REASON,
 } from '../../frontier/frontier.ts';
 import {
   afterFoundAgain,
@@ -22,10 +23,11 @@ import {
   RetryMix,
   type UrlEntry,
 } from '../../frontier/queue-rules.ts';
+import { originOf } from '../../protocol/url.ts';
 import { type SweepRules, Sweeps } from './sweeps.ts';
 
-/** From this many seeds on, one statement for all is quicker than one for each. */
-const BULK_SEEDS = 8;
+/** From this many seeds on, adding them in bulk is worth setting up. */
+const BULK_SEEDS = 200;
 
 /** Leases live in memory only: after a crash, whatever was in flight is simply still queued. */
 export class SqliteFrontier implements Frontier {
@@ -58,27 +60,31 @@ export class SqliteFrontier implements Frontier {
     return [...changed];
   }
 
-  /** Like `addNow`, for the seeds that the user gave and their robots.txt requests. */
-  addSeeds(urls: NewUrl[]): void {
-    const changed = new Set<string>();
-    let alike: NewUrl[] = [];
-    const insertAlike = (): void => {
-      const [first] = alike;
-      if (first && alike.length >= BULK_SEEDS && isFresh(first)) {
-        alike = this.table.insertSeeds(alike, positionOf(first, this.rules.settings));
-      }
-      for (const seed of alike) this.insert(seed, changed);
-      alike = [];
+  /**
+   * Like `addNow`, for the seeds that the user gave and their robots.txt requests. Freeing a row costs more than adding
+   * it, so with `mayBeEarly` they are queued at once, behind their robots.txt, and wait only if its first try fails.
+   * Each is checked against that file when it is leased.
+   */
+  addSeeds(urls: NewUrl[], mayBeEarly: boolean): void {
+    if (urls.length < BULK_SEEDS && !mayBeEarly) return void this.addNow(urls);
+    const { table } = this;
+    const [changed, isUntried] = [new Set<string>(), new Map<string, boolean>()];
+    const isEarly = (origin: string): boolean => {
+      if (!isUntried.has(origin)) isUntried.set(origin, table.find(`${origin}/robots.txt`, origin)?.state === 'queued');
+      return isUntried.get(origin) === true;
     };
+    const [queued, waiting, early]: [NewUrl[], NewUrl[], NewUrl[]] = [[], [], []];
     this.db.durably(() => {
       for (const url of urls) {
-        if (!url.isSeed) this.insert(url, changed);
-        else {
-          if (url.state !== alike[0]?.state) insertAlike();
-          alike.push(url);
-        }
+        if (!url.isSeed || !isFresh(url)) this.insert(url, changed);
+        else if (url.state === 'queued') queued.push(url);
+        else (mayBeEarly && isEarly(originOf(url.url)) ? early : waiting).push(url);
       }
-      insertAlike();
+      for (const seeds of [queued, waiting, early]) {
+        if (!seeds[0]) continue;
+        const known = table.insertSeeds(seeds, positionOf(seeds[0], this.rules.settings), seeds === early);
+        for (const seed of known) this.insert(seed, changed);
+      }
     });
   }
 
@@ -105,7 +111,9 @@ export class SqliteFrontier implements Frontier {
   }
 
   hasWaitingPages(origin: string, target: string): boolean {
-    return this.table.hasWaitingPages(origin, target);
+    const { table, sweeps } = this;
+    const hasEarlySeeds = table.earlySeeds(origin) || sweeps.isUnderWay({ type: 'hold-back', subject: origin });
+    return Boolean(hasEarlySeeds) || table.hasWaitingPages(origin, target);
   }
 
   forget(target: string): void {
@@ -188,6 +196,20 @@ export class SqliteFrontier implements Frontier {
       this.sweeps.begin({ type: 'release', subject: origin, target, state, reason }, changed);
       changed.add(release.target);
     }
+    if (lease?.kind === 'robots') this.settleEarlySeeds(lease, outcome, changed);
     for (const link of outcome.links) this.insert(link, changed);
+  }
+
+  private settleEarlySeeds(robots: Lease, { state, links, release }: Outcome, changed: Set<string>): void {
+    const origin = robots.robotsOrigin;
+    const ids = this.table.earlySeeds(origin);
+    // It was not sent, or has redirected within its target, and so is still ahead of them.
+    const isStillAhead =
+      state === 'queued' || links.some(({ kind, target }) => kind === 'robots' && target === robots.target);
+    if (!ids || (isStillAhead && !release)) return;
+    this.table.settleEarlySeeds(origin);
+    const fate = release ?? ({ state: 'waiting', reason: WAITING_REASON } as const);
+    if (fate.state !== 'queued')
+      this.sweeps.begin({ type: 'hold-back', subject: origin, state: fate.state, reason: fate.reason }, changed, ids);
   }
 }

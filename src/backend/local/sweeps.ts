@@ -1,7 +1,13 @@
 import { EventEmitter } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../collection/database.ts';
-import { type Sweep, SweepTable, type UnfinishedSweep } from '../../collection/sweep-table.ts';
+import {
+  type IdRange,
+  type Sweep,
+  type SweepName,
+  SweepTable,
+  type UnfinishedSweep,
+} from '../../collection/sweep-table.ts';
 import type { UrlTable } from '../../collection/url-table.ts';
 import type { NewUrl } from '../../frontier/frontier.ts';
 import { isPending, repositioned, requeued, type UrlEntry } from '../../frontier/queue-rules.ts';
@@ -48,10 +54,16 @@ export class Sweeps extends EventEmitter<{
   }
 
   /** The targets whose queues change at once are added to `changed`. */
-  begin(sweep: Sweep, changed = new Set<string>()): void {
+  begin(sweep: Sweep, changed = new Set<string>(), ids?: IdRange): void {
     const { db, stored } = this;
     db.transaction(() => {
-      const whole = { ...sweep, afterId: 0, lastId: db.lastId('urls') };
+      const whole = { ...sweep, afterId: 0, lastId: db.lastId('urls'), ...ids };
+      if (sweep.type === 'release') stored.delete({ type: 'hold-back', subject: sweep.subject });
+      if (sweep.type === 'readmit' && sweep.subject === 'unfetched') {
+        // The new rules decide which URLs wait, and may no longer ask for robots.txt.
+        stored.deleteAll('hold-back');
+        this.table.settleEarlySeeds(null);
+      }
       const rest = this.slicesInTransaction < SLICES_PER_TRANSACTION ? this.slice(whole, changed) : whole;
       db.onCommit(() => {
         this.slicesInTransaction = 0;
@@ -63,21 +75,26 @@ export class Sweeps extends EventEmitter<{
     });
   }
 
-  isUnderWay(sweep: Sweep): boolean {
+  isUnderWay(sweep: SweepName): boolean {
     return this.mayHaveUnfinished && this.stored.has(sweep);
   }
 
-  /** Does one slice, and returns the targets whose queues have changed. Null when no sweep is left. */
+  /** Does about one slice's worth, and returns the targets whose queues have changed. Null when no sweep is left. */
   step(): string[] | null {
     const { db, stored } = this;
-    const sweep = stored.next();
+    let sweep = stored.next();
     this.mayHaveUnfinished = sweep !== undefined;
     if (!sweep) return null;
     const changed = new Set<string>();
+    this.slicesInTransaction = 0;
     db.transaction(() => {
-      const rest = this.slice(sweep, changed);
-      if (rest) stored.save(rest);
-      else stored.delete(sweep);
+      for (; sweep && this.slicesInTransaction < 1; sweep = stored.next()) {
+        const rest = this.slice(sweep, changed);
+        if (rest) stored.save(rest);
+        else stored.delete(sweep);
+        // The search costs something too.
+        this.slicesInTransaction += 0.1;
+      }
     });
     this.slicesInTransaction = 0;
     return [...changed];
@@ -156,6 +173,8 @@ export class Sweeps extends EventEmitter<{
         return requeued(entry);
       case 'retry-walled':
         return hasCredentials(rules.settings, entry.target) ? { ...requeued(entry), attempts: entry.attempts } : entry;
+      case 'hold-back':
+        return { ...entry, state: sweep.state, reason: sweep.reason };
       case 'give-up':
         return { ...entry, state: 'failed', reason: sweep.reason };
     }

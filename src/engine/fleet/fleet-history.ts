@@ -9,6 +9,7 @@ export class FleetHistory {
   private readonly counted = new Map<string, VerdictCounts>();
   private readonly active = new Set<string>();
   private lastSecond = 0;
+  private thinAtSecond = 0;
 
   constructor(
     private readonly run: Pick<Run, 'collection' | 'record' | 'queues'>,
@@ -44,7 +45,7 @@ export class FleetHistory {
       const latencyMs = latencies.length > 0 ? latencies.reduce((sum, one) => sum + one) / latencies.length : null;
       const verdicts = this.gain(WHOLE_RUN, this.board.runView().totals, nowMs);
       addHistory(db, record.id, WHOLE_RUN, { ...blank, verdicts, latencyMs, queued, done: done + failed });
-      if (second % 60 === 0) thinHistory(db, nowMs);
+      if (second >= this.thinAtSecond) this.thinAtSecond = second + (thinHistory(db, record.id, nowMs) ? 60 : 1);
     });
     this.active.clear();
   }

@@ -161,7 +161,8 @@ export class LocalFigures implements Figures {
     const byExits = statusByExits(crawler.exitLimiter, name, nowMs);
     if (byExits?.state === 'holding') return byExits;
     if (robots) return status('holding', robots.reason, robots.dueAtMs);
-    if (counts.waiting === counts.queued && counts.waiting > 0) return status('waiting', 'Reading robots.txt');
+    if (scheduled?.readingRobots || (counts.waiting === counts.queued && counts.waiting > 0))
+      return status('waiting', 'Reading robots.txt');
     if (scheduled?.state === 'retry-wait') return status('waiting', 'Waiting to retry', scheduled.dueAtMs);
     const meter = statistics.of(name);
     if (meter.inFlight > 0 && meter.silentMs(nowMs) > SLOW_ANSWER_MS && meter.rate(nowMs) === 0)
