@@ -14,10 +14,12 @@ const NOT_A_CODING = new Set(['', 'identity', 'chunked', 'none', 'binary', '7bit
 
 /** The declared codings, outermost first. */
 export function declaredCodings(headers: HeaderList): string[] {
-  const codings = [...headerValues(headers, 'content-encoding'), ...headerValues(headers, 'transfer-encoding')]
-    .flatMap((value) => value.split(','))
-    .map((coding) => coding.trim().toLowerCase())
-    .filter((coding) => !NOT_A_CODING.has(coding));
+  const declared = headerValues(headers, 'content-encoding').concat(headerValues(headers, 'transfer-encoding'));
+  const codings: string[] = [];
+  for (const part of declared.join().split(',')) {
+    const coding = part.trim().toLowerCase();
+    if (!NOT_A_CODING.has(coding)) codings.push(coding);
+  }
   if (codings.length > MAX_LAYERS) {
     throw new DecodeError('unsupported', `The body has more than ${MAX_LAYERS} layers of encoding.`);
   }

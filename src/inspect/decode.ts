@@ -17,15 +17,20 @@ export async function decodeBody(
   const { maxBytes, partial = false } = options;
   const codings = declaredCodings(headers);
   const whole = decodeSync(asBuffer(body), codings);
+  if (whole && whole.length > maxBytes) throw tooLarge(maxBytes);
+  return whole ?? joined(decodeLayers([body], codings, partial, maxBytes), maxBytes);
+}
+
+async function joined(chunks: Chunks, maxBytes: number): Promise<Buffer> {
   const parts: Uint8Array[] = [];
   let totalBytes = 0;
-  for await (const chunk of whole ? [whole] : decodeLayers([body], codings, partial, maxBytes)) {
+  for await (const chunk of chunks) {
     parts.push(chunk);
     totalBytes += chunk.length;
     // Before joining, so that a bomb is never copied into one buffer.
     if (totalBytes > maxBytes) throw tooLarge(maxBytes);
   }
-  return whole ?? Buffer.concat(parts, totalBytes);
+  return Buffer.concat(parts, totalBytes);
 }
 
 /** As `decodeBody`, in constant memory. Content that precedes a fault is yielded before the error is thrown. */
@@ -67,7 +72,7 @@ function decodeSync(body: Buffer, codings: string[]): Buffer | null {
         // The trailer states the size, so one output buffer is usually enough.
         const statedBytes = body.readUInt32LE(body.length - 4);
         if (statedBytes > MAX_SYNC_BYTES) return null;
-        return zlib.gunzipSync(body, { ...options, chunkSize: Math.max(statedBytes + 1, 1024) });
+        return zlib.gunzipSync(body, { maxOutputLength: MAX_SYNC_BYTES, chunkSize: Math.max(statedBytes + 1, 1024) });
       }
       case 'zlib':
         return zlib.inflateSync(body, options);
