@@ -3,11 +3,12 @@ import { Thread } from '../system/threads.ts';
 import type { Inspection, InspectJob } from './job.ts';
 
 const MAX_THREADS = 8;
-/** One to work on, and one to go on with while its answer is on the way. */
-const BATCHES_PER_THREAD = 2;
+/** One to work on and one to go on with. A thread that has these is sent only full batches. */
+const BUSY_BATCHES = 2;
 /** Another thread costs memory, so it is started only when this many jobs wait. */
 const BUSY_JOBS = 3;
 const MAX_BATCH = { jobs: 16, bytes: 1024 * 1024 };
+const BACKLOG_BATCHES = 4;
 
 interface Waiting {
   job: InspectJob;
@@ -27,7 +28,7 @@ export class InspectPool {
 
   /** The threads have work for some time to come. */
   get hasBacklog(): boolean {
-    return this.waiting.length >= MAX_BATCH.jobs * this.threads.length;
+    return this.threads.every(({ load }) => load >= BACKLOG_BATCHES);
   }
 
   warmUp(): void {
@@ -49,18 +50,20 @@ export class InspectPool {
   private dispatch(): void {
     while (this.waiting.length > 0) {
       let thread = this.threads.reduce((least, next) => (next.load < least.load ? next : least));
-      if (thread.load >= BATCHES_PER_THREAD) {
-        if (this.threads.length === this.size || this.waiting.length < BUSY_JOBS) return;
-        thread = new Thread('inspect');
-        this.threads.push(thread);
+      if (thread.load >= BUSY_BATCHES) {
+        const mayGrow = this.threads.length < this.size;
+        if (this.waiting.length < (mayGrow ? BUSY_JOBS : MAX_BATCH.jobs)) return;
+        if (mayGrow) {
+          thread = new Thread('inspect');
+          this.threads.push(thread);
+        }
       }
       void this.send(thread, this.takeBatch());
     }
   }
 
-  /** No more than one thread's share, so that the others do not stand idle. */
   private takeBatch(): Waiting[] {
-    const maxJobs = Math.min(MAX_BATCH.jobs, Math.ceil(this.waiting.length / this.threads.length));
+    const maxJobs = Math.min(MAX_BATCH.jobs, this.waiting.length);
     let count = 0;
     for (let bytes = 0; count < maxJobs && bytes < MAX_BATCH.bytes; count++)
       bytes += (this.waiting[count] as Waiting).job.body.length;

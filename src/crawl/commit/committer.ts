@@ -78,7 +78,7 @@ export class Committer extends EventEmitter<{ commit: [changedTargets: string[]]
   }
 
   private expectsMore(): boolean {
-    return this.underWay.size > this.waiting.length && this.waiting.length < MAX_UNCOMMITTED / 2;
+    return this.underWay.size > this.waiting.length && this.waiting.length < MAX_UNCOMMITTED / 4;
   }
 
   private async group(): Promise<void> {

@@ -49,7 +49,9 @@ const INERT_ATTRIBUTE =
   `(?!class="|(?:type|${USED_ATTRIBUTES.join('|')})[^a-z0-9_-])[a-z][a-z0-9_-]*(?:="[^"]*"|='[^']*'|))`;
 const INERT_ATTRIBUTES = `(?:${INERT_ATTRIBUTE}){0,12}`;
 const READ_ELEMENTS = 'script|style|title|textarea|iframe|noembed|noframes|xmp|plaintext|svg|math|base|link|meta|param';
-const INERT_TAG = `/[a-z][a-z0-9-]*>|(?!a${SPACE}|${READ_ELEMENTS})[a-z][a-z0-9-]*(?:>| class="[^"]*">|${INERT_ATTRIBUTES}${SPACE}*/?>)`;
+/** These need no rule of their own, but are most of a page's tags. */
+const USUAL_TAG = '/span>|/div>|span class="[^"]*">|div class="[^"]*">';
+const INERT_TAG = `${USUAL_TAG}|/[a-z][a-z0-9-]*>|(?!a${SPACE}|${READ_ELEMENTS})[a-z][a-z0-9-]*(?:>| class="[^"]*">|${INERT_ATTRIBUTES}${SPACE}*/?>)`;
 const PLAIN_ADDRESS = "[!$%'-~]+";
 
 /**
