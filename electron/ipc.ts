@@ -1,5 +1,5 @@
 import type { BrowserWindow, IpcMainEvent } from 'electron';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Reply } from '../src/protocol/desktop.ts';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { RawRequest } from '../src/protocol/requests.ts';

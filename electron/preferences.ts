@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { app } from 'electron';
-import { z } from 'zod';
+import * as z from 'zod';
 import { keptNoticeSchema } from '../src/protocol/desktop.ts';
 import type { Snapshot } from '../src/protocol/views.ts';
 

@@ -5,7 +5,7 @@ import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { SafeStorage } from 'electron';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../src/protocol/errors.ts';
 import type { SecretValues } from '../src/settings/secrets.ts';
 import { writeAtomically } from '../src/system/files.ts';

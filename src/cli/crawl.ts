@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { hasLiveWriter, isCollection } from '../collection/collection.ts';
 import type { Engine } from '../engine/engine.ts';
+import { withSpareThread } from '../inspect/pool.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
 import { quoted, warn } from '../system/process.ts';
@@ -45,8 +46,10 @@ export function addCrawl(program: Command): void {
           await engine.request('open', { dir: out });
           await engine.request('crawlAgain', { config });
         };
-        const { runCrawl } = await import('./run-crawl.ts');
-        process.exitCode = await runCrawl({ dir: out, json: flags.json, moreSeeds, listen }, begin);
+        process.exitCode = await withSpareThread(async () => {
+          const { runCrawl } = await import('./run-crawl.ts');
+          return runCrawl({ dir: out, json: flags.json, moreSeeds, listen }, begin);
+        });
       },
     );
 }

@@ -16,13 +16,34 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
+type InspectThread = Thread<InspectJob[], Inspection[]>;
+
+let spareThread: InspectThread | null = null;
+
+/** Starts a thread for the next pool to take, so that it loads on another core while `work` loads the engine. */
+export async function withSpareThread<Result>(work: () => Promise<Result>): Promise<Result> {
+  spareThread ??= new Thread('inspect');
+  spareThread.start();
+  try {
+    return await work();
+  } finally {
+    await takeThread().stop();
+  }
+}
+
+function takeThread(): InspectThread {
+  const thread = spareThread ?? new Thread('inspect');
+  spareThread = null;
+  return thread;
+}
+
 /**
  * Inspects on other threads, so that parsing never delays a permit or inflates a measured latency. A job goes at once
  * while a thread has room. Those that have had to wait go in batches, which cost one message and one wake-up each way.
  * Not tinypool, which takes 75 µs of CPU for each call where a `Thread` takes 35.
  */
 export class InspectPool {
-  private readonly threads: Thread<InspectJob[], Inspection[]>[] = [new Thread('inspect')];
+  private readonly threads = [takeThread()];
   private readonly size = Math.min(MAX_THREADS, Math.max(1, availableParallelism() - 1));
   private readonly waiting: Waiting[] = [];
 
@@ -70,7 +91,7 @@ export class InspectPool {
     return this.waiting.splice(0, count);
   }
 
-  private async send(thread: Thread<InspectJob[], Inspection[]>, batch: Waiting[]): Promise<void> {
+  private async send(thread: InspectThread, batch: Waiting[]): Promise<void> {
     try {
       // A copy of its own can be handed over; a body may be a slice of a shared buffer.
       const bodies = Buffer.allocUnsafeSlow(batch.reduce((sum, { job }) => sum + job.body.length, 0));

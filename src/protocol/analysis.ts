@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { MAX_CHECKED_PAGES, replayCheckSchema } from './findings.ts';
 import { linkFilterSchema } from './links.ts';
 import { captureRowSchema, urlRowSchema } from './rows.ts';

@@ -1,5 +1,5 @@
 // Changes that matter between two runs: of pages' content, or of a recipe's rows.
-import { z } from 'zod';
+import * as z from 'zod';
 import { plural } from './format.ts';
 
 const { string, number, array, object, strictObject } = z;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { verdictCountsSchema } from './rows.ts';
 import { proxySchema } from './settings-schema.ts';
 

@@ -1,5 +1,5 @@
 // What the audit says of a run: things that may be wrong with its result, each with its evidence and a fix.
-import { z } from 'zod';
+import * as z from 'zod';
 import { plural } from './format.ts';
 import { configSchema } from './settings-schema.ts';
 

@@ -1,5 +1,5 @@
 // Links between archived pages, and what became of the URLs that they lead to.
-import { z } from 'zod';
+import * as z from 'zod';
 import { captureRowSchema } from './rows.ts';
 
 const { string, number, array, object, strictObject } = z;

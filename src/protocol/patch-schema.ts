@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The keys that lead to a value, such as `['targets', 'example.org', 'maxRate']`. */
 const path = z.array(z.string()).min(1).max(4);

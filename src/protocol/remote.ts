@@ -1,5 +1,5 @@
 // What `andante serve` adds to the protocol, and how messages cross a WebSocket.
-import { z } from 'zod';
+import * as z from 'zod';
 import { recipeSchema } from './analysis.ts';
 import { desktopSchemas, type ReplaySlot } from './desktop.ts';
 import { UsageError } from './errors.ts';

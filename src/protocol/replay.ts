@@ -1,5 +1,5 @@
 // What a replayed page asks the archive, and how the archive's answer is put to a browser.
-import { z } from 'zod';
+import * as z from 'zod';
 import { captureRowSchema } from './rows.ts';
 import { escapeHeaderBytes } from './url.ts';
 

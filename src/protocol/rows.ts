@@ -1,5 +1,5 @@
 // The rows that queries page through.
-import { z } from 'zod';
+import * as z from 'zod';
 import { URL_KINDS, URL_STATES } from './url.ts';
 import { VERDICTS } from './verdicts.ts';
 

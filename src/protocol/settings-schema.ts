@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const PRESET_NAMES = ['gentle', 'standard', 'own-site'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];

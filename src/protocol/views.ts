@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { findingSchema } from './findings.ts';
 import { familyRowSchema, verdictCountsSchema } from './rows.ts';
 import { configSchema, tuningSchema } from './settings-schema.ts';

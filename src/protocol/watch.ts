@@ -1,5 +1,5 @@
 // A watch: the schedule on which a collection is crawled again, what is compared, and where alerts go.
-import { z } from 'zod';
+import * as z from 'zod';
 import { recipeSchema } from './analysis.ts';
 import { changeSchema, comparisonSchema, contentFilterSchema, seriesPointSchema } from './changes.ts';
 

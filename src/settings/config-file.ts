@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { isRecord } from '../protocol/patch.ts';
 import { type Config, thousandsDoubt } from '../protocol/settings.ts';

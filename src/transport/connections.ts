@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { Client } from 'undici';
+import Client from 'undici/lib/dispatcher/client.js';
 import { type HttpHead, isChunked, withoutFramingClaims } from '../archive/http-head.ts';
 import { headerValue } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';

@@ -5,6 +5,7 @@ const ESCAPE = /\\(?:([0-9a-f]{1,6})(?:\r\n|[ \t\n\r\f])?|\r\n|[\n\r\f]|([\s\S])
 const HEX_ESCAPE = /[0-9a-f]{1,6}(?:\r\n|[ \t\n\r\f])?/iy;
 /** Functions in which a bare string is a URL. */
 const TAKES_URL_STRINGS = /^(?:url|src|image|(?:-webkit-)?image-set)$/;
+const MAY_HOLD_REFERENCE = /[("']/;
 const BACKSLASH = 0x5c;
 
 export function cssReferences(css: string): string[] {
@@ -15,6 +16,7 @@ export function cssReferences(css: string): string[] {
 
 /** Finds the references of a style sheet or `style` attribute, by the token rules of CSS Syntax Level 3. */
 export function scanCss(css: string, found: OnReference): void {
+  if (!MAY_HOLD_REFERENCE.test(css)) return;
   /** For each open parenthesis, whether strings directly inside it are URLs. */
   const functions: boolean[] = [];
   let atRule = '';
