@@ -23,6 +23,8 @@ const CHANCE = { likely: 0.25, possible: 0.02 };
 const RUSHED_SHARE = 0.8;
 /** A limit this far under the pace that was refused rests on the fit alone. */
 const VAGUE_SHARE = 0.7;
+/** A refusal is about connections if none of this many requests before it had as many in flight. */
+const CROWD_SENDS = 60;
 const SMALL_GAIN = { usual: 1.12, last: 1.5 };
 /** A pace that is a little over the limit can hold for minutes, while it uses up a burst. */
 const SURELY_BORNE_SHARE = 0.8;
@@ -66,6 +68,8 @@ export interface Belief {
   shutMs: number;
   /** It refuses with a challenge or a block page, which tends to bring a penalty. */
   isCostly: boolean;
+  /** One of the refusals came just after a request was held up, so the log's times are less sure. */
+  metStall: boolean;
   /** The limiter probably allows no burst at all. */
   isStrict: boolean;
   /**
@@ -90,6 +94,7 @@ export const NO_BELIEF: Belief = {
   failedProbes: 0,
   shutMs: 0,
   isCostly: false,
+  metStall: false,
   isStrict: false,
   gaps: 'free',
 };
@@ -123,8 +128,11 @@ export interface Lesson {
 export function learn(old: Belief, evidence: Evidence): Lesson {
   const { sends, refusedRate, wasRushed, isPlain, followsStall, probingSinceMs, left, floor } = evidence;
   const { atMs, inFlight } = sends.at(-1) as SentRequest;
-  const isCrowded = isPlain && inFlight > 1 && sends.filter((send) => send.inFlight >= inFlight).length <= 2;
-  let fit = fitLimit(sends, old.evidenceSinceMs, refusedRate);
+  const timesAsFull = (some: SentRequest[]): number => some.filter((send) => send.inFlight >= inFlight).length;
+  const isCrowded =
+    isPlain && inFlight > 1 && (timesAsFull(sends) <= 2 || timesAsFull(sends.slice(-CROWD_SENDS)) === 1);
+  const metStall = old.metStall || followsStall;
+  let fit = fitLimit(sends, old.evidenceSinceMs, refusedRate, metStall);
   const [wasExplained, strictChance] = [fit.length > 0, chanceOfStrict(fit)];
   const next: Belief = {
     ...old,
@@ -136,6 +144,7 @@ export function learn(old: Belief, evidence: Evidence): Lesson {
     refusedAtMs: atMs,
     failedProbes: old.failedProbes + Number(probingSinceMs !== null),
     isCostly: !isPlain,
+    metStall,
     gaps: old.gaps !== 'free' ? (followsStall ? 'sure' : old.gaps) : strictChance > CHANCE.possible ? 'even' : 'free',
   };
 
@@ -153,11 +162,14 @@ export function learn(old: Belief, evidence: Evidence): Lesson {
         borne: limit,
         isStrict: quietMs > 10_000,
         gaps: followsStall || old.gaps === 'sure' ? 'sure' : 'even',
-        evidenceSinceMs: atMs + 1,
+        highest: limit,
+        evidenceSinceMs: wasExplained ? old.evidenceSinceMs : atMs + 1,
       };
       return { belief, wasExplained, restsMs: null };
     }
-    if (!wasExplained || (hadHeld && quietMs > FIT_LASTS_MS)) {
+    // Above the pace that has been borne, a wrong guess is likelier than a change.
+    const wasGuess = old.borne > 0 && old.limit > old.borne * SMALL_GAIN.usual;
+    if ((!wasExplained && !wasGuess) || (hadHeld && quietMs > FIT_LASTS_MS)) {
       // The limit has dropped, and by how much the log cannot tell.
       const former = old.former ?? { limit: old.borne || refusedRate, heldMs: atMs - evidence.startedAtMs };
       const limit = Math.max(floor, refusedRate * atStakes(STAKES, left).dropped);
@@ -168,7 +180,7 @@ export function learn(old: Belief, evidence: Evidence): Lesson {
 
   if (!wasExplained) {
     next.evidenceSinceMs = probingSinceMs ?? old.refusedAtMs + 1;
-    fit = fitLimit(sends, next.evidenceSinceMs, refusedRate);
+    fit = fitLimit(sends, next.evidenceSinceMs, refusedRate, metStall);
   }
   const belief = settle(old, isCrowded ? next : withFit(next, fit, left), evidence);
   return {

@@ -164,7 +164,7 @@ export class Controller {
 
   /** Whether one limiter would explain all the refusals in the log. */
   isExplained(send: SentRequest): boolean {
-    return fitLimit(this.log.all(send), this.belief.evidenceSinceMs, this.usedRate(send)).length > 0;
+    return fitLimit(this.log.all(send), this.belief.evidenceSinceMs, this.usedRate(send), true).length > 0;
   }
 
   private believe(changes: Partial<Belief>, nowMs: number): void {
@@ -200,8 +200,8 @@ export class Controller {
 
   /** Fits the last refusal again, with the requests since. */
   private refit(left: number): void {
-    const { evidenceSinceMs, refusedRate, connections } = this.belief;
-    const fit = connections < Infinity ? [] : fitLimit(this.log.all(), evidenceSinceMs, refusedRate);
+    const { evidenceSinceMs, refusedRate, connections, metStall } = this.belief;
+    const fit = connections < Infinity ? [] : fitLimit(this.log.all(), evidenceSinceMs, refusedRate, metStall);
     this.belief = withFit(this.belief, fit, left);
   }
 

@@ -5,6 +5,8 @@ import type { SentRequest } from './send-log.ts';
 
 /** The network delays requests unevenly, so the server's times may differ from ours by this much. */
 const JITTER_SECONDS = 0.015;
+/** Where that explains nothing, a bucket of some size may have met a request that was held up for this long. */
+const STALL = { seconds: 0.1, leastSize: 4 };
 /** Bucket rates are searched in ranges of this ratio, which are halved until they give one answer. */
 const BUCKET_RANGE = 1.15;
 /** Few sites allow less than this. */
@@ -120,13 +122,18 @@ function bucket(ratePerSecond: number): Model {
 }
 
 /** Over a long log only a narrow range of rates fits, which a fixed grid would miss. */
-function bucketCandidates(sends: SentRequest[], highestRate: number): Candidate[] {
+function bucketCandidates(
+  sends: SentRequest[],
+  highestRate: number,
+  jitterSeconds: number,
+  leastSize = 0,
+): Candidate[] {
   const candidates: Candidate[] = [];
   const at = (rate: number): Levels & { rate: number } => ({ rate, ...replay(sends, 0, bucket(rate)) });
   const search = (low: ReturnType<typeof at>, high: ReturnType<typeof at>): void => {
-    const slack = 0.02 + high.rate * JITTER_SECONDS;
+    const slack = 0.02 + high.rate * jitterSeconds;
     // A slower bucket is fuller at every moment.
-    if (high.fullestAccepted > low.size + slack || low.size <= 0) return;
+    if (high.fullestAccepted > low.size + slack || low.size <= leastSize) return;
     const [middle, width] = [at(Math.sqrt(low.rate * high.rate)), Math.log(high.rate / low.rate)];
     const gapChange = low.size - low.fullestAccepted - (high.size - high.fullestAccepted);
     if (width > 0.0005 && (Math.abs(gapChange) > 0.15 || (width > 0.02 && low.size - high.size > slack))) {
@@ -220,12 +227,24 @@ const WINDOW_SECONDS = [
 ];
 
 /** Slowest first. Empty when nothing explains the log since `sinceMs`, as after the limit has moved. */
-export function fitLimit(sends: SentRequest[], sinceMs: number, refusedRate: number): Candidate[] {
+export function fitLimit(
+  sends: SentRequest[],
+  sinceMs: number,
+  refusedRate: number,
+  allowsStall: boolean,
+): Candidate[] {
   const evidence = sends.filter(({ atMs }) => atMs >= sinceMs);
   if (!evidence.some(({ outcome }) => outcome === 'limit')) return [];
-  const candidates = WINDOW_SECONDS.flatMap((seconds) => windowCandidates(sends, sinceMs, seconds, refusedRate))
-    .concat(bucketCandidates(evidence, refusedRate * 1.1))
-    .filter(({ weight }) => weight > 0)
+  const isPossible = ({ weight }: Candidate): boolean => weight > 0;
+  const close = WINDOW_SECONDS.flatMap((seconds) => windowCandidates(sends, sinceMs, seconds, refusedRate))
+    .concat(bucketCandidates(evidence, refusedRate * 1.1, JITTER_SECONDS))
+    .filter(isPossible);
+  const candidates = (
+    close.length > 0 || !allowsStall
+      ? close
+      : bucketCandidates(evidence, refusedRate * 1.1, STALL.seconds, STALL.leastSize)
+  )
+    .filter(isPossible)
     .map((found) => ({ ...found, weight: found.weight / (1 + (RARE_RATE / found.ratePerSecond) ** 2) }));
   const totalWeight = candidates.reduce((sum, { weight }) => sum + weight, 0);
   return candidates
