@@ -1,10 +1,9 @@
 import * as z from 'zod';
+import { array, number, object, strictObject, string } from 'zod';
 import { MAX_CHECKED_PAGES, replayCheckSchema } from './findings.ts';
 import { linkFilterSchema } from './links.ts';
 import { captureRowSchema, urlRowSchema } from './rows.ts';
 import { URL_STATES } from './url.ts';
-
-const { string, number, array, object, strictObject } = z;
 
 export const FIELD_TYPES = ['text', 'number', 'date', 'url'] as const;
 const locale = string().min(1).max(100).optional();

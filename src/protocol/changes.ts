@@ -1,8 +1,7 @@
 // Changes that matter between two runs: of pages' content, or of a recipe's rows.
 import * as z from 'zod';
+import { array, number, object, strictObject, string } from 'zod';
 import { plural } from './format.ts';
-
-const { string, number, array, object, strictObject } = z;
 
 const selectors = array(string().min(1).max(2000)).max(100);
 

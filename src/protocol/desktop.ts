@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { boolean, strictObject as input, number, object, string } from 'zod';
 import {
   jobResultSchema,
   pageScopeSchema,
@@ -13,7 +14,6 @@ import { configSchema } from './settings-schema.ts';
 import type { EngineEvent } from './views.ts';
 import { noticeSchema } from './watch.ts';
 
-const { string, number, boolean, strictObject: input, object } = z;
 const nothing = input({});
 const none = z.void();
 const pixels = number().min(-100_000).max(100_000);

@@ -1,8 +1,7 @@
 import * as z from 'zod';
+import { array, number, object, string } from 'zod';
 import { verdictCountsSchema } from './rows.ts';
 import { proxySchema } from './settings-schema.ts';
-
-const { string, number, object, array } = z;
 
 /** The direct connection or one proxy, with its figures for the run. */
 export const exitViewSchema = object({

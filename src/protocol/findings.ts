@@ -1,9 +1,8 @@
 // What the audit says of a run: things that may be wrong with its result, each with its evidence and a fix.
 import * as z from 'zod';
+import { boolean, literal, number, object, string } from 'zod';
 import { plural } from './format.ts';
 import { configSchema } from './settings-schema.ts';
-
-const { string, number, boolean, literal, object } = z;
 
 /** `label` words it for a button. After the first three, a run that has ended has to be resumed. */
 const fixActionSchema = z.discriminatedUnion('type', [

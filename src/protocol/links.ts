@@ -1,8 +1,7 @@
 // Links between archived pages, and what became of the URLs that they lead to.
 import * as z from 'zod';
+import { array, number, object, strictObject, string } from 'zod';
 import { captureRowSchema } from './rows.ts';
-
-const { string, number, array, object, strictObject } = z;
 
 export const linkResultSchema = object({
   /** `unknown`: it was not fetched, or the site would not tell a crawler. */

@@ -1,13 +1,12 @@
 // What `andante serve` adds to the protocol, and how messages cross a WebSocket.
 import * as z from 'zod';
+import { strictObject as input, string } from 'zod';
 import { recipeSchema } from './analysis.ts';
 import { desktopSchemas, type ReplaySlot } from './desktop.ts';
 import { UsageError } from './errors.ts';
 import type { requestSchemas } from './requests.ts';
 import { configSchema } from './settings-schema.ts';
 import type { EngineEvent } from './views.ts';
-
-const { string, strictObject: input } = z;
 
 /** The WebSocket subprotocol. Its number changes when old clients would misread the messages. */
 export const SUBPROTOCOL = 'andante.1';

@@ -1,9 +1,8 @@
 // What a replayed page asks the archive, and how the archive's answer is put to a browser.
 import * as z from 'zod';
+import { boolean, number, string } from 'zod';
 import { captureRowSchema } from './rows.ts';
 import { escapeHeaderBytes } from './url.ts';
-
-const { string, number, boolean } = z;
 
 export const replayQuestionSchema = z.strictObject({
   url: string(),

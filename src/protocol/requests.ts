@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { array, boolean, strictObject as input, number, object, string } from 'zod';
 import {
   captureFilterSchema,
   extractedRowSchema,
@@ -27,7 +28,6 @@ import { URL_STATES } from './url.ts';
 import { decisionSchema, runSummarySchema, snapshotSchema } from './views.ts';
 import { changeQuerySchemas, watchSchemas } from './watch.ts';
 
-const { string, number, boolean, array, strictObject: input, object } = z;
 const nothing = input({});
 const none = z.void();
 const dir = string().min(1);

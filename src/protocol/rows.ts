@@ -1,9 +1,9 @@
 // The rows that queries page through.
 import * as z from 'zod';
+import { number, string } from 'zod';
 import { URL_KINDS, URL_STATES } from './url.ts';
 import { VERDICTS } from './verdicts.ts';
 
-const { string, number } = z;
 const verdict = z.enum(VERDICTS);
 export const verdictCountsSchema = z.record(verdict, number());
 

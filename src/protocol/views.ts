@@ -1,9 +1,9 @@
 import * as z from 'zod';
+import { boolean, number, string } from 'zod';
 import { findingSchema } from './findings.ts';
 import { familyRowSchema, verdictCountsSchema } from './rows.ts';
 import { configSchema, tuningSchema } from './settings-schema.ts';
 
-const { string, number, boolean } = z;
 /** What limits a target's pace right now. */
 const paceStateSchema = z.enum([
   'climbing',

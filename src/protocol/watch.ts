@@ -1,9 +1,8 @@
 // A watch: the schedule on which a collection is crawled again, what is compared, and where alerts go.
 import * as z from 'zod';
+import { array, boolean, number, object, strictObject, string } from 'zod';
 import { recipeSchema } from './analysis.ts';
 import { changeSchema, comparisonSchema, contentFilterSchema, seriesPointSchema } from './changes.ts';
-
-const { string, number, boolean, array, object, strictObject } = z;
 
 /** With a recipe its rows are compared, and otherwise the content. */
 export const subjectSchema = contentFilterSchema.extend({ recipe: recipeSchema.nullable() });
