@@ -18,8 +18,8 @@ import { freePort, restartOnVirtualDisplay } from './support.ts';
 const [WIDTH, HEIGHT] = (process.env.SHOT_SIZE ?? '1400x900').split('x').map(Number) as [number, number];
 const CRAWL_MS = Number(process.env.SHOT_AFTER_SECONDS ?? 100) * 1000;
 const CRAWL_TIMEOUT_MS = 180_000;
-/** A notice covers the top of the window for this long. */
-const NOTICE_MS = 8000;
+/** A toast covers the top of the window for this long. */
+const TOAST_MS = 8000;
 const outDir = process.argv[2] ?? join(ROOT, 'docs', 'images');
 
 if (!process.env.SHOT_DISPLAY) {
@@ -94,8 +94,9 @@ async function shootShop(): Promise<void> {
   await go('Changes');
   await window.getByRole('gridcell', { name: 'Plain teapot in rose' }).click();
   await showFirstProduct(url, 2);
-  await sleep(NOTICE_MS);
+  await sleep(TOAST_MS);
   await shoot('changes');
+  await button('Dismiss this notice').click();
   await go('New crawl');
   await window.getByLabel('Follow links to').selectOption('host');
 }
@@ -132,7 +133,7 @@ try {
   await window.getByLabel('Proxies to add').fill(proxies.join('\n'));
   await button('Add 5 exits').click();
   await window.getByRole('gridcell', { name: 'berlin', exact: true }).click();
-  await sleep(NOTICE_MS);
+  await sleep(TOAST_MS);
   for (const [label, value] of Object.entries({ 'Price per GB': '8', 'Spending cap': '25' })) {
     await window.getByLabel(label).fill(value);
     await window.getByLabel(label).press('Enter');
