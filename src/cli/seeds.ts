@@ -2,12 +2,11 @@ import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import { UsageError } from '../protocol/errors.ts';
 import { formatCount } from '../protocol/format.ts';
-import { SeedReader } from '../settings/seeds.ts';
+import { PIECE_CHARACTERS, SeedReader } from '../settings/seeds.ts';
 import { decodeTextPieces, unreadable } from '../settings/text-file.ts';
 import { warn } from '../system/process.ts';
 import { writeLines } from './output.ts';
 
-const PIECE_CHARACTERS = 1_000_000;
 const REPORT_EVERY_URLS = 500_000;
 
 async function* piecesOf(path: string): ReturnType<typeof decodeTextPieces> {

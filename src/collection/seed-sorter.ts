@@ -1,10 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { originOf } from '../protocol/url.ts';
+import { isOnOrigin, originOf } from '../protocol/url.ts';
 import { Database } from './database.ts';
 
 /** A list of up to this many URLs is left as it is. A longer one is read so many at a time. */
 const URLS_IN_MEMORY = 100_000;
 const URLS_PER_BATCH = 5000;
+/** With so many of one origin in a row, on average, a list is as good as grouped. */
+const URLS_IN_A_ROW = 100;
 
 /**
  * A seed list with each target's URLs together, in the order in which they were listed. Stored as they come, the rows
@@ -16,23 +18,36 @@ export async function* groupByTarget(
 ): AsyncGenerator<{ urls: string[]; isLongList: boolean }> {
   let [held, heldUrls]: [string[][], number] = [[], 0];
   let file: Database | undefined;
+  let isLongList = false;
   try {
     for await (const batch of batches) {
       for (let start = 0; start < batch.length; start += URLS_PER_BATCH) {
         held.push(batch.slice(start, start + URLS_PER_BATCH));
         heldUrls += Math.min(URLS_PER_BATCH, batch.length - start);
         if (heldUrls <= URLS_IN_MEMORY) continue;
-        file ??= openFile();
-        store(file, held, targetOf);
+        isLongList = true;
+        if (!isGrouped(held)) file ??= openFile();
+        if (file) store(file, held, targetOf);
+        else for (const urls of held) yield { urls, isLongList };
         [held, heldUrls] = [[], 0];
         await nextTurn();
       }
     }
     if (file) store(file, held.splice(0), targetOf);
-    for (const urls of file ? readBack(file) : held) yield { urls, isLongList: file !== undefined };
+    for (const urls of file ? readBack(file) : held) yield { urls, isLongList };
   } finally {
     file?.close();
   }
+}
+
+function isGrouped(batches: string[][]): boolean {
+  let [origin, changes] = [' ', 0];
+  for (const url of batches.flat()) {
+    if (isOnOrigin(url, origin)) continue;
+    origin = originOf(url);
+    if (++changes > URLS_IN_MEMORY / URLS_IN_A_ROW) return false;
+  }
+  return true;
 }
 
 /** A private file, which SQLite deletes however the process ends. */

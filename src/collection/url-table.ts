@@ -1,7 +1,7 @@
 import type { Lease, NewUrl, Release } from '../frontier/frontier.ts';
 import { type PendingRetry, type Progress, RANK, rankOf, requeued, type UrlEntry } from '../frontier/queue-rules.ts';
 import type { UrlFlag } from '../protocol/families.ts';
-import { originOf } from '../protocol/url.ts';
+import { isOnOrigin, originOf } from '../protocol/url.ts';
 import type { Database, SqlValue } from './database.ts';
 import type { IdRange, Sweep } from './sweep-table.ts';
 
@@ -106,11 +106,11 @@ export class UrlTable {
         if (changes < urls.length)
           for (const { url } of db.all<{ url: string }>(selectWorse, list, runId)) worse.add(url);
         const early = isEarly && changes > 0 ? [id - changes, id] : [null, null];
-        let prefix = ' ';
+        let origin = ' ';
         for (const url of urls) {
-          if (url.startsWith(prefix)) continue;
-          prefix = `${originOf(url)}/`;
-          db.run(noteOrigin, runId, originOf(url), ...early);
+          if (isOnOrigin(url, origin)) continue;
+          origin = originOf(url);
+          db.run(noteOrigin, runId, origin, ...early);
         }
       }
     });

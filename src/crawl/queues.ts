@@ -18,7 +18,7 @@ import type { RunUrls, UrlCounts } from '../frontier/run-urls.ts';
 import { folderOf } from '../frontier/scope.ts';
 import type { Output } from '../protocol/requests.ts';
 import type { Settings } from '../protocol/settings.ts';
-import { isSameAddress, originOf, type UrlKind } from '../protocol/url.ts';
+import { isOnOrigin, isSameAddress, originOf, type UrlKind } from '../protocol/url.ts';
 import type { RunSettings } from '../settings/resolve.ts';
 import type { Clock } from '../system/clock.ts';
 import { literalAddresses, PRIVATE_ADDRESS, privateRefusal, type SeedHosts } from '../transport/resolver.ts';
@@ -141,9 +141,11 @@ export class Queues implements SeedHosts, SweepRules {
       /** For each origin, or folder if those are the scope, a seed that waits for robots.txt. The others do the same. */
       const waiting = new Map<string, NewUrl>();
       const { scope, maxUrlLength } = this.settings;
+      let origin = ' ';
       for (const url of urls.slice(start, start + SEEDS_PER_BATCH)) {
+        if (!isOnOrigin(url, origin)) origin = originOf(url);
         const isPlain = url.length <= maxUrlLength && !url.includes('#');
-        const place = !isPlain ? '' : scope === 'prefix' ? originOf(url) + folderOf(new URL(url)) : originOf(url);
+        const place = !isPlain ? '' : scope === 'prefix' ? origin + folderOf(new URL(url)) : origin;
         const alike = waiting.get(place);
         if (alike) batch.push({ ...alike, url });
         else {

@@ -64,7 +64,7 @@ export function runHandlers(control: () => RunControl): Pick<Handlers<typeof com
     park: ({ targets }) => control().setParked(targets, true),
     unpark: ({ targets }) => control().setParked(targets, false),
     addUrls: ({ text = '', urls }) =>
-      control().editUrls((queues) => addUrls(queues, urls ? checkSeeds(urls) : readSeeds(text))),
+      control().editUrls(async (queues) => addUrls(queues, urls ? checkSeeds(urls) : await readSeeds(text))),
     editUrls: ({ action, ids }) => control().editUrls(async ({ urls }) => ({ changed: await urls.edit(action, ids) })),
     fetchAgain: ({ urls }) => control().editUrls((queues) => fetchAgain(queues, urls)),
     why({ url }) {

@@ -38,6 +38,8 @@ export function isSameAddress(one: string, other: string): boolean {
 
 /** Of a normalised http or https URL, without the cost of parsing it. */
 export const originOf = (url: string): string => url.slice(0, url.indexOf('/', 'https://'.length));
+export const isOnOrigin = (url: string, origin: string): boolean =>
+  url[origin.length] === '/' && url.startsWith(origin);
 /** The icon that browsers ask for unprompted. */
 export const faviconOf = (url: string): string => `${originOf(url)}/favicon.ico`;
 export const bareHost = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');

@@ -1,14 +1,24 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { lazyRequire } from '../system/process.ts';
 import { MAX_LINES_PER_ROW, type Row, readRows } from './rows.ts';
 import { type FoundAddresses, findInText } from './seed-list/free-text.ts';
 import { findInRow, findTable, isComment, type Table, URL_HEADING } from './seed-list/table.ts';
 import { isNormalised, parseSeedUrl, stripInvisible } from './seed-url.ts';
 
+export const PIECE_CHARACTERS = 1_000_000;
 const COMMENTED_ROW = 'The row starts with # and is passed over as a comment. Remove the # to crawl it.';
 
-/** Reads a list of addresses, pasted or saved as text, CSV, TSV or a sitemap. Never throws. */
-export function readSeeds(text: string): SeedList {
-  return new SeedReader().read(text, true);
+/** Reads a list of addresses, pasted or saved as text, CSV, TSV or a sitemap, with breaks for a crawl. Never throws. */
+export async function readSeeds(text: string): Promise<SeedList> {
+  const [reader, urls, problems] = [new SeedReader(), new Set<string>(), [] as SeedProblem[]];
+  for (let start = 0; ; await nextTurn()) {
+    const end = text.indexOf('\n', start + PIECE_CHARACTERS) + 1 || text.length;
+    const piece = reader.read(text.slice(start, end), end === text.length);
+    for (const url of piece.urls) urls.add(url);
+    for (const problem of piece.problems) problems.push(problem);
+    if (end === text.length) return { urls: [...urls], problems };
+    start = end;
+  }
 }
 
 /** Takes each as one address, as `readSeeds` would not where it holds a second one or ends in a bracket. */

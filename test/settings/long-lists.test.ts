@@ -11,6 +11,9 @@ import { page, startSite } from '../support/site.ts';
 const rows = (count: number, row: (number: number) => string) =>
   Array.from({ length: count }, (_, number) => row(number));
 const LISTS = [
+  rows(1500, (number) =>
+    number % 700 === 699 ? 'https://a.org/x,https://b:c@d.org/' : `https://example.org/${number}`,
+  ),
   ['My sites', ...rows(1500, (number) => (number % 97 === 0 ? 'not an address' : `example.org/é/${number}`))],
   [
     'note;url',
@@ -44,9 +47,16 @@ test('a list that is read in pieces gives what it gives when it is read whole', 
     for await (const { text, isLast } of decodeTextPieces(chunks(), 8000)) pieces.push(reader.read(text, isLast));
     expect(pieces.length).toBeGreaterThan(1);
     const joined = { urls: pieces.flatMap(({ urls }) => urls), problems: pieces.flatMap(({ problems }) => problems) };
-    expect(joined).toEqual(readSeeds(decodeTextFile(bytes)));
+    expect(joined).toEqual(await readSeeds(decodeTextFile(bytes)));
   });
   await fc.assert(property, { seed: 1, numRuns: 30 });
+});
+
+test('a pasted list of several pieces has each URL once, and its lines counted through', async () => {
+  const urls = rows(12_000, (number) => `https://example.org/${'long'.repeat(20)}/${number}`);
+  const list = await readSeeds([...urls, 'ftp://example.org/', urls[0]].join('\r\n'));
+  expect(list.urls.join() === urls.join()).toBe(true);
+  expect(list.problems).toMatchObject([{ line: 12_001, text: 'ftp://example.org/' }]);
 });
 
 test('every seed of a list of several pieces is queued once, also in the next run', async () => {

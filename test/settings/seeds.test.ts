@@ -2,8 +2,10 @@ import fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { describe, expect, it } from 'vitest';
 import { parseSeedUrl } from '../../src/settings/seed-url.ts';
-import { readSeeds } from '../../src/settings/seeds.ts';
+import { SeedReader } from '../../src/settings/seeds.ts';
 import { decodeTextFile } from '../../src/settings/text-file.ts';
+
+const readSeeds = (text: string) => new SeedReader().read(text, true);
 
 describe('decodeTextFile', () => {
   const text = 'Café – “menu”\nhttps://bücher.example/\n';

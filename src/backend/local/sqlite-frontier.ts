@@ -23,7 +23,7 @@ import {
   RetryMix,
   type UrlEntry,
 } from '../../frontier/queue-rules.ts';
-import { originOf } from '../../protocol/url.ts';
+import { isOnOrigin, originOf } from '../../protocol/url.ts';
 import { type SweepRules, Sweeps } from './sweeps.ts';
 
 /** From this many seeds on, adding them in bulk is worth setting up. */
@@ -69,7 +69,9 @@ export class SqliteFrontier implements Frontier {
     if (urls.length < BULK_SEEDS && !mayBeEarly) return void this.addNow(urls);
     const { table } = this;
     const [changed, isUntried] = [new Set<string>(), new Map<string, boolean>()];
-    const isEarly = (origin: string): boolean => {
+    let origin = ' ';
+    const isEarly = (url: string): boolean => {
+      if (!isOnOrigin(url, origin)) origin = originOf(url);
       if (!isUntried.has(origin)) isUntried.set(origin, table.find(`${origin}/robots.txt`, origin)?.state === 'queued');
       return isUntried.get(origin) === true;
     };
@@ -78,7 +80,7 @@ export class SqliteFrontier implements Frontier {
       for (const url of urls) {
         if (!url.isSeed || !isFresh(url)) this.insert(url, changed);
         else if (url.state === 'queued') queued.push(url);
-        else (mayBeEarly && isEarly(originOf(url.url)) ? early : waiting).push(url);
+        else (mayBeEarly && isEarly(url.url) ? early : waiting).push(url);
       }
       for (const seeds of [queued, waiting, early]) {
         if (!seeds[0]) continue;
