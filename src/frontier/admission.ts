@@ -7,7 +7,7 @@ import type { Settings } from '../protocol/settings.ts';
 import { routeAsPath, type UrlKind, withoutFragment } from '../protocol/url.ts';
 import { compileUrlPattern, type UrlPattern } from '../settings/pattern.ts';
 import { overrideOf, targetSettings } from '../settings/resolve.ts';
-import { hasCredentials } from '../transport/identities.ts';
+import { hasCredentials } from '../settings/secrets.ts';
 import type { Families } from './families/families.ts';
 import { COMPARISON_DEPTH, type NewUrl, REMOVED_BY_USER, type UrlInfo, WAITING_REASON } from './frontier.ts';
 import { harmReason } from './harmful-links.ts';

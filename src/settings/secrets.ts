@@ -3,11 +3,13 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from '../protocol/errors.ts';
-import { isSecretHeader } from '../protocol/headers.ts';
+import { ALWAYS_SECRET, isSecretHeader } from '../protocol/headers.ts';
 import { isRecord, valueAt } from '../protocol/patch.ts';
+import type { Settings } from '../protocol/settings.ts';
 import { type Config, PASSWORD_VARIABLE, type ProxyConfig, type TargetOverride } from '../protocol/settings.ts';
 import { PROXY_VARIABLES, proxiesIn, type Variables } from './proxy-environment.ts';
 import { readProxy } from './proxy-list.ts';
+import { overrideOf } from './resolve.ts';
 import { formatProxyUrl, parseProxyUrl, splitAtPassword } from './server-urls.ts';
 
 export type SecretValues = Record<string, string>;
@@ -319,4 +321,13 @@ export class SecretsByCollection {
     if (this.reported.get(folder) !== JSON.stringify(values)) this.listener?.(folder, values);
     this.reported.set(folder, JSON.stringify(values));
   }
+}
+
+/** Whether the user has given this target a login, a cookies file, a Cookie header or an Authorization header. */
+export function hasCredentials(settings: Settings, target: string): boolean {
+  const { headers, cookiesFile, loginUrl } = overrideOf(settings, target);
+  return (
+    Boolean(cookiesFile || loginUrl) ||
+    Object.entries(headers ?? {}).some(([name, text]) => text && ALWAYS_SECRET.test(name))
+  );
 }

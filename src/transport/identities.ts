@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import type { Permit } from '../pacing/limiter.ts';
-import { ALWAYS_SECRET, type HeaderList, isSecretHeader } from '../protocol/headers.ts';
+import { type HeaderList, isSecretHeader } from '../protocol/headers.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { headerProblem } from '../settings/check-config.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
@@ -43,15 +43,6 @@ export interface IdentityParts {
   sessions?: Sessions;
   /** Whether the target was asked over https before this process began. */
   usedHttps?(target: string): boolean;
-}
-
-/** Whether the user has given this target a login, a cookies file, a Cookie header or an Authorization header. */
-export function hasCredentials(settings: Settings, target: string): boolean {
-  const { headers, cookiesFile, loginUrl } = overrideOf(settings, target);
-  return (
-    Boolean(cookiesFile || loginUrl) ||
-    Object.entries(headers ?? {}).some(([name, text]) => text && ALWAYS_SECRET.test(name))
-  );
 }
 
 /** Changes when the file does. */

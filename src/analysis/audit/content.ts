@@ -6,7 +6,7 @@ import type { Finding } from '../../protocol/findings.ts';
 import { formatCount, formatShare } from '../../protocol/format.ts';
 import { PASSWORD_VARIABLE } from '../../protocol/settings.ts';
 import { overrideOf, targetSettings } from '../../settings/resolve.ts';
-import { hasCredentials } from '../../transport/identities.ts';
+import { hasCredentials } from '../../settings/secrets.ts';
 import {
   byEdit,
   byViewing,

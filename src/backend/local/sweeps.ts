@@ -12,7 +12,7 @@ import type { UrlTable } from '../../collection/url-table.ts';
 import type { NewUrl } from '../../frontier/frontier.ts';
 import { isPending, repositioned, requeued, type UrlEntry } from '../../frontier/queue-rules.ts';
 import type { RunRules } from '../../frontier/run-urls.ts';
-import { hasCredentials } from '../../transport/identities.ts';
+import { hasCredentials } from '../../settings/secrets.ts';
 
 /** A release is done in SQL, at about 4 µs a row. The others pass each row through the rules, at about 25 µs. */
 const RELEASED_PER_SLICE = 4000;

@@ -13,7 +13,8 @@ import { type PendingPage, payloadOf, type ReadPage, readTerms, TermsReader } fr
 import { indexableText } from './tokens.ts';
 
 // Captures with one payload share one text, so crawling an unchanged site again adds almost nothing.
-// FTS5's table of new terms is slow once it is large, and by default each term is merged again at every fourth write.
+// With many different words, FTS5's defaults take twice as long: its table of new terms is slow once it is large, and
+// it merges segments by fours. Merging 128 at once holds a step up for some seconds in every 30,000 pages or so.
 const SCHEMA = `
 CREATE VIRTUAL TABLE words USING fts5(title, body, content = '', tokenize = 'ascii');
 CREATE TABLE texts (id INTEGER PRIMARY KEY, payload TEXT NOT NULL UNIQUE, pdf_text TEXT);
@@ -29,7 +30,7 @@ CREATE TABLE progress (
   unreadable INTEGER NOT NULL DEFAULT 0
 );
 INSERT INTO progress (generation) VALUES (hex(randomblob(16)));
-INSERT INTO words (words, rank) VALUES ('hashsize', 400000), ('automerge', 64), ('crisismerge', 256)`;
+INSERT INTO words (words, rank) VALUES ('hashsize', 200000), ('automerge', 0), ('crisismerge', 128)`;
 const SEARCH_INDEX = { name: 'search', version: 3, schema: SCHEMA } as const;
 
 const withSearchIndex = <Result>(dir: string, use: (index: Database) => Result): Result =>

@@ -8,7 +8,7 @@ import { isLoginUrl } from '../../inspect/stand-ins.ts';
 import { SESSION_LOST } from '../../protocol/families.ts';
 import { isSameAddress } from '../../protocol/url.ts';
 import { overrideOf } from '../../settings/resolve.ts';
-import { hasCredentials } from '../../transport/identities.ts';
+import { hasCredentials } from '../../settings/secrets.ts';
 import { type Run, setParked } from '../run.ts';
 import { backoffMs } from './retry-policy.ts';
 import type { Effects } from './robots-outcomes.ts';

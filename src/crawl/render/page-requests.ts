@@ -20,7 +20,7 @@ import { type HeaderList, headerValue } from '../../protocol/headers.ts';
 import type { CaptureRow } from '../../protocol/rows.ts';
 import { isRefusal, isValid } from '../../protocol/verdicts.ts';
 import { overrideOf } from '../../settings/resolve.ts';
-import { hasCredentials } from '../../transport/identities.ts';
+import { hasCredentials } from '../../settings/secrets.ts';
 import { isThrottled } from '../commit/retry-policy.ts';
 import type { SessionPages } from '../login/session-pages.ts';
 import type { Run } from '../run.ts';
