@@ -29,6 +29,9 @@ export const nodeBundles: BuildOptions = {
   target: 'node20.19',
   format: 'esm',
   splitting: true,
+  // Node reads less at each start. Names stay, for stack traces and profiles.
+  minifyWhitespace: true,
+  lineLimit: 160,
   // What every crawl loads is a devDependency and is bundled, which starts faster than hundreds of small files.
   external: ['electron', ...Object.keys(manifest.dependencies).filter((name) => !BUNDLED_DEPENDENCIES.includes(name))],
   // Cheerio's entry for Node adds only the fetching of URLs, with a second undici, and takes 0.3 s to load in each thread.

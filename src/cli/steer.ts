@@ -15,7 +15,7 @@ import { secretNamesIn } from '../settings/secrets.ts';
 import { printable, quoted, runnable, warn } from '../system/process.ts';
 import { addCrawlFlags, asFlag, type CrawlFlags, configFrom } from './crawl-flags.ts';
 import { EXIT, toJson, writeLines } from './output.ts';
-import { type Client, connectToCrawl, unreachable, withRun } from './reach-crawl.ts';
+import { type Client, connectToCrawl, liveOrStopped, unreachable, withRun } from './reach-crawl.ts';
 
 /** How long `stop` waits for the crawl to let go of the collection, before it says that it is stopping. */
 const STOP_WAIT_MS = 250;
@@ -123,15 +123,17 @@ export async function setTargetPaused(client: Client, typed: string, paused: boo
 }
 
 async function pause(dir: string, { target }: { target?: string }): Promise<void> {
-  await steering(dir, async (client, isLive) => {
-    if (target !== undefined) {
-      const name = await setTargetPaused(client, target, true);
-      return say(`Paused ${name}. To go on: andante resume ${quoted(dir)} --target ${quoted(name)}`);
-    }
-    if (!isLive) throw new Error(`No crawl is running in ${dir}, so there is nothing to pause.`);
-    await client.request('pause', {});
-    await say(`Paused. To go on: andante resume ${quoted(dir)}`);
-  });
+  if (target !== undefined) {
+    const name = await steering(dir, (client) => setTargetPaused(client, target, true));
+    return say(`Paused ${name}. To go on: andante resume ${quoted(dir)} --target ${quoted(name)}`);
+  }
+  const refuse = async (): Promise<never> => {
+    Collection.openForReading(dir).close();
+    if (hasLiveWriter(dir)) throw new Error(`${unreachable(dir)} Nothing was changed.`);
+    throw new Error(`No crawl is running in ${dir}, so there is nothing to pause.`);
+  };
+  await liveOrStopped(dir, (writer) => writer.request('pause', {}), refuse);
+  await say(`Paused. To go on: andante resume ${quoted(dir)}`);
 }
 
 async function stop(dir: string, { wait }: { wait?: boolean }): Promise<void> {

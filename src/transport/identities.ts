@@ -6,7 +6,7 @@ import type { Settings } from '../protocol/settings.ts';
 import { headerProblem } from '../settings/check-config.ts';
 import { type FileCookie, isOfTarget, readCookiesFile } from '../settings/cookies-file.ts';
 import { overrideOf } from '../settings/resolve.ts';
-import type { Secrets } from '../settings/secrets.ts';
+import { hasCredentials, type Secrets } from '../settings/secrets.ts';
 import { CookieJars, type SignIn } from './cookie-jars.ts';
 import { type CookieExchange, pairsOf } from './guarded-jar.ts';
 import { REDACTED } from './redactor.ts';

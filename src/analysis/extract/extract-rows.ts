@@ -100,6 +100,9 @@ function runTimed(works: PageWork[]): (ExtractedPage | null)[] {
   return pages;
 }
 
+/** A thread gets job after job with the same. */
+let lastRecipe: { key: string; recipe: CompiledRecipe } | undefined;
+
 /** The rows of each capture, in order, or its error if it cannot be read. Null for a page that is not small. */
 export async function extractRows({
   dir,
@@ -107,7 +110,9 @@ export async function extractRows({
   size,
   recipe: given,
 }: ExtractJob): Promise<(ExtractedPage | null)[]> {
-  const recipe = compileRecipe(given);
+  const key = JSON.stringify(given);
+  if (lastRecipe?.key !== key) lastRecipe = { key, recipe: compileRecipe(given) };
+  const { recipe } = lastRecipe;
   const pages: (ExtractedPage | null)[] = [];
   const works: PageWork[] = [];
   let heldChars = 0;

@@ -15,7 +15,7 @@ const THREADS = {
   large: { count: 1, heapMb: 450, youngMb: 48 },
 };
 /** Up to here, starting threads takes longer than the work. */
-const INLINE_PAGES = 16;
+export const INLINE_PAGES = 128;
 
 /** Extracts small pages on this thread at first and later on several, and large ones on a thread of their own. */
 export class ExtractPool {

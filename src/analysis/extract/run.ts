@@ -7,7 +7,7 @@ import type { ExtractedPage } from './extract-rows.ts';
 import { compileRecipe } from './field.ts';
 import { type Column, type Write, writeRows } from './formats.ts';
 import { readsJson } from './page-values.ts';
-import { ExtractPool } from './pool.ts';
+import { ExtractPool, INLINE_PAGES } from './pool.ts';
 import { type Extraction, RowTally } from './tally.ts';
 
 const BATCH_PAGES = 16;
@@ -29,16 +29,35 @@ export async function* extractPages(
 ): AsyncGenerator<PageRows> {
   const selection = selectPages(collection, recipe);
   const total = onProgress ? await selection.count(signal) : 0;
-  await using pool = new ExtractPool(collection.dir, recipe);
+  const { batches, isLong } = await lookAhead(selection.batches(BATCH_PAGES, signal));
+  await using pool = new ExtractPool(collection.dir, recipe, isLong ? 0 : INLINE_PAGES);
   let done = 0;
   onProgress?.(done, total);
-  for await (const { captures, pages } of startBatches(pool, selection.batches(BATCH_PAGES, signal))) {
+  for await (const { captures, pages } of startBatches(pool, batches)) {
     signal?.throwIfAborted();
     for (const [index, page] of (await pages).entries()) yield { ...page, capture: captures[index] as CaptureRow };
     done += captures.length;
     onProgress?.(done, total);
     await nextTurn();
   }
+}
+
+/** Tells whether there are pages enough for threads, which then get them all and warm up the sooner. */
+async function lookAhead(
+  rest: AsyncGenerator<CaptureRow[]>,
+): Promise<{ batches: AsyncIterable<CaptureRow[]>; isLong: boolean }> {
+  const first: CaptureRow[][] = [];
+  const isLong = (): boolean => first.flat().length > INLINE_PAGES;
+  while (!isLong()) {
+    const { done, value } = await rest.next();
+    if (done) break;
+    first.push(value);
+  }
+  async function* batches(): AsyncGenerator<CaptureRow[]> {
+    yield* first;
+    yield* rest;
+  }
+  return { batches: batches(), isLong: isLong() };
 }
 
 interface StartedBatch {

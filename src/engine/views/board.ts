@@ -72,7 +72,7 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
 
   targetView(name: string): TargetView {
     const counts = this.run.queues.counts(name);
-    return { ...this.figures.target(name, counts), name, ...queueTally(counts) };
+    return Object.assign({ name }, this.figures.target(name, counts), queueTally(counts));
   }
 
   targetViews(): TargetView[] {

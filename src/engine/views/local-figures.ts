@@ -60,9 +60,14 @@ export class LocalFigures implements Figures {
     const { statistics, limiter, clock } = this.parts;
     const [meter, nowMs] = [statistics.of(name), clock.nowMs()];
     const pace = limiter.view(name, nowMs);
-    const view = { ...pace, ...this.statusOf(name, pace, counts, nowMs), ...this.activityOf(meter) };
+    // Node 20 takes several times as long to spread these, which shows with thousands of targets.
+    const view = Object.assign({}, pace, this.statusOf(name, pace, counts, nowMs), this.activityOf(meter));
     const isSending = !['holding', 'paused', 'parked', 'idle', 'capped'].includes(view.state);
-    return { ...view, rate: isSending ? view.rate : 0, latencyMs: meter.latencyMs, spark: meter.spark(nowMs) };
+    return Object.assign(view, {
+      rate: isSending ? view.rate : 0,
+      latencyMs: meter.latencyMs,
+      spark: meter.spark(nowMs),
+    });
   }
 
   isMoving({ name, state, inFlight, refusalsLeft, tuning }: TargetView): boolean {

@@ -93,5 +93,12 @@ export async function compareOnManual(comparison: Comparison) {
   await measureExtract(comparison, 'title=title', 'heading=h1');
   await measureExtract(comparison, 'footer=.footer', 'next=link[rel=next]@href');
   await measureExtract(comparison, 'lead=div.body section > p', 'last=dl.py:last-of-type dt@id');
+  // The release has neither of these.
+  if ((await comparison.builds[0].run('extract', '--help')).printed.includes('--each')) {
+    for (const flags of ['--field links=a@href --list links', '--each dt --field name=.sig-name --field id=@id'])
+      await comparison.measure(`\`extract ${flags}\``, (build) =>
+        answer(build, 'extract', 'site', ...flags.split(' ')),
+      );
+  }
   await measureSearch(comparison, 'walrus', 'python');
 }
