@@ -12,7 +12,7 @@ const rows = (count: number, row: (number: number) => string) =>
   Array.from({ length: count }, (_, number) => row(number));
 const LISTS = [
   rows(1500, (number) =>
-    number % 700 === 699 ? 'https://a.org/x,https://b:c@d.org/' : `https://example.org/${number}`,
+    number % 700 === 699 ? `https://a.org/${number},https://b:c@d.org/` : `https://example.org/${number}`,
   ),
   ['My sites', ...rows(1500, (number) => (number % 97 === 0 ? 'not an address' : `example.org/é/${number}`))],
   [
