@@ -44,6 +44,12 @@ function helperFix(executable: string): string[] {
     return [
       "Install your system's helper for it (on Debian: sudo apt install chromium-sandbox), or Google Chrome's deb.",
     ];
+  // Chromium splits the helper's path at spaces.
+  if (/\s/.test(helper))
+    return [
+      `Its sandbox helper cannot run from a path with a space. Move ${quoted(dirname(helper))} to one without ` +
+        '(for a fetched Electron, set XDG_CACHE_HOME), and start Andante again for the next step.',
+    ];
   return [
     "To fix it, make Chromium's sandbox helper setuid root:",
     `  sudo chown root:root ${quoted(helper)} && sudo chmod 4755 ${quoted(helper)}`,

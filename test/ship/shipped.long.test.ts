@@ -275,7 +275,7 @@ describe.runIf(isReleaseCheck)('before a release', { timeout: BUILD_MS }, () => 
     }
 
     test('is told the fix by the window, --render and login, and it works', async () => {
-      const [electronDir, shop] = [join(scratch, 'the Electron'), await scriptBuiltShop()];
+      const [electronDir, shop] = [join(scratch, 'electron-é'), await scriptBuiltShop()];
       linkTree(dirname(process.env.ANDANTE_TEST_ELECTRON), electronDir);
       const as = (args: string[], env = {}) =>
         startWithoutNamespaces(scratch, [andante, ...args], { ELECTRON_OVERRIDE_DIST_PATH: electronDir, ...env });
@@ -305,14 +305,17 @@ describe.runIf(isReleaseCheck)('before a release', { timeout: BUILD_MS }, () => 
 
     test('is told the fix by the packaged app, and it works', async () => {
       const as = (...command: string[]) => startWithoutNamespaces(scratch, [...command, ...DEBUGGING], {});
-      const launcher = join(dirname(app), 'start-andante');
+      await (await as(join(dirname(app), 'start-andante'))).printed(/cannot run from a path with a space/);
+      const appDir = join(scratch, 'app');
+      linkTree(dirname(app), appDir);
+      const launcher = join(appDir, 'start-andante');
       const refused = await as(launcher);
       await refused.printed(ADVICE);
       // As an AppImage's own launcher starts it.
-      const { window } = await connectToWindow(await as(app, '--no-sandbox'));
+      const { window } = await connectToWindow(await as(join(appDir, 'andante-monitor'), '--no-sandbox'));
       await window.getByText(/without Chromium's sandbox.*sudo chown/s).waitFor();
 
-      applyFix(refused.output(), dirname(app));
+      applyFix(refused.output(), appDir);
       await expectSandboxedWindow(await as(launcher));
     });
   });
