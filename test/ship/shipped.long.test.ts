@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import {
   chmodSync,
+  existsSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -40,6 +41,7 @@ const clone = join(scratch, 'a clone');
 const prefix = join(scratch, 'global é');
 const andante = join(prefix, 'bin/andante');
 const app = join(scratch, 'the app', 'andante-monitor');
+const project = join(scratch, 'project');
 const filesIn = (dir: string) =>
   readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => statSync(join(dir, name)).isFile());
 
@@ -47,18 +49,28 @@ const filesIn = (dir: string) =>
 beforeAll(() => copyCheckout(clone), BUILD_MS);
 afterAll(() => rm(scratch, { recursive: true, force: true }), BUILD_MS);
 
+async function installTarball() {
+  if (existsSync(andante)) return;
+  const tarball = join(scratch, `andante-${VERSION}.tgz`);
+  await run(clone, 'npm', 'pack', '--pack-destination', scratch);
+  await run(scratch, 'npm', 'install', '--global', '--prefix', prefix, tarball);
+  mkdirSync(join(project, 'node_modules'), { recursive: true });
+  writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+  symlinkSync(installed, join(project, 'node_modules/andante'));
+}
+
+async function packageApp() {
+  if (existsSync(app)) return;
+  const unpacked = process.arch === 'x64' ? 'linux-unpacked' : `linux-${process.arch}-unpacked`;
+  await run(clone, 'npm', 'run', 'package');
+  // Out of the clone, so that a package which the build lacks cannot be found in a folder above it.
+  await run(clone, 'mv', join('release', unpacked), dirname(app));
+}
+
 describe.runIf(isLinux)('the packed package', () => {
   const installed = join(prefix, 'lib/node_modules/andante');
-  const project = join(scratch, 'project');
 
-  beforeAll(async () => {
-    const tarball = join(scratch, `andante-${VERSION}.tgz`);
-    await run(clone, 'npm', 'pack', '--pack-destination', scratch);
-    await run(scratch, 'npm', 'install', '--global', '--prefix', prefix, tarball);
-    mkdirSync(join(project, 'node_modules'), { recursive: true });
-    writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-    symlinkSync(installed, join(project, 'node_modules/andante'));
-  }, BUILD_MS);
+  beforeAll(installTarball, BUILD_MS);
 
   test('holds the build and the manual, and no path of the machine that made it', () => {
     const names = filesIn(installed).filter((name) => !name.startsWith('node_modules'));
@@ -147,13 +159,7 @@ describe.runIf(isLinux)('the packed package', () => {
 });
 
 describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
-  const unpacked = process.arch === 'x64' ? 'linux-unpacked' : `linux-${process.arch}-unpacked`;
-
-  beforeAll(async () => {
-    await run(clone, 'npm', 'run', 'package');
-    // Out of the clone, so that a package which the build lacks cannot be found in a folder above it.
-    await run(clone, 'mv', join('release', unpacked), dirname(app));
-  }, BUILD_MS);
+  beforeAll(packageApp, BUILD_MS);
 
   test('has its fuses set, and only English locales', async () => {
     const wire = await getCurrentFuseWire(app);
@@ -220,6 +226,9 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
 });
 
 describe.runIf(isReleaseCheck)('before a release', { timeout: BUILD_MS }, () => {
+  beforeAll(installTarball, BUILD_MS);
+  beforeAll(packageApp, BUILD_MS);
+
   test('the tarball renders, watches and steers', async () => {
     await renderAndWatch(andante);
     await renderAndWatch(andante, '--browser', process.env.ANDANTE_TEST_ELECTRON);
