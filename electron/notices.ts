@@ -36,7 +36,7 @@ export function postNotice(
 ): void {
   const id = randomUUID();
   keep([{ id, title, body, atMs: Date.now() }, ...keptNotices()]);
-  if (isQuiet || !Notification.isSupported()) return;
+  if (isQuiet) return;
   // Notification servers on Linux take the body for markup.
   const text = process.platform === 'linux' ? body.replaceAll('<', '‹').replaceAll('>', '›') : body;
   const explain = (): void => {
