@@ -41,6 +41,7 @@ const clone = join(scratch, 'a clone');
 const prefix = join(scratch, 'global é');
 const andante = join(prefix, 'bin/andante');
 const app = join(scratch, 'the app', 'andante-monitor');
+const installed = join(prefix, 'lib/node_modules/andante');
 const project = join(scratch, 'project');
 const filesIn = (dir: string) =>
   readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((name) => statSync(join(dir, name)).isFile());
@@ -68,8 +69,6 @@ async function packageApp() {
 }
 
 describe.runIf(isLinux)('the packed package', () => {
-  const installed = join(prefix, 'lib/node_modules/andante');
-
   beforeAll(installTarball, BUILD_MS);
 
   test('holds the build and the manual, and no path of the machine that made it', () => {
