@@ -108,15 +108,25 @@ describe.runIf(hasProxies)('HTTP/2', () => {
       '/dropped': ({ stream }, response) => response.write('Half', () => stream.session?.destroy()),
     };
     const { config } = await startServer((request, response) => (answers[request.url] ?? pages)(request, response));
-    const seeds = Object.keys(answers).map((path) => new URL(path, config.seeds[0]).href);
-    const limits = { maxBodyBytes: 6e6, maxHeaderBytes: 2048, headerTimeoutSeconds: 1, stallTimeoutSeconds: 1 };
-    const run = await crawl({ ...config, ...limits, seeds, maxAttempts: 1, mode: 'fixed', concurrency: 8 });
+    const crawlOf = (paths: string[], limits: object) => {
+      const seeds = paths.map((path) => new URL(path, config.seeds[0]).href);
+      return crawl({ ...config, ...limits, seeds, maxAttempts: 1, mode: 'fixed', concurrency: 8 });
+    };
+    // Each time-out has a crawl of its own, or on a busy machine it would catch the other answers too.
+    const [run, silent, stalled] = await Promise.all([
+      crawlOf(['/large', '/huge', '/head', '/reset', '/cancelled', '/dropped'], {
+        maxBodyBytes: 6e6,
+        maxHeaderBytes: 2048,
+      }),
+      crawlOf(['/silent'], { headerTimeoutSeconds: 2 }),
+      crawlOf(['/stalled'], { stallTimeoutSeconds: 1 }),
+    ]);
+    expect(await reasons(silent, 'failed')).toEqual({ '/silent': expect.stringContaining('no answer within') });
+    expect(await reasons(stalled, 'failed')).toEqual({ '/stalled': expect.stringContaining('stalled') });
     expect((await stored(run.dir, '/large')).body.equals(large)).toBe(true);
     expect((await stored(run.dir, '/huge')).capture).toMatchObject({ truncated: 'length', bytes: 6e6 });
     expect(await reasons(run, 'failed')).toEqual({
       '/head': expect.stringContaining('maxHeaderBytes'),
-      '/silent': expect.stringContaining('no answer within'),
-      '/stalled': expect.stringContaining('stalled'),
       '/reset': expect.stringContaining('broke off'),
       '/cancelled': expect.stringContaining('broke off'),
       '/dropped': expect.stringContaining('closed the connection'),
