@@ -136,7 +136,7 @@ export class LatencyMonitor {
 
   /** While the server's workers are known, they explain its latency, and set the pace. */
   standDown(nowMs: number): void {
-    [this.trial, this.steering] = [null, false];
+    [this.trial, this.steering, this.isRising] = [null, false, false];
     this.setCap(Infinity, nowMs);
   }
 

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { smallServer } from '../bench/pacing/limiters.ts';
 import { seededRandom } from '../support/random.ts';
 import { Simulation } from '../support/simulation.ts';
+import { oneSite, reply, scripted } from './support.ts';
 
 const SECONDS = 600;
 
@@ -38,3 +39,16 @@ test.each([2, 5, 8])('one whose first pages are cheap is not left idle for its c
   expect(limit.busyMs / 1000 / SECONDS).toBeGreaterThan(0.3);
   expect(limit.busyMs / 1000 / SECONDS).toBeLessThan(0.65);
 });
+
+test.each([0.8, 1.2])(
+  'a limiter that queues beyond %d a second is used well, though it looks like one worker',
+  async (rate) => {
+    let nextSeconds = 0;
+    const limit = scripted((seconds) => {
+      const startSeconds = Math.max(seconds, nextSeconds);
+      nextSeconds = startSeconds + 1 / rate;
+      return reply(200, {}, (startSeconds - seconds) * 1000 + 160);
+    });
+    expect((await oneSite(limit).run(SECONDS)).rate(0, SECONDS)).toBeGreaterThan(rate * 0.85);
+  },
+);
