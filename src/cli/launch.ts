@@ -16,6 +16,9 @@ export function spawnMonitor(args: string[]): ChildProcess {
     throw new Error('There is no display.');
   const { executable } = findElectron();
   const { ELECTRON_RUN_AS_NODE: _asNode, ...env } = process.env;
+  // In the C locale Electron cannot load a preload from a path that is not ASCII, and the window stays blank.
+  if (process.platform === 'linux' && /^(C|POSIX)$/.test(env.LC_ALL || env.LC_CTYPE || env.LANG || 'C'))
+    env[env.LC_ALL ? 'LC_ALL' : 'LC_CTYPE'] = 'C.UTF-8';
   // The app warns of this itself.
   const goesWithout = whyNoSandbox() !== null || args.includes('--no-sandbox');
   if (!goesWithout) requireSandbox(executable);
