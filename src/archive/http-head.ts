@@ -35,7 +35,8 @@ export async function readHead(cursor: ByteCursor, maxBytes: number): Promise<Bu
 
 /** Not `trim`, which would also eat the byte 0xA0 at the end of a UTF-8 character. */
 export function trimBlanks(text: string): string {
-  let [start, end] = [0, text.length];
+  let start = 0;
+  let end = text.length;
   while (start < end && text.charCodeAt(start) <= 0x20) start++;
   while (end > start && text.charCodeAt(end - 1) <= 0x20) end--;
   return text.slice(start, end);
@@ -55,8 +56,8 @@ export function parseFields(lines: string[]): HeaderList {
 }
 
 export function parseResponseHead(bytes: Buffer): HttpHead | null {
-  const [statusLine = '', ...lines] = bytes.toString('latin1').split('\n');
-  const match = /^.{0,4}?HTTP\/?([\d.]*)[ \t]+(\d{3})[ \t]*([^\r]*)/i.exec(statusLine);
+  const lines = bytes.toString('latin1').split('\n');
+  const match = /^.{0,4}?HTTP\/?([\d.]*)[ \t]+(\d{3})[ \t]*([^\r]*)/i.exec(lines.shift() ?? '');
   if (!match) return null;
   const [, version = '', status, statusText = ''] = match;
   return { version, status: Number(status), statusText, headers: parseFields(lines) };

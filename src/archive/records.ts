@@ -181,6 +181,21 @@ interface ExchangeFacts extends CaptureIdentity {
   proxy?: { exit: string; country: string | null };
 }
 
+function exchangeFields(type: string, id: string, otherId: string, facts: ExchangeFacts): WarcFields {
+  const side = type === 'request' ? type : 'response';
+  const fields = captureFields(type, id, facts);
+  fields.push(['WARC-Concurrent-To', otherId], ['WARC-IP-Address', facts.address]);
+  for (const protocol of facts.protocols ?? []) fields.push(['WARC-Protocol', protocol]);
+  fields.push(
+    ['Andante-Redacted', facts.redacted?.[side].join(', ') || null],
+    ['Andante-Method', facts.method === 'GET' ? null : facts.method],
+    ['Andante-Exit', facts.proxy?.exit],
+    ['Andante-Exit-Country', facts.proxy?.country],
+    ['Content-Type', `application/http;msgtype=${side}`],
+  );
+  return fields;
+}
+
 /** The request record, then the response record, each naming the other. With `revisit`, only the head is stored. */
 export async function exchangeRecords(
   facts: ExchangeFacts,
@@ -188,26 +203,12 @@ export async function exchangeRecords(
   revisit: WarcFields | null = null,
 ): Promise<[Member, Member]> {
   const requestId = newRecordId();
-  const linked = (type: string, id: string, otherId: string): WarcFields => [
-    ...captureFields(type, id, facts),
-    ['WARC-Concurrent-To', otherId],
-    ['WARC-IP-Address', facts.address],
-    ...(facts.protocols ?? []).map((protocol): WarcFields[number] => ['WARC-Protocol', protocol]),
-    ['Andante-Redacted', facts.redacted?.[type === 'request' ? type : 'response'].join(', ') || null],
-    ['Andante-Method', facts.method === 'GET' ? null : facts.method],
-    ['Andante-Exit', facts.proxy?.exit],
-    ['Andante-Exit-Country', facts.proxy?.country],
-    ['Content-Type', `application/http;msgtype=${type === 'request' ? type : 'response'}`],
-  ];
-  return [
-    smallRecord(linked('request', requestId, facts.responseId), facts.requestHead),
-    revisit
-      ? smallRecord([...linked('revisit', facts.responseId, requestId), ...revisit], response.head)
-      : await response.toMember([
-          ...linked('response', facts.responseId, requestId),
-          ['WARC-Truncated', facts.truncated],
-        ]),
-  ];
+  const { responseId } = facts;
+  const request = smallRecord(exchangeFields('request', requestId, responseId, facts), facts.requestHead);
+  const fields = exchangeFields(revisit ? 'revisit' : 'response', responseId, requestId, facts);
+  if (revisit) return [request, smallRecord([...fields, ...revisit], response.head)];
+  fields.push(['WARC-Truncated', facts.truncated]);
+  return [request, await response.toMember(fields)];
 }
 
 /** Of several metadata records about one response, the last counts. */

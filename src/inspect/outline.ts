@@ -74,6 +74,7 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     reloadsItself: false,
   };
   const tokens = source.tokenize();
+  const attribute = (key: string): string => source.decodeAttribute(tokens.attribute(key) ?? '');
   let inside = '';
   let heading = '';
   let quoteDepth = 0;
@@ -115,16 +116,15 @@ export function outlinePage(source: MarkupSource, url: string, title: string | n
     else if (QUOTING.has(name)) quoteDepth = Math.max(0, quoteDepth + (token === 'start' ? 1 : -1));
     inside = token === 'start' && !tokens.selfClosed && UNSEEN_ELEMENTS.has(name) ? name : '';
     if (inside === 'script' && !/json|template|html/i.test(tokens.attribute('type') ?? '')) inside = 'code';
-    if (token === 'start') noteElement(outline, source, tokens, url);
+    if (token === 'start') noteElement(outline, tokens, attribute, url);
   }
   endLine();
   if (outline.mainHeadings.length === 0) outline.mainHeadings = outline.headings.slice(0, 1);
   return outline;
 }
 
-function noteElement(outline: Outline, source: MarkupSource, tokens: Tokenizer, url: string): void {
+function noteElement(outline: Outline, tokens: Tokenizer, attribute: (key: string) => string, url: string): void {
   const { name } = tokens;
-  const attribute = (key: string): string => source.decodeAttribute(tokens.attribute(key) ?? '');
   outline.elementCount++;
   // The id of a heading or an anchor repeats what the text says.
   if (!HEADINGS.has(name) && name !== 'a' && name.length <= 32) {
