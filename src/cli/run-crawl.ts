@@ -15,7 +15,7 @@ import {
 import { pagesSaved } from '../protocol/status.ts';
 import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
-import { printable, quoted, runnable, warn } from '../system/process.ts';
+import { limitInlining, printable, quoted, runnable, warn } from '../system/process.ts';
 import type { ListenFlags } from './flags.ts';
 import { EXIT, findingLines, onInterrupt, toJson, writeOut } from './output.ts';
 
@@ -35,6 +35,7 @@ export async function runCrawl(
   { dir, json, moreSeeds, listen }: { dir: string; json?: boolean; moreSeeds: SeedBatches; listen?: ListenFlags },
   begin: (engine: Engine) => Promise<void>,
 ): Promise<number> {
+  limitInlining();
   const monitor = listen && (await (await import('./serving.ts')).serveCrawl(dir, listen));
   const { engine, ended } = unattendedEngine(moreSeeds);
   const progress = new ProgressLine(process.stderr);

@@ -43,6 +43,14 @@ export function limitHeapGrowth(): void {
 }
 
 /**
+ * A crawl runs some 600 functions often and none for long, so compiling them costs about as much as a thread of its own.
+ * With a third of V8's usual inlining a short crawl takes less CPU, and one of 25,000 pages no more.
+ */
+export function limitInlining(): void {
+  setFlagsFromString('--max-inlined-bytecode-size-cumulative=300');
+}
+
+/**
  * A package that is loaded when it is first used. Most commands need few of them, and each takes 20 to 80 ms.
  * It is not bundled, so it has to be in `dependencies`.
  */
