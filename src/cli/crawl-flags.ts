@@ -89,7 +89,7 @@ export function addCrawlFlags(command: Command): Command {
     .optionsGroup('What to fetch:')
     .addOption(new Option('--scope <scope>', 'which links to follow (default: host)').choices(SCOPES))
     .option('--include <re>', 'follow only links that match (repeatable)', repeated)
-    .option('--exclude <re>', 'fetch nothing that matches (repeatable)', repeated)
+    .option('--exclude <re>', 'fetch nothing that matches, but for seeds (repeatable)', repeated)
     .addOption(new Option('--order <order>', 'breadth-first or depth-first (default: bfs)').choices(['bfs', 'dfs']))
     .option('--sitemaps', 'also read the sitemaps that robots.txt names')
     .option('--check-links', 'ask once for each link that leads out of scope, to see whether it works')

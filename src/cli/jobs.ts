@@ -9,7 +9,7 @@ import { needsRepair } from '../engine/reader.ts';
 import type { Job, Pruning, ReportChoice } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
-import { printable, warn } from '../system/process.ts';
+import { printable, runnable, warn } from '../system/process.ts';
 import { runNumber } from './flags.ts';
 import { EXIT, STOP_SIGNALS, toJson, writeLines } from './output.ts';
 
@@ -182,7 +182,7 @@ export function addVerify(program: Command): void {
     .action(async (path: string, { json }: { json?: boolean }) => {
       const result = await verifyPath(path);
       const { files, records, problems } = result;
-      const lines = problems.map((problem) => printable(describeWarcProblem(problem)));
+      const lines = problems.map((problem) => printable(runnable(describeWarcProblem(problem))));
       const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
       const verdict =
         problems.length === 0

@@ -9,7 +9,8 @@ import { EXIT, exitOnFailedWrite } from './output.ts';
 process.stdout.on('error', exitOnFailedWrite);
 process.stderr.on('error', () => {});
 
-limitHeapGrowth();
+// Once a V8 flag is set, Node compiles its own modules afresh, which a short command would feel.
+setTimeout(limitHeapGrowth, 300).unref();
 // From Node 22.8 on, what is loaded after this is compiled only once.
 module.enableCompileCache?.();
 

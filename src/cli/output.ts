@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, messageOf } from '../protocol/errors.ts';
 import type { Finding } from '../protocol/findings.ts';
+import type { EndReason } from '../protocol/views.ts';
 import { quoted, runnable, warn } from '../system/process.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
@@ -70,3 +71,13 @@ export function onInterrupt(stop: () => void): () => void {
     for (const signal of STOP_SIGNALS) process.off(signal, listener);
   };
 }
+
+const RESUME_FLAGS: Partial<Record<EndReason, string>> = {
+  'max-pages': ' --max-pages N',
+  duration: ' --duration SECONDS',
+  'max-spend': ' --max-spend SUM',
+};
+
+/** With the limit that has to be raised, where one ended the run. */
+export const resumeCommand = (dir: string, endReason: EndReason | null): string =>
+  `andante resume ${quoted(dir)}${(endReason && RESUME_FLAGS[endReason]) ?? ''}`;

@@ -1,3 +1,4 @@
+import { UNFETCHED_SEEDS_LISTED } from '../collection/runs.ts';
 import { type Engine, unattendedEngine } from '../engine/engine.ts';
 import type { SeedBatches } from '../engine/start-run.ts';
 import { DIRECT } from '../pacing/exits/exit.ts';
@@ -17,7 +18,7 @@ import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
 import { limitInlining, printable, quoted, runnable, warn } from '../system/process.ts';
 import type { ListenFlags } from './flags.ts';
-import { EXIT, findingLines, onInterrupt, toJson, writeOut } from './output.ts';
+import { EXIT, findingLines, onInterrupt, resumeCommand, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched, parked }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
@@ -172,15 +173,11 @@ const ENDINGS: Record<EndReason, string> = {
   stopped: 'Stopped',
   crashed: 'Failed',
 };
-const RESUME_FLAGS: Partial<Record<EndReason, string>> = {
-  'max-pages': ' --max-pages N',
-  duration: ' --duration SECONDS',
-  'max-spend': ' --max-spend SUM',
-};
 
-function section(title: string, total: number, lines: string[]): string[] {
+/** `total` is null where only the first of a list are known. */
+function section(title: string, total: number | null, lines: string[]): string[] {
   if (lines.length === 0) return [];
-  const more = total > LISTED ? [`and ${formatCount(total - LISTED)} more`] : [];
+  const more = total === null ? ['and many more'] : total > LISTED ? [`and ${formatCount(total - LISTED)} more`] : [];
   return [`${title}:`, ...[...lines.slice(0, LISTED), ...more].map((line) => `  ${line}`)];
 }
 
@@ -204,7 +201,11 @@ function summaryText(summary: RunSummary, dir: string): string {
       `${verdicts.throttled} throttled, ${challengesOf(verdicts)} challenged, ${formatCount(failed)} failed, ${formatCount(skipped)} skipped.`,
     ...section(cost > 0 ? `Exits, which cost ${formatCost(cost)}` : 'Exits', exits.length, exits.map(exitLine)),
     ...section('Failed', failed, summary.failedUrls.map(withReason)),
-    ...section('Seeds not fetched', summary.unfetchedSeeds.length, summary.unfetchedSeeds.map(withReason)),
+    ...section(
+      'Seeds not fetched',
+      summary.unfetchedSeeds.length < UNFETCHED_SEEDS_LISTED ? summary.unfetchedSeeds.length : null,
+      summary.unfetchedSeeds.map(withReason),
+    ),
     ...section(
       'Parked',
       summary.parked.length,
@@ -226,9 +227,7 @@ function summaryText(summary: RunSummary, dir: string): string {
       ),
     ),
     ...(summary.resumable
-      ? [
-          `${plural(queued, 'URL')} still queued. To continue: andante resume ${quoted(dir)}${RESUME_FLAGS[endReason] ?? ''}${unpark.join('')}`,
-        ]
+      ? [`${plural(queued, 'URL')} still queued. To continue: ${resumeCommand(dir, endReason)}${unpark.join('')}`]
       : []),
     ...(findings.length > 0 ? ['', `${thingsToCheck(findings)}:`] : []),
     ...findingLines(findings, dir, LISTED_EXAMPLES),

@@ -4,8 +4,8 @@ import { hasLiveWriter } from '../collection/collection.ts';
 import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../protocol/format.ts';
 import type { Output } from '../protocol/requests.ts';
 import { type CrawlStatus, pagesSaved } from '../protocol/status.ts';
-import { printable, quoted, runnable, warn } from '../system/process.ts';
-import { toJson, writeLines } from './output.ts';
+import { printable, runnable, warn } from '../system/process.ts';
+import { resumeCommand, toJson, writeLines } from './output.ts';
 import { liveOrStopped, unreachable } from './reach-crawl.ts';
 
 const LISTED_TARGETS = 50;
@@ -57,7 +57,7 @@ function statusLines(status: CrawlStatus, dir: string): string[] {
       `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(status.validShare)} valid.`,
     '',
     ...targetTable(status.targets),
-    ...(canResume ? ['', runnable(`To continue: andante resume ${quoted(dir)}`)] : []),
+    ...(canResume ? ['', runnable(`To continue: ${resumeCommand(dir, endReason)}`)] : []),
   ];
 }
 

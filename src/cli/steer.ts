@@ -167,7 +167,7 @@ export async function resumeLive(
     await writer.request('resume', {});
     const pauseReason = (await writer.progress())?.pauseReason;
     if (json) await writeLines([toJson(await writer.status())]);
-    else await say(pauseReason ?? `${state === 'paused' ? 'Resumed' : 'It is running'}, in the process that began it.`);
+    else await say(pauseReason ?? `${state === 'paused' ? 'Resumed' : 'It is running'}, in the process that holds it.`);
     return true;
   } catch (error) {
     if (error instanceof WriterGoneError) return false;

@@ -210,12 +210,14 @@ export function hasFetchedSeed(db: Database, runId: number): boolean {
   return db.get(sql, runId) !== undefined;
 }
 
-/** The first hundred that were skipped, or wait for robots.txt. */
+export const UNFETCHED_SEEDS_LISTED = 100;
+
+/** The first that were skipped, or wait for robots.txt. */
 export function unfetchedSeeds(db: Database, runId: number): Pick<UrlRow, 'url' | 'target' | 'state' | 'reason'>[] {
   const sql = `SELECT url, target, state, reason FROM urls INDEXED BY urls_skipped_seeds
     WHERE run_id = ?1 AND is_seed = 1 AND state = 'skipped'
     UNION ALL SELECT url, target, state, reason FROM urls INDEXED BY urls_by_queue
-    WHERE run_id = ?1 AND is_seed = 1 AND state = 'waiting' LIMIT 100`;
+    WHERE run_id = ?1 AND is_seed = 1 AND state = 'waiting' LIMIT ${UNFETCHED_SEEDS_LISTED}`;
   return db.all(sql, runId);
 }
 

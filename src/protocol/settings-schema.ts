@@ -97,7 +97,9 @@ const settingsSchema = z.strictObject({
   maxDepth: z.number().int().min(0).nullable().describe('Follow links this many steps from a seed.'),
   duration: seconds.nullable().describe('Stop after crawling for this many seconds.'),
   include: z.array(z.string().min(1)).describe('Follow only the links that match one of these regular expressions.'),
-  exclude: z.array(z.string().min(1)).describe('Fetch no URL that matches one of these regular expressions.'),
+  exclude: z
+    .array(z.string().min(1))
+    .describe('Fetch no URL that matches one of these regular expressions, unless it is a seed.'),
   requisites: z.boolean().describe('Save images, styles, scripts and fonts with their page.'),
   sitemaps: z.boolean().describe('Read the sitemaps that robots.txt names, or /sitemap.xml.'),
   checkLinks: z.boolean().describe('Ask once for each link that leads out of scope, to see whether it works.'),

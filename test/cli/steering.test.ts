@@ -9,7 +9,7 @@ import { lockForWriting } from '../../src/collection/collection.ts';
 import { socketAddress } from '../../src/engine/socket/address.ts';
 import { endlessSite } from '../remote/support.ts';
 import { CLI, cli, crawl, startCli, startCrawl, tempDir, testEngine, testWorkspace, until } from '../support/crawl.ts';
-import { page, startSite } from '../support/site.ts';
+import { page, startSite, typed } from '../support/site.ts';
 
 const status = async (dir: string) => JSON.parse((await cli('status', dir, '--json')).stdout);
 /** As `andante crawl` makes its engine. */
@@ -157,3 +157,14 @@ test.skipIf(process.platform === 'win32')(
     expect(session.collection.shown.run?.isLocked).toBeUndefined();
   },
 );
+
+test('what is printed after a limit, and for many forbidden seeds, is true', async () => {
+  const site = await startSite((path) =>
+    path === '/robots.txt' ? typed('text/plain', 'User-agent: *\nDisallow: /no') : page(path, '/a', '/b'),
+  );
+  const dir = join(tempDir(), 'site');
+  const forbidden = Array.from({ length: 120 }, (_, index) => `${site.origin}/no/${index}`);
+  const flags = ['--out', dir, '--preset', 'own-site', '--max-pages', '1'];
+  expect((await cli('crawl', ...forbidden, site.origin, ...flags)).stdout).toContain('and many more');
+  expect((await cli('status', dir)).stdout).toMatch(/To continue: andante resume .* --max-pages N\n/);
+});

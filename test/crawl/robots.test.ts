@@ -45,6 +45,14 @@ describe('robots.txt', () => {
     expect(site.paths()).toEqual(['/', '/go']);
   });
 
+  test('counts as absent, with a warning, when it redirects to a private host that is no seed', async () => {
+    const other = await startSite({ '/a': RULES });
+    const site = await siteWithRobots(redirect(`${other.origin.replace('127.0.0.1', 'other.localhost')}/a`));
+    const run = await crawl({ seeds: [site.origin] });
+    expect(other.hits).toEqual([]);
+    expect((await run.decisions()).map(({ text }) => text).join()).toMatch(/so no rules apply\. .*private/);
+  });
+
   test('counts as absent when its redirects never end', async () => {
     const other = await startSite({ '/a': redirect('/b'), '/b': redirect('/a') });
     const site = await siteWithRobots(redirect(`${other.origin}/a`));

@@ -39,8 +39,10 @@ export class RobotsOutcomes {
 
   /** We refused to connect. Past a redirect that only makes the file unavailable. */
   afterForbidden(lease: Lease, reason: string, effects: Effects, nowMs: number): Outcome {
-    if (lease.hops > 0) return this.learned(lease, null, new Uint8Array(), effects, nowMs);
-    return this.giveUp(lease, { state: 'skipped', reason });
+    if (lease.hops === 0) return this.giveUp(lease, { state: 'skipped', reason });
+    const text = `Its robots.txt redirects to ${lease.url}, which was not fetched, so no rules apply. ${reason}`;
+    this.run.log.note('warning', text, this.targetOf(lease));
+    return this.learned(lease, null, new Uint8Array(), effects, nowMs);
   }
 
   private targetOf(lease: Lease): string {
