@@ -15,7 +15,7 @@ test('a buffer is handed over, and a call that fails does not end the thread', a
   await expect(thread.call(() => {})).rejects.toThrow(/could not be cloned/);
   await expect(thread.call(null)).rejects.not.toBeInstanceOf(UsageError);
   const sent = job();
-  expect(await thread.call(sent, [sent.body.buffer])).toMatchObject({ title: 'Hello' });
+  expect(await thread.call([sent], [sent.body.buffer])).toMatchObject([{ title: 'Hello' }]);
   expect([sent.body.length, thread.load]).toEqual([0, 0]);
 });
 
@@ -27,8 +27,8 @@ test("a user's mistake stays a UsageError", async () => {
 
 test('stopping fails the calls under way, and the next call starts the thread again', async () => {
   thread = new Thread('inspect');
-  const failed = expect(thread.call(job())).rejects.toThrow('The inspect thread was closed');
+  const failed = expect(thread.call([job()])).rejects.toThrow('The inspect thread was closed');
   await thread.stop();
   await failed;
-  expect(await thread.call(job())).toMatchObject({ title: 'Hello' });
+  expect(await thread.call([job()])).toMatchObject([{ title: 'Hello' }]);
 });
