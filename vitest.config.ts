@@ -10,10 +10,11 @@ const FILES = readdirSync('test', { recursive: true, encoding: 'utf8' })
 const holds = (file: string, text: string): boolean => readFileSync(file, 'utf8').includes(text);
 
 export default defineConfig(({ mode }) => {
-  // `npm run test:long` runs the *.long.test.ts files, and at full size those that size a soak by `isLongRun`.
-  const files = FILES.filter((file) =>
-    file.endsWith('.long.test.ts') ? mode === 'long' : mode !== 'long' || holds(file, 'isLongRun'),
-  );
+  // `long` runs the *.long.test.ts files and those that name `isLongRun`; `soak` those that name `isFullSoak`.
+  const files = FILES.filter((file) => {
+    if (mode === 'soak') return holds(file, 'isFullSoak');
+    return file.endsWith('.long.test.ts') ? mode === 'long' : mode !== 'long' || holds(file, 'isLongRun');
+  });
   const mocking = files.filter((file) => holds(file, 'vi.mock('));
   // Given to each project, since Vitest reads this file again for them without the mode.
   const env = {

@@ -1,4 +1,4 @@
-// What is too slow for CI: npm run check:release [node20] [node22] [node24] [installs] [user [FILE…]]. Linux only.
+// What is too slow for CI: npm run check:release [node20] [node22] [node24] [installs] [soaks] [user [FILE…]]. Linux only.
 import { execFileSync, type SpawnSyncOptions, spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -79,6 +79,7 @@ const CHECKS: Record<string, () => boolean> = {
   node22: () => onNode(22),
   node24: () => onNode(24),
   installs: () => runTests(['long'], ['test/ship/'], { env: { ...process.env, ANDANTE_TEST_RELEASE: '1' } }),
+  soaks: () => runTests(['soak'], files, {}),
   user: asOrdinaryUser,
 };
 

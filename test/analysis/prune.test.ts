@@ -6,7 +6,7 @@ import { runJob, runMaintenance } from '../../src/engine/jobs.ts';
 import { systemClock } from '../../src/system/clock.ts';
 import { contents, filesHolding, filesIn, foreignRecord, output, revisitableSite, shown } from '../archive/support.ts';
 import { capturesIn, cli, crawl, startCli, startCrawl, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { page, startSite, tree } from '../support/site.ts';
 
@@ -93,7 +93,7 @@ test('a kill midway loses nothing else, and the next writer finishes the deletio
   const [original, random] = [tempDir(), seededRandom(5)];
   const kept = await agedCollection(original, 12);
   let unfinished = 0;
-  for (let kill = 0; kill < (isLongRun ? 6 : 2); kill++) {
+  for (let kill = 0; kill < (isFullSoak ? 6 : 2); kill++) {
     const dir = tempDir();
     cpSync(original, dir, { recursive: true });
     const { child, result } = startCli('prune', dir, '--older-than=30', '--yes');

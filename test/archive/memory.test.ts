@@ -4,12 +4,12 @@ import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { CLI, capturesIn, tempDir } from '../support/crawl.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { page, startSite } from '../support/site.ts';
 
 const MIB = 2 ** 20;
 /** Past the 32 MiB that are parsed. */
-const PAGE_MIB = isLongRun ? 512 : 40;
+const PAGE_MIB = isFullSoak ? 512 : 40;
 const REPORT_PEAK = 'process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))';
 
 async function crawlMeasured(url: string) {

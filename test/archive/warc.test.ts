@@ -7,7 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { storedMember } from '../../src/archive/gzip-member.ts';
 import { crawl, tempDir, warcsIn } from '../support/crawl.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { page, startSite, tree } from '../support/site.ts';
@@ -59,7 +59,7 @@ test('the reader finds seeded damage, and neither throws nor hangs', async () =>
   const zipped = readFileSync(warcsIn((await crawl({ seeds: [`${site.origin}/0`] })).dir)[0] ?? '');
   const [random, file] = [seededRandom(11), join(tempDir(), 'fuzzed.warc')];
   const below = (limit: number) => Math.floor(random() * limit);
-  const rounds = isLongRun ? 600 : 160;
+  const rounds = isFullSoak ? 600 : 160;
   let noticed = 0;
   for (let round = 0; round < rounds; round++) {
     const whole = round % 2 ? zipped : gunzipSync(zipped);

@@ -8,7 +8,7 @@ import { repairCollection, runJob, runMaintenance } from '../../src/engine/jobs.
 import { foreignRecord, revisitableSite, shown, warcBytes } from '../archive/support.ts';
 import { tempDir, testEngine } from '../support/crawl.ts';
 import { disk, diskError } from '../support/faults.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { page } from '../support/site.ts';
 
@@ -21,7 +21,7 @@ afterEach(() => {
 });
 
 const SEEDS = Array.from(
-  { length: Number(process.env.ANDANTE_TEST_SEEDS ?? (isLongRun ? 12 : 2)) },
+  { length: Number(process.env.ANDANTE_TEST_SEEDS ?? (isFullSoak ? 12 : 2)) },
   (_, index) => index + 1,
 );
 const STEPS = 16;

@@ -7,7 +7,7 @@ import { verifyPath } from '../../src/analysis/verify-path.ts';
 import { Collection, DATABASE_NAME } from '../../src/collection/collection.ts';
 import { closeOpenFile, listFiles, readTail } from '../../src/collection/repair.ts';
 import { cli, crawl, startCli, tempDir, testEngine, until, warcsIn } from '../support/crawl.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { startSite, tree } from '../support/site.ts';
 
 async function resume(dir: string) {
@@ -35,7 +35,7 @@ test('an open file that is cut at any byte past its synced offset is repaired', 
   collection.db.run('DELETE FROM captures WHERE offset >= ?', synced);
   const sizes = Array.from({ length: bytes.length - synced + 1 }, (_, index) => synced + index);
   const isNearEdge = (size: number) => [synced, last, bytes.length].some((edge) => Math.abs(size - edge) <= 20);
-  for (const size of sizes.filter((size) => isLongRun || isNearEdge(size) || size % 37 === 0)) {
+  for (const size of sizes.filter((size) => isFullSoak || isNearEdge(size) || size % 37 === 0)) {
     renameSync(file, `${file}.open`);
     writeFileSync(`${file}.open`, bytes.subarray(0, size));
     const [row] = listFiles(collection);

@@ -2,7 +2,7 @@ import { readFileSync, watch } from 'node:fs';
 import { constants, gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { capturesIn, cli, startCli, tempDir, warcsIn } from '../support/crawl.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { seededRandom } from '../support/random.ts';
 import { startSite, tree } from '../support/site.ts';
 
@@ -17,10 +17,10 @@ function archivedPaths(dir: string) {
   return new Set(responses.map((record) => /WARC-Target-URI: http:\/\/[^/]+(\S+)/.exec(record)?.[1]));
 }
 
-const KILLS = isLongRun ? 50 : 3;
+const KILLS = isFullSoak ? 50 : 3;
 
 test(`${KILLS} kills lose no page and repeat none that was archived`, { timeout: 300_000 }, async () => {
-  const [PAGES, random, dir] = [isLongRun ? 900 : 80, seededRandom(7), tempDir()];
+  const [PAGES, random, dir] = [isFullSoak ? 900 : 80, seededRandom(7), tempDir()];
   const pages = tree(PAGES);
   let onRequest = () => {};
   const site = await startSite((path) => {

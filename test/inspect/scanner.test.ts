@@ -7,7 +7,7 @@ import { scanPage } from '../../src/inspect/links/html.ts';
 import { LinkSet, resolveUrl } from '../../src/inspect/links/url.ts';
 import { MarkupSource } from '../../src/inspect/markup/source.ts';
 import { visibleText } from '../../src/inspect/text.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 import { PROSE, SITE, serve } from './support.ts';
 
@@ -57,7 +57,7 @@ test('the scanner agrees with cheerio on damaged markup', async () => {
     expect(links.pages.toSorted()).toEqual(urlsByCheerio(html, 'a[href]', 'href'));
     expect(links.requisites.toSorted()).toEqual(urlsByCheerio(html, 'img, script, iframe', 'src'));
   });
-  await fc.assert(property, { seed: 1, numRuns: isLongRun ? 2000 : 400 });
+  await fc.assert(property, { seed: 1, numRuns: isFullSoak ? 2000 : 400 });
 });
 
 const ATTRIBUTES = words(
@@ -90,7 +90,7 @@ test('the fast path finds what the tokenizer finds', () => {
     });
     expect(fast).toEqual(slow);
   });
-  fc.assert(property, { seed: 3, numRuns: isLongRun ? 5000 : 1000 });
+  fc.assert(property, { seed: 3, numRuns: isFullSoak ? 5000 : 1000 });
 });
 
 const READERS: [type: string, start: string, pieces: string[]][] = [
@@ -122,7 +122,7 @@ describe.each(READERS)('the reader of %s %s', (type, start, pieces) => {
       for (const url of Object.values(links).flat()) expect(url).toMatch(/^https?:\/\/[^#]+$/);
       visibleText(text);
     });
-    await fc.assert(property, { seed: 2, numRuns: isLongRun ? 500 : 150 });
+    await fc.assert(property, { seed: 2, numRuns: isFullSoak ? 500 : 150 });
   });
 
   // Quadratic work on any of these would run into the test's time-out.

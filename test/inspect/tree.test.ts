@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decodeText } from '../../src/inspect/charset.ts';
 import { parseTree } from '../../src/inspect/tree.ts';
-import { isLongRun } from '../support/needs.ts';
+import { isFullSoak } from '../support/needs.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
 
 const LIMITS = { maxDepth: 10_000, maxElements: 400_000 };
@@ -44,7 +44,7 @@ test('the short cuts build the tree that parse5 builds, however broken the page'
   const soup = fc.array(piece, { maxLength: 30, size: 'max' }).map((parts) => parts.join(''));
   fc.assert(fc.property(soup, expectSameTree), {
     seed: 1,
-    numRuns: isLongRun ? 3000 : 600,
+    numRuns: isFullSoak ? 3000 : 600,
   });
 });
 
@@ -60,7 +60,7 @@ test('and for a page so long that parse5 lets go of its start', () => {
   expectSameTree('<p title="a &amp; 😀">one &lt; two\r\n<script>if (a < b) c("</p>")</script>'.repeat(2000));
 });
 
-test.skipIf(!hasSharedData || !isLongRun)('and for saved pages', () => {
+test.skipIf(!hasSharedData || !isFullSoak)('and for saved pages', () => {
   for (const file of readdirSync(sharedData('pages')).filter((name) => name.endsWith('.html')))
     expectSameTree(decodeText(readFileSync(sharedData(`pages/${file}`)), 'text/html'));
 });

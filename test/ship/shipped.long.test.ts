@@ -182,11 +182,15 @@ describe.runIf(isLinux && canOpenWindow)('the packaged app', () => {
     await window.getByRole('button', { name: 'Try the demo' }).click();
     await expect.poll(() => window.getByRole('slider').count(), PATIENTLY).toBe(10);
     const dir = join(home, 'collections', readdirSync(join(home, 'collections'))[0] ?? '');
-    const goodPages = () => capturesIn(dir).filter(({ verdict, title }) => verdict === 'ok' && title);
+    const goodPages = () =>
+      capturesIn(dir).filter(
+        ({ kind, verdict, title }) => kind === 'page' && verdict === 'ok' && title && !title.startsWith('Sign in'),
+      );
     await expect.poll(() => goodPages().length, PATIENTLY).toBeGreaterThan(10);
 
     await window.getByRole('navigation').getByRole('button', { name: 'Archive' }).click();
-    const [{ url, title }] = goodPages();
+    // The longest address is part of no other, so its row is in view.
+    const [{ url, title }] = goodPages().sort((a, b) => b.url.length - a.url.length);
     await window.getByLabel('Filter by URL or title').fill(url);
     await window.getByRole('grid', { name: 'Captures' }).getByText(title, { exact: true }).first().click();
     const view = await pageAt(/^http:/);

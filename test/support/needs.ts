@@ -6,5 +6,8 @@ export function has(what: string, isPresent: boolean) {
   return false;
 }
 
-/** Under `npm run test:long`, which runs every file that names this. Soaks then have their full size. */
+/** Under `npm run test:long`, which runs every file that names this. */
 export const isLongRun = process.env.ANDANTE_TEST_MODE === 'long';
+
+/** The soaks run at full size before a release, and short otherwise. */
+export const isFullSoak = process.env.ANDANTE_TEST_MODE === 'soak';
