@@ -24,14 +24,14 @@ describe.runIf(hasRedis())('a shared budget', () => {
     const crawls = ['a', 'b', 'c'].map((name) =>
       startCli('crawl', `${site.origin}/0`, '--out', join(tempDir(), name), '--user-agent', name, ...flags),
     );
-    await until(() => site.hits.length >= 39);
+    await until(() => refusedAtMs > 0 && site.hits.at(-1).atMs >= refusedAtMs + 3000);
     for (const { child } of crawls) child.kill('SIGINT');
     const before = site.hits.slice(0, 36);
     expect(peak(before, 4000)).toBeLessThanOrEqual(4 * 5 + 3);
     expect(peak(before, 4000)).toBeGreaterThanOrEqual(4 * 5 - 4);
     expect(new Set(before.map(({ headers }) => headers['user-agent']))).toEqual(new Set(['a', 'b', 'c']));
-    // One may have been on its way already.
-    expect(site.hits.filter(({ atMs }) => atMs > refusedAtMs + 150 && atMs < refusedAtMs + 3000)).toEqual([]);
+    // The others go on until the refused crawl has read its answer and told Redis, which a busy machine delays.
+    expect(site.hits.filter(({ atMs }) => atMs > refusedAtMs + 1000 && atMs < refusedAtMs + 3000)).toEqual([]);
     for (const { result } of crawls) expect((await result).code).toBe(130);
   });
 

@@ -21,7 +21,9 @@ test.runIf(isPosix)('"node andante" suggests commands that run as they are print
   const { engine } = await crawl({ seeds: [`${site.origin}/0`], maxPages: 1 }, { dir: join(cwd, 'my $ite') });
   await engine.request('close', {});
   const status = await run(cwd, process.execPath, join(ROOT, 'andante'), 'status', 'my $ite');
-  expect(status).toContain(`To continue: node ${quoted(relative(cwd, join(ROOT, 'andante')))} resume 'my $ite'\n`);
+  expect(status).toContain(
+    `To continue: node ${quoted(relative(cwd, join(ROOT, 'andante')))} resume 'my $ite' --max-pages N\n`,
+  );
 });
 
 test.runIf(isPosix)('flags that npm has kept are named, but not the settings of an .npmrc', () => {
