@@ -50,6 +50,20 @@ export function limitInlining(): void {
   setFlagsFromString('--max-inlined-bytecode-size-cumulative=300');
 }
 
+const load = createRequire(import.meta.url);
+/** The modules that Node had before a load that has not ended. */
+let modulesBeforeLoad: Set<string> | null = null;
+
+/** A page's time limit can stop a load half way, and Node would then hand out the half-made modules for good. */
+function requireWhole(name: string): unknown {
+  for (const path of modulesBeforeLoad ? Object.keys(load.cache) : [])
+    if (!modulesBeforeLoad?.has(path)) delete load.cache[path];
+  modulesBeforeLoad = new Set(Object.keys(load.cache));
+  const loaded = load(name);
+  modulesBeforeLoad = null;
+  return loaded;
+}
+
 /**
  * A package that is loaded when it is first used. Most commands need few of them, and each takes 20 to 80 ms.
  * It is not bundled, so it has to be in `dependencies`.
@@ -57,7 +71,7 @@ export function limitInlining(): void {
 export function lazyRequire<Package>(name: string): () => Package {
   let loaded: Package | undefined;
   return () => {
-    loaded ??= createRequire(import.meta.url)(name) as Package;
+    loaded ??= requireWhole(name) as Package;
     return loaded;
   };
 }

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
@@ -7,6 +7,7 @@ import { withinCpuTime } from '../../src/analysis/extract/extract-rows.ts';
 import { parseField } from '../../src/analysis/extract/field.ts';
 import { previewRecipe } from '../../src/analysis/extract/preview.ts';
 import { Collection } from '../../src/collection/collection.ts';
+import { lazyRequire } from '../../src/system/process.ts';
 import { CLI, cli, crawl, tempDir } from '../support/crawl.ts';
 import { page, startSite } from '../support/site.ts';
 
@@ -41,6 +42,14 @@ test('the time limit counts work, and not waiting', () => {
       for (;;);
     }),
   ).toBeNull();
+});
+
+test('a package whose loading the timer stopped is loaded afresh', () => {
+  const dir = tempDir();
+  const wait = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300)';
+  writeFileSync(join(dir, 'slow.cjs'), `${wait}; module.exports = 'whole';`);
+  writeFileSync(join(dir, 'outer.cjs'), "module.exports = [require('./slow.cjs')];");
+  expect(withinCpuTime(200, lazyRequire(join(dir, 'outer.cjs')))).toEqual(['whole']);
 });
 
 test('a truncated capture gets its row and a warning', async () => {
