@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Metafile } from 'esbuild';
 import { build } from 'esbuild';
 import { isBuilt, STAMP, sourceDigest } from './build-stamp.mjs';
-import { nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
+import { commandsBundle, executableBundle, nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
 
 export function clean(): void {
   rmSync(join(ROOT, 'dist'), { recursive: true, force: true });
@@ -14,7 +14,7 @@ export async function buildAll(): Promise<void> {
   const digest = sourceDigest();
   if (isBuilt(digest)) return;
   clean();
-  const bundles = [nodeBundles, preloadBundle, rendererBundle('production')];
+  const bundles = [nodeBundles, commandsBundle, executableBundle, preloadBundle, rendererBundle('production')];
   const built = await Promise.all(bundles.map((options) => build({ ...options, metafile: true })));
   // The text of East Asian PDFs needs these. PDF.js is bundled, since as a dependency it would bring 40 MB and a canvas.
   cpSync(join(ROOT, 'node_modules/pdfjs-dist/cmaps'), join(ROOT, 'dist/cmaps'), { recursive: true });

@@ -1,5 +1,7 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { BuildOptions } from 'esbuild';
+import type { BuildOptions, Plugin } from 'esbuild';
 import manifest from '../package.json' with { type: 'json' };
 
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
@@ -12,7 +14,6 @@ const BUNDLED_DEPENDENCIES = ['zod', 'cheerio', 'htmlparser2'];
 export const nodeBundles: BuildOptions = {
   ...common,
   entryPoints: {
-    cli: 'src/cli/main.ts',
     'engine-worker': 'src/engine/engine-worker.ts',
     'inspect-worker': 'src/inspect/worker.ts',
     'query-worker': 'src/analysis/worker.ts',
@@ -41,6 +42,37 @@ export const nodeBundles: BuildOptions = {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
   loader: { '.png': 'copy' },
+};
+
+/** esbuild leaves non-ASCII letters in patterns, and a single one doubles the time that Node takes to read a file. */
+const escapeNonAscii: Plugin = {
+  name: 'escape-non-ascii',
+  setup: (build) =>
+    build.onEnd(({ metafile }) => {
+      const escaped = (letter: string): string => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`;
+      for (const path of Object.keys(metafile?.outputs ?? {}).map((name) => join(ROOT, name)))
+        writeFileSync(path, readFileSync(path, 'utf8').replace(/[\u0080-\uffff]/g, escaped));
+    }),
+};
+
+/** In the form that `requireCached` takes. V8 caches the code of a script, and such a script cannot `import()`. */
+export const commandsBundle: BuildOptions = {
+  ...nodeBundles,
+  entryPoints: { commands: 'src/cli/main.ts' },
+  format: 'cjs',
+  splitting: false,
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': '__filename' },
+  banner: { js: "(function (module, require, __filename) {'use strict';" },
+  footer: { js: '})' },
+  plugins: [escapeNonAscii],
+};
+
+export const executableBundle: BuildOptions = {
+  ...nodeBundles,
+  entryPoints: { cli: 'src/cli/start.ts' },
+  splitting: false,
+  banner: {},
 };
 
 /** A sandboxed preload has to be one CommonJS file. */

@@ -28,6 +28,8 @@ const COMMANDS: [names: string[], load: () => Promise<Add>][] = [
   [[], async () => (await import('./monitor.ts')).addMonitor],
 ];
 
+export const isCommand = (word: string): boolean => COMMANDS.some(([names]) => names.includes(word));
+
 /** Adds the command that the first word names, or all if it names none. Loading all takes longer than most commands. */
 export async function addCommands(program: Command, firstWord = ''): Promise<void> {
   const named = COMMANDS.filter(([names]) => names.includes(firstWord));

@@ -16,7 +16,7 @@ import {
 import { pagesSaved } from '../protocol/status.ts';
 import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
-import { limitInlining, printable, quoted, runnable, warn } from '../system/process.ts';
+import { FLAGS_AFTER_MS, limitInlining, printable, quoted, runnable, warn } from '../system/process.ts';
 import type { ListenFlags } from './flags.ts';
 import { EXIT, findingLines, onInterrupt, resumeCommand, toJson, writeOut } from './output.ts';
 
@@ -36,7 +36,7 @@ export async function runCrawl(
   { dir, json, moreSeeds, listen }: { dir: string; json?: boolean; moreSeeds: SeedBatches; listen?: ListenFlags },
   begin: (engine: Engine) => Promise<void>,
 ): Promise<number> {
-  limitInlining();
+  setTimeout(limitInlining, FLAGS_AFTER_MS).unref();
   const monitor = listen && (await (await import('./serving.ts')).serveCrawl(dir, listen));
   const { engine, ended } = unattendedEngine(moreSeeds);
   const progress = new ProgressLine(process.stderr);

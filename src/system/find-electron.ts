@@ -1,8 +1,8 @@
 import { execFileSync, type SpawnSyncReturns, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
+import { userCacheDir } from './code-cache.ts';
 import { retryWhileLocked } from './files.ts';
 import { ELECTRON_VERSION, warn } from './process.ts';
 import { hasProgram, installPackages, packagesMissingFor } from './system-packages.ts';
@@ -23,12 +23,7 @@ function runtimeAt(dist: string): ElectronRuntime {
 
 const isPresent = ({ executable }: ElectronRuntime): boolean => existsSync(executable);
 
-function cachedRuntime(version: string): ElectronRuntime {
-  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
-  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
-  const cacheDir = XDG_CACHE_HOME || (process.platform === 'win32' && LOCALAPPDATA) || usual;
-  return runtimeAt(resolve(cacheDir, 'andante', `electron-${version}`));
-}
+const cachedRuntime = (version: string): ElectronRuntime => runtimeAt(join(userCacheDir(), `electron-${version}`));
 
 /** The runtime appears whole or not at all, even when two processes fetch it at once. */
 function fetchRuntime(runtime: ElectronRuntime, makeIn: (scratch: string) => string): ElectronRuntime {

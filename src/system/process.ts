@@ -1,6 +1,5 @@
 // What concerns the process as a whole: its version, its warnings, its heap and the loading of packages.
 import { createRequire } from 'node:module';
-import { setFlagsFromString } from 'node:v8';
 import manifest from '../../package.json' with { type: 'json' };
 
 export const VERSION: string = manifest.version;
@@ -34,12 +33,16 @@ export function warn(text: string): void {
   process.stderr.write(`${printable(runnable(text))}\n`);
 }
 
+/** Once a V8 flag is set, Node compiles its own modules afresh. So a command sets none until it has started. */
+export const FLAGS_AFTER_MS = 300;
+const setFlag = (flag: string): void => process.getBuiltinModule('node:v8').setFlagsFromString(flag);
+
 /**
  * Where memory is plentiful, V8 lets a heap grow to four times what is live before it collects. With 10,000 targets
  * that is over 100 MB of garbage. This is for Andante's own processes, and not for a program that uses the library.
  */
 export function limitHeapGrowth(): void {
-  setFlagsFromString('--heap-growing-percent=70');
+  setFlag('--heap-growing-percent=70');
 }
 
 /**
@@ -47,7 +50,7 @@ export function limitHeapGrowth(): void {
  * With a third of V8's usual inlining a short crawl takes less CPU, and one of 25,000 pages no more.
  */
 export function limitInlining(): void {
-  setFlagsFromString('--max-inlined-bytecode-size-cumulative=300');
+  setFlag('--max-inlined-bytecode-size-cumulative=300');
 }
 
 const load = createRequire(import.meta.url);

@@ -20,7 +20,6 @@ import type { EngineEvent } from '../../src/protocol/views.ts';
 import { testClock } from './skipping-clock.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
-const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
 
 export function tempDir() {
   const dir = mkdtempSync(join(tmpdir(), 'andante-test-'));
@@ -117,7 +116,6 @@ export function startCli(...args: string[]) {
 export const spawnCli = (...args: string[]) => startCli(...args).result;
 
 const inTurn = pLimit(1);
-let commandCount = 0;
 
 /**
  * The command line in this process, which saves about a second of loading. What belongs to a process (signals, standard
@@ -134,8 +132,7 @@ export function cli(...args: string[]) {
     process.argv = [process.execPath, CLI, ...args];
     [stdout.write, stderr.write] = [collect(out), collect(err)];
     try {
-      // A new query makes a new module, which runs again on the modules that are loaded already.
-      await import(/* @vite-ignore */ `${MAIN}?command=${++commandCount}`);
+      await (await import('../../src/cli/main.ts')).main();
       return resultOf(Number(process.exitCode ?? 0), out, err);
     } finally {
       [process.argv, process.exitCode, stdout.write, stderr.write] = [argv, undefined, writeOut, writeErr];

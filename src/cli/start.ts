@@ -1,0 +1,17 @@
+#!/usr/bin/env node
+// The `andante` executable. The commands are in a bundle of their own, so that their compiled code can be cached.
+import { join } from 'node:path';
+import { requireCached } from '../system/code-cache.ts';
+import { FLAGS_AFTER_MS, limitHeapGrowth } from '../system/process.ts';
+
+const word = /^[a-z]+$/.exec(process.argv[2] ?? '')?.[0] ?? 'other';
+const { exports, saveCache } = requireCached<typeof import('./main.ts')>(
+  join(import.meta.dirname, 'commands.js'),
+  word,
+);
+if (exports.isCommand(word)) {
+  process.once('exit', saveCache);
+  setTimeout(saveCache, FLAGS_AFTER_MS).unref();
+}
+setTimeout(limitHeapGrowth, FLAGS_AFTER_MS).unref();
+await exports.main();

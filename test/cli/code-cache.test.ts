@@ -1,0 +1,43 @@
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { requireCached } from '../../src/system/code-cache.ts';
+import { spawnCli, tempDir } from '../support/crawl.ts';
+
+const cacheFiles = (dir: string) =>
+  readdirSync(dir, { recursive: true, encoding: 'utf8' })
+    .map((name) => join(dir, name))
+    .filter((path) => statSync(path).isFile());
+
+test('a command keeps its compiled code, and replaces it only when it is damaged', async () => {
+  const dir = tempDir();
+  vi.stubEnv('XDG_CACHE_HOME', dir);
+  const help = async () => expect((await spawnCli('cat', '--help')).stdout).toContain('Usage: andante cat');
+  await spawnCli('nosuchcommand', '--help');
+  await help();
+  const [path, ...others] = cacheFiles(dir);
+  expect(others).toEqual([]);
+  const { ino } = statSync(path);
+  await help();
+  expect(statSync(path).ino).toBe(ino);
+
+  const damaged = readFileSync(path).fill(0xff, 1000, 100_000);
+  writeFileSync(path, damaged);
+  await help();
+  expect(readFileSync(path).equals(damaged)).toBe(false);
+});
+
+test('the code of another build is not run, and a cache that cannot be written does no harm', () => {
+  const [dir, cacheDir] = [tempDir(), tempDir()];
+  const load = (answer: number) => {
+    const path = join(dir, 'bundle.js');
+    writeFileSync(path, `(function (module) { module.exports = ${answer}; })`);
+    const { exports, saveCache } = requireCached(path, 'answer');
+    saveCache();
+    return exports;
+  };
+  vi.stubEnv('XDG_CACHE_HOME', cacheDir);
+  expect([load(1), load(2), cacheFiles(cacheDir).length]).toEqual([1, 2, 1]);
+  vi.stubEnv('XDG_CACHE_HOME', join(dir, 'bundle.js'));
+  expect(load(3)).toBe(3);
+});
