@@ -136,7 +136,7 @@ function signsOf(
   const origin = job.url.slice(0, job.url.indexOf('/', 'https://'.length) + 1);
   const isWorthFingerprint =
     page !== null &&
-    page.source.input.length < MAX_FINGERPRINTED_CHARS &&
+    page.source.length < MAX_FINGERPRINTED_CHARS &&
     [job.url, ...found.links.pages].some((url) => url.startsWith(origin) && MAY_BE_VIEW.test(url));
   return {
     noindex: /,\s*(?:andante:\s*)?(?:noindex|none)\b/i.test(robots),

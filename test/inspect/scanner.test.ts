@@ -5,7 +5,9 @@ import { describe, expect, test } from 'vitest';
 import { decodeText } from '../../src/inspect/charset.ts';
 import { scanPage } from '../../src/inspect/links/html.ts';
 import { LinkSet, resolveUrl } from '../../src/inspect/links/url.ts';
+import { PieceTokenizer } from '../../src/inspect/markup/piece-tokenizer.ts';
 import { MarkupSource } from '../../src/inspect/markup/source.ts';
+import { Tokenizer } from '../../src/inspect/markup/tokenizer.ts';
 import { visibleText } from '../../src/inspect/text.ts';
 import { isFullSoak } from '../support/needs.ts';
 import { hasSharedData, sharedData } from '../support/shared-data.ts';
@@ -91,6 +93,35 @@ test('the fast path finds what the tokenizer finds', () => {
     expect(fast).toEqual(slow);
   });
   fc.assert(property, { seed: 3, numRuns: isFullSoak ? 5000 : 1000 });
+});
+
+test('a document read in pieces gives the tokens of the whole', () => {
+  const read = (tokens: Tokenizer) => {
+    const all = [];
+    for (let token = tokens.next(); token !== 'eof'; token = tokens.next()) {
+      const isTag = token === 'start' || token === 'end';
+      const tag = isTag && [tokens.name, tokens.attribute('href'), tokens.slice(tokens.tagStart, tokens.position + 9)];
+      all.push([token, tag || tokens.text()]);
+    }
+    return all;
+  };
+  const syntaxes = fc.constantFrom('html' as const, 'xml' as const);
+  const property = fc.property(soup(HTML_PIECES), fc.integer({ min: 1, max: 40 }), syntaxes, (html, size, syntax) => {
+    const bytes = Buffer.from(html);
+    expect(read(new PieceTokenizer(bytes, syntax, size))).toEqual(
+      read(new Tokenizer(bytes.toString('latin1'), syntax)),
+    );
+  });
+  fc.assert(property, { seed: 4, numRuns: isFullSoak ? 20_000 : 2000 });
+});
+
+test('a link keeps its address and its meaning wherever a piece ends', () => {
+  const anchors = '<a href="/out"><span class="a">Log out</span></a><a href="/é" title="Delete"><i>delete_all</i></a>';
+  for (let before = 65_536 - anchors.length - 5; before <= 65_536; before++) {
+    const links = new LinkSet(100);
+    scanPage(MarkupSource.fromBytes(Buffer.from('<p>'.padEnd(before) + anchors), 'utf-8', 'html'), PAGE_URL, links);
+    expect(Object.fromEntries(links.signs)).toEqual({ [`${SITE}/out`]: 'sign-out', [`${SITE}/%C3%A9`]: 'delete' });
+  }
 });
 
 const READERS: [type: string, start: string, pieces: string[]][] = [

@@ -36,7 +36,7 @@ export interface PageSummary {
 
 type TextRole = 'shown' | 'unread' | 'title' | 'style' | 'script' | 'import-map' | 'document';
 
-const [DOUBLE_QUOTE, SINGLE_QUOTE, LESS, GREATER] = [0x22, 0x27, 0x3c, 0x3e];
+const LESS = 0x3c;
 const MUCH_TEXT_LETTERS = 3000;
 /** Documents within documents (`srcdoc`, `noframes`) are scanned again, so their depth is bounded. */
 const MAX_NESTING = 3;
@@ -63,6 +63,9 @@ const SIMPLE_RUN = new RegExp(
     `(?:(<a${INERT_ATTRIBUTES}${SPACE}+href="(?:(${PLAIN_ADDRESS})(?:"|(#)[!#-~][^"]*")|([^"]*)")${INERT_ATTRIBUTES}>))?`,
   'y',
 );
+
+/** Tags of such a run, with the white space after them. */
+const SIMPLE_TAGS = /(?:<[^<>"']*(?:(?:"[^"]*"|'[^']*')[^<>"']*){0,25}>[ \t\n\r]*){1,20}/y;
 
 /** Adds the links of an HTML, XHTML or SVG document in one pass. */
 export function scanPage(source: MarkupSource, url: string, links: LinkSet, nesting = 0): PageSummary {
@@ -102,7 +105,7 @@ class PageScan {
   private readonly usedAttributes: string[] = [];
 
   constructor(private readonly source: MarkupSource) {
-    this.tokens = source.tokenize();
+    this.tokens = source.tokenizeInPieces();
   }
 
   run(): void {
@@ -160,7 +163,7 @@ class PageScan {
   }
 
   private readSign(reference: string, tagStart: number, tagEnd: number): void {
-    const sign = signOfAnchor(this.source.input, tagStart, tagEnd, this.decodeText);
+    const sign = signOfAnchor(this.tokens, tagStart, tagEnd, this.decodeText);
     if (!sign) this.plainlyLinked.add(reference);
     else if (!isHarm(this.signs.get(reference))) this.signs.set(reference, sign);
   }
@@ -278,12 +281,14 @@ class PageScan {
 
   /** Counts letters, digits and, in UTF-8, the lead byte of each other character. */
   private countLetters(start: number, end: number, hasSimpleTags: boolean): void {
-    const { input } = this.source;
-
+    const { input } = this.tokens;
     let count = this.letterCount;
     for (let at = start; at < end && count < MUCH_TEXT_LETTERS; at++) {
       const code = input.charCodeAt(at);
-      if (code === LESS && hasSimpleTags) at = simpleTagEnd(input, at);
+      if (code === LESS && hasSimpleTags) {
+        SIMPLE_TAGS.lastIndex = at;
+        if (SIMPLE_TAGS.test(input)) at = SIMPLE_TAGS.lastIndex - 1;
+      }
       const lower = code | 0x20;
       if ((lower >= 0x61 && lower <= 0x7a) || (code >= 0x30 && code <= 0x39) || code >= 0xc0) count++;
     }
@@ -302,15 +307,6 @@ class PageScan {
 
   private addRequisites(references: string[]): void {
     for (const reference of references) this.requisites.add(reference);
-  }
-}
-
-function simpleTagEnd(input: string, start: number): number {
-  for (let at = start + 1; ; at++) {
-    const code = input.charCodeAt(at);
-    if (code === GREATER) return at;
-    if (code === DOUBLE_QUOTE) at = input.indexOf('"', at + 1);
-    else if (code === SINGLE_QUOTE) at = input.indexOf("'", at + 1);
   }
 }
 

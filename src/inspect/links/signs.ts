@@ -60,8 +60,11 @@ function signOfLabel(label: string): LinkSign | undefined {
   return signOfWords(label.replace(isAsciiText(label) ? ASCII_ORNAMENTS : ORNAMENTS, ''));
 }
 
-/** Most anchors hold just this, and need no cleaning. */
-const PLAIN_WORDS = /[a-z]{2}(?: ?[\w.,'()-]){0,98}(?<=[a-z\d])(?=<\/a>)/iy;
+/** Most anchors hold just this, perhaps in an element or two, and need no cleaning. */
+const PLAIN_WORDS =
+  /^(?:<[b-z][^<>]{0,200}>){0,3}([a-z]{2}(?: ?[\w.,'()-]){0,96})(?<=[a-z\d])(?:\(\))?(?:<\/[b-z]\w{0,9}>){0,3}<\/a>/i;
+/** A font's name for an icon, such as "exit_to_app". */
+const ICON_NAME = /^\w+_\w+$/;
 const MAX_ANCHOR_CHARS = 2000;
 const MAX_ICON_NAME_CHARS = 24;
 const ASKS_FIRST = /\s(?:data-(?:turbo-)?method=["']?(?:post|put|patch|delete)|onclick=["']?\s*return confirm\()/i;
@@ -69,17 +72,17 @@ const SIGN_OUT_ICON = /\s(?:class|id)=["']?[^"'>]{0,200}(?:log|sign)[-_]?out/i;
 const NOFOLLOW = /\srel=["']?[^"'>]{0,80}\bnofollow/i;
 const LABEL_ATTRIBUTE = /\s(?:aria-label|title|alt)=(?:"([^"]*)"|'([^']*)')/gi;
 
-/** For the anchor whose start tag spans `tagStart` to `tagEnd` in `input`. `decode` turns markup's text into text. */
+/** For the anchor whose start tag spans `tagStart` to `tagEnd` in `markup`. `decode` turns markup's text into text. */
 export function signOfAnchor(
-  input: string,
+  markup: { slice(from: number, to: number): string },
   tagStart: number,
   tagEnd: number,
   decode: (raw: string) => string,
 ): LinkSign | undefined {
-  const tag = input.slice(tagStart, tagEnd);
-  PLAIN_WORDS.lastIndex = tagEnd;
-  const words = PLAIN_WORDS.exec(input)?.[0];
-  const sign = words ? signOfWords(words) : signOfContent(tag, input.slice(tagEnd, tagEnd + MAX_ANCHOR_CHARS), decode);
+  const tag = markup.slice(tagStart, tagEnd);
+  const following = markup.slice(tagEnd, tagEnd + MAX_ANCHOR_CHARS);
+  const words = PLAIN_WORDS.exec(following)?.[1];
+  const sign = words && !ICON_NAME.test(words) ? signOfWords(words) : signOfContent(tag, following, decode);
   if (!isHarm(sign) && ASKS_FIRST.test(tag)) return 'action';
   return sign ?? (NOFOLLOW.test(tag) ? 'aside' : undefined);
 }
@@ -92,8 +95,8 @@ function signOfContent(tag: string, following: string, decode: (raw: string) => 
   const labelOf = (raw: string): string => collapseSpace(decode(raw));
   const text = labelOf(inner.replace(/<[^<>]*>/g, ' '));
   let sign = signOfLabel(text);
-  // An icon, or a font's name for one such as "exit_to_app", leaves the telling to an attribute.
-  if (sign || text.length > MAX_ICON_NAME_CHARS || (hasWord(text) && !/^\w+_\w+$/.test(text))) return sign;
+  // An icon leaves the telling to an attribute.
+  if (sign || text.length > MAX_ICON_NAME_CHARS || (hasWord(text) && !ICON_NAME.test(text))) return sign;
   for (const [, double, single = ''] of (tag + inner).matchAll(LABEL_ATTRIBUTE))
     sign ??= signOfLabel(labelOf(double ?? single));
   return sign ?? (SIGN_OUT_ICON.test(tag + inner) ? 'sign-out' : undefined);

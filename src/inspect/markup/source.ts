@@ -1,6 +1,7 @@
 import { decodeHTML, decodeHTMLAttribute } from 'entities/decode';
 import { decodeAs } from '../charset.ts';
 import { isAsciiText } from './ascii.ts';
+import { PieceTokenizer } from './piece-tokenizer.ts';
 import { type Syntax, Tokenizer } from './tokenizer.ts';
 
 /**
@@ -9,27 +10,41 @@ import { type Syntax, Tokenizer } from './tokenizer.ts';
  */
 export class MarkupSource {
   private constructor(
-    readonly input: string,
+    private text: string | null,
+    private readonly bytes: Buffer | null,
     readonly syntax: Syntax,
-    readonly holdsBytes: boolean,
   ) {}
 
   static fromBytes(bytes: Buffer, encoding: string, syntax: Syntax): MarkupSource {
     if (encoding !== 'utf-8') return MarkupSource.fromText(decodeAs(bytes, encoding), syntax);
     const bomBytes = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0;
-    return new MarkupSource(bytes.toString('latin1', bomBytes), syntax, true);
+    return new MarkupSource(null, bytes.subarray(bomBytes), syntax);
   }
 
   static fromText(text: string, syntax: Syntax = 'html'): MarkupSource {
-    return new MarkupSource(text, syntax, false);
+    return new MarkupSource(text, null, syntax);
+  }
+
+  get input(): string {
+    this.text ??= this.bytes?.toString('latin1') ?? '';
+    return this.text;
+  }
+
+  get length(): number {
+    return (this.bytes ?? this.input).length;
   }
 
   tokenize(): Tokenizer {
     return new Tokenizer(this.input, this.syntax);
   }
 
+  /** Quicker for a large page, but the offsets hold only until the next token. */
+  tokenizeInPieces(): Tokenizer {
+    return this.bytes ? new PieceTokenizer(this.bytes, this.syntax) : this.tokenize();
+  }
+
   decodeLiteral(raw: string): string {
-    return this.holdsBytes && !isAsciiText(raw) ? Buffer.from(raw, 'latin1').toString('utf8') : raw;
+    return this.bytes && !isAsciiText(raw) ? Buffer.from(raw, 'latin1').toString('utf8') : raw;
   }
 
   decodeAttribute(raw: string): string {

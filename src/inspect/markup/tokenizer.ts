@@ -1,7 +1,7 @@
 import { internName, isSpace, nameSet } from './ascii.ts';
 
 /** `literal` is text in which character references mean nothing: scripts, styles and CDATA. */
-type TokenType = 'start' | 'end' | 'text' | 'literal' | 'eof';
+export type TokenType = 'start' | 'end' | 'text' | 'literal' | 'eof';
 export type Syntax = 'html' | 'xml';
 
 const BANG = 0x21;
@@ -30,7 +30,8 @@ export class Tokenizer {
   isForeign = false;
   attributeCount = 0;
 
-  private readonly input: string;
+  /** What the offsets count in. */
+  input: string;
   private readonly isXml: boolean;
   private readonly foreign = new ForeignContent();
   /** Four offsets for each attribute: the start and end of its name, then of its value. */
@@ -38,7 +39,7 @@ export class Tokenizer {
   /** Where the last tag began, and where the last token ended. */
   tagStart = 0;
   position = 0;
-  private pendingText: 'text' | 'literal' | null = null;
+  protected pendingText: 'text' | 'literal' | null = null;
   textStart = 0;
   textEnd = 0;
 
@@ -88,6 +89,11 @@ export class Tokenizer {
   isFollowedBy(stickyPattern: RegExp): boolean {
     stickyPattern.lastIndex = this.position;
     return stickyPattern.test(this.input);
+  }
+
+  /** The document between two offsets, undecoded. */
+  slice(from: number, to: number): string {
+    return this.input.slice(from, to);
   }
 
   /** The last text token, undecoded. */
