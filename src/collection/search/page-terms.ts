@@ -34,6 +34,8 @@ const JOB_PAGES = 24;
 const JOB_CHARS = 1_000_000;
 /** Enough to keep the threads busy while one step is written. */
 const JOBS_AHEAD = 12;
+/** A thread more is used each time that the writer has waited this long in all. One too many takes the writer's core. */
+const WAIT_PER_THREAD_MS = 500;
 /** More than can be on their way into the index. */
 const RECENT_PAYLOADS = 2000;
 
@@ -53,6 +55,7 @@ export async function readTerms({ dir, captures }: TermsJob): Promise<(PageTerms
 
 export class TermsReader {
   private readonly threads: Thread<TermsJob, (PageTerms | null)[]>[];
+  private readonly loopAtStart = performance.eventLoopUtilization();
 
   constructor(
     private readonly dir: string,
@@ -104,7 +107,9 @@ export class TermsReader {
 
   private start(captures: CaptureRow[]): Promise<(PageTerms | null)[]> {
     const job = { dir: this.dir, captures: [...captures] };
-    const [idlest] = this.threads.toSorted((a, b) => a.load - b.load);
+    const waitedMs = performance.eventLoopUtilization(this.loopAtStart).idle;
+    const inUse = this.threads.slice(0, 1 + Math.floor(waitedMs / WAIT_PER_THREAD_MS));
+    const [idlest] = inUse.sort((a, b) => a.load - b.load);
     const pages = idlest && captures.length > 0 ? idlest.call(job) : readTerms(job);
     // A failure is reported when this job's turn comes.
     pages.catch(() => {});

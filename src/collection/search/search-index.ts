@@ -37,7 +37,8 @@ const withSearchIndex = <Result>(dir: string, use: (index: Database) => Result):
   withDerivedIndex(dir, SEARCH_INDEX, use);
 
 const STEP_PAGES = 500;
-const STEP_CHARS = 4_000_000;
+/** The first steps are short, so that writing begins while the next pages are read. */
+const STEP_CHARS = { first: 250_000, most: 4_000_000 };
 /** For fewer pages or less time, starting threads takes longer than it saves. */
 const THREADED = { minPages: 200, minBudgetMs: 5000 };
 const IS_PENDING = `c.id > ? AND c.id <= ? AND ((${goodPdfSql('c')})
@@ -98,13 +99,13 @@ function* pendingCaptures({ db, dir }: Collection, afterId: number, endId: numbe
 /** The pages for each commit. A step that is due ends at once. */
 async function* steps(pages: AsyncIterable<ReadPage>, isDue: () => boolean): AsyncGenerator<ReadPage[]> {
   let step: ReadPage[] = [];
-  let chars = 0;
+  let [chars, maxChars] = [0, STEP_CHARS.first];
   for await (const page of pages) {
     step.push(page);
     chars += page[1]?.terms.length ?? 0;
-    if (step.length < STEP_PAGES && chars <= STEP_CHARS && !isDue()) continue;
+    if (step.length < STEP_PAGES && chars <= maxChars && !isDue()) continue;
     yield step;
-    [step, chars] = [[], 0];
+    [step, chars, maxChars] = [[], 0, Math.min(STEP_CHARS.most, maxChars * 1.5)];
   }
   if (step.length > 0) yield step;
 }
