@@ -11,7 +11,7 @@ electronLanguages: [en, en-US]
 files:
   - dist/**
   - LICENSE
-  - "!dist/{types,cli.js,index.js,.source-digest}"
+  - "!dist/{types,cli.js,commands.js,index.js,.source-digest}"
   # SQLite needs only its binaries.
   - "!node_modules/{@photostructure/sqlite/src,node-addon-api}{,/**}"
   # These serve only the command line.

@@ -1,5 +1,6 @@
 // Reading pages for the search index: on this thread, or on others while this one writes.
 import { availableParallelism } from 'node:os';
+import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import QuickLRU from 'quick-lru';
 import type { CaptureRow } from '../../protocol/rows.ts';
