@@ -8,16 +8,16 @@ import type { CaptureRequest, CaptureResult } from '../capture/request.ts';
 import { SuspectPages } from '../capture/suspect-pages.ts';
 import type { WarcArchive } from '../capture/warc-archive.ts';
 import { lastGoodCapture } from '../collection/capture-index.ts';
-import { folderWarning, freeBytesAt } from '../collection/disk.ts';
-import { hasUsedHttps, saveProgress, unparkStoredTargets } from '../collection/runs.ts';
+import { freeBytesAt } from '../collection/disk.ts';
+import { hasUsedHttps, saveProgress } from '../collection/runs.ts';
 import type { WarcWriter } from '../collection/warc-writer.ts';
 import { countsAsPage, type Lease } from '../frontier/frontier.ts';
 import { InspectPool } from '../inspect/pool.ts';
 import { ExitLimiter } from '../pacing/exits/exit-limiter.ts';
 import type { Limiter, Permit } from '../pacing/limiter.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { HOST_GIVEN_UP, PARKED_BY_USER } from '../protocol/families.ts';
-import { formatCost, plural } from '../protocol/format.ts';
+import { HOST_GIVEN_UP } from '../protocol/families.ts';
+import { formatCost } from '../protocol/format.ts';
 import type { Settings } from '../protocol/settings.ts';
 import type { EndReason, RunView } from '../protocol/views.ts';
 import { CookieJournal } from '../settings/cookie-journal.ts';
@@ -36,7 +36,7 @@ import { Logins } from './login/logins.ts';
 import { SessionPages } from './login/session-pages.ts';
 import { RenderedFetches } from './render/rendered-fetches.ts';
 import { RuleReview, SUPERSEDED } from './rule-review.ts';
-import { type Run, setParked } from './run.ts';
+import { beginCrawling, type Run, setParked } from './run.ts';
 import { archiveFor, warcinfoClaims, writerFor } from './run-archive.ts';
 import { type Fetching, Scheduler } from './scheduler.ts';
 import { Stopwatch } from './stopwatch.ts';
@@ -345,28 +345,8 @@ export class Crawler
   }
 
   start(): void {
-    const { collection, record, queues, limiter, log, secrets, settings } = this.run;
-    const { db, dir } = collection;
-    if (record.endReason !== null) log.note('run', 'The crawl was resumed.');
-    else if (record.activeMs > 0) log.note('run', 'The crawl was resumed after an interruption.');
-    record.endReason = null;
-    db.transaction(() => {
-      saveProgress(db, record.id, record.activeMs, null);
-      queues.localUrls.retryRobots(null);
-      queues.retryWalled(null);
-      unparkStoredTargets(db, PARKED_BY_USER);
-    });
-    limiter.unparkFailed();
-    const warning = folderWarning(dir);
-    if (warning) log.note('warning', warning);
-    const { proxies, checkLinks, rate } = settings.current;
-    if (checkLinks && rate === null)
-      log.note('warning', 'Links to other sites are checked unpaced too. Set a ceiling (--max-rate) to spare them.');
-    if (proxies.length > 0) {
-      const variable = secrets.variableWith(proxies);
-      const source = variable ? `, from the environment variable ${variable}` : '';
-      log.note('exit', `Going out by ${plural(proxies.length, 'exit')}${source}. Nothing goes direct.`);
-    }
+    const { queues } = this.run;
+    beginCrawling(this.run);
     this.checkSpendCap();
     this.prepareRendering();
     this.inspector.warmUp();

@@ -1,8 +1,17 @@
 // A run's parts, whether it is crawling or has ended. Each user names, with Pick, the few that it needs.
 
 import type { Collection } from '../collection/collection.ts';
-import { type RunRecord, readPaceMemory, savePaceMemory } from '../collection/runs.ts';
+import { folderWarning } from '../collection/disk.ts';
+import {
+  type RunRecord,
+  readPaceMemory,
+  savePaceMemory,
+  saveProgress,
+  unparkStoredTargets,
+} from '../collection/runs.ts';
 import { LocalLimiter } from '../pacing/local-limiter.ts';
+import { PARKED_BY_USER } from '../protocol/families.ts';
+import { plural } from '../protocol/format.ts';
 import { PACE_KEYS, type TargetSettings, type Tuning } from '../protocol/settings.ts';
 import { overrideOf, RunSettings } from '../settings/resolve.ts';
 import { Secrets } from '../settings/secrets.ts';
@@ -72,6 +81,31 @@ export function openRun(
   const exitStatistics = new ExitStatistics(db, record.id, settings);
   const statistics = new Statistics(db, record.id, settings, exitStatistics);
   return { collection, record, clock, secrets, settings, log, queues, limiter, statistics, exitStatistics };
+}
+
+/** Marks the run as going on, gives what had failed another try, and logs what the user should know at the start. */
+export function beginCrawling({ collection, record, queues, limiter, log, secrets, settings }: Run): void {
+  const { db, dir } = collection;
+  if (record.endReason !== null) log.note('run', 'The crawl was resumed.');
+  else if (record.activeMs > 0) log.note('run', 'The crawl was resumed after an interruption.');
+  record.endReason = null;
+  db.transaction(() => {
+    saveProgress(db, record.id, record.activeMs, null);
+    queues.localUrls.retryRobots(null);
+    queues.retryWalled(null);
+    unparkStoredTargets(db, PARKED_BY_USER);
+  });
+  limiter.unparkFailed();
+  const warning = folderWarning(dir);
+  if (warning) log.note('warning', warning);
+  const { proxies, checkLinks, rate } = settings.current;
+  if (checkLinks && rate === null)
+    log.note('warning', 'Links to other sites are checked unpaced too. Set a ceiling (--max-rate) to spare them.');
+  if (proxies.length > 0) {
+    const variable = secrets.variableWith(proxies);
+    const source = variable ? `, from the environment variable ${variable}` : '';
+    log.note('exit', `Going out by ${plural(proxies.length, 'exit')}${source}. Nothing goes direct.`);
+  }
 }
 
 /** Writes the figures, paces and decisions that have changed. Call inside a transaction. */

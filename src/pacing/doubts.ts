@@ -53,6 +53,9 @@ export class Doubts {
   private awaitsCanary = false;
   private chanceErrors = 0;
   private areUnexplained = false;
+  private unexplained503s = 0;
+  /** Bare 503s that were taken for refusals, as long as nothing else has been. */
+  private doubted503s = 0;
   /** The refusals of the URL that was throttled last. */
   private throttled: SentRequest[] = [];
 
@@ -74,10 +77,28 @@ export class Doubts {
     return this.chanceErrors >= CHANCE_ERRORS || this.areUnexplained;
   }
 
-  /** No limiter would explain its 503s. */
-  putDownToChance(): void {
-    this.areUnexplained = true;
+  /** The site has turned out to fail by chance, after 503s that were taken for refusals. */
+  get hasMistaken503s(): boolean {
+    return this.failsByChance && this.doubted503s > 0;
+  }
+
+  /** `isBare503`: and nothing but such answers has been learned from. */
+  countRefusal(isBare503: boolean): void {
+    this.doubted503s = isBare503 ? this.doubted503s + 1 : 0;
+  }
+
+  /** Counts a 503 that the known limit does not explain, and tells whether such 503s have to be chance. */
+  showsChance(isUnexplained: boolean, isLastOfBudget: boolean): boolean {
+    this.unexplained503s += Number(isUnexplained);
+    return this.unexplained503s >= (isLastOfBudget ? 1 : CHANCE_ERRORS);
+  }
+
+  /** No limiter would explain its 503s. Returns how many of them were taken for refusals. */
+  putDownToChance(): number {
+    const mistaken = Math.max(this.unexplained503s, this.doubted503s);
+    [this.areUnexplained, this.unexplained503s, this.doubted503s] = [true, 0, 0];
     this.settle();
+    return mistaken;
   }
 
   /** They have come thick and fast, so a limiter may be behind them after all. */
@@ -136,6 +157,7 @@ export class Doubts {
       this.awaitsCanary = ++this.decidingCanaries < DECIDING_CANARIES;
       if (this.awaitsCanary) return { type: 'open' };
       this.innocent.add(this.presumedStatus);
+      this.doubted503s = Math.max(0, this.doubted503s - 1);
       this.settle();
       return { type: 'withdrawn', sends: presumed };
     }

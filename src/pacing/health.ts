@@ -69,9 +69,6 @@ export class TargetHealth {
   private grewAtMs = -Infinity;
   /** The look-alike pages since the last sure refusal. */
   private suspects: SentRequest[] = [];
-  private unexplained503s = 0;
-  /** Bare 503s that were taken for refusals, as long as nothing else has been. */
-  private doubted503s = 0;
   /** The rate at the first bare 403, as long as nothing else has been learned. */
   private rateBeforeDoubts: number | null = null;
 
@@ -156,12 +153,11 @@ export class TargetHealth {
     if (finding.type === 'withdrawn') {
       this.budget.giveBack(finding.sends.length);
       controller.withdraw(finding.sends);
-      this.doubted503s = Math.max(0, this.doubted503s - 1);
       this.note('limit', 'A page that is known to work still does, so that answer was about its URL alone.');
     } else if (finding.type === 'refused') this.onDoubtfulRefusal(answer, finding, `a ${feedback.previousStatus}`);
     else if (finding.type === 'retry' && tuning.refusalBudget !== null)
       this.rest = latest(this.rest, { untilMs: nowMs + 2 * DOUBT_REST_MS, reason: 'Resting before a second try' });
-    if (this.doubts.failsByChance && this.doubted503s > 0) this.putDownToChance(nowMs);
+    if (this.doubts.hasMistaken503s) this.putDownToChance(nowMs);
     if (send.atMs > this.failedAtMs || !breaker.isOpen) {
       if (breaker.isOpen && breaker.failures > 1) {
         this.note('limit', `Answering again. Recovering from ${formatRate(controller.rate)}.`);
@@ -203,7 +199,8 @@ export class TargetHealth {
     if (isCounted) this.spend([send], answer);
     if (isCounted) this.suspects = [];
     else if (this.suspects.length < MAX_SUSPECTS) this.suspects.push(send);
-    [this.rateBeforeDoubts, this.doubted503s] = [null, 0];
+    this.rateBeforeDoubts = null;
+    this.doubts.countRefusal(false);
     if (cause !== 'throttle' && feedback.repeated && this.breaker.failures === 0) return;
     const restMs = this.cut(answer, send, description, true);
     const firstRestMs = answer.hasRetryAfter ? 0 : cause === 'challenge' ? Math.max(restMs, FIRST_REST_MS) : restMs;
@@ -223,14 +220,13 @@ export class TargetHealth {
     const isSuspicious =
       controller.log.size > SUSPICIOUS.sends && (controller.limit !== null || this.isAtNewPace(nowMs));
     if (controller.limit === null) this.rateBeforeDoubts ??= controller.rate;
-    this.doubted503s = feedback.status === 503 && this.rateBeforeDoubts !== null ? this.doubted503s + 1 : 0;
+    this.doubts.countRefusal(feedback.status === 503 && this.rateBeforeDoubts !== null);
     const wasKnown = controller.limit !== null && breaker.failures === 0;
     const restMs = this.cut(answer, first, description, true);
     // Two requests that arrived together explain a refusal that no log does.
     const mayBeChance = feedback.status === 503 && wasKnown && !answer.followsStall;
-    if (mayBeChance) this.unexplained503s += Number(!controller.wasExplained);
     const isLast = mayBeChance && this.budget.left(tuning.refusalBudget, nowMs) === 0;
-    if (this.unexplained503s >= (isLast ? 1 : 2)) this.putDownToChance(nowMs);
+    if (this.doubts.showsChance(mayBeChance && !controller.wasExplained, isLast)) this.putDownToChance(nowMs);
     else if (!finding.isOver) {
       const firstRestMs = finding.isCertain || isSuspicious ? Math.max(restMs, 2 * DOUBT_REST_MS) : DOUBT_REST_MS;
       this.restAfter(answer, 'throttle', description, tuning.refusalBudget === null ? undefined : firstRestMs);
@@ -246,9 +242,7 @@ export class TargetHealth {
   }
 
   private putDownToChance(nowMs: number): void {
-    this.doubts.putDownToChance();
-    this.budget.giveBack(Math.max(this.unexplained503s, this.doubted503s));
-    [this.unexplained503s, this.doubted503s] = [0, 0];
+    this.budget.giveBack(this.doubts.putDownToChance());
     this.controller.forgetLimit(nowMs);
     this.note('limit', 'Its 503s come at any pace, so they are no refusals. Climbing again.');
   }

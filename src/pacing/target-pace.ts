@@ -1,8 +1,7 @@
-import { formatRate } from '../protocol/format.ts';
 import type { HeaderList } from '../protocol/headers.ts';
 import type { Tuning } from '../protocol/settings.ts';
 import type { PaceState } from '../protocol/views.ts';
-import type { Phase } from './controller.ts';
+import { describeBottleneck } from './bottleneck.ts';
 import { mayBeRefusal } from './doubts.ts';
 import { TargetHealth } from './health.ts';
 import type { Feedback, LogDecision, PaceMemory, PaceView, RandomSource } from './limiter.ts';
@@ -20,13 +19,6 @@ const LONGEST_LATENESS_MS = 200;
 const STALL_MS = 600;
 /** Above this, requests have of late mostly waited for a free slot and not for the rate. */
 const SLOT_BOUND_SHARE = 0.4;
-
-const PHASE_TEXT: Record<Phase, string> = {
-  climbing: 'Climbing: no limit found yet',
-  recovering: 'Recovering after a cut',
-  cruising: 'Cruising under its limit',
-  probing: 'Trying above its limit',
-};
 
 export interface PermitState {
   serial: number;
@@ -289,7 +281,11 @@ export class TargetPace {
 
   view(nowMs: number): PaceView {
     const stop = this.stop(nowMs);
-    const [state, stateText] = stop ? [stop.state, stop.reason] : this.describeBottleneck();
+    const { tuning, health, stated, allowedRate, loadRate, othersCeiling } = this;
+    const isSlotBound = this.slotBoundShare > SLOT_BOUND_SHARE;
+    const [state, stateText] = stop
+      ? [stop.state, stop.reason]
+      : describeBottleneck({ tuning, health, stated, allowedRate, loadRate, othersCeiling, isSlotBound });
     const { controller, latency } = this.health;
     const limit = Math.min(controller.limit ?? Infinity, latency.capacity ?? Infinity);
     return {
@@ -318,32 +314,6 @@ export class TargetPace {
       lastSentAtMs: finiteOrNull(this.lastSentAtMs) ?? undefined,
       spent: this.stated.budget.minutes.length > 0 ? this.stated.budget.minutes : undefined,
     };
-  }
-
-  /** Names what keeps a target that is sending from going faster. */
-  private describeBottleneck(): [PaceState, string] {
-    const { mode, maxRate, concurrency } = this.tuning;
-    const { controller, latency, breaker } = this.health;
-    const { crawlDelayMs, quota } = this.stated;
-    const binds = (rate: number): boolean => rate < Infinity && rate <= this.allowedRate * 1.001;
-    if (breaker.isOpen) return ['probing', 'Probing, one request at a time'];
-    if (binds(1000 / crawlDelayMs)) return ['crawl-delay', `Crawl-delay: ${crawlDelayMs / 1000} s`];
-    if (binds(quota.ratePerSecond)) return ['quota', 'Spreading its stated quota'];
-    if (binds(this.loadRate)) return ['latency', 'Leaving a small server room'];
-    if (this.slotBoundShare > SLOT_BOUND_SHARE) {
-      const isSites = controller.connections < concurrency;
-      return [
-        'in-flight-cap',
-        isSites ? `The site allows ${controller.connections} at once` : `At its cap of ${concurrency} in flight`,
-      ];
-    }
-    if (binds(this.othersCeiling) && !binds(maxRate ?? Infinity))
-      return ['ceiling', 'At the ceiling of another process'];
-    if (mode === 'fixed') return ['ceiling', maxRate === null ? 'Unpaced' : `Fixed at ${formatRate(maxRate)}`];
-    if (binds(maxRate ?? Infinity)) return ['ceiling', 'At your ceiling'];
-    if (controller.rate === Infinity) return ['ceiling', 'Unpaced'];
-    if (latency.capRate <= controller.rate) return ['latency', 'Leaving a slow server room'];
-    return [controller.phase, PHASE_TEXT[controller.phase]];
   }
 
   private heldUntilMs(): number {
