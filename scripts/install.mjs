@@ -5,9 +5,11 @@ import { fileURLToPath } from 'node:url';
 import { npmIn } from './npm.mjs';
 
 const root = new URL('..', import.meta.url);
-const [major, minor] = process.versions.node.split('.').map(Number);
-if (major < 20 || (major === 20 && minor < 19)) {
-  console.error(`Andante needs Node 20.19 or newer, and this is ${process.version}. Upgrade Node and try again.`);
+// Packages are loaded when first needed, by `require`, and some of them are ES modules.
+if (!process.features.require_module) {
+  console.error(
+    `Andante needs Node 20.19, or 22.12 or newer, and this is ${process.version}. Upgrade Node and try again.`,
+  );
   process.exit(1);
 }
 

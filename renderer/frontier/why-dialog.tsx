@@ -37,7 +37,7 @@ export function WhyDialog({ initial, onClose }: { initial: string; onClose(): vo
       </div>
       <div className="row">
         <span className="grow" />
-        {data && (capture || data.depth !== null) && (
+        {data && !data.isForbidden && (capture || data.depth !== null) && (
           <button
             type="button"
             onClick={() => {

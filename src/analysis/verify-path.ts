@@ -21,6 +21,9 @@ import type { Task } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { createYielder } from '../system/threads.ts';
 
+/** How the problem begins that is no damage: work that was cut short, and is still owed. */
+export const UNFINISHED_DELETION = 'a deletion is unfinished';
+
 /** Also checks that each indexed capture is where the index says. Returns the names that it has covered. */
 async function verifyIndexed(collection: Collection, result: Verification, task: Task): Promise<Set<string>> {
   const [files, yieldOrCancel] = [listFiles(collection), createYielder(task)];
@@ -30,7 +33,7 @@ async function verifyIndexed(collection: Collection, result: Verification, task:
   const { unlisted, missing } = compareFiles(collection);
   const changed = new Set((await filesToIndex(collection)).map(({ id }) => id));
   if (hasUnfinishedDeletion(collection))
-    result.problems.push({ file: DATABASE_NAME, offset: 0, message: `a deletion is unfinished; ${repairs}` });
+    result.problems.push({ file: DATABASE_NAME, offset: 0, message: `${UNFINISHED_DELETION}; ${repairs}` });
   for (const file of unlisted)
     result.problems.push({ file, offset: 0, message: `the index lacks this file; ${repairs}` });
   for (const { name: file } of missing) {

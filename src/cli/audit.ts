@@ -5,9 +5,8 @@ import { UsageError } from '../protocol/errors.ts';
 import { CHECKED_PAGES, describeCheck, MAX_CHECKED_PAGES, thingsToCheck } from '../protocol/findings.ts';
 import { formatCount } from '../protocol/format.ts';
 import type { FamilyRow } from '../protocol/rows.ts';
-import { printable } from '../system/process.ts';
 import type { CheckFlags } from './check-replay.ts';
-import { EXIT, findingLines, toJson, writeOut } from './output.ts';
+import { EXIT, findingLines, say, toJson, writeOut } from './output.ts';
 import { withCollection } from './reading.ts';
 
 const LISTED_FAMILIES = 10;
@@ -49,7 +48,7 @@ async function printAudit(dir: string, flags: CheckFlags & { json?: boolean; che
     if (check) heading.push(describeCheck(check));
     const lines = [...heading, ...findingLines(findings, dir), ...familyLines(families)];
     const replay = check && { ...check, findings: undefined };
-    await writeOut(`${flags.json ? toJson({ run, findings, families, replay }) : printable(lines.join('\n'))}\n`);
+    await (flags.json ? writeOut(`${toJson({ run, findings, families, replay })}\n`) : say(...lines));
   });
 }
 

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError } from 'commander';
-import { verifyPath } from '../analysis/verify-path.ts';
+import { UNFINISHED_DELETION, verifyPath } from '../analysis/verify-path.ts';
 import { describeWarcProblem } from '../archive/verify.ts';
 import { Collection, hasLiveWriter, isCollection } from '../collection/collection.ts';
 import { previewPruning, setRetentionDays } from '../collection/prune/retention.ts';
@@ -9,9 +9,9 @@ import { needsRepair } from '../engine/reader.ts';
 import type { Job, Pruning, ReportChoice } from '../protocol/analysis.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { formatBytes, plural } from '../protocol/format.ts';
-import { printable, runnable, warn } from '../system/process.ts';
+import { printable, warn } from '../system/process.ts';
 import { runNumber } from './flags.ts';
-import { EXIT, STOP_SIGNALS, toJson, writeLines } from './output.ts';
+import { EXIT, STOP_SIGNALS, say, toJson, writeLines } from './output.ts';
 
 async function confirmed(question: string): Promise<boolean> {
   if (!process.stdin.isTTY) return false;
@@ -36,7 +36,7 @@ async function runJobCommand(dir: string, job: Job): Promise<void> {
   try {
     const { message, problems, notes = [] } = await runJob(dir, job, { signal: interrupt.signal, onProgress });
     for (const text of [...notes, ...problems]) warn(text);
-    await writeLines([printable(message)]);
+    await say(message);
     if (problems.length > 0) process.exitCode = EXIT.failed;
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
@@ -182,13 +182,13 @@ export function addVerify(program: Command): void {
     .action(async (path: string, { json }: { json?: boolean }) => {
       const result = await verifyPath(path);
       const { files, records, problems } = result;
-      const lines = problems.map((problem) => printable(runnable(describeWarcProblem(problem))));
+      const lines = problems.map(describeWarcProblem);
       const checked = `${plural(records, 'record')} in ${plural(files, 'file')}`;
-      const verdict =
-        problems.length === 0
-          ? `OK: ${checked}.`
-          : `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`;
-      await writeLines(json ? [toJson(result)] : [...lines, verdict]);
+      const isDamaged = problems.some(({ message }) => !message.startsWith(UNFINISHED_DELETION));
+      const verdict = isDamaged
+        ? `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`
+        : `${problems.length === 0 ? 'OK' : 'Unfinished, but not damaged'}: ${checked}.`;
+      await (json ? writeLines([toJson(result)]) : say(...lines, verdict));
       if (problems.length === 0) return;
       warn(`Verification failed. The first problem: ${lines[0]}`);
       if (problems.some(({ file }) => file.endsWith(OPEN_SUFFIX))) {

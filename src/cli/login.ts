@@ -5,9 +5,9 @@ import { UsageError } from '../protocol/errors.ts';
 import { plural } from '../protocol/format.ts';
 import { realFolder } from '../settings/secrets.ts';
 import { parseLoginUrl, SessionFile } from '../settings/site-sessions.ts';
-import { quoted, runnable, warn } from '../system/process.ts';
+import { quoted, warn } from '../system/process.ts';
 import { addCrawlFlags, type CrawlFlags, configFrom } from './crawl-flags.ts';
-import { EXIT, onInterrupt, writeOut } from './output.ts';
+import { EXIT, onInterrupt, say } from './output.ts';
 
 /** Those of a crawl's flags that bear on how a request is sent. */
 const SHARED_FLAGS =
@@ -47,7 +47,7 @@ async function signIn(url: string, { out, forget, ...flags }: LoginFlags): Promi
     const next = hasRun
       ? `andante resume ${quoted(out)}`
       : `andante crawl ${new URL(first).origin}/ --out ${quoted(out)}`;
-    await writeOut(runnable(`Kept the session on ${kept.target}: ${held}. To use it: ${next}\n`));
+    await say(`Kept the session on ${kept.target}: ${held}. To use it: ${next}`);
   } finally {
     keys?.close();
     stopListening();

@@ -3,7 +3,7 @@ import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, messageOf } from '../protocol/errors.ts';
 import type { Finding } from '../protocol/findings.ts';
 import type { EndReason } from '../protocol/views.ts';
-import { quoted, runnable, warn } from '../system/process.ts';
+import { printable, quoted, runnable, warn } from '../system/process.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, interrupted: 130 };
 
@@ -16,7 +16,7 @@ export function findingLines(findings: Finding[], dir: string, maxExamples = Inf
     `${index + 1}. ${title}`,
     `   ${explanation}`,
     ...examples.slice(0, maxExamples).map((url) => `     ${url}`),
-    runnable(`   Fix: ${fix.replace(/(?<=andante \w+ (URL )?(--out )?)DIR\b/g, () => quoted(dir))}`),
+    `   Fix: ${fix.replace(/(?<=andante \w+ (URL )?(--out )?)DIR\b/g, () => quoted(dir))}`,
   ]);
 }
 
@@ -49,6 +49,9 @@ export async function writeLines(lines: Iterable<string> | AsyncIterable<string>
   }
   await writeOut(batch);
 }
+
+/** Prints Andante's own words, as `warn` does on stderr: safe for a terminal, and with commands that can be run. */
+export const say = (...lines: string[]): Promise<void> => writeLines(lines.map((line) => printable(runnable(line))));
 
 /** JSON leaves the C1 controls as they are, and some terminals obey those too. */
 export function toJson(value: unknown): string {

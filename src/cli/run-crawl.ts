@@ -16,9 +16,9 @@ import {
 import { pagesSaved } from '../protocol/status.ts';
 import { challengesOf, shownValidShare } from '../protocol/verdicts.ts';
 import type { Decision, EndReason, RunSummary, RunView, TargetView } from '../protocol/views.ts';
-import { FLAGS_AFTER_MS, limitInlining, printable, quoted, runnable, warn } from '../system/process.ts';
+import { FLAGS_AFTER_MS, limitInlining, printable, quoted, warn } from '../system/process.ts';
 import type { ListenFlags } from './flags.ts';
-import { EXIT, findingLines, onInterrupt, resumeCommand, toJson, writeOut } from './output.ts';
+import { EXIT, findingLines, onInterrupt, resumeCommand, say, toJson, writeOut } from './output.ts';
 
 function exitCodeOf({ endReason, seedFetched, parked }: RunSummary, hasFleetFetched: boolean): number {
   if (endReason === 'stopped') return EXIT.interrupted;
@@ -67,7 +67,7 @@ export async function runCrawl(
       throw new Error(`${failure}\nWhat was saved is safe. To continue: andante resume ${quoted(dir)}`);
     progress.clear();
     const summary = await engine.request('summary', {});
-    await writeOut(`${json ? toJson(summary) : printable(runnable(summaryText(summary, dir)))}\n`);
+    await (json ? writeOut(`${toJson(summary)}\n`) : say(summaryText(summary, dir)));
     return exitCodeOf(summary, hasFleetFetched);
   } finally {
     await engine.request('close', {});

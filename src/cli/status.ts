@@ -4,8 +4,8 @@ import { hasLiveWriter } from '../collection/collection.ts';
 import { formatBytes, formatCount, formatDuration, formatRate, formatShare, plural } from '../protocol/format.ts';
 import type { Output } from '../protocol/requests.ts';
 import { type CrawlStatus, pagesSaved } from '../protocol/status.ts';
-import { printable, runnable, warn } from '../system/process.ts';
-import { resumeCommand, toJson, writeLines } from './output.ts';
+import { quoted, warn } from '../system/process.ts';
+import { resumeCommand, say, toJson, writeLines } from './output.ts';
 import { liveOrStopped, unreachable } from './reach-crawl.ts';
 
 const LISTED_TARGETS = 50;
@@ -48,7 +48,8 @@ function targetTable(targets: CrawlStatus['targets']): string[] {
 
 function statusLines(status: CrawlStatus, dir: string): string[] {
   const { run, state, endReason, pauseReason, seconds, queued, failed, skipped, requests, bytes, rate } = status;
-  if (run === null) return [`Nothing has been crawled into ${dir}.`];
+  if (run === null)
+    return [`Nothing has been crawled into ${dir}. To list any imported captures: andante ls ${quoted(dir)}`];
   const now = state === 'crawling' ? ` at ${formatRate(rate)}` : '';
   const canResume = (state === 'ended' && queued > 0) || (state === 'paused' && pauseReason === null);
   return [
@@ -57,7 +58,7 @@ function statusLines(status: CrawlStatus, dir: string): string[] {
       `${plural(requests, 'request')}, ${formatBytes(bytes)}, ${formatShare(status.validShare)} valid.`,
     '',
     ...targetTable(status.targets),
-    ...(canResume ? ['', runnable(`To continue: ${resumeCommand(dir, endReason)}`)] : []),
+    ...(canResume ? ['', `To continue: ${resumeCommand(dir, endReason)}`] : []),
   ];
 }
 
@@ -83,7 +84,7 @@ export function addStatus(program: Command): void {
     .option('--json', 'print it as JSON')
     .action(async (dir: string, { json }: { json?: boolean }) => {
       const status = await askStatus(dir);
-      await writeLines(json ? [toJson(status)] : statusLines(status, dir).map(printable));
+      await (json ? writeLines([toJson(status)]) : say(...statusLines(status, dir)));
     });
 }
 
@@ -111,6 +112,6 @@ export function addWhy(program: Command): void {
           : []),
         ...why.referrers.map((referrer, index) => `${index === 0 ? 'Found on' : '  linked from'} ${referrer}`),
       ];
-      await writeLines(lines.map(printable));
+      await say(...lines);
     });
 }

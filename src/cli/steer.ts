@@ -12,16 +12,14 @@ import type { Output } from '../protocol/requests.ts';
 import type { Config } from '../protocol/settings.ts';
 import { resolveSettings, targetSettings } from '../settings/resolve.ts';
 import { secretNamesIn } from '../settings/secrets.ts';
-import { printable, quoted, runnable, warn } from '../system/process.ts';
+import { quoted, warn } from '../system/process.ts';
 import { addCrawlFlags, asFlag, type CrawlFlags, configFrom } from './crawl-flags.ts';
-import { EXIT, toJson, writeLines } from './output.ts';
+import { EXIT, say, toJson, writeLines } from './output.ts';
 import { type Client, connectToCrawl, liveOrStopped, unreachable, withRun } from './reach-crawl.ts';
 
 /** How long `stop` waits for the crawl to let go of the collection, before it says that it is stopping. */
 const STOP_WAIT_MS = 250;
 const LISTED_REFUSALS = 20;
-
-const say = (text: string): Promise<void> => writeLines([printable(runnable(text))]);
 
 /** As `withRun`, for work that has to write. */
 function steering<Result>(dir: string, work: (client: Client, isLive: boolean) => Promise<Result>): Promise<Result> {

@@ -5,8 +5,8 @@ import { type Session, Workspace } from '../engine/workspace/workspace.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { dateTime, plural } from '../protocol/format.ts';
 import { BLANK_WATCH, type Check, describeSchedule, type WatchSettings, type WatchView } from '../protocol/watch.ts';
-import { printable, quoted, runnable, warn } from '../system/process.ts';
-import { EXIT, onInterrupt, toJson, writeLines } from './output.ts';
+import { printable, quoted, warn } from '../system/process.ts';
+import { EXIT, onInterrupt, say, toJson, writeLines } from './output.ts';
 import { type SubjectFlags, subjectFromFlags } from './subject-flags.ts';
 
 const LISTED_CHECKS = 20;
@@ -67,8 +67,8 @@ function statusLines(view: WatchView, dir: string): string[] {
       ...check.deliveries.map(({ channel, state, error }) => `  ${channel}: ${state}${error ? `. ${error}.` : ''}`),
     ]);
   const idle =
-    view.isOn && !view.isKept ? [runnable(`Nothing is keeping the schedule. Start: andante watch ${quoted(dir)}`)] : [];
-  return [`${describeSchedule(view.settings)}. ${nextLine(view)}`, ...idle, ...history].map(printable);
+    view.isOn && !view.isKept ? [`Nothing is keeping the schedule. Start: andante watch ${quoted(dir)}`] : [];
+  return [`${describeSchedule(view.settings)}. ${nextLine(view)}`, ...idle, ...history];
 }
 
 async function requireSecrets(session: Session, { missingSecrets }: WatchView): Promise<void> {
@@ -150,7 +150,8 @@ async function act(workspace: Workspace, session: Session, dir: string, flags: W
   if (!onlyLooks) await session.request('setWatch', { settings });
   let view = (await session.request('watch', {})) as WatchView;
   if (onlyLooks || flags.save) {
-    await writeLines(flags.json ? [toJson(view)] : statusLines(flags.status ? view : { ...view, history: [] }, dir));
+    if (flags.json) await writeLines([toJson(view)]);
+    else await say(...statusLines(flags.status ? view : { ...view, history: [] }, dir));
     return EXIT.done;
   }
   const isKeptElsewhere = hasLiveWriter(dir, WATCH_LOCK_NAME);

@@ -15,6 +15,9 @@ export const SKIPPED = {
   onlyInSitemap: 'Only in the sitemap',
 } as const;
 
+/** The reasons for skipping a URL that hold even when the user asks for it. */
+export const FINAL_SKIP = /^(robots\.txt says|Excluded by|Private address|Not followed:|Longer than)/;
+
 /** How a family's reason ends when the site's word alone has decided, so that the user should look. */
 export const THOUGH_NEW = 'though they have text of their own';
 

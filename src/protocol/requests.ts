@@ -91,6 +91,8 @@ export const commandSchemas = {
       depth: number().nullable(),
       referrers: array(string()),
       capture: captureRowSchema.nullable(),
+      /** `fetchAgain` would refuse it. */
+      isForbidden: boolean(),
     }),
   },
   /** Queues what a replayed page asked for. The URLs do not widen the scope. */

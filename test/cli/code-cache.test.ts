@@ -2,7 +2,9 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { requireCached } from '../../src/system/code-cache.ts';
-import { spawnCli, tempDir } from '../support/crawl.ts';
+import { crawl, spawnCli, tempDir } from '../support/crawl.ts';
+import { pdf } from '../support/pdf.ts';
+import { page, startSite, typed } from '../support/site.ts';
 
 const cacheFiles = (dir: string) =>
   readdirSync(dir, { recursive: true, encoding: 'utf8' })
@@ -40,4 +42,13 @@ test('the code of another build is not run, and a cache that cannot be written d
   expect([load(1), load(2), cacheFiles(cacheDir).length]).toEqual([1, 2, 1]);
   vi.stubEnv('XDG_CACHE_HOME', join(dir, 'bundle.js'));
   expect(load(3)).toBe(3);
+});
+
+test('the cached script loads the packages that are ES modules only', async () => {
+  const site = await startSite({ '/': page('Home', '/a.pdf'), '/a.pdf': typed('application/pdf', pdf('A heron')) });
+  const { dir } = await crawl({ seeds: [site.origin] });
+  const out = join(tempDir(), 'rows.parquet');
+  expect((await spawnCli('extract', dir, '--field', 'title=title', '--out', out)).code).toBe(0);
+  expect(readFileSync(out, 'latin1')).toMatch(/^PAR1.*PAR1$/s);
+  expect((await spawnCli('search', dir, 'heron')).stdout).toContain('/a.pdf');
 });

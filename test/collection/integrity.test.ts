@@ -390,6 +390,7 @@ test('an unfinished deletion is named, outlasts a cancelled command, and is fini
   await expect(runJob(dir, byPattern('/2$'), { signal: AbortSignal.abort() })).rejects.toThrow();
   expect(await cli('ls', dir)).toMatchObject({ code: 0, stderr: expect.stringContaining('A deletion is unfinished') });
   expect(await problemsOf(dir)).toMatch(/a deletion is unfinished; "andante reindex/);
+  expect(await cli('verify', dir)).toMatchObject({ code: 1, stdout: expect.stringContaining('but not damaged') });
   await runJob(dir, { type: 'reindex' });
   expect([filesHolding(dir, 'Page 3'), (await shown(dir)).lines.length, await problemsOf(dir)]).toEqual([[], 3, '']);
 });

@@ -69,6 +69,11 @@ test('"why" names what happened to a URL, or the rule that would stop it', async
     'ftp://127.0.0.1/': /http/,
   };
   for (const [url, answer] of Object.entries(answers)) expect((await why(url)).answer).toMatch(answer);
+  for (const path of ['/no/1', '/gone', '/a/deeper']) {
+    const { isForbidden } = await why(path);
+    expect(isForbidden, path).toBe(path === '/no/1');
+  }
+  expect((await why('/secret')).isForbidden).toBe(true);
 });
 
 test('a missing requisite can be queued after the run, but not against robots.txt', async () => {

@@ -13,6 +13,7 @@ import { NEVER_MET } from '../../crawl/fetch-again.ts';
 import { openRun, type Run } from '../../crawl/run.ts';
 import { previewExclusion, type UrlFilter } from '../../frontier/run-urls.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
+import { FINAL_SKIP } from '../../protocol/families.ts';
 import { diff } from '../../protocol/patch.ts';
 import type { Handlers, Output, querySchemas } from '../../protocol/requests.ts';
 import type { UrlRow } from '../../protocol/rows.ts';
@@ -29,8 +30,6 @@ import { FleetMember } from './member.ts';
 import { fleetSettings } from './own-settings.ts';
 import { openRedis } from './redis-backend.ts';
 
-/** A worker would skip these again when their turn came. */
-const FINAL_SKIP = /^(robots\.txt says|Excluded by|Private address|Not followed:|Longer than)/;
 const MAX_EDIT_TRIES = 20;
 
 /**

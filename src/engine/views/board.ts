@@ -3,6 +3,7 @@ import { rankedCaptures } from '../../analysis/choose-capture.ts';
 import type { Run } from '../../crawl/run.ts';
 import type { UrlCounts } from '../../frontier/run-urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
+import { FINAL_SKIP } from '../../protocol/families.ts';
 import { plural } from '../../protocol/format.ts';
 import { nextTry } from '../../protocol/next-try.ts';
 import type { Output } from '../../protocol/requests.ts';
@@ -100,7 +101,7 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
   async why(typed: string): Promise<Output<'why'>> {
     const { collection, clock } = this.run;
     const { urls, admission } = this.run.queues;
-    const unknown = { depth: null, referrers: [], capture: null };
+    const unknown = { depth: null, referrers: [], capture: null, isForbidden: false };
     const parsed = parseSeedUrl(typed);
     if ('problem' in parsed) return { ...unknown, answer: sentence(parsed.problem) };
     const found = (await urls.find(parsed.url)) ?? (await urls.find(admission.asLink(parsed.url)));
@@ -110,7 +111,12 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
       const outlook = rule
         ? `If one did, it would be skipped. ${sentence(rule)}`
         : 'No rule known so far would stop it; add it to have it fetched.';
-      return { ...unknown, capture, answer: `No page saved in this run links to it. ${outlook}` };
+      return {
+        ...unknown,
+        capture,
+        isForbidden: FINAL_SKIP.test(rule ?? ''),
+        answer: `No page saved in this run links to it. ${outlook}`,
+      };
     }
     const { row, referrers } = found;
     const view = this.targetView(row.target);
@@ -126,7 +132,8 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
       skipped: `It was skipped. ${sentence(row.reason)}`,
     };
     const state = (await this.inFlight()).some(({ id }) => id === row.id) ? 'in-flight' : row.state;
-    return { answer: answers[state].trim(), depth: row.depth, referrers, capture };
+    const isForbidden = state === 'skipped' && FINAL_SKIP.test(row.reason ?? '');
+    return { answer: answers[state].trim(), depth: row.depth, referrers, capture, isForbidden };
   }
 
   /** Where a redirect has led in the end, and what became of that. Empty for any other URL. */
