@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkStoredBrowser, findBrowser } from '../../src/browser/find-browser.ts';
 import { TabPool } from '../../src/browser/tab-pool.ts';
 import { addCrawlFlags, configFrom } from '../../src/cli/crawl-flags.ts';
+import { VERSION } from '../../src/system/process.ts';
 import { cli, crawl, reasons, tempDir } from '../support/crawl.ts';
 import { page, redirect, startSite, toLoopback, typed } from '../support/site.ts';
 import { browsersOf, hasChromium, json, rendered, shell } from './support.ts';
@@ -100,7 +101,7 @@ describe.runIf(hasChromium)('in a browser', { timeout: 120_000 }, () => {
       '/query',
       '/query',
     ]);
-    expect(new Set(site.hits.map(({ headers }) => headers['user-agent']))).toEqual(new Set(['Andante/0.1.0']));
+    expect(new Set(site.hits.map(({ headers }) => headers['user-agent']))).toEqual(new Set([`Andante/${VERSION}`]));
     expect(browsersOf()).toEqual([]);
   });
 
