@@ -2,6 +2,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import type { Metafile } from 'esbuild';
 import { build } from 'esbuild';
+import { Database } from '../src/collection/database.ts';
 import { isBuilt, STAMP, sourceDigest } from './build-stamp.mjs';
 import { commandsBundle, executableBundle, nodeBundles, preloadBundle, ROOT, rendererBundle } from './bundles.ts';
 
@@ -12,6 +13,10 @@ export function clean(): void {
 /** Leaves a current build alone, since a crawl in another terminal may be running from it. */
 export async function buildAll(): Promise<void> {
   const digest = sourceDigest();
+  if (isBuilt(digest)) return;
+  // Of commands that start together, one builds and the others wait. SQLite's lock ends with its process.
+  using lock = new Database(join(ROOT, 'node_modules', '.andante-build-lock'));
+  lock.exec('PRAGMA busy_timeout = 120000; BEGIN EXCLUSIVE');
   if (isBuilt(digest)) return;
   clean();
   const bundles = [nodeBundles, commandsBundle, executableBundle, preloadBundle, rendererBundle('production')];

@@ -8,7 +8,7 @@ const root = new URL('..', import.meta.url);
 // Packages are loaded when first needed, by `require`, and some of them are ES modules.
 if (!process.features.require_module) {
   console.error(
-    `Andante needs Node 20.19, or 22.12 or newer, and this is ${process.version}. Upgrade Node and try again.`,
+    `Andante needs Node 20.19, or 22.13 or newer, and this is ${process.version}. Upgrade Node and try again.`,
   );
   process.exit(1);
 }

@@ -190,7 +190,7 @@ export function addVerify(program: Command): void {
         : `${problems.length === 0 ? 'OK' : 'Unfinished, but not damaged'}: ${checked}.`;
       await (json ? writeLines([toJson(result)]) : say(...lines, verdict));
       if (problems.length === 0) return;
-      warn(`Verification failed. The first problem: ${lines[0]}`);
+      warn(isDamaged ? `Verification failed. The first problem: ${lines[0]}` : `Work is left: ${lines[0]}`);
       if (problems.some(({ file }) => file.endsWith(OPEN_SUFFIX))) {
         warn(
           'A crawl that was killed leaves its last file open. "andante resume" or "reindex" on its folder repairs it.',

@@ -24,7 +24,7 @@ async function signIn(url: string, { out, forget, ...flags }: LoginFlags): Promi
   const dir = realFolder(out);
   if (forget) {
     const names = new SessionFile(dir, { cookieKey: null }, warn).forget(new URL(first).hostname);
-    return writeOut(names.length > 0 ? `Forgot the session on ${names.join(', ')}.\n` : 'There is no such session.\n');
+    return say(names.length > 0 ? `Forgot the session on ${names.join(', ')}.` : 'There is no such session.');
   }
   if (isCollection(dir) && hasLiveWriter(dir))
     throw new UsageError(`A crawl is writing to ${out}. Stop it, sign in, and resume it.`);

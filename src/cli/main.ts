@@ -5,6 +5,7 @@ import { addCommands } from './commands.ts';
 import { EXIT, exitOnFailedWrite } from './output.ts';
 
 export { isCommand } from './commands.ts';
+export { EXIT };
 
 /** Runs the command in `process.argv`, and sets the exit code. */
 export async function main(): Promise<void> {

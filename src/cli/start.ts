@@ -9,8 +9,9 @@ const { exports, saveCache } = requireCached<typeof import('./main.ts')>(
   join(import.meta.dirname, 'commands.js'),
   word,
 );
-if (exports.isCommand(word)) {
-  process.once('exit', saveCache);
+// The cache holds only the code that has run, so help and a usage error would leave a poor one.
+if (exports.isCommand(word) && !process.argv.some((flag) => flag === '--help' || flag === '-h')) {
+  process.once('exit', (code) => code === exports.EXIT.usage || saveCache());
   setTimeout(saveCache, FLAGS_AFTER_MS).unref();
 }
 setTimeout(limitHeapGrowth, FLAGS_AFTER_MS).unref();

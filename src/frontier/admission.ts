@@ -23,6 +23,8 @@ const UNDECIDED_PREFIX = 'Undecided: ';
 const MAX_SITEMAPS = 5000;
 /** With `sitemaps` off, this many are still read from each list of them, to tell what the links have missed. */
 const SITEMAPS_TO_COMPARE = 3;
+/** A lower page limit asks for a sample. One as high as this is a safeguard, which a small site never reaches. */
+const PAGES_OF_WHOLE_SITE = 100;
 
 export type Candidate = Omit<UrlInfo, 'target' | 'robotsOrigin'> & { sign?: LinkSign };
 type AdmissionResult = Pick<NewUrl, 'state' | 'reason'>;
@@ -254,7 +256,8 @@ export class Admission {
   /** Admits the sitemaps that an origin's robots.txt names, or the usual one if it names none. */
   admitSitemaps(origin: string, named: string[], referrerId: number | null, nowMs: number, into: NewUrl[]): void {
     const { sitemaps, scope, maxPages, maxDepth } = this.settings;
-    const wantsWholeSite = !this.parts.hasFirstRules && scope !== 'page' && maxPages === null && maxDepth === null;
+    const isSample = scope === 'page' || (maxPages ?? Infinity) < PAGES_OF_WHOLE_SITE || maxDepth !== null;
+    const wantsWholeSite = !this.parts.hasFirstRules && !isSample;
     if (!(sitemaps || wantsWholeSite) || !this.scope.touches(new URL(origin))) return;
     for (const written of named.length > 0 || !sitemaps ? this.sitemapsToRead(named) : ['/sitemap.xml']) {
       const url = resolveUrl(written, origin);

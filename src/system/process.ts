@@ -62,9 +62,12 @@ function requireWhole(name: string): unknown {
   for (const path of modulesBeforeLoad ? Object.keys(load.cache) : [])
     if (!modulesBeforeLoad?.has(path)) delete load.cache[path];
   modulesBeforeLoad = new Set(Object.keys(load.cache));
-  const loaded = load(name);
-  modulesBeforeLoad = null;
-  return loaded;
+  try {
+    return load(name);
+  } finally {
+    // The time limit skips this, and an error does not.
+    modulesBeforeLoad = null;
+  }
 }
 
 /**

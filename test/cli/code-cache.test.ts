@@ -14,18 +14,23 @@ const cacheFiles = (dir: string) =>
 test('a command keeps its compiled code, and replaces it only when it is damaged', async () => {
   const dir = tempDir();
   vi.stubEnv('XDG_CACHE_HOME', dir);
-  const help = async () => expect((await spawnCli('cat', '--help')).stdout).toContain('Usage: andante cat');
+  const warc = join(
+    import.meta.dirname,
+    '../collection/released/format-1/collection/collection-20261225153702-00001.warc.gz',
+  );
+  const verify = async () => expect((await spawnCli('verify', warc)).stdout).toMatch(/^OK/);
   await spawnCli('nosuchcommand', '--help');
-  await help();
+  await spawnCli('cat', '--help');
+  await verify();
   const [path, ...others] = cacheFiles(dir);
   expect(others).toEqual([]);
   const { ino } = statSync(path);
-  await help();
+  await verify();
   expect(statSync(path).ino).toBe(ino);
 
   const damaged = readFileSync(path).fill(0xff, 1000, 100_000);
   writeFileSync(path, damaged);
-  await help();
+  await verify();
   expect(readFileSync(path).equals(damaged)).toBe(false);
 });
 

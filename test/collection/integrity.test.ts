@@ -385,7 +385,7 @@ async function failPrune(dir: string, job) {
 }
 
 test('an unfinished deletion is named, outlasts a cancelled command, and is finished by reindex', async () => {
-  const { dir } = await crawled(4);
+  const { dir, site } = await crawled(4);
   await failPrune(dir, byPattern('/3$'));
   await expect(runJob(dir, byPattern('/2$'), { signal: AbortSignal.abort() })).rejects.toThrow();
   expect(await cli('ls', dir)).toMatchObject({ code: 0, stderr: expect.stringContaining('A deletion is unfinished') });
@@ -393,6 +393,7 @@ test('an unfinished deletion is named, outlasts a cancelled command, and is fini
   expect(await cli('verify', dir)).toMatchObject({ code: 1, stdout: expect.stringContaining('but not damaged') });
   await runJob(dir, { type: 'reindex' });
   expect([filesHolding(dir, 'Page 3'), (await shown(dir)).lines.length, await problemsOf(dir)]).toEqual([[], 3, '']);
+  expect((await cli('why', dir, `${site.origin}/3`)).stdout).toMatch(/^It was deleted, or/);
 });
 
 test("switching the policy off calls off the policy's unfinished deletion", async () => {

@@ -24,6 +24,7 @@ import { currentName } from '../warc-files.ts';
 import { forgetTraces } from './forget-traces.ts';
 import { neededCaptures } from './needed.ts';
 import {
+  DELETIONS_LOG,
   matchingCaptures,
   ownerOf,
   type PruneFilter,
@@ -178,7 +179,7 @@ export async function prune(
     db.exec('DROP TABLE deleting; DROP TABLE deleting_parts; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)');
     removeDerivedIndexes(dir);
     const line = `${new Date().toISOString()} ${[message, ...problems].join(' ')}\n`;
-    appendFileSync(join(dir, 'deletions.log'), line, { mode: 0o600 });
+    appendFileSync(join(dir, DELETIONS_LOG), line, { mode: 0o600 });
     writeMeta(db, 'pruning', null);
   } catch (error) {
     throw unfinished(error);

@@ -1,6 +1,6 @@
 // Which captures are to be deleted, and the retention policy. Nothing here changes a WARC file.
 
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { partOf } from '../../archive/rendering-records.ts';
 import type { WarcRecord } from '../../archive/warc-reader.ts';
@@ -145,3 +145,8 @@ export function hideDeleted(collection: Collection): void {
   db.exec('DROP VIEW IF EXISTS temp.captures');
   if (visibleSql !== '1') db.exec(`CREATE TEMP VIEW captures AS SELECT * FROM main.captures c WHERE ${visibleSql}`);
 }
+
+export const DELETIONS_LOG = 'deletions.log';
+
+/** A deleted page leaves no row behind, so after a deletion a missing row proves nothing. */
+export const hasHadDeletion = (dir: string): boolean => existsSync(join(dir, DELETIONS_LOG));

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { rankedCaptures } from '../../analysis/choose-capture.ts';
+import { hasHadDeletion } from '../../collection/prune/retention.ts';
 import type { Run } from '../../crawl/run.ts';
 import type { UrlCounts } from '../../frontier/run-urls.ts';
 import type { ExitView } from '../../protocol/exits.ts';
@@ -108,6 +109,9 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
     const capture = rankedCaptures(collection, found?.row.url ?? parsed.url, clock.nowMs())[0] ?? null;
     if (!found) {
       const rule = admission.ruleAgainst(parsed.url, clock.nowMs());
+      const unmet = hasHadDeletion(collection.dir)
+        ? 'It was deleted, or no page saved in this run links to it.'
+        : 'No page saved in this run links to it.';
       const outlook = rule
         ? `If one did, it would be skipped. ${sentence(rule)}`
         : 'No rule known so far would stop it; add it to have it fetched.';
@@ -115,7 +119,7 @@ export class Board extends EventEmitter<{ update: [EngineEvent & { type: 'update
         ...unknown,
         capture,
         isForbidden: FINAL_SKIP.test(rule ?? ''),
-        answer: `No page saved in this run links to it. ${outlook}`,
+        answer: `${unmet} ${outlook}`,
       };
     }
     const { row, referrers } = found;
