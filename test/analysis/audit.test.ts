@@ -120,14 +120,14 @@ describe('a finding, and its fix', () => {
     expect(await afterFix(crawled)).toMatchObject({ saved: 9, findings: [] });
   });
 
-  test('entries of the sitemap that no link reaches', async () => {
+  test.each([null, 500])('entries of the sitemap that no link reaches, with a page limit of %s', async (maxPages) => {
     const site = await startSite((path, { headers: { host } }) => {
       const entries = ['', 'linked', 'orphan'].map((name) => `<url><loc>http://${host}/${name}</loc></url>`);
       if (path === '/robots.txt') return typed('text/plain', `Sitemap: http://${host}/map.xml`);
       if (path === '/favicon.ico') return undefined;
       return path === '/map.xml' ? typed('text/xml', `<urlset>${entries.join('')}</urlset>`) : page(path, '/linked');
     });
-    const crawled = await crawl({ seeds: [site.origin] });
+    const crawled = await crawl({ seeds: [site.origin], maxPages });
     expect(crawled.summary.findings).toMatchObject([
       { kind: 'sitemap-unreached', examples: [`${site.origin}/orphan`] },
     ]);
