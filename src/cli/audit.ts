@@ -48,7 +48,7 @@ async function printAudit(dir: string, flags: CheckFlags & { json?: boolean; che
     if (check) heading.push(describeCheck(check));
     const lines = [...heading, ...findingLines(findings, dir), ...familyLines(families)];
     const replay = check && { ...check, findings: undefined };
-    await (flags.json ? writeOut(`${toJson({ run, findings, families, replay })}\n`) : say(...lines));
+    await (flags.json ? writeOut(`${toJson({ run, findings, families, replay })}\n`) : say(lines));
   });
 }
 

@@ -188,7 +188,7 @@ export function addVerify(program: Command): void {
       const verdict = isDamaged
         ? `Damaged: ${plural(problems.length, 'problem')}; ${checked} could be read.`
         : `${problems.length === 0 ? 'OK' : 'Unfinished, but not damaged'}: ${checked}.`;
-      await (json ? writeLines([toJson(result)]) : say(...lines, verdict));
+      await (json ? writeLines([toJson(result)]) : say([...lines, verdict]));
       if (problems.length === 0) return;
       warn(isDamaged ? `Verification failed. The first problem: ${lines[0]}` : `Work is left: ${lines[0]}`);
       if (problems.some(({ file }) => file.endsWith(OPEN_SUFFIX))) {

@@ -51,7 +51,8 @@ export async function writeLines(lines: Iterable<string> | AsyncIterable<string>
 }
 
 /** Prints Andante's own words, as `warn` does on stderr: safe for a terminal, and with commands that can be run. */
-export const say = (...lines: string[]): Promise<void> => writeLines(lines.map((line) => printable(runnable(line))));
+export const say = (text: string | string[]): Promise<void> =>
+  writeLines([text].flat().map((line) => printable(runnable(line))));
 
 /** JSON leaves the C1 controls as they are, and some terminals obey those too. */
 export function toJson(value: unknown): string {

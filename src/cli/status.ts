@@ -84,7 +84,7 @@ export function addStatus(program: Command): void {
     .option('--json', 'print it as JSON')
     .action(async (dir: string, { json }: { json?: boolean }) => {
       const status = await askStatus(dir);
-      await (json ? writeLines([toJson(status)]) : say(...statusLines(status, dir)));
+      await (json ? writeLines([toJson(status)]) : say(statusLines(status, dir)));
     });
 }
 
@@ -112,6 +112,6 @@ export function addWhy(program: Command): void {
           : []),
         ...why.referrers.map((referrer, index) => `${index === 0 ? 'Found on' : '  linked from'} ${referrer}`),
       ];
-      await say(...lines);
+      await say(lines);
     });
 }

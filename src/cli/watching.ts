@@ -151,7 +151,7 @@ async function act(workspace: Workspace, session: Session, dir: string, flags: W
   let view = (await session.request('watch', {})) as WatchView;
   if (onlyLooks || flags.save) {
     if (flags.json) await writeLines([toJson(view)]);
-    else await say(...statusLines(flags.status ? view : { ...view, history: [] }, dir));
+    else await say(statusLines(flags.status ? view : { ...view, history: [] }, dir));
     return EXIT.done;
   }
   const isKeptElsewhere = hasLiveWriter(dir, WATCH_LOCK_NAME);

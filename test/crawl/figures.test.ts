@@ -145,7 +145,7 @@ test('any run can be reported on, also one of the release', async () => {
   const released = join(tempDir(), 'released');
   cpSync(join(import.meta.dirname, '../collection/released/format-1/collection'), released, { recursive: true });
   expect((await report(released, '--run', '1', '--target', 'site.localhost')).facts).toMatchObject({
-    'User-Agent': expect.stringMatching(/^Andante\/\d+\.\d/),
+    'User-Agent': expect.stringMatching(/^Andante\/0\.1/),
     'robots.txt': 'obeyed; 1 URL left alone',
   });
 });
